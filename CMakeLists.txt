@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.21)
+project(ntrace VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Trace collector for .NET whose traces open and have names however the run ends")
+
+option(NTRACE_TESTS "Build the unit tests (needs cmocka)" OFF)
+option(NTRACE_WERROR "Treat warnings as errors" OFF)
+option(NTRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/flags.cmake)
+include(cmake/dependencies.cmake)
+
+# Everything but main(), so that the tests link the code that ships.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/main\\.c$")
+if(WIN32)
+  list(FILTER sources EXCLUDE REGEX "/src/os/unix/")
+elseif(APPLE)
+  list(FILTER sources EXCLUDE REGEX "/src/os/(win/|unix/linux)")
+else()
+  list(FILTER sources EXCLUDE REGEX "/src/os/(win/|unix/darwin)")
+endif()
+add_library(ntrace_core STATIC ${sources})
+target_include_directories(ntrace_core PUBLIC include)
+target_compile_definitions(ntrace_core PUBLIC NT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ntrace_core PUBLIC ntrace::uv ntrace::cjson ntrace::z)
+
+add_executable(ntrace src/main.c)
+target_link_libraries(ntrace PRIVATE ntrace_core)
+
+if(NTRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

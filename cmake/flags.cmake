@@ -1,0 +1,24 @@
+# Warnings, feature macros and sanitizers, for every target.
+
+if(MSVC)
+  add_compile_options(/W3 /utf-8 $<$<BOOL:${NTRACE_WERROR}>:/WX>)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+else()
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -Wformat=2 -Wundef
+                      -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
+                      -Wno-missing-field-initializers $<$<BOOL:${NTRACE_WERROR}>:-Werror>)
+endif()
+
+if(WIN32)
+  add_compile_definitions(_WIN32_WINNT=0x0602 WIN32_LEAN_AND_MEAN)
+elseif(APPLE)
+  add_compile_definitions(_DARWIN_C_SOURCE)
+else()
+  add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+endif()
+
+if(NTRACE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()

@@ -1,0 +1,51 @@
+/* Strings. Text inside ntrace is UTF-8; runtimes speak UTF-16LE. */
+#ifndef NT_BASE_TEXT_H
+#define NT_BASE_TEXT_H
+
+#include "ntrace/base/buf.h"
+
+/* A list that owns its strings. {0} is empty; once it has any, items[count] is NULL. */
+typedef struct {
+    char **items;
+    size_t count;
+    size_t capacity;
+} nt_strings;
+
+void nt_strings_add(nt_strings *list, const char *text);
+void nt_strings_adopt(nt_strings *list, char *text); /* takes ownership */
+void nt_strings_free(nt_strings *list);
+
+/* Adds the trimmed, non-empty pieces of `text`. Double quotes protect a separator, and stay. */
+void nt_strings_split(nt_strings *list, const char *text, char separator);
+
+/* Joins `list` with spaces, quoting the words that need it to be read back by eye. */
+void nt_buf_add_words(nt_buf *buf, const nt_strings *list);
+
+/* Conversions append to `buf`. What is not valid in the source becomes U+FFFD. */
+void nt_buf_add_from_utf16(nt_buf *buf, const void *units, size_t count);
+void nt_buf_add_as_utf16(nt_buf *buf, const char *text); /* with its closing NUL unit */
+void nt_buf_add_valid_utf8(nt_buf *buf, const char *bytes, size_t length);
+
+/* Appends `text` with control characters made visible (\x1b), so it cannot drive a terminal. */
+void nt_buf_add_printable(nt_buf *buf, const char *text);
+
+/* Comparisons that ignore the case of ASCII letters. */
+char nt_lower(char c);
+bool nt_same_word(const char *a, const char *b);
+bool nt_has_suffix(const char *text, const char *suffix);
+const char *nt_skip_prefix(const char *text, const char *prefix); /* NULL without the prefix */
+bool nt_glob_within(const char *pattern, const char *text); /* `*` and `?`, anywhere in text */
+
+/* A copy without the white space at either end, which the caller frees. */
+char *nt_trimmed(const char *text, size_t length);
+
+/* Finds the likeliest word that a user meant. Start with {.typed = word}, then offer each. */
+typedef struct {
+    const char *typed;
+    const char *best; /* NULL while nothing is near enough */
+    size_t distance;
+} nt_guess;
+
+void nt_guess_offer(nt_guess *guess, const char *candidate);
+
+#endif

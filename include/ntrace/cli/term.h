@@ -1,0 +1,36 @@
+/*
+ * What the user sees. Results go to stdout; messages and one live line go to stderr. A message is
+ * one line, and control characters in its arguments are made visible.
+ */
+#ifndef NT_CLI_TERM_H
+#define NT_CLI_TERM_H
+
+#include <cjson/cJSON.h>
+
+#include "ntrace/base/error.h"
+
+/* Silences nt_say() and the live line. Warnings and errors still show. */
+void nt_term_be_quiet(void);
+
+void nt_say(const char *format, ...) NT_PRINTF(1, 2);
+void nt_warn(const char *format, ...) NT_PRINTF(1, 2);
+
+/* Prints the error, and returns its exit code. */
+int nt_complain(const nt_error *error);
+
+/* The live line: redrawn in place on a terminal, and never shown elsewhere. */
+bool nt_live_shows(void);
+void nt_live(const char *format, ...) NT_PRINTF(1, 2);
+void nt_live_clear(void);
+
+/* Whether colour suits descriptor 1 or 2: it is a terminal, and NO_COLOR is not set. */
+bool nt_term_has_colour(int descriptor);
+
+/* Results. Nothing is escaped: pass text from a trace through nt_buf_add_printable() first. */
+void nt_print(const char *format, ...) NT_PRINTF(1, 2);
+void nt_print_json(const cJSON *json);
+
+/* The exit code to end with: `exit_code`, unless it is 0 and a result could not be written. */
+int nt_term_finish(int exit_code);
+
+#endif

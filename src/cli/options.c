@@ -1,0 +1,222 @@
+/* The option parser. It takes the spellings of dotnet-trace's: `-o x`, `-ox`, `--output:x`. */
+#include "ntrace/cli/command.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+
+const nt_option nt_common_options[] = {
+    {NT_OPT_FLAG, "--quiet", "-q", NULL, offsetof(nt_common_settings, quiet),
+     "Print only results, warnings and errors"},
+    {NT_OPT_FLAG, "--help", "-h", NULL, offsetof(nt_common_settings, help), "Show this help"},
+    {NT_OPT_END},
+};
+
+typedef struct {
+    const nt_command *command;
+    void *settings;
+    nt_common_settings *common;
+    const nt_strings *words;
+    size_t next;
+} parser;
+
+static bool looks_like_option(const char *word)
+{
+    return word[0] == '-' && word[1] && !strchr("0123456789", word[1]);
+}
+
+/* The next word, if it could be a value. */
+static const char *peek_value(const parser *p)
+{
+    const char *word = p->next < p->words->count ? p->words->items[p->next] : NULL;
+
+    return word && !looks_like_option(word) ? word : NULL;
+}
+
+/* Whether `word` spells the option `name`. If so, `attached` is its value there, or NULL. */
+static bool spells(const char *word, const char *name, bool takes_value, const char **attached)
+{
+    bool is_short = name && name[1] != '-';
+    const char *rest = name ? nt_skip_prefix(word, name) : NULL;
+
+    if (!rest || (is_short && word[1] != name[1]))
+        return false;
+    if (*rest == '=' || *rest == ':')
+        *attached = rest + 1;
+    else if (*rest && is_short && takes_value)
+        *attached = rest;
+    else if (*rest)
+        return false;
+    return true;
+}
+
+static const nt_option *find(const nt_option *table, const char *word, const char **attached)
+{
+    for (; table && table->kind != NT_OPT_END; table++)
+        if (spells(word, table->name, table->value, attached) ||
+            spells(word, table->alias, table->value, attached))
+            return table;
+    return NULL;
+}
+
+/* The option whose name, without dashes, is nearest to `word`. */
+static const char *nearest(const nt_command *command, const char *word)
+{
+    const nt_option *tables[] = {command->options, nt_common_options};
+    const char *bare = word + strspn(word, "-");
+    char *typed = nt_strndup(bare, strcspn(bare, "=:"));
+    nt_guess guess = {.typed = typed};
+
+    for (size_t i = 0; i < NT_COUNT(tables); i++)
+        for (const nt_option *row = tables[i]; row && row->kind != NT_OPT_END; row++)
+            if (row->name)
+                nt_guess_offer(&guess, row->name + 2);
+    free(typed);
+    return guess.best;
+}
+
+static int unknown_option(const nt_command *command, const char *word, nt_error *error)
+{
+    const char *meant = nearest(command, word);
+
+    if (meant)
+        return nt_fail(error, NT_E_USAGE, "unknown option '%s'; did you mean --%s?", word, meant);
+    return nt_fail(error, NT_E_USAGE, "unknown option '%s'; see `ntrace %s --help`", word,
+                   command->name);
+}
+
+/* The place of `value` in "one|two", from 1; 0 if it is none of them. */
+static int choice_of(const char *choices, const char *value)
+{
+    char *word = nt_trimmed(value, strlen(value));
+    nt_strings list = {0};
+    int place = 0;
+
+    nt_strings_split(&list, choices, '|');
+    for (size_t i = 0; i < list.count; i++)
+        if (nt_same_word(list.items[i], word))
+            place = (int)i + 1;
+    nt_strings_free(&list);
+    free(word);
+    return place;
+}
+
+static int store_truth(parser *p, const nt_option *option, void *field, const char *value,
+                       nt_error *error)
+{
+    nt_switch truth = NT_YES;
+
+    if (!value && peek_value(p) && choice_of("true|false", peek_value(p)))
+        value = p->words->items[p->next++];
+    if (value && !(truth = (nt_switch)choice_of("true|false", value)))
+        return nt_fail(error, NT_E_USAGE, "'%s' is neither true nor false", value);
+    if (option->kind == NT_OPT_FLAG)
+        *(bool *)field = truth == NT_YES;
+    else
+        *(nt_switch *)field = truth;
+    return 0;
+}
+
+static int store_value(const nt_option *option, void *field, const char *value, nt_error *error)
+{
+    switch (option->kind) {
+    case NT_OPT_LIST:
+        nt_strings_add(field, value);
+        return 0;
+    case NT_OPT_CHOICE:
+        *(int *)field = choice_of(option->value, value);
+        if (!*(int *)field)
+            return nt_fail(error, NT_E_USAGE, "'%s' is not one of %s", value, option->value);
+        return 0;
+    case NT_OPT_NUMBER:
+        if (nt_parse_number(value, UINT32_MAX, field, error))
+            return -1;
+        return *(uint64_t *)field ? 0 : nt_fail(error, NT_E_USAGE, "the least is 1");
+    case NT_OPT_DURATION:
+        return nt_parse_duration(value, field, error);
+    case NT_OPT_SIZE:
+        return nt_parse_size(value, field, error);
+    default:
+        *(const char **)field = value;
+        return 0;
+    }
+}
+
+static int store(parser *p, const nt_option *option, void *field, const char *value,
+                 nt_error *error)
+{
+    if (option->kind == NT_OPT_FLAG || option->kind == NT_OPT_SWITCH)
+        return store_truth(p, option, field, value, error);
+    if (!value && peek_value(p))
+        value = p->words->items[p->next++];
+    if (option->kind == NT_OPT_OPTIONAL)
+        return store_value(option, field, value ? value : "", error);
+    if (!value || !*value)
+        return nt_fail(error, NT_E_USAGE, "its value is missing: write %s %s", option->name,
+                       option->value);
+    return store_value(option, field, value, error);
+}
+
+static int parse_option(parser *p, const char *word, nt_error *error)
+{
+    const char *value = NULL;
+    const nt_option *option = find(p->command->options, word, &value);
+    char *settings = option ? p->settings : (void *)p->common;
+
+    if (!option)
+        option = find(nt_common_options, strcmp(word, "-?") == 0 ? "-h" : word, &value);
+    if (!option)
+        return unknown_option(p->command, word, error);
+    if (store(p, option, settings + option->offset, value, error))
+        return nt_fail(error, NT_E_USAGE, "%s: %s", option->name, error->text);
+    return 0;
+}
+
+static int check_operands(const nt_command *command, const nt_strings *operands, nt_error *error)
+{
+    if (operands->count < command->least_operands)
+        return nt_fail(error, NT_E_USAGE, "an argument is missing; usage: ntrace %s %.*s",
+                       command->name, (int)strcspn(command->usage, "\n"), command->usage);
+    if (operands->count <= command->most_operands)
+        return 0;
+    return nt_fail(error, NT_E_USAGE, "unexpected argument '%s'; %ssee `ntrace %s --help`",
+                   operands->items[command->most_operands],
+                   command->takes_tail ? "a command to launch goes after `--`; " : "",
+                   command->name);
+}
+
+int nt_parse_options(const nt_command *command, void *settings, nt_common_settings *common,
+                     nt_words *words, nt_error *error)
+{
+    parser p = {command, settings, common, words->all, 0};
+    nt_strings *rest = NULL;
+    nt_error later;
+    bool failed = false;
+
+    while (p.next < p.words->count) {
+        const char *word = p.words->items[p.next++];
+
+        if (rest)
+            nt_strings_add(rest, word);
+        else if (strcmp(word, "--") == 0)
+            rest = command->takes_tail ? &words->tail : &words->operands;
+        else if (!looks_like_option(word))
+            nt_strings_add(&words->operands, word);
+        else if (parse_option(&p, word, failed ? &later : error))
+            failed = true;
+    }
+    if (failed || check_operands(command, &words->operands, error))
+        return -1;
+    if (rest == &words->tail && !rest->count)
+        return nt_fail(error, NT_E_USAGE, "no command follows `--`");
+    return 0;
+}
+
+void nt_release_options(const nt_command *command, void *settings, nt_words *words)
+{
+    for (const nt_option *row = command->options; row && row->kind != NT_OPT_END; row++)
+        if (row->kind == NT_OPT_LIST)
+            nt_strings_free((void *)((char *)settings + row->offset));
+    nt_strings_free(&words->operands);
+    nt_strings_free(&words->tail);
+}

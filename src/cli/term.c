@@ -1,0 +1,170 @@
+#include "ntrace/cli/term.h"
+
+#include <string.h>
+
+#include "ntrace/os/self.h"
+
+#define ERASE_LINE "\r\033[K"
+
+/* A process has one terminal, so this is the one place with state of its own. */
+static struct {
+    bool quiet;
+    bool live;
+    int stdout_error;
+} term;
+
+void nt_term_be_quiet(void)
+{
+    term.quiet = true;
+}
+
+bool nt_term_has_colour(int descriptor)
+{
+    char *refused = nt_getenv("NO_COLOR");
+    bool colour = !refused && nt_terminal_width(descriptor);
+
+    free(refused);
+    return colour;
+}
+
+NT_PRINTF(2, 0) static void add_printable(nt_buf *line, const char *format, va_list args)
+{
+    nt_buf raw = {0};
+
+    nt_buf_vprintf(&raw, format, args);
+    nt_buf_add_printable(line, nt_buf_text(&raw));
+    nt_buf_free(&raw);
+}
+
+static void to_stderr(nt_buf *line)
+{
+    nt_terminal_write(2, line->data, line->length);
+    nt_buf_free(line);
+}
+
+NT_PRINTF(3, 0)
+static void message(const char *label, int colour, const char *format, va_list args)
+{
+    nt_buf line = {0};
+
+    nt_live_clear();
+    nt_buf_puts(&line, "ntrace: ");
+    if (label && nt_term_has_colour(2))
+        nt_buf_printf(&line, "\033[1;%dm%s:\033[0m ", colour, label);
+    else if (label)
+        nt_buf_printf(&line, "%s: ", label);
+    add_printable(&line, format, args);
+    nt_buf_putc(&line, '\n');
+    to_stderr(&line);
+}
+
+void nt_say(const char *format, ...)
+{
+    va_list args;
+
+    if (term.quiet)
+        return;
+    va_start(args, format);
+    message(NULL, 0, format, args);
+    va_end(args);
+}
+
+void nt_warn(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    message("warning", 33, format, args);
+    va_end(args);
+}
+
+NT_PRINTF(1, 2) static void say_error(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    message("error", 31, format, args);
+    va_end(args);
+}
+
+int nt_complain(const nt_error *error)
+{
+    say_error("%s", error->text);
+    return nt_error_exit_code(error);
+}
+
+bool nt_live_shows(void)
+{
+    return !term.quiet && nt_terminal_width(2) > 0;
+}
+
+/* A line that wrapped could not be erased. A byte never takes more than one column. */
+static void cut_to(nt_buf *line, size_t length)
+{
+    if (line->length <= length)
+        return;
+    while (length && (line->data[length] & 0xC0) == 0x80)
+        length--;
+    nt_buf_resize(line, length);
+}
+
+void nt_live(const char *format, ...)
+{
+    nt_buf line = {0};
+    va_list args;
+
+    if (!nt_live_shows())
+        return;
+    nt_buf_puts(&line, ERASE_LINE);
+    va_start(args, format);
+    add_printable(&line, format, args);
+    va_end(args);
+    cut_to(&line, strlen(ERASE_LINE) + (size_t)nt_terminal_width(2) - 1);
+    /* With the cursor at the left edge, a line from a launched command starts where it should. */
+    nt_buf_putc(&line, '\r');
+    to_stderr(&line);
+    term.live = true;
+}
+
+void nt_live_clear(void)
+{
+    if (term.live)
+        nt_terminal_write(2, ERASE_LINE, strlen(ERASE_LINE));
+    term.live = false;
+}
+
+void nt_print(const char *format, ...)
+{
+    nt_buf text = {0};
+    va_list args;
+
+    nt_live_clear();
+    va_start(args, format);
+    nt_buf_vprintf(&text, format, args);
+    va_end(args);
+    if (!term.stdout_error)
+        term.stdout_error = nt_terminal_write(1, text.data, text.length);
+    nt_buf_free(&text);
+}
+
+void nt_print_json(const cJSON *json)
+{
+    char *text = cJSON_Print(json);
+    nt_buf valid = {0};
+
+    /* Paths and command lines are bytes, but JSON has to be UTF-8. */
+    nt_buf_add_valid_utf8(&valid, text, strlen(text));
+    nt_print("%s\n", nt_buf_text(&valid));
+    nt_buf_free(&valid);
+    cJSON_free(text);
+}
+
+int nt_term_finish(int exit_code)
+{
+    nt_live_clear();
+    /* A reader that left early, such as `head`, has what it wanted. */
+    if (!term.stdout_error || term.stdout_error == UV_EPIPE)
+        return exit_code;
+    say_error("cannot write to stdout: %s", uv_strerror(term.stdout_error));
+    return exit_code ? exit_code : NT_EXIT_TRACE;
+}

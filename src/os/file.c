@@ -1,0 +1,247 @@
+/* The file calls that libuv makes the same everywhere. */
+#include "ntrace/os/file.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static int done(uv_fs_t *request, int result)
+{
+    uv_fs_req_cleanup(request);
+    return result;
+}
+
+static uv_buf_t slice(const void *bytes, size_t length)
+{
+    return uv_buf_init((char *)bytes, (unsigned)NT_MIN(length, (size_t)1 << 30));
+}
+
+uv_file nt_file_open(const char *path, int flags)
+{
+    uv_fs_t request;
+
+    return done(&request, uv_fs_open(NULL, &request, path, flags | UV_FS_O_NOCTTY, 0666, NULL));
+}
+
+int nt_file_close(uv_file file)
+{
+    uv_fs_t request;
+
+    return done(&request, uv_fs_close(NULL, &request, file, NULL));
+}
+
+int64_t nt_file_read(uv_file file, void *bytes, size_t length, int64_t offset)
+{
+    uv_buf_t buf = slice(bytes, length);
+    uv_fs_t request;
+    int result;
+
+    do
+        result = done(&request, uv_fs_read(NULL, &request, file, &buf, 1, offset, NULL));
+    while (result == UV_EINTR);
+    return result == UV_EOF ? 0 : result;
+}
+
+int nt_file_write(uv_file file, const void *bytes, size_t length, int64_t offset)
+{
+    for (size_t written = 0; written < length;) {
+        uv_buf_t buf = slice((const char *)bytes + written, length - written);
+        int64_t at = offset == NT_HERE ? NT_HERE : offset + (int64_t)written;
+        uv_fs_t request;
+        int result = done(&request, uv_fs_write(NULL, &request, file, &buf, 1, at, NULL));
+
+        if (result <= 0)
+            return result ? result : UV_EIO;
+        written += (size_t)result;
+    }
+    return 0;
+}
+
+int nt_file_truncate(uv_file file, uint64_t length)
+{
+    uv_fs_t request;
+
+    return done(&request, uv_fs_ftruncate(NULL, &request, file, (int64_t)length, NULL));
+}
+
+int nt_file_sync(uv_file file)
+{
+    uv_fs_t request;
+
+    return done(&request, uv_fs_fsync(NULL, &request, file, NULL));
+}
+
+int nt_file_stat(const char *path, uv_stat_t *stat)
+{
+    uv_fs_t request;
+    int result = uv_fs_stat(NULL, &request, path, NULL);
+
+    *stat = result ? (uv_stat_t){0} : request.statbuf;
+    return done(&request, result);
+}
+
+int nt_file_fstat(uv_file file, uv_stat_t *stat)
+{
+    uv_fs_t request;
+    int result = uv_fs_fstat(NULL, &request, file, NULL);
+
+    *stat = result ? (uv_stat_t){0} : request.statbuf;
+    return done(&request, result);
+}
+
+bool nt_file_exists(const char *path)
+{
+    uv_stat_t stat;
+
+    return nt_file_stat(path, &stat) == 0;
+}
+
+bool nt_is_regular(const uv_stat_t *stat)
+{
+    return (stat->st_mode & S_IFMT) == S_IFREG;
+}
+
+bool nt_is_folder(const uv_stat_t *stat)
+{
+    return (stat->st_mode & S_IFMT) == S_IFDIR;
+}
+
+bool nt_same_file(const char *a, const char *b)
+{
+    uv_stat_t first, second;
+
+    return !nt_file_stat(a, &first) && !nt_file_stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+int nt_file_remove(const char *path)
+{
+    uv_fs_t request;
+
+    return done(&request, uv_fs_unlink(NULL, &request, path, NULL));
+}
+
+int nt_file_rename(const char *from, const char *to)
+{
+    uv_fs_t request;
+
+    return done(&request, uv_fs_rename(NULL, &request, from, to, NULL));
+}
+
+int nt_file_load(const char *path, size_t most, nt_buf *content)
+{
+    enum {
+        STEP = 4096
+    };
+    uv_file file = nt_file_open(path, UV_FS_O_RDONLY);
+    size_t start = content->length;
+    int64_t got;
+
+    if (file < 0)
+        return file;
+    do {
+        got = nt_file_read(file, nt_buf_reserve(content, STEP), STEP, NT_HERE);
+        nt_buf_resize(content, content->length + (size_t)NT_MAX(got, 0));
+        if (content->length - start > most)
+            got = UV_EFBIG;
+    } while (got > 0);
+    nt_file_close(file);
+    return (int)got;
+}
+
+int nt_file_replace(const char *path, const void *bytes, size_t length)
+{
+    char *temporary = nt_path_temporary(path);
+    int result = nt_file_open(temporary, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);
+
+    if (result >= 0) {
+        uv_file file = result;
+        int written = nt_file_write(file, bytes, length, NT_HERE);
+
+        result = nt_file_close(file);
+        if (written)
+            result = written;
+        if (!result)
+            result = nt_file_rename(temporary, path);
+        if (result)
+            nt_file_remove(temporary);
+    }
+    free(temporary);
+    return result;
+}
+
+/* Only creating a file shows that a folder takes one: access() misjudges root and ACLs. */
+static int check_creatable(const char *path)
+{
+    char *probe = nt_path_temporary(path);
+    uv_file file = nt_file_open(probe, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);
+
+    if (file >= 0) {
+        nt_file_close(file);
+        nt_file_remove(probe);
+    }
+    free(probe);
+    return NT_MIN(file, 0);
+}
+
+int nt_file_check_writable(const char *path)
+{
+    uv_fs_t request;
+    uv_stat_t stat;
+    int result = nt_file_stat(path, &stat);
+
+    if (result == UV_ENOENT) {
+        result = nt_folder_make_parent(path);
+        return result ? result : check_creatable(path);
+    }
+    if (result || nt_is_folder(&stat))
+        return result ? result : UV_EISDIR;
+    return done(&request, uv_fs_access(NULL, &request, path, W_OK, NULL));
+}
+
+int nt_folder_make(const char *path)
+{
+    uv_fs_t request;
+    uv_stat_t stat;
+    int result;
+
+    if (nt_file_stat(path, &stat) == 0)
+        return nt_is_folder(&stat) ? 0 : UV_ENOTDIR;
+    result = nt_folder_make_parent(path);
+    if (!result)
+        result = done(&request, uv_fs_mkdir(NULL, &request, path, 0777, NULL));
+    return result == UV_EEXIST ? 0 : result;
+}
+
+int nt_folder_make_parent(const char *path)
+{
+    char *parent = nt_path_folder(path);
+    int result = strcmp(parent, path) != 0 ? nt_folder_make(parent) : 0;
+
+    free(parent);
+    return result;
+}
+
+int nt_folder_list(const char *path, nt_strings *names)
+{
+    uv_fs_t request;
+    uv_dirent_t entry;
+    int result = uv_fs_scandir(NULL, &request, path, 0, NULL);
+
+    while (result >= 0 && uv_fs_scandir_next(&request, &entry) == 0)
+        nt_strings_add(names, entry.name);
+    return done(&request, NT_MIN(result, 0));
+}
+
+int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity)
+{
+    uv_fs_t request;
+    int result = uv_fs_statfs(NULL, &request, path, NULL);
+
+    if (!result) {
+        const uv_statfs_t *space = request.ptr;
+
+        *available = space->f_bavail * space->f_bsize;
+        *capacity = space->f_blocks * space->f_bsize;
+    }
+    return done(&request, result);
+}
