@@ -1,0 +1,33 @@
+/*
+ * The events that a trace identifies by number alone: those of the runtime, its rundown and its
+ * sampler. Names of events and fields are TraceEvent's.
+ */
+#ifndef NT_NETTRACE_CATALOG_H
+#define NT_NETTRACE_CATALOG_H
+
+#include "ntrace/nettrace/event.h"
+
+typedef struct {
+    const char *provider;
+    uint32_t id;
+    const char *name;  /* "Method/JittingStarted" */
+    uint64_t keywords; /* any one of them turns it on; 0 if it needs none */
+    uint32_t level;    /* the lowest that turns it on */
+    nt_event_kind kind;
+    const char *fields; /* "u32 Count,str Name"; an older version of the event ends early */
+} nt_known_event;
+
+/* Every one, closed by a NULL provider. */
+extern const nt_known_event nt_known_events[];
+
+/* NULL if there is none. Letter case does not matter, nor does the slash in a name. */
+const nt_known_event *nt_known_event_by_id(const char *provider, uint32_t id);
+const nt_known_event *nt_known_event_by_name(const char *provider, const char *name);
+
+/* Whether the event has a field of this name, in any letter case. */
+bool nt_known_event_has_field(const nt_known_event *known, const char *name);
+
+/* Whether `name` means this type of event, by the same rules. */
+bool nt_event_is_named(const nt_event_type *type, const char *name);
+
+#endif

@@ -1,0 +1,146 @@
+/*
+ * The decoder of nettrace 4, 5 and 6, for live streams and files alike. The caller keeps the bytes
+ * that are not yet consumed in one piece, and offers them from their start:
+ *
+ *     while (nt_decode(decoder, at, left, &block, &error) == NT_DECODED)
+ *         at += block.size, left -= block.size;
+ */
+#ifndef NT_NETTRACE_DECODER_H
+#define NT_NETTRACE_DECODER_H
+
+#include "ntrace/base/error.h"
+#include "ntrace/nettrace/event.h"
+
+/* Input past one of these fails with NT_E_LIMIT. */
+enum {
+    NT_MAX_BLOCK = 16 << 20,    /* bytes */
+    NT_MAX_NAME = 4096,         /* characters of a provider's, an event's or a field's name */
+    NT_MAX_NESTING = 32,        /* structs and arrays within each other */
+    NT_MAX_FIELDS = 4096,       /* of one type of event */
+    NT_MAX_METADATA = 32 << 20, /* bytes of memory for all types of event */
+    NT_MAX_STACKS = 128 << 20,  /* bytes of memory for the stacks between two sequence points */
+    NT_MAX_THREADS = 1 << 20    /* threads, or lists of labels, between two sequence points */
+};
+
+typedef struct {
+    uint32_t version; /* 4 (which 5 also claims) or 6; 0 until the header has been read */
+    uint32_t pointer_size;
+    uint32_t pid;
+    uint32_t processors;
+    uint32_t sample_period; /* nanoseconds */
+    int64_t start_time;     /* milliseconds since 1970, UTC */
+    uint64_t start_ticks;   /* the timestamp of that moment */
+    uint64_t frequency;     /* ticks a second; above 0 */
+} nt_trace_header;
+
+/* Nanoseconds in `ticks`; and from the start of the trace to `timestamp`, 0 if that is earlier. */
+uint64_t nt_ticks_to_ns(const nt_trace_header *header, uint64_t ticks);
+uint64_t nt_trace_time(const nt_trace_header *header, uint64_t timestamp);
+
+/* What has been decoded so far. It is up to date between blocks. */
+typedef struct {
+    nt_trace_header header;
+    uint64_t bytes; /* the offset after the last whole block */
+    uint64_t events;
+    uint64_t samples;
+    uint64_t marks;
+    uint64_t lost; /* TraceEvent's count, plus what a thread lost before its first event */
+    uint64_t rundown_events; /* the runtime's, not the names that a seal added */
+    uint64_t rundown_lost;
+    uint64_t first_timestamp, last_timestamp; /* lowest and highest; 0 without events */
+    uint64_t settled_timestamp;               /* no event still to come is older */
+    uint64_t damaged_bytes;                   /* skipped, or part of a block that was cut */
+    uint64_t trailing_bytes;                  /* after the end tag */
+    bool rundown_begun;
+    bool rundown_ended; /* DCEndComplete */
+    bool has_process_info;
+    bool sealed;
+    bool ended; /* the end tag */
+} nt_tally;
+
+typedef enum {
+    NT_COMPLETE,
+    NT_RECOVERED,
+    NT_TRUNCATED
+} nt_status;
+
+typedef enum {
+    NT_RUNDOWN_NONE,
+    NT_RUNDOWN_PARTIAL,
+    NT_RUNDOWN_FULL
+} nt_rundown;
+
+/* A file does not say whether a rundown was asked for, so its readers pass false. */
+nt_status nt_tally_status(const nt_tally *tally, bool rundown_expected);
+nt_rundown nt_tally_rundown(const nt_tally *tally);
+const char *nt_status_name(nt_status status);
+const char *nt_rundown_name(nt_rundown rundown);
+
+typedef enum {
+    NT_BLOCK_HEADER, /* the file's signature and its trace object */
+    NT_BLOCK_METADATA,
+    NT_BLOCK_STACKS,
+    NT_BLOCK_EVENTS,
+    NT_BLOCK_SEQUENCE_POINT,
+    NT_BLOCK_THREADS, /* this and the next two: version 6 only */
+    NT_BLOCK_THREADS_REMOVED,
+    NT_BLOCK_LABELS,
+    NT_BLOCK_UNKNOWN,
+    NT_BLOCK_END,
+    NT_BLOCK_TRAILER /* whatever follows the end tag */
+} nt_block_kind;
+
+typedef struct {
+    nt_block_kind kind;
+    uint64_t offset;        /* in the stream */
+    size_t size;            /* framing included */
+    const uint8_t *content; /* within the caller's bytes */
+    size_t content_size;
+    uint64_t lowest_timestamp, highest_timestamp; /* of events or a sequence point; else 0 */
+} nt_block;
+
+/* Each callback may be NULL. */
+typedef struct {
+    void (*event)(void *context, const nt_event *event);
+    /* Events that a sequence point shows to be lost; it comes before that point's own call. */
+    void (*lost)(void *context, uint64_t capture_thread, uint32_t count);
+    /* No event after this is older, and none before it is newer. */
+    void (*sequence_point)(void *context, uint64_t timestamp);
+    void *context;
+    bool keep_stacks;
+} nt_consumer;
+
+typedef enum {
+    NT_DECODE_FAILED = -1, /* NT_E_NOT_TRACE, NT_E_LIMIT or NT_E_DAMAGED */
+    NT_DECODE_MORE,        /* no whole block yet; nothing was consumed */
+    NT_DECODED
+} nt_decode_result;
+
+typedef struct nt_decoder nt_decoder;
+
+nt_decoder *nt_decoder_new(const nt_consumer *consumer); /* copies it; NULL only keeps a tally */
+void nt_decoder_free(nt_decoder *decoder);               /* NULL is fine */
+const nt_tally *nt_decoder_tally(const nt_decoder *decoder); /* lasts as long as the decoder */
+
+/* Describes the next block, if it is whole, without consuming it or calling anything. */
+nt_decode_result nt_decoder_peek(const nt_decoder *decoder, const void *bytes, size_t length,
+                                 nt_block *block, nt_error *error);
+
+/* Consumes one block, of block->size bytes. */
+nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block,
+                           nt_error *error);
+
+/*
+ * For the end of the input, when nt_decode() wants more: delivers the whole events of the block
+ * that was cut. True if there were any, and then block->content_size covers just those. After
+ * NT_E_DAMAGED from nt_decode(), block->content_size likewise covers what was delivered.
+ */
+bool nt_decode_cut_block(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block);
+
+/* Steps over bytes that cannot be decoded. */
+void nt_decoder_skip(nt_decoder *decoder, size_t length);
+
+/* The lowest id from which on none is in use, for events and for version 6's threads. */
+uint64_t nt_decoder_unused_id(const nt_decoder *decoder);
+
+#endif

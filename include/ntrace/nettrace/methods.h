@@ -1,0 +1,50 @@
+/*
+ * Which method was at an address. Names mostly come at the end of a trace, so: add every event,
+ * call nt_methods_index(), and only then look up.
+ */
+#ifndef NT_NETTRACE_METHODS_H
+#define NT_NETTRACE_METHODS_H
+
+#include "ntrace/nettrace/event.h"
+
+#define NT_NEVER UINT64_MAX
+
+/* One body of code. A method that was compiled again has several, with equal names. */
+typedef struct {
+    uint64_t start;
+    uint32_t size;
+    uint32_t token, flags;
+    uint64_t id, module_id;
+    uint64_t loaded, unloaded; /* timestamps; 0 and NT_NEVER if not known */
+    /* Never NULL; equal texts are equal pointers. */
+    const char *module;    /* "System.Private.CoreLib", from the file's name; "" if not known */
+    const char *type;      /* "System.Threading.Thread" */
+    const char *name;      /* "Sleep" */
+    const char *signature; /* "void  (int32)" */
+    bool size_is_guess;    /* precompiled code of which only the entry point is known */
+} nt_method;
+
+typedef struct nt_methods nt_methods;
+
+nt_methods *nt_methods_new(void);
+void nt_methods_free(nt_methods *methods); /* NULL is fine */
+
+static inline bool nt_methods_want(const nt_event *event)
+{
+    return event->type->kind >= NT_EVENT_METHOD_LOAD;
+}
+
+/* Takes events in any order, and ignores those that it does not want. */
+void nt_methods_add(nt_methods *methods, const nt_event *event);
+void nt_methods_index(nt_methods *methods); /* once */
+
+/* All of them, by address. What nt_methods_find() returns points into this array. */
+const nt_method *nt_methods_all(const nt_methods *methods, size_t *count);
+
+/* The method that a stack frame was in at `timestamp`, or NULL. */
+const nt_method *nt_methods_find(const nt_methods *methods, uint64_t address, uint64_t timestamp);
+
+/* Whether the answer for this address depends on the time, because code there was unloaded. */
+bool nt_methods_vary(const nt_methods *methods, uint64_t address);
+
+#endif

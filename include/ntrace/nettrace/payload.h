@@ -1,0 +1,111 @@
+/* The fields of an event. A payload that is too short gives zeros and empty text, never a fault. */
+#ifndef NT_NETTRACE_PAYLOAD_H
+#define NT_NETTRACE_PAYLOAD_H
+
+#include "ntrace/base/cursor.h"
+#include "ntrace/base/text.h"
+#include "ntrace/nettrace/event.h"
+
+typedef enum {
+    NT_VALUE_SIGNED,   /* .integer */
+    NT_VALUE_UNSIGNED, /* .natural */
+    NT_VALUE_ADDRESS,  /* .natural: a pointer or a runtime's id, best shown in hexadecimal */
+    NT_VALUE_BOOL,     /* .natural */
+    NT_VALUE_REAL,     /* .real, which may be infinite or NaN */
+    NT_VALUE_TEXT,     /* .text, valid UTF-8: strings, characters, GUIDs and ISO 8601 dates */
+    NT_VALUE_STRUCT,   /* its members follow, then NT_VALUE_STRUCT_END */
+    NT_VALUE_STRUCT_END,
+    NT_VALUE_ARRAY, /* its elements follow, then NT_VALUE_ARRAY_END */
+    NT_VALUE_ARRAY_END
+} nt_value_kind;
+
+/* Valid during the visit. */
+typedef struct {
+    nt_value_kind kind;
+    const char *name; /* NULL for an element of an array; may be "" */
+    int64_t integer;
+    uint64_t natural;
+    double real;
+    const char *text;
+} nt_value;
+
+typedef void nt_value_visitor(void *context, const nt_value *value);
+
+/*
+ * Visits the fields in order. The members of an outermost struct without a name, which is how
+ * EventSource.Write() wraps them, count as the event's own. Every struct and array that is opened
+ * is closed. False if the payload does not match its description.
+ */
+bool nt_payload_walk(const nt_event *event, nt_value_visitor *visit, void *context);
+
+/* Appends a value that is no struct or array: numbers in decimal, `true` or `false`. */
+void nt_buf_add_value(nt_buf *buf, const nt_value *value);
+
+/* Appends the first such value of that name, at any depth and in any letter case, if any. */
+bool nt_payload_field(const nt_event *event, const char *name, nt_buf *text);
+
+/* UTF-16 within a payload, without its terminator. */
+typedef struct {
+    const uint8_t *units;
+    size_t count;
+} nt_utf16;
+
+nt_utf16 nt_take_utf16(nt_cursor *cursor); /* up to and including a NUL unit */
+
+/* Replaces the content of `buf` with the text, and returns it. */
+const char *nt_utf16_text(nt_utf16 text, nt_buf *buf);
+
+/* Each of the rest takes an event of the kind that its comment names. */
+
+/* NT_EVENT_SAMPLE: whether the thread was in managed code, not waiting or in native code. */
+static inline bool nt_sample_is_managed(const nt_event *event)
+{
+    return event->payload_size && event->payload[0] == 2;
+}
+
+/* NT_EVENT_SUSPEND_BEGIN. Every tick of the sampler suspends the runtime too, with reason 0. */
+uint32_t nt_suspend_reason(const nt_event *event);
+bool nt_suspend_is_for_gc(const nt_event *event);
+
+typedef struct {
+    uint32_t number, generation, reason;
+    uint32_t kind; /* 0 blocking, 1 background, 2 foreground */
+} nt_gc_start;
+
+nt_gc_start nt_read_gc_start(const nt_event *event); /* NT_EVENT_GC_START */
+
+typedef struct {
+    nt_utf16 type, message;
+    uint32_t hresult;
+} nt_exception;
+
+nt_exception nt_read_exception(const nt_event *event); /* NT_EVENT_EXCEPTION */
+
+typedef struct {
+    nt_utf16 type;  /* of the object that crossed the threshold */
+    uint64_t bytes; /* allocated since the last tick */
+    bool large;
+} nt_allocation_tick;
+
+nt_allocation_tick nt_read_allocation_tick(const nt_event *event); /* NT_EVENT_ALLOCATION_TICK */
+
+/* NT_EVENT_CONTENTION_STOP: how long the thread waited; 0 if the event does not say. */
+uint64_t nt_contention_ns(const nt_event *event);
+
+typedef struct {
+    nt_utf16 command_line, os, architecture;
+} nt_process_event;
+
+nt_process_event nt_read_process_event(const nt_event *event); /* NT_EVENT_PROCESS_INFO */
+
+typedef struct {
+    uint16_t major, minor, build; /* .NET Core 3.1 claims 4.0.30319; its path tells the truth */
+    nt_utf16 path;
+} nt_runtime_event;
+
+nt_runtime_event nt_read_runtime_event(const nt_event *event); /* NT_EVENT_RUNTIME_INFO */
+
+nt_utf16 nt_mark_label(const nt_event *event);  /* NT_EVENT_MARK */
+nt_utf16 nt_seal_reason(const nt_event *event); /* NT_EVENT_SEAL */
+
+#endif

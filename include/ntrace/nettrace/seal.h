@@ -1,0 +1,46 @@
+/*
+ * Closes a trace that its runtime did not, and gives it the names that its sidecars hold: the raw
+ * streams of the names session and of the checkpoint. Each may be cut anywhere, empty or missing.
+ */
+#ifndef NT_NETTRACE_SEAL_H
+#define NT_NETTRACE_SEAL_H
+
+#include "ntrace/nettrace/decoder.h"
+
+/* The caller frees these. */
+char *nt_names_path(const char *trace);      /* TRACE.names */
+char *nt_checkpoint_path(const char *trace); /* TRACE.checkpoint */
+
+void nt_remove_sidecars(const char *trace);
+
+/* Only `path` is required. */
+typedef struct {
+    const char *path;
+    const char *output;          /* write a copy, renamed into place, and leave `path` alone */
+    uint64_t length;             /* with `output`: take only so many bytes of `path` */
+    const char *sidecars_of;     /* the trace that the sidecars are named after, if not `path` */
+    const char *closing_rundown; /* a raw checkpoint stream, taken after the last event */
+    const char *reason;          /* for the seal event: "the process was killed" */
+    const char *command_line;    /* recorded if neither the trace nor a checkpoint has one */
+    bool rundown_expected;       /* an end tag with no rundown at all is not good enough */
+    bool rundown_off;            /* none was asked for: the end tag alone makes it complete */
+    nt_trace_header header;      /* for a file cut within its own, if no sidecar has one */
+} nt_seal_request;
+
+typedef struct {
+    nt_tally tally;   /* of the file as it now is, whatever the result; .bytes is its size */
+    nt_status status; /* likewise */
+    bool changed;     /* false if it needed nothing */
+    uint64_t methods_added;
+    uint64_t bytes_dropped; /* that held no whole event */
+} nt_seal_result;
+
+/*
+ * Blocks, and may run on any thread. It takes no lock and removes no sidecar. With a full closing
+ * rundown the file ends up complete, and otherwise recovered; a good one is left as it is. Safe to
+ * interrupt and to repeat. If it fails, as on a full disk, it still tries to leave a file that
+ * opens; keep the sidecars then, so that another call can add the names.
+ */
+int nt_seal(const nt_seal_request *request, nt_seal_result *result, nt_error *error);
+
+#endif
