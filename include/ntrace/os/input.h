@@ -1,0 +1,19 @@
+/* Standard input, read without changing the mode that it shares with other processes. */
+#ifndef NT_OS_INPUT_H
+#define NT_OS_INPUT_H
+
+typedef enum {
+    NT_INPUT_OTHER, /* a file, a device or nothing */
+    NT_INPUT_TERMINAL,
+    NT_INPUT_PIPE
+} nt_input_kind;
+
+nt_input_kind nt_input_kind_of_stdin(void);
+
+/*
+ * Blocks for one byte, and takes no more; -1 at the end of input. Meant for a thread of its own,
+ * which need not end before the process does. A background job waits for the foreground.
+ */
+int nt_input_read_byte(void);
+
+#endif

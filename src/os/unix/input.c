@@ -1,0 +1,48 @@
+#include "ntrace/os/input.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "unix.h"
+
+nt_input_kind nt_input_kind_of_stdin(void)
+{
+    struct stat status;
+
+    if (isatty(0))
+        return NT_INPUT_TERMINAL;
+    if (fstat(0, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return NT_INPUT_PIPE;
+    return NT_INPUT_OTHER;
+}
+
+static bool is_in_background(void)
+{
+    pid_t foreground = tcgetpgrp(0);
+
+    return foreground > 0 && foreground != getpgrp();
+}
+
+int nt_input_read_byte(void)
+{
+    /* With SIGTTIN blocked, a read from the background fails instead of stopping the process. */
+    nt_block_signals();
+    for (;;) {
+        unsigned char byte;
+        ssize_t count = read(0, &byte, 1);
+        int error = count < 0 ? errno : 0;
+
+        if (count == 1)
+            return byte;
+        if (error == EIO && is_in_background())
+            uv_sleep(200);
+        else if (error == EAGAIN)
+            poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, -1);
+        else if (count == 0 && isatty(0))
+            uv_sleep(200); /* Ctrl-D: Enter may still follow */
+        else if (error != EINTR)
+            return -1;
+    }
+}

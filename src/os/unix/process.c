@@ -1,0 +1,42 @@
+/* The parts of os/process.h that every Unix shares. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "ntrace/os/file.h"
+#include "unix.h"
+
+char *nt_find_variable(const char *block, size_t length, const char *name)
+{
+    size_t name_length = strlen(name);
+
+    while (length) {
+        size_t entry = strnlen(block, length), step = NT_MIN(entry + 1, length);
+
+        if (entry > name_length && block[name_length] == '=' && !memcmp(block, name, name_length))
+            return nt_strndup(block + name_length + 1, entry - name_length - 1);
+        block += step;
+        length -= step;
+    }
+    return NULL;
+}
+
+char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key)
+{
+    char *name = nt_format("dotnet-diagnostic-%" PRIu64 "-%" PRIu64 "-socket", pid, key);
+    char *path = nt_path_join(temporary && *temporary ? temporary : "/tmp", name);
+
+    /* The runtime cuts the path silently, and listens on what is left. */
+    if (strlen(path) > nt_pipe_longest_address())
+        path[nt_pipe_longest_address()] = '\0';
+    free(name);
+    return path;
+}
+
+bool nt_host_is_arm32(void)
+{
+#ifdef __arm__
+    return true;
+#else
+    return false;
+#endif
+}

@@ -1,0 +1,42 @@
+/* What the files of this folder share. linux_*.c and darwin_*.c each give the second half. */
+#ifndef NT_OS_UNIX_H
+#define NT_OS_UNIX_H
+
+#include <signal.h>
+
+#include "ntrace/os/pipe.h"
+#include "ntrace/os/process.h"
+
+/* Blocks every signal in this thread, and returns the mask to put back. */
+sigset_t nt_block_signals(void);
+
+/* Between fork and exec: drops pending signals and handlers, and leaves ignored ones ignored. */
+void nt_reset_signals(void);
+
+/* Sets close-on-exec, and returns `file`; for a failed call's -1, the libuv error. */
+uv_file nt_own_descriptor(int file);
+
+/* The descriptors above 2 that survive an exec. The caller frees the array. */
+size_t nt_list_inheritable(int **descriptors);
+
+/* The value of `name` in a run of NUL-ended KEY=VALUE strings. The caller frees it. */
+char *nt_find_variable(const char *block, size_t length, const char *name);
+
+/*
+ * Where a runtime with that TMPDIR (or NULL), id and start time listens, in its own view of the
+ * file system. The caller frees it.
+ */
+char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key);
+
+nt_peer nt_socket_peer(int socket);
+
+/* Makes orphaned descendants children of this process. False if the platform cannot. */
+bool nt_adopt_orphans(void);
+
+/* Every process of any kind. The caller frees the array. */
+size_t nt_list_all_processes(uv_pid_t **pids);
+
+/* A short path that leads into the open `folder`; NULL if there is no such thing. */
+char *nt_path_through(int folder);
+
+#endif
