@@ -68,6 +68,7 @@ extern const nt_command *const nt_commands[];
 
 /* clang-format off */
 #define NT_COMMANDS(X) \
+    X(verify) \
     X(help)
 /* clang-format on */
 

@@ -5,7 +5,15 @@
 #ifndef NT_NETTRACE_CATALOG_H
 #define NT_NETTRACE_CATALOG_H
 
+#include "ntrace/base/buf.h"
 #include "ntrace/nettrace/event.h"
+
+/* The events of NT_OWN_PROVIDER. */
+enum {
+    NT_MARK_ID = 1,
+    NT_SEAL_ID = 2,
+    NT_LIFETIME_ID = 3
+};
 
 typedef struct {
     const char *provider;
@@ -23,6 +31,9 @@ extern const nt_known_event nt_known_events[];
 /* NULL if there is none. Letter case does not matter, nor does the slash in a name. */
 const nt_known_event *nt_known_event_by_id(const char *provider, uint32_t id);
 const nt_known_event *nt_known_event_by_name(const char *provider, const char *name);
+
+/* Takes the next field off a list of `fields`. Its name replaces the content of `name`. */
+bool nt_known_event_next_field(const char **list, nt_field *field, nt_buf *name);
 
 /* Whether the event has a field of this name, in any letter case. */
 bool nt_known_event_has_field(const nt_known_event *known, const char *name);

@@ -140,6 +140,9 @@ bool nt_decode_cut_block(nt_decoder *decoder, const void *bytes, size_t length, 
 /* Steps over bytes that cannot be decoded. */
 void nt_decoder_skip(nt_decoder *decoder, size_t length);
 
+/* The sequence number of a capture thread's last event; 0 if it had none. */
+uint32_t nt_decoder_sequence(const nt_decoder *decoder, uint64_t capture_thread);
+
 /* The lowest id from which on none is in use, for events and for version 6's threads. */
 uint64_t nt_decoder_unused_id(const nt_decoder *decoder);
 

@@ -1,0 +1,39 @@
+/* What a trace has said of its threads: their sequence numbers, and version 6's tables. */
+#ifndef NT_NETTRACE_THREADS_H
+#define NT_NETTRACE_THREADS_H
+
+#include "ntrace/base/cursor.h"
+#include "ntrace/base/map.h"
+#include "ntrace/nettrace/event.h"
+
+/* {0} knows none. A thread's `key` is its id, or in version 6 its index. */
+typedef struct {
+    nt_map sequences; /* key to the number of its last event */
+    bool forgetful;   /* so a thread that is not in `sequences` may have had events */
+    nt_map ids;       /* index to the system's id */
+    uint64_t highest_index;
+    nt_map labels;      /* index of a list of labels to its number in `activities`, plus 1 */
+    nt_pool activities; /* pairs of GUIDs */
+} nt_threads;
+
+/*
+ * Notes that a thread's events up to number `passed` have gone by, and gives in `lost` how many of
+ * them were not seen. Returns where that number is kept, until the next call.
+ */
+uint64_t *nt_threads_advance(nt_threads *threads, uint64_t key, uint32_t passed, uint32_t *lost);
+
+/* Version 6's blocks. False if malformed. */
+bool nt_threads_define(nt_threads *threads, nt_cursor block);
+bool nt_threads_define_labels(nt_threads *threads, nt_cursor block);
+
+uint64_t nt_threads_id(const nt_threads *threads, uint64_t index);
+void nt_threads_label(const nt_threads *threads, uint64_t list, nt_event *event);
+
+/* For a sequence point: lists of labels lapse, and with `threads_too` so does the rest. */
+void nt_threads_lapse(nt_threads *threads, bool threads_too);
+
+/* The entries of its largest table. */
+size_t nt_threads_size(const nt_threads *threads);
+void nt_threads_free(nt_threads *threads);
+
+#endif

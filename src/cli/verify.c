@@ -1,0 +1,320 @@
+#include <math.h>
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/cli/command.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/nettrace/seal.h"
+#include "ntrace/nettrace/survey.h"
+#include "ntrace/os/file.h"
+
+typedef struct {
+    bool json;
+    bool strict;
+    const char *min_named;
+} verify_settings;
+
+/* One file, and what was made of it. */
+typedef struct {
+    const char *path;
+    nt_survey survey;
+    const nt_tally *tally;
+    nt_status status;
+    double named;        /* 1 without frames */
+    nt_strings notes;    /* what is amiss, why, and what to do */
+    nt_strings failures; /* the reasons for exit code 2 */
+} verdict;
+
+static int parse_share(const char *text, double *share, nt_error *error)
+{
+    char *rest;
+
+    *share = strtod(text, &rest);
+    if (rest != text && rest[strspn(rest, " ")] == '%') {
+        *share /= 100;
+        rest = strchr(rest, '%') + 1;
+    }
+    if (rest == text || rest[strspn(rest, " \r")] || !(*share >= 0 && *share <= 1))
+        return nt_fail(error, NT_E_USAGE,
+                       "--min-named takes a share such as 0.99 or 99%%, not \"%s\"", text);
+    return 0;
+}
+
+/* Rounded down, so that 100% means all and a share that fails never looks like one that passes. */
+static double percent(double share)
+{
+    return floor(share * 1000 + 1e-9) / 10;
+}
+
+static uint64_t duration(const nt_tally *tally)
+{
+    return nt_trace_time(&tally->header, tally->last_timestamp);
+}
+
+static bool has_sidecar(const char *path)
+{
+    char *names = nt_names_path(path), *checkpoint = nt_checkpoint_path(path);
+    bool found = nt_file_exists(names) || nt_file_exists(checkpoint);
+
+    free(names);
+    free(checkpoint);
+    return found;
+}
+
+static const char *how_it_is_cut(const nt_tally *tally)
+{
+    if (!tally->header.version)
+        return "It ends within its header, so it holds no events";
+    if (!tally->ended)
+        return "It has no end: the process or the collector was killed, or a copy was cut short";
+    if (nt_tally_rundown(tally) == NT_RUNDOWN_NONE)
+        return "It was closed without its names, as happens on a full disk";
+    return tally->rundown_lost ? "Part of the rundown did not fit in the runtime's buffer"
+                               : "The rundown, which names the methods, stops part way";
+}
+
+static void explain_truncation(verdict *self)
+{
+    const char *damage = self->survey.reading.damage;
+    nt_buf note = {0};
+
+    if (!self->tally->ended && nt_file_has_writer(self->path)) {
+        nt_strings_add(&self->notes, "It is still being written. Stop the trace, or take a copy "
+                                     "with `ntrace snapshot`.");
+        return;
+    }
+    if (*damage)
+        nt_buf_printf(&note, "It is damaged: %s", damage);
+    else
+        nt_buf_puts(&note, how_it_is_cut(self->tally));
+    nt_buf_printf(&note, ". `ntrace repair` makes it open in any reader%s.",
+                  has_sidecar(self->path) ? ", with the names that are saved beside it" : "");
+    nt_strings_adopt(&self->notes, nt_buf_detach(&note));
+}
+
+static const char *why_names_are_missing(const verdict *self)
+{
+    nt_rundown rundown = nt_tally_rundown(self->tally);
+
+    if (rundown == NT_RUNDOWN_FULL)
+        return "The rundown is whole, so the unnamed frames are native code, or code that was "
+               "unloaded before the end. Record with `--clrevents jit --clreventlevel verbose` to "
+               "name the latter.";
+    if (has_sidecar(self->path))
+        return self->status == NT_TRUNCATED
+                   ? NULL
+                   : "Names are saved beside it: `ntrace repair` adds them.";
+    if (rundown == NT_RUNDOWN_PARTIAL)
+        return "The missing names were in the lost part of the rundown. Record again with a larger "
+               "--buffersize, and with recovery on, as it is by default.";
+    if (self->status == NT_COMPLETE)
+        return "Names come from the rundown, and it has none: that was turned off, or the trace "
+               "was stopped before the runtime had started. Record again without `--rundown "
+               "false`.";
+    return "Names come from the rundown, which a runtime sends only at an orderly stop. Record "
+           "again with `ntrace collect` and without --no-recovery, which saves names as it goes.";
+}
+
+static void explain(verdict *self, double least_named)
+{
+    const nt_tally *tally = self->tally;
+    const char *why = why_names_are_missing(self);
+
+    if (self->status == NT_TRUNCATED)
+        explain_truncation(self);
+    if (self->status == NT_RECOVERED)
+        nt_strings_adopt(&self->notes, nt_format("ntrace closed it, not the runtime%s%s.",
+                                                 *self->survey.seal_reason ? ": " : "",
+                                                 self->survey.seal_reason));
+    if (tally->lost)
+        nt_strings_add(&self->notes, "Events were lost when the runtime's buffer was full. Record "
+                                     "again with a larger --buffersize, or with fewer events.");
+    if (self->named < NT_MAX(least_named, 0.95) && why)
+        nt_strings_add(&self->notes, why);
+}
+
+static void judge(verdict *self, bool strict, double least_named)
+{
+    const nt_survey *survey = &self->survey;
+
+    self->tally = &survey->reading.tally;
+    self->status = nt_tally_status(self->tally, false);
+    self->named = survey->frames ? (double)survey->named_frames / (double)survey->frames : 1;
+    explain(self, least_named);
+    if (self->status == NT_TRUNCATED)
+        nt_strings_add(&self->failures, "it is truncated");
+    if (self->named < least_named)
+        nt_strings_adopt(&self->failures, nt_format("%.1f%% of frames are named, and --min-named "
+                                                    "is %g%%",
+                                                    percent(self->named), least_named * 100));
+    if (strict && self->status == NT_RECOVERED)
+        nt_strings_add(&self->failures, "it is recovered, and --strict wants it complete");
+    if (strict && self->tally->lost)
+        nt_strings_add(&self->failures, "events were lost, and --strict allows none");
+}
+
+static void add_lines(nt_buf *out, const char *label, const nt_strings *lines)
+{
+    for (size_t i = 0; i < lines->count; i++) {
+        nt_buf_printf(out, "  %-9s", label);
+        nt_buf_add_printable(out, lines->items[i]);
+        nt_buf_putc(out, '\n');
+    }
+}
+
+static void print_text(const verdict *self)
+{
+    static const char *const colours[] = {"\033[32m", "\033[33m", "\033[31m"};
+    const nt_tally *tally = self->tally;
+    bool colour = nt_term_has_colour(1);
+    nt_buf out = {0};
+
+    nt_buf_add_printable(&out, self->path);
+    nt_buf_printf(&out, ": %s%s%s\n  trace    %s", colour ? colours[self->status] : "",
+                  nt_status_name(self->status), colour ? "\033[0m" : "",
+                  nt_show_size(self->survey.reading.stored_bytes).text);
+    if (tally->header.version)
+        nt_buf_printf(&out, ", %s of %u-bit process %u", nt_show_duration(duration(tally)).text,
+                      (unsigned)tally->header.pointer_size * 8, (unsigned)tally->header.pid);
+    nt_buf_printf(&out, "\n  events   %s, %s lost\n  samples  %s",
+                  nt_show_count(tally->events).text,
+                  tally->lost ? nt_show_count(tally->lost).text : "none",
+                  tally->samples ? nt_show_count(tally->samples).text : "none");
+    if (self->survey.frames)
+        nt_buf_printf(&out, ", %.1f%% of frames named", percent(self->named));
+    nt_buf_printf(&out, "\n  rundown  %s\n", nt_rundown_name(nt_tally_rundown(tally)));
+    add_lines(&out, "note", &self->notes);
+    add_lines(&out, "FAILED", &self->failures);
+    nt_print("%s", out.data);
+    nt_buf_free(&out);
+}
+
+static cJSON *json_text(const char *text)
+{
+    nt_buf valid = {0};
+    cJSON *json;
+
+    nt_buf_add_valid_utf8(&valid, text, strlen(text));
+    json = cJSON_CreateString(nt_buf_text(&valid));
+    nt_buf_free(&valid);
+    return json;
+}
+
+static void add_json_list(cJSON *object, const char *key, const nt_strings *lines)
+{
+    cJSON *list = cJSON_AddArrayToObject(object, key);
+
+    for (size_t i = 0; i < lines->count; i++)
+        cJSON_AddItemToArray(list, json_text(lines->items[i]));
+}
+
+static void add_json(cJSON *object, const verdict *self)
+{
+    const nt_tally *tally = self->tally;
+
+    cJSON_AddStringToObject(object, "status", nt_status_name(self->status));
+    cJSON_AddNumberToObject(object, "bytes", (double)self->survey.reading.stored_bytes);
+    cJSON_AddNumberToObject(object, "events", (double)tally->events);
+    cJSON_AddNumberToObject(object, "events_lost", (double)tally->lost);
+    cJSON_AddNumberToObject(object, "samples", (double)tally->samples);
+    cJSON_AddItemToObject(object, "named_frames",
+                          self->survey.frames ? cJSON_CreateNumber(self->named)
+                                              : cJSON_CreateNull());
+    cJSON_AddNumberToObject(object, "pointer_size", tally->header.pointer_size);
+    cJSON_AddNumberToObject(object, "pid", tally->header.pid);
+    cJSON_AddNumberToObject(object, "duration_s", (double)duration(tally) / 1e9);
+    cJSON_AddStringToObject(object, "rundown", nt_rundown_name(nt_tally_rundown(tally)));
+    add_json_list(object, "notes", &self->notes);
+    add_json_list(object, "failures", &self->failures);
+}
+
+static void show_progress(void *unused, uint64_t done, uint64_t total)
+{
+    enum {
+        EVERY = 64 << 20,
+        A_READ = 256 << 10
+    };
+
+    (void)unused;
+    if (total && done >= EVERY && done % EVERY < A_READ)
+        nt_live("Reading: %d%%", (int)(done * 100 / total));
+}
+
+/* `json` is NULL for text. Returns the file's exit code. */
+static int verify(const char *path, bool strict, double least_named, cJSON *json)
+{
+    verdict self = {path};
+    nt_error error;
+    int result = nt_survey_trace(path, show_progress, &self.survey, &error);
+
+    nt_live_clear();
+    if (json)
+        cJSON_AddItemToObject(json, "path", json_text(path));
+    if (result && json) {
+        cJSON_AddNullToObject(json, "status");
+        cJSON_AddItemToObject(json, "error", json_text(error.text));
+    }
+    if (result)
+        return nt_complain(&error);
+    judge(&self, strict, least_named);
+    if (json)
+        add_json(json, &self);
+    else
+        print_text(&self);
+    result = self.failures.count ? NT_EXIT_TRACE : NT_EXIT_OK;
+    nt_strings_free(&self.notes);
+    nt_strings_free(&self.failures);
+    return result;
+}
+
+static int run(void *options, const nt_words *words)
+{
+    const verify_settings *settings = options;
+    int worst = NT_EXIT_OK;
+    double least_named;
+    nt_error error;
+    cJSON *list;
+
+    if (parse_share(settings->min_named ? settings->min_named : "0.5", &least_named, &error))
+        return nt_complain(&error);
+    list = settings->json ? cJSON_CreateArray() : NULL;
+    for (size_t i = 0; i < words->operands.count; i++) {
+        cJSON *json = list ? cJSON_CreateObject() : NULL;
+        int exit_code = verify(words->operands.items[i], settings->strict, least_named, json);
+
+        worst = NT_MAX(worst, exit_code);
+        if (list)
+            cJSON_AddItemToArray(list, json);
+    }
+    if (list)
+        nt_print_json(list);
+    cJSON_Delete(list);
+    return worst;
+}
+
+static const nt_option options[] = {
+    {NT_OPT_FLAG, "--json", NULL, NULL, offsetof(verify_settings, json),
+     "Print an array with one object for each file"},
+    {NT_OPT_FLAG, "--strict", NULL, NULL, offsetof(verify_settings, strict),
+     "Also fail a trace that is recovered or lost events"},
+    {NT_OPT_TEXT, "--min-named", NULL, "SHARE", offsetof(verify_settings, min_named),
+     "Fail a trace with fewer of its frames named, as 0.99 or 99% (default 0.5)"},
+    {NT_OPT_END},
+};
+
+const nt_command nt_verify_command = {
+    .name = "verify",
+    .summary = "Check that traces are whole and have method names",
+    .usage = "FILE... [--json] [--strict] [--min-named SHARE]",
+    .description = "Reads each trace, which may be gzipped or `-` for stdin, and gives its status "
+                   "(complete, recovered or truncated), its counts, and the share of its stack "
+                   "frames that have names. If something is missing it says why, and what to do.\n"
+                   "Exits with 2 if a trace fails, and 3 if a file is not a trace.",
+    .examples = "# Is it worth downloading?\nntrace verify app.nettrace\n"
+                "# A gate for CI\nntrace verify --min-named 99% traces/*.nettrace",
+    .options = options,
+    .settings_size = sizeof(verify_settings),
+    .least_operands = 1,
+    .most_operands = NT_ANY_NUMBER,
+    .run = run,
+};

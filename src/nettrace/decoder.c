@@ -1,0 +1,492 @@
+#include "ntrace/nettrace/decoder.h"
+
+#include <string.h>
+
+#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/stacks.h"
+#include "ntrace/nettrace/threads.h"
+#include "ntrace/nettrace/types.h"
+
+enum {
+    QUICK_IDS = 256,
+    LAST_RUNDOWN_ID = 187 /* that provider's higher ones also come without a rundown */
+};
+
+struct nt_decoder {
+    nt_consumer consumer;
+    nt_tally tally;
+    uint64_t offset;
+    uint64_t rundown_thread;
+    nt_types types;
+    const nt_event_type *quick_types[QUICK_IDS]; /* runtimes count ids from 1 */
+    nt_stacks stacks;
+    nt_threads threads;
+};
+
+/* A record's header. A compressed one holds only what differs from the one before. */
+typedef struct {
+    nt_event event;
+    uint32_t type_id, stack_id, sequence;
+    uint64_t thread, capture_thread, labels; /* in version 6, indexes */
+} record;
+
+static int malformed(nt_error *error, const char *what)
+{
+    return nt_fail(error, NT_E_DAMAGED, "a block of %s is malformed", what);
+}
+
+/* nt_take_var(), with the lengths that nearly every field has spelled out. */
+static inline uint64_t take_var(nt_cursor *input)
+{
+    const uint8_t *at = input->at;
+
+    if (input->end - at < 3)
+        return nt_take_var(input);
+    if (at[0] < 0x80) {
+        input->at += 1;
+        return at[0];
+    }
+    if (at[1] < 0x80) {
+        input->at += 2;
+        return (at[0] & 0x7FU) | (uint32_t)at[1] << 7;
+    }
+    if (at[2] < 0x80) {
+        input->at += 3;
+        return (at[0] & 0x7FU) | (at[1] & 0x7FU) << 7 | (uint32_t)at[2] << 14;
+    }
+    return nt_take_var(input);
+}
+
+static inline void take_guid(nt_cursor *input, uint8_t guid[16])
+{
+    const uint8_t *bytes = nt_take(input, 16);
+
+    if (bytes)
+        memcpy(guid, bytes, 16);
+}
+
+/* Both return the NT_RECORD_* flags of what may have changed. */
+static inline unsigned take_compressed(nt_cursor *input, record *last, bool version_6)
+{
+    unsigned flags = nt_take_u8(input);
+
+    if (flags & NT_RECORD_TYPE)
+        last->type_id = (uint32_t)take_var(input);
+    last->sequence++;
+    if (flags & NT_RECORD_CAPTURE) {
+        last->sequence += (uint32_t)take_var(input);
+        last->capture_thread = take_var(input);
+        last->event.processor = (uint32_t)take_var(input);
+    }
+    if (flags & NT_RECORD_THREAD)
+        last->thread = take_var(input);
+    if (flags & NT_RECORD_STACK)
+        last->stack_id = (uint32_t)take_var(input);
+    last->event.timestamp += take_var(input);
+    if (flags & (NT_RECORD_ACTIVITY | NT_RECORD_RELATED)) {
+        if (version_6 && (flags & NT_RECORD_ACTIVITY))
+            last->labels = take_var(input);
+        if (!version_6 && (flags & NT_RECORD_ACTIVITY))
+            take_guid(input, last->event.activity);
+        if (!version_6 && (flags & NT_RECORD_RELATED))
+            take_guid(input, last->event.related_activity);
+    }
+    if (flags & NT_RECORD_SIZE)
+        last->event.payload_size = (uint32_t)take_var(input);
+    last->event.payload = nt_take(input, last->event.payload_size);
+    return flags;
+}
+
+/* Its mark of being sorted is ignored: the specification and TraceEvent read it oppositely. */
+static unsigned take_plain(nt_cursor input, record *last, bool version_6, nt_cursor *rest)
+{
+    nt_take_u32(&input);
+    last->type_id = nt_take_u32(&input) & INT32_MAX;
+    last->sequence = nt_take_u32(&input);
+    last->thread = nt_take_u64(&input);
+    last->capture_thread = nt_take_u64(&input);
+    last->event.processor = nt_take_u32(&input);
+    last->stack_id = nt_take_u32(&input);
+    last->event.timestamp = nt_take_u64(&input);
+    if (version_6) {
+        last->labels = nt_take_u32(&input);
+    } else {
+        take_guid(&input, last->event.activity);
+        take_guid(&input, last->event.related_activity);
+    }
+    last->event.payload_size = nt_take_u32(&input);
+    last->event.payload = nt_take(&input, last->event.payload_size);
+    if (!version_6)
+        nt_take(&input, (0 - last->event.payload_size) % 4);
+    *rest = input;
+    return 0xFFU & ~(unsigned)NT_RECORD_SORTED;
+}
+
+static void count_lost(nt_decoder *decoder, uint64_t thread, uint32_t count)
+{
+    nt_tally *tally = &decoder->tally;
+
+    tally->lost += count;
+    if (tally->rundown_begun && !tally->rundown_ended && thread == decoder->rundown_thread)
+        tally->rundown_lost += count;
+}
+
+static void count_rundown(nt_decoder *decoder, const nt_event *event)
+{
+    nt_tally *tally = &decoder->tally;
+    nt_event_kind kind = event->type->kind;
+
+    if (!tally->rundown_begun || event->capture_thread != decoder->rundown_thread) {
+        bool opens = kind == NT_EVENT_RUNTIME_INFO || kind == NT_EVENT_RUNDOWN_BEGIN;
+
+        /* What a thread lost before a rundown's opening event was not rundown. */
+        if (!tally->rundown_begun && !opens)
+            tally->rundown_lost += event->lost_before;
+        tally->rundown_begun = true;
+        decoder->rundown_thread = event->capture_thread;
+    }
+    tally->rundown_events++;
+    tally->rundown_ended |= kind == NT_EVENT_RUNDOWN_END;
+}
+
+static bool is_notable(const nt_event_type *type)
+{
+    return type->is_rundown || type->kind == NT_EVENT_MARK || type->kind == NT_EVENT_SEAL ||
+           type->kind == NT_EVENT_PROCESS_INFO;
+}
+
+static void count_notable(nt_decoder *decoder, const nt_event *event)
+{
+    nt_event_kind kind = event->type->kind;
+
+    if (event->type->is_rundown && event->capture_thread != NT_OWN_THREAD &&
+        (decoder->tally.rundown_begun || event->type->id <= LAST_RUNDOWN_ID))
+        count_rundown(decoder, event);
+    decoder->tally.marks += kind == NT_EVENT_MARK;
+    decoder->tally.sealed |= kind == NT_EVENT_SEAL;
+    decoder->tally.has_process_info |= kind == NT_EVENT_PROCESS_INFO;
+}
+
+static inline const nt_event_type *find_type(nt_decoder *decoder, uint32_t id)
+{
+    if (id >= QUICK_IDS)
+        return nt_types_find(&decoder->types, id);
+    if (!decoder->quick_types[id])
+        decoder->quick_types[id] = nt_types_find(&decoder->types, id);
+    return decoder->quick_types[id];
+}
+
+/* Returns where the sequence number of the record's capture thread is kept. */
+static uint64_t *switch_thread(nt_decoder *decoder, record *now)
+{
+    nt_event *event = &now->event;
+    uint64_t *sequence = nt_threads_advance(&decoder->threads, now->capture_thread,
+                                            now->sequence - 1, &event->lost_before);
+
+    event->capture_thread = nt_threads_id(&decoder->threads, now->capture_thread);
+    count_lost(decoder, event->capture_thread, event->lost_before);
+    return sequence;
+}
+
+/* Leaves `content` at the records, and says whether they are compressed. */
+static bool take_block_header(nt_cursor *content)
+{
+    uint16_t size = nt_take_u16(content);
+    uint16_t flags = nt_take_u16(content);
+
+    if (size < NT_EVENT_BLOCK_HEADER)
+        nt_cursor_fail(content);
+    else
+        nt_take(content, size - 4U);
+    return flags & 1;
+}
+
+static inline unsigned take_record(nt_cursor *input, record *last, bool compressed, bool version_6)
+{
+    nt_cursor rest; /* so that the address of the hot cursor never escapes */
+    unsigned flags;
+
+    if (compressed)
+        return take_compressed(input, last, version_6);
+    flags = take_plain(*input, last, version_6, &rest);
+    *input = rest;
+    return flags;
+}
+
+static int define_type(nt_decoder *decoder, nt_cursor definition, nt_error *error)
+{
+    memset(decoder->quick_types, 0, sizeof(decoder->quick_types));
+    return nt_types_define(&decoder->types, &decoder->tally.header, definition, error);
+}
+
+/* Brings now->event up to date with the `changed` parts of its record. False if it has no type. */
+static inline bool resolve(nt_decoder *decoder, record *now, unsigned changed, bool version_6)
+{
+    nt_event *event = &now->event;
+
+    if (changed & NT_RECORD_TYPE) {
+        event->type = find_type(decoder, now->type_id);
+        if (!event->type)
+            return false;
+    }
+    if (changed & NT_RECORD_STACK)
+        event->stack = nt_stacks_find(&decoder->stacks, now->stack_id);
+    event->thread = version_6 ? nt_threads_id(&decoder->threads, now->thread) : now->thread;
+    if (version_6 && (changed & NT_RECORD_ACTIVITY))
+        nt_threads_label(&decoder->threads, now->labels, event);
+    event->sorted = changed & NT_RECORD_SORTED;
+    event->lost_before = 0;
+    return true;
+}
+
+static inline void count_event(nt_decoder *decoder, const nt_event *event)
+{
+    nt_tally *tally = &decoder->tally;
+
+    if (event->timestamp < tally->first_timestamp || !tally->events)
+        tally->first_timestamp = event->timestamp;
+    tally->last_timestamp = NT_MAX(tally->last_timestamp, event->timestamp);
+    if (event->sorted)
+        tally->settled_timestamp = event->timestamp;
+    tally->events++;
+    if (event->type->kind == NT_EVENT_SAMPLE)
+        tally->samples++;
+    else if (is_notable(event->type))
+        count_notable(decoder, event);
+}
+
+/* The hot loop, over events or version 4's metadata. On failure it trims `block` to what was good.
+ */
+static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
+{
+    const bool version_6 = decoder->tally.header.version >= 6;
+    const bool metadata = block->kind == NT_BLOCK_METADATA;
+    nt_cursor content = nt_cursor_over(block->content, block->content_size);
+    const bool compressed = take_block_header(&content);
+    nt_cursor input = content;
+    const uint8_t *good = input.at;
+    unsigned first = NT_RECORD_TYPE | NT_RECORD_CAPTURE;
+    uint64_t nowhere, *sequence = &nowhere;
+    record now = {0};
+    int result = 0;
+
+    for (; nt_cursor_left(&input); good = input.at, first = 0) {
+        unsigned changed = first | take_record(&input, &now, compressed, version_6);
+
+        if (input.failed)
+            break;
+        if (metadata) {
+            result = define_type(decoder, nt_cursor_over(now.event.payload, now.event.payload_size),
+                                 error);
+            if (result)
+                break;
+            continue;
+        }
+        if (!resolve(decoder, &now, changed, version_6))
+            break;
+        if (changed & NT_RECORD_CAPTURE)
+            sequence = switch_thread(decoder, &now);
+        *sequence = now.sequence;
+        count_event(decoder, &now.event);
+        if (decoder->consumer.event)
+            decoder->consumer.event(decoder->consumer.context, &now.event);
+    }
+    if (good == input.end && !input.failed)
+        return 0;
+    block->content_size = first ? 0 : (size_t)(good - block->content);
+    return result ? result : malformed(error, metadata ? "metadata" : "events");
+}
+
+static int decode_metadata_6(nt_decoder *decoder, nt_cursor content, nt_error *error)
+{
+    nt_take(&content, nt_take_u16(&content));
+    while (nt_cursor_left(&content)) {
+        nt_cursor row = nt_take_cursor(&content, nt_take_u16(&content));
+
+        if (!row.failed && define_type(decoder, row, error))
+            return -1;
+    }
+    return content.failed ? malformed(error, "metadata") : 0;
+}
+
+/* One thread and the number of its last event, of a sequence point or a removal. */
+static void take_checkpoint(nt_decoder *decoder, nt_cursor *content)
+{
+    bool version_6 = decoder->tally.header.version >= 6;
+    uint64_t key = version_6 ? nt_take_var(content) : nt_take_u64(content);
+    uint32_t sequence = version_6 ? (uint32_t)nt_take_var(content) : nt_take_u32(content);
+    uint64_t thread = nt_threads_id(&decoder->threads, key);
+    uint32_t lost;
+
+    if (content->failed || nt_threads_size(&decoder->threads) > NT_MAX_THREADS)
+        return;
+    nt_threads_advance(&decoder->threads, key, sequence, &lost);
+    count_lost(decoder, thread, lost);
+    if (lost && decoder->consumer.lost)
+        decoder->consumer.lost(decoder->consumer.context, thread, lost);
+}
+
+static int decode_sequence_point(nt_decoder *decoder, nt_cursor content, nt_error *error)
+{
+    bool version_6 = decoder->tally.header.version >= 6;
+    uint64_t timestamp = nt_take_u64(&content);
+    uint32_t flags = version_6 ? nt_take_u32(&content) : 0;
+    uint32_t count = nt_take_u32(&content);
+
+    if (content.failed || count > nt_cursor_left(&content) / (version_6 ? 2 : 12))
+        return malformed(error, "sequence numbers");
+    for (; count; count--)
+        take_checkpoint(decoder, &content);
+    if (content.failed)
+        return malformed(error, "sequence numbers");
+    nt_stacks_clear(&decoder->stacks);
+    nt_threads_lapse(&decoder->threads, flags & 1);
+    if (flags & 2) {
+        nt_types_forget_ids(&decoder->types);
+        memset(decoder->quick_types, 0, sizeof(decoder->quick_types));
+    }
+    decoder->tally.settled_timestamp = NT_MAX(decoder->tally.settled_timestamp, timestamp);
+    if (decoder->consumer.sequence_point)
+        decoder->consumer.sequence_point(decoder->consumer.context, timestamp);
+    return 0;
+}
+
+static int decode_table(nt_decoder *decoder, const nt_block *block, nt_error *error)
+{
+    nt_cursor content = nt_cursor_over(block->content, block->content_size);
+
+    switch (block->kind) {
+    case NT_BLOCK_METADATA:
+        return decode_metadata_6(decoder, content, error);
+    case NT_BLOCK_STACKS:
+        return nt_stacks_define(decoder->consumer.keep_stacks ? &decoder->stacks : NULL, content,
+                                decoder->tally.header.pointer_size, error);
+    case NT_BLOCK_SEQUENCE_POINT:
+        return decode_sequence_point(decoder, content, error);
+    case NT_BLOCK_THREADS:
+        return nt_threads_define(&decoder->threads, content) ? 0 : malformed(error, "threads");
+    case NT_BLOCK_THREADS_REMOVED:
+        while (nt_cursor_left(&content))
+            take_checkpoint(decoder, &content);
+        return content.failed ? malformed(error, "threads") : 0;
+    case NT_BLOCK_LABELS:
+        return nt_threads_define_labels(&decoder->threads, content) ? 0
+                                                                    : malformed(error, "labels");
+    default:
+        return 0;
+    }
+}
+
+static int decode_content(nt_decoder *decoder, nt_block *block, nt_error *error)
+{
+    if (block->kind == NT_BLOCK_EVENTS ||
+        (block->kind == NT_BLOCK_METADATA && decoder->tally.header.version < 6))
+        return decode_records(decoder, block, error);
+    if (!decode_table(decoder, block, error))
+        return 0;
+    block->content_size = 0;
+    return -1;
+}
+
+static nt_decode_result frame(const nt_decoder *decoder, nt_cursor input, nt_block *block,
+                              nt_trace_header *header, nt_error *error)
+{
+    *block = (nt_block){.kind = NT_BLOCK_UNKNOWN, .offset = decoder->offset};
+    if (!nt_cursor_left(&input))
+        return NT_DECODE_MORE;
+    if (!decoder->tally.header.version)
+        return nt_frame_header(input, block, header, error);
+    if (!decoder->tally.ended)
+        return nt_frame_block(input, decoder->tally.header.version, block, error);
+    block->kind = NT_BLOCK_TRAILER;
+    block->content = input.at;
+    block->size = block->content_size = nt_cursor_left(&input);
+    return NT_DECODED;
+}
+
+nt_decode_result nt_decoder_peek(const nt_decoder *decoder, const void *bytes, size_t length,
+                                 nt_block *block, nt_error *error)
+{
+    nt_trace_header header;
+
+    return frame(decoder, nt_cursor_over(bytes, length), block, &header, error);
+}
+
+nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block,
+                           nt_error *error)
+{
+    nt_tally *tally = &decoder->tally;
+    nt_trace_header header = tally->header;
+    nt_decode_result result = frame(decoder, nt_cursor_over(bytes, length), block, &header, error);
+
+    if (result == NT_DECODE_FAILED)
+        block->content_size = 0;
+    if (result != NT_DECODED)
+        return result;
+    if (decode_content(decoder, block, error))
+        return NT_DECODE_FAILED;
+    if (nt_threads_size(&decoder->threads) > NT_MAX_THREADS) {
+        nt_fail(error, NT_E_LIMIT, "it passes the limit of %d threads or lists of labels",
+                NT_MAX_THREADS);
+        return NT_DECODE_FAILED;
+    }
+    decoder->offset += block->size;
+    tally->header = header;
+    tally->ended |= block->kind == NT_BLOCK_END;
+    if (block->kind == NT_BLOCK_TRAILER)
+        tally->trailing_bytes += block->size;
+    else
+        tally->bytes = decoder->offset;
+    return NT_DECODED;
+}
+
+bool nt_decode_cut_block(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block)
+{
+    nt_error ignored;
+
+    nt_decoder_peek(decoder, bytes, length, block, &ignored);
+    if (block->kind != NT_BLOCK_EVENTS)
+        return false;
+    decode_records(decoder, block, &ignored);
+    return block->content_size > NT_EVENT_BLOCK_HEADER;
+}
+
+void nt_decoder_skip(nt_decoder *decoder, size_t length)
+{
+    decoder->offset += length;
+    decoder->tally.damaged_bytes += length;
+}
+
+uint32_t nt_decoder_sequence(const nt_decoder *decoder, uint64_t capture_thread)
+{
+    return (uint32_t)nt_map_get(&decoder->threads.sequences, capture_thread);
+}
+
+uint64_t nt_decoder_unused_id(const nt_decoder *decoder)
+{
+    return NT_MAX(decoder->types.highest_id, decoder->threads.highest_index) + 1;
+}
+
+const nt_tally *nt_decoder_tally(const nt_decoder *decoder)
+{
+    return &decoder->tally;
+}
+
+nt_decoder *nt_decoder_new(const nt_consumer *consumer)
+{
+    nt_decoder *decoder = nt_alloc(1, sizeof(*decoder));
+
+    if (consumer)
+        decoder->consumer = *consumer;
+    return decoder;
+}
+
+void nt_decoder_free(nt_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    nt_types_free(&decoder->types);
+    nt_stacks_free(&decoder->stacks);
+    nt_threads_free(&decoder->threads);
+    free(decoder);
+}

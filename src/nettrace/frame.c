@@ -1,0 +1,262 @@
+#include "ntrace/nettrace/frame.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "ntrace/nettrace/date.h"
+
+enum {
+    LONGEST_TYPE_NAME = 64
+};
+
+const nt_block_label nt_block_labels[NT_BLOCK_TRAILER + 1] = {
+    [NT_BLOCK_HEADER] = {NULL, 1},
+    [NT_BLOCK_METADATA] = {"MetadataBlock", 3},
+    [NT_BLOCK_STACKS] = {"StackBlock", 5},
+    [NT_BLOCK_EVENTS] = {"EventBlock", 2},
+    [NT_BLOCK_SEQUENCE_POINT] = {"SPBlock", 4},
+    [NT_BLOCK_THREADS] = {NULL, 6},
+    [NT_BLOCK_THREADS_REMOVED] = {NULL, 7},
+    [NT_BLOCK_LABELS] = {NULL, 8},
+    [NT_BLOCK_UNKNOWN] = {NULL, -1},
+    [NT_BLOCK_END] = {NULL, 0},
+    [NT_BLOCK_TRAILER] = {NULL, -1},
+};
+
+static const char object_opening[] = {NT_TAG_BEGIN_OBJECT, NT_TAG_BEGIN_OBJECT, NT_TAG_END, 0};
+
+/* False only if the bytes that have arrived differ from `expected`. */
+static bool take_expected(nt_cursor *input, const char *expected)
+{
+    size_t length = strlen(expected);
+    bool agrees = memcmp(input->at, expected, NT_MIN(length, nt_cursor_left(input))) == 0;
+
+    nt_take(input, length);
+    return agrees;
+}
+
+static bool take_closing(nt_cursor *input)
+{
+    return nt_take_u8(input) == NT_TAG_END_OBJECT || input->failed;
+}
+
+static bool is_text(nt_cursor bytes, const char *text)
+{
+    return nt_cursor_left(&bytes) == strlen(text) && memcmp(bytes.at, text, strlen(text)) == 0;
+}
+
+/* What comes before an object's body. False if that is not what the bytes are. */
+static bool take_object_type(nt_cursor *input, nt_cursor *name, uint32_t *oldest_reader)
+{
+    uint32_t length;
+
+    if (!take_expected(input, object_opening))
+        return false;
+    nt_take_u32(input);
+    *oldest_reader = nt_take_u32(input);
+    length = nt_take_u32(input);
+    *name = nt_take_cursor(input, length);
+    return length <= LONGEST_TYPE_NAME && take_closing(input);
+}
+
+static nt_decode_result damaged(nt_error *error, const char *what)
+{
+    nt_fail(error, NT_E_DAMAGED, "%s", what);
+    return NT_DECODE_FAILED;
+}
+
+static nt_decode_result too_new(nt_error *error, uint32_t version)
+{
+    nt_fail(error, NT_E_NOT_TRACE,
+            "it is nettrace version %" PRIu32 ", and this ntrace reads versions 4, 5 and 6",
+            version);
+    return NT_DECODE_FAILED;
+}
+
+static void take_clock(nt_cursor *input, nt_trace_header *header)
+{
+    uint16_t parts[8];
+
+    for (size_t i = 0; i < NT_COUNT(parts); i++)
+        parts[i] = nt_take_u16(input);
+    header->start_time = nt_date_to_time(
+        (nt_date){parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6], parts[7]});
+    header->start_ticks = nt_take_u64(input);
+    header->frequency = nt_take_u64(input);
+    header->pointer_size = nt_take_u32(input);
+}
+
+static nt_decode_result take_header_4(nt_cursor *input, nt_trace_header *header, nt_error *error)
+{
+    uint32_t oldest_reader;
+    nt_cursor name;
+
+    if (!take_expected(input, NT_SERIALIZER) || !take_object_type(input, &name, &oldest_reader) ||
+        (!input->failed && !is_text(name, "Trace")))
+        return damaged(error, "its header is damaged");
+    if (oldest_reader > 5)
+        return too_new(error, oldest_reader);
+    header->version = 4;
+    take_clock(input, header);
+    header->pid = nt_take_u32(input);
+    header->processors = nt_take_u32(input);
+    header->sample_period = nt_take_u32(input);
+    if (!take_closing(input))
+        return damaged(error, "its header is damaged");
+    return input->failed ? NT_DECODE_MORE : NT_DECODED;
+}
+
+static uint32_t decimal(nt_cursor text)
+{
+    uint32_t value = 0;
+
+    while (nt_cursor_left(&text) && *text.at >= '0' && *text.at <= '9')
+        value = value * 10 + (uint32_t)(nt_take_u8(&text) - '0');
+    return value;
+}
+
+static nt_decode_result take_header_6(nt_cursor *input, nt_trace_header *header, nt_error *error)
+{
+    uint32_t major = nt_take_u32(input), word;
+    nt_cursor body;
+
+    if (!input->failed && major != 6)
+        return too_new(error, major);
+    nt_take_u32(input);
+    word = nt_take_u32(input);
+    body = nt_take_cursor(input, word & 0xFFFFFF);
+    if (input->failed)
+        return NT_DECODE_MORE;
+    header->version = 6;
+    take_clock(&body, header);
+    for (uint32_t count = nt_take_u32(&body); count && !body.failed; count--) {
+        nt_cursor key = nt_take_vstr(&body);
+        uint32_t value = decimal(nt_take_vstr(&body));
+
+        if (is_text(key, "ProcessId"))
+            header->pid = value;
+        else if (is_text(key, "HardwareThreadCount"))
+            header->processors = value;
+        else if (is_text(key, "ExpectedCPUSamplingRate"))
+            header->sample_period = value;
+    }
+    if (body.failed || (int)(word >> 24) != nt_block_labels[NT_BLOCK_HEADER].number)
+        return damaged(error, "its header is damaged");
+    return NT_DECODED;
+}
+
+nt_decode_result nt_frame_header(nt_cursor input, nt_block *block, nt_trace_header *header,
+                                 nt_error *error)
+{
+    const uint8_t *start = input.at;
+    bool is_trace = take_expected(&input, NT_SIGNATURE);
+    uint32_t serializer = nt_take_u32(&input);
+    nt_decode_result result;
+
+    if (!is_trace || (serializer && serializer != strlen(NT_SERIALIZER))) {
+        nt_fail(error, NT_E_NOT_TRACE, "it is not a nettrace file");
+        return NT_DECODE_FAILED;
+    }
+    *header = (nt_trace_header){0};
+    result = (serializer ? take_header_4 : take_header_6)(&input, header, error);
+    if (result != NT_DECODED)
+        return result;
+    if (!header->frequency || (header->pointer_size != 4 && header->pointer_size != 8))
+        return damaged(error, "its header has an impossible clock rate or pointer size");
+    block->kind = NT_BLOCK_HEADER;
+    block->content = start;
+    block->size = block->content_size = (size_t)(input.at - start);
+    return NT_DECODED;
+}
+
+static void take_content(nt_cursor *input, uint32_t size, nt_block *block)
+{
+    block->content = input->at;
+    block->content_size = NT_MIN(size, nt_cursor_left(input));
+    nt_take(input, size);
+}
+
+static nt_decode_result take_block_4(nt_cursor *input, nt_block *block, nt_error *error)
+{
+    const uint8_t *start = input->at;
+    uint32_t oldest_reader, size;
+    nt_cursor name;
+
+    if (nt_cursor_left(input) && *start == NT_TAG_END) {
+        nt_take(input, 1);
+        block->kind = NT_BLOCK_END;
+        return NT_DECODED;
+    }
+    if (!take_object_type(input, &name, &oldest_reader))
+        return damaged(error, "no block begins where one should");
+    size = nt_take_u32(input);
+    if (size > NT_MAX_BLOCK) {
+        nt_fail(error, NT_E_LIMIT, "a block claims %" PRIu32 " bytes, and the limit is %d MB", size,
+                NT_MAX_BLOCK >> 20);
+        return NT_DECODE_FAILED;
+    }
+    for (size_t kind = 0; kind < NT_COUNT(nt_block_labels); kind++)
+        if (nt_block_labels[kind].name && is_text(name, nt_block_labels[kind].name))
+            block->kind = (nt_block_kind)kind;
+    /* Other readers stop at an object that they do not know, so it cannot stay in a good file. */
+    if (!input->failed && (block->kind == NT_BLOCK_UNKNOWN || oldest_reader > 2))
+        return damaged(error, "a block is of no known kind");
+    nt_take(input, (0 - (block->offset + (size_t)(input->at - start))) % 4);
+    take_content(input, size, block);
+    if (!take_closing(input))
+        return damaged(error, "a block does not end where it should");
+    return input->failed ? NT_DECODE_MORE : NT_DECODED;
+}
+
+static nt_decode_result take_block_6(nt_cursor *input, nt_block *block, nt_error *error)
+{
+    uint32_t word = nt_take_u32(input);
+
+    if (input->failed)
+        return NT_DECODE_MORE;
+    for (size_t kind = 0; kind < NT_COUNT(nt_block_labels); kind++)
+        if (nt_block_labels[kind].number == (int)(word >> 24))
+            block->kind = (nt_block_kind)kind;
+    if (block->kind == NT_BLOCK_HEADER || (block->kind == NT_BLOCK_END && word))
+        return damaged(error, "no block begins where one should");
+    take_content(input, word & 0xFFFFFF, block);
+    return input->failed ? NT_DECODE_MORE : NT_DECODED;
+}
+
+static void note_timestamps(nt_block *block)
+{
+    nt_cursor content = nt_cursor_over(block->content, block->content_size);
+
+    if (block->kind == NT_BLOCK_EVENTS) {
+        nt_take_u32(&content);
+        block->lowest_timestamp = nt_take_u64(&content);
+        block->highest_timestamp = nt_take_u64(&content);
+    } else if (block->kind == NT_BLOCK_SEQUENCE_POINT) {
+        block->lowest_timestamp = block->highest_timestamp = nt_take_u64(&content);
+    }
+}
+
+nt_decode_result nt_frame_block(nt_cursor input, uint32_t version, nt_block *block, nt_error *error)
+{
+    const uint8_t *start = input.at;
+    nt_decode_result result;
+
+    block->kind = NT_BLOCK_UNKNOWN;
+    result = (version < 6 ? take_block_4 : take_block_6)(&input, block, error);
+    block->size = result == NT_DECODED ? (size_t)(input.at - start) : 0;
+    note_timestamps(block);
+    return result;
+}
+
+size_t nt_frame_search(nt_cursor input)
+{
+    static const char opening[] = "\5\5\1\2\0\0\0\2\0\0\0";
+    const uint8_t *at = input.at;
+
+    while ((at = memchr(at, opening[0], (size_t)(input.end - at))) != NULL) {
+        if (memcmp(at, opening, NT_MIN(sizeof(opening) - 1, (size_t)(input.end - at))) == 0)
+            return (size_t)(at - input.at);
+        at++;
+    }
+    return nt_cursor_left(&input);
+}

@@ -1,0 +1,427 @@
+#include "ntrace/nettrace/methods.h"
+
+#include <string.h>
+
+#include "ntrace/base/map.h"
+#include "ntrace/nettrace/payload.h"
+
+enum {
+    FLAG_DYNAMIC = 1,
+    FLAG_GENERIC = 2 | 4,
+    FLAG_JITTED = 8,
+    FLAG_HELPER = 0x10,
+    LONGEST_GUESS = 16 << 10, /* bytes of a precompiled method whose size is not known */
+    MOST_OVERLAPS = 1024      /* that a look-up goes through; only a hostile file has more */
+};
+
+/* The methods that began at one address, in order of time. */
+typedef struct {
+    uint64_t start;
+    uint64_t end;   /* of the longest */
+    uint64_t reach; /* the highest end of this and all lower places */
+    size_t first, count;
+} place;
+
+struct nt_methods {
+    nt_method *items; /* until they are indexed, one for each event */
+    size_t count, capacity;
+    place *places;
+    size_t place_count;
+    nt_pool texts;
+    nt_map modules;           /* id to the number of its name */
+    uint64_t module_loads[2]; /* when the first two were loaded */
+    uint64_t first_module;    /* its id, if it is the core library */
+    nt_buf text;
+};
+
+static const char *keep(nt_methods *methods, const char *text)
+{
+    uint32_t number = nt_intern_text(&methods->texts, text);
+
+    return nt_pool_text(&methods->texts, number);
+}
+
+static void take_names(nt_methods *methods, nt_cursor *payload, nt_method *method)
+{
+    method->type = keep(methods, nt_utf16_text(nt_take_utf16(payload), &methods->text));
+    method->name = keep(methods, nt_utf16_text(nt_take_utf16(payload), &methods->text));
+    method->signature = keep(methods, nt_utf16_text(nt_take_utf16(payload), &methods->text));
+}
+
+/* A 32-bit runtime may sign-extend an address, and on ARM sets its lowest bit for Thumb code. */
+static uint64_t take_address(nt_cursor *payload, const nt_event *event)
+{
+    uint64_t address = nt_take_u64(payload);
+
+    return event->type->pointer_size == 4 ? address & (UINT32_MAX - 1) : address;
+}
+
+static void add_method(nt_methods *methods, const nt_event *event, nt_cursor payload)
+{
+    nt_event_kind kind = event->type->kind;
+    nt_method method = {.id = nt_take_u64(&payload), .unloaded = NT_NEVER};
+
+    if (kind == NT_EVENT_METHOD_ENTRY) {
+        take_names(methods, &payload, &method);
+        method.start = take_address(&payload, event);
+        method.size_is_guess = true;
+    } else {
+        method.module_id = nt_take_u64(&payload);
+        method.start = take_address(&payload, event);
+        method.size = nt_take_u32(&payload);
+        method.token = nt_take_u32(&payload);
+        method.flags = nt_take_u32(&payload);
+        take_names(methods, &payload, &method);
+    }
+    if (payload.failed || !method.start || method.start > UINT64_MAX - UINT32_MAX)
+        return;
+    if (kind == NT_EVENT_METHOD_UNLOAD)
+        method.unloaded = event->timestamp;
+    else if (kind != NT_EVENT_METHOD_RUNDOWN)
+        method.loaded = event->timestamp;
+    NT_GROW(methods->items, methods->count + 1, methods->capacity);
+    methods->items[methods->count++] = method;
+}
+
+/* A seal writes this straight after the method that it is about. */
+static void add_lifetime(nt_methods *methods, nt_cursor payload)
+{
+    nt_method *last = methods->count ? &methods->items[methods->count - 1] : NULL;
+    uint64_t id = nt_take_u64(&payload), start = nt_take_u64(&payload);
+    uint64_t loaded = nt_take_u64(&payload), unloaded = nt_take_u64(&payload);
+
+    if (!payload.failed && last && last->id == id && last->start == start) {
+        last->loaded = loaded;
+        last->unloaded = unloaded;
+    }
+}
+
+/* The path may be of another system than this one. */
+static const char *module_name(nt_buf *path)
+{
+    char *name = path->data;
+
+    for (char *at = name; *at; at++)
+        if (*at == '/' || *at == '\\')
+            name = at + 1;
+    if (nt_has_suffix(name, ".dll") || nt_has_suffix(name, ".exe"))
+        name[strlen(name) - 4] = '\0';
+    if (nt_has_suffix(name, ".ni") || nt_has_suffix(name, ".il"))
+        name[strlen(name) - 3] = '\0';
+    return name;
+}
+
+static void add_module(nt_methods *methods, const nt_event *event, nt_cursor payload)
+{
+    uint64_t id = nt_take_u64(&payload);
+    size_t known = methods->modules.count;
+    const char *name;
+
+    nt_take(&payload, 16);
+    nt_utf16_text(nt_take_utf16(&payload), &methods->text);
+    name = module_name(&methods->text);
+    if (payload.failed || !id)
+        return;
+    *nt_map_at(&methods->modules, id) = nt_intern_text(&methods->texts, name);
+    if (known < NT_COUNT(methods->module_loads) && methods->modules.count > known &&
+        !event->type->is_rundown) {
+        methods->module_loads[known] = event->timestamp;
+        if (!known && strcmp(name, "System.Private.CoreLib") == 0)
+            methods->first_module = id;
+    }
+}
+
+void nt_methods_add(nt_methods *methods, const nt_event *event)
+{
+    nt_cursor payload = nt_cursor_over(event->payload, event->payload_size);
+
+    if (event->type->kind == NT_EVENT_MODULE)
+        add_module(methods, event, payload);
+    else if (event->type->kind == NT_EVENT_METHOD_LIFETIME)
+        add_lifetime(methods, payload);
+    else if (nt_methods_want(event))
+        add_method(methods, event, payload);
+}
+
+static int compare(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* When a method was last known to be there. A rundown comes after all else. */
+static uint64_t moment(const nt_method *method)
+{
+    return method->loaded ? method->loaded : method->unloaded;
+}
+
+static int by_start_and_time(const void *left, const void *right)
+{
+    const nt_method *a = left, *b = right;
+
+    if (a->start != b->start)
+        return compare(a->start, b->start);
+    if (moment(a) != moment(b))
+        return compare(moment(a), moment(b));
+    return a->id != b->id ? compare(a->id, b->id) : compare(a->size, b->size);
+}
+
+/* Joins to `method` another report of the same code, if `later` is one. */
+static bool absorb(nt_method *method, const nt_method *later)
+{
+    uint64_t loaded = method->loaded, unloaded = NT_MIN(method->unloaded, later->unloaded);
+    bool guessed = method->size_is_guess || later->size_is_guess;
+
+    if (method->start != later->start)
+        return false;
+    if (!guessed && (method->id != later->id || method->name != later->name))
+        return false;
+    if (method->unloaded < later->loaded || (guessed && method->unloaded != NT_NEVER))
+        return false;
+    if (!guessed && method->unloaded < later->unloaded && later->unloaded != NT_NEVER)
+        return false;
+    if (method->size_is_guess && !later->size_is_guess)
+        *method = *later;
+    method->loaded = loaded;
+    method->unloaded = unloaded;
+    return true;
+}
+
+/*
+ * A checkpoint's report of a method has no time, so it sorts last, though the method may since
+ * have been unloaded. Its place is with the events of that method.
+ */
+static bool absorb_among(nt_method *first, nt_method *last, const nt_method *later)
+{
+    if (absorb(last, later))
+        return true;
+    if (later->loaded || later->unloaded != NT_NEVER || first == last)
+        return false;
+    return !first->loaded && first->id == later->id && first->name == later->name;
+}
+
+static void merge_reports(nt_methods *methods)
+{
+    nt_method *items = methods->items;
+    size_t kept = 0, first = 0;
+
+    if (methods->count)
+        qsort(items, methods->count, sizeof(*items), by_start_and_time);
+    for (size_t i = 0; i < methods->count; i++) {
+        if (!kept || items[first].start != items[i].start)
+            first = kept;
+        else if (absorb_among(&items[first], &items[kept - 1], &items[i]))
+            continue;
+        items[kept++] = items[i];
+    }
+    methods->count = kept;
+}
+
+/* Code known only by its entry point runs up to the next, and not within code of known size. */
+static void guess_sizes(nt_methods *methods)
+{
+    uint64_t taken = 0;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < methods->count; i++) {
+        nt_method method = methods->items[i];
+        uint64_t next = i + 1 < methods->count ? methods->items[i + 1].start : UINT64_MAX;
+
+        if (method.size_is_guess)
+            method.size = (uint32_t)NT_MIN(next - method.start, LONGEST_GUESS);
+        else if (method.unloaded == NT_NEVER)
+            taken = NT_MAX(taken, method.start + method.size);
+        if (method.size && !(method.size_is_guess && method.start < taken))
+            methods->items[kept++] = method;
+    }
+    methods->count = kept;
+}
+
+/* Generic code may be compiled into the image of any module that uses it. */
+static bool lies_in_own_image(const nt_method *method)
+{
+    return !(method->flags & (FLAG_JITTED | FLAG_DYNAMIC | FLAG_HELPER | FLAG_GENERIC)) &&
+           !strchr(method->type, '[');
+}
+
+/* An entry point comes without its module, unless it was compiled again or only one was loaded. */
+static void recall_modules(nt_methods *methods)
+{
+    nt_map compiled = {0};
+
+    for (size_t i = 0; i < methods->count; i++)
+        if (methods->items[i].module_id)
+            *nt_map_at(&compiled, methods->items[i].id) = i + 1;
+    for (size_t i = 0; i < methods->count; i++) {
+        nt_method *method = &methods->items[i];
+        size_t twin = method->size_is_guess ? (size_t)nt_map_get(&compiled, method->id) : 0;
+
+        if (twin && methods->items[twin - 1].name == method->name) {
+            method->module_id = methods->items[twin - 1].module_id;
+            method->token = methods->items[twin - 1].token;
+            method->flags = methods->items[twin - 1].flags & FLAG_GENERIC;
+        } else if (method->size_is_guess && method->loaded < methods->module_loads[1]) {
+            method->module_id = methods->first_module;
+        }
+    }
+    nt_map_free(&compiled);
+}
+
+/* An image is one run of addresses, so what lies between two of its methods is its own too. */
+static void infer_modules(nt_methods *methods)
+{
+    nt_method *anchor = NULL;
+
+    for (size_t i = 0; i < methods->count; i++) {
+        nt_method *method = &methods->items[i];
+
+        if (!method->module_id || !lies_in_own_image(method))
+            continue;
+        if (anchor && anchor->module_id == method->module_id)
+            for (nt_method *between = anchor + 1; between < method; between++)
+                if (between->size_is_guess && !between->module_id && lies_in_own_image(between))
+                    between->module_id = method->module_id;
+        anchor = method;
+    }
+}
+
+static void build_places(nt_methods *methods)
+{
+    place *last = NULL;
+
+    methods->places = nt_alloc(methods->count, sizeof(*methods->places));
+    for (size_t i = 0; i < methods->count; i++) {
+        const nt_method *method = &methods->items[i];
+
+        if (!last || last->start != method->start) {
+            uint64_t reach = last ? last->reach : 0;
+
+            last = &methods->places[methods->place_count++];
+            *last = (place){.start = method->start, .reach = reach, .first = i};
+        }
+        last->count++;
+        last->end = NT_MAX(last->end, method->start + method->size);
+        last->reach = NT_MAX(last->reach, last->end);
+    }
+}
+
+void nt_methods_index(nt_methods *methods)
+{
+    merge_reports(methods);
+    guess_sizes(methods);
+    recall_modules(methods);
+    infer_modules(methods);
+    for (size_t i = 0; i < methods->count; i++) {
+        nt_method *method = &methods->items[i];
+
+        method->module = nt_pool_text(&methods->texts,
+                                      (uint32_t)nt_map_get(&methods->modules, method->module_id));
+    }
+    build_places(methods);
+}
+
+const nt_method *nt_methods_all(const nt_methods *methods, size_t *count)
+{
+    *count = methods->count;
+    return methods->items;
+}
+
+/* The range of places that may hold `address`: from *low up to the result. */
+static size_t places_around(const nt_methods *methods, uint64_t address, size_t *low)
+{
+    size_t above = 0, end = methods->place_count;
+
+    while (above < end) {
+        size_t middle = above + (end - above) / 2;
+
+        if (methods->places[middle].start <= address)
+            above = middle + 1;
+        else
+            end = middle;
+    }
+    *low = above;
+    while (*low && above - *low < MOST_OVERLAPS && methods->places[*low - 1].reach > address)
+        --*low;
+    return above;
+}
+
+/* Of the methods of one place, the first that was loaded after `timestamp`, or still there. */
+static size_t first_after(const nt_methods *methods, const place *at, uint64_t timestamp)
+{
+    size_t low = at->first, high = at->first + at->count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (moment(&methods->items[middle]) <= timestamp)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The last to be loaded before that time. A load is reported a moment late, so else the next. */
+static bool is_likelier(const nt_method *method, const nt_method *best, uint64_t timestamp)
+{
+    bool there = method->loaded <= timestamp;
+
+    if (!best || there != (best->loaded <= timestamp))
+        return !best || there;
+    if (method->loaded != best->loaded)
+        return there == (method->loaded > best->loaded);
+    return method->unloaded <= best->unloaded;
+}
+
+const nt_method *nt_methods_find(const nt_methods *methods, uint64_t address, uint64_t timestamp)
+{
+    const nt_method *best = NULL;
+    size_t low, high = places_around(methods, address, &low);
+
+    for (; low < high; low++) {
+        const place *at = &methods->places[low];
+        size_t next = first_after(methods, at, timestamp);
+        size_t end = NT_MIN(next + 1, at->first + at->count);
+
+        for (size_t i = next - (next > at->first); i < end; i++) {
+            const nt_method *method = &methods->items[i];
+
+            if (address - method->start < method->size && method->unloaded >= timestamp &&
+                is_likelier(method, best, timestamp))
+                best = method;
+        }
+    }
+    return best;
+}
+
+bool nt_methods_vary(const nt_methods *methods, uint64_t address)
+{
+    size_t owners = 0, low, high = places_around(methods, address, &low);
+
+    for (; low < high; low++) {
+        const place *at = &methods->places[low];
+
+        if (address < at->end)
+            owners += at->count + (methods->items[at->first].unloaded != NT_NEVER);
+    }
+    return owners > 1;
+}
+
+nt_methods *nt_methods_new(void)
+{
+    nt_methods *methods = nt_alloc(1, sizeof(*methods));
+
+    nt_intern_text(&methods->texts, ""); /* number 0, the name of an unknown module */
+    return methods;
+}
+
+void nt_methods_free(nt_methods *methods)
+{
+    if (!methods)
+        return;
+    free(methods->items);
+    free(methods->places);
+    nt_pool_free(&methods->texts);
+    nt_map_free(&methods->modules);
+    nt_buf_free(&methods->text);
+    free(methods);
+}

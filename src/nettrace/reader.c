@@ -1,0 +1,218 @@
+#include "ntrace/nettrace/reader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/source.h"
+
+enum {
+    STEP = 256 << 10 /* small enough to be decoded while it is still in the cache */
+};
+
+typedef struct {
+    const nt_read_options *options;
+    nt_reading *reading;
+    const nt_tally *tally;
+    nt_source *source;
+    nt_buf window;
+    size_t used;    /* of the window */
+    bool searching; /* for the next block, after damage */
+    bool exhausted;
+    bool stopped;
+} trace_reader;
+
+static nt_cursor unread(const trace_reader *reader)
+{
+    return nt_cursor_over(nt_buf_text(&reader->window) + reader->used,
+                          reader->window.length - reader->used);
+}
+
+static bool has_text(nt_cursor head, size_t offset, const char *text)
+{
+    const uint8_t *bytes = nt_take(&head, offset) ? nt_take(&head, strlen(text)) : NULL;
+
+    return bytes && memcmp(bytes, text, strlen(text)) == 0;
+}
+
+static void name_foreign_file(nt_cursor head, nt_error *error)
+{
+    static const struct {
+        size_t offset;
+        const char *text, *what;
+    } kinds[] = {
+        {39, "Microsoft.Diagnostics.Tracing.Etlx", "an ETLX file; give the trace it was made from"},
+        {39, "GCHeapDump", "a gcdump file, which dotnet-gcdump reads"},
+        {4, NT_SERIALIZER, "a netperf file, the format of .NET Core 2, which PerfView reads"},
+        {74, "\x02\xC0", "an ETL file, which PerfView or WPA reads"},
+        {74, "\x01\xC0", "an ETL file, which PerfView or WPA reads"},
+        {0, "PERFILE2", "a perf.data file, which Linux perf reads"},
+        {0, "PK\3\4", "a zip archive; unpack it first"},
+        {0, "\x28\xB5\x2F\xFD", "compressed with zstd; unpack it first"},
+        {1, "7zXZ", "compressed with xz; unpack it first"},
+        {257, "ustar", "a tar archive; unpack it first"},
+        {0, "MDMP", "a memory dump, which dotnet-dump reads"},
+        {0, "\177ELF", "a program or a core dump"},
+        {0, "version https://git-lfs", "a Git LFS pointer; fetch it with `git lfs pull`"},
+        {0, "\xFF\xFEN", "UTF-16 text, as `>` makes of binary output in Windows PowerShell"},
+        {0, "{", "JSON; give the trace it was made from"},
+    };
+
+    for (size_t i = 0; i < NT_COUNT(kinds); i++) {
+        if (has_text(head, kinds[i].offset, kinds[i].text)) {
+            nt_fail(error, NT_E_NOT_TRACE, "it is not a nettrace file but %s", kinds[i].what);
+            return;
+        }
+    }
+}
+
+static int refill(trace_reader *reader, nt_error *error)
+{
+    const nt_read_options *options = reader->options;
+    nt_buf *window = &reader->window;
+    int64_t got;
+
+    nt_buf_consume(window, reader->used);
+    reader->used = 0;
+    got = nt_source_read(reader->source, nt_buf_reserve(window, STEP), STEP, error);
+    if (got < 0)
+        return -1;
+    nt_buf_resize(window, window->length + (size_t)got);
+    reader->exhausted = !got;
+    if (options->progress)
+        options->progress(options->consumer.context, reader->source->done, reader->source->total);
+    return 0;
+}
+
+static void deliver(trace_reader *reader, const nt_block *block)
+{
+    const nt_read_options *options = reader->options;
+
+    if (block->kind == NT_BLOCK_HEADER && options->header)
+        options->header(options->consumer.context, &reader->tally->header);
+    if (options->block && !options->block(options->consumer.context, block))
+        reader->stopped = true;
+}
+
+static void skip(trace_reader *reader, size_t length)
+{
+    nt_decoder_skip(reader->reading->decoder, length);
+    reader->used += length;
+}
+
+static void note_damage(trace_reader *reader, const char *what, uint64_t offset)
+{
+    char *damage = reader->reading->damage;
+
+    if (!*damage)
+        snprintf(damage, sizeof(reader->reading->damage), "%.150s, at byte %" PRIu64, what, offset);
+}
+
+/* Keeps what events a bad block has. A block that was cut may have whole ones after its start. */
+static void pass_damage(trace_reader *reader, nt_block *block)
+{
+    nt_cursor rest = unread(reader);
+
+    if (block->size) {
+        if (block->content_size)
+            deliver(reader, block);
+        skip(reader, block->size);
+        return;
+    }
+    if (block->kind == NT_BLOCK_EVENTS && reader->tally->header.version < 6) {
+        nt_cursor after = nt_cursor_over(rest.at + 1, nt_cursor_left(&rest) - 1);
+        size_t next = 1 + nt_frame_search(after);
+
+        /* Only a block whose start is whole ends the one before. */
+        if (nt_cursor_left(&rest) - next >= NT_EVENT_BLOCK_HEADER)
+            rest.end = rest.at + next;
+    }
+    if (nt_decode_cut_block(reader->reading->decoder, rest.at, nt_cursor_left(&rest), block))
+        deliver(reader, block);
+    skip(reader, 1);
+    reader->searching = true;
+}
+
+/* Version 6 has nothing by which to know a block, so there damage takes all that follows. */
+static bool search(trace_reader *reader)
+{
+    nt_cursor rest = unread(reader);
+
+    skip(reader, reader->tally->header.version < 6 ? nt_frame_search(rest) : nt_cursor_left(&rest));
+    rest = unread(reader);
+    reader->searching = nt_cursor_left(&rest) < NT_EVENT_BLOCK_HEADER;
+    return !reader->searching;
+}
+
+/* Decodes what the window holds. */
+static int drain(trace_reader *reader, nt_error *error)
+{
+    while (!reader->stopped && (!reader->searching || search(reader))) {
+        nt_cursor rest = unread(reader);
+        size_t left = nt_cursor_left(&rest);
+        nt_block block;
+        nt_decode_result result = nt_decode(reader->reading->decoder, rest.at, left, &block, error);
+
+        if (result == NT_DECODED) {
+            deliver(reader, &block);
+            reader->used += block.size;
+        } else if (result == NT_DECODE_MORE) {
+            if (!reader->exhausted || !left || !reader->tally->header.version)
+                break;
+            pass_damage(reader, &block);
+        } else if (error->kind == NT_E_DAMAGED && reader->tally->header.version) {
+            note_damage(reader, error->text, block.offset);
+            pass_damage(reader, &block);
+        } else {
+            if (error->kind == NT_E_NOT_TRACE)
+                name_foreign_file(rest, error);
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static int read_all(trace_reader *reader, nt_error *error)
+{
+    while (!reader->exhausted && !reader->stopped)
+        if (refill(reader, error) || drain(reader, error))
+            return -1;
+    if (reader->stopped)
+        return 0;
+    skip(reader, reader->window.length - reader->used);
+    if (reader->source->corrupt) {
+        note_damage(reader, "its gzip data is damaged", reader->source->done);
+        nt_decoder_skip(reader->reading->decoder, 1);
+    }
+    if (!reader->tally->bytes && !reader->tally->damaged_bytes)
+        return nt_fail(error, NT_E_NOT_TRACE, "it is empty");
+    return 0;
+}
+
+int nt_read_trace(const char *path, const nt_read_options *options, nt_reading *reading,
+                  nt_error *error)
+{
+    nt_source source;
+    trace_reader reader = {options, reading, .source = &source};
+    int result = nt_source_open(&source, path, options->length, error);
+
+    *reading = (nt_reading){nt_decoder_new(&options->consumer)};
+    reader.tally = nt_decoder_tally(reading->decoder);
+    if (!result)
+        result = read_all(&reader, error);
+    reading->tally = *reader.tally;
+    reading->stored_bytes = NT_MAX(source.done, source.total);
+    reading->gzipped = source.inflater != NULL;
+    nt_source_close(&source);
+    nt_buf_free(&reader.window);
+    if (result)
+        nt_fail(error, error->kind, "%s: %s", strcmp(path, "-") ? path : "stdin", error->text);
+    return result;
+}
+
+void nt_reading_free(nt_reading *reading)
+{
+    nt_decoder_free(reading->decoder);
+    reading->decoder = NULL;
+}

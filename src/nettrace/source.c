@@ -1,0 +1,119 @@
+#include "ntrace/nettrace/source.h"
+
+#include <string.h>
+#include <zlib.h>
+
+enum {
+    STEP = 64 << 10,
+    HEAD = 512, /* enough to tell what kind of file it is */
+    GZIP_ONLY = 16 + MAX_WBITS
+};
+
+static int64_t read_stored(nt_source *source, char *bytes, size_t length, nt_error *error)
+{
+    int64_t got = 0;
+
+    length = (size_t)NT_MIN(length, source->most - source->done);
+    if (length)
+        got = nt_file_read(source->file, bytes, length, NT_HERE);
+    if (got < 0)
+        return nt_fail(error, NT_E_IO, "cannot read it: %s", uv_strerror((int)got));
+    source->done += (uint64_t)got;
+    return got;
+}
+
+static int64_t store_more(nt_source *source, nt_error *error)
+{
+    int64_t got = read_stored(source, nt_buf_reserve(&source->stored, STEP), STEP, error);
+
+    nt_buf_resize(&source->stored, source->stored.length + (size_t)NT_MAX(got, 0));
+    return got;
+}
+
+static int open_file(nt_source *source, const char *path, nt_error *error)
+{
+    uv_stat_t stat;
+
+    if (strcmp(path, "-") == 0) {
+        if (uv_guess_handle(0) == UV_TTY)
+            return nt_fail(error, NT_E_USAGE, "it is a terminal; pipe a trace in, or name a file");
+    } else if (nt_file_stat(path, &stat) == 0 && nt_is_folder(&stat)) {
+        return nt_fail(error, NT_E_USAGE, "it is a folder; name a trace in it");
+    } else {
+        source->file = nt_file_open(path, UV_FS_O_RDONLY);
+        if (source->file < 0)
+            return nt_fail(error, NT_E_USAGE, "%s", uv_strerror(source->file));
+    }
+    if (nt_file_fstat(source->file, &stat) == 0 && nt_is_regular(&stat))
+        source->total = NT_MIN(stat.st_size, source->most);
+    return 0;
+}
+
+int nt_source_open(nt_source *source, const char *path, uint64_t length, nt_error *error)
+{
+    int64_t got = 1;
+
+    *source = (nt_source){.most = length ? length : UINT64_MAX};
+    if (open_file(source, path, error))
+        return -1;
+    while (got > 0 && source->stored.length < HEAD)
+        got = store_more(source, error);
+    if (got < 0)
+        return -1;
+    if (strncmp(nt_buf_text(&source->stored), "\x1F\x8B", 2) != 0)
+        return 0;
+    source->inflater = nt_alloc(1, sizeof(*source->inflater));
+    source->inflater->next_in = (Bytef *)source->stored.data;
+    source->inflater->avail_in = (uInt)source->stored.length;
+    if (inflateInit2(source->inflater, GZIP_ONLY) != Z_OK)
+        return nt_fail(error, NT_E_IO, "zlib cannot start");
+    return 0;
+}
+
+static int64_t unpack(nt_source *source, char *bytes, size_t length, nt_error *error)
+{
+    z_stream *inflater = source->inflater;
+
+    inflater->next_out = (Bytef *)bytes;
+    inflater->avail_out = (uInt)length;
+    while (inflater->avail_out && !source->corrupt) {
+        int result;
+
+        if (!inflater->avail_in) {
+            nt_buf_resize(&source->stored, 0);
+            if (store_more(source, error) < 0)
+                return -1;
+            inflater->next_in = (Bytef *)source->stored.data;
+            inflater->avail_in = (uInt)source->stored.length;
+        }
+        result = inflate(inflater, Z_NO_FLUSH);
+        if (result == Z_BUF_ERROR)
+            break;
+        if (result == Z_STREAM_END) /* a gzip file may have several members */
+            result = inflateReset(inflater);
+        source->corrupt = result != Z_OK;
+    }
+    return (int64_t)(length - inflater->avail_out);
+}
+
+int64_t nt_source_read(nt_source *source, char *bytes, size_t length, nt_error *error)
+{
+    if (source->inflater)
+        return unpack(source, bytes, length, error);
+    if (!source->stored.length)
+        return read_stored(source, bytes, length, error);
+    length = NT_MIN(length, source->stored.length);
+    memcpy(bytes, source->stored.data, length);
+    nt_buf_consume(&source->stored, length);
+    return (int64_t)length;
+}
+
+void nt_source_close(nt_source *source)
+{
+    if (source->file > 0)
+        nt_file_close(source->file);
+    if (source->inflater)
+        inflateEnd(source->inflater);
+    free(source->inflater);
+    nt_buf_free(&source->stored);
+}

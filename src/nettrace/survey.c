@@ -1,0 +1,131 @@
+#include "ntrace/nettrace/survey.h"
+
+#include <stdio.h>
+
+#include "ntrace/base/map.h"
+#include "ntrace/nettrace/methods.h"
+#include "ntrace/nettrace/payload.h"
+
+/* A stack that samples have used since the last sequence point. */
+typedef struct {
+    uint64_t samples;
+    size_t first, depth; /* in `frames` */
+} live_stack;
+
+typedef struct {
+    uint64_t address;
+    uint64_t frames;
+    uint64_t first_seen;
+} address_use;
+
+typedef struct {
+    nt_survey *survey;
+    nt_methods *methods;
+    live_stack *stacks;
+    size_t stack_count, stack_capacity;
+    uint32_t *frames; /* indexes of `uses` */
+    size_t frame_count, frame_capacity;
+    address_use *uses;
+    size_t use_capacity;
+    nt_map addresses; /* to an index of `uses`, plus 1 */
+} surveyor;
+
+static uint32_t use_of(surveyor *self, uint64_t address, uint64_t timestamp)
+{
+    uint64_t *number = nt_map_at(&self->addresses, address);
+
+    if (!*number) {
+        *number = self->addresses.count;
+        NT_GROW(self->uses, self->addresses.count, self->use_capacity);
+        self->uses[*number - 1] = (address_use){address, 0, timestamp};
+    }
+    return (uint32_t)(*number - 1);
+}
+
+static void note_stack(surveyor *self, const nt_event *event)
+{
+    nt_stack *stack = event->stack;
+
+    NT_GROW(self->stacks, self->stack_count + 1, self->stack_capacity);
+    self->stacks[self->stack_count++] = (live_stack){0, self->frame_count, stack->depth};
+    stack->tag = self->stack_count;
+    NT_GROW(self->frames, self->frame_count + stack->depth, self->frame_capacity);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        self->frames[self->frame_count++] = use_of(self, stack->frames[i], event->timestamp);
+}
+
+static void note_seal(surveyor *self, const nt_event *event)
+{
+    nt_buf text = {0};
+
+    snprintf(self->survey->seal_reason, sizeof(self->survey->seal_reason), "%s",
+             nt_utf16_text(nt_seal_reason(event), &text));
+    nt_buf_free(&text);
+}
+
+static void on_event(void *context, const nt_event *event)
+{
+    surveyor *self = context;
+
+    if (event->type->kind == NT_EVENT_SAMPLE && event->stack) {
+        if (!event->stack->tag)
+            note_stack(self, event);
+        self->stacks[event->stack->tag - 1].samples++;
+    } else if (nt_methods_want(event)) {
+        nt_methods_add(self->methods, event);
+    } else if (event->type->kind == NT_EVENT_SEAL) {
+        note_seal(self, event);
+    }
+}
+
+static void settle_stacks(void *context, uint64_t timestamp)
+{
+    surveyor *self = context;
+
+    (void)timestamp;
+    for (size_t i = 0; i < self->stack_count; i++) {
+        const live_stack *stack = &self->stacks[i];
+
+        for (size_t frame = stack->first; frame < stack->first + stack->depth; frame++)
+            self->uses[self->frames[frame]].frames += stack->samples;
+    }
+    self->stack_count = self->frame_count = 0;
+}
+
+static void count_names(surveyor *self)
+{
+    settle_stacks(self, 0);
+    nt_methods_index(self->methods);
+    nt_methods_all(self->methods, &self->survey->methods);
+    for (size_t i = 0; i < self->addresses.count; i++) {
+        const address_use *use = &self->uses[i];
+
+        self->survey->frames += use->frames;
+        if (nt_methods_find(self->methods, use->address, use->first_seen))
+            self->survey->named_frames += use->frames;
+    }
+}
+
+int nt_survey_trace(const char *path, void (*progress)(void *, uint64_t done, uint64_t total),
+                    nt_survey *survey, nt_error *error)
+{
+    surveyor self = {survey, nt_methods_new()};
+    nt_read_options options = {.consumer = {.event = on_event,
+                                            .sequence_point = settle_stacks,
+                                            .context = &self,
+                                            .keep_stacks = true},
+                               .progress = progress};
+    int result;
+
+    *survey = (nt_survey){0};
+    result = nt_read_trace(path, &options, &survey->reading, error);
+    if (!result)
+        count_names(&self);
+    nt_reading_free(&survey->reading);
+    nt_methods_free(self.methods);
+    nt_map_free(&self.addresses);
+    free(self.stacks);
+    free(self.frames);
+    free(self.uses);
+    return result;
+}
