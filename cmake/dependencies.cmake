@@ -17,14 +17,15 @@ endfunction()
 
 ntrace_find(uv uv.h libuv1-dev uv uv_a libuv)
 ntrace_find(cjson cjson/cJSON.h libcjson-dev cjson)
-ntrace_find(z zlib.h zlib1g-dev z zlib)
+ntrace_find(z zlib.h zlib1g-dev z zlib zs zlibstatic)
 if(NTRACE_TESTS)
   ntrace_find(cmocka cmocka.h libcmocka-dev cmocka cmocka-static)
 endif()
 
 target_link_libraries(ntrace::uv INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 if(WIN32)
-  target_link_libraries(ntrace::uv INTERFACE ws2_32 iphlpapi userenv psapi)
+  target_link_libraries(ntrace::uv INTERFACE ws2_32 iphlpapi userenv psapi ntdll shell32 user32 advapi32
+                        ole32 dbghelp)
 else()
   target_link_libraries(ntrace::cjson INTERFACE m)
 endif()

@@ -2,7 +2,7 @@
 
 if(MSVC)
   add_compile_options(/W3 /utf-8 $<$<BOOL:${NTRACE_WERROR}>:/WX>)
-  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS _CRT_NONSTDC_NO_WARNINGS)
 else()
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -Wformat=2 -Wundef
                       -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
@@ -10,7 +10,8 @@ else()
 endif()
 
 if(WIN32)
-  add_compile_definitions(_WIN32_WINNT=0x0602 WIN32_LEAN_AND_MEAN)
+  # The third gives mingw-w64 a C99 printf; the last keeps <windows.h> from defining min and max.
+  add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN __USE_MINGW_ANSI_STDIO=1 NOMINMAX)
 elseif(APPLE)
   add_compile_definitions(_DARWIN_C_SOURCE)
 else()

@@ -17,7 +17,8 @@ install(FILES ${SOURCES}/cjson/cJSON.h DESTINATION include/cjson)
 
 file(GLOB zlib_sources ${SOURCES}/zlib/*.c)
 add_library(z STATIC ${zlib_sources})
-target_compile_definitions(z PRIVATE HAVE_UNISTD_H)
+# zlib 1.2 takes a recent clang for Mac OS 9, and would define fdopen away.
+target_compile_definitions(z PRIVATE HAVE_UNISTD_H fdopen=fdopen)
 install(FILES ${SOURCES}/zlib/zlib.h ${SOURCES}/zlib/zconf.h TYPE INCLUDE)
 
 add_library(cmocka STATIC ${SOURCES}/cmocka/src/cmocka.c)

@@ -3,11 +3,22 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#ifndef _WIN32
+#include <unistd.h> /* W_OK, which uv.h has on Windows */
+#endif
+
+#include "native.h"
 
 static int done(uv_fs_t *request, int result)
 {
     uv_fs_req_cleanup(request);
     return result;
+}
+
+static int done_with(char *native, uv_fs_t *request, int result)
+{
+    free(native);
+    return done(request, result);
 }
 
 static uv_buf_t slice(const void *bytes, size_t length)
@@ -17,9 +28,11 @@ static uv_buf_t slice(const void *bytes, size_t length)
 
 uv_file nt_file_open(const char *path, int flags)
 {
+    char *native = nt_native_path(path);
     uv_fs_t request;
+    int result = uv_fs_open(NULL, &request, native, flags | UV_FS_O_NOCTTY, 0666, NULL);
 
-    return done(&request, uv_fs_open(NULL, &request, path, flags | UV_FS_O_NOCTTY, 0666, NULL));
+    return done_with(native, &request, result);
 }
 
 int nt_file_close(uv_file file)
@@ -72,11 +85,12 @@ int nt_file_sync(uv_file file)
 
 int nt_file_stat(const char *path, uv_stat_t *stat)
 {
+    char *native = nt_native_path(path);
     uv_fs_t request;
-    int result = uv_fs_stat(NULL, &request, path, NULL);
+    int result = uv_fs_stat(NULL, &request, native, NULL);
 
     *stat = result ? (uv_stat_t){0} : request.statbuf;
-    return done(&request, result);
+    return done_with(native, &request, result);
 }
 
 int nt_file_fstat(uv_file file, uv_stat_t *stat)
@@ -115,16 +129,28 @@ bool nt_same_file(const char *a, const char *b)
 
 int nt_file_remove(const char *path)
 {
+    char *native = nt_native_path(path);
     uv_fs_t request;
 
-    return done(&request, uv_fs_unlink(NULL, &request, path, NULL));
+    return done_with(native, &request, uv_fs_unlink(NULL, &request, native, NULL));
 }
 
 int nt_file_rename(const char *from, const char *to)
 {
+    char *native_from = nt_native_path(from), *native_to = nt_native_path(to);
     uv_fs_t request;
+    int result;
 
-    return done(&request, uv_fs_rename(NULL, &request, from, to, NULL));
+    /* The pauses add up to two seconds. */
+    for (unsigned pause = 1;; pause++) {
+        result = done(&request, uv_fs_rename(NULL, &request, native_from, native_to, NULL));
+        if (!nt_rename_can_wait(result) || pause == 64)
+            break;
+        uv_sleep(pause);
+    }
+    free(native_from);
+    free(native_to);
+    return result;
 }
 
 int nt_file_load(const char *path, size_t most, nt_buf *content)
@@ -188,6 +214,7 @@ int nt_file_check_writable(const char *path)
     uv_fs_t request;
     uv_stat_t stat;
     int result = nt_file_stat(path, &stat);
+    char *native;
 
     if (result == UV_ENOENT) {
         result = nt_folder_make_parent(path);
@@ -195,20 +222,24 @@ int nt_file_check_writable(const char *path)
     }
     if (result || nt_is_folder(&stat))
         return result ? result : UV_EISDIR;
-    return done(&request, uv_fs_access(NULL, &request, path, W_OK, NULL));
+    native = nt_native_path(path);
+    return done_with(native, &request, uv_fs_access(NULL, &request, native, W_OK, NULL));
 }
 
 int nt_folder_make(const char *path)
 {
     uv_fs_t request;
     uv_stat_t stat;
+    char *native;
     int result;
 
     if (nt_file_stat(path, &stat) == 0)
         return nt_is_folder(&stat) ? 0 : UV_ENOTDIR;
     result = nt_folder_make_parent(path);
-    if (!result)
-        result = done(&request, uv_fs_mkdir(NULL, &request, path, 0777, NULL));
+    if (result)
+        return result;
+    native = nt_native_path(path);
+    result = done_with(native, &request, uv_fs_mkdir(NULL, &request, native, 0777, NULL));
     return result == UV_EEXIST ? 0 : result;
 }
 
@@ -221,21 +252,31 @@ int nt_folder_make_parent(const char *path)
     return result;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 int nt_folder_list(const char *path, nt_strings *names)
 {
+    char *native = nt_native_path(path);
+    size_t start = names->count;
     uv_fs_t request;
     uv_dirent_t entry;
-    int result = uv_fs_scandir(NULL, &request, path, 0, NULL);
+    int result = uv_fs_scandir(NULL, &request, native, 0, NULL);
 
     while (result >= 0 && uv_fs_scandir_next(&request, &entry) == 0)
         nt_strings_add(names, entry.name);
-    return done(&request, NT_MIN(result, 0));
+    if (names->count > start) /* libuv sorts on Unix only */
+        qsort(names->items + start, names->count - start, sizeof(char *), compare_names);
+    return done_with(native, &request, NT_MIN(result, 0));
 }
 
 int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity)
 {
+    char *native = nt_native_path(path);
     uv_fs_t request;
-    int result = uv_fs_statfs(NULL, &request, path, NULL);
+    int result = uv_fs_statfs(NULL, &request, native, NULL);
 
     if (!result) {
         const uv_statfs_t *space = request.ptr;
@@ -243,5 +284,5 @@ int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity)
         *available = space->f_bavail * space->f_bsize;
         *capacity = space->f_blocks * space->f_bsize;
     }
-    return done(&request, result);
+    return done_with(native, &request, result);
 }

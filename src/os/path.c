@@ -47,18 +47,6 @@ char *nt_path_join(const char *folder, const char *name)
     return nt_format("%s%s%s", folder, *nt_path_name(folder) ? SEPARATOR : "", name);
 }
 
-char *nt_path_absolute(const char *path)
-{
-    char current[32768];
-    size_t size = sizeof(current);
-
-    if (nt_path_is_absolute(path) || uv_cwd(current, &size))
-        return nt_strdup(path);
-    while (path[0] == '.' && nt_is_separator(path[1]))
-        path += 2;
-    return nt_path_join(current, path);
-}
-
 char *nt_path_temporary(const char *path)
 {
     uint64_t tag = uv_hrtime();

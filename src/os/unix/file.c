@@ -6,6 +6,31 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../native.h"
+
+char *nt_path_absolute(const char *path)
+{
+    char current[32768];
+    size_t size = sizeof(current);
+
+    if (nt_path_is_absolute(path) || uv_cwd(current, &size))
+        return nt_strdup(path);
+    while (path[0] == '.' && nt_is_separator(path[1]))
+        path += 2;
+    return nt_path_join(current, path);
+}
+
+char *nt_native_path(const char *path)
+{
+    return nt_strdup(path);
+}
+
+bool nt_rename_can_wait(int error)
+{
+    (void)error;
+    return false;
+}
+
 int nt_file_lock(uv_file file, bool wait)
 {
     while (flock(file, wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0)
@@ -23,7 +48,7 @@ bool nt_file_has_writer(const char *path)
         return false;
     /* A recorder holds an exclusive lock. */
     written = flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-#ifdef F_SETLEASE
+#ifdef __linux__
     /* Linux refuses a read lease while anyone writes. Breaking ours must not raise SIGIO. */
     fcntl(file, F_SETSIG, SIGURG);
     written = written || (fcntl(file, F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN);

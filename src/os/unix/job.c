@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,11 +84,15 @@ static int spawn(nt_job *job)
     return -error;
 }
 
-/* One look can miss a process that forks and exits under it, so two must agree. */
+/*
+ * One look can miss a process that forks and exits under it, so two must agree. macOS hides the
+ * environment of its own shells, which are known by their process group instead.
+ */
 static void look_for_members(void *owner)
 {
     nt_job *job = owner;
-    bool empty = !job->options.port || !nt_job_has_members(job->options.port);
+    const char *port = job->options.port;
+    bool empty = !nt_job_group_lives(job) && !(port && nt_job_has_members(port));
 
     if (empty && job->looked_empty) {
         job->options.emptied(job->options.owner);
@@ -182,20 +185,4 @@ void nt_job_free(nt_job *job)
         return;
     nt_timer_free(job->members);
     nt_handle_free(job);
-}
-
-bool nt_job_has_members(const char *port)
-{
-    uv_pid_t *pids;
-    size_t count = nt_list_all_processes(&pids);
-    bool found = false;
-
-    for (size_t i = 0; i < count && !found; i++) {
-        char *ports = nt_process_getenv(pids[i], "DOTNET_DiagnosticPorts");
-
-        found = ports && strstr(ports, port) && pids[i] != getpid();
-        free(ports);
-    }
-    free(pids);
-    return found;
 }

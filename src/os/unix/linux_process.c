@@ -64,11 +64,6 @@ uv_pid_t nt_process_parent(uv_pid_t pid)
     return summarise(pid, &process) ? process.parent : 0;
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-    return *(const uv_pid_t *)a - *(const uv_pid_t *)b;
-}
-
 size_t nt_list_all_processes(uv_pid_t **pids)
 {
     nt_strings names = {0};
@@ -83,28 +78,17 @@ size_t nt_list_all_processes(uv_pid_t **pids)
             (*pids)[count++] = pid;
     }
     nt_strings_free(&names);
-    qsort(*pids, count, sizeof(**pids), compare_pids);
     return count;
 }
 
 /* A runtime has several threads. The link count of `task` is theirs plus two, and is cheap. */
-static bool has_threads(uv_pid_t pid)
+bool nt_process_is_candidate(uv_pid_t pid)
 {
     char path[64];
     struct stat status;
 
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
     return stat(path, &status) == 0 && status.st_nlink != 3;
-}
-
-size_t nt_process_list(uv_pid_t **pids)
-{
-    size_t all = nt_list_all_processes(pids), count = 0;
-
-    for (size_t i = 0; i < all; i++)
-        if (has_threads((*pids)[i]))
-            (*pids)[count++] = (*pids)[i];
-    return count;
 }
 
 int nt_process_arguments(uv_pid_t pid, nt_strings *arguments)
@@ -165,23 +149,6 @@ bool nt_process_has_dotnet(uv_pid_t pid)
     return found;
 }
 
-/* Takes `path`, and hands it on if it is a socket. */
-static int try_socket(char *path, char **address)
-{
-    struct stat status;
-    int result = stat(path, &status) != 0 ? -errno : 0;
-
-    if (!result && !S_ISSOCK(status.st_mode))
-        result = UV_ENOENT;
-    if (!result && access(path, W_OK) != 0)
-        result = -errno;
-    if (result)
-        free(path);
-    else
-        *address = path;
-    return result == 0 || result == UV_EACCES ? result : UV_ENOENT;
-}
-
 int nt_process_find_runtime(uv_pid_t pid, char **address)
 {
     summary process;
@@ -194,9 +161,9 @@ int nt_process_find_runtime(uv_pid_t pid, char **address)
     /* The start time in the name tells this process from a dead one that had its id. */
     path = nt_runtime_socket_path(temporary, nt_process_inner_pid(pid), process.start_time);
     /* Through its own root, which may be a container's. That takes the right to ptrace it. */
-    result =
-        try_socket(nt_format("/proc/%d/%s%s", pid, *path == '/' ? "root" : "cwd/", path), address);
-    if (result && try_socket(nt_strdup(path), address) == 0)
+    result = nt_try_socket(nt_format("/proc/%d/%s%s", pid, *path == '/' ? "root" : "cwd/", path),
+                           address);
+    if (result && nt_try_socket(nt_strdup(path), address) == 0)
         result = 0;
     free(temporary);
     free(path);
@@ -220,5 +187,5 @@ bool nt_adopt_orphans(void)
 
 char *nt_path_through(int folder)
 {
-    return nt_format("/proc/self/fd/%d", folder);
+    return nt_file_exists("/proc/self/fd") ? nt_format("/proc/self/fd/%d", folder) : NULL;
 }

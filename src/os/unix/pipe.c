@@ -48,27 +48,45 @@ static int use_short_path(int socket, const char *path, bool binds)
     return 0;
 }
 
+/* Where no path leads through a descriptor, a link in /tmp serves for a moment. */
+static char *link_to(const char *folder)
+{
+    char *link = nt_path_temporary("/tmp/"), *target = nt_path_absolute(folder);
+    int result = symlink(target, link);
+
+    free(target);
+    if (result)
+        free(link);
+    return result ? NULL : link;
+}
+
 /* Binds or connects. A path too long for sun_path is reached through its open folder. */
 static int use_path(int socket, const char *path, bool binds)
 {
     int result = use_short_path(socket, path, binds), folder;
-    char *folder_path, *through;
+    char *folder_path, *through, *link;
 
     if (result != UV_ENAMETOOLONG)
         return result;
     folder_path = nt_path_folder(path);
     folder = nt_file_open(folder_path, UV_FS_O_RDONLY | UV_FS_O_DIRECTORY);
-    free(folder_path);
-    if (folder < 0)
+    if (folder < 0) {
+        free(folder_path);
         return folder;
+    }
     through = nt_path_through(folder);
-    if (through) {
-        char *shorter = nt_path_join(through, nt_path_name(path));
+    link = through ? NULL : link_to(folder_path);
+    if (through || link) {
+        char *shorter = nt_path_join(through ? through : link, nt_path_name(path));
 
         result = use_short_path(socket, shorter, binds);
         free(shorter);
     }
+    if (link)
+        unlink(link);
+    free(link);
     free(through);
+    free(folder_path);
     close(folder);
     return result;
 }

@@ -1,6 +1,9 @@
 /* The parts of os/process.h that every Unix shares. */
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "ntrace/os/file.h"
 #include "unix.h"
@@ -32,11 +35,18 @@ char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key)
     return path;
 }
 
-bool nt_host_is_arm32(void)
+int nt_try_socket(char *path, char **address)
 {
-#ifdef __arm__
-    return true;
-#else
-    return false;
-#endif
+    struct stat status;
+    int result = stat(path, &status) != 0 ? -errno : 0;
+
+    if (!result && !S_ISSOCK(status.st_mode))
+        result = UV_ENOENT;
+    if (!result && access(path, W_OK) != 0)
+        result = -errno;
+    if (result)
+        free(path);
+    else
+        *address = path;
+    return result == 0 || result == UV_EACCES ? result : UV_ENOENT;
 }

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 
+#include "../native.h"
 #include "ntrace/os/pipe.h"
 #include "ntrace/os/process.h"
 
@@ -28,13 +29,13 @@ char *nt_find_variable(const char *block, size_t length, const char *name);
  */
 char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key);
 
+/* Takes `path`, and hands it on if it is a socket. Returns 0, UV_EACCES or UV_ENOENT. */
+int nt_try_socket(char *path, char **address);
+
 nt_peer nt_socket_peer(int socket);
 
 /* Makes orphaned descendants children of this process. False if the platform cannot. */
 bool nt_adopt_orphans(void);
-
-/* Every process of any kind. The caller frees the array. */
-size_t nt_list_all_processes(uv_pid_t **pids);
 
 /* A short path that leads into the open `folder`; NULL if there is no such thing. */
 char *nt_path_through(int folder);

@@ -1,0 +1,20 @@
+/* What unix/ and win/ each give to the portable files of this folder. */
+#ifndef NT_OS_NATIVE_H
+#define NT_OS_NATIVE_H
+
+#include <stdbool.h>
+#include <uv.h>
+
+/* `path` in a form that the system takes at any length. The caller frees it. */
+char *nt_native_path(const char *path);
+
+/* Whether a rename that failed with `error` may work once another process has closed the file. */
+bool nt_rename_can_wait(int error);
+
+/* Every process of any kind, in no order. The caller frees the array. */
+size_t nt_list_all_processes(uv_pid_t **pids);
+
+/* Whether it may hold a runtime, by a test that is cheap. */
+bool nt_process_is_candidate(uv_pid_t pid);
+
+#endif

@@ -1,0 +1,106 @@
+#include "ntrace/os/file.h"
+
+#include <string.h>
+
+#include "win.h"
+
+#define SHARE_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
+
+/* This also settles `\name` and `C:name`, which depend on the current drive and folder. */
+char *nt_path_absolute(const char *path)
+{
+    wchar_t *wide = nt_widen(path);
+    DWORD size = GetFullPathNameW(wide, 0, NULL, NULL);
+    wchar_t *full = nt_alloc(size + 1, sizeof(*full));
+    char *absolute = GetFullPathNameW(wide, size, full, NULL) ? nt_narrow(full) : nt_strdup(path);
+
+    free(full);
+    free(wide);
+    return absolute;
+}
+
+/* The \\?\ prefix lifts MAX_PATH whatever the registry says. A folder has 12 characters less. */
+char *nt_native_path(const char *path)
+{
+    char *absolute = nt_path_absolute(path), *native;
+    const char *server = nt_skip_prefix(absolute, "\\\\");
+
+    if (strlen(absolute) < MAX_PATH - 12 ||
+        (server && strchr("?.", server[0]) && server[1] == '\\'))
+        native = nt_strdup(path);
+    else if (server)
+        native = nt_format("\\\\?\\UNC\\%s", server);
+    else
+        native = nt_format("\\\\?\\%s", absolute);
+    free(absolute);
+    return native;
+}
+
+/* Windows replaces no file that is open, if only in a virus scanner. */
+bool nt_rename_can_wait(int error)
+{
+    return error == UV_EPERM || error == UV_EACCES || error == UV_EBUSY;
+}
+
+/* Locks here keep readers out of their range, so this one lies far beyond any content. */
+int nt_file_lock(uv_file file, bool wait)
+{
+    OVERLAPPED place = {0};
+    DWORD flags = LOCKFILE_EXCLUSIVE_LOCK | (wait ? 0 : LOCKFILE_FAIL_IMMEDIATELY);
+
+    place.OffsetHigh = 1U << 30;
+    if (LockFileEx(uv_get_osfhandle(file), flags, 0, 1, 0, &place))
+        return 0;
+    return GetLastError() == ERROR_LOCK_VIOLATION ? UV_EBUSY : nt_last_error();
+}
+
+bool nt_file_has_writer(const char *path)
+{
+    wchar_t *wide = nt_widen_path(path);
+    HANDLE file = CreateFileW(wide, GENERIC_READ, SHARE_ALL & ~FILE_SHARE_WRITE, NULL,
+                              OPEN_EXISTING, 0, NULL);
+    bool written = file == INVALID_HANDLE_VALUE && GetLastError() == ERROR_SHARING_VIOLATION;
+
+    if (file != INVALID_HANDLE_VALUE)
+        CloseHandle(file);
+    free(wide);
+    return written;
+}
+
+static int claim_folder(const wchar_t *path, PSECURITY_DESCRIPTOR security)
+{
+    HANDLE folder = CreateFileW(path, READ_CONTROL | WRITE_DAC, SHARE_ALL, NULL, OPEN_EXISTING,
+                                FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    int result = 0;
+
+    if (folder == INVALID_HANDLE_VALUE)
+        return GetLastError() == ERROR_ACCESS_DENIED ? UV_EPERM : nt_last_error();
+    if (!(GetFileAttributesW(path) & FILE_ATTRIBUTE_DIRECTORY))
+        result = UV_ENOTDIR;
+    else if (!nt_is_own_object(folder))
+        result = UV_EPERM;
+    else if (!SetKernelObjectSecurity(folder, DACL_SECURITY_INFORMATION, security))
+        result = nt_last_error();
+    CloseHandle(folder);
+    return result;
+}
+
+int nt_folder_make_private(const char *path)
+{
+    SECURITY_ATTRIBUTES security;
+    int result = nt_folder_make_parent(path);
+    wchar_t *wide;
+
+    if (!result)
+        result = nt_owner_only(&security, true);
+    if (result)
+        return result;
+    wide = nt_widen_path(path);
+    if (!CreateDirectoryW(wide, &security))
+        result = GetLastError() == ERROR_ALREADY_EXISTS
+                     ? claim_folder(wide, security.lpSecurityDescriptor)
+                     : nt_last_error();
+    free(wide);
+    LocalFree(security.lpSecurityDescriptor);
+    return result;
+}

@@ -1,0 +1,143 @@
+/*
+ * `taskkill /T` and Stop-Job follow parents' ids, so a helper is started through a copy of itself
+ * that exits at once. A token is the value of an inherited pipe handle; RELAY marks that copy's.
+ */
+#include "ntrace/os/helper.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <io.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/process.h"
+#include "win.h"
+
+#define RELAY "relay:"
+
+struct nt_helper {
+    bool had_console;
+};
+
+/* Runs `ntrace COMMAND TOKEN WORD...`. The caller closes `process`. */
+static int run_self(const char *command, const char *role, HANDLE connection, char *const *words,
+                    size_t count, HANDLE *process)
+{
+    char *program = nt_process_executable(uv_os_getpid());
+    nt_spawn_options options = {
+        .program = program,
+        /* Where we have no console, a child would open a window for its own. */
+        .flags = CREATE_NEW_PROCESS_GROUP | (nt_has_console() ? 0 : DETACHED_PROCESS),
+        .standard = {nt_standard_handle(0), nt_standard_handle(1), nt_standard_handle(2)},
+        .extra = connection};
+    PROCESS_INFORMATION child;
+    nt_buf line = {0};
+    int result;
+
+    if (!program)
+        return UV_ENOENT;
+    nt_add_argument(&line, program);
+    nt_buf_printf(&line, " %s %s%" PRIuPTR, command, role, (uintptr_t)connection);
+    for (size_t i = 0; i < count; i++)
+        nt_add_argument(&line, words[i]);
+    options.line = line.data;
+    result = nt_spawn(&options, &child);
+    if (!result) {
+        CloseHandle(child.hThread);
+        *process = child.hProcess;
+    }
+    nt_buf_free(&line);
+    free(program);
+    return result;
+}
+
+/* The relay's exit code is a libuv error, unless it crashed or was killed. */
+static int await_relay(HANDLE relay)
+{
+    DWORD code = 1;
+
+    WaitForSingleObject(relay, INFINITE);
+    GetExitCodeProcess(relay, &code);
+    CloseHandle(relay);
+    return (int)code <= 0 && (int)code > UV_EOF ? (int)code : UV_EIO;
+}
+
+uv_file nt_helper_start(const char *command, const nt_strings *arguments)
+{
+    HANDLE ours, theirs, relay;
+    int result = nt_pipe_pair(&ours, &theirs);
+
+    if (result)
+        return result;
+    SetHandleInformation(theirs, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
+    result = run_self(command, RELAY, theirs, arguments->items, arguments->count, &relay);
+    if (!result)
+        result = await_relay(relay);
+    CloseHandle(theirs);
+    if (result)
+        CloseHandle(ours);
+    return result ? result : nt_own_handle(ours);
+}
+
+static void relay_and_exit(HANDLE connection)
+{
+    nt_strings words = {0};
+    HANDLE helper;
+
+    nt_split_command_line(GetCommandLineW(), &words);
+    exit(words.count < 3
+             ? UV_EINVAL
+             : run_self(words.items[1], "", connection, words.items + 3, words.count - 3, &helper));
+}
+
+nt_helper *nt_helper_begin(const char *token, uv_file *connection)
+{
+    const char *relayed = nt_skip_prefix(token, RELAY);
+    nt_helper *helper;
+    nt_error ignored;
+    uint64_t number;
+    HANDLE pipe;
+
+    if (nt_parse_number(relayed ? relayed : token, INT32_MAX, &number, &ignored))
+        return NULL;
+    pipe = LongToHandle((long)number);
+    if (GetFileType(pipe) != FILE_TYPE_PIPE)
+        return NULL;
+    if (relayed)
+        relay_and_exit(pipe);
+    SetHandleInformation(pipe, HANDLE_FLAG_INHERIT, 0);
+    *connection = nt_own_handle(pipe);
+    helper = nt_alloc(1, sizeof(*helper));
+    helper->had_console = nt_has_console();
+    return helper;
+}
+
+void nt_helper_release(nt_helper *helper)
+{
+    int nothing = _open("NUL", _O_RDWR | _O_BINARY | _O_NOINHERIT);
+
+    for (int standard = 0; standard <= 2; standard++)
+        _dup2(nothing, standard);
+    _close(nothing);
+    /* On the console it would keep the window open, and be killed when that is closed. */
+    if (helper->had_console)
+        FreeConsole();
+    free(helper);
+}
+
+void nt_helper_leave_folder(void)
+{
+    wchar_t folder[MAX_PATH];
+
+    if (GetSystemDirectoryW(folder, MAX_PATH))
+        SetCurrentDirectoryW(folder);
+}
+
+size_t nt_raise_descriptor_limit(void)
+{
+    return 2048; /* fixed in the oldest C runtime */
+}
+
+bool nt_is_init(void)
+{
+    return false;
+}

@@ -1,0 +1,48 @@
+#include "ntrace/os/input.h"
+
+#include "win.h"
+
+#define PIPE_PERIOD_MS 50
+
+nt_input_kind nt_input_kind_of_stdin(void)
+{
+    HANDLE input = nt_standard_handle(0);
+    DWORD mode;
+
+    if (GetConsoleMode(input, &mode))
+        return NT_INPUT_TERMINAL;
+    return GetFileType(input) == FILE_TYPE_PIPE ? NT_INPUT_PIPE : NT_INPUT_OTHER;
+}
+
+/* Key presses come in any console mode, and leave no half-read line behind for the shell. */
+static int read_key(HANDLE console)
+{
+    INPUT_RECORD record;
+    DWORD count;
+
+    while (ReadConsoleInputW(console, &record, 1, &count)) {
+        const KEY_EVENT_RECORD *key = &record.Event.KeyEvent;
+
+        if (!count || record.EventType != KEY_EVENT || !key->bKeyDown)
+            continue;
+        if (key->uChar.UnicodeChar == '\r' || key->uChar.UnicodeChar == '\n')
+            return '\n';
+        if (key->uChar.UnicodeChar >= ' ')
+            return key->uChar.UnicodeChar < 0x80 ? key->uChar.UnicodeChar : '?';
+    }
+    return -1;
+}
+
+int nt_input_read_byte(void)
+{
+    HANDLE input = nt_standard_handle(0);
+    unsigned char byte;
+    DWORD count;
+
+    if (nt_input_kind_of_stdin() == NT_INPUT_TERMINAL)
+        return read_key(input);
+    /* A blocked read would hold up every process that so much as asks what this pipe is. */
+    while (PeekNamedPipe(input, NULL, 0, NULL, &count, NULL) && !count)
+        Sleep(PIPE_PERIOD_MS);
+    return ReadFile(input, &byte, 1, &count, NULL) && count ? byte : -1;
+}

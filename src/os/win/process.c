@@ -1,0 +1,221 @@
+/* Other processes. Their command lines and environments are read from their own memory. */
+#include "ntrace/os/process.h"
+
+#include <string.h>
+#include <wchar.h>
+
+#include "ntrace/base/units.h"
+#include "win.h"
+
+#include <psapi.h>
+#include <tlhelp32.h>
+#include <winternl.h>
+
+#define PAGE 4096
+#define LARGEST_ENVIRONMENT (16 * NT_MB)
+#define LONGEST_PATH 32768
+
+/* winternl.h stops one field short of this, which has had its place since Windows NT. */
+typedef struct {
+    RTL_USER_PROCESS_PARAMETERS documented;
+    const char *environment;
+} parameters;
+
+/* NULL with `error` set, or else a handle for the caller to close. */
+static HANDLE open_process(uv_pid_t pid, DWORD access, int *error)
+{
+    HANDLE process = OpenProcess(access | PROCESS_QUERY_LIMITED_INFORMATION, FALSE, (DWORD)pid);
+
+    *error = !process && GetLastError() == ERROR_ACCESS_DENIED ? UV_EACCES : UV_ESRCH;
+    /* Windows ignores the two lowest bits of an id. */
+    if (process && GetProcessId(process) != (DWORD)pid) {
+        CloseHandle(process);
+        return NULL;
+    }
+    return process;
+}
+
+nt_process_state nt_process_state_of(uv_pid_t pid)
+{
+    int error;
+    HANDLE process = open_process(pid, SYNCHRONIZE, &error);
+    bool lives = process ? WaitForSingleObject(process, 0) == WAIT_TIMEOUT : error == UV_EACCES;
+
+    if (process)
+        CloseHandle(process);
+    return lives ? NT_PROCESS_RUNNING : NT_PROCESS_GONE;
+}
+
+size_t nt_list_all_processes(uv_pid_t **pids)
+{
+    for (size_t capacity = 2048;; capacity *= 2) {
+        DWORD size = (DWORD)(capacity * sizeof(DWORD)), used = 0;
+
+        *pids = nt_alloc(1, size);
+        if (!EnumProcesses((DWORD *)*pids, size, &used) || used < size)
+            return used / sizeof(DWORD);
+        free(*pids);
+    }
+}
+
+bool nt_process_is_candidate(uv_pid_t pid)
+{
+    return pid > 0;
+}
+
+static bool describe(HANDLE process, PROCESS_BASIC_INFORMATION *basics)
+{
+    return NtQueryInformationProcess(process, ProcessBasicInformation, basics, sizeof(*basics),
+                                     NULL) >= 0;
+}
+
+static bool peek(HANDLE process, const void *there, void *here, size_t size)
+{
+    return ReadProcessMemory(process, there, here, size, NULL);
+}
+
+static bool read_parameters(HANDLE process, parameters *start)
+{
+    PROCESS_BASIC_INFORMATION basics;
+    PEB block;
+
+    return describe(process, &basics) &&
+           peek(process, basics.PebBaseAddress, &block, offsetof(PEB, Reserved4)) &&
+           peek(process, block.ProcessParameters, start, sizeof(*start));
+}
+
+int nt_process_arguments(uv_pid_t pid, nt_strings *arguments)
+{
+    int result;
+    HANDLE process = open_process(pid, PROCESS_VM_READ, &result);
+    parameters start;
+
+    if (!process)
+        return result;
+    if (read_parameters(process, &start)) {
+        const UNICODE_STRING *there = &start.documented.CommandLine;
+        wchar_t *line = nt_alloc(there->Length / sizeof(*line) + 2, sizeof(*line));
+
+        if (peek(process, there->Buffer, line, there->Length) && *line) {
+            nt_split_command_line(line, arguments);
+            result = 0;
+        }
+        free(line);
+    }
+    CloseHandle(process);
+    return result;
+}
+
+/* A page at a time, since the next one may not be there, up to the empty string at its end. */
+static void read_environment(HANDLE process, const char *there, nt_buf *block)
+{
+    size_t checked = 0;
+
+    while (block->length < LARGEST_ENVIRONMENT) {
+        size_t step = PAGE - ((uintptr_t)there + block->length) % PAGE;
+
+        if (!peek(process, there + block->length, nt_buf_reserve(block, step), step))
+            return;
+        nt_buf_resize(block, block->length + step);
+        for (; checked + 4 <= block->length; checked += 2)
+            if (memcmp(block->data + checked, "\0\0\0", 4) == 0)
+                return;
+    }
+}
+
+static char *find_variable(const wchar_t *entry, const char *name)
+{
+    wchar_t *wide = nt_widen(name);
+    size_t length = wcslen(wide);
+
+    while (*entry && (_wcsnicmp(entry, wide, length) != 0 || entry[length] != '='))
+        entry += wcslen(entry) + 1;
+    free(wide);
+    return *entry ? nt_narrow(entry + length + 1) : NULL;
+}
+
+char *nt_process_getenv(uv_pid_t pid, const char *name)
+{
+    int ignored;
+    HANDLE process = open_process(pid, PROCESS_VM_READ, &ignored);
+    nt_buf block = {0};
+    parameters start;
+    char *value;
+
+    if (!process)
+        return NULL;
+    if (read_parameters(process, &start))
+        read_environment(process, start.environment, &block);
+    CloseHandle(process);
+    nt_buf_u64(&block, 0); /* ends it, wherever the reading stopped */
+    value = find_variable((const void *)block.data, name);
+    nt_buf_free(&block);
+    return value;
+}
+
+char *nt_process_executable(uv_pid_t pid)
+{
+    int ignored;
+    HANDLE process = open_process(pid, 0, &ignored);
+    DWORD size = LONGEST_PATH;
+    wchar_t *wide;
+    char *path;
+
+    if (!process)
+        return NULL;
+    wide = nt_alloc(size, sizeof(*wide));
+    path = QueryFullProcessImageNameW(process, 0, wide, &size) ? nt_narrow(wide) : NULL;
+    free(wide);
+    CloseHandle(process);
+    return path;
+}
+
+uint64_t nt_process_inner_pid(uv_pid_t pid)
+{
+    return (DWORD)pid;
+}
+
+uv_pid_t nt_process_parent(uv_pid_t pid)
+{
+    HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0);
+    PROCESSENTRY32W entry = {.dwSize = sizeof(entry)};
+    BOOL more;
+
+    if (snapshot == INVALID_HANDLE_VALUE)
+        return 0;
+    more = Process32FirstW(snapshot, &entry);
+    while (more && entry.th32ProcessID != (DWORD)pid)
+        more = Process32NextW(snapshot, &entry);
+    CloseHandle(snapshot);
+    return more ? (uv_pid_t)entry.th32ParentProcessID : 0;
+}
+
+bool nt_process_has_dotnet(uv_pid_t pid)
+{
+    HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPMODULE | TH32CS_SNAPMODULE32, (DWORD)pid);
+    MODULEENTRY32W module = {.dwSize = sizeof(module)};
+    BOOL more;
+
+    if (snapshot == INVALID_HANDLE_VALUE)
+        return false;
+    more = Module32FirstW(snapshot, &module);
+    while (more && _wcsicmp(module.szModule, L"hostfxr.dll") != 0 &&
+           _wcsicmp(module.szModule, L"coreclr.dll") != 0)
+        more = Module32NextW(snapshot, &module);
+    CloseHandle(snapshot);
+    return more;
+}
+
+int nt_process_find_runtime(uv_pid_t pid, char **address)
+{
+    char *name = nt_format("dotnet-diagnostic-%d", pid);
+
+    if (nt_pipe_exists(name)) {
+        *address = name;
+        return 0;
+    }
+    free(name);
+    if (nt_process_state_of(pid) == NT_PROCESS_GONE)
+        return UV_ESRCH;
+    return nt_is_own_process((DWORD)pid) ? UV_ENOENT : UV_EACCES;
+}

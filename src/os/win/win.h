@@ -1,0 +1,63 @@
+/* What the files of this folder share. An int result is 0 or a libuv error. */
+#ifndef NT_OS_WIN_H
+#define NT_OS_WIN_H
+
+#include "../native.h"
+#include "ntrace/base/text.h"
+#include "ntrace/os/timer.h"
+
+/* wide.c. The caller frees the strings. */
+wchar_t *nt_widen(const char *text);
+wchar_t *nt_widen_path(const char *path); /* through nt_native_path() */
+char *nt_narrow(const wchar_t *text);
+int nt_last_error(void); /* never 0 */
+
+/* Appends the words of a command line, the program first. */
+void nt_split_command_line(const wchar_t *line, nt_strings *words);
+
+/* owner.c */
+
+/* Makes an object this user's alone. LocalFree() releases the descriptor in `attributes`. */
+int nt_owner_only(SECURITY_ATTRIBUTES *attributes, bool is_folder);
+bool nt_is_own_object(HANDLE object); /* which was opened with READ_CONTROL */
+bool nt_is_own_process(DWORD pid);
+
+/* wait.c: calls back once, on the loop, when `object` is signalled. It stays the caller's. */
+typedef struct nt_wait nt_wait;
+nt_wait *nt_wait_start(uv_loop_t *loop, HANDLE object, nt_callback *signalled, void *owner);
+void nt_wait_free(nt_wait *wait); /* takes NULL */
+
+/* command.c */
+
+/* Appends a space if needed, and `word` quoted so that a C runtime reads it back. */
+void nt_add_argument(nt_buf *line, const char *word);
+
+/*
+ * Finds the program as cmd.exe would, and gives what CreateProcess needs to run `words`, a batch
+ * file too. The caller frees `program`. UV_EINVAL for a line break that a batch file cannot take.
+ */
+int nt_make_command(const nt_strings *words, char **program, nt_buf *line);
+
+/* spawn.c */
+typedef struct {
+    const char *program;
+    const char *line;
+    DWORD flags;
+    HANDLE standard[3]; /* borrowed, and need not be inheritable */
+    HANDLE extra;       /* an inheritable handle that keeps its value, or NULL */
+} nt_spawn_options;
+
+/* The child inherits those handles and no others. The caller closes the two in `child`. */
+int nt_spawn(const nt_spawn_options *options, PROCESS_INFORMATION *child);
+HANDLE nt_standard_handle(uv_file descriptor);
+bool nt_has_console(void);
+
+/* pipe.c */
+int nt_pipe_pair(HANDLE *server, HANDLE *client); /* connected, for overlapped use */
+bool nt_pipe_exists(const char *address);         /* found without connecting */
+uv_file nt_own_handle(HANDLE handle);             /* a descriptor that owns it, or a libuv error */
+
+/* signals.c: from now on no console event ends this process. */
+void nt_ignore_console_events(void);
+
+#endif
