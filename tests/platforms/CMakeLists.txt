@@ -1,0 +1,6 @@
+if(WIN32)
+  ntrace_unit_test(test_windows_command.c)
+  ntrace_unit_test(test_windows_objects.c)
+  add_executable(winctl winctl.c)
+  target_link_libraries(winctl PRIVATE ntrace_core)
+endif()

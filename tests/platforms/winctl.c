@@ -1,0 +1,98 @@
+/*
+ * Does to a test's own Windows processes what a user or a script would.
+ *
+ *   winctl parent COMMAND...   runs it in a new process group, after printing "pid PID"
+ *   winctl event PID NUMBER    delivers a console event: 0 Ctrl-C, 1 Ctrl-Break, 2 close
+ *   winctl kill PID            as `taskkill /F /T`, which Wine lacks
+ *   winctl console COMMAND...  runs it, and fails if that changed the console's settings
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "../../src/os/win/win.h"
+#include "ntrace/os/process.h"
+#include "ntrace/os/self.h"
+
+static int run(const nt_strings *command, DWORD flags)
+{
+    nt_spawn_options options = {
+        .flags = flags,
+        .standard = {nt_standard_handle(0), nt_standard_handle(1), nt_standard_handle(2)}};
+    PROCESS_INFORMATION child;
+    nt_buf line = {0};
+    char *program;
+    DWORD code;
+
+    if (nt_make_command(command, &program, &line))
+        return 127;
+    options.program = program;
+    options.line = line.data;
+    if (nt_spawn(&options, &child))
+        return 126;
+    fprintf(stderr, "pid %lu\n", child.dwProcessId);
+    fflush(stderr);
+    WaitForSingleObject(child.hProcess, INFINITE);
+    GetExitCodeProcess(child.hProcess, &code);
+    /* Only eight bits of our own code reach a Unix parent. */
+    fprintf(stderr, "exit code %lu\n", code);
+    return (int)code;
+}
+
+static void read_settings(DWORD settings[4])
+{
+    GetConsoleMode(nt_standard_handle(0), &settings[0]);
+    GetConsoleMode(nt_standard_handle(2), &settings[1]);
+    settings[2] = GetConsoleCP();
+    settings[3] = GetConsoleOutputCP();
+}
+
+static int run_on_console(const nt_strings *command)
+{
+    DWORD before[4] = {0}, after[4] = {0};
+    int code;
+
+    read_settings(before);
+    SetConsoleCtrlHandler(NULL, TRUE);
+    code = run(command, 0);
+    read_settings(after);
+    return before[0] && memcmp(before, after, sizeof(before)) == 0 ? code : 99;
+}
+
+/* Windows delivers an event by starting this thread. Wine has no other way for the last two. */
+static int deliver(DWORD pid, long event)
+{
+    HANDLE process = OpenProcess(PROCESS_ALL_ACCESS, FALSE, pid);
+    FARPROC routine = GetProcAddress(GetModuleHandleA("kernelbase.dll"), "CtrlRoutine");
+
+    return !CreateRemoteThread(process, NULL, 0, (LPTHREAD_START_ROUTINE)(void (*)(void))routine,
+                               LongToHandle(event), 0, NULL);
+}
+
+static int kill_tree(uv_pid_t root)
+{
+    uv_pid_t *pids;
+    size_t count = nt_process_list(&pids);
+
+    for (size_t i = 0; i < count; i++)
+        if (nt_process_parent(pids[i]) == root)
+            kill_tree(pids[i]);
+    free(pids);
+    return !TerminateProcess(OpenProcess(PROCESS_TERMINATE, FALSE, (DWORD)root), 1);
+}
+
+int main(int argc, char **argv)
+{
+    nt_strings words = {0}, rest;
+
+    nt_self_init(argc, argv, &words);
+    if (words.count < 2)
+        return 2;
+    rest = (nt_strings){words.items + 1, words.count - 1};
+    if (strcmp(words.items[0], "parent") == 0)
+        return run(&rest, CREATE_NEW_PROCESS_GROUP);
+    if (strcmp(words.items[0], "console") == 0)
+        return run_on_console(&rest);
+    if (strcmp(words.items[0], "event") == 0 && rest.count == 2)
+        return deliver(strtoul(rest.items[0], NULL, 10), strtol(rest.items[1], NULL, 10));
+    return strcmp(words.items[0], "kill") == 0 ? kill_tree(strtol(rest.items[0], NULL, 10)) : 2;
+}
