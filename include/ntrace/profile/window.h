@@ -1,0 +1,79 @@
+/*
+ * The part of a trace that --from and --to choose. An edge is a time or the label of a mark, and
+ * marks arrive among the events, so the edges are found while the trace is being read. Here and in
+ * the rest of this layer, a time is in nanoseconds since the start of the trace.
+ */
+#ifndef NT_PROFILE_WINDOW_H
+#define NT_PROFILE_WINDOW_H
+
+#include "ntrace/base/error.h"
+#include "ntrace/nettrace/decoder.h"
+#include "ntrace/nettrace/methods.h"
+
+typedef struct {
+    char *label;
+    uint64_t time;
+} nt_timed_mark;
+
+typedef struct {
+    char *label; /* NULL for a plain time */
+    bool exact;  /* its mark has been found, in the same letter case */
+} nt_edge;
+
+typedef struct {
+    uint64_t from, to; /* both inclusive; NT_NEVER while the mark is still to come */
+    nt_edge from_edge, to_edge;
+    bool moved_late;      /* an edge moved after events beyond it had been judged */
+    nt_timed_mark *marks; /* all of them; in time order once it is closed */
+    size_t mark_count, mark_capacity;
+} nt_window;
+
+/* Either text may be NULL. Call nt_window_free() afterwards, whatever the result. */
+int nt_window_open(nt_window *window, const char *from, const char *to, nt_error *error);
+void nt_window_free(nt_window *window);
+
+/* `judged` is the latest time of any event that the caller has already kept or dropped. */
+void nt_window_add_mark(nt_window *window, const nt_event *event, uint64_t time, uint64_t judged);
+
+/* At the end of the trace: fails if a label named no mark, and keeps `to` within the trace. */
+int nt_window_close(nt_window *window, uint64_t duration, nt_error *error);
+
+static inline bool nt_window_has(const nt_window *window, uint64_t time)
+{
+    return time >= window->from && time <= window->to;
+}
+
+/* nt_trace_time(), without a call for the clock of Linux and macOS. */
+static inline uint64_t nt_event_time(const nt_trace_header *header, const nt_event *event)
+{
+    if (header->frequency == 1000000000 && event->timestamp >= header->start_ticks)
+        return event->timestamp - header->start_ticks;
+    return nt_trace_time(header, event->timestamp);
+}
+
+/* The window cut into equal slices, which double in width whenever they would be too many. */
+typedef struct {
+    uint64_t origin;
+    unsigned shift; /* a slice is 2^shift nanoseconds */
+} nt_slicing;
+
+enum {
+    NT_SLICE_BITS = 10,
+    NT_MAX_SLICES = 1 << NT_SLICE_BITS,
+    NT_FINEST_SHIFT = 20
+};
+
+static inline uint64_t nt_slice_of(nt_slicing slicing, uint64_t time)
+{
+    return time > slicing.origin ? (time - slicing.origin) >> slicing.shift : 0;
+}
+
+/* `slicing`, widened until it reaches `time`. */
+static inline nt_slicing nt_slicing_reach(nt_slicing slicing, uint64_t time)
+{
+    while (nt_slice_of(slicing, time) >= NT_MAX_SLICES)
+        slicing.shift++;
+    return slicing;
+}
+
+#endif

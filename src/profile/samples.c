@@ -1,0 +1,219 @@
+/* The gathering half of samples.h, which runs for every sample. naming.c is the other half. */
+#include "ntrace/profile/samples.h"
+
+#include "ntrace/nettrace/payload.h"
+
+#include "naming.h"
+
+/* Roughly what a stack and a merged run take in their tables, beside their own bytes. */
+enum {
+    STACK_OVERHEAD = 40,
+    INDEX_OVERHEAD = 40,
+    LONGEST_INDEX = 5
+};
+
+static size_t address_index(nt_samples *samples, uint64_t address)
+{
+    uint64_t *known = nt_map_at(&samples->address_indexes, address);
+
+    if (!*known) {
+        NT_GROW(samples->addresses, samples->address_count + 1, samples->address_capacity);
+        samples->addresses[samples->address_count++] = address;
+        *known = samples->address_count;
+    }
+    return (size_t)(*known - 1);
+}
+
+/* A program has few return addresses, so as indexes most frames take a byte or two, not eight. */
+static uint32_t intern_stack(nt_samples *samples, const uint64_t *frames, size_t depth)
+{
+    uint8_t *start = (uint8_t *)nt_buf_reserve(&samples->scratch, depth * LONGEST_INDEX);
+    uint8_t *end = start;
+    size_t before = samples->stacks.count;
+    uint32_t number;
+
+    for (size_t i = 0; i < depth; i++) {
+        size_t index = address_index(samples, frames[i]);
+
+        for (; index >= 0x80; index >>= 7)
+            *end++ = (uint8_t)(index | 0x80);
+        *end++ = (uint8_t)index;
+    }
+    number = nt_intern(&samples->stacks, start, (size_t)(end - start));
+    if (number == before)
+        samples->bytes += (size_t)(end - start) + STACK_OVERHEAD;
+    return number;
+}
+
+static uint32_t stack_of(nt_samples *samples, nt_stack *stack)
+{
+    if (!stack)
+        return intern_stack(samples, NULL, 0);
+    if (stack->tag >> 32 != samples->generation + 1)
+        stack->tag =
+            (samples->generation + 1) << 32 | intern_stack(samples, stack->frames, stack->depth);
+    return (uint32_t)stack->tag;
+}
+
+static nt_thread *look_up_thread(nt_samples *samples, uint64_t id)
+{
+    uint64_t known = nt_map_get(&samples->thread_indexes, id);
+
+    if (!known) {
+        samples->too_many_threads = samples->thread_count == NT_MAX_THREADS;
+        if (samples->too_many_threads)
+            return NULL;
+        NT_GROW(samples->threads, samples->thread_count + 1, samples->thread_capacity);
+        samples->threads[samples->thread_count] =
+            (nt_thread){.id = id, .open.thread = samples->thread_count & 0x7FFFFFFF};
+        known = *nt_map_at(&samples->thread_indexes, id) = ++samples->thread_count;
+    }
+    samples->latest = samples->threads[samples->latest].next = (uint32_t)(known - 1);
+    return &samples->threads[samples->latest];
+}
+
+/* The sampler visits the threads in the same order each round, so the next is seldom a surprise. */
+static nt_thread *thread_of(nt_samples *samples, uint64_t id)
+{
+    uint32_t next = samples->threads ? samples->threads[samples->latest].next : 0;
+
+    if (!samples->threads || samples->threads[next].id != id)
+        return look_up_thread(samples, id);
+    samples->latest = next;
+    return &samples->threads[next];
+}
+
+static bool merges(const nt_samples *samples)
+{
+    return samples->settings.detail != NT_DETAIL_ORDER && !samples->settings.keep_apart;
+}
+
+static void end_run(nt_samples *samples, nt_thread *thread, uint64_t end)
+{
+    nt_run *run = &thread->open;
+    size_t before = samples->runs.count;
+
+    run->end = end;
+    if (run->running || !samples->settings.managed_only) {
+        thread->samples += run->samples;
+        thread->running_samples += run->running ? run->samples : 0;
+        if (merges(samples))
+            nt_runs_merge(&samples->runs, run, samples->slicing);
+        else
+            nt_runs_append(&samples->runs, run);
+    }
+    if (samples->runs.count > before)
+        samples->bytes += sizeof(*run) + (merges(samples) ? INDEX_OVERHEAD : 0);
+}
+
+/* When a thread's last sample stops standing for it, if the sampler did not find it again. */
+static uint64_t lapse(const nt_samples *samples, const nt_thread *thread, uint64_t limit)
+{
+    uint64_t room = NT_MAX(limit, thread->last_time) - thread->last_time;
+
+    return thread->last_time + NT_MIN(room, samples->period);
+}
+
+/* Ordinary totals need no slices, and get one that holds all of time. */
+static void reach(nt_samples *samples, uint64_t time, uint64_t origin)
+{
+    nt_slicing slicing = {origin,
+                          samples->settings.detail == NT_DETAIL_SLICES ? NT_FINEST_SHIFT : 63};
+    size_t before = samples->runs.count, freed;
+
+    samples->slicing = nt_slicing_reach(slicing, time);
+    samples->period =
+        samples->settings.header->sample_period ? samples->settings.header->sample_period : 1000000;
+    if (!merges(samples))
+        return;
+    nt_runs_merge_again(&samples->runs, samples->slicing);
+    freed = (before - samples->runs.count) * (sizeof(nt_run) + INDEX_OVERHEAD);
+    samples->bytes -= NT_MIN(samples->bytes, freed);
+}
+
+static void begin_run(nt_samples *samples, nt_thread *thread, uint32_t stack, bool running,
+                      uint64_t time)
+{
+    bool was_away = thread->round + 1 != samples->round;
+    uint64_t slice = nt_slice_of(samples->slicing, time);
+
+    if (thread->open.samples)
+        end_run(samples, thread, was_away ? lapse(samples, thread, time) : time);
+    if (!thread->open.samples || was_away || stack != thread->open.stack)
+        thread->since = time;
+    thread->open.start = time;
+    thread->open.samples = 1;
+    thread->open.stack = stack;
+    thread->open.running = running;
+    thread->slice_end = samples->slicing.origin + ((slice + 1) << samples->slicing.shift);
+}
+
+void nt_samples_add(nt_samples *samples, const nt_event *event, uint64_t time, uint64_t origin)
+{
+    nt_thread *thread = thread_of(samples, event->thread);
+    uint32_t stack = stack_of(samples, event->stack);
+    bool running = nt_sample_is_managed(event);
+
+    if (!thread)
+        return;
+    time = NT_MAX(time, thread->last_time);
+    if (thread->round == samples->round)
+        samples->round++;
+    if (stack == thread->open.stack && running == thread->open.running &&
+        thread->round + 1 == samples->round && time < thread->slice_end) {
+        thread->open.samples++;
+    } else {
+        if (!samples->period || nt_slice_of(samples->slicing, time) >= NT_MAX_SLICES)
+            reach(samples, time, origin);
+        begin_run(samples, thread, stack, running, time);
+    }
+    thread->round = samples->round;
+    thread->last_time = time;
+}
+
+void nt_samples_flush(nt_samples *samples)
+{
+    nt_pool old = samples->stacks;
+
+    nt_deliver_runs(samples);
+    samples->stacks = (nt_pool){0};
+    for (size_t i = 0; i < samples->thread_count; i++) {
+        nt_run *open = &samples->threads[i].open;
+        const nt_interned *stack = &old.items[open->stack];
+
+        open->stack = nt_intern(&samples->stacks, stack->bytes, stack->length);
+    }
+    nt_pool_free(&old);
+    samples->generation++;
+    samples->bytes = 0;
+}
+
+void nt_samples_finish(nt_samples *samples, uint64_t end)
+{
+    for (size_t i = 0; i < samples->thread_count; i++) {
+        nt_thread *thread = &samples->threads[i];
+
+        end_run(samples, thread, lapse(samples, thread, end));
+        thread->running = thread->open.running;
+        /* The last round may be only partly there. */
+        thread->at_end = thread->round + 1 >= samples->round;
+        samples->count += thread->samples;
+        samples->running_count += thread->running_samples;
+    }
+    nt_name_last_stacks(samples);
+    nt_deliver_runs(samples);
+    nt_pool_free(&samples->stacks);
+}
+
+void nt_samples_free(nt_samples *samples)
+{
+    free(samples->threads);
+    free(samples->addresses);
+    nt_runs_free(&samples->runs);
+    nt_pool_free(&samples->stacks);
+    nt_pool_free(&samples->last_stacks);
+    nt_map_free(&samples->address_indexes);
+    nt_map_free(&samples->thread_indexes);
+    nt_buf_free(&samples->scratch);
+    *samples = (nt_samples){.settings = samples->settings};
+}

@@ -1,0 +1,190 @@
+#include "ntrace/profile/summary.h"
+
+#include <string.h>
+
+uint64_t *nt_batch_weights(const nt_batch *batch)
+{
+    uint64_t *weights = nt_alloc(batch->stacks->count, 2 * sizeof(*weights));
+
+    for (const nt_run *run = batch->runs; run < batch->runs + batch->count; run++)
+        weights[2 * (size_t)run->stack + run->running] += run->samples;
+    return weights;
+}
+
+static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls calls,
+                      uint64_t waiting, uint64_t running)
+{
+    summary->stacks++;
+    summary->methods[calls.frames[0]].self += waiting + running;
+    summary->methods[calls.frames[0]].running_self += running;
+    for (size_t i = 0; i < calls.depth; i++) {
+        nt_method_sums *method = &summary->methods[calls.frames[i]];
+
+        if (method->seen == summary->stacks)
+            continue;
+        method->seen = summary->stacks;
+        method->total += waiting + running;
+        method->running_total += running;
+    }
+    if (waiting) {
+        uint64_t caller = calls.frames[nt_telling_call(frames, calls)];
+
+        *nt_map_at(&summary->wait_sums, caller << 32 | calls.frames[0]) += waiting;
+    }
+}
+
+bool nt_summary_add(void *summary, nt_analysis *analysis, const nt_batch *batch)
+{
+    nt_summary *s = summary;
+    uint64_t *weights = nt_batch_weights(batch);
+
+    NT_GROW(s->methods, analysis->frames.count, s->method_capacity);
+    for (; s->method_count < analysis->frames.count; s->method_count++)
+        s->methods[s->method_count] = (nt_method_sums){(uint32_t)s->method_count};
+    for (size_t i = 0; i < batch->stacks->count; i++)
+        add_stack(s, &analysis->frames, nt_calls_in(batch->stacks, (uint32_t)i), weights[2 * i],
+                  weights[2 * i + 1]);
+    free(weights);
+    return true;
+}
+
+static int descending(uint64_t first, uint64_t second)
+{
+    return (first < second) - (first > second);
+}
+
+static int by_total(const void *a, const void *b)
+{
+    const nt_method_sums *first = a, *second = b;
+    int order = descending(first->total, second->total);
+
+    return order ? order : strcmp(first->name, second->name);
+}
+
+static int by_self(const void *a, const void *b)
+{
+    int order = descending(((const nt_method_sums *)a)->self, ((const nt_method_sums *)b)->self);
+
+    return order ? order : by_total(a, b);
+}
+
+static int by_running_self(const void *a, const void *b)
+{
+    const nt_method_sums *first = a, *second = b;
+    int order = descending(first->running_self, second->running_self);
+
+    return order ? order : by_total(a, b);
+}
+
+void nt_summary_sort(nt_summary *summary, nt_method_order order)
+{
+    static int (*const orders[])(const void *, const void *) = {
+        [NT_BY_SELF] = by_self, [NT_BY_TOTAL] = by_total, [NT_BY_RUNNING_SELF] = by_running_self};
+
+    if (summary->method_count)
+        qsort(summary->methods, summary->method_count, sizeof(*summary->methods), orders[order]);
+}
+
+static void list_methods(nt_summary *summary, const nt_frames *frames)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < summary->method_count; i++) {
+        summary->methods[i].name = frames->items[i].name;
+        if (summary->methods[i].total)
+            summary->methods[kept++] = summary->methods[i];
+    }
+    summary->method_count = kept;
+    nt_summary_sort(summary, NT_BY_SELF);
+}
+
+static int by_samples(const void *a, const void *b)
+{
+    const nt_wait *first = a, *second = b;
+    int order = descending(first->samples, second->samples);
+
+    if (!order)
+        order = descending(second->frame, first->frame);
+    return order ? order : descending(second->caller, first->caller);
+}
+
+static void list_waits(nt_summary *summary)
+{
+    const nt_map_entry *entry;
+
+    summary->waits = nt_alloc(summary->wait_sums.count + 1, sizeof(*summary->waits));
+    for (size_t at = 0; (entry = nt_map_next(&summary->wait_sums, &at));)
+        summary->waits[summary->wait_count++] =
+            (nt_wait){(uint32_t)entry->key, (uint32_t)(entry->key >> 32), entry->value};
+    qsort(summary->waits, summary->wait_count, sizeof(*summary->waits), by_samples);
+}
+
+static int by_interest(const void *a, const void *b)
+{
+    const nt_thread_group *first = a, *second = b;
+    int order = descending(first->has_main, second->has_main);
+
+    if (!order)
+        order = descending(first->kind, second->kind);
+    if (!order)
+        order = descending(first->count, second->count);
+    return order ? order : descending(second->threads[0]->id, first->threads[0]->id);
+}
+
+static nt_thread_group *group_for(nt_summary *summary, nt_map *known, const nt_frames *frames,
+                                  const nt_thread *thread)
+{
+    /* Equal stacks are one aligned object, which leaves the lowest bit for the state. */
+    nt_calls stack = thread->last_stack;
+    uint64_t *index = nt_map_at(known, (uintptr_t)stack.frames | thread->running);
+
+    if (!*index) {
+        NT_GROW(summary->groups, summary->group_count + 1, summary->group_capacity);
+        summary->groups[summary->group_count] = (nt_thread_group){
+            .stack = stack,
+            .running = thread->running,
+            .kind = frames->items[stack.frames[nt_telling_call(frames, stack)]].kind,
+            .unchanged = NT_NEVER,
+        };
+        *index = ++summary->group_count;
+    }
+    return &summary->groups[*index - 1];
+}
+
+static void list_groups(nt_summary *summary, const nt_analysis *analysis)
+{
+    nt_map known = {0};
+
+    for (size_t i = 0; i < analysis->samples.thread_count; i++) {
+        const nt_thread *thread = &analysis->samples.threads[i];
+        nt_thread_group *group;
+
+        if (!thread->at_end)
+            continue;
+        group = group_for(summary, &known, &analysis->frames, thread);
+        NT_GROW(group->threads, group->count + 1, group->capacity);
+        group->threads[group->count++] = thread;
+        group->has_main |= thread->id == analysis->reading.tally.header.pid;
+        group->unchanged = NT_MIN(group->unchanged, thread->last_time - thread->since);
+    }
+    nt_map_free(&known);
+    if (summary->group_count)
+        qsort(summary->groups, summary->group_count, sizeof(*summary->groups), by_interest);
+}
+
+void nt_summary_close(nt_summary *summary, const nt_analysis *analysis)
+{
+    list_methods(summary, &analysis->frames);
+    list_waits(summary);
+    list_groups(summary, analysis);
+}
+
+void nt_summary_free(nt_summary *summary)
+{
+    for (size_t i = 0; i < summary->group_count; i++)
+        free(summary->groups[i].threads);
+    free(summary->groups);
+    free(summary->methods);
+    free(summary->waits);
+    nt_map_free(&summary->wait_sums);
+}

@@ -1,0 +1,130 @@
+#include "ntrace/profile/window.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/payload.h"
+
+enum {
+    LABELS_SHOWN = 8
+};
+
+static uint64_t open_edge(nt_edge *edge, const char *text)
+{
+    uint64_t time;
+    nt_error not_a_time;
+
+    if (!nt_parse_duration(text, &time, &not_a_time))
+        return time;
+    edge->label = nt_trimmed(text, strlen(text));
+    return NT_NEVER;
+}
+
+int nt_window_open(nt_window *window, const char *from, const char *to, nt_error *error)
+{
+    *window = (nt_window){0};
+    window->from = from ? open_edge(&window->from_edge, from) : 0;
+    window->to = to ? open_edge(&window->to_edge, to) : NT_NEVER;
+    if (!window->from_edge.label && window->from > window->to)
+        return nt_fail(error, NT_E_USAGE, "--from %s is later than --to %s", from, to);
+    return 0;
+}
+
+void nt_window_free(nt_window *window)
+{
+    for (size_t i = 0; i < window->mark_count; i++)
+        free(window->marks[i].label);
+    free(window->marks);
+    free(window->from_edge.label);
+    free(window->to_edge.label);
+    *window = (nt_window){0};
+}
+
+/* The first mark of that label wins, and one in the same letter case beats any other. */
+static bool offer(nt_edge *edge, uint64_t *time, const nt_timed_mark *mark)
+{
+    char *label = nt_trimmed(mark->label, strlen(mark->label));
+    bool matches = edge->label && nt_same_word(edge->label, label);
+    bool exact = matches && strcmp(edge->label, label) == 0;
+
+    free(label);
+    if (!matches || exact < edge->exact || (exact == edge->exact && mark->time >= *time))
+        return false;
+    edge->exact = exact;
+    *time = mark->time;
+    return true;
+}
+
+/* With one label for both edges, the window runs from its first mark to its second. */
+static void offer_end(nt_window *window, const nt_timed_mark *mark)
+{
+    if (mark->time > window->from || (!window->from_edge.label && mark->time == window->from))
+        offer(&window->to_edge, &window->to, mark);
+}
+
+void nt_window_add_mark(nt_window *window, const nt_event *event, uint64_t time, uint64_t judged)
+{
+    uint64_t from = window->from, to = window->to;
+    nt_timed_mark *mark;
+    nt_buf label = {0};
+
+    nt_utf16_text(nt_mark_label(event), &label);
+    NT_GROW(window->marks, window->mark_count + 1, window->mark_capacity);
+    mark = &window->marks[window->mark_count++];
+    *mark = (nt_timed_mark){nt_buf_detach(&label), time};
+    if (offer(&window->from_edge, &window->from, mark) && window->to_edge.label &&
+        window->to <= window->from) {
+        window->to = NT_NEVER;
+        window->to_edge.exact = false;
+    }
+    offer_end(window, mark);
+    if (from != window->from && NT_MIN(from, window->from) <= judged)
+        window->moved_late = true;
+    if (to != window->to && NT_MIN(to, window->to) < judged)
+        window->moved_late = true;
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const nt_timed_mark *first = a, *second = b;
+
+    if (first->time != second->time)
+        return first->time < second->time ? -1 : 1;
+    return strcmp(first->label, second->label);
+}
+
+static int fail_to_find(const nt_window *window, const char *flag, const char *label,
+                        nt_error *error)
+{
+    nt_buf known = {0};
+
+    for (size_t i = 0; i < window->mark_count; i++)
+        if (nt_same_word(window->marks[i].label, label))
+            return nt_fail(error, NT_E_USAGE, "%s: no mark '%s' comes after --from", flag, label);
+    nt_buf_puts(&known, window->mark_count ? "its marks are" : "it has no marks");
+    for (size_t i = 0; i < NT_MIN(window->mark_count, LABELS_SHOWN); i++)
+        nt_buf_printf(&known, "%s '%.80s'", i ? "," : "", window->marks[i].label);
+    nt_fail(error, NT_E_USAGE,
+            "%s: '%s' is neither a time with a unit (1.5s, 2m) nor a mark in the trace; %s%s", flag,
+            label, known.data, window->mark_count > LABELS_SHOWN ? " and more" : "");
+    nt_buf_free(&known);
+    return -1;
+}
+
+int nt_window_close(nt_window *window, uint64_t duration, nt_error *error)
+{
+    if (window->mark_count)
+        qsort(window->marks, window->mark_count, sizeof(*window->marks), by_time);
+    if (window->from_edge.label && window->from == NT_NEVER)
+        return fail_to_find(window, "--from", window->from_edge.label, error);
+    if (window->to_edge.label && window->to == NT_NEVER)
+        return fail_to_find(window, "--to", window->to_edge.label, error);
+    if (window->from > window->to)
+        return nt_fail(error, NT_E_USAGE, "--from is at %s, which is later than --to",
+                       nt_show_duration(window->from).text);
+    if (window->from > duration)
+        return nt_fail(error, NT_E_USAGE, "--from is at %s, but the trace ends at %s",
+                       nt_show_duration(window->from).text, nt_show_duration(duration).text);
+    window->to = NT_MIN(window->to, duration);
+    return 0;
+}
