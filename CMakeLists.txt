@@ -27,7 +27,13 @@ elseif(APPLE)
 else()
   list(FILTER sources EXCLUDE REGEX "/src/os/(win/|unix/darwin)")
 endif()
-add_library(ntrace_core STATIC ${sources})
+
+file(GLOB page CONFIGURE_DEPENDS src/export/page/*)
+add_custom_command(OUTPUT page.c DEPENDS ${page} cmake/embed.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/export/page/page.html
+                           -DOUTPUT=page.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+
+add_library(ntrace_core STATIC ${sources} ${PROJECT_BINARY_DIR}/page.c)
 target_include_directories(ntrace_core PUBLIC include)
 target_compile_definitions(ntrace_core PUBLIC NT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ntrace_core PUBLIC ntrace::uv ntrace::cjson ntrace::z)

@@ -69,6 +69,9 @@ extern const nt_command *const nt_commands[];
 /* clang-format off */
 #define NT_COMMANDS(X) \
     X(verify) \
+    X(convert) \
+    X(report) \
+    X(events) \
     X(help)
 /* clang-format on */
 

@@ -1,0 +1,33 @@
+/* What `convert`, `report` and `events` share: their input, its progress bar and its warnings. */
+#ifndef NT_CLI_READING_H
+#define NT_CLI_READING_H
+
+#include "ntrace/cli/command.h"
+#include "ntrace/profile/analysis.h"
+
+/* The first member of such a command's settings. */
+typedef struct {
+    nt_query query;
+    uint64_t next_draw;
+} nt_input;
+
+/* Rows for its table of options. */
+/* clang-format off */
+#define NT_WINDOW_OPTIONS \
+    {NT_OPT_TEXT, "--from", NULL, "TIME|MARK", offsetof(nt_input, query.from), \
+     "Leave out what came before this time (1.5s) or the first mark of this label"}, \
+    {NT_OPT_TEXT, "--to", NULL, "TIME|MARK", offsetof(nt_input, query.to), \
+     "Leave out what came after this time, or the first such mark after --from"}
+#define NT_MANAGED_ONLY_OPTION \
+    {NT_OPT_FLAG, "--managed-only", NULL, NULL, offsetof(nt_input, query.managed_only), \
+     "Leave out the samples of threads that were waiting or in native code"}
+/* clang-format on */
+
+/* Points the query at `path`, which it borrows. Fails if `output` is that same file. */
+int nt_input_open(nt_input *input, const char *path, const char *output, nt_error *error);
+
+/* Warns of a truncated or damaged trace, lost events, and the like. */
+void nt_warn_of_reading(const nt_reading *reading, const nt_window *window);
+void nt_warn_of_analysis(const nt_analysis *analysis); /* and of missing names */
+
+#endif

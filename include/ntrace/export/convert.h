@@ -1,0 +1,31 @@
+/* The samples of a trace, in the formats of other tools. */
+#ifndef NT_EXPORT_CONVERT_H
+#define NT_EXPORT_CONVERT_H
+
+#include "ntrace/export/sink.h"
+#include "ntrace/profile/analysis.h"
+
+/* A format's writer. Its state starts zeroed. */
+typedef struct {
+    nt_detail detail;
+    size_t state_size;
+    void (*begin)(void *state, const nt_analysis *analysis, nt_sink *sink); /* may be NULL */
+    void (*batch)(void *state, const nt_analysis *analysis, const nt_batch *batch, nt_sink *sink);
+    void (*end)(void *state, const nt_analysis *analysis, nt_sink *sink); /* may be NULL */
+    void (*release)(void *state);                                         /* may be NULL */
+} nt_exporter;
+
+extern const nt_exporter nt_speedscope_exporter, nt_chromium_exporter;
+extern const nt_exporter nt_folded_exporter, nt_pprof_exporter;
+
+/*
+ * Writes to `sink` without committing it. A trace with no samples fails before anything is written.
+ * Call nt_analysis_free() afterwards, whatever the result.
+ */
+int nt_export(const nt_exporter *exporter, const nt_query *query, nt_sink *sink,
+              nt_analysis *analysis, nt_error *error);
+
+/* Writes the trace itself to `sink`, unpacked. Of a file, it first fills in `reading`. */
+int nt_copy_trace(const nt_query *query, nt_sink *sink, nt_reading *reading, nt_error *error);
+
+#endif

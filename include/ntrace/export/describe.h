@@ -1,0 +1,26 @@
+/* What every output says of a trace in words. The caller frees each text. */
+#ifndef NT_EXPORT_DESCRIBE_H
+#define NT_EXPORT_DESCRIBE_H
+
+#include "ntrace/base/text.h"
+#include "ntrace/profile/analysis.h"
+
+/* The program, from its command line: "App" for `dotnet App.dll`. Failing that, the file's name. */
+char *nt_describe_program(const nt_analysis *analysis);
+
+char *nt_describe_thread(const nt_analysis *analysis, const nt_thread *thread); /* "12 (main)" */
+
+/* How the trace ends, as a sentence or two. */
+char *nt_describe_ending(const nt_reading *reading, const char *seal_reason);
+
+/* Why there are no samples, and what to do about it. */
+char *nt_describe_no_samples(const nt_analysis *analysis);
+
+/* Adds a sentence for each reason to doubt the figures, but for the ending. */
+void nt_describe_doubts(const nt_reading *reading, const nt_window *window, nt_strings *doubts);
+void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts);
+
+/* Fails, with the reason, if there are no samples. */
+int nt_require_samples(const nt_analysis *analysis, nt_error *error);
+
+#endif

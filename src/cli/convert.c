@@ -1,0 +1,168 @@
+#include "ntrace/cli/convert.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/cli/reading.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/export/convert.h"
+#include "ntrace/os/file.h"
+
+typedef struct {
+    const char *extension;
+    const nt_exporter *exporter;
+    bool imposes_extension; /* even on --output, as dotnet-trace does */
+    bool binary;
+    const char *reader;
+} trace_format;
+
+static const trace_format formats[] = {
+    [NT_FORMAT_NETTRACE] = {".nettrace", NULL, true, true, NULL},
+    [NT_FORMAT_SPEEDSCOPE] = {".speedscope.json", &nt_speedscope_exporter, true, false,
+                              "open it at https://www.speedscope.app"},
+    [NT_FORMAT_CHROMIUM] = {".chromium.json", &nt_chromium_exporter, true, false,
+                            "open it at https://ui.perfetto.dev"},
+    [NT_FORMAT_FOLDED] = {".folded", &nt_folded_exporter, false, false, NULL},
+    [NT_FORMAT_PPROF] = {".pprof", &nt_pprof_exporter, false, true, "open it with `go tool pprof`"},
+};
+
+typedef struct {
+    nt_input input;
+    int format;
+    const char *output;
+} convert_settings;
+
+static const nt_option options[] = {
+    {NT_OPT_CHOICE, "--format", NULL, NT_FORMAT_CHOICES, offsetof(convert_settings, format),
+     "What to convert to; nettrace is a copy, unpacked"},
+    {NT_OPT_TEXT, "--output", "-o", "FILE", offsetof(convert_settings, output),
+     "Write this file, or into this folder, not beside the trace; - is stdout"},
+    NT_WINDOW_OPTIONS,
+    NT_MANAGED_ONLY_OPTION,
+    {NT_OPT_END},
+};
+
+static char *with_extension(const char *path, const char *extension)
+{
+    char *stem = nt_strndup(path, strlen(path) - (nt_has_suffix(path, ".gz") ? 3 : 0)), *result;
+    char *name = stem + (nt_path_name(stem) - stem), *dot = strrchr(name, '.');
+
+    if (dot && dot > name)
+        *dot = '\0';
+    result = nt_format("%s%s", stem, extension);
+    free(stem);
+    return result;
+}
+
+/* The caller frees it. */
+static char *output_path(const char *trace, const char *output, const trace_format *format)
+{
+    bool from_stdin = strcmp(trace, "-") == 0;
+    uv_stat_t stat;
+    bool exists = output && nt_file_stat(output, &stat) == 0;
+    char *name, *path;
+
+    if (!output)
+        return from_stdin ? nt_strdup("-") : with_extension(trace, format->extension);
+    if (*nt_path_name(output) && !(exists && nt_is_folder(&stat))) {
+        bool as_given = !format->imposes_extension || nt_has_suffix(output, format->extension) ||
+                        strcmp(output, "-") == 0 || (exists && !nt_is_regular(&stat));
+
+        return as_given ? nt_strdup(output) : with_extension(output, format->extension);
+    }
+    name = with_extension(from_stdin ? "stdin" : nt_path_name(trace), format->extension);
+    path = nt_path_join(output, name);
+    free(name);
+    return path;
+}
+
+static int write_output(const nt_query *query, const trace_format *format, nt_sink *sink,
+                        nt_error *error)
+{
+    nt_analysis analysis = {0};
+    int result = format->exporter ? nt_export(format->exporter, query, sink, &analysis, error)
+                                  : nt_copy_trace(query, sink, &analysis.reading, error);
+
+    nt_live_clear();
+    if (!result)
+        result = nt_sink_commit(sink, error);
+    if (analysis.reading.tally.header.version)
+        nt_warn_of_analysis(&analysis);
+    if (!result && sink->path)
+        nt_say("wrote %s (%s)%s%s", sink->path, nt_show_size(sink->written).text,
+               format->reader ? "; " : "", format->reader ? format->reader : "");
+    nt_analysis_free(&analysis);
+    return result;
+}
+
+static int convert(convert_settings *s, const char *trace, const char *path, nt_error *error)
+{
+    const trace_format *format = &formats[s->format];
+    nt_sink sink;
+    int result;
+
+    if (!format->exporter && nt_same_file(trace, path) && !s->output) {
+        nt_say("%s is a nettrace file already; -o makes a copy", trace);
+        return 0;
+    }
+    if (nt_input_open(&s->input, trace, path, error))
+        return -1;
+    if (format->binary && strcmp(path, "-") == 0 && uv_guess_handle(1) == UV_TTY)
+        return nt_fail(error, NT_E_USAGE,
+                       "this format is binary, and stdout is a terminal; use -o");
+    result = nt_sink_open(&sink, path, error);
+    if (!result)
+        result = write_output(&s->input.query, format, &sink, error);
+    nt_sink_free(&sink);
+    return result;
+}
+
+static int convert_file(convert_settings *s, const char *trace)
+{
+    char *path = output_path(trace, s->output, &formats[s->format]);
+    nt_error error;
+    int result = convert(s, trace, path, &error);
+
+    free(path);
+    return result ? nt_complain(&error) : NT_EXIT_OK;
+}
+
+int nt_convert_beside(const char *trace, int format)
+{
+    if (format <= NT_FORMAT_NETTRACE)
+        return NT_EXIT_OK;
+    return convert_file(&(convert_settings){.format = format}, trace);
+}
+
+static int run(void *settings, const nt_words *words)
+{
+    convert_settings *s = settings;
+    const nt_query *query = &s->input.query;
+    nt_error error;
+
+    if (!s->format)
+        nt_fail(&error, NT_E_USAGE, "the format is missing: add --format %s", NT_FORMAT_CHOICES);
+    else if (s->format == NT_FORMAT_NETTRACE && (query->from || query->to || query->managed_only))
+        nt_fail(&error, NT_E_USAGE,
+                "--format nettrace copies the whole trace, so it takes no --from, --to or "
+                "--managed-only");
+    else
+        return convert_file(s, words->operands.items[0]);
+    return nt_complain(&error);
+}
+
+const nt_command nt_convert_command = {
+    .name = "convert",
+    .summary = "Convert a trace's samples for speedscope, Perfetto, flamegraph.pl or pprof",
+    .usage = "FILE --format FORMAT [-o OUT] [options]",
+    .description = "The output goes beside FILE, with its extension replaced by .speedscope.json, "
+                   ".chromium.json, .folded or .pprof. FILE may be gzipped, or - for stdin.",
+    .examples = "# Writes app.speedscope.json\nntrace convert app.nettrace --format speedscope\n"
+                "# Only the time spent running managed code\n"
+                "ntrace convert app.nettrace --format folded --managed-only -o - | flamegraph.pl",
+    .options = options,
+    .settings_size = sizeof(convert_settings),
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

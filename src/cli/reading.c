@@ -1,0 +1,72 @@
+#include "ntrace/cli/reading.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/export/describe.h"
+#include "ntrace/os/file.h"
+
+/* Most traces are read before a bar would be of any use. */
+#define FIRST_DRAW (400 * NT_MILLISECOND)
+#define REDRAW (100 * NT_MILLISECOND)
+
+static void draw_progress(void *context, unsigned pass, uint64_t done, uint64_t total)
+{
+    static const char bar[] = "==============================";
+    const int width = sizeof(bar) - 1;
+    nt_input *input = context;
+    uint64_t now = uv_hrtime();
+    double share;
+
+    if (now < input->next_draw)
+        return;
+    input->next_draw = now + REDRAW;
+    if (!total) {
+        nt_live("Reading: %s", nt_show_size(done).text);
+        return;
+    }
+    share = (double)NT_MIN(done, total) / (double)total;
+    nt_live("Reading%s [%-*.*s] %3.0f%% of %s", pass > 1 ? " again, with names" : "", width,
+            (int)(share * width), bar, 100 * share, nt_show_size(total).text);
+}
+
+int nt_input_open(nt_input *input, const char *path, const char *output, nt_error *error)
+{
+    input->query.path = path;
+    input->query.progress = nt_live_shows() ? draw_progress : NULL;
+    input->query.context = input;
+    input->next_draw = uv_hrtime() + FIRST_DRAW;
+    if (strcmp(path, "-") == 0 && uv_guess_handle(0) == UV_TTY)
+        return nt_fail(error, NT_E_USAGE, "`-` reads a trace from stdin, but that is a terminal");
+    if (output && nt_same_file(path, output))
+        return nt_fail(error, NT_E_USAGE,
+                       "the output would replace the trace %s; name another file", path);
+    return 0;
+}
+
+static void warn_of_each(nt_strings *doubts)
+{
+    for (size_t i = 0; i < doubts->count; i++)
+        nt_warn("%s", doubts->items[i]);
+    nt_strings_free(doubts);
+}
+
+void nt_warn_of_reading(const nt_reading *reading, const nt_window *window)
+{
+    nt_strings doubts = {0};
+
+    if (nt_tally_status(&reading->tally, false) == NT_TRUNCATED)
+        nt_strings_adopt(&doubts, nt_describe_ending(reading, NULL));
+    nt_describe_doubts(reading, window, &doubts);
+    warn_of_each(&doubts);
+}
+
+void nt_warn_of_analysis(const nt_analysis *analysis)
+{
+    nt_strings doubts = {0};
+
+    nt_warn_of_reading(&analysis->reading, &analysis->window);
+    nt_describe_missing_names(analysis, &doubts);
+    warn_of_each(&doubts);
+}

@@ -1,0 +1,172 @@
+#include "ntrace/export/report.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/cli/reading.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/export/describe.h"
+#include "ntrace/os/self.h"
+
+enum {
+    TOP_ROWS = 5,
+    PIPE_WIDTH = 120,
+    LEAST_WIDTH = 40
+};
+
+typedef struct {
+    nt_input input;
+    bool json, markdown, inclusive, verbose;
+    const char *html;
+    uint64_t rows;
+    bool top;
+} report_settings;
+
+static const nt_option options[] = {
+    {NT_OPT_FLAG, "--json", NULL, NULL, offsetof(report_settings, json),
+     "Print everything as JSON"},
+    {NT_OPT_FLAG, "--markdown", NULL, NULL, offsetof(report_settings, markdown),
+     "Print it as Markdown, for a CI job's summary"},
+    {NT_OPT_TEXT, "--html", NULL, "FILE", offsetof(report_settings, html),
+     "Write a page with a flame graph and a timeline, which works offline; - is stdout"},
+    {NT_OPT_NUMBER, "--number", "-n", "N", offsetof(report_settings, rows),
+     "Show this many rows of each list; topN shows 5 unless told"},
+    {NT_OPT_FLAG, "--verbose", "-v", NULL, offsetof(report_settings, verbose),
+     "Show full names and whole stacks"},
+    {NT_OPT_FLAG, "--inclusive", NULL, NULL, offsetof(report_settings, inclusive),
+     "With topN, rank methods by their time with all that they call"},
+    NT_WINDOW_OPTIONS,
+    NT_MANAGED_ONLY_OPTION,
+    {NT_OPT_END},
+};
+
+static int check(report_settings *s, const nt_strings *operands, nt_error *error)
+{
+    s->top = operands->count > 1;
+    if (s->top && nt_same_word(operands->items[0], "topN"))
+        return nt_fail(error, NT_E_USAGE, "the file comes first: ntrace report %s topN",
+                       operands->items[1]);
+    if (s->top && !nt_same_word(operands->items[1], "topN"))
+        return nt_fail(error, NT_E_USAGE,
+                       "unexpected argument '%s'; report takes one trace, and after it only topN",
+                       operands->items[1]);
+    if (s->top + s->json + s->markdown + (s->html != NULL) > 1)
+        return nt_fail(error, NT_E_USAGE, "choose one of topN, --json, --markdown and --html");
+    if (s->inclusive && !s->top)
+        return nt_fail(error, NT_E_USAGE,
+                       "--inclusive goes with topN: ntrace report %s topN "
+                       "--inclusive",
+                       operands->items[0]);
+    if (s->rows && (s->json || s->html))
+        return nt_fail(error, NT_E_USAGE,
+                       "--json and --html have every row, so leave out --number");
+    if (s->html && (nt_has_suffix(s->html, ".nettrace") || nt_has_suffix(s->html, ".nettrace.gz")))
+        return nt_fail(error, NT_E_USAGE,
+                       "--html names the page to write, and %s is a trace's name", s->html);
+    return nt_input_open(&s->input, operands->items[0], s->html, error);
+}
+
+static int write_page(const report_settings *s, nt_analysis *analysis, nt_error *error)
+{
+    nt_sink sink;
+    int result = nt_sink_open(&sink, s->html, error);
+
+    if (!result)
+        result = nt_report_html(&s->input.query, &sink, analysis, error);
+    nt_live_clear();
+    if (!result)
+        result = nt_sink_commit(&sink, error);
+    if (!result && !analysis->samples.count) {
+        char *why = nt_describe_no_samples(analysis);
+
+        nt_warn("%s", why);
+        free(why);
+    }
+    if (!result)
+        nt_warn_of_analysis(analysis);
+    if (!result && sink.path)
+        nt_say("wrote %s (%s)", sink.path, nt_show_size(sink.written).text);
+    nt_sink_free(&sink);
+    return result;
+}
+
+static void print(const report_settings *s, const nt_analysis *analysis, nt_summary *summary)
+{
+    int width = nt_terminal_width(1);
+    nt_report_style style = {
+        .markdown = s->markdown,
+        .colour = !s->markdown && nt_term_has_colour(1),
+        .verbose = s->verbose,
+        .width = (size_t)(width ? NT_MAX(width, LEAST_WIDTH) : PIPE_WIDTH),
+        .rows = (size_t)s->rows,
+    };
+    nt_buf text = {0};
+
+    /* The report itself has the warnings, but whoever sends it elsewhere would miss them. */
+    if (s->top || s->json || !width)
+        nt_warn_of_analysis(analysis);
+    if (s->json) {
+        cJSON *json = nt_report_json(analysis, summary);
+
+        nt_print_json(json);
+        cJSON_Delete(json);
+        return;
+    }
+    if (s->top)
+        nt_report_top(&text, analysis, summary, style.rows ? style.rows : TOP_ROWS, s->inclusive,
+                      s->verbose);
+    else
+        nt_report_text(&text, analysis, summary, &style);
+    nt_print("%s", text.data);
+    nt_buf_free(&text);
+}
+
+static int summarise(const report_settings *s, nt_analysis *analysis, nt_error *error)
+{
+    nt_summary summary = {0};
+    nt_batch_consumer consumer = {NT_DETAIL_TOTALS, nt_summary_add, &summary};
+    int result = nt_analyse(analysis, &s->input.query, &consumer, error);
+
+    if (!result && s->top)
+        result = nt_require_samples(analysis, error);
+    if (!result) {
+        nt_summary_close(&summary, analysis);
+        print(s, analysis, &summary);
+    }
+    nt_summary_free(&summary);
+    return result;
+}
+
+static int run(void *settings, const nt_words *words)
+{
+    report_settings *s = settings;
+    nt_analysis analysis = {0};
+    nt_error error;
+    int result = check(s, &words->operands, &error);
+
+    if (!result)
+        result = s->html ? write_page(s, &analysis, &error) : summarise(s, &analysis, &error);
+    nt_analysis_free(&analysis);
+    return result ? nt_complain(&error) : NT_EXIT_OK;
+}
+
+const nt_command nt_report_command = {
+    .name = "report",
+    .summary = "Sum up a trace on one screen, or in a page with a flame graph",
+    .usage = "FILE [--json | --markdown | --html OUT] [options]\n"
+             "FILE topN [-n N] [--inclusive] [-v]",
+    .description = "Shows what ran and how it ended, the hottest methods with running kept apart "
+                   "from waiting, collections, exceptions, lock contention, allocations, counters, "
+                   "marks, and where each thread was at the end. FILE may be gzipped, or - for "
+                   "stdin.",
+    .examples = "# Where is it stuck?\nntrace report hang.nettrace\n"
+                "# A flame graph to keep as a CI artifact\n"
+                "ntrace report app.nettrace --html app.html\n"
+                "# One phase of a benchmark, between two marks\n"
+                "ntrace report app.nettrace --from warm --to done",
+    .options = options,
+    .settings_size = sizeof(report_settings),
+    .least_operands = 1,
+    .most_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,124 @@
+#include "ntrace/export/describe.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+
+/* A word's last part, without a program's extension. The trace may be from another system. */
+static char *program_name(const char *word)
+{
+    size_t length;
+
+    for (const char *at = word; *at; at++)
+        if (*at == '/' || *at == '\\' || (*at == '"' && at[1]))
+            word = at + 1;
+    length = strcspn(word, "\"");
+    if (length > 4 &&
+        (nt_skip_prefix(word + length - 4, ".dll") || nt_skip_prefix(word + length - 4, ".exe")))
+        length -= 4;
+    return nt_strndup(word, length);
+}
+
+char *nt_describe_program(const nt_analysis *analysis)
+{
+    const char *file = nt_path_name(analysis->path);
+    nt_strings words = {0};
+    nt_buf valid = {0};
+    size_t chosen = 0;
+    char *name;
+
+    nt_strings_split(&words, analysis->process.command ? analysis->process.command : "", ' ');
+    if (!words.count) {
+        nt_buf_add_valid_utf8(&valid, file, strlen(file));
+        return nt_buf_detach(&valid);
+    }
+    while (chosen < words.count && !nt_has_suffix(words.items[chosen], ".dll") &&
+           !nt_has_suffix(words.items[chosen], ".dll\""))
+        chosen++;
+    name = program_name(words.items[chosen < words.count ? chosen : 0]);
+    nt_strings_free(&words);
+    return name;
+}
+
+char *nt_describe_thread(const nt_analysis *analysis, const nt_thread *thread)
+{
+    return nt_format("%" PRIu64 "%s", thread->id,
+                     thread->id == analysis->reading.tally.header.pid ? " (main)" : "");
+}
+
+char *nt_describe_ending(const nt_reading *reading, const char *seal_reason)
+{
+    const nt_tally *tally = &reading->tally;
+    nt_status status = nt_tally_status(tally, false);
+
+    if (status == NT_COMPLETE)
+        return nt_strdup("The runtime closed the trace in good order.");
+    if (status == NT_RECOVERED)
+        return nt_format("The runtime did not finish this trace%s%s%s, so ntrace closed it. Its "
+                         "last 100 ms may be missing.",
+                         seal_reason ? " (" : "", seal_reason ? seal_reason : "",
+                         seal_reason ? ")" : "");
+    return nt_format("The trace is truncated%s%s%s, and was read as far as it goes. `ntrace "
+                     "repair` closes it.",
+                     *reading->damage ? " (" : "", reading->damage, *reading->damage ? ")" : "");
+}
+
+char *nt_describe_no_samples(const nt_analysis *analysis)
+{
+    const nt_tally *tally = &analysis->reading.tally;
+
+    if (analysis->samples.thread_count)
+        return nt_strdup("No samples are left: no thread was seen running managed code. Leave "
+                         "out --managed-only to see where they waited.");
+    if (tally->samples)
+        return nt_format("There are no samples between %s and %s; the whole trace has %s.",
+                         nt_show_duration(analysis->window.from).text,
+                         nt_show_duration(analysis->window.to).text,
+                         nt_show_count(tally->samples).text);
+    if (!tally->events)
+        return nt_strdup("There are no samples: the trace ends before its first event.");
+    return nt_strdup("There are no samples: the trace was recorded without the sampler, as with "
+                     "--profile gc-collect or --providers alone, or of a NativeAOT program, which "
+                     "has none. To get them, add --profile dotnet-sampled-thread-time.");
+}
+
+void nt_describe_doubts(const nt_reading *reading, const nt_window *window, nt_strings *doubts)
+{
+    if (reading->tally.lost)
+        nt_strings_adopt(doubts, nt_format("The runtime dropped %s events, so counts are too low. "
+                                           "Record with a larger --buffersize.",
+                                           nt_show_count(reading->tally.lost).text));
+    if (window->moved_late)
+        nt_strings_add(doubts, "A mark came after events that it should have decided on, and a "
+                               "pipe cannot be read again. Read from a file for an exact cut.");
+}
+
+void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts)
+{
+    const nt_samples *samples = &analysis->samples;
+    uint64_t unnamed = samples->frame_count - samples->named_count;
+    bool no_rundown = nt_tally_rundown(&analysis->reading.tally) != NT_RUNDOWN_FULL;
+
+    if (unnamed <= samples->frame_count / 20)
+        return;
+    nt_strings_adopt(doubts,
+                     nt_format("%.0f%% of the frames have no name and show as %s%s.",
+                               100.0 * (double)unnamed / (double)samples->frame_count, NT_UNNAMED,
+                               no_rundown ? ", because the trace has no full rundown" : ""));
+}
+
+int nt_require_samples(const nt_analysis *analysis, nt_error *error)
+{
+    char *why;
+
+    if (analysis->samples.count)
+        return 0;
+    why = nt_describe_no_samples(analysis);
+    why[0] = nt_lower(why[0]);
+    why[strlen(why) - 1] = '\0';
+    nt_fail(error, NT_E_DAMAGED, "%s: %s", analysis->path, why);
+    free(why);
+    return -1;
+}

@@ -1,0 +1,64 @@
+/** What html.c writes into the page. */
+interface PageData {
+  version: string;
+  report: TraceReport;
+  /** Each frame's full name, its short name, and whether it is "own", "framework" or neither. */
+  frames: [string, string, "own" | "framework" | "placeholder"][];
+  /** The call tree, as pairs of parent and frame. Node 0 is the root; a parent precedes its child. */
+  nodes: number[];
+  /** Whether rare call paths were merged to keep the page small. */
+  pruned: boolean;
+  /** Slice N starts at report.from_s + N * slice_s on the trace's clock. */
+  slice_s: number;
+  /** Rows of four: index in report.threads, 2 * node + running, slice, samples. */
+  samples: number[];
+  /** Rows of four: an nt_moment_kind, its subject, slice, amount. */
+  moments: number[];
+  groups: ThreadGroup[];
+}
+
+interface ThreadGroup {
+  threads: number[];
+  running: boolean;
+  unchanged_s: number;
+  /** Frames, innermost first. */
+  stack: number[];
+}
+
+/** `ntrace report --json`, without the methods and the threads' stacks. */
+interface TraceReport {
+  path: string;
+  name: string;
+  status: string;
+  ending: string;
+  notes: string[];
+  command: string | null;
+  pid: number;
+  runtime: string | null;
+  platform: string | null;
+  started_at: string | null;
+  duration_s: number;
+  from_s: number;
+  to_s: number;
+  events: number;
+  samples: number;
+  running_samples: number;
+  gc: {
+    count: number;
+    generations: number[];
+    induced: number;
+    pause_ms: number;
+    max_pause_ms: number;
+    peak_heap_bytes: number;
+  };
+  exceptions: { type: string; count: number; message: string; thrown_in: string | null }[];
+  contention: {
+    count: number;
+    wait_ms: number;
+    sites: { method: string; count: number; wait_ms: number }[];
+  };
+  allocations: { type: string; bytes: number }[];
+  counters: { name: string; unit: string; min: number; mean: number; max: number; last: number }[];
+  threads: { id: number; samples: number; running_samples: number; at_end: boolean }[];
+  marks: { label: string; time_s: number }[];
+}

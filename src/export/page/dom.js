@@ -1,0 +1,82 @@
+/* Elements, numbers and the tooltip. Text from a trace only ever enters the page as a text node. */
+/* exported byId, element, show, showTip, hideTip, press, onPress */
+"use strict";
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {(Node | string)[]} children
+ */
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+const show = {
+  /** @param {number} value */
+  count: (value) => Math.round(value).toLocaleString("en"),
+
+  /** @param {number} value */
+  number: (value) => value.toLocaleString("en", { maximumFractionDigits: 2 }),
+
+  /** @param {number} value @param {string} noun */
+  many: (value, noun) => `${show.count(value)} ${noun}${value === 1 ? "" : "s"}`,
+
+  /** @param {number} part @param {number} whole */
+  share(part, whole) {
+    const percent = whole ? (100 * part) / whole : 0;
+    return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+  },
+
+  /** @param {number} seconds */
+  time(seconds) {
+    if (seconds < 1) return `${Number((seconds * 1000).toPrecision(3))} ms`;
+    if (seconds < 600) return `${Number(seconds.toPrecision(3))} s`;
+    return `${(seconds / 60).toFixed(1)} min`;
+  },
+
+  /** @param {number} bytes */
+  size(bytes) {
+    const step = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+    return `${(bytes / 1024 ** step).toFixed(step ? 1 : 0)} ${["B", "KB", "MB", "GB", "TB"][step]}`;
+  },
+};
+
+/** @param {MouseEvent} event @param {HTMLElement[]} lines */
+function showTip(event, ...lines) {
+  const tip = byId("tip");
+  tip.replaceChildren(...lines);
+  tip.hidden = false;
+  tip.style.left = "0";
+  const below = event.clientY + 18;
+  const fits = below + tip.offsetHeight < innerHeight;
+  const rightmost = document.documentElement.clientWidth - tip.offsetWidth - 8;
+  tip.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
+  tip.style.top = `${fits ? below : event.clientY - tip.offsetHeight - 10}px`;
+}
+
+function hideTip() {
+  byId("tip").hidden = true;
+}
+
+/** Shows which button of a group is chosen. @param {string} id @param {string} value */
+function press(id, value) {
+  for (const button of byId(id).querySelectorAll("button")) {
+    button.setAttribute("aria-pressed", String(button.value === value));
+  }
+}
+
+/** @param {string} id @param {(value: string) => void} choose */
+function onPress(id, choose) {
+  for (const button of byId(id).querySelectorAll("button")) {
+    button.onclick = () => choose(button.value);
+  }
+}

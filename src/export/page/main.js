@@ -1,0 +1,154 @@
+/* The filters, the method table, and the redrawing of whatever they change. */
+"use strict";
+
+const FIRST_METHODS = 15;
+
+class Page {
+  /** @param {PageData} data */
+  constructor(data) {
+    this.data = data;
+    this.profile = new Profile(data);
+    this.initial = {
+      state: this.startsWithRunning() ? "running" : "all",
+      thread: -1,
+      range: /** @type {Filter["range"]} */ (null),
+      search: "",
+      zoom: /** @type {number[]} */ ([]),
+    };
+    this.view = { ...this.initial, direction: "down", order: "self", rows: FIRST_METHODS };
+    this.sums = new Sums(this.profile, this.initial);
+    this.timeline = new Timeline(data, (range) => this.change({ range }));
+    this.flame = new Flame(this.profile, (zoom) => this.change({ zoom }));
+    this.inputs = {
+      thread: /** @type {HTMLSelectElement} */ (byId("thread")),
+      from: /** @type {HTMLInputElement} */ (byId("from")),
+      to: /** @type {HTMLInputElement} */ (byId("to")),
+      search: /** @type {HTMLInputElement} */ (byId("search")),
+    };
+    for (const id of ["filters", "flame-section", "methods-section", "threads-section"]) {
+      byId(id).hidden = !data.samples.length;
+    }
+    drawHeader(data);
+    drawThreads(this.profile);
+    drawFindings(this.profile);
+    this.listThreads();
+    this.listen();
+    this.draw();
+  }
+
+  /** Where hardly anything ran, as in a hang, the waiting is the story. */
+  startsWithRunning() {
+    const { running_samples, threads } = this.data.report;
+    const ticks = threads.reduce((most, thread) => Math.max(most, thread.samples), 0);
+    return running_samples > 0.1 * ticks;
+  }
+
+  listThreads() {
+    const { threads, pid } = this.data.report;
+    const busiest = [...threads.entries()].sort(
+      ([, a], [, b]) => b.running_samples - a.running_samples,
+    );
+    this.inputs.thread.add(new Option(`All threads (${threads.length})`, "-1"));
+    for (const [index, { id, samples, running_samples }] of busiest) {
+      const name = `Thread ${id}${id === pid ? " (main)" : ""}`;
+      const text = `${name}, ${show.share(running_samples, samples)} running`;
+      this.inputs.thread.add(new Option(text, String(index)));
+    }
+  }
+
+  listen() {
+    const { thread, from, to, search } = this.inputs;
+    onPress("state", (state) => this.change({ state }));
+    onPress("direction", (direction) => this.change({ direction, zoom: [] }));
+    onPress("order", (order) => this.change({ order }));
+    thread.onchange = () => this.change({ thread: Number(thread.value) });
+    search.oninput = () => this.change({ search: search.value });
+    from.onchange = to.onchange = () =>
+      this.timeline.selectSeconds(Number(from.value), to.value ? Number(to.value) : Infinity);
+    byId("reset").onclick = () => this.change(this.initial);
+    byId("more").onclick = () => this.change({ rows: this.view.rows * 4 });
+    addEventListener("resize", () => this.draw());
+    addEventListener("keydown", (event) => {
+      if (event.target === search) return;
+      if (event.key === "Escape") this.change({ zoom: [] });
+      if (event.key === "/") {
+        event.preventDefault();
+        search.select();
+      }
+    });
+  }
+
+  /** @param {Partial<Page["view"]>} changes */
+  change(changes) {
+    Object.assign(this.view, changes);
+    if (["state", "thread", "range"].some((filter) => filter in changes)) {
+      this.sums = new Sums(this.profile, this.view);
+    }
+    this.draw();
+  }
+
+  draw() {
+    const { view, sums } = this;
+    const matches = this.profile.search(view.search);
+    this.drawFilters(matches);
+    this.timeline.draw(view);
+    this.flame.draw(view.direction === "up" ? sums.bottomUp() : sums.topDown(), view.zoom, matches);
+    this.drawMethods(matches);
+  }
+
+  /** @param {boolean[] | null} matches */
+  drawFilters(matches) {
+    const { view, sums, inputs } = this;
+    const { from_s, to_s } = this.data.report;
+    const seconds = view.range?.map((slice) => this.timeline.seconds(slice)) ?? [from_s, to_s];
+    press("state", view.state);
+    press("direction", view.direction);
+    press("order", view.order);
+    inputs.thread.value = String(view.thread);
+    inputs.from.value = seconds[0].toFixed(3);
+    inputs.to.value = seconds[1].toFixed(3);
+    if (inputs.search.value !== view.search) inputs.search.value = view.search;
+    const found = matches ? sums.samplesWith(matches) : 0;
+    const share = found ? `${show.share(found, sums.samples)} of the samples` : "No match";
+    byId("matches").textContent = matches ? share : "";
+  }
+
+  /** @param {boolean[] | null} matches */
+  drawMethods(matches) {
+    const { view, sums } = this;
+    const key = view.order === "self" ? "self" : "total";
+    const methods = sums.methods
+      .filter((method) => method.total && (!matches || matches[method.frame]))
+      .sort((a, b) => b[key] - a[key] || b.total - a.total);
+    /** @param {number} samples */
+    const bar = (samples) => {
+      const cell = element("td", "number bar", show.share(samples, sums.samples));
+      cell.style.setProperty("--share", `${(100 * samples) / sums.samples}%`);
+      cell.title = show.many(samples, "sample");
+      return cell;
+    };
+    const rows = methods.slice(0, view.rows).map(({ frame, self, total, running }) => {
+      const method = this.profile.frames[frame];
+      const cells = [
+        element("td", "number faint", show.share(running, total)),
+        element("td", "", methodButton(method)),
+        element("td", "module", method.module),
+      ];
+      return element("tr", "", bar(self), bar(total), ...cells);
+    });
+    byId("method-rows").replaceChildren(...rows);
+    byId("more").hidden = methods.length <= view.rows;
+    byId("more").textContent = `Show more of the ${show.count(methods.length)}`;
+  }
+}
+
+function followTheme() {
+  const classes = document.documentElement.classList;
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  prefersDark.onchange = () => classes.toggle("dark", prefersDark.matches);
+  classes.toggle("dark", prefersDark.matches);
+  byId("theme").onclick = () => classes.toggle("dark");
+}
+
+followTheme();
+new Page(JSON.parse(byId("data").textContent ?? ""));

@@ -1,0 +1,189 @@
+/* The page in page/, with a trace's data in it. page/data.d.ts describes that data. */
+#include "ntrace/export/report.h"
+
+#include <string.h>
+
+#include "ntrace/base/text.h"
+#include "ntrace/export/json.h"
+
+#include "tree.h"
+
+/* From cmake/embed.cmake, with a closing NUL. */
+extern const unsigned char nt_page[];
+
+#define DATA_PLACE "\"DATA\""
+
+static bool on_batch(void *tree, nt_analysis *analysis, const nt_batch *batch)
+{
+    nt_tree_add(tree, analysis, batch);
+    return true;
+}
+
+/* Each item of an array is followed by a comma, and the last one is taken back here. */
+static void end_array(nt_buf *out)
+{
+    nt_buf_resize(out, out->length - (out->data[out->length - 1] == ','));
+    nt_buf_putc(out, ']');
+}
+
+static void add_item(nt_buf *out, uint64_t number)
+{
+    nt_json_number(out, number);
+    nt_buf_putc(out, ',');
+}
+
+static void add_frames(nt_buf *out, const nt_frames *frames)
+{
+    static const char *const kinds[] = {[NT_FRAME_PLACEHOLDER] = "placeholder",
+                                        [NT_FRAME_CORE] = "framework",
+                                        [NT_FRAME_FRAMEWORK] = "framework",
+                                        [NT_FRAME_OWN] = "own"};
+
+    nt_buf_puts(out, ",\n\"frames\":[");
+    for (size_t i = 0; i < frames->count; i++) {
+        nt_buf_putc(out, '[');
+        nt_json_string(out, frames->items[i].name);
+        nt_buf_putc(out, ',');
+        nt_json_string(out, frames->items[i].brief);
+        nt_buf_printf(out, ",\"%s\"],", kinds[frames->items[i].kind]);
+    }
+    end_array(out);
+}
+
+static void add_tree(nt_buf *out, const nt_tree *tree)
+{
+    nt_buf_printf(out, ",\n\"pruned\":%s,\"slice_s\":", tree->pruned ? "true" : "false");
+    nt_json_fixed(out, UINT64_C(1) << tree->slicing.shift, 9);
+    nt_buf_puts(out, ",\n\"nodes\":[");
+    for (size_t i = 0; i < tree->count; i++) {
+        add_item(out, tree->nodes[i].parent);
+        add_item(out, tree->nodes[i].frame);
+    }
+    end_array(out);
+    nt_buf_puts(out, ",\n\"samples\":[");
+    for (size_t i = 0; i < tree->cells.count; i++) {
+        const nt_run *cell = &tree->cells.items[i];
+
+        add_item(out, cell->thread);
+        add_item(out, 2 * cell->stack + cell->running);
+        add_item(out, nt_slice_of(tree->slicing, cell->start));
+        add_item(out, cell->samples);
+    }
+    end_array(out);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    const nt_moment *first = a, *second = b;
+    int order = (first->slice > second->slice) - (first->slice < second->slice);
+
+    if (!order)
+        order = (int)first->kind - (int)second->kind;
+    return order ? order : (first->subject > second->subject) - (first->subject < second->subject);
+}
+
+/* In order, so that the same trace gives the same page. Exceptions go by their rank there. */
+static void add_moments(nt_buf *out, const nt_findings *findings, nt_slicing slicing)
+{
+    nt_moment *all = nt_alloc(findings->moments.count + 1, sizeof(*all));
+    nt_map ranks = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < findings->exceptions.count; i++)
+        *nt_map_at(&ranks, findings->exceptions.items[i].number) = i;
+    for (size_t at = 0; nt_findings_next_moment(findings, slicing, &at, &all[count]);)
+        count++;
+    qsort(all, count, sizeof(*all), by_key);
+    nt_buf_puts(out, ",\n\"moments\":[");
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *rank = nt_map_find(&ranks, all[i].subject);
+
+        if (i + 1 < count && by_key(&all[i], &all[i + 1]) == 0) {
+            all[i + 1].amount += all[i].amount;
+            continue;
+        }
+        add_item(out, all[i].kind);
+        add_item(out, rank ? *rank : all[i].subject);
+        add_item(out, all[i].slice);
+        add_item(out, all[i].amount);
+    }
+    end_array(out);
+    nt_map_free(&ranks);
+    free(all);
+}
+
+static void add_groups(nt_buf *out, const nt_analysis *analysis)
+{
+    nt_summary summary = {0};
+
+    nt_summary_close(&summary, analysis);
+    nt_buf_puts(out, ",\n\"groups\":[");
+    for (size_t i = 0; i < summary.group_count; i++) {
+        const nt_thread_group *group = &summary.groups[i];
+
+        nt_buf_printf(out, "{\"running\":%s,\"unchanged_s\":", group->running ? "true" : "false");
+        nt_json_fixed(out, group->unchanged, 9);
+        nt_buf_puts(out, ",\"threads\":[");
+        for (size_t member = 0; member < group->count; member++)
+            add_item(out, group->threads[member]->id);
+        end_array(out);
+        nt_buf_puts(out, ",\"stack\":[");
+        for (size_t call = 0; call < group->stack.depth; call++)
+            add_item(out, group->stack.frames[call]);
+        end_array(out);
+        nt_buf_puts(out, "},");
+    }
+    end_array(out);
+    nt_summary_free(&summary);
+}
+
+static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree)
+{
+    cJSON *report = nt_report_json(analysis, NULL);
+    char *text = cJSON_PrintUnformatted(report);
+
+    nt_buf_puts(out, "{\"version\":\"" NT_VERSION "\",\"report\":");
+    nt_buf_add_valid_utf8(out, text, strlen(text));
+    add_frames(out, &analysis->frames);
+    add_tree(out, tree);
+    add_moments(out, &analysis->findings, tree->slicing);
+    add_groups(out, analysis);
+    nt_buf_putc(out, '}');
+    cJSON_free(text);
+    cJSON_Delete(report);
+}
+
+/* In JSON a "<" can only be within a string, and without one nothing can end a script element. */
+static void write_within_script(nt_sink *sink, const char *json)
+{
+    while (*json) {
+        size_t plain = strcspn(json, "<");
+
+        nt_sink_write(sink, json, plain);
+        json += plain;
+        if (*json) {
+            nt_buf_puts(&sink->buf, "\\u003c");
+            json++;
+        }
+    }
+}
+
+int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error)
+{
+    const char *page = (const char *)nt_page, *place = strstr(page, DATA_PLACE);
+    nt_tree tree = {0};
+    nt_buf data = {0};
+    int result =
+        nt_analyse(analysis, query, &(nt_batch_consumer){NT_DETAIL_SLICES, on_batch, &tree}, error);
+
+    if (!result) {
+        nt_tree_close(&tree, analysis);
+        add_data(&data, analysis, &tree);
+        nt_sink_write(sink, page, (size_t)(place - page));
+        write_within_script(sink, data.data);
+        nt_buf_puts(&sink->buf, place + strlen(DATA_PLACE));
+    }
+    nt_tree_free(&tree);
+    nt_buf_free(&data);
+    return result;
+}

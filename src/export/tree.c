@@ -1,0 +1,148 @@
+#include "tree.h"
+
+#include <string.h>
+
+enum {
+    PAGE_NODES = 100000,
+    PAGE_CELLS = 150000,
+    SLACK =
+        5, /* while gathering it may be so many times larger, so that pruning is rare and fair */
+    FEWEST_SLICES = 64,
+    DEEPEST = 1000
+};
+
+static uint32_t child_of(nt_tree *tree, uint32_t parent, uint32_t frame)
+{
+    uint64_t *known = nt_map_at(&tree->children, (uint64_t)parent << 32 | frame);
+
+    if (!*known) {
+        NT_GROW(tree->nodes, tree->count + 1, tree->capacity);
+        tree->nodes[tree->count] = (nt_node){parent, frame};
+        *known = tree->count++;
+    }
+    return (uint32_t)*known;
+}
+
+static int descending(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+
+    return (first < second) - (first > second);
+}
+
+/*
+ * What each node is worth: its samples, with the running ones scaled to weigh as much in all as the
+ * waiting ones, because either view must survive. The caller frees the result.
+ */
+static uint64_t *node_worths(const nt_tree *tree)
+{
+    const nt_run *cells = tree->cells.items;
+    uint64_t *worths = nt_alloc(tree->count, sizeof(*worths)), sums[2] = {0};
+
+    for (size_t i = 0; i < tree->cells.count; i++)
+        sums[cells[i].running] += cells[i].samples;
+    for (size_t i = 0; i < tree->cells.count; i++)
+        worths[cells[i].stack] += cells[i].samples * (cells[i].running ? 1 + sums[0] / sums[1] : 1);
+    for (size_t node = tree->count - 1; node; node--)
+        worths[tree->nodes[node].parent] += worths[node];
+    return worths;
+}
+
+/* Keeps fewer than `keep` nodes, and gives each that lost children one that stands for those. */
+static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
+{
+    size_t count = tree->count;
+    uint64_t *worths = node_worths(tree), *ranked = nt_alloc(count, sizeof(*ranked)), bar;
+    uint32_t *moved = nt_alloc(count, sizeof(*moved));
+
+    qsort(memcpy(ranked, worths, count * sizeof(*ranked)), count, sizeof(*ranked), descending);
+    bar = ranked[keep];
+    nt_map_free(&tree->children);
+    tree->count = 1;
+    for (size_t i = 1; i < count; i++) {
+        nt_node node = tree->nodes[i];
+        uint32_t parent = moved[node.parent];
+
+        if (parent && tree->nodes[parent].frame == rarer)
+            moved[i] = parent;
+        else
+            moved[i] = child_of(tree, parent, worths[i] > bar ? node.frame : rarer);
+    }
+    for (size_t i = 0; i < tree->cells.count; i++)
+        tree->cells.items[i].stack = moved[tree->cells.items[i].stack];
+    tree->pruned = true;
+    free(worths);
+    free(ranked);
+    free(moved);
+}
+
+static void shrink(nt_tree *tree, nt_analysis *analysis, size_t most_nodes, size_t most_cells)
+{
+    while (tree->count > most_nodes || tree->cells.count > most_cells) {
+        uint64_t slices = nt_slice_of(tree->slicing, analysis->window.to);
+
+        if (tree->count <= most_nodes && slices >= 2 * FEWEST_SLICES)
+            tree->slicing.shift++;
+        else if (tree->count > PAGE_NODES / 100)
+            prune(tree, NT_MIN(tree->count / 3, most_nodes / 2),
+                  nt_frame_placeholder(&analysis->frames, NT_RARER_CALLS));
+        else if (slices)
+            tree->slicing.shift++;
+        else
+            break; /* It is the threads that are many, and they all stay. */
+        nt_runs_merge_again(&tree->cells, tree->slicing);
+    }
+}
+
+static uint32_t node_for(nt_tree *tree, nt_calls calls)
+{
+    uint32_t node = 0;
+
+    for (size_t depth = 1; depth <= NT_MIN(calls.depth, DEEPEST); depth++)
+        node = child_of(tree, node, calls.frames[calls.depth - depth]);
+    return node;
+}
+
+static void begin(nt_tree *tree, const nt_window *window)
+{
+    if (tree->count)
+        return;
+    tree->slicing = nt_slicing_reach((nt_slicing){window->from, NT_FINEST_SHIFT}, window->to);
+    NT_GROW(tree->nodes, 1, tree->capacity);
+    tree->nodes[tree->count++] = (nt_node){0};
+}
+
+void nt_tree_add(nt_tree *tree, nt_analysis *analysis, const nt_batch *batch)
+{
+    uint32_t *nodes = nt_alloc(batch->stacks->count, sizeof(*nodes));
+    size_t most_nodes = SLACK * PAGE_NODES, most_cells = SLACK * PAGE_CELLS;
+
+    begin(tree, &analysis->window);
+    for (size_t i = 0; i < batch->count; i++) {
+        nt_run cell = batch->runs[i];
+
+        if (!nodes[cell.stack])
+            nodes[cell.stack] = node_for(tree, nt_calls_in(batch->stacks, cell.stack));
+        cell.stack = nodes[cell.stack];
+        nt_runs_merge(&tree->cells, &cell, tree->slicing);
+        if (tree->count > most_nodes || tree->cells.count > most_cells) {
+            shrink(tree, analysis, most_nodes / 2, most_cells / 2);
+            memset(nodes, 0, batch->stacks->count * sizeof(*nodes));
+            most_cells = NT_MAX(most_cells, 2 * tree->cells.count);
+        }
+    }
+    free(nodes);
+}
+
+void nt_tree_close(nt_tree *tree, nt_analysis *analysis)
+{
+    begin(tree, &analysis->window);
+    shrink(tree, analysis, PAGE_NODES, PAGE_CELLS);
+}
+
+void nt_tree_free(nt_tree *tree)
+{
+    free(tree->nodes);
+    nt_map_free(&tree->children);
+    nt_runs_free(&tree->cells);
+}

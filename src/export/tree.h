@@ -1,0 +1,34 @@
+/*
+ * The call tree of the HTML report, with its samples by thread and slice of time. It keeps within
+ * fixed limits, whatever the trace, by widening its slices and by merging its rarest call paths.
+ */
+#ifndef NT_EXPORT_TREE_H
+#define NT_EXPORT_TREE_H
+
+#include "ntrace/profile/analysis.h"
+
+#define NT_RARER_CALLS "[rarer calls]"
+
+typedef struct {
+    uint32_t parent, frame;
+} nt_node;
+
+/* {0} is empty. */
+typedef struct {
+    nt_node *nodes; /* the root first, and each parent before its children */
+    size_t count, capacity;
+    nt_map children;
+    nt_runs cells; /* their `stack` is a node */
+    nt_slicing slicing;
+    bool pruned;
+} nt_tree;
+
+/* Takes batches of NT_DETAIL_SLICES. */
+void nt_tree_add(nt_tree *tree, nt_analysis *analysis, const nt_batch *batch);
+
+/* Shrinks it to what a page should hold. */
+void nt_tree_close(nt_tree *tree, nt_analysis *analysis);
+
+void nt_tree_free(nt_tree *tree);
+
+#endif
