@@ -51,16 +51,6 @@ static uint64_t duration(const nt_tally *tally)
     return nt_trace_time(&tally->header, tally->last_timestamp);
 }
 
-static bool has_sidecar(const char *path)
-{
-    char *names = nt_names_path(path), *checkpoint = nt_checkpoint_path(path);
-    bool found = nt_file_exists(names) || nt_file_exists(checkpoint);
-
-    free(names);
-    free(checkpoint);
-    return found;
-}
-
 static const char *how_it_is_cut(const nt_tally *tally)
 {
     if (!tally->header.version)
@@ -88,7 +78,7 @@ static void explain_truncation(verdict *self)
     else
         nt_buf_puts(&note, how_it_is_cut(self->tally));
     nt_buf_printf(&note, ". `ntrace repair` makes it open in any reader%s.",
-                  has_sidecar(self->path) ? ", with the names that are saved beside it" : "");
+                  nt_has_sidecars(self->path) ? ", with the names that are saved beside it" : "");
     nt_strings_adopt(&self->notes, nt_buf_detach(&note));
 }
 
@@ -100,7 +90,7 @@ static const char *why_names_are_missing(const verdict *self)
         return "The rundown is whole, so the unnamed frames are native code, or code that was "
                "unloaded before the end. Record with `--clrevents jit --clreventlevel verbose` to "
                "name the latter.";
-    if (has_sidecar(self->path))
+    if (nt_has_sidecars(self->path))
         return self->status == NT_TRUNCATED
                    ? NULL
                    : "Names are saved beside it: `ntrace repair` adds them.";

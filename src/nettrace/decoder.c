@@ -297,14 +297,20 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
     return result ? result : malformed(error, metadata ? "metadata" : "events");
 }
 
-static int decode_metadata_6(nt_decoder *decoder, nt_cursor content, nt_error *error)
+static int decode_metadata_6(nt_decoder *decoder, nt_block *block, nt_error *error)
 {
+    nt_cursor content = nt_cursor_over(block->content, block->content_size);
+
     nt_take(&content, nt_take_u16(&content));
+    block->content_size = content.failed ? 0 : (size_t)(content.at - block->content);
     while (nt_cursor_left(&content)) {
         nt_cursor row = nt_take_cursor(&content, nt_take_u16(&content));
 
-        if (!row.failed && define_type(decoder, row, error))
+        if (row.failed)
+            break;
+        if (define_type(decoder, row, error))
             return -1;
+        block->content_size = (size_t)(content.at - block->content);
     }
     return content.failed ? malformed(error, "metadata") : 0;
 }
@@ -356,8 +362,6 @@ static int decode_table(nt_decoder *decoder, const nt_block *block, nt_error *er
     nt_cursor content = nt_cursor_over(block->content, block->content_size);
 
     switch (block->kind) {
-    case NT_BLOCK_METADATA:
-        return decode_metadata_6(decoder, content, error);
     case NT_BLOCK_STACKS:
         return nt_stacks_define(decoder->consumer.keep_stacks ? &decoder->stacks : NULL, content,
                                 decoder->tally.header.pointer_size, error);
@@ -379,8 +383,9 @@ static int decode_table(nt_decoder *decoder, const nt_block *block, nt_error *er
 
 static int decode_content(nt_decoder *decoder, nt_block *block, nt_error *error)
 {
-    if (block->kind == NT_BLOCK_EVENTS ||
-        (block->kind == NT_BLOCK_METADATA && decoder->tally.header.version < 6))
+    if (block->kind == NT_BLOCK_METADATA && decoder->tally.header.version >= 6)
+        return decode_metadata_6(decoder, block, error);
+    if (block->kind == NT_BLOCK_EVENTS || block->kind == NT_BLOCK_METADATA)
         return decode_records(decoder, block, error);
     if (!decode_table(decoder, block, error))
         return 0;
@@ -432,6 +437,8 @@ nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length
     }
     decoder->offset += block->size;
     tally->header = header;
+    if (!header.pid) /* version 6 may give it only with each thread */
+        tally->header.pid = decoder->threads.pid;
     tally->ended |= block->kind == NT_BLOCK_END;
     if (block->kind == NT_BLOCK_TRAILER)
         tally->trailing_bytes += block->size;

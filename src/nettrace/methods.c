@@ -48,6 +48,11 @@ static void take_names(nt_methods *methods, nt_cursor *payload, nt_method *metho
     method->signature = keep(methods, nt_utf16_text(nt_take_utf16(payload), &methods->text));
 }
 
+static const char *name_of_module(const nt_methods *methods, uint64_t id)
+{
+    return nt_pool_text(&methods->texts, (uint32_t)nt_map_get(&methods->modules, id));
+}
+
 /* A 32-bit runtime may sign-extend an address, and on ARM sets its lowest bit for Thumb code. */
 static uint64_t take_address(nt_cursor *payload, const nt_event *event)
 {
@@ -56,7 +61,8 @@ static uint64_t take_address(nt_cursor *payload, const nt_event *event)
     return event->type->pointer_size == 4 ? address & (UINT32_MAX - 1) : address;
 }
 
-static void add_method(nt_methods *methods, const nt_event *event, nt_cursor payload)
+static void add_method(nt_methods *methods, const nt_event *event, nt_cursor payload,
+                       unsigned source)
 {
     nt_event_kind kind = event->type->kind;
     nt_method method = {.id = nt_take_u64(&payload), .unloaded = NT_NEVER};
@@ -79,6 +85,11 @@ static void add_method(nt_methods *methods, const nt_event *event, nt_cursor pay
         method.unloaded = event->timestamp;
     else if (kind != NT_EVENT_METHOD_RUNDOWN)
         method.loaded = event->timestamp;
+    if (kind == NT_EVENT_METHOD_LOAD ? method.flags & FLAG_JITTED : !method.size_is_guess)
+        method.named_by = (uint8_t)source;
+    /* The id of a module that is unloaded later may be used again. */
+    if (kind != NT_EVENT_METHOD_RUNDOWN && nt_map_find(&methods->modules, method.module_id))
+        method.module = name_of_module(methods, method.module_id);
     NT_GROW(methods->items, methods->count + 1, methods->capacity);
     methods->items[methods->count++] = method;
 }
@@ -131,7 +142,7 @@ static void add_module(nt_methods *methods, const nt_event *event, nt_cursor pay
     }
 }
 
-void nt_methods_add(nt_methods *methods, const nt_event *event)
+void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned source)
 {
     nt_cursor payload = nt_cursor_over(event->payload, event->payload_size);
 
@@ -140,7 +151,12 @@ void nt_methods_add(nt_methods *methods, const nt_event *event)
     else if (event->type->kind == NT_EVENT_METHOD_LIFETIME)
         add_lifetime(methods, payload);
     else if (nt_methods_want(event))
-        add_method(methods, event, payload);
+        add_method(methods, event, payload, source);
+}
+
+void nt_methods_add(nt_methods *methods, const nt_event *event)
+{
+    nt_methods_add_from(methods, event, NT_NAMED_BY_TRACE);
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -183,6 +199,7 @@ static bool absorb(nt_method *method, const nt_method *later)
         *method = *later;
     method->loaded = loaded;
     method->unloaded = unloaded;
+    method->named_by |= later->named_by;
     return true;
 }
 
@@ -196,7 +213,10 @@ static bool absorb_among(nt_method *first, nt_method *last, const nt_method *lat
         return true;
     if (later->loaded || later->unloaded != NT_NEVER || first == last)
         return false;
-    return !first->loaded && first->id == later->id && first->name == later->name;
+    if (first->loaded || first->id != later->id || first->name != later->name)
+        return false;
+    first->named_by |= later->named_by;
+    return true;
 }
 
 static void merge_reports(nt_methods *methods)
@@ -313,8 +333,8 @@ void nt_methods_index(nt_methods *methods)
     for (size_t i = 0; i < methods->count; i++) {
         nt_method *method = &methods->items[i];
 
-        method->module = nt_pool_text(&methods->texts,
-                                      (uint32_t)nt_map_get(&methods->modules, method->module_id));
+        if (!method->module)
+            method->module = name_of_module(methods, method->module_id);
     }
     build_places(methods);
 }

@@ -12,6 +12,16 @@ char *nt_checkpoint_path(const char *trace)
     return nt_format("%s.checkpoint", trace);
 }
 
+bool nt_has_sidecars(const char *trace)
+{
+    char *names = nt_names_path(trace), *checkpoint = nt_checkpoint_path(trace);
+    bool found = nt_file_exists(names) || nt_file_exists(checkpoint);
+
+    free(names);
+    free(checkpoint);
+    return found;
+}
+
 void nt_remove_sidecars(const char *trace)
 {
     char *paths[] = {nt_names_path(trace), nt_checkpoint_path(trace)};

@@ -33,7 +33,7 @@ bool nt_threads_define(nt_threads *threads, nt_cursor block)
             uint8_t item = nt_take_u8(&row);
 
             if (item == 2)
-                nt_take_var(&row);
+                threads->pid = (uint32_t)nt_take_var(&row);
             else if (item == 3)
                 id = nt_take_var(&row);
             else if (item == 1 || item == 4)

@@ -69,6 +69,7 @@ extern const nt_command *const nt_commands[];
 /* clang-format off */
 #define NT_COMMANDS(X) \
     X(verify) \
+    X(repair) \
     X(convert) \
     X(report) \
     X(events) \

@@ -10,8 +10,9 @@
 #define NT_EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
 #define NT_OWN_PROVIDER "ntrace"
 
-/* The thread of the events that ntrace adds. No system hands out such an id. */
+/* The threads of the events that ntrace adds: its own, and a rundown from another stream. */
 #define NT_OWN_THREAD UINT64_C(0x7FFFFFF1)
+#define NT_SPLICE_THREAD UINT64_C(0x7FFFFFF2)
 
 /* The events that ntrace acts on. */
 typedef enum {

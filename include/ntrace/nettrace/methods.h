@@ -8,6 +8,7 @@
 #include "ntrace/nettrace/event.h"
 
 #define NT_NEVER UINT64_MAX
+#define NT_NAMED_BY_TRACE 1U
 
 /* One body of code. A method that was compiled again has several, with equal names. */
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
     const char *name;      /* "Sleep" */
     const char *signature; /* "void  (int32)" */
     bool size_is_guess;    /* precompiled code of which only the entry point is known */
+    uint8_t named_by;      /* the sources that name it in a way that TraceEvent also takes */
 } nt_method;
 
 typedef struct nt_methods nt_methods;
@@ -36,7 +38,8 @@ static inline bool nt_methods_want(const nt_event *event)
 
 /* Takes events in any order, and ignores those that it does not want. */
 void nt_methods_add(nt_methods *methods, const nt_event *event);
-void nt_methods_index(nt_methods *methods); /* once */
+void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned source); /* a bit */
+void nt_methods_index(nt_methods *methods);                                            /* once */
 
 /* All of them, by address. What nt_methods_find() returns points into this array. */
 const nt_method *nt_methods_all(const nt_methods *methods, size_t *count);

@@ -11,6 +11,7 @@
 char *nt_names_path(const char *trace);      /* TRACE.names */
 char *nt_checkpoint_path(const char *trace); /* TRACE.checkpoint */
 
+bool nt_has_sidecars(const char *trace);
 void nt_remove_sidecars(const char *trace);
 
 /* Only `path` is required. */
@@ -28,9 +29,10 @@ typedef struct {
 } nt_seal_request;
 
 typedef struct {
-    nt_tally tally;   /* of the file as it now is, whatever the result; .bytes is its size */
-    nt_status status; /* likewise */
-    bool changed;     /* false if it needed nothing */
+    nt_tally tally;     /* of the file as it now is, whatever the result; .bytes is its size */
+    nt_status status;   /* likewise */
+    bool changed;       /* false if it needed nothing */
+    bool used_sidecars; /* there were some, and of this process */
     uint64_t methods_added;
     uint64_t bytes_dropped; /* that held no whole event */
 } nt_seal_result;
@@ -39,7 +41,8 @@ typedef struct {
  * Blocks, and may run on any thread. It takes no lock and removes no sidecar. With a full closing
  * rundown the file ends up complete, and otherwise recovered; a good one is left as it is. Safe to
  * interrupt and to repeat. If it fails, as on a full disk, it still tries to leave a file that
- * opens; keep the sidecars then, so that another call can add the names.
+ * opens; keep the sidecars then, so that another call can add the names. A copy that fails is
+ * removed, and its tally is zero.
  */
 int nt_seal(const nt_seal_request *request, nt_seal_result *result, nt_error *error);
 

@@ -1,6 +1,6 @@
 /*
- * Writes the events of one runtime session as a series of files that each stand alone. None has
- * an end tag: nt_seal() closes them.
+ * Writes the events of one runtime session as a series of files that each stand alone. nt_seal()
+ * closes a file that ends before the session does.
  */
 #ifndef NT_NETTRACE_SPLITTER_H
 #define NT_NETTRACE_SPLITTER_H
@@ -33,7 +33,10 @@ void nt_splitter_mark(nt_splitter *splitter, const char *label, uint64_t timesta
 /* Writes out all that it was given. Call it after each block of the source. */
 void nt_splitter_flush(nt_splitter *splitter);
 
-/* The current file's bytes, events, samples, marks, lost events and header. */
+/* When the session's own end tag has come: flushes, and gives the last file one too. */
+void nt_splitter_end(nt_splitter *splitter);
+
+/* Of the current file, as of the last flush. It lasts until the next file begins. */
 const nt_tally *nt_splitter_tally(const nt_splitter *splitter);
 
 #endif

@@ -12,6 +12,7 @@ typedef struct {
     bool forgetful;   /* so a thread that is not in `sequences` may have had events */
     nt_map ids;       /* index to the system's id */
     uint64_t highest_index;
+    uint32_t pid;       /* of the last thread that had one */
     nt_map labels;      /* index of a list of labels to its number in `activities`, plus 1 */
     nt_pool activities; /* pairs of GUIDs */
 } nt_threads;

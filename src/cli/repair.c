@@ -1,0 +1,194 @@
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/cli/command.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/nettrace/seal.h"
+#include "ntrace/nettrace/survey.h"
+#include "ntrace/os/file.h"
+
+typedef struct {
+    const char *output;
+} repair_settings;
+
+static void print_outcome(const char *path, const nt_seal_result *result, bool copied)
+{
+    nt_buf line = {0};
+    nt_survey survey;
+    nt_error ignored;
+
+    nt_buf_add_printable(&line, path);
+    nt_buf_printf(&line, ": %s%s, %s events", result->changed ? "" : "already ",
+                  nt_status_name(result->status), nt_show_count(result->tally.events).text);
+    if (!result->changed) {
+        nt_buf_puts(&line, copied ? "; copied as it is" : "; left as it is");
+    } else if (nt_survey_trace(path, NULL, &survey, &ignored) == 0 && survey.frames) {
+        uint64_t share = survey.named_frames * 1000 / survey.frames;
+
+        nt_buf_printf(&line, ", %.1f%% of frames named%s", (double)share / 10,
+                      share < 950 ? " (`ntrace verify` says why)" : "");
+    }
+    if (result->bytes_dropped)
+        nt_buf_printf(&line, "; dropped %s that held no whole event",
+                      nt_show_size(result->bytes_dropped).text);
+    nt_print("%s\n", line.data);
+    nt_buf_free(&line);
+}
+
+static int check_source(const char *path, const char *output, nt_error *error)
+{
+    uv_stat_t stat;
+    bool exists = nt_file_stat(path, &stat) == 0;
+
+    if (strcmp(path, "-") == 0 || (exists && !nt_is_regular(&stat)))
+        return output ? 0 : nt_fail(error, NT_E_USAGE, "%s is no file; give -o FILE", path);
+    if (nt_file_has_writer(path))
+        return nt_fail(error, NT_E_IO,
+                       "%s is still being written; stop the trace first, or take a copy with "
+                       "`ntrace snapshot`",
+                       path);
+    if (exists && !stat.st_size && !nt_has_sidecars(path))
+        return nt_fail(error, NT_E_NOT_TRACE, "%s: it is empty", path);
+    return 0;
+}
+
+/* The lock keeps a second repair of the same file out. */
+static int seal_alone(const nt_seal_request *request, nt_seal_result *result, nt_error *error)
+{
+    uv_file file = request->output ? -1 : nt_file_open(request->path, UV_FS_O_RDONLY);
+    int failed;
+
+    if (file >= 0)
+        nt_file_lock(file, true);
+    failed = nt_seal(request, result, error);
+    if (file >= 0)
+        nt_file_close(file);
+    return failed;
+}
+
+static int repair_file(const char *path, const char *output)
+{
+    nt_seal_request request = {path, .reason = "it was cut short, and repaired later"};
+    nt_seal_result result;
+    nt_error error;
+
+    if (output && !nt_same_file(path, output))
+        request.output = output;
+    if (check_source(path, request.output, &error) || seal_alone(&request, &result, &error))
+        return nt_complain(&error);
+    if (result.status == NT_TRUNCATED) {
+        nt_fail(&error, NT_E_DAMAGED, "%s is too damaged to repair", path);
+        return nt_complain(&error);
+    }
+    /* Sidecars that are not this trace's may be all that another has. */
+    if (!request.output && result.used_sidecars)
+        nt_remove_sidecars(path);
+    print_outcome(output ? output : path, &result, request.output != NULL);
+    return NT_EXIT_OK;
+}
+
+static bool is_folder(const char *path)
+{
+    uv_stat_t stat;
+
+    return nt_file_stat(path, &stat) == 0 && nt_is_folder(&stat);
+}
+
+/* Links to folders are not followed, since they may form a cycle. */
+static bool is_link(const char *path)
+{
+    uv_fs_t request;
+    int result = uv_fs_readlink(NULL, &request, path, NULL);
+
+    uv_fs_req_cleanup(&request);
+    return result >= 0;
+}
+
+static int repair_folder(const char *folder, size_t *found)
+{
+    nt_strings names = {0};
+    int worst = NT_EXIT_OK, result = nt_folder_list(folder, &names);
+    nt_error error;
+
+    if (result) {
+        nt_fail(&error, NT_E_IO, "cannot list %s: %s", folder, uv_strerror(result));
+        worst = nt_complain(&error);
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = nt_path_join(folder, names.items[i]);
+        int exit_code = NT_EXIT_OK;
+
+        if (is_folder(path)) {
+            if (!is_link(path))
+                exit_code = repair_folder(path, found);
+        } else if (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path)) {
+            ++*found;
+            exit_code = repair_file(path, NULL);
+        }
+        worst = NT_MAX(worst, exit_code);
+        free(path);
+    }
+    nt_strings_free(&names);
+    return worst;
+}
+
+static int repair_operand(const char *path, const char *output)
+{
+    size_t found = 0;
+    int exit_code;
+
+    if (!is_folder(path))
+        return repair_file(path, output);
+    exit_code = repair_folder(path, &found);
+    if (!found && !exit_code)
+        nt_warn("%s holds no .nettrace file", path);
+    return exit_code;
+}
+
+static int run(void *options, const nt_words *words)
+{
+    const repair_settings *settings = options;
+    const nt_strings *paths = &words->operands;
+    int worst = NT_EXIT_OK;
+    nt_error error;
+
+    if (settings->output && (paths->count > 1 || is_folder(paths->items[0]))) {
+        nt_fail(&error, NT_E_USAGE, "-o takes one file; without it, each is repaired in place");
+        return nt_complain(&error);
+    }
+    if (settings->output && strcmp(settings->output, "-") == 0) {
+        nt_fail(&error, NT_E_USAGE, "repair cannot write to stdout; give -o a file");
+        return nt_complain(&error);
+    }
+    for (size_t i = 0; i < paths->count; i++) {
+        int exit_code = repair_operand(paths->items[i], settings->output);
+
+        worst = NT_MAX(worst, exit_code);
+    }
+    return worst;
+}
+
+static const nt_option options[] = {
+    {NT_OPT_TEXT, "--output", "-o", "FILE", offsetof(repair_settings, output),
+     "Write a repaired copy, and leave the original and its sidecars alone"},
+    {NT_OPT_END},
+};
+
+const nt_command nt_repair_command = {
+    .name = "repair",
+    .summary = "Make a cut or damaged trace open, with the names saved beside it",
+    .usage = "FILE [-o OUT]\nFILE_OR_DIR...",
+    .description = "Keeps every whole event, adds the method names from FILE.names and "
+                   "FILE.checkpoint if a killed recorder left them, and closes the file so that "
+                   "any reader opens it. It works on traces from other tools too.\n"
+                   "A folder means every .nettrace file in and below it. A good file is left "
+                   "alone, and one that is still being written is refused. It is safe to interrupt "
+                   "and to repeat.",
+    .examples = "# In a CI step that always runs, before the upload\nntrace repair traces/\n"
+                "# Keep the original\nntrace repair crashed.nettrace -o fixed.nettrace",
+    .options = options,
+    .settings_size = sizeof(repair_settings),
+    .least_operands = 1,
+    .most_operands = NT_ANY_NUMBER,
+    .run = run,
+};

@@ -1,0 +1,424 @@
+#include "ntrace/nettrace/appendix.h"
+
+#include <string.h>
+
+#include "ntrace/base/map.h"
+#include "ntrace/nettrace/methods.h"
+#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/reader.h"
+
+/* Where something was found. */
+enum {
+    IN_TRACE = NT_NAMED_BY_TRACE,
+    IN_CLOSING = 2,
+    IN_SIDECAR = 4
+};
+
+enum {
+    RUNDOWN_METHOD = 144,
+    RUNDOWN_MODULE = 154,
+    RUNDOWN_RUNTIME = 187,
+    PROCESS_INFO = 1,
+    CLOCK_SLACK = 60000 /* milliseconds that the wall clock may be set by, within one run */
+};
+
+/* The payload of an event that is needed once. */
+typedef struct {
+    nt_buf payload;
+    uint32_t version;
+    unsigned sources;
+    bool used;
+} fact;
+
+struct nt_appendix {
+    const nt_seal_request *request;
+    nt_trace_header header;
+    unsigned source; /* of the events that are being added */
+    bool belongs;    /* whether they are of this process */
+    bool has_rundown;
+    nt_methods *methods;
+    nt_map frames; /* every address in a stack */
+    bool *used;    /* for each method, whether a stack has it */
+    fact *modules;
+    size_t module_capacity;
+    nt_map module_numbers; /* id to index + 1 */
+    fact process, runtime;
+};
+
+/* One of the two threads that appended events are on. */
+typedef struct {
+    uint64_t key;
+    uint32_t sequence;
+} pen;
+
+typedef struct {
+    nt_appendix *appendix;
+    nt_writer *writer;
+    void (*drain)(void *context);
+    void *context;
+    unsigned present; /* the sources whose content needs no repeating */
+    uint64_t timestamp;
+    uint32_t next_id;
+    nt_pool types; /* provider, event and version, numbered from `next_id` */
+    pen own, runtime;
+    nt_buf payload;
+} scribe;
+
+static void note_fact(fact *known, const nt_event *event, unsigned source)
+{
+    known->sources |= source;
+    known->version = event->type->version;
+    nt_buf_resize(&known->payload, 0);
+    nt_buf_add(&known->payload, event->payload, event->payload_size);
+}
+
+static fact *module_of(nt_appendix *appendix, const nt_event *event)
+{
+    nt_cursor payload = nt_cursor_over(event->payload, event->payload_size);
+    uint64_t *number = nt_map_at(&appendix->module_numbers, nt_take_u64(&payload));
+
+    if (!*number) {
+        *number = appendix->module_numbers.count;
+        NT_GROW(appendix->modules, appendix->module_numbers.count, appendix->module_capacity);
+        appendix->modules[*number - 1] = (fact){0};
+    }
+    return &appendix->modules[*number - 1];
+}
+
+void nt_appendix_add(nt_appendix *appendix, const nt_event *event)
+{
+    nt_event_kind kind = event->type->kind;
+
+    if (event->stack && !event->stack->tag) {
+        event->stack->tag = 1;
+        for (uint32_t i = 0; i < event->stack->depth; i++)
+            nt_map_at(&appendix->frames, event->stack->frames[i]);
+    }
+    if (nt_methods_want(event))
+        nt_methods_add_from(appendix->methods, event, appendix->source);
+    if (kind == NT_EVENT_MODULE)
+        note_fact(module_of(appendix, event), event, appendix->source);
+    else if (kind == NT_EVENT_PROCESS_INFO)
+        note_fact(&appendix->process, event, appendix->source);
+    else if (kind == NT_EVENT_RUNTIME_INFO)
+        note_fact(&appendix->runtime, event, appendix->source);
+}
+
+/* The wall-clock time of tick 0, which is another after each boot. */
+static int64_t boot_time(const nt_trace_header *header)
+{
+    return header->start_time - (int64_t)(nt_ticks_to_ns(header, header->start_ticks) / 1000000);
+}
+
+static void check_owner(void *context, const nt_trace_header *other)
+{
+    nt_appendix *appendix = context;
+    const nt_trace_header *own = &appendix->header;
+    int64_t drift = boot_time(other) - boot_time(own);
+
+    if (!own->version && (!own->pid || own->pid == other->pid)) {
+        appendix->header = *other;
+        drift = 0;
+    }
+    appendix->belongs = other->pid == own->pid && other->pointer_size == own->pointer_size &&
+                        (appendix->source == IN_CLOSING || llabs(drift) < CLOCK_SLACK);
+}
+
+static bool while_it_belongs(void *context, const nt_block *block)
+{
+    (void)block;
+    return ((nt_appendix *)context)->belongs;
+}
+
+static void add_event(void *context, const nt_event *event)
+{
+    nt_appendix_add(context, event);
+}
+
+/* Whatever is wrong with such a stream, what came before the fault is good. */
+static bool gather_from(nt_appendix *appendix, const char *path, unsigned source)
+{
+    nt_read_options options = {{.event = add_event, .context = appendix},
+                               .header = check_owner,
+                               .block = while_it_belongs};
+    nt_reading reading;
+    nt_error ignored;
+
+    appendix->source = source;
+    appendix->belongs = false;
+    nt_read_trace(path, &options, &reading, &ignored);
+    if (source == IN_CLOSING)
+        appendix->has_rundown = nt_tally_rundown(&reading.tally) == NT_RUNDOWN_FULL;
+    nt_reading_free(&reading);
+    return appendix->belongs;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* Only these are written: a compiler has tens of thousands of methods, and room may be short. */
+static void find_used_methods(nt_appendix *appendix, const nt_tally *trace)
+{
+    uint64_t *frames = nt_alloc(appendix->frames.count, sizeof(*frames));
+    size_t frame_count = 0, position = 0, next = 0, count;
+    const nt_method *methods = nt_methods_all(appendix->methods, &count);
+
+    for (nt_map_entry *entry; (entry = nt_map_next(&appendix->frames, &position)) != NULL;)
+        frames[frame_count++] = entry->key;
+    qsort(frames, frame_count, sizeof(*frames), by_value);
+    appendix->used = nt_alloc(count, sizeof(*appendix->used));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t module = nt_map_get(&appendix->module_numbers, methods[i].module_id);
+
+        while (next < frame_count && frames[next] < methods[i].start)
+            next++;
+        appendix->used[i] = next < frame_count &&
+                            frames[next] - methods[i].start < methods[i].size &&
+                            methods[i].unloaded >= trace->first_timestamp;
+        if (appendix->used[i] && module)
+            appendix->modules[module - 1].used = true;
+    }
+    free(frames);
+}
+
+bool nt_appendix_gather(nt_appendix *appendix, nt_trace_header *header, const nt_tally *trace)
+{
+    const nt_seal_request *request = appendix->request;
+    const char *stem = request->sidecars_of ? request->sidecars_of : request->path;
+    char *paths[] = {nt_checkpoint_path(stem), nt_names_path(stem)};
+    bool found = false;
+
+    appendix->header = *header;
+    for (size_t i = 0; i < NT_COUNT(paths); i++) {
+        found |= gather_from(appendix, paths[i], IN_SIDECAR);
+        free(paths[i]);
+    }
+    if (request->closing_rundown)
+        found |= gather_from(appendix, request->closing_rundown, IN_CLOSING);
+    nt_methods_index(appendix->methods);
+    find_used_methods(appendix, trace);
+    *header = appendix->header;
+    return found;
+}
+
+bool nt_appendix_has_rundown(const nt_appendix *appendix)
+{
+    return appendix->has_rundown;
+}
+
+static unsigned present_with(nt_appendix_form form)
+{
+    return form == NT_APPEND_RUNDOWN ? IN_TRACE | IN_CLOSING : IN_TRACE;
+}
+
+uint64_t nt_appendix_methods(const nt_appendix *appendix, nt_appendix_form form)
+{
+    size_t count, lacking = 0;
+    const nt_method *methods = nt_methods_all(appendix->methods, &count);
+
+    for (size_t i = 0; i < count && form <= NT_APPEND_NAMES; i++)
+        lacking += appendix->used[i] && !(methods[i].named_by & present_with(form));
+    return lacking;
+}
+
+/* Writes self->payload, and empties it. */
+static void write_event(scribe *self, pen *thread, const nt_known_event *known, uint32_t version)
+{
+    uint32_t key[] = {known->id, version, strcmp(known->provider, NT_RUNDOWN_PROVIDER) == 0,
+                      known->kind == NT_EVENT_PROCESS_INFO};
+    size_t defined = self->types.count;
+    nt_record record = {{.timestamp = self->timestamp,
+                         .thread = thread->key,
+                         .capture_thread = thread->key,
+                         .payload = (const uint8_t *)self->payload.data,
+                         .payload_size = (uint32_t)self->payload.length,
+                         .sorted = true},
+                        .type_id = self->next_id + nt_intern(&self->types, key, sizeof(key)),
+                        .sequence = ++thread->sequence};
+
+    if (self->types.count > defined)
+        nt_write_type(self->writer, record.type_id, known, version);
+    nt_write_event(self->writer, &record);
+    nt_buf_resize(&self->payload, 0);
+    self->drain(self->context);
+}
+
+static void write_own(scribe *self, const char *provider, uint32_t id, uint32_t version)
+{
+    write_event(self, &self->own, nt_known_event_by_id(provider, id), version);
+}
+
+static void write_method(scribe *self, const nt_method *method)
+{
+    nt_buf *payload = &self->payload;
+
+    nt_buf_u64(payload, method->id);
+    nt_buf_u64(payload, method->module_id);
+    nt_buf_u64(payload, method->start);
+    nt_buf_u32(payload, method->size);
+    nt_buf_u32(payload, method->token);
+    nt_buf_u32(payload, method->flags);
+    nt_buf_add_as_utf16(payload, method->type);
+    nt_buf_add_as_utf16(payload, method->name);
+    nt_buf_add_as_utf16(payload, method->signature);
+    nt_buf_u16(payload, 0);
+    write_own(self, NT_RUNDOWN_PROVIDER, RUNDOWN_METHOD, 1);
+    if (method->unloaded == NT_NEVER && !nt_methods_vary(self->appendix->methods, method->start))
+        return;
+    nt_buf_u64(payload, method->id);
+    nt_buf_u64(payload, method->start);
+    nt_buf_u64(payload, method->loaded);
+    nt_buf_u64(payload, method->unloaded);
+    write_own(self, NT_OWN_PROVIDER, NT_LIFETIME_ID, 0);
+}
+
+static void write_methods(scribe *self, bool unloaded)
+{
+    size_t count;
+    const nt_method *methods = nt_methods_all(self->appendix->methods, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (self->appendix->used[i] && !(methods[i].named_by & self->present) &&
+            (methods[i].unloaded != NT_NEVER) == unloaded)
+            write_method(self, &methods[i]);
+}
+
+static void write_fact(scribe *self, const fact *known, uint32_t id)
+{
+    if (!known->sources || (known->sources & self->present))
+        return;
+    nt_buf_add(&self->payload, known->payload.data, known->payload.length);
+    write_own(self, NT_RUNDOWN_PROVIDER, id, known->version);
+}
+
+static void write_names(scribe *self)
+{
+    const nt_appendix *appendix = self->appendix;
+
+    write_fact(self, &appendix->runtime, RUNDOWN_RUNTIME);
+    /* TraceEvent gives a reused address to the first claim, and a real rundown has the last. */
+    write_methods(self, false);
+    write_methods(self, true);
+    for (size_t i = 0; i < appendix->module_numbers.count; i++)
+        if (appendix->modules[i].used)
+            write_fact(self, &appendix->modules[i], RUNDOWN_MODULE);
+}
+
+static void write_process(scribe *self)
+{
+    const fact *process = &self->appendix->process;
+    const char *command_line = self->appendix->request->command_line;
+    nt_cursor payload = nt_cursor_over(process->payload.data, process->payload.length);
+
+    if ((process->sources & IN_TRACE) || (!process->sources && !command_line))
+        return;
+    if (!process->sources)
+        nt_buf_add_as_utf16(&self->payload, command_line);
+    for (int field = !process->sources; field < 3; field++) {
+        nt_utf16 text = nt_take_utf16(&payload);
+
+        nt_buf_add(&self->payload, text.units, text.count * 2);
+        nt_buf_u16(&self->payload, 0);
+    }
+    write_own(self, NT_EVENTPIPE_PROVIDER, PROCESS_INFO, 1);
+}
+
+static void write_seal(scribe *self, uint64_t methods)
+{
+    const char *reason = self->appendix->request->reason;
+
+    nt_buf_add_as_utf16(&self->payload, reason ? reason : "");
+    nt_buf_u32(&self->payload, (uint32_t)methods);
+    nt_buf_add_as_utf16(&self->payload, NT_VERSION);
+    write_own(self, NT_OWN_PROVIDER, NT_SEAL_ID, 0);
+}
+
+/* The names that the rundown lacks go before its last event, which stays the last. */
+static void copy_rundown_event(void *context, const nt_event *event)
+{
+    const nt_event_type *type = event->type;
+    nt_known_event known = {NT_RUNDOWN_PROVIDER, type->id, "", type->keywords, type->level};
+    scribe *self = context;
+
+    if (!type->is_rundown)
+        return;
+    if (type->kind == NT_EVENT_RUNDOWN_END)
+        write_names(self);
+    nt_buf_add(&self->payload, event->payload, event->payload_size);
+    write_event(self, &self->runtime, &known, type->version);
+}
+
+static void copy_rundown(scribe *self)
+{
+    nt_read_options options = {{.event = copy_rundown_event, .context = self}};
+    nt_reading reading;
+    nt_error ignored; /* the file is judged afterwards, by what it holds */
+
+    nt_read_trace(self->appendix->request->closing_rundown, &options, &reading, &ignored);
+    nt_reading_free(&reading);
+}
+
+static pen take_pen(scribe *self, const nt_decoder *decoder, uint64_t thread)
+{
+    if (self->writer->version < 6)
+        return (pen){thread, nt_decoder_sequence(decoder, thread)};
+    nt_write_thread(self->writer, self->next_id, self->appendix->header.pid, thread);
+    return (pen){self->next_id++, 0};
+}
+
+void nt_appendix_write(nt_appendix *appendix, nt_appendix_form form, const nt_decoder *decoder,
+                       nt_writer *writer, void (*drain)(void *context), void *context)
+{
+    const nt_tally *trace = nt_decoder_tally(decoder);
+    scribe self = {appendix, writer, drain, context, present_with(form)};
+
+    if (form == NT_APPEND_NOTHING)
+        return;
+    /* TraceEvent names only the frames that it has met, so this must sort after them all. */
+    self.timestamp = NT_MAX(NT_MAX(trace->last_timestamp, trace->settled_timestamp),
+                            appendix->header.start_ticks) +
+                     1;
+    self.next_id = (uint32_t)nt_decoder_unused_id(decoder);
+    self.own = take_pen(&self, decoder, NT_OWN_THREAD);
+    if (form <= NT_APPEND_NAMES)
+        write_process(&self);
+    if (form == NT_APPEND_RUNDOWN) {
+        self.runtime = take_pen(&self, decoder, NT_SPLICE_THREAD);
+        copy_rundown(&self);
+    } else if (form == NT_APPEND_NAMES) {
+        write_names(&self);
+    }
+    if (form != NT_APPEND_RUNDOWN || trace->rundown_lost)
+        write_seal(&self, nt_appendix_methods(appendix, form));
+    nt_write_sequence_point(writer, self.timestamp, 0, 0);
+    nt_pool_free(&self.types);
+    nt_buf_free(&self.payload);
+}
+
+nt_appendix *nt_appendix_new(const nt_seal_request *request)
+{
+    nt_appendix *appendix = nt_alloc(1, sizeof(*appendix));
+
+    appendix->request = request;
+    appendix->source = IN_TRACE;
+    appendix->methods = nt_methods_new();
+    return appendix;
+}
+
+void nt_appendix_free(nt_appendix *appendix)
+{
+    for (size_t i = 0; i < appendix->module_numbers.count; i++)
+        nt_buf_free(&appendix->modules[i].payload);
+    nt_buf_free(&appendix->process.payload);
+    nt_buf_free(&appendix->runtime.payload);
+    nt_methods_free(appendix->methods);
+    nt_map_free(&appendix->frames);
+    nt_map_free(&appendix->module_numbers);
+    free(appendix->modules);
+    free(appendix->used);
+    free(appendix);
+}

@@ -1,0 +1,369 @@
+/*
+ * In place, a seal drops what follows the last whole event, closes that event's block, and
+ * appends. After each step the file is just a trace that was cut, so it can be done again. A file
+ * with good blocks beyond damaged ones is copied block by block instead, and renamed.
+ */
+#include "ntrace/nettrace/seal.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/appendix.h"
+#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/reader.h"
+#include "ntrace/os/file.h"
+
+enum {
+    WRITE_STEP = 256 << 10
+};
+
+typedef struct {
+    const nt_seal_request *request;
+    const char *destination;
+    char *temporary; /* NULL in place */
+    uv_file file;
+    int fault; /* the first libuv error of the current attempt */
+    nt_buf out;
+    nt_writer writer;
+    nt_appendix *appendix;
+    nt_reading reading;
+    nt_trace_header header;
+    bool has_sidecars;
+    uint64_t whole_end; /* of the unbroken run of whole blocks, without the end tag */
+    nt_block cut;       /* the good part of the block after those; its content is gone */
+    bool has_holes;     /* there is more after that */
+    uint64_t kept;      /* bytes of the original */
+} sealer;
+
+static void write_out(sealer *self)
+{
+    if (!self->fault)
+        self->fault = nt_file_write(self->file, self->out.data, self->out.length,
+                                    (int64_t)(self->writer.offset - self->out.length));
+    nt_buf_resize(&self->out, 0);
+}
+
+static void drain(void *context)
+{
+    sealer *self = context;
+
+    if (self->out.length >= WRITE_STEP)
+        write_out(self);
+}
+
+static void cut_at(sealer *self, uint64_t length)
+{
+    int result = nt_file_truncate(self->file, length);
+
+    self->fault = self->fault ? self->fault : result;
+}
+
+static void restart_writer(sealer *self, uint64_t offset)
+{
+    nt_writer_free(&self->writer);
+    self->writer = (nt_writer){&self->out, offset, self->header.version};
+}
+
+static void on_event(void *context, const nt_event *event)
+{
+    nt_appendix_add(((sealer *)context)->appendix, event);
+}
+
+static void on_header(void *context, const nt_trace_header *header)
+{
+    ((sealer *)context)->writer.version = header->version;
+}
+
+static void copy_block(sealer *self, const nt_block *block)
+{
+    if (block->kind == NT_BLOCK_HEADER || block->kind == NT_BLOCK_UNKNOWN) {
+        size_t framing = block->size - block->content_size;
+
+        nt_buf_add(&self->out, block->content - framing, block->size);
+        self->writer.offset += block->size;
+    } else {
+        nt_write_block(&self->writer, block->kind, block->content, block->content_size);
+    }
+    drain(self);
+}
+
+static bool on_block(void *context, const nt_block *block)
+{
+    sealer *self = context;
+    const nt_tally *tally = nt_decoder_tally(self->reading.decoder);
+
+    if (block->kind == NT_BLOCK_END || block->kind == NT_BLOCK_TRAILER)
+        return true;
+    if (block->offset != self->whole_end)
+        self->has_holes = true;
+    else if (tally->bytes > block->offset)
+        self->whole_end = tally->bytes;
+    else
+        self->cut = *block;
+    if (self->temporary)
+        copy_block(self, block);
+    return !self->fault;
+}
+
+static bool is_empty(const char *path)
+{
+    uv_stat_t stat;
+
+    return nt_file_stat(path, &stat) == 0 && nt_is_regular(&stat) && !stat.st_size;
+}
+
+/* For a file that ends within its header: what is known, and the usual for the rest. */
+static void complete_header(nt_trace_header *header)
+{
+    header->version = 4;
+    header->pointer_size = header->pointer_size ? header->pointer_size : 8;
+    header->frequency = header->frequency ? header->frequency : NT_SECOND;
+    header->processors = NT_MAX(header->processors, 1);
+    header->sample_period = (uint32_t)NT_MILLISECOND;
+    if (!header->start_time)
+        header->start_time = (int64_t)time(NULL) * 1000;
+    header->start_ticks = NT_MAX(header->start_ticks, 1);
+}
+
+/* Reads the trace, copying it if there is a temporary file, and then the sidecars. */
+static int study(sealer *self, nt_error *error)
+{
+    const nt_seal_request *request = self->request;
+    nt_read_options options = {{.event = on_event, .context = self, .keep_stacks = true},
+                               .header = on_header,
+                               .block = on_block,
+                               .length = request->output ? request->length : 0};
+    const nt_tally *tally = &self->reading.tally;
+    bool empty = is_empty(request->path);
+
+    self->appendix = nt_appendix_new(request);
+    self->writer.out = &self->out;
+    if (nt_read_trace(request->path, &options, &self->reading, error) && !empty)
+        return -1;
+    self->header = tally->header;
+    if (!tally->header.version)
+        self->header.pid = request->header.pid;
+    self->has_sidecars = nt_appendix_gather(self->appendix, &self->header, tally);
+    if (!self->header.version)
+        self->header = request->header;
+    if (!tally->header.version)
+        complete_header(&self->header);
+    self->writer.version = self->header.version;
+    return 0;
+}
+
+static bool needs_sealing(const sealer *self)
+{
+    const nt_tally *tally = &self->reading.tally;
+
+    if (nt_tally_status(tally, self->request->rundown_expected) == NT_TRUNCATED)
+        return true;
+    return nt_tally_rundown(tally) != NT_RUNDOWN_FULL && self->has_sidecars &&
+           nt_appendix_methods(self->appendix, NT_APPEND_NAMES);
+}
+
+static nt_appendix_form best_form(const sealer *self)
+{
+    const nt_tally *tally = &self->reading.tally;
+    nt_rundown rundown = nt_tally_rundown(tally);
+
+    if (!needs_sealing(self))
+        return NT_APPEND_NOTHING;
+    if (tally->sealed || *self->reading.damage)
+        return NT_APPEND_NAMES;
+    if (nt_appendix_has_rundown(self->appendix))
+        return rundown == NT_RUNDOWN_FULL ? NT_APPEND_NOTHING : NT_APPEND_RUNDOWN;
+    if (self->request->rundown_off && rundown == NT_RUNDOWN_NONE)
+        return NT_APPEND_NOTHING;
+    return NT_APPEND_NAMES;
+}
+
+/* Leaves the file ending with its last whole event, and the writer there. */
+static void trim_in_place(sealer *self)
+{
+    const nt_tally *tally = &self->reading.tally;
+
+    restart_writer(self, self->whole_end);
+    if (!self->cut.content_size) {
+        /* An end tag stays until it is overwritten, in case nothing can be written. */
+        cut_at(self, tally->ended && !tally->damaged_bytes ? tally->bytes : self->whole_end);
+        return;
+    }
+    nt_write_block_opening(&self->writer, self->cut.kind, self->cut.content_size);
+    cut_at(self, self->writer.offset);
+    if (!self->fault)
+        self->fault =
+            nt_file_write(self->file, self->out.data, self->out.length, (int64_t)self->whole_end);
+    nt_buf_resize(&self->out, 0);
+}
+
+/* One try at ending the file, from self->kept. Returns 0 or a libuv error. */
+static int append(sealer *self, nt_appendix_form form, bool provisional)
+{
+    self->fault = 0;
+    restart_writer(self, self->kept);
+    if (!self->reading.tally.header.version)
+        nt_write_header(&self->writer, &self->header);
+    if (self->cut.content_size && !self->temporary)
+        nt_write_block_closing(&self->writer);
+    nt_appendix_write(self->appendix, form, self->reading.decoder, &self->writer, drain, self);
+    nt_write_end(&self->writer);
+    if (provisional) {
+        nt_buf_u8(&self->out, NT_TAG_END);
+        self->writer.offset++;
+    }
+    write_out(self);
+    cut_at(self, self->fault ? self->kept + 1 : self->writer.offset);
+    return self->fault;
+}
+
+/* Tries ever smaller endings. Returns 0 if the names went in, or else the first libuv error. */
+static int finish(sealer *self, nt_seal_result *result)
+{
+    nt_appendix_form best = best_form(self);
+    int first_fault = 0;
+
+    self->kept = self->writer.offset;
+    for (int form = (int)best; form <= NT_APPEND_NOTHING; form++) {
+        bool provisional = form == NT_APPEND_NOTHING && best != NT_APPEND_NOTHING;
+        int fault = append(self, (nt_appendix_form)form, provisional);
+
+        if (!fault) {
+            result->methods_added = nt_appendix_methods(self->appendix, (nt_appendix_form)form);
+            return form <= NT_APPEND_NAMES ? 0 : first_fault;
+        }
+        first_fault = first_fault ? first_fault : fault;
+    }
+    if (!self->reading.tally.ended || append(self, NT_APPEND_NOTHING, false))
+        cut_at(self, self->kept);
+    return first_fault;
+}
+
+static int cannot_write(const sealer *self, int fault, nt_error *error)
+{
+    return nt_fail(error, NT_E_IO, "cannot write %s: %s", self->destination, uv_strerror(fault));
+}
+
+static int seal_in_place(sealer *self, nt_seal_result *result, nt_error *error)
+{
+    int fault;
+
+    if (self->reading.gzipped)
+        return nt_fail(error, NT_E_USAGE, "%s is gzipped; give -o FILE for a repaired copy",
+                       self->destination);
+    self->file = nt_file_open(self->destination, UV_FS_O_WRONLY);
+    if (self->file < 0)
+        return cannot_write(self, self->file, error);
+    result->changed = true;
+    trim_in_place(self);
+    fault = self->fault ? self->fault : finish(self, result);
+    nt_file_close(self->file);
+    return fault ? cannot_write(self, fault, error) : 0;
+}
+
+static int open_temporary(sealer *self, nt_error *error)
+{
+    uv_fs_t request;
+    uv_stat_t stat;
+    bool exists = nt_file_stat(self->destination, &stat) == 0;
+
+    if (exists && !nt_is_regular(&stat))
+        return nt_fail(error, NT_E_USAGE, "%s is not a plain file", self->destination);
+    nt_folder_make_parent(self->destination);
+    self->temporary = nt_path_temporary(self->destination);
+    self->file = nt_file_open(self->temporary, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);
+    if (self->file < 0)
+        return cannot_write(self, self->file, error);
+    if (exists) {
+        uv_fs_fchmod(NULL, &request, self->file, (int)(stat.st_mode & 0777), NULL);
+        uv_fs_req_cleanup(&request);
+    }
+    return 0;
+}
+
+/* A copy that could not be finished is dropped, since the original still has it all. */
+static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
+{
+    int failed, fault = 0;
+
+    if (open_temporary(self, error))
+        return -1;
+    failed = study(self, error);
+    if (!failed) {
+        write_out(self);
+        fault = self->fault ? self->fault : finish(self, result);
+    }
+    if (!failed && !fault && !self->request->output)
+        fault = nt_file_sync(self->file);
+    nt_file_close(self->file);
+    if (!failed && !fault)
+        fault = nt_file_rename(self->temporary, self->destination);
+    if (failed || fault) {
+        nt_file_remove(self->temporary);
+        return failed ? -1 : cannot_write(self, fault, error);
+    }
+    result->changed = needs_sealing(self);
+    return 0;
+}
+
+static void release(sealer *self)
+{
+    if (self->appendix)
+        nt_appendix_free(self->appendix);
+    nt_reading_free(&self->reading);
+    nt_writer_free(&self->writer);
+    nt_buf_free(&self->out);
+    free(self->temporary);
+    *self = (sealer){self->request, self->destination};
+}
+
+static int seal(sealer *self, nt_seal_result *result, nt_error *error)
+{
+    if (self->request->output)
+        return seal_copy(self, result, error);
+    if (study(self, error))
+        return -1;
+    if (!needs_sealing(self))
+        return 0;
+    if (!self->has_holes || self->reading.gzipped)
+        return seal_in_place(self, result, error);
+    release(self);
+    return seal_copy(self, result, error);
+}
+
+/* The result comes from the file itself, so that it is true whatever went wrong. */
+static void read_back(const char *path, nt_tally *tally)
+{
+    nt_reading reading;
+    nt_error ignored;
+
+    nt_read_trace(path, &(nt_read_options){0}, &reading, &ignored);
+    *tally = reading.tally;
+    tally->bytes = reading.stored_bytes;
+    nt_reading_free(&reading);
+}
+
+int nt_seal(const nt_seal_request *request, nt_seal_result *result, nt_error *error)
+{
+    sealer self = {request, request->output ? request->output : request->path};
+    const nt_tally *before = &self.reading.tally;
+    uint64_t size, dropped;
+    int failed;
+
+    *result = (nt_seal_result){0};
+    failed = seal(&self, result, error);
+    size = before->bytes + before->damaged_bytes + before->trailing_bytes;
+    dropped = self.has_holes ? before->damaged_bytes : size - NT_MIN(size, self.kept);
+    result->bytes_dropped = result->changed && before->damaged_bytes ? dropped : 0;
+    result->used_sidecars = self.has_sidecars;
+    result->tally = *before;
+    result->tally.bytes = self.reading.stored_bytes;
+    release(&self);
+    if (request->output && failed)
+        result->tally = (nt_tally){0};
+    else if (request->output || result->changed)
+        read_back(self.destination, &result->tally);
+    result->status = nt_tally_status(&result->tally, request->rundown_expected);
+    return failed;
+}

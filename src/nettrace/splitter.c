@@ -1,0 +1,199 @@
+#include "ntrace/nettrace/splitter.h"
+
+#include "ntrace/base/map.h"
+#include "ntrace/base/text.h"
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/writer.h"
+
+struct nt_splitter {
+    nt_buf *out;
+    nt_buf blocks; /* written, and not yet in the tally or `out` */
+    nt_writer writer;
+    nt_decoder *counter; /* reads back the current file, for its tally */
+    uint32_t pointer_size;
+    nt_map type_ids; /* a type's index in the source to its id here */
+    uint32_t type_count, mark_type_id;
+    uint32_t stack_era; /* a stack's tag is this and its id here; other eras' ids have lapsed */
+    uint32_t stack_count;
+    nt_map sequences; /* by capture thread */
+    uint64_t last_thread;
+    /*
+     * Lost events that the file does not show yet. TraceEvent sees no gap before a thread's first
+     * event, so they wait for an event of a thread that the file already has.
+     */
+    uint64_t unshown;
+};
+
+static uint32_t show_losses(nt_splitter *splitter)
+{
+    uint32_t count = (uint32_t)NT_MIN(splitter->unshown, INT32_MAX - 1);
+
+    splitter->unshown -= count;
+    return count;
+}
+
+static void lapse_stacks(nt_splitter *splitter)
+{
+    splitter->stack_era++;
+    splitter->stack_count = 0;
+}
+
+static uint32_t type_id(nt_splitter *splitter, const nt_event_type *type)
+{
+    uint64_t *id = nt_map_at(&splitter->type_ids, type->index);
+
+    if (!*id) {
+        *id = ++splitter->type_count;
+        nt_write_type_copy(&splitter->writer, splitter->type_count, type);
+    }
+    return (uint32_t)*id;
+}
+
+static uint32_t stack_id(nt_splitter *splitter, nt_stack *stack)
+{
+    if (!stack)
+        return 0;
+    if (stack->tag >> 32 != splitter->stack_era) {
+        stack->tag = (uint64_t)splitter->stack_era << 32 | ++splitter->stack_count;
+        nt_write_stack(&splitter->writer, splitter->stack_count, stack, splitter->pointer_size);
+    }
+    return (uint32_t)stack->tag;
+}
+
+void nt_splitter_event(void *context, const nt_event *event)
+{
+    nt_splitter *splitter = context;
+    uint64_t *sequence = nt_map_at(&splitter->sequences, event->capture_thread);
+    nt_record record = {*event};
+
+    /* A gap within the rundown means that it is partial, so it must be the rundown's own. */
+    if (event->type->is_rundown) {
+        *sequence += event->lost_before;
+    } else {
+        splitter->unshown += event->lost_before;
+        *sequence += *sequence ? show_losses(splitter) : 0;
+    }
+    record.sequence = (uint32_t)++ * sequence;
+    record.type_id = type_id(splitter, event->type);
+    record.stack_id = stack_id(splitter, event->stack);
+    splitter->last_thread = event->capture_thread;
+    nt_write_event(&splitter->writer, &record);
+}
+
+void nt_splitter_lost(void *context, uint64_t capture_thread, uint32_t count)
+{
+    nt_splitter *splitter = context;
+
+    (void)capture_thread;
+    splitter->unshown += count;
+}
+
+void nt_splitter_sequence_point(void *context, uint64_t timestamp)
+{
+    nt_splitter *splitter = context;
+    uint64_t *sequence = nt_map_find(&splitter->sequences, splitter->last_thread);
+
+    if (sequence)
+        *sequence += show_losses(splitter);
+    nt_write_sequence_point(&splitter->writer, timestamp, splitter->last_thread,
+                            sequence ? (uint32_t)*sequence : 0);
+    lapse_stacks(splitter);
+}
+
+void nt_splitter_mark(nt_splitter *splitter, const char *label, uint64_t timestamp)
+{
+    nt_record record = {
+        {.timestamp = timestamp, .thread = NT_OWN_THREAD, .capture_thread = NT_OWN_THREAD}};
+    nt_buf payload = {0};
+
+    if (!splitter->mark_type_id) {
+        splitter->mark_type_id = ++splitter->type_count;
+        nt_write_type(&splitter->writer, splitter->mark_type_id,
+                      nt_known_event_by_id(NT_OWN_PROVIDER, NT_MARK_ID), 0);
+    }
+    nt_buf_add_as_utf16(&payload, label);
+    record.event.payload = (const uint8_t *)payload.data;
+    record.event.payload_size = (uint32_t)payload.length;
+    record.type_id = splitter->mark_type_id;
+    record.sequence = (uint32_t)++ * nt_map_at(&splitter->sequences, NT_OWN_THREAD);
+    nt_write_event(&splitter->writer, &record);
+    nt_buf_free(&payload);
+}
+
+void nt_splitter_flush(nt_splitter *splitter)
+{
+    nt_buf *blocks = &splitter->blocks;
+    size_t counted = 0;
+    nt_block block;
+    nt_error error;
+
+    nt_writer_flush(&splitter->writer);
+    while (nt_decode(splitter->counter, nt_buf_text(blocks) + counted, blocks->length - counted,
+                     &block, &error) == NT_DECODED)
+        counted += block.size;
+    nt_buf_add(splitter->out, blocks->data, blocks->length);
+    nt_buf_resize(blocks, 0);
+}
+
+void nt_splitter_end(nt_splitter *splitter)
+{
+    nt_write_end(&splitter->writer);
+    nt_splitter_flush(splitter);
+}
+
+/* The start time has whole milliseconds, so the file starts at the last one before the cut. */
+static nt_trace_header header_at(const nt_trace_header *session, uint64_t cut)
+{
+    uint64_t milliseconds = nt_trace_time(session, cut) / NT_MILLISECOND;
+    nt_trace_header header = *session;
+
+    header.start_time += (int64_t)milliseconds;
+    header.start_ticks +=
+        milliseconds / 1000 * session->frequency + milliseconds % 1000 * session->frequency / 1000;
+    return header;
+}
+
+static void forget_file(nt_splitter *splitter)
+{
+    nt_writer_free(&splitter->writer);
+    nt_decoder_free(splitter->counter);
+    nt_map_free(&splitter->type_ids);
+    nt_map_free(&splitter->sequences);
+}
+
+void nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session, uint64_t cut)
+{
+    nt_trace_header header = header_at(session, cut);
+
+    forget_file(splitter);
+    splitter->writer = (nt_writer){&splitter->blocks, 0, 4};
+    splitter->counter = nt_decoder_new(NULL);
+    splitter->pointer_size = session->pointer_size;
+    splitter->type_count = splitter->mark_type_id = 0;
+    lapse_stacks(splitter);
+    nt_write_header(&splitter->writer, &header);
+    nt_splitter_flush(splitter);
+}
+
+const nt_tally *nt_splitter_tally(const nt_splitter *splitter)
+{
+    return nt_decoder_tally(splitter->counter);
+}
+
+nt_splitter *nt_splitter_new(nt_buf *out)
+{
+    nt_splitter *splitter = nt_alloc(1, sizeof(*splitter));
+
+    splitter->out = out;
+    splitter->counter = nt_decoder_new(NULL);
+    return splitter;
+}
+
+void nt_splitter_free(nt_splitter *splitter)
+{
+    if (!splitter)
+        return;
+    forget_file(splitter);
+    nt_buf_free(&splitter->blocks);
+    free(splitter);
+}
