@@ -5,6 +5,7 @@ project(ntrace VERSION 0.1.0 LANGUAGES C
 option(NTRACE_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(NTRACE_WERROR "Treat warnings as errors" OFF)
 option(NTRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(NTRACE_FUZZ "Build the targets of tests/fuzz with libFuzzer (needs clang)" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

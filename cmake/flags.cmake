@@ -23,3 +23,7 @@ if(NTRACE_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+if(NTRACE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

@@ -1,0 +1,109 @@
+/* Any bytes as a trace: read from a file with names and payloads, and as a stream to be split. */
+#include <string.h>
+
+#include "fuzz.h"
+#include "ntrace/nettrace/methods.h"
+#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/splitter.h"
+#include "ntrace/nettrace/survey.h"
+
+typedef struct {
+    nt_methods *methods;
+    nt_buf text;
+    int depth;
+} inspector;
+
+static void on_value(void *context, const nt_value *value)
+{
+    inspector *self = context;
+
+    self->depth += value->kind == NT_VALUE_STRUCT || value->kind == NT_VALUE_ARRAY;
+    self->depth -= value->kind == NT_VALUE_STRUCT_END || value->kind == NT_VALUE_ARRAY_END;
+    REQUIRE(self->depth >= 0 && self->depth <= NT_MAX_NESTING + 1);
+    nt_buf_resize(&self->text, 0);
+    nt_buf_add_value(&self->text, value);
+}
+
+static void on_event(void *context, const nt_event *event)
+{
+    inspector *self = context;
+
+    nt_payload_walk(event, on_value, self);
+    REQUIRE(self->depth == 0);
+    nt_methods_add(self->methods, event);
+    nt_utf16_text(nt_read_exception(event).message, &self->text);
+    nt_utf16_text(nt_read_allocation_tick(event).type, &self->text);
+    nt_utf16_text(nt_read_runtime_event(event).path, &self->text);
+    nt_contention_ns(event);
+}
+
+static void look_up_all(nt_methods *methods)
+{
+    const nt_method *all;
+    size_t count;
+
+    nt_methods_index(methods);
+    all = nt_methods_all(methods, &count);
+    for (size_t i = 0; i < count; i++) {
+        const nt_method *found = nt_methods_find(methods, all[i].start, all[i].loaded);
+
+        REQUIRE(all[i].module && all[i].type && all[i].name && all[i].signature);
+        REQUIRE(!found || all[i].start - found->start < found->size);
+        nt_methods_vary(methods, all[i].start);
+    }
+}
+
+static void read_file(const uint8_t *data, size_t size)
+{
+    inspector self = {nt_methods_new()};
+    nt_read_options options = {{.event = on_event, .context = &self, .keep_stacks = true}};
+    char *path = fuzz_file("", data, size);
+    nt_reading reading;
+    nt_survey survey;
+    nt_error error;
+
+    if (nt_read_trace(path, &options, &reading, &error) == 0) {
+        look_up_all(self.methods);
+        REQUIRE(nt_survey_trace(path, NULL, &survey, &error) == 0);
+        REQUIRE(survey.reading.tally.events == reading.tally.events);
+        REQUIRE(survey.named_frames <= survey.frames);
+    }
+    nt_reading_free(&reading);
+    nt_methods_free(self.methods);
+    nt_buf_free(&self.text);
+    fuzz_discard(path);
+}
+
+static void split_stream(const uint8_t *data, size_t size)
+{
+    nt_buf out = {0};
+    nt_splitter *splitter = nt_splitter_new(&out);
+    nt_decoder *decoder = nt_decoder_new(&(nt_consumer){
+        nt_splitter_event, nt_splitter_lost, nt_splitter_sequence_point, splitter, true});
+    const nt_tally *tally = nt_decoder_tally(decoder);
+    uint64_t events = 0;
+    nt_block block;
+    nt_error error;
+
+    while (tally->header.version < 6 &&
+           nt_decode(decoder, data, size, &block, &error) == NT_DECODED) {
+        data += block.size;
+        size -= block.size;
+        nt_splitter_flush(splitter);
+        REQUIRE(events + nt_splitter_tally(splitter)->events == tally->events);
+        if (block.kind == NT_BLOCK_HEADER || block.size % 2) {
+            events = tally->events;
+            nt_splitter_begin(splitter, &tally->header, tally->settled_timestamp);
+        }
+    }
+    nt_decoder_free(decoder);
+    nt_splitter_free(splitter);
+    nt_buf_free(&out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    read_file(data, size);
+    split_stream(data, size);
+    return 0;
+}
