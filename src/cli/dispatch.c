@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ntrace/cli/term.h"
+#include "ntrace/os/file.h"
 
 #define ADDRESS(name) &nt_##name##_command,
 const nt_command *const nt_commands[] = {NT_COMMANDS(ADDRESS) NULL};
@@ -23,6 +24,16 @@ const nt_command *nt_find_command(const char *name, nt_error *error)
     else
         nt_fail(error, NT_E_USAGE, "unknown command '%s'; see `ntrace --help`", name);
     return NULL;
+}
+
+static void expand_wildcards(nt_strings *operands)
+{
+    nt_strings paths = {0};
+
+    for (size_t i = 0; i < operands->count; i++)
+        nt_path_expand(operands->items[i], &paths);
+    nt_strings_free(operands);
+    *operands = paths;
 }
 
 static int run(const nt_command *command, const nt_strings *arguments)
@@ -46,6 +57,8 @@ static int run(const nt_command *command, const nt_strings *arguments)
             command->refused(settings);
         exit_code = nt_complain(&error);
     } else {
+        if (command->takes_wildcards)
+            expand_wildcards(&words.operands);
         exit_code = command->run(settings, &words);
     }
     nt_release_options(command, settings, &words);

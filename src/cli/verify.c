@@ -306,5 +306,6 @@ const nt_command nt_verify_command = {
     .settings_size = sizeof(verify_settings),
     .least_operands = 1,
     .most_operands = NT_ANY_NUMBER,
+    .takes_wildcards = true,
     .run = run,
 };

@@ -57,6 +57,7 @@ typedef struct {
     const void *defaults; /* the settings before parsing; NULL for all zero */
     size_t least_operands, most_operands;
     bool takes_tail;
+    bool takes_wildcards; /* its operands are paths, for nt_path_expand() */
     int (*run)(void *settings, const nt_words *words); /* returns the exit code */
     void (*refused)(void *settings); /* optional: parsing failed, with these settings so far */
 } nt_command;

@@ -60,6 +60,12 @@ bool nt_is_separator(char c);
 bool nt_path_is_absolute(const char *path);
 const char *nt_path_name(const char *path); /* the last part, within `path` */
 
+/*
+ * Adds `word` from a command line, or on Windows, whose shells leave that to the program, the
+ * paths that a `*` or `?` in its last part matches.
+ */
+void nt_path_expand(const char *word, nt_strings *paths);
+
 /* The caller frees these. */
 char *nt_path_folder(const char *path); /* "." if it names none */
 char *nt_path_join(const char *folder, const char *name);

@@ -20,6 +20,11 @@ char *nt_path_absolute(const char *path)
     return nt_path_join(current, path);
 }
 
+void nt_path_expand(const char *word, nt_strings *paths)
+{
+    nt_strings_add(paths, word);
+}
+
 char *nt_native_path(const char *path)
 {
     return nt_strdup(path);

@@ -36,6 +36,28 @@ char *nt_native_path(const char *path)
     return native;
 }
 
+void nt_path_expand(const char *word, nt_strings *paths)
+{
+    const char *name = nt_path_name(word);
+    wchar_t *wide = nt_widen_path(word);
+    WIN32_FIND_DATAW entry;
+    HANDLE search = strpbrk(name, "*?") ? FindFirstFileW(wide, &entry) : INVALID_HANDLE_VALUE;
+    size_t before = paths->count;
+
+    for (bool more = search != INVALID_HANDLE_VALUE; more; more = FindNextFileW(search, &entry)) {
+        char *match = nt_narrow(entry.cFileName);
+
+        if (match[0] != '.') /* as in a Unix shell */
+            nt_strings_adopt(paths, nt_format("%.*s%s", (int)(name - word), word, match));
+        free(match);
+    }
+    if (search != INVALID_HANDLE_VALUE)
+        FindClose(search);
+    if (paths->count == before)
+        nt_strings_add(paths, word);
+    free(wide);
+}
+
 /* Windows replaces no file that is open, if only in a virus scanner. */
 bool nt_rename_can_wait(int error)
 {
