@@ -9,6 +9,10 @@ else()
                       -Wno-missing-field-initializers $<$<BOOL:${NTRACE_WERROR}>:-Werror>)
 endif()
 
+if(MINGW)
+  add_compile_options(-Wno-float-conversion) # its isnan() and isfinite() set that off
+endif()
+
 if(WIN32)
   # The third gives mingw-w64 a C99 printf; the last keeps <windows.h> from defining min and max.
   add_compile_definitions(_WIN32_WINNT=0x0A00 WIN32_LEAN_AND_MEAN __USE_MINGW_ANSI_STDIO=1 NOMINMAX)

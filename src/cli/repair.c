@@ -190,5 +190,6 @@ const nt_command nt_repair_command = {
     .settings_size = sizeof(repair_settings),
     .least_operands = 1,
     .most_operands = NT_ANY_NUMBER,
+    .takes_wildcards = true,
     .run = run,
 };

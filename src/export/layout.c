@@ -224,7 +224,7 @@ static void add_markdown_table(nt_layout *l, const char *const *columns, size_t 
 /* In eighths of a column, with U+2588 to U+258F. */
 static void add_bar(nt_layout *l, double share, const char *colour)
 {
-    size_t eighths = (size_t)(share * BAR_WIDTH * 8 + 0.5);
+    size_t eighths = (size_t)(share * (BAR_WIDTH * 8) + 0.5);
 
     nt_buf_printf(l->out, "\033[%sm", colour);
     for (size_t i = 0; i < BAR_WIDTH; i++, eighths -= NT_MIN(eighths, 8)) {
