@@ -55,8 +55,9 @@ jobs:
       - name: Trace a real runtime
         env:
           NTRACE: ${{ runner.os == 'Windows' && 'build/Release/ntrace.exe' || 'build/ntrace' }}
+          TESTS: ${{ runner.os == 'Windows' && 'test_windows.py' || 'test_unix.py' }}
         run: |
           dotnet build tests/apps/Target -c Release
           dotnet build tests/oracle -c Release
           python -m pip install pytest
-          python -m pytest tests/platforms/test_native.py
+          python -m pytest "tests/platforms/$TESTS"

@@ -4,3 +4,7 @@ if(WIN32)
   add_executable(winctl winctl.c)
   target_link_libraries(winctl PRIVATE ntrace_core)
 endif()
+
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "^qemu")
+  add_library(qemu_exec MODULE qemu_exec.c)
+endif()

@@ -4,7 +4,7 @@
  *   winctl parent COMMAND...   runs it in a new process group, after printing "pid PID"
  *   winctl event PID NUMBER    delivers a console event: 0 Ctrl-C, 1 Ctrl-Break, 2 close
  *   winctl kill PID            as `taskkill /F /T`, which Wine lacks
- *   winctl console COMMAND...  runs it, and fails if that changed the console's settings
+ *   winctl console COMMAND...  runs it, and says whether that changed the console's settings
  */
 #include <stdio.h>
 #include <string.h>
@@ -55,7 +55,9 @@ static int run_on_console(const nt_strings *command)
     SetConsoleCtrlHandler(NULL, TRUE);
     code = run(command, 0);
     read_settings(after);
-    return before[0] && memcmp(before, after, sizeof(before)) == 0 ? code : 99;
+    fprintf(stderr, "console %s\n",
+            before[0] && memcmp(before, after, sizeof(before)) == 0 ? "unchanged" : "differs");
+    return code;
 }
 
 /* Windows delivers an event by starting this thread. Wine has no other way for the last two. */

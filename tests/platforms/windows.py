@@ -1,0 +1,64 @@
+"""Runs ntrace.exe and .NET for Windows: under Wine, or on Windows itself."""
+
+import json
+import os
+from pathlib import Path
+
+from harness import DOTNET, NTRACE, ROOT, TARGET, TOOLS, Sandbox
+
+NATIVE = os.name == "nt"
+if NATIVE:
+    WINE = []
+    EXE = NTRACE
+    WINCTL = NTRACE.parents[1] / "tests/platforms" / NTRACE.parent.name / "winctl.exe"
+    RUNTIMES = {"10": DOTNET["10"]}
+    Path("/tmp").mkdir(exist_ok=True)
+else:
+    WINE = ["wine"]
+    EXE = ROOT / "out/windows-x64/ntrace.exe"
+    WINCTL = ROOT / "out/windows-x64/tests/platforms/winctl.exe"
+    RUNTIMES = {
+        "8": TOOLS / "dotnet-runtime-windows-8.0.15/dotnet/dotnet.exe",
+        "10": TOOLS / "dotnet-runtime-windows-10.0.0/dotnet/dotnet.exe",
+    }
+CTRL_C, CTRL_BREAK, CLOSE = 0, 1, 2
+
+
+def dos(path):
+    """`path` as a Windows program knows it."""
+    return str(path.absolute()) if NATIVE else "Z:" + str(path).replace("/", "\\")
+
+
+def target(*args, runtime="10"):
+    return [dos(RUNTIMES[runtime]), dos(TARGET), *args]
+
+
+class WindowsSandbox(Sandbox):
+    def __init__(self):
+        super().__init__()
+        assert NATIVE or "WINEPREFIX" in self.env, "run these through scripts/test-platforms"
+        self.env["NTRACE_STATE_DIR"] = dos(self.state)
+        self.env.pop("DOTNET_ROOT", None)
+
+    def start(self, *command, **options):
+        return super().start(*WINE, *command, **options)
+
+    def start_ntrace(self, *args, **options):
+        return self.start(EXE, *args, **options)
+
+    def start_front(self, *args, **options):
+        """Starts `ntrace collect` into t.nettrace; `windows_pid` is its id on Windows."""
+        flags = ["-o", "t.nettrace", "--summary", "summary.json", "--session", "s"]
+        front = self.start(WINCTL, "parent", dos(EXE), "collect", *flags, *args, **options)
+        front.windows_pid = int(front.expect(r"pid (\d+)\r?\n")[1])
+        return front
+
+    def winctl(self, *args):
+        self.run(WINCTL, *args)
+
+    def summary(self):
+        return json.loads((self / "summary.json").read_bytes())
+
+    def local(self, path):
+        """The file that ntrace.exe calls `path`."""
+        return Path(path if NATIVE else path.removeprefix("Z:").replace("\\", "/"))
