@@ -74,6 +74,18 @@ need_dotnet_trace() {
     quietly dotnet tool install dotnet-trace --version $version --tool-path "$tools/dotnet-trace-$version"
 }
 
+# Node.js, and the packages of package-lock.json in node_modules.
+need_npm() {
+    if ! command -v npm >/dev/null || ! node --version | grep -q '^v[2-9][0-9]\.'; then
+        need_conda nodejs-20 nodejs=20
+        export PATH=$tools/nodejs-20/bin:$PATH
+    fi
+    cmp -s "$root/package-lock.json" "$root/node_modules/.installed" && return
+    say "Installing with npm into $root/node_modules"
+    quietly npm ci --prefix "$root" --ignore-scripts
+    cp "$root/package-lock.json" "$root/node_modules/.installed"
+}
+
 # build_preset NAME: builds into out/NAME.
 build_preset() {
     say "Building out/$1"

@@ -136,6 +136,16 @@ static void add_notes(report *r)
     nt_strings_free(&notes);
 }
 
+/* For the framework's methods, the question is who called them. */
+static const char *origin_of(report *r, const nt_method_sums *method)
+{
+    if (method->caller == method->frame || 2 * method->from_caller <= method->running_self)
+        return r->layout.style->verbose ? NULL : r->frames[method->frame].module;
+    return keep(r,
+                nt_format("%sfrom %s", method->from_caller < method->running_self ? "mostly " : "",
+                          name_of(r, method->caller)));
+}
+
 static void add_running(report *r)
 {
     const nt_samples *samples = &r->analysis->samples;
@@ -154,12 +164,12 @@ static void add_running(report *r)
         add_row(r,
                 (nt_row){{percent(method->running_self, all), percent(method->running_total, all)},
                          name_of(r, method->frame),
-                         r->layout.style->verbose ? NULL : frame->module,
+                         origin_of(r, method),
                          frame->kind == NT_FRAME_OWN,
                          RUNNING_BAR,
                          (double)method->running_self / (double)all});
     }
-    end_table(r, 2, (const char *[]){"Self", "Total", "Method", "Module"});
+    end_table(r, 2, (const char *[]){"Self", "Total", "Method", "Caller or module"});
 }
 
 static void add_waiting(report *r)
@@ -329,7 +339,8 @@ static bool tells(const report *r, nt_calls stack, size_t at, size_t telling, bo
 
     if (r->layout.style->verbose || at == telling || strcmp(frame->name, NT_CUT_STACK) == 0)
         return true;
-    if (terse)
+    /* Overloads that call each other would look like one line twice. */
+    if (terse || (at && frame->brief == r->frames[stack.frames[at - 1]].brief))
         return false;
     return at == 0 || at + 1 == telling ||
            (at > telling && at < telling + TELLING_CALLS &&

@@ -93,11 +93,9 @@ static void add_fact(analyser *a, const nt_event *event, uint64_t time)
     }
 }
 
-static void on_event(void *context, const nt_event *event)
+static void add_event(analyser *a, const nt_event *event, uint64_t time)
 {
-    analyser *a = context;
     nt_analysis *analysis = a->analysis;
-    uint64_t time = nt_event_time(&a->header, event);
     bool is_sample = event->type->kind == NT_EVENT_SAMPLE;
 
     if (!is_sample && a->pass == 1)
@@ -109,6 +107,18 @@ static void on_event(void *context, const nt_event *event)
         nt_samples_add(&analysis->samples, event, time, analysis->window.from);
     else
         nt_findings_add(&analysis->findings, event, time, analysis->window.from);
+}
+
+static void on_event(void *context, const nt_event *event)
+{
+    analyser *a = context;
+    uint64_t time = nt_event_time(&a->header, event);
+
+    if (event->type->kind == NT_EVENT_SAMPLE && nt_window_has(&a->analysis->window, time) &&
+        nt_samples_extend(&a->analysis->samples, event, time))
+        a->judged = NT_MAX(a->judged, time);
+    else
+        add_event(a, event, time);
 }
 
 static void on_header(void *context, const nt_trace_header *header)

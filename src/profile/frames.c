@@ -43,6 +43,39 @@ static void add_brief_type(nt_buf *out, const char *type)
     }
 }
 
+/* The "Outer" of a name that a compiler made, such as "<Outer>b__0_1" or "<<Outer>g__Local|0>d". */
+static void add_written_name(nt_buf *out, const char *made)
+{
+    const char *outer = made + strspn(made, "<"), *local = strstr(made, ">g__");
+
+    nt_buf_add(out, outer, strcspn(outer, ">"));
+    if (local)
+        nt_buf_printf(out, ".%.*s", (int)strcspn(local + 4, "|>"), local + 4);
+    else if (strstr(made, ">b__"))
+        nt_buf_puts(out, " (lambda)");
+}
+
+/* Under the name that it was written with: "Cart+<Pay>d__4.MoveNext" is "Cart.Pay (MoveNext)". */
+static void add_brief(nt_buf *out, const nt_method *method)
+{
+    nt_buf type = {0};
+    const char *made_type, *machine = NULL;
+
+    add_brief_type(&type, method->type);
+    made_type = strstr(nt_buf_text(&type), "+<");
+    if (made_type && strcmp(method->name, "MoveNext") == 0 && strstr(made_type, ">d"))
+        machine = strrchr(made_type, '+') + 1;
+    if (machine || (method->name[0] == '<' && strstr(method->name, "__") && type.length)) {
+        nt_buf_add(out, type.data, made_type ? (size_t)(made_type - type.data) : type.length);
+        nt_buf_putc(out, '.');
+        add_written_name(out, machine ? machine : method->name);
+        nt_buf_puts(out, machine ? " (MoveNext)" : "");
+    } else {
+        nt_buf_printf(out, "%s%s%s", nt_buf_text(&type), type.length ? "." : "", method->name);
+    }
+    nt_buf_free(&type);
+}
+
 static bool is_poll(const nt_method *method)
 {
     return strcmp(method->type, "System.Threading.Thread") == 0 && strstr(method->name, "PollGC");
@@ -78,8 +111,7 @@ static uint32_t add_method(nt_frames *frames, const nt_method *method)
     nt_buf brief = {0};
     uint32_t number;
 
-    add_brief_type(&brief, method->type);
-    nt_buf_printf(&brief, "%s%s", brief.length ? "." : "", method->name);
+    add_brief(&brief, method);
     number =
         add_frame(frames, (nt_frame){name, nt_buf_text(&brief), module, kind, is_poll(method)});
     nt_buf_free(&brief);

@@ -1,7 +1,5 @@
-/* The gathering half of samples.h, which runs for every sample. naming.c is the other half. */
+/* The gathering half of samples.h. naming.c is the other half. */
 #include "ntrace/profile/samples.h"
-
-#include "ntrace/nettrace/payload.h"
 
 #include "naming.h"
 
@@ -55,32 +53,24 @@ static uint32_t stack_of(nt_samples *samples, nt_stack *stack)
     return (uint32_t)stack->tag;
 }
 
-static nt_thread *look_up_thread(nt_samples *samples, uint64_t id)
+static nt_thread *thread_of(nt_samples *samples, uint64_t id)
 {
     uint64_t known = nt_map_get(&samples->thread_indexes, id);
+    size_t before = samples->latest ? samples->latest->open.thread : 0;
 
     if (!known) {
-        samples->too_many_threads = samples->thread_count == NT_MAX_THREADS;
-        if (samples->too_many_threads)
+        if (samples->thread_count == NT_MAX_THREADS) {
+            samples->too_many_threads = true;
             return NULL;
+        }
         NT_GROW(samples->threads, samples->thread_count + 1, samples->thread_capacity);
         samples->threads[samples->thread_count] =
             (nt_thread){.id = id, .open.thread = samples->thread_count & 0x7FFFFFFF};
         known = *nt_map_at(&samples->thread_indexes, id) = ++samples->thread_count;
     }
-    samples->latest = samples->threads[samples->latest].next = (uint32_t)(known - 1);
-    return &samples->threads[samples->latest];
-}
-
-/* The sampler visits the threads in the same order each round, so the next is seldom a surprise. */
-static nt_thread *thread_of(nt_samples *samples, uint64_t id)
-{
-    uint32_t next = samples->threads ? samples->threads[samples->latest].next : 0;
-
-    if (!samples->threads || samples->threads[next].id != id)
-        return look_up_thread(samples, id);
-    samples->latest = next;
-    return &samples->threads[next];
+    samples->threads[before].next = (uint32_t)(known - 1);
+    samples->latest = &samples->threads[known - 1];
+    return samples->latest;
 }
 
 static bool merges(const nt_samples *samples)
@@ -167,6 +157,7 @@ void nt_samples_add(nt_samples *samples, const nt_event *event, uint64_t time, u
             reach(samples, time, origin);
         begin_run(samples, thread, stack, running, time);
     }
+    thread->tag = event->stack ? event->stack->tag : UINT64_MAX;
     thread->round = samples->round;
     thread->last_time = time;
 }

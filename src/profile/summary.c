@@ -14,6 +14,8 @@ uint64_t *nt_batch_weights(const nt_batch *batch)
 static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls calls,
                       uint64_t waiting, uint64_t running)
 {
+    uint64_t pair = (uint64_t)calls.frames[nt_telling_call(frames, calls)] << 32 | calls.frames[0];
+
     summary->stacks++;
     summary->methods[calls.frames[0]].self += waiting + running;
     summary->methods[calls.frames[0]].running_self += running;
@@ -26,11 +28,10 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
         method->total += waiting + running;
         method->running_total += running;
     }
-    if (waiting) {
-        uint64_t caller = calls.frames[nt_telling_call(frames, calls)];
-
-        *nt_map_at(&summary->wait_sums, caller << 32 | calls.frames[0]) += waiting;
-    }
+    if (waiting)
+        *nt_map_at(&summary->wait_sums, pair) += waiting;
+    if (running)
+        *nt_map_at(&summary->running_sums, pair) += running;
 }
 
 bool nt_summary_add(void *summary, nt_analysis *analysis, const nt_batch *batch)
@@ -83,6 +84,22 @@ void nt_summary_sort(nt_summary *summary, nt_method_order order)
 
     if (summary->method_count)
         qsort(summary->methods, summary->method_count, sizeof(*summary->methods), orders[order]);
+}
+
+static void find_callers(nt_summary *summary)
+{
+    const nt_map_entry *entry;
+
+    for (size_t at = 0; (entry = nt_map_next(&summary->running_sums, &at));) {
+        nt_method_sums *method = &summary->methods[(uint32_t)entry->key];
+        uint32_t caller = (uint32_t)(entry->key >> 32);
+
+        if (entry->value > method->from_caller ||
+            (entry->value == method->from_caller && caller < method->caller)) {
+            method->caller = caller;
+            method->from_caller = entry->value;
+        }
+    }
 }
 
 static void list_methods(nt_summary *summary, const nt_frames *frames)
@@ -174,6 +191,7 @@ static void list_groups(nt_summary *summary, const nt_analysis *analysis)
 
 void nt_summary_close(nt_summary *summary, const nt_analysis *analysis)
 {
+    find_callers(summary);
     list_methods(summary, &analysis->frames);
     list_waits(summary);
     list_groups(summary, analysis);
@@ -187,4 +205,5 @@ void nt_summary_free(nt_summary *summary)
     free(summary->methods);
     free(summary->waits);
     nt_map_free(&summary->wait_sums);
+    nt_map_free(&summary->running_sums);
 }

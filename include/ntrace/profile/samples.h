@@ -5,6 +5,7 @@
 #ifndef NT_PROFILE_SAMPLES_H
 #define NT_PROFILE_SAMPLES_H
 
+#include "ntrace/nettrace/payload.h"
 #include "ntrace/profile/frames.h"
 #include "ntrace/profile/runs.h"
 
@@ -32,6 +33,7 @@ typedef struct {
     nt_calls last_stack;
     /* While gathering: */
     nt_run open;
+    uint64_t tag; /* of the open run's stack */
     uint64_t round, slice_end;
     uint32_t next; /* the thread that was sampled after it last time */
 } nt_thread;
@@ -67,12 +69,32 @@ typedef struct {
     size_t address_count, address_capacity;
     nt_map address_indexes, thread_indexes;
     uint64_t period, round, generation;
-    uint32_t latest; /* thread */
+    nt_thread *latest; /* NULL before the first sample */
     nt_buf scratch;
 } nt_samples;
 
 /* `origin` is the start of the window. Uses the tag of the event's stack. */
 void nt_samples_add(nt_samples *samples, const nt_event *event, uint64_t time, uint64_t origin);
+
+/*
+ * nt_samples_add() for most samples of most traces; false if this is not one. The sampler visits
+ * the threads in the same order each round, and finds most of them where they were.
+ */
+static inline bool nt_samples_extend(nt_samples *samples, const nt_event *event, uint64_t time)
+{
+    nt_thread *thread = samples->latest ? &samples->threads[samples->latest->next] : NULL;
+
+    if (!thread || thread->id != event->thread || !event->stack ||
+        thread->tag != event->stack->tag || thread->open.running != nt_sample_is_managed(event) ||
+        thread->round + 1 != samples->round || time < thread->last_time ||
+        time >= thread->slice_end)
+        return false;
+    thread->open.samples++;
+    thread->round++;
+    thread->last_time = time;
+    samples->latest = thread;
+    return true;
+}
 
 /* The rest need the names. */
 

@@ -10,7 +10,9 @@ typedef struct {
     const char *name;
     uint64_t self, total;
     uint64_t running_self, running_total;
-    uint64_t seen; /* the last stack that was counted */
+    uint32_t caller;      /* the most telling frame of most of its running_self samples */
+    uint64_t from_caller; /* how many those are */
+    uint64_t seen;        /* the last stack that was counted */
 } nt_method_sums;
 
 /* Samples outside managed code, by their innermost frame and the most telling one that led there.
@@ -39,7 +41,7 @@ typedef struct {
     size_t wait_count;
     nt_thread_group *groups; /* the likeliest to explain a hang first */
     size_t group_count, group_capacity;
-    nt_map wait_sums;
+    nt_map wait_sums, running_sums; /* by caller and frame */
     uint64_t stacks;
 } nt_summary;
 

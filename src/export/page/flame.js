@@ -4,7 +4,8 @@
 
 const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 3; // pixels
-const NARROWEST_LABEL = 28;
+const NARROWEST_LABEL = 32;
+const LETTER_WIDTH = 6.6;
 
 class Flame {
   /** @param {Profile} profile @param {(path: number[]) => void} zoom */
@@ -31,7 +32,7 @@ class Flame {
     /** @param {Branch} branch @param {number[]} frames @param {number} start in samples */
     const add = (branch, frames, start) => {
       const width = Math.min(branch.total, top.total);
-      const box = this.box(branch, frames, root, width * pixels >= NARROWEST_LABEL);
+      const box = this.box(branch, frames, root, width * pixels);
       box.classList.toggle("match", Boolean(matches?.[branch.frame]));
       box.classList.toggle("above", frames.length < line.length - 1);
       box.style.left = `${(100 * start) / top.total}%`;
@@ -84,11 +85,15 @@ class Flame {
           "samples. Esc zooms out";
   }
 
-  /** @param {Branch} branch @param {number[]} path @param {Branch} root @param {boolean} labelled */
-  box(branch, path, root, labelled) {
+  /** @param {Branch} branch @param {number[]} path @param {Branch} root @param {number} width */
+  box(branch, path, root, width) {
+    const labelled = width >= NARROWEST_LABEL;
     const all = show.many(root.total, "sample");
     const frame = this.profile.frames[branch.frame] ?? { short: all, kind: "placeholder" };
-    const box = element("button", `frame ${frame.kind}`, labelled ? frame.short : "");
+    // Where both do not fit, a method's name tells more than the start of its type's.
+    const fits = frame.short.length * LETTER_WIDTH < width;
+    const label = fits ? frame.short : frame.short.replace(/^[^.]+\.(?=\w)/, "");
+    const box = element("button", `frame ${frame.kind}`, labelled ? label : "");
     box.tabIndex = labelled ? 0 : -1;
     box.style.top = `${path.length * ROW_HEIGHT}px`;
     box.style.setProperty("--vary", String((branch.frame * 0.618034) % 1));

@@ -1,6 +1,17 @@
 /* The filters, the method table, and the redrawing of whatever they change. */
 "use strict";
 
+/**
+ * @typedef {object} Display
+ * @property {string} search
+ * @property {number[]} zoom the frames from the root to the box that fills the flame graph
+ * @property {string} direction "down" or "up"
+ * @property {string} order "self" or "total"
+ * @property {number} rows of the method table
+ *
+ * @typedef {Filter & Display} View
+ */
+
 const FIRST_METHODS = 15;
 
 class Page {
@@ -15,8 +26,9 @@ class Page {
       search: "",
       zoom: /** @type {number[]} */ ([]),
     };
+    /** @type {View} */
     this.view = { ...this.initial, direction: "down", order: "self", rows: FIRST_METHODS };
-    this.sums = new Sums(this.profile, this.initial);
+    this.sums = new Sums(this.profile, this.view);
     this.timeline = new Timeline(data, (range) => this.change({ range }));
     this.flame = new Flame(this.profile, (zoom) => this.change({ zoom }));
     this.inputs = {
@@ -24,6 +36,7 @@ class Page {
       from: /** @type {HTMLInputElement} */ (byId("from")),
       to: /** @type {HTMLInputElement} */ (byId("to")),
       search: /** @type {HTMLInputElement} */ (byId("search")),
+      skip: /** @type {HTMLInputElement} */ (byId("skip")),
     };
     for (const id of ["filters", "flame-section", "methods-section", "threads-section"]) {
       byId(id).hidden = !data.samples.length;
@@ -57,7 +70,7 @@ class Page {
   }
 
   listen() {
-    const { thread, from, to, search } = this.inputs;
+    const { thread, from, to, search, skip } = this.inputs;
     onPress("state", (state) => this.change({ state }));
     onPress("direction", (direction) => this.change({ direction, zoom: [] }));
     onPress("order", (order) => this.change({ order }));
@@ -65,6 +78,11 @@ class Page {
     search.oninput = () => this.change({ search: search.value });
     from.onchange = to.onchange = () =>
       this.timeline.selectSeconds(Number(from.value), to.value ? Number(to.value) : Infinity);
+    skip.onchange = () => {
+      this.profile = new Profile(this.data);
+      if (skip.checked) this.profile = this.profile.withoutFrameworkCallers();
+      this.change({ state: this.view.state, zoom: [] });
+    };
     byId("reset").onclick = () => this.change(this.initial);
     byId("more").onclick = () => this.change({ rows: this.view.rows * 4 });
     addEventListener("resize", () => this.draw());
@@ -78,7 +96,7 @@ class Page {
     });
   }
 
-  /** @param {Partial<Page["view"]>} changes */
+  /** @param {Partial<View>} changes */
   change(changes) {
     Object.assign(this.view, changes);
     if (["state", "thread", "range"].some((filter) => filter in changes)) {
@@ -136,6 +154,7 @@ class Page {
       ];
       return element("tr", "", bar(self), bar(total), ...cells);
     });
+    byId("methods").classList.toggle("running-only", view.state === "running");
     byId("method-rows").replaceChildren(...rows);
     byId("more").hidden = methods.length <= view.rows;
     byId("more").textContent = `Show more of the ${show.count(methods.length)}`;

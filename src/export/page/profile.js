@@ -43,6 +43,29 @@ class Profile {
     this.children[0].forEach(visit);
   }
 
+  /** The same samples, without the framework's frames that lead to the application's. */
+  withoutFrameworkCallers() {
+    const nodes = [0, 0];
+    /** @type {Map<number, number>} */
+    const known = new Map();
+    const moved = [0];
+    const anchor = [0]; // where an application's frame that comes next would go
+    for (let node = 1; node < this.parent.length; node++) {
+      const frame = this.frame[node];
+      const { kind, name } = this.frames[frame];
+      const stays = kind === "own" || name.startsWith("[");
+      const parent = (stays ? anchor : moved)[this.parent[node]];
+      const key = parent * this.frames.length + frame;
+      moved[node] = known.get(key) ?? nodes.push(parent, frame) / 2 - 1;
+      anchor[node] = stays ? moved[node] : anchor[this.parent[node]];
+      known.set(key, moved[node]);
+    }
+    const samples = this.data.samples.map((value, i) =>
+      i % 4 === 1 ? 2 * moved[value >> 1] + (value & 1) : value,
+    );
+    return new Profile({ ...this.data, nodes, samples });
+  }
+
   /** Which frames contain every word of `text`, in any case. @param {string} text */
   search(text) {
     const words = text.toLowerCase().split(/\s+/).filter(Boolean);

@@ -2,7 +2,7 @@
 /* exported drawHeader, drawThreads, drawFindings, methodButton */
 "use strict";
 
-const MOST_ROWS = 25;
+const MOST_ROWS = 10;
 
 /** @param {{count: number}[]} rows */
 const sumCounts = (rows) => rows.reduce((sum, row) => sum + row.count, 0);
@@ -74,7 +74,8 @@ function drawThreads({ data, frames }) {
     const ids = threads.map((id) => (id === data.report.pid ? `${id} (main)` : id));
     const since = running || !unchanged_s ? "" : ` for ${show.time(unchanged_s)}`;
     const calls = stack.map((frame) => frames[frame]);
-    const telling = calls.find((frame) => frame.kind === "own") ?? calls[0];
+    const telling =
+      calls.find((frame) => frame.kind === "own") ?? calls.find((frame) => frame.module);
     const summary = element(
       "summary",
       "",
@@ -101,7 +102,6 @@ function addFinding(title, numbers, headings, rows) {
   /** @param {"th" | "td"} tag @param {string[]} texts */
   const row = (tag, texts) => {
     const cells = texts.map((text, i) => element(tag, i < numbers ? "number" : "", text));
-    cells.forEach((cell) => (cell.title = cell.textContent ?? ""));
     return element("tr", "", ...cells);
   };
   const body = element("tbody", "", ...rows.slice(0, MOST_ROWS).map((texts) => row("td", texts)));
@@ -132,8 +132,11 @@ function drawFindings({ data, frames }) {
   addFinding(
     "Exceptions",
     1,
-    ["Count", "Type", "First thrown in", "First message"],
-    exceptions.map((row) => [show.count(row.count), row.type, short(row.thrown_in), row.message]),
+    ["Count", "Type, and the first one's message and place"],
+    exceptions.map(({ count, type, message, thrown_in }) => [
+      show.count(count),
+      [type, message, thrown_in && `in ${short(thrown_in)}`].filter(Boolean).join("\n"),
+    ]),
   );
   addFinding(
     "Garbage collections",

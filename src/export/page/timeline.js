@@ -5,6 +5,8 @@
 /** As nt_moment_kind in profile/findings.h. */
 const Moment = { collection: 0, pause: 1, exception: 2 };
 
+const SMOOTHING_S = 0.006;
+
 class Timeline {
   /** @param {PageData} data @param {(range: Filter["range"]) => void} select */
   constructor(data, select) {
@@ -63,15 +65,14 @@ class Timeline {
       ticks[slice] = Math.max(ticks[slice], seen);
       if (this.thread < 0 || rows[i] === this.thread) sums[rows[i + 1] & 1][slice] += rows[i + 3];
     }
-    // A slice between two ticks is no sign of rest, so the tick before it stands for it.
-    const reach = 0.02 / this.data.slice_s;
-    [this.waiting, this.running] = sums.map((sum) => {
-      let latest = -Infinity;
-      return sum.map((_, slice) => {
-        if (ticks[slice]) latest = slice;
-        return slice - latest <= reach ? sum[latest] / ticks[latest] : 0;
-      });
-    });
+    // A slice of few ticks, or none, would show only the sampler's luck, so its neighbours join in.
+    const reach = Math.round(SMOOTHING_S / this.data.slice_s);
+    /** @param {number[]} values @param {number} slice */
+    const around = (values, slice) =>
+      values.slice(Math.max(0, slice - reach), slice + reach + 1).reduce((a, b) => a + b);
+    [this.waiting, this.running] = sums.map((sum) =>
+      sum.map((_, slice) => around(sum, slice) / (around(ticks, slice) || 1)),
+    );
   }
 
   /** @param {number} slice @returns {string} its distance from the left edge */
@@ -152,7 +153,7 @@ class Timeline {
       this.drawLane("Running", "running", 52, this.running, threads);
       this.drawLane("Waiting or native", "waiting", 34, this.waiting, threads);
     }
-    const paused = peak((most) => `${show.share(most, slice_s)} paused`);
+    const paused = peak((most) => `${Math.ceil(Math.min(100, (100 * most) / slice_s))}% paused`);
     const thrown = peak((most) => `${show.count(most)} in ${show.time(slice_s)}`);
     this.drawLane("GC pauses", "gc", 34, this.pauses, paused);
     this.drawLane("Exceptions", "bad", 34, this.exceptions, thrown);

@@ -1,0 +1,40 @@
+import argparse
+import sys
+from collections.abc import Callable
+
+from . import reading
+from .measure import Settings, Verdicts, describe_machine
+
+SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
+    "reading": reading.beside_peer,
+    "scale": reading.at_scale,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description="Prints Markdown tables, and fails if a target is missed. Recorded traces are "
+        "kept in out/bench; delete them to record anew.",
+        epilog="sections:\n" + "\n".join(f"  {n:10} {run.__doc__}" for n, run in SECTIONS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="all of them unless named")
+    parser.add_argument("--runs", type=int, default=5, help="of each quick command (default 5)")
+    parser.add_argument("--no-peer", action="store_true", help="leave dotnet-trace out")
+    arguments = parser.parse_args()
+    for name in set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
+
+    settings = Settings(runs=max(arguments.runs, 1), with_peer=not arguments.no_peer)
+    verdicts = Verdicts()
+    print(describe_machine())
+    for name in arguments.sections or SECTIONS:
+        print(f"\n## {name}")
+        SECTIONS[name](settings, verdicts)
+    for miss in verdicts.misses:
+        print(f"missed: {miss}", file=sys.stderr)
+    return 1 if verdicts.misses else 0
+
+
+sys.exit(main())
