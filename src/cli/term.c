@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ntrace/base/json.h"
 #include "ntrace/os/self.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -149,14 +150,11 @@ void nt_print(const char *format, ...)
 
 void nt_print_json(const cJSON *json)
 {
-    char *text = cJSON_Print(json);
-    nt_buf valid = {0};
+    nt_buf text = {0};
 
-    /* Paths and command lines are bytes, but JSON has to be UTF-8. */
-    nt_buf_add_valid_utf8(&valid, text, strlen(text));
-    nt_print("%s\n", nt_buf_text(&valid));
-    nt_buf_free(&valid);
-    cJSON_free(text);
+    nt_buf_add_json(&text, json);
+    nt_print("%s", text.data);
+    nt_buf_free(&text);
 }
 
 int nt_term_finish(int exit_code)

@@ -261,6 +261,12 @@ int nt_listen(uv_loop_t *loop, const char *address, nt_access access, nt_accept_
     return error;
 }
 
+void nt_listener_rest(nt_listener *listener)
+{
+    if (listener->pipe)
+        nt_pipe_server_rest(listener->pipe);
+}
+
 void nt_listener_close(nt_listener *listener)
 {
     if (!listener)

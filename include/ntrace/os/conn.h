@@ -42,6 +42,7 @@ typedef void nt_accept_cb(void *owner, nt_conn *conn);
 int nt_listen(uv_loop_t *loop, const char *address, nt_access access, nt_accept_cb *accepted,
               void *owner, nt_listener **listener);
 void nt_listener_close(nt_listener *listener); /* takes NULL */
+void nt_listener_rest(nt_listener *listener);  /* lets local clients queue up for a moment */
 
 bool nt_address_is_tcp(const char *address);
 

@@ -37,6 +37,7 @@ typedef void nt_pipe_accept_cb(void *owner, uv_file file);
 int nt_pipe_listen(uv_loop_t *loop, const char *address, nt_access access,
                    nt_pipe_accept_cb *accepted, void *owner, nt_pipe_server **server);
 void nt_pipe_server_close(nt_pipe_server *server);
+void nt_pipe_server_rest(nt_pipe_server *server); /* accepts nobody for a few milliseconds */
 
 /* Never waits. A descriptor for uv_pipe_open(), or a libuv error: UV_EAGAIN means busy. */
 uv_file nt_pipe_connect(const char *address);

@@ -25,6 +25,7 @@ char *nt_default_state_folder(void);
 
 /* The columns of the terminal on descriptor 1 or 2; 0 unless it is one that takes ANSI codes. */
 int nt_terminal_width(uv_file descriptor);
+int nt_terminal_height(uv_file descriptor); /* its rows; 0 if unknown */
 
 /* Writes UTF-8 text to descriptor 1 or 2, unbuffered. Returns 0 or a libuv error. */
 int nt_terminal_write(uv_file descriptor, const char *text, size_t length);

@@ -151,6 +151,12 @@ char *nt_pipe_normal_address(const char *text)
     return nt_path_absolute(text);
 }
 
+void nt_pipe_server_rest(nt_pipe_server *server)
+{
+    uv_poll_stop(server->poll);
+    nt_timer_start(server->retry, STARVED_RETRY);
+}
+
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     nt_pipe_server *server = poll->data;
@@ -161,10 +167,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     if (file == UV_EAGAIN || file == UV_ECONNABORTED || file == UV_EINTR)
         return;
     /* libuv would accept and close, and a runtime answers that with thousands of retries. */
-    if (file < 0) {
-        uv_poll_stop(poll);
-        nt_timer_start(server->retry, STARVED_RETRY);
-    }
+    if (file < 0)
+        nt_pipe_server_rest(server);
     server->accepted(server->owner, file < 0 ? UV_EMFILE : file);
 }
 

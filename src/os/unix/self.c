@@ -62,6 +62,13 @@ int nt_terminal_width(uv_file descriptor)
     return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
 
+int nt_terminal_height(uv_file descriptor)
+{
+    struct winsize size;
+
+    return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_row : 0;
+}
+
 int nt_terminal_write(uv_file descriptor, const char *text, size_t length)
 {
     while (length) {

@@ -1,0 +1,44 @@
+/*
+ * The registry of sessions: one JSON file a name, in a folder that only its owner can enter. An
+ * entry holds:
+ *
+ *     session, pid, address   the name; the recorder, and where it listens
+ *     event, port             what it waits on and listens on, if anything
+ *     summary, verdict        once the files are final: what `stop` gives, and its exit code
+ *     exit_code               once it has ended: what `wait` gives
+ *
+ * Entries are cJSON objects that the caller deletes.
+ */
+#ifndef NT_CONTROL_REGISTRY_H
+#define NT_CONTROL_REGISTRY_H
+
+#include "ntrace/base/error.h"
+#include "ntrace/base/json.h"
+
+#define NT_SESSION_VARIABLE "NTRACE_SESSION"
+
+/* The folder, made if need be, as an absolute path that the caller frees; NULL on failure. */
+char *nt_registry_open(nt_error *error);
+
+int nt_registry_check_name(const char *name, nt_error *error);
+
+/* Enters a session whose recorder already listens. One with no "session" is given a name. */
+int nt_registry_claim(const char *folder, cJSON *entry, nt_error *error);
+
+/* Both leave the name alone if a later session has taken it. */
+void nt_registry_update(const char *folder, const cJSON *entry);
+void nt_registry_withdraw(const char *folder, const cJSON *entry);
+
+/* Forgets a finished session of that name, so that `stop` cannot pass it off as a later one. */
+void nt_registry_forget_finished(const char *name);
+
+/* The latest session of that name. Fails if there is none, or if its recorder died. */
+cJSON *nt_registry_find(const char *folder, const char *name, nt_error *error);
+
+/* An array of the sessions whose files are not final. Adds the names of the dead to `died`. */
+cJSON *nt_registry_list(const char *folder, nt_strings *died);
+
+bool nt_entry_is_final(const cJSON *entry);
+bool nt_entry_has_ended(const cJSON *entry);
+
+#endif

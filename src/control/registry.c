@@ -1,0 +1,272 @@
+#include "ntrace/control/registry.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/pipe.h"
+#include "ntrace/os/self.h"
+
+#define SUFFIX ".session"
+
+enum {
+    LONGEST_NAME = 80,
+    SECONDS_KEPT = 24 * 60 * 60
+};
+
+char *nt_registry_open(nt_error *error)
+{
+    char *chosen = nt_getenv("NTRACE_STATE_DIR");
+    char *folder = chosen ? nt_path_absolute(chosen) : nt_default_state_folder();
+    int result = nt_folder_make_private(folder);
+
+    free(chosen);
+    if (!result)
+        return folder;
+    nt_fail(error, NT_E_NO_SESSION,
+            "cannot keep sessions in %s: %s; set NTRACE_STATE_DIR to a folder of your own", folder,
+            result == UV_EPERM ? "it belongs to another user" : uv_strerror(result));
+    free(folder);
+    return NULL;
+}
+
+int nt_registry_check_name(const char *name, nt_error *error)
+{
+    nt_buf shown = {0};
+    bool is_plain;
+
+    nt_buf_add_printable(&shown, name);
+    is_plain = strcmp(nt_buf_text(&shown), name) == 0 && name[strspn(name, " ")] && name[0] != '-';
+    nt_buf_free(&shown);
+    if (!is_plain || strlen(name) > LONGEST_NAME)
+        return nt_fail(error, NT_E_USAGE,
+                       "'%s' cannot name a session: use 1 to %d bytes of printable text that do "
+                       "not start with a dash",
+                       name, LONGEST_NAME);
+    return 0;
+}
+
+/* Names are alike whatever their letter case, as they would be on some file systems anyway. */
+static char *entry_path(const char *folder, const char *name)
+{
+    char *trimmed = nt_trimmed(name, strlen(name)), *path;
+    nt_buf file = {0};
+
+    nt_buf_putc(&file, '_'); /* keeps CON and NUL from being devices */
+    for (const char *at = trimmed; *at; at++) {
+        if (strchr("abcdefghijklmnopqrstuvwxyz0123456789-_.", nt_lower(*at)))
+            nt_buf_putc(&file, nt_lower(*at));
+        else
+            nt_buf_printf(&file, "%%%02x", (unsigned char)*at);
+    }
+    nt_buf_puts(&file, SUFFIX);
+    path = nt_path_join(folder, file.data);
+    nt_buf_free(&file);
+    free(trimmed);
+    return path;
+}
+
+/* Every look and change happens under this, and none takes long. */
+static uv_file lock(const char *folder)
+{
+    char *path = nt_path_join(folder, "lock");
+    uv_file file = nt_file_open(path, UV_FS_O_RDWR | UV_FS_O_CREAT);
+
+    if (file >= 0)
+        nt_file_lock(file, true);
+    free(path);
+    return file;
+}
+
+static void unlock(uv_file file)
+{
+    if (file >= 0)
+        nt_file_close(file);
+}
+
+static cJSON *load(const char *path)
+{
+    nt_buf text = {0};
+    cJSON *entry = nt_file_load(path, 64 * NT_MB, &text) ? NULL : cJSON_Parse(nt_buf_text(&text));
+
+    nt_buf_free(&text);
+    return entry;
+}
+
+static int save(const char *path, const cJSON *entry)
+{
+    char *text = cJSON_PrintUnformatted(entry);
+    int result = nt_file_replace(path, text, strlen(text));
+
+    cJSON_free(text);
+    return result;
+}
+
+bool nt_entry_is_final(const cJSON *entry)
+{
+    return nt_json_member(entry, "summary") != NULL;
+}
+
+bool nt_entry_has_ended(const cJSON *entry)
+{
+    return nt_json_member(entry, "exit_code") != NULL;
+}
+
+static bool has_expired(const char *path)
+{
+    uv_stat_t stat;
+
+    return !nt_file_stat(path, &stat) && time(NULL) - stat.st_mtim.tv_sec > SECONDS_KEPT;
+}
+
+/* Loads an entry, unless it is one to clear away. Adds its name to `died` if that is why. */
+static cJSON *inspect(const char *path, nt_strings *died)
+{
+    cJSON *entry = load(path);
+    const char *address = nt_json_text(entry, "address");
+
+    if (entry && !nt_entry_has_ended(entry) && nt_pipe_has_listener(address))
+        return entry;
+    if (entry && !nt_entry_has_ended(entry))
+        nt_pipe_remove(address);
+    if (nt_entry_is_final(entry) && !has_expired(path))
+        return entry;
+    if (entry && died && !nt_entry_is_final(entry))
+        nt_strings_add(died, nt_json_text(entry, "session"));
+    nt_file_remove(path);
+    cJSON_Delete(entry);
+    return NULL;
+}
+
+/* Inspects every entry, or just the old ones, and adds the live ones to `live` if given. */
+static void sweep(const char *folder, cJSON *live, nt_strings *died)
+{
+    nt_strings names = {0};
+
+    nt_folder_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = nt_path_join(folder, names.items[i]);
+        bool wanted = nt_has_suffix(path, SUFFIX) && (live || has_expired(path));
+        cJSON *entry = wanted ? inspect(path, died) : NULL;
+
+        if (entry && live && !nt_entry_is_final(entry))
+            cJSON_AddItemToArray(live, entry);
+        else
+            cJSON_Delete(entry);
+        free(path);
+    }
+    nt_strings_free(&names);
+}
+
+static void invent_name(const char *folder, cJSON *entry)
+{
+    for (bool taken = true; taken;) {
+        static const char consonants[] = "bdfgklmnprstvz", vowels[] = "aeiou";
+        uint64_t dice = uv_hrtime();
+        char name[7] = {0}, *path;
+
+        uv_random(NULL, NULL, &dice, sizeof(dice), 0, NULL);
+        for (size_t i = 0; i < sizeof(name) - 1; i++, dice >>= 8) {
+            const char *letters = i % 2 ? vowels : consonants;
+
+            name[i] = letters[(dice & 0xFF) % strlen(letters)];
+        }
+        nt_json_set_text(entry, "session", name);
+        path = entry_path(folder, name);
+        taken = nt_file_exists(path);
+        free(path);
+    }
+}
+
+int nt_registry_claim(const char *folder, cJSON *entry, nt_error *error)
+{
+    uv_file held = lock(folder);
+    const char *name;
+    cJSON *holder;
+    char *path;
+    int result;
+
+    sweep(folder, NULL, NULL);
+    if (!*nt_json_text(entry, "session"))
+        invent_name(folder, entry);
+    name = nt_json_text(entry, "session");
+    path = entry_path(folder, name);
+    holder = inspect(path, NULL);
+    if (holder && !nt_entry_is_final(holder))
+        result = nt_fail(error, NT_E_NO_SESSION,
+                         "the session name '%s' is in use; choose another, or run `ntrace stop %s`",
+                         name, name);
+    else if ((result = save(path, entry)) != 0)
+        result = nt_fail(error, NT_E_NO_SESSION, "cannot write %s: %s", path, uv_strerror(result));
+    cJSON_Delete(holder);
+    free(path);
+    unlock(held);
+    return result;
+}
+
+static void replace_own(const char *folder, const cJSON *entry, bool keep)
+{
+    uv_file held = lock(folder);
+    char *path = entry_path(folder, nt_json_text(entry, "session"));
+    cJSON *present = load(path);
+    bool is_ours = !strcmp(nt_json_text(present, "address"), nt_json_text(entry, "address"));
+
+    /* On a full disk, no entry is truer than one that still says "recording". */
+    if (is_ours && (!keep || save(path, entry)))
+        nt_file_remove(path);
+    cJSON_Delete(present);
+    free(path);
+    unlock(held);
+}
+
+void nt_registry_update(const char *folder, const cJSON *entry)
+{
+    replace_own(folder, entry, true);
+}
+
+void nt_registry_withdraw(const char *folder, const cJSON *entry)
+{
+    replace_own(folder, entry, false);
+}
+
+void nt_registry_forget_finished(const char *name)
+{
+    nt_error ignored;
+    char *folder = nt_registry_open(&ignored);
+    cJSON *entry = folder ? nt_registry_find(folder, name, &ignored) : NULL;
+
+    if (nt_entry_is_final(entry))
+        nt_registry_withdraw(folder, entry);
+    cJSON_Delete(entry);
+    free(folder);
+}
+
+cJSON *nt_registry_find(const char *folder, const char *name, nt_error *error)
+{
+    uv_file held = lock(folder);
+    char *path = entry_path(folder, name);
+    nt_strings died = {0};
+    cJSON *entry = inspect(path, &died);
+
+    if (died.count)
+        nt_fail(error, NT_E_NO_SESSION,
+                "the recorder of session '%s' died; `ntrace repair` makes its traces open", name);
+    else if (!entry)
+        nt_fail(error, NT_E_NO_SESSION, "there is no session '%s'; `ntrace sessions` lists them",
+                name);
+    nt_strings_free(&died);
+    free(path);
+    unlock(held);
+    return entry;
+}
+
+cJSON *nt_registry_list(const char *folder, nt_strings *died)
+{
+    uv_file held = lock(folder);
+    cJSON *live = cJSON_CreateArray();
+
+    sweep(folder, live, died);
+    unlock(held);
+    return live;
+}

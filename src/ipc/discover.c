@@ -1,0 +1,215 @@
+#include "ntrace/ipc/discover.h"
+
+#include <string.h>
+
+#include "ntrace/os/file.h"
+#include "ntrace/os/self.h"
+
+enum {
+    LONGEST_NAME = 80
+};
+
+/* The other side may be Windows whatever this one is, so both separators count. */
+static char *stem_of(const char *path)
+{
+    const char *name = path + strlen(path);
+    size_t extension = nt_has_suffix(path, ".dll") || nt_has_suffix(path, ".exe") ? 4 : 0;
+
+    while (name > path && !strchr("/\\", name[-1]))
+        name--;
+    return nt_strndup(name, strlen(name) - extension);
+}
+
+/* Takes `name`, and returns one that any file system accepts. */
+static char *tidied(char *name)
+{
+    nt_buf tidy = {0};
+
+    nt_buf_add_valid_utf8(&tidy, name, NT_MIN(strlen(name), LONGEST_NAME));
+    for (size_t i = 0; i < tidy.length; i++)
+        if ((unsigned char)tidy.data[i] < ' ' || strchr("/\\:*?\"<>|\x7f", tidy.data[i]))
+            tidy.data[i] = '_';
+    if (!tidy.length)
+        nt_buf_puts(&tidy, "trace");
+    free(name);
+    return nt_buf_detach(&tidy);
+}
+
+static bool is_assembly(const char *argument)
+{
+    return argument[0] != '-' && (nt_has_suffix(argument, ".dll") || nt_has_suffix(argument, ".exe"));
+}
+
+/* `dotnet [exec] [--option VALUE]... APP.dll`, or one of the SDK's: `dotnet build`. */
+char *nt_entry_name(const nt_strings *arguments)
+{
+    char *program = stem_of(arguments->count ? arguments->items[0] : "");
+    char *name = NULL;
+
+    for (size_t i = 1; i < arguments->count && !name && nt_same_word(program, "dotnet"); i++) {
+        const char *argument = arguments->items[i];
+
+        if (is_assembly(argument))
+            name = stem_of(argument);
+        else if (nt_skip_prefix(argument, "--"))
+            i++;
+        else if (argument[0] != '-' && strcmp(argument, "exec") != 0)
+            name = nt_format("dotnet-%s", argument);
+    }
+    if (name)
+        free(program);
+    return tidied(name ? name : program);
+}
+
+bool nt_identify_process(uv_pid_t pid, nt_identity *identity)
+{
+    nt_strings arguments = {0};
+    nt_buf command = {0};
+    bool found = nt_process_arguments(pid, &arguments) == 0;
+
+    if (found) {
+        nt_buf_add_words(&command, &arguments);
+        *identity = (nt_identity){(uint64_t)pid, true, nt_entry_name(&arguments),
+                                  nt_buf_detach(&command)};
+    }
+    nt_strings_free(&arguments);
+    return found;
+}
+
+void nt_identify_runtime(const nt_runtime_info *info, nt_identity *identity)
+{
+    const char *command = info->command_line ? info->command_line : "";
+    bool has_assembly = info->assembly && *info->assembly;
+    nt_strings arguments = {0};
+
+    nt_strings_split(&arguments, command, ' ');
+    identity->pid = info->pid;
+    identity->is_local = false;
+    identity->name = has_assembly ? tidied(nt_strdup(info->assembly)) : nt_entry_name(&arguments);
+    identity->command = nt_strdup(command);
+    nt_strings_free(&arguments);
+}
+
+void nt_identity_free(nt_identity *identity)
+{
+    free(identity->name);
+    free(identity->command);
+    *identity = (nt_identity){0};
+}
+
+size_t nt_list_runtimes(nt_identity **identities)
+{
+    uv_pid_t *pids;
+    size_t candidates = nt_process_list(&pids), count = 0;
+
+    *identities = nt_alloc(candidates, sizeof(**identities));
+    for (size_t i = 0; i < candidates; i++) {
+        char *address = NULL;
+
+        if (!nt_process_find_runtime(pids[i], &address))
+            count += nt_identify_process(pids[i], &(*identities)[count]);
+        free(address);
+    }
+    free(pids);
+    return count;
+}
+
+const char *nt_diagnostics_switch(uv_pid_t pid)
+{
+    static const char *const names[] = {
+        "DOTNET_EnableDiagnostics",
+        "DOTNET_EnableDiagnostics_IPC",
+        "COMPlus_EnableDiagnostics",
+        "COMPlus_EnableDiagnostics_IPC",
+    };
+
+    for (size_t i = 0; i < NT_COUNT(names); i++) {
+        char *value = pid ? nt_process_getenv(pid, names[i]) : nt_getenv(names[i]);
+        bool is_off = value && strcmp(value, "0") == 0;
+
+        free(value);
+        if (is_off)
+            return names[i];
+    }
+    return NULL;
+}
+
+static nt_search explain_absence(uv_pid_t pid, nt_error *error)
+{
+    const char *variable = nt_diagnostics_switch(pid);
+
+    if (variable) {
+        nt_fail(error, NT_E_NO_SESSION,
+                "process %d has diagnostics turned off by %s=0; restart it without that", (int)pid,
+                variable);
+        return NT_UNREACHABLE;
+    }
+    if (nt_process_has_dotnet(pid)) {
+        nt_fail(error, NT_E_NO_SESSION,
+                "process %d runs .NET but has no diagnostic socket: the socket was deleted, or its "
+                "TMPDIR is missing, read-only or too long; restart it, or launch it under ntrace",
+                (int)pid);
+        return NT_STARTING;
+    }
+    nt_fail(error, NT_E_NO_SESSION,
+            "process %d is not a .NET process (3.1 or later); `ntrace ps` lists those", (int)pid);
+    return NT_NOT_YET;
+}
+
+nt_search nt_find_by_pid(uv_pid_t pid, char **address, nt_error *error)
+{
+    switch (nt_process_find_runtime(pid, address)) {
+    case 0:
+        return NT_FOUND;
+    case UV_ESRCH:
+        nt_fail(error, NT_E_NO_SESSION, "there is no process %d; `ntrace ps` lists .NET processes",
+                (int)pid);
+        return NT_UNREACHABLE;
+    case UV_EACCES:
+        nt_fail(error, NT_E_NO_SESSION,
+                "permission denied for process %d; run ntrace as the user who owns it", (int)pid);
+        return NT_UNREACHABLE;
+    default:
+        return explain_absence(pid, error);
+    }
+}
+
+static bool goes_by(const nt_identity *identity, const char *name)
+{
+    char *executable = nt_process_executable((uv_pid_t)identity->pid);
+    char *program = stem_of(executable ? executable : "");
+    bool fits = nt_same_word(identity->name, name) || nt_same_word(program, name);
+
+    free(executable);
+    free(program);
+    return fits;
+}
+
+nt_search nt_find_by_name(const char *name, uv_pid_t *pid, nt_error *error)
+{
+    char *trimmed = nt_trimmed(name, strlen(name)), *stem = stem_of(trimmed);
+    nt_identity *all;
+    size_t count = nt_list_runtimes(&all), matches = 0;
+    nt_buf list = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        if (goes_by(&all[i], stem)) {
+            *pid = (uv_pid_t)all[i].pid;
+            nt_buf_printf(&list, "%s%d (%s)", matches++ ? ", " : "", (int)*pid, all[i].name);
+        }
+        nt_identity_free(&all[i]);
+    }
+    if (!matches)
+        nt_fail(error, NT_E_NO_SESSION, "no .NET process is named '%s'; `ntrace ps` lists them",
+                name);
+    else if (matches > 1)
+        nt_fail(error, NT_E_NO_SESSION, "%zu .NET processes are named '%s'; choose one with -p: %s",
+                matches, name, list.data);
+    nt_buf_free(&list);
+    free(all);
+    free(stem);
+    free(trimmed);
+    if (matches > 1)
+        return NT_UNREACHABLE;
+    return matches ? NT_FOUND : NT_NOT_YET;
+}

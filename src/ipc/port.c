@@ -1,0 +1,230 @@
+#include "ntrace/ipc/port.h"
+
+#include <string.h>
+
+#include "ntrace/base/list.h"
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/process.h"
+#include "ntrace/os/timer.h"
+
+/* How often a runtime with no connection is looked for, and how long one out of sight may take. */
+#define CHECK_PERIOD (50 * NT_MILLISECOND)
+#define MOST_ABSENCE (5 * NT_SECOND)
+
+struct nt_port {
+    uv_loop_t *loop;
+    nt_listener *listener;
+    nt_list callers; /* connections that have not said whose they are */
+    nt_list members; /* by their latest connection, oldest first */
+    size_t capacity;
+    nt_arrival_cb *arrived;
+    void *owner;
+};
+
+typedef struct {
+    nt_list link;
+    nt_port *port;
+    nt_conn *conn;
+    nt_buf bytes;
+} caller;
+
+typedef struct {
+    nt_list link;
+    nt_runtime *runtime;
+    nt_advertisement advertisement;
+    uv_pid_t pid;
+    nt_timer *check;
+    uint64_t absent_for;
+} member;
+
+/* Safe at any time: if the runtime calls again it is taken as new, and resumed. */
+static void forget(member *m)
+{
+    nt_list_remove(&m->link);
+    nt_runtime_lose(m->runtime);
+    nt_runtime_drop(m->runtime);
+    nt_timer_free(m->check);
+    free(m);
+}
+
+static void check_presence(void *owner)
+{
+    member *m = owner;
+    bool overdue;
+
+    if (nt_runtime_is_connected(m->runtime))
+        return;
+    m->absent_for += CHECK_PERIOD;
+    overdue = m->absent_for >= MOST_ABSENCE;
+    if (m->pid ? nt_process_state_of(m->pid) == NT_PROCESS_GONE : overdue)
+        forget(m);
+    else
+        nt_timer_start(m->check, overdue ? MOST_ABSENCE : CHECK_PERIOD);
+}
+
+static void on_lonely(void *owner)
+{
+    member *m = owner;
+
+    if (!nt_timer_is_running(m->check))
+        nt_timer_start(m->check, CHECK_PERIOD);
+}
+
+static member *find_member(nt_port *port, const nt_advertisement *advertisement)
+{
+    NT_LIST_EACH (link, &port->members) {
+        member *m = NT_OWNER(link, member, link);
+
+        if (m->advertisement.pid == advertisement->pid &&
+            !memcmp(m->advertisement.cookie, advertisement->cookie, sizeof(advertisement->cookie)))
+            return m;
+    }
+    return NULL;
+}
+
+static void welcome(nt_port *port, nt_conn *conn, const nt_advertisement *advertisement)
+{
+    member *m = find_member(port, advertisement);
+
+    if (m) {
+        nt_list_remove(&m->link);
+    } else {
+        nt_arrival arrival = {nt_runtime_new(port->loop, NULL), advertisement->pid,
+                              nt_conn_peer(conn)};
+
+        m = nt_alloc(1, sizeof(*m));
+        m->runtime = arrival.runtime;
+        m->advertisement = *advertisement;
+        m->pid = arrival.peer.pid;
+        m->check = nt_timer_new(port->loop, check_presence, m);
+        nt_runtime_on_lonely(m->runtime, on_lonely, m);
+        port->arrived(port->owner, &arrival);
+    }
+    nt_list_add(&port->members, &m->link);
+    m->absent_for = 0;
+    nt_timer_stop(m->check);
+    nt_runtime_offer(m->runtime, conn);
+}
+
+static void free_caller(caller *c)
+{
+    nt_list_remove(&c->link);
+    nt_buf_free(&c->bytes);
+    free(c);
+}
+
+static void on_advertisement_bytes(void *owner, ssize_t count)
+{
+    caller *c = owner;
+    size_t missing = NT_ADVERTISEMENT_SIZE - c->bytes.length;
+    nt_advertisement advertisement;
+
+    if (count >= 0 && missing) {
+        nt_conn_read(c->conn, &c->bytes, missing, on_advertisement_bytes, c);
+        return;
+    }
+    if (!missing && nt_wire_read_advertisement(&c->bytes, &advertisement))
+        welcome(c->port, c->conn, &advertisement);
+    else
+        nt_conn_close(c->conn);
+    free_caller(c);
+}
+
+static size_t count_connections(const nt_port *port)
+{
+    size_t count = 0;
+
+    NT_LIST_EACH (link, &port->callers)
+        count++;
+    NT_LIST_EACH (link, &port->members)
+        count += nt_runtime_is_connected(NT_OWNER(link, member, link)->runtime);
+    return count;
+}
+
+/* The evicted runtime queues up again behind the newcomer, so they all take turns. */
+static void make_room(nt_port *port)
+{
+    nt_listener_rest(port->listener);
+    NT_LIST_EACH (link, &port->members)
+        if (nt_runtime_evict(NT_OWNER(link, member, link)->runtime))
+            return;
+}
+
+static void on_connection(void *owner, nt_conn *conn)
+{
+    nt_port *port = owner;
+    caller *c;
+
+    if (!conn || count_connections(port) >= port->capacity)
+        make_room(port);
+    if (!conn)
+        return;
+    c = nt_alloc(1, sizeof(*c));
+    c->port = port;
+    c->conn = conn;
+    nt_list_add(&port->callers, &c->link);
+    on_advertisement_bytes(c, 0);
+}
+
+static const char *explain_listen(int result)
+{
+    if (result == UV_EADDRINUSE)
+        return "another program listens there; to connect to it, add `,connect`";
+    return result == UV_EEXIST ? "that file exists and is not a socket" : uv_strerror(result);
+}
+
+int nt_port_open(uv_loop_t *loop, const char *address, nt_access access, nt_arrival_cb *arrived,
+                 void *owner, nt_port **port, nt_error *error)
+{
+    nt_port *fresh = nt_alloc(1, sizeof(*fresh));
+    int result = nt_path_is_absolute(address) ? nt_folder_make_parent(address) : 0;
+
+    *fresh = (nt_port){.loop = loop, .capacity = SIZE_MAX, .arrived = arrived, .owner = owner};
+    nt_list_init(&fresh->callers);
+    nt_list_init(&fresh->members);
+    if (!result)
+        result = nt_listen(loop, address, access, on_connection, fresh, &fresh->listener);
+    if (result) {
+        free(fresh);
+        return nt_fail(error, NT_E_NO_SESSION, "cannot listen on %s: %s", address,
+                       explain_listen(result));
+    }
+    *port = fresh;
+    return 0;
+}
+
+void nt_port_close(nt_port *port)
+{
+    if (!port)
+        return;
+    nt_listener_close(port->listener);
+    NT_LIST_EACH (link, &port->callers) {
+        caller *c = NT_OWNER(link, caller, link);
+
+        nt_conn_close(c->conn);
+        free_caller(c);
+    }
+    NT_LIST_EACH (link, &port->members)
+        forget(NT_OWNER(link, member, link));
+    free(port);
+}
+
+void nt_port_set_capacity(nt_port *port, size_t connections)
+{
+    port->capacity = connections;
+}
+
+void nt_port_resume_all(nt_port *port)
+{
+    NT_LIST_EACH (link, &port->members)
+        nt_runtime_ask(NT_OWNER(link, member, link)->runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
+}
+
+bool nt_port_is_busy(const nt_port *port)
+{
+    NT_LIST_EACH (link, &port->members)
+        if (nt_runtime_is_busy(NT_OWNER(link, member, link)->runtime))
+            return true;
+    return !nt_list_empty(&port->callers);
+}

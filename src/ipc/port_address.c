@@ -1,0 +1,63 @@
+/* The addresses of ports, and the variable that leads runtimes to them. */
+#include "ntrace/ipc/port.h"
+
+#include <string.h>
+
+#include "ntrace/os/file.h"
+#include "ntrace/os/self.h"
+
+int nt_port_check_address(const char *address, nt_error *error)
+{
+    if (strlen(address) > nt_pipe_longest_address())
+        return nt_fail(error, NT_E_USAGE,
+                       "the socket path is too long: it has %zu bytes, and a runtime can use %zu; "
+                       "choose a shorter one than %s",
+                       strlen(address), nt_pipe_longest_address(), address);
+    if (strpbrk(address, ",;"))
+        return nt_fail(error, NT_E_USAGE,
+                       "the address %s holds a comma or a semicolon, which " NT_PORTS_VARIABLE
+                       " cannot carry; choose another",
+                       address);
+    return 0;
+}
+
+static bool can_listen_at(const char *address)
+{
+    nt_error ignored;
+
+    return !nt_port_check_address(address, &ignored) &&
+           (!nt_path_is_absolute(address) || !nt_file_check_writable(address));
+}
+
+char *nt_port_private_address(void)
+{
+    char *chosen = nt_temporary_folder(), *folder = nt_path_absolute(chosen);
+    char *address = nt_pipe_make_address(folder);
+
+    if (!nt_file_exists(folder) || !can_listen_at(address)) {
+        free(address);
+        address = nt_pipe_make_address("/tmp");
+    }
+    free(chosen);
+    free(folder);
+    return address;
+}
+
+char *nt_port_variable(const char *address, bool suspends)
+{
+    char *present = nt_getenv(NT_PORTS_VARIABLE);
+    nt_strings others = {0};
+    nt_buf value = {0};
+
+    nt_strings_split(&others, present ? present : "", ';');
+    for (size_t i = 0; i < others.count; i++) {
+        const char *other = others.items[i];
+
+        if (strcspn(other, ",") != strlen(address) || strncmp(other, address, strlen(address)) != 0)
+            nt_buf_printf(&value, "%s;", other);
+    }
+    nt_buf_printf(&value, "%s,%s", address, suspends ? "suspend" : "nosuspend");
+    nt_strings_free(&others);
+    free(present);
+    return nt_buf_detach(&value);
+}

@@ -1,0 +1,156 @@
+/* Profiles and --clrevents, and how they combine with --providers, all as in dotnet-trace. */
+#include "ntrace/ipc/providers.h"
+
+#include <string.h>
+
+#include "ntrace/nettrace/event.h"
+
+#define DEFAULT_PROFILES "dotnet-common,dotnet-sampled-thread-time"
+
+#define SQL_CLIENT "SqlClientDiagnosticListener/System.Data.SqlClient."
+#define EF_CORE "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command."
+#define COMMAND_FIELDS                                                                       \
+    "Command.Connection.ServerVersion;Command.CommandTimeout;Command.CommandType;"           \
+    "Command.Connection.ConnectionString;Command.Connection.Database;"                       \
+    "Command.Connection.DataSource;Command.Connection.PacketSize"
+#define DATABASE_FILTER                                                                          \
+    "FilterAndPayloadSpecs=\"" SQL_CLIENT "WriteCommandBefore@Activity1Start:-Command;"          \
+    "Command.CommandText;ConnectionId;Operation;" COMMAND_FIELDS "\r\n" SQL_CLIENT               \
+    "WriteCommandAfter@Activity1Stop:\r\n" EF_CORE "CommandExecuting@Activity2Start:"            \
+    "-Command.CommandText;Command;ConnectionId;IsAsync;Command.Connection.ClientConnectionId;"   \
+    COMMAND_FIELDS "\r\n" EF_CORE "CommandExecuted@Activity2Stop:\""
+
+const nt_provider_profile nt_provider_profiles[] = {
+    {"dotnet-common",
+     "GC, loading, JIT, exceptions and threading, at little cost (a default)",
+     {{NT_RUNTIME_PROVIDER, 0x100003801D, 4}},
+     NT_USUAL_RUNDOWN},
+    {"dotnet-sampled-thread-time",
+     "Every thread's stack, running or waiting, up to 1,000 times a second (a default)",
+     {{NT_SAMPLE_PROVIDER, 0xF00000000000, 4}},
+     NT_USUAL_RUNDOWN},
+    {"cpu-sampling",
+     "Stack samples with the runtime events that older dotnet-trace releases chose",
+     {{NT_SAMPLE_PROVIDER, 0xF00000000000, 4}, {NT_RUNTIME_PROVIDER, 0x14C14FCCBD, 4}},
+     NT_USUAL_RUNDOWN},
+    {"gc-verbose",
+     "Collections, and samples of allocations",
+     {{NT_RUNTIME_PROVIDER, 0x8003, 5}},
+     NT_USUAL_RUNDOWN},
+    {"gc-collect",
+     "Collections only, at the least cost, with no method names",
+     {{NT_RUNTIME_PROVIDER, 0x1, 4}, {NT_RUNTIME_PROVIDER "Private", 0x1, 4}},
+     NT_KEYWORD_GC},
+    {"database",
+     "ADO.NET and Entity Framework commands; their connection strings can hold passwords",
+     {{"System.Threading.Tasks.TplEventSource", 0x80, 4},
+      {"Microsoft-Diagnostics-DiagnosticSource", 0x3, 5, DATABASE_FILTER}},
+     NT_USUAL_RUNDOWN},
+    {NULL},
+};
+
+/* Each name, and the number of its bit. */
+static const struct {
+    const char *name;
+    int bit;
+} clr_events[] = {
+    {"gc", 0}, {"gchandle", 1}, {"fusion", 2}, {"assemblyloader", 2}, {"loader", 3}, {"jit", 4},
+    {"ngen", 5}, {"startenumeration", 6}, {"endenumeration", 7}, {"security", 10},
+    {"appdomainresourcemanagement", 11}, {"jittracing", 12}, {"interop", 13}, {"contention", 14},
+    {"exception", 15}, {"threading", 16}, {"jittedmethodiltonativemap", 17},
+    {"overrideandsuppressngenevents", 18}, {"type", 19}, {"gcheapdump", 20},
+    {"gcsampledobjectallocationhigh", 21}, {"gcheapsurvivalandmovement", 22},
+    {"gcheapcollect", 23}, {"managedheapcollect", 23}, {"managedheadcollect", 23} /* sic */,
+    {"gcheapandtypenames", 24}, {"gcsampledobjectallocationlow", 25}, {"perftrack", 29},
+    {"stack", 30}, {"threadtransfer", 31}, {"debugger", 32}, {"monitoring", 33},
+    {"codesymbols", 34}, {"eventsource", 35}, {"compilation", 36}, {"compilationdiagnostic", 37},
+    {"methoddiagnostic", 38}, {"typediagnostic", 39}, {"jitinstrumentationdata", 40},
+    {"profiler", 41}, {"waithandle", 42}, {"allocationsampling", 43},
+};
+
+static int add_profile(nt_providers *list, const char *name, nt_error *error)
+{
+    const nt_provider_profile *profile = nt_provider_profiles;
+    nt_guess guess = {.typed = name};
+
+    for (; profile->name && !nt_same_word(profile->name, name); profile++)
+        nt_guess_offer(&guess, profile->name);
+    if (!profile->name && guess.best)
+        return nt_fail(error, NT_E_USAGE, "unknown profile '%s'; did you mean %s?", name, guess.best);
+    if (!profile->name)
+        return nt_fail(error, NT_E_USAGE, "unknown profile '%s'; see `ntrace list-profiles`", name);
+    list->rundown_keywords |= profile->rundown_keywords;
+    for (size_t i = 0; i < NT_COUNT(profile->providers) && profile->providers[i].name; i++)
+        if (!nt_providers_find(list, profile->providers[i].name))
+            nt_providers_require(list, &profile->providers[i]);
+    return 0;
+}
+
+static int add_keyword(const char *name, uint64_t *keywords, nt_error *error)
+{
+    nt_guess guess = {.typed = name};
+
+    for (size_t i = 0; i < NT_COUNT(clr_events); i++) {
+        if (nt_same_word(clr_events[i].name, name)) {
+            *keywords |= UINT64_C(1) << clr_events[i].bit;
+            return 0;
+        }
+        nt_guess_offer(&guess, clr_events[i].name);
+    }
+    if (guess.best)
+        return nt_fail(error, NT_E_USAGE, "--clrevents: unknown event '%s'; did you mean %s?", name,
+                       guess.best);
+    return nt_fail(error, NT_E_USAGE,
+                   "--clrevents: unknown event '%s'; join names with +, as in gc+exception+jit", name);
+}
+
+static int add_clr_events(nt_providers *list, const nt_strings *names, const char *level,
+                          nt_error *error)
+{
+    nt_provider provider = {.name = NT_RUNTIME_PROVIDER, .level = NT_LEVEL_INFORMATIONAL};
+    const char *warning = NULL;
+
+    if (level && nt_parse_level(level, &provider.level, error))
+        return nt_fail(error, NT_E_USAGE, "--clreventlevel: %s", error->text);
+    for (size_t i = 0; i < names->count; i++)
+        if (add_keyword(names->items[i], &provider.keywords, error))
+            return -1;
+    if (!names->count)
+        warning = level ? "--clreventlevel has no effect without --clrevents" : NULL;
+    else if (nt_providers_find(list, provider.name))
+        warning = "--clrevents is ignored, because --providers or --profile sets " NT_RUNTIME_PROVIDER;
+    else
+        nt_providers_require(list, &provider);
+    if (warning)
+        nt_strings_add(&list->warnings, warning);
+    return 0;
+}
+
+static nt_strings split_each(const nt_strings *values, char separator)
+{
+    nt_strings pieces = {0};
+
+    for (size_t i = 0; i < values->count; i++)
+        nt_strings_split(&pieces, values->items[i], separator);
+    return pieces;
+}
+
+int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt_error *error)
+{
+    nt_strings profiles = split_each(&choice->profiles, ',');
+    nt_strings events = split_each(&choice->clr_events, '+');
+    int result = 0;
+
+    for (size_t i = 0; i < choice->providers.count && !result; i++)
+        result = nt_providers_parse(list, choice->providers.items[i], error);
+    if (!list->count && !profiles.count && !events.count)
+        nt_strings_split(&profiles, DEFAULT_PROFILES, ',');
+    list->rundown_keywords = profiles.count ? 0 : NT_USUAL_RUNDOWN;
+    for (size_t i = 0; i < profiles.count && !result; i++)
+        result = add_profile(list, profiles.items[i], error);
+    if (!result)
+        result = add_clr_events(list, &events, choice->clr_level, error);
+    nt_strings_free(&profiles);
+    nt_strings_free(&events);
+    return result;
+}
