@@ -250,8 +250,7 @@ cJSON *nt_registry_find(const char *folder, const char *name, nt_error *error)
     cJSON *entry = inspect(path, &died);
 
     if (died.count)
-        nt_fail(error, NT_E_NO_SESSION,
-                "the recorder of session '%s' died; `ntrace repair` makes its traces open", name);
+        nt_fail(error, NT_E_NO_SESSION, NT_RECORDER_DIED, name);
     else if (!entry)
         nt_fail(error, NT_E_NO_SESSION, "there is no session '%s'; `ntrace sessions` lists them",
                 name);

@@ -57,3 +57,9 @@ void nt_handle_free(void *handle)
     if (handle)
         uv_close(handle, free_handle);
 }
+
+void nt_loop_finish(uv_loop_t *loop)
+{
+    uv_run(loop, UV_RUN_DEFAULT);
+    uv_loop_close(loop);
+}

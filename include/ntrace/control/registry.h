@@ -16,6 +16,7 @@
 #include "ntrace/base/json.h"
 
 #define NT_SESSION_VARIABLE "NTRACE_SESSION"
+#define NT_RECORDER_DIED "the recorder of session '%s' died; `ntrace repair` makes its traces open"
 
 /* The folder, made if need be, as an absolute path that the caller frees; NULL on failure. */
 char *nt_registry_open(nt_error *error);

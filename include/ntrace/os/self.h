@@ -27,6 +27,9 @@ char *nt_default_state_folder(void);
 int nt_terminal_width(uv_file descriptor);
 int nt_terminal_height(uv_file descriptor); /* its rows; 0 if unknown */
 
+/* Whether that terminal belongs to another job of the shell just now. */
+bool nt_in_background(uv_file descriptor);
+
 /* Writes UTF-8 text to descriptor 1 or 2, unbuffered. Returns 0 or a libuv error. */
 int nt_terminal_write(uv_file descriptor, const char *text, size_t length);
 

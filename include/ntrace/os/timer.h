@@ -18,4 +18,7 @@ void nt_timer_free(nt_timer *timer); /* takes NULL */
 /* Closes and frees a handle that is a heap block of its own, or the start of one. */
 void nt_handle_free(void *handle);
 
+/* Runs the loop until its handles have closed, and closes it. */
+void nt_loop_finish(uv_loop_t *loop);
+
 #endif

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ntrace/os/self.h"
 #include "unix.h"
 
 nt_input_kind nt_input_kind_of_stdin(void)
@@ -18,13 +19,6 @@ nt_input_kind nt_input_kind_of_stdin(void)
     return NT_INPUT_OTHER;
 }
 
-static bool is_in_background(void)
-{
-    pid_t foreground = tcgetpgrp(0);
-
-    return foreground > 0 && foreground != getpgrp();
-}
-
 int nt_input_read_byte(void)
 {
     /* With SIGTTIN blocked, a read from the background fails instead of stopping the process. */
@@ -36,7 +30,7 @@ int nt_input_read_byte(void)
 
         if (count == 1)
             return byte;
-        if (error == EIO && is_in_background())
+        if (error == EIO && nt_in_background(0))
             uv_sleep(200);
         else if (error == EAGAIN)
             poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, -1);

@@ -69,6 +69,13 @@ int nt_terminal_height(uv_file descriptor)
     return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_row : 0;
 }
 
+bool nt_in_background(uv_file descriptor)
+{
+    pid_t foreground = tcgetpgrp(descriptor);
+
+    return foreground > 0 && foreground != getpgrp();
+}
+
 int nt_terminal_write(uv_file descriptor, const char *text, size_t length)
 {
     while (length) {

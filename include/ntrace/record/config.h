@@ -1,0 +1,88 @@
+/* All that decides what a recording does. Times are nanoseconds; 0 or NULL means "not set". */
+#ifndef NT_RECORD_CONFIG_H
+#define NT_RECORD_CONFIG_H
+
+#include "ntrace/ipc/wire.h"
+
+enum {
+    NT_ON_STOP_KEEP = 1,
+    NT_ON_STOP_TERMINATE
+};
+
+enum {
+    NT_KEEP_ALWAYS = 1,
+    NT_KEEP_ON_FAILURE
+};
+
+typedef struct {
+    const char *provider, *name;
+    nt_strings fields, values; /* of the payload; all must match */
+    const char *exception;     /* a type; "" for any */
+    uint64_t gc_pause;
+    uint64_t delay;
+} nt_event_triggers;
+
+/* Converts a finished trace, on a worker thread. The caller frees `output`. */
+typedef int nt_convert_fn(const char *trace, int format, char **output, nt_error *error);
+
+typedef struct {
+    /* The target. With no `pid`, `name` or `address`, the recorder opens a private port. */
+    const nt_strings *command;
+    uint64_t pid;
+    const char *name;
+    char *address;
+    bool connects;      /* to `address`, instead of listening on it */
+    bool awaits_device; /* the app starts when it will, and `command` only deploys it */
+    bool once;
+    bool no_suspend, no_resume, no_children;
+    nt_strings only;
+
+    /* What to record. */
+    nt_providers providers;
+    nt_session_spec spec;
+    bool no_recovery;
+    bool perf_map;
+    int mark_signal;
+
+    /* Files. */
+    const char *output, *log, *summary;
+    uint64_t rotate_time, rotate_size, keep, max_size;
+    int keep_on;
+    int format;
+    nt_convert_fn *convert;
+
+    /* Stopping. */
+    uint64_t duration;
+    const char *stop_file, *stop_event;
+    nt_event_triggers events;
+    int on_stop;
+    uint64_t kill_after, stop_timeout, connect_timeout;
+
+    /* The session. */
+    const char *session;
+    bool detach, strict, command_gets_stdin;
+} nt_record_config;
+
+static inline bool nt_config_attaches(const nt_record_config *config)
+{
+    return config->pid || config->name || config->connects;
+}
+
+static inline bool nt_config_rotates(const nt_record_config *config)
+{
+    return config->rotate_time || config->rotate_size;
+}
+
+/* Whether runtimes wait at start-up for this recorder, which is so only for a launched job's. */
+static inline bool nt_config_suspends(const nt_record_config *config)
+{
+    return config->command && !config->address && !config->no_suspend;
+}
+
+/* Whether the trace has a use for method names, and so ends with a rundown of them. */
+static inline bool nt_config_wants_names(const nt_record_config *config)
+{
+    return (config->spec.rundown_keywords & NT_KEYWORD_JIT) != 0;
+}
+
+#endif

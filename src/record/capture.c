@@ -1,0 +1,384 @@
+#include "ntrace/record/capture.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/record/recorder.h"
+
+/* The room that is kept for a rundown; the C# compiler's takes 13 MB. */
+#define DISK_RESERVE (64 * NT_MB)
+
+void nt_capture_wake(void *capture)
+{
+    nt_timer_start(((nt_capture *)capture)->review, 0);
+}
+
+static nt_part *open_part(nt_capture *capture, nt_error *error)
+{
+    nt_recorder *recorder = capture->recorder;
+    const char *given = recorder->namer.file;
+    char *path = nt_namer_next(&recorder->namer, &capture->series,
+                               nt_config_rotates(recorder->config), error);
+    nt_part *part;
+
+    if (!path)
+        return NULL;
+    part = nt_part_open(path, capture->runtime, &capture->identity, recorder->config,
+                        nt_capture_wake, capture);
+    part->is_placeholder = !given || strcmp(path, given) != 0;
+    capture->rotation_due = false;
+    if (recorder->config->rotate_time)
+        nt_timer_start(capture->rotation, recorder->config->rotate_time);
+    return part;
+}
+
+/*
+ * The session goes on; only its file changes, so each event is in exactly one. The new file's
+ * checkpoint is also the old file's rundown.
+ */
+static void rotate(nt_capture *capture)
+{
+    nt_part *old = capture->part;
+    nt_error error;
+    nt_part *next = open_part(capture, &error);
+
+    if (!next) {
+        nt_warning(capture->recorder, "%s", error.text);
+        nt_recorder_stop(capture->recorder, NT_STOP_DISK);
+        return;
+    }
+    if (nt_config_wants_names(capture->recorder->config))
+        nt_part_take_checkpoint(next);
+    free(capture->closing_rundown);
+    capture->closing_rundown = nt_checkpoint_path(next->path);
+    old->ending = (nt_part_ending){
+        .tally = *nt_flow_file_tally(capture->flow),
+        .reason = "the process gave no rundown when the file was rotated",
+        .closing_rundown = capture->closing_rundown,
+    };
+    next->holds++;
+    capture->closing = old;
+    capture->part = next;
+    capture->marked_up_to = 0;
+    nt_flow_begin_file(capture->flow);
+    nt_capture_wake(capture);
+}
+
+static void rotate_if_due(void *owner)
+{
+    nt_capture *capture = owner;
+    const nt_tally *file = nt_flow_file_tally(capture->flow);
+    uint64_t limit = capture->recorder->config->rotate_size;
+
+    if ((capture->rotation_due || (limit && file->bytes >= limit)) && file->events &&
+        !capture->closing && capture->tap->state == NT_STATE_STREAMING &&
+        !nt_flow_session_tally(capture->flow)->rundown_begun && !nt_flow_fault(capture->flow))
+        rotate(capture);
+}
+
+static void on_rotation_time(void *owner)
+{
+    nt_capture *capture = owner;
+
+    capture->rotation_due = true;
+    nt_capture_wake(capture);
+}
+
+/* The room on the disk, in halves of the reserve: 2 or more is plenty. */
+static uint64_t room_left(const nt_spool_status *spool)
+{
+    uint64_t half_reserve = NT_MIN(DISK_RESERVE, spool->capacity / 4) / 2;
+    uint64_t unwritten = spool->accepted - spool->written;
+
+    return half_reserve ? (spool->available - NT_MIN(spool->available, unwritten)) / half_reserve
+                        : 2;
+}
+
+static void on_output(void *owner, const void *bytes, size_t length)
+{
+    nt_capture *capture = owner;
+    nt_recorder *recorder = capture->recorder;
+    const nt_spool_status *spool = nt_spool_status_of(capture->part->spool);
+
+    /* A backlog that would fill the disk is dropped, to leave room for the names. */
+    if (!room_left(spool) && !nt_flow_session_tally(capture->flow)->rundown_begun)
+        capture->out_of_room = true;
+    if (capture->out_of_room)
+        return;
+    nt_spool_write(capture->part->spool, bytes, length);
+    if (capture->has_marks)
+        capture->marked_up_to = spool->accepted;
+    recorder->bytes += length;
+    if (recorder->config->max_size && recorder->bytes >= recorder->config->max_size)
+        nt_recorder_stop(recorder, NT_STOP_MAX_SIZE);
+}
+
+static void on_event(void *owner, const nt_event *event)
+{
+    nt_capture *capture = owner;
+
+    nt_event_triggers_see(capture->recorder, &capture->events,
+                          &nt_flow_session_tally(capture->flow)->header, event);
+}
+
+static void on_bytes(void *owner)
+{
+    nt_capture *capture = owner;
+
+    nt_flow_advance(capture->flow);
+    nt_tap_throttle(capture->tap, nt_spool_is_full(capture->part->spool));
+    if (!capture->announced || nt_flow_fault(capture->flow))
+        nt_capture_wake(capture);
+}
+
+/* A late start has missed the methods compiled so far, and counts once the checkpoint has them. */
+static void announce(nt_capture *capture)
+{
+    nt_recorder *recorder = capture->recorder;
+    const nt_trace_header *header = &nt_flow_session_tally(capture->flow)->header;
+    bool streams = capture->tap->state == NT_STATE_STREAMING;
+
+    if (capture->announced || !header->version)
+        return;
+    if (capture->is_late && streams && nt_part_recovers(capture->part) &&
+        !capture->part->checkpoint)
+        nt_part_take_checkpoint(capture->part);
+    if (capture->is_late && streams && !nt_sidecar_is_done(capture->part->checkpoint))
+        return;
+    if (!capture->identity.pid)
+        capture->identity.pid = header->pid;
+    capture->announced = true;
+    nt_recorder_started(recorder);
+    if (!recorder->processes++ || !recorder->launch)
+        nt_note(recorder, "tracing %s (pid %" PRIu64 ") into %s", capture->identity.name,
+                capture->identity.pid, capture->part->path);
+}
+
+static bool is_frozen(const nt_identity *identity)
+{
+    return identity->is_local && nt_process_state_of((uv_pid_t)identity->pid) == NT_PROCESS_FROZEN;
+}
+
+/* Why the tap closed with no rundown, or with nothing at all, to follow "the process ". */
+static char *explain_ending(const nt_capture *capture)
+{
+    const nt_tap *tap = capture->tap;
+    const nt_tally *tally = nt_flow_session_tally(capture->flow);
+
+    if (nt_flow_fault(capture->flow))
+        return nt_format("sent a stream that ntrace cannot read (%s)",
+                         nt_flow_fault(capture->flow));
+    if (capture->out_of_room || nt_spool_status_of(capture->part->spool)->error)
+        return nt_strdup("sent more than could be written to the disk");
+    if (tap->closed_by == NT_ON_REFUSED)
+        return nt_strdup(tap->refusal);
+    if (tally->ended)
+        return nt_strdup("lost part of its rundown; a larger --buffersize would hold it");
+    if (tap->closed_by == NT_ON_STREAM_END)
+        return nt_strdup("ended without a rundown: it crashed or was killed");
+    if (is_frozen(&capture->identity))
+        return nt_strdup("is frozen (stopped by SIGSTOP or a debugger), so it cannot answer");
+    if (tap->accepted_at && !tap->stopped_at)
+        return nt_strdup("was still suspended at start-up");
+    if (tap->closed_by == NT_ON_GIVE_UP)
+        return nt_strdup("had not finished when a second signal ended the wait");
+    if (!tap->accepted_at)
+        return nt_reply_explain(&(nt_reply){.unanswered = UV_ETIMEDOUT});
+    return nt_format("made no progress with the stop for %s (--stop-timeout); it may hang, or "
+                     "another client may be blocking its diagnostic channel",
+                     nt_show_duration(tap->options.stop_timeout).text);
+}
+
+static void close_last_part(nt_capture *capture)
+{
+    char *explanation;
+    nt_error error;
+
+    nt_flow_finish(capture->flow);
+    explanation = explain_ending(capture);
+    capture->reason = nt_format("the process %s", explanation);
+    if (!nt_part_is_used(capture->part)) {
+        nt_fail(&error, NT_E_NO_SESSION, "no trace of %s (pid %" PRIu64 "): it %s",
+                capture->identity.name, capture->identity.pid, explanation);
+        nt_recorder_missed(capture->recorder, &error);
+    }
+    free(explanation);
+    nt_part_close(capture->part, &(nt_part_ending){
+                                     .tally = *nt_flow_file_tally(capture->flow),
+                                     .reason = capture->reason,
+                                     .undecodable = nt_flow_fault(capture->flow) != NULL,
+                                 });
+    /* A runtime that would not serve one session is not waited for again. */
+    if (capture->tap->closed_by == NT_ON_DEADLINE || capture->tap->closed_by == NT_ON_GIVE_UP)
+        nt_capture_give_up(capture);
+}
+
+/* Reports a part that is final, and frees it. */
+static bool retire(nt_capture *capture, nt_part *part)
+{
+    nt_recorder *recorder = capture->recorder;
+    nt_strings *kept = &capture->kept;
+
+    nt_part_advance(part);
+    if (part->state != NT_PART_FINAL)
+        return false;
+    if (nt_part_is_used(part)) {
+        nt_outcome_add(recorder, part);
+        nt_strings_add(kept, part->path);
+    }
+    if (recorder->config->keep && kept->count > recorder->config->keep) {
+        nt_outcome_delete_trace(recorder, kept->items[0]);
+        free(kept->items[0]);
+        memmove(kept->items, kept->items + 1, kept->count-- * sizeof(*kept->items));
+    }
+    nt_part_free(part);
+    return true;
+}
+
+static void review_closing(nt_capture *capture)
+{
+    nt_part *closing = capture->closing;
+
+    if (closing->state == NT_PART_OPEN && nt_sidecar_is_done(capture->part->checkpoint))
+        nt_part_close(closing, &closing->ending);
+    if (retire(capture, closing)) {
+        capture->closing = NULL;
+        capture->part->holds--;
+    }
+}
+
+static void review_open(nt_capture *capture)
+{
+    const nt_spool_status *spool = nt_spool_status_of(capture->part->spool);
+    uint64_t checkpoint_size = nt_sidecar_size(capture->part->checkpoint);
+
+    /* Our stop waits its turn behind a checkpoint's rundown. */
+    if (checkpoint_size != capture->checkpoint_size)
+        nt_tap_cue(capture->tap, NT_ON_PROGRESS);
+    capture->checkpoint_size = checkpoint_size;
+    capture->has_marks = nt_flow_holds_marks(capture->flow);
+    nt_tap_throttle(capture->tap, nt_spool_is_full(capture->part->spool));
+    announce(capture);
+    if (spool->error || room_left(spool) < 2)
+        nt_recorder_stop(capture->recorder, NT_STOP_DISK);
+    if (nt_flow_fault(capture->flow))
+        nt_capture_stop(capture);
+    rotate_if_due(capture);
+    if (capture->tap->state == NT_STATE_CLOSED)
+        close_last_part(capture);
+}
+
+static void review(void *owner)
+{
+    nt_capture *capture = owner;
+
+    if (capture->closing)
+        review_closing(capture);
+    if (capture->part && capture->part->state == NT_PART_OPEN)
+        review_open(capture);
+    if (capture->part && retire(capture, capture->part))
+        capture->part = NULL;
+    nt_recorder_wake(capture->recorder);
+}
+
+static void on_perf_map_reply(void *owner, const nt_reply *reply)
+{
+    if (!reply->ok && !reply->unanswered)
+        nt_warning(owner, "--perf-map: a running process can start one only on .NET 8 or later, "
+                          "and not on Windows");
+}
+
+/* After the part has asked for the names session, so that no method comes before its name. */
+static void start_session(nt_capture *capture)
+{
+    nt_recorder *recorder = capture->recorder;
+    const nt_record_config *config = recorder->config;
+    nt_tap_options tap = {config->spec, config->connect_timeout, config->stop_timeout,
+                          on_bytes,     nt_capture_wake,         capture};
+    nt_flow_options flow = {on_output, nt_events_are_watched(config) ? on_event : NULL,
+                            rotate_if_due, capture, nt_config_rotates(config)};
+
+    capture->tap = nt_tap_open(capture->runtime, &tap);
+    capture->flow = nt_flow_new(capture->tap, &flow);
+    if (!config->no_resume)
+        nt_runtime_ask(capture->runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
+    if (config->perf_map && !config->command)
+        nt_runtime_ask(capture->runtime, &(nt_ask){NT_ASK_PERF_MAP}, on_perf_map_reply, recorder);
+}
+
+nt_capture *nt_capture_start(nt_recorder *recorder, nt_runtime *runtime, nt_identity identity,
+                             nt_error *error)
+{
+    nt_capture *capture = nt_alloc(1, sizeof(*capture));
+
+    nt_list_add(&recorder->captures, &capture->link);
+    capture->recorder = recorder;
+    capture->identity = identity;
+    capture->runtime = nt_runtime_hold(runtime);
+    capture->is_late = !nt_config_suspends(recorder->config);
+    capture->review = nt_timer_new(&recorder->loop, review, capture);
+    capture->rotation = nt_timer_new(&recorder->loop, on_rotation_time, capture);
+    capture->series = nt_namer_begin(&recorder->namer, &identity);
+    capture->part = open_part(capture, error);
+    if (!capture->part) {
+        nt_capture_free(capture);
+        return NULL;
+    }
+    start_session(capture);
+    return capture;
+}
+
+void nt_capture_free(nt_capture *capture)
+{
+    nt_list_remove(&capture->link);
+    nt_namer_end(&capture->recorder->namer, &capture->series, capture->kept.count);
+    if (capture->flow)
+        nt_flow_free(capture->flow);
+    nt_tap_free(capture->tap);
+    nt_runtime_drop(capture->runtime);
+    nt_timer_free(capture->review);
+    nt_timer_free(capture->rotation);
+    nt_event_state_free(&capture->events);
+    nt_strings_free(&capture->kept);
+    nt_identity_free(&capture->identity);
+    free(capture->closing_rundown);
+    free(capture->reason);
+    free(capture);
+}
+
+void nt_capture_stop(nt_capture *capture)
+{
+    /* Told not to resume it, there is no first byte to wait for. */
+    bool stays_suspended =
+        capture->recorder->config->no_resume && capture->tap->state < NT_STATE_STREAMING;
+
+    nt_tap_cue(capture->tap, stays_suspended ? NT_ON_GIVE_UP : NT_ON_STOP);
+    nt_capture_wake(capture);
+}
+
+void nt_capture_give_up(nt_capture *capture)
+{
+    nt_tap_cue(capture->tap, NT_ON_GIVE_UP);
+    if (capture->closing)
+        nt_part_give_up(capture->closing);
+    if (capture->part)
+        nt_part_give_up(capture->part);
+}
+
+bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time)
+{
+    if (capture->tap->state == NT_STATE_CLOSED)
+        return false;
+    nt_flow_mark(capture->flow, label, time);
+    capture->has_marks = true;
+    return true;
+}
+
+bool nt_capture_has_unwritten_marks(const nt_capture *capture)
+{
+    const nt_spool_status *spool = capture->part ? nt_spool_status_of(capture->part->spool) : NULL;
+
+    return spool && !spool->error &&
+           (nt_flow_holds_marks(capture->flow) || spool->written < capture->marked_up_to);
+}

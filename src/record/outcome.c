@@ -1,0 +1,267 @@
+/* What the user is told: notes, warnings, the live status and the summary. */
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+#include "ntrace/record/launch.h"
+#include "ntrace/record/service.h"
+
+enum {
+    SCHEMA = 1,
+    MOST_WARNINGS = 50
+};
+
+NT_PRINTF(3, 0)
+static void tell(nt_recorder *recorder, const char *type, const char *format, va_list args)
+{
+    bool is_warning = strcmp(type, "warning") == 0;
+    cJSON *message;
+    nt_buf text = {0}, line = {0};
+
+    if (is_warning && cJSON_GetArraySize(recorder->warnings) >= MOST_WARNINGS)
+        return;
+    nt_buf_vprintf(&text, format, args);
+    if (is_warning)
+        cJSON_AddItemToArray(recorder->warnings, cJSON_CreateString(text.data));
+    if (recorder->log >= 0 && !recorder->config->command) {
+        nt_buf_printf(&line, "ntrace: %s", is_warning ? "warning: " : "");
+        nt_buf_add_printable(&line, text.data);
+        nt_buf_putc(&line, '\n');
+        nt_file_write(recorder->log, line.data, line.length, NT_HERE);
+    }
+    message = nt_message_new(type);
+    nt_json_set_text(message, "text", text.data);
+    nt_service_tell_front(recorder->service, message);
+    nt_buf_free(&text);
+    nt_buf_free(&line);
+}
+
+void nt_note(nt_recorder *recorder, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    tell(recorder, "note", format, args);
+    va_end(args);
+}
+
+void nt_warning(nt_recorder *recorder, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    tell(recorder, "warning", format, args);
+    va_end(args);
+}
+
+int nt_outcome_prepare(nt_recorder *recorder, nt_error *error)
+{
+    const nt_record_config *config = recorder->config;
+    uv_stat_t stat;
+    int result;
+
+    if (config->summary) {
+        recorder->summary_path = nt_path_absolute(config->summary);
+        if (!nt_file_stat(recorder->summary_path, &stat) && !nt_is_regular(&stat))
+            return nt_fail(error, NT_E_USAGE, "--summary %s: it must be an ordinary file",
+                           config->summary);
+        if (recorder->namer.file && !strcmp(recorder->namer.file, recorder->summary_path))
+            return nt_fail(error, NT_E_USAGE, "--summary and -o name the same file");
+        if ((result = nt_file_check_writable(recorder->summary_path)) != 0)
+            return nt_fail(error, NT_E_IO, "cannot write the summary to %s: %s", config->summary,
+                           uv_strerror(result));
+    }
+    if (!config->log)
+        return 0;
+    nt_folder_make_parent(config->log);
+    recorder->log = nt_file_open(config->log, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_APPEND);
+    if (recorder->log < 0)
+        return nt_fail(error, NT_E_IO, "cannot write the log to %s: %s", config->log,
+                       uv_strerror(recorder->log));
+    return 0;
+}
+
+cJSON *nt_describe_trace(const nt_identity *identity, const char *path, const char *status,
+                         const nt_tally *tally)
+{
+    cJSON *trace = cJSON_CreateObject();
+
+    nt_json_set_text(trace, "path", path);
+    nt_json_set_count(trace, "pid", identity->pid);
+    nt_json_set_text(trace, "command", identity->command);
+    nt_json_set_text(trace, "status", status);
+    nt_json_set_count(trace, "bytes", tally->bytes);
+    nt_json_set_count(trace, "events", tally->events);
+    nt_json_set_count(trace, "events_lost", tally->lost);
+    return trace;
+}
+
+void nt_outcome_add(nt_recorder *recorder, const nt_part *part)
+{
+    cJSON *trace =
+        nt_describe_trace(part->identity, part->path, nt_status_name(part->status), &part->tally);
+
+    if (part->status != NT_COMPLETE)
+        nt_json_set_text(trace, "reason", part->ending.reason);
+    if (part->error.kind)
+        nt_json_set_text(trace, "error", part->error.text);
+    if (part->converted)
+        nt_json_set_text(trace, "converted", part->converted);
+    if (part->conversion.kind)
+        nt_warning(recorder, "--format: %s", part->conversion.text);
+    if (part->status == NT_RECOVERED && recorder->config->no_recovery)
+        nt_warning(recorder, "%s opens, but --no-recovery left it without method names",
+                   part->path);
+    cJSON_AddItemToArray(recorder->traces, trace);
+    recorder->events += part->tally.events;
+}
+
+static void delete_trace(nt_recorder *recorder, cJSON *trace)
+{
+    const char *path = nt_json_text(trace, "path");
+    uv_stat_t stat;
+
+    if (!nt_file_stat(path, &stat) && nt_is_regular(&stat))
+        nt_file_remove(path);
+    nt_remove_sidecars(path);
+    if (nt_json_member(trace, "converted"))
+        nt_file_remove(nt_json_text(trace, "converted"));
+    cJSON_Delete(cJSON_DetachItemViaPointer(recorder->traces, trace));
+}
+
+void nt_outcome_delete_trace(nt_recorder *recorder, const char *path)
+{
+    cJSON *trace = recorder->traces->child;
+
+    while (trace && strcmp(nt_json_text(trace, "path"), path) != 0)
+        trace = trace->next;
+    if (trace)
+        delete_trace(recorder, trace);
+}
+
+void nt_outcome_delete_all(nt_recorder *recorder)
+{
+    for (; recorder->traces->child; recorder->deleted++)
+        delete_trace(recorder, recorder->traces->child);
+}
+
+static void explain_no_trace(nt_recorder *recorder)
+{
+    const nt_record_config *config = recorder->config;
+    const char *variable = nt_diagnostics_switch(0);
+
+    if (config->only.count || config->no_children)
+        nt_warning(recorder, "no trace: no .NET process fitted %s",
+                   config->no_children ? "--no-children, which leaves only the command itself"
+                                       : "--only");
+    else if (!config->command || config->awaits_device)
+        nt_warning(recorder, "no trace: no .NET process connected");
+    else if (variable)
+        nt_warning(recorder, "no trace: diagnostics are turned off by %s=0; unset it", variable);
+    else
+        nt_warning(recorder, "no trace: the command started no .NET process (5 or later), or one "
+                             "with diagnostics turned off or a cleared environment");
+}
+
+void nt_outcome_add_warnings(nt_recorder *recorder)
+{
+    const nt_providers *providers = &recorder->config->providers;
+
+    if (!recorder->processes && !recorder->missed)
+        explain_no_trace(recorder);
+    for (size_t i = 0; i < providers->count && recorder->processes; i++)
+        if (providers->items[i].by_name && !recorder->heard[i])
+            nt_warning(recorder,
+                       "the provider '%s' sent no events; check its name, keywords and level",
+                       providers->items[i].name);
+}
+
+int nt_outcome_verdict(const nt_recorder *recorder)
+{
+    bool failed = false, flawed = !recorder->processes || recorder->missed;
+    const cJSON *trace;
+
+    cJSON_ArrayForEach (trace, recorder->traces) {
+        const char *status = nt_json_text(trace, "status");
+
+        failed |= !strcmp(status, nt_status_name(NT_TRUNCATED)) || nt_json_member(trace, "error");
+        flawed |=
+            !strcmp(status, nt_status_name(NT_RECOVERED)) || nt_json_count(trace, "events_lost");
+    }
+    return failed || (flawed && recorder->config->strict) ? NT_EXIT_TRACE : NT_EXIT_OK;
+}
+
+cJSON *nt_outcome_summary(const nt_recorder *recorder)
+{
+    const nt_launch *launch = recorder->launch;
+    cJSON *summary = cJSON_CreateObject();
+
+    nt_json_set_count(summary, "schema", SCHEMA);
+    nt_json_set_text(summary, "session", nt_json_text(recorder->entry, "session"));
+    nt_json_set_text(summary, "stop_reason", nt_reason_info_of(recorder->reason).key);
+    nt_json_set(summary, "command_exit_code",
+                launch && launch->exit_code >= 0 ? cJSON_CreateNumber((double)launch->exit_code)
+                                                 : cJSON_CreateNull());
+    nt_json_set_copy(summary, "traces", recorder->traces);
+    nt_json_set_count(summary, "traces_deleted", recorder->deleted);
+    nt_json_set_copy(summary, "warnings", recorder->warnings);
+    return summary;
+}
+
+int nt_outcome_write(nt_recorder *recorder)
+{
+    nt_buf text = {0};
+    cJSON *summary;
+    int result;
+
+    if (!recorder->summary_path)
+        return 0;
+    summary = nt_outcome_summary(recorder);
+    nt_buf_add_json(&text, summary);
+    nt_folder_make_parent(recorder->summary_path);
+    result = nt_file_replace(recorder->summary_path, text.data, text.length);
+    if (result)
+        nt_warning(recorder, "cannot write the summary to %s: %s", recorder->summary_path,
+                   uv_strerror(result));
+    nt_buf_free(&text);
+    cJSON_Delete(summary);
+    return result;
+}
+
+static const char *state_name(const nt_recorder *recorder)
+{
+    if (recorder->phase != NT_PHASE_RECORDING)
+        return recorder->phase == NT_PHASE_STOPPING ? "stopping" : "stopped";
+    return recorder->started_at && !nt_list_empty(&recorder->captures) ? "recording" : "waiting";
+}
+
+cJSON *nt_status_new(const nt_recorder *recorder)
+{
+    cJSON *status = nt_message_new("status"), *traces = cJSON_Duplicate(recorder->traces, true);
+    uint64_t events = recorder->events, rundown = 0, live = 0;
+
+    NT_LIST_EACH (link, &recorder->captures) {
+        const nt_capture *capture = NT_OWNER(link, nt_capture, link);
+        const nt_tally *tally = nt_flow_file_tally(capture->flow);
+
+        if (!capture->part)
+            continue;
+        cJSON_AddItemToArray(
+            traces, nt_describe_trace(&capture->identity, capture->part->path, "recording", tally));
+        events += tally->events;
+        rundown += nt_flow_session_tally(capture->flow)->rundown_events;
+        live++;
+    }
+    nt_json_set_text(status, "session", nt_json_text(recorder->entry, "session"));
+    nt_json_set_text(status, "state", state_name(recorder));
+    nt_json_set_count(status, "recorder_pid", (uint64_t)uv_os_getpid());
+    nt_json_set_count(status, "elapsed_ms",
+                      recorder->started_at ? (uv_hrtime() - recorder->started_at) / NT_MILLISECOND
+                                           : 0);
+    nt_json_set_count(status, "processes", live);
+    nt_json_set_count(status, "bytes", recorder->bytes);
+    nt_json_set_count(status, "events", events);
+    nt_json_set_count(status, "rundown_events", rundown);
+    nt_json_set(status, "traces", traces);
+    return status;
+}

@@ -1,0 +1,104 @@
+#include "ntrace/record/sidecar.h"
+
+#include "ntrace/nettrace/event.h"
+#include "ntrace/record/spool.h"
+
+/* A rundown has to fit in the buffer, which the runtime allocates only as it fills. */
+#define BUFFER_MB 256
+
+/* Methods loaded and unloaded, modules loaded and unloaded, precompiled entry points. */
+static const uint32_t name_events[] = {143, 144, 152, 153, 159};
+
+static const nt_provider names_provider = {
+    .name = NT_RUNTIME_PROVIDER,
+    .keywords = NT_KEYWORD_JIT | NT_KEYWORD_LOADER | NT_KEYWORD_PRECOMPILED,
+    .level = NT_LEVEL_VERBOSE,
+    .only_ids = name_events,
+    .only_id_count = NT_COUNT(name_events),
+};
+
+/* A session needs a provider, and this one does not exist. */
+static const nt_provider silent_provider = {.name = "ntrace-checkpoint", .level = 1};
+
+static const nt_session_spec specs[] = {
+    [NT_SIDECAR_NAMES] = {&names_provider, 1, BUFFER_MB, 0, true},
+    [NT_SIDECAR_CHECKPOINT] = {&silent_provider, 1, BUFFER_MB, NT_USUAL_RUNDOWN, true},
+};
+
+struct nt_sidecar {
+    nt_sidecar_kind kind;
+    nt_tap *tap;
+    nt_spool *spool;
+    nt_callback *changed;
+    void *owner;
+};
+
+static void on_change(void *owner)
+{
+    nt_sidecar *sidecar = owner;
+
+    nt_tap_throttle(sidecar->tap, nt_spool_is_full(sidecar->spool));
+    if (sidecar->tap->state == NT_STATE_CLOSED)
+        nt_spool_drain(sidecar->spool, sidecar->tap->options.stop_timeout);
+    sidecar->changed(sidecar->owner);
+}
+
+static void on_bytes(void *owner)
+{
+    nt_sidecar *sidecar = owner;
+    nt_tap *tap = sidecar->tap;
+
+    nt_spool_write(sidecar->spool, tap->input.data, tap->input.length);
+    nt_buf_resize(&tap->input, 0);
+    if (sidecar->kind == NT_SIDECAR_CHECKPOINT) {
+        nt_tap_cue(tap, NT_ON_STOP);
+        nt_tap_cue(tap, NT_ON_PROGRESS);
+    }
+    on_change(sidecar);
+}
+
+nt_sidecar *nt_sidecar_open(nt_runtime *runtime, nt_sidecar_kind kind, const char *path,
+                            const nt_record_config *config, nt_callback *changed, void *owner)
+{
+    nt_sidecar *sidecar = nt_alloc(1, sizeof(*sidecar));
+    nt_tap_options options = {
+        .spec = specs[kind],
+        .connect_timeout = config->connect_timeout,
+        .stop_timeout = config->stop_timeout,
+        .received = on_bytes,
+        .closed = on_change,
+        .owner = sidecar,
+    };
+
+    sidecar->kind = kind;
+    sidecar->tap = nt_tap_open(runtime, &options);
+    sidecar->spool = nt_spool_new(nt_runtime_loop(runtime), path, on_change, sidecar);
+    sidecar->changed = changed;
+    sidecar->owner = owner;
+    return sidecar;
+}
+
+void nt_sidecar_cue(nt_sidecar *sidecar, nt_cue cue)
+{
+    if (sidecar)
+        nt_tap_cue(sidecar->tap, cue);
+}
+
+bool nt_sidecar_is_done(const nt_sidecar *sidecar)
+{
+    return !sidecar || (sidecar->tap->state == NT_STATE_CLOSED && nt_spool_is_idle(sidecar->spool));
+}
+
+uint64_t nt_sidecar_size(const nt_sidecar *sidecar)
+{
+    return sidecar ? nt_spool_status_of(sidecar->spool)->accepted : 0;
+}
+
+void nt_sidecar_free(nt_sidecar *sidecar)
+{
+    if (!sidecar)
+        return;
+    nt_tap_free(sidecar->tap);
+    nt_spool_free(sidecar->spool);
+    free(sidecar);
+}

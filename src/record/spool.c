@@ -1,0 +1,184 @@
+#include "ntrace/record/spool.h"
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+
+#define BATCH (256 * NT_KB)
+#define GATHER_TIME (10 * NT_MILLISECOND)
+#define MOST_BACKLOG (512 * NT_KB)
+
+/* A runtime cannot exit while its stream is unread, so even a hung disk gets only so long. */
+#define PATIENCE (30 * NT_SECOND)
+
+struct nt_spool {
+    uv_loop_t *loop;
+    nt_spool_status status;
+    nt_buf filling;
+    nt_timer *timer; /* gathers small writes, or times the one under way */
+    uint64_t patience;
+    bool working, draining;
+    nt_callback *changed; /* NULL once the owner has let go */
+    void *owner;
+
+    /* The worker's, while `working`. */
+    uv_work_t work;
+    char *path;
+    uv_file file;
+    nt_buf writing;
+    nt_spool_status outcome;
+};
+
+static int open_file(nt_spool *spool)
+{
+    uv_stat_t stat;
+
+    spool->file = nt_file_open(spool->path, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_TRUNC);
+    if (spool->file < 0)
+        return spool->file;
+    spool->outcome.opened = true;
+    spool->outcome.special = !nt_file_fstat(spool->file, &stat) && !nt_is_regular(&stat);
+    if (!spool->outcome.special)
+        nt_file_lock(spool->file, false);
+    return 0;
+}
+
+static void write_batch(uv_work_t *work)
+{
+    nt_spool *spool = NT_OWNER(work, nt_spool, work);
+    nt_spool_status *outcome = &spool->outcome;
+
+    if (!outcome->opened)
+        outcome->error = open_file(spool);
+    if (!outcome->error)
+        outcome->error =
+            nt_file_write(spool->file, spool->writing.data, spool->writing.length, NT_HERE);
+    if (!outcome->error)
+        outcome->written += spool->writing.length;
+    if (!outcome->special)
+        nt_folder_space(spool->path, &outcome->available, &outcome->capacity);
+}
+
+static void destroy(nt_spool *spool)
+{
+    if (spool->file >= 0)
+        nt_file_close(spool->file);
+    nt_buf_free(&spool->filling);
+    nt_buf_free(&spool->writing);
+    free(spool->path);
+    free(spool);
+}
+
+static void schedule(nt_spool *spool);
+
+static void on_written(uv_work_t *work, int status)
+{
+    nt_spool *spool = NT_OWNER(work, nt_spool, work);
+
+    (void)status;
+    spool->working = false;
+    if (!spool->changed) {
+        destroy(spool);
+        return;
+    }
+    if (spool->status.error)
+        return;
+    spool->outcome.accepted = spool->status.accepted;
+    spool->status = spool->outcome;
+    nt_timer_stop(spool->timer);
+    schedule(spool);
+    spool->changed(spool->owner);
+}
+
+static void start_batch(nt_spool *spool)
+{
+    nt_buf spare = spool->writing;
+
+    spool->writing = spool->filling;
+    spool->filling = spare;
+    nt_buf_resize(&spool->filling, 0);
+    spool->working = true;
+    nt_timer_start(spool->timer, spool->patience);
+    uv_queue_work(spool->loop, &spool->work, write_batch, on_written);
+}
+
+static void schedule(nt_spool *spool)
+{
+    if (spool->working || spool->status.error || !spool->filling.length)
+        return;
+    if (spool->draining || spool->filling.length >= BATCH)
+        start_batch(spool);
+    else if (!nt_timer_is_running(spool->timer))
+        nt_timer_start(spool->timer, GATHER_TIME);
+}
+
+static void on_timer(void *owner)
+{
+    nt_spool *spool = owner;
+
+    if (spool->working) {
+        spool->status.error = UV_ETIMEDOUT;
+        spool->changed(spool->owner);
+    } else {
+        start_batch(spool);
+    }
+}
+
+nt_spool *nt_spool_new(uv_loop_t *loop, const char *path, nt_callback *changed, void *owner)
+{
+    nt_spool *spool = nt_alloc(1, sizeof(*spool));
+    uv_stat_t stat;
+
+    spool->loop = loop;
+    spool->path = nt_strdup(path);
+    spool->file = -1;
+    spool->timer = nt_timer_new(loop, on_timer, spool);
+    spool->patience = PATIENCE;
+    spool->changed = changed;
+    spool->owner = owner;
+    spool->status.special = !nt_file_stat(path, &stat) && !nt_is_regular(&stat);
+    return spool;
+}
+
+void nt_spool_free(nt_spool *spool)
+{
+    if (!spool)
+        return;
+    nt_timer_free(spool->timer);
+    spool->changed = NULL;
+    if (!spool->working)
+        destroy(spool);
+}
+
+void nt_spool_write(nt_spool *spool, const void *bytes, size_t length)
+{
+    spool->status.accepted += length;
+    if (!spool->status.error)
+        nt_buf_add(&spool->filling, bytes, length);
+    schedule(spool);
+}
+
+void nt_spool_drain(nt_spool *spool, uint64_t patience)
+{
+    if (spool->draining)
+        return;
+    spool->draining = true;
+    spool->patience = NT_MAX(patience, NT_SECOND);
+    if (spool->working && !spool->status.error)
+        nt_timer_start(spool->timer, spool->patience);
+    schedule(spool);
+}
+
+const nt_spool_status *nt_spool_status_of(const nt_spool *spool)
+{
+    return &spool->status;
+}
+
+bool nt_spool_is_full(const nt_spool *spool)
+{
+    return !spool->status.error && spool->filling.length >= MOST_BACKLOG;
+}
+
+bool nt_spool_is_idle(const nt_spool *spool)
+{
+    return spool->status.error || spool->status.written == spool->status.accepted;
+}
