@@ -127,11 +127,28 @@ static int convert_file(convert_settings *s, const char *trace)
     return result ? nt_complain(&error) : NT_EXIT_OK;
 }
 
-int nt_convert_beside(const char *trace, int format)
+int nt_convert_beside(const char *trace, int format, char **output, nt_error *error)
 {
-    if (format <= NT_FORMAT_NETTRACE)
-        return NT_EXIT_OK;
-    return convert_file(&(convert_settings){.format = format}, trace);
+    char *path = output_path(trace, NULL, &formats[format]);
+    nt_analysis analysis = {0};
+    nt_sink sink;
+    int result = nt_sink_open(&sink, path, error);
+
+    sink.ignores_signals = true;
+    if (!result && nt_same_file(trace, path))
+        result = nt_fail(error, NT_E_USAGE, "the output would replace the trace %s", trace);
+    if (!result)
+        result = nt_export(formats[format].exporter, &(nt_query){.path = trace}, &sink, &analysis,
+                           error);
+    if (!result)
+        result = nt_sink_commit(&sink, error);
+    nt_analysis_free(&analysis);
+    nt_sink_free(&sink);
+    if (result)
+        free(path);
+    else
+        *output = path;
+    return result;
 }
 
 static int run(void *settings, const nt_words *words)

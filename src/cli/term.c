@@ -6,11 +6,15 @@
 #include "ntrace/os/self.h"
 
 #define ERASE_LINE "\r\033[K"
+#define ERASE_BOTTOM "\033[999;1H\033[K"
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
 
 /* A process has one terminal, so this is the one place with state of its own. */
 static struct {
     bool quiet;
     bool live;
+    bool pinned;
     int stdout_error;
 } term;
 
@@ -88,15 +92,20 @@ NT_PRINTF(1, 2) static void say_error(const char *format, ...)
     va_end(args);
 }
 
+int nt_complain_with(int exit_code, const char *text)
+{
+    say_error("%s", text);
+    return exit_code;
+}
+
 int nt_complain(const nt_error *error)
 {
-    say_error("%s", error->text);
-    return nt_error_exit_code(error);
+    return nt_complain_with(nt_error_exit_code(error), error->text);
 }
 
 bool nt_live_shows(void)
 {
-    return !term.quiet && nt_terminal_width(2) > 0;
+    return !term.quiet && nt_terminal_width(2) > 0 && !nt_in_background(2);
 }
 
 /* A line that wrapped could not be erased. A byte never takes more than one column. */
@@ -109,28 +118,49 @@ static void cut_to(nt_buf *line, size_t length)
     nt_buf_resize(line, length);
 }
 
+void nt_live_pin(void)
+{
+    term.pinned = true;
+}
+
+/* Fences the bottom row off from scrolling, as apt does, and leaves the cursor where it was. */
+static void add_pinned(nt_buf *out, const char *text)
+{
+    int rows = nt_terminal_height(2);
+
+    if (rows < 4)
+        return;
+    if (!term.live)
+        nt_buf_puts(out, "\033D\033[A"); /* scrolls if the cursor is on that row */
+    nt_buf_printf(out, SAVE_CURSOR "\033[1;%dr" ERASE_BOTTOM "%s" RESTORE_CURSOR, rows - 1, text);
+}
+
 void nt_live(const char *format, ...)
 {
-    nt_buf line = {0};
+    nt_buf text = {0}, out = {0};
     va_list args;
 
     if (!nt_live_shows())
         return;
-    nt_buf_puts(&line, ERASE_LINE);
     va_start(args, format);
-    add_printable(&line, format, args);
+    add_printable(&text, format, args);
     va_end(args);
-    cut_to(&line, strlen(ERASE_LINE) + (size_t)nt_terminal_width(2) - 1);
-    /* With the cursor at the left edge, a line from a launched command starts where it should. */
-    nt_buf_putc(&line, '\r');
-    to_stderr(&line);
-    term.live = true;
+    cut_to(&text, (size_t)nt_terminal_width(2) - 1);
+    if (term.pinned)
+        add_pinned(&out, nt_buf_text(&text));
+    else
+        nt_buf_printf(&out, ERASE_LINE "%s", nt_buf_text(&text));
+    nt_buf_free(&text);
+    term.live |= out.length > 0;
+    to_stderr(&out);
 }
 
 void nt_live_clear(void)
 {
+    const char *codes = term.pinned ? SAVE_CURSOR "\033[r" ERASE_BOTTOM RESTORE_CURSOR : ERASE_LINE;
+
     if (term.live)
-        nt_terminal_write(2, ERASE_LINE, strlen(ERASE_LINE));
+        nt_terminal_write(2, codes, strlen(codes));
     term.live = false;
 }
 

@@ -109,7 +109,8 @@ static int create_file(nt_sink *sink)
     if (!nt_file_stat(sink->path, &stat) && !nt_is_regular(&stat)) {
         file->descriptor = nt_file_open(sink->path, UV_FS_O_WRONLY);
     } else {
-        watch_signals(file);
+        if (!sink->ignores_signals)
+            watch_signals(file);
         file->target = resolved(sink->path);
         file->temporary = nt_path_temporary(file->target);
         file->descriptor =

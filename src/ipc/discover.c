@@ -37,7 +37,8 @@ static char *tidied(char *name)
 
 static bool is_assembly(const char *argument)
 {
-    return argument[0] != '-' && (nt_has_suffix(argument, ".dll") || nt_has_suffix(argument, ".exe"));
+    return argument[0] != '-' &&
+           (nt_has_suffix(argument, ".dll") || nt_has_suffix(argument, ".exe"));
 }
 
 /* `dotnet [exec] [--option VALUE]... APP.dll`, or one of the SDK's: `dotnet build`. */
@@ -69,8 +70,8 @@ bool nt_identify_process(uv_pid_t pid, nt_identity *identity)
 
     if (found) {
         nt_buf_add_words(&command, &arguments);
-        *identity = (nt_identity){(uint64_t)pid, true, nt_entry_name(&arguments),
-                                  nt_buf_detach(&command)};
+        *identity =
+            (nt_identity){(uint64_t)pid, true, nt_entry_name(&arguments), nt_buf_detach(&command)};
     }
     nt_strings_free(&arguments);
     return found;

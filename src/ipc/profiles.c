@@ -9,16 +9,16 @@
 
 #define SQL_CLIENT "SqlClientDiagnosticListener/System.Data.SqlClient."
 #define EF_CORE "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command."
-#define COMMAND_FIELDS                                                                       \
-    "Command.Connection.ServerVersion;Command.CommandTimeout;Command.CommandType;"           \
-    "Command.Connection.ConnectionString;Command.Connection.Database;"                       \
+#define COMMAND_FIELDS                                                             \
+    "Command.Connection.ServerVersion;Command.CommandTimeout;Command.CommandType;" \
+    "Command.Connection.ConnectionString;Command.Connection.Database;"             \
     "Command.Connection.DataSource;Command.Connection.PacketSize"
-#define DATABASE_FILTER                                                                          \
-    "FilterAndPayloadSpecs=\"" SQL_CLIENT "WriteCommandBefore@Activity1Start:-Command;"          \
-    "Command.CommandText;ConnectionId;Operation;" COMMAND_FIELDS "\r\n" SQL_CLIENT               \
-    "WriteCommandAfter@Activity1Stop:\r\n" EF_CORE "CommandExecuting@Activity2Start:"            \
-    "-Command.CommandText;Command;ConnectionId;IsAsync;Command.Connection.ClientConnectionId;"   \
-    COMMAND_FIELDS "\r\n" EF_CORE "CommandExecuted@Activity2Stop:\""
+#define DATABASE_FILTER                                                                 \
+    "FilterAndPayloadSpecs=\"" SQL_CLIENT "WriteCommandBefore@Activity1Start:-Command;" \
+    "Command.CommandText;ConnectionId;Operation;" COMMAND_FIELDS "\r\n" SQL_CLIENT      \
+    "WriteCommandAfter@Activity1Stop:\r\n" EF_CORE "CommandExecuting@Activity2Start:"   \
+    "-Command.CommandText;Command;ConnectionId;IsAsync;Command.Connection."             \
+    "ClientConnectionId;" COMMAND_FIELDS "\r\n" EF_CORE "CommandExecuted@Activity2Stop:\""
 
 const nt_provider_profile nt_provider_profiles[] = {
     {"dotnet-common",
@@ -54,18 +54,48 @@ static const struct {
     const char *name;
     int bit;
 } clr_events[] = {
-    {"gc", 0}, {"gchandle", 1}, {"fusion", 2}, {"assemblyloader", 2}, {"loader", 3}, {"jit", 4},
-    {"ngen", 5}, {"startenumeration", 6}, {"endenumeration", 7}, {"security", 10},
-    {"appdomainresourcemanagement", 11}, {"jittracing", 12}, {"interop", 13}, {"contention", 14},
-    {"exception", 15}, {"threading", 16}, {"jittedmethodiltonativemap", 17},
-    {"overrideandsuppressngenevents", 18}, {"type", 19}, {"gcheapdump", 20},
-    {"gcsampledobjectallocationhigh", 21}, {"gcheapsurvivalandmovement", 22},
-    {"gcheapcollect", 23}, {"managedheapcollect", 23}, {"managedheadcollect", 23} /* sic */,
-    {"gcheapandtypenames", 24}, {"gcsampledobjectallocationlow", 25}, {"perftrack", 29},
-    {"stack", 30}, {"threadtransfer", 31}, {"debugger", 32}, {"monitoring", 33},
-    {"codesymbols", 34}, {"eventsource", 35}, {"compilation", 36}, {"compilationdiagnostic", 37},
-    {"methoddiagnostic", 38}, {"typediagnostic", 39}, {"jitinstrumentationdata", 40},
-    {"profiler", 41}, {"waithandle", 42}, {"allocationsampling", 43},
+    {"gc", 0},
+    {"gchandle", 1},
+    {"fusion", 2},
+    {"assemblyloader", 2},
+    {"loader", 3},
+    {"jit", 4},
+    {"ngen", 5},
+    {"startenumeration", 6},
+    {"endenumeration", 7},
+    {"security", 10},
+    {"appdomainresourcemanagement", 11},
+    {"jittracing", 12},
+    {"interop", 13},
+    {"contention", 14},
+    {"exception", 15},
+    {"threading", 16},
+    {"jittedmethodiltonativemap", 17},
+    {"overrideandsuppressngenevents", 18},
+    {"type", 19},
+    {"gcheapdump", 20},
+    {"gcsampledobjectallocationhigh", 21},
+    {"gcheapsurvivalandmovement", 22},
+    {"gcheapcollect", 23},
+    {"managedheapcollect", 23},
+    {"managedheadcollect", 23} /* sic */,
+    {"gcheapandtypenames", 24},
+    {"gcsampledobjectallocationlow", 25},
+    {"perftrack", 29},
+    {"stack", 30},
+    {"threadtransfer", 31},
+    {"debugger", 32},
+    {"monitoring", 33},
+    {"codesymbols", 34},
+    {"eventsource", 35},
+    {"compilation", 36},
+    {"compilationdiagnostic", 37},
+    {"methoddiagnostic", 38},
+    {"typediagnostic", 39},
+    {"jitinstrumentationdata", 40},
+    {"profiler", 41},
+    {"waithandle", 42},
+    {"allocationsampling", 43},
 };
 
 static int add_profile(nt_providers *list, const char *name, nt_error *error)
@@ -76,7 +106,8 @@ static int add_profile(nt_providers *list, const char *name, nt_error *error)
     for (; profile->name && !nt_same_word(profile->name, name); profile++)
         nt_guess_offer(&guess, profile->name);
     if (!profile->name && guess.best)
-        return nt_fail(error, NT_E_USAGE, "unknown profile '%s'; did you mean %s?", name, guess.best);
+        return nt_fail(error, NT_E_USAGE, "unknown profile '%s'; did you mean %s?", name,
+                       guess.best);
     if (!profile->name)
         return nt_fail(error, NT_E_USAGE, "unknown profile '%s'; see `ntrace list-profiles`", name);
     list->rundown_keywords |= profile->rundown_keywords;
@@ -101,7 +132,8 @@ static int add_keyword(const char *name, uint64_t *keywords, nt_error *error)
         return nt_fail(error, NT_E_USAGE, "--clrevents: unknown event '%s'; did you mean %s?", name,
                        guess.best);
     return nt_fail(error, NT_E_USAGE,
-                   "--clrevents: unknown event '%s'; join names with +, as in gc+exception+jit", name);
+                   "--clrevents: unknown event '%s'; join names with +, as in gc+exception+jit",
+                   name);
 }
 
 static int add_clr_events(nt_providers *list, const nt_strings *names, const char *level,
@@ -118,7 +150,8 @@ static int add_clr_events(nt_providers *list, const nt_strings *names, const cha
     if (!names->count)
         warning = level ? "--clreventlevel has no effect without --clrevents" : NULL;
     else if (nt_providers_find(list, provider.name))
-        warning = "--clrevents is ignored, because --providers or --profile sets " NT_RUNTIME_PROVIDER;
+        warning =
+            "--clrevents is ignored, because --providers or --profile sets " NT_RUNTIME_PROVIDER;
     else
         nt_providers_require(list, &provider);
     if (warning)

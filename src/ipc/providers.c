@@ -204,14 +204,16 @@ int nt_providers_parse(nt_providers *list, const char *text, nt_error *error)
     int result = 0;
 
     if (strlen(text) > UINT16_MAX)
-        return nt_fail(error, NT_E_LIMIT, "the providers are longer than a runtime accepts (64 KB)");
+        return nt_fail(error, NT_E_LIMIT,
+                       "the providers are longer than a runtime accepts (64 KB)");
     if (has_open_quote(text))
         return nt_fail(error, NT_E_USAGE, "a quote is not closed in the providers '%s'", text);
     nt_strings_split(&entries, text, ',');
     for (size_t i = 0; i < entries.count && !result; i++) {
         const char *entry = entries.items[i];
 
-        if ((provider.arguments && !strchr(entry, ':')) || strcspn(entry, "=;") < strcspn(entry, ":"))
+        if ((provider.arguments && !strchr(entry, ':')) ||
+            strcspn(entry, "=;") < strcspn(entry, ":"))
             nt_strings_adopt(&list->warnings,
                              nt_format("'%s' is taken as a provider, but looks like a fragment of "
                                        "a value whose double quotes the shell took away",

@@ -228,13 +228,15 @@ char *nt_reply_explain(const nt_reply *reply)
 {
     switch (reply->unanswered) {
     case 0:
-        return nt_format("refused: %s (0x%08" PRIX32 ")", nt_wire_explain(reply->code), reply->code);
+        return nt_format("refused: %s (0x%08" PRIX32 ")", nt_wire_explain(reply->code),
+                         reply->code);
     case UV_EOF:
     case UV_EPIPE:
     case UV_ECONNRESET:
         return nt_strdup("closed the connection without a reply; it may have just exited");
     case UV_ETIMEDOUT:
-        return nt_strdup("did not answer in time: it may be frozen, or another client may be blocking its diagnostic channel");
+        return nt_strdup("did not answer in time: it may be frozen, or another client may be "
+                         "blocking its diagnostic channel");
     case UV_EPROTO:
         return nt_strdup("did not answer as a .NET runtime does");
     case UV_EACCES:

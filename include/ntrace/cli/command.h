@@ -69,12 +69,23 @@ extern const nt_command *const nt_commands[];
 
 /* clang-format off */
 #define NT_COMMANDS(X) \
+    X(collect) \
+    X(stop) \
+    X(wait) \
+    X(env) \
+    X(sessions) \
+    X(mark) \
+    X(snapshot) \
+    X(ps) \
+    X(list_profiles) \
     X(verify) \
     X(repair) \
     X(convert) \
     X(report) \
     X(events) \
-    X(help)
+    X(help) \
+    X(recorder) \
+    X(guard)
 /* clang-format on */
 
 #define NT_DECLARE_COMMAND(name) extern const nt_command nt_##name##_command;

@@ -2,6 +2,8 @@
 #ifndef NT_CLI_CONVERT_H
 #define NT_CLI_CONVERT_H
 
+#include "ntrace/base/error.h"
+
 /* For an NT_OPT_CHOICE, which then gives an nt_trace_format. */
 #define NT_FORMAT_CHOICES "nettrace|speedscope|chromium|folded|pprof"
 
@@ -14,9 +16,9 @@ typedef enum {
 } nt_trace_format;
 
 /*
- * Converts a finished trace to a file beside it, named as dotnet-trace would, and says so or why
- * not. Does nothing for NT_FORMAT_NETTRACE or 0. Blocks, and returns an exit code.
+ * Converts a finished trace to a file beside it, named as dotnet-trace would; `format` is not
+ * NT_FORMAT_NETTRACE. Prints nothing, and may run on any thread. The caller frees `output`.
  */
-int nt_convert_beside(const char *trace, int format);
+int nt_convert_beside(const char *trace, int format, char **output, nt_error *error);
 
 #endif

@@ -17,11 +17,15 @@ void nt_warn(const char *format, ...) NT_PRINTF(1, 2);
 
 /* Prints the error, and returns its exit code. */
 int nt_complain(const nt_error *error);
+int nt_complain_with(int exit_code, const char *text);
 
 /* The live line: redrawn in place on a terminal, and never shown elsewhere. */
 bool nt_live_shows(void);
 void nt_live(const char *format, ...) NT_PRINTF(1, 2);
 void nt_live_clear(void);
+
+/* From now on it has the bottom row to itself, so that another program can write above it. */
+void nt_live_pin(void);
 
 /* Whether colour suits descriptor 1 or 2: it is a terminal, and NO_COLOR is not set. */
 bool nt_term_has_colour(int descriptor);

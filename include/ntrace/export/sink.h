@@ -14,6 +14,7 @@ typedef struct {
     char *path;  /* NULL for stdout */
     struct nt_sink_file *file;
     struct z_stream_s *gzip;
+    bool ignores_signals; /* for a process that has its own use for them; set it after opening */
 } nt_sink;
 
 /* `-` is stdout. Checks that the path can be written, and creates nothing but its folders yet. */

@@ -6,10 +6,10 @@
 #include "ntrace/os/process.h"
 
 typedef struct {
-    uint64_t pid;      /* ours for it where known, else its own */
-    bool is_local;     /* `pid` is ours for it */
-    char *name;        /* its entry assembly; fit to be part of a file name */
-    char *command;     /* for people to read */
+    uint64_t pid;  /* ours for it where known, else its own */
+    bool is_local; /* `pid` is ours for it */
+    char *name;    /* its entry assembly; fit to be part of a file name */
+    char *command; /* for people to read */
 } nt_identity;
 
 /* From the system's list of processes. False, with nothing to free, if it is not there. */

@@ -1,0 +1,44 @@
+/* What the commands that talk to sessions share. */
+#ifndef NT_CLI_SESSION_H
+#define NT_CLI_SESSION_H
+
+#include "ntrace/cli/command.h"
+#include "ntrace/control/channel.h"
+#include "ntrace/control/registry.h"
+
+typedef struct {
+    bool json;
+} nt_json_settings;
+
+extern const nt_option nt_json_options[];
+
+/* The registry's entry of that session, or with NULL of the only live one. NULL on failure. */
+cJSON *nt_session_find(const char *name, nt_error *error);
+
+/* Like nt_session_find(), for one that is still recording. */
+cJSON *nt_session_find_live(const char *name, nt_error *error);
+
+/* The entries of the live sessions. Warns of any whose recorder died. NULL on failure. */
+cJSON *nt_session_list(nt_error *error);
+
+/*
+ * Sends `request`, which it takes, to each of an array of entries at once. Returns an array of the
+ * replies, with null for a recorder that hung up or, unless `patience` is 0, was too slow.
+ */
+cJSON *nt_session_ask_all(const cJSON *entries, cJSON *request, uint64_t patience);
+
+/* Asks one live session. Returns the reply; or NULL, with an error printed and its `exit_code`. */
+cJSON *nt_session_ask(const char *name, cJSON *request, int *exit_code);
+
+/* Sends `request` to the entries that `is_done` rejects, and puts their outcome in their place. */
+int nt_session_await(cJSON *entries, cJSON *request, bool (*is_done)(const cJSON *entry),
+                     nt_error *error);
+
+/* Says what a summary holds: each file, its status, and what to do next. */
+void nt_say_summary(const cJSON *summary);
+void nt_say_warnings(const cJSON *summary);
+
+/* "12.5s, 1.7 MB, 60,312 events", from a "status" message. The caller frees it. */
+char *nt_status_text(const cJSON *status);
+
+#endif

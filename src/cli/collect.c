@@ -1,0 +1,181 @@
+#include "ntrace/cli/collect.h"
+
+#include "ntrace/base/units.h"
+#include "ntrace/cli/convert.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/control/registry.h"
+
+#define AT(field) offsetof(nt_collect_settings, field)
+#define HEADING(title)                  \
+    {                                   \
+        NT_OPT_HEADING, .help = (title) \
+    }
+
+const nt_collect_settings nt_collect_defaults = {
+    .config = {.kill_after = 5 * NT_SECOND,
+               .stop_timeout = 30 * NT_SECOND,
+               .connect_timeout = 10 * NT_SECOND},
+    .buffer_mb = 256,
+};
+
+const nt_option nt_collect_options[] = {
+    HEADING("What to trace"),
+    {NT_OPT_NUMBER, "--process-id", "-p", "PID", AT(config.pid), "Attach to this process"},
+    {NT_OPT_TEXT, "--name", "-n", "NAME", AT(config.name),
+     "Attach to the one process with this program or entry assembly"},
+    {NT_OPT_TEXT, "--diagnostic-port", "--dport", "ADDRESS", AT(port),
+     "Listen for runtimes on a socket path, pipe name or tcp://HOST:PORT; with ADDRESS,connect "
+     "attach to the runtime that listens there"},
+    {NT_OPT_FLAG, "--allow-remote", NULL, NULL, AT(allow_remote),
+     "Permit a TCP address other than loopback; the protocol has no authentication"},
+    {NT_OPT_FLAG, "--once", NULL, NULL, AT(config.once),
+     "End a listening port with its first runtime"},
+    {NT_OPT_LIST, "--only", NULL, "PATTERN", AT(config.only),
+     "Trace only processes whose command line has this text or glob; repeatable"},
+    {NT_OPT_FLAG, "--no-children", NULL, NULL, AT(config.no_children),
+     "Trace only the launched command itself"},
+    {NT_OPT_FLAG, "--no-suspend", NULL, NULL, AT(config.no_suspend),
+     "Let launched processes start without waiting for ntrace; their first milliseconds may be "
+     "missed"},
+    {NT_OPT_SWITCH, "--resume-runtime", NULL, NULL, AT(resume),
+     "With false, leave a runtime that waits at start-up waiting"},
+
+    HEADING("What to record"),
+    {NT_OPT_LIST, "--profile", NULL, "NAME,...", AT(choice.profiles),
+     "Sets of providers; see list-profiles (default dotnet-common,dotnet-sampled-thread-time)"},
+    {NT_OPT_LIST, "--providers", NULL, "LIST", AT(choice.providers),
+     "Name[:keywords[:level[:key=value;...]]], separated by commas"},
+    {NT_OPT_LIST, "--clrevents", NULL, "NAME+...", AT(choice.clr_events),
+     "Runtime events, such as gc+exception+contention"},
+    {NT_OPT_TEXT, "--clreventlevel", NULL, "LEVEL", AT(choice.clr_level),
+     "Their level, from 0 to 5 or by name (default informational)"},
+    {NT_OPT_NUMBER, "--buffersize", NULL, "MB", AT(buffer_mb),
+     "The runtime's buffer; events that overflow it are lost (default 256)"},
+    {NT_OPT_TEXT, "--buffering-mode", NULL, "drop|block", AT(buffering),
+     "What a full buffer does; block needs .NET 11 (default drop)"},
+    {NT_OPT_SWITCH, "--rundown", NULL, NULL, AT(rundown),
+     "Whether the trace ends with the names of all methods (default: by profile)"},
+    {NT_OPT_FLAG, "--no-recovery", NULL, NULL, AT(config.no_recovery),
+     "Do not record the names that a trace needs if its process is killed"},
+    {NT_OPT_TEXT, "--mark-signal", NULL, "SIGNAL", AT(mark_signal),
+     "Put a mark in the traces when ntrace gets this signal, such as USR2 or RTMIN+1"},
+    {NT_OPT_FLAG, "--perf-map", NULL, NULL, AT(config.perf_map),
+     "Have the runtime write /tmp/perf-PID.map, for Linux perf"},
+
+    HEADING("Files"),
+    {NT_OPT_TEXT, "--output", "-o", "FILE|DIR/", AT(config.output),
+     "The first process's trace, or a folder for all (default NAME_DATE_TIME.nettrace)"},
+    {NT_OPT_CHOICE, "--format", NULL, NT_FORMAT_CHOICES, AT(config.format),
+     "Also convert each trace to this"},
+    {NT_OPT_DURATION, "--rotate-time", NULL, "TIME", AT(config.rotate_time),
+     "Begin a new file this often"},
+    {NT_OPT_SIZE, "--rotate-size", NULL, "SIZE", AT(config.rotate_size),
+     "Begin a new file at this size"},
+    {NT_OPT_NUMBER, "--keep", NULL, "N", AT(config.keep),
+     "Keep only the newest N rotated files of each process"},
+    {NT_OPT_CHOICE, "--keep-on", NULL, "always|failure", AT(config.keep_on),
+     "With failure, delete the traces if the command succeeds and no event trigger fired"},
+    {NT_OPT_TEXT, "--summary", NULL, "FILE", AT(config.summary), "Write the outcome here, as JSON"},
+    {NT_OPT_TEXT, "--log", NULL, "FILE", AT(config.log),
+     "Append the command's output here; without a command, ntrace's messages"},
+
+    HEADING("When to stop, besides Ctrl-C, Enter, a signal and `ntrace stop`"),
+    {NT_OPT_DURATION, "--duration", NULL, "TIME", AT(config.duration),
+     "After this long: 30s, 5m, 1h30m or hh:mm:ss"},
+    {NT_OPT_OPTIONAL, "--stop-on-file", NULL, "FILE", AT(config.stop_file),
+     "When this file is created or touched (default ntrace.stop)"},
+    {NT_OPT_TEXT, "--stop-on-event", NULL, "NAME", AT(config.stop_event),
+     "On `ntrace stop --event NAME`, or when the Windows event of that name is set"},
+    {NT_OPT_FLAG, "--stop-on-newline", NULL, NULL, AT(stop_on_newline),
+     "On a newline, whatever stdin is"},
+    {NT_OPT_FLAG, "--no-stdin", NULL, NULL, AT(no_stdin), "Never read stdin"},
+    {NT_OPT_SIZE, "--max-size", NULL, "SIZE", AT(config.max_size),
+     "When this much has been recorded: 64MB, 2GB"},
+    {NT_OPT_OPTIONAL, "--stop-on-exception", NULL, "TYPE", AT(config.events.exception),
+     "When an exception, or one of this type, is thrown"},
+    {NT_OPT_DURATION, "--stop-on-gc-pause", NULL, "TIME", AT(config.events.gc_pause),
+     "When a collection pauses the program this long"},
+    {NT_OPT_TEXT, "--stopping-event-provider-name", NULL, "NAME", AT(config.events.provider),
+     "At the first event of this provider"},
+    {NT_OPT_TEXT, "--stopping-event-event-name", NULL, "NAME", AT(config.events.name),
+     "At its first event of this name, such as Method/JittingStarted"},
+    {NT_OPT_TEXT, "--stopping-event-payload-filter", NULL, "FIELD:VALUE,...", AT(payload_filter),
+     "At the first such event with these values"},
+    {NT_OPT_DURATION, "--stop-delay", NULL, "TIME", AT(config.events.delay),
+     "Record this much longer after an exception, pause or stopping event"},
+
+    HEADING("How to stop"),
+    {NT_OPT_CHOICE, "--on-stop", NULL, "keep|terminate", AT(config.on_stop),
+     "What becomes of a launched command (default: Enter, --duration and --stopping-event-* "
+     "terminate it)"},
+    {NT_OPT_DURATION, "--kill-after", NULL, "TIME", AT(config.kill_after),
+     "Kill a command that outlives its termination this long (default 5s)"},
+    {NT_OPT_DURATION, "--stop-timeout", NULL, "TIME", AT(config.stop_timeout),
+     "Give up on a rundown after this long without progress (default 30s)"},
+    {NT_OPT_DURATION, "--connect-timeout", NULL, "TIME", AT(config.connect_timeout),
+     "Give up on a runtime that takes this long to answer (default 10s)"},
+
+    HEADING("The session"),
+    {NT_OPT_TEXT, "--session", NULL, "NAME", AT(config.session),
+     "Its name, for stop, wait, env, mark and snapshot"},
+    {NT_OPT_FLAG, "--detach", NULL, NULL, AT(config.detach),
+     "Print the session's name and return, once it is recording"},
+    {NT_OPT_FLAG, "--show-child-io", NULL, NULL, AT(show_child_io),
+     "Give the terminal's input to the command; Enter then stops nothing"},
+    {NT_OPT_FLAG, "--strict", NULL, NULL, AT(config.strict),
+     "Exit with 2 on a recovered trace, lost events or no .NET process, even if the command "
+     "passed"},
+    {NT_OPT_END},
+};
+
+static void forget_last_run(void *settings)
+{
+    const nt_collect_settings *s = settings;
+
+    if (s->config.session)
+        nt_registry_forget_finished(s->config.session);
+}
+
+static int run(void *settings, const nt_words *words)
+{
+    nt_collect_settings *s = settings;
+    const nt_strings *warnings = &s->config.providers.warnings;
+    nt_error error;
+    int exit_code;
+
+    forget_last_run(s);
+    if (nt_collect_plan(s, &words->tail, &error)) {
+        exit_code = nt_complain(&error);
+    } else {
+        for (size_t i = 0; i < warnings->count; i++)
+            nt_warn("%s", warnings->items[i]);
+        exit_code = nt_front(s, words->all);
+    }
+    nt_collect_release(s);
+    return exit_code;
+}
+
+const nt_command nt_collect_command = {
+    .name = "collect",
+    .summary = "Record traces of a command, a running process, or whatever connects",
+    .usage = "[options] -- COMMAND [ARG...]\n[options] -p PID | -n NAME\n"
+             "[options] --diagnostic-port ADDRESS[,listen|connect]\n[options]",
+    .description =
+        "Every .NET process that COMMAND starts gets a trace of its own, and ntrace exits "
+        "with COMMAND's code. With no target, it listens on a private port and says how to join "
+        "it.",
+    .examples = "# Trace a program until it ends, or until Enter or Ctrl-C\n"
+                "ntrace collect -- dotnet app.dll\n"
+                "# Wrap a CI job, and keep the traces only if it fails or hangs\n"
+                "ntrace collect -o traces/ --duration 20m --keep-on failure -- dotnet test\n"
+                "# Start in one step of a script, and stop in another\n"
+                "ntrace collect -n MyService --session slow --detach\nntrace stop slow\n"
+                "# A flight recorder that holds the last five minutes\n"
+                "ntrace collect -p 4242 --rotate-time 1m --keep 5 --stop-on-gc-pause 200ms",
+    .options = nt_collect_options,
+    .settings_size = sizeof(nt_collect_settings),
+    .defaults = &nt_collect_defaults,
+    .takes_tail = true,
+    .run = run,
+    .refused = forget_last_run,
+};

@@ -1,0 +1,222 @@
+/* From the options of `collect` to what the recorder does. */
+#include "ntrace/cli/collect.h"
+
+#include <string.h>
+
+#include "ntrace/cli/convert.h"
+#include "ntrace/control/registry.h"
+#include "ntrace/ipc/port.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/helper.h"
+#include "ntrace/os/input.h"
+#include "ntrace/os/signals.h"
+#include "ntrace/record/triggers.h"
+
+static int check_combinations(const nt_collect_settings *s, nt_error *error)
+{
+    const nt_record_config *c = &s->config;
+    const nt_event_triggers *events = &c->events;
+    bool launches = c->command, listens = !nt_config_attaches(c);
+    int targets =
+        (c->pid != 0) + (c->name != NULL) + (s->port != NULL) + (launches && !c->awaits_device);
+    const struct {
+        bool wrong;
+        const char *text;
+    } rules[] = {
+        {targets > 1, "give one target: -p, -n, --diagnostic-port, or a command after `--`"},
+        {c->pid > INT32_MAX, "--process-id is too large to be a process's"},
+        {s->show_child_io && !launches, "--show-child-io needs a command after `--`"},
+        {c->no_children && (!launches || c->awaits_device),
+         "--no-children needs a command after `--` to trace"},
+        {c->no_suspend && !launches, "--no-suspend needs a command after `--`"},
+        {c->keep_on == NT_KEEP_ON_FAILURE && !launches,
+         "--keep-on failure needs a command after `--`"},
+        {c->only.count && !listens,
+         "--only chooses among many processes, so it does not go with attaching to one"},
+        {c->once && launches && !c->awaits_device,
+         "--once is for a listening port; with a command, use --no-children or --only"},
+        {c->keep && !nt_config_rotates(c), "--keep needs --rotate-time or --rotate-size"},
+        {events->name && !events->provider,
+         "--stopping-event-event-name needs --stopping-event-provider-name"},
+        {s->payload_filter && !events->name,
+         "--stopping-event-payload-filter needs --stopping-event-provider-name and "
+         "--stopping-event-event-name"},
+        {events->delay && !events->provider && !events->exception && !events->gc_pause,
+         "--stop-delay needs --stop-on-exception, --stop-on-gc-pause or "
+         "--stopping-event-provider-name"},
+        {s->stop_on_newline && (s->no_stdin || s->show_child_io || c->detach),
+         "--stop-on-newline reads stdin, so it does not go with --no-stdin, --show-child-io or "
+         "--detach"},
+        {s->show_child_io && c->detach,
+         "a detached command has no terminal, so --show-child-io does not go with --detach"},
+        {!c->stop_timeout || !c->connect_timeout,
+         "--stop-timeout and --connect-timeout must be above 0"},
+        {c->detach && nt_is_init(), "--detach cannot work as PID 1, whose exit ends the container"},
+    };
+
+    for (size_t i = 0; i < NT_COUNT(rules); i++)
+        if (rules[i].wrong)
+            return nt_fail(error, NT_E_USAGE, "%s", rules[i].text);
+    return c->session ? nt_registry_check_name(c->session, error) : 0;
+}
+
+static int check_tcp(const nt_collect_settings *s, nt_error *error)
+{
+    const char *address = s->config.address;
+    struct sockaddr_storage parsed;
+    bool is_loopback;
+
+    if (nt_address_parse_tcp(address, &parsed, &is_loopback))
+        return nt_fail(error, NT_E_USAGE,
+                       "'%s' is not tcp://HOST:PORT, where HOST is localhost or an IP address",
+                       address);
+    if (!is_loopback && !s->allow_remote)
+        return nt_fail(error, NT_E_USAGE,
+                       "%s is not a loopback address, and the diagnostics protocol has no "
+                       "authentication; add --allow-remote if you trust that network",
+                       address);
+    return 0;
+}
+
+/* dotnet-trace also takes a local address as a URI. */
+static const char *without_scheme(const char *address)
+{
+    static const char *const schemes[] = {"socket://", "unix://", "file://", "pipe://./",
+                                          "pipe://"};
+
+    for (size_t i = 0; i < NT_COUNT(schemes); i++)
+        if (nt_skip_prefix(address, schemes[i]))
+            return nt_skip_prefix(address, schemes[i]);
+    return address;
+}
+
+static int plan_port(nt_collect_settings *s, nt_error *error)
+{
+    nt_record_config *c = &s->config;
+    const char *comma = strrchr(s->port, ',');
+    char *mode = comma ? nt_trimmed(comma + 1, strlen(comma + 1)) : nt_strdup("listen");
+    char *address = nt_trimmed(s->port, comma ? (size_t)(comma - s->port) : strlen(s->port));
+    bool is_valid =
+        *without_scheme(address) && (nt_same_word(mode, "listen") || nt_same_word(mode, "connect"));
+
+    c->connects = nt_same_word(mode, "connect");
+    c->address = nt_address_is_tcp(address) ? nt_strdup(address)
+                                            : nt_pipe_normal_address(without_scheme(address));
+    free(mode);
+    free(address);
+    if (!is_valid)
+        return nt_fail(
+            error, NT_E_USAGE,
+            "--diagnostic-port: write ADDRESS, ADDRESS,listen or ADDRESS,connect, not '%s'",
+            s->port);
+    if (nt_address_is_tcp(c->address))
+        return check_tcp(s, error);
+    /* We can connect by a longer path than a runtime can, but not to a longer name. */
+    if (c->connects && strlen(nt_path_name(c->address)) + 20 < nt_pipe_longest_address())
+        return 0;
+    return nt_port_check_address(c->address, error);
+}
+
+static int plan_payload_filter(const char *filter, nt_event_triggers *events, nt_error *error)
+{
+    nt_strings pairs = {0};
+    int result = 0;
+
+    nt_strings_split(&pairs, filter, ',');
+    for (size_t i = 0; i < pairs.count && !result; i++) {
+        const char *pair = pairs.items[i], *colon = strchr(pair, ':');
+
+        if (colon && colon > pair) {
+            nt_strings_adopt(&events->fields, nt_trimmed(pair, (size_t)(colon - pair)));
+            nt_strings_adopt(&events->values, nt_trimmed(colon + 1, strlen(colon + 1)));
+        } else {
+            result = nt_fail(error, NT_E_USAGE,
+                             "--stopping-event-payload-filter: write FIELD:VALUE, not '%s'", pair);
+        }
+    }
+    nt_strings_free(&pairs);
+    return result;
+}
+
+static int plan_session(nt_collect_settings *s, nt_error *error)
+{
+    nt_record_config *c = &s->config;
+    const char *mode = s->buffering ? s->buffering : "drop";
+    nt_ask ask = {.kind = NT_ASK_COLLECT, .spec = &c->spec};
+    nt_buf message = {0};
+    int result;
+
+    if (nt_providers_choose(&c->providers, &s->choice, error))
+        return -1;
+    nt_event_triggers_prepare(&c->events, &c->providers);
+    c->spec = (nt_session_spec){
+        .providers = c->providers.items,
+        .provider_count = c->providers.count,
+        .buffer_mb = (uint32_t)s->buffer_mb,
+        .rundown_keywords = c->providers.rundown_keywords,
+        .blocks = nt_same_word(mode, "block") || nt_same_word(mode, "1"),
+    };
+    if (s->rundown)
+        c->spec.rundown_keywords =
+            s->rundown == NT_YES ? c->spec.rundown_keywords | NT_USUAL_RUNDOWN : 0;
+    if (!c->spec.blocks && !nt_same_word(mode, "drop") && !nt_same_word(mode, "0"))
+        return nt_fail(error, NT_E_USAGE, "--buffering-mode: '%s' is neither drop nor block", mode);
+    result = nt_wire_encode(&ask, nt_wire_newest(&ask), &message, error);
+    nt_buf_free(&message);
+    return result;
+}
+
+static int plan_mark_signal(nt_collect_settings *s, nt_error *error)
+{
+    int number = nt_signal_for_marks(s->mark_signal);
+
+    if (number == UV_ENOTSUP)
+        return nt_fail(error, NT_E_USAGE,
+                       "--mark-signal: this platform has no signals; use `ntrace mark`");
+    if (number < 0)
+        return nt_fail(error, NT_E_USAGE, "--mark-signal: '%s' %s; try USR1, USR2 or RTMIN+1",
+                       s->mark_signal,
+                       number == UV_EBUSY ? "has another meaning" : "is no signal that can mark");
+    s->config.mark_signal = number;
+    return 0;
+}
+
+/* A script that is itself being read from stdin must not be eaten, so a named ending wins. */
+static bool watches_stdin(const nt_collect_settings *s)
+{
+    const nt_record_config *c = &s->config;
+    nt_input_kind kind = nt_input_kind_of_stdin();
+    bool has_ending = c->duration || c->stop_file || c->stop_event || c->events.exception ||
+                      c->events.gc_pause || c->events.provider;
+
+    if (s->stop_on_newline || s->no_stdin || s->show_child_io || c->detach)
+        return s->stop_on_newline;
+    return kind == NT_INPUT_TERMINAL || (kind == NT_INPUT_PIPE && !c->command && !has_ending);
+}
+
+int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt_error *error)
+{
+    nt_collect_settings *s = settings;
+    nt_record_config *c = &s->config;
+
+    c->command = command->count ? command : NULL;
+    c->no_resume = s->resume == NT_NO;
+    c->convert = c->format > NT_FORMAT_NETTRACE ? nt_convert_beside : NULL;
+    if (c->stop_file && !*c->stop_file)
+        c->stop_file = "ntrace.stop";
+    s->watches_stdin = watches_stdin(s);
+    c->command_gets_stdin = !s->watches_stdin && !c->detach;
+    if ((s->port && plan_port(s, error)) || check_combinations(s, error) ||
+        (s->payload_filter && plan_payload_filter(s->payload_filter, &c->events, error)) ||
+        (s->mark_signal && plan_mark_signal(s, error)))
+        return -1;
+    return plan_session(s, error);
+}
+
+void nt_collect_release(nt_collect_settings *settings)
+{
+    nt_providers_free(&settings->config.providers);
+    nt_strings_free(&settings->config.events.fields);
+    nt_strings_free(&settings->config.events.values);
+    free(settings->config.address);
+}

@@ -1,0 +1,41 @@
+#include "ntrace/cli/session.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/ipc/port.h"
+
+static int run(void *settings, const nt_words *words)
+{
+    nt_error error;
+    cJSON *entry =
+        nt_session_find_live(words->operands.count ? words->operands.items[0] : NULL, &error);
+    const char *session = nt_json_text(entry, "session"), *port = nt_json_text(entry, "port");
+    bool listens = *port && !nt_address_is_tcp(port);
+
+    (void)settings;
+    if (listens) {
+        /* A suspending port that is still exported after the stop would hang every process. */
+        char *ports = nt_port_variable(port, false);
+
+        nt_print(NT_PORTS_VARIABLE "=%s\n" NT_SESSION_VARIABLE "=%s\n", ports, session);
+        free(ports);
+    } else if (entry) {
+        nt_fail(
+            &error, NT_E_NO_SESSION,
+            "session '%s' has no local port to join; start one with no target, or with a command",
+            session);
+    }
+    cJSON_Delete(entry);
+    return listens ? NT_EXIT_OK : nt_complain(&error);
+}
+
+const nt_command nt_env_command = {
+    .name = "env",
+    .summary = "Print the variables that make later processes join a session",
+    .usage = "[SESSION]",
+    .description =
+        "The lines are KEY=VALUE, unquoted. They do no harm once the session has stopped.",
+    .examples =
+        "# In a shell\nexport $(ntrace env ci)\n# For the later steps of a GitHub Actions job\n"
+        "ntrace env ci >> \"$GITHUB_ENV\"",
+    .most_operands = 1,
+    .run = run,
+};

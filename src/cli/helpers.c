@@ -1,0 +1,61 @@
+/* The two hidden commands, by which ntrace starts further copies of itself. */
+#include "ntrace/cli/collect.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/record/guard.h"
+#include "ntrace/record/recorder.h"
+
+static int refuse(void)
+{
+    return nt_complain_with(NT_EXIT_USAGE,
+                            "that command is for ntrace's own use; see `ntrace --help`");
+}
+
+static int run_recorder(void *settings, const nt_words *words)
+{
+    nt_collect_settings *s = settings;
+    int exit_code = NT_EXIT_OK;
+    nt_helper *helper;
+    nt_error error;
+    uv_file front;
+
+    if (nt_collect_plan(s, &words->tail, &error))
+        exit_code = nt_complain(&error);
+    else if ((helper = nt_helper_begin(words->operands.items[0], &front)) != NULL)
+        nt_record(&s->config, helper, front);
+    else
+        exit_code = refuse();
+    nt_collect_release(s);
+    return exit_code;
+}
+
+static int run_guard(void *settings, const nt_words *words)
+{
+    uv_file starter;
+    nt_helper *helper = nt_helper_begin(words->operands.items[0], &starter);
+
+    (void)settings;
+    if (!helper)
+        return refuse();
+    nt_guard(words->operands.items[1], helper, starter);
+    return NT_EXIT_OK;
+}
+
+const nt_command nt_recorder_command = {
+    .name = "recorder",
+    .usage = "TOKEN [options of collect]",
+    .options = nt_collect_options,
+    .settings_size = sizeof(nt_collect_settings),
+    .defaults = &nt_collect_defaults,
+    .least_operands = 1,
+    .most_operands = 1,
+    .takes_tail = true,
+    .run = run_recorder,
+};
+
+const nt_command nt_guard_command = {
+    .name = "guard",
+    .usage = "TOKEN PORT",
+    .least_operands = 2,
+    .most_operands = 2,
+    .run = run_guard,
+};

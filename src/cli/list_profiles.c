@@ -1,0 +1,30 @@
+#include <inttypes.h>
+
+#include "ntrace/cli/command.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/ipc/providers.h"
+
+static int run(void *settings, const nt_words *words)
+{
+    (void)settings;
+    (void)words;
+    for (const nt_provider_profile *profile = nt_provider_profiles; profile->name; profile++) {
+        nt_print("%s\n    %s\n", profile->name, profile->description);
+        for (size_t i = 0; i < NT_COUNT(profile->providers) && profile->providers[i].name; i++) {
+            const nt_provider *provider = &profile->providers[i];
+
+            nt_print("    %s:0x%" PRIX64 ":%" PRIu32 "%s\n", provider->name, provider->keywords,
+                     provider->level, provider->arguments ? ":..." : "");
+        }
+    }
+    return NT_EXIT_OK;
+}
+
+const nt_command nt_list_profiles_command = {
+    .name = "list-profiles",
+    .summary = "List the sets of providers that --profile takes",
+    .usage = "",
+    .examples = "# Use two of them\nntrace collect --profile gc-verbose,dotnet-sampled-thread-time "
+                "-- dotnet app.dll",
+    .run = run,
+};

@@ -1,0 +1,103 @@
+/* Sessions and their traces, in words. */
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/cli/session.h"
+#include "ntrace/cli/term.h"
+#include "ntrace/os/file.h"
+
+/* Past this many, only the traces that need attention are listed. */
+enum {
+    MOST_LISTED = 8
+};
+
+char *nt_status_text(const cJSON *status)
+{
+    uint64_t processes = nt_json_count(status, "processes");
+    nt_buf text = {0};
+
+    nt_buf_printf(&text, "%s, %s, %s events",
+                  nt_show_duration(nt_json_count(status, "elapsed_ms") * NT_MILLISECOND).text,
+                  nt_show_size(nt_json_count(status, "bytes")).text,
+                  nt_show_count(nt_json_count(status, "events")).text);
+    if (processes > 1)
+        nt_buf_printf(&text, ", %s processes", nt_show_count(processes).text);
+    return nt_buf_detach(&text);
+}
+
+/* Within the current folder, a path is shown from there. */
+static const char *shortened(const char *path)
+{
+    char *here = nt_path_absolute("");
+    size_t length = strncmp(path, here, strlen(here)) == 0 && path[strlen(here)] ? strlen(here) : 0;
+
+    free(here);
+    return path + length;
+}
+
+static bool has_status(const cJSON *trace, const char *status)
+{
+    return strcmp(nt_json_text(trace, "status"), status) == 0;
+}
+
+static void say_trace(const cJSON *trace, bool is_listed)
+{
+    const char *path = shortened(nt_json_text(trace, "path")),
+               *reason = nt_json_text(trace, "reason");
+    uint64_t lost = nt_json_count(trace, "events_lost");
+
+    if (is_listed || !has_status(trace, "complete"))
+        nt_say("%s: %s, %s, %s events", path, nt_json_text(trace, "status"),
+               nt_show_size(nt_json_count(trace, "bytes")).text,
+               nt_show_count(nt_json_count(trace, "events")).text);
+    if (is_listed && nt_json_member(trace, "converted"))
+        nt_say("%s: converted from it", shortened(nt_json_text(trace, "converted")));
+    if (nt_json_member(trace, "error"))
+        nt_complain_with(NT_EXIT_TRACE, nt_json_text(trace, "error"));
+    if (has_status(trace, "recovered") && *reason)
+        nt_say("ntrace closed that file itself, because %s", reason);
+    if (has_status(trace, "truncated"))
+        nt_warn("%s is cut short, because %s; `ntrace repair` makes it open", path, reason);
+    if (lost)
+        nt_warn("%s lost %s events; raise --buffersize, or record less", path,
+                nt_show_count(lost).text);
+}
+
+void nt_say_summary(const cJSON *summary)
+{
+    const cJSON *traces = nt_json_member(summary, "traces"), *trace, *largest = NULL;
+    uint64_t deleted = nt_json_count(summary, "traces_deleted"), bytes = 0;
+    int count = cJSON_GetArraySize(traces), complete = 0;
+
+    cJSON_ArrayForEach (trace, traces) {
+        say_trace(trace, count <= MOST_LISTED);
+        complete += has_status(trace, "complete");
+        bytes += nt_json_count(trace, "bytes");
+        if (!largest || nt_json_count(trace, "bytes") > nt_json_count(largest, "bytes"))
+            largest = trace;
+    }
+    if (count > MOST_LISTED)
+        nt_say("%d traces, %d of them complete, %s in all", count, complete,
+               nt_show_size(bytes).text);
+    if (deleted)
+        nt_say("the command succeeded, so --keep-on failure deleted %s trace%s",
+               nt_show_count(deleted).text, deleted == 1 ? "" : "s");
+    if (largest) {
+        nt_strings words = {0};
+        nt_buf path = {0};
+
+        nt_strings_add(&words, shortened(nt_json_text(largest, "path")));
+        nt_buf_add_words(&path, &words);
+        nt_say("next: ntrace report %s", path.data);
+        nt_buf_free(&path);
+        nt_strings_free(&words);
+    }
+}
+
+void nt_say_warnings(const cJSON *summary)
+{
+    const cJSON *warning;
+
+    cJSON_ArrayForEach (warning, nt_json_member(summary, "warnings"))
+        nt_warn("%s", cJSON_GetStringValue(warning));
+}
