@@ -9,7 +9,6 @@ from .measure import (
     MB,
     NTRACE,
     WORK,
-    Command,
     Cost,
     Settings,
     Verdicts,
@@ -26,9 +25,9 @@ OWN_JOBS = ["report", "report --html", "convert --format pprof"]
 def run(tool: Path, job: str, trace: Path, runs: int) -> tuple[Cost, int]:
     """Returns the size of the output too, and removes that and dotnet-trace's index."""
     verb, *options = job.split()
-    where: Command = ("-o", OUTPUT / "out") if verb == "convert" else ()
+    where = ["-o", f"{OUTPUT}/out"] if verb == "convert" else []
     if "--html" in options:
-        where = [OUTPUT / "out.html"]
+        where = [f"{OUTPUT}/out.html"]
     OUTPUT.mkdir(exist_ok=True)
     cost = measure([tool, verb, trace, *options, *where], runs)
     size = sum(path.stat().st_size for path in OUTPUT.iterdir())
