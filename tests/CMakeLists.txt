@@ -33,3 +33,7 @@ foreach(target ${targets})
     add_test(NAME ${name} COMMAND ${name} ${corpus})
   endif()
 endforeach()
+
+# Run by the end-to-end tests.
+add_executable(rewrite tools/rewrite.c)
+target_link_libraries(rewrite PRIVATE ntrace_core)

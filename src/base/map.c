@@ -159,7 +159,7 @@ static const char *keep_copy(nt_pool *pool, const void *bytes, size_t length)
     char *copy;
 
     if (!chunk || chunk->capacity - chunk->used < words) {
-        size_t capacity = NT_MAX(words, CHUNK_WORDS);
+        size_t capacity = NT_MAX(words, NT_MIN(chunk ? chunk->capacity * 2 : 128, CHUNK_WORDS));
 
         chunk = nt_realloc(NULL, 1, sizeof(*chunk) + capacity * sizeof(uint64_t));
         chunk->next = pool->chunks;

@@ -9,6 +9,7 @@
 #define LOADER 0x8
 #define JIT 0x10
 #define JIT_OR_NGEN 0x30
+#define JIT_TRACING 0x1000
 #define CONTENTION 0x4000
 #define EXCEPTION 0x8000
 #define THREADING 0x10000
@@ -46,6 +47,10 @@
     "u64 GenerationSize2,u64 TotalPromotedSize2,u64 GenerationSize3,u64 TotalPromotedSize3," \
     "u64 FinalizationPromotedSize,u64 FinalizationPromotedCount,u32 PinnedObjectCount,"      \
     "u32 SinkBlockCount,u32 GCHandleCount," CLR ",u64 GenerationSize4,u64 TotalPromotedSize4"
+#define SAMPLED_OBJECT \
+    "ptr Address,ptr TypeID,u32 ObjectCountForTypeSample,u64 TotalSizeForTypeSample," CLR
+#define NAMES_OF(role) "str " role "Namespace,str " role "Name,str " role "NameSignature,"
+#define INLINING NAMES_OF("MethodBeingCompiled") NAMES_OF("Inliner") NAMES_OF("Inlinee")
 #define HANDLER "hex EntryEIP,hex MethodID,str MethodName," CLR
 #define WORKERS "u32 ActiveWorkerThreadCount,u32 RetiredWorkerThreadCount," CLR
 #define THREAD                                                              \
@@ -78,10 +83,12 @@ const nt_known_event nt_known_events[] = {
     {RT, 13, "GC/FinalizersStop", GC, 4, OTHER, "u32 Count," CLR},
     {RT, 14, "GC/FinalizersStart", GC, 4, OTHER, CLR},
     {RT, 15, "Type/BulkType", 0x80000, 4, OTHER, "u32 Count," CLR},
+    {RT, 20, "GC/SampledObjectAllocation", 0x200000, 4, OTHER, SAMPLED_OBJECT},
     {RT, 29, "GC/FinalizeObject", GC, 5, OTHER, "ptr TypeID,ptr ObjectID," CLR},
     {RT, 30, "GC/SetGCHandle", 0x2, 4, OTHER,
      "ptr HandleID,ptr ObjectID,u32 Kind,u32 Generation,hex AppDomainID," CLR},
     {RT, 31, "GC/DestoryGCHandle", 0x2, 4, OTHER, "ptr HandleID," CLR}, /* TraceEvent's spelling */
+    {RT, 32, "GC/SampledObjectAllocation", 0x2000000, 4, OTHER, SAMPLED_OBJECT},
     {RT, 33, "GC/PinObjectAtGCTime", GC, 5, OTHER,
      "ptr HandleID,ptr ObjectID,u64 ObjectSize,str TypeName," CLR},
     {RT, 35, "GC/Triggered", GC, 4, OTHER, "u32 Reason," CLR},
@@ -95,6 +102,8 @@ const nt_known_event nt_known_events[] = {
      CLR ",f64 NsPerYield,f64 EstablishedNsPerYield"},
     {RT, 70, "Thread/Creating", THREADING, 4, OTHER, "ptr ID," CLR},
     {RT, 71, "Thread/Running", THREADING, 4, OTHER, "ptr ID," CLR},
+    {RT, 72, "Method/MethodDetails", UINT64_C(0x4000000000), 4, OTHER,
+     "hex MethodID,hex TypeID,u32 MethodToken,u32 TypeParameterCount,hex LoaderModuleID"},
     {RT, 73, "TypeLoad/Start", TYPE_LOADS, 4, OTHER, "u32 TypeLoadStartID," CLR},
     {RT, 74, "TypeLoad/Stop", TYPE_LOADS, 4, OTHER,
      "u32 TypeLoadStartID," CLR ",u16 LoadLevel,hex TypeID,str TypeName"},
@@ -129,8 +138,11 @@ const nt_known_event nt_known_events[] = {
     {RT, 159, "Method/R2RGetEntryPoint", ENTRY_POINTS, 4, NT_EVENT_METHOD_ENTRY,
      "hex MethodID," METHOD_NAMES "hex EntryPoint," CLR},
     {RT, 160, "Method/R2RGetEntryPointStart", ENTRY_POINTS, 4, OTHER, "hex MethodID," CLR},
+    {RT, 185, "Method/InliningSucceeded", JIT_TRACING, 5, OTHER, INLINING CLR},
     {RT, 187, "Runtime/Start", 0, 4, NT_EVENT_RUNTIME_INFO, RUNTIME},
     {RT, 190, "Method/ILToNativeMap", IL_MAP, 5, OTHER, METHOD_MAP},
+    {RT, 192, "Method/InliningFailed", JIT_TRACING, 5, OTHER,
+     INLINING "bool FailAlways,str FailReason," CLR},
     {RT, 200, "GC/IncreaseMemoryPressure", GC, 5, OTHER, "u64 BytesAllocated," CLR},
     {RT, 201, "GC/DecreaseMemoryPressure", GC, 5, OTHER, "u64 BytesFreed," CLR},
     {RT, 202, "GC/MarkWithType", GC, 4, OTHER, "u32 HeapNum," CLR ",u32 Type,u64 Promoted"},
@@ -164,10 +176,13 @@ const nt_known_event nt_known_events[] = {
     {RT, 301, "WaitHandleWait/Start", WAIT_HANDLES, 5, OTHER,
      "u8 WaitSource,ptr AssociatedObjectID," CLR},
     {RT, 302, "WaitHandleWait/Stop", WAIT_HANDLES, 5, OTHER, CLR},
-    {RT, 303, "GC/AllocationSampled", ALLOCATION_SAMPLES, 4, OTHER,
+    {RT, 303, "AllocationSampling", ALLOCATION_SAMPLES, 4, OTHER,
      "u32 AllocationKind," CLR ",ptr TypeID,str TypeName,ptr Address,u64 ObjectSize,"
      "u64 SampledByteOffset"},
 
+    {RD, 10, "GC/SettingsRundown", GC, 4, OTHER,
+     "u64 HardLimit,u64 LOHThreshold,u64 PhysicalMemoryConfig,u64 Gen0MinBudgetConfig,"
+     "u64 Gen0MaxBudgetConfig,u32 HighMemPercentConfig,u32 BitSettings," CLR},
     {RD, 142, "Method/DCStop", JIT_OR_NGEN, 4, OTHER, METHOD},
     {RD, 143, "Method/DCStartVerbose", JIT_OR_NGEN, 5, NT_EVENT_METHOD_RUNDOWN, METHOD_VERBOSE},
     {RD, 144, "Method/DCStopVerbose", JIT_OR_NGEN, 5, NT_EVENT_METHOD_RUNDOWN, METHOD_VERBOSE},

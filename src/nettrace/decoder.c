@@ -122,6 +122,14 @@ static unsigned take_plain(nt_cursor input, record *last, bool version_6, nt_cur
     return 0xFFU & ~(unsigned)NT_RECORD_SORTED;
 }
 
+static int check_threads(const nt_decoder *decoder, nt_error *error)
+{
+    if (nt_threads_size(&decoder->threads) <= NT_MAX_THREADS)
+        return 0;
+    return nt_fail(error, NT_E_LIMIT, "it passes the limit of %d threads or lists of labels",
+                   NT_MAX_THREADS);
+}
+
 static void count_lost(nt_decoder *decoder, uint64_t thread, uint32_t count)
 {
     nt_tally *tally = &decoder->tally;
@@ -284,8 +292,12 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
         }
         if (!resolve(decoder, &now, changed, version_6))
             break;
-        if (changed & NT_RECORD_CAPTURE)
+        if (changed & NT_RECORD_CAPTURE) {
             sequence = switch_thread(decoder, &now);
+            result = check_threads(decoder, error);
+            if (result)
+                break;
+        }
         *sequence = now.sequence;
         count_event(decoder, &now.event);
         if (decoder->consumer.event)
@@ -345,6 +357,8 @@ static int decode_sequence_point(nt_decoder *decoder, nt_cursor content, nt_erro
         take_checkpoint(decoder, &content);
     if (content.failed)
         return malformed(error, "sequence numbers");
+    if (check_threads(decoder, error))
+        return -1;
     nt_stacks_clear(&decoder->stacks);
     nt_threads_lapse(&decoder->threads, flags & 1);
     if (flags & 2) {
@@ -428,13 +442,8 @@ nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length
         block->content_size = 0;
     if (result != NT_DECODED)
         return result;
-    if (decode_content(decoder, block, error))
+    if (decode_content(decoder, block, error) || check_threads(decoder, error))
         return NT_DECODE_FAILED;
-    if (nt_threads_size(&decoder->threads) > NT_MAX_THREADS) {
-        nt_fail(error, NT_E_LIMIT, "it passes the limit of %d threads or lists of labels",
-                NT_MAX_THREADS);
-        return NT_DECODE_FAILED;
-    }
     decoder->offset += block->size;
     tally->header = header;
     if (!header.pid) /* version 6 may give it only with each thread */

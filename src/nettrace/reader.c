@@ -71,11 +71,12 @@ static int refill(trace_reader *reader, nt_error *error)
 {
     const nt_read_options *options = reader->options;
     nt_buf *window = &reader->window;
+    size_t step = nt_source_step(reader->source, STEP);
     int64_t got;
 
     nt_buf_consume(window, reader->used);
     reader->used = 0;
-    got = nt_source_read(reader->source, nt_buf_reserve(window, STEP), STEP, error);
+    got = nt_source_read(reader->source, nt_buf_reserve(window, step), step, error);
     if (got < 0)
         return -1;
     nt_buf_resize(window, window->length + (size_t)got);

@@ -22,9 +22,15 @@ static int64_t read_stored(nt_source *source, char *bytes, size_t length, nt_err
     return got;
 }
 
+size_t nt_source_step(const nt_source *source, size_t most)
+{
+    return source->total ? (size_t)NT_MIN(most, source->total + HEAD) : most;
+}
+
 static int64_t store_more(nt_source *source, nt_error *error)
 {
-    int64_t got = read_stored(source, nt_buf_reserve(&source->stored, STEP), STEP, error);
+    size_t step = nt_source_step(source, STEP);
+    int64_t got = read_stored(source, nt_buf_reserve(&source->stored, step), step, error);
 
     nt_buf_resize(&source->stored, source->stored.length + (size_t)NT_MAX(got, 0));
     return got;

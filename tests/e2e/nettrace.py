@@ -39,7 +39,7 @@ def opening(name, version):
 def blocks_of(data):
     """(name, start, end) of each whole block of a version 4 trace."""
     at = 102
-    while match := re.match(rb"\5\5\1.{12}(\w+)\6(.{4})", data[at : at + 40], re.DOTALL):
+    while match := re.match(b"\5\5\1.{12}([A-Za-z]+)\6(.{4})", data[at : at + 40], re.DOTALL):
         end = (at + match.end() + 3) // 4 * 4 + struct.unpack("<I", match[2])[0] + 1
         if end > len(data):
             return
@@ -74,15 +74,16 @@ class Trace:
 
     def record(self, kind, type_id, stack, payload, sequence):
         thread = 1 if self.version >= 6 else 77
-        if self.compressed:
+        # TraceEvent expects no padding after a plain record, though the specification has it.
+        compressed = self.compressed or (self.version < 6 and len(payload) % 4 > 0)
+        if compressed:
             numbers = type_id, (sequence - 1) % 2**32, thread, 0, thread, stack, self.now
             record = b"\xcf" + b"".join(map(var, numbers)) + var(len(payload)) + payload
         else:
             record = pack("IIQQIIQ", type_id, sequence, thread, thread, 0, stack, self.now)
             record += bytes(4 if self.version >= 6 else 32) + pack("I", len(payload)) + payload
-            record += bytes(0 if self.version >= 6 else -len(payload) % 4)
             record = pack("I", len(record)) + record
-        self.block(kind, pack("HHQQ", 20, self.compressed, self.now, self.now) + record)
+        self.block(kind, pack("HHQQ", 20, compressed, self.now, self.now) + record)
 
     def describe(self, kind):
         code, *parts = kind if isinstance(kind, tuple) else (kind,)
@@ -164,3 +165,10 @@ class Trace:
     def save(self, path):
         path.write_bytes(self.data)
         return path
+
+
+def before_rundown(data):
+    """A real trace as a kill would have left it."""
+    blocks = list(blocks_of(data))
+    defined = data.index(utf16(RUNDOWN))
+    return data[: next(start for _, start, end in blocks if end > defined)]

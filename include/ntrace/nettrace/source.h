@@ -17,6 +17,9 @@ typedef struct {
 /* `-` is stdin; a `length` of 0 means all. Close it whatever the result. */
 int nt_source_open(nt_source *source, const char *path, uint64_t length, nt_error *error);
 
+/* How much to read at a time: `most`, or less for a small file. */
+size_t nt_source_step(const nt_source *source, size_t most);
+
 /* The count of bytes, 0 at the end, or -1. */
 int64_t nt_source_read(nt_source *source, char *bytes, size_t length, nt_error *error);
 void nt_source_close(nt_source *source);
