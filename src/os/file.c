@@ -135,24 +135,6 @@ int nt_file_remove(const char *path)
     return done_with(native, &request, uv_fs_unlink(NULL, &request, native, NULL));
 }
 
-int nt_file_rename(const char *from, const char *to)
-{
-    char *native_from = nt_native_path(from), *native_to = nt_native_path(to);
-    uv_fs_t request;
-    int result;
-
-    /* The pauses add up to two seconds. */
-    for (unsigned pause = 1;; pause++) {
-        result = done(&request, uv_fs_rename(NULL, &request, native_from, native_to, NULL));
-        if (!nt_rename_can_wait(result) || pause == 64)
-            break;
-        uv_sleep(pause);
-    }
-    free(native_from);
-    free(native_to);
-    return result;
-}
-
 int nt_file_load(const char *path, size_t most, nt_buf *content)
 {
     enum {
@@ -270,19 +252,4 @@ int nt_folder_list(const char *path, nt_strings *names)
     if (names->count > start) /* libuv sorts on Unix only */
         qsort(names->items + start, names->count - start, sizeof(char *), compare_names);
     return done_with(native, &request, NT_MIN(result, 0));
-}
-
-int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity)
-{
-    char *native = nt_native_path(path);
-    uv_fs_t request;
-    int result = uv_fs_statfs(NULL, &request, native, NULL);
-
-    if (!result) {
-        const uv_statfs_t *space = request.ptr;
-
-        *available = space->f_bavail * space->f_bsize;
-        *capacity = space->f_blocks * space->f_bsize;
-    }
-    return done_with(native, &request, result);
 }

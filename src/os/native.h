@@ -8,9 +8,6 @@
 /* `path` in a form that the system takes at any length. The caller frees it. */
 char *nt_native_path(const char *path);
 
-/* Whether a rename that failed with `error` may work once another process has closed the file. */
-bool nt_rename_can_wait(int error);
-
 /* Every process of any kind, in no order. The caller frees the array. */
 size_t nt_list_all_processes(uv_pid_t **pids);
 

@@ -12,7 +12,7 @@ enum {
 };
 
 NT_PRINTF(3, 0)
-static void tell(nt_recorder *recorder, const char *type, const char *format, va_list args)
+static void announce(nt_recorder *recorder, const char *type, const char *format, va_list args)
 {
     bool is_warning = strcmp(type, "warning") == 0;
     cJSON *message;
@@ -41,7 +41,7 @@ void nt_note(nt_recorder *recorder, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    tell(recorder, "note", format, args);
+    announce(recorder, "note", format, args);
     va_end(args);
 }
 
@@ -50,7 +50,7 @@ void nt_warning(nt_recorder *recorder, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    tell(recorder, "warning", format, args);
+    announce(recorder, "warning", format, args);
     va_end(args);
 }
 

@@ -245,6 +245,41 @@ static void a_replacement_outwaits_a_reader(void **unused)
     assert_int_equal(nt_file_remove("replaced"), 0);
 }
 
+static void a_reader_that_stays_keeps_the_old_file(void **unused)
+{
+    nt_buf content = {0};
+    uv_file reader;
+    char old[4] = "";
+
+    (void)unused;
+    assert_int_equal(nt_file_replace("held", "old", 3), 0);
+    reader = nt_file_open("held", UV_FS_O_RDONLY);
+    assert_int_equal(nt_file_replace("held", "new", 3), 0);
+    nt_file_read(reader, old, 3, 0);
+    nt_file_close(reader);
+    nt_file_load("held", 10, &content);
+    assert_string_equal(old, "old");
+    assert_string_equal(content.data, "new");
+    nt_folder_make("folder");
+    assert_int_equal(nt_file_rename("held", "folder"), UV_EISDIR);
+    nt_buf_free(&content);
+}
+
+static void space_is_known_for_a_file_and_a_folder(void **unused)
+{
+    static const char *const paths[] = {"spaced", "spaced\\file"};
+
+    (void)unused;
+    nt_folder_make(paths[0]);
+    nt_file_replace(paths[1], "", 0);
+    for (size_t i = 0; i < NT_COUNT(paths); i++) {
+        uint64_t available = 0, capacity = 0;
+
+        assert_int_equal(nt_folder_space(paths[i], &available, &capacity), 0);
+        assert_in_range(available, 1, capacity);
+    }
+}
+
 static void long_paths_get_the_prefix(void **unused)
 {
     char *part = memset(nt_alloc(151, 1), 'p', 150);
@@ -285,6 +320,8 @@ int main(void)
         cmocka_unit_test(an_event_cannot_take_the_name_of_a_mutex),
         cmocka_unit_test(a_lock_keeps_out_only_other_locks),
         cmocka_unit_test(a_replacement_outwaits_a_reader),
+        cmocka_unit_test(a_reader_that_stays_keeps_the_old_file),
+        cmocka_unit_test(space_is_known_for_a_file_and_a_folder),
         cmocka_unit_test(long_paths_get_the_prefix),
         cmocka_unit_test(a_private_folder_can_be_made_twice),
     };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,10 +31,24 @@ char *nt_native_path(const char *path)
     return nt_strdup(path);
 }
 
-bool nt_rename_can_wait(int error)
+int nt_file_rename(const char *from, const char *to)
 {
-    (void)error;
-    return false;
+    return rename(from, to) ? -errno : 0;
+}
+
+int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity)
+{
+    uv_fs_t request;
+    int result = uv_fs_statfs(NULL, &request, path, NULL);
+
+    if (!result) {
+        const uv_statfs_t *space = request.ptr;
+
+        *available = space->f_bavail * space->f_bsize;
+        *capacity = space->f_blocks * space->f_bsize;
+    }
+    uv_fs_req_cleanup(&request);
+    return result;
 }
 
 int nt_file_lock(uv_file file, bool wait)

@@ -9,7 +9,7 @@
 /* This also settles `\name` and `C:name`, which depend on the current drive and folder. */
 char *nt_path_absolute(const char *path)
 {
-    wchar_t *wide = nt_widen(path);
+    wchar_t *wide = nt_widen(*path ? path : ".");
     DWORD size = GetFullPathNameW(wide, 0, NULL, NULL);
     wchar_t *full = nt_alloc(size + 1, sizeof(*full));
     char *absolute = GetFullPathNameW(wide, size, full, NULL) ? nt_narrow(full) : nt_strdup(path);
@@ -58,10 +58,71 @@ void nt_path_expand(const char *word, nt_strings *paths)
     free(wide);
 }
 
-/* Windows replaces no file that is open, if only in a virus scanner. */
-bool nt_rename_can_wait(int error)
+static int move(const char *from, const char *to)
 {
-    return error == UV_EPERM || error == UV_EACCES || error == UV_EBUSY;
+    wchar_t *source = nt_widen_path(from), *target = nt_widen_path(to);
+    int result = MoveFileExW(source, target, MOVEFILE_REPLACE_EXISTING) ? 0 : nt_last_error();
+
+    free(source);
+    free(target);
+    return result;
+}
+
+static int move_after_making_way(const char *from, const char *to)
+{
+    char *aside = nt_path_temporary(to);
+    int result = move(to, aside);
+
+    if (!result) {
+        result = move(from, to);
+        if (result)
+            move(aside, to);
+        else
+            nt_file_remove(aside);
+    }
+    free(aside);
+    return result;
+}
+
+/*
+ * Windows replaces no file that is open, if only in a virus scanner. Most readers leave at once,
+ * which keeps the rename atomic. One that stays may let its file be moved aside.
+ */
+int nt_file_rename(const char *from, const char *to)
+{
+    int result = move(from, to);
+    uv_stat_t stat;
+
+    /* The pauses add up to two seconds. */
+    for (unsigned pause = 1; pause < 64 && (result == UV_EACCES || result == UV_EBUSY); pause++) {
+        bool exists = nt_file_stat(to, &stat) == 0;
+
+        if (exists && nt_is_folder(&stat))
+            return UV_EISDIR;
+        uv_sleep(pause);
+        result = exists && pause > 10 ? move_after_making_way(from, to) : move(from, to);
+    }
+    return result;
+}
+
+/* libuv's call knows nothing of quotas. */
+int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity)
+{
+    uv_stat_t stat;
+    bool is_folder = nt_file_stat(path, &stat) == 0 && nt_is_folder(&stat);
+    char *folder = is_folder ? nt_path_join(path, "")
+                             : nt_format("%.*s.\\", (int)(nt_path_name(path) - path), path);
+    wchar_t *wide = nt_widen_path(folder);
+    ULARGE_INTEGER ours, all;
+    int result = GetDiskFreeSpaceExW(wide, &ours, &all, NULL) ? 0 : nt_last_error();
+
+    if (!result) {
+        *available = ours.QuadPart;
+        *capacity = all.QuadPart;
+    }
+    free(wide);
+    free(folder);
+    return result;
 }
 
 /* Locks here keep readers out of their range, so this one lies far beyond any content. */

@@ -200,8 +200,16 @@ static void on_client(void *owner)
     nt_wait_free(slot->wait);
     slot->wait = NULL;
     slot->pipe = NULL;
-    fill_instances(server);
+    /* A slot that stays empty during a rest makes clients wait. */
+    if (!nt_timer_is_running(server->retry))
+        fill_instances(server);
     server->accepted(server->owner, nt_own_handle(connected));
+}
+
+void nt_pipe_server_rest(nt_pipe_server *server)
+{
+    if (!nt_timer_is_running(server->retry))
+        nt_timer_start(server->retry, STARVED_RETRY);
 }
 
 /*

@@ -76,6 +76,21 @@ int nt_terminal_width(uv_file descriptor)
     return screen.srWindow.Right - screen.srWindow.Left + 1;
 }
 
+int nt_terminal_height(uv_file descriptor)
+{
+    CONSOLE_SCREEN_BUFFER_INFO screen;
+
+    if (!GetConsoleScreenBufferInfo(nt_standard_handle(descriptor), &screen))
+        return 0;
+    return screen.srWindow.Bottom - screen.srWindow.Top + 1;
+}
+
+bool nt_in_background(uv_file descriptor)
+{
+    (void)descriptor;
+    return false;
+}
+
 /* As UTF-16, so that the console's code page neither matters nor has to change. */
 static int write_console(HANDLE console, const char *text, size_t length)
 {
