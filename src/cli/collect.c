@@ -4,6 +4,7 @@
 #include "ntrace/cli/convert.h"
 #include "ntrace/cli/term.h"
 #include "ntrace/control/registry.h"
+#include "ntrace/record/phone.h"
 
 #define AT(field) offsetof(nt_collect_settings, field)
 #define HEADING(title)                  \
@@ -26,6 +27,8 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_TEXT, "--diagnostic-port", "--dport", "ADDRESS", AT(port),
      "Listen for runtimes on a socket path, pipe name or tcp://HOST:PORT; with ADDRESS,connect "
      "attach to the runtime that listens there"},
+    {NT_OPT_CHOICE, "--dsrouter", NULL, NT_PHONE_CHOICES, AT(config.phone),
+     "Trace an app on a phone, emulator or simulator; a command after `--` only deploys it"},
     {NT_OPT_FLAG, "--allow-remote", NULL, NULL, AT(allow_remote),
      "Permit a TCP address other than loopback; the protocol has no authentication"},
     {NT_OPT_FLAG, "--once", NULL, NULL, AT(config.once),
@@ -159,7 +162,8 @@ const nt_command nt_collect_command = {
     .name = "collect",
     .summary = "Record traces of a command, a running process, or whatever connects",
     .usage = "[options] -- COMMAND [ARG...]\n[options] -p PID | -n NAME\n"
-             "[options] --diagnostic-port ADDRESS[,listen|connect]\n[options]",
+             "[options] --diagnostic-port ADDRESS[,listen|connect]\n"
+             "[options] --dsrouter DEVICE [-- COMMAND [ARG...]]\n[options]",
     .description =
         "Every .NET process that COMMAND starts gets a trace of its own, and ntrace exits "
         "with COMMAND's code. With no target, it listens on a private port and says how to join "

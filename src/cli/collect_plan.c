@@ -10,6 +10,7 @@
 #include "ntrace/os/helper.h"
 #include "ntrace/os/input.h"
 #include "ntrace/os/signals.h"
+#include "ntrace/record/phone.h"
 #include "ntrace/record/triggers.h"
 
 static int check_combinations(const nt_collect_settings *s, nt_error *error)
@@ -17,13 +18,14 @@ static int check_combinations(const nt_collect_settings *s, nt_error *error)
     const nt_record_config *c = &s->config;
     const nt_event_triggers *events = &c->events;
     bool launches = c->command, listens = !nt_config_attaches(c);
-    int targets =
-        (c->pid != 0) + (c->name != NULL) + (s->port != NULL) + (launches && !c->awaits_device);
+    int targets = (c->pid != 0) + (c->name != NULL) + (s->port != NULL) + (c->phone != 0) +
+                  (launches && !c->awaits_device);
     const struct {
         bool wrong;
         const char *text;
     } rules[] = {
-        {targets > 1, "give one target: -p, -n, --diagnostic-port, or a command after `--`"},
+        {targets > 1,
+         "give one target: -p, -n, --diagnostic-port, --dsrouter, or a command after `--`"},
         {c->pid > INT32_MAX, "--process-id is too large to be a process's"},
         {s->show_child_io && !launches, "--show-child-io needs a command after `--`"},
         {c->no_children && (!launches || c->awaits_device),
@@ -109,12 +111,20 @@ static int plan_port(nt_collect_settings *s, nt_error *error)
             error, NT_E_USAGE,
             "--diagnostic-port: write ADDRESS, ADDRESS,listen or ADDRESS,connect, not '%s'",
             s->port);
+    c->awaits_device = c->command && nt_address_is_tcp(c->address);
     if (nt_address_is_tcp(c->address))
         return check_tcp(s, error);
     /* We can connect by a longer path than a runtime can, but not to a longer name. */
     if (c->connects && strlen(nt_path_name(c->address)) + 20 < nt_pipe_longest_address())
         return 0;
     return nt_port_check_address(c->address, error);
+}
+
+static void plan_phone(nt_record_config *config)
+{
+    config->address = nt_strdup(nt_phone_of(config)->address);
+    config->connects = nt_phone_of(config)->app_listens;
+    config->awaits_device = true;
 }
 
 static int plan_payload_filter(const char *filter, nt_event_triggers *events, nt_error *error)
@@ -206,6 +216,8 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
         c->stop_file = "ntrace.stop";
     s->watches_stdin = watches_stdin(s);
     c->command_gets_stdin = !s->watches_stdin && !c->detach;
+    if (c->phone && !s->port)
+        plan_phone(c);
     if ((s->port && plan_port(s, error)) || check_combinations(s, error) ||
         (s->payload_filter && plan_payload_filter(s->payload_filter, &c->events, error)) ||
         (s->mark_signal && plan_mark_signal(s, error)))

@@ -16,6 +16,7 @@
 #include "ntrace/os/signals.h"
 #include "ntrace/os/timer.h"
 #include "ntrace/record/guard.h"
+#include "ntrace/record/phone.h"
 
 #define LIVE_PERIOD (200 * NT_MILLISECOND)
 #define PLAIN_PERIOD (2 * NT_SECOND) /* off a terminal, and only while a stop drags on */
@@ -100,6 +101,22 @@ static void say_how_to_join(const char *session, const char *port)
     free(ports);
 }
 
+static void say_how_to_build(const nt_record_config *config)
+{
+    nt_strings properties = {0};
+    nt_buf flags = {0};
+
+    nt_phone_properties(config, &properties);
+    for (size_t i = 0; i < properties.count; i++)
+        nt_buf_printf(&flags, " -p:%s", properties.items[i]);
+    if (config->command)
+        nt_say("the command's environment gives MSBuild the app's properties:%s", flags.data);
+    else
+        nt_say("run the app with: dotnet build -t:Run -c Release%s", flags.data);
+    nt_strings_free(&properties);
+    nt_buf_free(&flags);
+}
+
 static void on_started(front *f, const cJSON *message)
 {
     const cJSON *entry = nt_json_member(message, "entry");
@@ -110,6 +127,8 @@ static void on_started(front *f, const cJSON *message)
         say_how_to_join(session, port);
     else
         nt_say("session %s has started", session);
+    if (f->config->phone)
+        say_how_to_build(f->config);
     if (f->config->detach) {
         nt_print("%s\n", session);
         finish(f, NT_EXIT_OK);

@@ -1,8 +1,9 @@
-/* The two hidden commands, by which ntrace starts further copies of itself. */
+/* The hidden commands, by which ntrace starts further copies of itself. */
 #include "ntrace/cli/collect.h"
 #include "ntrace/cli/term.h"
 #include "ntrace/record/guard.h"
 #include "ntrace/record/recorder.h"
+#include "ntrace/record/tunnel.h"
 
 static int refuse(void)
 {
@@ -40,6 +41,19 @@ static int run_guard(void *settings, const nt_words *words)
     return NT_EXIT_OK;
 }
 
+static int run_tunnel(void *settings, const nt_words *words)
+{
+    char *const *operands = words->operands.items;
+    uv_file starter;
+    nt_helper *helper = nt_helper_begin(operands[0], &starter);
+
+    (void)settings;
+    if (!helper)
+        return refuse();
+    nt_tunnel(operands[1], operands[2], helper, starter);
+    return NT_EXIT_OK;
+}
+
 const nt_command nt_recorder_command = {
     .name = "recorder",
     .usage = "TOKEN [options of collect]",
@@ -58,4 +72,12 @@ const nt_command nt_guard_command = {
     .least_operands = 2,
     .most_operands = 2,
     .run = run_guard,
+};
+
+const nt_command nt_tunnel_command = {
+    .name = "tunnel",
+    .usage = "TOKEN KIND PATIENCE",
+    .least_operands = 3,
+    .most_operands = 3,
+    .run = run_tunnel,
 };

@@ -7,6 +7,7 @@
 #include "ntrace/control/registry.h"
 #include "ntrace/os/file.h"
 #include "ntrace/record/launch.h"
+#include "ntrace/record/phone.h"
 #include "ntrace/record/service.h"
 #include "ntrace/record/sources.h"
 
@@ -185,7 +186,7 @@ static int start(nt_recorder *recorder, nt_error *error)
 
     if (nt_namer_init(&recorder->namer, config->output, error) ||
         nt_outcome_prepare(recorder, error) || enter_registry(recorder, error) ||
-        start_triggers(recorder, error))
+        start_triggers(recorder, error) || (config->phone && nt_phone_open(recorder, error)))
         return -1;
     if (nt_config_attaches(config))
         recorder->attach = nt_attach_start(recorder);
@@ -316,7 +317,8 @@ static void review(void *owner)
         if (nt_config_attaches(recorder->config) || recorder->config->once)
             nt_recorder_stop(recorder, NT_STOP_EXIT);
     }
-    if (recorder->phase == NT_PHASE_STOPPING && nt_list_empty(&recorder->captures))
+    if (recorder->phase == NT_PHASE_STOPPING && nt_list_empty(&recorder->captures) &&
+        nt_phone_close(recorder))
         on_files_final(recorder);
     if (recorder->phase == NT_PHASE_FINAL &&
         (!recorder->launch || nt_launch_is_over(recorder->launch)))

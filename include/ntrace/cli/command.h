@@ -85,7 +85,8 @@ extern const nt_command *const nt_commands[];
     X(events) \
     X(help) \
     X(recorder) \
-    X(guard)
+    X(guard) \
+    X(tunnel)
 /* clang-format on */
 
 #define NT_DECLARE_COMMAND(name) extern const nt_command nt_##name##_command;

@@ -33,6 +33,7 @@ typedef struct {
     char *address;
     bool connects;      /* to `address`, instead of listening on it */
     bool awaits_device; /* the app starts when it will, and `command` only deploys it */
+    int phone;          /* from 1, its place in NT_PHONE_CHOICES */
     bool once;
     bool no_suspend, no_resume, no_children;
     nt_strings only;

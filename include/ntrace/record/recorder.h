@@ -39,6 +39,8 @@ struct nt_recorder {
     struct nt_attach *attach;
     struct nt_intake *intake;
     struct nt_launch *launch;
+    nt_channel *tunnel; /* to the helper that holds the way to a phone open */
+    bool tunnel_ready;
     nt_list captures;
     nt_namer namer;
     uv_file log;
