@@ -18,8 +18,9 @@ static void print_outcome(const char *path, const nt_seal_result *result, bool c
     nt_error ignored;
 
     nt_buf_add_printable(&line, path);
-    nt_buf_printf(&line, ": %s%s, %s events", result->changed ? "" : "already ",
-                  nt_status_name(result->status), nt_show_count(result->tally.events).text);
+    nt_buf_printf(&line, ": %s%s, %s event%s", result->changed ? "" : "already ",
+                  nt_status_name(result->status), nt_show_count(result->tally.events).text,
+                  result->tally.events == 1 ? "" : "s");
     if (!result->changed) {
         nt_buf_puts(&line, copied ? "; copied as it is" : "; left as it is");
     } else if (nt_survey_trace(path, NULL, &survey, &ignored) == 0 && survey.frames) {
@@ -53,14 +54,15 @@ static int check_source(const char *path, const char *output, nt_error *error)
 }
 
 /* The lock keeps a second repair of the same file out. */
-static int seal_alone(const nt_seal_request *request, nt_seal_result *result, nt_error *error)
+static int seal_alone(nt_seal_request request, nt_seal_result *result, nt_error *error)
 {
-    uv_file file = request->output ? -1 : nt_file_open(request->path, UV_FS_O_RDONLY);
+    uv_file file = request.output ? -1 : nt_file_open(request.path, UV_FS_O_RDONLY);
     int failed;
 
     if (file >= 0)
         nt_file_lock(file, true);
-    failed = nt_seal(request, result, error);
+    request.lock = &file;
+    failed = nt_seal(&request, result, error);
     if (file >= 0)
         nt_file_close(file);
     return failed;
@@ -74,7 +76,7 @@ static int repair_file(const char *path, const char *output)
 
     if (output && !nt_same_file(path, output))
         request.output = output;
-    if (check_source(path, request.output, &error) || seal_alone(&request, &result, &error))
+    if (check_source(path, request.output, &error) || seal_alone(request, &result, &error))
         return nt_complain(&error);
     if (result.status == NT_TRUNCATED) {
         nt_fail(&error, NT_E_DAMAGED, "%s is too damaged to repair", path);

@@ -121,6 +121,9 @@ static void explain(verdict *self, double least_named)
                                      "again with a larger --buffersize, or with fewer events.");
     if (self->named < NT_MAX(least_named, 0.95) && why)
         nt_strings_add(&self->notes, why);
+    if (self->status == NT_COMPLETE && self->survey.deduced_frames > self->survey.frames / 20)
+        nt_strings_add(&self->notes, "Without a rundown, PerfView and dotnet-trace cannot name its "
+                                     "precompiled methods, as ntrace does. Record with one.");
 }
 
 static void judge(verdict *self, bool strict, double least_named)

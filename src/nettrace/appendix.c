@@ -172,17 +172,27 @@ static void find_used_methods(nt_appendix *appendix, const nt_tally *trace)
     qsort(frames, frame_count, sizeof(*frames), by_value);
     appendix->used = nt_alloc(count, sizeof(*appendix->used));
     for (size_t i = 0; i < count; i++) {
-        uint64_t module = nt_map_get(&appendix->module_numbers, methods[i].module_id);
-
         while (next < frame_count && frames[next] < methods[i].start)
             next++;
         appendix->used[i] = next < frame_count &&
                             frames[next] - methods[i].start < methods[i].size &&
                             methods[i].unloaded >= trace->first_timestamp;
+    }
+    free(frames);
+}
+
+static void find_used_modules(nt_appendix *appendix)
+{
+    size_t count;
+    const nt_method *methods = nt_methods_all(appendix->methods, &count);
+
+    nt_methods_find_modules(appendix->methods, appendix->used);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t module = nt_map_get(&appendix->module_numbers, methods[i].module_id);
+
         if (appendix->used[i] && module)
             appendix->modules[module - 1].used = true;
     }
-    free(frames);
 }
 
 bool nt_appendix_gather(nt_appendix *appendix, nt_trace_header *header, const nt_tally *trace)
@@ -201,6 +211,7 @@ bool nt_appendix_gather(nt_appendix *appendix, nt_trace_header *header, const nt
         found |= gather_from(appendix, request->closing_rundown, IN_CLOSING);
     nt_methods_index(appendix->methods);
     find_used_methods(appendix, trace);
+    find_used_modules(appendix);
     *header = appendix->header;
     return found;
 }

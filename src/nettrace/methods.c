@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ntrace/base/map.h"
+#include "ntrace/nettrace/assembly.h"
 #include "ntrace/nettrace/payload.h"
 
 enum {
@@ -10,8 +11,9 @@ enum {
     FLAG_GENERIC = 2 | 4,
     FLAG_JITTED = 8,
     FLAG_HELPER = 0x10,
-    LONGEST_GUESS = 16 << 10, /* bytes of a precompiled method whose size is not known */
-    MOST_OVERLAPS = 1024      /* that a look-up goes through; only a hostile file has more */
+    NEAR = 64 << 10,
+    LONE_SIZE = 16 << 10, /* taken for a precompiled method when no other is near */
+    MOST_OVERLAPS = 1024  /* that a look-up goes through; only a hostile file has more */
 };
 
 /* The methods that began at one address, in order of time. */
@@ -29,6 +31,7 @@ struct nt_methods {
     size_t place_count;
     nt_pool texts;
     nt_map modules;           /* id to the number of its name */
+    nt_map paths;             /* the number of a module's path to its id */
     uint64_t module_loads[2]; /* when the first two were loaded */
     uint64_t first_module;    /* its id, if it is the core library */
     nt_buf text;
@@ -127,12 +130,14 @@ static void add_module(nt_methods *methods, const nt_event *event, nt_cursor pay
     uint64_t id = nt_take_u64(&payload);
     size_t known = methods->modules.count;
     const char *name;
+    uint32_t path;
 
     nt_take(&payload, 16);
-    nt_utf16_text(nt_take_utf16(&payload), &methods->text);
+    path = nt_intern_text(&methods->texts, nt_utf16_text(nt_take_utf16(&payload), &methods->text));
     name = module_name(&methods->text);
     if (payload.failed || !id)
         return;
+    *nt_map_at(&methods->paths, path) = id;
     *nt_map_at(&methods->modules, id) = nt_intern_text(&methods->texts, name);
     if (known < NT_COUNT(methods->module_loads) && methods->modules.count > known &&
         !event->type->is_rundown) {
@@ -247,7 +252,7 @@ static void guess_sizes(nt_methods *methods)
         uint64_t next = i + 1 < methods->count ? methods->items[i + 1].start : UINT64_MAX;
 
         if (method.size_is_guess)
-            method.size = (uint32_t)NT_MIN(next - method.start, LONGEST_GUESS);
+            method.size = next - method.start > NEAR ? LONE_SIZE : (uint32_t)(next - method.start);
         else if (method.unloaded == NT_NEVER)
             taken = NT_MAX(taken, method.start + method.size);
         if (method.size && !(method.size_is_guess && method.start < taken))
@@ -337,6 +342,59 @@ void nt_methods_index(nt_methods *methods)
             method->module = name_of_module(methods, method->module_id);
     }
     build_places(methods);
+}
+
+typedef struct {
+    nt_pool types;
+    nt_map owners; /* a type's number to its module's id, or to SEVERAL */
+    uint64_t module;
+} type_search;
+
+#define SEVERAL UINT64_MAX
+
+/* Of `List`1+Enumerator[System.Int32]`, that is `List`1`. */
+static uint32_t outermost_type(type_search *search, const nt_method *method)
+{
+    return nt_intern(&search->types, method->type, strcspn(method->type, "+["));
+}
+
+static void claim_type(void *context, const char *type)
+{
+    type_search *search = context;
+    uint32_t number = nt_pool_find(&search->types, type, strlen(type));
+
+    if (number != NT_NOT_INTERNED) {
+        uint64_t *owner = nt_map_at(&search->owners, number);
+
+        *owner = *owner ? SEVERAL : search->module;
+    }
+}
+
+void nt_methods_find_modules(nt_methods *methods, const bool *wanted)
+{
+    type_search search = {0};
+    size_t position = 0;
+    nt_map_entry *path;
+
+    for (size_t i = 0; i < methods->count; i++)
+        if (wanted[i] && !methods->items[i].module_id)
+            outermost_type(&search, &methods->items[i]);
+    while (search.types.count && (path = nt_map_next(&methods->paths, &position)) != NULL) {
+        search.module = path->value;
+        nt_assembly_types(nt_pool_text(&methods->texts, (uint32_t)path->key), claim_type, &search);
+    }
+    for (size_t i = 0; i < methods->count; i++) {
+        nt_method *method = &methods->items[i];
+
+        if (wanted[i] && !method->module_id) {
+            uint64_t owner = nt_map_get(&search.owners, outermost_type(&search, method));
+
+            method->module_id = owner == SEVERAL ? 0 : owner;
+            method->module = name_of_module(methods, method->module_id);
+        }
+    }
+    nt_pool_free(&search.types);
+    nt_map_free(&search.owners);
 }
 
 const nt_method *nt_methods_all(const nt_methods *methods, size_t *count)
@@ -442,6 +500,7 @@ void nt_methods_free(nt_methods *methods)
     free(methods->places);
     nt_pool_free(&methods->texts);
     nt_map_free(&methods->modules);
+    nt_map_free(&methods->paths);
     nt_buf_free(&methods->text);
     free(methods);
 }

@@ -282,6 +282,18 @@ static int open_temporary(sealer *self, nt_error *error)
     return 0;
 }
 
+/* Windows cannot rename over a file that is open. */
+static int replace(const sealer *self)
+{
+    int *lock = self->request->lock;
+
+    if (lock && *lock >= 0) {
+        nt_file_close(*lock);
+        *lock = -1;
+    }
+    return nt_file_rename(self->temporary, self->destination);
+}
+
 /* A copy that could not be finished is dropped, since the original still has it all. */
 static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
 {
@@ -298,7 +310,7 @@ static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
         fault = nt_file_sync(self->file);
     nt_file_close(self->file);
     if (!failed && !fault)
-        fault = nt_file_rename(self->temporary, self->destination);
+        fault = replace(self);
     if (failed || fault) {
         nt_file_remove(self->temporary);
         return failed ? -1 : cannot_write(self, fault, error);

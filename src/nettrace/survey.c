@@ -96,13 +96,13 @@ static void count_names(surveyor *self)
 {
     settle_stacks(self, 0);
     nt_methods_index(self->methods);
-    nt_methods_all(self->methods, &self->survey->methods);
     for (size_t i = 0; i < self->addresses.count; i++) {
         const address_use *use = &self->uses[i];
+        const nt_method *method = nt_methods_find(self->methods, use->address, use->first_seen);
 
         self->survey->frames += use->frames;
-        if (nt_methods_find(self->methods, use->address, use->first_seen))
-            self->survey->named_frames += use->frames;
+        self->survey->named_frames += method ? use->frames : 0;
+        self->survey->deduced_frames += method && !method->named_by ? use->frames : 0;
     }
 }
 

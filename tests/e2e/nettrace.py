@@ -138,12 +138,12 @@ class Trace:
     def unload(self, name, start, size=0x100):
         return self.method(name, start, size, (RUNTIME, 144))
 
-    def entry(self, name, start):
-        payload = pack("Q", start + 1) + utf16("Lib", name, "void  ()") + pack("QH", start, 0)
+    def entry(self, name, start, kind="Lib"):
+        payload = pack("Q", start + 1) + utf16(kind, name, "void  ()") + pack("QH", start, 0)
         return self.event(RUNTIME, 159, payload, version=0)
 
-    def module(self, event=(RUNDOWN, 154)):
-        payload = pack("QQII", 0x7000, 1, 0, 0) + utf16("/app/App.dll", "", "")
+    def module(self, event=(RUNDOWN, 154), path="/app/App.dll", module_id=0x7000):
+        payload = pack("QQII", module_id, 1, 0, 0) + utf16(str(path), "", "")
         return self.event(*event, payload + (bytes(20) + utf16("")) * 2, version=2)
 
     def rundown(self, lost=0, **methods):
@@ -172,3 +172,8 @@ def before_rundown(data):
     blocks = list(blocks_of(data))
     defined = data.index(utf16(RUNDOWN))
     return data[: next(start for _, start, end in blocks if end > defined)]
+
+
+def without_rundown(data):
+    """A real trace without its end tag, and its rundown disguised as another provider's events."""
+    return data.replace(utf16(RUNDOWN), utf16(RUNDOWN[:-1] + "_"))[:-1]

@@ -6,11 +6,11 @@ import random
 import resource
 
 import pytest
-from harness import target, until
+from harness import DOTNET, TARGET, target, until
 from oracle import assert_complete, assert_recovered, events_of, judge
 from recordings import NAMES, SAMPLES, recording, saved, verified
 
-from nettrace import RUNDOWN, RUNTIME, Trace, before_rundown, blocks_of
+from nettrace import RUNTIME, Trace, before_rundown, blocks_of, without_rundown
 
 
 def cut_trace(version=4, **options):
@@ -85,16 +85,36 @@ def test_sealed_names_agree_with_the_real_rundown_of_the_same_run(box, runtime, 
     (box / "stop").touch()
     collect.finish()
 
-    # Readers take the rundown for an unknown provider's events once that is misspelt.
-    data = real.read_bytes().replace(
-        *(n.encode("utf-16-le") for n in (RUNDOWN, RUNDOWN[:-1] + "_"))
-    )
-    saved(box, data[:-1], cut.name)
+    saved(box, without_rundown(real.read_bytes()), cut.name)
     box.ntrace("repair", cut)
     sealed, truth = assert_recovered(cut), assert_complete(real)
     assert not sealed["dc_end_complete"]
     assert "Program.Burn(int32)" in truth["methods"]
-    assert sealed["methods"] == truth["methods"]
+    # A frame with a wrong name would be missing here. A seal names a few that a rundown omits.
+    for name, counts in truth["methods"].items():
+        assert all(sealed["methods"][name][key] >= count for key, count in counts.items()), name
+
+
+def test_precompiled_methods_get_their_modules_from_the_assemblies(box):
+    framework = DOTNET["8"].parent / "shared/Microsoft.NETCore.App/8.0.15"
+    core, linq = framework / "System.Private.CoreLib.dll", framework / "System.Linq.dll"
+    broken = saved(box, linq.read_bytes()[:2000], "Broken.dll")
+    os.mkfifo(box / "Pipe.dll")
+    expected = {
+        "System.Linq.Enumerable": "System.Linq",
+        "System.Collections.Generic.List`1+Enumerator[System.Int32]": "System.Private.CoreLib",
+        "Program": "Target",
+        "System.SR": "?",  # two of them define it
+        "Nowhere": "?",
+    }
+    trace = Trace()
+    for number, path in enumerate([linq, core, TARGET, broken, box / "Pipe.dll", box / "Gone.dll"]):
+        trace.module((RUNTIME, 152), path, number + 1)
+    for number, kind in enumerate(expected, 1):
+        trace.entry("Run", number << 20, kind).sample(number << 20)
+    box.ntrace("repair", trace.save(box / "a.nettrace"))
+    methods = box.ntrace("report", "--json", "a.nettrace").json["methods"]
+    assert {m["name"] for m in methods} == {f"{m}!{kind}.Run()" for kind, m in expected.items()}
 
 
 @pytest.mark.parametrize("version", [4, 6])

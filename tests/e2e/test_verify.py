@@ -170,6 +170,8 @@ def test_min_named_and_strict_are_gates(box):
 
     unnamed = Trace().sample(0x1010).end().save(box / "b.nettrace")
     assert verified(box, unnamed)["status"] == "complete"
+    deduced = Trace().entry("Run", 0x1000).sample(0x1010).end().save(box / "e.nettrace")
+    assert "PerfView" in box.ntrace("verify", deduced).out
     assert "--rundown false" in box.ntrace("verify", path, unnamed, code=2).out
 
     cut = saved(box, good().data[:-1], "c.nettrace")

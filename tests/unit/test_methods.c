@@ -109,15 +109,15 @@ static void an_entry_point_reaches_to_the_next_but_not_far(void **state)
     (void)state;
     add_entry(methods, 1, "A", 0x10000);
     add_entry(methods, 1, "B", 0x10040);
-    add_entry(methods, 1, "C", 0x20000);
+    add_entry(methods, 1, "C", 0x30000);
     add_entry(methods, 1, "Z", 0);
-    add_body(methods, NT_EVENT_METHOD_RUNDOWN, 9, "C", 0x20000, 0, PRECOMPILED);
+    add_body(methods, NT_EVENT_METHOD_RUNDOWN, 9, "C", 0x30000, 0, PRECOMPILED);
     nt_methods_index(methods);
     assert_owner(methods, 0x1003F, 5, "!A");
     assert_owner(methods, 0x12000, 5, "!B");
     assert_owner(methods, 0x18000, 5, "");
-    assert_owner(methods, 0x200FF, 5, "!C");
-    assert_owner(methods, 0x20100, 5, "");
+    assert_owner(methods, 0x300FF, 5, "!C");
+    assert_owner(methods, 0x30100, 5, "");
     assert_owner(methods, 1, 5, "");
     nt_methods_free(methods);
 }

@@ -41,6 +41,12 @@ void nt_methods_add(nt_methods *methods, const nt_event *event);
 void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned source); /* a bit */
 void nt_methods_index(nt_methods *methods);                                            /* once */
 
+/*
+ * After indexing: looks in the assemblies on this machine for the types of the `wanted` methods
+ * (one flag for each) that have no module. A type that just one of them defines gives it.
+ */
+void nt_methods_find_modules(nt_methods *methods, const bool *wanted);
+
 /* All of them, by address. What nt_methods_find() returns points into this array. */
 const nt_method *nt_methods_all(const nt_methods *methods, size_t *count);
 

@@ -26,6 +26,7 @@ typedef struct {
     bool rundown_expected;       /* an end tag with no rundown at all is not good enough */
     bool rundown_off;            /* none was asked for: the end tag alone makes it complete */
     nt_trace_header header;      /* for a file cut within its own, if no sidecar has one */
+    int *lock; /* a descriptor on `path`; closed, and set to -1, if the file must be replaced */
 } nt_seal_request;
 
 typedef struct {

@@ -24,9 +24,9 @@ void nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session, ui
  * These three suit an nt_consumer, with the splitter as its context. The stream must be of version
  * 4 or 5, and the decoder must keep stacks, whose tags the splitter uses.
  */
-void nt_splitter_event(void *splitter, const nt_event *event);
-void nt_splitter_lost(void *splitter, uint64_t capture_thread, uint32_t count);
-void nt_splitter_sequence_point(void *splitter, uint64_t timestamp);
+void nt_splitter_event(void *context, const nt_event *event);
+void nt_splitter_lost(void *context, uint64_t capture_thread, uint32_t count);
+void nt_splitter_sequence_point(void *context, uint64_t timestamp);
 
 void nt_splitter_mark(nt_splitter *splitter, const char *label, uint64_t timestamp);
 

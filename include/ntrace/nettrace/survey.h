@@ -5,11 +5,11 @@
 #include "ntrace/nettrace/reader.h"
 
 typedef struct {
-    nt_reading reading;    /* its decoder is already freed */
-    uint64_t frames;       /* over all samples */
-    uint64_t named_frames; /* of those */
-    size_t methods;
-    char seal_reason[200]; /* text from the trace; "" if it has none */
+    nt_reading reading;      /* its decoder is already freed */
+    uint64_t frames;         /* over all samples */
+    uint64_t named_frames;   /* of those */
+    uint64_t deduced_frames; /* of the named, from events that TraceEvent takes no names from */
+    char seal_reason[200];   /* text from the trace; "" if it has none */
 } nt_survey;
 
 /* Fails as nt_read_trace() does. Memory follows the distinct addresses. Nothing to free. */
