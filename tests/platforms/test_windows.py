@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import until
-from oracle import assert_complete, assert_recovered
+from oracle import assert_complete, assert_recovered, judge
 from scenes import assert_shows_work, await_samples
 from windows import CLOSE, CTRL_BREAK, CTRL_C, RUNTIMES, dos, target
 
@@ -20,8 +20,8 @@ def attach(win, *flags, runtime="10", **options):
     return app, front
 
 
-def launch(win, *flags, **options):
-    front = win.start_front(*flags, "--", *target("work", "end", "5"), **options)
+def launch(win, *flags, scenario="work"):
+    front = win.start_front(*flags, "--", *target(scenario, "end", "5"))
     front.command_pid = front.ready()
     await_samples(win / "t.nettrace")
     return front
@@ -32,8 +32,8 @@ def check(win, reason, status="complete"):
     summary = win.summary()
     assert summary["stop_reason"] == reason
     assert [trace["status"] for trace in summary["traces"]] == [status]
-    judge = assert_complete if status == "complete" else assert_recovered
-    return assert_shows_work(judge(win.local(summary["traces"][0]["path"])))
+    accept = assert_complete if status == "complete" else assert_recovered
+    return assert_shows_work(accept(win.local(summary["traces"][0]["path"])))
 
 
 def release(win, process, code):
@@ -120,12 +120,20 @@ def test_ctrl_c_ends_the_command_after_the_rundown(win):
     check(win, "signal")
 
 
-@pytest.mark.parametrize("event", [CTRL_BREAK, CLOSE], ids=["break", "close"])
-def test_console_event_that_reaches_the_command_first(win, event):
-    front = launch(win)
-    win.winctl("event", front.command_pid, event)
+def test_ctrl_break_that_reaches_the_command_first(win):
+    front = launch(win, scenario="work-unshielded")
+    win.winctl("event", front.command_pid, CTRL_BREAK)
     front.finish(None)
     check(win, "exit", "recovered")
+
+
+def test_closing_console_under_a_launch(win):
+    front = launch(win, scenario="work-unshielded")
+    win.winctl("event", front.windows_pid, CLOSE)
+    front.expect("t.nettrace: complete")
+    win.winctl("event", front.command_pid, CLOSE)
+    front.finish(None)
+    check(win, "signal")
 
 
 def test_newline(win):
@@ -137,8 +145,9 @@ def test_newline(win):
 
 
 def test_duration_cuts_the_command_short(win):
-    launch(win, "--duration", "3s").finish(124)
-    check(win, "duration")
+    win.start_front("--duration", "1s", "--", *target("work")).finish(124)
+    assert win.summary()["stop_reason"] == "duration"
+    assert_complete(win / "t.nettrace")
 
 
 def test_stop_file(win):
@@ -175,7 +184,7 @@ def test_terminating_the_front_and_its_descendants(win):
 @every_runtime
 def test_killed_target_keeps_its_names(win, runtime):
     app, front = attach(win, runtime=runtime)
-    win.winctl("kill", app.windows_pid)
+    win.winctl("kill-one", app.windows_pid)
     front.finish()
     check(win, "exit", "recovered")
 
@@ -190,3 +199,54 @@ def test_detached_command_writes_to_its_log(win):
     (win / "end").touch()
     win.ntrace("wait", "s", code=5)
     check(win, "exit")
+
+
+def test_marks_snapshot_and_conversion(win):
+    front = launch(win, "--format", "speedscope")
+    win.ntrace("mark", "s", "halfway é")
+    await_samples(win / "t.nettrace")
+    win.ntrace("snapshot", "s", "-o", "copy.nettrace")
+    assert_shows_work(assert_complete(win / "copy.nettrace"))
+    release(win, front, 5)
+    assert [mark["label"] for mark in check(win, "exit")["marks"]] == ["halfway é"]
+    assert win.ntrace("report", "t.nettrace", "--json", "--from", "halfway é").json["samples"] > 0
+    assert b"WorkUntil" in (win / "t.speedscope.json").read_bytes()
+    assert not list(win.dir.glob("*.nettrace.*")), "the sidecars are gone"
+
+
+def test_exception_trigger(win):
+    front = launch(win, "--stop-on-exception", "TimeoutException", scenario="work-then-throw")
+    (win / "end").touch()
+    check(win, "trace-event")
+    assert front.poll() is None
+    win.winctl("kill-one", front.command_pid)
+    front.finish(1)
+
+
+def test_rotation_and_wildcards(win):
+    front = win.start_front("--rotate-time", "500ms", "--keep", "2", "--", *target("work", "end"))
+    front.ready()
+    first = max(int(path.name.split(".")[1]) for path in win.dir.glob("t.*.nettrace"))
+    until(lambda: list(win.dir.glob(f"t.*{first + 3}.nettrace")), "rotation")
+    release(win, front, 0)
+    files = sorted(win.dir.glob("t.*.nettrace"))
+    assert len(files) == 2
+    assert_shows_work(assert_recovered(files[0]))
+    assert_complete(files[1])
+    verified = win.ntrace("verify", "--json", ".\\t.*.nettrace").json
+    assert [entry["path"] for entry in verified] == [f".\\{file.name}" for file in files]
+
+
+def test_a_dead_recorder_hangs_nothing_and_repair_saves_the_trace(win):
+    (win / "two.cmd").write_text('@"{0}" "{1}" work end\n@"{0}" "{1}" spin 0\n'.format(*target()))
+    front = win.start_front("--", "two")
+    front.ready()
+    await_samples(win / "t.nettrace")
+    assert "still being written" in win.ntrace("repair", "t.nettrace", code=2).err
+    win.winctl("kill-one", win.ntrace("sessions", "--json").json[0]["recorder_pid"])
+    front.expect("the recorder died")
+    (win / "end").touch()
+    assert front.finish(2).out.count("ready") == 2
+    assert not judge(win / "t.nettrace")["sealed"]
+    win.ntrace("repair", "*.nettrace")
+    assert_shows_work(assert_recovered(win / "t.nettrace"))

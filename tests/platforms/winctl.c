@@ -4,6 +4,7 @@
  *   winctl parent COMMAND...   runs it in a new process group, after printing "pid PID"
  *   winctl event PID NUMBER    delivers a console event: 0 Ctrl-C, 1 Ctrl-Break, 2 close
  *   winctl kill PID            as `taskkill /F /T`, which Wine lacks
+ *   winctl kill-one PID        as `taskkill /F`
  *   winctl console COMMAND...  runs it, and says whether that changed the console's settings
  */
 #include <stdio.h>
@@ -49,14 +50,15 @@ static void read_settings(DWORD settings[4])
 static int run_on_console(const nt_strings *command)
 {
     DWORD before[4] = {0}, after[4] = {0};
+    const char *verdict;
     int code;
 
     read_settings(before);
-    SetConsoleCtrlHandler(NULL, TRUE);
+    nt_catch_console_events();
     code = run(command, 0);
     read_settings(after);
-    fprintf(stderr, "console %s\n",
-            before[0] && memcmp(before, after, sizeof(before)) == 0 ? "unchanged" : "differs");
+    verdict = before[0] && !memcmp(before, after, sizeof(before)) ? "unchanged\n" : "differs\n";
+    nt_terminal_write(2, verdict, strlen(verdict));
     return code;
 }
 
@@ -70,6 +72,11 @@ static int deliver(DWORD pid, long event)
                                LongToHandle(event), 0, NULL);
 }
 
+static int kill_one(uv_pid_t pid)
+{
+    return !TerminateProcess(OpenProcess(PROCESS_TERMINATE, FALSE, (DWORD)pid), 1);
+}
+
 static int kill_tree(uv_pid_t root)
 {
     uv_pid_t *pids;
@@ -79,7 +86,7 @@ static int kill_tree(uv_pid_t root)
         if (nt_process_parent(pids[i]) == root)
             kill_tree(pids[i]);
     free(pids);
-    return !TerminateProcess(OpenProcess(PROCESS_TERMINATE, FALSE, (DWORD)root), 1);
+    return kill_one(root);
 }
 
 int main(int argc, char **argv)
@@ -96,5 +103,7 @@ int main(int argc, char **argv)
         return run_on_console(&rest);
     if (strcmp(words.items[0], "event") == 0 && rest.count == 2)
         return deliver(strtoul(rest.items[0], NULL, 10), strtol(rest.items[1], NULL, 10));
+    if (strcmp(words.items[0], "kill-one") == 0)
+        return kill_one(strtol(rest.items[0], NULL, 10));
     return strcmp(words.items[0], "kill") == 0 ? kill_tree(strtol(rest.items[0], NULL, 10)) : 2;
 }

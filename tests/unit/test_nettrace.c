@@ -192,7 +192,7 @@ static void dates_convert_both_ways(void **state)
     (void)state;
     assert_memory_equal(&leap, (&(nt_date){2024, 2, 4, 29, 12, 34, 56, 789}), sizeof(leap));
     assert_int_equal(nt_date_to_time((nt_date){1601, 1, 1, 1}), INT64_C(-11644473600000));
-    for (int64_t time = INT64_C(-11644473600001); time < INT64_C(9e12); time += 86399999)
+    for (int64_t time = INT64_C(-11644473600001); time < INT64_C(9000000000000); time += 86399999)
         assert_int_equal(nt_date_to_time(nt_date_from_time(time)), time);
 }
 

@@ -9,7 +9,7 @@
 /* This also settles `\name` and `C:name`, which depend on the current drive and folder. */
 char *nt_path_absolute(const char *path)
 {
-    wchar_t *wide = nt_widen(*path ? path : ".");
+    wchar_t *wide = nt_widen(*path ? path : ".\\");
     DWORD size = GetFullPathNameW(wide, 0, NULL, NULL);
     wchar_t *full = nt_alloc(size + 1, sizeof(*full));
     char *absolute = GetFullPathNameW(wide, size, full, NULL) ? nt_narrow(full) : nt_strdup(path);

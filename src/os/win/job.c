@@ -4,8 +4,6 @@
  */
 #include "ntrace/os/job.h"
 
-#include <signal.h>
-
 #include "ntrace/base/units.h"
 #include "win.h"
 
@@ -134,7 +132,7 @@ static bool send_break_through(const nt_job *job, DWORD member)
     if (!AttachConsole(member))
         return GetLastError() == ERROR_ACCESS_DENIED && nt_has_console() &&
                GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, job->pid);
-    nt_ignore_console_events(); /* attaching drops our handlers */
+    nt_catch_console_events(); /* attaching drops our handlers */
     sent = GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, job->pid);
     FreeConsole();
     return sent;
@@ -183,7 +181,7 @@ void nt_job_ask_to_end(nt_job *job)
 /* Ctrl-C cannot be aimed at a group. A closing console tells its processes by itself. */
 void nt_job_signal(nt_job *job, int number)
 {
-    if (number != SIGHUP)
+    if (number != NT_SIGNAL_OF(CTRL_CLOSE_EVENT))
         nt_job_ask_to_end(job);
 }
 

@@ -1,26 +1,61 @@
-/* libuv gives console events as signals, and holds a closing console back until we have exited. */
+/*
+ * Console events. uv_signal would not do: once it is stopped a late event replaces the exit code,
+ * and no other handler can take its place while a closing console is being held back.
+ */
 #include "ntrace/os/signals.h"
-
-#include <signal.h>
 
 #include "win.h"
 
-static const struct {
-    const char *name;
-    int number;
-} known[] = {{"Ctrl-C", SIGINT}, {"Ctrl-Break", SIGBREAK}, {"console close", SIGHUP}};
-
 struct nt_signals {
-    uv_signal_t *handles[NT_COUNT(known)];
+    uv_async_t wake;
+    volatile LONG pending; /* a bit for each event */
     nt_signal_cb *callback;
     void *owner;
 };
 
-static void on_signal(uv_signal_t *handle, int number)
-{
-    nt_signals *signals = handle->data;
+static const char *const names[] = {[CTRL_C_EVENT] = "Ctrl-C",
+                                    [CTRL_BREAK_EVENT] = "Ctrl-Break",
+                                    [CTRL_CLOSE_EVENT] = "console close"};
 
-    signals->callback(signals->owner, NT_SIGNAL_STOP, number);
+static SRWLOCK lock = SRWLOCK_INIT;
+static nt_signals *watching;
+
+/* On a thread that the system starts. */
+static BOOL WINAPI on_console_event(DWORD event)
+{
+    if (event >= NT_COUNT(names))
+        return FALSE;
+    AcquireSRWLockExclusive(&lock);
+    if (watching) {
+        InterlockedOr(&watching->pending, 1L << event);
+        uv_async_send(&watching->wake);
+    }
+    ReleaseSRWLockExclusive(&lock);
+    if (event == CTRL_CLOSE_EVENT)
+        Sleep(INFINITE); /* to return is to be killed at once, rather than in five seconds */
+    return TRUE;
+}
+
+void nt_catch_console_events(void)
+{
+    SetConsoleCtrlHandler(on_console_event, TRUE);
+}
+
+static void set_watching(nt_signals *signals)
+{
+    AcquireSRWLockExclusive(&lock);
+    watching = signals;
+    ReleaseSRWLockExclusive(&lock);
+}
+
+static void on_wake(uv_async_t *handle)
+{
+    nt_signals *signals = NT_OWNER(handle, nt_signals, wake);
+    LONG events = InterlockedExchange(&signals->pending, 0);
+
+    for (int event = 0; event < (int)NT_COUNT(names) && watching; event++)
+        if (events & (1L << event))
+            signals->callback(signals->owner, NT_SIGNAL_STOP, NT_SIGNAL_OF(event));
 }
 
 nt_signals *nt_signals_watch(uv_loop_t *loop, int mark, nt_signal_cb *callback, void *owner)
@@ -30,34 +65,17 @@ nt_signals *nt_signals_watch(uv_loop_t *loop, int mark, nt_signal_cb *callback, 
     (void)mark;
     signals->callback = callback;
     signals->owner = owner;
-    for (size_t i = 0; i < NT_COUNT(known); i++) {
-        signals->handles[i] = nt_alloc(1, sizeof(uv_signal_t));
-        uv_signal_init(loop, signals->handles[i]);
-        signals->handles[i]->data = signals;
-        uv_signal_start(signals->handles[i], on_signal, known[i].number);
-    }
+    uv_async_init(loop, &signals->wake, on_wake);
+    set_watching(signals);
+    nt_catch_console_events();
     SetConsoleCtrlHandler(NULL, FALSE); /* `start /b` turns Ctrl-C off unasked */
     return signals;
 }
 
-static BOOL WINAPI ignore(DWORD event)
-{
-    if (event == CTRL_CLOSE_EVENT)
-        Sleep(INFINITE); /* to return is to be killed at once, rather than in five seconds */
-    return TRUE;
-}
-
-void nt_ignore_console_events(void)
-{
-    SetConsoleCtrlHandler(ignore, TRUE);
-}
-
 void nt_signals_free(nt_signals *signals)
 {
-    nt_ignore_console_events(); /* a late one would replace the exit code */
-    for (size_t i = 0; i < NT_COUNT(known); i++)
-        nt_handle_free(signals->handles[i]);
-    free(signals);
+    set_watching(NULL);
+    nt_handle_free(signals);
 }
 
 void nt_pause_self(void)
@@ -73,8 +91,8 @@ int nt_signal_for_marks(const char *text)
 
 char *nt_signal_name(int number)
 {
-    for (size_t i = 0; i < NT_COUNT(known); i++)
-        if (known[i].number == number)
-            return nt_strdup(known[i].name);
+    for (int event = 0; event < (int)NT_COUNT(names); event++)
+        if (NT_SIGNAL_OF(event) == number)
+            return nt_strdup(names[event]);
     return nt_format("signal %d", number);
 }

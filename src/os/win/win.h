@@ -57,7 +57,8 @@ int nt_pipe_pair(HANDLE *server, HANDLE *client); /* connected, for overlapped u
 bool nt_pipe_exists(const char *address);         /* found without connecting */
 uv_file nt_own_handle(HANDLE handle);             /* a descriptor that owns it, or a libuv error */
 
-/* signals.c: from now on no console event ends this process. */
-void nt_ignore_console_events(void);
+/* signals.c */
+#define NT_SIGNAL_OF(event) ((event) + 1) /* the number that os/signals.h gives it */
+void nt_catch_console_events(void);       /* from now on none of them ends this process */
 
 #endif
