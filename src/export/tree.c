@@ -71,6 +71,7 @@ static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
     for (size_t i = 0; i < tree->cells.count; i++)
         tree->cells.items[i].stack = moved[tree->cells.items[i].stack];
     tree->pruned = true;
+    tree->rarer = rarer;
     free(worths);
     free(ranked);
     free(moved);
@@ -94,12 +95,20 @@ static void shrink(nt_tree *tree, nt_analysis *analysis, size_t most_nodes, size
     }
 }
 
-static uint32_t node_for(nt_tree *tree, nt_calls calls)
+/*
+ * Once a tree has been pruned, most new paths would be pruned again, at great cost. So a path then
+ * earns its new nodes with samples, and one that is hot is soon back in full.
+ */
+static uint32_t node_for(nt_tree *tree, nt_calls calls, uint64_t samples)
 {
+    uint64_t most = tree->pruned ? tree->count + samples : UINT64_MAX;
     uint32_t node = 0;
 
-    for (size_t depth = 1; depth <= NT_MIN(calls.depth, DEEPEST); depth++)
+    for (size_t depth = 1; depth <= NT_MIN(calls.depth, DEEPEST); depth++) {
+        if (tree->count >= most)
+            return child_of(tree, node, tree->rarer);
         node = child_of(tree, node, calls.frames[calls.depth - depth]);
+    }
     return node;
 }
 
@@ -120,10 +129,11 @@ void nt_tree_add(nt_tree *tree, nt_analysis *analysis, const nt_batch *batch)
     begin(tree, &analysis->window);
     for (size_t i = 0; i < batch->count; i++) {
         nt_run cell = batch->runs[i];
+        uint32_t *node = &nodes[cell.stack];
 
-        if (!nodes[cell.stack])
-            nodes[cell.stack] = node_for(tree, nt_calls_in(batch->stacks, cell.stack));
-        cell.stack = nodes[cell.stack];
+        if (!*node || (tree->pruned && tree->nodes[*node].frame == tree->rarer))
+            *node = node_for(tree, nt_calls_in(batch->stacks, cell.stack), cell.samples);
+        cell.stack = *node;
         nt_runs_merge(&tree->cells, &cell, tree->slicing);
         if (tree->count > most_nodes || tree->cells.count > most_cells) {
             shrink(tree, analysis, most_nodes / 2, most_cells / 2);

@@ -21,6 +21,7 @@ typedef struct {
     nt_runs cells; /* their `stack` is a node */
     nt_slicing slicing;
     bool pruned;
+    uint32_t rarer; /* once it is pruned, the frame NT_RARER_CALLS */
 } nt_tree;
 
 /* Takes batches of NT_DETAIL_SLICES. */

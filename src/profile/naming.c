@@ -82,8 +82,6 @@ static uint32_t intern_calls(nt_pool *stacks, nt_calls calls)
 
 bool nt_samples_are_ambiguous(const nt_samples *samples)
 {
-    if (samples->settings.detail == NT_DETAIL_ORDER)
-        return false;
     for (size_t i = 0; i < samples->address_count; i++)
         if (nt_methods_vary(samples->settings.frames->methods, samples->addresses[i]))
             return true;

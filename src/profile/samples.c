@@ -10,7 +10,11 @@ enum {
     LONGEST_INDEX = 5
 };
 
-static size_t address_index(nt_samples *samples, uint64_t address)
+/* A bit beside an address's index and in a stack's tag: its name changes with time. */
+#define VARIES (UINT64_C(1) << 63)
+
+/* Its index + 1, and perhaps VARIES. */
+static uint64_t address_entry(nt_samples *samples, uint64_t address)
 {
     uint64_t *known = nt_map_at(&samples->address_indexes, address);
 
@@ -18,21 +22,30 @@ static size_t address_index(nt_samples *samples, uint64_t address)
         NT_GROW(samples->addresses, samples->address_count + 1, samples->address_capacity);
         samples->addresses[samples->address_count++] = address;
         *known = samples->address_count;
+        if (samples->settings.keep_apart &&
+            nt_methods_vary(samples->settings.frames->methods, address))
+            *known |= VARIES;
     }
-    return (size_t)(*known - 1);
+    return *known;
 }
 
-/* A program has few return addresses, so as indexes most frames take a byte or two, not eight. */
-static uint32_t intern_stack(nt_samples *samples, const uint64_t *frames, size_t depth)
+/*
+ * Returns its number, and perhaps VARIES. A program has few return addresses, so as indexes most
+ * frames take a byte or two, not eight.
+ */
+static uint64_t intern_stack(nt_samples *samples, const uint64_t *frames, size_t depth)
 {
     uint8_t *start = (uint8_t *)nt_buf_reserve(&samples->scratch, depth * LONGEST_INDEX);
     uint8_t *end = start;
     size_t before = samples->stacks.count;
+    uint64_t varies = 0;
     uint32_t number;
 
     for (size_t i = 0; i < depth; i++) {
-        size_t index = address_index(samples, frames[i]);
+        uint64_t entry = address_entry(samples, frames[i]);
+        uint32_t index = (uint32_t)entry - 1;
 
+        varies |= entry & VARIES;
         for (; index >= 0x80; index >>= 7)
             *end++ = (uint8_t)(index | 0x80);
         *end++ = (uint8_t)index;
@@ -40,17 +53,19 @@ static uint32_t intern_stack(nt_samples *samples, const uint64_t *frames, size_t
     number = nt_intern(&samples->stacks, start, (size_t)(end - start));
     if (number == before)
         samples->bytes += (size_t)(end - start) + STACK_OVERHEAD;
-    return number;
+    return varies | number;
 }
 
-static uint32_t stack_of(nt_samples *samples, nt_stack *stack)
+/* Numbers last for one batch, so a tag also holds the batch that it was made in. */
+static uint64_t tag_of(nt_samples *samples, nt_stack *stack)
 {
+    uint64_t generation = (samples->generation + 1) << 32;
+
     if (!stack)
-        return intern_stack(samples, NULL, 0);
-    if (stack->tag >> 32 != samples->generation + 1)
-        stack->tag =
-            (samples->generation + 1) << 32 | intern_stack(samples, stack->frames, stack->depth);
-    return (uint32_t)stack->tag;
+        return generation | intern_stack(samples, NULL, 0);
+    if ((stack->tag & ~VARIES & ~(uint64_t)UINT32_MAX) != generation)
+        stack->tag = generation | intern_stack(samples, stack->frames, stack->depth);
+    return stack->tag;
 }
 
 static nt_thread *thread_of(nt_samples *samples, uint64_t id)
@@ -141,7 +156,8 @@ static void begin_run(nt_samples *samples, nt_thread *thread, uint32_t stack, bo
 void nt_samples_add(nt_samples *samples, const nt_event *event, uint64_t time, uint64_t origin)
 {
     nt_thread *thread = thread_of(samples, event->thread);
-    uint32_t stack = stack_of(samples, event->stack);
+    uint64_t tag = tag_of(samples, event->stack);
+    uint32_t stack = (uint32_t)tag;
     bool running = nt_sample_is_managed(event);
 
     if (!thread)
@@ -157,7 +173,9 @@ void nt_samples_add(nt_samples *samples, const nt_event *event, uint64_t time, u
             reach(samples, time, origin);
         begin_run(samples, thread, stack, running, time);
     }
-    thread->tag = event->stack ? event->stack->tag : UINT64_MAX;
+    if (tag & VARIES)
+        thread->slice_end = 0; /* each such sample is named at its own time */
+    thread->tag = tag;
     thread->round = samples->round;
     thread->last_time = time;
 }

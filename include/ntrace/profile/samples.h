@@ -43,7 +43,7 @@ typedef struct {
     nt_frames *frames;
     nt_detail detail;
     bool managed_only;
-    bool keep_apart; /* never merge runs, because a stack's names change with time */
+    bool keep_apart; /* the names are known, and those of some addresses change with time */
     size_t budget;   /* bytes for the named stacks of one batch */
     void (*deliver)(void *context, const nt_batch *batch);
     void *context;
@@ -98,7 +98,7 @@ static inline bool nt_samples_extend(nt_samples *samples, const nt_event *event,
 
 /* The rest need the names. */
 
-/* Whether runs were merged although the method at one of their addresses changed with time. */
+/* Whether the method at a sampled address changed with time, which a run may have hidden. */
 bool nt_samples_are_ambiguous(const nt_samples *samples);
 
 /* Delivers the runs that have ended, and forgets them. */

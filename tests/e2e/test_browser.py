@@ -1,0 +1,45 @@
+"""The HTML report and speedscope, in headless Chromium. The steps are in browser.js."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from harness import target
+from story import Story, phases
+
+pytestmark = pytest.mark.heavy
+
+
+def drive(box, scenario, file):
+    box.run("node", Path(__file__).with_name("browser.js"), scenario, box / file)
+
+
+def test_zoom_search_range_and_filters(box):
+    box.ntrace("report", phases(box / "p"), "--html", "p.html")
+    drive(box, "phases", "p.html")
+
+
+def test_a_page_without_samples(box):
+    box.ntrace("report", Story().collect(0).finish(box / "p"), "--html", "p.html")
+    drive(box, "empty", "p.html")
+
+
+def test_a_real_trace_with_odd_names(box):
+    box.ntrace("collect", "-o", "a.nettrace", "--", *target("awkward"))
+    box.ntrace("report", "a.nettrace", "--html", "a.html")
+    drive(box, "names", "a.html")
+    box.ntrace("convert", "a.nettrace", "--format", "speedscope")
+    drive(box, "speedscope", "a.speedscope.json")
+
+
+def test_a_page_of_countless_stacks_is_small_and_loses_no_sample(box):
+    story, draw = Story(), random.Random(1)
+    for _ in range(1500):
+        story.seen(["Main", *draw.choices("ABCDEFGH", k=98)])
+    story.finish(box / "a.nettrace")
+    page = box.ntrace("report", "a.nettrace", "--html", "-").out
+    data = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])
+    assert data["pruned"] and len(page) < 5_000_000
+    assert sum(data["samples"][3::4]) == 1500

@@ -1,0 +1,77 @@
+/* Every way to read a trace. With a tiny budget it takes two passes, which must change nothing. */
+#include <string.h>
+
+#include "fuzz.h"
+#include "ntrace/export/convert.h"
+#include "ntrace/export/events.h"
+#include "ntrace/export/report.h"
+
+/* NULL if the trace is refused. */
+static char *summarise(const nt_query *query)
+{
+    nt_summary summary = {0};
+    nt_analysis analysis;
+    nt_buf text = {0};
+    nt_error error;
+    char *printed = NULL;
+
+    if (!nt_analyse(&analysis, query,
+                    &(nt_batch_consumer){NT_DETAIL_TOTALS, nt_summary_add, &summary}, &error)) {
+        cJSON *json;
+
+        nt_summary_close(&summary, &analysis);
+        json = nt_report_json(&analysis, &summary);
+        printed = cJSON_PrintUnformatted(json);
+        cJSON_Delete(json);
+        nt_report_text(&text, &analysis, &summary, &(nt_report_style){.markdown = true});
+        nt_report_text(&text, &analysis, &summary, &(nt_report_style){.width = 40});
+        nt_report_top(&text, &analysis, &summary, 5, true, true);
+        REQUIRE(!strchr(text.data, '\033'));
+    }
+    nt_buf_free(&text);
+    nt_summary_free(&summary);
+    nt_analysis_free(&analysis);
+    return printed;
+}
+
+/* A sink that is never committed writes nothing while its output is small. */
+static void export_each(const nt_query *query, const char *output)
+{
+    const nt_exporter *exporters[] = {&nt_speedscope_exporter, &nt_chromium_exporter,
+                                      &nt_folded_exporter, &nt_pprof_exporter, NULL};
+    nt_event_filter filter = {&(nt_strings){0}, &(nt_strings){0}, true};
+    nt_event_listing listing;
+    nt_analysis analysis;
+    nt_error error;
+    nt_sink sink;
+
+    for (size_t i = 0; i < NT_COUNT(exporters); i++) {
+        REQUIRE(nt_sink_open(&sink, output, &error) == 0);
+        if (exporters[i])
+            nt_export(exporters[i], query, &sink, &analysis, &error);
+        else
+            nt_report_html(query, &sink, &analysis, &error);
+        nt_analysis_free(&analysis);
+        nt_sink_free(&sink);
+    }
+    REQUIRE(nt_sink_open(&sink, output, &error) == 0);
+    nt_list_events(query, &filter, &sink, &listing, &error);
+    nt_event_listing_free(&listing);
+    nt_sink_free(&sink);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *trace = fuzz_file("", data, size), *output = fuzz_file(".out", "", 0);
+    nt_query roomy = {trace, size % 3 == 1 ? "warm" : NULL, size % 3 == 2 ? "done" : NULL};
+    nt_query tight = {trace, roomy.from, roomy.to, .budget = 100};
+    char *once = summarise(&roomy), *twice = summarise(&tight);
+
+    REQUIRE(once && twice ? strcmp(once, twice) == 0 : once == twice);
+    export_each(size % 2 ? &roomy : &tight, output);
+    cJSON_free(once);
+    cJSON_free(twice);
+    fuzz_discard(trace);
+    fuzz_discard(output);
+    return 0;
+}
