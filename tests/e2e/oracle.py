@@ -1,4 +1,4 @@
-"""What Microsoft's TraceEvent reads from a trace, through one long-lived process of tests/oracle."""
+"""What Microsoft's TraceEvent reads from a trace, through one process of tests/oracle."""
 
 import atexit
 import functools

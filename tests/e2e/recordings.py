@@ -33,6 +33,6 @@ def saved(box, data, name="a.nettrace"):
 
 
 def verified(box, *paths, code=0):
-    """What `ntrace verify` finds, whatever share of frames is named: a list, or for one path a dict."""
+    """What `ntrace verify` finds, however few frames are named: a dict, or a list of them."""
     found = box.ntrace("verify", "--json", "--min-named", "0", *paths, code=code).json
     return found if len(paths) > 1 else found[0]
