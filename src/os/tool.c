@@ -5,7 +5,7 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/timer.h"
 
-#define MOST_OUTPUT (16 * NT_KB)
+#define MOST_OUTPUT ((size_t)(16 * NT_KB))
 
 /* A daemon that it started may keep the pipe open, so its end is awaited only this long. */
 #define LAST_WORDS (200 * NT_MILLISECOND)
