@@ -163,7 +163,8 @@ class Sandbox:
         for process in self.started:
             process.kill()
             process.wait()
-            print(f"$ {' '.join(process.args)[:500]}\n{process.err[-3000:]}")
+            if process.err:
+                print(f"$ {' '.join(process.args)[:500]}\n{process.err[-3000:]}")
         reports = [path.read_text() for path in (self.home / "logs").glob("sanitizer*")]
         shutil.rmtree(self.home, ignore_errors=True)
         # A process killed during its exit-time leak check leaves a notice that is no finding.

@@ -1,0 +1,116 @@
+using System;
+using System.Diagnostics;
+using System.Diagnostics.Tracing;
+using System.IO;
+using System.Linq;
+using System.Runtime.CompilerServices;
+using System.Threading;
+
+/// <summary>Scenarios for the tests of collecting.</summary>
+public static partial class Program
+{
+    [EventSource(Name = "Target-Numbers")]
+    sealed class Numbers : EventSource
+    {
+        public static readonly Numbers Log = new Numbers();
+
+        [Event(1)]
+        public void Number(int value, string text) => WriteEvent(1, value, text);
+    }
+
+    /// <summary>flood COUNT [START [END]]: emits numbered events between waits for two files.</summary>
+    public static int Flood(string[] args)
+    {
+        int count = Number(args, 0, 1000);
+        Numbers.Log.IsEnabled();
+        Ready();
+        args.Skip(1).Take(1).ToList().ForEach(WorkUntil);
+        for (int i = 0; i < count; i++)
+        {
+            Numbers.Log.Number(i, "thirty characters of a payload");
+        }
+        Console.WriteLine("flooded");
+        args.Skip(2).ToList().ForEach(WorkUntil);
+        return 0;
+    }
+
+    /// <summary>count FILE [BURST]: emits BURST numbered events a millisecond until FILE exists.</summary>
+    public static int Count(string[] args)
+    {
+        int next = 0, burst = Number(args, 1, 10);
+        Ready();
+        while (!File.Exists(args[0]))
+        {
+            for (int i = 0; i < burst; i++, next++)
+            {
+                Numbers.Log.Number(next, next % 2 == 0 ? "even" : "odd");
+            }
+            Thread.Sleep(1);
+        }
+        Console.WriteLine("counted " + next);
+        return 0;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static int Recurse(int depth) => Recurse(depth + 1) + 1;
+
+    /// <summary>crash throw|failfast|overflow FILE: works until FILE exists, then dies.</summary>
+    public static int Crash(string[] args)
+    {
+        Ready();
+        WorkUntil(args[1]);
+        if (args[0] == "failfast")
+        {
+            Environment.FailFast("as the test asked");
+        }
+        return args[0] == "overflow" ? Recurse(0) : throw new InvalidOperationException("as asked");
+    }
+
+    /// <summary>mishaps: when a file named format, io or gc appears, has that mishap; until "end".</summary>
+    public static int Mishaps(string[] args)
+    {
+        Ready();
+        while (!File.Exists("end"))
+        {
+            foreach (string mishap in new[] { "format", "io", "gc" }.Where(File.Exists))
+            {
+                File.Delete(mishap);
+                Suffer(mishap);
+            }
+            Burn(1);
+            Thread.Sleep(10);
+        }
+        return 0;
+    }
+
+    static void Suffer(string mishap)
+    {
+        if (mishap == "gc")
+        {
+            var live = Enumerable.Range(0, 1000000).Select(i => new object()).ToArray();
+            GC.Collect();
+            GC.KeepAlive(live);
+            return;
+        }
+        try
+        {
+            throw mishap == "io" ? new IOException("as asked") : (Exception)new FormatException();
+        }
+        catch (SystemException)
+        {
+        }
+    }
+
+    /// <summary>family N: starts itself with N - 1, down to 0, and waits for the child.</summary>
+    public static int Family(string[] args)
+    {
+        int left = Number(args, 0, 0);
+        if (left > 0)
+        {
+            string host = Process.GetCurrentProcess().MainModule.FileName;
+            Process.Start(host, $"\"{typeof(Program).Assembly.Location}\" family {left - 1}").WaitForExit();
+        }
+        Console.WriteLine("generation " + left);
+        return 0;
+    }
+}

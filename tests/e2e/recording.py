@@ -1,0 +1,143 @@
+"""A recording of a real runtime, in any of the three modes, and what tests ask of one."""
+
+import contextlib
+import fcntl
+import json
+import os
+import pty
+import re
+import struct
+import termios
+import threading
+from pathlib import Path
+
+from harness import NTRACE, alive, target, until
+from oracle import assert_complete, judge
+
+MODES = ["attach", "launch", "port"]
+NUMBERS = "Target-Numbers"
+
+
+def sessions(box):
+    return box.ntrace("sessions", "--json").json
+
+
+def status(box, name="s"):
+    return until(lambda: [s for s in sessions(box) if s["session"] == name], "the session")[0]
+
+
+def record_more(box, events=1500, name="s"):
+    """Waits for that many more events: with the default profile, some 300 samples."""
+    goal = status(box, name)["events"] + events
+    until(lambda: status(box, name)["events"] >= goal, "events")
+
+
+def read_summary(box, name="summary.json"):
+    until((box / name).exists, "the summary")
+    return json.loads((box / name).read_text())
+
+
+def descendants(pid):
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
+    return children + [below for child in children for below in descendants(child)]
+
+
+def resident_kb(pid, field="VmHWM"):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def assert_nothing_left(box):
+    """No process of ntrace's, and no socket, sidecar or temporary file."""
+    until(lambda: all(a[:1] != [str(NTRACE)] for a in box.processes().values()), "ntrace to end")
+    patterns = "ntrace-*.sock", "*.names", "*.checkpoint", ".ntrace-*"
+    assert [path for pattern in patterns for path in box.home.rglob(pattern)] == []
+
+
+def assert_true_of_file(trace):
+    """A summary's entry against the file, as TraceEvent reads it."""
+    if trace["status"] == "truncated":
+        return
+    verdict = judge(trace["path"])
+    assert verdict["opens"], verdict["error"]
+    assert verdict["sealed"] == (trace["status"] == "recovered")
+    assert verdict["dc_end_complete"] or trace["status"] == "recovered"
+    assert trace["bytes"] == Path(trace["path"]).stat().st_size
+    assert trace["events"] == verdict["events"]
+
+
+class Terminal:
+    """A pseudo-terminal. `options` make it a new process's controlling one."""
+
+    def __init__(self):
+        self.master, self.slave = pty.openpty()
+        fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", 24, 200, 0, 0))
+        self.screen = ""
+        self.options = dict(stdin=self.slave, stdout=self.slave, stderr=self.slave)
+        self.options["preexec_fn"] = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        threading.Thread(target=self.watch, daemon=True).start()
+
+    def watch(self):
+        with contextlib.suppress(OSError):
+            while data := os.read(self.master, 65536):
+                self.screen += data.decode(errors="replace")
+        os.close(self.master)
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def expect(self, pattern):
+        try:
+            return until(lambda: re.search(pattern, self.screen), repr(pattern))
+        finally:
+            print(repr(self.screen[-2000:]))
+
+
+class Recording:
+    """Session "s" of a scenario, into t.nettrace and summary.json, once the scenario is at work."""
+
+    def __init__(self, box, mode, *flags, scenario=("work", "end"), runtime="10", **options):
+        self.box, self.mode, self.trace = box, mode, box / "t.nettrace"
+        terminal, prefix = options.pop("terminal", None), options.pop("prefix", ())
+        command, self.app = target(*scenario, runtime=runtime), None
+        if mode == "attach":
+            self.app = box.start(*command)
+            where = ["-p", self.app.ready()]
+        else:
+            where = ["--", *command] if mode == "launch" else ["--diagnostic-port", "port"]
+        flags = "--session", "s", "-o", self.trace, "--summary", "summary.json", *flags
+        options.update(terminal.options if terminal else {})
+        self.front = box.start(*prefix, NTRACE, "collect", *flags, *where, **options)
+        self.output = terminal or self.front
+        if mode == "port":
+            self.output.expect("is listening")
+            self.app = box.start(*command, env={"DOTNET_DiagnosticPorts": str(box / "port")})
+        self.pid = int((self.app or self.output).expect(r"ready (\d+)\r?\n")[1])
+        self.output.expect("tracing Target")
+
+    def flowing(self):
+        record_more(self.box)
+        return self
+
+    def assert_stopped(self, reason, code=0, survives=None):
+        """The trace is complete, for that reason; a launched app lives on only if `survives`."""
+        if survives and self.mode == "launch":
+            assert_complete(read_summary(self.box)["traces"][0]["path"])
+            assert alive(self.pid)
+            (self.box / "end").touch()
+        self.front.finish(code if self.mode == "launch" or code < 0 else 0)
+        summary = read_summary(self.box)
+        assert summary["stop_reason"] == reason
+        [trace] = summary["traces"]
+        assert (trace["status"], trace["pid"]) == ("complete", self.pid)
+        assert_true_of_file(trace)
+        verdict = assert_complete(self.trace)
+        assert verdict["samples"] > 0
+        if self.app:
+            assert reason == "exit" or alive(self.pid)
+            (self.box / "end").touch()
+            self.app.finish()
+        until(lambda: not alive(self.pid), "the app to end")
+        assert_nothing_left(self.box)
+        assert not (self.box / "port").exists()
+        return verdict
