@@ -9,7 +9,9 @@
 
 enum {
     QUICK_IDS = 256,
-    LAST_RUNDOWN_ID = 187 /* that provider's higher ones also come without a rundown */
+    /* That provider's other events also come with no rundown of names, as under gc-collect. */
+    FIRST_RUNDOWN_ID = 141,
+    LAST_RUNDOWN_ID = 186
 };
 
 struct nt_decoder {
@@ -135,7 +137,8 @@ static void count_lost(nt_decoder *decoder, uint64_t thread, uint32_t count)
     nt_tally *tally = &decoder->tally;
 
     tally->lost += count;
-    if (tally->rundown_begun && !tally->rundown_ended && thread == decoder->rundown_thread)
+    /* DCEndComplete is small enough to fit a full buffer; the loss then shows only after it. */
+    if (tally->rundown_begun && thread == decoder->rundown_thread)
         tally->rundown_lost += count;
 }
 
@@ -145,10 +148,8 @@ static void count_rundown(nt_decoder *decoder, const nt_event *event)
     nt_event_kind kind = event->type->kind;
 
     if (!tally->rundown_begun || event->capture_thread != decoder->rundown_thread) {
-        bool opens = kind == NT_EVENT_RUNTIME_INFO || kind == NT_EVENT_RUNDOWN_BEGIN;
-
         /* What a thread lost before a rundown's opening event was not rundown. */
-        if (!tally->rundown_begun && !opens)
+        if (!tally->rundown_begun && kind != NT_EVENT_RUNDOWN_BEGIN)
             tally->rundown_lost += event->lost_before;
         tally->rundown_begun = true;
         decoder->rundown_thread = event->capture_thread;
@@ -168,7 +169,8 @@ static void count_notable(nt_decoder *decoder, const nt_event *event)
     nt_event_kind kind = event->type->kind;
 
     if (event->type->is_rundown && event->capture_thread != NT_OWN_THREAD &&
-        (decoder->tally.rundown_begun || event->type->id <= LAST_RUNDOWN_ID))
+        (decoder->tally.rundown_begun ||
+         (event->type->id >= FIRST_RUNDOWN_ID && event->type->id <= LAST_RUNDOWN_ID)))
         count_rundown(decoder, event);
     decoder->tally.marks += kind == NT_EVENT_MARK;
     decoder->tally.sealed |= kind == NT_EVENT_SEAL;
