@@ -12,11 +12,14 @@ static int run(void *settings, const nt_words *words)
 
     (void)settings;
     if (listens) {
-        /* A suspending port that is still exported after the stop would hang every process. */
-        char *ports = nt_port_variable(port, false);
+        nt_strings lines = {0};
 
-        nt_print(NT_PORTS_VARIABLE "=%s\n" NT_SESSION_VARIABLE "=%s\n", ports, session);
-        free(ports);
+        /* A suspending port that is still exported after the stop would hang every process. */
+        nt_port_environment(port, false, &lines);
+        for (size_t i = 0; i < lines.count; i++)
+            nt_print("%s\n", lines.items[i]);
+        nt_print(NT_SESSION_VARIABLE "=%s\n", session);
+        nt_strings_free(&lines);
     } else if (entry) {
         nt_fail(
             &error, NT_E_NO_SESSION,

@@ -59,6 +59,17 @@ static const nt_option *find(const nt_option *table, const char *word, const cha
     return NULL;
 }
 
+/* `-output`, as PowerShell's users write it, is a slip and not `-o utput`. */
+static bool lacks_a_dash(const nt_command *command, const char *word)
+{
+    char *longer = nt_format("-%s", word);
+    const char *attached;
+    bool lacks = word[1] != '-' && find(command->options, longer, &attached);
+
+    free(longer);
+    return lacks;
+}
+
 /* The option whose name, without dashes, is nearest to `word`. */
 static const char *nearest(const nt_command *command, const char *word)
 {
@@ -160,7 +171,8 @@ static int store(parser *p, const nt_option *option, void *field, const char *va
 static int parse_option(parser *p, const char *word, nt_error *error)
 {
     const char *value = NULL;
-    const nt_option *option = find(p->command->options, word, &value);
+    const nt_option *option =
+        lacks_a_dash(p->command, word) ? NULL : find(p->command->options, word, &value);
     char *settings = option ? p->settings : (void *)p->common;
 
     if (!option)

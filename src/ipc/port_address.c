@@ -6,6 +6,13 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
 
+/*
+ * `dotnet test` kills a test host that takes over 100 ms to exit, as a traced one does. That would
+ * cost it its rundown, and also its own exit handlers, in which coverage is written.
+ */
+#define TEST_HOST_VARIABLE "VSTEST_TESTHOST_SHUTDOWN_TIMEOUT"
+#define TEST_HOST_PATIENCE "10000"
+
 int nt_port_check_address(const char *address, nt_error *error)
 {
     if (strlen(address) > nt_pipe_longest_address())
@@ -60,4 +67,15 @@ char *nt_port_variable(const char *address, bool suspends)
     nt_strings_free(&others);
     free(present);
     return nt_buf_detach(&value);
+}
+
+void nt_port_environment(const char *address, bool suspends, nt_strings *lines)
+{
+    char *ports = nt_port_variable(address, suspends), *patience = nt_getenv(TEST_HOST_VARIABLE);
+
+    nt_strings_adopt(lines, nt_format(NT_PORTS_VARIABLE "=%s", ports));
+    nt_strings_adopt(lines,
+                     nt_format(TEST_HOST_VARIABLE "=%s", patience ? patience : TEST_HOST_PATIENCE));
+    free(ports);
+    free(patience);
 }

@@ -1,5 +1,7 @@
 #include "ntrace/record/launch.h"
 
+#include <string.h>
+
 #include "ntrace/base/units.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/os/file.h"
@@ -42,22 +44,24 @@ static void on_grace(void *owner)
 static void set_environment(const nt_recorder *recorder, const char *port)
 {
     const nt_record_config *config = recorder->config;
+    nt_strings lines = {0};
 
-    uv_os_setenv(NT_SESSION_VARIABLE, nt_json_text(recorder->entry, "session"));
-    if (port) {
-        char *ports = nt_port_variable(port, !config->no_suspend);
-
-        uv_os_setenv(NT_PORTS_VARIABLE, ports);
-        free(ports);
-    }
+    nt_strings_adopt(
+        &lines, nt_format(NT_SESSION_VARIABLE "=%s", nt_json_text(recorder->entry, "session")));
+    if (port)
+        nt_port_environment(port, !config->no_suspend, &lines);
     if (config->perf_map)
-        uv_os_setenv("DOTNET_PerfMapEnabled", "3"); /* the map alone, with no jitdump */
-    if (config->mark_signal) {
-        char *hexadecimal = nt_format("%X", (unsigned)config->mark_signal);
+        nt_strings_add(&lines, "DOTNET_PerfMapEnabled=3"); /* the map alone, with no jitdump */
+    if (config->mark_signal)                               /* a runtime reads this as hexadecimal */
+        nt_strings_adopt(&lines,
+                         nt_format("DOTNET_PerfMapIgnoreSignal=%X", (unsigned)config->mark_signal));
+    for (size_t i = 0; i < lines.count; i++) {
+        char *name = lines.items[i], *equals = name + strcspn(name, "=");
 
-        uv_os_setenv("DOTNET_PerfMapIgnoreSignal", hexadecimal);
-        free(hexadecimal);
+        *equals = '\0';
+        uv_os_setenv(name, equals + 1);
     }
+    nt_strings_free(&lines);
 }
 
 /* A detached command's output goes beside the trace, unless --log said where. */

@@ -169,11 +169,15 @@ void nt_outcome_add_warnings(nt_recorder *recorder)
 
     if (!recorder->processes && !recorder->missed)
         explain_no_trace(recorder);
-    for (size_t i = 0; i < providers->count && recorder->processes; i++)
-        if (providers->items[i].by_name && !recorder->heard[i])
+    for (size_t i = 0; i < providers->count && recorder->processes; i++) {
+        const nt_provider *provider = &providers->items[i];
+
+        if (provider->by_name && !recorder->heard[i])
             nt_warning(recorder,
-                       "the provider '%s' sent no events; check its name, keywords and level",
-                       providers->items[i].name);
+                       "the provider '%s' sent no events; check its name, or ask for all that it "
+                       "has with %s:FFFFFFFFFFFFFFFF:5",
+                       provider->name, provider->name);
+    }
 }
 
 int nt_outcome_verdict(const nt_recorder *recorder)

@@ -35,6 +35,9 @@ int nt_port_check_address(const char *address, nt_error *error);
 /* A new address that a runtime can use. The caller frees it. */
 char *nt_port_private_address(void);
 
+/* The KEY=VALUE lines that make a process and its descendants join this port. */
+void nt_port_environment(const char *address, bool suspends, nt_strings *lines);
+
 /* NT_PORTS_VARIABLE's present value with this port added. The caller frees it. */
 char *nt_port_variable(const char *address, bool suspends);
 
