@@ -37,3 +37,10 @@ endforeach()
 # Run by the end-to-end tests.
 add_executable(rewrite tools/rewrite.c)
 target_link_libraries(rewrite PRIVATE ntrace_core)
+
+# The end-to-end tests preload this to make writes fail.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
+  add_library(failing_write MODULE tools/failing_write.c)
+  set_target_properties(failing_write PROPERTIES LINK_OPTIONS "")
+  target_compile_options(failing_write PRIVATE -fno-sanitize=all)
+endif()

@@ -71,10 +71,15 @@ class FakeRuntime:
 
     def serve(self):
         while True:
-            client = self.server.accept()[0]
+            try:
+                client = self.server.accept()[0]
+            except OSError:  # a test has shut it down
+                return
             self.held.append(client)
             with contextlib.suppress(OSError, struct.error):
-                length, group, number = struct.unpack("<14xHBB2x", client.recv(20, socket.MSG_WAITALL))
+                length, group, number = struct.unpack(
+                    "<14xHBB2x", client.recv(20, socket.MSG_WAITALL)
+                )
                 payload = client.recv(length - 20, socket.MSG_WAITALL) if length > 20 else b""
                 self.commands.append((group, number))
                 self.command(client, group, number, Payload(payload))

@@ -38,7 +38,9 @@ def test_stop_is_safe_twice_at_once_and_again_later(box):
 
 
 def test_wait_exits_as_collect_would_and_the_log_has_the_output(box):
-    box.ntrace("collect", "--detach", "--session=s", "-o", "t.nettrace", "--", *target("work", "end", 7))
+    box.ntrace(
+        "collect", "--detach", "--session=s", "-o", "t.nettrace", "--", *target("work", "end", 7)
+    )
     until(lambda: "ready" in (box / "t.log").read_text())
     waiter = box.start_ntrace("wait", "s", "--json")
     box.ntrace("stop", "s")
@@ -52,7 +54,9 @@ def test_wait_exits_as_collect_would_and_the_log_has_the_output(box):
 
 def test_log_and_the_session_variable(box):
     script = "echo $NTRACE_SESSION; echo problem >&2"
-    front = box.ntrace("collect", "--session", "größe 1", "--log", "l/log", "--", "sh", "-c", script)
+    front = box.ntrace(
+        "collect", "--session", "größe 1", "--log", "l/log", "--", "sh", "-c", script
+    )
     assert ((box / "l/log").read_text(), front.out) == ("größe 1\nproblem\n", "")
 
 
@@ -127,8 +131,17 @@ def test_another_user_can_neither_see_nor_stop_a_session(box, root):
     assert box.state.stat().st_mode & 0o777 == 0o700
     assert [path.stat().st_mode & 0o777 for path in box.state.glob("*.sock")] == [0o600]
     app = box.start(*target("work"))
-    denied = box.run(program, "collect", "-p", app.ready(), "-o", "/dev/null", code=1,
-                     env={"NTRACE_STATE_DIR": str(own_folder(box))}, **nobody)
+    denied = box.run(
+        program,
+        "collect",
+        "-p",
+        app.ready(),
+        "-o",
+        "/dev/null",
+        code=1,
+        env={"NTRACE_STATE_DIR": str(own_folder(box))},
+        **nobody,
+    )
     assert "permission denied" in denied.err
     assert status(box, "secret")["state"] == "waiting"
 
@@ -161,8 +174,9 @@ def test_a_job_of_several_steps(box):
 
 
 def test_a_listening_port_serves_many_together_and_in_turn(box):
-    front = box.start_ntrace("collect", "--dport", "port", "-o", "t.nettrace", "--session=s",
-                             stdin=subprocess.PIPE)
+    front = box.start_ntrace(
+        "collect", "--dport", "port", "-o", "t.nettrace", "--session=s", stdin=subprocess.PIPE
+    )
     front.expect("is listening")
     env = {"DOTNET_DiagnosticPorts": str(box / "port")}
     first = box.run(*target("spin", 300), env=env).pid

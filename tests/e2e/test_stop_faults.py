@@ -9,7 +9,6 @@ import time
 import pytest
 from fake_runtime import FakeRuntime
 from harness import SANITIZED, target, until
-from nettrace import RUNDOWN, pack
 from oracle import assert_complete, assert_recovered
 from recording import (
     NUMBERS,
@@ -20,6 +19,8 @@ from recording import (
     resident_kb,
     status,
 )
+
+from nettrace import RUNDOWN, pack
 
 
 def collect_from(box, runtime, *flags, code=0):

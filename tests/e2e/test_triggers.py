@@ -188,7 +188,9 @@ def test_the_end_of_input_stops_nothing(box, stdin):
 
 def test_a_script_on_stdin_is_not_eaten(box):
     app = box.start(*target("work"))
-    script = f"{NTRACE} collect -p {app.ready()} --duration 500ms --summary summary.json\n\necho next\n"
+    script = (
+        f"{NTRACE} collect -p {app.ready()} --duration 500ms --summary summary.json\n\necho next\n"
+    )
     shell = box.start("sh", stdin=subprocess.PIPE)
     shell.communicate(script.encode())
     assert shell.finish().out == "next\n"
@@ -197,8 +199,12 @@ def test_a_script_on_stdin_is_not_eaten(box):
 
 @pytest.mark.parametrize("reason", ["duration", "signal", "command", "stop-file", "newline"])
 def test_triggers_work_while_no_runtime_has_come(box, reason):
-    flags = ["--duration", "200ms"] if reason == "duration" else ["--stop-on-file", "--stop-on-newline"]
-    front = box.start_ntrace("collect", "--summary", "summary.json", *flags, stdin=subprocess.PIPE, bufsize=0)
+    flags = (
+        ["--duration", "200ms"] if reason == "duration" else ["--stop-on-file", "--stop-on-newline"]
+    )
+    front = box.start_ntrace(
+        "collect", "--summary", "summary.json", *flags, stdin=subprocess.PIPE, bufsize=0
+    )
     front.expect("is listening")
     {
         "signal": front.terminate,

@@ -3,6 +3,7 @@ using System.Diagnostics;
 using System.Diagnostics.Tracing;
 using System.IO;
 using System.Linq;
+using System.Linq.Expressions;
 using System.Runtime.CompilerServices;
 using System.Threading;
 
@@ -31,6 +32,16 @@ public static partial class Program
         }
         Console.WriteLine("flooded");
         args.Skip(2).ToList().ForEach(WorkUntil);
+        return 0;
+    }
+
+    /// <summary>bloat ...: compiles methods whose rundown takes megabytes, and then floods.</summary>
+    public static int Bloat(string[] args)
+    {
+        var methods = Enumerable.Range(0, 1000).Select(i => Expression.Lambda<Action>(Expression.Empty(), new string('m', 2000) + i, null).Compile()).ToList();
+        methods.ForEach(method => method());
+        Flood(args);
+        GC.KeepAlive(methods);
         return 0;
     }
 

@@ -1,0 +1,310 @@
+"""Marks, perf maps, event triggers, rotation, snapshots and --keep-on."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import alive, target, until
+from oracle import assert_complete, assert_recovered, events_of, judge
+from recording import (
+    NUMBERS,
+    Recording,
+    assert_nothing_left,
+    assert_true_of_file,
+    read_summary,
+    record_more,
+    status,
+)
+
+CLR = "Microsoft-Windows-DotNETRuntime"
+WITH_NUMBERS = "--providers", NUMBERS, "--profile", "dotnet-sampled-thread-time"
+
+
+def labels(verdict):
+    return [mark["label"] for mark in verdict["marks"]]
+
+
+def numbers_in(path):
+    return [int(e["payload"]["value"]) for e in events_of(path, NUMBERS) if e["name"] == "Number"]
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_marks_bracket_a_phase_on_the_traces_clock(box, ending):
+    run = Recording(box, "launch", *WITH_NUMBERS, scenario=("flood", 100, "go", "end"))
+    box.ntrace("mark", "s", "wärm </b>")
+    (box / "go").touch()
+    run.front.expect("flooded")
+    box.ntrace("mark", "s", "done")
+    record_more(box, 500)
+    os.kill(run.pid, signal.SIGKILL) if ending == "kill" else (box / "end").touch()
+    run.front.finish(None)
+    verdict = (assert_recovered if ending == "kill" else assert_complete)(run.trace)
+    assert labels(verdict) == ["wärm </b>", "done"] and verdict["events_lost"] == 0
+    times = [
+        event["time_ms"] for event in events_of(run.trace, NUMBERS) if event["name"] == "Number"
+    ]
+    assert verdict["marks"][0]["time_ms"] < min(times) < max(times) < verdict["marks"][1]["time_ms"]
+    assert_true_of_file(read_summary(box)["traces"][0])
+    phase = box.ntrace(
+        "events", run.trace, "--event", "Number", "--from", "wärm </b>", "--to", "done"
+    )
+    assert len(phase.out.splitlines()) == 100
+    assert labels(box.ntrace("report", run.trace, "--json").json) == labels(verdict)
+
+
+def test_a_mark_reaches_every_live_trace_even_a_silent_one(box):
+    box.ntrace(
+        "collect", "--detach", "--session=s", "--dport=port", "--providers", "Silent", "-o", "t/"
+    )
+    assert "in no trace" in box.ntrace("mark", "s", "early").err
+    for _ in range(2):
+        box.start(*target("work"), env={"DOTNET_DiagnosticPorts": str(box / "port")}).ready()
+    box.ntrace("mark", "s", "here")
+    traces = box.ntrace("stop", "--json").json["traces"]
+    assert [labels(assert_complete(trace["path"])) for trace in traces] == [["here"]] * 2
+    box.ntrace("mark", "s", "late", code=1)
+
+
+@pytest.mark.parametrize(
+    "name, number, label",
+    [("usr2", 12, "SIGUSR2-1"), ("SIGRTMIN+6", 40, "SIG40-1"), ("40", 40, "SIG40-1")],
+)
+def test_a_mark_signal_which_a_launched_runtime_ignores(box, name, number, label):
+    env = {"DOTNET_PerfMapJitDumpPath": str(box.tmp)}
+    run = Recording(box, "launch", "--mark-signal", name, "--perf-map", env=env)
+    os.kill(run.pid, number)
+    run.front.send_signal(number)
+    record_more(box)
+    (box / "end").touch()
+    assert labels(run.assert_stopped("exit")) == [label]
+    assert "Program::WorkUntil" in (box.tmp / f"perf-{run.pid}.map").read_text()
+
+
+@pytest.mark.parametrize("runtime", ["10", "8", "6"])
+def test_a_perf_map_on_attach(box, runtime):
+    run = Recording(box, "attach", "--perf-map", runtime=runtime).flowing()
+    box.ntrace("stop")
+    run.assert_stopped("command")
+    if runtime == "6":
+        assert "only on .NET 8 or later" in run.front.err
+        return
+    perf_map = Path(f"/tmp/perf-{run.pid}.map")  # whatever the TMPDIR
+    text = perf_map.read_text()
+    perf_map.unlink()
+    assert "Program::WorkUntil" in text
+
+
+def stopping_event(provider, name=None, payload=None):
+    parts = {"provider-name": provider, "event-name": name, "payload-filter": payload}
+    return [f"--stopping-event-{key}={value}" for key, value in parts.items() if value]
+
+
+def test_a_stopping_event_of_an_event_source(box):
+    trigger = stopping_event(NUMBERS.lower(), "Number", "value:5001, text:odd")
+    run = Recording(box, "launch", *WITH_NUMBERS, *trigger, scenario=("count", "end"))
+    run.assert_stopped("trace-event", 124)
+    assert 5001 in numbers_in(run.trace)
+
+
+def test_a_filter_that_does_not_fit_stops_nothing(box):
+    trigger = stopping_event(NUMBERS, "Number", "value:51,text:even")
+    Recording(box, "launch", *WITH_NUMBERS, *trigger, scenario=("flood", 100)).front.finish()
+    assert read_summary(box)["stop_reason"] == "exit"
+
+
+def test_a_stopping_event_of_the_runtime(box):
+    trigger = stopping_event(
+        CLR, "Method/JittingStarted", "MethodNamespace:Program,MethodName:Suffer"
+    )
+    flags = "--providers", f"{CLR}:0x10:5", "--profile", "cpu-sampling", *trigger
+    run = Recording(box, "attach", *flags, scenario=["mishaps"])
+    record_more(box, 500)
+    (box / "io").touch()
+    run.assert_stopped("trace-event")
+    assert "Suffer" in [event["payload"].get("MethodName") for event in events_of(run.trace, CLR)]
+
+
+@pytest.mark.parametrize(
+    "trigger, cause",
+    [
+        (stopping_event("Absent"), "Absent is not turned on"),
+        (stopping_event(CLR, "Method/JittingStarted"), f"needs --providers {CLR}:0x100003801d:5"),
+        (stopping_event(CLR, "GC/Strat"), "no runtime event named GC/Strat"),
+        (stopping_event(CLR, "GC/Start", "Dept:2"), "no field named Dept"),
+    ],
+)
+def test_a_trigger_that_can_never_fire(box, trigger, cause):
+    first_line = box.ntrace("collect", *trigger, "--", "true").err.splitlines()[0]
+    assert "can never fire" in first_line and cause in first_line
+
+
+@pytest.mark.parametrize(
+    "wanted, thrown", [("", 1), ("ioexception", 2), ("System.IO.IOException", 2)]
+)
+def test_stop_on_exception_turns_on_what_it_needs(box, wanted, thrown):
+    flags = "--profile", "dotnet-sampled-thread-time", f"--stop-on-exception={wanted}"
+    run = Recording(box, "launch", *flags, scenario=["mishaps"])
+    record_more(box, 500)
+    (box / "format").touch()
+    if wanted:
+        until(lambda: not (box / "format").exists())
+        record_more(box, 500)
+        (box / "io").touch()
+    assert run.assert_stopped("trace-event", survives=True)["exceptions"] == thrown
+
+
+def test_an_unhandled_exception_counts_as_the_trigger(box):
+    run = Recording(
+        box, "launch", "--stop-on-exception", "--stop-delay=1h", scenario=("crash", "throw", "now")
+    )
+    (box / "now").touch()
+    run.front.finish(134)
+    # The runtime may die before its next flush, and take the event along.
+    caught = judge(run.trace)["exceptions"] > 0
+    assert read_summary(box)["stop_reason"] == ("trace-event" if caught else "exit")
+
+
+def test_stop_on_gc_pause_with_a_delay_and_not_on_the_samplers_pauses(box):
+    flags = "--profile=dotnet-sampled-thread-time", "--stop-on-gc-pause=1us", "--stop-delay=700ms"
+    run = Recording(box, "attach", *flags, scenario=["mishaps"]).flowing()
+    assert "triggered" not in run.front.err
+    (box / "gc").touch()
+    run.assert_stopped("trace-event")
+    events = events_of(run.trace, CLR)
+    first = next(event["time_ms"] for event in events if event["name"] == "GC/Start")
+    assert events[-1]["time_ms"] - first > 600
+
+
+def test_a_short_gc_pause_stops_nothing(box):
+    run = Recording(box, "attach", "--stop-on-gc-pause=1m", scenario=["mishaps"])
+    (box / "gc").touch()
+    until(lambda: not (box / "gc").exists())
+    record_more(box)
+    (box / "end").touch()
+    assert run.assert_stopped("exit")["gc_starts"] > 0
+
+
+def test_max_size(box):
+    run = Recording(box, "launch", *WITH_NUMBERS, "--max-size=300kb", scenario=("count", "end"))
+    run.assert_stopped("max-size", survives=True)
+    assert run.trace.stat().st_size > 300 * 1024
+
+
+@pytest.mark.parametrize("runtime", ["10", "8"])
+@pytest.mark.parametrize("flags", ["--rotate-size 200KB", "--rotate-time 400ms --no-recovery"])
+def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
+    run = Recording(
+        box, "launch", *WITH_NUMBERS, *flags.split(), scenario=("count", "end"), runtime=runtime
+    )
+    until((box / "t.0003.nettrace").exists)
+    box.ntrace("mark", "s", "midway")
+    until((box / "t.0005.nettrace").exists)
+    (box / "end").touch()
+    count = int(run.front.finish().expect(r"counted (\d+)")[1])
+    traces = read_summary(box)["traces"]
+    assert [Path(trace["path"]) for trace in traces] == sorted(box.dir.glob("t.*"))
+    numbers, marks = [], []
+    for trace in traces:
+        assert_true_of_file(trace)
+        verdict = judge(trace["path"])
+        assert (trace["status"], verdict["events_lost"]) == ("complete", 0)
+        numbers, marks = numbers + numbers_in(trace["path"]), marks + labels(verdict)
+    assert numbers == list(range(count)) and marks == ["midway"]
+    for trace in traces[1:-1]:
+        assert assert_complete(trace["path"])["samples"] > 0
+    assert_nothing_left(box)
+
+
+@pytest.mark.parametrize("killed", ["target", "recorder too"])
+def test_a_flight_recorder_keeps_the_newest_files_through_a_kill(box, killed):
+    (box / "t.0001.nettrace").write_text("of another run")
+    run = Recording(
+        box, "attach", *WITH_NUMBERS, "--rotate-time=500ms", "--keep=2", scenario=("count", "end")
+    )
+    until((box / "t.0005.nettrace").exists)
+    if killed != "target":
+        recorder = status(box)["recorder_pid"]
+        os.kill(recorder, signal.SIGKILL)
+        until(lambda: not alive(recorder))
+    run.app.kill()
+    run.front.finish(None)
+    assert (box / "t.0001.nettrace").read_text() == "of another run"
+    (box / "t.0001.nettrace").unlink()
+    box.ntrace("repair", box.dir)
+    kept = sorted(box.dir.glob("t.*.nettrace"))
+    assert len(kept) == 2 if killed == "target" else len(kept) <= 4
+    numbers = [number for path in kept for number in numbers_in(path)]
+    assert numbers == list(range(numbers[0], numbers[-1] + 1))
+    assert all(judge(path)["named_frames"] in (None, pytest.approx(1, abs=0.01)) for path in kept)
+
+
+def test_rotation_without_a_rundown(box):
+    run = Recording(
+        box,
+        "launch",
+        "--providers",
+        NUMBERS,
+        "--rundown=false",
+        "--rotate-size=50KB",
+        scenario=("flood", 5000),
+    )
+    run.front.finish()
+    traces = read_summary(box)["traces"]
+    assert {trace["status"] for trace in traces} == {"complete"}
+    assert [n for trace in traces for n in numbers_in(trace["path"])] == list(range(5000))
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-recovery"], ["--rotate-time=1h"]], ids=str)
+def test_a_snapshot_while_recording_goes_on(box, flags):
+    run = Recording(box, "launch", *flags).flowing()
+    assert (
+        box.ntrace("snapshot", "s", "-o", "now/copy.nettrace").out
+        == f"{box / 'now/copy.nettrace'}\n"
+    )
+    first = assert_complete(box / "now/copy.nettrace")
+    [second] = box.ntrace("snapshot", "--json").json
+    assert_true_of_file(second)
+    assert second["path"].endswith(".snapshot.nettrace")
+    [live] = status(box)["traces"]
+    assert "in use" in box.ntrace("snapshot", "-o", live["path"], code=2).err
+    (box / "end").touch()
+    run.front.finish()
+    assert (
+        first["samples"]
+        < judge(second["path"])["samples"]
+        <= assert_complete(live["path"])["samples"]
+    )
+    assert_nothing_left(box)
+
+
+def test_a_snapshot_of_a_frozen_process(box):
+    run = Recording(box, "attach").flowing()
+    run.app.send_signal(signal.SIGSTOP)
+    box.ntrace("snapshot", "-o", "copy.nettrace")
+    assert_recovered(box / "copy.nettrace")
+    run.app.send_signal(signal.SIGCONT)
+    box.ntrace("stop")
+    run.assert_stopped("command")
+
+
+@pytest.mark.parametrize(
+    "flags, scenario, code, kept",
+    [
+        ([], ("family", 1), 0, 0),
+        (["--format=folded", "--duration=1h"], ("spin", 100), 0, 0),
+        ([], ("exit", 3), 3, 1),
+        (["--duration=1s"], ["work"], 124, 1),
+        (["--duration=1s", "--on-stop=terminate"], ["work"], 0, 1),
+        ([*WITH_NUMBERS, *stopping_event(NUMBERS), "--on-stop=keep"], ("flood", 1), 0, 1),
+    ],
+    ids=["passes", "converted", "fails", "hangs", "terminated", "triggered"],
+)
+def test_keep_on_failure(box, flags, scenario, code, kept):
+    (box / "traces").mkdir()
+    (box / "traces/other.nettrace").write_text("of another run")
+    flags = "-o", "traces", "--keep-on", "failure", "--summary", "summary.json", *flags
+    box.ntrace("collect", *flags, "--", *target(*scenario), code=code)
+    paths = [Path(trace["path"]) for trace in read_summary(box)["traces"]]
+    assert len(paths) == kept and all(judge(path)["dc_end_complete"] for path in paths)
+    assert sorted((box / "traces").iterdir()) == [*paths, box / "traces/other.nettrace"]

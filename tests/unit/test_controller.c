@@ -1,0 +1,91 @@
+#include "ntrace/base/alloc.h"
+#include "ntrace/record/controller.h"
+#include "unit.h"
+
+/* One letter for each state and action, so that the whole table can be read at a glance. */
+static const char state_letters[] = "CcSwRTX";
+static const char action_letters[] = "rsbpex";
+
+static void spell(nt_step step, char *out)
+{
+    *out++ = state_letters[step.state];
+    for (size_t bit = 0; action_letters[bit]; bit++)
+        if (step.actions & 1U << bit)
+            *out++ = action_letters[bit];
+    *out = '\0';
+}
+
+static void every_state_and_cue(void **state)
+{
+    static const char *const expected[NT_STATE_COUNT][NT_ON_COUNT] = {
+        /* clang-format off */
+        /*                accepted refused bytes  progress stop   end   deadline give up */
+        /* Connecting */ {"Sre",   "Xx",   "C",   "C",     "cb",  "C",  "Xx",    "Xx"},
+        /* cancelling */ {"wrp",   "Xx",   "c",   "c",     "c",   "c",  "Xx",    "Xx"},
+        /* Suspended  */ {"S",     "S",    "R",   "S",     "wp",  "Xx", "S",     "Xx"},
+        /* waking     */ {"w",     "w",    "Tsp", "w",     "w",   "Xx", "Xx",    "Xx"},
+        /* stReaming  */ {"R",     "R",    "R",   "R",     "Tsp", "Xx", "R",     "Xx"},
+        /* sTopping   */ {"T",     "T",    "T",   "Tp",    "T",   "Xx", "Xx",    "Xx"},
+        /* closed (X) */ {"X",     "X",    "X",   "X",     "X",   "X",  "X",     "X"},
+        /* clang-format on */
+    };
+
+    (void)state;
+    for (int from = 0; from < NT_STATE_COUNT; from++) {
+        for (int cue = 0; cue < NT_ON_COUNT; cue++) {
+            char actual[16];
+
+            spell(nt_controller_step((nt_state)from, (nt_cue)cue), actual);
+            assert_string_equal(actual, expected[from][cue]);
+        }
+    }
+}
+
+typedef struct {
+    nt_state state;
+    bool had_bytes, asked_to_stop, has_deadline;
+    int stops, closes;
+} history;
+
+static history follow(history h, nt_cue cue)
+{
+    nt_step step = nt_controller_step(h.state, cue);
+
+    h.had_bytes |= cue == NT_ON_BYTES && h.state >= NT_STATE_SUSPENDED;
+    h.asked_to_stop |= cue == NT_ON_STOP;
+    h.stops += (step.actions & NT_DO_SEND_STOP) != 0;
+    h.closes += (step.actions & NT_DO_CLOSE) != 0;
+    if (step.actions & (NT_DO_WAIT_BRIEFLY | NT_DO_WAIT_FOR_PROGRESS | NT_DO_WAIT_FOR_EVER))
+        h.has_deadline = !(step.actions & NT_DO_WAIT_FOR_EVER);
+    h.state = step.state;
+    return h;
+}
+
+static void explore(history h, int depth)
+{
+    assert_in_range(h.stops, 0, h.had_bytes && h.asked_to_stop);
+    assert_int_equal(h.closes, h.state == NT_STATE_CLOSED);
+    if (h.asked_to_stop && h.state != NT_STATE_CLOSED) {
+        assert_true(h.has_deadline);
+        assert_int_equal(follow(h, NT_ON_DEADLINE).state, NT_STATE_CLOSED);
+    }
+    for (int cue = 0; depth && cue < NT_ON_COUNT; cue++)
+        explore(follow(h, (nt_cue)cue), depth - 1);
+}
+
+/* At most one stop, never before the first byte, and no wait without an end once one is wanted. */
+static void the_rules_hold_for_every_sequence_of_six_cues(void **state)
+{
+    (void)state;
+    explore((history){.state = NT_STATE_CONNECTING, .has_deadline = true}, 6);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_state_and_cue),
+        cmocka_unit_test(the_rules_hold_for_every_sequence_of_six_cues),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

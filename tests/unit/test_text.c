@@ -1,0 +1,68 @@
+#include "ntrace/base/text.h"
+#include "unit.h"
+
+#define REPLACEMENT "\xEF\xBF\xBD"
+
+static void utf16_there_and_back(void **state)
+{
+    static const char text[] = "a\xC3\xA9\xE2\x82\xAC\xF0\x9F\x98\x80";
+    nt_buf units = {0}, back = {0};
+
+    (void)state;
+    nt_buf_add_as_utf16(&units, text);
+    assert_int_equal(units.length, 12);
+    assert_memory_equal(units.data, "a\0\xE9\0\xAC\x20\x3D\xD8\x00\xDE\0\0", 12);
+    nt_buf_add_from_utf16(&back, units.data, 5);
+    assert_string_equal(back.data, text);
+    nt_buf_resize(&back, 0);
+    nt_buf_add_from_utf16(&back, "\x3D\xD8x\0\x00\xDE\x3D\xD8", 4);
+    assert_string_equal(back.data, REPLACEMENT "x" REPLACEMENT REPLACEMENT);
+    nt_buf_free(&units);
+    nt_buf_free(&back);
+}
+
+static void text_cannot_drive_a_terminal(void **state)
+{
+    nt_buf shown = {0};
+
+    (void)state;
+    nt_buf_add_printable(&shown, "\033[2J\n\xC2\x9B\xC3\xA9|\xC0\x9B|\xED\xA0\x80|\xFF|\xE2\x82");
+    assert_string_equal(shown.data, "\\x1b[2J\\x0a\\x9b\xC3\xA9|" REPLACEMENT "|" REPLACEMENT
+                                    "|" REPLACEMENT "|" REPLACEMENT);
+    nt_buf_free(&shown);
+}
+
+static void globs(void **state)
+{
+    (void)state;
+    assert_true(nt_glob_within("TestHost", "dotnet exec testhost.dll"));
+    assert_true(nt_glob_within("*my*.dll", "dotnet MyApp.dll"));
+    assert_true(nt_glob_within("aab", "aaab"));
+    assert_true(nt_glob_within("a?c*", "xabc"));
+    assert_false(nt_glob_within("a?c", "ac"));
+    assert_false(nt_glob_within("b*a", "ab"));
+}
+
+static void guesses(void **state)
+{
+    nt_guess near = {.typed = "durtion"}, far = {.typed = "colour"};
+
+    (void)state;
+    nt_guess_offer(&near, "duration");
+    nt_guess_offer(&near, "detach");
+    nt_guess_offer(&far, "duration");
+    assert_string_equal(near.best, "duration");
+    assert_null(far.best);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(utf16_there_and_back),
+        cmocka_unit_test(text_cannot_drive_a_terminal),
+        cmocka_unit_test(globs),
+        cmocka_unit_test(guesses),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
