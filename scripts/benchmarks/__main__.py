@@ -2,12 +2,14 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import reading
+from . import collecting, reading
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "reading": reading.beside_peer,
     "scale": reading.at_scale,
+    "collecting": collecting.beside_peer,
+    "recovery": collecting.recovery,
 }
 
 

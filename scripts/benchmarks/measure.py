@@ -62,14 +62,14 @@ def children_cpu_s() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure_once(command: Command) -> Cost:
+def measure_once(command: Command, stdin: int = subprocess.DEVNULL) -> Cost:
     # A child of Python would count Python's memory as its own, so GNU time starts it.
     env, peak = environment(), WORK / "peak"
     cpu_s, start = children_cpu_s(), time.perf_counter()
     result = subprocess.run(
         ["/usr/bin/time", "-o", peak, "-f", "%M", *command],
         env=env,
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,

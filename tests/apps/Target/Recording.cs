@@ -112,6 +112,39 @@ public static partial class Program
         }
     }
 
+    /// <summary>brief BEFORE AFTER: between two spans of work, gives each event trigger its cue.</summary>
+    public static int Brief(string[] args)
+    {
+        Burn(Number(args, 0, 0));
+        Suffer("io");
+        GC.Collect();
+        Numbers.Log.Number(0, "cue");
+        Burn(Number(args, 1, 0));
+        Console.WriteLine("leaving");
+        return 0;
+    }
+
+    /// <summary>flood-once-traced COUNT: floods as soon as a collector has turned its events on.</summary>
+    public static int FloodOnceTraced(string[] args)
+    {
+        Ready();
+        SpinWait.SpinUntil(Numbers.Log.IsEnabled);
+        return Flood(args);
+    }
+
+    /// <summary>toil: prints the least milliseconds that a fixed piece of warm work takes.</summary>
+    public static int Toil(string[] args)
+    {
+        var times = Enumerable.Range(0, 12).Select(_ =>
+        {
+            var clock = Stopwatch.StartNew();
+            Enumerable.Range(0, 400000).Select(i => (i * 7919 % 100003).ToString()).OrderBy(text => text, StringComparer.Ordinal).ToList();
+            return clock.Elapsed.TotalMilliseconds;
+        });
+        Console.WriteLine(times.Min());
+        return 0;
+    }
+
     /// <summary>family N: starts itself with N - 1, down to 0, and waits for the child.</summary>
     public static int Family(string[] args)
     {
