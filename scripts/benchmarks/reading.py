@@ -64,14 +64,14 @@ def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
 
 
 def at_scale(settings: Settings, verdicts: Verdicts) -> None:
-    """time and memory at 250 MB and at 1 GB; the first run records for about ten minutes"""
+    """time and memory at 1 GB; the first run records for a quarter of an hour"""
     cases = [
-        ("stable", traces.stable(250, 1000), traces.stable(1024, 1000)),
+        ("stable", traces.stable(97), traces.stable(1024, 1000)),
         ("changing", traces.changing(250, 64), traces.changing(1024, 64)),
     ]
-    start_table("Stacks", "Command", "250 MB", "1 GB", "CPU time for each byte")
+    start_table("Stacks", "Command", "Smaller trace", "1 GB", "CPU time for each byte")
     for name, small, large in cases:
-        title = f"{name}: {traces.describe(large)}"
+        title = f"{name}: {traces.describe(small)}; {traces.describe(large)}"
         growth = large.stat().st_size / small.stat().st_size
         for job in SHARED_JOBS + OWN_JOBS[1:] + ["events"]:
             before, after = (run(NTRACE, job, trace, 1)[0] for trace in (small, large))

@@ -55,7 +55,7 @@ static void warn_of_no_match(const char *what, const nt_strings *typed, const nt
 
 static void warn_of_listing(const nt_event_listing *listing, const nt_event_filter *filter)
 {
-    nt_warn_of_reading(&listing->reading, &listing->window);
+    nt_warn_of_reading(&listing->reading);
     if (listing->out_of_order)
         nt_warn("%s events lie too far from their place in the file to be put in time order",
                 nt_show_count(listing->out_of_order).text);

@@ -52,13 +52,13 @@ static void warn_of_each(nt_strings *doubts)
     nt_strings_free(doubts);
 }
 
-void nt_warn_of_reading(const nt_reading *reading, const nt_window *window)
+void nt_warn_of_reading(const nt_reading *reading)
 {
     nt_strings doubts = {0};
 
     if (nt_tally_status(&reading->tally, false) == NT_TRUNCATED)
         nt_strings_adopt(&doubts, nt_describe_ending(reading, NULL));
-    nt_describe_doubts(reading, window, &doubts);
+    nt_describe_doubts(reading, &doubts);
     warn_of_each(&doubts);
 }
 
@@ -66,7 +66,7 @@ void nt_warn_of_analysis(const nt_analysis *analysis)
 {
     nt_strings doubts = {0};
 
-    nt_warn_of_reading(&analysis->reading, &analysis->window);
+    nt_warn_of_reading(&analysis->reading);
     nt_describe_missing_names(analysis, &doubts);
     warn_of_each(&doubts);
 }

@@ -56,10 +56,8 @@ char *nt_describe_ending(const nt_reading *reading, const char *seal_reason)
     if (status == NT_COMPLETE)
         return nt_strdup("The runtime closed the trace in good order.");
     if (status == NT_RECOVERED)
-        return nt_format("The runtime did not finish this trace%s%s%s, so ntrace closed it. Its "
-                         "last 100 ms may be missing.",
-                         seal_reason ? " (" : "", seal_reason ? seal_reason : "",
-                         seal_reason ? ")" : "");
+        return nt_format("Closed by ntrace, since %s. The last 100 ms may be missing.",
+                         seal_reason ? seal_reason : "the runtime did not");
     return nt_format("The trace is truncated%s%s%s, and was read as far as it goes. `ntrace "
                      "repair` closes it.",
                      *reading->damage ? " (" : "", reading->damage, *reading->damage ? ")" : "");
@@ -84,15 +82,12 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
                      "has none. To get them, add --profile dotnet-sampled-thread-time.");
 }
 
-void nt_describe_doubts(const nt_reading *reading, const nt_window *window, nt_strings *doubts)
+void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
 {
     if (reading->tally.lost)
         nt_strings_adopt(doubts, nt_format("The runtime dropped %s events, so counts are too low. "
                                            "Record with a larger --buffersize.",
                                            nt_show_count(reading->tally.lost).text));
-    if (window->moved_late)
-        nt_strings_add(doubts, "A mark came after events that it should have decided on, and a "
-                               "pipe cannot be read again. Read from a file for an exact cut.");
 }
 
 void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts)

@@ -70,6 +70,7 @@ static line pop(lister *l)
         l->heap[at] = l->heap[child];
     }
     l->heap[at] = last;
+    l->heap[l->count].text = NULL;
     return first;
 }
 
@@ -225,9 +226,9 @@ static int read_pass(lister *l, bool survey, nt_error *error)
     l->pass++;
     if (nt_read_trace(l->query->path, &options, reading, error))
         return -1;
-    return l->pass == 1 && !l->sink->failure
-               ? nt_window_close(&l->listing->window, l->judged, error)
-               : 0;
+    if (l->pass > 1 || l->sink->failure)
+        return 0;
+    return nt_window_close(&l->listing->window, l->judged, survey, error);
 }
 
 static int list(lister *l, nt_error *error)
@@ -244,7 +245,6 @@ static int list(lister *l, nt_error *error)
         if (read_pass(l, true, error))
             return -1;
         nt_methods_index(l->frames.methods);
-        window->moved_late = false;
     }
     if (read_pass(l, false, error))
         return -1;

@@ -268,8 +268,10 @@ void nt_layout_table(nt_layout *l, const char *const *columns, size_t figures, c
         nt_layout_block_line(l, 0, NT_FAINT, titles.data, NULL);
         nt_buf_free(&titles);
     }
+    /* One long name should not push every aside off the line. */
     for (size_t i = 0; i < count; i++)
-        name_width = NT_MAX(name_width, NT_MIN(characters(rows[i].name), l->style->width / 2));
+        if (characters(rows[i].name) <= l->style->width * 2 / 5)
+            name_width = NT_MAX(name_width, characters(rows[i].name));
     for (size_t i = 0; i < count; i++)
         add_plain_row(l, figures, &rows[i], name_width);
 }

@@ -57,7 +57,7 @@ static void add_notes(cJSON *json, const nt_analysis *analysis)
 
     if (!analysis->samples.count)
         nt_strings_adopt(&notes, nt_describe_no_samples(analysis));
-    nt_describe_doubts(&analysis->reading, &analysis->window, &notes);
+    nt_describe_doubts(&analysis->reading, &notes);
     nt_describe_missing_names(analysis, &notes);
     for (size_t i = 0; i < notes.count; i++)
         cJSON_AddItemToArray(array, cJSON_CreateString(notes.items[i]));

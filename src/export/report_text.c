@@ -129,7 +129,7 @@ static void add_notes(report *r)
         nt_strings_adopt(&notes, nt_describe_ending(&a->reading, a->process.seal_reason));
     if (!a->samples.count)
         nt_strings_adopt(&notes, nt_describe_no_samples(a));
-    nt_describe_doubts(&a->reading, &a->window, &notes);
+    nt_describe_doubts(&a->reading, &notes);
     nt_describe_missing_names(a, &notes);
     for (size_t i = 0; i < notes.count; i++)
         nt_layout_prose(&r->layout, NT_YELLOW, "%s", notes.items[i]);

@@ -81,10 +81,9 @@ static void shrink(nt_tree *tree, nt_analysis *analysis, size_t most_nodes, size
 {
     while (tree->count > most_nodes || tree->cells.count > most_cells) {
         uint64_t slices = nt_slice_of(tree->slicing, analysis->window.to);
+        bool can_prune = tree->count > PAGE_NODES / 100;
 
-        if (tree->count <= most_nodes && slices >= 2 * FEWEST_SLICES)
-            tree->slicing.shift++;
-        else if (tree->count > PAGE_NODES / 100)
+        if (can_prune && (tree->count > most_nodes || slices < 2 * (uint64_t)FEWEST_SLICES))
             prune(tree, NT_MIN(tree->count / 3, most_nodes / 2),
                   nt_frame_placeholder(&analysis->frames, NT_RARER_CALLS));
         else if (slices)

@@ -186,7 +186,7 @@ static int read_again(analyser *a, nt_error *error)
     nt_samples_free(&analysis->samples);
     nt_findings_free(&analysis->findings);
     analysis->samples.settings.keep_apart = nt_frames_vary(&analysis->frames);
-    analysis->window.moved_late = a->skimming = false;
+    a->skimming = false;
     result = read_pass(a, &again, error);
     nt_reading_free(&again);
     return result;
@@ -201,7 +201,7 @@ static int analyse(analyser *a, nt_error *error)
         read_pass(a, &analysis->reading, error))
         return -1;
     analysis->duration = a->judged;
-    if (nt_window_close(&analysis->window, analysis->duration, error))
+    if (nt_window_close(&analysis->window, analysis->duration, a->can_repeat, error))
         return -1;
     nt_methods_index(analysis->frames.methods);
     doubtful = analysis->window.moved_late || nt_samples_are_ambiguous(&analysis->samples);

@@ -14,7 +14,7 @@ enum {
 #define VARIES (UINT64_C(1) << 63)
 
 /* Its index + 1, and perhaps VARIES. */
-static uint64_t address_entry(nt_samples *samples, uint64_t address)
+static uint64_t look_up_address(nt_samples *samples, uint64_t address)
 {
     uint64_t *known = nt_map_at(&samples->address_indexes, address);
 
@@ -27,6 +27,16 @@ static uint64_t address_entry(nt_samples *samples, uint64_t address)
             *known |= VARIES;
     }
     return *known;
+}
+
+/* Deep stacks that change are mostly the same few addresses, which this finds without hashing. */
+static uint64_t address_entry(nt_samples *samples, uint64_t address)
+{
+    nt_map_entry *recent = &samples->recent[(address ^ address >> 11) % NT_COUNT(samples->recent)];
+
+    if (recent->key != address || !recent->value)
+        *recent = (nt_map_entry){address, look_up_address(samples, address)};
+    return recent->value;
 }
 
 /*

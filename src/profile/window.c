@@ -111,7 +111,7 @@ static int fail_to_find(const nt_window *window, const char *flag, const char *l
     return -1;
 }
 
-int nt_window_close(nt_window *window, uint64_t duration, nt_error *error)
+int nt_window_close(nt_window *window, uint64_t duration, bool can_repeat, nt_error *error)
 {
     if (window->mark_count)
         qsort(window->marks, window->mark_count, sizeof(*window->marks), by_time);
@@ -125,6 +125,10 @@ int nt_window_close(nt_window *window, uint64_t duration, nt_error *error)
     if (window->from > duration)
         return nt_fail(error, NT_E_USAGE, "--from is at %s, but the trace ends at %s",
                        nt_show_duration(window->from).text, nt_show_duration(duration).text);
+    if (window->moved_late && !can_repeat)
+        return nt_fail(error, NT_E_USAGE,
+                       "the mark comes later in the trace than events that it decides on, and a "
+                       "pipe cannot be read again; save the trace to a file");
     window->to = NT_MIN(window->to, duration);
     return 0;
 }

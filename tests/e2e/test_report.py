@@ -15,6 +15,7 @@ from story import MAIN, Story, frame, phases
 
 from nettrace import RUNTIME, SAMPLER, Trace
 
+MANAGED = 2
 CUT = "[stack cut at 100 frames]"
 
 
@@ -74,10 +75,12 @@ def test_awkward_program(box, runtime):
     assert summary["name"] == "Target" and summary["runtime"].startswith(runtime)
 
     spinner, sleeper = method(summary, "ProcessOrders"), method(summary, "Program.Doze")
-    assert spinner["running_total"] > spinner["total"] / 2
+    managed = [s for s in oracle.events_of(trace, SAMPLER) if s["payload"]["Type"] == MANAGED]
+    assert summary["running_samples"] == len(managed)
+    assert spinner["running_total"] > 0  # how far above depends on what else wants the cores
     assert sleeper["running_total"] < sleeper["total"] / 10
     assert not any("PollGC" in name for name in selves(summary))
-    running, waiting = box.ntrace("report", trace).out.split("\nWaiting")
+    running, waiting = box.ntrace("report", trace, "-n", "50").out.split("\nWaiting")
     assert "Program.Burn" in running and "from Program.Doze" in waiting
 
     lines = box.ntrace("convert", trace, "--format", "folded", "-o", "-").out.splitlines()
@@ -230,7 +233,8 @@ def test_a_repeated_label_and_a_mark_that_comes_late(box):
     assert report(box, "p", "--from", "lap", "--to", "lap")["samples"] == 15
     assert report(box, "p", "--from", "Lap", "--to", "lap")["samples"] == 6
     with open(box / "p") as pipe:
-        assert "cannot be read again" in box.ntrace("report", "-", "--to", "lap", stdin=pipe).err
+        refused = box.ntrace("report", "-", "--to", "lap", stdin=pipe, code=3)
+    assert "cannot be read again" in refused.err
 
 
 @pytest.mark.parametrize(

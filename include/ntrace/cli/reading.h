@@ -27,7 +27,7 @@ typedef struct {
 int nt_input_open(nt_input *input, const char *path, const char *output, nt_error *error);
 
 /* Warns of a truncated or damaged trace, lost events, and the like. */
-void nt_warn_of_reading(const nt_reading *reading, const nt_window *window);
+void nt_warn_of_reading(const nt_reading *reading);
 void nt_warn_of_analysis(const nt_analysis *analysis); /* and of missing names */
 
 #endif

@@ -17,7 +17,7 @@ char *nt_describe_ending(const nt_reading *reading, const char *seal_reason);
 char *nt_describe_no_samples(const nt_analysis *analysis);
 
 /* Adds a sentence for each reason to doubt the figures, but for the ending. */
-void nt_describe_doubts(const nt_reading *reading, const nt_window *window, nt_strings *doubts);
+void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts);
 void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts);
 
 /* Fails, with the reason, if there are no samples. */

@@ -68,6 +68,7 @@ typedef struct {
     uint64_t *addresses;
     size_t address_count, address_capacity;
     nt_map address_indexes, thread_indexes;
+    nt_map_entry recent[1024]; /* of address_indexes */
     uint64_t period, round, generation;
     nt_thread *latest; /* NULL before the first sample */
     nt_buf scratch;

@@ -35,8 +35,11 @@ void nt_window_free(nt_window *window);
 /* `judged` is the latest time of any event that the caller has already kept or dropped. */
 void nt_window_add_mark(nt_window *window, const nt_event *event, uint64_t time, uint64_t judged);
 
-/* At the end of the trace: fails if a label named no mark, and keeps `to` within the trace. */
-int nt_window_close(nt_window *window, uint64_t duration, nt_error *error);
+/*
+ * At the end of the trace: keeps `to` within it. Fails if a label named no mark, or if an edge
+ * moved late and the trace cannot be read again.
+ */
+int nt_window_close(nt_window *window, uint64_t duration, bool can_repeat, nt_error *error);
 
 static inline bool nt_window_has(const nt_window *window, uint64_t time)
 {

@@ -70,6 +70,8 @@ function methodButton({ name, short, kind }) {
 
 /** @param {Profile} profile */
 function drawThreads({ data, frames }) {
+  // Of a run that was cut off, the first question is where it was.
+  if (data.report.status === "recovered") byId("filters").before(byId("threads-section"));
   data.groups.forEach(({ threads, running, unchanged_s, stack }, index) => {
     const ids = threads.map((id) => (id === data.report.pid ? `${id} (main)` : id));
     const since = running || !unchanged_s ? "" : ` for ${show.time(unchanged_s)}`;
