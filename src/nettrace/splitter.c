@@ -16,7 +16,8 @@ struct nt_splitter {
     uint32_t stack_era; /* a stack's tag is this and its id here; other eras' ids have lapsed */
     uint32_t stack_count;
     nt_map sequences; /* by capture thread */
-    uint64_t last_thread;
+    bool has_rundown;
+    uint64_t rundown_thread;
     /*
      * Lost events that the file does not show yet. TraceEvent sees no gap before a thread's first
      * event, so they wait for an event of a thread that the file already has.
@@ -69,6 +70,8 @@ void nt_splitter_event(void *context, const nt_event *event)
     /* A gap within the rundown means that it is partial, so it must be the rundown's own. */
     if (event->type->is_rundown) {
         *sequence += event->lost_before;
+        splitter->has_rundown = true;
+        splitter->rundown_thread = event->capture_thread;
     } else {
         splitter->unshown += event->lost_before;
         *sequence += *sequence ? show_losses(splitter) : 0;
@@ -76,27 +79,49 @@ void nt_splitter_event(void *context, const nt_event *event)
     record.sequence = (uint32_t)++ * sequence;
     record.type_id = type_id(splitter, event->type);
     record.stack_id = stack_id(splitter, event->stack);
-    splitter->last_thread = event->capture_thread;
     nt_write_event(&splitter->writer, &record);
+}
+
+static bool is_rundown_thread(const nt_splitter *splitter, uint64_t thread)
+{
+    return splitter->has_rundown && thread == splitter->rundown_thread;
 }
 
 void nt_splitter_lost(void *context, uint64_t capture_thread, uint32_t count)
 {
     nt_splitter *splitter = context;
 
-    (void)capture_thread;
-    splitter->unshown += count;
+    if (is_rundown_thread(splitter, capture_thread))
+        *nt_map_at(&splitter->sequences, capture_thread) += count;
+    else
+        splitter->unshown += count;
+}
+
+/* A thread of this file on which to show others' losses; the rundown's only if it is alone. */
+static nt_map_entry *bearer_of_losses(const nt_splitter *splitter)
+{
+    size_t position = 0;
+    nt_map_entry *thread = nt_map_next(&splitter->sequences, &position);
+
+    if (thread && is_rundown_thread(splitter, thread->key) && splitter->sequences.count > 1)
+        thread = nt_map_next(&splitter->sequences, &position);
+    return thread;
 }
 
 void nt_splitter_sequence_point(void *context, uint64_t timestamp)
 {
     nt_splitter *splitter = context;
-    uint64_t *sequence = nt_map_find(&splitter->sequences, splitter->last_thread);
+    nt_map_entry none = {0}, *bearer = bearer_of_losses(splitter);
 
-    if (sequence)
-        *sequence += show_losses(splitter);
-    nt_write_sequence_point(&splitter->writer, timestamp, splitter->last_thread,
-                            sequence ? (uint32_t)*sequence : 0);
+    if (bearer)
+        bearer->value += show_losses(splitter);
+    else
+        bearer = &none;
+    nt_write_sequence_point(&splitter->writer, timestamp, bearer->key, (uint32_t)bearer->value);
+    if (splitter->has_rundown)
+        nt_write_sequence_point(
+            &splitter->writer, timestamp, splitter->rundown_thread,
+            (uint32_t)nt_map_get(&splitter->sequences, splitter->rundown_thread));
     lapse_stacks(splitter);
 }
 
@@ -170,6 +195,7 @@ void nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session, ui
     splitter->counter = nt_decoder_new(NULL);
     splitter->pointer_size = session->pointer_size;
     splitter->type_count = splitter->mark_type_id = 0;
+    splitter->has_rundown = false;
     lapse_stacks(splitter);
     nt_write_header(&splitter->writer, &header);
     nt_splitter_flush(splitter);

@@ -71,3 +71,13 @@ def test_parts_show_the_real_losses_and_no_others(box, pointer_size):
     losses = [assert_complete(part)["events_lost"] for part in parts]
     assert losses == [found["events_lost"] for found in verified(box, *parts)]
     assert sum(losses) == judge(path)["events_lost"] == 11111
+
+
+@pytest.mark.parametrize("thread, rundown", [(77, "partial"), (78, "full")])
+def test_only_its_own_thread_loses_part_of_a_rundown(box, thread, rundown):
+    trace = Trace().sample(0x1010).sample(0x1010).sample(0x1010).rundown(Main=0x1000)
+    reached = 5 + (trace.sequence if thread == 77 else 0)
+    trace.block("SPBlock", pack("QIQI", trace.now, 1, thread, reached))
+    path = trace.end().save(box / "a.nettrace")
+    for found in verified(box, path, split(box, path)[-1], code=None):
+        assert (found["rundown"], found["events_lost"]) == (rundown, 5)
