@@ -1,7 +1,6 @@
 #include "ntrace/record/capture.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "ntrace/base/units.h"
 #include "ntrace/record/recorder.h"
@@ -9,80 +8,9 @@
 /* The room that is kept for a rundown; the C# compiler's takes 13 MB. */
 #define DISK_RESERVE (64 * NT_MB)
 
-void nt_capture_wake(void *capture)
+void nt_capture_wake(void *owner)
 {
-    nt_timer_start(((nt_capture *)capture)->review, 0);
-}
-
-static nt_part *open_part(nt_capture *capture, nt_error *error)
-{
-    nt_recorder *recorder = capture->recorder;
-    const char *given = recorder->namer.file;
-    char *path = nt_namer_next(&recorder->namer, &capture->series,
-                               nt_config_rotates(recorder->config), error);
-    nt_part *part;
-
-    if (!path)
-        return NULL;
-    part = nt_part_open(path, capture->runtime, &capture->identity, recorder->config,
-                        nt_capture_wake, capture);
-    part->is_placeholder = !given || strcmp(path, given) != 0;
-    capture->rotation_due = false;
-    if (recorder->config->rotate_time)
-        nt_timer_start(capture->rotation, recorder->config->rotate_time);
-    return part;
-}
-
-/*
- * The session goes on; only its file changes, so each event is in exactly one. The new file's
- * checkpoint is also the old file's rundown.
- */
-static void rotate(nt_capture *capture)
-{
-    nt_part *old = capture->part;
-    nt_error error;
-    nt_part *next = open_part(capture, &error);
-
-    if (!next) {
-        nt_warning(capture->recorder, "%s", error.text);
-        nt_recorder_stop(capture->recorder, NT_STOP_DISK);
-        return;
-    }
-    if (nt_config_wants_names(capture->recorder->config))
-        nt_part_take_checkpoint(next);
-    free(capture->closing_rundown);
-    capture->closing_rundown = nt_checkpoint_path(next->path);
-    old->ending = (nt_part_ending){
-        .tally = *nt_flow_file_tally(capture->flow),
-        .reason = "the process gave no rundown when the file was rotated",
-        .closing_rundown = capture->closing_rundown,
-    };
-    next->holds++;
-    capture->closing = old;
-    capture->part = next;
-    capture->marked_up_to = 0;
-    nt_flow_begin_file(capture->flow);
-    nt_capture_wake(capture);
-}
-
-static void rotate_if_due(void *owner)
-{
-    nt_capture *capture = owner;
-    const nt_tally *file = nt_flow_file_tally(capture->flow);
-    uint64_t limit = capture->recorder->config->rotate_size;
-
-    if ((capture->rotation_due || (limit && file->bytes >= limit)) && file->events &&
-        !capture->closing && capture->tap->state == NT_STATE_STREAMING &&
-        !nt_flow_session_tally(capture->flow)->rundown_begun && !nt_flow_fault(capture->flow))
-        rotate(capture);
-}
-
-static void on_rotation_time(void *owner)
-{
-    nt_capture *capture = owner;
-
-    capture->rotation_due = true;
-    nt_capture_wake(capture);
+    nt_timer_start(((nt_capture *)owner)->review, 0);
 }
 
 /* The room on the disk, in halves of the reserve: 2 or more is plenty. */
@@ -126,6 +54,9 @@ static void on_bytes(void *owner)
 {
     nt_capture *capture = owner;
 
+    if (nt_config_attaches(capture->recorder->config) &&
+        !nt_flow_session_tally(capture->flow)->bytes)
+        nt_duration_start(capture->recorder);
     nt_flow_advance(capture->flow);
     nt_tap_throttle(capture->tap, nt_spool_is_full(capture->part->spool));
     if (!capture->announced || nt_flow_fault(capture->flow))
@@ -155,48 +86,13 @@ static void announce(nt_capture *capture)
                 capture->identity.pid, capture->part->path);
 }
 
-static bool is_frozen(const nt_identity *identity)
-{
-    return identity->is_local && nt_process_state_of((uv_pid_t)identity->pid) == NT_PROCESS_FROZEN;
-}
-
-/* Why the tap closed with no rundown, or with nothing at all, to follow "the process ". */
-static char *explain_ending(const nt_capture *capture)
-{
-    const nt_tap *tap = capture->tap;
-    const nt_tally *tally = nt_flow_session_tally(capture->flow);
-
-    if (nt_flow_fault(capture->flow))
-        return nt_format("sent a stream that ntrace cannot read (%s)",
-                         nt_flow_fault(capture->flow));
-    if (capture->out_of_room || nt_spool_status_of(capture->part->spool)->error)
-        return nt_strdup("sent more than could be written to the disk");
-    if (tap->closed_by == NT_ON_REFUSED)
-        return nt_strdup(tap->refusal);
-    if (tally->ended)
-        return nt_strdup("lost part of its rundown; a larger --buffersize would hold it");
-    if (tap->closed_by == NT_ON_STREAM_END)
-        return nt_strdup("ended without a rundown: it crashed or was killed");
-    if (is_frozen(&capture->identity))
-        return nt_strdup("is frozen (stopped by SIGSTOP or a debugger), so it cannot answer");
-    if (tap->accepted_at && !tap->stopped_at)
-        return nt_strdup("was still suspended at start-up");
-    if (tap->closed_by == NT_ON_GIVE_UP)
-        return nt_strdup("had not finished when a second signal ended the wait");
-    if (!tap->accepted_at)
-        return nt_reply_explain(&(nt_reply){.unanswered = UV_ETIMEDOUT});
-    return nt_format("made no progress with the stop for %s (--stop-timeout); it may hang, or "
-                     "another client may be blocking its diagnostic channel",
-                     nt_show_duration(tap->options.stop_timeout).text);
-}
-
 static void close_last_part(nt_capture *capture)
 {
     char *explanation;
     nt_error error;
 
     nt_flow_finish(capture->flow);
-    explanation = explain_ending(capture);
+    explanation = nt_capture_explain_ending(capture);
     capture->reason = nt_format("the process %s", explanation);
     if (!nt_part_is_used(capture->part)) {
         nt_fail(&error, NT_E_NO_SESSION, "no trace of %s (pid %" PRIu64 "): it %s",
@@ -212,40 +108,6 @@ static void close_last_part(nt_capture *capture)
     /* A runtime that would not serve one session is not waited for again. */
     if (capture->tap->closed_by == NT_ON_DEADLINE || capture->tap->closed_by == NT_ON_GIVE_UP)
         nt_capture_give_up(capture);
-}
-
-/* Reports a part that is final, and frees it. */
-static bool retire(nt_capture *capture, nt_part *part)
-{
-    nt_recorder *recorder = capture->recorder;
-    nt_strings *kept = &capture->kept;
-
-    nt_part_advance(part);
-    if (part->state != NT_PART_FINAL)
-        return false;
-    if (nt_part_is_used(part)) {
-        nt_outcome_add(recorder, part);
-        nt_strings_add(kept, part->path);
-    }
-    if (recorder->config->keep && kept->count > recorder->config->keep) {
-        nt_outcome_delete_trace(recorder, kept->items[0]);
-        free(kept->items[0]);
-        memmove(kept->items, kept->items + 1, kept->count-- * sizeof(*kept->items));
-    }
-    nt_part_free(part);
-    return true;
-}
-
-static void review_closing(nt_capture *capture)
-{
-    nt_part *closing = capture->closing;
-
-    if (closing->state == NT_PART_OPEN && nt_sidecar_is_done(capture->part->checkpoint))
-        nt_part_close(closing, &closing->ending);
-    if (retire(capture, closing)) {
-        capture->closing = NULL;
-        capture->part->holds--;
-    }
 }
 
 static void review_open(nt_capture *capture)
@@ -264,7 +126,7 @@ static void review_open(nt_capture *capture)
         nt_recorder_stop(capture->recorder, NT_STOP_DISK);
     if (nt_flow_fault(capture->flow))
         nt_capture_stop(capture);
-    rotate_if_due(capture);
+    nt_rotate_if_due(capture);
     if (capture->tap->state == NT_STATE_CLOSED)
         close_last_part(capture);
 }
@@ -274,10 +136,10 @@ static void review(void *owner)
     nt_capture *capture = owner;
 
     if (capture->closing)
-        review_closing(capture);
+        nt_capture_review_closing(capture);
     if (capture->part && capture->part->state == NT_PART_OPEN)
         review_open(capture);
-    if (capture->part && retire(capture, capture->part))
+    if (capture->part && nt_capture_retire(capture, capture->part))
         capture->part = NULL;
     nt_recorder_wake(capture->recorder);
 }
@@ -297,7 +159,7 @@ static void start_session(nt_capture *capture)
     nt_tap_options tap = {config->spec, config->connect_timeout, config->stop_timeout,
                           on_bytes,     nt_capture_wake,         capture};
     nt_flow_options flow = {on_output, nt_events_are_watched(config) ? on_event : NULL,
-                            rotate_if_due, capture, nt_config_rotates(config)};
+                            nt_rotate_if_due, capture, nt_config_rotates(config)};
 
     capture->tap = nt_tap_open(capture->runtime, &tap);
     capture->flow = nt_flow_new(capture->tap, &flow);
@@ -318,9 +180,9 @@ nt_capture *nt_capture_start(nt_recorder *recorder, nt_runtime *runtime, nt_iden
     capture->runtime = nt_runtime_hold(runtime);
     capture->is_late = !nt_config_suspends(recorder->config);
     capture->review = nt_timer_new(&recorder->loop, review, capture);
-    capture->rotation = nt_timer_new(&recorder->loop, on_rotation_time, capture);
+    capture->rotation = nt_timer_new(&recorder->loop, nt_rotate_soon, capture);
     capture->series = nt_namer_begin(&recorder->namer, &identity);
-    capture->part = open_part(capture, error);
+    capture->part = nt_capture_open_part(capture, error);
     if (!capture->part) {
         nt_capture_free(capture);
         return NULL;

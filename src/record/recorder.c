@@ -106,8 +106,6 @@ void nt_recorder_started(nt_recorder *recorder)
     recorder->started_at = uv_hrtime();
     if (recorder->summary_path)
         nt_file_remove(recorder->summary_path); /* an earlier run's would pass for this one's */
-    if (!recorder->config->awaits_device)
-        nt_duration_start(recorder);
     message = nt_message_new("started");
     nt_json_set_copy(message, "entry", recorder->entry);
     if (recorder->launch)

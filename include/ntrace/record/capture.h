@@ -42,7 +42,17 @@ void nt_capture_give_up(nt_capture *capture);
 bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time);
 bool nt_capture_has_unwritten_marks(const nt_capture *capture);
 
-/* Has it look again at what it was waiting for. */
-void nt_capture_wake(void *capture);
+/* Has it look again at what it was waiting for. Here and below, `owner` is the capture. */
+void nt_capture_wake(void *owner);
+
+/* ending.c: why the tap closed with no rundown, to follow "the process ". The caller frees it. */
+char *nt_capture_explain_ending(const nt_capture *capture);
+
+/* rotation.c */
+nt_part *nt_capture_open_part(nt_capture *capture, nt_error *error);
+void nt_rotate_if_due(void *owner);
+void nt_rotate_soon(void *owner);
+void nt_capture_review_closing(nt_capture *capture);
+bool nt_capture_retire(nt_capture *capture, nt_part *part); /* reports and frees it, if final */
 
 #endif

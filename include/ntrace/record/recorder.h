@@ -71,8 +71,8 @@ void nt_recorder_wake(void *recorder);
 /* The one way to stop. Only the first reason counts. */
 void nt_recorder_stop(nt_recorder *recorder, nt_stop_reason reason);
 
-/* A signal to the front, or to the recorder itself. */
-void nt_recorder_signal(void *recorder, nt_signal_kind kind, int number);
+/* A signal to the front, or to the recorder itself, which is `owner`. */
+void nt_recorder_signal(void *owner, nt_signal_kind kind, int number);
 
 size_t nt_recorder_mark(nt_recorder *recorder, const char *label); /* in how many traces */
 void nt_recorder_started(nt_recorder *recorder);
@@ -80,9 +80,12 @@ void nt_recorder_started(nt_recorder *recorder);
 /* A process goes untraced. That fails an attach, and is otherwise a warning. */
 void nt_recorder_missed(nt_recorder *recorder, const nt_error *error);
 
-/* outcome.c: what the user is told. */
+/* notes.c. The caller deletes the JSON that any of the rest returns. */
 void nt_note(nt_recorder *recorder, const char *format, ...) NT_PRINTF(2, 3);
 void nt_warning(nt_recorder *recorder, const char *format, ...) NT_PRINTF(2, 3);
+cJSON *nt_status_new(const nt_recorder *recorder);
+
+/* outcome.c */
 cJSON *nt_describe_trace(const nt_identity *identity, const char *path, const char *status,
                          const nt_tally *tally);
 int nt_outcome_prepare(nt_recorder *recorder, nt_error *error); /* checks --summary and --log */
@@ -93,6 +96,5 @@ void nt_outcome_delete_all(nt_recorder *recorder);
 void nt_outcome_add_warnings(nt_recorder *recorder); /* of what never showed up */
 int nt_outcome_verdict(const nt_recorder *recorder); /* the exit code that the traces deserve */
 cJSON *nt_outcome_summary(const nt_recorder *recorder);
-cJSON *nt_status_new(const nt_recorder *recorder);
 
 #endif

@@ -1,4 +1,8 @@
+#include "ntrace/base/units.h"
 #include "ntrace/record/recorder.h"
+
+/* A short duration is meant for the trace, and not for the attach that comes before it. */
+#define TIME_TO_ATTACH (2 * NT_SECOND)
 
 static void on_elapsed(void *recorder)
 {
@@ -7,9 +11,12 @@ static void on_elapsed(void *recorder)
 
 void nt_duration_start(nt_recorder *recorder)
 {
+    bool is_attaching = nt_config_attaches(recorder->config) && !recorder->duration;
+
     if (!recorder->config->duration || recorder->phase != NT_PHASE_RECORDING)
         return;
     if (!recorder->duration)
         recorder->duration = nt_timer_new(&recorder->loop, on_elapsed, recorder);
-    nt_timer_start(recorder->duration, recorder->config->duration);
+    nt_timer_start(recorder->duration,
+                   NT_MAX(recorder->config->duration, is_attaching ? TIME_TO_ATTACH : 0));
 }
