@@ -54,9 +54,11 @@ static void on_bytes(void *owner)
 {
     nt_capture *capture = owner;
 
-    if (nt_config_attaches(capture->recorder->config) &&
-        !nt_flow_session_tally(capture->flow)->bytes)
-        nt_duration_start(capture->recorder);
+    if (!nt_part_is_used(capture->part)) {
+        nt_part_remove_stale_sidecars(capture->part);
+        if (nt_config_attaches(capture->recorder->config))
+            nt_duration_start(capture->recorder);
+    }
     nt_flow_advance(capture->flow);
     nt_tap_throttle(capture->tap, nt_spool_is_full(capture->part->spool));
     if (!capture->announced || nt_flow_fault(capture->flow))

@@ -35,6 +35,19 @@ nt_part *nt_part_open(char *path, nt_runtime *runtime, const nt_identity *identi
     return part;
 }
 
+static void remove_unless(const nt_sidecar *ours, char *path)
+{
+    if (!ours)
+        nt_file_remove(path);
+    free(path);
+}
+
+void nt_part_remove_stale_sidecars(const nt_part *part)
+{
+    remove_unless(part->names, nt_names_path(part->path));
+    remove_unless(part->checkpoint, nt_checkpoint_path(part->path));
+}
+
 void nt_part_take_checkpoint(nt_part *part)
 {
     open_sidecar(part, NT_SIDECAR_CHECKPOINT);

@@ -62,6 +62,14 @@ def test_recorder_and_target_are_killed_together(box, mode, runtime):
     assert list(box.dir.glob("t.nettrace.*")) == []
 
 
+def test_an_earlier_runs_sidecars_go_with_its_trace(box):
+    (box / "t.nettrace.checkpoint").write_text("of an earlier run")
+    box.ntrace("collect", "-o", "t.nettrace", "--", "true")
+    assert (box / "t.nettrace.checkpoint").exists()
+    Recording(box, "launch")
+    assert not (box / "t.nettrace.checkpoint").exists()
+
+
 def test_a_process_that_joined_late_through_a_port(box):
     app = box.start(*target("work"), env={"DOTNET_DiagnosticPorts": f"{box / 'port'},nosuspend"})
     app.ready()

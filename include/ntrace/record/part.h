@@ -53,6 +53,9 @@ nt_part *nt_part_open(char *path, nt_runtime *runtime, const nt_identity *identi
                       const nt_record_config *config, nt_callback *changed, void *owner);
 void nt_part_free(nt_part *part); /* once final; takes NULL */
 
+/* Once the trace is being overwritten. In a container, an earlier run's may have the same pid. */
+void nt_part_remove_stale_sidecars(const nt_part *part);
+
 void nt_part_take_checkpoint(nt_part *part);
 
 /* Whether it keeps sidecars, from which names can be recovered. */
