@@ -42,7 +42,9 @@ def arm_target(tmp_path_factory):
     options = {"configProperties": {"System.Globalization.Invariant": True}}
     (folder / "Target.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
     qemu, libraries = EMULATORS["linux-armhf"]
-    return [qemu, "-L", libraries, folder / "Target"]
+    # qemu 7.2 aborts when the runtime's sampler interrupts a thread by a signal, whoever traces.
+    no_signals = "DOTNET_INTERNAL_ThreadSuspendInjection=0"
+    return [qemu, "-L", libraries, "-E", no_signals, folder / "Target"]
 
 
 def collect(box, name, command):
