@@ -198,6 +198,11 @@ int nt_file_check_writable(const char *path)
     int result = nt_file_stat(path, &stat);
     char *native;
 
+#ifdef _WIN32
+    /* A colon, as in a time of day, would even work: it hides the data in another file's stream. */
+    if (strpbrk(nt_path_name(path + (path[0] && path[1] == ':' ? 2 : 0)), "<>:\"|?*"))
+        return UV_EINVAL;
+#endif
     if (result == UV_ENOENT) {
         result = nt_folder_make_parent(path);
         return result ? result : check_creatable(path);

@@ -125,6 +125,10 @@ static int start_job(nt_launch *launch, const char *port, nt_error *error)
         post_guard(launch, port);
     set_environment(recorder, port);
     result = nt_job_start(&recorder->loop, &options, &launch->job);
+    if (result == UV_ECHARSET)
+        return nt_fail(error, NT_E_CANNOT_RUN,
+                       "cannot run %s: a batch file takes no argument with a line break",
+                       config->command->items[0]);
     if (result)
         return nt_fail(error, result == UV_ENOENT ? NT_E_NO_COMMAND : NT_E_CANNOT_RUN,
                        "cannot run %s: %s", config->command->items[0], uv_strerror(result));

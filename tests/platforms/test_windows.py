@@ -83,14 +83,15 @@ def test_exit_code_keeps_32_bits(win):
     assert_complete(win / "t.nettrace")
 
 
-def test_missing_command_and_process(win):
+def test_what_cannot_start_says_why(win):
+    assert "at 12:30" in win.ntrace("collect", "-o", "at 12:30", "--", *target("exit"), code=2).err
     assert "no-such-tool" in win.ntrace("collect", "--", "no-such-tool", code=127).err
     assert "999996" in win.ntrace("collect", "-p", "999996", code=1).err
 
 
 @pytest.mark.parametrize("prefix", ["", "\\\\.\\pipe\\"])
 def test_listening_port(win, prefix):
-    name = f"port-{win.home.name}"
+    name = f"pört-{win.home.name}"
     flags = ["--detach", "--session", "s", "-o", "t.nettrace", "--summary", "summary.json"]
     win.ntrace("collect", *flags, "--diagnostic-port", prefix + name)
     variables = dict(re.findall(r"(\w+)=(.*?)\r?\n", win.ntrace("env", "s").out))

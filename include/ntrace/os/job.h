@@ -20,7 +20,8 @@ typedef struct {
 
 /*
  * Starts the command in a process group of its own, with this process's environment and with what
- * ntrace itself inherited. Returns 0 or a libuv error, UV_ENOENT if there is no such program.
+ * ntrace itself inherited. Returns 0 or a libuv error, UV_ENOENT if there is no such program,
+ * UV_ECHARSET if it is a batch file and an argument has a line break.
  */
 int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job);
 

@@ -129,7 +129,7 @@ static int make_batch_line(const char *script, const nt_strings *words, nt_buf *
     add_quoted(line, script, true);
     for (size_t i = 1; i < words->count; i++) {
         if (strpbrk(words->items[i], "\r\n"))
-            return UV_EINVAL;
+            return UV_ECHARSET;
         add_word(line, words->items[i], true);
     }
     nt_buf_putc(line, '"');

@@ -36,7 +36,7 @@ static int open_event(const char *name, HANDLE *event)
         ResetEvent(*event);
     free(wide);
     LocalFree(security.lpSecurityDescriptor);
-    return result;
+    return result == UV_ENOENT ? UV_EINVAL : result; /* a backslash after the prefix */
 }
 
 int nt_event_watch_start(uv_loop_t *loop, const char *name, nt_callback *set, void *owner,

@@ -34,7 +34,7 @@ void nt_add_argument(nt_buf *line, const char *word);
 
 /*
  * Finds the program as cmd.exe would, and gives what CreateProcess needs to run `words`, a batch
- * file too. The caller frees `program`. UV_EINVAL for a line break that a batch file cannot take.
+ * file too. The caller frees `program`. Errors are those of nt_job_start().
  */
 int nt_make_command(const nt_strings *words, char **program, nt_buf *line);
 
