@@ -11,6 +11,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "collecting": collecting.beside_peer,
     "recovery": collecting.recovery,
 }
+ONLY_WHEN_NAMED = {"scale"}
 
 
 def main() -> int:
@@ -21,7 +22,7 @@ def main() -> int:
         epilog="sections:\n" + "\n".join(f"  {n:10} {run.__doc__}" for n, run in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="all of them unless named")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default all but scale")
     parser.add_argument("--runs", type=int, default=5, help="of each quick command (default 5)")
     parser.add_argument("--no-peer", action="store_true", help="leave dotnet-trace out")
     arguments = parser.parse_args()
@@ -31,7 +32,7 @@ def main() -> int:
     settings = Settings(runs=max(arguments.runs, 1), with_peer=not arguments.no_peer)
     verdicts = Verdicts()
     print(describe_machine())
-    for name in arguments.sections or SECTIONS:
+    for name in arguments.sections or [n for n in SECTIONS if n not in ONLY_WHEN_NAMED]:
         print(f"\n## {name}")
         SECTIONS[name](settings, verdicts)
     for miss in verdicts.misses:

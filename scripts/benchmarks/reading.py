@@ -64,7 +64,7 @@ def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
 
 
 def at_scale(settings: Settings, verdicts: Verdicts) -> None:
-    """time and memory at 1 GB; the first run records for a quarter of an hour"""
+    """time and memory at 1 GB; recording takes the whole machine for 15 minutes"""
     cases = [
         ("stable", traces.stable(97), traces.stable(1024, 1000)),
         ("changing", traces.changing(250, 64), traces.changing(1024, 64)),

@@ -17,20 +17,47 @@ typedef struct {
     uint64_t budget;
 } payload_walker;
 
+/* Of four units at once, in either byte order. */
+static bool has_nul_unit(const uint8_t *at)
+{
+    const uint64_t ones = UINT64_C(0x0001000100010001);
+    uint64_t units;
+
+    memcpy(&units, at, sizeof(units));
+    return (units - ones) & ~units & ones << 15;
+}
+
 nt_utf16 nt_take_utf16(nt_cursor *cursor)
 {
     const uint8_t *start = cursor->at, *at = start;
 
+    while (cursor->end - at >= 8 && !has_nul_unit(at))
+        at += 8;
     while (cursor->end - at >= 2 && (at[0] | at[1]))
         at += 2;
     nt_take(cursor, (size_t)(at - start) + 2);
     return (nt_utf16){start, (size_t)(at - start) / 2};
 }
 
+/* Megabytes of method names are nearly all ASCII, and compilers vectorise this loop. */
+static bool narrow(char *out, nt_utf16 text)
+{
+    uint8_t beyond_ascii = 0;
+
+    for (size_t i = 0; i < text.count; i++) {
+        out[i] = (char)text.units[2 * i];
+        beyond_ascii |= (uint8_t)((text.units[2 * i] & 0x80) | text.units[2 * i + 1]);
+    }
+    return !beyond_ascii;
+}
+
 const char *nt_utf16_text(nt_utf16 text, nt_buf *buf)
 {
     nt_buf_resize(buf, 0);
-    nt_buf_add_from_utf16(buf, text.units, text.count);
+    if (narrow(nt_buf_reserve(buf, text.count), text))
+        nt_buf_resize(buf, text.count);
+    else
+        nt_buf_add_from_utf16(buf, text.units, text.count);
     return nt_buf_text(buf);
 }
 

@@ -71,7 +71,9 @@ static void add_brief(nt_buf *out, const nt_method *method)
         add_written_name(out, machine ? machine : method->name);
         nt_buf_puts(out, machine ? " (MoveNext)" : "");
     } else {
-        nt_buf_printf(out, "%s%s%s", nt_buf_text(&type), type.length ? "." : "", method->name);
+        nt_buf_puts(out, nt_buf_text(&type));
+        nt_buf_puts(out, type.length ? "." : "");
+        nt_buf_puts(out, method->name);
     }
     nt_buf_free(&type);
 }
@@ -106,16 +108,18 @@ static uint32_t add_method(nt_frames *frames, const nt_method *method)
     const char *module = *method->module ? method->module : "?";
     /* A precompiled method that only its entry point names has no module, but has a namespace. */
     nt_frame_kind kind = kind_of(*method->module ? module : method->type);
-    char *name = nt_format("%s!%s%s%s%s", module, method->type, *method->type ? "." : "",
-                           method->name, arguments ? arguments : "");
-    nt_buf brief = {0};
+    const char *parts[] = {module,       "!",
+                           method->type, *method->type ? "." : "",
+                           method->name, arguments ? arguments : ""};
+    nt_buf name = {0}, brief = {0};
     uint32_t number;
 
+    for (size_t i = 0; i < NT_COUNT(parts); i++)
+        nt_buf_puts(&name, parts[i]);
     add_brief(&brief, method);
-    number =
-        add_frame(frames, (nt_frame){name, nt_buf_text(&brief), module, kind, is_poll(method)});
+    number = add_frame(frames, (nt_frame){name.data, brief.data, module, kind, is_poll(method)});
+    nt_buf_free(&name);
     nt_buf_free(&brief);
-    free(name);
     return number;
 }
 
