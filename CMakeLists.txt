@@ -43,6 +43,8 @@ add_executable(ntrace src/main.c)
 target_link_libraries(ntrace PRIVATE ntrace_core)
 
 if(NTRACE_TESTS)
+  add_executable(reference tools/reference.c) # for scripts/generate
+  target_link_libraries(reference PRIVATE ntrace_core)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -35,12 +35,9 @@ static const char *next_line(const char *text)
     return text && text[1] ? text + 1 : NULL;
 }
 
-static void add_option(nt_buf *out, const nt_option *option)
+void nt_buf_add_option_form(nt_buf *out, const nt_option *option)
 {
-    size_t start = out->length;
-    int width;
-
-    nt_buf_printf(out, "  %s%s%s", option->alias ? option->alias : "", option->alias ? ", " : "",
+    nt_buf_printf(out, "%s%s%s", option->alias ? option->alias : "", option->alias ? ", " : "",
                   option->name);
     if (option->kind == NT_OPT_SWITCH)
         nt_buf_puts(out, " [true|false]");
@@ -48,6 +45,15 @@ static void add_option(nt_buf *out, const nt_option *option)
         nt_buf_printf(out, " [%s]", option->value);
     else if (option->value)
         nt_buf_printf(out, " %s", option->value);
+}
+
+static void add_option(nt_buf *out, const nt_option *option)
+{
+    size_t start = out->length;
+    int width;
+
+    nt_buf_puts(out, "  ");
+    nt_buf_add_option_form(out, option);
     width = (int)(out->length - start);
     if (width + 2 > HELP_COLUMN) {
         nt_buf_putc(out, '\n');

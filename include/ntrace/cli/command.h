@@ -83,7 +83,9 @@ extern const nt_command *const nt_commands[];
     X(convert) \
     X(report) \
     X(events) \
+    X(completion) \
     X(help) \
+    X(candidates) \
     X(recorder) \
     X(guard) \
     X(tunnel)
@@ -117,6 +119,9 @@ int nt_expand_response_files(const nt_strings *arguments, nt_strings *expanded, 
 int nt_parse_options(const nt_command *command, void *settings, nt_common_settings *common,
                      nt_words *words, nt_error *error);
 void nt_release_options(const nt_command *command, void *settings, nt_words *words);
+
+/* Appends "-o, --output FILE". */
+void nt_buf_add_option_form(nt_buf *out, const nt_option *option);
 
 /* Prints the help of one command, or with NULL the overview. */
 void nt_print_help(const nt_command *command);

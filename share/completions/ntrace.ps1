@@ -1,0 +1,321 @@
+# PowerShell completion for ntrace. Written by `ntrace completion powershell`.
+
+Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock {
+    param($word, $line, $cursor)
+
+    # For each command: its options' help, and hints for their values and its operands.
+    $commands = @{
+        '' = @{
+            Help = @{ '--help' = 'Show the commands'; '--version' = 'Show the version' }
+            Hints = @{ '' = 'ask commands' }
+        }
+        'collect' = @{
+            Help = @{
+                '--process-id' = 'Attach to this process'
+                '--name' = 'Attach to the one process with this program or entry assembly'
+                '--diagnostic-port' = 'Listen for runtimes on a socket path, pipe name or tcp://HOST:PORT; with ADDRESS,connect attach to the runtime that listens there'
+                '--dsrouter' = 'Trace an app on a phone, emulator or simulator; a command after `--` only deploys it'
+                '--allow-remote' = 'Permit a TCP address other than loopback; the protocol has no authentication'
+                '--once' = 'End a listening port with its first runtime'
+                '--only' = 'Trace only processes whose command line has this text or glob; repeatable'
+                '--no-children' = 'Trace only the launched command itself'
+                '--no-suspend' = 'Let launched processes start without waiting for ntrace; their first milliseconds may be missed'
+                '--resume-runtime' = 'With false, leave a runtime that waits at start-up waiting'
+                '--profile' = 'Sets of providers; see list-profiles (default dotnet-common,dotnet-sampled-thread-time)'
+                '--providers' = 'Name[:keywords[:level[:key=value;...]]], separated by commas'
+                '--clrevents' = 'Runtime events, such as gc+exception+contention'
+                '--clreventlevel' = 'Their level, from 0 to 5 or by name (default informational)'
+                '--buffersize' = 'The runtime''s buffer; events that overflow it are lost (default 256)'
+                '--buffering-mode' = 'What a full buffer does; block needs .NET 11 (default drop)'
+                '--rundown' = 'Whether the trace ends with the names of all methods (default: by profile)'
+                '--no-recovery' = 'Do not record the names that a trace needs if its process is killed'
+                '--mark-signal' = 'Put a mark in the traces when ntrace gets this signal, such as USR2 or RTMIN+1'
+                '--perf-map' = 'Have the runtime write /tmp/perf-PID.map, for Linux perf'
+                '--output' = 'The first process''s trace, or a folder for all (default NAME_DATE_TIME.nettrace)'
+                '--format' = 'Also convert each trace to this'
+                '--rotate-time' = 'Begin a new file this often'
+                '--rotate-size' = 'Begin a new file at this size'
+                '--keep' = 'Keep only the newest N rotated files of each process'
+                '--keep-on' = 'With failure, delete the traces if the command succeeds and no event trigger fired'
+                '--summary' = 'Write the outcome here, as JSON'
+                '--log' = 'Append the command''s output here; without a command, ntrace''s messages'
+                '--duration' = 'After this long: 30s, 5m, 1h30m or hh:mm:ss'
+                '--stop-on-file' = 'When this file is created or touched (default ntrace.stop)'
+                '--stop-on-event' = 'On `ntrace stop --event NAME`, or when the Windows event of that name is set'
+                '--stop-on-newline' = 'On a newline, whatever stdin is'
+                '--no-stdin' = 'Never read stdin'
+                '--max-size' = 'When this much has been recorded: 64MB, 2GB'
+                '--stop-on-exception' = 'When an exception, or one of this type, is thrown'
+                '--stop-on-gc-pause' = 'When a collection pauses the program this long'
+                '--stopping-event-provider-name' = 'At the first event of this provider'
+                '--stopping-event-event-name' = 'At its first event of this name, such as Method/JittingStarted'
+                '--stopping-event-payload-filter' = 'At the first such event with these values'
+                '--stop-delay' = 'Record this much longer after an exception, pause or stopping event'
+                '--on-stop' = 'What becomes of a launched command (default: Enter, --duration and --stopping-event-* terminate it)'
+                '--kill-after' = 'Kill a command that outlives its termination this long (default 5s)'
+                '--stop-timeout' = 'Give up on a rundown after this long without progress (default 30s)'
+                '--connect-timeout' = 'Give up on a runtime that takes this long to answer (default 10s)'
+                '--session' = 'Its name, for stop, wait, env, mark and snapshot'
+                '--detach' = 'Print the session''s name and return, once it is recording'
+                '--show-child-io' = 'Give the terminal''s input to the command; Enter then stops nothing'
+                '--strict' = 'Exit with 2 on a recovered trace, lost events or no .NET process, even if the command passed'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+                '--process-id' = 'ask pids'
+                '-p' = 'ask pids'
+                '--name' = 'ask names'
+                '-n' = 'ask names'
+                '--diagnostic-port' = ''
+                '--dport' = ''
+                '--dsrouter' = 'words android android-emu ios-sim ios'
+                '--only' = ''
+                '--profile' = 'ask profiles'
+                '--providers' = ''
+                '--clrevents' = ''
+                '--clreventlevel' = ''
+                '--buffersize' = ''
+                '--buffering-mode' = 'words drop block'
+                '--mark-signal' = ''
+                '--output' = ''
+                '-o' = ''
+                '--format' = 'words nettrace speedscope chromium folded pprof'
+                '--rotate-time' = ''
+                '--rotate-size' = ''
+                '--keep' = ''
+                '--keep-on' = 'words always failure'
+                '--summary' = ''
+                '--log' = ''
+                '--duration' = ''
+                '--stop-on-file' = ''
+                '--stop-on-event' = ''
+                '--max-size' = ''
+                '--stop-on-exception' = ''
+                '--stop-on-gc-pause' = ''
+                '--stopping-event-provider-name' = ''
+                '--stopping-event-event-name' = ''
+                '--stopping-event-payload-filter' = ''
+                '--stop-delay' = ''
+                '--on-stop' = 'words keep terminate'
+                '--kill-after' = ''
+                '--stop-timeout' = ''
+                '--connect-timeout' = ''
+                '--session' = ''
+            }
+        }
+        'stop' = @{
+            Help = @{
+                '--all' = 'Stop every live session'
+                '--event' = 'Stop every session that has --stop-on-event NAME'
+                '--json' = 'Print the summary as JSON; with --all or --event, an array of them'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask sessions'
+                '--event' = ''
+            }
+        }
+        'wait' = @{
+            Help = @{
+                '--json' = 'Print the result as JSON'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask sessions'
+            }
+        }
+        'env' = @{
+            Help = @{
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask sessions'
+            }
+        }
+        'sessions' = @{
+            Help = @{
+                '--json' = 'Print the result as JSON'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+            }
+        }
+        'mark' = @{
+            Help = @{
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask sessions'
+            }
+        }
+        'snapshot' = @{
+            Help = @{
+                '--output' = 'As for collect (default TRACE.snapshot.nettrace, beside each trace)'
+                '--json' = 'Print an array of the copies, not their paths'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask sessions'
+                '--output' = ''
+                '-o' = ''
+            }
+        }
+        'ps' = @{
+            Help = @{
+                '--json' = 'Print the result as JSON'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+            }
+        }
+        'list-profiles' = @{
+            Help = @{
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+            }
+        }
+        'verify' = @{
+            Help = @{
+                '--json' = 'Print an array with one object for each file'
+                '--strict' = 'Also fail a trace that is recovered or lost events'
+                '--min-named' = 'Fail a trace with fewer of its frames named, as 0.99 or 99% (default 0.5)'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+                '--min-named' = ''
+            }
+        }
+        'repair' = @{
+            Help = @{
+                '--output' = 'Write a repaired copy, and leave the original and its sidecars alone'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+                '--output' = ''
+                '-o' = ''
+            }
+        }
+        'convert' = @{
+            Help = @{
+                '--format' = 'What to convert to; nettrace is a copy, unpacked'
+                '--output' = 'Write this file, or into this folder, not beside the trace; - is stdout'
+                '--from' = 'Leave out what came before this time (1.5s) or the first mark of this label'
+                '--to' = 'Leave out what came after this time, or the first such mark after --from'
+                '--managed-only' = 'Leave out the samples of threads that were waiting or in native code'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+                '--format' = 'words nettrace speedscope chromium folded pprof'
+                '--output' = ''
+                '-o' = ''
+                '--from' = ''
+                '--to' = ''
+            }
+        }
+        'report' = @{
+            Help = @{
+                '--json' = 'Print everything as JSON'
+                '--markdown' = 'Print it as Markdown, for a CI job''s summary'
+                '--html' = 'Write a page with a flame graph and a timeline, which works offline; - is stdout'
+                '--number' = 'Show this many rows of each list; topN shows 5 unless told'
+                '--verbose' = 'Show full names and whole stacks'
+                '--inclusive' = 'With topN, rank methods by their time with all that they call'
+                '--from' = 'Leave out what came before this time (1.5s) or the first mark of this label'
+                '--to' = 'Leave out what came after this time, or the first such mark after --from'
+                '--managed-only' = 'Leave out the samples of threads that were waiting or in native code'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+                '--html' = ''
+                '--number' = ''
+                '-n' = ''
+                '--from' = ''
+                '--to' = ''
+            }
+        }
+        'events' = @{
+            Help = @{
+                '--provider' = 'Only the events of this provider; repeatable, or with commas'
+                '--event' = 'Only this event, such as GC/Start; repeatable, or with commas'
+                '--stacks' = 'Add each event''s stack, innermost first; needs a file, not a pipe'
+                '--from' = 'Leave out what came before this time (1.5s) or the first mark of this label'
+                '--to' = 'Leave out what came after this time, or the first such mark after --from'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = ''
+                '--provider' = ''
+                '--event' = ''
+                '--from' = ''
+                '--to' = ''
+            }
+        }
+        'completion' = @{
+            Help = @{
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'words bash zsh fish powershell'
+            }
+        }
+        'help' = @{
+            Help = @{
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask commands'
+            }
+        }
+    }
+
+    $before = @($line.CommandElements | Where-Object { $_.Extent.EndOffset -lt $cursor } |
+            ForEach-Object { $_.Extent.Text })
+    $command = $commands[[string]$before[1]]
+    if (-not $command -or $before -contains '--') { return }
+    $hint = $command.Hints[$before[-1]]
+    if ($null -eq $hint) { $hint = $command.Hints[''] }
+    $kind, $words = $hint.Split(' ')
+    $rows = if ($word.StartsWith('-')) {
+        $command.Help.Keys | Sort-Object | ForEach-Object { $_ + "`t" + $command.Help[$_] }
+    } elseif ($kind -eq 'ask') {
+        ntrace candidates $words 2>$null
+    } else {
+        $words
+    }
+    $quoter = [Management.Automation.Language.CodeGeneration]
+    foreach ($row in $rows) {
+        $value, $remark = $row.Split("`t")
+        if (-not $value.StartsWith($word.Trim("'"), 'OrdinalIgnoreCase')) { continue }
+        if (-not $remark) { $remark = $value }
+        $typed = $value
+        if ($value -match '[^\w.-]') {
+            $typed = "'" + $quoter::EscapeSingleQuotedStringContent($value) + "'"
+        }
+        [Management.Automation.CompletionResult]::new($typed, $value, 'ParameterValue', $remark)
+    }
+}
