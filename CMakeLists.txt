@@ -41,6 +41,7 @@ target_link_libraries(ntrace_core PUBLIC ntrace::uv ntrace::cjson ntrace::z)
 
 add_executable(ntrace src/main.c)
 target_link_libraries(ntrace PRIVATE ntrace_core)
+include(cmake/install.cmake)
 
 if(NTRACE_TESTS)
   add_executable(reference tools/reference.c) # for scripts/generate
