@@ -40,7 +40,12 @@ function drawHeader({ report, pruned, version }) {
   const started = report.started_at?.replace("T", " ").replace(/\..*/, " UTC");
   const facts = [report.runtime && `.NET ${report.runtime}`, report.platform, `pid ${report.pid}`];
   const notes = report.status === "complete" ? [...report.notes] : [report.ending, ...report.notes];
-  if (pruned) notes.push("To keep this page small, the rarest call paths show as [rarer calls].");
+  if (pruned) {
+    notes.push(
+      "To keep this page small, the rarest call paths show as [rarer calls], so their methods " +
+        "count too low here. `ntrace report` has the exact figures.",
+    );
+  }
   document.title = `${report.name} · ntrace report`;
   byId("title").textContent = report.name;
   byId("status").textContent = report.status;
