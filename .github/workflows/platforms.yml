@@ -33,7 +33,7 @@ jobs:
       - name: Configure for MSVC
         if: runner.os == 'Windows'
         run: >
-          cmake -B build -DNTRACE_TESTS=ON -DVCPKG_MANIFEST_FEATURES=tests
+          cmake -B build -DCMAKE_BUILD_TYPE=Release -DNTRACE_TESTS=ON -DVCPKG_MANIFEST_FEATURES=tests
           --toolchain "$VCPKG_INSTALLATION_ROOT/scripts/buildsystems/vcpkg.cmake"
           -DVCPKG_TARGET_TRIPLET=x64-windows-static -DCMAKE_MSVC_RUNTIME_LIBRARY=MultiThreaded
       - name: Configure for macOS

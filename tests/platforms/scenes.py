@@ -41,6 +41,9 @@ def assert_reads_as_on_linux(box, run):
         ["report", "é.nettrace.gz", "--json"],
         ["report", "é.nettrace", "--html", "-"],
         ["events", "é.nettrace", "--stacks"],
+        ["list-profiles"],
+        ["completion", "powershell"],
+        ["help", "collect"],
         *(["convert", "é.nettrace", "--format", name, "-o", "-"] for name in formats),
     ]
     for command in commands:

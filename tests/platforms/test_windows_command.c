@@ -7,6 +7,7 @@
 #include "ntrace/os/job.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/self.h"
+#include "ntrace/os/tool.h"
 
 #define FOLDER "command tests \xc3\xa9"
 #define OUTPUT FOLDER "\\output"
@@ -230,6 +231,27 @@ static void a_job_ends_when_asked(void **unused)
     nt_job_free(state.job);
 }
 
+static void on_tool_ended(void *owner, bool succeeded, const char *output)
+{
+    assert_true(succeeded);
+    assert_string_equal(output, "[a b]");
+    *(bool *)owner = true;
+}
+
+static void a_tool_is_heard(void **unused)
+{
+    nt_strings command = {0};
+    bool ended = false;
+    nt_tool *tool;
+
+    (void)unused;
+    nt_strings_add(&command, self);
+    nt_strings_split(&command, "echo|a b", '|');
+    assert_int_equal(nt_tool_start(uv_default_loop(), &command, on_tool_ended, &ended, &tool), 0);
+    wait_for(&ended);
+    nt_strings_free(&command);
+}
+
 static void a_helper_is_no_descendant(void **unused)
 {
     nt_strings arguments = {0};
@@ -315,6 +337,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_job_lasts_as_long_as_its_last_descendant),
         cmocka_unit_test(freeing_a_job_leaves_it_running_and_readable),
         cmocka_unit_test_setup(a_job_ends_when_asked, clear),
+        cmocka_unit_test(a_tool_is_heard),
         cmocka_unit_test(a_helper_is_no_descendant),
     };
     nt_strings words = {0};

@@ -175,10 +175,26 @@ uint64_t nt_process_inner_pid(uv_pid_t pid)
     return (DWORD)pid;
 }
 
+/* 0 if unknown. */
+static uint64_t start_time(uv_pid_t pid)
+{
+    int ignored;
+    HANDLE process = open_process(pid, 0, &ignored);
+    FILETIME started = {0}, unused[3];
+
+    if (process) {
+        GetProcessTimes(process, &started, &unused[0], &unused[1], &unused[2]);
+        CloseHandle(process);
+    }
+    return (uint64_t)started.dwHighDateTime << 32 | started.dwLowDateTime;
+}
+
+/* A process keeps its parent's id after that has gone, and the id may be a newer one's by now. */
 uv_pid_t nt_process_parent(uv_pid_t pid)
 {
     HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0);
     PROCESSENTRY32W entry = {.dwSize = sizeof(entry)};
+    uv_pid_t parent;
     BOOL more;
 
     if (snapshot == INVALID_HANDLE_VALUE)
@@ -187,7 +203,8 @@ uv_pid_t nt_process_parent(uv_pid_t pid)
     while (more && entry.th32ProcessID != (DWORD)pid)
         more = Process32NextW(snapshot, &entry);
     CloseHandle(snapshot);
-    return more ? (uv_pid_t)entry.th32ParentProcessID : 0;
+    parent = more ? (uv_pid_t)entry.th32ParentProcessID : 0;
+    return start_time(parent) <= start_time(pid) ? parent : 0;
 }
 
 bool nt_process_has_dotnet(uv_pid_t pid)
