@@ -15,6 +15,7 @@ def test_attach_to_a_runtime_with_a_long_tmpdir(box):
     pid = app.ready()
     assert [p["name"] for p in box.ntrace("ps", "--json").json if p["pid"] == pid] == ["Target"]
     front = box.start_ntrace("collect", "-p", pid, "-o", "t.nettrace")
+    front.expect("has started")
     await_samples(box / "t.nettrace")
     app.kill()
     front.finish()

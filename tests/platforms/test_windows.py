@@ -16,6 +16,7 @@ def attach(win, *flags, runtime="10", **options):
     app = win.start(*target("work", "end", runtime=runtime))
     app.windows_pid = app.ready()
     front = win.start_front("-p", app.windows_pid, *flags, **options)
+    front.expect("has started")
     await_samples(win / "t.nettrace")
     return app, front
 
