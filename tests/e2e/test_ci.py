@@ -1,5 +1,6 @@
 """The recipes of docs/ci.md, taken from the page, with the test in the part of the service."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -88,7 +89,7 @@ def test_github_uploads_and_sums_up_a_failure(job):
     passed, uploaded = run_on_github(job, recipe("GitHub Actions")["jobs"]["test"]["steps"])
     assert not passed
     assert_is_the_test_host(uploaded)
-    assert uploaded[0].name in (job / "summary.md").read_text()
+    assert "## testhost" in (job / "summary.md").read_text()
 
 
 def test_github_across_steps(job):
@@ -109,7 +110,8 @@ def test_gitlab_repairs_what_a_killed_job_left(job):
     until(lambda: any(path.stat().st_size > 10_000 for path in job.dir.glob("traces/*.nettrace")))
     doomed = job.processes()
     for pid in sorted(doomed, key=lambda pid: "recorder" not in doomed[pid]):
-        os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     until(lambda: not any(map(alive, doomed)))
     assert run_step(job, *test["after_script"])
     [trace] = (job / "traces").iterdir()

@@ -20,9 +20,11 @@ NOTICES = {
 
 
 @pytest.fixture(scope="module")
-def packages():
-    subprocess.run([ROOT / "scripts/package"], check=True, capture_output=True)
-    return ROOT / "out/packages"
+def packages(tmp_path_factory):
+    """The workers take turns, since they share the builds in out/."""
+    folder = tmp_path_factory.mktemp("packages")
+    subprocess.run(["flock", ROOT / "out", ROOT / "scripts/package", folder], check=True)
+    return folder
 
 
 @pytest.fixture

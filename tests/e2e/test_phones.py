@@ -77,6 +77,14 @@ def test_traces_an_app_built_as_it_says_from_its_start(box, net, kind):
     assert "warning" not in front.err
 
 
+@pytest.mark.parametrize("kind", ["android-emu", "ios"])
+def test_resumes_an_app_that_was_waiting_before_it_started(box, net, kind):
+    phone = net.start("phone", *target("spin", "50"), env=properties(*SETTINGS[kind])).finish()
+    assert "ready" not in phone.out
+    net.collect("--dsrouter", kind, "--once").finish()
+    assert any("Program.Burn" in name for name in assert_complete(box / "t.nettrace")["methods"])
+
+
 @pytest.mark.parametrize("kind", ["android", "ios-sim"])
 def test_a_command_deploys_the_app_and_the_trace_outlasts_it(box, net, kind):
     front = net.collect("--dsrouter", kind, "--summary", "s.json", "--", "phone", *APP)
