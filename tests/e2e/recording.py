@@ -32,6 +32,11 @@ def record_more(box, events=1500, name="s"):
     until(lambda: status(box, name)["events"] >= goal, "events")
 
 
+def outlast_startup(box):
+    """Before .NET 10, start-up runs stubs that no rundown names: up to 2% of its frames."""
+    record_more(box, max(1500, 4 * status(box)["events"]))
+
+
 def read_summary(box, name="summary.json"):
     until((box / name).exists, "the summary")
     return json.loads((box / name).read_text())
@@ -98,6 +103,7 @@ class Recording:
 
     def __init__(self, box, mode, *flags, scenario=("work", "end"), runtime="10", **options):
         self.box, self.mode, self.trace = box, mode, box / "t.nettrace"
+        self.has_stubs = runtime != "10" and mode != "attach"
         terminal, prefix = options.pop("terminal", None), options.pop("prefix", ())
         command, self.app = target(*scenario, runtime=runtime), None
         if mode == "attach":
@@ -116,7 +122,7 @@ class Recording:
         self.output.expect("tracing Target")
 
     def flowing(self):
-        record_more(self.box)
+        (outlast_startup if self.has_stubs else record_more)(self.box)
         return self
 
     def assert_stopped(self, reason, code=0, survives=None):

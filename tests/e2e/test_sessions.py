@@ -9,7 +9,15 @@ import time
 import pytest
 from harness import NTRACE, alive, target, until
 from oracle import assert_complete
-from recording import Recording, assert_nothing_left, read_summary, record_more, sessions, status
+from recording import (
+    Recording,
+    assert_nothing_left,
+    outlast_startup,
+    read_summary,
+    record_more,
+    sessions,
+    status,
+)
 
 
 def test_start_in_one_step_and_stop_in_another(box):
@@ -182,7 +190,7 @@ def test_a_listening_port_serves_many_together_and_in_turn(box):
     first = box.run(*target("spin", 300), env=env).pid
     together = [box.start(*target("work", runtime=r), env=env) for r in ("10", "8", "6")]
     pids = [app.ready() for app in together]
-    record_more(box, 5000)
+    outlast_startup(box)
     front.communicate(b"\n")
     front.finish()
     names = {"t.nettrace": first, **{f"t.Target.{pid}.nettrace": pid for pid in pids}}
