@@ -15,18 +15,33 @@ enum {
     SECONDS_KEPT = 24 * 60 * 60
 };
 
+/* A folder that the user shares with others is left as it is, and gets a private one inside. */
+static char *choose_folder(void)
+{
+    char *usual = nt_default_state_folder(), *chosen = nt_getenv("NTRACE_STATE_DIR");
+    char *folder = nt_path_absolute(chosen ? chosen : usual);
+
+    if (chosen && nt_folder_make_private(folder) == UV_EPERM) {
+        char *inside = nt_path_join(folder, nt_path_name(usual));
+
+        free(folder);
+        folder = inside;
+    }
+    free(usual);
+    free(chosen);
+    return folder;
+}
+
 char *nt_registry_open(nt_error *error)
 {
-    char *chosen = nt_getenv("NTRACE_STATE_DIR");
-    char *folder = chosen ? nt_path_absolute(chosen) : nt_default_state_folder();
+    char *folder = choose_folder();
     int result = nt_folder_make_private(folder);
 
-    free(chosen);
     if (!result)
         return folder;
     nt_fail(error, NT_E_NO_SESSION,
             "cannot keep sessions in %s: %s; set NTRACE_STATE_DIR to a folder of your own", folder,
-            result == UV_EPERM ? "it belongs to another user" : uv_strerror(result));
+            result == UV_EPERM ? "it is open to other users" : uv_strerror(result));
     free(folder);
     return NULL;
 }
@@ -147,7 +162,8 @@ static void sweep(const char *folder, cJSON *live, nt_strings *died)
     nt_folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++) {
         char *path = nt_path_join(folder, names.items[i]);
-        bool wanted = nt_has_suffix(path, SUFFIX) && (live || has_expired(path));
+        bool wanted =
+            *names.items[i] == '_' && nt_has_suffix(path, SUFFIX) && (live || has_expired(path));
         cJSON *entry = wanted ? inspect(path, died) : NULL;
 
         if (entry && live && !nt_entry_is_final(entry))

@@ -91,16 +91,6 @@ static void close_file(struct nt_sink_file *file)
     free(file);
 }
 
-/* A link stays a link: it is the file behind it that gets replaced. */
-static char *resolved(const char *path)
-{
-    uv_fs_t request;
-    char *result = nt_strdup(uv_fs_realpath(NULL, &request, path, NULL) ? path : request.ptr);
-
-    uv_fs_req_cleanup(&request);
-    return result;
-}
-
 static int create_file(nt_sink *sink)
 {
     struct nt_sink_file *file = sink->file = nt_alloc(1, sizeof(*file));
@@ -111,7 +101,7 @@ static int create_file(nt_sink *sink)
     } else {
         if (!sink->ignores_signals)
             watch_signals(file);
-        file->target = resolved(sink->path);
+        file->target = nt_path_resolve(sink->path);
         file->temporary = nt_path_temporary(file->target);
         file->descriptor =
             nt_file_open(file->temporary, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);

@@ -59,8 +59,15 @@ char *nt_port_variable(const char *address, bool suspends)
     nt_strings_split(&others, present ? present : "", ';');
     for (size_t i = 0; i < others.count; i++) {
         const char *other = others.items[i];
+        size_t length = strcspn(other, ",");
 
-        if (strcspn(other, ",") != strlen(address) || strncmp(other, address, strlen(address)) != 0)
+        if (length == strlen(address) && strncmp(other, address, length) == 0)
+            continue;
+        /* The value may be exported beyond the life of an ntrace that wraps this one. */
+        if (!suspends && nt_skip_prefix(nt_path_name(other), "ntrace-") &&
+            nt_has_suffix(other, ",suspend"))
+            nt_buf_printf(&value, "%.*s,nosuspend;", (int)length, other);
+        else
             nt_buf_printf(&value, "%s;", other);
     }
     nt_buf_printf(&value, "%s,%s", address, suspends ? "suspend" : "nosuspend");

@@ -400,10 +400,10 @@ void nt_appendix_write(nt_appendix *appendix, nt_appendix_form form, const nt_de
     if (form == NT_APPEND_RUNDOWN) {
         self.runtime = take_pen(&self, decoder, NT_SPLICE_THREAD);
         copy_rundown(&self);
-    } else if (form == NT_APPEND_NAMES) {
+    } else if (form <= NT_APPEND_NAMES) {
         write_names(&self);
     }
-    if (form != NT_APPEND_RUNDOWN || trace->rundown_lost)
+    if (form > NT_APPEND_RUNDOWN || trace->rundown_lost)
         write_seal(&self, nt_appendix_methods(appendix, form));
     nt_write_sequence_point(writer, self.timestamp, 0, 0);
     nt_pool_free(&self.types);

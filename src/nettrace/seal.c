@@ -159,8 +159,8 @@ static bool needs_sealing(const sealer *self)
 
     if (nt_tally_status(tally, self->request->rundown_expected) == NT_TRUNCATED)
         return true;
-    return nt_tally_rundown(tally) != NT_RUNDOWN_FULL && self->has_sidecars &&
-           nt_appendix_methods(self->appendix, NT_APPEND_NAMES);
+    return (nt_tally_rundown(tally) != NT_RUNDOWN_FULL || self->request->tops_up) &&
+           self->has_sidecars && nt_appendix_methods(self->appendix, NT_APPEND_NAMES);
 }
 
 static nt_appendix_form best_form(const sealer *self)
@@ -172,6 +172,8 @@ static nt_appendix_form best_form(const sealer *self)
         return NT_APPEND_NOTHING;
     if (tally->sealed || *self->reading.damage)
         return NT_APPEND_NAMES;
+    if (rundown == NT_RUNDOWN_FULL && tally->ended && !tally->damaged_bytes)
+        return NT_APPEND_LACKING;
     if (nt_appendix_has_rundown(self->appendix))
         return rundown == NT_RUNDOWN_FULL ? NT_APPEND_NOTHING : NT_APPEND_RUNDOWN;
     if (self->request->rundown_off && rundown == NT_RUNDOWN_NONE)
@@ -233,6 +235,8 @@ static int finish(sealer *self, nt_seal_result *result)
             result->methods_added = nt_appendix_methods(self->appendix, (nt_appendix_form)form);
             return form <= NT_APPEND_NAMES ? 0 : first_fault;
         }
+        if (form == NT_APPEND_LACKING) /* it was good enough as it was */
+            return append(self, NT_APPEND_NOTHING, false);
         first_fault = first_fault ? first_fault : fault;
     }
     if (!self->reading.tally.ended || append(self, NT_APPEND_NOTHING, false))

@@ -88,6 +88,14 @@ static void announce(nt_capture *capture)
                 capture->identity.pid, capture->part->path);
 }
 
+static void give_up_sidecars(nt_capture *capture)
+{
+    if (capture->closing)
+        nt_part_give_up(capture->closing);
+    if (capture->part)
+        nt_part_give_up(capture->part);
+}
+
 static void close_last_part(nt_capture *capture)
 {
     char *explanation;
@@ -109,7 +117,20 @@ static void close_last_part(nt_capture *capture)
                                  });
     /* A runtime that would not serve one session is not waited for again. */
     if (capture->tap->closed_by == NT_ON_DEADLINE || capture->tap->closed_by == NT_ON_GIVE_UP)
-        nt_capture_give_up(capture);
+        give_up_sidecars(capture);
+}
+
+static void warn_if_nameless(nt_capture *capture)
+{
+    const char *failure = nt_sidecar_failure(capture->part->names);
+
+    /* A process that is exiting grants nothing either, and has its rundown instead. */
+    if (!failure || capture->said_nameless || capture->closing ||
+        capture->tap->state != NT_STATE_STREAMING)
+        return;
+    capture->said_nameless = true;
+    nt_warning(capture->recorder, "%s will lack names if its process is killed: %s",
+               capture->part->path, failure);
 }
 
 static void review_open(nt_capture *capture)
@@ -124,6 +145,7 @@ static void review_open(nt_capture *capture)
     capture->has_marks = nt_flow_holds_marks(capture->flow);
     nt_tap_throttle(capture->tap, nt_spool_is_full(capture->part->spool));
     announce(capture);
+    warn_if_nameless(capture);
     if (spool->error || room_left(spool) < 2)
         nt_recorder_stop(capture->recorder, NT_STOP_DISK);
     if (nt_flow_fault(capture->flow))
@@ -183,6 +205,7 @@ nt_capture *nt_capture_start(nt_recorder *recorder, nt_runtime *runtime, nt_iden
     capture->is_late = !nt_config_suspends(recorder->config);
     capture->review = nt_timer_new(&recorder->loop, review, capture);
     capture->rotation = nt_timer_new(&recorder->loop, nt_rotate_soon, capture);
+    capture->exit_time = nt_timer_new(&recorder->loop, nt_capture_wake, capture);
     capture->series = nt_namer_begin(&recorder->namer, &identity);
     capture->part = nt_capture_open_part(capture, error);
     if (!capture->part) {
@@ -203,6 +226,7 @@ void nt_capture_free(nt_capture *capture)
     nt_runtime_drop(capture->runtime);
     nt_timer_free(capture->review);
     nt_timer_free(capture->rotation);
+    nt_timer_free(capture->exit_time);
     nt_event_state_free(&capture->events);
     nt_strings_free(&capture->kept);
     nt_identity_free(&capture->identity);
@@ -224,10 +248,9 @@ void nt_capture_stop(nt_capture *capture)
 void nt_capture_give_up(nt_capture *capture)
 {
     nt_tap_cue(capture->tap, NT_ON_GIVE_UP);
-    if (capture->closing)
-        nt_part_give_up(capture->closing);
+    give_up_sidecars(capture);
     if (capture->part)
-        nt_part_give_up(capture->part);
+        nt_spool_drain(capture->part->spool, 0);
 }
 
 bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time)

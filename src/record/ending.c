@@ -16,7 +16,7 @@ char *nt_capture_explain_ending(const nt_capture *capture)
         return nt_format("sent a stream that ntrace cannot read (%s)",
                          nt_flow_fault(capture->flow));
     if (capture->out_of_room || nt_spool_status_of(capture->part->spool)->error)
-        return nt_strdup("sent more than could be written to the disk");
+        return nt_strdup(NT_OUTRAN_DISK);
     if (tap->closed_by == NT_ON_REFUSED)
         return nt_strdup(tap->refusal);
     if (tally->ended)

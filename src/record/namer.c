@@ -6,16 +6,14 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
 
-#define EXTENSION ".nettrace"
-
 char *nt_trace_stem(const char *path)
 {
-    return nt_strndup(path,
-                      strlen(path) - (nt_has_suffix(path, EXTENSION) ? strlen(EXTENSION) : 0));
+    return nt_strndup(
+        path,
+        strlen(path) - (nt_has_suffix(path, NT_TRACE_EXTENSION) ? strlen(NT_TRACE_EXTENSION) : 0));
 }
 
-/* The recorder lets go of the descriptors that it inherits, so these would lead nowhere. */
-static bool names_a_descriptor(const char *path)
+bool nt_names_a_descriptor(const char *path)
 {
     return strcmp(path, "-") == 0 || nt_skip_prefix(path, "/dev/std") ||
            nt_skip_prefix(path, "/dev/fd/") || nt_skip_prefix(path, "/proc/self/");
@@ -57,7 +55,7 @@ int nt_namer_init(nt_namer *namer, const char *output, nt_error *error)
     /* To dotnet-trace, a file named "default" means the default name. */
     if (output && strcmp(output, "default") == 0)
         output = NULL;
-    if (output && names_a_descriptor(output))
+    if (output && nt_names_a_descriptor(output))
         return nt_fail(error, NT_E_USAGE, "-o %s: a trace needs a file, a folder or a named pipe",
                        output);
     namer->by_folder =
@@ -145,7 +143,7 @@ char *nt_namer_next(const nt_namer *namer, nt_series *series, bool rotates, nt_e
         return nt_strdup(namer->file);
     }
     stem = rotates ? nt_format("%s.%04u", series->stem, ++series->number) : nt_strdup(series->stem);
-    path = nt_create_unique(stem, EXTENSION, error);
+    path = nt_create_unique(stem, NT_TRACE_EXTENSION, error);
     free(stem);
     return path;
 }

@@ -1,4 +1,5 @@
 /* The outcome of a session: its traces, their verdict, and the summary. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "ntrace/os/file.h"
@@ -15,8 +16,9 @@ int nt_outcome_prepare(nt_recorder *recorder, nt_error *error)
     int result;
 
     if (config->summary) {
-        recorder->summary_path = nt_path_absolute(config->summary);
-        if (!nt_file_stat(recorder->summary_path, &stat) && !nt_is_regular(&stat))
+        recorder->summary_path = nt_path_resolve(config->summary);
+        if (nt_names_a_descriptor(config->summary) ||
+            (!nt_file_stat(recorder->summary_path, &stat) && !nt_is_regular(&stat)))
             return nt_fail(error, NT_E_USAGE, "--summary %s: it must be an ordinary file",
                            config->summary);
         if (recorder->namer.file && !strcmp(recorder->namer.file, recorder->summary_path))
@@ -33,6 +35,43 @@ int nt_outcome_prepare(nt_recorder *recorder, nt_error *error)
         return nt_fail(error, NT_E_IO, "cannot write the log to %s: %s", config->log,
                        uv_strerror(recorder->log));
     return 0;
+}
+
+/* What tells a file from a later one of that name; "" if there is none. The caller frees it. */
+static char *stamp_of(const char *path)
+{
+    uv_stat_t stat;
+
+    if (nt_file_stat(path, &stat) || !nt_is_regular(&stat))
+        return nt_strdup("");
+    return nt_format("%" PRIu64 " %" PRIu64 " %ld.%ld", stat.st_ino, stat.st_size,
+                     stat.st_mtim.tv_sec, stat.st_mtim.tv_nsec);
+}
+
+static void stamp(nt_recorder *recorder, const char *path)
+{
+    char *text = stamp_of(path);
+
+    nt_json_set_text(recorder->stamps, path, text);
+    free(text);
+}
+
+/* Whether there is a file, and it is as this session left it. */
+static bool is_ours(const nt_recorder *recorder, const char *path)
+{
+    char *text = stamp_of(path);
+    bool same = *text && strcmp(text, nt_json_text(recorder->stamps, path)) == 0;
+
+    free(text);
+    return same;
+}
+
+static bool delete_if_ours(nt_recorder *recorder, const char *path)
+{
+    bool deleted = is_ours(recorder, path) && !nt_file_remove(path);
+
+    cJSON_DeleteItemFromObjectCaseSensitive(recorder->stamps, path);
+    return deleted;
 }
 
 cJSON *nt_describe_trace(const nt_identity *identity, const char *path, const char *status,
@@ -59,8 +98,12 @@ void nt_outcome_add(nt_recorder *recorder, const nt_part *part)
         nt_json_set_text(trace, "reason", part->ending.reason);
     if (part->error.kind)
         nt_json_set_text(trace, "error", part->error.text);
-    if (part->converted)
+    if (part->converted) {
         nt_json_set_text(trace, "converted", part->converted);
+        stamp(recorder, part->converted);
+    }
+    stamp(recorder, part->path);
+    recorder->write_failed |= part->error.kind || part->conversion.kind == NT_E_IO;
     if (part->conversion.kind)
         nt_warning(recorder, "--format: %s", part->conversion.text);
     if (part->status == NT_RECOVERED && recorder->config->no_recovery)
@@ -73,13 +116,10 @@ void nt_outcome_add(nt_recorder *recorder, const nt_part *part)
 static void delete_trace(nt_recorder *recorder, cJSON *trace)
 {
     const char *path = nt_json_text(trace, "path");
-    uv_stat_t stat;
 
-    if (!nt_file_stat(path, &stat) && nt_is_regular(&stat))
-        nt_file_remove(path);
-    nt_remove_sidecars(path);
-    if (nt_json_member(trace, "converted"))
-        nt_file_remove(nt_json_text(trace, "converted"));
+    if (delete_if_ours(recorder, path))
+        nt_remove_sidecars(path);
+    delete_if_ours(recorder, nt_json_text(trace, "converted"));
     cJSON_Delete(cJSON_DetachItemViaPointer(recorder->traces, trace));
 }
 
@@ -136,13 +176,13 @@ void nt_outcome_add_warnings(nt_recorder *recorder)
 
 int nt_outcome_verdict(const nt_recorder *recorder)
 {
-    bool failed = false, flawed = !recorder->processes || recorder->missed;
+    bool failed = recorder->write_failed, flawed = !recorder->processes || recorder->missed;
     const cJSON *trace;
 
     cJSON_ArrayForEach (trace, recorder->traces) {
         const char *status = nt_json_text(trace, "status");
 
-        failed |= !strcmp(status, nt_status_name(NT_TRUNCATED)) || nt_json_member(trace, "error");
+        failed |= !strcmp(status, nt_status_name(NT_TRUNCATED));
         flawed |=
             !strcmp(status, nt_status_name(NT_RECOVERED)) || nt_json_count(trace, "events_lost");
     }
@@ -168,19 +208,21 @@ cJSON *nt_outcome_summary(const nt_recorder *recorder)
 
 int nt_outcome_write(nt_recorder *recorder)
 {
+    const char *path = recorder->summary_path;
     nt_buf text = {0};
     cJSON *summary;
     int result;
 
-    if (!recorder->summary_path)
+    if (!path || (nt_json_member(recorder->stamps, path) && nt_file_exists(path) &&
+                  !is_ours(recorder, path)))
         return 0;
     summary = nt_outcome_summary(recorder);
     nt_buf_add_json(&text, summary);
-    nt_folder_make_parent(recorder->summary_path);
-    result = nt_file_replace(recorder->summary_path, text.data, text.length);
+    nt_folder_make_parent(path);
+    result = nt_file_replace(path, text.data, text.length);
     if (result)
-        nt_warning(recorder, "cannot write the summary to %s: %s", recorder->summary_path,
-                   uv_strerror(result));
+        nt_warning(recorder, "cannot write the summary to %s: %s", path, uv_strerror(result));
+    stamp(recorder, path);
     nt_buf_free(&text);
     cJSON_Delete(summary);
     return result;

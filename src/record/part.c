@@ -30,6 +30,11 @@ nt_part *nt_part_open(char *path, nt_runtime *runtime, const nt_identity *identi
     part->changed = changed;
     part->owner = owner;
     part->spool = nt_spool_new(nt_runtime_loop(runtime), path, changed, owner);
+    /* Opening a named pipe blocks until it has a reader, so that is left to the worker. */
+    if (!nt_spool_status_of(part->spool)->special && nt_spool_claim(part->spool) == UV_EBUSY) {
+        nt_part_free(part);
+        return NULL;
+    }
     if (nt_part_recovers(part))
         open_sidecar(part, NT_SIDECAR_NAMES);
     return part;
@@ -85,6 +90,7 @@ static int seal(nt_part *part)
         .command_line = part->identity->command,
         .rundown_expected = wants_names,
         .rundown_off = !wants_names && ending->closing_rundown,
+        .tops_up = true,
         .header = ending->tally.header,
     };
     nt_seal_result result;
@@ -98,15 +104,26 @@ static int seal(nt_part *part)
     return failed;
 }
 
-/* On a worker thread. The spool has nothing to do, or has given up. */
+/* On a worker thread. The spools have nothing to do, or have given up. */
 static void finalise(uv_work_t *work)
 {
     nt_part *part = NT_OWNER(work, nt_part, work);
     const nt_spool_status *spool = nt_spool_status_of(part->spool);
+    int lost = nt_spool_restore(part->spool);
     bool can_seal = spool->opened && !spool->special && !part->ending.undecodable;
     bool needs_sidecars = part->status != NT_COMPLETE;
 
-    if (needs_sidecars && can_seal)
+    if (lost) {
+        part->status = NT_TRUNCATED;
+        nt_fail(&part->error, NT_E_IO,
+                "%s was deleted while it was recorded, and cannot be put back: %s", part->path,
+                uv_strerror(lost));
+        return;
+    }
+    nt_sidecar_restore(part->names);
+    nt_sidecar_restore(part->checkpoint);
+    /* A rundown leaves out unloaded methods and precompiled stubs, in which threads often wait. */
+    if (can_seal && (needs_sidecars || (part->names && part->tally.samples)))
         needs_sidecars = seal(part) != 0;
     if (!needs_sidecars || !spool->opened)
         nt_remove_sidecars(part->path);
@@ -134,18 +151,19 @@ static void judge(nt_part *part)
     if (spool->error || spool->written != part->tally.bytes)
         part->status = NT_TRUNCATED;
     part->tally.bytes = spool->written;
-    if (spool->error)
-        nt_fail(&part->error, NT_E_IO, "cannot write %s: %s", part->path,
-                spool->error == UV_ETIMEDOUT ? "the write does not return"
-                                             : uv_strerror(spool->error));
+    if (!spool->error)
+        return;
+    part->ending.reason = "the process " NT_OUTRAN_DISK;
+    nt_fail(&part->error, NT_E_IO, "cannot write %s: %s", part->path,
+            spool->error == UV_ETIMEDOUT ? "the write does not return" : uv_strerror(spool->error));
 }
 
-/* A name that ntrace made up was created empty. One that the user gave is as it was. */
-static void discard(const nt_part *part, bool had_sidecars)
+/* A file that was there before is as it was. */
+static void discard(const nt_part *part)
 {
     uv_stat_t stat;
 
-    if (had_sidecars)
+    if (nt_sidecar_size(part->names) || nt_sidecar_size(part->checkpoint))
         nt_remove_sidecars(part->path);
     if (part->is_placeholder && !nt_file_stat(part->path, &stat) && !stat.st_size)
         nt_file_remove(part->path);
@@ -153,18 +171,13 @@ static void discard(const nt_part *part, bool had_sidecars)
 
 void nt_part_advance(nt_part *part)
 {
-    bool had_sidecars = nt_sidecar_size(part->names) || nt_sidecar_size(part->checkpoint);
-
     if (part->state != NT_PART_DRAINING || part->holds || !nt_spool_is_idle(part->spool) ||
         !nt_sidecar_is_done(part->names) || !nt_sidecar_is_done(part->checkpoint))
         return;
-    nt_sidecar_free(part->names);
-    nt_sidecar_free(part->checkpoint);
-    part->names = part->checkpoint = NULL;
     judge(part);
     part->state = NT_PART_FINAL;
     if (!nt_part_is_used(part)) {
-        discard(part, had_sidecars);
+        discard(part);
     } else if (nt_spool_status_of(part->spool)->error != UV_ETIMEDOUT) {
         part->state = NT_PART_SEALING;
         uv_queue_work(nt_runtime_loop(part->runtime), &part->work, finalise, on_final);
@@ -176,6 +189,8 @@ void nt_part_free(nt_part *part)
     if (!part)
         return;
     nt_spool_free(part->spool);
+    nt_sidecar_free(part->names);
+    nt_sidecar_free(part->checkpoint);
     free(part->converted);
     free(part->path);
     free(part);

@@ -65,7 +65,6 @@ static void on_stop_signal(nt_recorder *recorder, int number)
             nt_capture_give_up(capture_at(link));
     if (recorder->phase == NT_PHASE_FINAL && recorder->launch)
         nt_launch_settle(recorder->launch, NT_STOP_SIGNAL);
-    recorder->dismissed = recorder->phase == NT_PHASE_ENDED;
     nt_recorder_wake(recorder);
 }
 
@@ -120,6 +119,7 @@ void nt_recorder_missed(nt_recorder *recorder, const nt_error *error)
     else
         recorder->failure = *error;
     recorder->missed++;
+    recorder->write_failed |= error->kind == NT_E_IO;
     if (nt_config_attaches(recorder->config))
         nt_recorder_stop(recorder, NT_STOP_EXIT);
 }
@@ -150,11 +150,10 @@ static void stop_triggers(nt_recorder *recorder)
 {
     nt_stop_file_free(recorder->stop_file);
     nt_event_watch_free(recorder->named_event);
-    nt_timer_free(recorder->duration);
     nt_timer_free(recorder->delay);
     recorder->stop_file = NULL;
     recorder->named_event = NULL;
-    recorder->duration = recorder->delay = NULL;
+    recorder->delay = NULL;
 }
 
 static int enter_registry(nt_recorder *recorder, nt_error *error)
@@ -240,6 +239,8 @@ static void on_files_final(nt_recorder *recorder)
     nt_launch_settle(launch, recorder->reason);
     if (recorder->signal && recorder->reason != NT_STOP_SIGNAL)
         nt_launch_settle(launch, NT_STOP_SIGNAL);
+    if (recorder->overdue)
+        nt_launch_settle(launch, NT_STOP_DURATION);
     if (recorder->front_killed)
         nt_launch_settle(launch, NT_STOP_KILLED);
     if (nt_launch_is_over(launch))
@@ -268,8 +269,7 @@ static void end(nt_recorder *recorder)
 
 static bool has_descendants(const nt_recorder *recorder)
 {
-    return recorder->launch && !recorder->launch->emptied && !recorder->dismissed &&
-           nt_config_suspends(recorder->config);
+    return recorder->launch && !recorder->launch->emptied && nt_config_suspends(recorder->config);
 }
 
 /* Closes the port, unless a runtime that has just called in still waits to be resumed. */
@@ -299,6 +299,7 @@ static void shut_down(nt_recorder *recorder)
     nt_launch_free(recorder->launch);
     recorder->launch = NULL;
     nt_signals_free(recorder->signals);
+    nt_timer_free(recorder->duration);
     nt_timer_free(recorder->review);
     recorder->review = NULL;
     uv_timer_start(&recorder->overstay, on_overstay, 6000, 0);
@@ -339,6 +340,7 @@ static void release(nt_recorder *recorder)
     cJSON_Delete(recorder->entry);
     cJSON_Delete(recorder->traces);
     cJSON_Delete(recorder->warnings);
+    cJSON_Delete(recorder->stamps);
     if (recorder->log >= 0)
         nt_file_close(recorder->log);
     free(recorder->registry);
@@ -356,6 +358,7 @@ void nt_record(const nt_record_config *config, nt_helper *helper, uv_file front)
     nt_list_init(&recorder.captures);
     recorder.entry = cJSON_CreateObject();
     recorder.traces = cJSON_CreateArray();
+    recorder.stamps = cJSON_CreateObject();
     recorder.warnings = cJSON_CreateArray();
     recorder.heard = nt_alloc(config->providers.count, sizeof(bool));
     recorder.review = nt_timer_new(&recorder.loop, review, &recorder);

@@ -1,6 +1,6 @@
 #include "ntrace/record/sidecar.h"
 
-#include "ntrace/nettrace/event.h"
+#include "ntrace/nettrace/decoder.h"
 #include "ntrace/record/spool.h"
 
 /* A rundown has to fit in the buffer, which the runtime allocates only as it fills. */
@@ -26,7 +26,8 @@ static const nt_session_spec specs[] = {
 };
 
 struct nt_sidecar {
-    nt_sidecar_kind kind;
+    nt_decoder *decoder; /* only of a checkpoint */
+    size_t passed;       /* of the tap's input */
     nt_tap *tap;
     nt_spool *spool;
     nt_callback *changed;
@@ -43,14 +44,30 @@ static void on_change(void *owner)
     sidecar->changed(sidecar->owner);
 }
 
+/* Returns the size of the whole blocks in `input`; all of it if it is no trace. */
+static size_t decode(nt_decoder *decoder, const nt_buf *input)
+{
+    nt_decode_result result;
+    nt_error ignored;
+    nt_block block;
+    size_t at = 0;
+
+    while ((result = nt_decode(decoder, input->data + at, input->length - at, &block, &ignored)) ==
+           NT_DECODED)
+        at += block.size;
+    return result == NT_DECODE_FAILED ? input->length : at;
+}
+
 static void on_bytes(void *owner)
 {
     nt_sidecar *sidecar = owner;
     nt_tap *tap = sidecar->tap;
+    nt_buf *input = &tap->input;
 
-    nt_spool_write(sidecar->spool, tap->input.data, tap->input.length);
-    nt_buf_resize(&tap->input, 0);
-    if (sidecar->kind == NT_SIDECAR_CHECKPOINT) {
+    nt_spool_write(sidecar->spool, input->data + sidecar->passed, input->length - sidecar->passed);
+    nt_buf_consume(input, sidecar->decoder ? decode(sidecar->decoder, input) : input->length);
+    sidecar->passed = input->length;
+    if (sidecar->decoder) {
         nt_tap_cue(tap, NT_ON_STOP);
         nt_tap_cue(tap, NT_ON_PROGRESS);
     }
@@ -70,7 +87,7 @@ nt_sidecar *nt_sidecar_open(nt_runtime *runtime, nt_sidecar_kind kind, const cha
         .owner = sidecar,
     };
 
-    sidecar->kind = kind;
+    sidecar->decoder = kind == NT_SIDECAR_CHECKPOINT ? nt_decoder_new(NULL) : NULL;
     sidecar->tap = nt_tap_open(runtime, &options);
     sidecar->spool = nt_spool_new(nt_runtime_loop(runtime), path, on_change, sidecar);
     sidecar->changed = changed;
@@ -94,11 +111,35 @@ uint64_t nt_sidecar_size(const nt_sidecar *sidecar)
     return sidecar ? nt_spool_status_of(sidecar->spool)->accepted : 0;
 }
 
+bool nt_sidecar_has_rundown(const nt_sidecar *sidecar)
+{
+    return sidecar && sidecar->decoder &&
+           nt_tally_rundown(nt_decoder_tally(sidecar->decoder)) == NT_RUNDOWN_FULL;
+}
+
+const char *nt_sidecar_failure(const nt_sidecar *sidecar)
+{
+    int error = sidecar ? nt_spool_status_of(sidecar->spool)->error : 0;
+
+    if (error)
+        return uv_strerror(error);
+    return sidecar && !sidecar->tap->accepted_at && sidecar->tap->state == NT_STATE_CLOSED
+               ? "the runtime did not grant a second session"
+               : NULL;
+}
+
+void nt_sidecar_restore(const nt_sidecar *sidecar)
+{
+    if (sidecar)
+        nt_spool_restore(sidecar->spool);
+}
+
 void nt_sidecar_free(nt_sidecar *sidecar)
 {
     if (!sidecar)
         return;
     nt_tap_free(sidecar->tap);
     nt_spool_free(sidecar->spool);
+    nt_decoder_free(sidecar->decoder);
     free(sidecar);
 }

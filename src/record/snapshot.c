@@ -110,7 +110,7 @@ static char *name_copy(nt_namer *namer, const nt_capture *capture, nt_error *err
     } else {
         char *trace = nt_trace_stem(capture->part->path), *stem = nt_format("%s.snapshot", trace);
 
-        path = nt_create_unique(stem, ".nettrace", error);
+        path = nt_create_unique(stem, NT_TRACE_EXTENSION, error);
         free(trace);
         free(stem);
     }

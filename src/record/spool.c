@@ -28,18 +28,54 @@ struct nt_spool {
     nt_spool_status outcome;
 };
 
-static int open_file(nt_spool *spool)
+int nt_spool_claim(nt_spool *spool)
 {
-    uv_stat_t stat;
+    int access = spool->outcome.special ? UV_FS_O_WRONLY : UV_FS_O_RDWR;
 
-    spool->file = nt_file_open(spool->path, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_TRUNC);
+    spool->file = nt_file_open(spool->path, access | UV_FS_O_CREAT);
     if (spool->file < 0)
         return spool->file;
-    spool->outcome.opened = true;
-    spool->outcome.special = !nt_file_fstat(spool->file, &stat) && !nt_is_regular(&stat);
-    if (!spool->outcome.special)
-        nt_file_lock(spool->file, false);
-    return 0;
+    /* Where locks do not work at all, it goes without. */
+    return !spool->outcome.special && nt_file_lock(spool->file, false) == UV_EBUSY ? UV_EBUSY : 0;
+}
+
+static int open_file(nt_spool *spool)
+{
+    int result = spool->file < 0 ? nt_spool_claim(spool) : 0;
+
+    if (!result && !spool->outcome.special)
+        result = nt_file_truncate(spool->file, 0);
+    spool->outcome.opened = !result;
+    return result;
+}
+
+static int copy_back(const nt_spool *spool)
+{
+    char *bytes = nt_alloc(BATCH, 1);
+    uv_file copy = nt_file_open(spool->path, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);
+    int64_t result = NT_MIN(copy, 0), count;
+
+    for (int64_t at = 0; !result && (count = nt_file_read(spool->file, bytes, BATCH, at)) != 0;
+         at += count)
+        result = count < 0 ? count : nt_file_write(copy, bytes, (size_t)count, at);
+    if (copy >= 0)
+        nt_file_close(copy);
+    free(bytes);
+    return (int)result;
+}
+
+int nt_spool_restore(const nt_spool *spool)
+{
+    const nt_spool_status *status = &spool->status;
+    uv_stat_t ours, there;
+
+    if (!status->opened || status->special || status->error == UV_ETIMEDOUT ||
+        nt_file_fstat(spool->file, &ours))
+        return 0;
+    if (!nt_file_stat(spool->path, &there))
+        return there.st_ino == ours.st_ino ? 0 : UV_EEXIST;
+    nt_folder_make_parent(spool->path);
+    return copy_back(spool);
 }
 
 static void write_batch(uv_work_t *work)
@@ -136,6 +172,7 @@ nt_spool *nt_spool_new(uv_loop_t *loop, const char *path, nt_callback *changed, 
     spool->changed = changed;
     spool->owner = owner;
     spool->status.special = !nt_file_stat(path, &stat) && !nt_is_regular(&stat);
+    spool->outcome = spool->status;
     return spool;
 }
 
@@ -159,10 +196,11 @@ void nt_spool_write(nt_spool *spool, const void *bytes, size_t length)
 
 void nt_spool_drain(nt_spool *spool, uint64_t patience)
 {
-    if (spool->draining)
+    patience = NT_MAX(patience, NT_SECOND);
+    if (spool->draining && patience >= spool->patience)
         return;
     spool->draining = true;
-    spool->patience = NT_MAX(patience, NT_SECOND);
+    spool->patience = patience;
     if (spool->working && !spool->status.error)
         nt_timer_start(spool->timer, spool->patience);
     schedule(spool);

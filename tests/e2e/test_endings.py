@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shlex
+import shutil
 import signal
 import socket
 
@@ -211,3 +212,34 @@ def test_the_connection_drops_at_the_nth_message(box, everything):
             break
     assert seen == {"none", "recovered", "complete"}
     assert_nothing_left(box)
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill"])
+def test_the_job_deletes_the_trace_and_its_sidecars(box, ending):
+    run = Recording(box, "attach", "-o", "out/t.nettrace").flowing()
+    shutil.rmtree(box / "out")
+    run.app.kill() if ending == "kill" else (box / "end").touch()
+    run.front.finish()
+    assert_true_of_file(read_summary(box)["traces"][0])
+    assert (assert_recovered if ending == "kill" else assert_complete)(box / "out/t.nettrace")[
+        "samples"
+    ] > 200
+    assert_nothing_left(box)
+
+
+def test_a_sidecar_that_cannot_be_written_draws_a_warning(box):
+    (box / "t.nettrace.names").mkdir()
+    Recording(box, "launch").front.expect("will lack names if its process is killed")
+
+
+def test_a_complete_trace_gets_the_names_that_its_rundown_lacks(box):
+    named = {}
+    for flags in [], ["--no-recovery"]:
+        run = Recording(box, "launch", *flags, scenario=["listen"]).flowing()
+        run.front.terminate()
+        run.front.finish(143)
+        assert_true_of_file(read_summary(box)["traces"][0])
+        verdict = judge(run.trace)
+        assert verdict["dc_end_complete"] and not verdict["sealed"] and not verdict["events_lost"]
+        named[bool(flags)] = any("WaitForSocketEvents" in name for name in verdict["methods"])
+    assert named == {False: True, True: False}

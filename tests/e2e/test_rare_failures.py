@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import alive, target, until
+from harness import NTRACE, alive, target, until
 from oracle import assert_complete, assert_recovered, events_of, judge
 from recording import (
     NUMBERS,
@@ -308,3 +308,19 @@ def test_keep_on_failure(box, flags, scenario, code, kept):
     paths = [Path(trace["path"]) for trace in read_summary(box)["traces"]]
     assert len(paths) == kept and all(judge(path)["dc_end_complete"] for path in paths)
     assert sorted((box / "traces").iterdir()) == [*paths, box / "traces/other.nettrace"]
+
+
+@pytest.mark.parametrize("milliseconds", [500, 550, 600])
+def test_a_rotation_that_meets_the_exit_uses_the_last_rundown(box, milliseconds):
+    flags = "--strict", "--rotate-time=150ms", "--summary=summary.json"
+    box.ntrace("collect", *flags, "--", *target("spin", milliseconds))
+    for trace in read_summary(box)["traces"]:
+        assert_true_of_file(trace)
+
+
+def test_the_time_limit_outlives_a_size_limit_but_not_a_stop_by_hand(box):
+    flags = "--keep-on=failure", "--summary=summary.json", "--max-size=1KB", "--duration=2s"
+    box.ntrace("collect", *flags, "--", *target("work"), code=124)
+    assert read_summary(box)["stop_reason"] == "max-size" and read_summary(box)["traces"]
+    script = f"{NTRACE} stop; sleep 3"
+    box.ntrace("collect", "--duration=2s", "--", "sh", "-c", script)

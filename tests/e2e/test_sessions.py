@@ -135,7 +135,7 @@ def test_another_user_can_neither_see_nor_stop_a_session(box, root):
     nobody = dict(user=65534, group=65534, extra_groups=[])
     for command in ["sessions"], ["stop", "secret"], ["stop", "--all"]:
         other = box.run(program, *command, code=1, **nobody)
-        assert "another user" in other.err and "secret" not in other.out + other.err
+        assert "permission denied" in other.err and "secret" not in other.out + other.err
     assert box.state.stat().st_mode & 0o777 == 0o700
     assert [path.stat().st_mode & 0o777 for path in box.state.glob("*.sock")] == [0o600]
     app = box.start(*target("work"))
@@ -195,3 +195,58 @@ def test_a_listening_port_serves_many_together_and_in_turn(box):
     front.finish()
     names = {"t.nettrace": first, **{f"t.Target.{pid}.nettrace": pid for pid in pids}}
     assert {p.name: assert_complete(p)["pid"] for p in box.dir.glob("*.nettrace")} == names
+
+
+def test_a_shared_state_folder_is_left_as_it_is(box):
+    box.state.mkdir()
+    box.state.chmod(0o1777)
+    (box.state / "my.session").write_text("not ntrace's")
+    box.ntrace("collect", "--detach", "--session", "s")
+    assert status(box)["state"] == "waiting"
+    modes = {path.name: path.stat().st_mode & 0o77 for path in box.state.iterdir() if path.is_dir()}
+    assert modes == {f"ntrace-{os.geteuid()}": 0}
+    assert box.state.stat().st_mode & 0o7777 == 0o1777 and (box.state / "my.session").exists()
+
+
+def test_env_inside_a_wrapped_step_exports_no_suspending_port(box):
+    step = f"{NTRACE} collect --detach --session in >&2; {NTRACE} env in; {NTRACE} stop in"
+    lines = box.ntrace("collect", "--", "sh", "-c", step).out.splitlines()
+    assert lines[0].count(",nosuspend") == 2
+    box.run("env", *lines, *target("exit"))
+
+
+def test_a_summary_behind_a_link(box):
+    (box / "real.json").write_text("stale")
+    (box / "link").symlink_to("real.json")
+    box.ntrace("collect", "--summary", "link", "--", "true")
+    assert (box / "link").is_symlink() and read_summary(box, "real.json")["schema"] == 1
+    box.ntrace("collect", "--summary", "/dev/stdout", "--", "true", code=3)
+
+
+def test_two_sessions_that_were_given_one_file(box):
+    for name in "a", "b":
+        box.ntrace("collect", "--detach", "--session", name, "--dport", name, "-o", "t.nettrace")
+    for name in "a", "b":
+        box.start(*target("work"), env={"DOTNET_DiagnosticPorts": str(box / name)}).ready()
+        record_more(box, name=name)
+    assert "another session" in box.ntrace("stop", "--all").err
+    assert len({assert_complete(box / name)["pid"] for name in ("t.nettrace", "t-2.nettrace")}) == 2
+
+
+def test_a_later_sessions_files_are_not_an_earlier_ones_to_touch(box):
+    files = "-o", "t.nettrace", "--summary", "summary.json"
+    first = Recording(box, "launch", "--keep-on=failure")
+    box.ntrace("stop")
+    box.ntrace("collect", "--session=later", *files, "--", *target("spin", 300))
+    (box / "end").touch()
+    first.front.finish()
+    assert read_summary(box)["session"] == "later"
+    assert assert_complete(first.trace)["pid"] == read_summary(box)["traces"][0]["pid"]
+
+
+def test_a_trace_that_cannot_be_created_is_a_failure(box):
+    box.ntrace("collect", "--detach", "--dport", "port", "-o", "traces/")
+    (box / "traces").rmdir()
+    (box / "traces").touch()
+    box.run(*target("exit"), env={"DOTNET_DiagnosticPorts": str(box / "port")})
+    assert "cannot create" in box.ntrace("stop", code=2).err

@@ -179,13 +179,17 @@ def test_a_slow_disk_holds_up_neither_triggers_nor_memory(box):
     assert assert_complete(box / "copy.nettrace")["providers"][NUMBERS] >= 300_000
 
 
-def test_a_write_that_never_returns_does_not_hold_the_target(box):
+@pytest.mark.parametrize("ending", ["deadline", "second signal"])
+def test_a_write_that_never_returns_does_not_hold_the_target(box, ending):
     os.mkfifo(box / "t.nettrace")
-    run = Recording(box, "attach", "--stop-timeout", "500ms")
+    run = Recording(box, "attach", "--stop-timeout", "500ms" if ending == "deadline" else "1h")
     (box / "end").touch()
     run.front.terminate()
     run.app.finish()
+    if ending != "deadline":
+        run.front.send_signal(signal.SIGINT)
     assert "the write does not return" in run.front.finish(2).err
+    assert "--buffersize" not in run.front.err
     threading.Thread(target=(box / "t.nettrace").read_bytes, daemon=True).start()
     assert_nothing_left(box)
 

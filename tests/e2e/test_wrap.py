@@ -110,6 +110,8 @@ def test_a_server_that_outlives_the_command_and_its_later_child(box):
     front.communicate()
     front.finish()
     assert traced(box) == ["work end"] and alive(read_summary(box)["traces"][0]["pid"])
+    [recorder] = [pid for pid, words in box.processes().items() if "recorder" in words]
+    os.kill(recorder, signal.SIGTERM)  # it stays for as long as the server does
     (box / "end").touch()
     until(lambda: "generation 1" in (box / "server.log").read_text(), "the late child")
     assert_nothing_left(box)

@@ -9,6 +9,7 @@ typedef struct nt_appendix nt_appendix;
 
 /* What to write before the end tag, from the most room needed to the least. */
 typedef enum {
+    NT_APPEND_LACKING, /* only the names that the trace's own whole rundown lacks */
     NT_APPEND_RUNDOWN, /* the closing rundown, and the names that it lacks */
     NT_APPEND_NAMES,   /* names, and the seal event */
     NT_APPEND_SEAL,    /* the seal event alone */

@@ -24,6 +24,7 @@ typedef struct {
     const char *reason;          /* for the seal event: "the process was killed" */
     const char *command_line;    /* recorded if neither the trace nor a checkpoint has one */
     bool rundown_expected;       /* an end tag with no rundown at all is not good enough */
+    bool tops_up;                /* a complete one, too, gets the names that its rundown lacks */
     bool rundown_off;            /* none was asked for: the end tag alone makes it complete */
     nt_trace_header header;      /* for a file cut within its own, if no sidecar has one */
     int *lock; /* a descriptor on `path`; closed, and set to -1, if the file must be replaced */

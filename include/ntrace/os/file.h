@@ -53,7 +53,7 @@ int nt_folder_make_parent(const char *path);             /* the folder that `pat
 int nt_folder_list(const char *path, nt_strings *names); /* sorted, without . and .. */
 int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity);
 
-/* Makes a folder that only this user can enter; UV_EPERM if it exists and is someone else's. */
+/* Makes a folder that only this user can enter; UV_EPERM if it exists and others can. */
 int nt_folder_make_private(const char *path);
 
 bool nt_is_separator(char c);
@@ -70,6 +70,7 @@ void nt_path_expand(const char *word, nt_strings *paths);
 char *nt_path_folder(const char *path); /* "." if it names none */
 char *nt_path_join(const char *folder, const char *name);
 char *nt_path_absolute(const char *path);
+char *nt_path_resolve(const char *path);   /* absolute, and past any link, which so stays a link */
 char *nt_path_temporary(const char *path); /* an unused name beside `path`, to rename later */
 
 #endif

@@ -22,12 +22,12 @@ typedef struct {
     nt_series series;
     nt_strings kept; /* the rotated files that are final, oldest first */
     nt_event_state events;
-    nt_timer *review, *rotation;
+    nt_timer *review, *rotation, *exit_time;
     char *reason, *closing_rundown;
     uint64_t checkpoint_size;
     uint64_t marked_up_to; /* the file's size after its last mark */
     bool is_late;          /* the runtime has been running untraced */
-    bool announced, rotation_due, out_of_room, has_marks;
+    bool announced, rotation_due, out_of_room, has_marks, said_nameless;
 } nt_capture;
 
 /* Joins the recorder's list, and resumes the runtime unless it fails. Takes the identity. */

@@ -5,6 +5,8 @@
 #include "ntrace/base/error.h"
 #include "ntrace/ipc/discover.h"
 
+#define NT_TRACE_EXTENSION ".nettrace"
+
 typedef struct {
     char *folder; /* absolute */
     char *file;   /* the absolute path that the user gave, if it was not a folder */
@@ -34,6 +36,9 @@ char *nt_namer_next(const nt_namer *namer, nt_series *series, bool rotates, nt_e
 
 /* Creates STEM + EXTENSION, or STEM-2 + EXTENSION and so on. The caller frees the path. */
 char *nt_create_unique(const char *stem, const char *extension, nt_error *error);
+
+/* Such as /dev/stdout. The recorder lets go of what it inherits, so these would lead nowhere. */
+bool nt_names_a_descriptor(const char *path);
 
 /* `path` less a closing .nettrace. The caller frees it. */
 char *nt_trace_stem(const char *path);

@@ -7,6 +7,8 @@
 #include "ntrace/record/sidecar.h"
 #include "ntrace/record/spool.h"
 
+#define NT_OUTRAN_DISK "sent more than could be written to the disk"
+
 typedef enum {
     NT_PART_OPEN,
     NT_PART_DRAINING,
@@ -47,7 +49,7 @@ typedef struct {
 
 /*
  * Takes `path`, borrows the rest, and asks for the names session. Whenever `changed` is called,
- * call nt_part_advance() afterwards.
+ * call nt_part_advance() afterwards. NULL if another process is writing that file.
  */
 nt_part *nt_part_open(char *path, nt_runtime *runtime, const nt_identity *identity,
                       const nt_record_config *config, nt_callback *changed, void *owner);

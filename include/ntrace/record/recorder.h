@@ -53,14 +53,16 @@ struct nt_recorder {
     int signal; /* the last that asked for a stop */
     uint64_t signal_at;
     unsigned signal_marks;
-    bool front_killed;
+    bool front_killed, overdue; /* what else has happened since the first trigger */
 
-    bool dismissed; /* it need not stay for descendants */
     uint64_t last_call;
     uv_timer_t overstay;
 
     char *summary_path;
     cJSON *traces, *warnings;
+    cJSON *stamps; /* by path: how each file was left, so that a later session's is not mistaken for
+                      it */
+    bool write_failed;
     bool *heard;                       /* for each provider, whether it has sent an event */
     uint64_t bytes, events;            /* bytes written; events in the files that are final */
     size_t processes, missed, deleted; /* processes traced and not; files that --keep-on deleted */

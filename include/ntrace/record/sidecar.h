@@ -21,6 +21,9 @@ nt_sidecar *nt_sidecar_open(nt_runtime *runtime, nt_sidecar_kind kind, const cha
 void nt_sidecar_cue(nt_sidecar *sidecar, nt_cue cue);
 bool nt_sidecar_is_done(const nt_sidecar *sidecar);
 uint64_t nt_sidecar_size(const nt_sidecar *sidecar);
-void nt_sidecar_free(nt_sidecar *sidecar); /* the file stays */
+bool nt_sidecar_has_rundown(const nt_sidecar *sidecar);    /* a whole one */
+const char *nt_sidecar_failure(const nt_sidecar *sidecar); /* why it is of no use, or NULL */
+void nt_sidecar_restore(const nt_sidecar *sidecar);        /* see nt_spool_restore() */
+void nt_sidecar_free(nt_sidecar *sidecar);                 /* the file stays */
 
 #endif

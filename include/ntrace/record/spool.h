@@ -19,6 +19,15 @@ typedef struct {
 nt_spool *nt_spool_new(uv_loop_t *loop, const char *path, nt_callback *changed, void *owner);
 void nt_spool_free(nt_spool *spool); /* drops what is unwritten; takes NULL */
 
+/* Creates and locks it now, and blocks for that. UV_EBUSY if another process has it locked. */
+int nt_spool_claim(nt_spool *spool);
+
+/*
+ * Once it is idle, on any thread: writes the file anew if someone has deleted it, as a job's
+ * clean-up may. UV_EEXIST if another file has taken its place.
+ */
+int nt_spool_restore(const nt_spool *spool);
+
 /* Copies the bytes. Small writes are gathered for a moment. */
 void nt_spool_write(nt_spool *spool, const void *bytes, size_t length);
 

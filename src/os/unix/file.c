@@ -90,5 +90,5 @@ int nt_folder_make_private(const char *path)
         return UV_ENOTDIR;
     if (folder.st_uid != geteuid() || (link.st_uid != geteuid() && link.st_uid != 0))
         return UV_EPERM;
-    return (folder.st_mode & 077) && chmod(path, 0700) != 0 ? -errno : 0;
+    return folder.st_mode & 077 ? UV_EPERM : 0;
 }

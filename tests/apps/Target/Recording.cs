@@ -4,6 +4,8 @@ using System.Diagnostics.Tracing;
 using System.IO;
 using System.Linq;
 using System.Linq.Expressions;
+using System.Net;
+using System.Net.Sockets;
 using System.Runtime.CompilerServices;
 using System.Threading;
 
@@ -143,6 +145,15 @@ public static partial class Program
         });
         Console.WriteLine(times.Min());
         return 0;
+    }
+
+    /// <summary>listen: works, while the runtime's socket thread waits in a precompiled stub.</summary>
+    public static int Listen(string[] args)
+    {
+        var listener = new TcpListener(IPAddress.Loopback, 0);
+        listener.Start();
+        listener.AcceptSocketAsync();
+        return Work(args);
     }
 
     /// <summary>family N: starts itself with N - 1, down to 0, and waits for the child.</summary>
