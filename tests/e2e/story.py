@@ -10,7 +10,7 @@ def frame(name):
 
 
 class Story(Trace):
-    """A trace of several threads, with times in milliseconds and stacks written "Main Outer Inner"."""
+    """A trace of several threads. Times are milliseconds, and a stack is "Main Outer Inner"."""
 
     def __init__(self):
         super().__init__()
