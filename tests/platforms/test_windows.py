@@ -233,7 +233,7 @@ def test_rotation_and_wildcards(win):
     release(win, front, 0)
     files = sorted(win.dir.glob("t.*.nettrace"))
     assert len(files) == 2
-    assert_shows_work(assert_recovered(files[0]))
+    assert_shows_work(assert_complete(files[0]))
     assert_complete(files[1])
     verified = win.ntrace("verify", "--json", ".\\t.*.nettrace").json
     assert [entry["path"] for entry in verified] == [f".\\{file.name}" for file in files]
