@@ -6,6 +6,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/memory.h"
 #include "ntrace/record/launch.h"
 #include "ntrace/record/phone.h"
 #include "ntrace/record/service.h"
@@ -352,6 +353,7 @@ void nt_record(const nt_record_config *config, nt_helper *helper, uv_file front)
 {
     nt_recorder recorder = {.config = config, .log = -1};
 
+    nt_memory_be_frugal();
     uv_loop_init(&recorder.loop);
     uv_timer_init(&recorder.loop, &recorder.overstay);
     uv_unref((uv_handle_t *)&recorder.overstay);

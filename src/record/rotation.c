@@ -3,6 +3,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/memory.h"
 #include "ntrace/record/recorder.h"
 
 /* The thread pool has four threads, and writes must never wait behind long conversions. */
@@ -135,6 +136,7 @@ bool nt_capture_retire(nt_capture *capture, nt_part *part)
         memmove(kept->items, kept->items + 1, kept->count-- * sizeof(*kept->items));
     }
     nt_part_free(part);
+    nt_memory_give_back();
     return true;
 }
 

@@ -41,7 +41,8 @@ def test_soak(box):
     quarters = [list(zip(*samples[i * quarter :][:quarter], strict=True)) for i in range(4)]
     for number, (memory, descriptors, disk) in enumerate(quarters, 1):
         print(
-            f"quarter {number}: memory {statistics.median(memory):.1f} MB (most {max(memory):.1f}), "
+            f"quarter {number}: "
+            f"memory {statistics.median(memory):.1f} MB (most {max(memory):.1f}), "
             f"descriptors {statistics.median(descriptors):.0f} (most {max(descriptors)}), "
             f"disk at most {max(disk):.1f} MB"
         )
