@@ -8,6 +8,11 @@
 /* The room that is kept for a rundown; the C# compiler's takes 13 MB. */
 #define DISK_RESERVE (64 * NT_MB)
 
+/* See may_rest(). */
+#define REST (2 * NT_MILLISECOND)
+#define MOST_LAG (250 * NT_MILLISECOND)
+#define AMPLE_BUFFER_MB 128
+
 void nt_capture_wake(void *owner)
 {
     nt_timer_start(((nt_capture *)owner)->review, 0);
@@ -50,9 +55,24 @@ static void on_event(void *owner, const nt_event *event)
                           &nt_flow_session_tally(capture->flow)->header, event);
 }
 
+/*
+ * A runtime writes each block in several pieces, and waking for every one costs more than copying
+ * them. So the socket is left to fill, for as long as that keeps up and nobody waits for the end.
+ */
+static bool may_rest(const nt_capture *capture)
+{
+    const nt_tap *tap = capture->tap;
+
+    return capture->announced && tap->state == NT_STATE_STREAMING && tap->drained &&
+           tap->options.spec.buffer_mb >= AMPLE_BUFFER_MB &&
+           !nt_flow_session_tally(capture->flow)->rundown_begun &&
+           !nt_flow_lags(capture->flow, MOST_LAG);
+}
+
 static void on_bytes(void *owner)
 {
     nt_capture *capture = owner;
+    bool rests;
 
     if (!nt_part_is_used(capture->part)) {
         nt_part_remove_stale_sidecars(capture->part);
@@ -60,7 +80,10 @@ static void on_bytes(void *owner)
             nt_duration_start(capture->recorder);
     }
     nt_flow_advance(capture->flow);
-    nt_tap_throttle(capture->tap, nt_spool_is_full(capture->part->spool));
+    rests = may_rest(capture);
+    nt_tap_throttle(capture->tap, rests || nt_spool_is_full(capture->part->spool));
+    if (rests && !nt_timer_is_running(capture->review))
+        nt_timer_start(capture->review, REST);
     if (!capture->announced || nt_flow_fault(capture->flow))
         nt_capture_wake(capture);
 }

@@ -261,6 +261,11 @@ void nt_flow_free(nt_flow *flow)
     free(flow);
 }
 
+bool nt_flow_lags(const nt_flow *flow, uint64_t nanoseconds)
+{
+    return flow->tally->last_timestamp < to_ticks(flow, uv_hrtime() - nanoseconds);
+}
+
 const nt_tally *nt_flow_session_tally(const nt_flow *flow)
 {
     return flow->tally;

@@ -3,9 +3,9 @@
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 
-#define BATCH (256 * NT_KB)
-#define GATHER_TIME (10 * NT_MILLISECOND)
-#define MOST_BACKLOG (512 * NT_KB)
+#define BATCH (512 * NT_KB)
+#define GATHER_TIME (20 * NT_MILLISECOND)
+#define MOST_BACKLOG (768 * NT_KB)
 
 /* A runtime cannot exit while its stream is unread, so even a hung disk gets only so long. */
 #define PATIENCE (30 * NT_SECOND)
@@ -42,8 +42,10 @@ int nt_spool_claim(nt_spool *spool)
 static int open_file(nt_spool *spool)
 {
     int result = spool->file < 0 ? nt_spool_claim(spool) : 0;
+    uv_stat_t stat;
 
-    if (!result && !spool->outcome.special)
+    /* Truncating even an empty file makes ext4 flush all of it at the close. */
+    if (!result && !nt_file_fstat(spool->file, &stat) && nt_is_regular(&stat) && stat.st_size)
         result = nt_file_truncate(spool->file, 0);
     spool->outcome.opened = !result;
     return result;

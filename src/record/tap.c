@@ -12,6 +12,7 @@ static void on_stream(void *owner, ssize_t count)
 {
     nt_tap *tap = owner;
 
+    tap->drained = count < (ssize_t)READ_STEP;
     nt_tap_cue(tap, count < 0 ? NT_ON_STREAM_END : NT_ON_BYTES);
     if (count > 0)
         tap->options.received(tap->options.owner);

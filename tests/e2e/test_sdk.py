@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from harness import NTRACE, ROOT, TOOLS, alive, target
@@ -42,13 +43,14 @@ def without_times(text):
 
 def test_dotnet_build_leaves_its_compiler_server_running(box):
     copy("samples/Sample", box)
-    # A server of this test's own, so that no other's is used or left.
-    server = f"-p:SharedCompilationId={box.home.name}", "-p:UseSharedCompilation=true"
+    # A server of this test's own, so that no other's is used or left. Its socket is /tmp/ID.
+    server = f"-p:SharedCompilationId={box.home.name}-csc", "-p:UseSharedCompilation=true"
     out, traces = wrapped(box, "build", *server)
     [compiler] = [trace for trace in traces if "VBCSCompiler" in trace["command"]]
     assert alive(compiler["pid"]) and "Build succeeded" in out
     shutil.rmtree(box / "obj")
     assert without_times(box.run("dotnet", "build", *server).out) == without_times(out)
+    Path(f"{box.home}-csc").unlink()
     out, traces = wrapped(box, "run", "--no-build")
     assert re.fullmatch(r"The sample did \d+ rounds of work.\n", out)
     [app] = [trace for trace in traces if trace["command"].endswith("/Sample")]

@@ -62,8 +62,12 @@ def test_the_names_of_files(box):
     box.ntrace("collect", "-o", "new ü/földer/t.nettrace", "--", *target("family", 1), umask=0o027)
     box.ntrace("collect", "--", *target("exit"))
     names = sorted(str(path.relative_to(box.dir)) for path in box.dir.rglob("*") if path.is_file())
-    expected = r"Target_\d{8}_\d{6}.nettrace given new ü/földer/t.Target.\d+.nettrace new ü/földer/t.nettrace"
-    assert re.fullmatch(expected, " ".join(names))
+    assert [re.sub(r"\d+", "N", name) for name in names] == [
+        "Target_N_N.nettrace",
+        "given",
+        "new ü/földer/t.Target.N.nettrace",
+        "new ü/földer/t.nettrace",
+    ]
     assert all(judge(box / name)["dc_end_complete"] for name in names)
     assert (box / "new ü/földer/t.nettrace").stat().st_mode & 0o777 == 0o640
 
@@ -289,7 +293,7 @@ def test_200_short_processes_16_at_a_time(box):
 
 
 def test_out_of_descriptors_new_processes_run_untraced(box):
-    script = f"ulimit -n 44; exec {NTRACE} collect -o traces/ --summary summary.json -- sh -c 'read -r go'"
+    script = f"ulimit -n 44; exec {NTRACE} collect -o traces/ --summary summary.json -- head -1"
     # The job gets the limit too, which is too low for .NET; so the runtimes come from outside.
     front = box.start("bash", "-c", script, stdin=subprocess.PIPE)
     front.expect("has started")

@@ -36,6 +36,9 @@ void nt_flow_begin_file(nt_flow *flow);
 void nt_flow_mark(nt_flow *flow, const char *label, uint64_t time);
 bool nt_flow_holds_marks(const nt_flow *flow);
 
+/* Whether its newest event is older than that. */
+bool nt_flow_lags(const nt_flow *flow, uint64_t nanoseconds);
+
 const nt_tally *nt_flow_session_tally(const nt_flow *flow);
 const nt_tally *nt_flow_file_tally(const nt_flow *flow);
 
