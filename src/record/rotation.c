@@ -126,6 +126,12 @@ bool nt_capture_retire(nt_capture *capture, nt_part *part)
         return false;
     NT_LIST_EACH (link, &recorder->captures)
         nt_capture_wake(NT_OWNER(link, nt_capture, link));
+    if (part->status == NT_RECOVERED && capture->is_late && nt_part_recovers(part) &&
+        !nt_sidecar_has_rundown(part->checkpoint))
+        nt_warning(recorder,
+                   "%s may lack names: its process ended before it had listed the methods "
+                   "that it already had",
+                   part->path);
     if (nt_part_is_used(part)) {
         nt_outcome_add(recorder, part);
         nt_strings_add(kept, part->path);

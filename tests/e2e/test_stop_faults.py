@@ -213,3 +213,13 @@ def test_the_recorder_is_small_and_idle_when_no_data_flows(box):
     assert resident_kb(recorder) < 8 * 1024
     run.front.terminate()
     run.front.finish()
+
+
+def test_a_process_that_dies_before_its_checkpoint(box):
+    class Dying(FakeRuntime):
+        def stop(self, session, client):
+            for connection in self.held:
+                connection.close()
+
+    assert "may lack names" in collect_from(box, Dying(box / "fake")).err
+    assert only_trace(box)["status"] == "recovered"
