@@ -198,7 +198,10 @@ static void on_perf_map_reply(void *owner, const nt_reply *reply)
                           "and not on Windows");
 }
 
-/* After the part has asked for the names session, so that no method comes before its name. */
+/*
+ * An exiting runtime ends its sessions in order, each at its next flush. With the user's first, the
+ * rundown runs during the wait for the names session.
+ */
 static void start_session(nt_capture *capture)
 {
     nt_recorder *recorder = capture->recorder;
@@ -210,6 +213,7 @@ static void start_session(nt_capture *capture)
 
     capture->tap = nt_tap_open(capture->runtime, &tap);
     capture->flow = nt_flow_new(capture->tap, &flow);
+    nt_part_follow_names(capture->part);
     if (!config->no_resume)
         nt_runtime_ask(capture->runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
     if (config->perf_map && !config->command)

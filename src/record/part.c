@@ -35,9 +35,13 @@ nt_part *nt_part_open(char *path, nt_runtime *runtime, const nt_identity *identi
         nt_part_free(part);
         return NULL;
     }
+    return part;
+}
+
+void nt_part_follow_names(nt_part *part)
+{
     if (nt_part_recovers(part))
         open_sidecar(part, NT_SIDECAR_NAMES);
-    return part;
 }
 
 static void remove_unless(const nt_sidecar *ours, char *path)

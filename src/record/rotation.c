@@ -60,6 +60,7 @@ static void rotate(nt_capture *capture)
         nt_recorder_missed(capture->recorder, &error);
         return;
     }
+    nt_part_follow_names(next);
     if (nt_config_wants_names(capture->recorder->config))
         nt_part_take_checkpoint(next);
     free(capture->closing_rundown);

@@ -48,7 +48,7 @@ typedef struct {
 } nt_part;
 
 /*
- * Takes `path`, borrows the rest, and asks for the names session. Whenever `changed` is called,
+ * Takes `path`, and borrows the rest. Whenever `changed` is called,
  * call nt_part_advance() afterwards. NULL if another process is writing that file.
  */
 nt_part *nt_part_open(char *path, nt_runtime *runtime, const nt_identity *identity,
@@ -58,6 +58,7 @@ void nt_part_free(nt_part *part); /* once final; takes NULL */
 /* Once the trace is being overwritten. In a container, an earlier run's may have the same pid. */
 void nt_part_remove_stale_sidecars(const nt_part *part);
 
+void nt_part_follow_names(nt_part *part); /* if it recovers */
 void nt_part_take_checkpoint(nt_part *part);
 
 /* Whether it keeps sidecars, from which names can be recovered. */
