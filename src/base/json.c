@@ -45,6 +45,15 @@ void nt_json_set_count(cJSON *object, const char *key, uint64_t count)
     nt_json_set(object, key, cJSON_CreateNumber((double)count));
 }
 
+void nt_json_set_strings(cJSON *object, const char *key, const nt_strings *list)
+{
+    cJSON *array = cJSON_CreateArray();
+
+    for (size_t i = 0; i < list->count; i++)
+        cJSON_AddItemToArray(array, cJSON_CreateString(list->items[i]));
+    nt_json_set(object, key, array);
+}
+
 void nt_json_set_copy(cJSON *object, const char *key, const cJSON *item)
 {
     nt_json_set(object, key, item ? cJSON_Duplicate(item, true) : cJSON_CreateNull());

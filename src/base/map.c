@@ -1,7 +1,8 @@
 #include "ntrace/base/map.h"
 
 #include <string.h>
-#include <uv.h>
+
+#include "ntrace/base/random.h"
 
 enum {
     FIRST_SLOTS = 16,
@@ -13,14 +14,6 @@ struct nt_pool_chunk {
     size_t used, capacity;
     uint64_t words[];
 };
-
-static uint64_t random_seed(void)
-{
-    uint64_t seed = uv_hrtime();
-
-    uv_random(NULL, NULL, &seed, sizeof(seed), 0, NULL);
-    return seed;
-}
 
 /* Two rounds: after only one, some differences between keys survive whatever the seed. */
 static uint64_t mix(uint64_t value)
@@ -46,7 +39,7 @@ static void grow_map(nt_map *map)
     map->mask = old.slots ? old.mask * 2 + 1 : FIRST_SLOTS - 1;
     map->slots = nt_alloc(map->mask + 2, sizeof(*map->slots));
     if (!old.slots) {
-        map->seed = random_seed();
+        map->seed = nt_random();
         return;
     }
     for (size_t i = 0; i <= old.mask; i++)
@@ -139,7 +132,7 @@ static uint32_t *pool_slot(const nt_pool *pool, const void *bytes, size_t length
 static void grow_pool(nt_pool *pool)
 {
     if (!pool->slots)
-        pool->seed = random_seed();
+        pool->seed = nt_random();
     pool->mask = pool->slots ? pool->mask * 2 + 1 : FIRST_SLOTS - 1;
     free(pool->slots);
     pool->slots = nt_alloc(pool->mask + 1, sizeof(*pool->slots));

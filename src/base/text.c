@@ -40,6 +40,15 @@ void nt_strings_split(nt_strings *list, const char *text, char separator)
     }
 }
 
+nt_strings nt_strings_split_each(const nt_strings *texts, char separator)
+{
+    nt_strings pieces = {0};
+
+    for (size_t i = 0; i < texts->count; i++)
+        nt_strings_split(&pieces, texts->items[i], separator);
+    return pieces;
+}
+
 void nt_buf_add_words(nt_buf *buf, const nt_strings *list)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -97,6 +106,20 @@ bool nt_glob_within(const char *pattern, const char *text)
         }
     }
     return true;
+}
+
+bool nt_is_program_path(const char *path)
+{
+    return nt_has_suffix(path, ".dll") || nt_has_suffix(path, ".exe");
+}
+
+char *nt_program_stem(const char *path)
+{
+    const char *name = path + strlen(path);
+
+    while (name > path && !strchr("/\\", name[-1]))
+        name--;
+    return nt_strndup(name, strlen(name) - (nt_is_program_path(name) ? strlen(".dll") : 0));
 }
 
 char *nt_trimmed(const char *text, size_t length)

@@ -58,15 +58,13 @@ static char *with_extension(const char *path, const char *extension)
 static char *output_path(const char *trace, const char *output, const trace_format *format)
 {
     bool from_stdin = strcmp(trace, "-") == 0;
-    uv_stat_t stat;
-    bool exists = output && nt_file_stat(output, &stat) == 0;
     char *name, *path;
 
     if (!output)
         return from_stdin ? nt_strdup("-") : with_extension(trace, format->extension);
-    if (*nt_path_name(output) && !(exists && nt_is_folder(&stat))) {
+    if (*nt_path_name(output) && !nt_path_is_folder(output)) {
         bool as_given = !format->imposes_extension || nt_has_suffix(output, format->extension) ||
-                        strcmp(output, "-") == 0 || (exists && !nt_is_regular(&stat));
+                        strcmp(output, "-") == 0 || nt_path_is_special(output);
 
         return as_given ? nt_strdup(output) : with_extension(output, format->extension);
     }

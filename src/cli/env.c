@@ -5,8 +5,7 @@
 static int run(void *settings, const nt_words *words)
 {
     nt_error error;
-    cJSON *entry =
-        nt_session_find_live(words->operands.count ? words->operands.items[0] : NULL, &error);
+    cJSON *entry = nt_session_find_live(nt_first_operand(words), &error);
     const char *session = nt_json_text(entry, "session"), *port = nt_json_text(entry, "port");
     bool listens = *port && !nt_address_is_tcp(port);
 

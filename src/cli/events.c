@@ -26,15 +26,6 @@ static const nt_option options[] = {
     {NT_OPT_END},
 };
 
-static nt_strings split_each(const nt_strings *values)
-{
-    nt_strings all = {0};
-
-    for (size_t i = 0; i < values->count; i++)
-        nt_strings_split(&all, values->items[i], ',');
-    return all;
-}
-
 static void warn_of_no_match(const char *what, const nt_strings *typed, const nt_strings *present)
 {
     nt_guess guess = {.typed = typed->items[0]};
@@ -72,7 +63,8 @@ static void warn_of_listing(const nt_event_listing *listing, const nt_event_filt
 static int run(void *settings, const nt_words *words)
 {
     events_settings *s = settings;
-    nt_strings providers = split_each(&s->providers), events = split_each(&s->events);
+    nt_strings providers = nt_strings_split_each(&s->providers, ',');
+    nt_strings events = nt_strings_split_each(&s->events, ',');
     nt_event_filter filter = {&providers, &events, s->stacks};
     nt_event_listing listing = {0};
     nt_sink sink = {0};

@@ -89,13 +89,6 @@ static int repair_file(const char *path, const char *output)
     return NT_EXIT_OK;
 }
 
-static bool is_folder(const char *path)
-{
-    uv_stat_t stat;
-
-    return nt_file_stat(path, &stat) == 0 && nt_is_folder(&stat);
-}
-
 /* Links to folders are not followed, since they may form a cycle. */
 static bool is_link(const char *path)
 {
@@ -120,7 +113,7 @@ static int repair_folder(const char *folder, size_t *found)
         char *path = nt_path_join(folder, names.items[i]);
         int exit_code = NT_EXIT_OK;
 
-        if (is_folder(path)) {
+        if (nt_path_is_folder(path)) {
             if (!is_link(path))
                 exit_code = repair_folder(path, found);
         } else if (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path)) {
@@ -139,7 +132,7 @@ static int repair_operand(const char *path, const char *output)
     size_t found = 0;
     int exit_code;
 
-    if (!is_folder(path))
+    if (!nt_path_is_folder(path))
         return repair_file(path, output);
     exit_code = repair_folder(path, &found);
     if (!found && !exit_code)
@@ -152,16 +145,12 @@ static int run(void *options, const nt_words *words)
     const repair_settings *settings = options;
     const nt_strings *paths = &words->operands;
     int worst = NT_EXIT_OK;
-    nt_error error;
 
-    if (settings->output && (paths->count > 1 || is_folder(paths->items[0]))) {
-        nt_fail(&error, NT_E_USAGE, "-o takes one file; without it, each is repaired in place");
-        return nt_complain(&error);
-    }
-    if (settings->output && strcmp(settings->output, "-") == 0) {
-        nt_fail(&error, NT_E_USAGE, "repair cannot write to stdout; give -o a file");
-        return nt_complain(&error);
-    }
+    if (settings->output && (paths->count > 1 || nt_path_is_folder(paths->items[0])))
+        return nt_complain_with(NT_EXIT_USAGE,
+                                "-o takes one file; without it, each is repaired in place");
+    if (settings->output && strcmp(settings->output, "-") == 0)
+        return nt_complain_with(NT_EXIT_USAGE, "repair cannot write to stdout; give -o a file");
     for (size_t i = 0; i < paths->count; i++) {
         int exit_code = repair_operand(paths->items[i], settings->output);
 

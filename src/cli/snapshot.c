@@ -24,8 +24,7 @@ static int run(void *settings, const nt_words *words)
     int exit_code;
 
     nt_json_set_text(request, "output", output);
-    reply = nt_session_ask(words->operands.count ? words->operands.items[0] : NULL, request,
-                           &exit_code);
+    reply = nt_session_ask(nt_first_operand(words), request, &exit_code);
     traces = nt_json_member(reply, "traces");
     nt_say_summary(reply);
     if (reply && s->json)

@@ -61,7 +61,7 @@ static int report(const stop_settings *s, const cJSON *entries)
 static int run(void *settings, const nt_words *words)
 {
     const stop_settings *s = settings;
-    const char *name = words->operands.count ? words->operands.items[0] : NULL;
+    const char *name = nt_first_operand(words);
     cJSON *entries, *request;
     nt_error error;
     int exit_code;

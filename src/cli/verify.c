@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ntrace/base/json.h"
 #include "ntrace/base/units.h"
 #include "ntrace/cli/command.h"
 #include "ntrace/cli/term.h"
@@ -182,43 +183,24 @@ static void print_text(const verdict *self)
     nt_buf_free(&out);
 }
 
-static cJSON *json_text(const char *text)
-{
-    nt_buf valid = {0};
-    cJSON *json;
-
-    nt_buf_add_valid_utf8(&valid, text, strlen(text));
-    json = cJSON_CreateString(nt_buf_text(&valid));
-    nt_buf_free(&valid);
-    return json;
-}
-
-static void add_json_list(cJSON *object, const char *key, const nt_strings *lines)
-{
-    cJSON *list = cJSON_AddArrayToObject(object, key);
-
-    for (size_t i = 0; i < lines->count; i++)
-        cJSON_AddItemToArray(list, json_text(lines->items[i]));
-}
-
 static void add_json(cJSON *object, const verdict *self)
 {
     const nt_tally *tally = self->tally;
 
-    cJSON_AddStringToObject(object, "status", nt_status_name(self->status));
-    cJSON_AddNumberToObject(object, "bytes", (double)self->survey.reading.stored_bytes);
-    cJSON_AddNumberToObject(object, "events", (double)tally->events);
-    cJSON_AddNumberToObject(object, "events_lost", (double)tally->lost);
-    cJSON_AddNumberToObject(object, "samples", (double)tally->samples);
+    nt_json_set_text(object, "status", nt_status_name(self->status));
+    nt_json_set_count(object, "bytes", self->survey.reading.stored_bytes);
+    nt_json_set_count(object, "events", tally->events);
+    nt_json_set_count(object, "events_lost", tally->lost);
+    nt_json_set_count(object, "samples", tally->samples);
     cJSON_AddItemToObject(object, "named_frames",
                           self->survey.frames ? cJSON_CreateNumber(self->named)
                                               : cJSON_CreateNull());
-    cJSON_AddNumberToObject(object, "pointer_size", tally->header.pointer_size);
-    cJSON_AddNumberToObject(object, "pid", tally->header.pid);
+    nt_json_set_count(object, "pointer_size", tally->header.pointer_size);
+    nt_json_set_count(object, "pid", tally->header.pid);
     cJSON_AddNumberToObject(object, "duration_s", (double)duration(tally) / 1e9);
-    cJSON_AddStringToObject(object, "rundown", nt_rundown_name(nt_tally_rundown(tally)));
-    add_json_list(object, "notes", &self->notes);
-    add_json_list(object, "failures", &self->failures);
+    nt_json_set_text(object, "rundown", nt_rundown_name(nt_tally_rundown(tally)));
+    nt_json_set_strings(object, "notes", &self->notes);
+    nt_json_set_strings(object, "failures", &self->failures);
 }
 
 static void show_progress(void *unused, uint64_t done, uint64_t total)
@@ -242,10 +224,10 @@ static int verify(const char *path, bool strict, double least_named, cJSON *json
 
     nt_live_clear();
     if (json)
-        cJSON_AddItemToObject(json, "path", json_text(path));
+        nt_json_set_text(json, "path", path);
     if (result && json) {
         cJSON_AddNullToObject(json, "status");
-        cJSON_AddItemToObject(json, "error", json_text(error.text));
+        nt_json_set_text(json, "error", error.text);
     }
     if (result)
         return nt_complain(&error);

@@ -8,9 +8,7 @@ static int run(void *settings, const nt_words *words)
     nt_error error;
     int exit_code;
 
-    if (!cJSON_AddItemToArray(
-            entries,
-            nt_session_find(words->operands.count ? words->operands.items[0] : NULL, &error)) ||
+    if (!cJSON_AddItemToArray(entries, nt_session_find(nt_first_operand(words), &error)) ||
         nt_session_await(entries, nt_message_new("wait"), nt_entry_has_ended, &error)) {
         exit_code = nt_complain(&error);
     } else {

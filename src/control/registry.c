@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "ntrace/base/random.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/pipe.h"
@@ -179,10 +180,9 @@ static void invent_name(const char *folder, cJSON *entry)
 {
     for (bool taken = true; taken;) {
         static const char consonants[] = "bdfgklmnprstvz", vowels[] = "aeiou";
-        uint64_t dice = uv_hrtime();
+        uint64_t dice = nt_random();
         char name[7] = {0}, *path;
 
-        uv_random(NULL, NULL, &dice, sizeof(dice), 0, NULL);
         for (size_t i = 0; i < sizeof(name) - 1; i++, dice >>= 8) {
             const char *letters = i % 2 ? vowels : consonants;
 

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "ntrace/nettrace/frame.h"
 #include "ntrace/nettrace/source.h"
-
-#define SIGNATURE "Nettrace"
 
 enum {
     STEP = 256 * 1024
@@ -20,8 +19,8 @@ static int copy(nt_source *source, nt_sink *sink, nt_error *error)
         if (got < 0)
             return -1;
         nt_buf_resize(&sink->buf, sink->buf.length + (size_t)got);
-        if (!checked && (!got || sink->buf.length >= strlen(SIGNATURE))) {
-            if (strncmp(sink->buf.data, SIGNATURE, strlen(SIGNATURE)) != 0)
+        if (!checked && (!got || sink->buf.length >= strlen(NT_SIGNATURE))) {
+            if (strncmp(sink->buf.data, NT_SIGNATURE, strlen(NT_SIGNATURE)) != 0)
                 return nt_fail(error, NT_E_NOT_TRACE, "it is not a nettrace file");
             checked = true;
         }

@@ -6,19 +6,18 @@
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 
-/* A word's last part, without a program's extension. The trace may be from another system. */
+/* Of a word of a command line, which may have quotes around it or within it. */
 static char *program_name(const char *word)
 {
-    size_t length;
+    char *path, *name;
 
     for (const char *at = word; *at; at++)
-        if (*at == '/' || *at == '\\' || (*at == '"' && at[1]))
+        if (*at == '"' && at[1])
             word = at + 1;
-    length = strcspn(word, "\"");
-    if (length > 4 &&
-        (nt_skip_prefix(word + length - 4, ".dll") || nt_skip_prefix(word + length - 4, ".exe")))
-        length -= 4;
-    return nt_strndup(word, length);
+    path = nt_strndup(word, strcspn(word, "\""));
+    name = nt_program_stem(path);
+    free(path);
+    return name;
 }
 
 char *nt_describe_program(const nt_analysis *analysis)

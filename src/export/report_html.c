@@ -75,11 +75,11 @@ static void add_tree(nt_buf *out, const nt_tree *tree)
 static int by_key(const void *a, const void *b)
 {
     const nt_moment *first = a, *second = b;
-    int order = (first->slice > second->slice) - (first->slice < second->slice);
+    int order = NT_COMPARE(first->slice, second->slice);
 
     if (!order)
         order = (int)first->kind - (int)second->kind;
-    return order ? order : (first->subject > second->subject) - (first->subject < second->subject);
+    return order ? order : NT_COMPARE(first->subject, second->subject);
 }
 
 /* In order, so that the same trace gives the same page. Exceptions go by their rank there. */

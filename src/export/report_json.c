@@ -3,12 +3,8 @@
 
 #include <time.h>
 
+#include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
-
-static void add_count(cJSON *object, const char *key, uint64_t count)
-{
-    cJSON_AddNumberToObject(object, key, (double)count);
-}
 
 static void add_seconds(cJSON *object, const char *key, uint64_t nanoseconds)
 {
@@ -20,14 +16,9 @@ static void add_milliseconds(cJSON *object, const char *key, uint64_t nanosecond
     cJSON_AddNumberToObject(object, key, (double)nanoseconds / 1e6);
 }
 
-static void add_text(cJSON *object, const char *key, const char *text)
-{
-    cJSON_AddItemToObject(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
-}
-
 static void adopt_text(cJSON *object, const char *key, char *text)
 {
-    add_text(object, key, text);
+    nt_json_set_text(object, key, text);
     free(text);
 }
 
@@ -52,15 +43,13 @@ static char *iso_time(int64_t milliseconds)
 
 static void add_notes(cJSON *json, const nt_analysis *analysis)
 {
-    cJSON *array = cJSON_AddArrayToObject(json, "notes");
     nt_strings notes = {0};
 
     if (!analysis->samples.count)
         nt_strings_adopt(&notes, nt_describe_no_samples(analysis));
     nt_describe_doubts(&analysis->reading, &notes);
     nt_describe_missing_names(analysis, &notes);
-    for (size_t i = 0; i < notes.count; i++)
-        cJSON_AddItemToArray(array, cJSON_CreateString(notes.items[i]));
+    nt_json_set_strings(json, "notes", &notes);
     nt_strings_free(&notes);
 }
 
@@ -69,14 +58,14 @@ static void add_overview(cJSON *json, const nt_analysis *analysis)
     const nt_tally *tally = &analysis->reading.tally;
     const nt_samples *samples = &analysis->samples;
 
-    add_count(json, "schema", 1);
-    add_text(json, "path", analysis->path);
+    nt_json_set_count(json, "schema", 1);
+    nt_json_set_text(json, "path", analysis->path);
     adopt_text(json, "name", nt_describe_program(analysis));
-    add_text(json, "command", analysis->process.command);
-    add_count(json, "pid", tally->header.pid);
-    add_text(json, "runtime", analysis->process.runtime);
-    add_text(json, "platform", analysis->process.platform);
-    add_text(json, "status", nt_status_name(nt_tally_status(tally, false)));
+    nt_json_set_text(json, "command", analysis->process.command);
+    nt_json_set_count(json, "pid", tally->header.pid);
+    nt_json_set_text(json, "runtime", analysis->process.runtime);
+    nt_json_set_text(json, "platform", analysis->process.platform);
+    nt_json_set_text(json, "status", nt_status_name(nt_tally_status(tally, false)));
     adopt_text(json, "ending",
                nt_describe_ending(&analysis->reading, analysis->process.seal_reason));
     add_notes(json, analysis);
@@ -85,10 +74,10 @@ static void add_overview(cJSON *json, const nt_analysis *analysis)
     add_seconds(json, "duration_s", analysis->duration);
     add_seconds(json, "from_s", analysis->window.from);
     add_seconds(json, "to_s", analysis->window.to);
-    add_count(json, "events", tally->events);
-    add_count(json, "events_lost", tally->lost);
-    add_count(json, "samples", samples->count);
-    add_count(json, "running_samples", samples->running_count);
+    nt_json_set_count(json, "events", tally->events);
+    nt_json_set_count(json, "events_lost", tally->lost);
+    nt_json_set_count(json, "samples", samples->count);
+    nt_json_set_count(json, "running_samples", samples->running_count);
     if (samples->frame_count)
         cJSON_AddNumberToObject(json, "named_frames",
                                 (double)samples->named_count / (double)samples->frame_count);
@@ -102,11 +91,11 @@ static void add_methods(cJSON *array, const nt_summary *summary)
         const nt_method_sums *method = &summary->methods[i];
         cJSON *row = add_row(array);
 
-        add_text(row, "name", method->name);
-        add_count(row, "self", method->self);
-        add_count(row, "total", method->total);
-        add_count(row, "running_self", method->running_self);
-        add_count(row, "running_total", method->running_total);
+        nt_json_set_text(row, "name", method->name);
+        nt_json_set_count(row, "self", method->self);
+        nt_json_set_count(row, "total", method->total);
+        nt_json_set_count(row, "running_self", method->running_self);
+        nt_json_set_count(row, "running_total", method->running_total);
     }
 }
 
@@ -114,14 +103,14 @@ static void add_gc(cJSON *object, const nt_gc_findings *gc)
 {
     cJSON *generations;
 
-    add_count(object, "count", gc->count);
+    nt_json_set_count(object, "count", gc->count);
     generations = cJSON_AddArrayToObject(object, "generations");
     for (size_t i = 0; i < NT_COUNT(gc->generations); i++)
         cJSON_AddItemToArray(generations, cJSON_CreateNumber((double)gc->generations[i]));
-    add_count(object, "induced", gc->induced);
+    nt_json_set_count(object, "induced", gc->induced);
     add_milliseconds(object, "pause_ms", gc->pause);
     add_milliseconds(object, "max_pause_ms", gc->longest_pause);
-    add_count(object, "peak_heap_bytes", gc->peak_heap);
+    nt_json_set_count(object, "peak_heap_bytes", gc->peak_heap);
 }
 
 static void add_exceptions(cJSON *array, const nt_finding_list *types, const nt_frames *frames)
@@ -130,11 +119,11 @@ static void add_exceptions(cJSON *array, const nt_finding_list *types, const nt_
         const nt_finding *type = &types->items[i];
         cJSON *row = add_row(array);
 
-        add_text(row, "type", type->name);
-        add_count(row, "count", type->count);
-        add_text(row, "message", type->detail);
-        add_text(row, "thrown_in",
-                 type->frame == NT_NO_FRAME ? NULL : frames->items[type->frame].name);
+        nt_json_set_text(row, "type", type->name);
+        nt_json_set_count(row, "count", type->count);
+        nt_json_set_text(row, "message", type->detail);
+        nt_json_set_text(row, "thrown_in",
+                         type->frame == NT_NO_FRAME ? NULL : frames->items[type->frame].name);
     }
 }
 
@@ -142,14 +131,14 @@ static void add_contention(cJSON *object, const nt_finding_list *locks)
 {
     cJSON *sites;
 
-    add_count(object, "count", locks->total_count);
+    nt_json_set_count(object, "count", locks->total_count);
     add_milliseconds(object, "wait_ms", locks->total_amount);
     sites = cJSON_AddArrayToObject(object, "sites");
     for (size_t i = 0; i < locks->count; i++) {
         cJSON *row = add_row(sites);
 
-        add_text(row, "method", locks->items[i].name);
-        add_count(row, "count", locks->items[i].count);
+        nt_json_set_text(row, "method", locks->items[i].name);
+        nt_json_set_count(row, "count", locks->items[i].count);
         add_milliseconds(row, "wait_ms", locks->items[i].amount);
     }
 }
@@ -159,8 +148,8 @@ static void add_allocations(cJSON *array, const nt_finding_list *types)
     for (size_t i = 0; i < types->count; i++) {
         cJSON *row = add_row(array);
 
-        add_text(row, "type", types->items[i].name);
-        add_count(row, "bytes", types->items[i].amount);
+        nt_json_set_text(row, "type", types->items[i].name);
+        nt_json_set_count(row, "bytes", types->items[i].amount);
     }
 }
 
@@ -170,8 +159,8 @@ static void add_counters(cJSON *array, const nt_finding_list *counters)
         const nt_finding *counter = &counters->items[i];
         cJSON *row = add_row(array);
 
-        add_text(row, "name", counter->name);
-        add_text(row, "unit", counter->detail);
+        nt_json_set_text(row, "name", counter->name);
+        nt_json_set_text(row, "unit", counter->detail);
         cJSON_AddNumberToObject(row, "min", counter->least);
         cJSON_AddNumberToObject(row, "mean", counter->sum / (double)counter->count);
         cJSON_AddNumberToObject(row, "max", counter->most);
@@ -185,14 +174,14 @@ static void add_threads(cJSON *array, const nt_analysis *analysis, bool with_sta
         const nt_thread *thread = &analysis->samples.threads[i];
         cJSON *row = add_row(array), *stack;
 
-        add_count(row, "id", thread->id);
-        add_count(row, "samples", thread->samples);
-        add_count(row, "running_samples", thread->running_samples);
+        nt_json_set_count(row, "id", thread->id);
+        nt_json_set_count(row, "samples", thread->samples);
+        nt_json_set_count(row, "running_samples", thread->running_samples);
         cJSON_AddBoolToObject(row, "at_end", thread->at_end);
         if (!with_stacks)
             continue;
         add_seconds(row, "last_sample_s", thread->last_time);
-        add_text(row, "last_state", thread->running ? "running" : "waiting");
+        nt_json_set_text(row, "last_state", thread->running ? "running" : "waiting");
         add_seconds(row, "unchanged_s", thread->last_time - thread->since);
         stack = cJSON_AddArrayToObject(row, "last_stack");
         for (size_t call = 0; call < thread->last_stack.depth; call++)
@@ -210,7 +199,7 @@ static void add_marks(cJSON *array, const nt_window *window)
         if (!nt_window_has(window, window->marks[i].time))
             continue;
         row = add_row(array);
-        add_text(row, "label", window->marks[i].label);
+        nt_json_set_text(row, "label", window->marks[i].label);
         add_seconds(row, "time_s", window->marks[i].time);
     }
 }

@@ -94,9 +94,8 @@ static void close_file(struct nt_sink_file *file)
 static int create_file(nt_sink *sink)
 {
     struct nt_sink_file *file = sink->file = nt_alloc(1, sizeof(*file));
-    uv_stat_t stat;
 
-    if (!nt_file_stat(sink->path, &stat) && !nt_is_regular(&stat)) {
+    if (nt_path_is_special(sink->path)) {
         file->descriptor = nt_file_open(sink->path, UV_FS_O_WRONLY);
     } else {
         if (!sink->ignores_signals)

@@ -27,7 +27,7 @@ static int descending(const void *a, const void *b)
 {
     uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
 
-    return (first < second) - (first > second);
+    return NT_COMPARE(second, first);
 }
 
 /*

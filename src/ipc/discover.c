@@ -9,17 +9,6 @@ enum {
     LONGEST_NAME = 80
 };
 
-/* The other side may be Windows whatever this one is, so both separators count. */
-static char *stem_of(const char *path)
-{
-    const char *name = path + strlen(path);
-    size_t extension = nt_has_suffix(path, ".dll") || nt_has_suffix(path, ".exe") ? 4 : 0;
-
-    while (name > path && !strchr("/\\", name[-1]))
-        name--;
-    return nt_strndup(name, strlen(name) - extension);
-}
-
 /* Takes `name`, and returns one that any file system accepts. */
 static char *tidied(char *name)
 {
@@ -35,23 +24,17 @@ static char *tidied(char *name)
     return nt_buf_detach(&tidy);
 }
 
-static bool is_assembly(const char *argument)
-{
-    return argument[0] != '-' &&
-           (nt_has_suffix(argument, ".dll") || nt_has_suffix(argument, ".exe"));
-}
-
 /* `dotnet [exec] [--option VALUE]... APP.dll`, or one of the SDK's: `dotnet build`. */
 char *nt_entry_name(const nt_strings *arguments)
 {
-    char *program = stem_of(arguments->count ? arguments->items[0] : "");
+    char *program = nt_program_stem(arguments->count ? arguments->items[0] : "");
     char *name = NULL;
 
     for (size_t i = 1; i < arguments->count && !name && nt_same_word(program, "dotnet"); i++) {
         const char *argument = arguments->items[i];
 
-        if (is_assembly(argument))
-            name = stem_of(argument);
+        if (argument[0] != '-' && nt_is_program_path(argument))
+            name = nt_program_stem(argument);
         else if (nt_skip_prefix(argument, "--"))
             i++;
         else if (argument[0] != '-' && strcmp(argument, "exec") != 0)
@@ -178,7 +161,7 @@ nt_search nt_find_by_pid(uv_pid_t pid, char **address, nt_error *error)
 static bool goes_by(const nt_identity *identity, const char *name)
 {
     char *executable = nt_process_executable((uv_pid_t)identity->pid);
-    char *program = stem_of(executable ? executable : "");
+    char *program = nt_program_stem(executable ? executable : "");
     bool fits = nt_same_word(identity->name, name) || nt_same_word(program, name);
 
     free(executable);
@@ -188,7 +171,7 @@ static bool goes_by(const nt_identity *identity, const char *name)
 
 nt_search nt_find_by_name(const char *name, uv_pid_t *pid, nt_error *error)
 {
-    char *trimmed = nt_trimmed(name, strlen(name)), *stem = stem_of(trimmed);
+    char *trimmed = nt_trimmed(name, strlen(name)), *stem = nt_program_stem(trimmed);
     nt_identity *all;
     size_t count = nt_list_runtimes(&all), matches = 0;
     nt_buf list = {0};

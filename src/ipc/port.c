@@ -218,7 +218,7 @@ void nt_port_set_capacity(nt_port *port, size_t connections)
 void nt_port_resume_all(nt_port *port)
 {
     NT_LIST_EACH (link, &port->members)
-        nt_runtime_ask(NT_OWNER(link, member, link)->runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
+        nt_runtime_resume(NT_OWNER(link, member, link)->runtime);
 }
 
 bool nt_port_is_busy(const nt_port *port)

@@ -159,19 +159,10 @@ static int add_clr_events(nt_providers *list, const nt_strings *names, const cha
     return 0;
 }
 
-static nt_strings split_each(const nt_strings *values, char separator)
-{
-    nt_strings pieces = {0};
-
-    for (size_t i = 0; i < values->count; i++)
-        nt_strings_split(&pieces, values->items[i], separator);
-    return pieces;
-}
-
 int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt_error *error)
 {
-    nt_strings profiles = split_each(&choice->profiles, ',');
-    nt_strings events = split_each(&choice->clr_events, '+');
+    nt_strings profiles = nt_strings_split_each(&choice->profiles, ',');
+    nt_strings events = nt_strings_split_each(&choice->clr_events, '+');
     int result = 0;
 
     for (size_t i = 0; i < choice->providers.count && !result; i++)

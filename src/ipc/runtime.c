@@ -209,6 +209,11 @@ nt_request *nt_runtime_ask(nt_runtime *runtime, const nt_ask *ask, nt_reply_cb *
     return request;
 }
 
+void nt_runtime_resume(nt_runtime *runtime)
+{
+    nt_runtime_ask(runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
+}
+
 void nt_request_cancel(nt_request *request)
 {
     if (!request)

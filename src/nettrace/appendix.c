@@ -157,7 +157,7 @@ static int by_value(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
-    return (a > b) - (a < b);
+    return NT_COMPARE(a, b);
 }
 
 /* Only these are written: a compiler has tens of thousands of methods, and room may be short. */

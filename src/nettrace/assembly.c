@@ -168,11 +168,8 @@ static void list_types(image *self, void (*each)(void *context, const char *type
 /* Even to look at a path that begins with two separators may send Windows to another machine. */
 static bool is_local_assembly(const char *path)
 {
-    uv_stat_t stat;
-
-    return (nt_has_suffix(path, ".dll") || nt_has_suffix(path, ".exe")) &&
-           nt_path_is_absolute(path) && !(nt_is_separator(path[0]) && !strcspn(path + 1, "/\\?")) &&
-           nt_file_stat(path, &stat) == 0 && nt_is_regular(&stat);
+    return nt_is_program_path(path) && nt_path_is_absolute(path) &&
+           !(nt_is_separator(path[0]) && !strcspn(path + 1, "/\\?")) && nt_path_is_regular(path);
 }
 
 void nt_assembly_types(const char *path, void (*each)(void *context, const char *type),

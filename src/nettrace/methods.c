@@ -110,16 +110,11 @@ static void add_lifetime(nt_methods *methods, nt_cursor payload)
     }
 }
 
-/* The path may be of another system than this one. */
-static const char *module_name(nt_buf *path)
+/* The caller frees it. */
+static char *module_name(const char *path)
 {
-    char *name = path->data;
+    char *name = nt_program_stem(path);
 
-    for (char *at = name; *at; at++)
-        if (*at == '/' || *at == '\\')
-            name = at + 1;
-    if (nt_has_suffix(name, ".dll") || nt_has_suffix(name, ".exe"))
-        name[strlen(name) - 4] = '\0';
     if (nt_has_suffix(name, ".ni") || nt_has_suffix(name, ".il"))
         name[strlen(name) - 3] = '\0';
     return name;
@@ -129,14 +124,14 @@ static void add_module(nt_methods *methods, const nt_event *event, nt_cursor pay
 {
     uint64_t id = nt_take_u64(&payload);
     size_t known = methods->modules.count;
-    const char *name;
     uint32_t path;
+    char *name;
 
     nt_take(&payload, 16);
     path = nt_intern_text(&methods->texts, nt_utf16_text(nt_take_utf16(&payload), &methods->text));
-    name = module_name(&methods->text);
     if (payload.failed || !id)
         return;
+    name = module_name(nt_buf_text(&methods->text));
     *nt_map_at(&methods->paths, path) = id;
     *nt_map_at(&methods->modules, id) = nt_intern_text(&methods->texts, name);
     if (known < NT_COUNT(methods->module_loads) && methods->modules.count > known &&
@@ -145,6 +140,7 @@ static void add_module(nt_methods *methods, const nt_event *event, nt_cursor pay
         if (!known && strcmp(name, "System.Private.CoreLib") == 0)
             methods->first_module = id;
     }
+    free(name);
 }
 
 void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned source)
@@ -164,11 +160,6 @@ void nt_methods_add(nt_methods *methods, const nt_event *event)
     nt_methods_add_from(methods, event, NT_NAMED_BY_TRACE);
 }
 
-static int compare(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 /* When a method was last known to be there. A rundown comes after all else. */
 static uint64_t moment(const nt_method *method)
 {
@@ -180,10 +171,10 @@ static int by_start_and_time(const void *left, const void *right)
     const nt_method *a = left, *b = right;
 
     if (a->start != b->start)
-        return compare(a->start, b->start);
+        return NT_COMPARE(a->start, b->start);
     if (moment(a) != moment(b))
-        return compare(moment(a), moment(b));
-    return a->id != b->id ? compare(a->id, b->id) : compare(a->size, b->size);
+        return NT_COMPARE(moment(a), moment(b));
+    return a->id != b->id ? NT_COMPARE(a->id, b->id) : NT_COMPARE(a->size, b->size);
 }
 
 /* Joins to `method` another report of the same code, if `later` is one. */

@@ -43,7 +43,7 @@ static int open_file(nt_source *source, const char *path, nt_error *error)
     if (strcmp(path, "-") == 0) {
         if (uv_guess_handle(0) == UV_TTY)
             return nt_fail(error, NT_E_USAGE, "it is a terminal; pipe a trace in, or name a file");
-    } else if (nt_file_stat(path, &stat) == 0 && nt_is_folder(&stat)) {
+    } else if (nt_path_is_folder(path)) {
         return nt_fail(error, NT_E_USAGE, "it is a folder; name a trace in it");
     } else {
         source->file = nt_file_open(path, UV_FS_O_RDONLY);

@@ -119,6 +119,27 @@ bool nt_is_folder(const uv_stat_t *stat)
     return (stat->st_mode & S_IFMT) == S_IFDIR;
 }
 
+bool nt_path_is_folder(const char *path)
+{
+    uv_stat_t stat;
+
+    return nt_file_stat(path, &stat) == 0 && nt_is_folder(&stat);
+}
+
+bool nt_path_is_regular(const char *path)
+{
+    uv_stat_t stat;
+
+    return nt_file_stat(path, &stat) == 0 && nt_is_regular(&stat);
+}
+
+bool nt_path_is_special(const char *path)
+{
+    uv_stat_t stat;
+
+    return nt_file_stat(path, &stat) == 0 && !nt_is_regular(&stat);
+}
+
 bool nt_same_file(const char *a, const char *b)
 {
     uv_stat_t first, second;

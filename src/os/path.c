@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ntrace/base/random.h"
+
 #ifdef _WIN32
 #define SEPARATOR "\\"
 #else
@@ -49,9 +51,8 @@ char *nt_path_join(const char *folder, const char *name)
 
 char *nt_path_temporary(const char *path)
 {
-    uint64_t tag = uv_hrtime();
+    uint64_t tag = nt_random();
 
-    uv_random(NULL, NULL, &tag, sizeof(tag), 0, NULL);
     return nt_format("%.*s.ntrace-%016" PRIx64 ".tmp", (int)(nt_path_name(path) - path), path, tag);
 }
 

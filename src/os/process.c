@@ -10,7 +10,7 @@ static int compare_pids(const void *a, const void *b)
 {
     uv_pid_t first = *(const uv_pid_t *)a, second = *(const uv_pid_t *)b;
 
-    return (first > second) - (first < second);
+    return NT_COMPARE(first, second);
 }
 
 size_t nt_process_list(uv_pid_t **pids)
@@ -31,7 +31,7 @@ bool nt_job_has_members(const char *port)
     bool found = false;
 
     for (size_t i = 0; i < count && !found; i++) {
-        char *ports = nt_process_getenv(pids[i], "DOTNET_DiagnosticPorts");
+        char *ports = nt_process_getenv(pids[i], NT_PORTS_VARIABLE);
 
         found = ports && strstr(ports, port) && pids[i] != uv_os_getpid();
         free(ports);

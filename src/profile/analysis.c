@@ -22,10 +22,7 @@ typedef struct {
 
 bool nt_query_can_repeat(const nt_query *query)
 {
-    uv_stat_t stat;
-
-    return strcmp(query->path, "-") != 0 && !nt_file_stat(query->path, &stat) &&
-           nt_is_regular(&stat);
+    return strcmp(query->path, "-") != 0 && nt_path_is_regular(query->path);
 }
 
 const char *nt_query_name(const nt_query *query)

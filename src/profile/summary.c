@@ -51,7 +51,7 @@ bool nt_summary_add(void *summary, nt_analysis *analysis, const nt_batch *batch)
 
 static int descending(uint64_t first, uint64_t second)
 {
-    return (first < second) - (first > second);
+    return NT_COMPARE(second, first);
 }
 
 static int by_total(const void *a, const void *b)

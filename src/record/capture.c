@@ -215,7 +215,7 @@ static void start_session(nt_capture *capture)
     capture->flow = nt_flow_new(capture->tap, &flow);
     nt_part_follow_names(capture->part);
     if (!config->no_resume)
-        nt_runtime_ask(capture->runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
+        nt_runtime_resume(capture->runtime);
     if (config->perf_map && !config->command)
         nt_runtime_ask(capture->runtime, &(nt_ask){NT_ASK_PERF_MAP}, on_perf_map_reply, recorder);
 }

@@ -31,7 +31,7 @@ uv_file nt_guard_start(const char *port)
 static void on_arrival(void *owner, const nt_arrival *arrival)
 {
     (void)owner;
-    nt_runtime_ask(arrival->runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
+    nt_runtime_resume(arrival->runtime);
 }
 
 /* One look can miss a process that forks and exits under it, so two must agree. */

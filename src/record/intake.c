@@ -30,11 +30,6 @@ typedef struct {
     nt_probe *probe;
 } stranger;
 
-static void resume(nt_runtime *runtime)
-{
-    nt_runtime_ask(runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
-}
-
 static size_t count_captures(const nt_recorder *recorder)
 {
     size_t count = 0;
@@ -90,7 +85,7 @@ static void admit(nt_intake *intake, nt_runtime *runtime, nt_identity identity)
         recorder->missed += chosen;
         nt_identity_free(&identity);
     }
-    resume(runtime);
+    nt_runtime_resume(runtime);
 }
 
 static void free_stranger(stranger *s)
@@ -127,7 +122,7 @@ static void on_arrival(void *owner, const nt_arrival *arrival)
     nt_identity identity;
 
     if (is_foreign || intake->recorder->phase != NT_PHASE_RECORDING) {
-        resume(arrival->runtime);
+        nt_runtime_resume(arrival->runtime);
     } else if (pid && nt_process_inner_pid(pid) == arrival->own_pid &&
                nt_identify_process(pid, &identity)) {
         admit(intake, arrival->runtime, identity);

@@ -21,10 +21,7 @@ bool nt_names_a_descriptor(const char *path)
 
 static bool is_locked(const char *path)
 {
-    uv_stat_t stat;
-    uv_file file = nt_file_stat(path, &stat) || !nt_is_regular(&stat)
-                       ? -1
-                       : nt_file_open(path, UV_FS_O_RDONLY);
+    uv_file file = nt_path_is_regular(path) ? nt_file_open(path, UV_FS_O_RDONLY) : -1;
     bool locked = file >= 0 && nt_file_lock(file, false) == UV_EBUSY;
 
     if (file >= 0)
@@ -50,16 +47,13 @@ static int check_output(const nt_namer *namer, nt_error *error)
 
 int nt_namer_init(nt_namer *namer, const char *output, nt_error *error)
 {
-    uv_stat_t stat;
-
     /* To dotnet-trace, a file named "default" means the default name. */
     if (output && strcmp(output, "default") == 0)
         output = NULL;
     if (output && nt_names_a_descriptor(output))
         return nt_fail(error, NT_E_USAGE, "-o %s: a trace needs a file, a folder or a named pipe",
                        output);
-    namer->by_folder =
-        output && (!*nt_path_name(output) || (!nt_file_stat(output, &stat) && nt_is_folder(&stat)));
+    namer->by_folder = output && (!*nt_path_name(output) || nt_path_is_folder(output));
     if (output && !namer->by_folder) {
         namer->file = nt_path_absolute(output);
         namer->folder = nt_path_folder(namer->file);

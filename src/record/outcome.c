@@ -12,13 +12,11 @@ enum {
 int nt_outcome_prepare(nt_recorder *recorder, nt_error *error)
 {
     const nt_record_config *config = recorder->config;
-    uv_stat_t stat;
     int result;
 
     if (config->summary) {
         recorder->summary_path = nt_path_resolve(config->summary);
-        if (nt_names_a_descriptor(config->summary) ||
-            (!nt_file_stat(recorder->summary_path, &stat) && !nt_is_regular(&stat)))
+        if (nt_names_a_descriptor(config->summary) || nt_path_is_special(recorder->summary_path))
             return nt_fail(error, NT_E_USAGE, "--summary %s: it must be an ordinary file",
                            config->summary);
         if (recorder->namer.file && !strcmp(recorder->namer.file, recorder->summary_path))

@@ -164,7 +164,6 @@ static void on_timer(void *owner)
 nt_spool *nt_spool_new(uv_loop_t *loop, const char *path, nt_callback *changed, void *owner)
 {
     nt_spool *spool = nt_alloc(1, sizeof(*spool));
-    uv_stat_t stat;
 
     spool->loop = loop;
     spool->path = nt_strdup(path);
@@ -173,7 +172,7 @@ nt_spool *nt_spool_new(uv_loop_t *loop, const char *path, nt_callback *changed, 
     spool->patience = PATIENCE;
     spool->changed = changed;
     spool->owner = owner;
-    spool->status.special = !nt_file_stat(path, &stat) && !nt_is_regular(&stat);
+    spool->status.special = nt_path_is_special(path);
     spool->outcome = spool->status;
     return spool;
 }

@@ -13,6 +13,7 @@
 #define NT_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define NT_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NT_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define NT_COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* for qsort() */
 
 /* The struct of `type` whose `member` lies at `pointer`. */
 #define NT_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

@@ -16,6 +16,7 @@ bool nt_json_is_true(const cJSON *object, const char *key);
 void nt_json_set(cJSON *object, const char *key, cJSON *item);
 void nt_json_set_text(cJSON *object, const char *key, const char *text);
 void nt_json_set_count(cJSON *object, const char *key, uint64_t count);
+void nt_json_set_strings(cJSON *object, const char *key, const nt_strings *list);
 void nt_json_set_copy(cJSON *object, const char *key, const cJSON *item);
 
 /* Appends indented JSON and a newline, as valid UTF-8 whatever bytes the strings hold. */

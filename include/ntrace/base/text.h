@@ -17,6 +17,7 @@ void nt_strings_free(nt_strings *list);
 
 /* Adds the trimmed, non-empty pieces of `text`. Double quotes protect a separator, and stay. */
 void nt_strings_split(nt_strings *list, const char *text, char separator);
+nt_strings nt_strings_split_each(const nt_strings *texts, char separator); /* a new list */
 
 /* Joins `list` with spaces, quoting the words that need it to be read back by eye. */
 void nt_buf_add_words(nt_buf *buf, const nt_strings *list);
@@ -35,6 +36,10 @@ bool nt_same_word(const char *a, const char *b);
 bool nt_has_suffix(const char *text, const char *suffix);
 const char *nt_skip_prefix(const char *text, const char *prefix); /* NULL without the prefix */
 bool nt_glob_within(const char *pattern, const char *text); /* `*` and `?`, anywhere in text */
+
+/* These take a path of any system, since a trace or a runtime may be another's. */
+bool nt_is_program_path(const char *path); /* it ends in .dll or .exe */
+char *nt_program_stem(const char *path);   /* its last part, less that; the caller frees it */
 
 /* A copy without the white space at either end, which the caller frees. */
 char *nt_trimmed(const char *text, size_t length);

@@ -46,6 +46,12 @@ typedef struct {
     nt_strings tail; /* what follows `--`, for a command with `takes_tail` */
 } nt_words;
 
+/* NULL if there is none. */
+static inline const char *nt_first_operand(const nt_words *words)
+{
+    return words->operands.count ? words->operands.items[0] : NULL;
+}
+
 typedef struct {
     const char *name;
     const char *summary;      /* one line; NULL hides the command */

@@ -3,8 +3,7 @@
 #define NT_IPC_PORT_H
 
 #include "ntrace/ipc/runtime.h"
-
-#define NT_PORTS_VARIABLE "DOTNET_DiagnosticPorts"
+#include "ntrace/os/process.h"
 
 typedef struct nt_port nt_port;
 

@@ -38,6 +38,9 @@ void nt_runtime_note_arm32(nt_runtime *runtime);
 nt_request *nt_runtime_ask(nt_runtime *runtime, const nt_ask *ask, nt_reply_cb *replied,
                            void *owner);
 
+/* Lets a runtime that waits at start-up go on, once what is queued is done. */
+void nt_runtime_resume(nt_runtime *runtime);
+
 /* Withdraws a request, or hangs up on one that was sent. Takes NULL. */
 void nt_request_cancel(nt_request *request);
 

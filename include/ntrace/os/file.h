@@ -27,6 +27,11 @@ bool nt_is_regular(const uv_stat_t *stat);
 bool nt_is_folder(const uv_stat_t *stat);
 bool nt_same_file(const char *a, const char *b); /* both exist, and are one file */
 
+/* What is at a path, past any link. Each is false if nothing is. */
+bool nt_path_is_folder(const char *path);
+bool nt_path_is_regular(const char *path);
+bool nt_path_is_special(const char *path); /* anything but a regular file */
+
 int nt_file_remove(const char *path);
 int nt_file_rename(const char *from, const char *to); /* replaces `to` */
 

@@ -6,6 +6,8 @@
 
 #include "ntrace/base/text.h"
 
+#define NT_PORTS_VARIABLE "DOTNET_DiagnosticPorts"
+
 typedef enum {
     NT_PROCESS_GONE, /* a zombie too */
     NT_PROCESS_RUNNING,

@@ -9,6 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "ntrace/base/random.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/timer.h"
@@ -136,10 +137,9 @@ nt_peer nt_pipe_peer(const uv_pipe_t *pipe)
 
 char *nt_pipe_make_address(const char *folder)
 {
-    uint64_t tag = uv_hrtime();
+    uint64_t tag = nt_random();
     char *name, *path;
 
-    uv_random(NULL, NULL, &tag, sizeof(tag), 0, NULL);
     name = nt_format("ntrace-%012" PRIx64 ".sock", tag >> 16);
     path = nt_path_join(folder, name);
     free(name);

@@ -108,10 +108,9 @@ int nt_file_rename(const char *from, const char *to)
 /* libuv's call knows nothing of quotas. */
 int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity)
 {
-    uv_stat_t stat;
-    bool is_folder = nt_file_stat(path, &stat) == 0 && nt_is_folder(&stat);
-    char *folder = is_folder ? nt_path_join(path, "")
-                             : nt_format("%.*s.\\", (int)(nt_path_name(path) - path), path);
+    char *folder = nt_path_is_folder(path)
+                       ? nt_path_join(path, "")
+                       : nt_format("%.*s.\\", (int)(nt_path_name(path) - path), path);
     wchar_t *wide = nt_widen_path(folder);
     ULARGE_INTEGER ours, all;
     int result = GetDiskFreeSpaceExW(wide, &ours, &all, NULL) ? 0 : nt_last_error();

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ntrace/base/random.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "win.h"
@@ -39,10 +40,9 @@ size_t nt_pipe_longest_address(void)
 
 char *nt_pipe_make_address(const char *folder)
 {
-    uint64_t tag = uv_hrtime();
+    uint64_t tag = nt_random();
 
     (void)folder;
-    uv_random(NULL, NULL, &tag, sizeof(tag), 0, NULL);
     return nt_format("ntrace-%016" PRIx64, tag);
 }
 
