@@ -73,7 +73,7 @@ static int run(void *settings, const nt_words *words)
 
     /* In a pipeline, the next program's output would run into the bar. */
     if (uv_guess_handle(1) != UV_FILE)
-        s->input.query.progress = NULL;
+        s->input.query.progress = (nt_progress){0};
     if (!result)
         result = nt_list_events(&s->input.query, &filter, &sink, &listing, &error);
     if (!result)

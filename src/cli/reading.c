@@ -15,13 +15,13 @@ static void draw_progress(void *context, unsigned pass, uint64_t done, uint64_t 
 {
     static const char bar[] = "==============================";
     const int width = sizeof(bar) - 1;
-    nt_input *input = context;
+    uint64_t *next_draw = context;
     uint64_t now = uv_hrtime();
     double share;
 
-    if (now < input->next_draw)
+    if (now < *next_draw)
         return;
-    input->next_draw = now + REDRAW;
+    *next_draw = now + REDRAW;
     if (!total) {
         nt_live("Reading: %s", nt_show_size(done).text);
         return;
@@ -31,12 +31,16 @@ static void draw_progress(void *context, unsigned pass, uint64_t done, uint64_t 
             (int)(share * width), bar, 100 * share, nt_show_size(total).text);
 }
 
+nt_progress nt_progress_bar(uint64_t *next_draw)
+{
+    *next_draw = uv_hrtime() + FIRST_DRAW;
+    return (nt_progress){nt_live_shows() ? draw_progress : NULL, next_draw};
+}
+
 int nt_input_open(nt_input *input, const char *path, const char *output, nt_error *error)
 {
     input->query.path = path;
-    input->query.progress = nt_live_shows() ? draw_progress : NULL;
-    input->query.context = input;
-    input->next_draw = uv_hrtime() + FIRST_DRAW;
+    input->query.progress = nt_progress_bar(&input->next_draw);
     if (strcmp(path, "-") == 0 && uv_guess_handle(0) == UV_TTY)
         return nt_fail(error, NT_E_USAGE, "`-` reads a trace from stdin, but that is a terminal");
     if (output && nt_same_file(path, output))

@@ -4,6 +4,7 @@
 #include "ntrace/base/json.h"
 #include "ntrace/base/units.h"
 #include "ntrace/cli/command.h"
+#include "ntrace/cli/reading.h"
 #include "ntrace/cli/term.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/nettrace/survey.h"
@@ -203,24 +204,14 @@ static void add_json(cJSON *object, const verdict *self)
     nt_json_set_strings(object, "failures", &self->failures);
 }
 
-static void show_progress(void *unused, uint64_t done, uint64_t total)
-{
-    enum {
-        EVERY = 64 << 20,
-        A_READ = 256 << 10
-    };
-
-    (void)unused;
-    if (total && done >= EVERY && done % EVERY < A_READ)
-        nt_live("Reading: %d%%", (int)(done * 100 / total));
-}
-
 /* `json` is NULL for text. Returns the file's exit code. */
 static int verify(const char *path, bool strict, double least_named, cJSON *json)
 {
     verdict self = {path};
+    uint64_t next_draw;
+    nt_progress bar = nt_progress_bar(&next_draw);
     nt_error error;
-    int result = nt_survey_trace(path, show_progress, &self.survey, &error);
+    int result = nt_survey_trace(path, &bar, &self.survey, &error);
 
     nt_live_clear();
     if (json)

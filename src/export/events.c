@@ -200,14 +200,6 @@ static bool on_block(void *context, const nt_block *block)
     return !((lister *)context)->sink->failure;
 }
 
-static void on_progress(void *context, uint64_t done, uint64_t total)
-{
-    const lister *l = context;
-
-    if (l->query->progress)
-        l->query->progress(l->query->context, l->pass, done, total);
-}
-
 static int read_pass(lister *l, bool survey, nt_error *error)
 {
     nt_reading *reading = &l->listing->reading;
@@ -218,7 +210,8 @@ static int read_pass(lister *l, bool survey, nt_error *error)
                      .keep_stacks = !survey && l->filter->stacks},
         .header = on_header,
         .block = on_block,
-        .progress = on_progress,
+        .progress = l->query->progress,
+        .pass = l->pass + 1,
         .length = reading->stored_bytes,
     };
 

@@ -81,8 +81,9 @@ static int refill(trace_reader *reader, nt_error *error)
         return -1;
     nt_buf_resize(window, window->length + (size_t)got);
     reader->exhausted = !got;
-    if (options->progress)
-        options->progress(options->consumer.context, reader->source->done, reader->source->total);
+    if (options->progress.report)
+        options->progress.report(options->progress.context, options->pass, reader->source->done,
+                                 reader->source->total);
     return 0;
 }
 

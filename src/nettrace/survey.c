@@ -106,15 +106,15 @@ static void count_names(surveyor *self)
     }
 }
 
-int nt_survey_trace(const char *path, void (*progress)(void *, uint64_t done, uint64_t total),
-                    nt_survey *survey, nt_error *error)
+int nt_survey_trace(const char *path, const nt_progress *progress, nt_survey *survey,
+                    nt_error *error)
 {
     surveyor self = {survey, nt_methods_new()};
     nt_read_options options = {.consumer = {.event = on_event,
                                             .sequence_point = settle_stacks,
                                             .context = &self,
                                             .keep_stacks = true},
-                               .progress = progress};
+                               .progress = progress ? *progress : (nt_progress){0}};
     int result;
 
     *survey = (nt_survey){0};

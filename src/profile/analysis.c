@@ -138,14 +138,6 @@ static bool on_block(void *context, const nt_block *block)
     return !a->given_up && !samples->too_many_threads;
 }
 
-static void on_progress(void *context, uint64_t done, uint64_t total)
-{
-    const analyser *a = context;
-
-    if (a->query->progress)
-        a->query->progress(a->query->context, a->pass, done, total);
-}
-
 static void on_batch(void *context, const nt_batch *batch)
 {
     analyser *a = context;
@@ -160,7 +152,8 @@ static int read_pass(analyser *a, nt_reading *reading, nt_error *error)
         .consumer = {.event = on_event, .context = a, .keep_stacks = true},
         .header = on_header,
         .block = on_block,
-        .progress = on_progress,
+        .progress = a->query->progress,
+        .pass = a->pass + 1,
         /* A trace that is still being recorded must not grow between the passes. */
         .length = a->pass ? a->analysis->reading.stored_bytes : 0,
     };

@@ -1,11 +1,14 @@
-/* What `convert`, `report` and `events` share: their input, its progress bar and its warnings. */
+/* What the commands that read a trace share: their input, its progress bar and its warnings. */
 #ifndef NT_CLI_READING_H
 #define NT_CLI_READING_H
 
 #include "ntrace/cli/command.h"
 #include "ntrace/profile/analysis.h"
 
-/* The first member of such a command's settings. */
+/* Draws on the live line, if that shows. It borrows `next_draw` to pace itself. */
+nt_progress nt_progress_bar(uint64_t *next_draw);
+
+/* The first member of the settings of `convert`, `report` and `events`. */
 typedef struct {
     nt_query query;
     uint64_t next_draw;

@@ -4,15 +4,21 @@
 
 #include "ntrace/nettrace/decoder.h"
 
-/* The callbacks may be NULL, and get consumer.context. */
+/* Told of the bytes of the file as it is stored; `total` is 0 for a pipe. {0} is nobody. */
+typedef struct {
+    void (*report)(void *context, unsigned pass, uint64_t done, uint64_t total);
+    void *context;
+} nt_progress;
+
+/* `header` and `block` may be NULL, and get consumer.context. */
 typedef struct {
     nt_consumer consumer;
     /* Before any event. */
     void (*header)(void *context, const nt_trace_header *header);
     /* After each block, or the whole events of a cut or damaged one. False ends the reading. */
     bool (*block)(void *context, const nt_block *block);
-    /* In bytes of the file as it is stored; `total` is 0 for a pipe. */
-    void (*progress)(void *context, uint64_t done, uint64_t total);
+    nt_progress progress;
+    unsigned pass;   /* for `progress`: above 1 if the file is being read again */
     uint64_t length; /* read no more than this; 0 for all */
 } nt_read_options;
 

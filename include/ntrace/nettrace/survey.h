@@ -12,8 +12,11 @@ typedef struct {
     char seal_reason[200];   /* text from the trace; "" if it has none */
 } nt_survey;
 
-/* Fails as nt_read_trace() does. Memory follows the distinct addresses. Nothing to free. */
-int nt_survey_trace(const char *path, void (*progress)(void *, uint64_t done, uint64_t total),
-                    nt_survey *survey, nt_error *error);
+/*
+ * Fails as nt_read_trace() does. Memory follows the distinct addresses, and there is nothing to
+ * free. `progress` may be NULL.
+ */
+int nt_survey_trace(const char *path, const nt_progress *progress, nt_survey *survey,
+                    nt_error *error);
 
 #endif

@@ -19,9 +19,7 @@ typedef struct {
     const char *from, *to;
     bool managed_only;
     size_t budget; /* bytes; 0 for the usual */
-    /* May be NULL. `total` is 0 for a pipe. */
-    void (*progress)(void *context, unsigned pass, uint64_t done, uint64_t total);
-    void *context;
+    nt_progress progress;
 } nt_query;
 
 bool nt_query_can_repeat(const nt_query *query);
