@@ -1,7 +1,6 @@
 #include "ntrace/base/error.h"
 
 #include <stdio.h>
-#include <string.h>
 
 int nt_fail(nt_error *error, nt_error_kind kind, const char *format, ...)
 {

@@ -1,9 +1,10 @@
 #include "ntrace/export/events.h"
 
+#include <uv.h>
+
 #include "ntrace/base/units.h"
 #include "ntrace/cli/reading.h"
 #include "ntrace/cli/term.h"
-#include "ntrace/os/self.h"
 
 enum {
     NAMES_SHOWN = 12

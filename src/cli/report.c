@@ -1,7 +1,5 @@
 #include "ntrace/export/report.h"
 
-#include <string.h>
-
 #include "ntrace/base/units.h"
 #include "ntrace/cli/reading.h"
 #include "ntrace/cli/term.h"

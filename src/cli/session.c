@@ -1,7 +1,5 @@
 #include "ntrace/cli/session.h"
 
-#include <string.h>
-
 #include "ntrace/cli/term.h"
 #include "ntrace/os/timer.h"
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
 
 enum {

@@ -1,8 +1,6 @@
 /* Profiles and --clrevents, and how they combine with --providers, all as in dotnet-trace. */
 #include "ntrace/ipc/providers.h"
 
-#include <string.h>
-
 #include "ntrace/nettrace/event.h"
 
 #define DEFAULT_PROFILES "dotnet-common,dotnet-sampled-thread-time"

@@ -67,13 +67,13 @@
 const nt_known_event nt_known_events[] = {
     {RT, 1, "GC/Start", GC, 4, NT_EVENT_GC_START,
      "u32 Count,u32 Depth,u32 Reason,u32 Type," CLR ",u64 ClientSequenceNumber"},
-    {RT, 2, "GC/Stop", GC, 4, NT_EVENT_GC_END, "u32 Count,u32 Depth," CLR},
+    {RT, 2, "GC/Stop", GC, 4, OTHER, "u32 Count,u32 Depth," CLR},
     {RT, 3, "GC/RestartEEStop", GC, 4, NT_EVENT_RESTART_END, CLR},
     {RT, 4, "GC/HeapStats", GC, 4, NT_EVENT_GC_HEAP_STATS, HEAP_STATS},
     {RT, 5, "GC/CreateSegment", GC, 4, OTHER, "hex Address,u64 Size,u32 Type," CLR},
     {RT, 6, "GC/FreeSegment", GC, 4, OTHER, "hex Address," CLR},
-    {RT, 7, "GC/RestartEEStart", GC, 4, NT_EVENT_RESTART_BEGIN, CLR},
-    {RT, 8, "GC/SuspendEEStop", GC, 4, NT_EVENT_SUSPEND_END, CLR},
+    {RT, 7, "GC/RestartEEStart", GC, 4, OTHER, CLR},
+    {RT, 8, "GC/SuspendEEStop", GC, 4, OTHER, CLR},
     {RT, 9, "GC/SuspendEEStart", GC, 4, NT_EVENT_SUSPEND_BEGIN, "u32 Reason,u32 Count," CLR},
     {RT, 10, "GC/AllocationTick", GC, 5, NT_EVENT_ALLOCATION_TICK,
      "u32 AllocationAmount,u32 AllocationKind," CLR ",u64 AllocationAmount64,ptr TypeID,"

@@ -19,16 +19,10 @@ static nt_utf16 leading_text(const nt_event *event)
     return nt_take_utf16(&payload);
 }
 
-uint32_t nt_suspend_reason(const nt_event *event)
-{
-    nt_cursor payload = payload_of(event);
-
-    return nt_take_u32(&payload);
-}
-
 bool nt_suspend_is_for_gc(const nt_event *event)
 {
-    uint32_t reason = nt_suspend_reason(event);
+    nt_cursor payload = payload_of(event);
+    uint32_t reason = nt_take_u32(&payload);
 
     return reason == 1 || reason == 6;
 }
@@ -38,10 +32,9 @@ nt_gc_start nt_read_gc_start(const nt_event *event)
     nt_cursor payload = payload_of(event);
     nt_gc_start gc;
 
-    gc.number = nt_take_u32(&payload);
+    nt_take_u32(&payload); /* its number */
     gc.generation = nt_take_u32(&payload);
     gc.reason = nt_take_u32(&payload);
-    gc.kind = nt_take_u32(&payload);
     return gc;
 }
 
@@ -52,8 +45,6 @@ nt_exception nt_read_exception(const nt_event *event)
 
     exception.type = nt_take_utf16(&payload);
     exception.message = nt_take_utf16(&payload);
-    nt_take(&payload, event->type->pointer_size);
-    exception.hresult = nt_take_u32(&payload);
     return exception;
 }
 
@@ -64,8 +55,7 @@ nt_allocation_tick nt_read_allocation_tick(const nt_event *event)
     uint64_t wide;
 
     tick.bytes = nt_take_u32(&payload);
-    tick.large = nt_take_u32(&payload) == 1;
-    nt_take(&payload, INSTANCE_ID_SIZE);
+    nt_take(&payload, 4 + INSTANCE_ID_SIZE); /* the kind of heap comes first */
     wide = nt_take_u64(&payload);
     tick.bytes = wide ? wide : tick.bytes;
     nt_take(&payload, event->type->pointer_size);
@@ -104,8 +94,7 @@ nt_runtime_event nt_read_runtime_event(const nt_event *event)
     nt_take(&payload, INSTANCE_ID_SIZE + 2 + 8); /* then the SKU and the library's version */
     runtime.major = nt_take_u16(&payload);
     runtime.minor = nt_take_u16(&payload);
-    runtime.build = nt_take_u16(&payload);
-    nt_take(&payload, 2 + 4 + 1); /* revision, start-up flags and mode */
+    nt_take(&payload, 2 + 2 + 4 + 1); /* build, revision, start-up flags and mode */
     nt_take_utf16(&payload);
     nt_take(&payload, 16);
     runtime.path = nt_take_utf16(&payload);

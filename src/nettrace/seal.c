@@ -5,7 +5,6 @@
  */
 #include "ntrace/nettrace/seal.h"
 
-#include <string.h>
 #include <time.h>
 
 #include "ntrace/base/units.h"
@@ -221,7 +220,7 @@ static int append(sealer *self, nt_appendix_form form, bool provisional)
 }
 
 /* Tries ever smaller endings. Returns 0 if the names went in, or else the first libuv error. */
-static int finish(sealer *self, nt_seal_result *result)
+static int finish(sealer *self)
 {
     nt_appendix_form best = best_form(self);
     int first_fault = 0;
@@ -231,10 +230,8 @@ static int finish(sealer *self, nt_seal_result *result)
         bool provisional = form == NT_APPEND_NOTHING && best != NT_APPEND_NOTHING;
         int fault = append(self, (nt_appendix_form)form, provisional);
 
-        if (!fault) {
-            result->methods_added = nt_appendix_methods(self->appendix, (nt_appendix_form)form);
+        if (!fault)
             return form <= NT_APPEND_NAMES ? 0 : first_fault;
-        }
         if (form == NT_APPEND_LACKING) /* it was good enough as it was */
             return append(self, NT_APPEND_NOTHING, false);
         first_fault = first_fault ? first_fault : fault;
@@ -261,7 +258,7 @@ static int seal_in_place(sealer *self, nt_seal_result *result, nt_error *error)
         return cannot_write(self, self->file, error);
     result->changed = true;
     trim_in_place(self);
-    fault = self->fault ? self->fault : finish(self, result);
+    fault = self->fault ? self->fault : finish(self);
     nt_file_close(self->file);
     return fault ? cannot_write(self, fault, error) : 0;
 }
@@ -308,7 +305,7 @@ static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
     failed = study(self, error);
     if (!failed) {
         write_out(self);
-        fault = self->fault ? self->fault : finish(self, result);
+        fault = self->fault ? self->fault : finish(self);
     }
     if (!failed && !fault && !self->request->output)
         fault = nt_file_sync(self->file);

@@ -2,6 +2,8 @@
 
 #include "ntrace/base/list.h"
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/mark.h"
+#include "ntrace/nettrace/splitter.h"
 
 /* A runtime flushes every 100 ms. After this much silence, nothing older is on its way. */
 #define SILENCE (150 * NT_MILLISECOND)

@@ -1,8 +1,6 @@
 /* The life of a session: start, stop, final files, exit code, and the watch that follows. */
 #include "ntrace/record/recorder.h"
 
-#include <string.h>
-
 #include "ntrace/base/units.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/os/file.h"

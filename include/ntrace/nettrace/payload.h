@@ -64,19 +64,16 @@ static inline bool nt_sample_is_managed(const nt_event *event)
 }
 
 /* NT_EVENT_SUSPEND_BEGIN. Every tick of the sampler suspends the runtime too, with reason 0. */
-uint32_t nt_suspend_reason(const nt_event *event);
 bool nt_suspend_is_for_gc(const nt_event *event);
 
 typedef struct {
-    uint32_t number, generation, reason;
-    uint32_t kind; /* 0 blocking, 1 background, 2 foreground */
+    uint32_t generation, reason;
 } nt_gc_start;
 
 nt_gc_start nt_read_gc_start(const nt_event *event); /* NT_EVENT_GC_START */
 
 typedef struct {
     nt_utf16 type, message;
-    uint32_t hresult;
 } nt_exception;
 
 nt_exception nt_read_exception(const nt_event *event); /* NT_EVENT_EXCEPTION */
@@ -84,7 +81,6 @@ nt_exception nt_read_exception(const nt_event *event); /* NT_EVENT_EXCEPTION */
 typedef struct {
     nt_utf16 type;  /* of the object that crossed the threshold */
     uint64_t bytes; /* allocated since the last tick */
-    bool large;
 } nt_allocation_tick;
 
 nt_allocation_tick nt_read_allocation_tick(const nt_event *event); /* NT_EVENT_ALLOCATION_TICK */
@@ -99,7 +95,7 @@ typedef struct {
 nt_process_event nt_read_process_event(const nt_event *event); /* NT_EVENT_PROCESS_INFO */
 
 typedef struct {
-    uint16_t major, minor, build; /* .NET Core 3.1 claims 4.0.30319; its path tells the truth */
+    uint16_t major, minor; /* .NET Core 3.1 claims 4.0.30319; its path tells the truth */
     nt_utf16 path;
 } nt_runtime_event;
 

@@ -31,11 +31,10 @@ typedef struct {
 } nt_seal_request;
 
 typedef struct {
-    nt_tally tally;     /* of the file as it now is, whatever the result; .bytes is its size */
-    nt_status status;   /* likewise */
-    bool changed;       /* false if it needed nothing */
-    bool used_sidecars; /* there were some, and of this process */
-    uint64_t methods_added;
+    nt_tally tally;         /* of the file as it now is, whatever the result; .bytes is its size */
+    nt_status status;       /* likewise */
+    bool changed;           /* false if it needed nothing */
+    bool used_sidecars;     /* there were some, and of this process */
     uint64_t bytes_dropped; /* that held no whole event */
 } nt_seal_result;
 

@@ -5,8 +5,7 @@
 #ifndef NT_RECORD_FLOW_H
 #define NT_RECORD_FLOW_H
 
-#include "ntrace/nettrace/mark.h"
-#include "ntrace/nettrace/splitter.h"
+#include "ntrace/nettrace/decoder.h"
 #include "ntrace/record/tap.h"
 
 typedef struct {
