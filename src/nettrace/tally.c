@@ -1,6 +1,6 @@
-/* What a tally means. */
+#include "ntrace/nettrace/tally.h"
+
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/decoder.h"
 
 uint64_t nt_ticks_to_ns(const nt_trace_header *header, uint64_t ticks)
 {

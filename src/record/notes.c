@@ -3,6 +3,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/record/outcome.h"
 #include "ntrace/record/service.h"
 
 enum {

@@ -1,4 +1,5 @@
-/* The outcome of a session: its traces, their verdict, and the summary. */
+#include "ntrace/record/outcome.h"
+
 #include <inttypes.h>
 #include <string.h>
 

@@ -6,6 +6,7 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
 #include "ntrace/record/launch.h"
+#include "ntrace/record/outcome.h"
 #include "ntrace/record/phone.h"
 #include "ntrace/record/service.h"
 #include "ntrace/record/sources.h"

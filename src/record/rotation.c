@@ -4,6 +4,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
+#include "ntrace/record/outcome.h"
 #include "ntrace/record/recorder.h"
 
 /* The thread pool has four threads, and writes must never wait behind long conversions. */

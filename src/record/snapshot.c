@@ -2,6 +2,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/record/outcome.h"
 
 /* Time for the runtime to flush, and for the spool to write, what came before the request. */
 #define SETTLING_TIME (250 * NT_MILLISECOND)

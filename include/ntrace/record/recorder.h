@@ -82,21 +82,9 @@ void nt_recorder_started(nt_recorder *recorder);
 /* A process goes untraced. That fails an attach, and is otherwise a warning. */
 void nt_recorder_missed(nt_recorder *recorder, const nt_error *error);
 
-/* notes.c. The caller deletes the JSON that any of the rest returns. */
+/* notes.c: what the user is told while the session runs. */
 void nt_note(nt_recorder *recorder, const char *format, ...) NT_PRINTF(2, 3);
 void nt_warning(nt_recorder *recorder, const char *format, ...) NT_PRINTF(2, 3);
-cJSON *nt_status_new(const nt_recorder *recorder);
-
-/* outcome.c */
-cJSON *nt_describe_trace(const nt_identity *identity, const char *path, const char *status,
-                         const nt_tally *tally);
-int nt_outcome_prepare(nt_recorder *recorder, nt_error *error); /* checks --summary and --log */
-int nt_outcome_write(nt_recorder *recorder);                    /* the --summary file */
-void nt_outcome_add(nt_recorder *recorder, const nt_part *part);
-void nt_outcome_delete_trace(nt_recorder *recorder, const char *path); /* the file too */
-void nt_outcome_delete_all(nt_recorder *recorder);
-void nt_outcome_add_warnings(nt_recorder *recorder); /* of what never showed up */
-int nt_outcome_verdict(const nt_recorder *recorder); /* the exit code that the traces deserve */
-cJSON *nt_outcome_summary(const nt_recorder *recorder);
+cJSON *nt_status_new(const nt_recorder *recorder); /* the caller deletes it */
 
 #endif
