@@ -7,7 +7,7 @@
 #include "ntrace/os/input.h"
 #include "ntrace/os/timer.h"
 
-/* The thread may block until the process ends, so this is never freed. */
+/* The thread may block until the process ends, so this is static. */
 struct nt_newline {
     uv_mutex_t lock;
     uv_async_t *news; /* NULL once nobody listens */

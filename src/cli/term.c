@@ -10,7 +10,7 @@
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
 
-/* A process has one terminal, so this is the one place with state of its own. */
+/* A process has one terminal, so its state is global. */
 static struct {
     bool quiet;
     bool live;

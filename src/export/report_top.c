@@ -13,8 +13,7 @@ enum {
     FIGURE_WIDTH = 20
 };
 
-/* From the last dot but one before the arguments, so a type without a namespace keeps its module.
- */
+/* From the last dot but one before the arguments: a type with no namespace keeps its module. */
 static const char *top_name(const char *name)
 {
     const char *at = strrchr(name, '(');

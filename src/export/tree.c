@@ -5,8 +5,7 @@
 enum {
     PAGE_NODES = 100000,
     PAGE_CELLS = 150000,
-    SLACK =
-        5, /* while gathering it may be so many times larger, so that pruning is rare and fair */
+    SLACK = 5, /* times larger while gathering, so that pruning is rare and fair */
     FEWEST_SLICES = 64,
     DEEPEST = 1000
 };

@@ -265,8 +265,7 @@ static inline void count_event(nt_decoder *decoder, const nt_event *event)
         count_notable(decoder, event);
 }
 
-/* The hot loop, over events or version 4's metadata. On failure it trims `block` to what was good.
- */
+/* The hot loop, over events or version 4's metadata. A failure trims `block` to what was good. */
 static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
 {
     const bool version_6 = decoder->tally.header.version >= 6;

@@ -76,7 +76,8 @@ void nt_splitter_event(void *context, const nt_event *event)
         splitter->unshown += event->lost_before;
         *sequence += *sequence ? show_losses(splitter) : 0;
     }
-    record.sequence = (uint32_t)++ * sequence;
+    *sequence += 1;
+    record.sequence = (uint32_t)*sequence;
     record.type_id = type_id(splitter, event->type);
     record.stack_id = stack_id(splitter, event->stack);
     nt_write_event(&splitter->writer, &record);
@@ -129,6 +130,7 @@ void nt_splitter_mark(nt_splitter *splitter, const char *label, uint64_t timesta
 {
     nt_record record = {
         {.timestamp = timestamp, .thread = NT_OWN_THREAD, .capture_thread = NT_OWN_THREAD}};
+    uint64_t *sequence = nt_map_at(&splitter->sequences, NT_OWN_THREAD);
     nt_buf payload = {0};
 
     if (!splitter->mark_type_id) {
@@ -140,7 +142,8 @@ void nt_splitter_mark(nt_splitter *splitter, const char *label, uint64_t timesta
     record.event.payload = (const uint8_t *)payload.data;
     record.event.payload_size = (uint32_t)payload.length;
     record.type_id = splitter->mark_type_id;
-    record.sequence = (uint32_t)++ * nt_map_at(&splitter->sequences, NT_OWN_THREAD);
+    *sequence += 1;
+    record.sequence = (uint32_t)*sequence;
     nt_write_event(&splitter->writer, &record);
     nt_buf_free(&payload);
 }

@@ -37,7 +37,7 @@ void nt_timer_stop(nt_timer *timer)
     uv_timer_stop(&timer->handle);
 }
 
-int nt_timer_is_running(const nt_timer *timer)
+bool nt_timer_is_running(const nt_timer *timer)
 {
     return uv_is_active((const uv_handle_t *)&timer->handle);
 }

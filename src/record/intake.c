@@ -5,12 +5,11 @@
 #include "ntrace/ipc/probe.h"
 #include "ntrace/record/launch.h"
 
-/* Descriptors: libuv's and the control socket's; a capture's streams and files; the port's least.
- */
+/* The descriptors that each needs. */
 enum {
-    FOR_RECORDER = 20,
-    FOR_CAPTURE = 8,
-    FOR_PORT = 4
+    FOR_RECORDER = 20, /* libuv's and the control socket's */
+    FOR_CAPTURE = 8,   /* its streams and files */
+    FOR_PORT = 4       /* at the least */
 };
 
 struct nt_intake {

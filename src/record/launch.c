@@ -50,9 +50,9 @@ static void set_environment(const nt_recorder *recorder, const char *port)
         &lines, nt_format(NT_SESSION_VARIABLE "=%s", nt_json_text(recorder->entry, "session")));
     if (port)
         nt_port_environment(port, !config->no_suspend, &lines);
-    if (config->perf_map)
-        nt_strings_add(&lines, "DOTNET_PerfMapEnabled=3"); /* the map alone, with no jitdump */
-    if (config->mark_signal)                               /* a runtime reads this as hexadecimal */
+    if (config->perf_map) /* the map alone, with no jitdump */
+        nt_strings_add(&lines, "DOTNET_PerfMapEnabled=3");
+    if (config->mark_signal) /* a runtime reads this as hexadecimal */
         nt_strings_adopt(&lines,
                          nt_format("DOTNET_PerfMapIgnoreSignal=%X", (unsigned)config->mark_signal));
     for (size_t i = 0; i < lines.count; i++) {

@@ -24,8 +24,7 @@ void nt_report_top(nt_buf *out, const nt_analysis *analysis, nt_summary *summary
 /* Without a summary, it leaves out the methods and the stacks. The caller deletes it. */
 cJSON *nt_report_json(const nt_analysis *analysis, const nt_summary *summary);
 
-/* Writes to `sink` without committing it. Call nt_analysis_free() afterwards, whatever the result.
- */
+/* Writes to `sink` without committing it. Free the analysis afterwards, whatever the result. */
 int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error);
 
 #endif

@@ -52,8 +52,7 @@ char *nt_reply_explain(const nt_reply *reply);
 /* The rest is for ports. Hands over a connection for the next command. */
 void nt_runtime_offer(nt_runtime *runtime, nt_conn *conn);
 
-/* Whether it has a connection, idle or in use. If not, `lonely` is called when it loses the last.
- */
+/* Whether it has a connection, idle or in use. `lonely` is called when it loses the last. */
 bool nt_runtime_is_connected(const nt_runtime *runtime);
 void nt_runtime_on_lonely(nt_runtime *runtime, void (*lonely)(void *owner), void *owner);
 

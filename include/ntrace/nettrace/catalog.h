@@ -1,6 +1,6 @@
 /*
  * The events that a trace identifies by number alone: those of the runtime, its rundown and its
- * sampler. Names of events and fields are TraceEvent's.
+ * sampler; and ntrace's own. Names of events and fields are TraceEvent's.
  */
 #ifndef NT_NETTRACE_CATALOG_H
 #define NT_NETTRACE_CATALOG_H

@@ -38,8 +38,11 @@ static inline bool nt_methods_want(const nt_event *event)
 
 /* Takes events in any order, and ignores those that it does not want. */
 void nt_methods_add(nt_methods *methods, const nt_event *event);
-void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned source); /* a bit */
-void nt_methods_index(nt_methods *methods);                                            /* once */
+
+/* Likewise, where `source` is the bit for `named_by` instead of NT_NAMED_BY_TRACE. */
+void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned source);
+
+void nt_methods_index(nt_methods *methods); /* once */
 
 /*
  * After indexing: looks in the assemblies on this machine for the types of the `wanted` methods

@@ -55,7 +55,7 @@ nt_utf16 nt_take_utf16(nt_cursor *cursor); /* up to and including a NUL unit */
 /* Replaces the content of `buf` with the text, and returns it. */
 const char *nt_utf16_text(nt_utf16 text, nt_buf *buf);
 
-/* Each of the rest takes an event of the kind that its comment names. */
+/* known.c: each of the rest takes an event of the kind that its comment names. */
 
 /* NT_EVENT_SAMPLE: whether the thread was in managed code, not waiting or in native code. */
 static inline bool nt_sample_is_managed(const nt_event *event)

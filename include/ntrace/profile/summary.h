@@ -15,8 +15,7 @@ typedef struct {
     uint64_t seen;        /* the last stack that was counted */
 } nt_method_sums;
 
-/* Samples outside managed code, by their innermost frame and the most telling one that led there.
- */
+/* Samples outside managed code, by their innermost frame and its most telling caller. */
 typedef struct {
     uint32_t frame, caller;
     uint64_t samples;

@@ -30,8 +30,8 @@ struct nt_recorder {
     nt_stop_reason reason;
     nt_timer *review;
     nt_error failure; /* why no session could be started */
-    uint64_t
-        started_at; /* uv_hrtime(); 0 until events flow, the port listens or the command runs */
+    /* uv_hrtime(); 0 until events flow, the port listens or the command runs. */
+    uint64_t started_at;
 
     char *registry;
     cJSON *entry;
@@ -60,8 +60,7 @@ struct nt_recorder {
 
     char *summary_path;
     cJSON *traces, *warnings;
-    cJSON *stamps; /* by path: how each file was left, so that a later session's is not mistaken for
-                      it */
+    cJSON *stamps; /* by path: how each file was left, to tell it from a later session's */
     bool write_failed;
     bool *heard;                       /* for each provider, whether it has sent an event */
     uint64_t bytes, events;            /* bytes written; events in the files that are final */

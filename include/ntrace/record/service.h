@@ -1,5 +1,4 @@
-/* The recorder's side of the control protocol, for the front and for `stop`, `mark` and the rest.
- */
+/* The recorder's side of the control protocol, for the front and for commands such as `stop`. */
 #ifndef NT_RECORD_SERVICE_H
 #define NT_RECORD_SERVICE_H
 

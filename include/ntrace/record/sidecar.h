@@ -7,8 +7,7 @@
 
 typedef enum {
     NT_SIDECAR_NAMES,     /* each method as it is compiled or first used, until stopped */
-    NT_SIDECAR_CHECKPOINT /* all methods so far: a session that is stopped at once for its rundown
-                           */
+    NT_SIDECAR_CHECKPOINT /* all methods so far: the rundown of a session stopped at once */
 } nt_sidecar_kind;
 
 typedef struct nt_sidecar nt_sidecar;

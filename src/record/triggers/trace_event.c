@@ -1,5 +1,4 @@
-/* --stopping-event-*, --stop-on-exception and --stop-on-gc-pause: the triggers that read the trace.
- */
+/* Triggers in the trace: --stopping-event-*, --stop-on-exception and --stop-on-gc-pause. */
 #include <string.h>
 
 #include "ntrace/base/units.h"
