@@ -55,6 +55,25 @@ static void guesses(void **state)
     assert_null(far.best);
 }
 
+static void stems_of_programs(void **state)
+{
+    static const char *const cases[][2] = {
+        {"/opt/app/My.App.dll", "My.App"},
+        {"C:\\bin\\App.EXE", "App"},
+        {"dotnet", "dotnet"},
+        {"a.dll/run.sh", "run.sh"},
+        {"folder/", ""},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < NT_COUNT(cases); i++) {
+        char *stem = nt_program_stem(cases[i][0]);
+
+        assert_string_equal(stem, cases[i][1]);
+        free(stem);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -62,6 +81,7 @@ int main(void)
         cmocka_unit_test(text_cannot_drive_a_terminal),
         cmocka_unit_test(globs),
         cmocka_unit_test(guesses),
+        cmocka_unit_test(stems_of_programs),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

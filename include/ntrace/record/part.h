@@ -48,8 +48,8 @@ typedef struct {
 } nt_part;
 
 /*
- * Takes `path`, and borrows the rest. Whenever `changed` is called,
- * call nt_part_advance() afterwards. NULL if another process is writing that file.
+ * Takes `path`, and borrows the rest. Whenever `changed` is called, call nt_part_advance()
+ * afterwards. NULL if another process is writing that file.
  */
 nt_part *nt_part_open(char *path, nt_runtime *runtime, const nt_identity *identity,
                       const nt_record_config *config, nt_callback *changed, void *owner);
