@@ -60,6 +60,7 @@ void nt_runtime_drop(nt_runtime *runtime)
 {
     if (!runtime || --runtime->references)
         return;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that deliver() unlinks its request */
     NT_LIST_EACH (link, &runtime->queue)
         free(NT_OWNER(link, nt_request, link));
     nt_conn_close(runtime->conn);

@@ -203,9 +203,11 @@ void nt_flow_finish(nt_flow *flow)
     const nt_buf *input = &flow->tap->input;
     nt_block block;
 
-    write_marks_up_to(flow, UINT64_MAX);
-    NT_LIST_EACH (link, &flow->marks)
-        free_mark(NT_OWNER(link, mark, link));
+    if (flow->tally->header.version)
+        write_marks_up_to(flow, UINT64_MAX);
+    else
+        NT_LIST_EACH (link, &flow->marks)
+            free_mark(NT_OWNER(link, mark, link));
     if (flow->tally->ended)
         return;
     if (flow->splitter && flow->tally->header.version) {
