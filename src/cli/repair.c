@@ -38,17 +38,26 @@ static void print_outcome(const char *path, const nt_seal_result *result, bool c
 
 static int check_source(const char *path, const char *output, nt_error *error)
 {
-    uv_stat_t stat;
-    bool exists = nt_file_stat(path, &stat) == 0;
-
-    if (strcmp(path, "-") == 0 || (exists && !nt_is_regular(&stat)))
+    if (strcmp(path, "-") == 0 || nt_path_is_special(path))
         return output ? 0 : nt_fail(error, NT_E_USAGE, "%s is no file; give -o FILE", path);
     if (nt_file_has_writer(path))
         return nt_fail(error, NT_E_IO,
                        "%s is still being written; stop the trace first, or take a copy with "
                        "`ntrace snapshot`",
                        path);
-    if (exists && !stat.st_size && !nt_has_sidecars(path))
+    return 0;
+}
+
+/*
+ * An empty file that is named alone is likely a failed download. One in a folder is closed like
+ * any other, since a recorder that is killed just after creating its next file leaves that.
+ */
+static int check_named_file(const char *path, nt_error *error)
+{
+    uv_stat_t stat;
+
+    if (nt_file_stat(path, &stat) == 0 && nt_is_regular(&stat) && !stat.st_size &&
+        !nt_has_sidecars(path) && !nt_file_has_writer(path))
         return nt_fail(error, NT_E_NOT_TRACE, "%s: it is empty", path);
     return 0;
 }
@@ -130,10 +139,11 @@ static int repair_folder(const char *folder, size_t *found)
 static int repair_operand(const char *path, const char *output)
 {
     size_t found = 0;
+    nt_error error;
     int exit_code;
 
     if (!nt_path_is_folder(path))
-        return repair_file(path, output);
+        return check_named_file(path, &error) ? nt_complain(&error) : repair_file(path, output);
     exit_code = repair_folder(path, &found);
     if (!found && !exit_code)
         nt_warn("%s holds no .nettrace file", path);
