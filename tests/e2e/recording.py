@@ -59,6 +59,10 @@ def assert_nothing_left(box):
     assert [path for pattern in patterns for path in box.home.rglob(pattern)] == []
 
 
+def assert_has_work(verdict):
+    assert any("Program.WorkUntil" in name for name in verdict["methods"])
+
+
 def assert_true_of_file(trace):
     """A summary's entry against the file, as TraceEvent reads it."""
     if trace["status"] == "truncated":

@@ -69,9 +69,7 @@ def run_on_github(box, steps):
 def assert_is_the_test_host(files):
     [trace] = files
     assert trace.name.startswith("testhost.")
-    verdict = judge(trace)
-    # The runtime's own full rundown leaves about 1% of a test host's frames without a name.
-    assert verdict["dc_end_complete"] and verdict["named_frames"] > 0.95
+    assert_complete(trace)
 
 
 def test_the_github_workflow_is_valid(box):

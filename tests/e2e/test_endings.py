@@ -15,6 +15,7 @@ from oracle import assert_complete, assert_recovered, judge
 from recording import (
     NUMBERS,
     Recording,
+    assert_has_work,
     assert_nothing_left,
     assert_true_of_file,
     read_summary,
@@ -41,7 +42,7 @@ def test_the_target_dies(box, mode, runtime, death):
     assert_true_of_file(trace)
     # Before .NET 10, SIGTERM is an orderly exit.
     check = assert_complete if (death, runtime) == ("SIGTERM", "8") else assert_recovered
-    assert any("Program.WorkUntil" in name for name in check(run.trace)["methods"])
+    assert_has_work(check(run.trace))
     assert box.ntrace("verify", "--json", run.trace).json[0]["status"] == trace["status"]
     assert_nothing_left(box)
 

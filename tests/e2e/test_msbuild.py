@@ -7,6 +7,7 @@ import pytest
 from harness import NTRACE, ROOT, alive, target, until
 from oracle import assert_complete
 from phones import Network, await_work
+from recording import assert_has_work
 
 from docs import blocks
 
@@ -37,10 +38,6 @@ def app_in(log):
     return int(until(lambda: re.search(r"ready (\d+)\n", log.read_text()), "the app")[1])
 
 
-def assert_has_work(trace):
-    assert any("Program.WorkUntil" in name for name in assert_complete(trace)["methods"])
-
-
 def test_the_two_commands_leave_a_complete_trace_in_the_current_folder(box, targets):
     start, _, finish = blocks("msbuild.md", "MSBuild")[0].splitlines()
     imported = blocks("msbuild.md", "Importing it")[0].replace(
@@ -56,7 +53,7 @@ def test_the_two_commands_leave_a_complete_trace_in_the_current_folder(box, targ
     assert "is in use" in box.run(*start.split(), "--no-restore", code=1).out
     assert log.with_suffix(".nettrace").name in box.run("sh", "-c", finish).out
     assert list(box.dir.glob("*.nettrace*")) == [log.with_suffix(".nettrace")]
-    assert_has_work(log.with_suffix(".nettrace"))
+    assert_has_work(assert_complete(log.with_suffix(".nettrace")))
     until(lambda: not alive(app), "the app to end")
 
 
@@ -79,7 +76,7 @@ def test_properties_from_another_folder_without_an_import(box, targets):
     app = app_in(trace.with_suffix(".log"))
     await_work(box, trace)
     box.run(*finish)
-    assert_has_work(trace)
+    assert_has_work(assert_complete(trace))
     assert trace.with_suffix(".speedscope.json").exists() and alive(app)
     (box / "the end").touch()
     until(lambda: not alive(app), "the app to end")
@@ -127,7 +124,7 @@ def test_a_phone_with_a_stand_in_for_the_workload(box, targets, properties, buil
     assert (box / "built").read_text() == built_for + "\n"
     await_work(box, box / "t.nettrace")
     net.start("dotnet", "msbuild", "-t:FinishProfiling").finish()
-    assert_has_work(box / "t.nettrace")
+    assert_has_work(assert_complete(box / "t.nettrace"))
 
     if "android<" in properties:
         net.start(*start, "-p:Unplugged=true").finish(1)

@@ -9,6 +9,7 @@ import pytest
 from harness import NTRACE, alive, target, until
 from oracle import assert_complete, assert_recovered, events_of
 from phones import STANDINS, Network, await_work, printed_properties
+from recording import assert_has_work
 
 APP = target("work", "end")
 SETTINGS = {
@@ -53,10 +54,6 @@ def has_tunnel(box, kind):
 
 def await_no_ntrace(box):
     until(lambda: all(words[:1] != [str(NTRACE)] for words in box.processes().values()))
-
-
-def assert_has_work(verdict):
-    assert any("Program.WorkUntil" in name for name in verdict["methods"])
 
 
 @pytest.mark.parametrize("kind", SETTINGS)

@@ -8,7 +8,7 @@ import resource
 import pytest
 from harness import DOTNET, TARGET, target, until
 from oracle import assert_complete, assert_recovered, events_of, judge
-from recordings import NAMES, SAMPLES, recording, saved, verified
+from self_traced import NAMES, SAMPLES, recording, saved, verified
 
 from nettrace import RUNTIME, Trace, before_rundown, blocks_of, without_rundown
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import SANITIZED
 from oracle import assert_complete, events_of, judge
-from recordings import NAMES, SAMPLES, recording, saved, verified
+from self_traced import NAMES, SAMPLES, recording, saved, verified
 
 from nettrace import (
     ARRAY,

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from harness import NTRACE
 from oracle import assert_complete, events_of, judge
-from recordings import SAMPLES, recording, saved, verified
+from self_traced import SAMPLES, recording, saved, verified
 
 from nettrace import RUNTIME, Trace, pack
 
