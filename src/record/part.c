@@ -89,6 +89,7 @@ static int seal(nt_part *part)
     bool wants_names = nt_config_wants_names(part->config);
     nt_seal_request request = {
         .path = part->path,
+        .sidecars_of = part->sidecars_of,
         .closing_rundown = ending->closing_rundown,
         .reason = ending->reason,
         .command_line = part->identity->command,
@@ -129,8 +130,10 @@ static void finalise(uv_work_t *work)
     /* A rundown leaves out unloaded methods and precompiled stubs, in which threads often wait. */
     if (can_seal && (needs_sidecars || (part->names && part->tally.samples)))
         needs_sidecars = seal(part) != 0;
-    if (!needs_sidecars || !spool->opened)
+    if ((!needs_sidecars || !spool->opened) && !part->leaves_sidecars)
         nt_remove_sidecars(part->path);
+    if (part->sidecars_of)
+        nt_remove_sidecars(part->sidecars_of);
     if (part->config->convert && can_seal && part->status != NT_TRUNCATED)
         part->config->convert(part->path, part->config->format, &part->converted,
                               &part->conversion);
@@ -196,6 +199,7 @@ void nt_part_free(nt_part *part)
     nt_sidecar_free(part->names);
     nt_sidecar_free(part->checkpoint);
     free(part->converted);
+    free(part->sidecars_of);
     free(part->path);
     free(part);
 }

@@ -129,7 +129,7 @@ bool nt_capture_retire(nt_capture *capture, nt_part *part)
     NT_LIST_EACH (link, &recorder->captures)
         nt_capture_wake(NT_OWNER(link, nt_capture, link));
     if (part->status == NT_RECOVERED && capture->is_late && nt_part_recovers(part) &&
-        !nt_sidecar_has_rundown(part->checkpoint))
+        !part->sidecars_of && !nt_sidecar_has_rundown(part->checkpoint))
         nt_warning(recorder,
                    "%s may lack names: its process ended before it had listed the methods "
                    "that it already had",
@@ -151,7 +151,7 @@ bool nt_capture_retire(nt_capture *capture, nt_part *part)
 /* Whether the closing file's rundown has come, or never will. */
 static bool find_closing_rundown(nt_capture *capture)
 {
-    const nt_part *next = capture->part;
+    nt_part *next = capture->part;
 
     if (!next->checkpoint || !nt_sidecar_is_done(next->checkpoint))
         return !next->checkpoint;
@@ -159,9 +159,13 @@ static bool find_closing_rundown(nt_capture *capture)
         return true;
     if (next->state == NT_PART_OPEN)
         return !nt_timer_is_running(capture->exit_time);
-    /* The session ended first, so the last file's own rundown serves both. */
+    if (!nt_spool_is_idle(next->spool))
+        return false;
+    /* The session ended first. The last file's rundown serves both, or else the older names do. */
     capture->closing->ending.closing_rundown = next->path;
-    return nt_spool_is_idle(next->spool);
+    capture->closing->leaves_sidecars = true;
+    next->sidecars_of = nt_strdup(capture->closing->path);
+    return true;
 }
 
 void nt_capture_review_closing(nt_capture *capture)

@@ -6,12 +6,13 @@ import json
 import os
 import pty
 import re
+import signal
 import struct
 import termios
 import threading
 from pathlib import Path
 
-from harness import NTRACE, alive, target, until
+from harness import NTRACE, alive, stat_fields, target, until
 from oracle import assert_complete, judge
 
 MODES = ["attach", "launch", "port"]
@@ -32,11 +33,6 @@ def record_more(box, events=1500, name="s"):
     until(lambda: status(box, name)["events"] >= goal, "events")
 
 
-def outlast_startup(box):
-    """Before .NET 10, start-up runs stubs that no rundown names: up to 2% of its frames."""
-    record_more(box, max(1500, 4 * status(box)["events"]))
-
-
 def read_summary(box, name="summary.json"):
     until((box / name).exists, "the summary")
     return json.loads((box / name).read_text())
@@ -46,6 +42,12 @@ def descendants(pid):
     files = Path(f"/proc/{pid}/task").glob("*/children")
     children = [int(child) for file in files for child in file.read_text().split()]
     return children + [below for child in children for below in descendants(child)]
+
+
+def freeze(pid):
+    os.kill(pid, signal.SIGSTOP)
+    threads = Path(f"/proc/{pid}/task")
+    until(lambda: all(stat_fields(f"{pid}/task/{t.name}")[0] == "T" for t in threads.iterdir()))
 
 
 def resident_kb(pid, field="VmHWM"):
@@ -107,7 +109,6 @@ class Recording:
 
     def __init__(self, box, mode, *flags, scenario=("work", "end"), runtime="10", **options):
         self.box, self.mode, self.trace = box, mode, box / "t.nettrace"
-        self.has_stubs = runtime != "10" and mode != "attach"
         terminal, prefix = options.pop("terminal", None), options.pop("prefix", ())
         command, self.app = target(*scenario, runtime=runtime), None
         if mode == "attach":
@@ -126,7 +127,7 @@ class Recording:
         self.output.expect("tracing Target")
 
     def flowing(self):
-        (outlast_startup if self.has_stubs else record_more)(self.box)
+        record_more(self.box)
         return self
 
     def assert_stopped(self, reason, code=0, survives=None):

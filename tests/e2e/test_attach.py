@@ -8,7 +8,7 @@ import socket
 import pytest
 from harness import NTRACE, TARGET, target, until
 from oracle import assert_complete
-from recording import descendants, outlast_startup, record_more
+from recording import descendants, record_more
 
 CONTAINER = ["unshare", "-rpmf", "--mount-proc", "--kill-child"]
 
@@ -84,7 +84,7 @@ def test_a_sidecar_that_shares_only_a_socket(box, mode, runtime):
         sidecar.expect("is listening")
         app = box.start(*command, env={"DOTNET_DiagnosticPorts": str(address)})
     sidecar.expect(rf"tracing \w+ \(pid {app.ready()}\)")
-    outlast_startup(box)
+    record_more(box, 5000)
     (box / "end").touch()
     sidecar.finish()
     app.finish()

@@ -32,7 +32,8 @@ CODES = {"SIGKILL": 137, "SIGTERM": 143, "throw": 134, "failfast": 134, "overflo
 @both_runtimes
 @pytest.mark.parametrize("death", CODES)
 def test_the_target_dies(box, mode, runtime, death):
-    run = Recording(box, mode, scenario=("crash", death, "now"), runtime=runtime).flowing()
+    run = Recording(box, mode, scenario=("crash", death, "now"), runtime=runtime)
+    record_more(box, 5000)  # dying runs much new code
     if death.startswith("SIG"):
         os.kill(run.pid, signal.Signals[death])
     else:

@@ -12,6 +12,7 @@ from recording import (
     Recording,
     assert_nothing_left,
     assert_true_of_file,
+    freeze,
     read_summary,
     record_more,
     status,
@@ -236,7 +237,11 @@ def test_a_flight_recorder_keeps_the_newest_files_through_a_kill(box, killed):
     assert len(kept) == 2 if killed == "target" else len(kept) <= 4
     numbers = [number for path in kept for number in numbers_in(path)]
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
-    assert all(judge(path)["named_frames"] in (None, pytest.approx(1, abs=0.01)) for path in kept)
+    # Only the recorder knows that a file cut this early needs the names of the one before it.
+    for path in kept if killed == "target" else kept[:-1]:
+        verdict = judge(path)
+        assert not verdict["samples"] or any("Program.Count" in m for m in verdict["methods"])
+    assert (judge(kept[0])["named_frames"] or 1) >= 0.99
 
 
 def test_rotation_without_a_rundown(box):
@@ -280,7 +285,7 @@ def test_a_snapshot_while_recording_goes_on(box, flags):
 
 def test_a_snapshot_of_a_frozen_process(box):
     run = Recording(box, "attach").flowing()
-    run.app.send_signal(signal.SIGSTOP)
+    freeze(run.pid)
     box.ntrace("snapshot", "-o", "copy.nettrace")
     assert_recovered(box / "copy.nettrace")
     run.app.send_signal(signal.SIGCONT)
@@ -294,8 +299,8 @@ def test_a_snapshot_of_a_frozen_process(box):
         ([], ("family", 1), 0, 0),
         (["--format=folded", "--duration=1h"], ("spin", 100), 0, 0),
         ([], ("exit", 3), 3, 1),
-        (["--duration=1s"], ["work"], 124, 1),
-        (["--duration=1s", "--on-stop=terminate"], ["work"], 0, 1),
+        (["--duration=3s"], ["work"], 124, 1),
+        (["--duration=3s", "--on-stop=terminate"], ["work"], 0, 1),
         ([*WITH_NUMBERS, *stopping_event(NUMBERS), "--on-stop=keep"], ("flood", 1), 0, 1),
     ],
     ids=["passes", "converted", "fails", "hangs", "terminated", "triggered"],

@@ -12,7 +12,6 @@ from oracle import assert_complete
 from recording import (
     Recording,
     assert_nothing_left,
-    outlast_startup,
     read_summary,
     record_more,
     sessions,
@@ -190,7 +189,7 @@ def test_a_listening_port_serves_many_together_and_in_turn(box):
     first = box.run(*target("spin", 300), env=env).pid
     together = [box.start(*target("work", runtime=r), env=env) for r in ("10", "8", "6")]
     pids = [app.ready() for app in together]
-    outlast_startup(box)
+    record_more(box, 5000)
     front.communicate(b"\n")
     front.finish()
     names = {"t.nettrace": first, **{f"t.Target.{pid}.nettrace": pid for pid in pids}}

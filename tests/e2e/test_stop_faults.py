@@ -14,6 +14,7 @@ from recording import (
     NUMBERS,
     Recording,
     assert_nothing_left,
+    freeze,
     read_summary,
     record_more,
     resident_kb,
@@ -134,7 +135,7 @@ def test_a_silent_client_blocks_the_stop_while_samples_flow(box):
 @pytest.mark.parametrize("ending", ["deadline", "signal"])
 def test_a_target_that_is_frozen_before_the_attach(box, ending):
     app = box.start(*target("work", "end"))
-    os.kill(app.ready(), signal.SIGSTOP)
+    freeze(app.ready())
     patience = "300ms" if ending == "deadline" else "1h"
     front = box.start_ntrace("collect", "-p", app.pid, "--session=s", "--connect-timeout", patience)
     if ending == "signal":
@@ -150,7 +151,7 @@ def test_a_target_that_is_frozen_before_the_attach(box, ending):
 @pytest.mark.parametrize("ending", ["deadline", "second signal"])
 def test_a_target_that_is_frozen_during_the_stop(box, ending):
     run = Recording(box, "attach", "--stop-timeout", "500ms" if ending == "deadline" else "1h")
-    run.flowing().app.send_signal(signal.SIGSTOP)
+    freeze(run.flowing().pid)
     run.front.send_signal(signal.SIGINT)
     if ending != "deadline":
         run.front.expect("stopping")
@@ -223,3 +224,23 @@ def test_a_process_that_dies_before_its_checkpoint(box):
 
     assert "may lack names" in collect_from(box, Dying(box / "fake")).err
     assert only_trace(box)["status"] == "recovered"
+
+
+def test_a_file_that_is_cut_before_its_checkpoint_takes_the_last_files_names(box):
+    class DyingAtRotation(FakeRuntime):
+        checkpoints = 0
+
+        def stop(self, session, client):
+            self.checkpoints += 1
+            if self.checkpoints == 1:
+                return super().stop(session, client)
+            self.send(
+                self.users[0].stream, self.users[0].trace.sample(0x1010) and self.users[0].unsent()
+            )
+            for connection in self.held:
+                connection.close()
+
+    collect_from(box, DyingAtRotation(box / "fake"), "--duration=1m", "--rotate-time=500ms")
+    traces = read_summary(box)["traces"]
+    assert [assert_recovered(trace["path"])["samples"] for trace in traces] == [3, 1]
+    assert_nothing_left(box)

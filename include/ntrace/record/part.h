@@ -28,8 +28,10 @@ typedef struct {
     char *path;
     nt_spool *spool;
     nt_sidecar *names, *checkpoint;
-    bool is_placeholder; /* the empty file was made to reserve its name */
-    unsigned holds;      /* it is not sealed while anything reads it or its sidecars */
+    bool is_placeholder;  /* the empty file was made to reserve its name */
+    char *sidecars_of;    /* an earlier file, if its sidecars serve this one; owned */
+    bool leaves_sidecars; /* to a later file */
+    unsigned holds;       /* it is not sealed while anything reads it or its sidecars */
 
     /* Once final. */
     nt_status status;

@@ -54,6 +54,23 @@ public static partial class Program
         }
     }
 
+    /// <summary>
+    /// Works 80 calls down. Code that is new in a killed process's last 100 ms may get no name, and
+    /// this keeps that under 1% of a short trace, while each frame of the work is still above 1%.
+    /// </summary>
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
+    static void WorkDeep(string file, int depth = 80)
+    {
+        if (depth > 0)
+        {
+            WorkDeep(file, depth - 1);
+        }
+        else
+        {
+            WorkUntil(file);
+        }
+    }
+
     /// <summary>exit [CODE]: does nothing.</summary>
     public static int Exit(string[] args) => Number(args, 0, 0);
 
@@ -69,7 +86,7 @@ public static partial class Program
     public static int Work(string[] args)
     {
         Ready();
-        WorkUntil(args.FirstOrDefault());
+        WorkDeep(args.FirstOrDefault());
         Console.WriteLine("done");
         return Number(args, 1, 0);
     }

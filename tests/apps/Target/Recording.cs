@@ -27,13 +27,13 @@ public static partial class Program
         int count = Number(args, 0, 1000);
         Numbers.Log.IsEnabled();
         Ready();
-        args.Skip(1).Take(1).ToList().ForEach(WorkUntil);
+        args.Skip(1).Take(1).ToList().ForEach(file => WorkDeep(file));
         for (int i = 0; i < count; i++)
         {
             Numbers.Log.Number(i, "thirty characters of a payload");
         }
         Console.WriteLine("flooded");
-        args.Skip(2).ToList().ForEach(WorkUntil);
+        args.Skip(2).ToList().ForEach(file => WorkDeep(file));
         return 0;
     }
 
@@ -71,7 +71,7 @@ public static partial class Program
     public static int Crash(string[] args)
     {
         Ready();
-        WorkUntil(args[1]);
+        WorkDeep(args[1]);
         if (args[0] == "failfast")
         {
             Environment.FailFast("as the test asked");
