@@ -254,8 +254,8 @@ def test_show_child_io_gives_the_command_the_terminal(box):
 
 
 def test_ctrl_z_pauses_the_command_and_fg_resumes_it(box):
-    terminal = Terminal()
-    shell = box.start("bash", "--norc", "-i", env={"HISTFILE": ""}, **terminal.options)
+    terminal, env = Terminal(), {"HISTFILE": "", "PS1": "prompt>"}
+    shell = box.start("bash", "--norc", "-i", env=env, **terminal.options)
     terminal.type(f"{NTRACE} collect --session s -o t.nettrace -- {APP} work end\r")
     pid = int(terminal.expect(r"ready (\d+)\r")[1])
     terminal.type("\x1a")
@@ -265,7 +265,8 @@ def test_ctrl_z_pauses_the_command_and_fg_resumes_it(box):
     until(lambda: stat_fields(pid)[0] != "T", "the resumption")
     record_more(box)
     (box / "end").touch()
-    terminal.expect("t.nettrace: complete")
+    # Until the prompt is back, ntrace is the one that reads the terminal.
+    terminal.expect("(?s)t.nettrace: complete.*prompt>")
     terminal.type("exit\r")
     shell.finish()
     assert_complete(box / "t.nettrace")
