@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ntrace/base/text.h"
 #include "ntrace/nettrace/frame.h"
 #include "ntrace/nettrace/stacks.h"
 #include "ntrace/nettrace/threads.h"
@@ -477,6 +478,14 @@ void nt_decoder_skip(nt_decoder *decoder, size_t length)
 uint32_t nt_decoder_sequence(const nt_decoder *decoder, uint64_t capture_thread)
 {
     return (uint32_t)nt_map_get(&decoder->threads.sequences, capture_thread);
+}
+
+bool nt_decoder_has_met(const nt_decoder *decoder, const char *provider)
+{
+    for (size_t i = 0; i < decoder->types.definitions.count; i++)
+        if (nt_same_word(decoder->types.items[i]->provider, provider))
+            return true;
+    return false;
 }
 
 uint64_t nt_decoder_unused_id(const nt_decoder *decoder)

@@ -119,12 +119,22 @@ static void give_up_sidecars(nt_capture *capture)
         nt_part_give_up(capture->part);
 }
 
+static void note_heard_providers(const nt_capture *capture)
+{
+    nt_recorder *recorder = capture->recorder;
+    const nt_providers *providers = &recorder->config->providers;
+
+    for (size_t i = 0; i < providers->count; i++)
+        recorder->heard[i] |= nt_flow_has_heard(capture->flow, providers->items[i].name);
+}
+
 static void close_last_part(nt_capture *capture)
 {
     char *explanation;
     nt_error error;
 
     nt_flow_finish(capture->flow);
+    note_heard_providers(capture);
     explanation = nt_capture_explain_ending(capture);
     capture->reason = nt_format("the process %s", explanation);
     if (!nt_part_is_used(capture->part)) {

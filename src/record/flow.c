@@ -270,6 +270,11 @@ bool nt_flow_lags(const nt_flow *flow, uint64_t nanoseconds)
     return flow->tally->last_timestamp < to_ticks(flow, uv_hrtime() - nanoseconds);
 }
 
+bool nt_flow_has_heard(const nt_flow *flow, const char *provider)
+{
+    return nt_decoder_has_met(flow->decoder, provider);
+}
+
 const nt_tally *nt_flow_session_tally(const nt_flow *flow)
 {
     return flow->tally;

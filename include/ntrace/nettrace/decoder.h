@@ -90,6 +90,9 @@ void nt_decoder_skip(nt_decoder *decoder, size_t length);
 /* The sequence number of a capture thread's last event; 0 if it had none. */
 uint32_t nt_decoder_sequence(const nt_decoder *decoder, uint64_t capture_thread);
 
+/* Whether that provider has described an event, which a runtime does as it first sends one. */
+bool nt_decoder_has_met(const nt_decoder *decoder, const char *provider);
+
 /* The lowest id from which on none is in use, for events and for version 6's threads. */
 uint64_t nt_decoder_unused_id(const nt_decoder *decoder);
 

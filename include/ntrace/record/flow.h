@@ -38,6 +38,8 @@ bool nt_flow_holds_marks(const nt_flow *flow);
 /* Whether its newest event is older than that. */
 bool nt_flow_lags(const nt_flow *flow, uint64_t nanoseconds);
 
+bool nt_flow_has_heard(const nt_flow *flow, const char *provider);
+
 const nt_tally *nt_flow_session_tally(const nt_flow *flow);
 const nt_tally *nt_flow_file_tally(const nt_flow *flow);
 

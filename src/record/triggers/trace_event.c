@@ -57,32 +57,24 @@ void nt_event_triggers_prepare(const nt_event_triggers *triggers, nt_providers *
 
 bool nt_events_are_watched(const nt_record_config *config)
 {
-    bool watched = config->events.provider || config->events.exception || config->events.gc_pause;
-
-    for (size_t i = 0; i < config->providers.count; i++)
-        watched |= config->providers.items[i].by_name;
-    return watched;
+    return config->events.provider || config->events.exception || config->events.gc_pause;
 }
 
-static uint8_t meet_type(nt_recorder *recorder, const nt_event_type *type)
+static uint8_t meet_type(const nt_event_triggers *triggers, const nt_event_type *type)
 {
-    const nt_record_config *config = recorder->config;
-    const nt_event_triggers *triggers = &config->events;
-    const nt_provider *provider = nt_providers_find(&config->providers, type->provider);
     bool stops = triggers->provider && nt_same_word(type->provider, triggers->provider) &&
                  (!triggers->name || nt_event_is_named(type, triggers->name));
 
-    if (provider)
-        recorder->heard[provider - config->providers.items] = true;
     return stops ? TYPE_SEEN | TYPE_STOPS : TYPE_SEEN;
 }
 
-static uint8_t recall_type(nt_recorder *recorder, nt_event_state *state, const nt_event_type *type)
+static uint8_t recall_type(const nt_event_triggers *triggers, nt_event_state *state,
+                           const nt_event_type *type)
 {
     while (state->types.length <= type->index)
         nt_buf_u8(&state->types, 0);
     if (!state->types.data[type->index])
-        state->types.data[type->index] = (char)meet_type(recorder, type);
+        state->types.data[type->index] = (char)meet_type(triggers, type);
     return (uint8_t)state->types.data[type->index];
 }
 
@@ -156,7 +148,7 @@ void nt_event_triggers_see(nt_recorder *recorder, nt_event_state *state,
                            const nt_trace_header *header, const nt_event *event)
 {
     const nt_event_triggers *triggers = &recorder->config->events;
-    uint8_t type = recall_type(recorder, state, event->type);
+    uint8_t type = recall_type(triggers, state, event->type);
     uint64_t pause = triggers->gc_pause ? follow_pause(state, header, event) : 0;
 
     if (recorder->event_fired)
