@@ -2,14 +2,14 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import collecting, reading
+from . import collecting, reading, recovery
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "reading": reading.beside_peer,
     "scale": reading.at_scale,
     "collecting": collecting.beside_peer,
-    "recovery": collecting.recovery,
+    "recovery": recovery.added_time,
 }
 ONLY_WHEN_NAMED = {"scale"}
 

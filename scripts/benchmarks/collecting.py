@@ -1,9 +1,8 @@
-"""What collecting costs: the collector itself, and the names that survive a kill."""
+"""What the collector costs, beside dotnet-trace."""
 
 import ctypes
 import json
 import os
-import shutil
 import socket
 import statistics
 import struct
@@ -14,7 +13,6 @@ from pathlib import Path
 from .measure import (
     DOTNET_TRACE,
     NTRACE,
-    ROOT,
     TARGET,
     WORK,
     Command,
@@ -126,50 +124,3 @@ def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
         ours, theirs = median_walls([[NTRACE, "ps"], [DOTNET_TRACE, "ps"]], 4 * settings.runs)
         app.terminate()
     compare("`ps` wall time", 1000 * ours, 1000 * theirs, "ms", 1 / 20)
-
-
-def compiler(root: Path) -> Command:
-    """That SDK's C# compiler, on the sample app."""
-    [*_, csc] = sorted(root.glob("sdk/*/Roslyn/bincore/csc.dll"))
-    [*_, runtime] = sorted(root.glob("shared/Microsoft.NETCore.App/*"))
-    libraries = "Private.CoreLib", "Runtime", "Console", "Linq"
-    usings = WORK / "usings.cs"
-    usings.write_text("".join(f"global using System{n};" for n in ("", ".Linq", ".Threading")))
-    return [
-        *(root / "dotnet", csc, "-nostdlib", "-optimize", f"-out:{WORK}/compiled.dll"),
-        *(f"-r:{runtime}/System.{name}.dll" for name in libraries),
-        *(ROOT / "samples/Sample/Program.cs", usings),
-    ]
-
-
-def warm_work_ms(command: Command) -> float:
-    return float(subprocess.check_output(command, env=environment(), stdin=subprocess.DEVNULL))
-
-
-def recovery(settings: Settings, verdicts: Verdicts) -> None:
-    """what the names session adds to a job, over --no-recovery"""
-    roots = {
-        "10": Path(shutil.which("dotnet") or "").resolve().parent,
-        "8": Path(os.environ["NTRACE_TOOLS"]) / "dotnet-sdk-8/lib/dotnet",
-    }
-
-    def variants(job: Command) -> list[Command]:
-        return [
-            job,
-            *(collect(NTRACE, *flags, "--", *job) for flags in (["-q", "--no-recovery"], ["-q"])),
-        ]
-
-    def compare(work: str, version: str, times_ms: Sequence[float], most: float) -> None:
-        added = times_ms[2] / times_ms[1] - 1
-        print_row(work, version, *(f"{ms:.0f} ms" for ms in times_ms), f"{added:+.1%}")
-        verdicts.expect(
-            version != "10" or added <= most, f"{work}: recovery adds at most {most:.0%}"
-        )
-
-    start_table("Job", ".NET", "untraced", "`--no-recovery`", "with recovery", "Recovery adds")
-    for version, root in roots.items():
-        walls = median_walls(variants(compiler(root)), 3 * settings.runs)
-        compare("the C# compiler, one file", version, [1000 * wall for wall in walls], 0.10)
-        jobs = variants([root / "dotnet", TARGET, "toil"])
-        rounds = [[warm_work_ms(job) for job in jobs] for _ in range(settings.runs)]
-        compare("steady state", version, [min(ms) for ms in zip(*rounds, strict=True)], 0.02)

@@ -134,16 +134,15 @@ public static partial class Program
         return Flood(args);
     }
 
-    /// <summary>toil: prints the least milliseconds that a fixed piece of warm work takes.</summary>
+    /// <summary>toil: for each line of input, does a fixed piece of work and prints its milliseconds.</summary>
     public static int Toil(string[] args)
     {
-        var times = Enumerable.Range(0, 12).Select(_ =>
+        while (Console.ReadLine() != null)
         {
             var clock = Stopwatch.StartNew();
-            Enumerable.Range(0, 400000).Select(i => (i * 7919 % 100003).ToString()).OrderBy(text => text, StringComparer.Ordinal).ToList();
-            return clock.Elapsed.TotalMilliseconds;
-        });
-        Console.WriteLine(times.Min());
+            Enumerable.Range(0, 40000).Select(i => (i * 7919 % 100003).ToString()).OrderBy(text => text, StringComparer.Ordinal).ToList();
+            Console.WriteLine(clock.Elapsed.TotalMilliseconds);
+        }
         return 0;
     }
 
