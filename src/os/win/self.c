@@ -17,6 +17,7 @@ void nt_self_init(int argc, char **argv, nt_strings *arguments)
 {
     nt_strings words = {0};
 
+    nt_remember_error_mode();
     /* argv has been through the ANSI code page, which loses most of Unicode. */
     (void)argc;
     (void)argv;

@@ -5,6 +5,13 @@
 
 #define LONGEST_LINE 32766
 
+static UINT inherited_error_mode;
+
+void nt_remember_error_mode(void)
+{
+    inherited_error_mode = GetErrorMode();
+}
+
 HANDLE nt_standard_handle(uv_file descriptor)
 {
     static const DWORD names[] = {STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE};
@@ -34,6 +41,8 @@ static int create(const nt_spawn_options *options, STARTUPINFOEXW *start,
                   PROCESS_INFORMATION *child)
 {
     wchar_t *program = nt_widen_path(options->program), *line = nt_widen(options->line);
+    /* The child inherits the mode, and libuv's would cost it its crash dumps. */
+    UINT our_error_mode = SetErrorMode(inherited_error_mode);
     int result = 0;
 
     if (wcslen(line) > LONGEST_LINE)
@@ -42,6 +51,7 @@ static int create(const nt_spawn_options *options, STARTUPINFOEXW *start,
                              options->flags | EXTENDED_STARTUPINFO_PRESENT, NULL, NULL,
                              &start->StartupInfo, child))
         result = GetLastError() == ERROR_BAD_EXE_FORMAT ? UV_EFTYPE : nt_last_error();
+    SetErrorMode(our_error_mode);
     free(line);
     free(program);
     return result;

@@ -49,6 +49,7 @@ typedef struct {
 
 /* The child inherits those handles and no others. The caller closes the two in `child`. */
 int nt_spawn(const nt_spawn_options *options, PROCESS_INFORMATION *child);
+void nt_remember_error_mode(void); /* for children to inherit; call it before any of libuv */
 HANDLE nt_standard_handle(uv_file descriptor);
 bool nt_has_console(void);
 
