@@ -4,8 +4,6 @@
 
 #include "win.h"
 
-#define SHARE_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
-
 /* This also settles `\name` and `C:name`, which depend on the current drive and folder. */
 char *nt_path_absolute(const char *path)
 {
@@ -139,7 +137,7 @@ int nt_file_lock(uv_file file, bool wait)
 bool nt_file_has_writer(const char *path)
 {
     wchar_t *wide = nt_widen_path(path);
-    HANDLE file = CreateFileW(wide, GENERIC_READ, SHARE_ALL & ~FILE_SHARE_WRITE, NULL,
+    HANDLE file = CreateFileW(wide, GENERIC_READ, NT_SHARE_ALL & ~FILE_SHARE_WRITE, NULL,
                               OPEN_EXISTING, 0, NULL);
     bool written = file == INVALID_HANDLE_VALUE && GetLastError() == ERROR_SHARING_VIOLATION;
 
@@ -151,7 +149,7 @@ bool nt_file_has_writer(const char *path)
 
 static int claim_folder(const wchar_t *path, PSECURITY_DESCRIPTOR security)
 {
-    HANDLE folder = CreateFileW(path, READ_CONTROL | WRITE_DAC, SHARE_ALL, NULL, OPEN_EXISTING,
+    HANDLE folder = CreateFileW(path, READ_CONTROL | WRITE_DAC, NT_SHARE_ALL, NULL, OPEN_EXISTING,
                                 FILE_FLAG_BACKUP_SEMANTICS, NULL);
     int result = 0;
 

@@ -68,9 +68,27 @@ static void on_exit_of_command(void *owner)
     job->options.exited(job->options.owner, code);
 }
 
+/*
+ * Git Bash and other Cygwin programs cannot write to a handle that may only append, as libuv's is.
+ * This gives an ordinary one at the file's end, for the caller to close, or else NULL.
+ */
+static HANDLE reopen_at_end(HANDLE file)
+{
+    HANDLE plain = GetFileType(file) == FILE_TYPE_DISK
+                       ? ReOpenFile(file, GENERIC_WRITE, NT_SHARE_ALL, 0)
+                       : INVALID_HANDLE_VALUE;
+
+    if (plain == INVALID_HANDLE_VALUE)
+        return NULL;
+    SetFilePointerEx(plain, (LARGE_INTEGER){.QuadPart = 0}, NULL, FILE_END);
+    return plain;
+}
+
 static int spawn_suspended(const nt_job_options *options, PROCESS_INFORMATION *child)
 {
     nt_spawn_options spawn = {.flags = CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP};
+    HANDLE output = options->output >= 0 ? uv_get_osfhandle(options->output) : NULL;
+    HANDLE reopened = output ? reopen_at_end(output) : NULL;
     nt_buf line = {0};
     char *program;
     int result = nt_make_command(options->command, &program, &line);
@@ -82,10 +100,11 @@ static int spawn_suspended(const nt_job_options *options, PROCESS_INFORMATION *c
     spawn.line = line.data;
     spawn.standard[0] = options->gets_stdin ? nt_standard_handle(0) : NULL;
     for (uv_file i = 1; i <= 2; i++)
-        spawn.standard[i] =
-            options->output >= 0 ? uv_get_osfhandle(options->output) : nt_standard_handle(i);
+        spawn.standard[i] = reopened ? reopened : output ? output : nt_standard_handle(i);
     if (!result)
         result = nt_spawn(&spawn, child);
+    if (reopened)
+        CloseHandle(reopened);
     nt_buf_free(&line);
     free(program);
     return result;

@@ -6,6 +6,8 @@
 #include "ntrace/base/text.h"
 #include "ntrace/os/timer.h"
 
+#define NT_SHARE_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
+
 /* wide.c. The caller frees the strings. */
 wchar_t *nt_widen(const char *text);
 wchar_t *nt_widen_path(const char *path); /* through nt_native_path() */
