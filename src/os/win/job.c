@@ -34,13 +34,14 @@ static size_t list_members(const nt_job *job, member_list *list, const ULONG_PTR
     return list->head.NumberOfProcessIdsInList;
 }
 
+/* Windows may count a process that has exited for as long as it is open, as the command is. */
 bool nt_job_group_lives(const nt_job *job)
 {
-    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION counts;
+    member_list list;
+    const ULONG_PTR *pids;
+    size_t count = list_members(job, &list, &pids);
 
-    return job->exit || (QueryInformationJobObject(job->object, JobObjectBasicAccountingInformation,
-                                                   &counts, sizeof(counts), NULL) &&
-                         counts.ActiveProcesses);
+    return job->exit || count > 1 || (count == 1 && pids[0] != job->pid);
 }
 
 /* Polled, because Windows does not promise to deliver a job's notifications. */
