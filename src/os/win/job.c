@@ -158,12 +158,12 @@ static bool send_break_through(const nt_job *job, DWORD member)
     return sent;
 }
 
-static bool send_break(const nt_job *job)
+static bool send_break_to_members(const nt_job *job)
 {
     member_list list;
     const ULONG_PTR *pids;
     size_t count = list_members(job, &list, &pids);
-    bool sent = job->exit && send_break_through(job, job->pid);
+    bool sent = false;
 
     for (size_t i = 0; i < count && !sent; i++)
         sent = send_break_through(job, (DWORD)pids[i]);
@@ -194,7 +194,13 @@ static void terminate(const nt_job *job, UINT code)
 /* What cannot be asked ends as it would after a Ctrl-C that it did not handle. */
 void nt_job_ask_to_end(nt_job *job)
 {
-    if (!send_break(job) && !close_windows(job))
+    bool closed;
+
+    if (job->exit && send_break_through(job, job->pid))
+        return;
+    /* An event on a descendant's console succeeds, though it misses the command. */
+    closed = close_windows(job);
+    if (!send_break_to_members(job) && !closed)
         terminate(job, STATUS_CONTROL_C_EXIT);
 }
 
