@@ -207,9 +207,21 @@ uv_pid_t nt_process_parent(uv_pid_t pid)
     return start_time(parent) <= start_time(pid) ? parent : 0;
 }
 
+/* The call asks to be repeated if a library is loaded or unloaded meanwhile. */
+static HANDLE snapshot_modules(uv_pid_t pid)
+{
+    HANDLE snapshot;
+    int tries = 0;
+
+    do
+        snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPMODULE | TH32CS_SNAPMODULE32, (DWORD)pid);
+    while (snapshot == INVALID_HANDLE_VALUE && GetLastError() == ERROR_BAD_LENGTH && ++tries < 10);
+    return snapshot;
+}
+
 bool nt_process_has_dotnet(uv_pid_t pid)
 {
-    HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPMODULE | TH32CS_SNAPMODULE32, (DWORD)pid);
+    HANDLE snapshot = snapshot_modules(pid);
     MODULEENTRY32W module = {.dwSize = sizeof(module)};
     BOOL more;
 
