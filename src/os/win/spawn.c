@@ -37,20 +37,29 @@ static HANDLE inheritable(HANDLE handle)
                        &inherited, OPEN_EXISTING, 0, NULL);
 }
 
+static int creation_error(void)
+{
+    DWORD error = GetLastError();
+
+    return error == ERROR_BAD_EXE_FORMAT || error == ERROR_EXE_MACHINE_TYPE_MISMATCH
+               ? UV_EFTYPE
+               : nt_last_error();
+}
+
 static int create(const nt_spawn_options *options, STARTUPINFOEXW *start,
                   PROCESS_INFORMATION *child)
 {
     wchar_t *program = nt_widen_path(options->program), *line = nt_widen(options->line);
     /* The child inherits the mode, and libuv's would cost it its crash dumps. */
     UINT our_error_mode = SetErrorMode(inherited_error_mode);
+    DWORD flags = options->flags | EXTENDED_STARTUPINFO_PRESENT | CREATE_UNICODE_ENVIRONMENT;
     int result = 0;
 
     if (wcslen(line) > LONGEST_LINE)
         result = UV_E2BIG;
-    else if (!CreateProcessW(program, line, NULL, NULL, TRUE,
-                             options->flags | EXTENDED_STARTUPINFO_PRESENT, NULL, NULL,
+    else if (!CreateProcessW(program, line, NULL, NULL, TRUE, flags, NULL, NULL,
                              &start->StartupInfo, child))
-        result = GetLastError() == ERROR_BAD_EXE_FORMAT ? UV_EFTYPE : nt_last_error();
+        result = creation_error();
     SetErrorMode(our_error_mode);
     free(line);
     free(program);
