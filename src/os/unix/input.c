@@ -30,8 +30,11 @@ int nt_input_read_byte(void)
 
         if (count == 1)
             return byte;
-        /* The foreground may come back, and Enter may still follow Ctrl-D. */
-        if ((error == EIO && nt_in_background(0)) || (count == 0 && isatty(0)))
+        /*
+         * The foreground may come back, and Enter may still follow Ctrl-D. On macOS, poll() does
+         * not wait for /dev/tty.
+         */
+        if ((error == EIO && nt_in_background(0)) || ((count == 0 || error == EAGAIN) && isatty(0)))
             uv_sleep(200);
         else if (error == EAGAIN)
             poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, -1);
