@@ -200,6 +200,15 @@ nt_peer nt_conn_peer(const nt_conn *conn)
     return conn->io.handle.type == UV_TCP ? (nt_peer){0} : nt_pipe_peer(&conn->io.pipe);
 }
 
+size_t nt_conn_capacity(nt_conn *conn)
+{
+    int size = 0; /* which asks, where another value would set */
+
+    if (conn->io.handle.type == UV_TCP || uv_recv_buffer_size(&conn->io.handle, &size))
+        return 0;
+    return (size_t)size;
+}
+
 void nt_conn_close(nt_conn *conn)
 {
     if (!conn)

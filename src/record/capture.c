@@ -58,13 +58,14 @@ static void on_event(void *owner, const nt_event *event)
 /*
  * A runtime writes each block in several pieces, and waking for every one costs more than copying
  * them. So the socket is left to fill, for as long as that keeps up and nobody waits for the end.
+ * One that fills at once, as on macOS and Windows, would only hold the runtime up.
  */
 static bool may_rest(const nt_capture *capture)
 {
     const nt_tap *tap = capture->tap;
 
-    return capture->announced && tap->state == NT_STATE_STREAMING && tap->drained &&
-           tap->options.spec.buffer_mb >= AMPLE_BUFFER_MB &&
+    return capture->announced && tap->state == NT_STATE_STREAMING && tap->is_roomy &&
+           tap->drained && tap->options.spec.buffer_mb >= AMPLE_BUFFER_MB &&
            !nt_flow_session_tally(capture->flow)->rundown_begun &&
            !nt_flow_lags(capture->flow, MOST_LAG);
 }

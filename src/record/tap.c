@@ -31,6 +31,7 @@ static void on_collect_reply(void *owner, const nt_reply *reply)
     tap->request = NULL;
     if (reply->ok) {
         tap->stream = reply->stream;
+        tap->is_roomy = nt_conn_capacity(tap->stream) >= READ_STEP;
         tap->session = nt_take_u64(&payload);
         tap->asked_at = reply->sent_at;
         tap->accepted_at = uv_hrtime();

@@ -32,6 +32,9 @@ void nt_conn_write(nt_conn *conn, const void *bytes, size_t length);
 
 nt_peer nt_conn_peer(const nt_conn *conn);
 
+/* About how many bytes a local socket holds unread. 0 for TCP and for a Windows pipe. */
+size_t nt_conn_capacity(nt_conn *conn);
+
 /* What was written and not yet sent gets a few seconds to leave. Takes NULL. */
 void nt_conn_close(nt_conn *conn);
 

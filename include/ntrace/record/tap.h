@@ -20,6 +20,7 @@ typedef struct {
     nt_cue closed_by;
     char *refusal; /* after NT_ON_REFUSED: why, to follow "process 12 " */
     nt_buf input;
+    bool is_roomy;                              /* the stream can hold a whole block unread */
     bool drained;                               /* the last read took all that there was */
     uint64_t asked_at, accepted_at, stopped_at; /* uv_hrtime(); 0 until then */
 
