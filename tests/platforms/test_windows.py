@@ -7,7 +7,7 @@ import pytest
 from harness import until
 from oracle import assert_complete, assert_recovered, judge
 from scenes import assert_shows_work, await_samples
-from windows import CLOSE, CTRL_BREAK, CTRL_C, RUNTIMES, dos, target
+from windows import CLOSE, CTRL_BREAK, CTRL_C, RUNTIMES, WINCTL, dos, target
 
 every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 
@@ -201,6 +201,15 @@ def test_detached_command_writes_to_its_log(win):
     (win / "end").touch()
     win.ntrace("wait", "s", code=5)
     check(win, "exit")
+
+
+def test_a_command_can_leave_crash_dumps_and_write_its_log_as_git_bash_does(win):
+    (win / "log").write_bytes(b"earlier\r\n")
+    win.ntrace("collect", "--log", "log", "--", dos(WINCTL), "inherited")
+    earlier, mode, access = (win / "log").read_text().splitlines()
+    assert (earlier, access) == ("earlier", "may write")
+    # Wine passes no error mode on, so only Windows itself can fail this.
+    assert mode == win.winctl("inherited").out.splitlines()[0]
 
 
 def test_marks_snapshot_and_conversion(win):

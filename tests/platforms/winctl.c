@@ -6,6 +6,7 @@
  *   winctl kill PID            as `taskkill /F /T`, which Wine lacks
  *   winctl kill-one PID        as `taskkill /F`
  *   winctl console COMMAND...  runs it, and says whether that changed the console's settings
+ *   winctl inherited           prints its error mode, and whether it may write its output at will
  */
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,8 @@
 #include "../../src/os/win/win.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/self.h"
+
+#include <winternl.h>
 
 static int run(const nt_strings *command, DWORD flags)
 {
@@ -89,10 +92,23 @@ static int kill_tree(uv_pid_t root)
     return kill_one(root);
 }
 
+static int show_inherited(void)
+{
+    PUBLIC_OBJECT_BASIC_INFORMATION output = {0};
+
+    NtQueryObject(nt_standard_handle(1), ObjectBasicInformation, &output, sizeof(output), NULL);
+    printf("error mode %u\n%s\n", GetErrorMode(),
+           output.GrantedAccess & FILE_WRITE_DATA ? "may write" : "may only append");
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     nt_strings words = {0}, rest;
 
+    /* libuv changes the error mode as it starts. */
+    if (argc == 2 && strcmp(argv[1], "inherited") == 0)
+        return show_inherited();
     nt_self_init(argc, argv, &words);
     if (words.count < 2)
         return 2;

@@ -54,7 +54,7 @@ class WindowsSandbox(Sandbox):
         return front
 
     def winctl(self, *args):
-        self.run(WINCTL, *args)
+        return self.run(WINCTL, *args)
 
     def summary(self):
         return json.loads((self / "summary.json").read_bytes())
