@@ -46,28 +46,34 @@ static int run_intermediate(char **argv, int connection)
 }
 
 /* Without /proc, as in an empty container, libuv has no answer; argv[0] usually does. */
-static char *own_executable(void)
+static int add_own_executable(nt_strings *argv)
 {
     char path[PATH_MAX];
     size_t size = sizeof(path);
+    int result = uv_exepath(path, &size);
 
-    if (uv_exepath(path, &size) == 0)
-        return nt_strdup(path);
 #ifdef __linux__
-    return nt_strdup(program_invocation_name);
-#else
-    return nt_strdup(getprogname());
+    if (result) {
+        nt_strings_add(argv, program_invocation_name);
+        return 0;
+    }
 #endif
+    if (!result)
+        nt_strings_add(argv, path);
+    return result;
 }
 
 uv_file nt_helper_start(const char *command, const nt_strings *arguments)
 {
     nt_strings argv = {0};
-    int ends[2], result;
+    int ends[2], result = add_own_executable(&argv);
 
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
-        return -errno;
-    nt_strings_adopt(&argv, own_executable());
+    if (!result && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        result = -errno;
+    if (result) {
+        nt_strings_free(&argv);
+        return result;
+    }
     nt_strings_add(&argv, command);
     nt_strings_adopt(&argv, nt_format("%d", nt_own_descriptor(ends[1])));
     for (size_t i = 0; i < arguments->count; i++)
@@ -119,7 +125,7 @@ void nt_helper_leave_folder(void)
 size_t nt_raise_descriptor_limit(void)
 {
     struct rlimit limit = {256, 256};
-    /* macOS reports no hard limit, yet refuses a soft one above 10240. */
+    /* macOS reports no hard limit, yet refuses more than 10240, or silently grants less. */
     const rlim_t tries[] = {1 << 16, 10240};
 
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -129,7 +135,7 @@ size_t nt_raise_descriptor_limit(void)
         if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
             limit = raised;
     }
-    return (size_t)NT_MIN(limit.rlim_cur, tries[0]);
+    return (size_t)NT_MIN((rlim_t)getdtablesize(), tries[0]);
 }
 
 bool nt_is_init(void)

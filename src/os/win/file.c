@@ -49,10 +49,11 @@ void nt_path_expand(const char *word, nt_strings *paths)
             nt_strings_adopt(paths, nt_format("%.*s%s", (int)(name - word), word, match));
         free(match);
     }
+    /* The word itself names no file, so a list that is empty or was cut short is an error. */
+    if (paths->count == before || GetLastError() != ERROR_NO_MORE_FILES)
+        nt_strings_add(paths, word);
     if (search != INVALID_HANDLE_VALUE)
         FindClose(search);
-    if (paths->count == before)
-        nt_strings_add(paths, word);
     free(wide);
 }
 
@@ -151,11 +152,13 @@ static int claim_folder(const wchar_t *path, PSECURITY_DESCRIPTOR security)
 {
     HANDLE folder = CreateFileW(path, READ_CONTROL | WRITE_DAC, NT_SHARE_ALL, NULL, OPEN_EXISTING,
                                 FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    DWORD attributes;
     int result = 0;
 
     if (folder == INVALID_HANDLE_VALUE)
         return GetLastError() == ERROR_ACCESS_DENIED ? UV_EPERM : nt_last_error();
-    if (!(GetFileAttributesW(path) & FILE_ATTRIBUTE_DIRECTORY))
+    attributes = GetFileAttributesW(path);
+    if (attributes == INVALID_FILE_ATTRIBUTES || !(attributes & FILE_ATTRIBUTE_DIRECTORY))
         result = UV_ENOTDIR;
     else if (!nt_is_own_object(folder))
         result = UV_EPERM;

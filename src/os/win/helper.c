@@ -115,9 +115,11 @@ void nt_helper_release(nt_helper *helper)
 {
     int nothing = _open("NUL", _O_RDWR | _O_BINARY | _O_NOINHERIT);
 
-    for (int standard = 0; standard <= 2; standard++)
-        _dup2(nothing, standard);
-    _close(nothing);
+    if (nothing >= 0) {
+        for (int standard = 0; standard <= 2; standard++)
+            _dup2(nothing, standard);
+        _close(nothing);
+    }
     /* On the console it would keep the window open, and be killed when that is closed. */
     if (helper->had_console)
         FreeConsole();

@@ -44,5 +44,7 @@ int nt_input_read_byte(void)
     /* A blocked read would hold up every process that so much as asks what this pipe is. */
     while (PeekNamedPipe(input, NULL, 0, NULL, &count, NULL) && !count)
         Sleep(PIPE_PERIOD_MS);
-    return ReadFile(input, &byte, 1, &count, NULL) && count ? byte : -1;
+    if (!ReadFile(input, &byte, 1, &count, NULL) && GetLastError() != ERROR_MORE_DATA)
+        return -1;
+    return count ? byte : -1;
 }

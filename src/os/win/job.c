@@ -114,22 +114,28 @@ static int spawn_suspended(const nt_job_options *options, PROCESS_INFORMATION *c
 int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
 {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {0};
+    HANDLE object = CreateJobObjectW(NULL, NULL);
     PROCESS_INFORMATION child;
-    int result = spawn_suspended(options, &child);
     nt_job *fresh;
+    int result;
 
     *job = NULL;
-    if (result)
+    if (!object)
+        return nt_last_error();
+    result = spawn_suspended(options, &child);
+    if (result) {
+        CloseHandle(object);
         return result;
+    }
     fresh = nt_alloc(1, sizeof(*fresh));
     fresh->options = *options;
     fresh->process = child.hProcess;
     fresh->pid = child.dwProcessId;
-    /* If an outer job forbids this one, the command runs anyway and is followed by its port. */
-    fresh->object = CreateJobObjectW(NULL, NULL);
+    fresh->object = object;
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
     SetInformationJobObject(fresh->object, JobObjectExtendedLimitInformation, &limits,
                             sizeof(limits));
+    /* If an outer job forbids this one, the command runs anyway and is followed by its port. */
     AssignProcessToJobObject(fresh->object, child.hProcess);
     ResumeThread(child.hThread);
     CloseHandle(child.hThread);
