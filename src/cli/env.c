@@ -1,6 +1,17 @@
+#include <string.h>
+
 #include "ntrace/cli/session.h"
 #include "ntrace/cli/term.h"
 #include "ntrace/ipc/port.h"
+
+static void print_variable(const char *line)
+{
+    if (strpbrk(line, NT_WORD_BREAKS))
+        nt_warn("%.*s holds a space, at which `export $(ntrace env)` cuts it; export each line "
+                "in quotes",
+                (int)strcspn(line, "="), line);
+    nt_print("%s\n", line);
+}
 
 static int run(void *settings, const nt_words *words)
 {
@@ -15,9 +26,9 @@ static int run(void *settings, const nt_words *words)
 
         /* A suspending port that is still exported after the stop would hang every process. */
         nt_port_environment(port, false, &lines);
+        nt_strings_adopt(&lines, nt_format(NT_SESSION_VARIABLE "=%s", session));
         for (size_t i = 0; i < lines.count; i++)
-            nt_print("%s\n", lines.items[i]);
-        nt_print(NT_SESSION_VARIABLE "=%s\n", session);
+            print_variable(lines.items[i]);
         nt_strings_free(&lines);
     } else if (entry) {
         nt_fail(

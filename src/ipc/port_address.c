@@ -36,18 +36,18 @@ static bool can_listen_at(const char *address)
            (!nt_path_is_absolute(address) || !nt_file_check_writable(address));
 }
 
+/* `export $(ntrace env)` would cut the address at a space, and a runtime then waits for ever. */
 char *nt_port_private_address(void)
 {
     char *chosen = nt_temporary_folder(), *folder = nt_path_absolute(chosen);
-    char *address = nt_pipe_make_address(folder);
+    char *address = nt_pipe_make_address(folder), *spare = nt_pipe_make_address("/tmp");
+    bool needs_spare = !nt_file_exists(folder) || !can_listen_at(address) ||
+                       (strpbrk(address, NT_WORD_BREAKS) && can_listen_at(spare));
 
-    if (!nt_file_exists(folder) || !can_listen_at(address)) {
-        free(address);
-        address = nt_pipe_make_address("/tmp");
-    }
     free(chosen);
     free(folder);
-    return address;
+    free(needs_spare ? address : spare);
+    return needs_spare ? spare : address;
 }
 
 char *nt_port_variable(const char *address, bool suspends)

@@ -34,6 +34,8 @@ int nt_port_check_address(const char *address, nt_error *error);
 /* A new address that a runtime can use. The caller frees it. */
 char *nt_port_private_address(void);
 
+#define NT_WORD_BREAKS " \t\n" /* where a shell splits what a command prints */
+
 /* The KEY=VALUE lines that make a process and its descendants join this port. */
 void nt_port_environment(const char *address, bool suspends, nt_strings *lines);
 
