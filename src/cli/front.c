@@ -12,6 +12,7 @@
 #include "ntrace/cli/term.h"
 #include "ntrace/ipc/port.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/input.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/signals.h"
 #include "ntrace/os/timer.h"
@@ -29,6 +30,7 @@ typedef struct {
     nt_channel *recorder; /* NULL once it has died */
     nt_signals *signals;
     nt_newline *newline;
+    nt_input_mode *terminal; /* as it was before a command got it */
     nt_timer *tick;
     char *suspending_port;
     uv_pid_t command;
@@ -147,12 +149,22 @@ static void on_stopping(front *f, const cJSON *message)
     schedule_status(f);
 }
 
+/* A shell mends its terminal after a job that a signal ended, but sees only our own exit. */
+static void mend_terminal(const front *f, const cJSON *summary)
+{
+    if (strcmp(nt_json_text(summary, "stop_reason"), "exit") != 0 ||
+        nt_json_count(summary, "command_exit_code") > 128)
+        nt_input_mode_restore(f->terminal);
+}
+
 static void on_outcome(front *f, const cJSON *message)
 {
     const cJSON *entry = nt_json_member(message, "entry"),
                 *summary = nt_json_member(entry, "summary");
 
     nt_live_clear();
+    if (nt_entry_has_ended(entry))
+        mend_terminal(f, summary);
     if (!f->final || nt_json_count(summary, "traces_deleted"))
         nt_say_summary(summary);
     f->final = true;
@@ -252,6 +264,8 @@ int nt_front(const nt_collect_settings *settings, const nt_strings *arguments)
     uv_loop_init(&f.loop);
     f.signals = nt_signals_watch(&f.loop, f.config->mark_signal, on_signal, &f);
     f.tick = nt_timer_new(&f.loop, on_tick, &f);
+    if (f.config->command && f.config->command_gets_stdin)
+        f.terminal = nt_input_mode_save();
     recorder = nt_helper_start("recorder", arguments);
     if (recorder < 0) {
         nt_error error;
@@ -266,5 +280,6 @@ int nt_front(const nt_collect_settings *settings, const nt_strings *arguments)
     }
     nt_loop_finish(&f.loop);
     free(f.suspending_port);
+    free(f.terminal);
     return f.exit_code;
 }

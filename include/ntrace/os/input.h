@@ -16,4 +16,10 @@ nt_input_kind nt_input_kind_of_stdin(void);
  */
 int nt_input_read_byte(void);
 
+/* A terminal's settings, such as echo, for when a program that changed them is killed. */
+typedef struct nt_input_mode nt_input_mode;
+
+nt_input_mode *nt_input_mode_save(void); /* NULL if stdin is no terminal; the caller frees it */
+void nt_input_mode_restore(const nt_input_mode *mode); /* takes NULL */
+
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "ntrace/os/self.h"
@@ -41,4 +42,25 @@ int nt_input_read_byte(void)
         else if (error != EINTR)
             return -1;
     }
+}
+
+struct nt_input_mode {
+    struct termios settings;
+};
+
+nt_input_mode *nt_input_mode_save(void)
+{
+    nt_input_mode *mode = nt_alloc(1, sizeof(*mode));
+
+    /* In the background, they are the settings of the shell's line editor. */
+    if (!nt_in_background(0) && tcgetattr(0, &mode->settings) == 0)
+        return mode;
+    free(mode);
+    return NULL;
+}
+
+void nt_input_mode_restore(const nt_input_mode *mode)
+{
+    if (mode && !nt_in_background(0))
+        tcsetattr(0, TCSANOW, &mode->settings);
 }

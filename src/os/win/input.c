@@ -48,3 +48,23 @@ int nt_input_read_byte(void)
         return -1;
     return count ? byte : -1;
 }
+
+struct nt_input_mode {
+    DWORD flags;
+};
+
+nt_input_mode *nt_input_mode_save(void)
+{
+    nt_input_mode *mode = nt_alloc(1, sizeof(*mode));
+
+    if (GetConsoleMode(nt_standard_handle(0), &mode->flags))
+        return mode;
+    free(mode);
+    return NULL;
+}
+
+void nt_input_mode_restore(const nt_input_mode *mode)
+{
+    if (mode)
+        SetConsoleMode(nt_standard_handle(0), mode->flags);
+}
