@@ -63,9 +63,33 @@ static void say_trace(const cJSON *trace, bool is_listed)
                 nt_show_count(lost).text);
 }
 
+/* One whose process ended badly comes first, then a process's newest file, then the largest. */
+static bool is_more_telling(const cJSON *later, const cJSON *earlier)
+{
+    if (has_status(later, "complete") != has_status(earlier, "complete"))
+        return has_status(earlier, "complete");
+    return nt_json_count(later, "pid") == nt_json_count(earlier, "pid") ||
+           nt_json_count(later, "bytes") > nt_json_count(earlier, "bytes");
+}
+
+/* Double quotes suit every shell, but leave some characters their meaning. */
+static void suggest_report(const char *path)
+{
+    const char *quote = strpbrk(path, "$`\"!") ? "'" : strpbrk(path, " '&;|<>()*?") ? "\"" : "";
+    nt_buf word = {0};
+
+    for (const char *at = path; *at; at++)
+        if (*at == '\'' && *quote == '\'')
+            nt_buf_puts(&word, "'\\''");
+        else
+            nt_buf_putc(&word, *at);
+    nt_say("next: ntrace report %s%s%s", quote, nt_buf_text(&word), quote);
+    nt_buf_free(&word);
+}
+
 void nt_say_summary(const cJSON *summary)
 {
-    const cJSON *traces = nt_json_member(summary, "traces"), *trace, *largest = NULL;
+    const cJSON *traces = nt_json_member(summary, "traces"), *trace, *next = NULL;
     uint64_t deleted = nt_json_count(summary, "traces_deleted"), bytes = 0;
     int count = cJSON_GetArraySize(traces), complete = 0;
 
@@ -73,8 +97,8 @@ void nt_say_summary(const cJSON *summary)
         say_trace(trace, count <= MOST_LISTED);
         complete += has_status(trace, "complete");
         bytes += nt_json_count(trace, "bytes");
-        if (!largest || nt_json_count(trace, "bytes") > nt_json_count(largest, "bytes"))
-            largest = trace;
+        if (!next || is_more_telling(trace, next))
+            next = trace;
     }
     if (count > MOST_LISTED)
         nt_say("%d traces, %d of them complete, %s in all", count, complete,
@@ -82,16 +106,8 @@ void nt_say_summary(const cJSON *summary)
     if (deleted)
         nt_say("the command succeeded, so --keep-on failure deleted %s trace%s",
                nt_show_count(deleted).text, deleted == 1 ? "" : "s");
-    if (largest) {
-        nt_strings words = {0};
-        nt_buf path = {0};
-
-        nt_strings_add(&words, shortened(nt_json_text(largest, "path")));
-        nt_buf_add_words(&path, &words);
-        nt_say("next: ntrace report %s", path.data);
-        nt_buf_free(&path);
-        nt_strings_free(&words);
-    }
+    if (next)
+        suggest_report(shortened(nt_json_text(next, "path")));
 }
 
 void nt_say_warnings(const cJSON *summary)

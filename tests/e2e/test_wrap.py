@@ -253,6 +253,28 @@ def test_show_child_io_gives_the_command_the_terminal(box):
     front.finish()
 
 
+@pytest.mark.parametrize("ending, mended", [("kill -9 $$", True), ("exit", False)])
+def test_the_terminal_is_mended_after_a_killed_command(box, ending, mended):
+    terminal = Terminal()
+    job = shlex.join(["sh", "-c", f"stty -echo; {ending}"])
+    script = f"{NTRACE} collect --show-child-io -- {job}; stty -a; echo over"
+    box.start("sh", "-c", script, **terminal.options)
+    terminal.expect("over")
+    assert (" echo " in terminal.screen, " -echo " in terminal.screen) == (mended, not mended)
+
+
+def test_the_next_step_names_the_process_that_died_as_a_shell_needs_it(box):
+    script = f"{APP} flood 1; {APP} work; true"
+    front = box.start_ntrace("collect", "-o", "it's $HOME/", "--", "sh", "-c", script)
+    pid = int(front.expect(r"(?s)ready \d+\n.*ready (\d+)\n")[1])
+    until(lambda: any(p.stat().st_size for p in box.dir.glob(f"*/*.{pid}.nettrace")))
+    os.kill(pid, signal.SIGKILL)
+    suggestion = re.search("next: (.*)", front.finish().err)[1]
+    assert box.run("sh", "-c", f"printf %s, {suggestion}").out == (
+        f"ntrace,report,it's $HOME/Target.{pid}.nettrace,"
+    )
+
+
 def test_ctrl_z_pauses_the_command_and_fg_resumes_it(box):
     terminal, env = Terminal(), {"HISTFILE": "", "PS1": "prompt>"}
     shell = box.start("bash", "--norc", "-i", env=env, **terminal.options)
