@@ -19,7 +19,7 @@ enum {
 /* A folder that the user shares with others is left as it is, and gets a private one inside. */
 static char *choose_folder(void)
 {
-    char *usual = nt_default_state_folder(), *chosen = nt_getenv("NTRACE_STATE_DIR");
+    char *usual = nt_default_state_folder(), *chosen = nt_getenv(NT_STATE_VARIABLE);
     char *folder = nt_path_absolute(chosen ? chosen : usual);
 
     if (chosen && nt_folder_make_private(folder) == UV_EPERM) {

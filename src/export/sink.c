@@ -38,6 +38,8 @@ int nt_sink_open(nt_sink *sink, const char *path, nt_error *error)
     if (strcmp(path, "-") == 0)
         return 0;
     sink->path = nt_strdup(path);
+    if (nt_file_is_locked(path))
+        return nt_fail(error, NT_E_IO, "%s is being recorded; choose another output", path);
     failure = nt_file_check_writable(path);
     return failure ? fail_to_write(sink, failure, error) : 0;
 }

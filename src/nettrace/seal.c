@@ -271,6 +271,9 @@ static int open_temporary(sealer *self, nt_error *error)
 
     if (exists && !nt_is_regular(&stat))
         return nt_fail(error, NT_E_USAGE, "%s is not a plain file", self->destination);
+    if (self->request->output && nt_file_is_locked(self->destination))
+        return nt_fail(error, NT_E_IO, "%s is being recorded; choose another output",
+                       self->destination);
     nt_folder_make_parent(self->destination);
     self->temporary = nt_path_temporary(self->destination);
     self->file = nt_file_open(self->temporary, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);

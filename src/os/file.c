@@ -148,6 +148,16 @@ bool nt_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
+bool nt_file_is_locked(const char *path)
+{
+    uv_file file = nt_path_is_regular(path) ? nt_file_open(path, UV_FS_O_RDONLY) : -1;
+    bool locked = file >= 0 && nt_file_lock(file, false) == UV_EBUSY;
+
+    if (file >= 0)
+        nt_file_close(file);
+    return locked;
+}
+
 int nt_file_remove(const char *path)
 {
     char *native = nt_native_path(path);

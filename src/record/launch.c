@@ -5,6 +5,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/self.h"
 #include "ntrace/record/guard.h"
 #include "ntrace/record/service.h"
 #include "ntrace/record/sources.h"
@@ -44,10 +45,17 @@ static void on_grace(void *owner)
 static void set_environment(const nt_recorder *recorder, const char *port)
 {
     const nt_record_config *config = recorder->config;
+    char *state = nt_getenv(NT_STATE_VARIABLE);
     nt_strings lines = {0};
 
     nt_strings_adopt(
         &lines, nt_format(NT_SESSION_VARIABLE "=%s", nt_json_text(recorder->entry, "session")));
+    if (state) { /* the command may change its folder, and then run `ntrace mark` */
+        char *absolute = nt_path_absolute(state);
+
+        nt_strings_adopt(&lines, nt_format(NT_STATE_VARIABLE "=%s", absolute));
+        free(absolute);
+    }
     if (port)
         nt_port_environment(port, !config->no_suspend, &lines);
     if (config->perf_map) /* the map alone, with no jitdump */
@@ -62,6 +70,7 @@ static void set_environment(const nt_recorder *recorder, const char *port)
         uv_os_setenv(name, equals + 1);
     }
     nt_strings_free(&lines);
+    free(state);
 }
 
 /* A detached command's output goes beside the trace, unless --log said where. */

@@ -19,16 +19,6 @@ bool nt_names_a_descriptor(const char *path)
            nt_skip_prefix(path, "/dev/fd/") || nt_skip_prefix(path, "/proc/self/");
 }
 
-static bool is_locked(const char *path)
-{
-    uv_file file = nt_path_is_regular(path) ? nt_file_open(path, UV_FS_O_RDONLY) : -1;
-    bool locked = file >= 0 && nt_file_lock(file, false) == UV_EBUSY;
-
-    if (file >= 0)
-        nt_file_close(file);
-    return locked;
-}
-
 static int check_output(const nt_namer *namer, nt_error *error)
 {
     char *sample = nt_path_join(namer->folder, "trace"), *probe = nt_path_temporary(sample);
@@ -39,7 +29,7 @@ static int check_output(const nt_namer *namer, nt_error *error)
     if (result)
         return nt_fail(error, NT_E_IO, "cannot write to %s: %s; choose another place with -o",
                        namer->file ? namer->file : namer->folder, uv_strerror(result));
-    if (namer->file && is_locked(namer->file))
+    if (namer->file && nt_file_is_locked(namer->file))
         return nt_fail(error, NT_E_IO,
                        "%s is in use, perhaps by another session; choose another -o", namer->file);
     return 0;

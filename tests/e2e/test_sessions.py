@@ -249,3 +249,33 @@ def test_a_trace_that_cannot_be_created_is_a_failure(box):
     (box / "traces").touch()
     box.run(*target("exit"), env={"DOTNET_DiagnosticPorts": str(box / "port")})
     assert "cannot create" in box.ntrace("stop", code=2).err
+
+
+def test_exporting_env_unquoted_works_with_a_space_in_tmpdir(box):
+    (box.tmp / "a b").mkdir()
+    script = '"$0" collect --detach --session s -o traces/; export $("$0" env s); "$@"'
+    box.run("bash", "-ec", script, NTRACE, *target("exit"), env={"TMPDIR": str(box.tmp / "a b")})
+    assert " " not in box.ntrace("env", "s").out
+    box.ntrace("stop", "s")
+
+
+def test_env_warns_of_a_space_that_it_cannot_avoid(box):
+    box.ntrace("collect", "--detach", "--session", "s", "--diagnostic-port", "a port")
+    assert "DOTNET_DiagnosticPorts holds a space" in box.ntrace("env", "s").err
+
+
+def test_a_relative_state_folder_survives_the_commands_cd(box):
+    (box / "sub").mkdir()
+    job = "sh", "-c", 'cd sub; "$0" sessions', NTRACE
+    front = box.ntrace("collect", "--session", "outer", "--", *job, env={"NTRACE_STATE_DIR": "st"})
+    assert "outer" in front.out and not list((box / "sub").iterdir())
+
+
+@pytest.mark.parametrize("command", [["convert", "--format=nettrace"], ["repair"]])
+def test_no_output_replaces_a_live_trace(box, command):
+    box.ntrace("collect", "-o", "other.nettrace", "--", *target("exit"))
+    run = Recording(box, "attach").flowing()
+    refusal = box.ntrace(*command, "other.nettrace", "-o", run.trace, code=2)
+    assert "is being recorded" in refusal.err
+    box.ntrace("stop", "s")
+    run.assert_stopped("command")

@@ -15,6 +15,7 @@
 #include "ntrace/base/error.h"
 #include "ntrace/base/json.h"
 
+#define NT_STATE_VARIABLE "NTRACE_STATE_DIR"
 #define NT_SESSION_VARIABLE "NTRACE_SESSION"
 #define NT_RECORDER_DIED "the recorder of session '%s' died; `ntrace repair` makes its traces open"
 

@@ -49,6 +49,7 @@ int nt_file_check_writable(const char *path);
  * `wait`, UV_EBUSY when another descriptor holds it. It never keeps a reader from reading.
  */
 int nt_file_lock(uv_file file, bool wait);
+bool nt_file_is_locked(const char *path); /* as a trace is while it is recorded */
 
 /* Whether any process, this one included, has `path` open for writing, as far as can be told. */
 bool nt_file_has_writer(const char *path);
