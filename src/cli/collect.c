@@ -96,7 +96,7 @@ const nt_option nt_collect_options[] = {
      "When this much has been recorded: 64MB, 2GB"},
     {NT_OPT_OPTIONAL, "--stop-on-exception", NULL, "TYPE", AT(config.events.exception),
      "When an exception, or one of this type, is thrown"},
-    {NT_OPT_DURATION, "--stop-on-gc-pause", NULL, "TIME", AT(config.events.gc_pause),
+    {NT_OPT_TEXT, "--stop-on-gc-pause", NULL, "TIME", AT(gc_pause),
      "When a collection pauses the program this long"},
     {NT_OPT_TEXT, "--stopping-event-provider-name", NULL, "NAME", AT(config.events.provider),
      "At the first event of this provider"},

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ntrace/base/units.h"
 #include "ntrace/cli/convert.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/ipc/port.h"
@@ -176,6 +177,49 @@ static int plan_session(nt_collect_settings *s, nt_error *error)
     return result;
 }
 
+/* To the recorder 0 is off, but to the user it is any pause. */
+static int plan_gc_pause(const char *text, nt_event_triggers *events, nt_error *error)
+{
+    if (nt_parse_duration(text, &events->gc_pause, error))
+        return nt_fail(error, NT_E_USAGE, "--stop-on-gc-pause: %s", error->text);
+    events->gc_pause = NT_MAX(events->gc_pause, 1);
+    return 0;
+}
+
+static int check_conversion(nt_record_config *c, nt_error *error)
+{
+    const char *extension = nt_format_extension(c->format);
+
+    if (!nt_providers_find(&c->providers, NT_SAMPLE_PROVIDER))
+        nt_strings_add(&c->providers.warnings,
+                       "--format converts samples, and none are asked for; add "
+                       "--profile dotnet-sampled-thread-time");
+    if (!c->output || !nt_has_suffix(c->output, extension))
+        return 0;
+    /* dotnet-trace lets this pass for its own formats, and so must we. */
+    if (c->format > NT_FORMAT_CHROMIUM)
+        return nt_fail(error, NT_E_USAGE,
+                       "-o names the .nettrace file; --format writes its %s file beside that",
+                       extension);
+    nt_strings_adopt(
+        &c->providers.warnings,
+        nt_format("%s will hold the nettrace; --format writes another file beside it", c->output));
+    return 0;
+}
+
+/* A shell leaves the ~ of `--output=~/x` alone, and a folder of that name is perilous to remove. */
+static int check_tildes(const nt_record_config *c, nt_error *error)
+{
+    const char *paths[] = {c->output, c->summary, c->log, c->stop_file};
+
+    for (size_t i = 0; i < NT_COUNT(paths); i++)
+        if (paths[i] && nt_skip_prefix(paths[i], "~/"))
+            return nt_fail(error, NT_E_USAGE,
+                           "the shell did not expand the ~ in %s; write the home folder out",
+                           paths[i]);
+    return 0;
+}
+
 static int plan_mark_signal(nt_collect_settings *s, nt_error *error)
 {
     int number = nt_signal_for_marks(s->mark_signal);
@@ -214,15 +258,18 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
     c->convert = c->format > NT_FORMAT_NETTRACE ? nt_convert_beside : NULL;
     if (c->stop_file && !*c->stop_file)
         c->stop_file = "ntrace.stop";
+    if (s->gc_pause && plan_gc_pause(s->gc_pause, &c->events, error))
+        return -1;
     s->watches_stdin = watches_stdin(s);
     c->command_gets_stdin = !s->watches_stdin && !c->detach;
     if (c->phone && !s->port)
         plan_phone(c);
     if ((s->port && plan_port(s, error)) || check_combinations(s, error) ||
         (s->payload_filter && plan_payload_filter(s->payload_filter, &c->events, error)) ||
-        (s->mark_signal && plan_mark_signal(s, error)))
+        (s->mark_signal && plan_mark_signal(s, error)) || check_tildes(c, error) ||
+        plan_session(s, error))
         return -1;
-    return plan_session(s, error);
+    return c->convert ? check_conversion(c, error) : 0;
 }
 
 void nt_collect_release(nt_collect_settings *settings)

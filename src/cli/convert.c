@@ -42,6 +42,11 @@ static const nt_option options[] = {
     {NT_OPT_END},
 };
 
+const char *nt_format_extension(int format)
+{
+    return formats[format].extension;
+}
+
 static char *with_extension(const char *path, const char *extension)
 {
     char *stem = nt_strndup(path, strlen(path) - (nt_has_suffix(path, ".gz") ? 3 : 0)), *result;

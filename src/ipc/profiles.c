@@ -160,7 +160,8 @@ static int add_clr_events(nt_providers *list, const nt_strings *names, const cha
 int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt_error *error)
 {
     nt_strings profiles = nt_strings_split_each(&choice->profiles, ',');
-    nt_strings events = nt_strings_split_each(&choice->clr_events, '+');
+    nt_strings sums = nt_strings_split_each(&choice->clr_events, ',');
+    nt_strings events = nt_strings_split_each(&sums, '+');
     int result = 0;
 
     for (size_t i = 0; i < choice->providers.count && !result; i++)
@@ -173,6 +174,7 @@ int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt
     if (!result)
         result = add_clr_events(list, &events, choice->clr_level, error);
     nt_strings_free(&profiles);
+    nt_strings_free(&sums);
     nt_strings_free(&events);
     return result;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/event.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
@@ -165,10 +166,22 @@ static bool is_guid(const char *name)
     return strlen(name) >= 36 && !name[strspn(name, HEX_DIGITS "-{}")];
 }
 
+/* A runtime minds letter case, so the names that ntrace knows get theirs. */
+static const char *spell(const char *name)
+{
+    static const char *const known[] = {NT_RUNTIME_PROVIDER, NT_RUNDOWN_PROVIDER,
+                                        NT_SAMPLE_PROVIDER, "System.Runtime"};
+
+    for (size_t i = 0; i < NT_COUNT(known); i++)
+        if (nt_same_word(name, known[i]))
+            return known[i];
+    return name;
+}
+
 static int parse_entry(nt_providers *list, const char *entry, nt_provider *provider,
                        nt_error *error)
 {
-    const char *name = take_field(list, &entry);
+    const char *name = spell(take_field(list, &entry));
     const char *keywords = take_field(list, &entry);
     const char *level = take_field(list, &entry);
     const nt_provider *present = nt_providers_find(list, name);

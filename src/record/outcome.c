@@ -17,7 +17,8 @@ int nt_outcome_prepare(nt_recorder *recorder, nt_error *error)
 
     if (config->summary) {
         recorder->summary_path = nt_path_resolve(config->summary);
-        if (nt_names_a_descriptor(config->summary) || nt_path_is_special(recorder->summary_path))
+        if (!*nt_path_name(config->summary) || nt_names_a_descriptor(config->summary) ||
+            nt_path_is_special(recorder->summary_path))
             return nt_fail(error, NT_E_USAGE, "--summary %s: it must be an ordinary file",
                            config->summary);
         if (recorder->namer.file && !strcmp(recorder->namer.file, recorder->summary_path))
@@ -159,16 +160,21 @@ static void explain_no_trace(nt_recorder *recorder)
 void nt_outcome_add_warnings(nt_recorder *recorder)
 {
     const nt_providers *providers = &recorder->config->providers;
+    const nt_event_triggers *events = &recorder->config->events;
 
     if (!recorder->processes && !recorder->missed)
         explain_no_trace(recorder);
+    if (recorder->processes && events->name && !recorder->met_stopping_event &&
+        !recorder->event_fired)
+        nt_note(recorder, "%s sent no event named %s; `ntrace events` shows those that it sent",
+                events->provider, events->name);
     for (size_t i = 0; i < providers->count && recorder->processes; i++) {
         const nt_provider *provider = &providers->items[i];
 
         if (provider->by_name && !recorder->heard[i])
             nt_warning(recorder,
-                       "the provider '%s' sent no events; check its name, or ask for all that it "
-                       "has with %s:FFFFFFFFFFFFFFFF:5",
+                       "the provider '%s' sent no events; check its name and letter case, or ask "
+                       "for all that it has with %s:FFFFFFFFFFFFFFFF:5",
                        provider->name, provider->name);
     }
 }

@@ -39,6 +39,9 @@ MISTAKES = [
     ("-o /proc/x.nettrace -- touch ran", 2, "cannot write"),
     ("-o /dev/stdout -- touch ran", 3, "needs a file"),
     ("--summary /proc/summary -- touch ran", 2, "cannot write the summary"),
+    ("--summary sub/ -- touch ran", 3, "an ordinary file"),
+    ("--summary=~/summary -- touch ran", 3, "did not expand the ~"),
+    ("--stop-on-gc-pause 5 -- touch ran", 3, "--stop-on-gc-pause: "),
     ("--log /proc/log -- touch ran", 2, "cannot write the log"),
     ("-- no-such-program", 127, "cannot run no-such-program"),
     ("--detach -- ./t.nettrace", 126, "permission denied"),
@@ -87,3 +90,14 @@ def test_every_command_has_help_with_examples(box):
         assert f"ntrace {command}" in text and "Examples:" in text
     assert "did you mean collect" in box.ntrace("colect", code=3).err
     assert re.fullmatch(r"ntrace \d+\.\d+\.\d+\n", box.ntrace("--version").out)
+
+
+def test_a_conversion_that_cannot_go_well_is_named_before_the_run(box):
+    refusal = box.ntrace("collect", "--format=pprof", "-o", "t.pprof", "--", "touch", "ran", code=3)
+    assert "-o names the .nettrace file" in refusal.err and not list(box.dir.iterdir())
+    for flags, warning in [
+        ("--profile gc-verbose", "none are asked for"),
+        ("-o t.speedscope.json", "will hold the nettrace"),
+    ]:
+        front = box.ntrace("collect", "--format=speedscope", *flags.split(), "--", "true")
+        assert warning in front.err.splitlines()[0]

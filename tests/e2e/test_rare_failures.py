@@ -111,7 +111,7 @@ def test_a_stopping_event_of_an_event_source(box):
 def test_a_filter_that_does_not_fit_stops_nothing(box):
     trigger = stopping_event(NUMBERS, "Number", "value:51,text:even")
     Recording(box, "launch", *WITH_NUMBERS, *trigger, scenario=("flood", 100)).front.finish()
-    assert read_summary(box)["stop_reason"] == "exit"
+    assert (read_summary(box)["stop_reason"], read_summary(box)["warnings"]) == ("exit", [])
 
 
 def test_a_stopping_event_of_the_runtime(box):
@@ -141,9 +141,17 @@ def test_a_trigger_that_can_never_fire(box, trigger, cause):
 
 
 @pytest.mark.parametrize(
-    "wanted, thrown", [("", 1), ("ioexception", 2), ("System.IO.IOException", 2)]
+    "wanted, mishap",
+    [
+        ("", None),
+        ("ioexception", "io"),
+        ("System.IO.IOException", "io"),
+        ("Shop.Till+JammedException", "nested"),
+        ("MissingException", "generic"),
+        ("Shop.MissingException<int>", "generic"),
+    ],
 )
-def test_stop_on_exception_turns_on_what_it_needs(box, wanted, thrown):
+def test_stop_on_exception_turns_on_what_it_needs(box, wanted, mishap):
     flags = "--profile", "dotnet-sampled-thread-time", f"--stop-on-exception={wanted}"
     run = Recording(box, "launch", *flags, scenario=["mishaps"])
     record_more(box, 500)
@@ -151,8 +159,27 @@ def test_stop_on_exception_turns_on_what_it_needs(box, wanted, thrown):
     if wanted:
         until(lambda: not (box / "format").exists())
         record_more(box, 500)
-        (box / "io").touch()
-    assert run.assert_stopped("trace-event", survives=True)["exceptions"] == thrown
+        (box / mishap).touch()
+    assert run.assert_stopped("trace-event", survives=True)["exceptions"] == (2 if wanted else 1)
+
+
+def test_a_lower_case_provider_still_turns_the_runtime_on(box):
+    flags = "--providers", CLR.lower() + ":1:4", "--stop-on-gc-pause=0"
+    run = Recording(box, "launch", *flags, "--profile=cpu-sampling", scenario=["mishaps"]).flowing()
+    (box / "gc").touch()
+    run.assert_stopped("trace-event", survives=True)
+
+
+@pytest.mark.parametrize(
+    "trigger, hint",
+    [
+        (stopping_event(NUMBERS, "Nubmer"), "sent no event named Nubmer"),
+        (stopping_event(NUMBERS, "Number", "valeu:1"), "has no field named valeu"),
+    ],
+)
+def test_a_misspelt_event_of_an_event_source_is_noticed(box, trigger, hint):
+    front = Recording(box, "launch", *WITH_NUMBERS, *trigger, scenario=("flood", 100)).front
+    assert front.finish().err.count(hint) == 1
 
 
 def test_an_unhandled_exception_counts_as_the_trigger(box):

@@ -46,6 +46,8 @@ static void what_is_accepted(void **state)
         {CLR ":2:1", "gc-verbose", "", CLR "/2/1/ "},
         {"", " GC-Verbose , dotnet-common", "", CLR "/8003/5/ "},
         {"", "", "GC + allocationsampling", CLR "/80000000001/4/ "},
+        {"", "", "gc,jit+loader", CLR "/19/4/ "},
+        {"system.runtime,my-source", "", "", "System.Runtime/0/4/ my-source/0/4/ "},
     };
 
     (void)state;

@@ -14,7 +14,7 @@ typedef struct {
     uint64_t buffer_mb;
     const char *buffering;
     nt_switch rundown, resume;
-    const char *mark_signal, *payload_filter;
+    const char *mark_signal, *payload_filter, *gc_pause;
     bool show_child_io, stop_on_newline, no_stdin;
     bool watches_stdin; /* worked out */
 } nt_collect_settings;

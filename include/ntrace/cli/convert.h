@@ -15,6 +15,8 @@ typedef enum {
     NT_FORMAT_PPROF
 } nt_trace_format;
 
+const char *nt_format_extension(int format);
+
 /*
  * Converts a finished trace to a file beside it, named as dotnet-trace would; `format` is not
  * NT_FORMAT_NETTRACE. Prints nothing, and may run on any thread. The caller frees `output`.

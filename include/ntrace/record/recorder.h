@@ -50,7 +50,8 @@ struct nt_recorder {
     nt_stop_file *stop_file;
     nt_event_watch *named_event;
     nt_stop_reason event_fired;
-    int signal; /* the last that asked for a stop */
+    bool met_stopping_event; /* whatever its payload */
+    int signal;              /* the last that asked for a stop */
     uint64_t signal_at;
     unsigned signal_marks;
     bool front_killed, overdue; /* what else has happened since the first trigger */

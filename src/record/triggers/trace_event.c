@@ -94,14 +94,32 @@ static bool fits_filter(const nt_event_triggers *triggers, const nt_event *event
     return true;
 }
 
-/* The full name, or its last parts: IOException is System.IO.IOException. */
-static bool is_wanted_exception(const char *wanted, const nt_event *event, nt_buf *text)
+static bool ends_with_name(const char *whole, const char *name)
 {
-    const char *type = nt_utf16_text(nt_read_exception(event).type, text);
-    size_t length = strlen(type), tail = strlen(wanted);
+    size_t length = strlen(whole), tail = strlen(name);
 
-    return !tail || (nt_has_suffix(type, wanted) &&
-                     (length == tail || strchr(".+", type[length - tail - 1])));
+    return nt_has_suffix(whole, name) && (length == tail || strchr(".+", whole[length - tail - 1]));
+}
+
+static char *without_type_arguments(const char *type)
+{
+    return nt_strndup(type, strcspn(type, "`[<"));
+}
+
+/*
+ * The full name, or its last parts: IOException is System.IO.IOException. A runtime gives a nested
+ * type with neither its namespace nor its outer type, so there the last part alone decides.
+ */
+static bool is_wanted_exception(const char *typed, const nt_event *event, nt_buf *text)
+{
+    char *type = without_type_arguments(nt_utf16_text(nt_read_exception(event).type, text));
+    char *wanted = without_type_arguments(typed);
+    bool is_wanted = !*typed || ends_with_name(type, wanted) ||
+                     (!strchr(type, '.') && ends_with_name(wanted, type));
+
+    free(type);
+    free(wanted);
+    return is_wanted;
 }
 
 /* The nanoseconds for which a collection held the threads, when `event` is its end; else 0. */
@@ -144,6 +162,20 @@ static void fire(nt_recorder *recorder, nt_stop_reason reason, const char *what)
     nt_timer_start(recorder->delay, delay);
 }
 
+/* An EventSource describes an event only as it first sends one. */
+static void check_fields(nt_recorder *recorder, const nt_event *event, nt_buf *text)
+{
+    const nt_strings *fields = &recorder->config->events.fields;
+
+    recorder->met_stopping_event = true;
+    if (nt_same_word(event->type->provider, NT_RUNTIME_PROVIDER))
+        return;
+    for (size_t i = 0; i < fields->count; i++)
+        if (!nt_payload_field(event, fields->items[i], text))
+            nt_warning(recorder, "the stopping event can never fire: %s has no field named %s",
+                       event->type->display_name, fields->items[i]);
+}
+
 void nt_event_triggers_see(nt_recorder *recorder, nt_event_state *state,
                            const nt_trace_header *header, const nt_event *event)
 {
@@ -153,6 +185,8 @@ void nt_event_triggers_see(nt_recorder *recorder, nt_event_state *state,
 
     if (recorder->event_fired)
         return;
+    if ((type & TYPE_STOPS) && !recorder->met_stopping_event)
+        check_fields(recorder, event, &state->text);
     if ((type & TYPE_STOPS) && fits_filter(triggers, event, &state->text)) {
         fire(recorder, NT_STOP_STOPPING_EVENT, event->type->display_name);
     } else if (triggers->exception && event->type->kind == NT_EVENT_EXCEPTION &&

@@ -85,7 +85,7 @@ public static partial class Program
         Ready();
         while (!File.Exists("end"))
         {
-            foreach (string mishap in new[] { "format", "io", "gc" }.Where(File.Exists))
+            foreach (string mishap in new[] { "format", "io", "nested", "generic", "gc" }.Where(File.Exists))
             {
                 File.Delete(mishap);
                 Suffer(mishap);
@@ -107,7 +107,13 @@ public static partial class Program
         }
         try
         {
-            throw mishap == "io" ? new IOException("as asked") : (Exception)new FormatException();
+            throw mishap switch
+            {
+                "io" => new IOException("as asked"),
+                "nested" => new Shop.Till.JammedException(),
+                "generic" => new Shop.MissingException<int>(),
+                _ => (Exception)new FormatException(),
+            };
         }
         catch (SystemException)
         {
