@@ -85,7 +85,8 @@ int nt_terminal_write(uv_file descriptor, const char *text, size_t length)
             text += written;
             length -= (size_t)written;
         } else if (errno == EAGAIN && isatty(descriptor)) {
-            uv_sleep(5); /* on macOS, poll() does not wait for /dev/tty */
+            /* On macOS, poll() does not wait for /dev/tty. */
+            uv_sleep(5);
         } else if (errno == EAGAIN) { /* another process made the shared pipe non-blocking */
             poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
         } else if (errno != EINTR) {
