@@ -52,7 +52,7 @@ const nt_option nt_collect_options[] = {
      "Runtime events, such as gc+exception+contention"},
     {NT_OPT_TEXT, "--clreventlevel", NULL, "LEVEL", AT(choice.clr_level),
      "Their level, from 0 to 5 or by name (default informational)"},
-    {NT_OPT_NUMBER, "--buffersize", NULL, "MB", AT(buffer_mb),
+    {NT_OPT_MEGABYTES, "--buffersize", NULL, "MB", AT(buffer_mb),
      "The runtime's buffer; events that overflow it are lost (default 256)"},
     {NT_OPT_TEXT, "--buffering-mode", NULL, "drop|block", AT(buffering),
      "What a full buffer does; block needs .NET 11 (default drop)"},

@@ -128,6 +128,23 @@ static int store_truth(parser *p, const nt_option *option, void *field, const ch
     return 0;
 }
 
+static int store_number(const char *value, uint64_t *number, nt_error *error)
+{
+    if (nt_parse_number(value, UINT32_MAX, number, error))
+        return -1;
+    return *number ? 0 : nt_fail(error, NT_E_USAGE, "the least is 1");
+}
+
+static int store_megabytes(const char *value, uint64_t *megabytes, nt_error *error)
+{
+    uint64_t bytes;
+
+    if (nt_parse_size(value, &bytes, error) || !bytes)
+        return store_number(value, megabytes, error);
+    *megabytes = NT_MIN((bytes - 1) / NT_MB + 1, UINT32_MAX);
+    return 0;
+}
+
 static int store_value(const nt_option *option, void *field, const char *value, nt_error *error)
 {
     switch (option->kind) {
@@ -140,9 +157,9 @@ static int store_value(const nt_option *option, void *field, const char *value, 
             return nt_fail(error, NT_E_USAGE, "'%s' is not one of %s", value, option->value);
         return 0;
     case NT_OPT_NUMBER:
-        if (nt_parse_number(value, UINT32_MAX, field, error))
-            return -1;
-        return *(uint64_t *)field ? 0 : nt_fail(error, NT_E_USAGE, "the least is 1");
+        return store_number(value, field, error);
+    case NT_OPT_MEGABYTES:
+        return store_megabytes(value, field, error);
     case NT_OPT_DURATION:
         return nt_parse_duration(value, field, error);
     case NT_OPT_SIZE:

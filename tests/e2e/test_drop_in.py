@@ -104,6 +104,7 @@ def test_a_provider_that_sends_nothing(box):
         "--buffersize 8 --rundown false",
         "--buffersize=8 --rundown=False",
         "--buffersize:8 --rundown:FALSE",
+        "--buffersize 8mb --rundown false",
         "--buffersize 8 --buffering-mode DROP --rundown:false --resume-runtime --format NetTrace",
         "--buffering-mode 0 --buffersize 8 --duration 01:00 --show-child-io:false --rundown false",
     ],

@@ -17,17 +17,18 @@ typedef enum {
 
 /* Each kind, and the type of the field that receives it. A field is zero unless given. */
 typedef enum {
-    NT_OPT_END,      /* closes a table */
-    NT_OPT_HEADING,  /* no option: `help` titles the rows that follow */
-    NT_OPT_FLAG,     /* bool */
-    NT_OPT_SWITCH,   /* nt_switch */
-    NT_OPT_TEXT,     /* const char *, borrowed from the arguments */
-    NT_OPT_OPTIONAL, /* const char *; "" when given without a value */
-    NT_OPT_LIST,     /* nt_strings; repeatable */
-    NT_OPT_CHOICE,   /* int: from 1, the place of the word in `value`, which is "one|two" */
-    NT_OPT_NUMBER,   /* uint64_t, above 0 and within 32 bits */
-    NT_OPT_DURATION, /* uint64_t nanoseconds */
-    NT_OPT_SIZE      /* uint64_t bytes */
+    NT_OPT_END,       /* closes a table */
+    NT_OPT_HEADING,   /* no option: `help` titles the rows that follow */
+    NT_OPT_FLAG,      /* bool */
+    NT_OPT_SWITCH,    /* nt_switch */
+    NT_OPT_TEXT,      /* const char *, borrowed from the arguments */
+    NT_OPT_OPTIONAL,  /* const char *; "" when given without a value */
+    NT_OPT_LIST,      /* nt_strings; repeatable */
+    NT_OPT_CHOICE,    /* int: from 1, the place of the word in `value`, which is "one|two" */
+    NT_OPT_NUMBER,    /* uint64_t, above 0 and within 32 bits */
+    NT_OPT_MEGABYTES, /* such a number, which may also be written as a size */
+    NT_OPT_DURATION,  /* uint64_t nanoseconds */
+    NT_OPT_SIZE       /* uint64_t bytes */
 } nt_option_kind;
 
 typedef struct {
