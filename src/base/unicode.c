@@ -100,6 +100,26 @@ void nt_buf_add_valid_utf8(nt_buf *buf, const char *bytes, size_t length)
         add_utf8(buf, take_utf8(&rest));
 }
 
+/* Also in export/page/dom.js. */
+static bool is_control(uint32_t point)
+{
+    return point < 0x20 || (point >= 0x7F && point < 0xA0) || point == 0x61C || point == 0x200E ||
+           point == 0x200F || (point >= 0x2028 && point <= 0x202E) ||
+           (point >= 0x2066 && point <= 0x2069);
+}
+
+size_t nt_control_at(const char *text, uint32_t *point)
+{
+    size_t length = 1;
+    nt_cursor rest;
+
+    while (length < 3 && *text && (text[length] & 0xC0) == 0x80)
+        length++;
+    rest = nt_cursor_over(text, length);
+    *point = take_utf8(&rest);
+    return is_control(*point) ? length - nt_cursor_left(&rest) : 0;
+}
+
 void nt_buf_add_printable(nt_buf *buf, const char *text)
 {
     nt_cursor rest = nt_cursor_over(text, strlen(text));
@@ -107,8 +127,23 @@ void nt_buf_add_printable(nt_buf *buf, const char *text)
     while (nt_cursor_left(&rest)) {
         uint32_t point = take_utf8(&rest);
 
-        if (point < 0x20 || (point >= 0x7F && point < 0xA0))
-            nt_buf_printf(buf, "\\x%02x", (unsigned)point);
+        if (is_control(point))
+            nt_buf_printf(buf, point < 0x100 ? "\\x%02x" : "\\u%04x", (unsigned)point);
+        else
+            add_utf8(buf, point);
+    }
+}
+
+void nt_buf_add_printable_json(nt_buf *buf, const char *json)
+{
+    nt_cursor rest = nt_cursor_over(json, strlen(json));
+
+    while (nt_cursor_left(&rest)) {
+        uint32_t point = take_utf8(&rest);
+
+        /* Any below a space is the white space between values. */
+        if (point > ' ' && is_control(point))
+            nt_buf_printf(buf, "\\u%04x", (unsigned)point);
         else
             add_utf8(buf, point);
     }

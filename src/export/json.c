@@ -1,5 +1,7 @@
 #include "ntrace/export/json.h"
 
+#include "ntrace/base/text.h"
+
 void nt_json_number(nt_buf *out, uint64_t value)
 {
     char *end = nt_put_number(nt_buf_reserve(out, 20), value);
@@ -23,32 +25,37 @@ void nt_json_fixed(nt_buf *out, uint64_t value, unsigned decimals)
     nt_buf_add(out, at, (size_t)(end - at));
 }
 
-/* DEL and the C1 controls are legal in JSON, but a terminal may act on them. */
-static unsigned needs_escape(const unsigned char *at)
+/* The bytes to escape at `at`. JSON allows most controls, but a terminal may act on them. */
+static size_t needs_escape(const char *at, uint32_t *point)
 {
-    if (*at < 0x20 || *at == '"' || *at == '\\' || *at == 0x7F)
-        return 1;
-    return *at == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0 ? 2 : 0;
+    unsigned char byte = (unsigned char)*at;
+
+    if (byte >= 0x7F)
+        return nt_control_at(at, point);
+    if (byte >= ' ' && byte != '"' && byte != '\\')
+        return 0;
+    *point = byte;
+    return 1;
 }
 
 void nt_json_string(nt_buf *out, const char *text)
 {
-    const unsigned char *at = (const unsigned char *)text;
-
     nt_buf_putc(out, '"');
     for (;;) {
-        const unsigned char *plain = at;
+        const char *plain = text;
+        uint32_t point;
+        size_t length;
 
-        while (!needs_escape(at))
-            at++;
-        nt_buf_add(out, plain, (size_t)(at - plain));
-        if (!*at)
+        while (!(length = needs_escape(text, &point)))
+            text++;
+        nt_buf_add(out, plain, (size_t)(text - plain));
+        if (!*text)
             break;
-        at += needs_escape(at);
-        if (at[-1] == '"' || at[-1] == '\\' || at[-1] == '\n')
-            nt_buf_printf(out, "\\%c", at[-1] == '\n' ? 'n' : at[-1]);
+        text += length;
+        if (point == '"' || point == '\\' || point == '\n')
+            nt_buf_printf(out, "\\%c", point == '\n' ? 'n' : (char)point);
         else
-            nt_buf_printf(out, "\\u%04x", (unsigned)at[-1]);
+            nt_buf_printf(out, "\\u%04x", (unsigned)point);
     }
     nt_buf_putc(out, '"');
 }

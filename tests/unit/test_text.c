@@ -32,6 +32,23 @@ static void text_cannot_drive_a_terminal(void **state)
     nt_buf_free(&shown);
 }
 
+static void text_cannot_reverse_its_neighbours(void **state)
+{
+    static const char override[] = {'\xE2', '\x80', '\xAE', '\xC2', '\x9B', '\n', '\0'};
+    nt_buf shown = {0};
+    uint32_t point;
+
+    (void)state;
+    nt_buf_add_printable(&shown, override);
+    nt_buf_add_printable_json(&shown, override);
+    assert_string_equal(shown.data, "\\u202e\\x9b\\x0a\\u202e\\u009b\n");
+    assert_int_equal(nt_control_at(override, &point), 3);
+    assert_int_equal(point, 0x202E);
+    assert_int_equal(nt_control_at("\xE2\x80\xA6", &point), 0);
+    assert_int_equal(nt_control_at("\xE2\x80", &point), 0);
+    nt_buf_free(&shown);
+}
+
 static void globs(void **state)
 {
     (void)state;
@@ -79,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(utf16_there_and_back),
         cmocka_unit_test(text_cannot_drive_a_terminal),
+        cmocka_unit_test(text_cannot_reverse_its_neighbours),
         cmocka_unit_test(globs),
         cmocka_unit_test(guesses),
         cmocka_unit_test(stems_of_programs),

@@ -27,8 +27,17 @@ void nt_buf_add_from_utf16(nt_buf *buf, const void *units, size_t count);
 void nt_buf_add_as_utf16(nt_buf *buf, const char *text); /* with its closing NUL unit */
 void nt_buf_add_valid_utf8(nt_buf *buf, const char *bytes, size_t length);
 
+/*
+ * The length in bytes of the control character that `text` starts with, or 0. Those that reorder
+ * text or break a line count too.
+ */
+size_t nt_control_at(const char *text, uint32_t *point);
+
 /* Appends `text` with control characters made visible (\x1b), so it cannot drive a terminal. */
 void nt_buf_add_printable(nt_buf *buf, const char *text);
+
+/* Likewise for printed JSON, in which it escapes those that JSON allows in a string. */
+void nt_buf_add_printable_json(nt_buf *buf, const char *json);
 
 /* Comparisons that ignore the case of ASCII letters. */
 char nt_lower(char c);
