@@ -5,6 +5,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/cli/term.h"
 #include "ntrace/export/describe.h"
+#include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 
 /* Most traces are read before a bar would be of any use. */
@@ -47,6 +48,55 @@ int nt_input_open(nt_input *input, const char *path, const char *output, nt_erro
         return nt_fail(error, NT_E_USAGE,
                        "the output would replace the trace %s; name another file", path);
     return 0;
+}
+
+/* Links to folders are not followed, since they may form a cycle. */
+static bool is_link(const char *path)
+{
+    uv_fs_t request;
+    int result = uv_fs_readlink(NULL, &request, path, NULL);
+
+    uv_fs_req_cleanup(&request);
+    return result >= 0;
+}
+
+int nt_walk_traces(const char *folder, nt_trace_walk *walk)
+{
+    nt_strings names = {0};
+    int worst = NT_EXIT_OK, result = nt_folder_list(folder, &names);
+    nt_error error;
+
+    if (result) {
+        nt_fail(&error, NT_E_IO, "cannot list %s: %s", folder, uv_strerror(result));
+        worst = nt_complain(&error);
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = nt_path_join(folder, names.items[i]);
+        int exit_code = NT_EXIT_OK;
+
+        if (nt_path_is_folder(path)) {
+            if (!is_link(path))
+                exit_code = nt_walk_traces(path, walk);
+        } else if (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path)) {
+            walk->found++;
+            exit_code = walk->visit(walk->context, path);
+        }
+        worst = NT_MAX(worst, exit_code);
+        free(path);
+    }
+    nt_strings_free(&names);
+    return worst;
+}
+
+void nt_print_trace_json(const cJSON *json)
+{
+    char *text = cJSON_Print(json);
+    nt_buf printable = {0};
+
+    nt_buf_add_printable_json(&printable, text);
+    nt_print("%s\n", printable.data);
+    nt_buf_free(&printable);
+    cJSON_free(text);
 }
 
 static void warn_of_each(nt_strings *doubts)

@@ -4,6 +4,7 @@
 #include "ntrace/cli/reading.h"
 #include "ntrace/cli/term.h"
 #include "ntrace/export/describe.h"
+#include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
 
 enum {
@@ -88,6 +89,16 @@ static int write_page(const report_settings *s, nt_analysis *analysis, nt_error 
     return result;
 }
 
+/* A pipe usually ends where stderr does: on the same terminal, or in the same log. */
+static bool stdout_is_filed_away(void)
+{
+    uv_stat_t out, err;
+
+    if (nt_file_fstat(1, &out) || !nt_is_regular(&out))
+        return false;
+    return nt_file_fstat(2, &err) || out.st_dev != err.st_dev || out.st_ino != err.st_ino;
+}
+
 static void print(const report_settings *s, const nt_analysis *analysis, nt_summary *summary)
 {
     int width = nt_terminal_width(1);
@@ -100,13 +111,13 @@ static void print(const report_settings *s, const nt_analysis *analysis, nt_summ
     };
     nt_buf text = {0};
 
-    /* The report itself has the warnings, but whoever sends it elsewhere would miss them. */
-    if (s->top || s->json || !width)
+    /* The report itself has the warnings, but whoever sends it to a file would miss them. */
+    if (s->top || s->json || stdout_is_filed_away())
         nt_warn_of_analysis(analysis);
     if (s->json) {
         cJSON *json = nt_report_json(analysis, summary);
 
-        nt_print_json(json);
+        nt_print_trace_json(json);
         cJSON_Delete(json);
         return;
     }
@@ -155,8 +166,8 @@ const nt_command nt_report_command = {
              "FILE topN [-n N] [--inclusive] [-v]",
     .description = "Shows what ran and how it ended, the hottest methods with running kept apart "
                    "from waiting, collections, exceptions, lock contention, allocations, counters, "
-                   "marks, and where each thread was at the end. FILE may be gzipped, or - for "
-                   "stdin.",
+                   "marks, pending awaits, and where each thread was at the end. FILE may be "
+                   "gzipped, or - for stdin.",
     .examples = "# Where is it stuck?\nntrace report hang.nettrace\n"
                 "# A flame graph to keep as a CI artifact\n"
                 "ntrace report app.nettrace --html app.html\n"

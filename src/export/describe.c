@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 
 /* Of a word of a command line, which may have quotes around it or within it. */
@@ -47,6 +48,26 @@ char *nt_describe_thread(const nt_analysis *analysis, const nt_thread *thread)
                      thread->id == analysis->reading.tally.header.pid ? " (main)" : "");
 }
 
+const char *nt_describe_cause(const nt_thread_group *group)
+{
+    switch (group->cause) {
+    case NT_CAUSE_LOCK:
+        return "on a lock";
+    case NT_CAUSE_UNSEEN:
+        return "perhaps on a lock";
+    case NT_CAUSE_TASK:
+        return "on a task";
+    default:
+        return NULL;
+    }
+}
+
+bool nt_end_is_missing(const nt_analysis *analysis)
+{
+    return nt_tally_status(&analysis->reading.tally, false) != NT_COMPLETE &&
+           analysis->window.to >= analysis->duration;
+}
+
 char *nt_describe_ending(const nt_reading *reading, const char *seal_reason)
 {
     const nt_tally *tally = &reading->tally;
@@ -77,8 +98,8 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
     if (!tally->events)
         return nt_strdup("There are no samples: the trace ends before its first event.");
     return nt_strdup("There are no samples: the trace was recorded without the sampler, as with "
-                     "--profile gc-collect or --providers alone, or of a NativeAOT program, which "
-                     "has none. To get them, add --profile dotnet-sampled-thread-time.");
+                     "--profile gc-collect, --clrevents or --providers alone, or of a NativeAOT "
+                     "program, which has none. To get them, add " NT_SAMPLER_FLAGS ".");
 }
 
 void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
@@ -89,18 +110,27 @@ void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
                                            nt_show_count(reading->tally.lost).text));
 }
 
+static const char *why_names_are_missing(const nt_analysis *analysis)
+{
+    if (nt_tally_rundown(&analysis->reading.tally) == NT_RUNDOWN_FULL)
+        return "";
+    if (!nt_has_sidecars(analysis->path))
+        return ", because the trace has no full rundown";
+    if (nt_file_has_writer(analysis->path))
+        return ", because it is still being recorded. `ntrace snapshot` takes a copy with names";
+    return ". The names are saved beside the trace: run `ntrace repair` on it to add them";
+}
+
 void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts)
 {
     const nt_samples *samples = &analysis->samples;
     uint64_t unnamed = samples->frame_count - samples->named_count;
-    bool no_rundown = nt_tally_rundown(&analysis->reading.tally) != NT_RUNDOWN_FULL;
 
     if (unnamed <= samples->frame_count / 20)
         return;
-    nt_strings_adopt(doubts,
-                     nt_format("%.0f%% of the frames have no name and show as %s%s.",
-                               100.0 * (double)unnamed / (double)samples->frame_count, NT_UNNAMED,
-                               no_rundown ? ", because the trace has no full rundown" : ""));
+    nt_strings_adopt(doubts, nt_format("%.0f%% of the frames have no name and show as %s%s.",
+                                       100.0 * (double)unnamed / (double)samples->frame_count,
+                                       NT_UNNAMED, why_names_are_missing(analysis)));
 }
 
 int nt_require_samples(const nt_analysis *analysis, nt_error *error)

@@ -1,5 +1,6 @@
 #include "layout.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "ntrace/base/text.h"
@@ -7,7 +8,8 @@
 enum {
     FIGURE_WIDTH = 9,
     BAR_WIDTH = 10,
-    LEAST_ASIDE = 12
+    LEAST_ASIDE = 12,
+    LONGEST_CELL = 300
 };
 
 static bool starts_character(char byte)
@@ -38,6 +40,16 @@ size_t nt_add_clipped(nt_buf *out, const char *text, size_t width, const char *e
     }
     nt_buf_puts(out, ellipsis);
     return count + strlen(ellipsis);
+}
+
+nt_cut_label nt_show_cut(size_t shown, size_t all)
+{
+    nt_cut_label label = {""};
+
+    if (shown < all)
+        snprintf(label.text, sizeof(label.text), " (%zu of %zu shown; -n %zu shows all)", shown,
+                 all, all);
+    return label;
 }
 
 static void add_spaces(nt_layout *l, size_t count)
@@ -174,6 +186,17 @@ void nt_layout_prose(nt_layout *l, const char *colour, const char *format, ...)
     nt_buf_free(&text);
 }
 
+void nt_layout_remark(nt_layout *l, const char *text)
+{
+    nt_layout_prose(l, NT_FAINT, "%s%s", l->style->markdown ? "" : "  ", text);
+}
+
+void nt_layout_command(nt_layout *l, const char *text)
+{
+    nt_layout_begin_block(l);
+    nt_buf_printf(l->out, "    %s\n", text);
+}
+
 /* In Markdown a block is indented, not fenced, so that nothing in it can end it. */
 void nt_layout_begin_block(nt_layout *l)
 {
@@ -198,6 +221,16 @@ void nt_layout_block_line(nt_layout *l, size_t indent, const char *colour, const
     end_with_aside(l, indent + add_coloured(l, colour, text, room(l, indent)), 0, aside);
 }
 
+/* No terminal's edge cuts a cell, and an exception's message can fill a page. */
+static void add_cell(nt_layout *l, const char *text, void (*add)(nt_layout *, const char *))
+{
+    nt_buf clipped = {0};
+
+    nt_add_clipped(&clipped, text, l->style->verbose ? SIZE_MAX : LONGEST_CELL, "...");
+    add(l, nt_buf_text(&clipped));
+    nt_buf_free(&clipped);
+}
+
 static void add_markdown_table(nt_layout *l, const char *const *columns, size_t figures,
                                const nt_row *rows, size_t count)
 {
@@ -212,10 +245,10 @@ static void add_markdown_table(nt_layout *l, const char *const *columns, size_t 
         for (size_t i = 0; i < figures; i++)
             nt_buf_printf(l->out, "| %s ", row->figures[i].text);
         nt_buf_puts(l->out, "| ");
-        add_code_span(l, row->name);
+        add_cell(l, row->name, add_code_span);
         if (columns[figures + 1]) {
             nt_buf_puts(l->out, " | ");
-            add_escaped(l, row->aside ? row->aside : "");
+            add_cell(l, row->aside ? row->aside : "", add_escaped);
         }
         nt_buf_puts(l->out, " |\n");
     }

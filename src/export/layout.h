@@ -28,6 +28,12 @@ void nt_layout_heading(nt_layout *l, const char *title, const char *remark, ...)
 /* A paragraph, wrapped. */
 void nt_layout_prose(nt_layout *l, const char *colour, const char *format, ...) NT_PRINTF(3, 4);
 
+/* A fainter one, which belongs to the heading or the list above it. */
+void nt_layout_remark(nt_layout *l, const char *text);
+
+/* A line to copy, which is neither wrapped nor clipped. */
+void nt_layout_command(nt_layout *l, const char *text);
+
 /* Lines in a fixed-width font, each clipped, with an optional fainter end. */
 void nt_layout_begin_block(nt_layout *l);
 void nt_layout_block_line(nt_layout *l, size_t indent, const char *colour, const char *text,
@@ -48,6 +54,18 @@ typedef struct {
  */
 void nt_layout_table(nt_layout *l, const char *const *columns, size_t figures, const nt_row *rows,
                      size_t count);
+
+typedef struct {
+    char text[96];
+} nt_cut_label;
+
+/* A heading's last words: "" if its list is whole, and otherwise how to see the rest. */
+nt_cut_label nt_show_cut(size_t shown, size_t all);
+
+static inline const char *nt_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 /* Appends the printable form of `text`, cut to `width` characters; returns how many it took. */
 size_t nt_add_clipped(nt_buf *out, const char *text, size_t width, const char *ellipsis);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ntrace/base/text.h"
+#include "ntrace/export/describe.h"
 #include "ntrace/export/json.h"
 
 #include "tree.h"
@@ -112,29 +113,35 @@ static void add_moments(nt_buf *out, const nt_findings *findings, nt_slicing sli
     free(all);
 }
 
+static void add_group(nt_buf *out, const nt_thread_group *group)
+{
+    const char *cause = nt_describe_cause(group);
+
+    nt_buf_printf(out, "{\"running\":%s,\"cause\":\"%s\",\"waits_in\":%zu,\"anchor\":%zu",
+                  group->running ? "true" : "false", cause ? cause : "", group->waits_in,
+                  group->anchor);
+    nt_buf_puts(out, ",\"unchanged_s\":");
+    nt_json_fixed(out, group->unchanged, 9);
+    nt_buf_puts(out, ",\"threads\":[");
+    for (size_t member = 0; member < group->count; member++)
+        add_item(out, group->threads[member]->id);
+    end_array(out);
+    nt_buf_puts(out, ",\"stack\":[");
+    for (size_t call = 0; call < group->stack.depth; call++)
+        add_item(out, group->stack.frames[call]);
+    end_array(out);
+    nt_buf_puts(out, "},");
+}
+
 static void add_groups(nt_buf *out, const nt_analysis *analysis)
 {
-    nt_summary summary = {0};
+    nt_thread_groups groups = nt_group_threads(analysis);
 
-    nt_summary_close(&summary, analysis);
     nt_buf_puts(out, ",\n\"groups\":[");
-    for (size_t i = 0; i < summary.group_count; i++) {
-        const nt_thread_group *group = &summary.groups[i];
-
-        nt_buf_printf(out, "{\"running\":%s,\"unchanged_s\":", group->running ? "true" : "false");
-        nt_json_fixed(out, group->unchanged, 9);
-        nt_buf_puts(out, ",\"threads\":[");
-        for (size_t member = 0; member < group->count; member++)
-            add_item(out, group->threads[member]->id);
-        end_array(out);
-        nt_buf_puts(out, ",\"stack\":[");
-        for (size_t call = 0; call < group->stack.depth; call++)
-            add_item(out, group->stack.frames[call]);
-        end_array(out);
-        nt_buf_puts(out, "},");
-    }
+    for (size_t i = 0; i < groups.count; i++)
+        add_group(out, &groups.items[i]);
     end_array(out);
-    nt_summary_free(&summary);
+    nt_thread_groups_free(&groups);
 }
 
 static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree)
@@ -143,7 +150,7 @@ static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tr
     char *text = cJSON_PrintUnformatted(report);
 
     nt_buf_puts(out, "{\"version\":\"" NT_VERSION "\",\"report\":");
-    nt_buf_add_valid_utf8(out, text, strlen(text));
+    nt_buf_add_printable_json(out, text);
     add_frames(out, &analysis->frames);
     add_tree(out, tree);
     add_moments(out, &analysis->findings, tree->slicing);

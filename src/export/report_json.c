@@ -6,6 +6,8 @@
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
 
+#include "hints.h"
+
 static void add_seconds(cJSON *object, const char *key, uint64_t nanoseconds)
 {
     cJSON_AddNumberToObject(object, key, (double)nanoseconds / 1e9);
@@ -68,6 +70,7 @@ static void add_overview(cJSON *json, const nt_analysis *analysis)
     nt_json_set_text(json, "status", nt_status_name(nt_tally_status(tally, false)));
     adopt_text(json, "ending",
                nt_describe_ending(&analysis->reading, analysis->process.seal_reason));
+    cJSON_AddBoolToObject(json, "end_missing", nt_end_is_missing(analysis));
     add_notes(json, analysis);
     adopt_text(json, "started_at",
                tally->header.version ? iso_time(tally->header.start_time) : NULL);
@@ -133,6 +136,7 @@ static void add_contention(cJSON *object, const nt_finding_list *locks)
 
     nt_json_set_count(object, "count", locks->total_count);
     add_milliseconds(object, "wait_ms", locks->total_amount);
+    nt_json_set_count(object, "still_waiting", locks->total_open);
     sites = cJSON_AddArrayToObject(object, "sites");
     for (size_t i = 0; i < locks->count; i++) {
         cJSON *row = add_row(sites);
@@ -140,6 +144,28 @@ static void add_contention(cJSON *object, const nt_finding_list *locks)
         nt_json_set_text(row, "method", locks->items[i].name);
         nt_json_set_count(row, "count", locks->items[i].count);
         add_milliseconds(row, "wait_ms", locks->items[i].amount);
+        nt_json_set_count(row, "still_waiting", locks->items[i].open);
+    }
+}
+
+static void add_awaits(cJSON *json, const nt_awaits *awaits, const nt_frames *frames)
+{
+    cJSON *object, *methods;
+
+    if (!awaits->begun || awaits->too_many) {
+        cJSON_AddNullToObject(json, "awaits");
+        return;
+    }
+    object = cJSON_AddObjectToObject(json, "awaits");
+    nt_json_set_count(object, "begun", awaits->begun);
+    nt_json_set_count(object, "pending", awaits->pending);
+    methods = cJSON_AddArrayToObject(object, "methods");
+    for (size_t i = 0; i < awaits->method_count; i++) {
+        cJSON *row = add_row(methods);
+
+        nt_json_set_text(row, "method", frames->items[awaits->methods[i].frame].name);
+        nt_json_set_count(row, "pending", awaits->methods[i].count);
+        add_seconds(row, "longest_s", awaits->methods[i].longest);
     }
 }
 
@@ -191,6 +217,34 @@ static void add_threads(cJSON *array, const nt_analysis *analysis, bool with_sta
     }
 }
 
+static void add_groups(cJSON *array, const nt_thread_groups *groups, const nt_frames *frames)
+{
+    static const char *const causes[] = {[NT_CAUSE_LOCK] = "lock", [NT_CAUSE_TASK] = "task"};
+
+    for (size_t i = 0; i < groups->count; i++) {
+        const nt_thread_group *group = &groups->items[i];
+        cJSON *row = add_row(array), *ids = cJSON_AddArrayToObject(row, "threads");
+
+        for (size_t member = 0; member < group->count; member++)
+            cJSON_AddItemToArray(ids, cJSON_CreateNumber((double)group->threads[member]->id));
+        nt_json_set_text(row, "blocked_on", causes[group->cause]);
+        nt_json_set_text(row, "waits_in",
+                         group->running ? NULL
+                                        : frames->items[group->stack.frames[group->waits_in]].name);
+        nt_json_set_text(row, "method", frames->items[group->stack.frames[group->anchor]].name);
+    }
+}
+
+static void add_hints(cJSON *array, nt_hints hints)
+{
+    for (size_t i = 0; i < hints.count; i++) {
+        cJSON *row = add_row(array);
+
+        nt_json_set_text(row, "text", hints.items[i].text);
+        nt_json_set_text(row, "flags", hints.items[i].flags);
+    }
+}
+
 static void add_marks(cJSON *array, const nt_window *window)
 {
     for (size_t i = 0; i < window->mark_count; i++) {
@@ -207,6 +261,7 @@ static void add_marks(cJSON *array, const nt_window *window)
 cJSON *nt_report_json(const nt_analysis *analysis, const nt_summary *summary)
 {
     const nt_findings *findings = &analysis->findings;
+    nt_thread_groups groups = nt_group_threads(analysis);
     cJSON *json = cJSON_CreateObject();
 
     add_overview(json, analysis);
@@ -218,7 +273,12 @@ cJSON *nt_report_json(const nt_analysis *analysis, const nt_summary *summary)
     add_allocations(cJSON_AddArrayToObject(json, "allocations"), &findings->allocations);
     add_counters(cJSON_AddArrayToObject(json, "counters"), &findings->counters);
     add_threads(cJSON_AddArrayToObject(json, "threads"), analysis, summary != NULL);
-    if (summary)
+    add_awaits(json, &findings->awaits, &analysis->frames);
+    add_hints(cJSON_AddArrayToObject(json, "hints"), nt_find_hints(analysis, &groups));
+    if (summary) {
+        add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &groups, &analysis->frames);
         add_methods(cJSON_AddArrayToObject(json, "methods"), summary);
+    }
+    nt_thread_groups_free(&groups);
     return json;
 }

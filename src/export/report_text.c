@@ -3,11 +3,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "ntrace/export/describe.h"
 
+#include "hints.h"
 #include "layout.h"
+#include "report_threads.h"
 
 /* What fits a screen. */
 enum {
@@ -16,10 +17,12 @@ enum {
     FINDING_ROWS = 3,
     COUNTER_ROWS = 6,
     MARK_ROWS = 6,
-    GROUP_ROWS = 8,
-    STACK_LINES = 14, /* after these, a group gets just its most telling call */
-    TELLING_CALLS = 3,
-    THREAD_IDS = 4
+    AWAIT_ROWS = 8
+};
+
+/* Shares of fewer samples would claim more than is known. Also in page/dom.js. */
+enum {
+    FEW_SAMPLES = 100
 };
 
 #define RUNNING_BAR "33"
@@ -51,11 +54,6 @@ static const char *keep(report *r, char *text)
     return text;
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static nt_label percent(uint64_t part, uint64_t whole)
 {
     double share = whole ? 100.0 * (double)part / (double)whole : 0;
@@ -64,6 +62,11 @@ static nt_label percent(uint64_t part, uint64_t whole)
     if (!part || share >= 0.05)
         snprintf(label.text, sizeof(label.text), "%.1f%%", share);
     return label;
+}
+
+static nt_label share_or_count(uint64_t samples, uint64_t all)
+{
+    return all < FEW_SAMPLES ? nt_show_count(samples) : percent(samples, all);
 }
 
 static nt_label figure(double value)
@@ -86,12 +89,6 @@ static void end_table(report *r, size_t figures, const char *const *columns)
 {
     nt_layout_table(&r->layout, columns, figures, r->rows, r->count);
     r->count = 0;
-}
-
-/* A heading's last words, when its list leaves something out. */
-static const char *of_all(report *r, size_t shown, size_t all)
-{
-    return shown < all ? keep(r, nt_format(" (%zu of %zu shown)", shown, all)) : "";
 }
 
 static void add_title(report *r)
@@ -146,29 +143,46 @@ static const char *origin_of(report *r, const nt_method_sums *method)
                           name_of(r, method->caller)));
 }
 
+/* As in a hang, where all that ran was the start-up. */
+static bool hardly_ran(const nt_samples *samples)
+{
+    uint64_t rounds = 0;
+
+    for (size_t i = 0; i < samples->thread_count; i++)
+        rounds = NT_MAX(rounds, samples->threads[i].samples);
+    return samples->running_count < FEW_SAMPLES && 10 * samples->running_count <= rounds;
+}
+
+static void add_running_row(report *r, const nt_method_sums *method, uint64_t all)
+{
+    add_row(r, (nt_row){{share_or_count(method->running_self, all),
+                         share_or_count(method->running_total, all)},
+                        name_of(r, method->frame),
+                        origin_of(r, method),
+                        r->frames[method->frame].kind == NT_FRAME_OWN,
+                        all < FEW_SAMPLES ? NULL : RUNNING_BAR,
+                        (double)method->running_self / (double)all});
+}
+
 static void add_running(report *r)
 {
     const nt_samples *samples = &r->analysis->samples;
     uint64_t all = samples->running_count;
+    size_t methods = 0, shown;
 
-    nt_layout_heading(&r->layout, "Running", "%s of %s samples, on %s thread%s",
-                      percent(all, samples->count).text, nt_show_count(samples->count).text,
-                      nt_show_count(samples->thread_count).text, plural(samples->thread_count));
     nt_summary_sort(r->summary, NT_BY_RUNNING_SELF);
-    for (size_t i = 0; i < limit(r, r->summary->method_count, RUNNING_ROWS); i++) {
-        const nt_method_sums *method = &r->summary->methods[i];
-        const nt_frame *frame = &r->frames[method->frame];
-
-        if (!method->running_self)
-            break;
-        add_row(r,
-                (nt_row){{percent(method->running_self, all), percent(method->running_total, all)},
-                         name_of(r, method->frame),
-                         origin_of(r, method),
-                         frame->kind == NT_FRAME_OWN,
-                         RUNNING_BAR,
-                         (double)method->running_self / (double)all});
-    }
+    while (methods < r->summary->method_count && r->summary->methods[methods].running_self)
+        methods++;
+    shown = limit(r, methods, hardly_ran(samples) ? 0 : RUNNING_ROWS);
+    nt_layout_heading(&r->layout, "Running", "%s of %s sample%s, on %s thread%s%s",
+                      (all < FEW_SAMPLES ? nt_show_count(all) : percent(all, samples->count)).text,
+                      nt_show_count(samples->count).text, nt_plural(samples->count),
+                      nt_show_count(samples->thread_count).text, nt_plural(samples->thread_count),
+                      methods && !shown
+                          ? keep(r, nt_format(" (too few to rank; -n %zu lists them)", methods))
+                          : nt_show_cut(shown, methods).text);
+    for (size_t i = 0; i < shown; i++)
+        add_running_row(r, &r->summary->methods[i], all);
     end_table(r, 2, (const char *[]){"Self", "Total", "Method", "Caller or module"});
 }
 
@@ -176,23 +190,25 @@ static void add_waiting(report *r)
 {
     const nt_samples *samples = &r->analysis->samples;
     uint64_t all = samples->count - samples->running_count;
+    size_t shown = limit(r, r->summary->wait_count, WAITING_ROWS);
 
     if (!all)
         return;
-    nt_layout_heading(&r->layout, "Waiting or in native code", "%s of the samples",
-                      percent(all, samples->count).text);
-    for (size_t i = 0; i < limit(r, r->summary->wait_count, WAITING_ROWS); i++) {
+    nt_layout_heading(&r->layout, "Waiting or in native code", "%s of the samples%s",
+                      (all < FEW_SAMPLES ? nt_show_count(all) : percent(all, samples->count)).text,
+                      nt_show_cut(shown, r->summary->wait_count).text);
+    for (size_t i = 0; i < shown; i++) {
         const nt_wait *wait = &r->summary->waits[i];
         bool called = wait->caller != wait->frame;
 
-        add_row(r, (nt_row){{percent(wait->samples, all)},
+        add_row(r, (nt_row){{share_or_count(wait->samples, all)},
                             name_of(r, wait->frame),
                             called ? keep(r, nt_format("from %s", name_of(r, wait->caller))) : NULL,
                             r->frames[wait->frame].kind == NT_FRAME_OWN,
-                            WAITING_BAR,
+                            all < FEW_SAMPLES ? NULL : WAITING_BAR,
                             (double)wait->samples / (double)all});
     }
-    end_table(r, 1, (const char *[]){"Share", "Method", "Caller"});
+    end_table(r, 1, (const char *[]){all < FEW_SAMPLES ? "Samples" : "Share", "Method", "Caller"});
 }
 
 static void add_gc(report *r)
@@ -205,7 +221,7 @@ static void add_gc(report *r)
         return;
     }
     nt_layout_heading(&r->layout, "GC", "%s collection%s, %s paused (%s of the time), longest %s",
-                      nt_show_count(gc->count).text, plural(gc->count),
+                      nt_show_count(gc->count).text, nt_plural(gc->count),
                       nt_show_duration(gc->pause).text,
                       percent(gc->pause, window->to - window->from).text,
                       nt_show_duration(gc->longest_pause).text);
@@ -221,12 +237,12 @@ static void add_exceptions(report *r)
     const nt_finding_list *types = &r->analysis->findings.exceptions;
     size_t shown = limit(r, types->count, FINDING_ROWS);
 
-    if (!shown) {
+    if (shown)
+        nt_layout_heading(&r->layout, "Exceptions", "%s thrown%s",
+                          nt_show_count(types->total_count).text,
+                          nt_show_cut(shown, types->count).text);
+    else
         nt_layout_heading(&r->layout, "Exceptions", "none recorded");
-        return;
-    }
-    nt_layout_heading(&r->layout, "Exceptions", "%s thrown%s",
-                      nt_show_count(types->total_count).text, of_all(r, shown, types->count));
     for (const nt_finding *type = types->items; type < types->items + shown; type++) {
         const char *first = type->detail;
 
@@ -235,6 +251,15 @@ static void add_exceptions(report *r)
         add_row(r, (nt_row){{nt_show_count(type->count)}, type->name, first});
     }
     end_table(r, 1, (const char *[]){"Count", "Type", "The first"});
+    if (nt_end_is_missing(r->analysis))
+        nt_layout_remark(&r->layout,
+                         "The last moments may be missing, and with them an exception that "
+                         "ended the process: see its stderr.");
+}
+
+static const char *still_waiting(report *r, uint64_t open)
+{
+    return open ? keep(r, nt_format(", %s still waiting", nt_show_count(open).text)) : "";
 }
 
 static void add_locks(report *r)
@@ -244,14 +269,16 @@ static void add_locks(report *r)
 
     if (!shown)
         return;
-    nt_layout_heading(&r->layout, "Lock contention", "%s wait%s, %s in all%s",
-                      nt_show_count(locks->total_count).text, plural(locks->total_count),
-                      nt_show_duration(locks->total_amount).text, of_all(r, shown, locks->count));
+    nt_layout_heading(&r->layout, "Lock contention", "%s wait%s, %s in all%s%s",
+                      nt_show_count(locks->total_count).text, nt_plural(locks->total_count),
+                      nt_show_duration(locks->total_amount).text,
+                      still_waiting(r, locks->total_open), nt_show_cut(shown, locks->count).text);
     for (const nt_finding *site = locks->items; site < locks->items + shown; site++)
-        add_row(r, (nt_row){{nt_show_duration(site->amount)},
-                            name_of(r, site->frame),
-                            keep(r, nt_format("%s time%s", nt_show_count(site->count).text,
-                                              plural(site->count)))});
+        add_row(r,
+                (nt_row){{nt_show_duration(site->amount)},
+                         name_of(r, site->frame),
+                         keep(r, nt_format("%s time%s%s", nt_show_count(site->count).text,
+                                           nt_plural(site->count), still_waiting(r, site->open)))});
     end_table(r, 1, (const char *[]){"Waited", "Method", "Count"});
 }
 
@@ -263,7 +290,8 @@ static void add_allocations(report *r)
     if (!shown)
         return;
     nt_layout_heading(&r->layout, "Allocations", "%s, by sampled type%s",
-                      nt_show_size(types->total_amount).text, of_all(r, shown, types->count));
+                      nt_show_size(types->total_amount).text,
+                      nt_show_cut(shown, types->count).text);
     for (const nt_finding *type = types->items; type < types->items + shown; type++)
         add_row(r, (nt_row){{nt_show_size(type->amount)}, type->name});
     end_table(r, 1, (const char *[]){"Size", "Type", NULL});
@@ -286,7 +314,7 @@ static void add_counters(report *r)
                              c->detail});
     }
     nt_layout_heading(&r->layout, "Counters", "%zu recorded%s", counters->count,
-                      of_all(r, r->count, counters->count));
+                      nt_show_cut(r->count, counters->count).text);
     end_table(r, 3, (const char *[]){"Mean", "Highest", "Last", "Counter", "Unit"});
 }
 
@@ -306,85 +334,41 @@ static void add_marks(report *r)
         add_row(r, row);
     }
     if (all)
-        nt_layout_heading(&r->layout, "Marks", "for --from and --to%s", of_all(r, r->count, all));
+        nt_layout_heading(&r->layout, "Marks", "for --from and --to%s",
+                          nt_show_cut(r->count, all).text);
     end_table(r, 1, (const char *[]){"Time", "Label", NULL});
 }
 
-static void add_group_title(report *r, const nt_thread_group *group)
+static void add_awaits(report *r)
 {
-    size_t ids = r->layout.style->verbose ? group->count : NT_MIN(group->count, THREAD_IDS);
-    nt_buf title = {0}, list = {0};
+    const nt_awaits *awaits = &r->analysis->findings.awaits;
+    size_t shown = limit(r, awaits->method_count, AWAIT_ROWS);
 
-    for (size_t i = 0; i < ids; i++)
-        nt_buf_printf(&list, "%s%s", i ? ", " : "",
-                      keep(r, nt_describe_thread(r->analysis, group->threads[i])));
-    if (ids < group->count)
-        nt_buf_puts(&list, ", ...");
-    if (group->count == 1)
-        nt_buf_printf(&title, "Thread %s, ", list.data);
-    else
-        nt_buf_printf(&title, "%s threads, ", nt_show_count(group->count).text);
-    nt_buf_puts(&title, group->running ? "running" : "waiting");
-    if (!group->running && group->unchanged)
-        nt_buf_printf(&title, " here for %s", nt_show_duration(group->unchanged).text);
-    nt_layout_block_line(&r->layout, 2, NT_PLAIN, title.data, group->count > 1 ? list.data : NULL);
-    nt_buf_free(&title);
-    nt_buf_free(&list);
-}
-
-/* The innermost call, the one that the application made, and the application's own. */
-static bool tells(const report *r, nt_calls stack, size_t at, size_t telling, bool terse)
-{
-    const nt_frame *frame = &r->frames[stack.frames[at]];
-
-    if (r->layout.style->verbose || at == telling || strcmp(frame->name, NT_CUT_STACK) == 0)
-        return true;
-    /* Overloads that call each other would look like one line twice. */
-    if (terse || (at && frame->brief == r->frames[stack.frames[at - 1]].brief))
-        return false;
-    return at == 0 || at + 1 == telling ||
-           (at > telling && at < telling + TELLING_CALLS &&
-            frame->kind >= r->frames[stack.frames[telling]].kind);
-}
-
-/* Returns the lines that it took. */
-static size_t add_stack(report *r, nt_calls stack, bool terse)
-{
-    size_t telling = nt_telling_call(&r->analysis->frames, stack), lines = 0;
-
-    for (size_t at = terse ? telling : 0, next; at < stack.depth; at = next, lines++) {
-        bool own = r->frames[stack.frames[at]].kind == NT_FRAME_OWN;
-        const char *left_out = NULL;
-
-        for (next = at + 1; next < stack.depth && !tells(r, stack, next, telling, terse);)
-            next++;
-        if (next > at + 1)
-            left_out = keep(r, nt_format("+%zu caller%s", next - at - 1, plural(next - at - 1)));
-        nt_layout_block_line(&r->layout, 6, own ? NT_BOLD : NT_PLAIN, name_of(r, stack.frames[at]),
-                             left_out);
-    }
-    return lines;
-}
-
-static void add_threads(report *r)
-{
-    const nt_summary *summary = r->summary;
-    size_t shown = limit(r, summary->group_count, r->layout.style->verbose ? SIZE_MAX : GROUP_ROWS);
-    bool must_fit = !r->layout.style->rows && !r->layout.style->verbose;
-    size_t threads = 0, lines = 0;
-
-    if (!shown)
+    if (!awaits->begun || awaits->too_many)
         return;
-    for (size_t i = 0; i < summary->group_count; i++)
-        threads += summary->groups[i].count;
-    nt_layout_heading(&r->layout, "Threads at the end", "%zu in %zu place%s at %s%s", threads,
-                      summary->group_count, plural(summary->group_count),
-                      nt_show_duration(summary->groups[0].threads[0]->last_time).text,
-                      of_all(r, shown, summary->group_count));
-    nt_layout_begin_block(&r->layout);
-    for (const nt_thread_group *group = summary->groups; group < summary->groups + shown; group++) {
-        add_group_title(r, group);
-        lines += 1 + add_stack(r, group->stack, must_fit && lines >= STACK_LINES);
+    nt_layout_heading(&r->layout, "Awaits at the end", "%s pending, of %s begun%s",
+                      nt_show_count(awaits->pending).text, nt_show_count(awaits->begun).text,
+                      nt_show_cut(shown, awaits->method_count).text);
+    for (size_t i = 0; i < shown; i++) {
+        const nt_awaiting_method *method = &awaits->methods[i];
+
+        add_row(r, (nt_row){{nt_show_count(method->count), nt_show_duration(method->longest)},
+                            name_of(r, method->frame),
+                            .stands_out = method->kind == NT_FRAME_OWN});
+    }
+    end_table(r, 2, (const char *[]){"Pending", "Longest", "Method", NULL});
+}
+
+static void add_hints(report *r)
+{
+    nt_hints hints = nt_find_hints(r->analysis, &r->summary->groups);
+
+    for (size_t i = 0; i < hints.count; i++) {
+        if (!r->layout.style->markdown)
+            nt_buf_putc(r->layout.out, '\n');
+        nt_layout_prose(&r->layout, NT_PLAIN, "%s", hints.items[i].text);
+        if (hints.items[i].flags)
+            nt_layout_command(&r->layout, hints.items[i].flags);
     }
 }
 
@@ -405,7 +389,9 @@ void nt_report_text(nt_buf *out, const nt_analysis *analysis, nt_summary *summar
     add_allocations(&r);
     add_counters(&r);
     add_marks(&r);
-    add_threads(&r);
+    add_awaits(&r);
+    nt_report_threads(&r.layout, analysis, &summary->groups);
+    add_hints(&r);
     free(r.rows);
     nt_strings_free(&r.texts);
 }

@@ -98,7 +98,11 @@ static void add_event(analyser *a, const nt_event *event, uint64_t time)
     if (!is_sample && a->pass == 1)
         add_fact(a, event, time);
     a->judged = NT_MAX(a->judged, time);
-    if (a->skimming || !nt_window_has(&analysis->window, time))
+    if (a->skimming || time > analysis->window.to)
+        return;
+    if (!is_sample)
+        nt_findings_add_wait(&analysis->findings, event, time, analysis->window.from);
+    if (time < analysis->window.from)
         return;
     if (is_sample)
         nt_samples_add(&analysis->samples, event, time, analysis->window.from);
@@ -198,7 +202,9 @@ static int analyse(analyser *a, nt_error *error)
     if ((a->skimming || (doubtful && a->can_repeat)) && read_again(a, error))
         return -1;
     nt_samples_finish(&analysis->samples, analysis->window.to);
-    nt_findings_close(&analysis->findings, &analysis->frames);
+    nt_locks_check(&analysis->findings.lock_waits, &analysis->samples, &analysis->frames,
+                   analysis->window.from);
+    nt_findings_close(&analysis->findings, &analysis->frames, &analysis->window);
     return 0;
 }
 

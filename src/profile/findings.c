@@ -8,16 +8,7 @@
 enum {
     KIND_BITS = 2,
     LONGEST_TEXT = 2000, /* UTF-16 units of a name or a message */
-    SITE_DEPTH = 32,
     MOST_MOMENTS = 1 << 17
-};
-
-/* A stack at which an exception was first thrown, or locks were waited for. */
-struct nt_site {
-    uint32_t stack;
-    uint32_t exception; /* its number + 1; 0 for a lock */
-    uint64_t timestamp;
-    uint64_t count, wait;
 };
 
 static nt_finding *finding_named(nt_finding_list *list, const char *name)
@@ -156,27 +147,6 @@ static void add_heap_stats(nt_findings *findings, const nt_event *event)
     findings->gc.peak_heap = NT_MAX(findings->gc.peak_heap, bytes);
 }
 
-/* Returns its index + 1. Past the limit, new stacks share the site that has none. */
-static size_t site_of(nt_findings *findings, const nt_event *event, uint32_t exception)
-{
-    const void *frames = event->stack ? event->stack->frames : (const void *)"";
-    size_t size = event->stack ? NT_MIN(event->stack->depth, SITE_DEPTH) * sizeof(uint64_t) : 0;
-    uint32_t stack = nt_pool_find(&findings->stacks, frames, size);
-    uint64_t *known;
-
-    if (stack == NT_NOT_INTERNED)
-        stack = nt_intern(&findings->stacks, frames,
-                          findings->stacks.count < NT_MAX_FINDINGS ? size : 0);
-    known = nt_map_at(&findings->site_indexes, (uint64_t)exception << 32 | stack);
-    if (!*known) {
-        NT_GROW(findings->sites, findings->site_count + 1, findings->site_capacity);
-        findings->sites[findings->site_count] =
-            (struct nt_site){stack, exception, event->timestamp};
-        *known = ++findings->site_count;
-    }
-    return (size_t)*known;
-}
-
 static void add_exception(nt_findings *findings, const nt_event *event, uint64_t time)
 {
     nt_exception thrown = nt_read_exception(event);
@@ -184,27 +154,9 @@ static void add_exception(nt_findings *findings, const nt_event *event, uint64_t
 
     if (type->count == 1) {
         type->detail = keep_text(findings, text_of(findings, thrown.message));
-        site_of(findings, event, type->number + 1);
+        type->site = nt_site_of(&findings->throws, event, NT_SITE_DEPTH);
     }
     add_moment(findings, (nt_moment){NT_MOMENT_EXCEPTION, type->number, .amount = 1}, time);
-}
-
-static void begin_lock_wait(nt_findings *findings, const nt_event *event)
-{
-    size_t site = site_of(findings, event, 0);
-
-    findings->sites[site - 1].count++;
-    *nt_map_at(&findings->lock_waits, event->thread) = site;
-}
-
-static void end_lock_wait(nt_findings *findings, const nt_event *event)
-{
-    uint64_t *site = nt_map_find(&findings->lock_waits, event->thread);
-
-    if (!site || !*site)
-        return;
-    findings->sites[*site - 1].wait += nt_contention_ns(event);
-    *site = 0;
 }
 
 static void add_allocation(nt_findings *findings, const nt_event *event)
@@ -275,12 +227,6 @@ void nt_findings_add(nt_findings *findings, const nt_event *event, uint64_t time
     case NT_EVENT_EXCEPTION:
         add_exception(findings, event, time);
         break;
-    case NT_EVENT_CONTENTION_START:
-        begin_lock_wait(findings, event);
-        break;
-    case NT_EVENT_CONTENTION_STOP:
-        end_lock_wait(findings, event);
-        break;
     case NT_EVENT_ALLOCATION_TICK:
         add_allocation(findings, event);
         break;
@@ -292,25 +238,49 @@ void nt_findings_add(nt_findings *findings, const nt_event *event, uint64_t time
     }
 }
 
-static uint32_t name_site(const nt_findings *findings, const struct nt_site *site,
-                          nt_frames *frames)
+void nt_findings_add_wait(nt_findings *findings, const nt_event *event, uint64_t time,
+                          uint64_t origin)
 {
-    const nt_interned *stack = &findings->stacks.items[site->stack];
-    const uint64_t *addresses = (const void *)stack->bytes;
-    uint32_t numbers[SITE_DEPTH];
-    nt_calls calls = {numbers, stack->length / sizeof(*addresses)};
+    nt_locks_add(&findings->lock_waits, event, time, origin);
+    nt_awaits_add(&findings->awaits, event, time);
+}
 
-    if (!calls.depth)
-        return nt_frame_placeholder(frames, NT_UNNAMED);
-    for (size_t i = 0; i < calls.depth; i++)
-        numbers[i] = nt_frame_at(frames, addresses[i], site->timestamp);
-    return numbers[nt_telling_call(frames, calls)];
+static void name_throws(nt_findings *findings, nt_frames *frames)
+{
+    for (size_t i = 0; i < findings->exceptions.count; i++) {
+        nt_finding *type = &findings->exceptions.items[i];
+        uint32_t frame = nt_site_frame(&findings->throws, type->site, frames);
+
+        if (frames->items[frame].kind != NT_FRAME_PLACEHOLDER)
+            type->frame = frame;
+    }
+}
+
+static void list_locks(nt_findings *findings, nt_frames *frames)
+{
+    const nt_locks *waits = &findings->lock_waits;
+
+    for (uint32_t site = 0; site < waits->count; site++) {
+        const nt_lock_sums *sums = &waits->sums[site];
+        nt_finding *method;
+        uint32_t frame;
+
+        if (!sums->count)
+            continue;
+        frame = nt_site_frame(&waits->sites, site, frames);
+        method = add_to(&findings->locks, frames->items[frame].name, sums->count, sums->wait);
+        method->frame = frame;
+        method->open += sums->open;
+        findings->locks.total_open += sums->open;
+    }
 }
 
 static int by_size(const void *a, const void *b)
 {
     const nt_finding *first = a, *second = b;
 
+    if (!first->open != !second->open)
+        return first->open ? -1 : 1;
     if (first->amount != second->amount)
         return first->amount > second->amount ? -1 : 1;
     if (first->count != second->count)
@@ -318,20 +288,14 @@ static int by_size(const void *a, const void *b)
     return first->number < second->number ? -1 : 1;
 }
 
-void nt_findings_close(nt_findings *findings, nt_frames *frames)
+void nt_findings_close(nt_findings *findings, nt_frames *frames, const nt_window *window)
 {
     nt_finding_list *ranked[] = {&findings->exceptions, &findings->locks, &findings->allocations};
 
-    for (size_t i = 0; i < findings->site_count; i++) {
-        const struct nt_site *site = &findings->sites[i];
-        uint32_t frame = name_site(findings, site, frames);
-        const nt_frame *named = &frames->items[frame];
-
-        if (!site->exception)
-            add_to(&findings->locks, named->name, site->count, site->wait)->frame = frame;
-        else if (named->kind != NT_FRAME_PLACEHOLDER)
-            findings->exceptions.items[site->exception - 1].frame = frame;
-    }
+    name_throws(findings, frames);
+    nt_locks_close(&findings->lock_waits, window->from, window->to);
+    list_locks(findings, frames);
+    nt_awaits_close(&findings->awaits, frames, window->to);
     for (size_t i = 0; i < NT_COUNT(ranked); i++)
         if (ranked[i]->count)
             qsort(ranked[i]->items, ranked[i]->count, sizeof(nt_finding), by_size);
@@ -348,11 +312,10 @@ void nt_findings_free(nt_findings *findings)
     }
     nt_map_free(&findings->moments);
     nt_map_free(&findings->suspensions);
-    nt_map_free(&findings->lock_waits);
-    nt_map_free(&findings->site_indexes);
+    nt_locks_free(&findings->lock_waits);
+    nt_awaits_free(&findings->awaits);
     nt_pool_free(&findings->texts);
-    nt_pool_free(&findings->stacks);
-    free(findings->sites);
+    nt_sites_free(&findings->throws);
     nt_buf_free(&findings->scratch);
     *findings = (nt_findings){0};
 }

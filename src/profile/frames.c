@@ -69,7 +69,7 @@ static void add_brief(nt_buf *out, const nt_method *method)
         nt_buf_add(out, type.data, made_type ? (size_t)(made_type - type.data) : type.length);
         nt_buf_putc(out, '.');
         add_written_name(out, machine ? machine : method->name);
-        nt_buf_puts(out, machine ? " (MoveNext)" : "");
+        nt_buf_puts(out, machine ? NT_STATE_MACHINE : "");
     } else {
         nt_buf_puts(out, nt_buf_text(&type));
         nt_buf_puts(out, type.length ? "." : "");

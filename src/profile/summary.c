@@ -136,72 +136,17 @@ static void list_waits(nt_summary *summary)
     qsort(summary->waits, summary->wait_count, sizeof(*summary->waits), by_samples);
 }
 
-static int by_interest(const void *a, const void *b)
-{
-    const nt_thread_group *first = a, *second = b;
-    int order = descending(first->has_main, second->has_main);
-
-    if (!order)
-        order = descending(first->kind, second->kind);
-    if (!order)
-        order = descending(first->count, second->count);
-    return order ? order : descending(second->threads[0]->id, first->threads[0]->id);
-}
-
-static nt_thread_group *group_for(nt_summary *summary, nt_map *known, const nt_frames *frames,
-                                  const nt_thread *thread)
-{
-    /* Equal stacks are one aligned object, which leaves the lowest bit for the state. */
-    nt_calls stack = thread->last_stack;
-    uint64_t *index = nt_map_at(known, (uintptr_t)stack.frames | thread->running);
-
-    if (!*index) {
-        NT_GROW(summary->groups, summary->group_count + 1, summary->group_capacity);
-        summary->groups[summary->group_count] = (nt_thread_group){
-            .stack = stack,
-            .running = thread->running,
-            .kind = frames->items[stack.frames[nt_telling_call(frames, stack)]].kind,
-            .unchanged = NT_NEVER,
-        };
-        *index = ++summary->group_count;
-    }
-    return &summary->groups[*index - 1];
-}
-
-static void list_groups(nt_summary *summary, const nt_analysis *analysis)
-{
-    nt_map known = {0};
-
-    for (size_t i = 0; i < analysis->samples.thread_count; i++) {
-        const nt_thread *thread = &analysis->samples.threads[i];
-        nt_thread_group *group;
-
-        if (!thread->at_end)
-            continue;
-        group = group_for(summary, &known, &analysis->frames, thread);
-        NT_GROW(group->threads, group->count + 1, group->capacity);
-        group->threads[group->count++] = thread;
-        group->has_main |= thread->id == analysis->reading.tally.header.pid;
-        group->unchanged = NT_MIN(group->unchanged, thread->last_time - thread->since);
-    }
-    nt_map_free(&known);
-    if (summary->group_count)
-        qsort(summary->groups, summary->group_count, sizeof(*summary->groups), by_interest);
-}
-
 void nt_summary_close(nt_summary *summary, const nt_analysis *analysis)
 {
     find_callers(summary);
     list_methods(summary, &analysis->frames);
     list_waits(summary);
-    list_groups(summary, analysis);
+    summary->groups = nt_group_threads(analysis);
 }
 
 void nt_summary_free(nt_summary *summary)
 {
-    for (size_t i = 0; i < summary->group_count; i++)
-        free(summary->groups[i].threads);
-    free(summary->groups);
+    nt_thread_groups_free(&summary->groups);
     free(summary->methods);
     free(summary->waits);
     nt_map_free(&summary->wait_sums);

@@ -83,6 +83,31 @@ const scenarios = {
     assert.notEqual(await page.locator(".frame.framework").count(), boxes);
   },
 
+  async deadlock(page, file) {
+    await page.goto(pathToFileURL(file).href);
+    const groups = await page.locator("#threads summary").allTextContents();
+    for (const group of groups.slice(0, 2)) {
+      assert.match(group, /on a lockProgram\.(Debit|Credit)in Lock\.Enter/);
+    }
+    assert.match(await page.locator("#tiles").innerText(), /2 still waiting/);
+  },
+
+  async awaits(page, file) {
+    await page.goto(pathToFileURL(file).href);
+    assert.match(await page.locator("#findings").innerText(), /3\t.*\tProgram\.AwaitReply/);
+  },
+
+  async hint(page, file) {
+    await page.goto(pathToFileURL(file).href);
+    assert.match(await page.locator("#hints").innerText(), /on no stack.*TplEventSource/);
+  },
+
+  async shout(page, file) {
+    await page.goto(pathToFileURL(file).href);
+    const findings = await page.locator("#findings").innerText();
+    assert.match(findings, /\\u202egnp\.exe\\u009b\\u2066x{200,300}…/);
+  },
+
   async empty(page, file) {
     await page.goto(pathToFileURL(file).href);
     assert.match(await page.locator("#notes").innerText(), /no samples/);

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import target
 from story import Story, phases
+from test_report import documented_flags, record, record_hang
 
 pytestmark = pytest.mark.heavy
 
@@ -32,6 +33,25 @@ def test_a_real_trace_with_odd_names(box):
     drive(box, "names", "a.html")
     box.ntrace("convert", "a.nettrace", "--format", "speedscope")
     drive(box, "speedscope", "a.speedscope.json")
+
+
+@pytest.mark.parametrize(
+    "scenario, words, stuck, section",
+    [
+        ("deadlock", "crowd Lock", 14, "Lock contention"),
+        ("awaits", "unanswered Wait", 1, "Awaits at the end"),
+        ("hint", "unanswered Wait", 1, "Counters"),
+    ],
+)
+def test_a_page_of_a_hang(box, scenario, words, stuck, section):
+    trace = record_hang(box, *words.split(), stuck=stuck, flags=documented_flags(section))
+    box.ntrace("report", trace, "--html", "a.html")
+    drive(box, scenario, "a.html")
+
+
+def test_a_long_message_that_would_reverse_text(box):
+    box.ntrace("report", record(box, "shout"), "--html", "a.html")
+    drive(box, "shout", "a.html")
 
 
 def test_a_page_of_countless_stacks_is_small_and_loses_no_sample(box):

@@ -7,16 +7,18 @@ import os
 import pty
 import re
 import signal
+import subprocess
 
 import oracle
 import pytest
-from harness import DOTNET_TRACE, NTRACE, target, until
+from harness import DOTNET_TRACE, NTRACE, ROOT, target, until
 from story import MAIN, Story, frame, phases
 
-from nettrace import RUNTIME, SAMPLER, Trace
+from nettrace import RUNTIME, SAMPLER, Trace, pack
 
 MANAGED = 2
 CUT = "[stack cut at 100 frames]"
+TASKS = "System.Threading.Tasks.TplEventSource"
 
 
 def record(box, *scenario, flags=(), runtime="10"):
@@ -26,6 +28,47 @@ def record(box, *scenario, flags=(), runtime="10"):
 
 def report(box, trace, *flags, **options):
     return box.ntrace("report", trace, "--json", *flags, **options).json
+
+
+def documented_flags(section):
+    """What docs/reading.md says to record with, for a section of the report."""
+    page = (ROOT / "docs/reading.md").read_text()
+    return re.search(rf"^\| {section} \| `(--[^`]+)` \|$", page, re.M)[1].split()
+
+
+def start_hang(box, *scenario, stuck=1, flags=(), runtime="10"):
+    """Returns the collector and the target's id, once so many threads have stood still."""
+    command = "-o", "a.nettrace", *flags, "--", *target(*scenario, runtime=runtime)
+    collector = box.start_ntrace("collect", "--session", "s", *command)
+    pid = collector.ready()
+    until(lambda: (box / "a.nettrace").exists() and (box / "a.nettrace").stat().st_size)
+
+    def all_are_stuck():
+        threads = [t for t in report(box, "a.nettrace")["threads"] if t["at_end"]]
+        still = [t["id"] for t in threads if t["unchanged_s"] > 0.3]
+        return pid in still and len(still) >= stuck
+
+    until(all_are_stuck)
+    return collector, pid
+
+
+def record_hang(box, *scenario, **options):
+    collector, pid = start_hang(box, *scenario, **options)
+    box.ntrace("stop", "s")
+    os.kill(pid, signal.SIGKILL)
+    collector.finish(128 + signal.SIGKILL)
+    return box / "a.nettrace"
+
+
+def shown_groups(text):
+    """The lines of each group under "Threads at the end"."""
+    section = text.split("Threads at the end")[1]
+    return re.split(r"\n +(?=Thread \d|\d+ threads,)", section)[1:]
+
+
+def page_data(box, trace):
+    page = box.ntrace("report", trace, "--html", "-").out
+    return json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])
 
 
 def method(summary, part):
@@ -111,23 +154,250 @@ def test_findings(box, runtime):
 
 
 def test_a_hang_at_start_up_that_is_killed_shows_where_it_was_stuck(box):
-    collector = box.start_ntrace("collect", "-o", "a.nettrace", "--", *target("deadlock"))
-    pid = collector.ready()
-
-    def all_are_stuck():
-        threads = report(box, "a.nettrace")["threads"]
-        return sum(t["at_end"] and t["unchanged_s"] > 0.3 for t in threads) >= 4
-
-    until(lambda: (box / "a.nettrace").exists() and (box / "a.nettrace").stat().st_size)
-    until(all_are_stuck)
+    collector, pid = start_hang(box, "deadlock", stuck=4)
     os.kill(pid, signal.SIGKILL)
     collector.finish(128 + signal.SIGKILL)
 
-    head, threads = box.ntrace("report", "a.nettrace").out.split("Threads at the end")
-    assert head.startswith("Target  recovered")
-    main, others = threads.split("3 threads, waiting here for")
+    text = box.ntrace("report", "a.nettrace").out
+    others, main = shown_groups(text)[:2]
+    assert text.startswith("Target  recovered")
     assert f"Thread {pid} (main), waiting here for" in main and "Program.ConnectToDatabase" in main
-    assert "Program.ReadSettings" in others
+    assert others.startswith("3 threads, waiting here for") and "Program.ReadSettings" in others
+    assert "an exception that ended the process" in text and "may have moved on" in text
+    assert report(box, "a.nettrace")["end_missing"]
+    assert "ended the process" not in box.ntrace("report", "a.nettrace", "--to", "100ms").out
+
+
+# The main thread, eight workers, the two culprits, and four of the runtime's.
+CROWD = 15
+
+
+def assert_culprits_come_first(box, trace):
+    """Returns their two groups, as the text shows them."""
+    for flags in ["--markdown"], []:
+        groups = shown_groups(box.ntrace("report", trace, *flags).out)
+        assert {re.search(r"Program\.(Debit|Credit)", g)[1] for g in groups[:2]} == {
+            "Debit",
+            "Credit",
+        }
+        assert "(main)" in groups[2] and all("Idlers" in group for group in groups[3:])
+    ranked = [group["threads"] for group in report(box, trace)["thread_groups"]]
+    assert [f"Thread {ids[0]}" for ids in ranked[:2]] == [g.split(",")[0] for g in groups[:2]]
+    assert [group["threads"] for group in page_data(box, trace)["groups"]] == ranked
+    return groups[:2]
+
+
+@pytest.mark.parametrize(
+    "runtime, kind, call",
+    [
+        ("10", "Monitor", "Monitor.Enter"),
+        ("10", "Lock", " Lock.Enter"),
+        ("10", "ReaderWriterLock", "ReaderWriterLock.AcquireWriterLock"),
+        *((r, "ReaderWriterLockSlim", "LockSlim.EnterWriteLock") for r in ("6", "8", "10")),
+    ],
+)
+def test_a_deadlock_among_idle_workers_comes_first(box, runtime, kind, call):
+    trace = record_hang(box, "crowd", kind, stuck=CROWD - 1, runtime=runtime)
+    for group in assert_culprits_come_first(box, trace):
+        assert ", on a lock\n" in group and call in group
+
+    text = box.ntrace("report", trace).out
+    rows = re.search(r"Threads at the end.*; -n (\d+) shows all", text)[1]
+    groups = shown_groups(box.ntrace("report", trace, "-n", rows).out)
+    assert len(groups) == int(rows) and sum("Idlers" in group for group in groups) == 8
+    assert all(re.search("ThreadPool|TimerQueue|GC\\.", group) for group in groups[11:])
+    assert "moved on" not in text and "ended the process" not in text
+
+
+@pytest.mark.parametrize("runtime", ["6", "8"])
+def test_a_lock_without_a_frame_comes_first_with_the_flags_that_prove_it(box, runtime):
+    trace = record_hang(box, "crowd", "Monitor", stuck=CROWD - 1, runtime=runtime)
+    assert all("perhaps on a lock" in g for g in assert_culprits_come_first(box, trace))
+    flags = box.ntrace("report", trace).out.splitlines()[-1].split()
+    assert flags == documented_flags("Lock contention")
+
+    trace.unlink()
+    record_hang(box, "crowd", "Monitor", stuck=CROWD - 1, runtime=runtime, flags=flags)
+    assert all(", on a lock" in group for group in assert_culprits_come_first(box, trace))
+    assert not report(box, trace)["hints"]
+
+
+@pytest.mark.parametrize("kind", ["Mutex", "SemaphoreSlim"])
+def test_a_deadlock_that_looks_like_any_wait_is_still_shown(box, kind):
+    trace = record_hang(box, "crowd", kind, stuck=CROWD - 1)
+    likeliest = "".join(shown_groups(box.ntrace("report", trace).out)[:4])
+    assert "Program.Debit" in likeliest and "Program.Credit" in likeliest
+
+
+def test_a_shortened_stack_keeps_the_wait_and_whose_it_is(box):
+    trace = record_hang(box, "unanswered", "GetResult", stuck=4)
+    text = box.ntrace("report", trace).out
+    assert re.search(r"TaskAwaiter.GetResult\n +Program.Unanswered", text)
+    assert re.search(r"WaitHandle.WaitOneNoCheck.*\n +TimerQueue.TimerThread", text)
+    assert "-v shows" in text and "-v shows" not in box.ntrace("report", trace, "-v").out
+
+
+@pytest.mark.parametrize("kind", ["Monitor", "Lock"])
+def test_waits_that_never_end_are_counted(box, kind):
+    flags = documented_flags("Lock contention")
+    trace = record_hang(box, "crowd", kind, stuck=CROWD - 1, flags=flags)
+    summary = report(box, trace)
+    assert summary["contention"]["still_waiting"] == 2 and summary["contention"]["wait_ms"] > 600
+    assert re.search(r"Lock contention.* 2 still waiting", box.ntrace("report", trace).out)
+
+    end = round(1000 * max(thread["last_sample_s"] for thread in summary["threads"]))
+    part = report(box, trace, "--from", f"{end - 200}ms", "--to", f"{end - 100}ms")["contention"]
+    assert (part["count"], part["still_waiting"], part["wait_ms"]) == (2, 2, 200)
+
+
+def test_a_wait_that_timed_out_is_no_deadlock(box):
+    summary = report(box, record_hang(box, "give-up", flags=documented_flags("Lock contention")))
+    assert summary["contention"]["count"] and not summary["contention"]["still_waiting"]
+    assert not any(group["blocked_on"] for group in summary["thread_groups"])
+
+
+def test_lock_waits_count_for_their_part_in_the_window(box):
+    story = Story()
+    story.at(10, 1).event(RUNTIME, 81, bytes(3), stack=story.frames("Main Early"))
+    story.at(20, 2).event(RUNTIME, 81, bytes(3), stack=story.frames("Main Dropped"))
+    story.at(30, 2).event("Other", 1, b"", lost=1)
+    story.at(50, 1).event(RUNTIME, 91, bytes(3) + pack("d", 40e6))
+    story.at(60).finish(box / "p")
+
+    def waits(*window):
+        sums = report(box, "p", *window)["contention"]
+        return sums["count"], sums["still_waiting"], sums["wait_ms"]
+
+    assert waits() == (2, 0, 40)
+    assert waits("--from", "35ms") == (1, 0, 15)
+    assert waits("--to", "25ms") == (2, 2, 20)
+    assert waits("--from", "55ms") == (0, 0, 0)
+
+
+@pytest.mark.parametrize("way", ["GetResult", "Wait", "Result", "WaitAll", "WaitAny"])
+def test_a_thread_blocked_on_a_task_draws_a_hint(box, way):
+    trace = record_hang(box, "unanswered", way)
+    text = box.ntrace("report", trace).out
+    assert ", on a task" in shown_groups(text)[0] and "is on no stack" in text
+    assert text.splitlines()[-1].split() == documented_flags("Awaits at the end")
+    assert report(box, trace)["awaits"] is None
+
+
+@pytest.mark.parametrize("runtime", ["6", "8", "10"])
+def test_pending_awaits(box, runtime):
+    flags = documented_flags("Awaits at the end")
+    trace = record_hang(box, "unanswered", "Wait", flags=flags, runtime=runtime)
+    summary = report(box, trace)
+    pending = {re.search("<(.*)>", m["method"])[1]: m for m in summary["awaits"]["methods"]}
+    assert {name: m["pending"] for name, m in pending.items()} == {
+        "AwaitReply": 3,
+        "FetchOrders": 1,
+    }
+    assert summary["awaits"]["begun"] > 4 and pending["AwaitReply"]["longest_s"] > 0.2
+    assert summary["samples"] and not any("task" in hint["text"] for hint in summary["hints"])
+    for flags in [], ["--markdown"]:
+        assert re.search(r" 3 .*Program.AwaitReply", box.ntrace("report", trace, *flags).out)
+
+
+def test_awaits_whose_ends_were_not_recorded_draw_a_hint(box):
+    flags = "--profile", "dotnet-sampled-thread-time", "--providers", f"{TASKS}:0x2:4"
+    trace = record_hang(box, "unanswered", "Wait", flags=flags)
+    assert "No await was seen to end" in box.ntrace("report", trace).out
+
+
+@pytest.mark.heavy
+def test_too_many_awaits_are_given_up_on(box):
+    flags = *documented_flags("Awaits at the end"), "--buffersize", "1024"
+    summary = report(box, record_hang(box, "unanswered", "Wait", "300000", flags=flags))
+    assert summary["awaits"] is None and "Too many awaits" in summary["hints"][-1]["text"]
+
+
+def test_a_task_that_throws_blocks_nobody(box):
+    def blocked_on(kind, name):
+        trace = (
+            Trace().entry(name, 0x1000, kind).entry("Wait", 0x2000, "System.Threading.Tasks.Task")
+        )
+        trace.event(SAMPLER, 0, pack("I", 1), version=0, stack=(0x1010, 0x2010, 0x3010))
+        trace.rundown(Main=0x3000).end().save(box / "p")
+        return report(box, "p")["thread_groups"][0]["blocked_on"]
+
+    assert blocked_on("System.Threading.ManualResetEventSlim", "Wait") == "task"
+    assert blocked_on("System.Threading.Tasks.Task", "ThrowIfExceptional") is None
+
+
+def test_awaits_in_any_order_and_beside_a_wait_that_timed_out(box):
+    story = Story()
+
+    def begin(task, stack, behaviour=2):
+        story.event(TASKS, 10, pack("5I", 1, 0, task, behaviour, 0), stack=story.frames(stack))
+
+    def end(task):
+        story.event(TASKS, 11, pack("3I", 1, 0, task))
+
+    end(1)
+    begin(2, "Stuck"), begin(2, "Impatient", behaviour=1), end(2)
+    for task in range(10, 3000):
+        begin(task, "Quick"), end(task)
+    begin(1, "Overtaken")
+    awaits = report(box, story.finish(box / "p"))["awaits"]
+    assert [(m["method"], m["pending"]) for m in awaits["methods"]] == [(frame("Stuck"), 1)]
+
+
+@pytest.mark.parametrize("section", ["Lock contention", "Allocations", "Counters"])
+def test_the_documented_flags_add_to_the_defaults(box, section):
+    trace = record(box, "eventful", "2500", flags=documented_flags(section))
+    text, summary = box.ntrace("report", trace).out, report(box, trace)
+    assert f"\n{section}  " in text and "Program.Doze" in text
+    assert summary["gc"]["induced"] == 3 and len(summary["exceptions"]) == 2
+
+
+def test_a_handful_of_samples_gives_no_percentages(box):
+    story = Story()
+    for time in range(200):
+        story.at(time).seen(f"Main Start{time}" if time < 5 else "Main Wait", running=time < 5)
+    story.finish(box / "p")
+
+    def running(*flags):
+        return box.ntrace("report", "p", *flags).out.split("Running")[1].split("\nWaiting")[0]
+
+    assert running() == "  5 of 200 samples, on 1 thread (too few to rank; -n 5 lists them)\n"
+    assert re.search(r" 1 +1  App.Start4", running("-n", "5")) and "%" not in running("-n", "5")
+    assert "App.Start0" in running("--to", "9ms") and "%" not in running("--to", "9ms")
+
+
+def test_a_killed_recorders_file_points_to_repair_and_says_it_once(box):
+    start_hang(box, "deadlock", stuck=4)
+    assert "ntrace snapshot" in box.ntrace("report", "a.nettrace").out
+    [recorder] = [pid for pid, words in box.processes().items() if words[1:2] == ["recorder"]]
+    os.kill(recorder, signal.SIGKILL)
+    until(lambda: recorder not in box.processes())
+
+    def warnings(text):
+        text = " ".join(text.split())
+        return text.count("is truncated"), text.count("run `ntrace repair` on it")
+
+    assert warnings(box.ntrace("report", "a.nettrace", stderr=subprocess.STDOUT).out) == (1, 1)
+    piped = box.run("sh", "-c", '"$@" | cat', "-", NTRACE, "report", "a.nettrace")
+    assert warnings(piped.out + piped.err) == (1, 1)
+    assert warnings(box.ntrace("report", "a.nettrace").err) == (1, 1)
+    ours, theirs = pty.openpty()
+    shown = box.ntrace("report", "a.nettrace", stdout=theirs, env={"TERM": "dumb"})
+    assert warnings(os.read(ours, 65536).decode() + shown.err) == (1, 1)
+    os.close(ours), os.close(theirs)
+
+    box.ntrace("repair", "a.nettrace")
+    assert "Program.ReadSettings" in box.ntrace("report", "a.nettrace").out
+
+
+def test_controls_and_long_messages_reach_no_output(box):
+    trace = record(box, "shout")
+    for flags in [], ["-v"], ["--markdown"], ["--json"], ["--html", "-"]:
+        text = box.ntrace("report", trace, *flags).out
+        assert "u202egnp.exe" in text and not re.search("[\u202e\u009b\u2066]", text)
+    events = box.ntrace("events", trace, "--event", "Exception/Start").out
+    assert r"\u202egnp.exe\u009b\u2066" in events
+    assert "x" * 400 not in box.ntrace("report", trace, "--markdown").out
+    assert report(box, trace)["exceptions"][0]["message"].startswith("\u202egnp.exe\u009b")
 
 
 def test_marks_of_a_real_session_cut_out_a_phase(box):

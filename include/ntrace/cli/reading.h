@@ -2,6 +2,8 @@
 #ifndef NT_CLI_READING_H
 #define NT_CLI_READING_H
 
+#include <cjson/cJSON.h>
+
 #include "ntrace/cli/command.h"
 #include "ntrace/profile/analysis.h"
 
@@ -28,6 +30,18 @@ typedef struct {
 
 /* Points the query at `path`, which it borrows. Fails if `output` is that same file. */
 int nt_input_open(nt_input *input, const char *path, const char *output, nt_error *error);
+
+typedef struct {
+    int (*visit)(void *context, const char *path); /* returns an exit code */
+    void *context;
+    size_t found;
+} nt_trace_walk;
+
+/* Visits each trace in and below `folder`, and returns the worst exit code. */
+int nt_walk_traces(const char *folder, nt_trace_walk *walk);
+
+/* Prints JSON that holds text from a trace, which must not drive a terminal. */
+void nt_print_trace_json(const cJSON *json);
 
 /* Warns of a truncated or damaged trace, lost events, and the like. */
 void nt_warn_of_reading(const nt_reading *reading);

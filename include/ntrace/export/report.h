@@ -21,7 +21,7 @@ void nt_report_text(nt_buf *out, const nt_analysis *analysis, nt_summary *summar
 void nt_report_top(nt_buf *out, const nt_analysis *analysis, nt_summary *summary, size_t rows,
                    bool inclusive, bool verbose); /* dotnet-trace's topN */
 
-/* Without a summary, it leaves out the methods and the stacks. The caller deletes it. */
+/* Without a summary, it leaves out the methods, stacks and groups. The caller deletes it. */
 cJSON *nt_report_json(const nt_analysis *analysis, const nt_summary *summary);
 
 /* Writes to `sink` without committing it. Free the analysis afterwards, whatever the result. */

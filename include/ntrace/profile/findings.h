@@ -2,7 +2,8 @@
 #ifndef NT_PROFILE_FINDINGS_H
 #define NT_PROFILE_FINDINGS_H
 
-#include "ntrace/profile/frames.h"
+#include "ntrace/profile/awaits.h"
+#include "ntrace/profile/locks.h"
 #include "ntrace/profile/window.h"
 
 /* A sum under a name. Texts belong to the findings. */
@@ -13,14 +14,16 @@ typedef struct {
     uint64_t amount;    /* nanoseconds waited, or bytes allocated */
     const char *detail; /* an exception's first message, or a counter's unit */
     uint32_t frame;     /* where the exception was first thrown, or the lock wanted; NT_NO_FRAME */
+    uint32_t site;      /* of an exception, until that is named */
+    uint64_t open;      /* the waits for a lock that had not ended */
     double least, most, sum, last; /* of a counter */
 } nt_finding;
 
-/* Once closed, the largest come first; counters keep their order. */
+/* Once closed, open waits and then the largest come first; counters keep their order. */
 typedef struct {
     nt_finding *items;
     size_t count, capacity;
-    uint64_t total_count, total_amount;
+    uint64_t total_count, total_amount, total_open;
     nt_pool names;
 } nt_finding_list;
 
@@ -55,22 +58,26 @@ typedef struct {
 typedef struct {
     nt_gc_findings gc;
     nt_finding_list exceptions, locks, allocations, counters;
+    nt_locks lock_waits;
+    nt_awaits awaits;
 
     nt_slicing slicing;
     nt_map moments;
-    nt_map suspensions, lock_waits; /* that have begun, by thread */
-    nt_pool texts, stacks;
-    struct nt_site *sites;
-    size_t site_count, site_capacity;
-    nt_map site_indexes;
+    nt_map suspensions; /* that have begun, by thread */
+    nt_pool texts;
+    nt_sites throws;
     nt_buf scratch;
 } nt_findings;
 
 /* Ignores the events that it has no use for. `origin` is the start of the window. */
 void nt_findings_add(nt_findings *findings, const nt_event *event, uint64_t time, uint64_t origin);
 
+/* Likewise, but it also wants the events before the window, where a wait may have begun. */
+void nt_findings_add_wait(nt_findings *findings, const nt_event *event, uint64_t time,
+                          uint64_t origin);
+
 /* Names the places and sorts the lists, once. */
-void nt_findings_close(nt_findings *findings, nt_frames *frames);
+void nt_findings_close(nt_findings *findings, nt_frames *frames, const nt_window *window);
 
 /*
  * Each moment in no set order, then false. Start with *position = 0. `slicing` must have the same

@@ -36,6 +36,7 @@ typedef struct {
 #define NT_UNNAMED "?!?"
 #define NT_CUT_STACK "[stack cut at 100 frames]"
 #define NT_EMPTY_STACK "[no managed frames]"
+#define NT_STATE_MACHINE " (MoveNext)" /* ends the brief name of an async method or an iterator */
 
 /* The runtime keeps this many of a stack's innermost frames. */
 enum {

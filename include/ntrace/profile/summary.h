@@ -2,7 +2,7 @@
 #ifndef NT_PROFILE_SUMMARY_H
 #define NT_PROFILE_SUMMARY_H
 
-#include "ntrace/profile/analysis.h"
+#include "ntrace/profile/groups.h"
 
 /* In samples. A method that recurses counts once in a sample's total. */
 typedef struct {
@@ -21,25 +21,13 @@ typedef struct {
     uint64_t samples;
 } nt_wait;
 
-/* Threads that ended up in the same stack and state. */
-typedef struct {
-    const nt_thread **threads;
-    size_t count, capacity;
-    nt_calls stack;
-    bool running;
-    bool has_main;
-    nt_frame_kind kind; /* of its most telling frame */
-    uint64_t unchanged; /* nanoseconds for which all of them had been there */
-} nt_thread_group;
-
 /* {0} is empty. It borrows from the analysis. */
 typedef struct {
     nt_method_sums *methods;
     size_t method_count, method_capacity;
     nt_wait *waits; /* the longest first */
     size_t wait_count;
-    nt_thread_group *groups; /* the likeliest to explain a hang first */
-    size_t group_count, group_capacity;
+    nt_thread_groups groups;
     nt_map wait_sums, running_sums; /* by caller and frame */
     uint64_t stacks;
 } nt_summary;

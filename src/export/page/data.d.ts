@@ -14,6 +14,7 @@ interface PageData {
   samples: number[];
   /** Rows of four: an nt_moment_kind, its subject, slice, amount. */
   moments: number[];
+  /** The likeliest to explain a hang first. */
   groups: ThreadGroup[];
 }
 
@@ -23,6 +24,11 @@ interface ThreadGroup {
   unchanged_s: number;
   /** Frames, innermost first. */
   stack: number[];
+  /** "on a lock" and the like, or "". */
+  cause: string;
+  /** Places in the stack: what it waits in, and whose wait that is. */
+  waits_in: number;
+  anchor: number;
 }
 
 /** `ntrace report --json`, without the methods and the threads' stacks. */
@@ -31,7 +37,9 @@ interface TraceReport {
   name: string;
   status: string;
   ending: string;
+  end_missing: boolean;
   notes: string[];
+  hints: { text: string; flags: string | null }[];
   command: string | null;
   pid: number;
   runtime: string | null;
@@ -55,8 +63,10 @@ interface TraceReport {
   contention: {
     count: number;
     wait_ms: number;
-    sites: { method: string; count: number; wait_ms: number }[];
+    still_waiting: number;
+    sites: { method: string; count: number; wait_ms: number; still_waiting: number }[];
   };
+  awaits: { methods: { method: string; pending: number; longest_s: number }[] } | null;
   allocations: { type: string; bytes: number }[];
   counters: { name: string; unit: string; min: number; mean: number; max: number; last: number }[];
   threads: { id: number; samples: number; running_samples: number; at_end: boolean }[];

@@ -1,6 +1,24 @@
 /* Elements, numbers and the tooltip. Text from a trace only ever enters the page as a text node. */
-/* exported byId, element, show, showTip, hideTip, press, onPress */
+/* exported byId, element, defuse, show, showTip, hideTip, press, onPress */
 "use strict";
+
+/** Shares of fewer samples would claim more than is known. */
+const FEW_SAMPLES = 100;
+const LONGEST_TEXT = 300;
+
+/**
+ * Makes controls visible in each text within `holder`, so that none can reverse its neighbours.
+ * @param {Record<string, any>} holder
+ */
+function defuse(holder) {
+  const controls = /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+  /** @param {string} control */
+  const escape = (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  for (const [key, value] of Object.entries(holder)) {
+    if (typeof value === "string") holder[key] = value.replace(controls, escape);
+    else if (value && typeof value === "object") defuse(value);
+  }
+}
 
 /** @param {string} id */
 function byId(id) {
@@ -34,6 +52,17 @@ const show = {
   share(part, whole) {
     const percent = whole ? (100 * part) / whole : 0;
     return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+  },
+
+  /** @param {number} part @param {number} whole */
+  samples: (part, whole) => (whole < FEW_SAMPLES ? show.count(part) : show.share(part, whole)),
+
+  /** @param {string} text */
+  clipped(text) {
+    const characters = [...text];
+    return characters.length > LONGEST_TEXT
+      ? `${characters.slice(0, LONGEST_TEXT).join("")}…`
+      : text;
   },
 
   /** @param {number} seconds */

@@ -17,6 +17,8 @@ const FIRST_METHODS = 15;
 class Page {
   /** @param {PageData} data */
   constructor(data) {
+    defuse(data.report);
+    defuse(data.frames);
     this.data = data;
     this.profile = new Profile(data);
     this.initial = {
@@ -140,7 +142,7 @@ class Page {
       .sort((a, b) => b[key] - a[key] || b.total - a.total);
     /** @param {number} samples */
     const bar = (samples) => {
-      const cell = element("td", "number bar", show.share(samples, sums.samples));
+      const cell = element("td", "number bar", show.samples(samples, sums.samples));
       cell.style.setProperty("--share", `${(100 * samples) / sums.samples}%`);
       cell.title = show.many(samples, "sample");
       return cell;

@@ -7,6 +7,10 @@ const MOST_ROWS = 10;
 /** @param {{count: number}[]} rows */
 const sumCounts = (rows) => rows.reduce((sum, row) => sum + row.count, 0);
 
+/** @param {{still_waiting: number}} waits */
+const stillWaiting = ({ still_waiting }) =>
+  still_waiting ? `, ${show.count(still_waiting)} still waiting` : "";
+
 /** @param {TraceReport} report @returns {[string, string, string][]} name, value and detail */
 function tiles(report) {
   const { gc, contention, samples, threads, exceptions } = report;
@@ -16,6 +20,7 @@ function tiles(report) {
   const paused = `${show.time(gc.pause_ms / 1000)} paused, ${show.share(gc.pause_ms / 1000, span)}`;
   const left = threads.filter((thread) => thread.at_end).length;
   const part = whole ? show.many(report.events, "event") : `of ${show.time(report.duration_s)}`;
+  const types = exceptions.length ? show.many(exceptions.length, "type") : "none recorded";
   /** @type {[string, string, string][]} */
   const all = [
     ["Duration", show.time(span), part],
@@ -25,11 +30,12 @@ function tiles(report) {
     [
       "Exceptions",
       show.count(sumCounts(exceptions)),
-      exceptions.length ? show.many(exceptions.length, "type") : "none recorded",
+      report.end_missing ? `${types}; a fatal one may be missing` : types,
     ],
   ];
   if (contention.count) {
-    all.push(["Lock waits", show.count(contention.count), show.time(contention.wait_ms / 1000)]);
+    const waited = show.time(contention.wait_ms / 1000) + stillWaiting(contention);
+    all.push(["Lock waits", show.count(contention.count), waited]);
   }
   if (allocated) all.push(["Allocated", show.size(allocated), `${show.size(allocated / span)}/s`]);
   return all;
@@ -77,27 +83,33 @@ function methodButton({ name, short, kind }) {
 function drawThreads({ data, frames }) {
   // Of a run that was cut off, the first question is where it was.
   if (data.report.status === "recovered") byId("filters").before(byId("threads-section"));
-  data.groups.forEach(({ threads, running, unchanged_s, stack }, index) => {
-    const ids = threads.map((id) => (id === data.report.pid ? `${id} (main)` : id));
-    const since = running || !unchanged_s ? "" : ` for ${show.time(unchanged_s)}`;
-    const calls = stack.map((frame) => frames[frame]);
-    const telling =
-      calls.find((frame) => frame.kind === "own") ?? calls.find((frame) => frame.module);
-    const summary = element(
-      "summary",
-      "",
-      element("b", "", threads.length > 1 ? `${threads.length} threads` : `Thread ${ids[0]}`),
-      element("span", running ? "pill running" : "pill", running ? "running" : `waiting${since}`),
-      element("code", "", telling?.short ?? ""),
-    );
-    const lines = calls.map((frame) =>
-      element("div", "", methodButton(frame), element("span", "faint", frame.module)),
-    );
-    const group = element("details", "", summary, element("div", "stack", ...lines));
-    if (threads.length > 1) group.append(element("small", "stack faint", ids.join(", ")));
-    group.open = index < 4 && calls.length <= 30;
-    byId("threads").append(group);
-  });
+  data.groups.forEach(
+    ({ threads, running, unchanged_s, stack, cause, waits_in, anchor }, index) => {
+      const ids = threads.map((id) => (id === data.report.pid ? `${id} (main)` : id));
+      const since = running || !unchanged_s ? "" : ` for ${show.time(unchanged_s)}`;
+      const calls = stack.map((frame) => frames[frame]);
+      const state = [running ? "running" : `waiting${since}`, cause].filter(Boolean).join(", ");
+      const callee = waits_in < anchor ? `in ${calls[waits_in].short}` : "";
+      const summary = element(
+        "summary",
+        "",
+        element("b", "", threads.length > 1 ? `${threads.length} threads` : `Thread ${ids[0]}`),
+        element("span", running ? "pill running" : "pill", state),
+        element("code", "", calls[anchor].short),
+        element("code", "faint", callee),
+      );
+      const lines = calls.map((frame) =>
+        element("div", "", methodButton(frame), element("span", "faint", frame.module)),
+      );
+      const group = element("details", "", summary, element("div", "stack", ...lines));
+      if (threads.length > 1) group.append(element("small", "stack faint", ids.join(", ")));
+      group.open = index < 4 && calls.length <= 30;
+      byId("threads").append(group);
+    },
+  );
+  for (const { text, flags } of data.report.hints) {
+    byId("hints").append(element("p", "note", `${text} `, element("code", "", flags ?? "")));
+  }
 }
 
 /**
@@ -127,7 +139,7 @@ function addFinding(title, numbers, headings, rows) {
 
 /** @param {Profile} profile */
 function drawFindings({ data, frames }) {
-  const { gc, exceptions, contention, allocations, counters } = data.report;
+  const { gc, exceptions, contention, awaits, allocations, counters } = data.report;
   const shorts = new Map(frames.map(({ name, short }) => [name, short]));
   /** @param {string | null} name */
   const short = (name) => shorts.get(name ?? "") ?? "";
@@ -137,12 +149,25 @@ function drawFindings({ data, frames }) {
     show.size(gc.peak_heap_bytes),
   ];
   addFinding(
+    "Awaits pending at the end",
+    2,
+    ["Pending", "Longest", "Method"],
+    (awaits?.methods ?? []).map(({ pending, longest_s, method }) => [
+      show.count(pending),
+      show.time(longest_s),
+      short(method),
+    ]),
+  );
+  addFinding(
     "Exceptions",
     1,
     ["Count", "Type, and the first one's message and place"],
     exceptions.map(({ count, type, message, thrown_in }) => [
       show.count(count),
-      [type, message, thrown_in && `in ${short(thrown_in)}`].filter(Boolean).join("\n"),
+      [type, message, thrown_in && `in ${short(thrown_in)}`]
+        .filter(Boolean)
+        .map((text) => show.clipped(text ?? ""))
+        .join("\n"),
     ]),
   );
   addFinding(
@@ -158,7 +183,7 @@ function drawFindings({ data, frames }) {
     contention.sites.map((s) => [
       show.time(s.wait_ms / 1000),
       show.count(s.count),
-      short(s.method),
+      short(s.method) + stillWaiting(s),
     ]),
   );
   addFinding(
