@@ -2,6 +2,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/cli/command.h"
+#include "ntrace/cli/reading.h"
 #include "ntrace/cli/term.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/nettrace/survey.h"
@@ -98,54 +99,22 @@ static int repair_file(const char *path, const char *output)
     return NT_EXIT_OK;
 }
 
-/* Links to folders are not followed, since they may form a cycle. */
-static bool is_link(const char *path)
+static int repair_in_place(void *context, const char *path)
 {
-    uv_fs_t request;
-    int result = uv_fs_readlink(NULL, &request, path, NULL);
-
-    uv_fs_req_cleanup(&request);
-    return result >= 0;
-}
-
-static int repair_folder(const char *folder, size_t *found)
-{
-    nt_strings names = {0};
-    int worst = NT_EXIT_OK, result = nt_folder_list(folder, &names);
-    nt_error error;
-
-    if (result) {
-        nt_fail(&error, NT_E_IO, "cannot list %s: %s", folder, uv_strerror(result));
-        worst = nt_complain(&error);
-    }
-    for (size_t i = 0; i < names.count; i++) {
-        char *path = nt_path_join(folder, names.items[i]);
-        int exit_code = NT_EXIT_OK;
-
-        if (nt_path_is_folder(path)) {
-            if (!is_link(path))
-                exit_code = repair_folder(path, found);
-        } else if (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path)) {
-            ++*found;
-            exit_code = repair_file(path, NULL);
-        }
-        worst = NT_MAX(worst, exit_code);
-        free(path);
-    }
-    nt_strings_free(&names);
-    return worst;
+    (void)context;
+    return repair_file(path, NULL);
 }
 
 static int repair_operand(const char *path, const char *output)
 {
-    size_t found = 0;
+    nt_trace_walk walk = {repair_in_place};
     nt_error error;
     int exit_code;
 
     if (!nt_path_is_folder(path))
         return check_named_file(path, &error) ? nt_complain(&error) : repair_file(path, output);
-    exit_code = repair_folder(path, &found);
-    if (!found && !exit_code)
+    exit_code = nt_walk_traces(path, &walk);
+    if (!walk.found && !exit_code)
         nt_warn("%s holds no .nettrace file", path);
     return exit_code;
 }

@@ -6,6 +6,7 @@
 #include "ntrace/cli/command.h"
 #include "ntrace/cli/reading.h"
 #include "ntrace/cli/term.h"
+#include "ntrace/export/describe.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/nettrace/survey.h"
 #include "ntrace/os/file.h"
@@ -90,8 +91,7 @@ static const char *why_names_are_missing(const verdict *self)
 
     if (rundown == NT_RUNDOWN_FULL)
         return "The rundown is whole, so the unnamed frames are native code, or code that was "
-               "unloaded before the end. Record with `--clrevents jit --clreventlevel verbose` to "
-               "name the latter.";
+               "unloaded before the end. To name the latter, record with `" NT_VERBOSE_FLAGS "`.";
     if (nt_has_sidecars(self->path))
         return self->status == NT_TRUNCATED
                    ? NULL
@@ -204,9 +204,41 @@ static void add_json(cJSON *object, const verdict *self)
     nt_json_set_strings(object, "failures", &self->failures);
 }
 
-/* `json` is NULL for text. Returns the file's exit code. */
-static int verify(const char *path, bool strict, double least_named, cJSON *json)
+/* What holds for every file of one run. */
+typedef struct {
+    bool strict;
+    double least_named;
+    cJSON *list; /* NULL for text */
+} verifier;
+
+/* NULL for text. */
+static cJSON *add_entry(const verifier *v, const char *path)
 {
+    cJSON *json;
+
+    if (!v->list)
+        return NULL;
+    json = cJSON_CreateObject();
+    cJSON_AddItemToArray(v->list, json);
+    nt_json_set_text(json, "path", path);
+    return json;
+}
+
+static int refuse(const verifier *v, const char *path, const nt_error *error)
+{
+    cJSON *json = add_entry(v, path);
+
+    if (json) {
+        cJSON_AddNullToObject(json, "status");
+        nt_json_set_text(json, "error", error->text);
+    }
+    return nt_complain(error);
+}
+
+/* Returns the file's exit code. */
+static int verify_file(void *context, const char *path)
+{
+    const verifier *v = context;
     verdict self = {path};
     uint64_t next_draw;
     nt_progress bar = nt_progress_bar(&next_draw);
@@ -214,17 +246,11 @@ static int verify(const char *path, bool strict, double least_named, cJSON *json
     int result = nt_survey_trace(path, &bar, &self.survey, &error);
 
     nt_live_clear();
-    if (json)
-        nt_json_set_text(json, "path", path);
-    if (result && json) {
-        cJSON_AddNullToObject(json, "status");
-        nt_json_set_text(json, "error", error.text);
-    }
     if (result)
-        return nt_complain(&error);
-    judge(&self, strict, least_named);
-    if (json)
-        add_json(json, &self);
+        return refuse(v, path, &error);
+    judge(&self, v->strict, v->least_named);
+    if (v->list)
+        add_json(add_entry(v, path), &self);
     else
         print_text(&self);
     result = self.failures.count ? NT_EXIT_TRACE : NT_EXIT_OK;
@@ -233,28 +259,40 @@ static int verify(const char *path, bool strict, double least_named, cJSON *json
     return result;
 }
 
+/* A folder without traces fails, or a gate would pass a job that recorded nothing. */
+static int verify_operand(verifier *v, const char *path)
+{
+    nt_trace_walk walk = {verify_file, v};
+    nt_error error;
+    int exit_code;
+
+    if (strcmp(path, "-") == 0 || !nt_path_is_folder(path))
+        return verify_file(v, path);
+    exit_code = nt_walk_traces(path, &walk);
+    if (walk.found || exit_code)
+        return exit_code;
+    nt_fail(&error, NT_E_NOT_TRACE, "%s holds no .nettrace file", path);
+    return refuse(v, path, &error);
+}
+
 static int run(void *options, const nt_words *words)
 {
     const verify_settings *settings = options;
+    verifier v = {settings->strict};
     int worst = NT_EXIT_OK;
-    double least_named;
     nt_error error;
-    cJSON *list;
 
-    if (parse_share(settings->min_named ? settings->min_named : "0.5", &least_named, &error))
+    if (parse_share(settings->min_named ? settings->min_named : "0.5", &v.least_named, &error))
         return nt_complain(&error);
-    list = settings->json ? cJSON_CreateArray() : NULL;
+    v.list = settings->json ? cJSON_CreateArray() : NULL;
     for (size_t i = 0; i < words->operands.count; i++) {
-        cJSON *json = list ? cJSON_CreateObject() : NULL;
-        int exit_code = verify(words->operands.items[i], settings->strict, least_named, json);
+        int exit_code = verify_operand(&v, words->operands.items[i]);
 
         worst = NT_MAX(worst, exit_code);
-        if (list)
-            cJSON_AddItemToArray(list, json);
     }
-    if (list)
-        nt_print_json(list);
-    cJSON_Delete(list);
+    if (v.list)
+        nt_print_trace_json(v.list);
+    cJSON_Delete(v.list);
     return worst;
 }
 
@@ -271,13 +309,14 @@ static const nt_option options[] = {
 const nt_command nt_verify_command = {
     .name = "verify",
     .summary = "Check that traces are whole and have method names",
-    .usage = "FILE... [--json] [--strict] [--min-named SHARE]",
+    .usage = "FILE_OR_DIR... [--json] [--strict] [--min-named SHARE]",
     .description = "Reads each trace, which may be gzipped or `-` for stdin, and gives its status "
                    "(complete, recovered or truncated), its counts, and the share of its stack "
                    "frames that have names. If something is missing it says why, and what to do.\n"
-                   "Exits with 2 if a trace fails, and 3 if a file is not a trace.",
+                   "A folder means every .nettrace file in and below it. Exits with 2 if a trace "
+                   "fails, and 3 if a file is not a trace or a folder holds none.",
     .examples = "# Is it worth downloading?\nntrace verify app.nettrace\n"
-                "# A gate for CI\nntrace verify --min-named 99% traces/*.nettrace",
+                "# A gate for CI\nntrace verify --min-named 99% traces/",
     .options = options,
     .settings_size = sizeof(verify_settings),
     .least_operands = 1,

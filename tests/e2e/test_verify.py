@@ -204,9 +204,25 @@ def test_a_foreign_file_is_named_as_such_and_left_alone(box, content, named):
     assert path.read_bytes() == content
 
 
-def test_a_missing_file_or_a_folder_is_named(box):
+def test_a_folder_means_the_traces_that_repair_would_take(box):
+    (box / "traces/deeper").mkdir(parents=True)
+    (box / "traces/deeper/loop").symlink_to("..")
+    saved(box, b"no trace", "traces/notes.txt")
+    saved(box, recording("spin"), "traces/a.nettrace")
+    saved(box, before_rundown(recording("spin")), "traces/deeper/b.nettrace")
+
+    def statuses(code):
+        found = box.ntrace("verify", "traces", "--json", "--min-named", "0", code=code).json
+        return {entry["path"]: entry["status"] for entry in found}
+
+    assert statuses(2) == {"traces/a.nettrace": "complete", "traces/deeper/b.nettrace": "truncated"}
+    box.ntrace("repair", "traces")
+    assert sorted(statuses(0).values()) == ["complete", "recovered"]
+
+
+def test_a_missing_file_or_an_empty_folder_is_named(box):
     assert "nothing.nettrace: no such file" in box.ntrace("verify", "nothing.nettrace", code=3).err
-    assert "folder" in box.ntrace("verify", ".", code=3).err
+    assert "holds no .nettrace file" in box.ntrace("verify", ".", code=3).err
 
 
 def nested(depth):
