@@ -243,7 +243,8 @@ static void add_exceptions(report *r)
                           nt_show_cut(shown, types->count).text);
     else
         nt_layout_heading(&r->layout, "Exceptions", "none recorded");
-    for (const nt_finding *type = types->items; type < types->items + shown; type++) {
+    for (size_t i = 0; i < shown; i++) {
+        const nt_finding *type = &types->items[i];
         const char *first = type->detail;
 
         if (type->frame != NT_NO_FRAME)
