@@ -19,6 +19,8 @@ char *nt_capture_explain_ending(const nt_capture *capture)
         return nt_strdup(NT_OUTRAN_DISK);
     if (tap->closed_by == NT_ON_REFUSED)
         return nt_strdup(tap->refusal);
+    if (tally->ended && !tally->rundown_begun && !tally->lost)
+        return nt_strdup("sent no rundown: it was still starting, or already exiting");
     if (tally->ended)
         return nt_strdup("lost part of its rundown; a larger --buffersize would hold it");
     if (tap->closed_by == NT_ON_STREAM_END)

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from harness import target, until
+from oracle import judge
 from recording import NUMBERS, assert_nothing_left, assert_true_of_file
 
 ROUNDS = int(os.environ.get("STRESS_ROUNDS", 200))
@@ -105,7 +106,7 @@ def test_round(box, trigger, seed):
     assert len(summary["traces"]) == (box / "t.nettrace").exists()
     for trace in summary["traces"]:
         assert_true_of_file(trace)
-        # A session that begins while its process is exiting gets no rundown.
-        assert trace["status"] == "complete" or (
-            trace["status"] == "recovered" and mode != "launch"
-        )
+        # A runtime gives no rundown before its first method, or to a session begun as it exits.
+        if trace["status"] != "complete":
+            assert trace["status"] == "recovered" and "--buffersize" not in trace["reason"]
+            assert mode != "launch" or not judge(trace["path"])["methods"]

@@ -71,6 +71,17 @@ def test_a_stop_that_is_accepted_and_never_finished(box):
     assert assert_recovered(box / "t.nettrace")["samples"] == 3
 
 
+def test_a_stop_too_early_for_a_rundown_does_not_blame_the_buffer(box):
+    class Starting(FakeRuntime):
+        def stop_users(self, session, client):
+            session.rundown = 0
+            self.stop(session, client)
+
+    front = collect_from(box, Starting(box / "fake"))
+    assert "it was still starting" in front.err and "--buffersize" not in front.err
+    assert only_trace(box)["status"] == "recovered"
+
+
 def test_megabytes_of_rundown_come_before_the_reply(box):
     class Large(FakeRuntime):
         def stop_users(self, session, client):
