@@ -63,7 +63,7 @@ void nt_buf_add_json(nt_buf *buf, const cJSON *json)
 {
     char *text = cJSON_Print(json);
 
-    nt_buf_add_valid_utf8(buf, text, strlen(text));
+    nt_buf_add_printable_json(buf, text);
     nt_buf_putc(buf, '\n');
     cJSON_free(text);
 }

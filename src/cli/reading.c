@@ -88,17 +88,6 @@ int nt_walk_traces(const char *folder, nt_trace_walk *walk)
     return worst;
 }
 
-void nt_print_trace_json(const cJSON *json)
-{
-    char *text = cJSON_Print(json);
-    nt_buf printable = {0};
-
-    nt_buf_add_printable_json(&printable, text);
-    nt_print("%s\n", printable.data);
-    nt_buf_free(&printable);
-    cJSON_free(text);
-}
-
 static void warn_of_each(nt_strings *doubts)
 {
     for (size_t i = 0; i < doubts->count; i++)

@@ -117,7 +117,7 @@ static void print(const report_settings *s, const nt_analysis *analysis, nt_summ
     if (s->json) {
         cJSON *json = nt_report_json(analysis, summary);
 
-        nt_print_trace_json(json);
+        nt_print_json(json);
         cJSON_Delete(json);
         return;
     }

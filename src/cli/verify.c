@@ -291,7 +291,7 @@ static int run(void *options, const nt_words *words)
         worst = NT_MAX(worst, exit_code);
     }
     if (v.list)
-        nt_print_trace_json(v.list);
+        nt_print_json(v.list);
     cJSON_Delete(v.list);
     return worst;
 }

@@ -35,8 +35,9 @@ def test_ps_and_name(box):
     [row] = [row for row in box.ntrace("ps").out.splitlines() if name in row]
     assert row.split()[0] == str(app.pid) and row.endswith("work \\x1b[2J")
     assert assert_traceable(box, "-n", name.upper() + ".dll")["pid"] == app.pid
-    twin = box.start("dotnet", name + ".dll", "work")
+    twin = box.start("dotnet", name + ".dll", "work", "\x9b\u202e")
     twin.ready()
+    assert "work \\u009b\\u202e" in box.ntrace("ps", "--json").out
     refusal = box.ntrace("collect", "-n", name, code=1).err
     assert str(app.pid) in refusal and str(twin.pid) in refusal
 

@@ -19,7 +19,7 @@ void nt_json_set_count(cJSON *object, const char *key, uint64_t count);
 void nt_json_set_strings(cJSON *object, const char *key, const nt_strings *list);
 void nt_json_set_copy(cJSON *object, const char *key, const cJSON *item);
 
-/* Appends indented JSON and a newline, as valid UTF-8 whatever bytes the strings hold. */
+/* Appends indented JSON and a newline, as valid UTF-8 that cannot drive a terminal. */
 void nt_buf_add_json(nt_buf *buf, const cJSON *json);
 
 #endif

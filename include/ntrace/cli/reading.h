@@ -40,9 +40,6 @@ typedef struct {
 /* Visits each trace in and below `folder`, and returns the worst exit code. */
 int nt_walk_traces(const char *folder, nt_trace_walk *walk);
 
-/* Prints JSON that holds text from a trace, which must not drive a terminal. */
-void nt_print_trace_json(const cJSON *json);
-
 /* Warns of a truncated or damaged trace, lost events, and the like. */
 void nt_warn_of_reading(const nt_reading *reading);
 void nt_warn_of_analysis(const nt_analysis *analysis); /* and of missing names */
