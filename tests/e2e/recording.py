@@ -58,7 +58,8 @@ def assert_nothing_left(box):
     """No process of ntrace's, and no socket, sidecar or temporary file."""
     until(lambda: all(a[:1] != [str(NTRACE)] for a in box.processes().values()), "ntrace to end")
     patterns = "ntrace-*.sock", "*.names", "*.checkpoint", ".ntrace-*"
-    assert [path for pattern in patterns for path in box.home.rglob(pattern)] == []
+    left = [path for pattern in patterns for path in box.home.rglob(pattern)]
+    assert not left, left
 
 
 def assert_has_work(verdict):

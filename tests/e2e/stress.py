@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import select
 import signal
 import subprocess
 import time
@@ -74,7 +75,9 @@ def test_round(box, trigger, seed):
     }
     flags = "--session=s", "-o", "t.nettrace", "--summary=summary.json", *flags_for(trigger, dice)
     stdin = subprocess.PIPE if trigger == "newline" else subprocess.DEVNULL
-    front = box.start_ntrace("collect", *flags, *where[mode], stdin=stdin)
+    starting, inherited = os.pipe()
+    front = box.start_ntrace("collect", *flags, *where[mode], stdin=stdin, pass_fds=[inherited])
+    os.close(inherited)
     if mode == "port":
         app = box.start(*command, env={"DOTNET_DiagnosticPorts": f"{box / 'port'},nosuspend"})
 
@@ -90,6 +93,9 @@ def test_round(box, trigger, seed):
         until(lambda: "listening" in front.err or front.poll() is not None)
         front.terminate()  # the app came and went before the port was there
     front.finish(None)
+    # /proc does not show a recorder that is still in its exec, but it holds this until it is up.
+    until(lambda: select.select([starting], [], [], 0)[0], "the recorder to start")
+    os.close(starting)
     assert_nothing_left(box)
     assert not (box / "port").exists()
     until(lambda: not box.processes(), "the command to end")
