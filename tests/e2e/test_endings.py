@@ -163,22 +163,28 @@ def assert_outcome_is_true(box, front, folder):
     return trace["status"]
 
 
+# Each file has a sweep of its own, since their writes come in no fixed order.
+@pytest.mark.parametrize("extension", [".nettrace", ".names", ".checkpoint"])
 @pytest.mark.parametrize("lasting", ["", "+"], ids=["once", "from then on"])
-def test_the_nth_write_fails(box, lasting):
+def test_the_nth_write_fails(box, lasting, extension):
     app, seen = box.start(*target("work", "end")), set()
     for n in itertools.count(1):
         folder = box / str(n)
         env = {
             "LD_PRELOAD": str(NTRACE.parent / "tests/libfailing_write.so"),
             "FAIL_WRITE": f"{n}{lasting}",
+            "FAIL_WRITE_EXTENSION": extension,
             "FAIL_WRITE_PROOF": str(folder / "proof"),
         }
-        flags = "-o", folder / "t.nettrace", "--summary", folder / "summary.json", "--duration=50ms"
-        front = box.ntrace("collect", "-p", app.ready(), *flags, env=env, code=None)
-        seen.add(assert_outcome_is_true(box, front, folder))
+        flags = "-o", folder / "t.nettrace", "--summary", folder / "summary.json", "--session", n
+        front = box.start_ntrace("collect", "-p", app.ready(), *flags, env=env)
+        front.expect("tracing Target|stopping|error")
+        box.ntrace("stop", n, code=None)
+        seen.add(assert_outcome_is_true(box, front.finish(None), folder))
         if not (folder / "proof").exists():
             break
-    assert seen >= {"complete", "truncated" if lasting else "recovered"}
+    assert n > 1 and "complete" in seen
+    assert extension != ".nettrace" or ("truncated" if lasting else "recovered") in seen
     (box / "end").touch()
     app.finish()
 

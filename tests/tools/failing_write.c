@@ -1,42 +1,35 @@
 /*
  * Preloaded into ntrace to make the Nth write to a trace or a sidecar fail. FAIL_WRITE is "N" for
  * that write alone, or "N+" for all from it on. The file FAIL_WRITE_PROOF shows that N was reached.
+ * With FAIL_WRITE_EXTENSION, only the writes to such a file count towards N.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool is_trace(int file)
-{
-    char link[64], path[4096] = {0};
-
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", file);
-    return readlink(link, path, sizeof(path) - 1) > 0 && strstr(path, ".nettrace");
-}
-
 /* How much of the write to let through before it fails; all of it if it is not to fail. */
 static size_t allowance(int file, size_t length)
 {
     static atomic_long count;
     const char *plan = getenv("FAIL_WRITE"), *proof = getenv("FAIL_WRITE_PROOF");
-    long chosen, number;
-    char *rest;
+    const char *extension = getenv("FAIL_WRITE_EXTENSION");
+    char link[64], path[4096] = {0}, *rest;
+    long chosen;
 
-    if (!plan || !proof || !is_trace(file))
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", file);
+    if (!plan || !proof || readlink(link, path, sizeof(path) - 1) < 0 || !strstr(path, ".nettrace"))
         return length;
     chosen = strtol(plan, &rest, 10);
-    number = ++count;
-    if (number == chosen)
+    if ((!extension || strcmp(strrchr(path, '.'), extension) == 0) && ++count == chosen) {
         close(creat(proof, 0600));
-    if (number == chosen)
         return length / 2;
-    return number > chosen && *rest == '+' ? 0 : length;
+    }
+    return count >= chosen && *rest == '+' ? 0 : length;
 }
 
 static ssize_t outcome(long written, size_t length, size_t allowed)
