@@ -115,7 +115,7 @@ static void print(const report_settings *s, const nt_analysis *analysis, nt_summ
     if (s->top || s->json || stdout_is_filed_away())
         nt_warn_of_analysis(analysis);
     if (s->json) {
-        cJSON *json = nt_report_json(analysis, summary);
+        cJSON *json = nt_report_json(analysis, &summary->groups, summary);
 
         nt_print_json(json);
         cJSON_Delete(json);

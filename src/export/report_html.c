@@ -133,20 +133,18 @@ static void add_group(nt_buf *out, const nt_thread_group *group)
     nt_buf_puts(out, "},");
 }
 
-static void add_groups(nt_buf *out, const nt_analysis *analysis)
+static void add_groups(nt_buf *out, const nt_thread_groups *groups)
 {
-    nt_thread_groups groups = nt_group_threads(analysis);
-
     nt_buf_puts(out, ",\n\"groups\":[");
-    for (size_t i = 0; i < groups.count; i++)
-        add_group(out, &groups.items[i]);
+    for (size_t i = 0; i < groups->count; i++)
+        add_group(out, &groups->items[i]);
     end_array(out);
-    nt_thread_groups_free(&groups);
 }
 
 static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree)
 {
-    cJSON *report = nt_report_json(analysis, NULL);
+    nt_thread_groups groups = nt_group_threads(analysis);
+    cJSON *report = nt_report_json(analysis, &groups, NULL);
     char *text = cJSON_PrintUnformatted(report);
 
     nt_buf_puts(out, "{\"version\":\"" NT_VERSION "\",\"report\":");
@@ -154,7 +152,8 @@ static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tr
     add_frames(out, &analysis->frames);
     add_tree(out, tree);
     add_moments(out, &analysis->findings, tree->slicing);
-    add_groups(out, analysis);
+    add_groups(out, &groups);
+    nt_thread_groups_free(&groups);
     nt_buf_putc(out, '}');
     cJSON_free(text);
     cJSON_Delete(report);

@@ -258,10 +258,10 @@ static void add_marks(cJSON *array, const nt_window *window)
     }
 }
 
-cJSON *nt_report_json(const nt_analysis *analysis, const nt_summary *summary)
+cJSON *nt_report_json(const nt_analysis *analysis, const nt_thread_groups *groups,
+                      const nt_summary *summary)
 {
     const nt_findings *findings = &analysis->findings;
-    nt_thread_groups groups = nt_group_threads(analysis);
     cJSON *json = cJSON_CreateObject();
 
     add_overview(json, analysis);
@@ -274,11 +274,10 @@ cJSON *nt_report_json(const nt_analysis *analysis, const nt_summary *summary)
     add_counters(cJSON_AddArrayToObject(json, "counters"), &findings->counters);
     add_threads(cJSON_AddArrayToObject(json, "threads"), analysis, summary != NULL);
     add_awaits(json, &findings->awaits, &analysis->frames);
-    add_hints(cJSON_AddArrayToObject(json, "hints"), nt_find_hints(analysis, &groups));
+    add_hints(cJSON_AddArrayToObject(json, "hints"), nt_find_hints(analysis, groups));
     if (summary) {
-        add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &groups, &analysis->frames);
+        add_groups(cJSON_AddArrayToObject(json, "thread_groups"), groups, &analysis->frames);
         add_methods(cJSON_AddArrayToObject(json, "methods"), summary);
     }
-    nt_thread_groups_free(&groups);
     return json;
 }

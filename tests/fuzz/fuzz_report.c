@@ -20,7 +20,7 @@ static char *summarise(const nt_query *query)
         cJSON *json;
 
         nt_summary_close(&summary, &analysis);
-        json = nt_report_json(&analysis, &summary);
+        json = nt_report_json(&analysis, &summary.groups, &summary);
         printed = cJSON_PrintUnformatted(json);
         cJSON_Delete(json);
         nt_report_text(&text, &analysis, &summary, &(nt_report_style){.markdown = true});

@@ -166,7 +166,7 @@ static void batches_change_no_report(void **state)
         summarise(*state, i * TINY_BUDGET, &analysis, &summary);
         assert_int_equal(analysis.samples.count, THREADS * ROUNDS);
         assert_int_equal(analysis.samples.generation > 10, i);
-        reports[i] = nt_report_json(&analysis, &summary);
+        reports[i] = nt_report_json(&analysis, &summary.groups, &summary);
         nt_summary_free(&summary);
         nt_analysis_free(&analysis);
     }

@@ -22,7 +22,8 @@ void nt_report_top(nt_buf *out, const nt_analysis *analysis, nt_summary *summary
                    bool inclusive, bool verbose); /* dotnet-trace's topN */
 
 /* Without a summary, it leaves out the methods, stacks and groups. The caller deletes it. */
-cJSON *nt_report_json(const nt_analysis *analysis, const nt_summary *summary);
+cJSON *nt_report_json(const nt_analysis *analysis, const nt_thread_groups *groups,
+                      const nt_summary *summary);
 
 /* Writes to `sink` without committing it. Free the analysis afterwards, whatever the result. */
 int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error);
