@@ -6,6 +6,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/cli/convert.h"
 #include "ntrace/control/registry.h"
+#include "ntrace/export/describe.h"
 #include "ntrace/ipc/port.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/helper.h"
@@ -192,8 +193,7 @@ static int check_conversion(nt_record_config *c, nt_error *error)
 
     if (!nt_providers_find(&c->providers, NT_SAMPLE_PROVIDER))
         nt_strings_add(&c->providers.warnings,
-                       "--format converts samples, and none are asked for; add "
-                       "--profile dotnet-sampled-thread-time");
+                       "--format converts samples, and none are asked for; add " NT_SAMPLER_FLAGS);
     if (!c->output || !nt_has_suffix(c->output, extension))
         return 0;
     /* dotnet-trace lets this pass for its own formats, and so must we. */

@@ -4,8 +4,8 @@
 
 static const nt_hint unseen_lock = {
     "This runtime shows no frame for the lock statement, so a thread that waits in the "
-    "application's own "
-    "method is at a lock, in Thread.Join or in native code. To tell which, record with:",
+    "application's own method is at a lock, in Thread.Join or in native code. To tell which, "
+    "record with:",
     NT_CONTENTION_FLAGS};
 
 static const nt_hint unseen_await = {

@@ -41,7 +41,7 @@ const nt_provider_profile nt_provider_profiles[] = {
      NT_KEYWORD_GC},
     {"database",
      "ADO.NET and Entity Framework commands; their connection strings can hold passwords",
-     {{"System.Threading.Tasks.TplEventSource", 0x80, 4},
+     {{NT_TASK_PROVIDER, 0x80, 4},
       {"Microsoft-Diagnostics-DiagnosticSource", 0x3, 5, DATABASE_FILTER}},
      NT_USUAL_RUNDOWN},
     {NULL},

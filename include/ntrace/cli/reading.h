@@ -2,8 +2,6 @@
 #ifndef NT_CLI_READING_H
 #define NT_CLI_READING_H
 
-#include <cjson/cJSON.h>
-
 #include "ntrace/cli/command.h"
 #include "ntrace/profile/analysis.h"
 

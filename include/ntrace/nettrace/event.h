@@ -6,6 +6,7 @@
 
 #define NT_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
 #define NT_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
+#define NT_TASK_PROVIDER "System.Threading.Tasks.TplEventSource"
 #define NT_SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
 #define NT_EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
 #define NT_OWN_PROVIDER "ntrace"

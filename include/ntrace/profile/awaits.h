@@ -7,8 +7,6 @@
 
 #include "ntrace/profile/sites.h"
 
-#define NT_TASK_PROVIDER "System.Threading.Tasks.TplEventSource"
-
 enum {
     NT_MAX_AWAITS = 1 << 18 /* that are pending at one time */
 };
