@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "convert.h"
 #include "ntrace/base/units.h"
-#include "ntrace/cli/convert.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/ipc/port.h"

@@ -1,11 +1,11 @@
 /* `ntrace completion`, and the hidden command that its scripts ask for what changes. */
 #include <inttypes.h>
 
-#include "ntrace/cli/session.h"
 #include "ntrace/cli/shells.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/ipc/discover.h"
 #include "ntrace/ipc/providers.h"
+#include "session.h"
+#include "term.h"
 
 typedef struct {
     const char *word;

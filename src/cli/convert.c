@@ -1,12 +1,12 @@
-#include "ntrace/cli/convert.h"
+#include "convert.h"
 
 #include <string.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/cli/reading.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/export/convert.h"
 #include "ntrace/os/file.h"
+#include "reading.h"
+#include "term.h"
 
 typedef struct {
     const char *extension;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "ntrace/cli/term.h"
 #include "ntrace/os/file.h"
+#include "term.h"
 
 #define ADDRESS(name) &nt_##name##_command,
 const nt_command *const nt_commands[] = {NT_COMMANDS(ADDRESS) NULL};

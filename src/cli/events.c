@@ -3,8 +3,8 @@
 #include <uv.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/cli/reading.h"
-#include "ntrace/cli/term.h"
+#include "reading.h"
+#include "term.h"
 
 enum {
     NAMES_SHOWN = 12

@@ -6,10 +6,8 @@
 
 #include <string.h>
 
+#include "newline.h"
 #include "ntrace/base/units.h"
-#include "ntrace/cli/newline.h"
-#include "ntrace/cli/session.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/ipc/port.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/input.h"
@@ -18,6 +16,8 @@
 #include "ntrace/os/timer.h"
 #include "ntrace/record/guard.h"
 #include "ntrace/record/phone.h"
+#include "session.h"
+#include "term.h"
 
 #define LIVE_PERIOD (200 * NT_MILLISECOND)
 #define PLAIN_PERIOD (2 * NT_SECOND) /* off a terminal, and only while a stop drags on */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "ntrace/cli/term.h"
+#include "term.h"
 
 enum {
     WIDTH = 100,

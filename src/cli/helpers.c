@@ -1,9 +1,9 @@
 /* The hidden commands, by which ntrace starts further copies of itself. */
 #include "ntrace/cli/collect.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/record/guard.h"
 #include "ntrace/record/recorder.h"
 #include "ntrace/record/tunnel.h"
+#include "term.h"
 
 static int refuse(void)
 {
@@ -22,7 +22,7 @@ static int run_recorder(void *settings, const nt_words *words)
     if (nt_collect_plan(s, &words->tail, &error))
         exit_code = nt_complain(&error);
     else if ((helper = nt_helper_begin(words->operands.items[0], &front)) != NULL)
-        nt_record(&s->config, helper, front);
+        nt_recorder_run(&s->config, helper, front);
     else
         exit_code = refuse();
     nt_collect_release(s);

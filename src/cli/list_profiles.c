@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "ntrace/cli/command.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/ipc/providers.h"
+#include "term.h"
 
 static int run(void *settings, const nt_words *words)
 {

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "ntrace/cli/session.h"
-#include "ntrace/cli/term.h"
+#include "session.h"
+#include "term.h"
 
 enum {
     LONGEST_LABEL = 1000

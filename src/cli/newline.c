@@ -1,5 +1,5 @@
 /* A thread reads, since libuv would leave a pipe that others share non-blocking. */
-#include "ntrace/cli/newline.h"
+#include "newline.h"
 
 #include <ctype.h>
 

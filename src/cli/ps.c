@@ -1,9 +1,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ntrace/cli/session.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/ipc/discover.h"
+#include "session.h"
+#include "term.h"
 
 static cJSON *describe(const nt_identity *identity)
 {

@@ -1,12 +1,12 @@
-#include "ntrace/cli/reading.h"
+#include "reading.h"
 
 #include <string.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
+#include "term.h"
 
 /* Most traces are read before a bar would be of any use. */
 #define FIRST_DRAW (400 * NT_MILLISECOND)

@@ -2,11 +2,11 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/cli/command.h"
-#include "ntrace/cli/reading.h"
-#include "ntrace/cli/term.h"
+#include "ntrace/nettrace/name_coverage.h"
 #include "ntrace/nettrace/seal.h"
-#include "ntrace/nettrace/survey.h"
 #include "ntrace/os/file.h"
+#include "reading.h"
+#include "term.h"
 
 typedef struct {
     const char *output;
@@ -15,7 +15,7 @@ typedef struct {
 static void print_outcome(const char *path, const nt_seal_result *result, bool copied)
 {
     nt_buf line = {0};
-    nt_survey survey;
+    nt_name_coverage coverage;
     nt_error ignored;
 
     nt_buf_add_printable(&line, path);
@@ -24,8 +24,8 @@ static void print_outcome(const char *path, const nt_seal_result *result, bool c
                   result->tally.events == 1 ? "" : "s");
     if (!result->changed) {
         nt_buf_puts(&line, copied ? "; copied as it is" : "; left as it is");
-    } else if (nt_survey_trace(path, NULL, &survey, &ignored) == 0 && survey.frames) {
-        uint64_t share = survey.named_frames * 1000 / survey.frames;
+    } else if (nt_measure_name_coverage(path, NULL, &coverage, &ignored) == 0 && coverage.frames) {
+        uint64_t share = coverage.named_frames * 1000 / coverage.frames;
 
         nt_buf_printf(&line, ", %.1f%% of frames named%s", (double)share / 10,
                       share < 950 ? " (`ntrace verify` says why)" : "");

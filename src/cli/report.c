@@ -1,11 +1,11 @@
 #include "ntrace/export/report.h"
 
 #include "ntrace/base/units.h"
-#include "ntrace/cli/reading.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
+#include "reading.h"
+#include "term.h"
 
 enum {
     TOP_ROWS = 5,

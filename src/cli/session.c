@@ -1,7 +1,7 @@
-#include "ntrace/cli/session.h"
+#include "session.h"
 
-#include "ntrace/cli/term.h"
 #include "ntrace/os/timer.h"
+#include "term.h"
 
 const nt_option nt_json_options[] = {
     {NT_OPT_FLAG, "--json", NULL, NULL, offsetof(nt_json_settings, json),

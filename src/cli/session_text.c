@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/cli/session.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/os/file.h"
+#include "session.h"
+#include "term.h"
 
 /* Past this many, only the traces that need attention are listed. */
 enum {

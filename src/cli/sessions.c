@@ -1,6 +1,6 @@
 #include "ntrace/base/units.h"
-#include "ntrace/cli/session.h"
-#include "ntrace/cli/term.h"
+#include "session.h"
+#include "term.h"
 
 #define PATIENCE (5 * NT_SECOND)
 

@@ -1,6 +1,6 @@
-#include "ntrace/cli/session.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/os/file.h"
+#include "session.h"
+#include "term.h"
 
 typedef struct {
     const char *output;

@@ -1,5 +1,5 @@
-#include "ntrace/cli/session.h"
-#include "ntrace/cli/term.h"
+#include "session.h"
+#include "term.h"
 
 typedef struct {
     bool all, json;

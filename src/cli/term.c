@@ -1,4 +1,4 @@
-#include "ntrace/cli/term.h"
+#include "term.h"
 
 #include <string.h>
 

@@ -4,12 +4,12 @@
 #include "ntrace/base/json.h"
 #include "ntrace/base/units.h"
 #include "ntrace/cli/command.h"
-#include "ntrace/cli/reading.h"
-#include "ntrace/cli/term.h"
 #include "ntrace/export/describe.h"
+#include "ntrace/nettrace/name_coverage.h"
 #include "ntrace/nettrace/seal.h"
-#include "ntrace/nettrace/survey.h"
 #include "ntrace/os/file.h"
+#include "reading.h"
+#include "term.h"
 
 typedef struct {
     bool json;
@@ -20,7 +20,7 @@ typedef struct {
 /* One file, and what was made of it. */
 typedef struct {
     const char *path;
-    nt_survey survey;
+    nt_name_coverage coverage;
     const nt_tally *tally;
     nt_status status;
     double named;        /* 1 without frames */
@@ -68,7 +68,7 @@ static const char *how_it_is_cut(const nt_tally *tally)
 
 static void explain_truncation(verdict *self)
 {
-    const char *damage = self->survey.reading.damage;
+    const char *damage = self->coverage.reading.damage;
     nt_buf note = {0};
 
     if (!self->tally->ended && nt_file_has_writer(self->path)) {
@@ -116,25 +116,25 @@ static void explain(verdict *self, double least_named)
         explain_truncation(self);
     if (self->status == NT_RECOVERED)
         nt_strings_adopt(&self->notes, nt_format("ntrace closed it, not the runtime%s%s.",
-                                                 *self->survey.seal_reason ? ": " : "",
-                                                 self->survey.seal_reason));
+                                                 *self->coverage.seal_reason ? ": " : "",
+                                                 self->coverage.seal_reason));
     if (tally->lost)
         nt_strings_add(&self->notes, "Events were lost when the runtime's buffer was full. Record "
                                      "again with a larger --buffersize, or with fewer events.");
     if (self->named < NT_MAX(least_named, 0.95) && why)
         nt_strings_add(&self->notes, why);
-    if (self->status == NT_COMPLETE && self->survey.deduced_frames > self->survey.frames / 20)
+    if (self->status == NT_COMPLETE && self->coverage.deduced_frames > self->coverage.frames / 20)
         nt_strings_add(&self->notes, "Without a rundown, PerfView and dotnet-trace cannot name its "
                                      "precompiled methods, as ntrace does. Record with one.");
 }
 
 static void judge(verdict *self, bool strict, double least_named)
 {
-    const nt_survey *survey = &self->survey;
+    const nt_name_coverage *coverage = &self->coverage;
 
-    self->tally = &survey->reading.tally;
+    self->tally = &coverage->reading.tally;
     self->status = nt_tally_status(self->tally, false);
-    self->named = survey->frames ? (double)survey->named_frames / (double)survey->frames : 1;
+    self->named = coverage->frames ? (double)coverage->named_frames / (double)coverage->frames : 1;
     explain(self, least_named);
     if (self->status == NT_TRUNCATED)
         nt_strings_add(&self->failures, "it is truncated");
@@ -167,7 +167,7 @@ static void print_text(const verdict *self)
     nt_buf_add_printable(&out, self->path);
     nt_buf_printf(&out, ": %s%s%s\n  trace    %s", colour ? colours[self->status] : "",
                   nt_status_name(self->status), colour ? "\033[0m" : "",
-                  nt_show_size(self->survey.reading.stored_bytes).text);
+                  nt_show_size(self->coverage.reading.stored_bytes).text);
     if (tally->header.version)
         nt_buf_printf(&out, ", %s of %u-bit process %u", nt_show_duration(duration(tally)).text,
                       (unsigned)tally->header.pointer_size * 8, (unsigned)tally->header.pid);
@@ -175,7 +175,7 @@ static void print_text(const verdict *self)
                   nt_show_count(tally->events).text,
                   tally->lost ? nt_show_count(tally->lost).text : "none",
                   tally->samples ? nt_show_count(tally->samples).text : "none");
-    if (self->survey.frames)
+    if (self->coverage.frames)
         nt_buf_printf(&out, ", %.1f%% of frames named", percent(self->named));
     nt_buf_printf(&out, "\n  rundown  %s\n", nt_rundown_name(nt_tally_rundown(tally)));
     add_lines(&out, "note", &self->notes);
@@ -189,13 +189,13 @@ static void add_json(cJSON *object, const verdict *self)
     const nt_tally *tally = self->tally;
 
     nt_json_set_text(object, "status", nt_status_name(self->status));
-    nt_json_set_count(object, "bytes", self->survey.reading.stored_bytes);
+    nt_json_set_count(object, "bytes", self->coverage.reading.stored_bytes);
     nt_json_set_count(object, "events", tally->events);
     nt_json_set_count(object, "events_lost", tally->lost);
     nt_json_set_count(object, "samples", tally->samples);
     cJSON_AddItemToObject(object, "named_frames",
-                          self->survey.frames ? cJSON_CreateNumber(self->named)
-                                              : cJSON_CreateNull());
+                          self->coverage.frames ? cJSON_CreateNumber(self->named)
+                                                : cJSON_CreateNull());
     nt_json_set_count(object, "pointer_size", tally->header.pointer_size);
     nt_json_set_count(object, "pid", tally->header.pid);
     cJSON_AddNumberToObject(object, "duration_s", (double)duration(tally) / 1e9);
@@ -243,7 +243,7 @@ static int verify_file(void *context, const char *path)
     uint64_t next_draw;
     nt_progress bar = nt_progress_bar(&next_draw);
     nt_error error;
-    int result = nt_survey_trace(path, &bar, &self.survey, &error);
+    int result = nt_measure_name_coverage(path, &bar, &self.coverage, &error);
 
     nt_live_clear();
     if (result)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/source.h"
 
 enum {

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "ntrace/base/text.h"
-#include "ntrace/nettrace/frame.h"
-#include "ntrace/nettrace/stacks.h"
-#include "ntrace/nettrace/threads.h"
-#include "ntrace/nettrace/types.h"
+#include "ntrace/nettrace/framing.h"
+#include "stacks.h"
+#include "threads.h"
+#include "types.h"
 
 enum {
     QUICK_IDS = 256,
@@ -416,9 +416,9 @@ static nt_decode_result frame(const nt_decoder *decoder, nt_cursor input, nt_blo
     if (!nt_cursor_left(&input))
         return NT_DECODE_MORE;
     if (!decoder->tally.header.version)
-        return nt_frame_header(input, block, header, error);
+        return nt_framing_header(input, block, header, error);
     if (!decoder->tally.ended)
-        return nt_frame_block(input, decoder->tally.header.version, block, error);
+        return nt_framing_block(input, decoder->tally.header.version, block, error);
     block->kind = NT_BLOCK_TRAILER;
     block->content = input.at;
     block->size = block->content_size = nt_cursor_left(&input);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/source.h"
 
 enum {
@@ -124,7 +124,7 @@ static void pass_damage(trace_reader *reader, nt_block *block)
     }
     if (block->kind == NT_BLOCK_EVENTS && reader->tally->header.version < 6) {
         nt_cursor after = nt_cursor_over(rest.at + 1, nt_cursor_left(&rest) - 1);
-        size_t next = 1 + nt_frame_search(after);
+        size_t next = 1 + nt_framing_search(after);
 
         /* Only a block whose start is whole ends the one before. */
         if (nt_cursor_left(&rest) - next >= NT_EVENT_BLOCK_HEADER)
@@ -141,7 +141,8 @@ static bool search(trace_reader *reader)
 {
     nt_cursor rest = unread(reader);
 
-    skip(reader, reader->tally->header.version < 6 ? nt_frame_search(rest) : nt_cursor_left(&rest));
+    skip(reader,
+         reader->tally->header.version < 6 ? nt_framing_search(rest) : nt_cursor_left(&rest));
     rest = unread(reader);
     reader->searching = nt_cursor_left(&rest) < NT_EVENT_BLOCK_HEADER;
     return !reader->searching;

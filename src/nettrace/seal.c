@@ -8,10 +8,10 @@
 #include <time.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/appendix.h"
-#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/reader.h"
 #include "ntrace/os/file.h"
+#include "seal_tail.h"
 
 enum {
     WRITE_STEP = 256 << 10
@@ -25,7 +25,7 @@ typedef struct {
     int fault; /* the first libuv error of the current attempt */
     nt_buf out;
     nt_writer writer;
-    nt_appendix *appendix;
+    nt_seal_tail *tail;
     nt_reading reading;
     nt_trace_header header;
     bool has_sidecars;
@@ -66,7 +66,7 @@ static void restart_writer(sealer *self, uint64_t offset)
 
 static void on_event(void *context, const nt_event *event)
 {
-    nt_appendix_add(((sealer *)context)->appendix, event);
+    nt_seal_tail_add(((sealer *)context)->tail, event);
 }
 
 static void on_header(void *context, const nt_trace_header *header)
@@ -136,14 +136,14 @@ static int study(sealer *self, nt_error *error)
     const nt_tally *tally = &self->reading.tally;
     bool empty = is_empty(request->path);
 
-    self->appendix = nt_appendix_new(request);
+    self->tail = nt_seal_tail_new(request);
     self->writer.out = &self->out;
     if (nt_read_trace(request->path, &options, &self->reading, error) && !empty)
         return -1;
     self->header = tally->header;
     if (!tally->header.version)
         self->header.pid = request->header.pid;
-    self->has_sidecars = nt_appendix_gather(self->appendix, &self->header, tally);
+    self->has_sidecars = nt_seal_tail_gather(self->tail, &self->header, tally);
     if (!self->header.version)
         self->header = request->header;
     if (!tally->header.version)
@@ -159,25 +159,25 @@ static bool needs_sealing(const sealer *self)
     if (nt_tally_status(tally, self->request->rundown_expected) == NT_TRUNCATED)
         return true;
     return (nt_tally_rundown(tally) != NT_RUNDOWN_FULL || self->request->tops_up) &&
-           self->has_sidecars && nt_appendix_methods(self->appendix, NT_APPEND_NAMES);
+           self->has_sidecars && nt_seal_tail_methods(self->tail, NT_TAIL_NAMES);
 }
 
-static nt_appendix_form best_form(const sealer *self)
+static nt_seal_tail_form best_form(const sealer *self)
 {
     const nt_tally *tally = &self->reading.tally;
     nt_rundown rundown = nt_tally_rundown(tally);
 
     if (!needs_sealing(self))
-        return NT_APPEND_NOTHING;
+        return NT_TAIL_NOTHING;
     if (tally->sealed || *self->reading.damage)
-        return NT_APPEND_NAMES;
+        return NT_TAIL_NAMES;
     if (rundown == NT_RUNDOWN_FULL && tally->ended && !tally->damaged_bytes)
-        return NT_APPEND_LACKING;
-    if (nt_appendix_has_rundown(self->appendix))
-        return rundown == NT_RUNDOWN_FULL ? NT_APPEND_NOTHING : NT_APPEND_RUNDOWN;
+        return NT_TAIL_LACKING;
+    if (nt_seal_tail_has_rundown(self->tail))
+        return rundown == NT_RUNDOWN_FULL ? NT_TAIL_NOTHING : NT_TAIL_RUNDOWN;
     if (self->request->rundown_off && rundown == NT_RUNDOWN_NONE)
-        return NT_APPEND_NOTHING;
-    return NT_APPEND_NAMES;
+        return NT_TAIL_NOTHING;
+    return NT_TAIL_NAMES;
 }
 
 /* Leaves the file ending with its last whole event, and the writer there. */
@@ -200,7 +200,7 @@ static void trim_in_place(sealer *self)
 }
 
 /* One try at ending the file, from self->kept. Returns 0 or a libuv error. */
-static int append(sealer *self, nt_appendix_form form, bool provisional)
+static int append(sealer *self, nt_seal_tail_form form, bool provisional)
 {
     self->fault = 0;
     restart_writer(self, self->kept);
@@ -208,7 +208,7 @@ static int append(sealer *self, nt_appendix_form form, bool provisional)
         nt_write_header(&self->writer, &self->header);
     if (self->cut.content_size && !self->temporary)
         nt_write_block_closing(&self->writer);
-    nt_appendix_write(self->appendix, form, self->reading.decoder, &self->writer, drain, self);
+    nt_seal_tail_write(self->tail, form, self->reading.decoder, &self->writer, drain, self);
     nt_write_end(&self->writer);
     if (provisional) {
         nt_buf_u8(&self->out, NT_TAG_END);
@@ -222,21 +222,21 @@ static int append(sealer *self, nt_appendix_form form, bool provisional)
 /* Tries ever smaller endings. Returns 0 if the names went in, or else the first libuv error. */
 static int finish(sealer *self)
 {
-    nt_appendix_form best = best_form(self);
+    nt_seal_tail_form best = best_form(self);
     int first_fault = 0;
 
     self->kept = self->writer.offset;
-    for (int form = (int)best; form <= NT_APPEND_NOTHING; form++) {
-        bool provisional = form == NT_APPEND_NOTHING && best != NT_APPEND_NOTHING;
-        int fault = append(self, (nt_appendix_form)form, provisional);
+    for (int form = (int)best; form <= NT_TAIL_NOTHING; form++) {
+        bool provisional = form == NT_TAIL_NOTHING && best != NT_TAIL_NOTHING;
+        int fault = append(self, (nt_seal_tail_form)form, provisional);
 
         if (!fault)
-            return form <= NT_APPEND_NAMES ? 0 : first_fault;
-        if (form == NT_APPEND_LACKING) /* it was good enough as it was */
-            return append(self, NT_APPEND_NOTHING, false);
+            return form <= NT_TAIL_NAMES ? 0 : first_fault;
+        if (form == NT_TAIL_LACKING) /* it was good enough as it was */
+            return append(self, NT_TAIL_NOTHING, false);
         first_fault = first_fault ? first_fault : fault;
     }
-    if (!self->reading.tally.ended || append(self, NT_APPEND_NOTHING, false))
+    if (!self->reading.tally.ended || append(self, NT_TAIL_NOTHING, false))
         cut_at(self, self->kept);
     return first_fault;
 }
@@ -325,8 +325,8 @@ static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
 
 static void release(sealer *self)
 {
-    if (self->appendix)
-        nt_appendix_free(self->appendix);
+    if (self->tail)
+        nt_seal_tail_free(self->tail);
     nt_reading_free(&self->reading);
     nt_writer_free(&self->writer);
     nt_buf_free(&self->out);

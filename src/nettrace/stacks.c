@@ -1,4 +1,4 @@
-#include "ntrace/nettrace/stacks.h"
+#include "stacks.h"
 
 #include "ntrace/nettrace/decoder.h"
 

@@ -1,8 +1,8 @@
-#include "ntrace/nettrace/threads.h"
+#include "threads.h"
 
 #include <string.h>
 
-#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/framing.h"
 
 enum {
     GUID_SIZE = 16,

@@ -1,10 +1,10 @@
-#include "ntrace/nettrace/types.h"
+#include "types.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "ntrace/nettrace/catalog.h"
-#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/payload.h"
 
 /* The three ways in which fields have been described. */

@@ -4,7 +4,7 @@
 
 #include "ntrace/base/text.h"
 #include "ntrace/nettrace/date.h"
-#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/framing.h"
 
 enum {
     FULL_BLOCK = 100 << 10 /* as the runtime's */

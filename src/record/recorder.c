@@ -348,7 +348,7 @@ static void release(nt_recorder *recorder)
     free(recorder->heard);
 }
 
-void nt_record(const nt_record_config *config, nt_helper *helper, uv_file front)
+void nt_recorder_run(const nt_record_config *config, nt_helper *helper, uv_file front)
 {
     nt_recorder recorder = {.config = config, .log = -1};
 

@@ -3,9 +3,9 @@
 
 #include "fuzz.h"
 #include "ntrace/nettrace/methods.h"
+#include "ntrace/nettrace/name_coverage.h"
 #include "ntrace/nettrace/payload.h"
 #include "ntrace/nettrace/splitter.h"
-#include "ntrace/nettrace/survey.h"
 
 typedef struct {
     nt_methods *methods;
@@ -59,14 +59,14 @@ static void read_file(const uint8_t *data, size_t size)
     nt_read_options options = {{.event = on_event, .context = &self, .keep_stacks = true}};
     char *path = fuzz_file("", data, size);
     nt_reading reading;
-    nt_survey survey;
+    nt_name_coverage coverage;
     nt_error error;
 
     if (nt_read_trace(path, &options, &reading, &error) == 0) {
         look_up_all(self.methods);
-        REQUIRE(nt_survey_trace(path, NULL, &survey, &error) == 0);
-        REQUIRE(survey.reading.tally.events == reading.tally.events);
-        REQUIRE(survey.named_frames <= survey.frames);
+        REQUIRE(nt_measure_name_coverage(path, NULL, &coverage, &error) == 0);
+        REQUIRE(coverage.reading.tally.events == reading.tally.events);
+        REQUIRE(coverage.named_frames <= coverage.frames);
     }
     nt_reading_free(&reading);
     nt_methods_free(self.methods);

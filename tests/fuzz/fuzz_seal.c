@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "fuzz.h"
+#include "ntrace/nettrace/name_coverage.h"
 #include "ntrace/nettrace/seal.h"
-#include "ntrace/nettrace/survey.h"
 
 #define SEPARATOR "\n--\n"
 
@@ -44,10 +44,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *names = next_file(".names", &data, &size);
     char *closing = next_file(".closing", &data, &size);
     char *copy = fuzz_file(".copy", "", 0);
-    nt_survey before;
+    nt_name_coverage before;
     nt_error error;
 
-    if (nt_survey_trace(trace, NULL, &before, &error) == 0) {
+    if (nt_measure_name_coverage(trace, NULL, &before, &error) == 0) {
         check_seal(&(nt_seal_request){trace, copy, .closing_rundown = closing},
                    &before.reading.tally);
         check_seal(&(nt_seal_request){trace, .command_line = "app", .rundown_expected = true},

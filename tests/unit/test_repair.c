@@ -1,5 +1,5 @@
 #include "ntrace/cli/command.h"
-#include "ntrace/nettrace/survey.h"
+#include "ntrace/nettrace/name_coverage.h"
 #include "ntrace/os/file.h"
 #include "unit.h"
 
@@ -19,7 +19,7 @@ static void an_empty_file_is_closed_in_a_folder_but_refused_by_name(void **state
 {
     char *folder = nt_path_temporary("."), *path = nt_path_join(folder, "t.0005.nettrace");
     uv_fs_t request;
-    nt_survey survey;
+    nt_name_coverage coverage;
     nt_error error;
 
     (void)state;
@@ -27,8 +27,8 @@ static void an_empty_file_is_closed_in_a_folder_but_refused_by_name(void **state
     assert_int_equal(nt_file_replace(path, "", 0), 0);
     assert_int_equal(repair(path), NT_EXIT_USAGE);
     assert_int_equal(repair(folder), NT_EXIT_OK);
-    assert_int_equal(nt_survey_trace(path, NULL, &survey, &error), 0);
-    assert_int_equal(nt_tally_status(&survey.reading.tally, false), NT_RECOVERED);
+    assert_int_equal(nt_measure_name_coverage(path, NULL, &coverage, &error), 0);
+    assert_int_equal(nt_tally_status(&coverage.reading.tally, false), NT_RECOVERED);
     nt_file_remove(path);
     uv_fs_rmdir(NULL, &request, folder, NULL);
     uv_fs_req_cleanup(&request);

@@ -15,10 +15,10 @@ typedef enum {
 typedef struct {
     nt_hint_kind kind;
     char text[128];
-} nt_hint;
+} nt_completion_hint;
 
-nt_hint nt_value_hint(const nt_option *option);
-nt_hint nt_operand_hint(const nt_command *command);
+nt_completion_hint nt_value_hint(const nt_option *option);
+nt_completion_hint nt_operand_hint(const nt_command *command);
 
 /* Whether the next word may be its value. A switch's is better written with `=`. */
 bool nt_takes_value(const nt_option *option);

@@ -6,7 +6,7 @@
 #define NT_RECORD_FLOW_H
 
 #include "ntrace/nettrace/decoder.h"
-#include "ntrace/record/tap.h"
+#include "ntrace/record/eventpipe_session.h"
 
 typedef struct {
     void (*write)(void *owner, const void *bytes, size_t length);

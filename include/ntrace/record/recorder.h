@@ -14,7 +14,7 @@
 #include "ntrace/record/capture.h"
 
 /* Runs a session to its end, and on until no descendant could need resuming. Takes `helper`. */
-void nt_record(const nt_record_config *config, nt_helper *helper, uv_file front);
+void nt_recorder_run(const nt_record_config *config, nt_helper *helper, uv_file front);
 
 typedef enum {
     NT_PHASE_RECORDING,

@@ -3,7 +3,7 @@
 #define NT_RECORD_SIDECAR_H
 
 #include "ntrace/record/config.h"
-#include "ntrace/record/tap.h"
+#include "ntrace/record/eventpipe_session.h"
 
 typedef enum {
     NT_SIDECAR_NAMES,     /* each method as it is compiled or first used, until stopped */

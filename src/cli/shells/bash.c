@@ -59,7 +59,7 @@ static const char tail[] =
     "\n"
     "complete -F _ntrace ntrace\n";
 
-static void add_case(nt_buf *out, const char *pattern, const char *alias, nt_hint hint)
+static void add_case(nt_buf *out, const char *pattern, const char *alias, nt_completion_hint hint)
 {
     static const char *const kinds[] = {[NT_HINT_NONE] = "",
                                         [NT_HINT_FILES] = "files",

@@ -19,7 +19,7 @@ static const char head[] =
     "complete -c ntrace -n __ntrace_in -l help\n"
     "complete -c ntrace -n __ntrace_in -l version\n";
 
-static void add_hint(nt_buf *out, nt_hint hint)
+static void add_hint(nt_buf *out, nt_completion_hint hint)
 {
     if (hint.kind == NT_HINT_WORDS)
         nt_buf_printf(out, " -a '%s'", hint.text);

@@ -46,7 +46,7 @@ static const char tail[] =
     "    }\n"
     "}\n";
 
-static void add_hint(nt_buf *out, const char *name, nt_hint hint)
+static void add_hint(nt_buf *out, const char *name, nt_completion_hint hint)
 {
     const char *kind = hint.kind == NT_HINT_ASK ? "ask " : "words ";
 

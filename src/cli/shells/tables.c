@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static nt_hint hint(nt_hint_kind kind, const char *text)
+static nt_completion_hint hint(nt_hint_kind kind, const char *text)
 {
-    nt_hint result = {kind};
+    nt_completion_hint result = {kind};
 
     snprintf(result.text, sizeof(result.text), "%s", text);
     for (char *bar = result.text; (bar = strchr(bar, '|')) != NULL;)
@@ -15,7 +15,7 @@ static nt_hint hint(nt_hint_kind kind, const char *text)
 }
 
 /* The help writes what is typed as it stands in lower case, and a placeholder in capitals. */
-static nt_hint hint_from_help(const char *form)
+static nt_completion_hint hint_from_help(const char *form)
 {
     if (*form >= 'a' && *form <= 'z')
         return hint(NT_HINT_WORDS, form);
@@ -28,7 +28,7 @@ static nt_hint hint_from_help(const char *form)
     return nt_skip_prefix(form, "PID") ? hint(NT_HINT_ASK, "pids") : hint(NT_HINT_NONE, "");
 }
 
-nt_hint nt_value_hint(const nt_option *option)
+nt_completion_hint nt_value_hint(const nt_option *option)
 {
     if (strcmp(option->name, "--name") == 0)
         return hint(NT_HINT_ASK, "names");
@@ -37,7 +37,7 @@ nt_hint nt_value_hint(const nt_option *option)
     return hint_from_help(option->value);
 }
 
-nt_hint nt_operand_hint(const nt_command *command)
+nt_completion_hint nt_operand_hint(const nt_command *command)
 {
     return hint_from_help(command->most_operands ? command->usage + (*command->usage == '[') : "");
 }

@@ -37,7 +37,7 @@ static const char tail[] = "    esac\n"
                            "    compdef _ntrace ntrace\n"
                            "fi\n";
 
-static void add_action(nt_buf *spec, nt_hint hint)
+static void add_action(nt_buf *spec, nt_completion_hint hint)
 {
     if (hint.kind == NT_HINT_WORDS)
         nt_buf_printf(spec, ":(%s)", hint.text);

@@ -1,6 +1,6 @@
 /* The outer layer of a trace: its header, and where each block begins and ends. */
-#ifndef NT_NETTRACE_FRAME_H
-#define NT_NETTRACE_FRAME_H
+#ifndef NT_NETTRACE_FRAMING_H
+#define NT_NETTRACE_FRAMING_H
 
 #include "ntrace/base/cursor.h"
 #include "ntrace/nettrace/decoder.h"
@@ -35,18 +35,18 @@ typedef struct {
 
 extern const nt_block_label nt_block_labels[NT_BLOCK_TRAILER + 1];
 
-nt_decode_result nt_frame_header(nt_cursor input, nt_block *block, nt_trace_header *header,
-                                 nt_error *error);
+nt_decode_result nt_framing_header(nt_cursor input, nt_block *block, nt_trace_header *header,
+                                   nt_error *error);
 
 /*
  * Frames the block at block->offset. With NT_DECODE_MORE, `block` has as much of the content as
  * there is.
  */
-nt_decode_result nt_frame_block(nt_cursor input, uint32_t version, nt_block *block,
-                                nt_error *error);
+nt_decode_result nt_framing_block(nt_cursor input, uint32_t version, nt_block *block,
+                                  nt_error *error);
 
 /* How many bytes of `input`, of version 4, lie before the next place where a block may begin. */
-size_t nt_frame_search(nt_cursor input);
+size_t nt_framing_search(nt_cursor input);
 
 /* Version 6's string: a count, then UTF-8. */
 static inline nt_cursor nt_take_vstr(nt_cursor *cursor)

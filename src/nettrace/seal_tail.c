@@ -1,4 +1,4 @@
-#include "ntrace/nettrace/appendix.h"
+#include "seal_tail.h"
 
 #include <string.h>
 
@@ -30,7 +30,7 @@ typedef struct {
     bool used;
 } fact;
 
-struct nt_appendix {
+struct nt_seal_tail {
     const nt_seal_request *request;
     nt_trace_header header;
     unsigned source; /* of the events that are being added */
@@ -49,10 +49,10 @@ struct nt_appendix {
 typedef struct {
     uint64_t key;
     uint32_t sequence;
-} pen;
+} writer_thread;
 
 typedef struct {
-    nt_appendix *appendix;
+    nt_seal_tail *tail;
     nt_writer *writer;
     void (*drain)(void *context);
     void *context;
@@ -60,9 +60,9 @@ typedef struct {
     uint64_t timestamp;
     uint32_t next_id;
     nt_pool types; /* provider, event and version, numbered from `next_id` */
-    pen own, runtime;
+    writer_thread own, runtime;
     nt_buf payload;
-} scribe;
+} tail_writer;
 
 static void note_fact(fact *known, const nt_event *event, unsigned source)
 {
@@ -72,36 +72,36 @@ static void note_fact(fact *known, const nt_event *event, unsigned source)
     nt_buf_add(&known->payload, event->payload, event->payload_size);
 }
 
-static fact *module_of(nt_appendix *appendix, const nt_event *event)
+static fact *module_of(nt_seal_tail *tail, const nt_event *event)
 {
     nt_cursor payload = nt_cursor_over(event->payload, event->payload_size);
-    uint64_t *number = nt_map_at(&appendix->module_numbers, nt_take_u64(&payload));
+    uint64_t *number = nt_map_at(&tail->module_numbers, nt_take_u64(&payload));
 
     if (!*number) {
-        *number = appendix->module_numbers.count;
-        NT_GROW(appendix->modules, appendix->module_numbers.count, appendix->module_capacity);
-        appendix->modules[*number - 1] = (fact){0};
+        *number = tail->module_numbers.count;
+        NT_GROW(tail->modules, tail->module_numbers.count, tail->module_capacity);
+        tail->modules[*number - 1] = (fact){0};
     }
-    return &appendix->modules[*number - 1];
+    return &tail->modules[*number - 1];
 }
 
-void nt_appendix_add(nt_appendix *appendix, const nt_event *event)
+void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
 {
     nt_event_kind kind = event->type->kind;
 
     if (event->stack && !event->stack->tag) {
         event->stack->tag = 1;
         for (uint32_t i = 0; i < event->stack->depth; i++)
-            nt_map_at(&appendix->frames, event->stack->frames[i]);
+            nt_map_at(&tail->frames, event->stack->frames[i]);
     }
     if (nt_methods_want(event))
-        nt_methods_add_from(appendix->methods, event, appendix->source);
+        nt_methods_add_from(tail->methods, event, tail->source);
     if (kind == NT_EVENT_MODULE)
-        note_fact(module_of(appendix, event), event, appendix->source);
+        note_fact(module_of(tail, event), event, tail->source);
     else if (kind == NT_EVENT_PROCESS_INFO)
-        note_fact(&appendix->process, event, appendix->source);
+        note_fact(&tail->process, event, tail->source);
     else if (kind == NT_EVENT_RUNTIME_INFO)
-        note_fact(&appendix->runtime, event, appendix->source);
+        note_fact(&tail->runtime, event, tail->source);
 }
 
 /* The wall-clock time of tick 0, which is another after each boot. */
@@ -112,45 +112,44 @@ static int64_t boot_time(const nt_trace_header *header)
 
 static void check_owner(void *context, const nt_trace_header *other)
 {
-    nt_appendix *appendix = context;
-    const nt_trace_header *own = &appendix->header;
+    nt_seal_tail *tail = context;
+    const nt_trace_header *own = &tail->header;
     int64_t drift = boot_time(other) - boot_time(own);
 
     if (!own->version && (!own->pid || own->pid == other->pid)) {
-        appendix->header = *other;
+        tail->header = *other;
         drift = 0;
     }
-    appendix->belongs = other->pid == own->pid && other->pointer_size == own->pointer_size &&
-                        (appendix->source == IN_CLOSING || llabs(drift) < CLOCK_SLACK);
+    tail->belongs = other->pid == own->pid && other->pointer_size == own->pointer_size &&
+                    (tail->source == IN_CLOSING || llabs(drift) < CLOCK_SLACK);
 }
 
 static bool while_it_belongs(void *context, const nt_block *block)
 {
     (void)block;
-    return ((nt_appendix *)context)->belongs;
+    return ((nt_seal_tail *)context)->belongs;
 }
 
 static void add_event(void *context, const nt_event *event)
 {
-    nt_appendix_add(context, event);
+    nt_seal_tail_add(context, event);
 }
 
 /* Whatever is wrong with such a stream, what came before the fault is good. */
-static bool gather_from(nt_appendix *appendix, const char *path, unsigned source)
+static bool gather_from(nt_seal_tail *tail, const char *path, unsigned source)
 {
-    nt_read_options options = {{.event = add_event, .context = appendix},
-                               .header = check_owner,
-                               .block = while_it_belongs};
+    nt_read_options options = {
+        {.event = add_event, .context = tail}, .header = check_owner, .block = while_it_belongs};
     nt_reading reading;
     nt_error ignored;
 
-    appendix->source = source;
-    appendix->belongs = false;
+    tail->source = source;
+    tail->belongs = false;
     nt_read_trace(path, &options, &reading, &ignored);
     if (source == IN_CLOSING)
-        appendix->has_rundown = nt_tally_rundown(&reading.tally) == NT_RUNDOWN_FULL;
+        tail->has_rundown = nt_tally_rundown(&reading.tally) == NT_RUNDOWN_FULL;
     nt_reading_free(&reading);
-    return appendix->belongs;
+    return tail->belongs;
 }
 
 static int by_value(const void *left, const void *right)
@@ -161,83 +160,83 @@ static int by_value(const void *left, const void *right)
 }
 
 /* Only these are written: a compiler has tens of thousands of methods, and room may be short. */
-static void find_used_methods(nt_appendix *appendix, const nt_tally *trace)
+static void find_used_methods(nt_seal_tail *tail, const nt_tally *trace)
 {
-    uint64_t *frames = nt_alloc(appendix->frames.count, sizeof(*frames));
+    uint64_t *frames = nt_alloc(tail->frames.count, sizeof(*frames));
     size_t frame_count = 0, position = 0, next = 0, count;
-    const nt_method *methods = nt_methods_all(appendix->methods, &count);
+    const nt_method *methods = nt_methods_all(tail->methods, &count);
 
-    for (nt_map_entry *entry; (entry = nt_map_next(&appendix->frames, &position)) != NULL;)
+    for (nt_map_entry *entry; (entry = nt_map_next(&tail->frames, &position)) != NULL;)
         frames[frame_count++] = entry->key;
     qsort(frames, frame_count, sizeof(*frames), by_value);
-    appendix->used = nt_alloc(count, sizeof(*appendix->used));
+    tail->used = nt_alloc(count, sizeof(*tail->used));
     for (size_t i = 0; i < count; i++) {
         while (next < frame_count && frames[next] < methods[i].start)
             next++;
-        appendix->used[i] = next < frame_count &&
-                            frames[next] - methods[i].start < methods[i].size &&
-                            methods[i].unloaded >= trace->first_timestamp;
+        tail->used[i] = next < frame_count && frames[next] - methods[i].start < methods[i].size &&
+                        methods[i].unloaded >= trace->first_timestamp;
     }
     free(frames);
 }
 
-static void find_used_modules(nt_appendix *appendix)
+static void find_used_modules(nt_seal_tail *tail)
 {
     size_t count;
-    const nt_method *methods = nt_methods_all(appendix->methods, &count);
+    const nt_method *methods = nt_methods_all(tail->methods, &count);
 
-    nt_methods_find_modules(appendix->methods, appendix->used);
+    nt_methods_find_modules(tail->methods, tail->used);
     for (size_t i = 0; i < count; i++) {
-        uint64_t module = nt_map_get(&appendix->module_numbers, methods[i].module_id);
+        uint64_t module = nt_map_get(&tail->module_numbers, methods[i].module_id);
 
-        if (appendix->used[i] && module)
-            appendix->modules[module - 1].used = true;
+        if (tail->used[i] && module)
+            tail->modules[module - 1].used = true;
     }
 }
 
-bool nt_appendix_gather(nt_appendix *appendix, nt_trace_header *header, const nt_tally *trace)
+bool nt_seal_tail_gather(nt_seal_tail *tail, nt_trace_header *header, const nt_tally *trace)
 {
-    const nt_seal_request *request = appendix->request;
+    const nt_seal_request *request = tail->request;
     const char *stem = request->sidecars_of ? request->sidecars_of : request->path;
     char *paths[] = {nt_checkpoint_path(stem), nt_names_path(stem)};
     bool found = false;
 
-    appendix->header = *header;
+    tail->header = *header;
     for (size_t i = 0; i < NT_COUNT(paths); i++) {
-        found |= gather_from(appendix, paths[i], IN_SIDECAR);
+        found |= gather_from(tail, paths[i], IN_SIDECAR);
         free(paths[i]);
     }
     if (request->closing_rundown)
-        found |= gather_from(appendix, request->closing_rundown, IN_CLOSING);
-    nt_methods_index(appendix->methods);
-    find_used_methods(appendix, trace);
-    find_used_modules(appendix);
-    *header = appendix->header;
+        found |= gather_from(tail, request->closing_rundown, IN_CLOSING);
+    nt_methods_index(tail->methods);
+    find_used_methods(tail, trace);
+    find_used_modules(tail);
+    *header = tail->header;
     return found;
 }
 
-bool nt_appendix_has_rundown(const nt_appendix *appendix)
+bool nt_seal_tail_has_rundown(const nt_seal_tail *tail)
 {
-    return appendix->has_rundown;
+    return tail->has_rundown;
 }
 
-static unsigned present_with(nt_appendix_form form)
+static unsigned present_with(nt_seal_tail_form form)
 {
-    return form == NT_APPEND_RUNDOWN ? IN_TRACE | IN_CLOSING : IN_TRACE;
+    return form == NT_TAIL_RUNDOWN ? IN_TRACE | IN_CLOSING : IN_TRACE;
 }
 
-uint64_t nt_appendix_methods(const nt_appendix *appendix, nt_appendix_form form)
+uint64_t nt_seal_tail_methods(const nt_seal_tail *tail, nt_seal_tail_form form)
 {
     size_t count, lacking = 0;
-    const nt_method *methods = nt_methods_all(appendix->methods, &count);
+    const nt_method *methods = nt_methods_all(tail->methods, &count);
 
-    for (size_t i = 0; i < count && form <= NT_APPEND_NAMES; i++)
-        lacking += appendix->used[i] && !(methods[i].named_by & present_with(form));
+    for (size_t i = 0; i < count && form <= NT_TAIL_NAMES; i++)
+        lacking += tail->used[i] && !(methods[i].named_by & present_with(form));
     return lacking;
 }
 
 /* Writes self->payload, and empties it. */
-static void write_event(scribe *self, pen *thread, const nt_known_event *known, uint32_t version)
+static void write_event(tail_writer *self, writer_thread *thread, const nt_known_event *known,
+                        uint32_t version)
 {
     uint32_t key[] = {known->id, version, strcmp(known->provider, NT_RUNDOWN_PROVIDER) == 0,
                       known->kind == NT_EVENT_PROCESS_INFO};
@@ -258,12 +257,12 @@ static void write_event(scribe *self, pen *thread, const nt_known_event *known, 
     self->drain(self->context);
 }
 
-static void write_own(scribe *self, const char *provider, uint32_t id, uint32_t version)
+static void write_own(tail_writer *self, const char *provider, uint32_t id, uint32_t version)
 {
     write_event(self, &self->own, nt_known_event_by_id(provider, id), version);
 }
 
-static void write_method(scribe *self, const nt_method *method)
+static void write_method(tail_writer *self, const nt_method *method)
 {
     nt_buf *payload = &self->payload;
 
@@ -278,7 +277,7 @@ static void write_method(scribe *self, const nt_method *method)
     nt_buf_add_as_utf16(payload, method->signature);
     nt_buf_u16(payload, 0);
     write_own(self, NT_RUNDOWN_PROVIDER, RUNDOWN_METHOD, 1);
-    if (method->unloaded == NT_NEVER && !nt_methods_vary(self->appendix->methods, method->start))
+    if (method->unloaded == NT_NEVER && !nt_methods_vary(self->tail->methods, method->start))
         return;
     nt_buf_u64(payload, method->id);
     nt_buf_u64(payload, method->start);
@@ -287,18 +286,18 @@ static void write_method(scribe *self, const nt_method *method)
     write_own(self, NT_OWN_PROVIDER, NT_LIFETIME_ID, 0);
 }
 
-static void write_methods(scribe *self, bool unloaded)
+static void write_methods(tail_writer *self, bool unloaded)
 {
     size_t count;
-    const nt_method *methods = nt_methods_all(self->appendix->methods, &count);
+    const nt_method *methods = nt_methods_all(self->tail->methods, &count);
 
     for (size_t i = 0; i < count; i++)
-        if (self->appendix->used[i] && !(methods[i].named_by & self->present) &&
+        if (self->tail->used[i] && !(methods[i].named_by & self->present) &&
             (methods[i].unloaded != NT_NEVER) == unloaded)
             write_method(self, &methods[i]);
 }
 
-static void write_fact(scribe *self, const fact *known, uint32_t id)
+static void write_fact(tail_writer *self, const fact *known, uint32_t id)
 {
     if (!known->sources || (known->sources & self->present))
         return;
@@ -306,23 +305,23 @@ static void write_fact(scribe *self, const fact *known, uint32_t id)
     write_own(self, NT_RUNDOWN_PROVIDER, id, known->version);
 }
 
-static void write_names(scribe *self)
+static void write_names(tail_writer *self)
 {
-    const nt_appendix *appendix = self->appendix;
+    const nt_seal_tail *tail = self->tail;
 
-    write_fact(self, &appendix->runtime, RUNDOWN_RUNTIME);
+    write_fact(self, &tail->runtime, RUNDOWN_RUNTIME);
     /* TraceEvent gives a reused address to the first claim, and a real rundown has the last. */
     write_methods(self, false);
     write_methods(self, true);
-    for (size_t i = 0; i < appendix->module_numbers.count; i++)
-        if (appendix->modules[i].used)
-            write_fact(self, &appendix->modules[i], RUNDOWN_MODULE);
+    for (size_t i = 0; i < tail->module_numbers.count; i++)
+        if (tail->modules[i].used)
+            write_fact(self, &tail->modules[i], RUNDOWN_MODULE);
 }
 
-static void write_process(scribe *self)
+static void write_process(tail_writer *self)
 {
-    const fact *process = &self->appendix->process;
-    const char *command_line = self->appendix->request->command_line;
+    const fact *process = &self->tail->process;
+    const char *command_line = self->tail->request->command_line;
     nt_cursor payload = nt_cursor_over(process->payload.data, process->payload.length);
 
     if ((process->sources & IN_TRACE) || (!process->sources && !command_line))
@@ -338,9 +337,9 @@ static void write_process(scribe *self)
     write_own(self, NT_EVENTPIPE_PROVIDER, PROCESS_INFO, 1);
 }
 
-static void write_seal(scribe *self, uint64_t methods)
+static void write_seal(tail_writer *self, uint64_t methods)
 {
-    const char *reason = self->appendix->request->reason;
+    const char *reason = self->tail->request->reason;
 
     nt_buf_add_as_utf16(&self->payload, reason ? reason : "");
     nt_buf_u32(&self->payload, (uint32_t)methods);
@@ -353,7 +352,7 @@ static void copy_rundown_event(void *context, const nt_event *event)
 {
     const nt_event_type *type = event->type;
     nt_known_event known = {NT_RUNDOWN_PROVIDER, type->id, "", type->keywords, type->level};
-    scribe *self = context;
+    tail_writer *self = context;
 
     if (!type->is_rundown)
         return;
@@ -363,73 +362,73 @@ static void copy_rundown_event(void *context, const nt_event *event)
     write_event(self, &self->runtime, &known, type->version);
 }
 
-static void copy_rundown(scribe *self)
+static void copy_rundown(tail_writer *self)
 {
     nt_read_options options = {{.event = copy_rundown_event, .context = self}};
     nt_reading reading;
     nt_error ignored; /* the file is judged afterwards, by what it holds */
 
-    nt_read_trace(self->appendix->request->closing_rundown, &options, &reading, &ignored);
+    nt_read_trace(self->tail->request->closing_rundown, &options, &reading, &ignored);
     nt_reading_free(&reading);
 }
 
-static pen take_pen(scribe *self, const nt_decoder *decoder, uint64_t thread)
+static writer_thread claim_thread(tail_writer *self, const nt_decoder *decoder, uint64_t thread)
 {
     if (self->writer->version < 6)
-        return (pen){thread, nt_decoder_sequence(decoder, thread)};
-    nt_write_thread(self->writer, self->next_id, self->appendix->header.pid, thread);
-    return (pen){self->next_id++, 0};
+        return (writer_thread){thread, nt_decoder_sequence(decoder, thread)};
+    nt_write_thread(self->writer, self->next_id, self->tail->header.pid, thread);
+    return (writer_thread){self->next_id++, 0};
 }
 
-void nt_appendix_write(nt_appendix *appendix, nt_appendix_form form, const nt_decoder *decoder,
-                       nt_writer *writer, void (*drain)(void *context), void *context)
+void nt_seal_tail_write(nt_seal_tail *tail, nt_seal_tail_form form, const nt_decoder *decoder,
+                        nt_writer *writer, void (*drain)(void *context), void *context)
 {
     const nt_tally *trace = nt_decoder_tally(decoder);
-    scribe self = {appendix, writer, drain, context, present_with(form)};
+    tail_writer self = {tail, writer, drain, context, present_with(form)};
 
-    if (form == NT_APPEND_NOTHING)
+    if (form == NT_TAIL_NOTHING)
         return;
     /* TraceEvent names only the frames that it has met, so this must sort after them all. */
-    self.timestamp = NT_MAX(NT_MAX(trace->last_timestamp, trace->settled_timestamp),
-                            appendix->header.start_ticks) +
-                     1;
+    self.timestamp =
+        NT_MAX(NT_MAX(trace->last_timestamp, trace->settled_timestamp), tail->header.start_ticks) +
+        1;
     self.next_id = (uint32_t)nt_decoder_unused_id(decoder);
-    self.own = take_pen(&self, decoder, NT_OWN_THREAD);
-    if (form <= NT_APPEND_NAMES)
+    self.own = claim_thread(&self, decoder, NT_OWN_THREAD);
+    if (form <= NT_TAIL_NAMES)
         write_process(&self);
-    if (form == NT_APPEND_RUNDOWN) {
-        self.runtime = take_pen(&self, decoder, NT_SPLICE_THREAD);
+    if (form == NT_TAIL_RUNDOWN) {
+        self.runtime = claim_thread(&self, decoder, NT_SPLICE_THREAD);
         copy_rundown(&self);
-    } else if (form <= NT_APPEND_NAMES) {
+    } else if (form <= NT_TAIL_NAMES) {
         write_names(&self);
     }
-    if (form > NT_APPEND_RUNDOWN || trace->rundown_lost)
-        write_seal(&self, nt_appendix_methods(appendix, form));
+    if (form > NT_TAIL_RUNDOWN || trace->rundown_lost)
+        write_seal(&self, nt_seal_tail_methods(tail, form));
     nt_write_sequence_point(writer, self.timestamp, 0, 0);
     nt_pool_free(&self.types);
     nt_buf_free(&self.payload);
 }
 
-nt_appendix *nt_appendix_new(const nt_seal_request *request)
+nt_seal_tail *nt_seal_tail_new(const nt_seal_request *request)
 {
-    nt_appendix *appendix = nt_alloc(1, sizeof(*appendix));
+    nt_seal_tail *tail = nt_alloc(1, sizeof(*tail));
 
-    appendix->request = request;
-    appendix->source = IN_TRACE;
-    appendix->methods = nt_methods_new();
-    return appendix;
+    tail->request = request;
+    tail->source = IN_TRACE;
+    tail->methods = nt_methods_new();
+    return tail;
 }
 
-void nt_appendix_free(nt_appendix *appendix)
+void nt_seal_tail_free(nt_seal_tail *tail)
 {
-    for (size_t i = 0; i < appendix->module_numbers.count; i++)
-        nt_buf_free(&appendix->modules[i].payload);
-    nt_buf_free(&appendix->process.payload);
-    nt_buf_free(&appendix->runtime.payload);
-    nt_methods_free(appendix->methods);
-    nt_map_free(&appendix->frames);
-    nt_map_free(&appendix->module_numbers);
-    free(appendix->modules);
-    free(appendix->used);
-    free(appendix);
+    for (size_t i = 0; i < tail->module_numbers.count; i++)
+        nt_buf_free(&tail->modules[i].payload);
+    nt_buf_free(&tail->process.payload);
+    nt_buf_free(&tail->runtime.payload);
+    nt_methods_free(tail->methods);
+    nt_map_free(&tail->frames);
+    nt_map_free(&tail->module_numbers);
+    free(tail->modules);
+    free(tail->used);
+    free(tail);
 }

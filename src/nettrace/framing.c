@@ -1,4 +1,4 @@
-#include "ntrace/nettrace/frame.h"
+#include "ntrace/nettrace/framing.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -145,8 +145,8 @@ static nt_decode_result take_header_6(nt_cursor *input, nt_trace_header *header,
     return NT_DECODED;
 }
 
-nt_decode_result nt_frame_header(nt_cursor input, nt_block *block, nt_trace_header *header,
-                                 nt_error *error)
+nt_decode_result nt_framing_header(nt_cursor input, nt_block *block, nt_trace_header *header,
+                                   nt_error *error)
 {
     const uint8_t *start = input.at;
     bool is_trace = take_expected(&input, NT_SIGNATURE);
@@ -236,7 +236,8 @@ static void note_timestamps(nt_block *block)
     }
 }
 
-nt_decode_result nt_frame_block(nt_cursor input, uint32_t version, nt_block *block, nt_error *error)
+nt_decode_result nt_framing_block(nt_cursor input, uint32_t version, nt_block *block,
+                                  nt_error *error)
 {
     const uint8_t *start = input.at;
     nt_decode_result result;
@@ -248,7 +249,7 @@ nt_decode_result nt_frame_block(nt_cursor input, uint32_t version, nt_block *blo
     return result;
 }
 
-size_t nt_frame_search(nt_cursor input)
+size_t nt_framing_search(nt_cursor input)
 {
     static const char opening[] = "\5\5\1\2\0\0\0\2\0\0\0";
     const uint8_t *at = input.at;

@@ -1,4 +1,4 @@
-#include "ntrace/nettrace/survey.h"
+#include "ntrace/nettrace/name_coverage.h"
 
 #include <stdio.h>
 
@@ -19,7 +19,7 @@ typedef struct {
 } address_use;
 
 typedef struct {
-    nt_survey *survey;
+    nt_name_coverage *coverage;
     nt_methods *methods;
     live_stack *stacks;
     size_t stack_count, stack_capacity;
@@ -28,9 +28,9 @@ typedef struct {
     address_use *uses;
     size_t use_capacity;
     nt_map addresses; /* to an index of `uses`, plus 1 */
-} surveyor;
+} name_counter;
 
-static uint32_t use_of(surveyor *self, uint64_t address, uint64_t timestamp)
+static uint32_t use_of(name_counter *self, uint64_t address, uint64_t timestamp)
 {
     uint64_t *number = nt_map_at(&self->addresses, address);
 
@@ -42,7 +42,7 @@ static uint32_t use_of(surveyor *self, uint64_t address, uint64_t timestamp)
     return (uint32_t)(*number - 1);
 }
 
-static void note_stack(surveyor *self, const nt_event *event)
+static void note_stack(name_counter *self, const nt_event *event)
 {
     nt_stack *stack = event->stack;
 
@@ -54,18 +54,18 @@ static void note_stack(surveyor *self, const nt_event *event)
         self->frames[self->frame_count++] = use_of(self, stack->frames[i], event->timestamp);
 }
 
-static void note_seal(surveyor *self, const nt_event *event)
+static void note_seal(name_counter *self, const nt_event *event)
 {
     nt_buf text = {0};
 
-    snprintf(self->survey->seal_reason, sizeof(self->survey->seal_reason), "%s",
+    snprintf(self->coverage->seal_reason, sizeof(self->coverage->seal_reason), "%s",
              nt_utf16_text(nt_seal_reason(event), &text));
     nt_buf_free(&text);
 }
 
 static void on_event(void *context, const nt_event *event)
 {
-    surveyor *self = context;
+    name_counter *self = context;
 
     if (event->type->kind == NT_EVENT_SAMPLE && event->stack) {
         if (!event->stack->tag)
@@ -80,7 +80,7 @@ static void on_event(void *context, const nt_event *event)
 
 static void settle_stacks(void *context, uint64_t timestamp)
 {
-    surveyor *self = context;
+    name_counter *self = context;
 
     (void)timestamp;
     for (size_t i = 0; i < self->stack_count; i++) {
@@ -92,7 +92,7 @@ static void settle_stacks(void *context, uint64_t timestamp)
     self->stack_count = self->frame_count = 0;
 }
 
-static void count_names(surveyor *self)
+static void count_names(name_counter *self)
 {
     settle_stacks(self, 0);
     nt_methods_index(self->methods);
@@ -100,16 +100,16 @@ static void count_names(surveyor *self)
         const address_use *use = &self->uses[i];
         const nt_method *method = nt_methods_find(self->methods, use->address, use->first_seen);
 
-        self->survey->frames += use->frames;
-        self->survey->named_frames += method ? use->frames : 0;
-        self->survey->deduced_frames += method && !method->named_by ? use->frames : 0;
+        self->coverage->frames += use->frames;
+        self->coverage->named_frames += method ? use->frames : 0;
+        self->coverage->deduced_frames += method && !method->named_by ? use->frames : 0;
     }
 }
 
-int nt_survey_trace(const char *path, const nt_progress *progress, nt_survey *survey,
-                    nt_error *error)
+int nt_measure_name_coverage(const char *path, const nt_progress *progress,
+                             nt_name_coverage *coverage, nt_error *error)
 {
-    surveyor self = {survey, nt_methods_new()};
+    name_counter self = {coverage, nt_methods_new()};
     nt_read_options options = {.consumer = {.event = on_event,
                                             .sequence_point = settle_stacks,
                                             .context = &self,
@@ -117,11 +117,11 @@ int nt_survey_trace(const char *path, const nt_progress *progress, nt_survey *su
                                .progress = progress ? *progress : (nt_progress){0}};
     int result;
 
-    *survey = (nt_survey){0};
-    result = nt_read_trace(path, &options, &survey->reading, error);
+    *coverage = (nt_name_coverage){0};
+    result = nt_read_trace(path, &options, &coverage->reading, error);
     if (!result)
         count_names(&self);
-    nt_reading_free(&survey->reading);
+    nt_reading_free(&coverage->reading);
     nt_methods_free(self.methods);
     nt_map_free(&self.addresses);
     free(self.stacks);

@@ -1,4 +1,4 @@
-#include "ntrace/record/tap.h"
+#include "ntrace/record/eventpipe_session.h"
 
 #include "ntrace/base/units.h"
 
