@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import hashlib
 import json
 import os
 import subprocess
@@ -26,21 +27,38 @@ def _process():
     return process
 
 
-def _ask(path, **request):
+def _answer(path, provider):
     process = _process()
-    print(json.dumps({"path": str(Path(path).absolute()), **request}), file=process.stdin)
+    print(json.dumps({"path": str(path.absolute()), "provider": provider}), file=process.stdin)
     process.stdin.flush()
     answer = process.stdout.readline()
     if not answer:
         _process.cache_clear()
         raise AssertionError(f"TraceEvent crashed on {path}, or scripts/setup has not been run")
-    return json.loads(answer)
+    return answer
+
+
+_last = {}  # the latest answer, by what was asked: helpers often judge one file in turn
+
+
+def _ask(path, provider=None):
+    path = Path(path)
+    if not path.is_file():
+        return json.loads(_answer(path, provider))
+    with path.open("rb") as file:
+        question = path, hashlib.file_digest(file, "sha1").digest(), provider
+    if question not in _last:
+        _last.clear()
+        _last[question] = _answer(path, provider)
+    return json.loads(_last[question])
 
 
 def judge(path):
-    """A dict of: opens, error, events, events_lost, samples, named_frames (None without samples),
-    dc_end_complete, sealed, pid, start, gc_starts, exceptions, providers {name: events},
-    marks [{label, time_ms}] and methods {"Type.Method(args)": {self, total}}."""
+    """A dict of: opens, error, events, events_lost, samples, named_frames and named_leaves (shares
+    of the samples' frames and innermost frames; None without any), time_inversions (events that
+    TraceEvent delivers with an earlier time than the one before), dc_end_complete, sealed, pid,
+    start, gc_starts, exceptions, providers {name: events}, marks [{label, time_ms}] and
+    methods {"Type.Method(args)": {self, total}}."""
     verdict = _ask(path)
     del verdict["selected"]
     return verdict

@@ -35,8 +35,8 @@ static class Oracle
     {
         public bool Opens, DcEndComplete, Sealed;
         public string Error;
-        public long Events, EventsLost, Samples, GcStarts, Exceptions;
-        public double? NamedFrames;
+        public long Events, EventsLost, Samples, GcStarts, Exceptions, TimeInversions;
+        public double? NamedFrames, NamedLeaves;
         public int Pid;
         public DateTime Start;
         public Dictionary<string, long> Providers = [];
@@ -95,8 +95,11 @@ static class Oracle
         new Microsoft.Diagnostics.Tracing.Parsers.Clr.ClrRundownTraceEventParser(source).All += _ => { };
         new Microsoft.Diagnostics.Tracing.EventPipe.SampleProfilerTraceEventParser(source).All += _ => { };
         source.Dynamic.All += _ => { };
+        double previous = double.MinValue;
         source.AllEvents += data =>
         {
+            verdict.TimeInversions += data.TimeStampRelativeMSec < previous ? 1 : 0;
+            previous = data.TimeStampRelativeMSec;
             Count(data, verdict);
             if (data.ProviderName == provider)
             {
@@ -149,7 +152,7 @@ static class Oracle
                 stacks[stack] = stacks.GetValueOrDefault(stack) + 1;
             }
         }
-        long frames = 0, named = 0;
+        long frames = 0, named = 0, leaves = 0, namedLeaves = 0;
         foreach (var (stack, samples) in stacks)
         {
             var names = new List<string>();
@@ -159,6 +162,8 @@ static class Oracle
             }
             frames += samples * names.Count;
             named += samples * names.Count(name => name != "");
+            leaves += samples;
+            namedLeaves += names[0] != "" ? samples : 0;
             foreach (string name in names.Distinct().Where(name => name != ""))
             {
                 verdict.Methods.TryAdd(name, new());
@@ -167,5 +172,6 @@ static class Oracle
             }
         }
         verdict.NamedFrames = frames > 0 ? (double)named / frames : null;
+        verdict.NamedLeaves = leaves > 0 ? (double)namedLeaves / leaves : null;
     }
 }
