@@ -26,6 +26,12 @@ DOTNET = {
 }
 PATIENCE = 120  # seconds; only a hang ever takes this long
 
+# `nohup` and `&` make us ignore signals, which every program under test would inherit. A handler
+# that does nothing is just as deaf, but exec turns it into the default action.
+for _number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda *_: None)
+
 
 def target(*args, runtime="10"):
     """The command line of a scenario in tests/apps/Target."""
@@ -33,11 +39,12 @@ def target(*args, runtime="10"):
 
 
 def until(condition, what="a condition"):
-    """Returns the first true result of `condition`."""
-    deadline = time.monotonic() + PATIENCE
+    """Returns the first true result of `condition`. Long waits look less often, to save CPU."""
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < PATIENCE, f"gave up waiting for {what}"
+        time.sleep(min(0.01 + waited / 10, 0.05))
     return result
 
 
