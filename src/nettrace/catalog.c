@@ -206,6 +206,17 @@ const nt_known_event nt_known_events[] = {
      "str Reason,u32 MethodsAdded,str NtraceVersion"},
     {NT_OWN_PROVIDER, NT_LIFETIME_ID, "MethodLifetime", 0, 4, NT_EVENT_METHOD_LIFETIME,
      "hex MethodID,hex MethodStartAddress,u64 LoadTicks,u64 UnloadTicks"},
+    {NT_OWN_PROVIDER, NT_CPU_SAMPLE_ID, "CpuSample", 0, 4, NT_EVENT_CPU_SAMPLE,
+     "u64 WeightNs,u32 Flags"},
+    {NT_OWN_PROVIDER, NT_NATIVE_SYMBOL_ID, "NativeSymbol", 0, 4, NT_EVENT_NATIVE_SYMBOL,
+     "hex StartAddress,u32 Size,u32 Flags,str Name,str Module"},
+    {NT_OWN_PROVIDER, NT_THREAD_TIME_ID, "ThreadTime", 0, 4, NT_EVENT_THREAD_TIME,
+     "u64 UserNs,u64 KernelNs"},
+    {NT_OWN_PROVIDER, NT_THREAD_NAME_ID, "ThreadName", 0, 4, NT_EVENT_THREAD_NAME, "str Name"},
+    {NT_OWN_PROVIDER, NT_SAMPLING_ID, "Sampling", 0, 4, NT_EVENT_SAMPLING,
+     "u64 ThreadIntervalNs,u64 CpuIntervalNs,bool KernelFrames,str Advice"},
+    {NT_OWN_PROVIDER, NT_SAMPLES_LOST_ID, "SamplesLost", 0, 4, NT_EVENT_SAMPLES_LOST,
+     "u64 Count,u64 WeightNs"},
     {NULL},
 };
 

@@ -7,21 +7,16 @@ enum {
     INSTANCE_ID_SIZE = 2
 };
 
-static nt_cursor payload_of(const nt_event *event)
-{
-    return nt_cursor_over(event->payload, event->payload_size);
-}
-
 static nt_utf16 leading_text(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
 
     return nt_take_utf16(&payload);
 }
 
 bool nt_suspend_is_for_gc(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
     uint32_t reason = nt_take_u32(&payload);
 
     return reason == 1 || reason == 6;
@@ -29,7 +24,7 @@ bool nt_suspend_is_for_gc(const nt_event *event)
 
 nt_gc_start nt_read_gc_start(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
     nt_gc_start gc;
 
     nt_take_u32(&payload); /* its number */
@@ -40,7 +35,7 @@ nt_gc_start nt_read_gc_start(const nt_event *event)
 
 nt_exception nt_read_exception(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
     nt_exception exception;
 
     exception.type = nt_take_utf16(&payload);
@@ -50,7 +45,7 @@ nt_exception nt_read_exception(const nt_event *event)
 
 nt_allocation_tick nt_read_allocation_tick(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
     nt_allocation_tick tick;
     uint64_t wide;
 
@@ -65,7 +60,7 @@ nt_allocation_tick nt_read_allocation_tick(const nt_event *event)
 
 uint64_t nt_contention_ns(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
     uint64_t bits;
     double waited;
 
@@ -77,7 +72,7 @@ uint64_t nt_contention_ns(const nt_event *event)
 
 nt_process_event nt_read_process_event(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
     nt_process_event process;
 
     process.command_line = nt_take_utf16(&payload);
@@ -88,7 +83,7 @@ nt_process_event nt_read_process_event(const nt_event *event)
 
 nt_runtime_event nt_read_runtime_event(const nt_event *event)
 {
-    nt_cursor payload = payload_of(event);
+    nt_cursor payload = nt_payload_of(event);
     nt_runtime_event runtime;
 
     nt_take(&payload, INSTANCE_ID_SIZE + 2 + 8); /* then the SKU and the library's version */

@@ -4,7 +4,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/nettrace/assembly.h"
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/cpu_events.h"
 
 enum {
     FLAG_DYNAMIC = 1,
@@ -97,6 +97,26 @@ static void add_method(nt_methods *methods, const nt_event *event, nt_cursor pay
     methods->items[methods->count++] = method;
 }
 
+static void add_native(nt_methods *methods, const nt_event *event, unsigned source)
+{
+    nt_utf16 name, module;
+    nt_native_symbol symbol = nt_read_native_symbol(event, &name, &module);
+    nt_method method = {.start = symbol.start,
+                        .size = symbol.size,
+                        .loaded = symbol.is_unloaded ? 0 : event->timestamp,
+                        .unloaded = symbol.is_unloaded ? event->timestamp : NT_NEVER,
+                        .kind = symbol.is_kernel ? NT_CODE_KERNEL : NT_CODE_NATIVE,
+                        .named_by = (uint8_t)source};
+
+    if (!symbol.size || symbol.start > UINT64_MAX - symbol.size)
+        return;
+    method.type = method.signature = keep(methods, "");
+    method.name = keep(methods, nt_utf16_text(name, &methods->text));
+    method.module = keep(methods, nt_utf16_text(module, &methods->text));
+    NT_GROW(methods->items, methods->count + 1, methods->capacity);
+    methods->items[methods->count++] = method;
+}
+
 /* A seal writes this straight after the method that it is about. */
 static void add_lifetime(nt_methods *methods, nt_cursor payload)
 {
@@ -145,12 +165,14 @@ static void add_module(nt_methods *methods, const nt_event *event, nt_cursor pay
 
 void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned source)
 {
-    nt_cursor payload = nt_cursor_over(event->payload, event->payload_size);
+    nt_cursor payload = nt_payload_of(event);
 
     if (event->type->kind == NT_EVENT_MODULE)
         add_module(methods, event, payload);
     else if (event->type->kind == NT_EVENT_METHOD_LIFETIME)
         add_lifetime(methods, payload);
+    else if (event->type->kind == NT_EVENT_NATIVE_SYMBOL)
+        add_native(methods, event, source);
     else if (nt_methods_want(event))
         add_method(methods, event, payload, source);
 }

@@ -74,7 +74,7 @@ static void note_fact(fact *known, const nt_event *event, unsigned source)
 
 static fact *module_of(nt_seal_tail *tail, const nt_event *event)
 {
-    nt_cursor payload = nt_cursor_over(event->payload, event->payload_size);
+    nt_cursor payload = nt_payload_of(event);
     uint64_t *number = nt_map_at(&tail->module_numbers, nt_take_u64(&payload));
 
     if (!*number) {
@@ -94,7 +94,8 @@ void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
         for (uint32_t i = 0; i < event->stack->depth; i++)
             nt_map_at(&tail->frames, event->stack->frames[i]);
     }
-    if (nt_methods_want(event))
+    /* Native names precede their samples in the trace itself, so none is ever lacking. */
+    if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
         nt_methods_add_from(tail->methods, event, tail->source);
     if (kind == NT_EVENT_MODULE)
         note_fact(module_of(tail, event), event, tail->source);

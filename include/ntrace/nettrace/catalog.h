@@ -12,7 +12,13 @@
 enum {
     NT_MARK_ID = 1,
     NT_SEAL_ID = 2,
-    NT_LIFETIME_ID = 3
+    NT_LIFETIME_ID = 3,
+    NT_CPU_SAMPLE_ID = 4,
+    NT_NATIVE_SYMBOL_ID = 5,
+    NT_THREAD_TIME_ID = 6,
+    NT_THREAD_NAME_ID = 7,
+    NT_SAMPLING_ID = 8,
+    NT_SAMPLES_LOST_ID = 9
 };
 
 typedef struct {

@@ -34,12 +34,18 @@ typedef enum {
     NT_EVENT_RUNDOWN_END, /* DCEndComplete */
     NT_EVENT_MARK,
     NT_EVENT_SEAL,
+    NT_EVENT_CPU_SAMPLE,
+    NT_EVENT_THREAD_TIME,
+    NT_EVENT_THREAD_NAME,
+    NT_EVENT_SAMPLING,
+    NT_EVENT_SAMPLES_LOST,
     /* From here on, what nt_methods_add() wants. */
     NT_EVENT_METHOD_LOAD,
     NT_EVENT_METHOD_UNLOAD,
     NT_EVENT_METHOD_RUNDOWN,
     NT_EVENT_METHOD_ENTRY, /* the first use of a precompiled method */
     NT_EVENT_METHOD_LIFETIME,
+    NT_EVENT_NATIVE_SYMBOL,
     NT_EVENT_MODULE /* load, unload or rundown */
 } nt_event_kind;
 

@@ -10,7 +10,17 @@
 #define NT_NEVER UINT64_MAX
 #define NT_NAMED_BY_TRACE 1U
 
-/* One body of code. A method that was compiled again has several, with equal names. */
+typedef enum {
+    NT_CODE_MANAGED,
+    NT_CODE_NATIVE,
+    NT_CODE_KERNEL
+} nt_code_kind;
+
+/*
+ * One body of code. A method that was compiled again has several, with equal names. A native or
+ * kernel function has only a `module` ("libc.so.6") and a `name` ("memcpy"). If it has no symbol,
+ * its name is its place in the module ("0x1a2b0").
+ */
 typedef struct {
     uint64_t start;
     uint32_t size;
@@ -22,8 +32,9 @@ typedef struct {
     const char *type;      /* "System.Threading.Thread" */
     const char *name;      /* "Sleep" */
     const char *signature; /* "void  (int32)" */
-    bool size_is_guess;    /* precompiled code of which only the entry point is known */
-    uint8_t named_by;      /* the sources that name it in a way that TraceEvent also takes */
+    nt_code_kind kind;
+    bool size_is_guess; /* precompiled code of which only the entry point is known */
+    uint8_t named_by;   /* the sources that name it in a way that TraceEvent also takes */
 } nt_method;
 
 typedef struct nt_methods nt_methods;

@@ -44,6 +44,11 @@ void nt_buf_add_value(nt_buf *buf, const nt_value *value);
 /* Appends the first such value of that name, at any depth and in any letter case, if any. */
 bool nt_payload_field(const nt_event *event, const char *name, nt_buf *text);
 
+static inline nt_cursor nt_payload_of(const nt_event *event)
+{
+    return nt_cursor_over(event->payload, event->payload_size);
+}
+
 /* UTF-16 within a payload, without its terminator. */
 typedef struct {
     const uint8_t *units;
