@@ -74,6 +74,12 @@ need_dotnet_trace() {
     quietly dotnet tool install dotnet-trace --version $version --tool-path "$tools/dotnet-trace-$version"
 }
 
+# tests/apps/Workloads, and the older of the two ASP.NET Core versions that it runs on.
+need_workloads() {
+    need_conda dotnet-aspnetcore-8.0.15 --no-deps dotnet-aspnetcore=8.0.15 dotnet-runtime=8.0.15
+    build_csharp tests/apps/Workloads
+}
+
 # Node.js, and the packages of package-lock.json in node_modules.
 need_npm() {
     if ! command -v npm >/dev/null || ! node --version | grep -q '^v[2-9][0-9]\.'; then
