@@ -217,7 +217,7 @@ static void add_manual(page *p)
     add_paragraphs(p, "Every command takes these options:");
     add_options(p, nt_common_options);
     add_section(p, "Commands");
-    NT_EACH_COMMAND (command)
+    NT_EACH_COMMAND (command, nt_commands)
         add_command(p, command);
     add_section(p, "Exit status");
     for (size_t i = 0; i < NT_COUNT(exit_codes); i++)

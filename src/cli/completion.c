@@ -7,9 +7,11 @@
 #include "session.h"
 #include "term.h"
 
+/* What to print for one operand. It has one of the two functions. */
 typedef struct {
     const char *word;
     void (*write)(nt_buf *out);
+    void (*describe)(nt_buf *out, nt_command_list commands);
 } writer;
 
 static int print(const writer *writers, const nt_words *words, const nt_command *command)
@@ -24,7 +26,10 @@ static int print(const writer *writers, const nt_words *words, const nt_command 
         nt_fail(&error, NT_E_USAGE, "'%s' is not one of %s", word, command->usage);
         return nt_complain(&error);
     }
-    writers->write(&out);
+    if (writers->write)
+        writers->write(&out);
+    else
+        writers->describe(&out, words->commands);
     nt_print("%s", nt_buf_text(&out));
     nt_buf_free(&out);
     return NT_EXIT_OK;
@@ -33,9 +38,12 @@ static int print(const writer *writers, const nt_words *words, const nt_command 
 static int run_completion(void *settings, const nt_words *words)
 {
     static const writer shells[] = {
-        {"bash", nt_complete_bash},       {"zsh", nt_complete_zsh},
-        {"fish", nt_complete_fish},       {"powershell", nt_complete_powershell},
-        {"pwsh", nt_complete_powershell}, {NULL},
+        {"bash", .describe = nt_complete_bash},
+        {"zsh", .describe = nt_complete_zsh},
+        {"fish", .describe = nt_complete_fish},
+        {"powershell", .describe = nt_complete_powershell},
+        {"pwsh", .describe = nt_complete_powershell},
+        {NULL},
     };
 
     (void)settings;
@@ -51,9 +59,9 @@ static void add_candidate(nt_buf *out, const char *value, const char *remark)
     nt_buf_putc(out, '\n');
 }
 
-static void add_commands(nt_buf *out)
+static void add_commands(nt_buf *out, nt_command_list commands)
 {
-    NT_EACH_COMMAND (command)
+    NT_EACH_COMMAND (command, commands)
         add_candidate(out, command->name, command->summary);
 }
 
@@ -102,8 +110,12 @@ static void add_names(nt_buf *out)
 static int run_candidates(void *settings, const nt_words *words)
 {
     static const writer kinds[] = {
-        {"commands", add_commands}, {"profiles", add_profiles}, {"sessions", add_sessions},
-        {"pids", add_pids},         {"names", add_names},       {NULL},
+        {"commands", .describe = add_commands},
+        {"profiles", add_profiles},
+        {"sessions", add_sessions},
+        {"pids", add_pids},
+        {"names", add_names},
+        {NULL},
     };
 
     (void)settings;

@@ -9,23 +9,6 @@
 const nt_command *const nt_commands[] = {NT_COMMANDS(ADDRESS) NULL};
 #undef ADDRESS
 
-const nt_command *nt_find_command(const char *name, nt_error *error)
-{
-    nt_guess guess = {.typed = name};
-
-    for (const nt_command *const *command = nt_commands; *command; command++) {
-        if (nt_same_word((*command)->name, name))
-            return *command;
-        if ((*command)->summary)
-            nt_guess_offer(&guess, (*command)->name);
-    }
-    if (guess.best)
-        nt_fail(error, NT_E_USAGE, "unknown command '%s'; did you mean %s?", name, guess.best);
-    else
-        nt_fail(error, NT_E_USAGE, "unknown command '%s'; see `ntrace --help`", name);
-    return NULL;
-}
-
 static void expand_wildcards(nt_strings *operands)
 {
     nt_strings paths = {0};
@@ -40,7 +23,7 @@ static int run(const nt_command *command, const nt_strings *arguments)
 {
     void *settings = nt_alloc(1, command->settings_size);
     nt_common_settings common = {0};
-    nt_words words = {.all = arguments};
+    nt_words words = {.all = arguments, .commands = nt_commands};
     int exit_code = NT_EXIT_OK;
     nt_error error;
     bool failed;
@@ -51,7 +34,7 @@ static int run(const nt_command *command, const nt_strings *arguments)
     if (common.quiet)
         nt_term_be_quiet();
     if (common.help) {
-        nt_print_help(command);
+        nt_print_help(nt_commands, command);
     } else if (failed) {
         if (command->refused)
             command->refused(settings);
@@ -77,10 +60,10 @@ static int run_words(const nt_strings *words)
         return NT_EXIT_OK;
     }
     if (nt_same_word(first, "--help") || nt_same_word(first, "-h") || nt_same_word(first, "-?")) {
-        nt_print_help(NULL);
+        nt_print_help(nt_commands, NULL);
         return words->count ? NT_EXIT_OK : NT_EXIT_USAGE;
     }
-    command = nt_find_command(first, &error);
+    command = nt_find_command(nt_commands, first, &error);
     if (!command)
         return nt_complain(&error);
     return run(command, &(nt_strings){words->items + 1, words->count - 1, 0});

@@ -95,11 +95,11 @@ static void add_command(nt_buf *out, const nt_command *command)
         nt_buf_printf(out, "%s  %.*s\n", *line == '#' ? "\n" : "", (int)strcspn(line, "\n"), line);
 }
 
-static void add_overview(nt_buf *out)
+static void add_overview(nt_buf *out, nt_command_list commands)
 {
     nt_buf_puts(out, "ntrace collects and reads .NET traces that open, with names, however the run "
                      "ends.\n\nUsage:\n  ntrace COMMAND [options]\n\nCommands:\n");
-    for (const nt_command *const *command = nt_commands; *command; command++)
+    for (nt_command_list command = commands; *command; command++)
         if ((*command)->summary)
             nt_buf_printf(out, "  %-15s %s\n", (*command)->name, (*command)->summary);
     nt_buf_puts(out,
@@ -111,16 +111,33 @@ static void add_overview(nt_buf *out)
                 "from a file.\n");
 }
 
-void nt_print_help(const nt_command *command)
+void nt_print_help(nt_command_list commands, const nt_command *command)
 {
     nt_buf out = {0};
 
     if (command && command->summary)
         add_command(&out, command);
     else
-        add_overview(&out);
+        add_overview(&out, commands);
     nt_print("%s", out.data);
     nt_buf_free(&out);
+}
+
+const nt_command *nt_find_command(nt_command_list commands, const char *name, nt_error *error)
+{
+    nt_guess guess = {.typed = name};
+
+    for (nt_command_list command = commands; *command; command++) {
+        if (nt_same_word((*command)->name, name))
+            return *command;
+        if ((*command)->summary)
+            nt_guess_offer(&guess, (*command)->name);
+    }
+    if (guess.best)
+        nt_fail(error, NT_E_USAGE, "unknown command '%s'; did you mean %s?", name, guess.best);
+    else
+        nt_fail(error, NT_E_USAGE, "unknown command '%s'; see `ntrace --help`", name);
+    return NULL;
 }
 
 static int run(void *settings, const nt_words *words)
@@ -129,9 +146,10 @@ static int run(void *settings, const nt_words *words)
     nt_error error;
 
     (void)settings;
-    if (words->operands.count && !(command = nt_find_command(words->operands.items[0], &error)))
+    if (words->operands.count &&
+        !(command = nt_find_command(words->commands, words->operands.items[0], &error)))
         return nt_complain(&error);
-    nt_print_help(command);
+    nt_print_help(words->commands, command);
     return NT_EXIT_OK;
 }
 

@@ -55,13 +55,3 @@ char *nt_path_temporary(const char *path)
 
     return nt_format("%.*s.ntrace-%016" PRIx64 ".tmp", (int)(nt_path_name(path) - path), path, tag);
 }
-
-char *nt_path_resolve(const char *path)
-{
-    uv_fs_t request;
-    char *result = uv_fs_realpath(NULL, &request, path, NULL) ? nt_path_absolute(path)
-                                                              : nt_strdup(request.ptr);
-
-    uv_fs_req_cleanup(&request);
-    return result;
-}

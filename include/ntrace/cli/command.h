@@ -40,11 +40,15 @@ typedef struct {
     const char *help;  /* no closing full stop */
 } nt_option;
 
+typedef struct nt_command nt_command;
+typedef const nt_command *const *nt_command_list; /* closed by NULL */
+
 /* The words of a command line that are not options. */
 typedef struct {
     const nt_strings *all; /* everything after the command's name, response files expanded */
     nt_strings operands;
-    nt_strings tail; /* what follows `--`, for a command with `takes_tail` */
+    nt_strings tail;          /* what follows `--`, for a command with `takes_tail` */
+    nt_command_list commands; /* every command, for those that describe the others */
 } nt_words;
 
 /* NULL if there is none. */
@@ -53,7 +57,7 @@ static inline const char *nt_first_operand(const nt_words *words)
     return words->operands.count ? words->operands.items[0] : NULL;
 }
 
-typedef struct {
+struct nt_command {
     const char *name;
     const char *summary;      /* one line; NULL hides the command */
     const char *usage;        /* one form a line, each without "ntrace NAME " */
@@ -67,7 +71,7 @@ typedef struct {
     bool takes_wildcards; /* its operands are paths, for nt_path_expand() */
     int (*run)(void *settings, const nt_words *words); /* returns the exit code */
     void (*refused)(void *settings); /* optional: parsing failed, with these settings so far */
-} nt_command;
+};
 
 #define NT_ANY_NUMBER SIZE_MAX
 
@@ -114,7 +118,7 @@ extern const nt_option nt_common_options[];
 int nt_dispatch(const nt_strings *arguments);
 
 /* The command of that name; NULL, with a suggestion in `error`, if there is none. */
-const nt_command *nt_find_command(const char *name, nt_error *error);
+const nt_command *nt_find_command(nt_command_list commands, const char *name, nt_error *error);
 
 /* Copies `arguments`, replacing each `@FILE` before `--` with the words in that file. */
 int nt_expand_response_files(const nt_strings *arguments, nt_strings *expanded, nt_error *error);
@@ -131,6 +135,6 @@ void nt_release_options(const nt_command *command, void *settings, nt_words *wor
 void nt_buf_add_option_form(nt_buf *out, const nt_option *option);
 
 /* Prints the help of one command, or with NULL the overview. */
-void nt_print_help(const nt_command *command);
+void nt_print_help(nt_command_list commands, const nt_command *command);
 
 #endif

@@ -27,19 +27,20 @@ bool nt_takes_value(const nt_option *option);
 const nt_option *nt_next_option(const nt_command *command, const nt_option *previous);
 
 /* The commands that are not hidden. Start with NULL. */
-const nt_command *nt_next_command(const nt_command *previous);
+const nt_command *nt_next_command(nt_command_list commands, const nt_command *previous);
 
-#define NT_EACH_COMMAND(command) \
-    for (const nt_command *(command) = NULL; ((command) = nt_next_command(command)) != NULL;)
+#define NT_EACH_COMMAND(command, commands)   \
+    for (const nt_command *(command) = NULL; \
+         ((command) = nt_next_command(commands, command)) != NULL;)
 #define NT_EACH_OPTION(option, command) \
     for (const nt_option *(option) = NULL; ((option) = nt_next_option(command, option)) != NULL;)
 
 /* Appends `text`, with `escape` before each of the characters in `special`. */
 void nt_buf_add_escaped(nt_buf *out, const char *text, const char *special, char escape);
 
-void nt_complete_bash(nt_buf *out);
-void nt_complete_zsh(nt_buf *out);
-void nt_complete_fish(nt_buf *out);
-void nt_complete_powershell(nt_buf *out);
+void nt_complete_bash(nt_buf *out, nt_command_list commands);
+void nt_complete_zsh(nt_buf *out, nt_command_list commands);
+void nt_complete_fish(nt_buf *out, nt_command_list commands);
+void nt_complete_powershell(nt_buf *out, nt_command_list commands);
 
 #endif

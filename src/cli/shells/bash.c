@@ -84,14 +84,14 @@ static void add_command(nt_buf *out, const nt_command *command)
     nt_buf_puts(out, "        esac\n        ;;\n");
 }
 
-void nt_complete_bash(nt_buf *out)
+void nt_complete_bash(nt_buf *out, nt_command_list commands)
 {
     nt_buf_puts(out, head);
     nt_buf_puts(out, "    '')\n        options='--help --version'\n        hint='words");
-    NT_EACH_COMMAND (command)
+    NT_EACH_COMMAND (command, commands)
         nt_buf_printf(out, " %s", command->name);
     nt_buf_puts(out, "'\n        ;;\n");
-    NT_EACH_COMMAND (command)
+    NT_EACH_COMMAND (command, commands)
         add_command(out, command);
     nt_buf_puts(out, tail);
 }

@@ -63,9 +63,9 @@ static void add_command(nt_buf *out, const nt_command *command)
     free(rule);
 }
 
-void nt_complete_fish(nt_buf *out)
+void nt_complete_fish(nt_buf *out, nt_command_list commands)
 {
     nt_buf_puts(out, head);
-    NT_EACH_COMMAND (command)
+    NT_EACH_COMMAND (command, commands)
         add_command(out, command);
 }

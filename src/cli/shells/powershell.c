@@ -74,10 +74,10 @@ static void add_command(nt_buf *out, const nt_command *command)
     nt_buf_puts(out, "            }\n        }\n");
 }
 
-void nt_complete_powershell(nt_buf *out)
+void nt_complete_powershell(nt_buf *out, nt_command_list commands)
 {
     nt_buf_puts(out, head);
-    NT_EACH_COMMAND (command)
+    NT_EACH_COMMAND (command, commands)
         add_command(out, command);
     nt_buf_puts(out, tail);
 }

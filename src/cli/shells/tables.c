@@ -61,11 +61,11 @@ const nt_option *nt_next_option(const nt_command *command, const nt_option *prev
     return nt_common_options;
 }
 
-const nt_command *nt_next_command(const nt_command *previous)
+const nt_command *nt_next_command(nt_command_list commands, const nt_command *previous)
 {
     bool is_past = !previous;
 
-    for (const nt_command *const *command = nt_commands; *command; command++) {
+    for (nt_command_list command = commands; *command; command++) {
         if (is_past && (*command)->summary)
             return *command;
         is_past |= *command == previous;

@@ -33,7 +33,7 @@ struct nt_pipe_server {
 
 size_t nt_pipe_longest_address(void)
 {
-    return sizeof(((struct sockaddr_un *)NULL)->sun_path) - 1;
+    return NT_LONGEST_SOCKET_PATH;
 }
 
 static int use_short_path(int socket, const char *path, bool binds)

@@ -29,8 +29,8 @@ char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key)
     char *path = nt_path_join(temporary && *temporary ? temporary : "/tmp", name);
 
     /* The runtime cuts the path silently, and listens on what is left. */
-    if (strlen(path) > nt_pipe_longest_address())
-        path[nt_pipe_longest_address()] = '\0';
+    if (strlen(path) > NT_LONGEST_SOCKET_PATH)
+        path[NT_LONGEST_SOCKET_PATH] = '\0';
     free(name);
     return path;
 }

@@ -3,10 +3,13 @@
 #define NT_OS_UNIX_H
 
 #include <signal.h>
+#include <sys/un.h>
 
 #include "../native.h"
 #include "ntrace/os/pipe.h"
 #include "ntrace/os/process.h"
+
+#define NT_LONGEST_SOCKET_PATH (sizeof(((struct sockaddr_un *)NULL)->sun_path) - 1)
 
 /* Blocks every signal in this thread, and returns the mask to put back. */
 sigset_t nt_block_signals(void);

@@ -13,15 +13,6 @@ wchar_t *nt_widen(const char *text)
     return (void *)nt_buf_detach(&wide);
 }
 
-wchar_t *nt_widen_path(const char *path)
-{
-    char *native = nt_native_path(path);
-    wchar_t *wide = nt_widen(native);
-
-    free(native);
-    return wide;
-}
-
 char *nt_narrow(const wchar_t *text)
 {
     nt_buf narrow = {0};

@@ -10,12 +10,14 @@
 
 /* wide.c. The caller frees the strings. */
 wchar_t *nt_widen(const char *text);
-wchar_t *nt_widen_path(const char *path); /* through nt_native_path() */
 char *nt_narrow(const wchar_t *text);
 int nt_last_error(void); /* never 0 */
 
 /* Appends the words of a command line, the program first. */
 void nt_split_command_line(const wchar_t *line, nt_strings *words);
+
+/* path.c: nt_native_path(), widened. The caller frees it. */
+wchar_t *nt_widen_path(const char *path);
 
 /* owner.c */
 
