@@ -158,7 +158,27 @@ class Sandbox:
                     found[int(entry.name)] = words.split("\0")[:-1]
         return found
 
-    def close(self):
+    def ahead_of_timer(self, prepare, seconds=2):
+        """For a timer that is to fire once something else has happened. `prepare(seconds)` starts
+        the timer, and waits for that. If it was too slow to be sure of the order, as on a loaded
+        machine, all begins again with twice the time. Returns what `prepare` returns."""
+        while True:
+            start = time.monotonic()
+            try:
+                result = prepare(seconds)
+                if time.monotonic() - start < seconds:
+                    return result
+            except AssertionError:
+                if time.monotonic() - start < seconds or seconds > PATIENCE / 4:
+                    raise
+            self._end_processes()
+            for folder in self.dir, self.tmp:
+                shutil.rmtree(folder)
+                folder.mkdir()
+            shutil.rmtree(self.state, ignore_errors=True)
+            seconds *= 2
+
+    def _end_processes(self):
         def all_ended():
             left = self.processes()
             for pid in left:
@@ -167,6 +187,9 @@ class Sandbox:
             return not left
 
         until(all_ended, "the test's processes to end")
+
+    def close(self):
+        self._end_processes()
         for process in self.started:
             process.kill()
             process.wait()

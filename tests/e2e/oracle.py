@@ -71,23 +71,30 @@ def events_of(path, provider):
     return verdict["selected"]
 
 
-def _assert_opens_with_names(path):
+def assert_named(path):
+    """It opens, and its samples have names. Returns the verdict."""
     verdict = judge(path)
     assert verdict["opens"], f"{path}: {verdict['error']}"
-    named = verdict["named_frames"]
-    assert named is None or named >= 0.99, f"{path}: only {named:.2%} of frames are named"
+    if verdict["samples"]:
+        frames, leaves = verdict["named_frames"], verdict["named_leaves"]
+        assert frames is not None, f"{path}: no sample has a stack"
+        assert frames >= 0.99, f"{path}: only {frames:.2%} of frames are named"
+        # A deep stack dilutes an unnamed leaf. A few are expected: stubs that no rundown names,
+        # and code that first ran just before a kill.
+        assert leaves >= 0.9, f"{path}: only {leaves:.2%} of the innermost frames are named"
     return verdict
 
 
 def assert_complete(path):
     """Returns the verdict."""
-    verdict = _assert_opens_with_names(path)
+    verdict = assert_named(path)
     assert verdict["dc_end_complete"], f"{path} has no DCEndComplete"
     return verdict
 
 
 def assert_recovered(path):
     """Returns the verdict."""
-    verdict = _assert_opens_with_names(path)
+    verdict = assert_named(path)
     assert verdict["sealed"], f"{path} has no seal"
+    assert verdict["samples"], f"{path} has no samples, so its names prove nothing"
     return verdict

@@ -11,7 +11,7 @@ import socket
 import pytest
 from fake_runtime import FakeRuntime
 from harness import NTRACE, alive, target, until
-from oracle import assert_complete, assert_recovered, judge
+from oracle import assert_complete, assert_named, assert_recovered, judge
 from recording import (
     NUMBERS,
     Recording,
@@ -133,7 +133,7 @@ def test_a_nearly_full_disk(box, load):
     [trace] = summary["traces"]
     assert "error" not in trace and trace["bytes"] > 4 << 20
     assert_true_of_file({**trace, "path": box / "copy/t.nettrace"})
-    assert judge(box / "copy/t.nettrace")["named_frames"] >= 0.99
+    assert assert_named(box / "copy/t.nettrace")["samples"] > 0
 
 
 @pytest.mark.parametrize("limit", ["ulimit -f 1000", "ln -s /dev/full t.nettrace"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import NTRACE, alive, target, until
-from oracle import assert_complete, assert_recovered, events_of, judge
+from oracle import assert_complete, assert_named, assert_recovered, events_of, judge
 from recording import (
     NUMBERS,
     Recording,
@@ -183,14 +183,15 @@ def test_a_misspelt_event_of_an_event_source_is_noticed(box, trigger, hint):
 
 
 def test_an_unhandled_exception_counts_as_the_trigger(box):
-    run = Recording(
-        box, "launch", "--stop-on-exception", "--stop-delay=1h", scenario=("crash", "throw", "now")
-    )
+    # A runtime that dies before its next flush takes the event along, so this one dies slowly.
+    scenario = "crash", "throw", "now", "die"
+    run = Recording(box, "launch", "--stop-on-exception", "--stop-delay=1h", scenario=scenario)
     (box / "now").touch()
+    run.front.expect("triggered by.*InvalidOperationException")
+    (box / "die").touch()
     run.front.finish(134)
-    # The runtime may die before its next flush, and take the event along.
-    caught = judge(run.trace)["exceptions"] > 0
-    assert read_summary(box)["stop_reason"] == ("trace-event" if caught else "exit")
+    assert judge(run.trace)["exceptions"] == 1
+    assert read_summary(box)["stop_reason"] == "trace-event"
 
 
 def test_stop_on_gc_pause_with_a_delay_and_not_on_the_samplers_pauses(box):
@@ -261,14 +262,14 @@ def test_a_flight_recorder_keeps_the_newest_files_through_a_kill(box, killed):
     (box / "t.0001.nettrace").unlink()
     box.ntrace("repair", box.dir)
     kept = sorted(box.dir.glob("t.*.nettrace"))
-    assert len(kept) == 2 if killed == "target" else len(kept) <= 4
+    assert len(kept) in ([2] if killed == "target" else [2, 3, 4])
     numbers = [number for path in kept for number in numbers_in(path)]
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
     # Only the recorder knows that a file cut this early needs the names of the one before it.
     for path in kept if killed == "target" else kept[:-1]:
         verdict = judge(path)
         assert not verdict["samples"] or any("Program.Count" in m for m in verdict["methods"])
-    assert (judge(kept[0])["named_frames"] or 1) >= 0.99
+    assert assert_named(kept[0])["samples"] > 0
 
 
 def test_rotation_without_a_rundown(box):
@@ -326,17 +327,24 @@ def test_a_snapshot_of_a_frozen_process(box):
         ([], ("family", 1), 0, 0),
         (["--format=folded", "--duration=1h"], ("spin", 100), 0, 0),
         ([], ("exit", 3), 3, 1),
-        (["--duration=3s"], ["work"], 124, 1),
-        (["--duration=3s", "--on-stop=terminate"], ["work"], 0, 1),
+        (["--duration={}s"], ["work"], 124, 1),
+        (["--duration={}s", "--on-stop=terminate"], ["work"], 0, 1),
         ([*WITH_NUMBERS, *stopping_event(NUMBERS), "--on-stop=keep"], ("flood", 1), 0, 1),
     ],
     ids=["passes", "converted", "fails", "hangs", "terminated", "triggered"],
 )
 def test_keep_on_failure(box, flags, scenario, code, kept):
-    (box / "traces").mkdir()
-    (box / "traces/other.nettrace").write_text("of another run")
-    flags = "-o", "traces", "--keep-on", "failure", "--summary", "summary.json", *flags
-    box.ntrace("collect", *flags, "--", *target(*scenario), code=code)
+    def start(seconds):
+        (box / "traces").mkdir()
+        (box / "traces/other.nettrace").write_text("of another run")
+        keeping = "-o", "traces", "--keep-on", "failure", "--summary", "summary.json"
+        timed = [flag.format(seconds) for flag in flags]
+        front = box.start_ntrace("collect", *keeping, *timed, "--", *target(*scenario))
+        if timed != flags:
+            front.ready()
+        return front
+
+    box.ahead_of_timer(start).finish(code)
     paths = [Path(trace["path"]) for trace in read_summary(box)["traces"]]
     assert len(paths) == kept and all(judge(path)["dc_end_complete"] for path in paths)
     assert sorted((box / "traces").iterdir()) == [*paths, box / "traces/other.nettrace"]
@@ -346,13 +354,25 @@ def test_keep_on_failure(box, flags, scenario, code, kept):
 def test_a_rotation_that_meets_the_exit_uses_the_last_rundown(box, milliseconds):
     flags = "--strict", "--rotate-time=150ms", "--summary=summary.json"
     box.ntrace("collect", *flags, "--", *target("spin", milliseconds))
-    for trace in read_summary(box)["traces"]:
+    traces = read_summary(box)["traces"]
+    assert len(traces) > 1
+    for trace in traces:
         assert_true_of_file(trace)
 
 
 def test_the_time_limit_outlives_a_size_limit_but_not_a_stop_by_hand(box):
-    flags = "--keep-on=failure", "--summary=summary.json", "--max-size=1KB", "--duration=2s"
-    box.ntrace("collect", *flags, "--", *target("work"), code=124)
+    def reach_the_size(seconds):
+        flags = "--keep-on=failure", "--summary=summary.json", "--max-size=1KB"
+        front = box.start_ntrace("collect", *flags, f"--duration={seconds}s", "--", *target("work"))
+        front.expect("stopping")
+        return front
+
+    def stop_by_hand(seconds):
+        script = f"{NTRACE} stop; echo stopped by hand; sleep {seconds + 1}"
+        front = box.start_ntrace("collect", f"--duration={seconds}s", "--", "sh", "-c", script)
+        front.expect("stopped by hand\n")
+        return front
+
+    box.ahead_of_timer(reach_the_size).finish(124)
     assert read_summary(box)["stop_reason"] == "max-size" and read_summary(box)["traces"]
-    script = f"{NTRACE} stop; sleep 3"
-    box.ntrace("collect", "--duration=2s", "--", "sh", "-c", script)
+    box.ahead_of_timer(stop_by_hand, seconds=1).finish(0)

@@ -7,7 +7,7 @@ import resource
 
 import pytest
 from harness import DOTNET, TARGET, target, until
-from oracle import assert_complete, assert_recovered, events_of, judge
+from oracle import assert_complete, assert_named, assert_recovered, events_of, judge
 from self_traced import NAMES, SAMPLES, recording, saved, verified
 
 from nettrace import RUNTIME, Trace, before_rundown, blocks_of, without_rundown
@@ -189,7 +189,8 @@ def test_a_file_cut_within_its_header_takes_that_of_its_sidecar(box, length):
     path = killed(box)
     os.truncate(path, length)
     box.ntrace("repair", path)
-    assert assert_recovered(path)["pid"] == 4242
+    verdict = assert_named(path)
+    assert verdict["sealed"] and verdict["pid"] == 4242
 
 
 def test_good_files_are_left_alone_and_a_second_repair_changes_nothing(box):

@@ -57,7 +57,8 @@ def test_the_front_and_its_descendants_are_killed(box, mode):
 
 @every_mode
 def test_duration(box, mode):
-    Recording(box, mode, "--duration", "3s").assert_stopped("duration", 124)
+    run = box.ahead_of_timer(lambda seconds: Recording(box, mode, "--duration", f"{seconds}s"))
+    run.assert_stopped("duration", 124)
 
 
 @every_mode
@@ -116,7 +117,9 @@ def test_nohup_is_respected_by_ntrace_and_the_command(box):
 
 
 def test_timeout_signals_twice_which_counts_once(box):
-    Recording(box, "launch", prefix=["timeout", "3"]).assert_stopped("signal", 124)
+    run = Recording(box, "launch", prefix=["timeout", "1h"]).flowing()
+    run.front.send_signal(signal.SIGALRM)  # as its own timer would
+    run.assert_stopped("signal", 124)
 
 
 def test_a_stop_file_that_exists_must_be_touched_again(box):
@@ -135,7 +138,11 @@ def test_a_stop_file_in_a_folder_that_comes_later(box):
 
 
 def test_on_stop_keep_and_the_commands_own_code(box):
-    run = Recording(box, "launch", "--duration=2s", "--on-stop=KEEP", scenario=("work", "end", 7))
+    def start(seconds):
+        flags = f"--duration={seconds}s", "--on-stop=KEEP"
+        return Recording(box, "launch", *flags, scenario=("work", "end", 7))
+
+    run = box.ahead_of_timer(start)
     run.assert_stopped("duration", 7, survives=True)
     assert read_summary(box)["command_exit_code"] == 7
 

@@ -147,7 +147,12 @@ def test_newline(win):
 
 
 def test_duration_cuts_the_command_short(win):
-    win.start_front("--duration", "1s", "--", *target("work")).finish(124)
+    def start(seconds):
+        front = win.start_front("--duration", f"{seconds}s", "--", *target("work"))
+        front.ready()
+        return front
+
+    win.ahead_of_timer(start, seconds=4).finish(124)
     assert win.summary()["stop_reason"] == "duration"
     assert_complete(win / "t.nettrace")
 

@@ -67,9 +67,16 @@ public static partial class Program
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int Recurse(int depth) => Recurse(depth + 1) + 1;
 
-    /// <summary>crash throw|failfast|overflow FILE: works until FILE exists, then dies.</summary>
+    /// <summary>
+    /// crash throw|failfast|overflow FILE [LAST]: works until FILE exists, then dies. An unhandled
+    /// exception first waits for the file LAST.
+    /// </summary>
     public static int Crash(string[] args)
     {
+        if (args.Length > 2)
+        {
+            AppDomain.CurrentDomain.UnhandledException += (sender, thrown) => WorkUntil(args[2]);
+        }
         Ready();
         WorkDeep(args[1]);
         if (args[0] == "failfast")
