@@ -1,0 +1,151 @@
+#include "ntrace/os/threads.h"
+
+#include <string.h>
+
+#include "native_threads.h"
+#include "ntrace/base/map.h"
+#include "ntrace/base/units.h"
+
+/*
+ * Reading a thread costs some microseconds, so all are read only when that would explain this much
+ * time for each of them.
+ */
+#define WORTH_A_SCAN (20 * NT_MILLISECOND / 1000)
+
+/* A thread counts as idle once it has not run for this many readings. */
+#define IDLE_AFTER 8
+
+typedef struct {
+    uint64_t id, inner_id;
+    uint64_t total, kernel; /* nanoseconds reported so far */
+    char *name;             /* as last reported; NULL until it has been read */
+    unsigned idle_readings;
+} thread;
+
+struct nt_thread_clocks {
+    uv_pid_t pid;
+    thread *threads;
+    size_t count;
+    uint64_t explained; /* the process's clock, as far as it has been reported */
+};
+
+typedef struct {
+    nt_thread_usage_cb *report; /* NULL for the first reading, from which time counts */
+    void *context;
+} listener;
+
+static void read_thread(nt_thread_clocks *clocks, thread *t, listener to)
+{
+    nt_thread_reading now = {0};
+    nt_thread_usage usage = {t->inner_id};
+    uint64_t ran;
+
+    if (!nt_read_thread(clocks->pid, t->id, t->name ? &t->total : NULL, &now)) {
+        t->idle_readings += t->idle_readings < IDLE_AFTER;
+        return;
+    }
+    if (now.total < t->total) /* a new thread has the old one's id */
+        t->total = t->kernel = 0;
+    /* The kernel's part can move in larger steps than the total, so it may have to catch up. */
+    ran = now.total - t->total;
+    usage.kernel = NT_MIN(ran, now.kernel - NT_MIN(now.kernel, t->kernel));
+    usage.user = ran - usage.kernel;
+    t->total += ran;
+    t->kernel += usage.kernel;
+    t->idle_readings = 0;
+    clocks->explained += ran;
+    if (!to.report) {
+        free(now.name);
+        return;
+    }
+    if (*now.name && (!t->name || strcmp(t->name, now.name) != 0))
+        usage.new_name = now.name;
+    free(t->name);
+    t->name = now.name;
+    if (ran || usage.new_name)
+        to.report(to.context, &usage);
+}
+
+static void forget_threads(nt_thread_clocks *clocks)
+{
+    for (size_t i = 0; i < clocks->count; i++)
+        free(clocks->threads[i].name);
+    free(clocks->threads);
+}
+
+/* Adds the new threads, and drops those that have ended. False if the process cannot be read. */
+static bool list_threads(nt_thread_clocks *clocks)
+{
+    uint64_t *ids;
+    size_t count = nt_list_threads(clocks->pid, &ids);
+    nt_map places = {0};
+    thread *threads;
+
+    if (!count) {
+        free(ids);
+        return false;
+    }
+    threads = nt_alloc(count, sizeof(*threads));
+    for (size_t i = 0; i < clocks->count; i++)
+        *nt_map_at(&places, clocks->threads[i].id) = i + 1;
+    for (size_t i = 0; i < count; i++) {
+        size_t place = (size_t)nt_map_get(&places, ids[i]);
+
+        if (place) {
+            threads[i] = clocks->threads[place - 1];
+            clocks->threads[place - 1].name = NULL;
+        } else {
+            threads[i] = (thread){ids[i], nt_inner_thread_id(ids[i])};
+        }
+    }
+    forget_threads(clocks);
+    clocks->threads = threads;
+    clocks->count = count;
+    nt_map_free(&places);
+    free(ids);
+    return true;
+}
+
+nt_thread_clocks *nt_thread_clocks_new(uv_pid_t pid)
+{
+    nt_thread_clocks *clocks = nt_alloc(1, sizeof(*clocks));
+
+    clocks->pid = pid;
+    list_threads(clocks);
+    for (size_t i = 0; i < clocks->count; i++)
+        read_thread(clocks, &clocks->threads[i], (listener){0});
+    clocks->explained = nt_read_process_clock(pid);
+    return clocks;
+}
+
+void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_thread_usage_cb *report,
+                           void *context)
+{
+    /* This comes first, so that what a thread runs meanwhile is not taken for another's. */
+    uint64_t process = nt_read_process_clock(clocks->pid);
+    listener to = {report, context};
+
+    if (process && !every_thread) {
+        for (size_t i = 0; i < clocks->count; i++)
+            if (clocks->threads[i].idle_readings < IDLE_AFTER)
+                read_thread(clocks, &clocks->threads[i], to);
+        if (process <= clocks->explained + clocks->count * WORTH_A_SCAN)
+            return;
+    }
+    if (!list_threads(clocks))
+        return;
+    for (size_t i = 0; i < clocks->count; i++)
+        read_thread(clocks, &clocks->threads[i], to);
+    if (process > clocks->explained) {
+        report(context, &(nt_thread_usage){NT_ENDED_THREADS, process - clocks->explained});
+        clocks->explained = process;
+    }
+}
+
+void nt_thread_clocks_free(nt_thread_clocks *clocks)
+{
+    if (!clocks)
+        return;
+    forget_threads(clocks);
+    free(clocks);
+}

@@ -1,0 +1,93 @@
+/* Threads on Windows. */
+#include "../native_threads.h"
+#include "win.h"
+
+#include <winternl.h>
+
+/* No header declares it, though ntdll has had it since Vista. Toolhelp would list every process. */
+NTSTATUS NTAPI NtGetNextThread(HANDLE process, HANDLE thread, ACCESS_MASK access, ULONG attributes,
+                               ULONG flags, HANDLE *next);
+
+typedef HRESULT WINAPI describe_fn(HANDLE thread, wchar_t **description);
+
+static uint64_t nanoseconds(FILETIME time)
+{
+    return ((uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime) * 100;
+}
+
+uint64_t nt_read_process_clock(uv_pid_t pid)
+{
+    HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, (DWORD)pid);
+    FILETIME unused[2], kernel = {0}, user = {0};
+
+    if (process) {
+        GetProcessTimes(process, &unused[0], &unused[1], &kernel, &user);
+        CloseHandle(process);
+    }
+    return nanoseconds(kernel) + nanoseconds(user);
+}
+
+size_t nt_list_threads(uv_pid_t pid, uint64_t **ids)
+{
+    HANDLE process = OpenProcess(PROCESS_QUERY_INFORMATION, FALSE, (DWORD)pid);
+    HANDLE thread = NULL, next;
+    size_t count = 0, capacity = 0;
+
+    *ids = NULL;
+    if (!process)
+        return 0;
+    while (NtGetNextThread(process, thread, THREAD_QUERY_LIMITED_INFORMATION, 0, 0, &next) >= 0) {
+        if (thread)
+            CloseHandle(thread);
+        thread = next;
+        NT_GROW(*ids, count + 1, capacity);
+        (*ids)[count++] = GetThreadId(thread);
+    }
+    if (thread)
+        CloseHandle(thread);
+    CloseHandle(process);
+    return count;
+}
+
+/* Windows Server 2016 has the function only in KernelBase, and earlier versions not at all. */
+static char *name_of(HANDLE thread)
+{
+    FARPROC found = GetProcAddress(GetModuleHandleW(L"KernelBase.dll"), "GetThreadDescription");
+    describe_fn *describe = (describe_fn *)(void (*)(void))found;
+    wchar_t *wide;
+    char *name;
+
+    if (!describe || FAILED(describe(thread, &wide)))
+        return nt_strdup("");
+    name = nt_narrow(wide);
+    LocalFree(wide);
+    return name;
+}
+
+bool nt_read_thread(uv_pid_t pid, uint64_t id, const uint64_t *last_total,
+                    nt_thread_reading *reading)
+{
+    HANDLE thread = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, (DWORD)id);
+    FILETIME unused[2], kernel, user;
+    bool is_news;
+
+    if (!thread)
+        return false;
+    /* The id may have passed to a thread of another process. */
+    is_news = GetProcessIdOfThread(thread) == (DWORD)pid &&
+              GetThreadTimes(thread, &unused[0], &unused[1], &kernel, &user);
+    if (is_news) {
+        reading->kernel = nanoseconds(kernel);
+        reading->total = reading->kernel + nanoseconds(user);
+        is_news = !last_total || reading->total != *last_total;
+    }
+    if (is_news)
+        reading->name = name_of(thread);
+    CloseHandle(thread);
+    return is_news;
+}
+
+uint64_t nt_inner_thread_id(uint64_t id)
+{
+    return id;
+}
