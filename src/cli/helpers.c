@@ -1,5 +1,6 @@
 /* The hidden commands, by which ntrace starts further copies of itself. */
 #include "ntrace/cli/collect.h"
+#include "ntrace/os/terminal.h"
 #include "ntrace/record/guard.h"
 #include "ntrace/record/recorder.h"
 #include "ntrace/record/tunnel.h"
@@ -41,6 +42,17 @@ static int run_guard(void *settings, const nt_words *words)
     return NT_EXIT_OK;
 }
 
+static int run_terminal(void *settings, const nt_words *words)
+{
+    uv_file recorder;
+    nt_helper *helper = nt_helper_begin(words->operands.items[0], &recorder);
+
+    (void)settings;
+    if (!helper || !nt_terminal_host(words->operands.items[1], &words->tail, helper, recorder))
+        return refuse();
+    return NT_EXIT_OK;
+}
+
 static int run_tunnel(void *settings, const nt_words *words)
 {
     char *const *operands = words->operands.items;
@@ -72,6 +84,15 @@ const nt_command nt_guard_command = {
     .least_operands = 2,
     .most_operands = 2,
     .run = run_guard,
+};
+
+const nt_command nt_terminal_command = {
+    .name = "terminal",
+    .usage = "TOKEN TERMINAL -- COMMAND [ARG...]",
+    .least_operands = 2,
+    .most_operands = 2,
+    .takes_tail = true,
+    .run = run_terminal,
 };
 
 const nt_command nt_tunnel_command = {

@@ -63,8 +63,10 @@ nt_newline *nt_newline_watch(uv_loop_t *loop, bool only_empty, nt_newline_cb *ca
     uv_mutex_init(&watch.lock);
     uv_async_init(loop, watch.news, on_news);
     watch.news->data = &watch;
-    uv_thread_create(&thread, read_lines, &watch);
-    return &watch;
+    if (uv_thread_create(&thread, read_lines, &watch) == 0)
+        return &watch;
+    nt_newline_free(&watch);
+    return NULL;
 }
 
 void nt_newline_free(nt_newline *watch)

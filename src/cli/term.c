@@ -9,6 +9,7 @@
 #define ERASE_BOTTOM "\033[999;1H\033[K"
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
+#define UNPIN SAVE_CURSOR "\033[r" ERASE_BOTTOM RESTORE_CURSOR
 
 /* A process has one terminal, so its state is global. */
 static struct {
@@ -16,6 +17,8 @@ static struct {
     bool live;
     bool pinned;
     int stdout_error;
+    nt_term_sink *sink;
+    void *sink_owner;
 } term;
 
 void nt_term_be_quiet(void)
@@ -41,10 +44,21 @@ NT_PRINTF(2, 0) static void add_printable(nt_buf *line, const char *format, va_l
     nt_buf_free(&raw);
 }
 
-static void to_stderr(nt_buf *line)
+void nt_term_divert(nt_term_sink *sink, void *owner)
 {
-    nt_terminal_write(2, line->data, line->length);
-    nt_buf_free(line);
+    term.sink = sink;
+    term.sink_owner = owner;
+}
+
+/* Writes `text`, and empties it. */
+static void to_stderr(nt_buf *text)
+{
+    if (term.sink)
+        term.sink(term.sink_owner, nt_buf_text(text), text->length,
+                  term.live && term.pinned ? UNPIN : "");
+    else
+        nt_terminal_write(2, text->data, text->length);
+    nt_buf_free(text);
 }
 
 NT_PRINTF(3, 0)
@@ -157,11 +171,13 @@ void nt_live(const char *format, ...)
 
 void nt_live_clear(void)
 {
-    const char *codes = term.pinned ? SAVE_CURSOR "\033[r" ERASE_BOTTOM RESTORE_CURSOR : ERASE_LINE;
+    nt_buf codes = {0};
 
-    if (term.live)
-        nt_terminal_write(2, codes, strlen(codes));
+    if (!term.live)
+        return;
     term.live = false;
+    nt_buf_puts(&codes, term.pinned ? UNPIN : ERASE_LINE);
+    to_stderr(&codes);
 }
 
 void nt_print(const char *format, ...)

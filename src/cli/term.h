@@ -12,6 +12,13 @@
 /* Silences nt_say() and the live line. Warnings and errors still show. */
 void nt_term_be_quiet(void);
 
+/*
+ * Takes what would be written to stderr. `undo` is what has to be written later to put the
+ * terminal back as it was, or "".
+ */
+typedef void nt_term_sink(void *owner, const char *text, size_t length, const char *undo);
+void nt_term_divert(nt_term_sink *sink, void *owner); /* NULL ends it */
+
 void nt_say(const char *format, ...) NT_PRINTF(1, 2);
 void nt_warn(const char *format, ...) NT_PRINTF(1, 2);
 

@@ -24,6 +24,14 @@ size_t nt_process_list(uv_pid_t **pids)
     return count;
 }
 
+int nt_job_explain(const nt_strings *command, int result, nt_error *error)
+{
+    return nt_fail(error, result == UV_ENOENT ? NT_E_NO_COMMAND : NT_E_CANNOT_RUN,
+                   "cannot run %s: %s", command->items[0],
+                   result == UV_ECHARSET ? "a batch file takes no argument with a line break"
+                                         : uv_strerror(result));
+}
+
 bool nt_job_has_members(const char *port)
 {
     uv_pid_t *pids;

@@ -174,7 +174,7 @@ def test_text_typed_at_a_launched_command_stops_nothing(box):
     terminal = Terminal()
     run = Recording(box, "launch", terminal=terminal)
     terminal.type("yes\r")
-    terminal.expect("--show-child-io")
+    terminal.expect("yes\r\n")
     record_more(box)
     terminal.type("\r")
     run.assert_stopped("newline")

@@ -99,6 +99,7 @@ extern const nt_command *const nt_commands[];
     X(candidates) \
     X(recorder) \
     X(guard) \
+    X(terminal) \
     X(tunnel)
 /* clang-format on */
 

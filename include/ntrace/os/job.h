@@ -2,6 +2,7 @@
 #ifndef NT_OS_JOB_H
 #define NT_OS_JOB_H
 
+#include "ntrace/base/error.h"
 #include "ntrace/base/text.h"
 #include "ntrace/os/timer.h"
 
@@ -19,13 +20,25 @@ typedef struct {
 } nt_job_options;
 
 /*
- * Starts the command in a process group of its own, with this process's environment and with what
- * ntrace itself inherited. Returns 0 or a libuv error, UV_ENOENT if there is no such program,
- * UV_ECHARSET if it is a batch file and an argument has a line break.
+ * Starts the command with this process's environment, with what ntrace itself inherited, and with
+ * the terminal that nt_relay_start_helper() passed on, if any. It gets a process group of its own,
+ * unless that would shut it out of this process's terminal. Returns 0 or a libuv error.
  */
 int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job);
 
+/* Makes this process the command. Returns only a libuv error, which is UV_ENOSYS on Windows. */
+int nt_job_exec(const nt_job_options *options);
+
+/* Puts the error of either of the above into words. Returns -1. */
+int nt_job_explain(const nt_strings *command, int result, nt_error *error);
+
 uv_pid_t nt_job_pid(const nt_job *job);
+
+/*
+ * The user and system time that the job has used, in nanoseconds. On Unix a process counts only
+ * once it has ended, as for `time`.
+ */
+uint64_t nt_job_cpu_time(const nt_job *job);
 
 /* These reach the command's process group. `number` came from os/signals.h. */
 void nt_job_signal(nt_job *job, int number);

@@ -45,28 +45,10 @@ static int run_intermediate(char **argv, int connection)
     return result;
 }
 
-/* Without /proc, as in an empty container, libuv has no answer; argv[0] usually does. */
-static int add_own_executable(nt_strings *argv)
-{
-    char path[PATH_MAX];
-    size_t size = sizeof(path);
-    int result = uv_exepath(path, &size);
-
-#ifdef __linux__
-    if (result) {
-        nt_strings_add(argv, program_invocation_name);
-        return 0;
-    }
-#endif
-    if (!result)
-        nt_strings_add(argv, path);
-    return result;
-}
-
 uv_file nt_helper_start(const char *command, const nt_strings *arguments)
 {
     nt_strings argv = {0};
-    int ends[2], result = add_own_executable(&argv);
+    int ends[2], result = nt_add_own_executable(&argv);
 
     if (!result && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         result = -errno;
@@ -111,8 +93,10 @@ void nt_helper_release(nt_helper *helper)
     for (int standard = 0; standard <= 2; standard++)
         dup2(nothing, standard);
     close(nothing);
+    /* One that is close-on-exec by now has been taken over, or is a new one with that number. */
     for (size_t i = 0; i < helper->count; i++)
-        close(helper->inherited[i]);
+        if (fcntl(helper->inherited[i], F_GETFD) == 0)
+            close(helper->inherited[i]);
     free(helper->inherited);
     free(helper);
 }

@@ -1,16 +1,15 @@
-/*
- * fork and exec by hand: uv_spawn() cannot make a process group without a session, resets an
- * ignored SIGHUP, and would not reap the orphans that this process adopts.
- */
+/* The command is this process's child or, if it has a terminal, the child of that one's host. */
 #include "ntrace/os/job.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/os/file.h"
+#include "ntrace/os/self.h"
+#include "pty.h"
 #include "unix.h"
 
 #define MEMBERS_PERIOD (250 * NT_MILLISECOND)
@@ -20,6 +19,14 @@ struct nt_job {
     nt_job_options options;
     nt_timer *members; /* where orphans cannot be adopted, they are looked for */
     pid_t pid;
+    uint64_t cpu_time;
+
+    /* With a terminal. Otherwise 0, NULL and -1. */
+    pid_t host;
+    uv_poll_t *news;
+    int host_socket, master;
+
+    bool shares_terminal; /* and so this process's group, which the recorder's job never does */
     bool adopts;
     bool exited;
     bool group_ended; /* its number may be another's by now */
@@ -40,48 +47,30 @@ static void redirect(const nt_job_options *options)
     }
 }
 
-/* Tells the parent why through `report`, which a successful exec closes. */
-_Noreturn static void become_command(const nt_job_options *options, int report)
+static void prepare_command(const void *context)
 {
-    int error;
+    const nt_job *job = context;
 
-    setpgid(0, 0);
-    redirect(options);
+    if (!job->shares_terminal)
+        setpgid(0, 0);
+    redirect(&job->options);
     nt_reset_signals();
-    execvp(options->command->items[0], options->command->items);
-    error = errno;
-    _exit(write(report, &error, sizeof(error)) < 0 ? NT_EXIT_CANNOT_RUN : NT_EXIT_NOT_FOUND);
 }
 
+static void prepare_host(const void *options)
+{
+    redirect(options);
+}
+
+/* They are closed here, since nt_helper_release() would be too late for the command. */
 static void withhold_descriptors(void)
 {
     int *descriptors;
     size_t count = nt_list_inheritable(&descriptors);
 
     for (size_t i = 0; i < count; i++)
-        nt_own_descriptor(descriptors[i]);
+        close(descriptors[i]);
     free(descriptors);
-}
-
-static int spawn(nt_job *job)
-{
-    uv_file report[2];
-    sigset_t before;
-    int error = -uv_pipe(report, 0, 0);
-
-    if (error)
-        return -error;
-    before = nt_block_signals();
-    job->pid = fork();
-    if (job->pid == 0)
-        become_command(&job->options, report[1]);
-    error = job->pid < 0 ? errno : 0;
-    close(report[1]);
-    if (job->pid > 0 && nt_file_read(report[0], &error, sizeof(error), NT_HERE) > 0)
-        waitpid(job->pid, NULL, 0);
-    close(report[0]);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return -error;
 }
 
 /*
@@ -102,26 +91,122 @@ static void look_for_members(void *owner)
     nt_timer_start(job->members, empty ? NT_MILLISECOND : MEMBERS_PERIOD);
 }
 
+static void on_exited(nt_job *job, int exit_code)
+{
+    job->exited = true;
+    job->group_ended = !nt_job_group_lives(job);
+    job->options.exited(job->options.owner, exit_code);
+}
+
+static void read_news(nt_job *job)
+{
+    nt_host_news news;
+    int result = job->exited ? UV_EOF : nt_receive(job->host_socket, &news, sizeof(news));
+
+    if (result == UV_EAGAIN)
+        return;
+    uv_poll_stop(job->news);
+    if (result)
+        return;
+    job->cpu_time += news.cpu_time;
+    on_exited(job, news.value);
+}
+
+static void on_news(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    read_news(poll->data);
+}
+
 static void on_child(uv_signal_t *handle, int number)
 {
     nt_job *job = handle->data;
     int status, exit_code = -1;
+    struct rusage usage;
     bool childless;
     pid_t child;
 
     (void)number;
-    while ((child = waitpid(-1, &status, WNOHANG)) > 0)
-        if (child == job->pid && !job->exited)
-            exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : NT_EXIT_SIGNAL + WTERMSIG(status);
+    while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        if (child != job->host)
+            job->cpu_time += nt_cpu_time(&usage);
+        if (child == job->pid)
+            exit_code = nt_exit_code(status);
+    }
     childless = child < 0 && errno == ECHILD;
-    job->exited |= exit_code >= 0;
+    if (job->news)
+        read_news(job);
+    /* If its host was killed the command was hung up, and only an adopted one's code is known. */
+    if (!job->exited && (exit_code >= 0 || childless))
+        on_exited(job, exit_code >= 0 ? exit_code : NT_EXIT_SIGNAL + SIGHUP);
     job->group_ended = !nt_job_group_lives(job);
-    if (exit_code >= 0)
-        job->options.exited(job->options.owner, exit_code);
     if (childless && job->adopts)
         job->options.emptied(job->options.owner);
     else if (childless)
         look_for_members(job);
+}
+
+/* Runs `ntrace terminal SOCKET TERMINAL -- COMMAND...`, and returns its pid or a libuv error. */
+static pid_t start_host(const nt_job_options *options, const char *terminal, int socket)
+{
+    nt_strings argv = {0};
+    pid_t result = nt_add_own_executable(&argv);
+
+    nt_strings_add(&argv, "terminal");
+    nt_strings_adopt(&argv, nt_format("%d", socket));
+    nt_strings_add(&argv, terminal);
+    nt_strings_add(&argv, "--");
+    for (size_t i = 0; i < options->command->count; i++)
+        nt_strings_add(&argv, options->command->items[i]);
+    if (!result)
+        result = nt_spawn(argv.items, prepare_host, options);
+    nt_strings_free(&argv);
+    return result;
+}
+
+/* Returns the command's pid or a libuv error, or 0 if the host could not even try. */
+static pid_t start_through_host(nt_job *job, const char *terminal)
+{
+    nt_host_news news = {0};
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        return 0;
+    job->host_socket = nt_own_descriptor(ends[0]);
+    job->host = start_host(&job->options, terminal, ends[1]);
+    close(ends[1]);
+    nt_receive(job->host_socket, &news, sizeof(news));
+    if (news.value > 0)
+        job->news = nt_poll_new(job->children.loop, job->host_socket, job);
+    nt_poll_set(job->news, UV_READABLE, on_news);
+    return news.value;
+}
+
+/* Uses the terminal that the front has left for the command, if any. */
+static pid_t start_command(nt_job *job)
+{
+    char *terminal = nt_getenv(NT_PTY_VARIABLE);
+    pid_t result = 0;
+    nt_pty pty;
+
+    uv_os_unsetenv(NT_PTY_VARIABLE);
+    if (terminal && nt_pty_parse(terminal, &pty)) {
+        result = start_through_host(job, terminal);
+        job->master = result > 0 ? fcntl(pty.master, F_DUPFD_CLOEXEC, 0) : -1;
+        close(pty.master);
+        close(pty.user);
+        close(pty.line);
+    }
+    free(terminal);
+    return result ? result : nt_spawn(job->options.command->items, prepare_command, job);
+}
+
+static bool has_terminal(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    return terminal >= 0 && close(terminal) == 0;
 }
 
 int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
@@ -130,6 +215,8 @@ int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
     int result;
 
     fresh->options = *options;
+    fresh->host_socket = fresh->master = -1;
+    fresh->shares_terminal = has_terminal();
     fresh->adopts = nt_adopt_orphans();
     fresh->members = nt_timer_new(loop, look_for_members, fresh);
     uv_signal_init(loop, &fresh->children);
@@ -137,11 +224,24 @@ int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
     uv_signal_start(&fresh->children, on_child, SIGCHLD);
     if (options->detached)
         withhold_descriptors();
-    result = spawn(fresh);
+    fresh->pid = start_command(fresh);
+    result = NT_MIN(fresh->pid, 0);
     if (result)
         nt_job_free(fresh);
     *job = result ? NULL : fresh;
     return result;
+}
+
+int nt_job_exec(const nt_job_options *options)
+{
+    redirect(options);
+    execvp(options->command->items[0], options->command->items);
+    return -errno;
+}
+
+uint64_t nt_job_cpu_time(const nt_job *job)
+{
+    return job->cpu_time;
 }
 
 uv_pid_t nt_job_pid(const nt_job *job)
@@ -151,7 +251,11 @@ uv_pid_t nt_job_pid(const nt_job *job)
 
 void nt_job_signal(nt_job *job, int number)
 {
-    if (job->group_ended)
+    bool has_key = number == SIGINT || number == SIGQUIT || number == SIGTSTP;
+
+    if (job->group_ended || (has_key && job->shares_terminal && !nt_in_background(0) && isatty(0)))
+        return; /* in the second case the terminal has sent it to the whole group */
+    if (has_key && !job->exited && nt_pty_signal(job->master, number))
         return;
     /* A command may have moved itself to another group, as an interactive shell does. */
     if (!job->exited && getpgid(job->pid) != job->pid)
@@ -184,5 +288,10 @@ void nt_job_free(nt_job *job)
     if (!job)
         return;
     nt_timer_free(job->members);
+    nt_handle_free(job->news);
+    if (job->host_socket >= 0)
+        close(job->host_socket);
+    if (job->master >= 0)
+        close(job->master);
     nt_handle_free(job);
 }

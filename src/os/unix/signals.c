@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/helper.h"
@@ -106,13 +107,30 @@ void nt_signals_free(nt_signals *signals)
     free(signals);
 }
 
-void nt_pause_self(void)
+void nt_signals_give_back(nt_signals *signals)
+{
+    for (size_t i = 0; i < signals->count; i++)
+        nt_handle_free(signals->handles[i]);
+    free(signals);
+}
+
+void nt_pause_self(bool with_group)
 {
     struct sigaction ours, usual = {.sa_handler = SIG_DFL};
 
     sigaction(SIGTSTP, &usual, &ours);
-    raise(SIGTSTP);
+    kill(with_group ? 0 : getpid(), SIGTSTP);
     sigaction(SIGTSTP, &ours, NULL);
+}
+
+int nt_pause_signal(void)
+{
+    return SIGTSTP;
+}
+
+void nt_continue_group(uv_pid_t group)
+{
+    kill(-group, SIGCONT);
 }
 
 static bool is_real_time(int number)

@@ -3,6 +3,7 @@
 #define NT_OS_UNIX_H
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 
 #include "../native.h"
@@ -16,6 +17,16 @@ sigset_t nt_block_signals(void);
 
 /* Between fork and exec: drops pending signals and handlers, and leaves ignored ones ignored. */
 void nt_reset_signals(void);
+
+/*
+ * Runs `argv` as a child, which first calls `prepare` with every signal blocked. Returns its pid,
+ * or the libuv error of the fork or the exec.
+ */
+pid_t nt_spawn(char *const *argv, void (*prepare)(const void *context), const void *context);
+
+int nt_add_own_executable(nt_strings *argv);      /* returns 0 or a libuv error */
+int nt_exit_code(int status);                     /* from wait(); 128 + N after signal N */
+uint64_t nt_cpu_time(const struct rusage *usage); /* user and system, in nanoseconds */
 
 /* Sets close-on-exec, and returns `file`; for a failed call's -1, the libuv error. */
 uv_file nt_own_descriptor(int file);

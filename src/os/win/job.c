@@ -145,9 +145,31 @@ int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
     return 0;
 }
 
+int nt_job_exec(const nt_job_options *options)
+{
+    (void)options;
+    return UV_ENOSYS;
+}
+
 uv_pid_t nt_job_pid(const nt_job *job)
 {
     return (uv_pid_t)job->pid;
+}
+
+uint64_t nt_job_cpu_time(const nt_job *job)
+{
+    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION all = {0};
+    FILETIME created, exited, kernel, user;
+    uint64_t ticks, own = 0; /* of 100 ns */
+
+    QueryInformationJobObject(job->object, JobObjectBasicAccountingInformation, &all, sizeof(all),
+                              NULL);
+    ticks = (uint64_t)(all.TotalUserTime.QuadPart + all.TotalKernelTime.QuadPart);
+    /* The job object counts nothing if the command could not be put into it. */
+    if (GetProcessTimes(job->process, &created, &exited, &kernel, &user))
+        own = (((uint64_t)kernel.dwHighDateTime + user.dwHighDateTime) << 32) +
+              kernel.dwLowDateTime + user.dwLowDateTime;
+    return NT_MAX(ticks, own) * 100;
 }
 
 /* A console event can be sent only from the console that it is for. */

@@ -78,9 +78,24 @@ void nt_signals_free(nt_signals *signals)
     nt_handle_free(signals);
 }
 
-void nt_pause_self(void)
+void nt_signals_give_back(nt_signals *signals)
 {
-    /* Nothing here is NT_SIGNAL_PAUSE. */
+    nt_signals_free(signals);
+}
+
+void nt_pause_self(bool with_group)
+{
+    (void)with_group; /* nothing here is NT_SIGNAL_PAUSE */
+}
+
+int nt_pause_signal(void)
+{
+    return 0;
+}
+
+void nt_continue_group(uv_pid_t group)
+{
+    (void)group;
 }
 
 int nt_signal_for_marks(const char *text)
