@@ -18,7 +18,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Prints Markdown tables, and fails if a target is missed. Recorded traces are "
-        "kept in out/bench; delete them to record anew.",
+        "kept in out/bench; delete them to record anew.\nWith NTRACE_BASELINE set to another ntrace, "
+        "`reading` also fails if this one is slower.",
         epilog="sections:\n" + "\n".join(f"  {n:10} {run.__doc__}" for n, run in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

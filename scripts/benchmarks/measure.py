@@ -16,6 +16,7 @@ WORK = ROOT / "out/bench"
 NTRACE = ROOT / "out/release/ntrace"
 TARGET = ROOT / "out/dotnet/bin/Target/release/Target.dll"
 DOTNET_TRACE = Path(os.environ["NTRACE_TOOLS"]) / "dotnet-trace-10.0.750501/dotnet-trace"
+BASELINE = Path(path).resolve() if (path := os.environ.get("NTRACE_BASELINE")) else None
 MB = 1 << 20
 
 Command = Sequence[str | Path]

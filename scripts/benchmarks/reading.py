@@ -5,6 +5,7 @@ from pathlib import Path
 
 from . import traces
 from .measure import (
+    BASELINE,
     DOTNET_TRACE,
     MB,
     NTRACE,
@@ -20,6 +21,7 @@ from .measure import (
 OUTPUT = WORK / "output"
 SHARED_JOBS = ["report topN", "convert --format speedscope"]
 OWN_JOBS = ["report", "report --html", "convert --format pprof"]
+NOISE = 1.05  # two runs of one program differ by about this much
 
 
 def run(tool: Path, job: str, trace: Path, runs: int) -> tuple[Cost, int]:
@@ -34,6 +36,22 @@ def run(tool: Path, job: str, trace: Path, runs: int) -> tuple[Cost, int]:
     shutil.rmtree(OUTPUT)
     trace.with_suffix(".nettrace.etlx").unlink(missing_ok=True)
     return cost, size
+
+
+def run_in_turns(baseline: Path, job: str, trace: Path, runs: int) -> tuple[Cost, Cost]:
+    """The quickest run of ntrace and of the baseline. They take turns, since speed drifts."""
+    pairs = [[run(tool, job, trace, 1)[0] for tool in (NTRACE, baseline)] for _ in range(runs)]
+    return min(pair[0] for pair in pairs), min(pair[1] for pair in pairs)
+
+
+def beside_baseline(baseline: Path, cases: dict[str, Path], runs: int, verdicts: Verdicts) -> None:
+    start_table("Trace", "Command", "ntrace", "Baseline", "Time against the baseline")
+    for name, trace in cases.items():
+        for job in SHARED_JOBS + OWN_JOBS:
+            ours, theirs = run_in_turns(baseline, job, trace, runs)
+            ratio = ours.wall_s / theirs.wall_s
+            verdicts.expect(ratio <= NOISE, f"{name}, {job}: no slower than the baseline")
+            print_row(name, f"`{job}`", ours, theirs, f"{ratio:.2f}")
 
 
 def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
@@ -61,6 +79,10 @@ def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
             written = f", writes {size / MB:.1f} MB" if "--html" in job else ""
             print_row(title, f"`{job}`", f"{ours}{written}", theirs, ratios)
             title = ""
+    if BASELINE:
+        beside_baseline(
+            BASELINE, {name: trace for name, trace, _ in cases}, settings.runs, verdicts
+        )
 
 
 def at_scale(settings: Settings, verdicts: Verdicts) -> None:

@@ -65,27 +65,29 @@ static int check(report_settings *s, const nt_strings *operands, nt_error *error
     return nt_input_open(&s->input, operands->items[0], s->html, error);
 }
 
-static int write_page(const report_settings *s, nt_analysis *analysis, nt_error *error)
+static int write_page(const report_settings *s, nt_error *error)
 {
+    nt_analysis analysis = {0};
     nt_sink sink;
     int result = nt_sink_open(&sink, s->html, error);
 
     if (!result)
-        result = nt_report_html(&s->input.query, &sink, analysis, error);
+        result = nt_report_html(&s->input.query, &sink, &analysis, error);
     nt_live_clear();
     if (!result)
         result = nt_sink_commit(&sink, error);
-    if (!result && !analysis->samples.count) {
-        char *why = nt_describe_no_samples(analysis);
+    if (!result && !analysis.profile.totals.all[NT_METRIC_SAMPLES]) {
+        char *why = nt_describe_no_samples(&analysis);
 
         nt_warn("%s", why);
         free(why);
     }
     if (!result)
-        nt_warn_of_analysis(analysis);
+        nt_warn_of_analysis(&analysis);
     if (!result && sink.path)
         nt_say("wrote %s (%s)", sink.path, nt_show_size(sink.written).text);
     nt_sink_free(&sink);
+    nt_analysis_free(&analysis);
     return result;
 }
 
@@ -99,7 +101,7 @@ static bool stdout_is_filed_away(void)
     return nt_file_fstat(2, &err) || out.st_dev != err.st_dev || out.st_ino != err.st_ino;
 }
 
-static void print(const report_settings *s, const nt_analysis *analysis, nt_summary *summary)
+static void print(const report_settings *s, nt_report *report)
 {
     int width = nt_terminal_width(1);
     nt_report_style style = {
@@ -113,49 +115,43 @@ static void print(const report_settings *s, const nt_analysis *analysis, nt_summ
 
     /* The report itself has the warnings, but whoever sends it to a file would miss them. */
     if (s->top || s->json || stdout_is_filed_away())
-        nt_warn_of_analysis(analysis);
+        nt_warn_of_analysis(&report->analysis);
     if (s->json) {
-        cJSON *json = nt_report_json(analysis, &summary->groups, summary);
+        cJSON *json = nt_report_json(report);
 
         nt_print_json(json);
         cJSON_Delete(json);
         return;
     }
     if (s->top)
-        nt_report_top(&text, analysis, summary, style.rows ? style.rows : TOP_ROWS, s->inclusive,
-                      s->verbose);
+        nt_report_top(&text, report, style.rows ? style.rows : TOP_ROWS, s->inclusive, s->verbose);
     else
-        nt_report_text(&text, analysis, summary, &style);
+        nt_report_text(&text, report, &style);
     nt_print("%s", text.data);
     nt_buf_free(&text);
 }
 
-static int summarise(const report_settings *s, nt_analysis *analysis, nt_error *error)
+static int summarise(const report_settings *s, nt_error *error)
 {
-    nt_summary summary = {0};
-    nt_batch_consumer consumer = {NT_DETAIL_TOTALS, nt_summary_add, &summary};
-    int result = nt_analyse(analysis, &s->input.query, &consumer, error);
+    nt_report report;
+    int result = nt_report_read(&report, &s->input.query, error);
 
     if (!result && s->top)
-        result = nt_require_samples(analysis, error);
-    if (!result) {
-        nt_summary_close(&summary, analysis);
-        print(s, analysis, &summary);
-    }
-    nt_summary_free(&summary);
+        result = nt_require_metric(&report.analysis, report.summary.metric, error);
+    if (!result)
+        print(s, &report);
+    nt_report_free(&report);
     return result;
 }
 
 static int run(void *settings, const nt_words *words)
 {
     report_settings *s = settings;
-    nt_analysis analysis = {0};
     nt_error error;
     int result = check(s, &words->operands, &error);
 
     if (!result)
-        result = s->html ? write_page(s, &analysis, &error) : summarise(s, &analysis, &error);
-    nt_analysis_free(&analysis);
+        result = s->html ? write_page(s, &error) : summarise(s, &error);
     return result ? nt_complain(&error) : NT_EXIT_OK;
 }
 

@@ -7,65 +7,16 @@
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 
-/* Of a word of a command line, which may have quotes around it or within it. */
-static char *program_name(const char *word)
+char *nt_describe_thread(const nt_profile *profile, uint32_t thread)
 {
-    char *path, *name;
-
-    for (const char *at = word; *at; at++)
-        if (*at == '"' && at[1])
-            word = at + 1;
-    path = nt_strndup(word, strcspn(word, "\""));
-    name = nt_program_stem(path);
-    free(path);
-    return name;
-}
-
-char *nt_describe_program(const nt_analysis *analysis)
-{
-    const char *file = nt_path_name(analysis->path);
-    nt_strings words = {0};
-    nt_buf valid = {0};
-    size_t chosen = 0;
-    char *name;
-
-    nt_strings_split(&words, analysis->process.command ? analysis->process.command : "", ' ');
-    if (!words.count) {
-        nt_buf_add_valid_utf8(&valid, file, strlen(file));
-        return nt_buf_detach(&valid);
-    }
-    while (chosen < words.count && !nt_has_suffix(words.items[chosen], ".dll") &&
-           !nt_has_suffix(words.items[chosen], ".dll\""))
-        chosen++;
-    name = program_name(words.items[chosen < words.count ? chosen : 0]);
-    nt_strings_free(&words);
-    return name;
-}
-
-char *nt_describe_thread(const nt_analysis *analysis, const nt_thread *thread)
-{
-    return nt_format("%" PRIu64 "%s", thread->id,
-                     thread->id == analysis->reading.tally.header.pid ? " (main)" : "");
-}
-
-const char *nt_describe_cause(const nt_thread_group *group)
-{
-    switch (group->cause) {
-    case NT_CAUSE_LOCK:
-        return "on a lock";
-    case NT_CAUSE_UNSEEN:
-        return "perhaps on a lock";
-    case NT_CAUSE_TASK:
-        return "on a task";
-    default:
-        return NULL;
-    }
+    return nt_format("%" PRIu64 "%s", profile->threads[thread].id,
+                     nt_is_main_thread(profile, thread) ? " (main)" : "");
 }
 
 bool nt_end_is_missing(const nt_analysis *analysis)
 {
     return nt_tally_status(&analysis->reading.tally, false) != NT_COMPLETE &&
-           analysis->window.to >= analysis->duration;
+           analysis->profile.window.to >= analysis->duration;
 }
 
 char *nt_describe_ending(const nt_reading *reading, const char *seal_reason)
@@ -87,13 +38,13 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
 {
     const nt_tally *tally = &analysis->reading.tally;
 
-    if (analysis->samples.thread_count)
+    if (analysis->last_seen.seen_count)
         return nt_strdup("No samples are left: no thread was seen running managed code. Leave "
                          "out --managed-only to see where they waited.");
     if (tally->samples)
         return nt_format("There are no samples between %s and %s; the whole trace has %s.",
-                         nt_show_duration(analysis->window.from).text,
-                         nt_show_duration(analysis->window.to).text,
+                         nt_show_duration(analysis->profile.window.from).text,
+                         nt_show_duration(analysis->profile.window.to).text,
                          nt_show_count(tally->samples).text);
     if (!tally->events)
         return nt_strdup("There are no samples: the trace ends before its first event.");
@@ -123,21 +74,20 @@ static const char *why_names_are_missing(const nt_analysis *analysis)
 
 void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts)
 {
-    const nt_samples *samples = &analysis->samples;
-    uint64_t unnamed = samples->frame_count - samples->named_count;
+    uint64_t unnamed = analysis->frame_count - analysis->named_count;
 
-    if (unnamed <= samples->frame_count / 20)
+    if (unnamed <= analysis->frame_count / 20)
         return;
     nt_strings_adopt(doubts, nt_format("%.0f%% of the frames have no name and show as %s%s.",
-                                       100.0 * (double)unnamed / (double)samples->frame_count,
+                                       100.0 * (double)unnamed / (double)analysis->frame_count,
                                        NT_UNNAMED, why_names_are_missing(analysis)));
 }
 
-int nt_require_samples(const nt_analysis *analysis, nt_error *error)
+int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *error)
 {
     char *why;
 
-    if (analysis->samples.count)
+    if (analysis->profile.totals.all[metric])
         return 0;
     why = nt_describe_no_samples(analysis);
     why[0] = nt_lower(why[0]);

@@ -6,25 +6,59 @@
 
 #define CORE_MODULE "System.Private.CoreLib"
 
-static nt_frame_kind kind_of(const char *module)
+/* Whether `module` is one of these, or one of them and more after a dot. The list ends in NULL. */
+static bool is_in_family(const char *module, const char *const *families)
 {
-    static const char *const families[] = {
-        "System",          "Microsoft.AspNetCore",  "Microsoft.CSharp", "Microsoft.Extensions",
-        "Microsoft.Win32", "Microsoft.VisualBasic", "FSharp.Core",      "mscorlib",
+    for (; *families; families++) {
+        const char *rest = nt_skip_prefix(module, *families);
+
+        if (rest && (!*rest || *rest == '.'))
+            return true;
+    }
+    return false;
+}
+
+static nt_origin origin_of(const char *module)
+{
+    static const char *const framework[] = {
+        "System",
+        "Microsoft.AspNetCore",
+        "Microsoft.CSharp",
+        "Microsoft.Extensions",
+        "Microsoft.Win32",
+        "Microsoft.VisualBasic",
+        "FSharp.Core",
+        "mscorlib",
+        NULL,
     };
 
     if (nt_skip_prefix(module, CORE_MODULE))
-        return NT_FRAME_CORE;
-    for (size_t i = 0; i < NT_COUNT(families); i++) {
-        const char *rest = nt_skip_prefix(module, families[i]);
-
-        if (rest && (!*rest || *rest == '.'))
-            return NT_FRAME_FRAMEWORK;
-    }
-    return NT_FRAME_OWN;
+        return NT_ORIGIN_RUNTIME;
+    return is_in_family(module, framework) ? NT_ORIGIN_FRAMEWORK : NT_ORIGIN_APPLICATION;
 }
 
-/* Without its namespace and type arguments: "A.B.List`1[C.D]+Node" gives "List+Node". */
+static bool is_test_runner(const char *module)
+{
+    static const char *const runners[] = {
+        "xunit.core",
+        "xunit.execution",
+        "xunit.runner",
+        "xunit.v3",
+        "nunit.framework",
+        "nunit.engine",
+        "NUnit3.TestAdapter",
+        "MSTest",
+        "testhost",
+        "Microsoft.TestPlatform",
+        "Microsoft.Testing",
+        "Microsoft.VisualStudio.TestPlatform",
+        NULL,
+    };
+
+    return is_in_family(module, runners);
+}
+
+/* Appends a type without its namespace and arguments: "A.B.List`1[C.D]+Node" gives "List+Node". */
 static void add_brief_type(nt_buf *out, const char *type)
 {
     size_t depth = 0;
@@ -43,7 +77,7 @@ static void add_brief_type(nt_buf *out, const char *type)
     }
 }
 
-/* The "Outer" of a name that a compiler made, such as "<Outer>b__0_1" or "<<Outer>g__Local|0>d". */
+/* Appends the "Outer" of a compiler's name, such as "<Outer>b__0_1" or "<<Outer>g__Local|0>d". */
 static void add_written_name(nt_buf *out, const char *made)
 {
     const char *outer = made + strspn(made, "<"), *local = strstr(made, ">g__");
@@ -55,7 +89,7 @@ static void add_written_name(nt_buf *out, const char *made)
         nt_buf_puts(out, " (lambda)");
 }
 
-/* Under the name that it was written with: "Cart+<Pay>d__4.MoveNext" is "Cart.Pay (MoveNext)". */
+/* Appends the name as its author wrote it: "Cart+<Pay>d__4.MoveNext" is "Cart.Pay (MoveNext)". */
 static void add_brief(nt_buf *out, const nt_method *method)
 {
     nt_buf type = {0};
@@ -83,84 +117,96 @@ static bool is_poll(const nt_method *method)
     return strcmp(method->type, "System.Threading.Thread") == 0 && strstr(method->name, "PollGC");
 }
 
-static uint32_t add_frame(nt_frames *frames, nt_frame frame)
+static const char *keep_text(nt_frames *frames, const char *text)
 {
-    uint32_t number = nt_intern_text(&frames->names, frame.name), brief;
+    uint32_t number = nt_intern_text(&frames->texts, text);
 
-    if (number < frames->count)
+    return nt_pool_text(&frames->texts, number);
+}
+
+static uint32_t add_function(nt_frames *frames, nt_function function)
+{
+    uint32_t number = nt_intern_text(&frames->names, function.name);
+
+    if (number < frames->function_count)
         return number;
-    brief = nt_intern_text(&frames->briefs, frame.brief);
-    frame.name = nt_pool_text(&frames->names, number);
-    frame.brief = nt_pool_text(&frames->briefs, brief);
-    NT_GROW(frames->items, frames->count + 1, frames->capacity);
-    frames->items[frames->count++] = frame;
+    function.name = nt_pool_text(&frames->names, number);
+    function.brief = keep_text(frames, function.brief);
+    function.module = keep_text(frames, function.module);
+    NT_GROW(frames->functions, frames->function_count + 1, frames->function_capacity);
+    frames->functions[frames->function_count++] = function;
+    return number;
+}
+
+uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char *file,
+                      uint32_t line)
+{
+    nt_frame frame = {add_function(frames, *function), line, file ? keep_text(frames, file) : NULL};
+    uint64_t location[] = {(uint64_t)frame.function << 32 | line, (uintptr_t)frame.file};
+    uint32_t number = nt_intern(&frames->locations, location, sizeof(location));
+
+    if (number == frames->count) {
+        NT_GROW(frames->items, frames->count + 1, frames->capacity);
+        frames->items[frames->count++] = frame;
+    }
     return number;
 }
 
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name)
 {
-    return add_frame(frames, (nt_frame){name, name, "", NT_FRAME_PLACEHOLDER});
+    return nt_frame_add(frames, &(nt_function){name, name, "", NT_ORIGIN_NONE}, NULL, 0);
 }
 
-static uint32_t add_method(nt_frames *frames, const nt_method *method)
+uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method)
 {
     const char *arguments = strchr(method->signature, '(');
     const char *module = *method->module ? method->module : "?";
-    /* A precompiled method that only its entry point names has no module, but has a namespace. */
-    nt_frame_kind kind = kind_of(*method->module ? module : method->type);
     const char *parts[] = {module,       "!",
                            method->type, *method->type ? "." : "",
                            method->name, arguments ? arguments : ""};
+    nt_function function = {.module = module, .origin = NT_ORIGIN_RUNTIME, .code = method->kind};
     nt_buf name = {0}, brief = {0};
     uint32_t number;
 
     for (size_t i = 0; i < NT_COUNT(parts); i++)
         nt_buf_puts(&name, parts[i]);
-    add_brief(&brief, method);
-    number = add_frame(frames, (nt_frame){name.data, brief.data, module, kind, is_poll(method)});
+    function.name = function.brief = name.data;
+    if (method->kind == NT_CODE_MANAGED) {
+        add_brief(&brief, method);
+        function.brief = brief.data;
+        /* A precompiled method that only its entry point names has no module, but a namespace. */
+        function.origin = origin_of(*method->module ? module : method->type);
+        function.is_test_runner = is_test_runner(module);
+        function.is_poll = is_poll(method);
+    }
+    number = nt_frame_add(frames, &function, NULL, 0);
     nt_buf_free(&name);
     nt_buf_free(&brief);
     return number;
 }
 
-uint32_t nt_frame_at(nt_frames *frames, uint64_t address, uint64_t timestamp)
-{
-    const nt_method *method = nt_methods_find(frames->methods, address, timestamp);
-    uint64_t *known = nt_map_at(&frames->by_body, (uintptr_t)method);
-
-    if (!*known)
-        *known =
-            1 + (method ? add_method(frames, method) : nt_frame_placeholder(frames, NT_UNNAMED));
-    return (uint32_t)(*known - 1);
-}
-
-bool nt_frames_vary(const nt_frames *frames)
-{
-    size_t count;
-    const nt_method *all = nt_methods_all(frames->methods, &count);
-
-    for (size_t i = 0; i < count; i++)
-        if (nt_methods_vary(frames->methods, all[i].start))
-            return true;
-    return false;
-}
-
 size_t nt_telling_call(const nt_frames *frames, nt_calls calls)
 {
-    size_t best = 0;
+    nt_origin best = NT_ORIGIN_NONE;
+    size_t place = 0;
 
-    for (size_t i = 1; i < calls.depth; i++)
-        if (frames->items[calls.frames[i]].kind > frames->items[calls.frames[best]].kind)
-            best = i;
-    return best;
+    for (size_t i = 0; i < calls.depth && best != NT_ORIGIN_APPLICATION; i++) {
+        nt_origin origin = nt_function_of(frames, calls.frames[i])->origin;
+
+        if (origin > best) {
+            best = origin;
+            place = i;
+        }
+    }
+    return place;
 }
 
 void nt_frames_free(nt_frames *frames)
 {
     free(frames->items);
-    nt_methods_free(frames->methods);
+    free(frames->functions);
+    nt_pool_free(&frames->locations);
     nt_pool_free(&frames->names);
-    nt_pool_free(&frames->briefs);
-    nt_map_free(&frames->by_body);
+    nt_pool_free(&frames->texts);
     *frames = (nt_frames){0};
 }

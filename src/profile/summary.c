@@ -2,51 +2,53 @@
 
 #include <string.h>
 
-uint64_t *nt_batch_weights(const nt_batch *batch)
-{
-    uint64_t *weights = nt_alloc(batch->stacks->count, 2 * sizeof(*weights));
-
-    for (const nt_run *run = batch->runs; run < batch->runs + batch->count; run++)
-        weights[2 * (size_t)run->stack + run->running] += run->samples;
-    return weights;
-}
+typedef struct {
+    uint64_t waiting, running;
+} stack_weight;
 
 static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls calls,
-                      uint64_t waiting, uint64_t running)
+                      stack_weight weight)
 {
-    uint64_t pair = (uint64_t)calls.frames[nt_telling_call(frames, calls)] << 32 | calls.frames[0];
+    uint32_t innermost = frames->items[calls.frames[0]].function;
+    uint32_t caller = frames->items[calls.frames[nt_telling_call(frames, calls)]].function;
+    uint64_t pair = (uint64_t)caller << 32 | innermost, all = weight.waiting + weight.running;
+    uint64_t stack = ++summary->stack_count;
 
-    summary->stacks++;
-    summary->methods[calls.frames[0]].self += waiting + running;
-    summary->methods[calls.frames[0]].running_self += running;
+    summary->functions[innermost].self += all;
+    summary->functions[innermost].running_self += weight.running;
     for (size_t i = 0; i < calls.depth; i++) {
-        nt_method_sums *method = &summary->methods[calls.frames[i]];
+        nt_function_sums *sums = &summary->functions[frames->items[calls.frames[i]].function];
 
-        if (method->seen == summary->stacks)
+        if (sums->last_stack == stack)
             continue;
-        method->seen = summary->stacks;
-        method->total += waiting + running;
-        method->running_total += running;
+        sums->last_stack = stack;
+        sums->total += all;
+        sums->running_total += weight.running;
     }
-    if (waiting)
-        *nt_map_at(&summary->wait_sums, pair) += waiting;
-    if (running)
-        *nt_map_at(&summary->running_sums, pair) += running;
+    if (weight.waiting)
+        *nt_map_at(&summary->wait_sums, pair) += weight.waiting;
+    if (weight.running)
+        *nt_map_at(&summary->running_sums, pair) += weight.running;
 }
 
-bool nt_summary_add(void *summary, nt_analysis *analysis, const nt_batch *batch)
+void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch *batch)
 {
-    nt_summary *s = summary;
-    uint64_t *weights = nt_batch_weights(batch);
+    stack_weight *weights = nt_alloc(batch->stacks->count + 1, sizeof(*weights));
 
-    NT_GROW(s->methods, analysis->frames.count, s->method_capacity);
-    for (; s->method_count < analysis->frames.count; s->method_count++)
-        s->methods[s->method_count] = (nt_method_sums){(uint32_t)s->method_count};
-    for (size_t i = 0; i < batch->stacks->count; i++)
-        add_stack(s, &analysis->frames, nt_calls_in(batch->stacks, (uint32_t)i), weights[2 * i],
-                  weights[2 * i + 1]);
+    NT_GROW(summary->functions, frames->function_count, summary->function_capacity);
+    for (size_t i = summary->function_count; i < frames->function_count; i++)
+        summary->functions[i] = (nt_function_sums){(uint32_t)i, frames->functions[i].name};
+    summary->function_count = frames->function_count;
+    for (const nt_row *row = batch->rows; row < batch->rows + batch->count; row++) {
+        if (row->label == NT_LABEL_WAITING)
+            weights[row->stack].waiting += nt_row_weight(row, summary->metric);
+        else
+            weights[row->stack].running += nt_row_weight(row, summary->metric);
+    }
+    for (uint32_t i = 0; i < batch->stacks->count; i++)
+        if (weights[i].waiting || weights[i].running)
+            add_stack(summary, frames, nt_calls_in(batch->stacks, i), weights[i]);
     free(weights);
-    return true;
 }
 
 static int descending(uint64_t first, uint64_t second)
@@ -54,36 +56,38 @@ static int descending(uint64_t first, uint64_t second)
     return NT_COMPARE(second, first);
 }
 
+static const nt_function_sums *sums_at(const void *place)
+{
+    return *(const nt_function_sums *const *)place;
+}
+
 static int by_total(const void *a, const void *b)
 {
-    const nt_method_sums *first = a, *second = b;
-    int order = descending(first->total, second->total);
+    int order = descending(sums_at(a)->total, sums_at(b)->total);
 
-    return order ? order : strcmp(first->name, second->name);
+    return order ? order : strcmp(sums_at(a)->name, sums_at(b)->name);
 }
 
 static int by_self(const void *a, const void *b)
 {
-    int order = descending(((const nt_method_sums *)a)->self, ((const nt_method_sums *)b)->self);
+    int order = descending(sums_at(a)->self, sums_at(b)->self);
 
     return order ? order : by_total(a, b);
 }
 
 static int by_running_self(const void *a, const void *b)
 {
-    const nt_method_sums *first = a, *second = b;
-    int order = descending(first->running_self, second->running_self);
+    int order = descending(sums_at(a)->running_self, sums_at(b)->running_self);
 
     return order ? order : by_total(a, b);
 }
 
-void nt_summary_sort(nt_summary *summary, nt_method_order order)
+void nt_summary_rank(nt_summary *summary, nt_function_order order)
 {
     static int (*const orders[])(const void *, const void *) = {
         [NT_BY_SELF] = by_self, [NT_BY_TOTAL] = by_total, [NT_BY_RUNNING_SELF] = by_running_self};
 
-    if (summary->method_count)
-        qsort(summary->methods, summary->method_count, sizeof(*summary->methods), orders[order]);
+    qsort(summary->ranked, summary->ranked_count, sizeof(const nt_function_sums *), orders[order]);
 }
 
 static void find_callers(nt_summary *summary)
@@ -91,38 +95,25 @@ static void find_callers(nt_summary *summary)
     const nt_map_entry *entry;
 
     for (size_t at = 0; (entry = nt_map_next(&summary->running_sums, &at));) {
-        nt_method_sums *method = &summary->methods[(uint32_t)entry->key];
+        nt_function_sums *sums = &summary->functions[(uint32_t)entry->key];
         uint32_t caller = (uint32_t)(entry->key >> 32);
 
-        if (entry->value > method->from_caller ||
-            (entry->value == method->from_caller && caller < method->caller)) {
-            method->caller = caller;
-            method->from_caller = entry->value;
+        if (entry->value > sums->from_caller ||
+            (entry->value == sums->from_caller && caller < sums->caller)) {
+            sums->caller = caller;
+            sums->from_caller = entry->value;
         }
     }
 }
 
-static void list_methods(nt_summary *summary, const nt_frames *frames)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < summary->method_count; i++) {
-        summary->methods[i].name = frames->items[i].name;
-        if (summary->methods[i].total)
-            summary->methods[kept++] = summary->methods[i];
-    }
-    summary->method_count = kept;
-    nt_summary_sort(summary, NT_BY_SELF);
-}
-
-static int by_samples(const void *a, const void *b)
+static int by_weight(const void *a, const void *b)
 {
     const nt_wait *first = a, *second = b;
-    int order = descending(first->samples, second->samples);
+    int order = descending(first->weight, second->weight);
 
     if (!order)
-        order = descending(second->frame, first->frame);
-    return order ? order : descending(second->caller, first->caller);
+        order = NT_COMPARE(first->function, second->function);
+    return order ? order : NT_COMPARE(first->caller, second->caller);
 }
 
 static void list_waits(nt_summary *summary)
@@ -133,21 +124,24 @@ static void list_waits(nt_summary *summary)
     for (size_t at = 0; (entry = nt_map_next(&summary->wait_sums, &at));)
         summary->waits[summary->wait_count++] =
             (nt_wait){(uint32_t)entry->key, (uint32_t)(entry->key >> 32), entry->value};
-    qsort(summary->waits, summary->wait_count, sizeof(*summary->waits), by_samples);
+    qsort(summary->waits, summary->wait_count, sizeof(*summary->waits), by_weight);
 }
 
-void nt_summary_close(nt_summary *summary, const nt_analysis *analysis)
+void nt_summary_close(nt_summary *summary)
 {
     find_callers(summary);
-    list_methods(summary, &analysis->frames);
     list_waits(summary);
-    summary->groups = nt_group_threads(analysis);
+    summary->ranked = nt_alloc(summary->function_count + 1, sizeof(const nt_function_sums *));
+    for (size_t i = 0; i < summary->function_count; i++)
+        if (summary->functions[i].total)
+            summary->ranked[summary->ranked_count++] = &summary->functions[i];
+    nt_summary_rank(summary, NT_BY_SELF);
 }
 
 void nt_summary_free(nt_summary *summary)
 {
-    nt_thread_groups_free(&summary->groups);
-    free(summary->methods);
+    free(summary->functions);
+    free(summary->ranked);
     free(summary->waits);
     nt_map_free(&summary->wait_sums);
     nt_map_free(&summary->running_sums);

@@ -93,6 +93,23 @@ static int by_time(const void *a, const void *b)
     return strcmp(first->label, second->label);
 }
 
+static void sort_marks(nt_window *window)
+{
+    if (window->mark_count)
+        qsort(window->marks, window->mark_count, sizeof(*window->marks), by_time);
+}
+
+void nt_window_merge(nt_window *window, const nt_window *other, uint64_t delay)
+{
+    window->from = NT_MIN(window->from, other->from + delay);
+    window->to = NT_MAX(window->to, other->to + delay);
+    NT_GROW(window->marks, window->mark_count + other->mark_count, window->mark_capacity);
+    for (size_t i = 0; i < other->mark_count; i++)
+        window->marks[window->mark_count++] =
+            (nt_timed_mark){nt_strdup(other->marks[i].label), other->marks[i].time + delay};
+    sort_marks(window);
+}
+
 static int fail_to_find(const nt_window *window, const char *flag, const char *label,
                         nt_error *error)
 {
@@ -113,8 +130,7 @@ static int fail_to_find(const nt_window *window, const char *flag, const char *l
 
 int nt_window_close(nt_window *window, uint64_t duration, bool can_repeat, nt_error *error)
 {
-    if (window->mark_count)
-        qsort(window->marks, window->mark_count, sizeof(*window->marks), by_time);
+    sort_marks(window);
     if (window->from_edge.label && window->from == NT_NEVER)
         return fail_to_find(window, "--from", window->from_edge.label, error);
     if (window->to_edge.label && window->to == NT_NEVER)

@@ -9,28 +9,23 @@
 /* NULL if the trace is refused. */
 static char *summarise(const nt_query *query)
 {
-    nt_summary summary = {0};
-    nt_analysis analysis;
+    nt_report report;
     nt_buf text = {0};
     nt_error error;
     char *printed = NULL;
 
-    if (!nt_analyse(&analysis, query,
-                    &(nt_batch_consumer){NT_DETAIL_TOTALS, nt_summary_add, &summary}, &error)) {
-        cJSON *json;
+    if (!nt_report_read(&report, query, &error)) {
+        cJSON *json = nt_report_json(&report);
 
-        nt_summary_close(&summary, &analysis);
-        json = nt_report_json(&analysis, &summary.groups, &summary);
         printed = cJSON_PrintUnformatted(json);
         cJSON_Delete(json);
-        nt_report_text(&text, &analysis, &summary, &(nt_report_style){.markdown = true});
-        nt_report_text(&text, &analysis, &summary, &(nt_report_style){.width = 40});
-        nt_report_top(&text, &analysis, &summary, 5, true, true);
+        nt_report_text(&text, &report, &(nt_report_style){.markdown = true});
+        nt_report_text(&text, &report, &(nt_report_style){.width = 40});
+        nt_report_top(&text, &report, 5, true, true);
         REQUIRE(!strchr(text.data, '\033'));
     }
     nt_buf_free(&text);
-    nt_summary_free(&summary);
-    nt_analysis_free(&analysis);
+    nt_report_free(&report);
     return printed;
 }
 

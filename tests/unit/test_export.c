@@ -145,30 +145,42 @@ static char *exported(const files *f, const nt_exporter *exporter, size_t budget
     return nt_buf_detach(&text);
 }
 
-static void summarise(const files *f, size_t budget, nt_analysis *analysis, nt_summary *summary)
+static bool count_batch(void *count, nt_profile *profile, const nt_batch *batch)
 {
-    nt_batch_consumer consumer = {NT_DETAIL_TOTALS, nt_summary_add, summary};
+    (void)profile;
+    (void)batch;
+    ++*(size_t *)count;
+    return true;
+}
+
+static size_t count_batches(const nt_query *query)
+{
+    size_t count = 0;
+    nt_batch_consumer consumer = {nt_metric_bit(NT_METRIC_WALL), NT_DETAIL_TOTALS, count_batch,
+                                  &count};
+    nt_analysis analysis;
     nt_error error;
 
-    assert_int_equal(
-        nt_analyse(analysis, &(nt_query){f->trace, .budget = budget}, &consumer, &error), 0);
-    nt_summary_close(summary, analysis);
+    assert_int_equal(nt_analyse(&analysis, query, &consumer, &error), 0);
+    nt_analysis_free(&analysis);
+    return count;
 }
 
 static void batches_change_no_report(void **state)
 {
+    const files *f = *state;
     cJSON *reports[2];
 
     for (size_t i = 0; i < 2; i++) {
-        nt_analysis analysis;
-        nt_summary summary = {0};
+        nt_query query = {f->trace, .budget = i * TINY_BUDGET};
+        nt_report report;
+        nt_error error;
 
-        summarise(*state, i * TINY_BUDGET, &analysis, &summary);
-        assert_int_equal(analysis.samples.count, THREADS * ROUNDS);
-        assert_int_equal(analysis.samples.generation > 10, i);
-        reports[i] = nt_report_json(&analysis, &summary.groups, &summary);
-        nt_summary_free(&summary);
-        nt_analysis_free(&analysis);
+        assert_int_equal(nt_report_read(&report, &query, &error), 0);
+        assert_int_equal(report.analysis.profile.totals.all[NT_METRIC_SAMPLES], THREADS * ROUNDS);
+        assert_int_equal(count_batches(&query) > 10, i);
+        reports[i] = nt_report_json(&report);
+        nt_report_free(&report);
     }
     assert_true(cJSON_Compare(reports[0], reports[1], true));
     cJSON_Delete(reports[0]);
@@ -228,17 +240,17 @@ static void events_past_the_budget_are_written_not_kept(void **state)
 
 static void brief_names_are_as_written(void **state)
 {
-    nt_analysis analysis;
-    nt_summary summary = {0};
+    nt_frames frames = {0};
 
-    summarise(*state, 0, &analysis, &summary);
+    (void)state;
     for (size_t i = 0; i < NT_COUNT(methods); i++) {
-        uint32_t frame = nt_frame_at(&analysis.frames, CODE + i * METHOD_SIZE, 0);
+        nt_method method = {
+            .module = "", .type = methods[i].type, .name = methods[i].name, .signature = ""};
+        uint32_t frame = nt_frame_of_method(&frames, &method);
 
-        assert_string_equal(analysis.frames.items[frame].brief, methods[i].brief);
+        assert_string_equal(nt_function_of(&frames, frame)->brief, methods[i].brief);
     }
-    nt_summary_free(&summary);
-    nt_analysis_free(&analysis);
+    nt_frames_free(&frames);
 }
 
 static void json_pieces(void **state)

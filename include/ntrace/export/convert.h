@@ -1,18 +1,26 @@
-/* The samples of a trace, in the formats of other tools. */
+/* One metric of a trace, in the formats of other tools. */
 #ifndef NT_EXPORT_CONVERT_H
 #define NT_EXPORT_CONVERT_H
 
 #include "ntrace/export/sink.h"
 #include "ntrace/profile/analysis.h"
 
+/* What a format's writer works with. It borrows the profile and the sink. */
+typedef struct {
+    const nt_profile *profile;
+    nt_metric metric; /* a batch may have rows of others, too */
+    size_t budget;    /* bytes, as in the query */
+    nt_sink *sink;
+} nt_conversion;
+
 /* A format's writer. Its state starts zeroed. */
 typedef struct {
     nt_detail detail;
     size_t state_size;
-    void (*begin)(void *state, const nt_analysis *analysis, nt_sink *sink); /* may be NULL */
-    void (*batch)(void *state, const nt_analysis *analysis, const nt_batch *batch, nt_sink *sink);
-    void (*end)(void *state, const nt_analysis *analysis, nt_sink *sink); /* may be NULL */
-    void (*release)(void *state);                                         /* may be NULL */
+    void (*begin)(void *state, const nt_conversion *conversion); /* may be NULL */
+    void (*batch)(void *state, const nt_conversion *conversion, const nt_batch *batch);
+    void (*end)(void *state, const nt_conversion *conversion); /* may be NULL */
+    void (*release)(void *state);                              /* may be NULL */
 } nt_exporter;
 
 extern const nt_exporter nt_speedscope_exporter, nt_chromium_exporter;

@@ -5,7 +5,19 @@
 #include <cjson/cJSON.h>
 
 #include "ntrace/export/sink.h"
+#include "ntrace/profile/diagnosis.h"
 #include "ntrace/profile/summary.h"
+
+/* All that the text, Markdown, JSON and topN reports are made from. */
+typedef struct {
+    nt_analysis analysis;
+    nt_summary summary; /* of the query's metric */
+    nt_diagnoses diagnoses;
+} nt_report;
+
+/* Call nt_report_free() afterwards, whatever the result. */
+int nt_report_read(nt_report *report, const nt_query *query, nt_error *error);
+void nt_report_free(nt_report *report);
 
 typedef struct {
     bool markdown;
@@ -15,15 +27,15 @@ typedef struct {
     size_t rows;  /* of each list; 0 for what fits a screen */
 } nt_report_style;
 
-/* These reorder the summary's methods. */
-void nt_report_text(nt_buf *out, const nt_analysis *analysis, nt_summary *summary,
-                    const nt_report_style *style);
-void nt_report_top(nt_buf *out, const nt_analysis *analysis, nt_summary *summary, size_t rows,
-                   bool inclusive, bool verbose); /* dotnet-trace's topN */
+/* These rank the report's functions anew. */
+void nt_report_text(nt_buf *out, nt_report *source, const nt_report_style *style);
+void nt_report_top(nt_buf *out, nt_report *report, size_t rows, bool inclusive,
+                   bool verbose); /* dotnet-trace's topN */
 
-/* Without a summary, it leaves out the methods, stacks and groups. The caller deletes it. */
-cJSON *nt_report_json(const nt_analysis *analysis, const nt_thread_groups *groups,
-                      const nt_summary *summary);
+cJSON *nt_report_json(const nt_report *report); /* the caller deletes it */
+
+/* The same without the methods, stacks and groups, which need no summary. */
+cJSON *nt_overview_json(const nt_analysis *analysis, const nt_diagnoses *diagnoses);
 
 /* Writes to `sink` without committing it. Free the analysis afterwards, whatever the result. */
 int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error);

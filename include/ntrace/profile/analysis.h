@@ -1,17 +1,18 @@
 /*
- * Reads a trace for its samples and findings.
+ * Reads one trace into a profile, and into the facts that a report adds to it.
  *
- * Names come at the end of a trace, so samples wait in memory until then. That takes one pass.
- * When they outgrow the budget, a file is read to its end for the names alone, and then again,
- * with each budget's worth of samples handed on as a batch. A pipe cannot be, and takes what
+ * Names come at the end of a trace, so rows wait in memory until then. That takes one pass. When
+ * they outgrow the budget, the file is read to its end for the names alone, and then again, with
+ * each budget's worth of rows handed on as a batch. A pipe cannot be read again, and takes what
  * memory it needs.
  */
 #ifndef NT_PROFILE_ANALYSIS_H
 #define NT_PROFILE_ANALYSIS_H
 
 #include "ntrace/nettrace/reader.h"
-#include "ntrace/profile/findings.h"
-#include "ntrace/profile/samples.h"
+#include "ntrace/profile/event_stats.h"
+#include "ntrace/profile/last_seen.h"
+#include "ntrace/profile/profile.h"
 
 /* What every command that reads a trace is told. It borrows the texts. */
 typedef struct {
@@ -20,42 +21,38 @@ typedef struct {
     bool managed_only;
     size_t budget; /* bytes; 0 for the usual */
     nt_progress progress;
+    nt_metric metric; /* for an output that shows one */
 } nt_query;
 
 bool nt_query_can_repeat(const nt_query *query);
 const char *nt_query_name(const nt_query *query); /* its path, or "stdin" */
-
-/* What ran. Each text is NULL if the trace does not say. */
-typedef struct {
-    char *command;
-    char *platform; /* "Linux x64" */
-    char *runtime;  /* "8.0.15" */
-    char *seal_reason;
-} nt_process_facts;
+size_t nt_query_budget(const nt_query *query);
 
 typedef struct {
     const char *path; /* nt_query_name() */
     nt_reading reading;
-    uint64_t duration;
-    nt_window window;
-    nt_process_facts process;
-    nt_frames frames;
-    /* These two cover the window. */
-    nt_samples samples;
-    nt_findings findings;
+    uint64_t duration; /* nanoseconds, of the whole trace */
+    char *seal_reason; /* NULL unless ntrace closed the trace */
+
+    /* The rest covers the profile's window. The profile has one process. */
+    nt_profile profile;
+    nt_event_stats stats;
+    nt_last_seen last_seen;
+    uint64_t frame_count, named_count; /* over all thread samples */
 } nt_analysis;
 
 /*
- * Gets the samples. By its first batch the reading, duration, window and process are final, and
- * the frames and threads that the batch refers to exist. False gives up the rest.
+ * Gets the rows. By its first batch the profile's window and process are final, and the frames and
+ * threads that a batch refers to exist. Returning false gives up the rest.
  */
 typedef struct {
+    unsigned metrics; /* the set that it wants rows of */
     nt_detail detail;
-    bool (*batch)(void *context, nt_analysis *analysis, const nt_batch *batch);
+    bool (*batch)(void *context, nt_profile *profile, const nt_batch *batch); /* NULL keeps them */
     void *context;
 } nt_batch_consumer;
 
-/* Call nt_analysis_free() afterwards, whatever the result. `analysis` must not move. */
+/* Call nt_analysis_free() afterwards, whatever the result. */
 int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_consumer *consumer,
                nt_error *error);
 void nt_analysis_free(nt_analysis *analysis);

@@ -1,4 +1,7 @@
-/* The names of stack frames, numbered from 0. All the bodies of one method share a number. */
+/*
+ * What stacks are made of. A frame is a location: a function, and perhaps a file and a line. Frames
+ * and functions are each numbered from 0. All the compiled bodies of one method are one function.
+ */
 #ifndef NT_PROFILE_FRAMES_H
 #define NT_PROFILE_FRAMES_H
 
@@ -6,30 +9,38 @@
 #include "ntrace/base/map.h"
 #include "ntrace/nettrace/methods.h"
 
-/* From the frames that tell a reader least to those that tell most. */
+/* Whose code it is, from what tells a reader least to what tells most. */
 typedef enum {
-    NT_FRAME_PLACEHOLDER, /* no method: an address without a name, or a cut */
-    NT_FRAME_CORE,        /* System.Private.CoreLib */
-    NT_FRAME_FRAMEWORK,
-    NT_FRAME_OWN
-} nt_frame_kind;
+    NT_ORIGIN_NONE,    /* a placeholder, such as for an address without a name */
+    NT_ORIGIN_RUNTIME, /* System.Private.CoreLib, and all native and kernel code */
+    NT_ORIGIN_FRAMEWORK,
+    NT_ORIGIN_APPLICATION
+} nt_origin;
 
-/* Its texts last as long as the table. */
+/* The table owns the texts. */
 typedef struct {
     const char *name;   /* as dotnet-trace has it: "App!Shop.Cart.Add(int32)" */
     const char *brief;  /* "Cart.Add" */
     const char *module; /* "App"; "" for a placeholder */
-    nt_frame_kind kind;
-    bool is_poll; /* where the runtime parks a running thread so that it can be sampled */
+    nt_origin origin;
+    nt_code_kind code;
+    bool is_test_runner; /* in a test framework or its host, which comes with the application */
+    bool is_poll;        /* the runtime parks a running thread here so that it can be sampled */
+} nt_function;
+
+typedef struct {
+    uint32_t function;
+    uint32_t line;    /* 0 if it is not known */
+    const char *file; /* NULL if it is not known; the table owns it */
 } nt_frame;
 
-/* {0} is empty. `items` moves as it grows. */
+/* {0} is empty. The arrays move as they grow, and the texts do not. */
 typedef struct {
     nt_frame *items;
     size_t count, capacity;
-    nt_methods *methods; /* owned; set and indexed by the caller before any look-up */
-    nt_pool names, briefs;
-    nt_map by_body;
+    nt_function *functions;
+    size_t function_count, function_capacity;
+    nt_pool locations, names, texts;
 } nt_frames;
 
 #define NT_NO_FRAME UINT32_MAX
@@ -43,19 +54,36 @@ enum {
     NT_RUNTIME_DEPTH = 100
 };
 
-uint32_t nt_frame_at(nt_frames *frames, uint64_t address, uint64_t timestamp);
+/* Each returns the number of a frame, which it adds if it is new. They copy the texts. */
+uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char *file,
+                      uint32_t line);
+uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method);
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name);
-bool nt_frames_vary(const nt_frames *frames); /* whether any address changed hands */
+
+static inline const nt_function *nt_function_of(const nt_frames *frames, uint32_t frame)
+{
+    return &frames->functions[frames->items[frame].function];
+}
+
 void nt_frames_free(nt_frames *frames);
 
-/* Frame numbers, innermost first. It borrows them. */
+/* A stack: frame numbers, innermost first. It borrows them. */
 typedef struct {
     const uint32_t *frames;
     size_t depth;
 } nt_calls;
 
-/* The place of the innermost frame of the most telling kind. The depth must be above 0. */
+/*
+ * The place of the call that tells a reader most: the application's innermost, or failing that the
+ * framework's, and so on. The depth must be above 0.
+ */
 size_t nt_telling_call(const nt_frames *frames, nt_calls calls);
+
+/* A table of stacks is a pool. These add a stack to one and get it back by its number. */
+static inline uint32_t nt_calls_intern(nt_pool *stacks, nt_calls calls)
+{
+    return nt_intern(stacks, calls.frames, calls.depth * sizeof(*calls.frames));
+}
 
 static inline nt_calls nt_calls_in(const nt_pool *stacks, uint32_t number)
 {

@@ -1,53 +1,56 @@
-/* What a report says of the samples: the hottest methods, and where the threads were at the end. */
+/* One metric summed up by function: what a report lists as the hottest methods. */
 #ifndef NT_PROFILE_SUMMARY_H
 #define NT_PROFILE_SUMMARY_H
 
-#include "ntrace/profile/groups.h"
+#include "ntrace/profile/profile.h"
 
-/* In samples. A method that recurses counts once in a sample's total. */
+/*
+ * A stack's weight is the `self` of its innermost function, and in the `total` of each function in
+ * it, once however much that recurses. The running sums leave out what is labelled as waiting.
+ */
 typedef struct {
-    uint32_t frame;
+    uint32_t function;
     const char *name;
     uint64_t self, total;
     uint64_t running_self, running_total;
-    uint32_t caller;      /* the most telling frame of most of its running_self samples */
-    uint64_t from_caller; /* how many those are */
-    uint64_t seen;        /* the last stack that was counted */
-} nt_method_sums;
+    uint32_t caller;      /* the function that most of its running_self is most tellingly from */
+    uint64_t from_caller; /* how much that is */
+    uint64_t last_stack;  /* the last one that was added to its totals */
+} nt_function_sums;
 
-/* Samples outside managed code, by their innermost frame and its most telling caller. */
+/* What is labelled as waiting, by its innermost function and its most telling one. */
 typedef struct {
-    uint32_t frame, caller;
-    uint64_t samples;
+    uint32_t function, caller;
+    uint64_t weight;
 } nt_wait;
 
-/* {0} is empty. It borrows from the analysis. */
+/* Start with the metric, and zero for the rest. It borrows the names from the profile. */
 typedef struct {
-    nt_method_sums *methods;
-    size_t method_count, method_capacity;
+    nt_metric metric;
+    nt_function_sums *functions; /* by number */
+    size_t function_count, function_capacity;
+    uint64_t stack_count;
+    nt_map wait_sums, running_sums; /* by caller and function */
+
+    /* Once it is closed: */
+    const nt_function_sums **ranked; /* the functions that have any weight */
+    size_t ranked_count;
     nt_wait *waits; /* the longest first */
     size_t wait_count;
-    nt_thread_groups groups;
-    nt_map wait_sums, running_sums; /* by caller and frame */
-    uint64_t stacks;
 } nt_summary;
 
-/* Suits an nt_batch_consumer of any detail, with the summary as its context. */
-bool nt_summary_add(void *summary, nt_analysis *analysis, const nt_batch *batch);
+void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch *batch);
 
-/* After the analysis. Leaves the methods that have samples, in the order NT_BY_SELF. */
-void nt_summary_close(nt_summary *summary, const nt_analysis *analysis);
+/* After the last batch. It ranks the functions by NT_BY_SELF. */
+void nt_summary_close(nt_summary *summary);
 
 typedef enum {
     NT_BY_SELF,
     NT_BY_TOTAL,
     NT_BY_RUNNING_SELF
-} nt_method_order;
+} nt_function_order;
 
-void nt_summary_sort(nt_summary *summary, nt_method_order order);
+void nt_summary_rank(nt_summary *summary, nt_function_order order);
 void nt_summary_free(nt_summary *summary);
-
-/* The samples of each of the batch's stacks: [2 * stack] waiting, [2 * stack + 1] running. */
-uint64_t *nt_batch_weights(const nt_batch *batch); /* the caller frees it */
 
 #endif

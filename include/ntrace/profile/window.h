@@ -41,12 +41,15 @@ void nt_window_add_mark(nt_window *window, const nt_event *event, uint64_t time,
  */
 int nt_window_close(nt_window *window, uint64_t duration, bool can_repeat, nt_error *error);
 
+/* Widens a closed window to cover `other`, and copies its marks. Its times are `delay` behind. */
+void nt_window_merge(nt_window *window, const nt_window *other, uint64_t delay);
+
 static inline bool nt_window_has(const nt_window *window, uint64_t time)
 {
     return time >= window->from && time <= window->to;
 }
 
-/* nt_trace_time(), without a call for the clock of Linux and macOS. */
+/* The same as nt_trace_time(), but quicker for the nanosecond clock of Linux and macOS. */
 static inline uint64_t nt_event_time(const nt_trace_header *header, const nt_event *event)
 {
     if (header->frequency == 1000000000 && event->timestamp >= header->start_ticks)
@@ -71,7 +74,7 @@ static inline uint64_t nt_slice_of(nt_slicing slicing, uint64_t time)
     return time > slicing.origin ? (time - slicing.origin) >> slicing.shift : 0;
 }
 
-/* `slicing`, widened until it reaches `time`. */
+/* Returns `slicing` with its slices widened until the last one reaches `time`. */
 static inline nt_slicing nt_slicing_reach(nt_slicing slicing, uint64_t time)
 {
     while (nt_slice_of(slicing, time) >= NT_MAX_SLICES)

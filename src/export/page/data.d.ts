@@ -10,12 +10,21 @@ interface PageData {
   pruned: boolean;
   /** Slice N starts at report.from_s + N * slice_s on the trace's clock. */
   slice_s: number;
-  /** Rows of four: index in report.threads, 2 * node + running, slice, samples. */
+  series: Series[];
+  /** Rows of four: index in `series`, node, slice, weight. */
   samples: number[];
   /** Rows of four: an nt_moment_kind, its subject, slice, amount. */
   moments: number[];
   /** The likeliest to explain a hang first. */
   groups: ThreadGroup[];
+}
+
+/** What the weights of some rows belong to. */
+interface Series {
+  /** Its id. */
+  thread: number;
+  metric: "samples";
+  label: "running" | "waiting";
 }
 
 interface ThreadGroup {

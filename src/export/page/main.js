@@ -60,14 +60,12 @@ class Page {
 
   listThreads() {
     const { threads, pid } = this.data.report;
-    const busiest = [...threads.entries()].sort(
-      ([, a], [, b]) => b.running_samples - a.running_samples,
-    );
+    const busiest = [...threads].sort((a, b) => b.running_samples - a.running_samples);
     this.inputs.thread.add(new Option(`All threads (${threads.length})`, "-1"));
-    for (const [index, { id, samples, running_samples }] of busiest) {
+    for (const { id, samples, running_samples } of busiest) {
       const name = `Thread ${id}${id === pid ? " (main)" : ""}`;
       const text = `${name}, ${show.share(running_samples, samples)} running`;
-      this.inputs.thread.add(new Option(text, String(index)));
+      this.inputs.thread.add(new Option(text, String(id)));
     }
   }
 

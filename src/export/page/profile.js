@@ -5,7 +5,7 @@
 /**
  * @typedef {object} Filter
  * @property {string} state "running" or "all"
- * @property {number} thread an index in report.threads, or -1 for all
+ * @property {number} thread its id, or -1 for all
  * @property {[number, number] | null} range the first slice, and the one after the last
  *
  * @typedef {object} Branch one box of the flame graph
@@ -60,9 +60,7 @@ class Profile {
       anchor[node] = stays ? moved[node] : anchor[this.parent[node]];
       known.set(key, moved[node]);
     }
-    const samples = this.data.samples.map((value, i) =>
-      i % 4 === 1 ? 2 * moved[value >> 1] + (value & 1) : value,
-    );
+    const samples = this.data.samples.map((value, i) => (i % 4 === 1 ? moved[value] : value));
     return new Profile({ ...this.data, nodes, samples });
   }
 
@@ -86,12 +84,13 @@ class Sums {
     this.self = new Float64Array(profile.parent.length);
     this.selfRunning = new Float64Array(profile.parent.length);
     for (let i = 0; i < rows.length; i += 4) {
-      const running = rows[i + 1] & 1;
-      if (filter.thread >= 0 && rows[i] !== filter.thread) continue;
-      if (rows[i + 2] < first || rows[i + 2] >= end) continue;
-      if (!running && filter.state === "running") continue;
-      this.self[rows[i + 1] >> 1] += rows[i + 3];
-      this.selfRunning[rows[i + 1] >> 1] += running * rows[i + 3];
+      const { thread, label } = profile.data.series[rows[i]];
+      const [node, slice, weight] = [rows[i + 1], rows[i + 2], rows[i + 3]];
+      if (filter.thread >= 0 && thread !== filter.thread) continue;
+      if (slice < first || slice >= end) continue;
+      if (label === "waiting" && filter.state === "running") continue;
+      this.self[node] += weight;
+      if (label !== "waiting") this.selfRunning[node] += weight;
     }
     this.total = this.self.slice();
     this.running = this.selfRunning.slice();

@@ -2,7 +2,7 @@
 /* exported Timeline */
 "use strict";
 
-/** As nt_moment_kind in profile/findings.h. */
+/** As nt_moment_kind in profile/event_stats.h. */
 const Moment = { collection: 0, pause: 1, exception: 2 };
 
 const SMOOTHING_S = 0.006;
@@ -54,23 +54,24 @@ class Timeline {
   countThreads() {
     const rows = this.data.samples;
     const ticks = this.zeros();
-    const sums = [this.zeros(), this.zeros()];
+    const sums = { waiting: this.zeros(), running: this.zeros() };
     /** @type {Map<number, number>} */
     const visits = new Map();
     for (let i = 0; i < rows.length; i += 4) {
+      const { thread, label } = this.data.series[rows[i]];
       const slice = rows[i + 2];
-      const key = rows[i] * this.length + slice;
+      const key = thread * this.length + slice;
       const seen = (visits.get(key) ?? 0) + rows[i + 3];
       visits.set(key, seen);
       ticks[slice] = Math.max(ticks[slice], seen);
-      if (this.thread < 0 || rows[i] === this.thread) sums[rows[i + 1] & 1][slice] += rows[i + 3];
+      if (this.thread < 0 || thread === this.thread) sums[label][slice] += rows[i + 3];
     }
     // A slice of few ticks, or none, would show only the sampler's luck, so its neighbours join in.
     const reach = Math.round(SMOOTHING_S / this.data.slice_s);
     /** @param {number[]} values @param {number} slice */
     const around = (values, slice) =>
       values.slice(Math.max(0, slice - reach), slice + reach + 1).reduce((a, b) => a + b);
-    [this.waiting, this.running] = sums.map((sum) =>
+    [this.waiting, this.running] = [sums.waiting, sums.running].map((sum) =>
       sum.map((_, slice) => around(sum, slice) / (around(ticks, slice) || 1)),
     );
   }

@@ -1,0 +1,170 @@
+#include "call_tree.h"
+
+#include <string.h>
+
+enum {
+    PAGE_NODES = 100000,
+    PAGE_CELLS = 150000,
+    SLACK = 5, /* times larger while gathering, so that pruning is rare and fair */
+    FEWEST_SLICES = 64,
+    DEEPEST = 1000
+};
+
+static uint32_t child_of(nt_tree *tree, uint32_t parent, uint32_t function)
+{
+    uint64_t *known = nt_map_at(&tree->children, (uint64_t)parent << 32 | function);
+
+    if (!*known) {
+        NT_GROW(tree->nodes, tree->count + 1, tree->capacity);
+        tree->nodes[tree->count] = (nt_node){parent, function};
+        *known = tree->count++;
+    }
+    return (uint32_t)*known;
+}
+
+static int descending(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+
+    return NT_COMPARE(second, first);
+}
+
+/*
+ * Returns what each node is worth, in an array that the caller frees. That is its samples, scaled
+ * so that each view of the page weighs as much in all as the waiting does, because each must
+ * survive.
+ */
+static uint64_t *node_worths(const nt_tree *tree)
+{
+    const nt_row *cells = tree->cells.items, *end = cells + tree->cells.count;
+    uint64_t *worths = nt_alloc(tree->count, sizeof(*worths));
+    uint64_t waiting = 0, running[NT_METRIC_COUNT] = {0};
+
+    for (const nt_row *cell = cells; cell < end; cell++)
+        *(cell->label == NT_LABEL_WAITING ? &waiting : &running[cell->metric]) += cell->count;
+    for (const nt_row *cell = cells; cell < end; cell++) {
+        uint64_t scale = 1;
+
+        if (cell->label != NT_LABEL_WAITING && cell->count)
+            scale += waiting / running[cell->metric];
+        worths[cell->stack] += cell->count * scale;
+    }
+    for (size_t node = tree->count - 1; node; node--)
+        worths[tree->nodes[node].parent] += worths[node];
+    return worths;
+}
+
+/* Keeps fewer than `keep` nodes. A node that loses children gets one, `rarer`, in their place. */
+static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
+{
+    size_t count = tree->count;
+    uint64_t *worths = node_worths(tree), *ranked = nt_alloc(count, sizeof(*ranked)), bar;
+    uint32_t *moved = nt_alloc(count, sizeof(*moved));
+
+    qsort(memcpy(ranked, worths, count * sizeof(*ranked)), count, sizeof(*ranked), descending);
+    bar = ranked[keep];
+    nt_map_free(&tree->children);
+    tree->count = 1;
+    for (size_t i = 1; i < count; i++) {
+        nt_node node = tree->nodes[i];
+        uint32_t parent = moved[node.parent];
+
+        if (parent && tree->nodes[parent].function == rarer)
+            moved[i] = parent;
+        else
+            moved[i] = child_of(tree, parent, worths[i] > bar ? node.function : rarer);
+    }
+    for (size_t i = 0; i < tree->cells.count; i++)
+        tree->cells.items[i].stack = moved[tree->cells.items[i].stack];
+    tree->pruned = true;
+    tree->rarer = rarer;
+    free(worths);
+    free(ranked);
+    free(moved);
+}
+
+static uint32_t rarer_function(nt_frames *frames)
+{
+    uint32_t frame = nt_frame_placeholder(frames, NT_RARER_CALLS);
+
+    return frames->items[frame].function;
+}
+
+static void shrink(nt_tree *tree, nt_profile *profile, size_t most_nodes, size_t most_cells)
+{
+    while (tree->count > most_nodes || tree->cells.count > most_cells) {
+        uint64_t slices = nt_slice_of(tree->slicing, profile->window.to);
+        bool can_prune = tree->count > PAGE_NODES / 100;
+
+        if (can_prune && (tree->count > most_nodes || slices < 2 * (uint64_t)FEWEST_SLICES))
+            prune(tree, NT_MIN(tree->count / 3, most_nodes / 2), rarer_function(&profile->frames));
+        else if (slices)
+            tree->slicing.shift++;
+        else
+            break; /* It is the threads that are many, and they all stay. */
+        nt_rows_merge_again(&tree->cells, tree->slicing);
+    }
+}
+
+/*
+ * Once a tree has been pruned, most new paths would be pruned again, at great cost. So a path then
+ * earns its new nodes with samples, and one that is hot is soon back in full.
+ */
+static uint32_t node_for(nt_tree *tree, const nt_frames *frames, nt_calls calls, uint64_t samples)
+{
+    uint64_t most = tree->pruned ? tree->count + samples : UINT64_MAX;
+    uint32_t node = 0;
+
+    for (size_t depth = 1; depth <= NT_MIN(calls.depth, DEEPEST); depth++) {
+        if (tree->count >= most)
+            return child_of(tree, node, tree->rarer);
+        node = child_of(tree, node, frames->items[calls.frames[calls.depth - depth]].function);
+    }
+    return node;
+}
+
+static void begin(nt_tree *tree, const nt_window *window)
+{
+    if (tree->count)
+        return;
+    tree->slicing = nt_slicing_reach((nt_slicing){window->from, NT_FINEST_SHIFT}, window->to);
+    NT_GROW(tree->nodes, 1, tree->capacity);
+    tree->nodes[tree->count++] = (nt_node){0};
+}
+
+void nt_tree_add(nt_tree *tree, nt_profile *profile, const nt_batch *batch)
+{
+    uint32_t *nodes = nt_alloc(batch->stacks->count, sizeof(*nodes));
+    size_t most_nodes = SLACK * PAGE_NODES, most_cells = SLACK * PAGE_CELLS;
+
+    begin(tree, &profile->window);
+    for (size_t i = 0; i < batch->count; i++) {
+        nt_row cell = batch->rows[i];
+        uint32_t *node = &nodes[cell.stack];
+
+        if (!*node || (tree->pruned && tree->nodes[*node].function == tree->rarer))
+            *node = node_for(tree, &profile->frames, nt_calls_in(batch->stacks, cell.stack),
+                             cell.count);
+        cell.stack = *node;
+        nt_rows_merge(&tree->cells, &cell, tree->slicing);
+        if (tree->count > most_nodes || tree->cells.count > most_cells) {
+            shrink(tree, profile, most_nodes / 2, most_cells / 2);
+            memset(nodes, 0, batch->stacks->count * sizeof(*nodes));
+            most_cells = NT_MAX(most_cells, 2 * tree->cells.count);
+        }
+    }
+    free(nodes);
+}
+
+void nt_tree_close(nt_tree *tree, nt_profile *profile)
+{
+    begin(tree, &profile->window);
+    shrink(tree, profile, PAGE_NODES, PAGE_CELLS);
+}
+
+void nt_tree_free(nt_tree *tree)
+{
+    free(tree->nodes);
+    nt_map_free(&tree->children);
+    nt_rows_free(&tree->cells);
+}

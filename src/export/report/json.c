@@ -1,0 +1,303 @@
+/* `ntrace report --json`. Its keys are a promise: add to them, and change none. */
+#include "ntrace/export/report.h"
+
+#include <time.h>
+
+#include "ntrace/base/json.h"
+#include "ntrace/export/describe.h"
+
+static void add_seconds(cJSON *object, const char *key, uint64_t nanoseconds)
+{
+    cJSON_AddNumberToObject(object, key, (double)nanoseconds / 1e9);
+}
+
+static void add_milliseconds(cJSON *object, const char *key, uint64_t nanoseconds)
+{
+    cJSON_AddNumberToObject(object, key, (double)nanoseconds / 1e6);
+}
+
+static void adopt_text(cJSON *object, const char *key, char *text)
+{
+    nt_json_set_text(object, key, text);
+    free(text);
+}
+
+static cJSON *add_row(cJSON *array)
+{
+    cJSON *row = cJSON_CreateObject();
+
+    cJSON_AddItemToArray(array, row);
+    return row;
+}
+
+static char *iso_time(int64_t milliseconds)
+{
+    time_t seconds = (time_t)(milliseconds / 1000);
+    const struct tm *utc = milliseconds >= 0 ? gmtime(&seconds) : NULL;
+    char text[64];
+
+    if (!utc || !strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", utc))
+        return NULL;
+    return nt_format("%s.%03dZ", text, (int)(milliseconds % 1000));
+}
+
+static void add_notes(cJSON *json, const nt_analysis *analysis)
+{
+    nt_strings notes = {0};
+
+    if (!analysis->profile.totals.all[NT_METRIC_SAMPLES])
+        nt_strings_adopt(&notes, nt_describe_no_samples(analysis));
+    nt_describe_doubts(&analysis->reading, &notes);
+    nt_describe_missing_names(analysis, &notes);
+    nt_json_set_strings(json, "notes", &notes);
+    nt_strings_free(&notes);
+}
+
+static void add_trace(cJSON *json, const nt_analysis *analysis)
+{
+    const nt_tally *tally = &analysis->reading.tally;
+    const nt_profile *profile = &analysis->profile;
+    const nt_process *process = profile->processes;
+
+    nt_json_set_count(json, "schema", 1);
+    nt_json_set_text(json, "path", analysis->path);
+    nt_json_set_text(json, "name", process->name);
+    nt_json_set_text(json, "command", process->command);
+    nt_json_set_count(json, "pid", process->pid);
+    nt_json_set_text(json, "runtime", process->runtime);
+    nt_json_set_text(json, "platform", process->platform);
+    nt_json_set_text(json, "status", nt_status_name(nt_tally_status(tally, false)));
+    adopt_text(json, "ending", nt_describe_ending(&analysis->reading, analysis->seal_reason));
+    cJSON_AddBoolToObject(json, "end_missing", nt_end_is_missing(analysis));
+    add_notes(json, analysis);
+    adopt_text(json, "started_at",
+               tally->header.version ? iso_time(tally->header.start_time) : NULL);
+    add_seconds(json, "duration_s", analysis->duration);
+    add_seconds(json, "from_s", profile->window.from);
+    add_seconds(json, "to_s", profile->window.to);
+    nt_json_set_count(json, "events", tally->events);
+    nt_json_set_count(json, "events_lost", tally->lost);
+    nt_json_set_count(json, "samples", profile->totals.all[NT_METRIC_SAMPLES]);
+    nt_json_set_count(json, "running_samples", profile->totals.running[NT_METRIC_SAMPLES]);
+    if (analysis->frame_count)
+        cJSON_AddNumberToObject(json, "named_frames",
+                                (double)analysis->named_count / (double)analysis->frame_count);
+    else
+        cJSON_AddNullToObject(json, "named_frames");
+}
+
+static void add_methods(cJSON *array, const nt_summary *summary)
+{
+    for (size_t i = 0; i < summary->ranked_count; i++) {
+        const nt_function_sums *method = summary->ranked[i];
+        cJSON *row = add_row(array);
+
+        nt_json_set_text(row, "name", method->name);
+        nt_json_set_count(row, "self", method->self);
+        nt_json_set_count(row, "total", method->total);
+        nt_json_set_count(row, "running_self", method->running_self);
+        nt_json_set_count(row, "running_total", method->running_total);
+    }
+}
+
+static void add_gc(cJSON *object, const nt_gc_stats *gc)
+{
+    cJSON *generations;
+
+    nt_json_set_count(object, "count", gc->count);
+    generations = cJSON_AddArrayToObject(object, "generations");
+    for (size_t i = 0; i < NT_COUNT(gc->generations); i++)
+        cJSON_AddItemToArray(generations, cJSON_CreateNumber((double)gc->generations[i]));
+    nt_json_set_count(object, "induced", gc->induced);
+    add_milliseconds(object, "pause_ms", gc->pause);
+    add_milliseconds(object, "max_pause_ms", gc->longest_pause);
+    nt_json_set_count(object, "peak_heap_bytes", gc->peak_heap);
+}
+
+static void add_exceptions(cJSON *array, const nt_event_sums *types, const nt_frames *frames)
+{
+    for (size_t i = 0; i < types->count; i++) {
+        const nt_event_sum *type = &types->items[i];
+        cJSON *row = add_row(array);
+
+        nt_json_set_text(row, "type", type->name);
+        nt_json_set_count(row, "count", type->count);
+        nt_json_set_text(row, "message", type->detail);
+        nt_json_set_text(row, "thrown_in",
+                         type->frame == NT_NO_FRAME ? NULL
+                                                    : nt_function_of(frames, type->frame)->name);
+    }
+}
+
+static void add_contention(cJSON *object, const nt_event_sums *locks)
+{
+    cJSON *sites;
+
+    nt_json_set_count(object, "count", locks->total_count);
+    add_milliseconds(object, "wait_ms", locks->total_amount);
+    nt_json_set_count(object, "still_waiting", locks->total_open);
+    sites = cJSON_AddArrayToObject(object, "sites");
+    for (size_t i = 0; i < locks->count; i++) {
+        cJSON *row = add_row(sites);
+
+        nt_json_set_text(row, "method", locks->items[i].name);
+        nt_json_set_count(row, "count", locks->items[i].count);
+        add_milliseconds(row, "wait_ms", locks->items[i].amount);
+        nt_json_set_count(row, "still_waiting", locks->items[i].open);
+    }
+}
+
+static void add_awaits(cJSON *json, const nt_await_stats *awaits, const nt_frames *frames)
+{
+    cJSON *object, *methods;
+
+    if (!awaits->begun || awaits->too_many) {
+        cJSON_AddNullToObject(json, "awaits");
+        return;
+    }
+    object = cJSON_AddObjectToObject(json, "awaits");
+    nt_json_set_count(object, "begun", awaits->begun);
+    nt_json_set_count(object, "pending", awaits->pending);
+    methods = cJSON_AddArrayToObject(object, "methods");
+    for (size_t i = 0; i < awaits->method_count; i++) {
+        cJSON *row = add_row(methods);
+
+        nt_json_set_text(row, "method", nt_function_of(frames, awaits->methods[i].frame)->name);
+        nt_json_set_count(row, "pending", awaits->methods[i].count);
+        add_seconds(row, "longest_s", awaits->methods[i].longest);
+    }
+}
+
+static void add_allocations(cJSON *array, const nt_event_sums *types)
+{
+    for (size_t i = 0; i < types->count; i++) {
+        cJSON *row = add_row(array);
+
+        nt_json_set_text(row, "type", types->items[i].name);
+        nt_json_set_count(row, "bytes", types->items[i].amount);
+    }
+}
+
+static void add_counters(cJSON *array, const nt_event_sums *counters)
+{
+    for (size_t i = 0; i < counters->count; i++) {
+        const nt_event_sum *counter = &counters->items[i];
+        cJSON *row = add_row(array);
+
+        nt_json_set_text(row, "name", counter->name);
+        nt_json_set_text(row, "unit", counter->detail);
+        cJSON_AddNumberToObject(row, "min", counter->least);
+        cJSON_AddNumberToObject(row, "mean", counter->sum / (double)counter->count);
+        cJSON_AddNumberToObject(row, "max", counter->most);
+        cJSON_AddNumberToObject(row, "last", counter->last);
+    }
+}
+
+static void add_last_seen(cJSON *row, const nt_sighting *seen, const nt_frames *frames)
+{
+    cJSON *stack;
+
+    add_seconds(row, "last_sample_s", seen->time);
+    nt_json_set_text(row, "last_state", seen->running ? "running" : "waiting");
+    add_seconds(row, "unchanged_s", seen->time - seen->since);
+    stack = cJSON_AddArrayToObject(row, "last_stack");
+    for (size_t call = 0; call < seen->stack.depth; call++)
+        cJSON_AddItemToArray(
+            stack, cJSON_CreateString(nt_function_of(frames, seen->stack.frames[call])->name));
+}
+
+/* Lists the threads that the runtime's sampler saw. */
+static void add_threads(cJSON *array, const nt_analysis *analysis, bool with_stacks)
+{
+    for (size_t i = 0; i < analysis->last_seen.count; i++) {
+        const nt_thread *thread = &analysis->profile.threads[i];
+        const nt_sighting *seen = &analysis->last_seen.threads[i];
+        cJSON *row;
+
+        if (!seen->stack.depth)
+            continue;
+        row = add_row(array);
+        nt_json_set_count(row, "id", thread->id);
+        nt_json_set_count(row, "samples", thread->totals.all[NT_METRIC_SAMPLES]);
+        nt_json_set_count(row, "running_samples", thread->totals.running[NT_METRIC_SAMPLES]);
+        cJSON_AddBoolToObject(row, "at_end", seen->at_end);
+        if (with_stacks)
+            add_last_seen(row, seen, &analysis->profile.frames);
+    }
+}
+
+static void add_groups(cJSON *array, const nt_diagnoses *diagnoses, const nt_profile *profile)
+{
+    for (size_t i = 0; i < diagnoses->group_count; i++) {
+        const nt_thread_group *group = &diagnoses->groups[i];
+        const uint32_t *stack = group->stack.frames;
+        const char *waits_in = nt_function_of(&profile->frames, stack[group->waits_in])->name;
+        cJSON *row = add_row(array), *ids = cJSON_AddArrayToObject(row, "threads");
+
+        for (size_t member = 0; member < group->count; member++)
+            cJSON_AddItemToArray(
+                ids, cJSON_CreateNumber((double)profile->threads[group->threads[member]].id));
+        nt_json_set_text(row, "blocked_on", group->cause.is_certain ? group->cause.kind : NULL);
+        nt_json_set_text(row, "waits_in", group->running ? NULL : waits_in);
+        nt_json_set_text(row, "method",
+                         nt_function_of(&profile->frames, stack[group->anchor])->name);
+    }
+}
+
+static void add_hints(cJSON *array, const nt_diagnoses *diagnoses)
+{
+    for (size_t i = 0; i < diagnoses->count; i++) {
+        cJSON *row = add_row(array);
+
+        nt_json_set_text(row, "text", diagnoses->items[i].text);
+        nt_json_set_text(row, "flags", diagnoses->items[i].flags);
+    }
+}
+
+static void add_marks(cJSON *array, const nt_window *window)
+{
+    for (size_t i = 0; i < window->mark_count; i++) {
+        cJSON *row;
+
+        if (!nt_window_has(window, window->marks[i].time))
+            continue;
+        row = add_row(array);
+        nt_json_set_text(row, "label", window->marks[i].label);
+        add_seconds(row, "time_s", window->marks[i].time);
+    }
+}
+
+static cJSON *new_overview(const nt_analysis *analysis, const nt_diagnoses *diagnoses,
+                           bool with_stacks)
+{
+    const nt_event_stats *stats = &analysis->stats;
+    const nt_frames *frames = &analysis->profile.frames;
+    cJSON *json = cJSON_CreateObject();
+
+    add_trace(json, analysis);
+    add_marks(cJSON_AddArrayToObject(json, "marks"), &analysis->profile.window);
+    add_gc(cJSON_AddObjectToObject(json, "gc"), &stats->gc);
+    add_exceptions(cJSON_AddArrayToObject(json, "exceptions"), &stats->exceptions, frames);
+    add_contention(cJSON_AddObjectToObject(json, "contention"), &stats->locks);
+    add_allocations(cJSON_AddArrayToObject(json, "allocations"), &stats->allocations);
+    add_counters(cJSON_AddArrayToObject(json, "counters"), &stats->counters);
+    add_threads(cJSON_AddArrayToObject(json, "threads"), analysis, with_stacks);
+    add_awaits(json, &stats->awaits, frames);
+    add_hints(cJSON_AddArrayToObject(json, "hints"), diagnoses);
+    return json;
+}
+
+cJSON *nt_overview_json(const nt_analysis *analysis, const nt_diagnoses *diagnoses)
+{
+    return new_overview(analysis, diagnoses, false);
+}
+
+cJSON *nt_report_json(const nt_report *report)
+{
+    cJSON *json = new_overview(&report->analysis, &report->diagnoses, true);
+
+    add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &report->diagnoses,
+               &report->analysis.profile);
+    add_methods(cJSON_AddArrayToObject(json, "methods"), &report->summary);
+    return json;
+}

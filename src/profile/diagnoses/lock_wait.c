@@ -1,0 +1,32 @@
+/* Threads that wait for a lock, as those of a deadlock do. */
+#include "kind.h"
+#include "thread_groups.h"
+
+static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
+{
+    static const char *const lock_calls[] = {
+        "Monitor.Enter",
+        "Monitor.TryEnter",
+        "Monitor.ReliableEnter",
+        "Lock.Enter",
+        "Lock.TryEnter",
+        "ReaderWriterLockSlim.Enter",
+        "ReaderWriterLockSlim.TryEnter",
+        "ReaderWriterLock.Acquire",
+        "ReaderWriterLock.Upgrade",
+        "SpinLock.Enter",
+        "SpinLock.TryEnter",
+        "SpinLock.ContinueTryEnter",
+        NULL,
+    };
+
+    return nt_group_waits_in(analysis, group, lock_calls) || group->contended;
+}
+
+const nt_diagnosis_kind nt_lock_wait = {
+    .name = "lock",
+    .holds_up = holds_up,
+    .phrase = "on a lock",
+    .is_certain = true,
+    .rank = NT_RANK_LOCK,
+};

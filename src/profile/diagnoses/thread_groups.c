@@ -1,0 +1,90 @@
+#include "thread_groups.h"
+
+#include "ntrace/base/text.h"
+
+bool nt_is_one_of(const nt_function *function, const char *const *starts)
+{
+    while (*starts && !nt_skip_prefix(function->brief, *starts))
+        starts++;
+    return *starts && function->origin != NT_ORIGIN_APPLICATION;
+}
+
+bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group,
+                       const char *const *starts)
+{
+    bool found = false;
+
+    for (size_t at = 0; at < group->stack.depth; at++) {
+        const nt_function *function = nt_group_call(analysis, group, at);
+
+        if (function->origin == NT_ORIGIN_APPLICATION)
+            break;
+        if (nt_is_one_of(function, starts)) {
+            group->waits_in = at;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* One of the runtime's own threads is known by the outermost call that is not every thread's. */
+static size_t find_anchor(const nt_analysis *analysis, const nt_thread_group *group)
+{
+    static const char *const thread_starts[] = {"Thread.StartCallback", "Thread+StartHelper.",
+                                                "ThreadHelper.", "ExecutionContext.Run", NULL};
+    size_t at = nt_telling_call(&analysis->profile.frames, group->stack);
+
+    if (nt_group_call(analysis, group, at)->origin != NT_ORIGIN_RUNTIME)
+        return at;
+    for (at = group->stack.depth - 1; at; at--) {
+        const nt_function *function = nt_group_call(analysis, group, at);
+
+        if (function->origin == NT_ORIGIN_RUNTIME && !nt_is_one_of(function, thread_starts))
+            break;
+    }
+    return at;
+}
+
+/* `known` numbers the groups by what their threads have in common. */
+static nt_thread_group *group_for(const nt_analysis *analysis, nt_diagnoses *diagnoses,
+                                  nt_pool *known, uint32_t thread)
+{
+    const nt_sighting *seen = &analysis->last_seen.threads[thread];
+    uint64_t key[] = {analysis->profile.threads[thread].process, (uintptr_t)seen->stack.frames,
+                      seen->running, seen->contended};
+    uint32_t number = nt_intern(known, key, sizeof(key));
+
+    if (number == diagnoses->group_count) {
+        nt_thread_group group = {
+            .stack = seen->stack,
+            .running = seen->running,
+            .contended = seen->contended,
+            .unchanged = NT_NEVER,
+            .first_id = analysis->profile.threads[thread].id,
+        };
+
+        group.anchor = find_anchor(analysis, &group);
+        NT_GROW(diagnoses->groups, diagnoses->group_count + 1, diagnoses->group_capacity);
+        diagnoses->groups[diagnoses->group_count++] = group;
+    }
+    return &diagnoses->groups[number];
+}
+
+void nt_group_threads(const nt_analysis *analysis, nt_diagnoses *diagnoses)
+{
+    nt_pool known = {0};
+
+    for (uint32_t thread = 0; thread < analysis->last_seen.count; thread++) {
+        const nt_sighting *seen = &analysis->last_seen.threads[thread];
+        nt_thread_group *group;
+
+        if (!seen->at_end)
+            continue;
+        group = group_for(analysis, diagnoses, &known, thread);
+        NT_GROW(group->threads, group->count + 1, group->capacity);
+        group->threads[group->count++] = thread;
+        group->has_main |= nt_is_main_thread(&analysis->profile, thread);
+        group->unchanged = NT_MIN(group->unchanged, seen->time - seen->since);
+    }
+    nt_pool_free(&known);
+}

@@ -1,0 +1,110 @@
+#include "ntrace/profile/profile.h"
+
+#include <string.h>
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+uint32_t nt_profile_process(nt_profile *profile, const nt_process *process)
+{
+    for (uint32_t i = 0; i < profile->process_count; i++)
+        if (profile->processes[i].pid == process->pid &&
+            same_text(profile->processes[i].command, process->command))
+            return i;
+    NT_GROW(profile->processes, profile->process_count + 1, profile->process_capacity);
+    profile->processes[profile->process_count] =
+        (nt_process){process->pid, nt_strdup(process->name), nt_strdup(process->command),
+                     nt_strdup(process->platform), nt_strdup(process->runtime)};
+    return (uint32_t)profile->process_count++;
+}
+
+uint32_t nt_profile_thread(nt_profile *profile, uint32_t process, uint64_t id)
+{
+    uint64_t key[] = {process, id};
+    uint32_t number = nt_intern(&profile->thread_keys, key, sizeof(key));
+
+    if (number == profile->thread_count) {
+        NT_GROW(profile->threads, profile->thread_count + 1, profile->thread_capacity);
+        profile->threads[profile->thread_count++] = (nt_thread){id, process};
+    }
+    return number;
+}
+
+uint32_t nt_profile_label(nt_profile *profile, const char *text)
+{
+    return NT_FIRST_OWN_LABEL + nt_intern_text(&profile->labels, text);
+}
+
+const char *nt_label_text(const nt_profile *profile, uint32_t label)
+{
+    static const char *const states[NT_FIRST_OWN_LABEL] = {
+        [NT_LABEL_RUNNING] = "running", [NT_LABEL_WAITING] = "waiting"};
+
+    return label < NT_FIRST_OWN_LABEL ? states[label]
+                                      : nt_pool_text(&profile->labels, label - NT_FIRST_OWN_LABEL);
+}
+
+static void add_to_totals(nt_totals *totals, const nt_row *row, nt_metric metric)
+{
+    uint64_t weight = nt_row_weight(row, metric);
+
+    totals->all[metric] += weight;
+    totals->running[metric] += row->label == NT_LABEL_WAITING ? 0 : weight;
+}
+
+void nt_profile_count(nt_profile *profile, const nt_batch *batch)
+{
+    for (const nt_row *row = batch->rows; row < batch->rows + batch->count; row++) {
+        nt_totals *sums[] = {&profile->totals, &profile->threads[row->thread].totals};
+
+        for (size_t i = 0; i < NT_COUNT(sums); i++) {
+            add_to_totals(sums[i], row, row->metric);
+            add_to_totals(sums[i], row, NT_METRIC_SAMPLES);
+        }
+    }
+}
+
+void nt_profile_keep(nt_profile *profile, const nt_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        nt_row row = batch->rows[i];
+
+        row.stack = nt_calls_intern(&profile->stacks, nt_calls_in(batch->stacks, row.stack));
+        nt_rows_append(&profile->rows, &row);
+    }
+}
+
+nt_batch nt_profile_batch(const nt_profile *profile)
+{
+    static const nt_row none;
+
+    return (nt_batch){profile->rows.count ? profile->rows.items : &none, profile->rows.count,
+                      &profile->stacks};
+}
+
+void nt_profile_forget_threads(nt_profile *profile)
+{
+    profile->thread_count = 0;
+    nt_pool_free(&profile->thread_keys);
+}
+
+void nt_profile_free(nt_profile *profile)
+{
+    for (size_t i = 0; i < profile->process_count; i++) {
+        free(profile->processes[i].name);
+        free(profile->processes[i].command);
+        free(profile->processes[i].platform);
+        free(profile->processes[i].runtime);
+    }
+    free(profile->processes);
+    free(profile->threads);
+    nt_window_free(&profile->window);
+    nt_frames_free(&profile->frames);
+    nt_pool_free(&profile->thread_keys);
+    nt_pool_free(&profile->labels);
+    nt_pool_free(&profile->stacks);
+    nt_rows_free(&profile->rows);
+    *profile = (nt_profile){0};
+}

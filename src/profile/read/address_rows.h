@@ -1,0 +1,68 @@
+/*
+ * Where the collectors put their rows. Names come at the end of a trace, so the stacks of these
+ * rows are still code addresses. naming.h turns them into batches of the profile.
+ */
+#ifndef NT_PROFILE_READ_ADDRESS_ROWS_H
+#define NT_PROFILE_READ_ADDRESS_ROWS_H
+
+#include "ntrace/profile/profile.h"
+
+#define NT_NO_THREAD UINT32_MAX
+
+/* Set in a stack's tag if the name of one of its addresses changes with time. */
+#define NT_TAG_VARIES (UINT64_C(1) << 63)
+
+typedef struct {
+    nt_profile *profile; /* borrowed; the threads and labels go straight into it */
+    unsigned metrics;    /* the set that is wanted */
+    nt_detail detail;
+    /* Set if the names are already known and some of them change with time. Then no rows merge. */
+    const nt_methods *varying;
+} nt_row_settings;
+
+/* Start with the settings, and zero for the rest. */
+typedef struct {
+    nt_row_settings settings;
+    nt_rows rows;
+    nt_pool stacks; /* each a series of LEB128 indexes into `addresses` */
+    uint64_t *addresses;
+    size_t address_count, address_capacity;
+    nt_slicing slicing;
+    size_t bytes;        /* roughly the memory that the rows and stacks take */
+    uint64_t generation; /* how often the stacks have been numbered anew */
+    bool too_many_threads;
+
+    nt_map address_indexes, thread_indexes;
+    nt_map_entry recent[1024]; /* a cache of address_indexes */
+    nt_buf scratch;
+} nt_address_rows;
+
+static inline bool nt_address_rows_want(const nt_address_rows *rows, nt_metric metric)
+{
+    return rows->settings.metrics & nt_metric_bit(metric);
+}
+
+/* Returns the profile's index of the thread, or NT_NO_THREAD once there are too many. */
+uint32_t nt_address_rows_thread(nt_address_rows *rows, uint64_t id);
+
+/*
+ * Returns the tag of a stack, which may be NULL, and caches it there. The low 32 bits are the
+ * stack's number for a row. Stacks with equal tags are equal.
+ */
+uint64_t nt_address_rows_tag(nt_address_rows *rows, nt_stack *stack);
+
+/* Returns when the slice that holds `time` ends. A row's samples must not go past that. */
+uint64_t nt_address_rows_slice_end(nt_address_rows *rows, uint64_t time);
+
+/* Drops a row whose metric is not wanted. */
+void nt_address_rows_add(nt_address_rows *rows, const nt_row *row);
+
+/* Adds `row` with this thread and this stack, which may be NULL. */
+void nt_address_rows_add_at(nt_address_rows *rows, nt_row row, uint64_t thread, nt_stack *stack);
+
+/* Drops the rows and starts a new table of stacks. Returns the old one, which the caller frees. */
+nt_pool nt_address_rows_restart(nt_address_rows *rows);
+
+void nt_address_rows_free(nt_address_rows *rows); /* leaves only the settings */
+
+#endif

@@ -1,0 +1,298 @@
+/* The passes over a file: each event goes to the collectors, and their rows to the consumer. */
+#include "ntrace/profile/analysis.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+
+#include "awaits.h"
+#include "locks.h"
+#include "process_facts.h"
+#include "runtime_events.h"
+#include "thread_samples.h"
+
+#define USUAL_BUDGET ((size_t)(32 * NT_MB))
+
+typedef struct {
+    nt_analysis *analysis;
+    nt_window *window;
+    const nt_query *query;
+    const nt_batch_consumer *consumer;
+    nt_trace_header header;
+    unsigned pass;
+    bool can_repeat;
+    bool skimming;   /* the first pass has outgrown the budget, and reads on only for the names */
+    bool given_up;   /* the consumer wants no more */
+    uint64_t latest; /* the time of the latest event so far */
+
+    nt_address_names names;
+    nt_naming naming;
+
+    /* The collectors, which start anew with each pass. */
+    nt_thread_samples samples;
+    nt_sightings sightings;
+    nt_runtime_events events;
+    nt_locks locks;
+    nt_awaits awaits;
+    nt_address_rows rows;
+} analyser;
+
+bool nt_query_can_repeat(const nt_query *query)
+{
+    return strcmp(query->path, "-") != 0 && nt_path_is_regular(query->path);
+}
+
+const char *nt_query_name(const nt_query *query)
+{
+    return strcmp(query->path, "-") == 0 ? "stdin" : query->path;
+}
+
+size_t nt_query_budget(const nt_query *query)
+{
+    return query->budget ? query->budget : USUAL_BUDGET;
+}
+
+static void add_seal(nt_analysis *analysis, const nt_event *event)
+{
+    nt_buf reason = {0};
+
+    if (*nt_utf16_text(nt_seal_reason(event), &reason)) {
+        free(analysis->seal_reason);
+        analysis->seal_reason = nt_buf_detach(&reason);
+    }
+    nt_buf_free(&reason);
+}
+
+/* The first pass gathers what holds for the whole trace, whatever the window. */
+static void add_fact(analyser *a, const nt_event *event, uint64_t time)
+{
+    if (nt_methods_want(event))
+        nt_methods_add(a->names.methods, event);
+    else if (event->type->kind == NT_EVENT_MARK)
+        nt_window_add_mark(a->window, event, time, a->latest);
+    else if (event->type->kind == NT_EVENT_SEAL)
+        add_seal(a->analysis, event);
+    else
+        nt_process_facts_add(a->analysis->profile.processes, event);
+}
+
+static void add_event(analyser *a, const nt_event *event, uint64_t time)
+{
+    bool is_sample = event->type->kind == NT_EVENT_SAMPLE;
+
+    if (!is_sample && a->pass == 1)
+        add_fact(a, event, time);
+    a->latest = NT_MAX(a->latest, time);
+    if (a->skimming || time > a->window->to)
+        return;
+    if (!is_sample) {
+        nt_locks_add(&a->locks, event, time);
+        nt_awaits_add(&a->awaits, event, time);
+    }
+    if (time < a->window->from)
+        return;
+    if (is_sample)
+        nt_thread_samples_add(&a->samples, event, time);
+    else
+        nt_runtime_events_add(&a->events, event, time);
+}
+
+static void on_event(void *context, const nt_event *event)
+{
+    analyser *a = context;
+    uint64_t time = nt_event_time(&a->header, event);
+
+    if (event->type->kind == NT_EVENT_SAMPLE && nt_window_has(a->window, time) &&
+        nt_thread_samples_extend(&a->samples, event, time))
+        a->latest = NT_MAX(a->latest, time);
+    else
+        add_event(a, event, time);
+}
+
+static void on_header(void *context, const nt_trace_header *header)
+{
+    ((analyser *)context)->header = *header;
+}
+
+static void deliver(analyser *a, const nt_batch *batch)
+{
+    nt_profile *profile = &a->analysis->profile;
+
+    nt_profile_count(profile, batch);
+    if (!a->consumer->batch)
+        nt_profile_keep(profile, batch);
+    else if (!a->given_up)
+        a->given_up = !a->consumer->batch(a->consumer->context, profile, batch);
+}
+
+static void deliver_rows(analyser *a)
+{
+    nt_map_free(&a->rows.rows.index); /* The names need its memory. */
+    for (size_t done = 0; done < a->rows.rows.count;) {
+        nt_pool stacks = {0};
+        nt_batch batch = nt_name_rows(&a->naming, done, nt_query_budget(a->query), &stacks);
+
+        deliver(a, &batch);
+        done += batch.count;
+        nt_pool_free(&stacks);
+    }
+}
+
+static void flush_rows(analyser *a)
+{
+    nt_pool old_stacks;
+
+    deliver_rows(a);
+    old_stacks = nt_address_rows_restart(&a->rows);
+    nt_thread_samples_carry(&a->samples, &old_stacks);
+    nt_pool_free(&old_stacks);
+}
+
+static void free_collectors(analyser *a)
+{
+    nt_thread_samples_free(&a->samples);
+    nt_sightings_free(&a->sightings);
+    nt_runtime_events_free(&a->events);
+    nt_locks_free(&a->locks);
+    nt_awaits_free(&a->awaits);
+    nt_address_rows_free(&a->rows);
+}
+
+/* Forgets all that the first pass has collected in the window. */
+static void forget_window(analyser *a)
+{
+    free_collectors(a);
+    nt_profile_forget_threads(&a->analysis->profile);
+    nt_event_stats_free(&a->analysis->stats);
+    nt_last_seen_free(&a->analysis->last_seen);
+}
+
+static bool on_block(void *context, const nt_block *block)
+{
+    analyser *a = context;
+    bool is_full = a->rows.bytes > nt_query_budget(a->query);
+
+    (void)block;
+    if (is_full && a->pass > 1) {
+        flush_rows(a);
+    } else if (is_full && a->can_repeat) {
+        forget_window(a);
+        a->skimming = true;
+    }
+    return !a->given_up && !a->rows.too_many_threads;
+}
+
+static int read_pass(analyser *a, nt_reading *reading, nt_error *error)
+{
+    nt_read_options options = {
+        .consumer = {.event = on_event, .context = a, .keep_stacks = true},
+        .header = on_header,
+        .block = on_block,
+        .progress = a->query->progress,
+        .pass = a->pass + 1,
+        /* A trace that is still being recorded must not grow between the passes. */
+        .length = a->pass ? a->analysis->reading.stored_bytes : 0,
+    };
+
+    a->pass++;
+    if (nt_read_trace(a->query->path, &options, reading, error))
+        return -1;
+    if (a->rows.too_many_threads)
+        return nt_fail(error, NT_E_LIMIT, "%s has samples of more than %s threads",
+                       a->analysis->path, nt_show_count(NT_MAX_THREADS).text);
+    return 0;
+}
+
+static int read_again(analyser *a, nt_error *error)
+{
+    nt_reading again = {0};
+    int result;
+
+    forget_window(a);
+    a->rows.settings.varying = nt_address_names_vary(&a->names) ? a->names.methods : NULL;
+    a->skimming = false;
+    result = read_pass(a, &again, error);
+    nt_reading_free(&again);
+    return result;
+}
+
+static int close_facts(analyser *a, nt_error *error)
+{
+    nt_analysis *analysis = a->analysis;
+
+    analysis->duration = a->latest;
+    analysis->profile.start_time = a->header.start_time;
+    analysis->profile.processes->pid = a->header.pid;
+    nt_process_facts_close(analysis->profile.processes, analysis->path);
+    nt_methods_index(a->names.methods);
+    return nt_window_close(a->window, analysis->duration, a->can_repeat, error);
+}
+
+static void close_collectors(analyser *a)
+{
+    nt_analysis *analysis = a->analysis;
+
+    nt_thread_samples_close(&a->samples, a->window->to);
+    nt_sightings_close(&a->sightings, &a->naming);
+    flush_rows(a);
+    nt_runtime_events_close(&a->events, &a->names);
+    nt_locks_close(&a->locks, &analysis->last_seen, &a->names, &analysis->stats);
+    deliver_rows(a); /* of the waits that never ended */
+    nt_awaits_close(&a->awaits, &a->names, a->window->to);
+    analysis->frame_count = a->naming.frame_count;
+    analysis->named_count = a->naming.named_count;
+}
+
+static int analyse(analyser *a, nt_error *error)
+{
+    bool doubtful;
+
+    if (nt_window_open(a->window, a->query->from, a->query->to, error) ||
+        read_pass(a, &a->analysis->reading, error) || close_facts(a, error))
+        return -1;
+    doubtful = a->window->moved_late || nt_naming_is_ambiguous(&a->naming);
+    if ((a->skimming || (doubtful && a->can_repeat)) && read_again(a, error))
+        return -1;
+    close_collectors(a);
+    return 0;
+}
+
+int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_consumer *consumer,
+               nt_error *error)
+{
+    nt_profile *profile = &analysis->profile;
+    analyser a = {
+        .analysis = analysis,
+        .window = &profile->window,
+        .query = query,
+        .consumer = consumer,
+        .can_repeat = nt_query_can_repeat(query),
+        .names = {&profile->frames, nt_methods_new()},
+        .naming = {&a.rows, &a.names, &a.header},
+        .samples = {&a.rows, &a.sightings, &a.header, query->managed_only},
+        .sightings = {&analysis->last_seen},
+        .events = {&analysis->stats, &a.rows},
+        .locks = {&a.rows},
+        .awaits = {&analysis->stats.awaits},
+        .rows = {{profile, consumer->metrics, consumer->detail}},
+    };
+    int result;
+
+    *analysis = (nt_analysis){.path = nt_query_name(query)};
+    nt_profile_process(profile, &(nt_process){0});
+    result = analyse(&a, error);
+    free_collectors(&a);
+    nt_naming_free(&a.naming);
+    nt_address_names_free(&a.names);
+    return result;
+}
+
+void nt_analysis_free(nt_analysis *analysis)
+{
+    nt_reading_free(&analysis->reading);
+    free(analysis->seal_reason);
+    nt_profile_free(&analysis->profile);
+    nt_event_stats_free(&analysis->stats);
+    nt_last_seen_free(&analysis->last_seen);
+}

@@ -1,0 +1,165 @@
+#include "locks.h"
+
+#include <string.h>
+
+#include "ntrace/nettrace/payload.h"
+
+struct nt_lock_sums {
+    uint64_t count, wait;
+    uint64_t open; /* of the count: those that had not ended */
+};
+
+typedef struct nt_lock_wait {
+    uint64_t thread, began;
+    uint32_t place;
+    bool is_open;
+    nt_buf addresses; /* its whole stack, if rows are wanted */
+} lock_wait;
+
+/* Returns NULL unless the thread is waiting. */
+static lock_wait *open_wait(const nt_locks *locks, uint64_t thread)
+{
+    uint64_t number = nt_map_get(&locks->by_thread, thread);
+
+    return number && locks->waits[number - 1].is_open ? &locks->waits[number - 1] : NULL;
+}
+
+static void begin_wait(nt_locks *locks, const nt_event *event, uint64_t time)
+{
+    uint32_t place = nt_event_stack_add(&locks->places, event, NT_EVENT_STACK_DEPTH);
+    uint64_t *number = nt_map_at(&locks->by_thread, event->thread);
+    lock_wait *wait;
+
+    if (place == locks->sum_count) {
+        NT_GROW(locks->sums, locks->sum_count + 1, locks->sum_capacity);
+        locks->sums[locks->sum_count++] = (struct nt_lock_sums){0};
+    }
+    if (!*number) {
+        NT_GROW(locks->waits, locks->wait_count + 1, locks->wait_capacity);
+        locks->waits[locks->wait_count] = (lock_wait){0};
+        *number = ++locks->wait_count;
+    }
+    wait = &locks->waits[*number - 1];
+    *wait = (lock_wait){event->thread, time, place, true, wait->addresses};
+    nt_buf_resize(&wait->addresses, 0);
+    if (event->stack && nt_address_rows_want(locks->rows, NT_METRIC_LOCK))
+        nt_buf_add(&wait->addresses, event->stack->frames, event->stack->depth * sizeof(uint64_t));
+}
+
+/* The wait ended at `time`, after `length` nanoseconds. */
+static void end_wait(nt_locks *locks, lock_wait *wait, uint64_t time, uint64_t length)
+{
+    uint64_t from = locks->rows->settings.profile->window.from;
+    nt_stack stack = {(const void *)wait->addresses.data,
+                      (uint32_t)(wait->addresses.length / sizeof(uint64_t))};
+
+    wait->is_open = false;
+    if (time < from)
+        return;
+    length = NT_MIN(length, time - from);
+    locks->sums[wait->place].count++;
+    locks->sums[wait->place].wait += length;
+    nt_address_rows_add_at(locks->rows,
+                           (nt_row){time - length, time, length, 1, .label = NT_LABEL_WAITING,
+                                    .metric = NT_METRIC_LOCK},
+                           wait->thread, &stack);
+}
+
+void nt_locks_add(nt_locks *locks, const nt_event *event, uint64_t time)
+{
+    nt_event_kind kind = event->type->kind;
+    lock_wait *wait;
+
+    if (kind != NT_EVENT_CONTENTION_START && kind != NT_EVENT_CONTENTION_STOP &&
+        !event->lost_before)
+        return;
+    /* A wait whose end was dropped ends here too, so that it does not pass for a deadlock. */
+    wait = open_wait(locks, event->thread);
+    if (wait)
+        end_wait(locks, wait, time, kind == NT_EVENT_CONTENTION_STOP ? nt_contention_ns(event) : 0);
+    if (kind == NT_EVENT_CONTENTION_START)
+        begin_wait(locks, event, time);
+}
+
+/* Whether `stack` holds the method that wanted the lock at `place`, still in the same call. */
+static bool is_at_place(nt_calls stack, nt_calls place, const nt_frames *frames)
+{
+    size_t telling = nt_telling_call(frames, place), length = telling ? 2 : 1;
+    const uint32_t *call = place.frames + telling + 1 - length;
+
+    /* The runtime's own frames may be those that wrote the event, which have returned since. */
+    if (nt_function_of(frames, place.frames[telling])->origin <= NT_ORIGIN_RUNTIME)
+        return true;
+    for (size_t at = 0; at + length <= stack.depth; at++)
+        if (memcmp(stack.frames + at, call, length * sizeof(*call)) == 0)
+            return true;
+    return false;
+}
+
+/* A Lock sends no end at a timeout, so a wait is over if its thread was later seen elsewhere. */
+static void check_wait(nt_locks *locks, lock_wait *wait, nt_sighting *seen, nt_address_names *names)
+{
+    uint32_t frames[NT_EVENT_STACK_DEPTH];
+
+    if (seen->time > wait->began) {
+        nt_calls place = nt_event_stack_calls(&locks->places, wait->place, names, frames);
+
+        if (!seen->at_end || !is_at_place(seen->stack, place, names->frames))
+            end_wait(locks, wait, wait->began, 0);
+    }
+    seen->contended = wait->is_open;
+}
+
+static void list_places(const nt_locks *locks, nt_address_names *names, nt_event_sums *list)
+{
+    for (uint32_t place = 0; place < locks->sum_count; place++) {
+        const struct nt_lock_sums *sums = &locks->sums[place];
+        nt_event_sum *method;
+        uint32_t frame;
+
+        if (!sums->count)
+            continue;
+        frame = nt_event_stack_frame(&locks->places, place, names);
+        method = nt_event_sums_add(list, nt_function_of(names->frames, frame)->name, sums->count,
+                                   sums->wait);
+        method->frame = frame;
+        method->open += sums->open;
+        list->total_open += sums->open;
+    }
+    nt_event_sums_sort(list);
+}
+
+void nt_locks_close(nt_locks *locks, nt_last_seen *last_seen, nt_address_names *names,
+                    nt_event_stats *stats)
+{
+    const nt_profile *profile = locks->rows->settings.profile;
+    uint64_t end = profile->window.to;
+
+    for (size_t i = 0; i < last_seen->count; i++) {
+        lock_wait *wait = open_wait(locks, profile->threads[i].id);
+
+        if (wait)
+            check_wait(locks, wait, &last_seen->threads[i], names);
+    }
+    for (size_t i = 0; i < locks->wait_count; i++) {
+        lock_wait *wait = &locks->waits[i];
+
+        if (!wait->is_open)
+            continue;
+        locks->sums[wait->place].open++;
+        end_wait(locks, wait, end, end - NT_MIN(wait->began, end));
+    }
+    list_places(locks, names, &stats->locks);
+    stats->has_lock_events = locks->wait_count > 0;
+}
+
+void nt_locks_free(nt_locks *locks)
+{
+    for (size_t i = 0; i < locks->wait_count; i++)
+        nt_buf_free(&locks->waits[i].addresses);
+    nt_event_stacks_free(&locks->places);
+    free(locks->sums);
+    free(locks->waits);
+    nt_map_free(&locks->by_thread);
+    *locks = (nt_locks){locks->rows};
+}

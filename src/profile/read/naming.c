@@ -1,0 +1,125 @@
+#include "naming.h"
+
+#include "ntrace/base/cursor.h"
+
+struct nt_named_address {
+    uint32_t frame;
+    bool is_known; /* false until it is needed, and for good if its name varies */
+    bool varies;   /* the method there depends on the time */
+    bool has_name;
+};
+
+/* What naming found in a stack, before any frame was folded or added. */
+typedef struct {
+    uint32_t number; /* of the named stack, + 1; 0 until it is named, and if its names vary */
+    uint32_t depth, named;
+    bool varies;
+} stack_facts;
+
+static uint64_t timestamp_at(const nt_trace_header *header, uint64_t time)
+{
+    double ticks = (double)time * ((double)header->frequency / 1e9);
+
+    return header->start_ticks + (uint64_t)NT_MIN(ticks + 0.5, 9e18);
+}
+
+static void name_address(nt_naming *n, size_t index, uint64_t time)
+{
+    struct nt_named_address *named = &n->addresses[index];
+    uint64_t address = n->rows->addresses[index];
+
+    named->frame = nt_frame_at(n->names, address, timestamp_at(n->header, time));
+    named->has_name = nt_function_of(n->names->frames, named->frame)->origin != NT_ORIGIN_NONE;
+    named->varies = named->varies || nt_methods_vary(n->names->methods, address);
+    named->is_known = !named->varies;
+}
+
+/* Leaves the frames in n->calls, with room for one more. */
+static stack_facts name_addresses(nt_naming *n, nt_cursor indexes, uint64_t time)
+{
+    stack_facts facts = {0};
+
+    NT_GROW(n->calls, nt_cursor_left(&indexes) + 1, n->call_capacity);
+    NT_GROW(n->addresses, n->rows->address_count, n->address_capacity);
+    while (n->address_count < n->rows->address_count)
+        n->addresses[n->address_count++] = (struct nt_named_address){0};
+    while (nt_cursor_left(&indexes)) {
+        size_t index = (size_t)nt_take_var(&indexes);
+        const struct nt_named_address *address = &n->addresses[index];
+
+        if (!address->is_known) {
+            name_address(n, index, time);
+            facts.varies |= address->varies;
+        }
+        facts.named += address->has_name;
+        n->calls[facts.depth++] = address->frame;
+    }
+    return facts;
+}
+
+/* Folds the runtime's poll into its caller, and gives an empty or cut stack a root that says so. */
+static nt_calls tidy_runtime_stack(nt_naming *n, size_t depth)
+{
+    nt_frames *frames = n->names->frames;
+    size_t first = 0;
+
+    while (first + 1 < depth && nt_function_of(frames, n->calls[first])->is_poll)
+        first++;
+    if (!depth || depth == NT_RUNTIME_DEPTH) {
+        n->calls[depth] = nt_frame_placeholder(frames, depth ? NT_CUT_STACK : NT_EMPTY_STACK);
+        depth++;
+    }
+    return (nt_calls){n->calls + first, depth - first};
+}
+
+bool nt_naming_is_ambiguous(const nt_naming *naming)
+{
+    for (size_t i = 0; i < naming->rows->address_count; i++)
+        if (nt_methods_vary(naming->names->methods, naming->rows->addresses[i]))
+            return true;
+    return false;
+}
+
+nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint64_t time)
+{
+    return tidy_runtime_stack(naming,
+                              name_addresses(naming, nt_cursor_over(bytes, length), time).depth);
+}
+
+static void name_row(nt_naming *n, nt_row *row, stack_facts *facts, nt_pool *stacks)
+{
+    if (facts->number) {
+        row->stack = facts->number - 1;
+    } else {
+        const nt_interned *stack = &n->rows->stacks.items[row->stack];
+
+        *facts = name_addresses(n, nt_cursor_over(stack->bytes, stack->length), row->start);
+        row->stack = nt_calls_intern(stacks, tidy_runtime_stack(n, facts->depth));
+        facts->number = facts->varies ? 0 : row->stack + 1;
+    }
+    n->frame_count += facts->depth * nt_row_weight(row, NT_METRIC_SAMPLES);
+    n->named_count += facts->named * nt_row_weight(row, NT_METRIC_SAMPLES);
+}
+
+nt_batch nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *stacks)
+{
+    nt_rows *rows = &naming->rows->rows;
+    stack_facts *facts = nt_alloc(naming->rows->stacks.count, sizeof(*facts));
+    size_t next = first, bytes = 0;
+
+    for (; next < rows->count && bytes <= budget; next++) {
+        size_t before = stacks->count;
+
+        name_row(naming, &rows->items[next], &facts[rows->items[next].stack], stacks);
+        if (stacks->count > before)
+            bytes += stacks->items[before].length + 2 * sizeof(nt_interned);
+    }
+    free(facts);
+    return (nt_batch){rows->items + first, next - first, stacks};
+}
+
+void nt_naming_free(nt_naming *naming)
+{
+    free(naming->addresses);
+    free(naming->calls);
+}

@@ -1,0 +1,89 @@
+#include "process_facts.h"
+
+#include <string.h>
+
+#include "ntrace/nettrace/payload.h"
+#include "ntrace/os/file.h"
+
+/* Replaces `fact` unless the text is empty, and leaves the text empty. */
+static void set_fact(char **fact, nt_buf *text)
+{
+    if (text->length) {
+        free(*fact);
+        *fact = nt_buf_detach(text);
+    }
+    nt_buf_free(text);
+}
+
+static void add_process(nt_process *facts, const nt_event *event)
+{
+    nt_process_event process = nt_read_process_event(event);
+    nt_buf text = {0};
+
+    nt_utf16_text(process.command_line, &text);
+    set_fact(&facts->command, &text);
+    nt_utf16_text(process.os, &text);
+    if (text.length && process.architecture.count) {
+        nt_buf_putc(&text, ' ');
+        nt_buf_add_from_utf16(&text, process.architecture.units, process.architecture.count);
+    }
+    set_fact(&facts->platform, &text);
+}
+
+/* The folder of a shared runtime has its version, which .NET Core 3.1 misstates in the event. */
+static void add_runtime(nt_process *facts, const nt_event *event)
+{
+    static const char shared[] = "Microsoft.NETCore.App";
+    nt_runtime_event runtime = nt_read_runtime_event(event);
+    nt_buf path = {0}, text = {0};
+    const char *folder = strstr(nt_utf16_text(runtime.path, &path), shared);
+
+    if (folder && strspn(folder + strlen(shared), "/\\") == 1)
+        nt_buf_add(&text, folder + sizeof(shared), strcspn(folder + sizeof(shared), "/\\"));
+    else if (runtime.major >= 5)
+        nt_buf_printf(&text, "%u.%u", (unsigned)runtime.major, (unsigned)runtime.minor);
+    set_fact(&facts->runtime, &text);
+    nt_buf_free(&path);
+}
+
+void nt_process_facts_add(nt_process *process, const nt_event *event)
+{
+    if (event->type->kind == NT_EVENT_PROCESS_INFO)
+        add_process(process, event);
+    else if (event->type->kind == NT_EVENT_RUNTIME_INFO)
+        add_runtime(process, event);
+}
+
+/* Takes a word of a command line, which may have quotes around it or within it. */
+static char *program_name(const char *word)
+{
+    char *path, *name;
+
+    for (const char *at = word; *at; at++)
+        if (*at == '"' && at[1])
+            word = at + 1;
+    path = nt_strndup(word, strcspn(word, "\""));
+    name = nt_program_stem(path);
+    free(path);
+    return name;
+}
+
+void nt_process_facts_close(nt_process *process, const char *path)
+{
+    const char *file = nt_path_name(path);
+    nt_strings words = {0};
+    nt_buf valid = {0};
+    size_t chosen = 0;
+
+    nt_strings_split(&words, process->command ? process->command : "", ' ');
+    if (!words.count) {
+        nt_buf_add_valid_utf8(&valid, file, strlen(file));
+        process->name = nt_buf_detach(&valid);
+        return;
+    }
+    while (chosen < words.count && !nt_has_suffix(words.items[chosen], ".dll") &&
+           !nt_has_suffix(words.items[chosen], ".dll\""))
+        chosen++;
+    process->name = program_name(words.items[chosen < words.count ? chosen : 0]);
+    nt_strings_free(&words);
+}
