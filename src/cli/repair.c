@@ -33,6 +33,11 @@ static void print_outcome(const char *path, const nt_seal_result *result, bool c
     if (result->bytes_dropped)
         nt_buf_printf(&line, "; dropped %s that held no whole event",
                       nt_show_size(result->bytes_dropped).text);
+    if (result->trailer) {
+        nt_buf_printf(&line, "; moved the %s that followed it to ",
+                      result->trailer_is_trace ? "trace" : "bytes");
+        nt_buf_add_printable(&line, result->trailer);
+    }
     nt_print("%s\n", line.data);
     nt_buf_free(&line);
 }
@@ -78,25 +83,47 @@ static int seal_alone(nt_seal_request request, nt_seal_result *result, nt_error 
     return failed;
 }
 
-static int repair_file(const char *path, const char *output)
+/* If another trace follows this one, it moves to `*sequel`, a new file named after `whole`. */
+static int repair_first(const char *path, const char *output, const char *whole, char **sequel)
 {
-    nt_seal_request request = {path, .reason = "it was cut short, and repaired later"};
-    nt_seal_result result;
+    nt_seal_request request = {path, .reason = "it was cut short, and repaired later",
+                               .strict = true, .trailer_beside = whole};
+    int exit_code = NT_EXIT_OK;
+    nt_seal_result result = {0};
     nt_error error;
 
     if (output && !nt_same_file(path, output))
         request.output = output;
-    if (check_source(path, request.output, &error) || seal_alone(request, &result, &error))
-        return nt_complain(&error);
-    if (result.status == NT_TRUNCATED) {
+    if (check_source(path, request.output, &error) || seal_alone(request, &result, &error)) {
+        exit_code = nt_complain(&error);
+    } else if (result.status == NT_TRUNCATED) {
         nt_fail(&error, NT_E_DAMAGED, "%s is too damaged to repair", path);
-        return nt_complain(&error);
+        exit_code = nt_complain(&error);
+    } else {
+        /* Sidecars that are not this trace's may be all that another has. */
+        if (!request.output && result.used_sidecars)
+            nt_remove_sidecars(path);
+        print_outcome(output ? output : path, &result, request.output != NULL);
     }
-    /* Sidecars that are not this trace's may be all that another has. */
-    if (!request.output && result.used_sidecars)
-        nt_remove_sidecars(path);
-    print_outcome(output ? output : path, &result, request.output != NULL);
-    return NT_EXIT_OK;
+    *sequel = result.trailer_is_trace ? result.trailer : NULL;
+    if (!*sequel)
+        free(result.trailer);
+    return exit_code;
+}
+
+static int repair_file(const char *path, const char *output)
+{
+    char *sequel;
+    int worst = repair_first(path, output, output ? output : path, &sequel);
+
+    while (sequel) {
+        char *current = sequel;
+        int exit_code = repair_first(current, NULL, output ? output : path, &sequel);
+
+        worst = NT_MAX(worst, exit_code);
+        free(current);
+    }
+    return worst;
 }
 
 static int repair_in_place(void *context, const char *path)

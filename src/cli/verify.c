@@ -118,6 +118,8 @@ static void explain(verdict *self, double least_named)
         nt_strings_adopt(&self->notes, nt_format("ntrace closed it, not the runtime%s%s.",
                                                  *self->coverage.seal_reason ? ": " : "",
                                                  self->coverage.seal_reason));
+    if (tally->trailing_bytes)
+        nt_strings_adopt(&self->notes, nt_describe_trailer(&self->coverage.reading));
     if (tally->lost)
         nt_strings_add(&self->notes, "Events were lost when the runtime's buffer was full. Record "
                                      "again with a larger --buffersize, or with fewer events.");
@@ -142,6 +144,10 @@ static void judge(verdict *self, bool strict, double least_named)
         nt_strings_adopt(&self->failures, nt_format("%.1f%% of frames are named, and --min-named "
                                                     "is %g%%",
                                                     percent(self->named), least_named * 100));
+    if (self->tally->has_sequel)
+        nt_strings_add(&self->failures, "it holds another trace, which was not checked");
+    else if (strict && self->tally->trailing_bytes)
+        nt_strings_add(&self->failures, "bytes follow its end, and --strict allows none");
     if (strict && self->status == NT_RECOVERED)
         nt_strings_add(&self->failures, "it is recovered, and --strict wants it complete");
     if (strict && self->tally->lost)

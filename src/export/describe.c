@@ -55,6 +55,8 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
 
 void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
 {
+    if (reading->tally.trailing_bytes)
+        nt_strings_adopt(doubts, nt_describe_trailer(reading));
     if (reading->tally.lost)
         nt_strings_adopt(doubts, nt_format("The runtime dropped %s events, so counts are too low. "
                                            "Record with a larger --buffersize.",

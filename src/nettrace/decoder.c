@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "flaws.h"
 #include "ntrace/base/text.h"
 #include "ntrace/nettrace/framing.h"
 #include "stacks.h"
@@ -9,8 +10,11 @@
 #include "types.h"
 
 enum {
-    QUICK_IDS = 256,
-    /* That provider's other events also come with no rundown of names, as under gc-collect. */
+    QUICK_IDS = 256, /* types with a lower id are found without a hash table */
+    /*
+     * Only the rundown provider's events in this range show that a rundown of names has begun. It
+     * sends others even when none was asked for, as under the gc-collect profile.
+     */
     FIRST_RUNDOWN_ID = 141,
     LAST_RUNDOWN_ID = 186
 };
@@ -38,7 +42,7 @@ static int malformed(nt_error *error, const char *what)
     return nt_fail(error, NT_E_DAMAGED, "a block of %s is malformed", what);
 }
 
-/* nt_take_var(), with the lengths that nearly every field has spelled out. */
+/* A faster nt_take_var() for numbers of up to three bytes, which nearly all are. */
 static inline uint64_t take_var(nt_cursor *input)
 {
     const uint8_t *at = input->at;
@@ -68,7 +72,7 @@ static inline void take_guid(nt_cursor *input, uint8_t guid[16])
         memcpy(guid, bytes, 16);
 }
 
-/* Both return the NT_RECORD_* flags of what may have changed. */
+/* Updates `last` from the next record, and returns the NT_RECORD_* flags of what changed. */
 static inline unsigned take_compressed(nt_cursor *input, record *last, bool version_6)
 {
     unsigned flags = nt_take_u8(input);
@@ -100,7 +104,10 @@ static inline unsigned take_compressed(nt_cursor *input, record *last, bool vers
     return flags;
 }
 
-/* Its mark of being sorted is ignored: the specification and TraceEvent read it oppositely. */
+/*
+ * The same for a record that is not compressed. Its bit for "sorted" is ignored, because the
+ * specification and TraceEvent give it opposite meanings.
+ */
 static unsigned take_plain(nt_cursor input, record *last, bool version_6, nt_cursor *rest)
 {
     nt_take_u32(&input);
@@ -149,7 +156,7 @@ static void count_rundown(nt_decoder *decoder, const nt_event *event)
     nt_event_kind kind = event->type->kind;
 
     if (!tally->rundown_begun || event->capture_thread != decoder->rundown_thread) {
-        /* What a thread lost before a rundown's opening event was not rundown. */
+        /* Events lost just before this one were rundown, unless this one opens the rundown. */
         if (!tally->rundown_begun && kind != NT_EVENT_RUNDOWN_BEGIN)
             tally->rundown_lost += event->lost_before;
         tally->rundown_begun = true;
@@ -214,7 +221,7 @@ static bool take_block_header(nt_cursor *content)
 
 static inline unsigned take_record(nt_cursor *input, record *last, bool compressed, bool version_6)
 {
-    nt_cursor rest; /* so that the address of the hot cursor never escapes */
+    nt_cursor rest; /* a copy, so that the compiler can keep the caller's cursor in registers */
     unsigned flags;
 
     if (compressed)
@@ -227,7 +234,8 @@ static inline unsigned take_record(nt_cursor *input, record *last, bool compress
 static int define_type(nt_decoder *decoder, nt_cursor definition, nt_error *error)
 {
     memset(decoder->quick_types, 0, sizeof(decoder->quick_types));
-    return nt_types_define(&decoder->types, &decoder->tally.header, definition, error);
+    return nt_types_define(&decoder->types, &decoder->tally.header, definition,
+                           decoder->consumer.strict, error);
 }
 
 /* Brings now->event up to date with the `changed` parts of its record. False if it has no type. */
@@ -266,11 +274,26 @@ static inline void count_event(nt_decoder *decoder, const nt_event *event)
         count_notable(decoder, event);
 }
 
+/* In version 6, other readers refuse the index of a thread that was never described. */
+static bool is_unknown_thread(const nt_decoder *decoder, uint64_t key)
+{
+    return decoder->tally.header.version >= 6 && !nt_map_find(&decoder->threads.ids, key);
+}
+
+static bool is_flawed(const nt_decoder *decoder, const record *now)
+{
+    return is_unknown_thread(decoder, now->thread) ||
+           is_unknown_thread(decoder, now->capture_thread) ||
+           (now->labels && !nt_map_find(&decoder->threads.labels, now->labels)) ||
+           nt_event_is_flawed(&now->event);
+}
+
 /* The hot loop, over events or version 4's metadata. A failure trims `block` to what was good. */
 static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
 {
     const bool version_6 = decoder->tally.header.version >= 6;
     const bool metadata = block->kind == NT_BLOCK_METADATA;
+    const bool strict = decoder->consumer.strict;
     nt_cursor content = nt_cursor_over(block->content, block->content_size);
     const bool compressed = take_block_header(&content);
     nt_cursor input = content;
@@ -292,7 +315,7 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
                 break;
             continue;
         }
-        if (!resolve(decoder, &now, changed, version_6))
+        if (!resolve(decoder, &now, changed, version_6) || (strict && is_flawed(decoder, &now)))
             break;
         if (changed & NT_RECORD_CAPTURE) {
             sequence = switch_thread(decoder, &now);
@@ -305,7 +328,7 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
         if (decoder->consumer.event)
             decoder->consumer.event(decoder->consumer.context, &now.event);
     }
-    if (good == input.end && !input.failed)
+    if (good == input.end && !input.failed && !(strict && first && !metadata))
         return 0;
     block->content_size = first ? 0 : (size_t)(good - block->content);
     return result ? result : malformed(error, metadata ? "metadata" : "events");
@@ -329,8 +352,8 @@ static int decode_metadata_6(nt_decoder *decoder, nt_block *block, nt_error *err
     return content.failed ? malformed(error, "metadata") : 0;
 }
 
-/* One thread and the number of its last event, of a sequence point or a removal. */
-static void take_checkpoint(nt_decoder *decoder, nt_cursor *content)
+/* Reads a thread and the number of its last event, as sequence points and removals list them. */
+static void take_thread_sequence(nt_decoder *decoder, nt_cursor *content)
 {
     bool version_6 = decoder->tally.header.version >= 6;
     uint64_t key = version_6 ? nt_take_var(content) : nt_take_u64(content);
@@ -338,6 +361,8 @@ static void take_checkpoint(nt_decoder *decoder, nt_cursor *content)
     uint64_t thread = nt_threads_id(&decoder->threads, key);
     uint32_t lost;
 
+    if (decoder->consumer.strict && is_unknown_thread(decoder, key))
+        nt_cursor_fail(content);
     if (content->failed || nt_threads_size(&decoder->threads) > NT_MAX_THREADS)
         return;
     nt_threads_advance(&decoder->threads, key, sequence, &lost);
@@ -356,7 +381,7 @@ static int decode_sequence_point(nt_decoder *decoder, nt_cursor content, nt_erro
     if (content.failed || count > nt_cursor_left(&content) / (version_6 ? 2 : 12))
         return malformed(error, "sequence numbers");
     for (; count; count--)
-        take_checkpoint(decoder, &content);
+        take_thread_sequence(decoder, &content);
     if (content.failed)
         return malformed(error, "sequence numbers");
     if (check_threads(decoder, error))
@@ -373,21 +398,28 @@ static int decode_sequence_point(nt_decoder *decoder, nt_cursor content, nt_erro
     return 0;
 }
 
-static int decode_table(nt_decoder *decoder, const nt_block *block, nt_error *error)
+static int decode_table(nt_decoder *decoder, nt_block *block, nt_error *error)
 {
     nt_cursor content = nt_cursor_over(block->content, block->content_size);
 
     switch (block->kind) {
     case NT_BLOCK_STACKS:
+        /* Ids start again after a sequence point, so one was probably lost before this block. */
+        if (decoder->consumer.strict && nt_stacks_would_redefine(&decoder->stacks, content)) {
+            block->flaw = "a stack is defined twice";
+            nt_stacks_forget_ids(&decoder->stacks);
+        }
         return nt_stacks_define(decoder->consumer.keep_stacks ? &decoder->stacks : NULL, content,
                                 decoder->tally.header.pointer_size, error);
     case NT_BLOCK_SEQUENCE_POINT:
         return decode_sequence_point(decoder, content, error);
     case NT_BLOCK_THREADS:
-        return nt_threads_define(&decoder->threads, content) ? 0 : malformed(error, "threads");
+        return nt_threads_define(&decoder->threads, content, decoder->consumer.strict)
+                   ? 0
+                   : malformed(error, "threads");
     case NT_BLOCK_THREADS_REMOVED:
         while (nt_cursor_left(&content))
-            take_checkpoint(decoder, &content);
+            take_thread_sequence(decoder, &content);
         return content.failed ? malformed(error, "threads") : 0;
     case NT_BLOCK_LABELS:
         return nt_threads_define_labels(&decoder->threads, content) ? 0
@@ -412,16 +444,20 @@ static int decode_content(nt_decoder *decoder, nt_block *block, nt_error *error)
 static nt_decode_result frame(const nt_decoder *decoder, nt_cursor input, nt_block *block,
                               nt_trace_header *header, nt_error *error)
 {
+    const nt_tally *tally = &decoder->tally;
+    bool is_second_end;
+
     *block = (nt_block){.kind = NT_BLOCK_UNKNOWN, .offset = decoder->offset};
     if (!nt_cursor_left(&input))
         return NT_DECODE_MORE;
-    if (!decoder->tally.header.version)
+    if (!tally->header.version)
         return nt_framing_header(input, block, header, error);
-    if (!decoder->tally.ended)
-        return nt_framing_block(input, decoder->tally.header.version, block, error);
-    block->kind = NT_BLOCK_TRAILER;
+    if (!tally->ended && !tally->has_sequel && !nt_framing_begins_trace(input))
+        return nt_framing_block(input, tally->header.version, block, error);
+    is_second_end = !tally->trailing_bytes && !tally->unfinished && *input.at == NT_TAG_END;
+    block->kind = is_second_end ? NT_BLOCK_SECOND_END : NT_BLOCK_TRAILER;
     block->content = input.at;
-    block->size = block->content_size = nt_cursor_left(&input);
+    block->size = block->content_size = is_second_end ? 1 : nt_cursor_left(&input);
     return NT_DECODED;
 }
 
@@ -451,10 +487,15 @@ nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length
     if (!header.pid) /* version 6 may give it only with each thread */
         tally->header.pid = decoder->threads.pid;
     tally->ended |= block->kind == NT_BLOCK_END;
-    if (block->kind == NT_BLOCK_TRAILER)
+    tally->flawed |= block->flaw != NULL;
+    tally->unfinished |= block->kind == NT_BLOCK_SECOND_END;
+    if (block->kind == NT_BLOCK_TRAILER) {
+        if (!tally->trailing_bytes)
+            tally->has_sequel = nt_framing_begins_trace(nt_cursor_over(bytes, length));
         tally->trailing_bytes += block->size;
-    else
+    } else if (block->kind != NT_BLOCK_SECOND_END) {
         tally->bytes = decoder->offset;
+    }
     return NT_DECODED;
 }
 

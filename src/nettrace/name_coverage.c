@@ -113,7 +113,8 @@ int nt_measure_name_coverage(const char *path, const nt_progress *progress,
     nt_read_options options = {.consumer = {.event = on_event,
                                             .sequence_point = settle_stacks,
                                             .context = &self,
-                                            .keep_stacks = true},
+                                            .keep_stacks = true,
+                                            .strict = true},
                                .progress = progress ? *progress : (nt_progress){0}};
     int result;
 

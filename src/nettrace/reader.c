@@ -4,10 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ntrace/base/units.h"
 #include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/source.h"
 
 enum {
+    LOOKAHEAD = 16,
     STEP = 256 << 10 /* small enough to be decoded while it is still in the cache */
 };
 
@@ -16,11 +18,11 @@ typedef struct {
     nt_reading *reading;
     const nt_tally *tally;
     nt_source *source;
-    nt_buf window;
-    size_t used;    /* of the window */
-    bool searching; /* for the next block, after damage */
-    bool exhausted;
-    bool stopped;
+    nt_buf window;  /* the part of the file that is in memory */
+    size_t used;    /* bytes at the start of the window that are dealt with */
+    bool searching; /* after damage, until the start of a block is found */
+    bool exhausted; /* the source has no more */
+    bool stopped;   /* the consumer wants no more */
 } trace_reader;
 
 static nt_cursor unread(const trace_reader *reader)
@@ -111,7 +113,10 @@ static void note_damage(trace_reader *reader, const char *what, uint64_t offset)
         snprintf(damage, sizeof(reader->reading->damage), "%.150s, at byte %" PRIu64, what, offset);
 }
 
-/* Keeps what events a bad block has. A block that was cut may have whole ones after its start. */
+/*
+ * Delivers the whole events at the start of a bad block, and steps over it. If its size cannot be
+ * trusted, the next block may begin anywhere within it, so a search follows.
+ */
 static void pass_damage(trace_reader *reader, nt_block *block)
 {
     nt_cursor rest = unread(reader);
@@ -122,11 +127,11 @@ static void pass_damage(trace_reader *reader, nt_block *block)
         skip(reader, block->size);
         return;
     }
-    if (block->kind == NT_BLOCK_EVENTS && reader->tally->header.version < 6) {
+    if (block->kind == NT_BLOCK_EVENTS) {
         nt_cursor after = nt_cursor_over(rest.at + 1, nt_cursor_left(&rest) - 1);
-        size_t next = 1 + nt_framing_search(after);
+        size_t next = 1 + nt_framing_search(after, reader->tally->header.version);
 
-        /* Only a block whose start is whole ends the one before. */
+        /* A match in the last few bytes may be chance, so it does not end this block. */
         if (nt_cursor_left(&rest) - next >= NT_EVENT_BLOCK_HEADER)
             rest.end = rest.at + next;
     }
@@ -136,13 +141,12 @@ static void pass_damage(trace_reader *reader, nt_block *block)
     reader->searching = true;
 }
 
-/* Version 6 has nothing by which to know a block, so there damage takes all that follows. */
+/* Skips to the next block or trace. Returns false if that needs more input. */
 static bool search(trace_reader *reader)
 {
     nt_cursor rest = unread(reader);
 
-    skip(reader,
-         reader->tally->header.version < 6 ? nt_framing_search(rest) : nt_cursor_left(&rest));
+    skip(reader, nt_framing_search(rest, reader->tally->header.version));
     rest = unread(reader);
     reader->searching = nt_cursor_left(&rest) < NT_EVENT_BLOCK_HEADER;
     return !reader->searching;
@@ -154,10 +158,16 @@ static int drain(trace_reader *reader, nt_error *error)
     while (!reader->stopped && (!reader->searching || search(reader))) {
         nt_cursor rest = unread(reader);
         size_t left = nt_cursor_left(&rest);
+        nt_decode_result result;
         nt_block block;
-        nt_decode_result result = nt_decode(reader->reading->decoder, rest.at, left, &block, error);
 
+        /* It takes several bytes to tell an end tag from damage, or another trace from either. */
+        if (left < LOOKAHEAD && !reader->exhausted)
+            break;
+        result = nt_decode(reader->reading->decoder, rest.at, left, &block, error);
         if (result == NT_DECODED) {
+            if (block.flaw)
+                note_damage(reader, block.flaw, block.offset);
             deliver(reader, &block);
             reader->used += block.size;
         } else if (result == NT_DECODE_MORE) {
@@ -218,4 +228,18 @@ void nt_reading_free(nt_reading *reading)
 {
     nt_decoder_free(reading->decoder);
     reading->decoder = NULL;
+}
+
+char *nt_describe_trailer(const nt_reading *reading)
+{
+    const nt_tally *tally = &reading->tally;
+
+    if (!tally->trailing_bytes)
+        return NULL;
+    return nt_format(
+        "%s, and those %s were not read. `ntrace repair` moves them to a file of their "
+        "own.",
+        tally->has_sequel ? "Another trace follows this one in the same file"
+                          : "The file goes on after the end of the trace",
+        nt_show_size(tally->trailing_bytes).text);
 }

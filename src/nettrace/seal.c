@@ -12,6 +12,7 @@
 #include "ntrace/nettrace/reader.h"
 #include "ntrace/os/file.h"
 #include "seal_tail.h"
+#include "trailer.h"
 
 enum {
     WRITE_STEP = 256 << 10
@@ -20,7 +21,7 @@ enum {
 typedef struct {
     const nt_seal_request *request;
     const char *destination;
-    char *temporary; /* NULL in place */
+    char *temporary; /* the copy that is being written; NULL for a seal in place */
     uv_file file;
     int fault; /* the first libuv error of the current attempt */
     nt_buf out;
@@ -29,10 +30,11 @@ typedef struct {
     nt_reading reading;
     nt_trace_header header;
     bool has_sidecars;
-    uint64_t whole_end; /* of the unbroken run of whole blocks, without the end tag */
-    nt_block cut;       /* the good part of the block after those; its content is gone */
-    bool has_holes;     /* there is more after that */
-    uint64_t kept;      /* bytes of the original */
+    uint64_t whole_end; /* the offset up to which every block is whole, without the end tag */
+    nt_block cut;   /* the good part of the block after those; its `content` is no longer valid */
+    bool has_holes; /* good blocks follow damaged ones, so cutting the file short is not enough */
+    uint64_t kept;  /* the offset at which the new ending begins */
+    nt_trailer trailer;
 } sealer;
 
 static void write_out(sealer *self)
@@ -81,7 +83,12 @@ static void copy_block(sealer *self, const nt_block *block)
 
         nt_buf_add(&self->out, block->content - framing, block->size);
         self->writer.offset += block->size;
+        if (block->flaw)
+            nt_framing_reset_date(self->out.data, self->writer.version);
     } else {
+        if (block->flaw) /* this lets its stacks have ids that were used before */
+            nt_write_sequence_point(
+                &self->writer, nt_decoder_tally(self->reading.decoder)->settled_timestamp, 0, 0);
         nt_write_block(&self->writer, block->kind, block->content, block->content_size);
     }
     drain(self);
@@ -92,9 +99,11 @@ static bool on_block(void *context, const nt_block *block)
     sealer *self = context;
     const nt_tally *tally = nt_decoder_tally(self->reading.decoder);
 
-    if (block->kind == NT_BLOCK_END || block->kind == NT_BLOCK_TRAILER)
+    if (block->kind == NT_BLOCK_TRAILER && self->request->trailer_beside)
+        nt_trailer_add(&self->trailer, self->request->trailer_beside, block->content, block->size);
+    if (block->kind >= NT_BLOCK_END)
         return true;
-    if (block->offset != self->whole_end)
+    if (block->offset != self->whole_end || block->flaw)
         self->has_holes = true;
     else if (tally->bytes > block->offset)
         self->whole_end = tally->bytes;
@@ -112,7 +121,7 @@ static bool is_empty(const char *path)
     return nt_file_stat(path, &stat) == 0 && nt_is_regular(&stat) && !stat.st_size;
 }
 
-/* For a file that ends within its header: what is known, and the usual for the rest. */
+/* A file that ends within its header needs a new one. This fills in what is not known. */
 static void complete_header(nt_trace_header *header)
 {
     header->version = 4;
@@ -129,10 +138,11 @@ static void complete_header(nt_trace_header *header)
 static int study(sealer *self, nt_error *error)
 {
     const nt_seal_request *request = self->request;
-    nt_read_options options = {{.event = on_event, .context = self, .keep_stacks = true},
-                               .header = on_header,
-                               .block = on_block,
-                               .length = request->output ? request->length : 0};
+    nt_read_options options = {
+        {.event = on_event, .context = self, .keep_stacks = true, .strict = request->strict},
+        .header = on_header,
+        .block = on_block,
+        .length = request->output ? request->length : 0};
     const nt_tally *tally = &self->reading.tally;
     bool empty = is_empty(request->path);
 
@@ -162,6 +172,12 @@ static bool needs_sealing(const sealer *self)
            self->has_sidecars && nt_seal_tail_methods(self->tail, NT_TAIL_NAMES);
 }
 
+static bool needs_change(const sealer *self)
+{
+    return needs_sealing(self) || self->trailer.temporary;
+}
+
+/* The most informative ending that the trace needs, and that its sidecars can supply. */
 static nt_seal_tail_form best_form(const sealer *self)
 {
     const nt_tally *tally = &self->reading.tally;
@@ -199,7 +215,10 @@ static void trim_in_place(sealer *self)
     nt_buf_resize(&self->out, 0);
 }
 
-/* One try at ending the file, from self->kept. Returns 0 or a libuv error. */
+/*
+ * Tries once to end the file, from self->kept. A `provisional` ending has a second end tag, which
+ * tells a later repair that names are still due. Returns 0 or a libuv error.
+ */
 static int append(sealer *self, nt_seal_tail_form form, bool provisional)
 {
     self->fault = 0;
@@ -246,6 +265,13 @@ static int cannot_write(const sealer *self, int fault, nt_error *error)
     return nt_fail(error, NT_E_IO, "cannot write %s: %s", self->destination, uv_strerror(fault));
 }
 
+static int keep_trailer(sealer *self, nt_seal_result *result)
+{
+    result->trailer_is_trace = self->reading.tally.has_sequel;
+    return nt_trailer_keep(&self->trailer, self->request->trailer_beside, result->trailer_is_trace,
+                           &result->trailer);
+}
+
 static int seal_in_place(sealer *self, nt_seal_result *result, nt_error *error)
 {
     int fault;
@@ -256,20 +282,19 @@ static int seal_in_place(sealer *self, nt_seal_result *result, nt_error *error)
     self->file = nt_file_open(self->destination, UV_FS_O_WRONLY);
     if (self->file < 0)
         return cannot_write(self, self->file, error);
-    result->changed = true;
-    trim_in_place(self);
-    fault = self->fault ? self->fault : finish(self);
+    fault = keep_trailer(self, result);
+    if (!fault) {
+        result->changed = true;
+        trim_in_place(self);
+        fault = self->fault ? self->fault : finish(self);
+    }
     nt_file_close(self->file);
     return fault ? cannot_write(self, fault, error) : 0;
 }
 
 static int open_temporary(sealer *self, nt_error *error)
 {
-    uv_fs_t request;
-    uv_stat_t stat;
-    bool exists = nt_file_stat(self->destination, &stat) == 0;
-
-    if (exists && !nt_is_regular(&stat))
+    if (nt_path_is_special(self->destination))
         return nt_fail(error, NT_E_USAGE, "%s is not a plain file", self->destination);
     if (self->request->output && nt_file_is_locked(self->destination))
         return nt_fail(error, NT_E_IO, "%s is being recorded; choose another output",
@@ -279,10 +304,7 @@ static int open_temporary(sealer *self, nt_error *error)
     self->file = nt_file_open(self->temporary, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);
     if (self->file < 0)
         return cannot_write(self, self->file, error);
-    if (exists) {
-        uv_fs_fchmod(NULL, &request, self->file, (int)(stat.st_mode & 0777), NULL);
-        uv_fs_req_cleanup(&request);
-    }
+    nt_file_copy_mode(self->file, self->destination);
     return 0;
 }
 
@@ -314,12 +336,14 @@ static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
         fault = nt_file_sync(self->file);
     nt_file_close(self->file);
     if (!failed && !fault)
+        fault = keep_trailer(self, result);
+    if (!failed && !fault)
         fault = replace(self);
     if (failed || fault) {
         nt_file_remove(self->temporary);
         return failed ? -1 : cannot_write(self, fault, error);
     }
-    result->changed = needs_sealing(self);
+    result->changed = needs_change(self);
     return 0;
 }
 
@@ -328,6 +352,7 @@ static void release(sealer *self)
     if (self->tail)
         nt_seal_tail_free(self->tail);
     nt_reading_free(&self->reading);
+    nt_trailer_free(&self->trailer);
     nt_writer_free(&self->writer);
     nt_buf_free(&self->out);
     free(self->temporary);
@@ -340,7 +365,7 @@ static int seal(sealer *self, nt_seal_result *result, nt_error *error)
         return seal_copy(self, result, error);
     if (study(self, error))
         return -1;
-    if (!needs_sealing(self))
+    if (!needs_change(self))
         return 0;
     if (!self->has_holes || self->reading.gzipped)
         return seal_in_place(self, result, error);
@@ -349,12 +374,13 @@ static int seal(sealer *self, nt_seal_result *result, nt_error *error)
 }
 
 /* The result comes from the file itself, so that it is true whatever went wrong. */
-static void read_back(const char *path, nt_tally *tally)
+static void read_back(const char *path, bool strict, nt_tally *tally)
 {
+    nt_read_options options = {{.keep_stacks = strict, .strict = strict}};
     nt_reading reading;
     nt_error ignored;
 
-    nt_read_trace(path, &(nt_read_options){0}, &reading, &ignored);
+    nt_read_trace(path, &options, &reading, &ignored);
     *tally = reading.tally;
     tally->bytes = reading.stored_bytes;
     nt_reading_free(&reading);
@@ -369,7 +395,7 @@ int nt_seal(const nt_seal_request *request, nt_seal_result *result, nt_error *er
 
     *result = (nt_seal_result){0};
     failed = seal(&self, result, error);
-    size = before->bytes + before->damaged_bytes + before->trailing_bytes;
+    size = before->bytes + before->damaged_bytes;
     dropped = self.has_holes ? before->damaged_bytes : size - NT_MIN(size, self.kept);
     result->bytes_dropped = result->changed && before->damaged_bytes ? dropped : 0;
     result->used_sidecars = self.has_sidecars;
@@ -379,7 +405,7 @@ int nt_seal(const nt_seal_request *request, nt_seal_result *result, nt_error *er
     if (request->output && failed)
         result->tally = (nt_tally){0};
     else if (request->output || result->changed)
-        read_back(self.destination, &result->tally);
+        read_back(self.destination, request->strict, &result->tally);
     result->status = nt_tally_status(&result->tally, request->rundown_expected);
     return failed;
 }

@@ -122,7 +122,7 @@ static void check_owner(void *context, const nt_trace_header *other)
         drift = 0;
     }
     tail->belongs = other->pid == own->pid && other->pointer_size == own->pointer_size &&
-                    (tail->source == IN_CLOSING || llabs(drift) < CLOCK_SLACK);
+                    (tail->source == IN_CLOSING || !own->start_time || llabs(drift) < CLOCK_SLACK);
 }
 
 static bool while_it_belongs(void *context, const nt_block *block)
@@ -140,7 +140,9 @@ static void add_event(void *context, const nt_event *event)
 static bool gather_from(nt_seal_tail *tail, const char *path, unsigned source)
 {
     nt_read_options options = {
-        {.event = add_event, .context = tail}, .header = check_owner, .block = while_it_belongs};
+        {.event = add_event, .context = tail, .strict = tail->request->strict},
+        .header = check_owner,
+        .block = while_it_belongs};
     nt_reading reading;
     nt_error ignored;
 

@@ -55,10 +55,28 @@ int nt_stacks_define(nt_stacks *stacks, nt_cursor block, uint32_t pointer_size, 
     return 0;
 }
 
+bool nt_stacks_would_redefine(const nt_stacks *stacks, nt_cursor block)
+{
+    uint32_t id = nt_take_u32(&block), count = nt_take_u32(&block);
+
+    if (count > nt_cursor_left(&block) / 4)
+        return false; /* it is malformed, and defines nothing that lasts */
+    for (; count; count--, id++)
+        if (id - stacks->first_id < stacks->run || nt_map_get(&stacks->others, id))
+            return true;
+    return false;
+}
+
+void nt_stacks_forget_ids(nt_stacks *stacks)
+{
+    stacks->run = 0;
+    nt_map_free(&stacks->others);
+}
+
 void nt_stacks_clear(nt_stacks *stacks)
 {
-    stacks->count = stacks->run = stacks->frame_count = 0;
-    nt_map_free(&stacks->others);
+    nt_stacks_forget_ids(stacks);
+    stacks->count = stacks->frame_count = 0;
 }
 
 void nt_stacks_free(nt_stacks *stacks)

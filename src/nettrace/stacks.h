@@ -26,6 +26,9 @@ typedef struct {
 /* Checks the content of a block of stacks, and keeps them unless `stacks` is NULL. */
 int nt_stacks_define(nt_stacks *stacks, nt_cursor block, uint32_t pointer_size, nt_error *error);
 
+/* Whether a block of stacks has an id that is in use. */
+bool nt_stacks_would_redefine(const nt_stacks *stacks, nt_cursor block);
+
 /* Valid until the next change. NULL for a stack that is empty or not defined. */
 static inline nt_stack *nt_stacks_find(nt_stacks *stacks, uint32_t id)
 {
@@ -44,6 +47,7 @@ static inline nt_stack *nt_stacks_find(nt_stacks *stacks, uint32_t id)
     return &item->stack;
 }
 
+void nt_stacks_forget_ids(nt_stacks *stacks); /* their memory still counts towards the limit */
 void nt_stacks_clear(nt_stacks *stacks);
 void nt_stacks_free(nt_stacks *stacks);
 

@@ -8,6 +8,7 @@ uint64_t nt_ticks_to_ns(const nt_trace_header *header, uint64_t ticks)
 
     if (frequency == NT_SECOND || !frequency)
         return ticks;
+    /* Whole seconds are converted apart, so that the product cannot overflow. */
     return ticks / frequency * NT_SECOND +
            (uint64_t)((double)(ticks % frequency) * (double)NT_SECOND / (double)frequency);
 }
@@ -28,14 +29,13 @@ nt_status nt_tally_status(const nt_tally *tally, bool rundown_expected)
 {
     nt_rundown rundown = nt_tally_rundown(tally);
 
-    if (!tally->ended || tally->damaged_bytes)
+    if (!tally->ended || tally->damaged_bytes || tally->flawed)
         return NT_TRUNCATED;
     if (tally->sealed)
         return NT_RECOVERED;
     if (rundown == NT_RUNDOWN_FULL)
         return NT_COMPLETE;
-    /* A byte after the end tag is how a seal that found no room says that it is not done. */
-    if (rundown == NT_RUNDOWN_PARTIAL || rundown_expected || tally->trailing_bytes)
+    if (rundown == NT_RUNDOWN_PARTIAL || rundown_expected || tally->unfinished)
         return NT_TRUNCATED;
     return NT_COMPLETE;
 }

@@ -23,7 +23,7 @@ uint64_t *nt_threads_advance(nt_threads *threads, uint64_t key, uint32_t passed,
     return last;
 }
 
-bool nt_threads_define(nt_threads *threads, nt_cursor block)
+bool nt_threads_define(nt_threads *threads, nt_cursor block, bool strict)
 {
     while (nt_cursor_left(&block) && threads->ids.count <= NT_MAX_THREADS) {
         nt_cursor row = nt_take_cursor(&block, nt_take_u16(&block));
@@ -39,6 +39,8 @@ bool nt_threads_define(nt_threads *threads, nt_cursor block)
             else if (item == 1 || item == 4)
                 for (int strings = item == 4 ? 2 : 1; strings; strings--)
                     nt_take_vstr(&row);
+            else if (strict)
+                return false;
             else
                 break;
         }

@@ -23,8 +23,8 @@ typedef struct {
  */
 uint64_t *nt_threads_advance(nt_threads *threads, uint64_t key, uint32_t passed, uint32_t *lost);
 
-/* Version 6's blocks. False if malformed. */
-bool nt_threads_define(nt_threads *threads, nt_cursor block);
+/* Version 6's blocks. False if malformed, or with `strict` if a thread has an unknown detail. */
+bool nt_threads_define(nt_threads *threads, nt_cursor block, bool strict);
 bool nt_threads_define_labels(nt_threads *threads, nt_cursor block);
 
 uint64_t nt_threads_id(const nt_threads *threads, uint64_t index);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "flaws.h"
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/payload.h"
@@ -20,6 +21,7 @@ typedef struct {
     nt_field *fields;
     size_t count, capacity;
     layout layout;
+    bool strict;
     nt_buf text;
     const char *excess; /* what passed its limit, if anything did */
     int limit;
@@ -90,6 +92,8 @@ static size_t take_field_type(type_parser *parser, nt_cursor *input, int depth)
         exceed(parser, input, "fields", NT_MAX_FIELDS);
     else if (depth > NT_MAX_NESTING)
         exceed(parser, input, "levels of nesting", NT_MAX_NESTING);
+    else if (parser->strict && parser->layout == LAYOUT_6 && nt_field_type_is_flawed(type))
+        nt_cursor_fail(input);
     else if (type == NT_FIELD_STRUCT)
         take_fields(parser, input, depth + 1);
     else if (has_elements(parser, type))
@@ -145,6 +149,8 @@ static void take_description_4(type_parser *parser, nt_cursor *record)
     parser->type.version = nt_take_u32(record);
     parser->type.level = nt_take_u32(record);
     rest = *record;
+    if (parser->strict && nt_description_is_flawed(rest))
+        nt_cursor_fail(record);
     take_fields_or_none(parser, &rest);
     parser->layout = LAYOUT_5;
     while (nt_cursor_left(&rest)) {
@@ -184,6 +190,8 @@ static void take_description_6(type_parser *parser, nt_cursor *record)
         else
             break;
     }
+    if (parser->strict && (options.failed || nt_cursor_left(&options)))
+        nt_cursor_fail(record);
 }
 
 static void add_known_fields(type_parser *parser, const char *list)
@@ -257,10 +265,11 @@ static void store(type_parser *parser, nt_cursor definition)
     types->memory += size + type->definition_size + 64;
 }
 
-static int parse(nt_types *types, const nt_trace_header *header, nt_cursor definition,
+static int parse(nt_types *types, const nt_trace_header *header, nt_cursor definition, bool strict,
                  nt_error *error)
 {
-    type_parser parser = {types, .layout = header->version < 6 ? LAYOUT_4 : LAYOUT_6};
+    type_parser parser = {types, .layout = header->version < 6 ? LAYOUT_4 : LAYOUT_6,
+                          .strict = strict};
     nt_cursor record = definition;
     int result = 0;
 
@@ -283,7 +292,7 @@ static int parse(nt_types *types, const nt_trace_header *header, nt_cursor defin
     return result;
 }
 
-int nt_types_define(nt_types *types, const nt_trace_header *header, nt_cursor record,
+int nt_types_define(nt_types *types, const nt_trace_header *header, nt_cursor record, bool strict,
                     nt_error *error)
 {
     uint32_t id = header->version < 6 ? nt_take_u32(&record) : (uint32_t)nt_take_var(&record);
@@ -292,9 +301,12 @@ int nt_types_define(nt_types *types, const nt_trace_header *header, nt_cursor re
     if (types->memory + types->indexes.count * 4 * sizeof(nt_map_entry) > NT_MAX_METADATA)
         return nt_fail(error, NT_E_LIMIT, "its descriptions of events pass the limit of %d MB",
                        NT_MAX_METADATA >> 20);
+    if (strict && (id > INT32_MAX || nt_types_find(types, id)))
+        return nt_fail(error, NT_E_DAMAGED,
+                       "a type of event has an id that is taken or impossible");
     if (index == NT_NOT_INTERNED) {
         index = (uint32_t)types->definitions.count;
-        if (parse(types, header, record, error))
+        if (parse(types, header, record, strict, error))
             return -1;
     }
     *nt_map_at(&types->indexes, id) = index + 1;

@@ -17,8 +17,11 @@ typedef struct {
     size_t memory;
 } nt_types;
 
-/* `record` is a metadata event's payload, or in version 6 a row without its length. */
-int nt_types_define(nt_types *types, const nt_trace_header *header, nt_cursor record,
+/*
+ * `record` is a metadata event's payload, or in version 6 a row without its length. With
+ * `strict`, a description that TraceEvent would refuse is damage.
+ */
+int nt_types_define(nt_types *types, const nt_trace_header *header, nt_cursor record, bool strict,
                     nt_error *error);
 
 const nt_event_type *nt_types_find(const nt_types *types, uint32_t id); /* or NULL */

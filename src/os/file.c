@@ -102,6 +102,15 @@ int nt_file_fstat(uv_file file, uv_stat_t *stat)
     return done(&request, result);
 }
 
+void nt_file_copy_mode(uv_file file, const char *model)
+{
+    uv_fs_t request;
+    uv_stat_t stat;
+
+    if (nt_file_stat(model, &stat) == 0)
+        done(&request, uv_fs_fchmod(NULL, &request, file, (int)(stat.st_mode & 0777), NULL));
+}
+
 bool nt_file_exists(const char *path)
 {
     uv_stat_t stat;

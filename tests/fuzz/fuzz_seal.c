@@ -34,6 +34,7 @@ static void check_seal(const nt_seal_request *request, const nt_tally *before)
     }
     REQUIRE(result.status != NT_TRUNCATED);
     REQUIRE(result.tally.events >= before->events);
+    again.strict = request->strict;
     again.sidecars_of = "no such trace";
     REQUIRE(nt_seal(&again, &second, &error) == 0 && !second.changed);
 }
@@ -48,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     nt_error error;
 
     if (nt_measure_name_coverage(trace, NULL, &before, &error) == 0) {
-        check_seal(&(nt_seal_request){trace, copy, .closing_rundown = closing},
+        check_seal(&(nt_seal_request){trace, copy, .closing_rundown = closing, .strict = true},
                    &before.reading.tally);
         check_seal(&(nt_seal_request){trace, .command_line = "app", .rundown_expected = true},
                    &before.reading.tally);

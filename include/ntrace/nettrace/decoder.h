@@ -34,7 +34,9 @@ typedef enum {
     NT_BLOCK_LABELS,
     NT_BLOCK_UNKNOWN,
     NT_BLOCK_END,
-    NT_BLOCK_TRAILER /* whatever follows the end tag */
+    NT_BLOCK_SECOND_END, /* see nt_tally.unfinished */
+    NT_BLOCK_TRAILER /* whatever else follows the end tag; or another trace, after one that was cut
+                      */
 } nt_block_kind;
 
 typedef struct {
@@ -44,6 +46,7 @@ typedef struct {
     const uint8_t *content; /* within the caller's bytes */
     size_t content_size;
     uint64_t lowest_timestamp, highest_timestamp; /* of events or a sequence point; else 0 */
+    const char *flaw; /* why other readers refuse this header or block of stacks; usually NULL */
 } nt_block;
 
 /* Each callback may be NULL. */
@@ -55,6 +58,8 @@ typedef struct {
     void (*sequence_point)(void *context, uint64_t timestamp);
     void *context;
     bool keep_stacks;
+    bool
+        strict; /* what makes TraceEvent give up counts as damage; needs `keep_stacks` for stacks */
 } nt_consumer;
 
 typedef enum {

@@ -45,8 +45,16 @@ nt_decode_result nt_framing_header(nt_cursor input, nt_block *block, nt_trace_he
 nt_decode_result nt_framing_block(nt_cursor input, uint32_t version, nt_block *block,
                                   nt_error *error);
 
-/* How many bytes of `input`, of version 4, lie before the next place where a block may begin. */
-size_t nt_framing_search(nt_cursor input);
+/* Overwrites the date in a whole header with the first moment of 1970. */
+void nt_framing_reset_date(char *header, uint32_t version);
+
+bool nt_framing_begins_trace(nt_cursor input);
+
+/*
+ * How many bytes of `input` lie before the next place where a block or another trace may begin.
+ * Version 6 has nothing by which to know a block, so there only another trace is found.
+ */
+size_t nt_framing_search(nt_cursor input, uint32_t version);
 
 /* Version 6's string: a count, then UTF-8. */
 static inline nt_cursor nt_take_vstr(nt_cursor *cursor)

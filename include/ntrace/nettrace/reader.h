@@ -4,7 +4,7 @@
 
 #include "ntrace/nettrace/decoder.h"
 
-/* Told of the bytes of the file as it is stored; `total` is 0 for a pipe. {0} is nobody. */
+/* Is told how many bytes of the stored file have been read; `total` is 0 for a pipe. May be {0}. */
 typedef struct {
     void (*report)(void *context, unsigned pass, uint64_t done, uint64_t total);
     void *context;
@@ -39,5 +39,9 @@ typedef struct {
 int nt_read_trace(const char *path, const nt_read_options *options, nt_reading *reading,
                   nt_error *error);
 void nt_reading_free(nt_reading *reading);
+
+/* Sentences on the bytes after the end of the trace, or NULL if there are none. The caller frees
+ * them. */
+char *nt_describe_trailer(const nt_reading *reading);
 
 #endif

@@ -26,7 +26,9 @@ typedef struct {
     bool rundown_expected;       /* an end tag with no rundown at all is not good enough */
     bool tops_up;                /* a complete one, too, gets the names that its rundown lacks */
     bool rundown_off;            /* none was asked for: the end tag alone makes it complete */
-    nt_trace_header header;      /* for a file cut within its own, if no sidecar has one */
+    bool strict; /* the file may have come to harm since it was recorded; see nt_consumer */
+    const char *trailer_beside; /* bytes after the trace's end move to a file named after this */
+    nt_trace_header header;     /* for a file cut within its own, if no sidecar has one */
     int *lock; /* a descriptor on `path`; closed, and set to -1, if the file must be replaced */
 } nt_seal_request;
 
@@ -36,6 +38,9 @@ typedef struct {
     bool changed;           /* false if it needed nothing */
     bool used_sidecars;     /* there were some, and of this process */
     uint64_t bytes_dropped; /* that held no whole event */
+    char *trailer; /* the file that took the bytes after the trace's end, or NULL; the caller frees
+                      it */
+    bool trailer_is_trace;
 } nt_seal_result;
 
 /*

@@ -7,8 +7,8 @@
 
 typedef struct {
     uv_file file;
-    uint64_t done, total; /* bytes as stored; `total` is 0 for a pipe */
-    uint64_t most;
+    uint64_t done, total;        /* bytes as stored; `total` is 0 for a pipe */
+    uint64_t most;               /* stored bytes to read at most */
     bool corrupt;                /* the gzip data ended in a fault */
     struct z_stream_s *inflater; /* NULL for a plain file */
     nt_buf stored;               /* read, and not yet handed on or unpacked */

@@ -10,7 +10,7 @@ typedef struct {
     uint32_t pid;
     uint32_t processors;
     uint32_t sample_period; /* nanoseconds */
-    int64_t start_time;     /* milliseconds since 1970, UTC */
+    int64_t start_time;     /* milliseconds since 1970, UTC; 0 if the date was impossible */
     uint64_t start_ticks;   /* the timestamp of that moment */
     uint64_t frequency;     /* ticks a second; above 0 */
 } nt_trace_header;
@@ -32,7 +32,11 @@ typedef struct {
     uint64_t first_timestamp, last_timestamp; /* lowest and highest; 0 without events */
     uint64_t settled_timestamp;               /* no event still to come is older */
     uint64_t damaged_bytes;                   /* skipped, or part of a block that was cut */
-    uint64_t trailing_bytes;                  /* after the end tag */
+    uint64_t trailing_bytes;                  /* after the trace's end, and so not read */
+    bool has_sequel;                          /* those bytes begin with another trace */
+    bool
+        unfinished; /* a second end tag: a seal found no room for the names, and should be redone */
+    bool flawed;    /* a block had a `flaw` */
     bool rundown_begun;
     bool rundown_ended; /* DCEndComplete */
     bool has_process_info;

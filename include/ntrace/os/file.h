@@ -19,6 +19,7 @@ int64_t nt_file_read(uv_file file, void *bytes, size_t length, int64_t offset); 
 int nt_file_write(uv_file file, const void *bytes, size_t length, int64_t offset); /* all of it */
 int nt_file_truncate(uv_file file, uint64_t length);
 int nt_file_sync(uv_file file);
+void nt_file_copy_mode(uv_file file, const char *model); /* the permissions, if `model` exists */
 
 int nt_file_stat(const char *path, uv_stat_t *stat);
 int nt_file_fstat(uv_file file, uv_stat_t *stat);
