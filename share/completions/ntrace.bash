@@ -39,6 +39,7 @@ _ntrace_describe() {
             --summary
             --log
             --duration
+            --stop-on
             --stop-on-file
             --stop-on-event
             --stop-on-newline
@@ -82,6 +83,7 @@ _ntrace_describe() {
         --summary) hint='files' ;;
         --log) hint='files' ;;
         --duration) hint='' ;;
+        --stop-on) hint='' ;;
         --stop-on-file) hint='files' ;;
         --stop-on-event) hint='' ;;
         --max-size) hint='' ;;

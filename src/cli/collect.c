@@ -85,7 +85,10 @@ const nt_option nt_collect_options[] = {
     HEADING("When to stop, besides Ctrl-C, Enter, a signal and `ntrace stop`"),
     {NT_OPT_DURATION, "--duration", NULL, "TIME", AT(config.duration),
      "After this long: 30s, 5m, 1h30m or hh:mm:ss"},
-    {NT_OPT_OPTIONAL, "--stop-on-file", NULL, "FILE", AT(config.stop_file),
+    {NT_OPT_LIST, "--stop-on", NULL, "CONDITION", AT(stop_on),
+     "When an exception is thrown (exception, or exception=TYPE), a collection pauses the program "
+     "that long (gc-pause=TIME), or whatever started ntrace has gone (parent-exit); repeatable"},
+    {NT_OPT_OPTIONAL, "--stop-on-file", NULL, "FILE", AT(stop_file),
      "When this file is created or touched (default ntrace.stop)"},
     {NT_OPT_TEXT, "--stop-on-event", NULL, "NAME", AT(config.stop_event),
      "On `ntrace stop --event NAME`, or when the Windows event of that name is set"},
@@ -94,17 +97,17 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_FLAG, "--no-stdin", NULL, NULL, AT(no_stdin), "Never read stdin"},
     {NT_OPT_SIZE, "--max-size", NULL, "SIZE", AT(config.max_size),
      "When this much has been recorded: 64MB, 2GB"},
-    {NT_OPT_OPTIONAL, "--stop-on-exception", NULL, "TYPE", AT(config.events.exception),
-     "When an exception, or one of this type, is thrown"},
+    {NT_OPT_OPTIONAL, "--stop-on-exception", NULL, "TYPE", AT(exception),
+     "The same as --stop-on exception[=TYPE]"},
     {NT_OPT_TEXT, "--stop-on-gc-pause", NULL, "TIME", AT(gc_pause),
-     "When a collection pauses the program this long"},
-    {NT_OPT_TEXT, "--stopping-event-provider-name", NULL, "NAME", AT(config.events.provider),
+     "The same as --stop-on gc-pause=TIME"},
+    {NT_OPT_TEXT, "--stopping-event-provider-name", NULL, "NAME", AT(stopping_event.provider),
      "At the first event of this provider"},
-    {NT_OPT_TEXT, "--stopping-event-event-name", NULL, "NAME", AT(config.events.name),
+    {NT_OPT_TEXT, "--stopping-event-event-name", NULL, "NAME", AT(stopping_event.name),
      "At its first event of this name, such as Method/JittingStarted"},
     {NT_OPT_TEXT, "--stopping-event-payload-filter", NULL, "FIELD:VALUE,...", AT(payload_filter),
      "At the first such event with these values"},
-    {NT_OPT_DURATION, "--stop-delay", NULL, "TIME", AT(config.events.delay),
+    {NT_OPT_DURATION, "--stop-delay", NULL, "TIME", AT(config.stop_delay),
      "Record this much longer after an exception, pause or stopping event"},
 
     HEADING("How to stop"),
@@ -139,6 +142,20 @@ static void forget_last_run(void *settings)
         nt_registry_forget_finished(s->config.session);
 }
 
+/* The recorder is no child of ours, so it is told who our parent is. */
+static int run_front(const nt_collect_settings *s, const nt_strings *words)
+{
+    nt_strings arguments = {0};
+    int exit_code;
+
+    nt_strings_adopt(&arguments, nt_format("%ld", (long)s->config.parent));
+    for (size_t i = 0; i < words->count; i++)
+        nt_strings_add(&arguments, words->items[i]);
+    exit_code = nt_front(s, &arguments);
+    nt_strings_free(&arguments);
+    return exit_code;
+}
+
 static int run(void *settings, const nt_words *words)
 {
     nt_collect_settings *s = settings;
@@ -146,13 +163,14 @@ static int run(void *settings, const nt_words *words)
     nt_error error;
     int exit_code;
 
+    s->config.parent = uv_os_getppid();
     forget_last_run(s);
     if (nt_collect_plan(s, &words->tail, &error)) {
         exit_code = nt_complain(&error);
     } else {
         for (size_t i = 0; i < warnings->count; i++)
             nt_warn("%s", warnings->items[i]);
-        exit_code = nt_front(s, words->all);
+        exit_code = run_front(s, words->all);
     }
     nt_collect_release(s);
     return exit_code;
@@ -175,7 +193,7 @@ const nt_command nt_collect_command = {
                 "# Start in one step of a script, and stop in another\n"
                 "ntrace collect -n MyService --session slow --detach\nntrace stop slow\n"
                 "# A flight recorder that holds the last five minutes\n"
-                "ntrace collect -p 4242 --rotate-time 1m --keep 5 --stop-on-gc-pause 200ms",
+                "ntrace collect -p 4242 --rotate-time 1m --keep 5 --stop-on gc-pause=200ms",
     .options = nt_collect_options,
     .settings_size = sizeof(nt_collect_settings),
     .defaults = &nt_collect_defaults,

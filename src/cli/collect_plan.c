@@ -13,12 +13,11 @@
 #include "ntrace/os/input.h"
 #include "ntrace/os/signals.h"
 #include "ntrace/record/phone.h"
-#include "ntrace/record/triggers.h"
 
 static int check_combinations(const nt_collect_settings *s, nt_error *error)
 {
     const nt_record_config *c = &s->config;
-    const nt_event_triggers *events = &c->events;
+    bool is_special = c->output && nt_path_is_special(c->output) && !nt_path_is_folder(c->output);
     bool launches = c->command, listens = !nt_config_attaches(c);
     int targets = (c->pid != 0) + (c->name != NULL) + (s->port != NULL) + (c->phone != 0) +
                   (launches && !c->awaits_device);
@@ -40,14 +39,10 @@ static int check_combinations(const nt_collect_settings *s, nt_error *error)
         {c->once && launches && !c->awaits_device,
          "--once is for a listening port; with a command, use --no-children or --only"},
         {c->keep && !nt_config_rotates(c), "--keep needs --rotate-time or --rotate-size"},
-        {events->name && !events->provider,
-         "--stopping-event-event-name needs --stopping-event-provider-name"},
-        {s->payload_filter && !events->name,
-         "--stopping-event-payload-filter needs --stopping-event-provider-name and "
-         "--stopping-event-event-name"},
-        {events->delay && !events->provider && !events->exception && !events->gc_pause,
-         "--stop-delay needs --stop-on-exception, --stop-on-gc-pause or "
-         "--stopping-event-provider-name"},
+        {is_special && nt_config_rotates(c),
+         "-o names a pipe or a device, which cannot be rotated; give a file or a folder"},
+        {is_special && c->convert,
+         "-o names a pipe or a device, which --format cannot read back; give a file or a folder"},
         {s->stop_on_newline && (s->no_stdin || s->show_child_io || c->detach),
          "--stop-on-newline reads stdin, so it does not go with --no-stdin, --show-child-io or "
          "--detach"},
@@ -129,27 +124,6 @@ static void plan_phone(nt_record_config *config)
     config->awaits_device = true;
 }
 
-static int plan_payload_filter(const char *filter, nt_event_triggers *events, nt_error *error)
-{
-    nt_strings pairs = {0};
-    int result = 0;
-
-    nt_strings_split(&pairs, filter, ',');
-    for (size_t i = 0; i < pairs.count && !result; i++) {
-        const char *pair = pairs.items[i], *colon = strchr(pair, ':');
-
-        if (colon && colon > pair) {
-            nt_strings_adopt(&events->fields, nt_trimmed(pair, (size_t)(colon - pair)));
-            nt_strings_adopt(&events->values, nt_trimmed(colon + 1, strlen(colon + 1)));
-        } else {
-            result = nt_fail(error, NT_E_USAGE,
-                             "--stopping-event-payload-filter: write FIELD:VALUE, not '%s'", pair);
-        }
-    }
-    nt_strings_free(&pairs);
-    return result;
-}
-
 static int plan_session(nt_collect_settings *s, nt_error *error)
 {
     nt_record_config *c = &s->config;
@@ -160,7 +134,7 @@ static int plan_session(nt_collect_settings *s, nt_error *error)
 
     if (nt_providers_choose(&c->providers, &s->choice, error))
         return -1;
-    nt_event_triggers_prepare(&c->events, &c->providers);
+    nt_conditions_require_events(&c->conditions, &c->providers);
     c->spec = (nt_session_spec){
         .providers = c->providers.items,
         .provider_count = c->providers.count,
@@ -176,15 +150,6 @@ static int plan_session(nt_collect_settings *s, nt_error *error)
     result = nt_wire_encode(&ask, nt_wire_newest(&ask), &message, error);
     nt_buf_free(&message);
     return result;
-}
-
-/* To the recorder 0 is off, but to the user it is any pause. */
-static int plan_gc_pause(const char *text, nt_event_triggers *events, nt_error *error)
-{
-    if (nt_parse_duration(text, &events->gc_pause, error))
-        return nt_fail(error, NT_E_USAGE, "--stop-on-gc-pause: %s", error->text);
-    events->gc_pause = NT_MAX(events->gc_pause, 1);
-    return 0;
 }
 
 static int check_conversion(nt_record_config *c, nt_error *error)
@@ -208,9 +173,9 @@ static int check_conversion(nt_record_config *c, nt_error *error)
 }
 
 /* A shell leaves the ~ of `--output=~/x` alone, and a folder of that name is perilous to remove. */
-static int check_tildes(const nt_record_config *c, nt_error *error)
+static int check_tildes(const nt_collect_settings *s, nt_error *error)
 {
-    const char *paths[] = {c->output, c->summary, c->log, c->stop_file};
+    const char *paths[] = {s->config.output, s->config.summary, s->config.log, s->stop_file};
 
     for (size_t i = 0; i < NT_COUNT(paths); i++)
         if (paths[i] && nt_skip_prefix(paths[i], "~/"))
@@ -240,8 +205,7 @@ static bool watches_stdin(const nt_collect_settings *s)
 {
     const nt_record_config *c = &s->config;
     nt_input_kind kind = nt_input_kind_of_stdin();
-    bool has_ending = c->duration || c->stop_file || c->stop_event || c->events.exception ||
-                      c->events.gc_pause || c->events.provider;
+    bool has_ending = c->conditions.count != 0;
 
     if (s->stop_on_newline || s->no_stdin || s->show_child_io || c->detach)
         return s->stop_on_newline;
@@ -256,17 +220,14 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
     c->command = command->count ? command : NULL;
     c->no_resume = s->resume == NT_NO;
     c->convert = c->format > NT_FORMAT_NETTRACE ? nt_convert_beside : NULL;
-    if (c->stop_file && !*c->stop_file)
-        c->stop_file = "ntrace.stop";
-    if (s->gc_pause && plan_gc_pause(s->gc_pause, &c->events, error))
+    if (nt_collect_plan_conditions(s, error))
         return -1;
     s->watches_stdin = watches_stdin(s);
     c->command_gets_stdin = !s->watches_stdin && !c->detach;
     if (c->phone && !s->port)
         plan_phone(c);
     if ((s->port && plan_port(s, error)) || check_combinations(s, error) ||
-        (s->payload_filter && plan_payload_filter(s->payload_filter, &c->events, error)) ||
-        (s->mark_signal && plan_mark_signal(s, error)) || check_tildes(c, error) ||
+        (s->mark_signal && plan_mark_signal(s, error)) || check_tildes(s, error) ||
         plan_session(s, error))
         return -1;
     return c->convert ? check_conversion(c, error) : 0;
@@ -275,7 +236,8 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
 void nt_collect_release(nt_collect_settings *settings)
 {
     nt_providers_free(&settings->config.providers);
-    nt_strings_free(&settings->config.events.fields);
-    nt_strings_free(&settings->config.events.values);
+    nt_conditions_free(&settings->config.conditions);
+    nt_strings_free(&settings->stopping_event.fields);
+    nt_strings_free(&settings->stopping_event.values);
     free(settings->config.address);
 }

@@ -20,6 +20,7 @@ static int run_recorder(void *settings, const nt_words *words)
     nt_error error;
     uv_file front;
 
+    s->config.parent = (uv_pid_t)strtol(words->operands.items[1], NULL, 10);
     if (nt_collect_plan(s, &words->tail, &error))
         exit_code = nt_complain(&error);
     else if ((helper = nt_helper_begin(words->operands.items[0], &front)) != NULL)
@@ -68,12 +69,12 @@ static int run_tunnel(void *settings, const nt_words *words)
 
 const nt_command nt_recorder_command = {
     .name = "recorder",
-    .usage = "TOKEN [options of collect]",
+    .usage = "TOKEN PARENT [options of collect]",
     .options = nt_collect_options,
     .settings_size = sizeof(nt_collect_settings),
     .defaults = &nt_collect_defaults,
-    .least_operands = 1,
-    .most_operands = 1,
+    .least_operands = 2,
+    .most_operands = 2,
     .takes_tail = true,
     .run = run_recorder,
 };

@@ -58,6 +58,8 @@ static void say_trace(const cJSON *trace, bool is_listed)
         nt_say("ntrace closed that file itself, because %s", reason);
     if (has_status(trace, "truncated"))
         nt_warn("%s is cut short, because %s; `ntrace repair` makes it open", path, reason);
+    if (has_status(trace, "lost") && !nt_json_member(trace, "error"))
+        nt_warn("%s is lost: %s", path, reason);
     if (lost)
         nt_warn("%s lost %s events; raise --buffersize, or record less", path,
                 nt_show_count(lost).text);
@@ -97,7 +99,7 @@ void nt_say_summary(const cJSON *summary)
         say_trace(trace, count <= MOST_LISTED);
         complete += has_status(trace, "complete");
         bytes += nt_json_count(trace, "bytes");
-        if (!next || is_more_telling(trace, next))
+        if (!has_status(trace, "lost") && (!next || is_more_telling(trace, next)))
             next = trace;
     }
     if (count > MOST_LISTED)

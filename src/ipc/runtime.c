@@ -23,6 +23,7 @@ struct nt_runtime {
     int refused[NT_ASK_KINDS]; /* the oldest version that it did not know, or 0 */
     bool is_arm32;
     bool lost;
+    uint64_t last_progress;
 
     /* The head of the queue is under way while there is a `conn`. */
     nt_conn *conn;
@@ -228,6 +229,16 @@ void nt_request_cancel(nt_request *request)
 bool nt_runtime_is_busy(const nt_runtime *runtime)
 {
     return !nt_list_empty(&runtime->queue);
+}
+
+void nt_runtime_note_progress(nt_runtime *runtime)
+{
+    runtime->last_progress = uv_hrtime();
+}
+
+uint64_t nt_runtime_last_progress(const nt_runtime *runtime)
+{
+    return runtime->last_progress;
 }
 
 char *nt_reply_explain(const nt_reply *reply)

@@ -200,14 +200,13 @@ bool nt_seal_tail_gather(nt_seal_tail *tail, nt_trace_header *header, const nt_t
 {
     const nt_seal_request *request = tail->request;
     const char *stem = request->sidecars_of ? request->sidecars_of : request->path;
-    char *paths[] = {nt_checkpoint_path(stem), nt_names_path(stem)};
+    nt_strings paths = nt_sidecar_paths(stem);
     bool found = false;
 
     tail->header = *header;
-    for (size_t i = 0; i < NT_COUNT(paths); i++) {
-        found |= gather_from(tail, paths[i], IN_SIDECAR);
-        free(paths[i]);
-    }
+    for (size_t i = 0; i < paths.count; i++)
+        found |= gather_from(tail, paths.items[i], IN_SIDECAR);
+    nt_strings_free(&paths);
     if (request->closing_rundown)
         found |= gather_from(tail, request->closing_rundown, IN_CLOSING);
     nt_methods_index(tail->methods);

@@ -12,22 +12,56 @@ char *nt_checkpoint_path(const char *trace)
     return nt_format("%s.checkpoint", trace);
 }
 
+char *nt_earlier_sidecar_stem(const char *trace)
+{
+    return nt_format("%s.earlier", trace);
+}
+
+static void add_pair(nt_strings *paths, const char *stem)
+{
+    nt_strings_adopt(paths, nt_checkpoint_path(stem));
+    nt_strings_adopt(paths, nt_names_path(stem));
+}
+
+nt_strings nt_sidecar_paths(const char *trace)
+{
+    char *earlier = nt_earlier_sidecar_stem(trace);
+    nt_strings paths = {0};
+
+    add_pair(&paths, earlier);
+    add_pair(&paths, trace);
+    free(earlier);
+    return paths;
+}
+
 bool nt_has_sidecars(const char *trace)
 {
-    char *names = nt_names_path(trace), *checkpoint = nt_checkpoint_path(trace);
-    bool found = nt_file_exists(names) || nt_file_exists(checkpoint);
+    nt_strings paths = nt_sidecar_paths(trace);
+    bool found = false;
 
-    free(names);
-    free(checkpoint);
+    for (size_t i = 0; i < paths.count; i++)
+        found |= nt_file_exists(paths.items[i]);
+    nt_strings_free(&paths);
     return found;
+}
+
+/* Frees the list too. */
+static void remove_all(nt_strings paths)
+{
+    for (size_t i = 0; i < paths.count; i++)
+        nt_file_remove(paths.items[i]);
+    nt_strings_free(&paths);
 }
 
 void nt_remove_sidecars(const char *trace)
 {
-    char *paths[] = {nt_names_path(trace), nt_checkpoint_path(trace)};
+    remove_all(nt_sidecar_paths(trace));
+}
 
-    for (size_t i = 0; i < NT_COUNT(paths); i++) {
-        nt_file_remove(paths[i]);
-        free(paths[i]);
-    }
+void nt_remove_sidecar_pair(const char *stem)
+{
+    nt_strings paths = {0};
+
+    add_pair(&paths, stem);
+    remove_all(paths);
 }

@@ -1,18 +1,17 @@
 #include "ntrace/nettrace/splitter.h"
 
 #include "ntrace/base/map.h"
-#include "ntrace/base/text.h"
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/writer.h"
 
+#define NO_THREAD UINT64_C(0x7FFFFFF0)
+
 struct nt_splitter {
     nt_buf *out;
-    nt_buf blocks; /* written, and not yet in the tally or `out` */
     nt_writer writer;
-    nt_decoder *counter; /* reads back the current file, for its tally */
     uint32_t pointer_size;
     nt_map type_ids; /* a type's index in the source to its id here */
-    uint32_t type_count, mark_type_id;
+    uint32_t type_count;
     uint32_t stack_era; /* a stack's tag is this and its id here; other eras' ids have lapsed */
     uint32_t stack_count;
     nt_map sequences; /* by capture thread */
@@ -98,27 +97,29 @@ void nt_splitter_lost(void *context, uint64_t capture_thread, uint32_t count)
         splitter->unshown += count;
 }
 
-/* A thread of this file on which to show others' losses; the rundown's only if it is alone. */
-static nt_map_entry *bearer_of_losses(const nt_splitter *splitter)
+/*
+ * A thread on which to show others' losses. It is never the rundown's, which would then pass for
+ * partial. A sequence point may list a thread that has no event, and all its events count as lost.
+ */
+static uint64_t bearer_of_losses(const nt_splitter *splitter)
 {
     size_t position = 0;
-    nt_map_entry *thread = nt_map_next(&splitter->sequences, &position);
 
-    if (thread && is_rundown_thread(splitter, thread->key) && splitter->sequences.count > 1)
-        thread = nt_map_next(&splitter->sequences, &position);
-    return thread;
+    for (nt_map_entry *thread; (thread = nt_map_next(&splitter->sequences, &position)) != NULL;)
+        if (!is_rundown_thread(splitter, thread->key))
+            return thread->key;
+    return NO_THREAD;
 }
 
 void nt_splitter_sequence_point(void *context, uint64_t timestamp)
 {
     nt_splitter *splitter = context;
-    nt_map_entry none = {0}, *bearer = bearer_of_losses(splitter);
+    uint64_t bearer = bearer_of_losses(splitter);
 
-    if (bearer)
-        bearer->value += show_losses(splitter);
-    else
-        bearer = &none;
-    nt_write_sequence_point(&splitter->writer, timestamp, bearer->key, (uint32_t)bearer->value);
+    if (splitter->unshown)
+        *nt_map_at(&splitter->sequences, bearer) += show_losses(splitter);
+    nt_write_sequence_point(&splitter->writer, timestamp, bearer,
+                            (uint32_t)nt_map_get(&splitter->sequences, bearer));
     if (splitter->has_rundown)
         nt_write_sequence_point(
             &splitter->writer, timestamp, splitter->rundown_thread,
@@ -126,47 +127,14 @@ void nt_splitter_sequence_point(void *context, uint64_t timestamp)
     lapse_stacks(splitter);
 }
 
-void nt_splitter_mark(nt_splitter *splitter, const char *label, uint64_t timestamp)
-{
-    nt_record record = {
-        {.timestamp = timestamp, .thread = NT_OWN_THREAD, .capture_thread = NT_OWN_THREAD}};
-    uint64_t *sequence = nt_map_at(&splitter->sequences, NT_OWN_THREAD);
-    nt_buf payload = {0};
-
-    if (!splitter->mark_type_id) {
-        splitter->mark_type_id = ++splitter->type_count;
-        nt_write_type(&splitter->writer, splitter->mark_type_id,
-                      nt_known_event_by_id(NT_OWN_PROVIDER, NT_MARK_ID), 0);
-    }
-    nt_buf_add_as_utf16(&payload, label);
-    record.event.payload = (const uint8_t *)payload.data;
-    record.event.payload_size = (uint32_t)payload.length;
-    record.type_id = splitter->mark_type_id;
-    *sequence += 1;
-    record.sequence = (uint32_t)*sequence;
-    nt_write_event(&splitter->writer, &record);
-    nt_buf_free(&payload);
-}
-
 void nt_splitter_flush(nt_splitter *splitter)
 {
-    nt_buf *blocks = &splitter->blocks;
-    size_t counted = 0;
-    nt_block block;
-    nt_error error;
-
     nt_writer_flush(&splitter->writer);
-    while (nt_decode(splitter->counter, nt_buf_text(blocks) + counted, blocks->length - counted,
-                     &block, &error) == NT_DECODED)
-        counted += block.size;
-    nt_buf_add(splitter->out, blocks->data, blocks->length);
-    nt_buf_resize(blocks, 0);
 }
 
 void nt_splitter_end(nt_splitter *splitter)
 {
     nt_write_end(&splitter->writer);
-    nt_splitter_flush(splitter);
 }
 
 /* The start time has whole milliseconds, so the file starts at the last one before the cut. */
@@ -184,7 +152,6 @@ static nt_trace_header header_at(const nt_trace_header *session, uint64_t cut)
 static void forget_file(nt_splitter *splitter)
 {
     nt_writer_free(&splitter->writer);
-    nt_decoder_free(splitter->counter);
     nt_map_free(&splitter->type_ids);
     nt_map_free(&splitter->sequences);
 }
@@ -194,19 +161,12 @@ void nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session, ui
     nt_trace_header header = header_at(session, cut);
 
     forget_file(splitter);
-    splitter->writer = (nt_writer){&splitter->blocks, 0, 4};
-    splitter->counter = nt_decoder_new(NULL);
+    splitter->writer = (nt_writer){splitter->out, 0, 4};
     splitter->pointer_size = session->pointer_size;
-    splitter->type_count = splitter->mark_type_id = 0;
+    splitter->type_count = 0;
     splitter->has_rundown = false;
     lapse_stacks(splitter);
     nt_write_header(&splitter->writer, &header);
-    nt_splitter_flush(splitter);
-}
-
-const nt_tally *nt_splitter_tally(const nt_splitter *splitter)
-{
-    return nt_decoder_tally(splitter->counter);
 }
 
 nt_splitter *nt_splitter_new(nt_buf *out)
@@ -214,7 +174,6 @@ nt_splitter *nt_splitter_new(nt_buf *out)
     nt_splitter *splitter = nt_alloc(1, sizeof(*splitter));
 
     splitter->out = out;
-    splitter->counter = nt_decoder_new(NULL);
     return splitter;
 }
 
@@ -223,6 +182,5 @@ void nt_splitter_free(nt_splitter *splitter)
     if (!splitter)
         return;
     forget_file(splitter);
-    nt_buf_free(&splitter->blocks);
     free(splitter);
 }

@@ -90,10 +90,11 @@ static void flush_run(nt_writer *writer, nt_block_kind kind, nt_record_run *run)
     if (kind == NT_BLOCK_METADATA && writer->version >= 6) {
         nt_buf_u16(&head, 0);
     } else {
-        nt_buf_u16(&head, NT_EVENT_BLOCK_HEADER);
+        nt_buf_u16(&head, (uint16_t)(NT_EVENT_BLOCK_HEADER + run->padding));
         nt_buf_u16(&head, 1); /* compressed */
         nt_buf_u64(&head, run->lowest);
         nt_buf_u64(&head, run->highest);
+        nt_buf_add(&head, "\0\0\0", run->padding);
     }
     write_parts(writer, kind, &head, &run->bytes);
     *run = (nt_record_run){run->bytes};
@@ -111,6 +112,16 @@ void nt_writer_flush(nt_writer *writer)
         writer->stack_count = 0;
     }
     flush_run(writer, NT_BLOCK_EVENTS, &writer->events);
+}
+
+void nt_writer_flush_aligned_with(nt_writer *writer, uint64_t offset)
+{
+    /* A block's content starts at a multiple of 4, and one closing byte follows it. */
+    uint64_t end = NT_EVENT_BLOCK_HEADER + writer->events.bytes.length + 1;
+
+    if (writer->events.bytes.length)
+        writer->events.padding = (uint16_t)((offset - end) % 4);
+    nt_writer_flush(writer);
 }
 
 void nt_write_block(nt_writer *writer, nt_block_kind kind, const void *content, size_t size)

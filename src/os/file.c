@@ -175,6 +175,16 @@ int nt_file_remove(const char *path)
     return done_with(native, &request, uv_fs_unlink(NULL, &request, native, NULL));
 }
 
+int nt_file_link(const char *from, const char *to)
+{
+    char *native_from = nt_native_path(from), *native_to = nt_native_path(to);
+    uv_fs_t request;
+    int result = uv_fs_link(NULL, &request, native_from, native_to, NULL);
+
+    free(native_from);
+    return done_with(native_to, &request, result);
+}
+
 /* Only creating a file shows that a folder takes one: access() misjudges root and ACLs. */
 static int check_creatable(const char *path)
 {

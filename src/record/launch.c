@@ -1,34 +1,44 @@
-#include "ntrace/record/launch.h"
+#include "launch.h"
 
 #include <string.h>
 
+#include "files/output_names.h"
 #include "ntrace/base/units.h"
+#include "ntrace/control/channel.h"
 #include "ntrace/control/registry.h"
+#include "ntrace/ipc/port.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/job.h"
 #include "ntrace/os/self.h"
 #include "ntrace/record/guard.h"
-#include "ntrace/record/service.h"
-#include "ntrace/record/sources.h"
 
 #define GRACE_STEP (10 * NT_MILLISECOND)
+
+struct nt_launch {
+    const nt_record_config *config;
+    nt_launch_callbacks callbacks;
+    nt_launch_state state;
+    nt_job *job;
+    nt_channel *standby; /* to a detached session's guard */
+    nt_timer *grace;     /* runs from the termination until the group has gone or is killed */
+    uint64_t kill_at;    /* uv_hrtime() */
+    bool is_paused;
+};
 
 static void on_exited(void *owner, int64_t exit_code)
 {
     nt_launch *launch = owner;
 
-    launch->exit_code = exit_code;
-    /* A command that has deployed an app to a phone is done, but the app has only begun. */
-    if (exit_code || !launch->recorder->config->awaits_device)
-        nt_recorder_stop(launch->recorder, NT_STOP_EXIT);
-    nt_recorder_wake(launch->recorder);
+    launch->state.exit_code = exit_code;
+    launch->callbacks.exited(launch->callbacks.owner, exit_code);
 }
 
 static void on_emptied(void *owner)
 {
     nt_launch *launch = owner;
 
-    launch->emptied = true;
-    nt_recorder_wake(launch->recorder);
+    launch->state.has_descendants = false;
+    launch->callbacks.changed(launch->callbacks.owner);
 }
 
 static void on_grace(void *owner)
@@ -39,25 +49,24 @@ static void on_grace(void *owner)
         nt_timer_start(launch->grace, GRACE_STEP);
     else
         nt_job_kill(launch->job);
-    nt_recorder_wake(launch->recorder);
+    launch->callbacks.changed(launch->callbacks.owner);
 }
 
-static void set_environment(const nt_recorder *recorder, const char *port)
+static void set_environment(const nt_launch_options *options)
 {
-    const nt_record_config *config = recorder->config;
+    const nt_record_config *config = options->config;
     char *state = nt_getenv(NT_STATE_VARIABLE);
     nt_strings lines = {0};
 
-    nt_strings_adopt(
-        &lines, nt_format(NT_SESSION_VARIABLE "=%s", nt_json_text(recorder->entry, "session")));
+    nt_strings_adopt(&lines, nt_format(NT_SESSION_VARIABLE "=%s", options->session));
     if (state) { /* the command may change its folder, and then run `ntrace mark` */
         char *absolute = nt_path_absolute(state);
 
         nt_strings_adopt(&lines, nt_format(NT_STATE_VARIABLE "=%s", absolute));
         free(absolute);
     }
-    if (port)
-        nt_port_environment(port, !config->no_suspend, &lines);
+    if (options->port)
+        nt_port_environment(options->port, !config->no_suspend, &lines);
     if (config->perf_map) /* the map alone, with no jitdump */
         nt_strings_add(&lines, "DOTNET_PerfMapEnabled=3");
     if (config->mark_signal) /* a runtime reads this as hexadecimal */
@@ -73,21 +82,6 @@ static void set_environment(const nt_recorder *recorder, const char *port)
     free(state);
 }
 
-/* A detached command's output goes beside the trace, unless --log said where. */
-static char *open_default_log(nt_recorder *recorder, nt_error *error)
-{
-    char *name = nt_entry_name(recorder->config->command);
-    char *stem = recorder->namer.stem ? nt_strdup(recorder->namer.stem)
-                                      : nt_path_join(recorder->namer.folder, name);
-    char *path = nt_create_unique(stem, ".log", error);
-
-    if (path)
-        recorder->log = nt_file_open(path, UV_FS_O_WRONLY | UV_FS_O_APPEND);
-    free(name);
-    free(stem);
-    return path;
-}
-
 static void on_standby_gone(void *owner, const cJSON *message)
 {
     nt_launch *launch = owner;
@@ -98,31 +92,26 @@ static void on_standby_gone(void *owner, const cJSON *message)
 }
 
 /* If the recorder dies, the front starts a guard. A detached session has no front to do that. */
-static void post_guard(nt_launch *launch, const char *port)
+static void post_guard(nt_launch *launch, uv_loop_t *loop, const char *port)
 {
-    nt_recorder *recorder = launch->recorder;
-    cJSON *message = nt_message_new("suspending");
-
-    nt_json_set_text(message, "port", port);
-    nt_service_tell_front(recorder->service, message);
-    if (recorder->config->detach) {
+    launch->callbacks.suspending(launch->callbacks.owner, port);
+    if (launch->config->detach) {
         uv_file guard = nt_guard_start(port);
 
         if (guard >= 0)
-            launch->standby =
-                nt_channel_open(nt_conn_adopt(&recorder->loop, guard), on_standby_gone, launch);
+            launch->standby = nt_channel_open(nt_conn_adopt(loop, guard), on_standby_gone, launch);
     }
 }
 
-static int start_job(nt_launch *launch, const char *port, nt_error *error)
+static int start_job(nt_launch *launch, uv_loop_t *loop, const nt_launch_options *options,
+                     uv_file output, nt_error *error)
 {
-    nt_recorder *recorder = launch->recorder;
-    const nt_record_config *config = recorder->config;
-    nt_job_options options = {
+    const nt_record_config *config = launch->config;
+    nt_job_options job = {
         .command = config->command,
-        .port = port,
+        .port = options->port,
         .gets_stdin = config->command_gets_stdin,
-        .output = recorder->log,
+        .output = output,
         .detached = config->detach,
         .exited = on_exited,
         .emptied = on_emptied,
@@ -131,9 +120,9 @@ static int start_job(nt_launch *launch, const char *port, nt_error *error)
     int result;
 
     if (nt_config_suspends(config))
-        post_guard(launch, port);
-    set_environment(recorder, port);
-    result = nt_job_start(&recorder->loop, &options, &launch->job);
+        post_guard(launch, loop, options->port);
+    set_environment(options);
+    result = nt_job_start(loop, &job, &launch->job);
     if (result == UV_ECHARSET)
         return nt_fail(error, NT_E_CANNOT_RUN,
                        "cannot run %s: a batch file takes no argument with a line break",
@@ -144,33 +133,46 @@ static int start_job(nt_launch *launch, const char *port, nt_error *error)
     return 0;
 }
 
-int nt_launch_start(nt_recorder *recorder, nt_error *error)
+/* A detached command's output goes beside the trace, unless --log said where. */
+static int start_job_with_own_log(nt_launch *launch, uv_loop_t *loop,
+                                  const nt_launch_options *options, nt_error *error)
 {
-    const nt_record_config *config = recorder->config;
-    char *log = NULL;
-    nt_launch *launch;
+    char *path = nt_create_unique(options->log_stem, ".log", error);
+    uv_file log;
     int result;
 
-    if (config->detach && !config->log && !(log = open_default_log(recorder, error)))
+    if (!path)
         return -1;
-    launch = nt_alloc(1, sizeof(*launch));
-    launch->recorder = recorder;
-    launch->exit_code = -1;
-    launch->grace = nt_timer_new(&recorder->loop, on_grace, launch);
-    result = start_job(launch, config->address ? NULL : nt_intake_address(recorder->intake), error);
+    log = nt_file_open(path, UV_FS_O_WRONLY | UV_FS_O_APPEND);
+    result = start_job(launch, loop, options, log, error);
+    if (log >= 0)
+        nt_file_close(log);
     if (result)
-        nt_launch_free(launch);
+        nt_file_remove(path);
     else
-        recorder->launch = launch;
-    if (recorder->log >= 0)
-        nt_file_close(recorder->log);
-    recorder->log = -1;
-    if (log && result)
-        nt_file_remove(log);
-    else if (log)
-        nt_note(recorder, "the command's output goes to %s", log);
-    free(log);
+        nt_note(options->messages, "the command's output goes to %s", path);
+    free(path);
     return result;
+}
+
+nt_launch *nt_launch_start(uv_loop_t *loop, const nt_launch_options *options,
+                           const nt_launch_callbacks *callbacks, nt_error *error)
+{
+    nt_launch *launch = nt_alloc(1, sizeof(*launch));
+    int result;
+
+    *launch = (nt_launch){options->config, *callbacks, {.exit_code = -1, .has_descendants = true}};
+    launch->grace = nt_timer_new(loop, on_grace, launch);
+    if (launch->config->detach && options->log < 0)
+        result = start_job_with_own_log(launch, loop, options, error);
+    else
+        result = start_job(launch, loop, options, options->log, error);
+    if (result) {
+        nt_launch_free(launch);
+        return NULL;
+    }
+    launch->state.pid = nt_job_pid(launch->job);
+    return launch;
 }
 
 void nt_launch_free(nt_launch *launch)
@@ -184,30 +186,29 @@ void nt_launch_free(nt_launch *launch)
     free(launch);
 }
 
-static bool terminates(const nt_record_config *config, nt_stop_reason reason)
+nt_launch_state nt_launch_state_of(const nt_launch *launch)
 {
-    if (config->on_stop && reason != NT_STOP_KILLED)
-        return config->on_stop == NT_ON_STOP_TERMINATE;
-    return nt_reason_info_of(reason).terminates;
+    nt_launch_state state = launch ? launch->state : (nt_launch_state){.exit_code = -1};
+
+    state.is_over = !launch || (state.exit_code >= 0 && !nt_timer_is_running(launch->grace));
+    return state;
 }
 
-void nt_launch_settle(nt_launch *launch, nt_stop_reason reason)
+void nt_launch_apply(nt_launch *launch, nt_fate fate, int signal)
 {
-    const nt_record_config *config = launch->recorder->config;
+    bool terminates = fate.terminated_by && !launch->state.terminated_by;
 
-    if (launch->exit_code >= 0)
+    if (launch->state.exit_code >= 0 || (!fate.gets_signal && !terminates))
         return;
-    if (reason == NT_STOP_SIGNAL) {
-        nt_job_signal(launch->job, launch->recorder->signal);
-    } else if (terminates(config, reason) && !launch->terminated_by) {
-        launch->terminated_by = reason;
-        launch->kill_at = uv_hrtime() + config->kill_after;
+    if (fate.gets_signal)
+        nt_job_signal(launch->job, signal);
+    if (terminates) {
+        launch->state.terminated_by = fate.terminated_by;
+        launch->kill_at = uv_hrtime() + launch->config->kill_after;
         nt_job_ask_to_end(launch->job);
         nt_timer_start(launch->grace, 0);
-    } else {
-        return;
     }
-    launch->disturbed = true;
+    launch->state.is_disturbed = true;
     nt_job_continue(launch->job); /* a stopped process would sit on the signal */
 }
 
@@ -215,29 +216,14 @@ void nt_launch_pass(nt_launch *launch, nt_signal_kind kind, int number)
 {
     if (!launch)
         return;
-    launch->paused |= kind == NT_SIGNAL_PAUSE;
+    launch->is_paused |= kind == NT_SIGNAL_PAUSE;
     nt_job_signal(launch->job, number);
 }
 
 void nt_launch_continue(nt_launch *launch)
 {
-    if (!launch || !launch->paused)
+    if (!launch || !launch->is_paused)
         return;
-    launch->paused = false;
+    launch->is_paused = false;
     nt_job_continue(launch->job);
-}
-
-bool nt_launch_is_over(const nt_launch *launch)
-{
-    return launch->exit_code >= 0 && !nt_timer_is_running(launch->grace);
-}
-
-int64_t nt_launch_outcome(const nt_launch *launch, int verdict)
-{
-    const nt_record_config *config = launch->recorder->config;
-    nt_stop_reason reason = launch->terminated_by;
-
-    if (reason && reason != NT_STOP_KILLED)
-        return reason == NT_STOP_NEWLINE || config->on_stop ? verdict : NT_EXIT_CUT_SHORT;
-    return !launch->exit_code && config->strict ? verdict : launch->exit_code;
 }

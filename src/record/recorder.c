@@ -1,15 +1,23 @@
-/* The life of a session: start, stop, final files, exit code, and the watch that follows. */
+/*
+ * The life of a session. The recorder knows its parts, and each part knows only the callbacks that
+ * it was given. A callback notes what has happened and wakes the recorder, which then decides, from
+ * the loop, what follows. So nothing is freed beneath its own caller.
+ */
 #include "ntrace/record/recorder.h"
 
+#include <inttypes.h>
+
+#include "capture/captures.h"
+#include "conditions/watches.h"
+#include "control_server.h"
+#include "launch.h"
 #include "ntrace/base/units.h"
-#include "ntrace/control/registry.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
-#include "ntrace/record/launch.h"
-#include "ntrace/record/outcome.h"
-#include "ntrace/record/phone.h"
-#include "ntrace/record/service.h"
-#include "ntrace/record/sources.h"
+#include "registration.h"
+#include "targets/attach.h"
+#include "targets/phone_link.h"
+#include "targets/port_listener.h"
 
 /* `timeout` signals a process and then its group. Nobody presses Ctrl-C twice this fast. */
 #define ECHO_TIME (100 * NT_MILLISECOND)
@@ -18,272 +26,576 @@
 #define LAST_CALL (2 * NT_SECOND)
 #define LAST_CALL_STEP (5 * NT_MILLISECOND)
 
-void nt_recorder_wake(void *recorder)
-{
-    nt_timer *review = ((nt_recorder *)recorder)->review;
+#define OVERSTAY_MILLISECONDS 6000
 
-    if (review)
-        nt_timer_start(review, 0);
+typedef enum {
+    STARTING, /* the target cannot be reached yet: a phone's tunnel is being opened */
+    RECORDING,
+    STOPPING,
+    FINAL, /* the files are; the command may be running */
+    ENDED  /* the exit code is known; only resuming is left */
+} phase;
+
+typedef struct recorder recorder;
+typedef void step(recorder *r);
+
+struct recorder {
+    uv_loop_t loop;
+    const nt_record_config *config;
+    nt_helper *helper; /* until the command has been started with what that holds open */
+    phase phase;
+    nt_timer *review;
+    nt_work_queue chores; /* the writes of the log, the summary and the registry, in order */
+    step *after_chores;   /* what to do once those are done */
+    uv_timer_t overstay;
+
+    /* The parts. */
+    nt_messages messages;
+    nt_output_names names;
+    nt_outcome outcome;
+    nt_summary_file summary_file;
+    nt_registration registration;
+    nt_control_server *server;
+    nt_signals *signals;
+    nt_watches *watches;
+    nt_phone_link *phone;
+    nt_attach *attach;
+    nt_port_listener *listener;
+    nt_launch *launch;
+    nt_captures *captures;
+    uv_file log;
+
+    /* What has happened. Times are from uv_hrtime(). */
+    uint64_t started_at; /* 0 until events flow, the port listens or the command runs */
+    nt_error failure;    /* why no session could be started */
+    uint64_t bytes;
+    nt_stop_requests stops;
+    nt_stop_reason event_fired; /* the first condition that the trace met */
+    nt_timer *stop_delay;
+    int signal; /* the last that asked for a stop */
+    uint64_t signal_at;
+    unsigned signal_marks;
+    int64_t exit_code;
+    bool is_published; /* the registry has the outcome */
+    uint64_t last_call;
+};
+
+static void wake(void *owner)
+{
+    recorder *r = owner;
+
+    if (r->review)
+        nt_timer_start(r->review, 0);
 }
 
-static nt_capture *capture_at(nt_list *link)
+static void after_chores(recorder *r, step *next)
 {
-    return NT_OWNER(link, nt_capture, link);
+    r->after_chores = next;
+    wake(r);
 }
 
-void nt_recorder_stop(nt_recorder *recorder, nt_stop_reason reason)
-{
-    cJSON *message;
+/* Stopping. */
 
-    if (recorder->phase != NT_PHASE_RECORDING)
+/* The one way to stop. The first reason is the recording's; later ones may still end the command.
+ */
+static void stop(void *owner, nt_stop_reason reason)
+{
+    recorder *r = owner;
+
+    r->stops.pending |= NT_REASON_BIT(reason);
+    wake(r);
+    if (r->phase > RECORDING)
         return;
-    recorder->phase = NT_PHASE_STOPPING;
-    /* A process that dies of its exception has still been caught by the trigger. */
-    recorder->reason =
-        reason == NT_STOP_EXIT && recorder->event_fired ? recorder->event_fired : reason;
-    nt_launch_continue(recorder->launch);
-    NT_LIST_EACH (link, &recorder->captures)
-        nt_capture_stop(capture_at(link));
-    message = nt_message_new("stopping");
-    if (reason != NT_STOP_EXIT)
-        nt_json_set_text(message, "why", nt_reason_info_of(reason).words);
-    nt_service_tell_front(recorder->service, message);
-    nt_recorder_wake(recorder);
+    if (r->phase == STARTING && !r->failure.kind)
+        nt_fail(&r->failure, NT_E_NO_SESSION, "stopped before the phone could be reached");
+    r->phase = STOPPING;
+    /* A process that dies of its exception has still been caught by the condition. */
+    r->stops.first = reason == NT_STOP_EXIT && r->event_fired ? r->event_fired : reason;
+    if (r->listener)
+        nt_port_listener_stop_admitting(r->listener);
+    nt_launch_continue(r->launch);
+    nt_captures_stop(r->captures);
+    nt_control_server_say_stopping(r->server, reason);
 }
 
-static void on_stop_signal(nt_recorder *recorder, int number)
+static void on_stop_delay_over(void *owner)
 {
-    bool is_second = recorder->signal != 0;
+    stop(owner, ((recorder *)owner)->event_fired);
+}
 
-    if (number == recorder->signal && uv_hrtime() - recorder->signal_at < ECHO_TIME)
+static void stop_on(recorder *r, const nt_firing *firing)
+{
+    uint64_t delay = r->phase == RECORDING ? r->config->stop_delay : 0;
+
+    if (!firing->is_in_trace) {
+        stop(r, firing->stop_reason);
         return;
-    recorder->signal = number;
-    recorder->signal_at = uv_hrtime();
-    nt_recorder_stop(recorder, NT_STOP_SIGNAL);
+    }
+    if (r->event_fired)
+        return;
+    r->event_fired = firing->stop_reason;
+    if (r->stops.first == NT_STOP_EXIT)
+        r->stops.first = r->event_fired;
+    if (delay) {
+        nt_note(&r->messages, "triggered by %s; recording for %s more", firing->what,
+                nt_show_duration(delay).text);
+        nt_timer_start(r->stop_delay, delay);
+    } else {
+        nt_note(&r->messages, "triggered by %s", firing->what);
+        stop(r, r->event_fired);
+    }
+}
+
+static void on_condition(void *owner, const nt_firing *firing)
+{
+    static void (*const actions[NT_ACTION_COUNT])(recorder *, const nt_firing *) = {
+        [NT_ACTION_STOP] = stop_on,
+    };
+    recorder *r = owner;
+
+    if (firing->name) {
+        char *label = firing->what ? nt_format("%s: %s", firing->name, firing->what)
+                                   : nt_strdup(firing->name);
+
+        nt_captures_mark(r->captures, label);
+        free(label);
+    }
+    actions[firing->action](r, firing);
+}
+
+static void on_stop_signal(recorder *r, int number)
+{
+    bool is_second = r->signal != 0;
+
+    if (number == r->signal && uv_hrtime() - r->signal_at < ECHO_TIME)
+        return;
+    r->signal = number;
+    r->signal_at = uv_hrtime();
+    stop(r, NT_STOP_SIGNAL);
     if (is_second)
-        NT_LIST_EACH (link, &recorder->captures)
-            nt_capture_give_up(capture_at(link));
-    if (recorder->phase == NT_PHASE_FINAL && recorder->launch)
-        nt_launch_settle(recorder->launch, NT_STOP_SIGNAL);
-    nt_recorder_wake(recorder);
+        nt_captures_give_up(r->captures);
 }
 
-size_t nt_recorder_mark(nt_recorder *recorder, const char *label)
+/* A signal to the front, or to the recorder itself. */
+static void on_signal(void *owner, nt_signal_kind kind, int number)
 {
-    uint64_t now = uv_hrtime();
-    size_t marked = 0;
-
-    NT_LIST_EACH (link, &recorder->captures)
-        marked += nt_capture_mark(capture_at(link), label, now);
-    return marked;
-}
-
-void nt_recorder_signal(void *owner, nt_signal_kind kind, int number)
-{
-    nt_recorder *recorder = owner;
+    recorder *r = owner;
 
     if (kind == NT_SIGNAL_STOP) {
-        on_stop_signal(recorder, number);
+        on_stop_signal(r, number);
     } else if (kind == NT_SIGNAL_MARK) {
         char *name = nt_signal_name(number);
-        char *label = nt_format("%s-%u", name, ++recorder->signal_marks);
+        char *label = nt_format("%s-%u", name, ++r->signal_marks);
 
-        nt_recorder_mark(recorder, label);
+        nt_captures_mark(r->captures, label);
         free(label);
         free(name);
     } else {
-        nt_launch_pass(recorder->launch, kind, number);
+        nt_launch_pass(r->launch, kind, number);
     }
 }
 
-void nt_recorder_started(nt_recorder *recorder)
-{
-    cJSON *message;
+/* What the targets and captures report. */
 
-    if (recorder->started_at)
-        return;
-    recorder->started_at = uv_hrtime();
-    if (recorder->summary_path)
-        nt_file_remove(recorder->summary_path); /* an earlier run's would pass for this one's */
-    message = nt_message_new("started");
-    nt_json_set_copy(message, "entry", recorder->entry);
-    if (recorder->launch)
-        nt_json_set_count(message, "command_pid", (uint64_t)nt_job_pid(recorder->launch->job));
-    nt_service_tell_front(recorder->service, message);
+static void say_started(recorder *r)
+{
+    nt_control_server_say_started(r->server, r->registration.entry,
+                                  nt_launch_state_of(r->launch).pid);
 }
 
-void nt_recorder_missed(nt_recorder *recorder, const nt_error *error)
+static void note_started(recorder *r)
 {
-    if (recorder->started_at)
-        nt_warning(recorder, "%s", error->text);
+    if (r->started_at)
+        return;
+    r->started_at = uv_hrtime();
+    nt_summary_file_remove(&r->summary_file); /* an earlier run's would pass for this one's */
+    if (nt_work_queue_is_idle(&r->chores))
+        say_started(r);
     else
-        recorder->failure = *error;
-    recorder->missed++;
-    recorder->write_failed |= error->kind == NT_E_IO;
-    if (nt_config_attaches(recorder->config))
-        nt_recorder_stop(recorder, NT_STOP_EXIT);
+        after_chores(r, say_started);
 }
 
-static void on_named_event(void *recorder)
+static void on_trouble(void *owner, const nt_error *error)
 {
-    nt_recorder_stop(recorder, NT_STOP_NAMED_EVENT);
+    recorder *r = owner;
+
+    if (r->started_at)
+        nt_warning(&r->messages, "%s", error->text);
+    else if (!r->failure.kind)
+        r->failure = *error;
 }
 
-static int start_triggers(nt_recorder *recorder, nt_error *error)
+/* A process goes untraced. That fails an attach, and is otherwise a warning. */
+static void on_missed(void *owner, const nt_error *error)
 {
-    const nt_record_config *config = recorder->config;
-    int result = 0;
+    recorder *r = owner;
 
-    if (config->stop_event)
-        result = nt_event_watch_start(&recorder->loop, config->stop_event, on_named_event, recorder,
-                                      &recorder->named_event);
-    if (result)
-        return nt_fail(error, NT_E_NO_SESSION, "cannot wait on the event '%s': %s",
-                       config->stop_event, uv_strerror(result));
-    if (config->stop_file)
-        recorder->stop_file = nt_stop_file_watch(recorder, config->stop_file);
-    nt_duration_start(recorder);
+    if (error)
+        on_trouble(r, error);
+    nt_outcome_count_missed(&r->outcome, error ? error->kind : NT_E_NONE);
+    if (nt_config_attaches(r->config))
+        stop(r, NT_STOP_EXIT);
+}
+
+static void on_found(void *owner, nt_runtime *runtime, nt_identity identity)
+{
+    recorder *r = owner;
+
+    if (r->phase == RECORDING)
+        nt_captures_add(r->captures, runtime, identity);
+    else
+        nt_identity_free(&identity);
+}
+
+static size_t count_traced(void *owner)
+{
+    return nt_captures_count(((recorder *)owner)->captures);
+}
+
+static void on_flowing(void *owner)
+{
+    recorder *r = owner;
+
+    if (r->phase == RECORDING && nt_config_attaches(r->config))
+        nt_watches_events_flow(r->watches);
+}
+
+static void on_announced(void *owner, const nt_identity *identity, const char *path)
+{
+    recorder *r = owner;
+
+    note_started(r);
+    if (!r->outcome.traced || !r->launch)
+        nt_note(&r->messages, "tracing %s (pid %" PRIu64 ") into %s", identity->name, identity->pid,
+                path);
+    nt_outcome_count_traced(&r->outcome);
+}
+
+static void on_wrote(void *owner, size_t bytes)
+{
+    recorder *r = owner;
+
+    r->bytes += bytes;
+    if (r->config->max_size && r->bytes >= r->config->max_size)
+        stop(r, NT_STOP_MAX_SIZE);
+}
+
+static void on_event(void *owner, nt_event_memory *memory, const nt_trace_header *header,
+                     const nt_event *event)
+{
+    nt_watches_see(((recorder *)owner)->watches, memory, header, event);
+}
+
+static void on_finished_file(void *owner, nt_trace_result result)
+{
+    nt_outcome_add(&((recorder *)owner)->outcome, result);
+}
+
+static void on_out_of_disk(void *owner)
+{
+    stop(owner, NT_STOP_DISK);
+}
+
+static void on_suspending(void *owner, const char *port)
+{
+    nt_control_server_say_suspending(((recorder *)owner)->server, port);
+}
+
+static void on_command_exited(void *owner, int64_t exit_code)
+{
+    recorder *r = owner;
+
+    /* A command that has deployed an app to a phone is done, but the app has only begun. */
+    if (exit_code || !r->config->awaits_device)
+        stop(r, NT_STOP_EXIT);
+    wake(r);
+}
+
+/* What the control server asks. */
+
+static void on_message(void *owner, bool is_warning, const char *text)
+{
+    nt_control_server_say(((recorder *)owner)->server, is_warning, text);
+}
+
+static void on_front_gone(void *owner)
+{
+    recorder *r = owner;
+
+    if (!r->config->detach || !r->started_at)
+        stop(r, NT_STOP_KILLED);
+}
+
+static void on_resume(void *owner)
+{
+    nt_launch_continue(((recorder *)owner)->launch);
+}
+
+static size_t on_mark(void *owner, const char *label)
+{
+    return nt_captures_mark(((recorder *)owner)->captures, label);
+}
+
+static bool has_unwritten_marks(void *owner)
+{
+    return nt_captures_have_unwritten_marks(((recorder *)owner)->captures);
+}
+
+static void on_snapshot(void *owner, const char *output, nt_snapshots_cb *done, void *context)
+{
+    nt_captures_snapshot(((recorder *)owner)->captures, output, done, context);
+}
+
+static const char *state_name(const recorder *r)
+{
+    if (r->phase > RECORDING)
+        return r->is_published ? "stopped" : "stopping";
+    return r->started_at && nt_captures_count(r->captures) ? "recording" : "waiting";
+}
+
+static nt_session_status status(void *owner)
+{
+    const recorder *r = owner;
+    nt_captures_progress progress = nt_captures_progress_of(r->captures);
+
+    return (nt_session_status){
+        .session = nt_registration_name(&r->registration),
+        .state = state_name(r),
+        .elapsed = r->started_at ? uv_hrtime() - r->started_at : 0,
+        .bytes = r->bytes,
+        .events = progress.events,
+        .rundown_events = progress.rundown_events,
+        .final = &r->outcome.traces,
+        .live = progress.live,
+    };
+}
+
+/* Starting. */
+
+static int start_command(recorder *r, nt_error *error)
+{
+    char *name = nt_entry_name(r->config->command);
+    char *log_stem = r->names.stem ? nt_strdup(r->names.stem) : nt_path_join(r->names.folder, name);
+    nt_launch_options options = {
+        .config = r->config,
+        .messages = &r->messages,
+        .session = nt_registration_name(&r->registration),
+        .port = r->config->address ? NULL : nt_port_listener_address(r->listener),
+        .log = r->log,
+        .log_stem = log_stem,
+    };
+
+    r->launch =
+        nt_launch_start(&r->loop, &options,
+                        &(nt_launch_callbacks){on_suspending, on_command_exited, wake, r}, error);
+    if (r->log >= 0)
+        nt_file_close(r->log);
+    r->log = -1;
+    free(log_stem);
+    free(name);
+    return r->launch ? 0 : -1;
+}
+
+static int start_target(recorder *r, nt_error *error)
+{
+    nt_target_context context = {&r->loop,     r->config, &r->messages, on_found, on_missed,
+                                 count_traced, r};
+
+    r->phase = RECORDING;
+    if (nt_config_attaches(r->config))
+        r->attach = nt_attach_start(&context);
+    else if ((r->listener = nt_port_listener_open(&context, error)) == NULL)
+        return -1;
+    if (r->config->command && start_command(r, error))
+        return -1;
+    if (r->listener) {
+        nt_port_listener_admit(r->listener, nt_launch_state_of(r->launch).pid,
+                               nt_raise_descriptor_limit());
+        nt_registration_set_port(&r->registration, nt_port_listener_address(r->listener));
+    }
+    if (r->listener || r->launch || r->config->awaits_device)
+        note_started(r);
     return 0;
 }
 
-static void stop_triggers(nt_recorder *recorder)
+static void release_inherited_descriptors(recorder *r)
 {
-    nt_stop_file_free(recorder->stop_file);
-    nt_event_watch_free(recorder->named_event);
-    nt_timer_free(recorder->delay);
-    recorder->stop_file = NULL;
-    recorder->named_event = NULL;
-    recorder->delay = NULL;
+    if (r->helper)
+        nt_helper_release(r->helper);
+    r->helper = NULL;
 }
 
-static int enter_registry(nt_recorder *recorder, nt_error *error)
+static void on_reachable(void *owner)
 {
-    const nt_record_config *config = recorder->config;
-    cJSON *entry = recorder->entry;
-    char *address;
-    int result;
+    recorder *r = owner;
 
-    recorder->registry = nt_registry_open(error);
-    if (!recorder->registry)
-        return -1;
-    address = nt_pipe_make_address(recorder->registry);
-    nt_json_set_text(entry, "session", config->session);
-    nt_json_set_count(entry, "pid", (uint64_t)uv_os_getpid());
-    nt_json_set_text(entry, "address", address);
-    nt_json_set_text(entry, "event", config->stop_event);
-    result = nt_service_listen(recorder->service, address, error);
-    free(address);
-    return result ? result : nt_registry_claim(recorder->registry, entry, error);
+    if (r->phase == STARTING && start_target(r, &r->failure))
+        stop(r, NT_STOP_EXIT);
+    release_inherited_descriptors(r);
 }
 
-/* All that can be checked comes before the target is touched. */
-static int start(nt_recorder *recorder, nt_error *error)
+static void on_phone_closed(void *owner)
 {
-    const nt_record_config *config = recorder->config;
+    stop(owner, NT_STOP_EXIT);
+}
 
-    if (nt_namer_init(&recorder->namer, config->output, error) ||
-        nt_outcome_prepare(recorder, error) || enter_registry(recorder, error) ||
-        start_triggers(recorder, error) || (config->phone && nt_phone_open(recorder, error)))
-        return -1;
-    if (nt_config_attaches(config))
-        recorder->attach = nt_attach_start(recorder);
-    else if (nt_intake_open(recorder, error))
-        return -1;
-    if (config->command && nt_launch_start(recorder, error))
-        return -1;
-    if (recorder->intake) {
-        nt_intake_set_descriptors(recorder->intake, nt_raise_descriptor_limit());
-        nt_json_set_text(recorder->entry, "port", nt_intake_address(recorder->intake));
-        nt_registry_update(recorder->registry, recorder->entry);
-    }
-    if (recorder->intake || recorder->launch || config->awaits_device)
-        nt_recorder_started(recorder);
+static int open_log(recorder *r, nt_error *error)
+{
+    const char *path = r->config->log;
+
+    nt_folder_make_parent(path);
+    r->log = nt_file_open(path, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_APPEND);
+    if (r->log < 0)
+        return nt_fail(error, NT_E_IO, "cannot write the log to %s: %s", path, uv_strerror(r->log));
+    if (!r->config->command)
+        r->messages.log = r->log;
     return 0;
 }
 
-/* Puts the outcome so far where `stop` and `wait` find it, and only then answers them. */
-static void publish(nt_recorder *recorder)
+/* All that can be checked comes before the target is touched. Nothing waits on the loop yet. */
+static int prepare(recorder *r, nt_error *error)
 {
-    nt_json_set(recorder->entry, "summary", nt_outcome_summary(recorder));
-    nt_json_set_count(recorder->entry, "verdict", (uint64_t)nt_outcome_verdict(recorder));
-    nt_registry_update(recorder->registry, recorder->entry);
+    const nt_record_config *config = r->config;
+    nt_phone_link_callbacks phone = {on_reachable, on_trouble, on_phone_closed, r};
+
+    return nt_output_names_init(&r->names, config->output, error) ||
+           nt_summary_file_init(&r->summary_file, &r->outcome, r->names.file, error) ||
+           (config->log && open_log(r, error)) ||
+           nt_registration_prepare(&r->registration, config, &r->chores, error) ||
+           nt_control_server_listen(r->server, r->registration.address, error) ||
+           nt_registration_claim(&r->registration, error) || nt_watches_start(r->watches, error) ||
+           (config->phone && nt_phone_link_open(&r->loop, config, &phone, &r->phone, error));
 }
 
-static void fail(nt_recorder *recorder)
+/* Ending. Each step is followed by the next once its chores are done. */
+
+static nt_summary summary_of(const recorder *r)
 {
-    if (!recorder->failure.kind)
-        nt_fail(&recorder->failure, NT_E_NO_SESSION, "stopped before the target could be reached");
-    if (recorder->registry)
-        nt_registry_withdraw(recorder->registry, recorder->entry);
-    recorder->phase = NT_PHASE_ENDED;
+    return (nt_summary){nt_registration_name(&r->registration), r->stops.first,
+                        nt_launch_state_of(r->launch).exit_code, &r->outcome};
 }
 
-static void on_files_final(nt_recorder *recorder)
+static void enter_ended(recorder *r)
 {
-    nt_launch *launch = recorder->launch;
-
-    stop_triggers(recorder);
-    nt_attach_free(recorder->attach);
-    recorder->attach = NULL;
-    if (!recorder->started_at && !cJSON_GetArraySize(recorder->traces)) {
-        fail(recorder);
-        return;
-    }
-    recorder->failure.kind = NT_E_NONE;
-    recorder->phase = NT_PHASE_FINAL;
-    nt_outcome_add_warnings(recorder);
-    if (!launch)
-        return;
-    if (recorder->config->no_resume && recorder->intake)
-        nt_port_resume_all(nt_intake_port(recorder->intake));
-    nt_launch_settle(launch, recorder->reason);
-    if (recorder->signal && recorder->reason != NT_STOP_SIGNAL)
-        nt_launch_settle(launch, NT_STOP_SIGNAL);
-    if (recorder->overdue)
-        nt_launch_settle(launch, NT_STOP_DURATION);
-    if (recorder->front_killed)
-        nt_launch_settle(launch, NT_STOP_KILLED);
-    if (nt_launch_is_over(launch))
-        return;
-    if (!launch->disturbed)
-        nt_outcome_write(recorder);
-    publish(recorder);
-}
-
-static void end(nt_recorder *recorder)
-{
-    const nt_launch *launch = recorder->launch;
-    int verdict = nt_outcome_verdict(recorder);
-    int64_t exit_code = launch ? nt_launch_outcome(launch, verdict) : verdict;
-
-    if (recorder->config->keep_on == NT_KEEP_ON_FAILURE && launch && !exit_code &&
-        !launch->disturbed && !recorder->event_fired)
-        nt_outcome_delete_all(recorder);
-    if (nt_outcome_write(recorder) && !exit_code && (!launch || recorder->config->strict))
-        exit_code = NT_EXIT_TRACE;
-    nt_json_set_count(recorder->entry, "exit_code", (uint64_t)exit_code);
-    publish(recorder);
-    recorder->phase = NT_PHASE_ENDED;
+    r->phase = ENDED;
+    r->is_published = true;
     nt_helper_leave_folder();
 }
 
-static bool has_descendants(const nt_recorder *recorder)
+static void publish_exit_code(recorder *r)
 {
-    return recorder->launch && !recorder->launch->emptied && nt_config_suspends(recorder->config);
+    nt_summary summary = summary_of(r);
+
+    if (nt_summary_file_has_failed(&r->summary_file) && !r->exit_code &&
+        (!r->launch || r->config->strict))
+        r->exit_code = NT_EXIT_TRACE;
+    r->is_published = false;
+    nt_registration_publish(&r->registration, &summary, r->exit_code);
+    after_chores(r, enter_ended);
+}
+
+static void settle_exit_code(recorder *r)
+{
+    const nt_record_config *config = r->config;
+    nt_launch_state job = nt_launch_state_of(r->launch);
+    nt_job_ending ending = {job.exit_code, job.terminated_by, nt_outcome_verdict(&r->outcome),
+                            config->on_stop, config->strict};
+    nt_summary summary = summary_of(r);
+
+    r->exit_code = r->launch ? nt_fate_exit_code(ending) : ending.verdict;
+    if (config->keep_on == NT_KEEP_ON_FAILURE && !r->exit_code && !job.is_disturbed &&
+        !r->event_fired)
+        nt_outcome_delete_all(&r->outcome);
+    nt_summary_file_write(&r->summary_file, &summary);
+    after_chores(r, publish_exit_code);
+}
+
+static void note_published(recorder *r)
+{
+    r->is_published = true;
+}
+
+static void publish_files(recorder *r)
+{
+    nt_summary summary = summary_of(r);
+
+    nt_registration_publish(&r->registration, &summary, -1);
+    after_chores(r, note_published);
+}
+
+/* For a command that runs on: the outcome so far goes where `stop` finds it. */
+static void write_early_summary(recorder *r)
+{
+    nt_summary summary = summary_of(r);
+
+    if (!nt_launch_state_of(r->launch).is_disturbed)
+        nt_summary_file_write(&r->summary_file, &summary);
+    after_chores(r, publish_files);
+}
+
+static void warn_of_what_never_came(recorder *r)
+{
+    const nt_providers *providers = &r->config->providers;
+
+    nt_outcome_explain_no_trace(&r->outcome);
+    if (!r->outcome.traced)
+        return;
+    if (!r->event_fired)
+        nt_watches_explain_silence(r->watches);
+    for (size_t i = 0; i < providers->count; i++)
+        if (providers->items[i].by_name && !nt_captures_have_heard(r->captures, i))
+            nt_warning(&r->messages,
+                       "the provider '%s' sent no events; check its name and letter case, or ask "
+                       "for all that it has with %s:FFFFFFFFFFFFFFFF:5",
+                       providers->items[i].name, providers->items[i].name);
+}
+
+static void enter_final(recorder *r)
+{
+    r->phase = FINAL;
+    release_inherited_descriptors(r);
+    nt_watches_end_recording(r->watches);
+    nt_timer_stop(r->stop_delay);
+    nt_attach_free(r->attach);
+    r->attach = NULL;
+    if (!r->started_at && !r->outcome.traces.count) {
+        if (!r->failure.kind)
+            nt_fail(&r->failure, NT_E_NO_SESSION, "stopped before the target could be reached");
+        nt_registration_withdraw(&r->registration);
+        after_chores(r, enter_ended);
+        return;
+    }
+    r->failure.kind = NT_E_NONE;
+    warn_of_what_never_came(r);
+    if (r->launch && r->listener && r->config->no_resume)
+        nt_port_resume_all(nt_port_listener_port(r->listener));
+}
+
+static void review_final(recorder *r)
+{
+    bool is_over = nt_launch_state_of(r->launch).is_over;
+
+    if (r->launch)
+        nt_launch_apply(r->launch, nt_fate_decide(r->stops, r->config->on_stop), r->signal);
+    r->stops.pending &= ~NT_REASON_BIT(NT_STOP_SIGNAL);
+    if (r->after_chores || (r->is_published && !is_over))
+        return;
+    nt_outcome_check_files(&r->outcome);
+    after_chores(r, is_over ? settle_exit_code : write_early_summary);
 }
 
 /* Closes the port, unless a runtime that has just called in still waits to be resumed. */
-static bool close_port(nt_recorder *recorder)
+static bool close_port(recorder *r)
 {
-    if (!recorder->last_call)
-        recorder->last_call = uv_hrtime() + LAST_CALL;
-    if (recorder->intake && nt_port_is_busy(nt_intake_port(recorder->intake)) &&
-        uv_hrtime() < recorder->last_call) {
-        nt_timer_start(recorder->review, LAST_CALL_STEP);
+    if (!r->last_call)
+        r->last_call = uv_hrtime() + LAST_CALL;
+    if (r->listener && nt_port_is_busy(nt_port_listener_port(r->listener)) &&
+        uv_hrtime() < r->last_call) {
+        nt_timer_start(r->review, LAST_CALL_STEP);
         return false;
     }
-    nt_intake_free(recorder->intake);
-    recorder->intake = NULL;
+    nt_port_listener_free(r->listener);
+    r->listener = NULL;
     return true;
 }
 
@@ -294,81 +606,125 @@ static void on_overstay(uv_timer_t *timer)
     _Exit(0);
 }
 
-static void shut_down(nt_recorder *recorder)
+static void shut_down(recorder *r)
 {
-    nt_launch_free(recorder->launch);
-    recorder->launch = NULL;
-    nt_signals_free(recorder->signals);
-    nt_timer_free(recorder->duration);
-    nt_timer_free(recorder->review);
-    recorder->review = NULL;
-    uv_timer_start(&recorder->overstay, on_overstay, 6000, 0);
+    nt_launch_free(r->launch);
+    r->launch = NULL;
+    nt_signals_free(r->signals);
+    nt_watches_free(r->watches);
+    nt_timer_free(r->stop_delay);
+    nt_timer_free(r->review);
+    r->review = NULL;
+    uv_timer_start(&r->overstay, on_overstay, OVERSTAY_MILLISECONDS, 0);
+}
+
+static void answer_clients(recorder *r)
+{
+    nt_session_news news = {
+        .entry = r->is_published ? r->registration.entry : NULL,
+        .keeps_command = r->launch && !nt_launch_state_of(r->launch).is_disturbed,
+        .has_ended = r->phase == ENDED,
+        .failure = r->phase == ENDED && r->failure.kind ? &r->failure : NULL,
+    };
+
+    nt_control_server_review(r->server, &news);
 }
 
 static void review(void *owner)
 {
-    nt_recorder *recorder = owner;
+    recorder *r = owner;
+    step *next = r->after_chores;
 
-    NT_LIST_EACH (link, &recorder->captures) {
-        if (capture_at(link)->part)
-            continue;
-        nt_capture_free(capture_at(link));
-        if (nt_config_attaches(recorder->config) || recorder->config->once)
-            nt_recorder_stop(recorder, NT_STOP_EXIT);
+    if (nt_captures_sweep(r->captures) && (nt_config_attaches(r->config) || r->config->once))
+        stop(r, NT_STOP_EXIT);
+    if (next && nt_work_queue_is_idle(&r->chores)) {
+        r->after_chores = NULL;
+        next(r);
     }
-    if (recorder->phase == NT_PHASE_STOPPING && nt_list_empty(&recorder->captures) &&
-        nt_phone_close(recorder))
-        on_files_final(recorder);
-    if (recorder->phase == NT_PHASE_FINAL &&
-        (!recorder->launch || nt_launch_is_over(recorder->launch)))
-        end(recorder);
+    if (r->phase == STOPPING && !r->after_chores && !nt_captures_count(r->captures) &&
+        nt_phone_link_close(r->phone))
+        enter_final(r);
+    if (r->phase == FINAL)
+        review_final(r);
     /* The port goes first, so that its address is free when `collect` or `stop` returns. */
-    if (recorder->phase == NT_PHASE_ENDED && !has_descendants(recorder)) {
-        if (!close_port(recorder))
+    if (r->phase == ENDED &&
+        !(nt_config_suspends(r->config) && nt_launch_state_of(r->launch).has_descendants)) {
+        if (!close_port(r))
             return;
-        shut_down(recorder);
+        shut_down(r);
     }
-    nt_service_review(recorder->service);
+    answer_clients(r);
 }
 
-static void release(nt_recorder *recorder)
+static void create_parts(recorder *r, uv_file front)
 {
-    uv_close((uv_handle_t *)&recorder->overstay, NULL);
-    nt_loop_finish(&recorder->loop);
-    nt_service_free(recorder->service);
-    nt_namer_free(&recorder->namer);
-    cJSON_Delete(recorder->entry);
-    cJSON_Delete(recorder->traces);
-    cJSON_Delete(recorder->warnings);
-    cJSON_Delete(recorder->stamps);
-    if (recorder->log >= 0)
-        nt_file_close(recorder->log);
-    free(recorder->registry);
-    free(recorder->summary_path);
-    free(recorder->heard);
+    const nt_record_config *config = r->config;
+    nt_control_callbacks control = {
+        .stop = stop,
+        .signal = on_signal,
+        .resume = on_resume,
+        .mark = on_mark,
+        .has_unwritten_marks = has_unwritten_marks,
+        .snapshot = on_snapshot,
+        .status = status,
+        .front_gone = on_front_gone,
+        .changed = wake,
+        .owner = r,
+    };
+    nt_capture_callbacks capture = {
+        .changed = wake,
+        .flowing = on_flowing,
+        .announced = on_announced,
+        .wrote = on_wrote,
+        .event = nt_conditions_watch_events(&config->conditions) ? on_event : NULL,
+        .finished_file = on_finished_file,
+        .missed = on_missed,
+        .out_of_disk = on_out_of_disk,
+        .owner = r,
+    };
+
+    nt_work_queue_init(&r->chores, &r->loop, 1);
+    r->chores.emptied = wake;
+    r->chores.owner = r;
+    r->review = nt_timer_new(&r->loop, review, r);
+    r->stop_delay = nt_timer_new(&r->loop, on_stop_delay_over, r);
+    r->messages = (nt_messages){on_message, r, -1, &r->chores};
+    r->outcome = (nt_outcome){config, &r->messages, &r->chores};
+    r->server = nt_control_server_new(&r->loop, front, &control);
+    r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
+    r->watches = nt_watches_new(&r->loop, config, &r->messages, on_condition, r);
+    r->captures = nt_captures_new(&r->loop, config, &r->messages, &r->names, &capture);
+}
+
+static void free_parts(recorder *r)
+{
+    nt_captures_free(r->captures);
+    nt_phone_link_free(r->phone);
+    nt_control_server_free(r->server);
+    nt_registration_free(&r->registration);
+    nt_summary_file_free(&r->summary_file);
+    nt_outcome_free(&r->outcome);
+    nt_output_names_free(&r->names);
+    nt_strings_free(&r->messages.warnings);
+    if (r->log >= 0)
+        nt_file_close(r->log);
 }
 
 void nt_recorder_run(const nt_record_config *config, nt_helper *helper, uv_file front)
 {
-    nt_recorder recorder = {.config = config, .log = -1};
+    recorder r = {.config = config, .helper = helper, .log = -1};
 
     nt_memory_be_frugal();
-    uv_loop_init(&recorder.loop);
-    uv_timer_init(&recorder.loop, &recorder.overstay);
-    uv_unref((uv_handle_t *)&recorder.overstay);
-    nt_list_init(&recorder.captures);
-    recorder.entry = cJSON_CreateObject();
-    recorder.traces = cJSON_CreateArray();
-    recorder.stamps = cJSON_CreateObject();
-    recorder.warnings = cJSON_CreateArray();
-    recorder.heard = nt_alloc(config->providers.count, sizeof(bool));
-    recorder.review = nt_timer_new(&recorder.loop, review, &recorder);
-    recorder.service = nt_service_new(&recorder, front);
-    recorder.signals =
-        nt_signals_watch(&recorder.loop, config->mark_signal, nt_recorder_signal, &recorder);
-    if (start(&recorder, &recorder.failure))
-        nt_recorder_stop(&recorder, NT_STOP_EXIT);
-    nt_helper_release(helper);
-    uv_run(&recorder.loop, UV_RUN_DEFAULT);
-    release(&recorder);
+    uv_loop_init(&r.loop);
+    uv_timer_init(&r.loop, &r.overstay);
+    uv_unref((uv_handle_t *)&r.overstay);
+    create_parts(&r, front);
+    if (prepare(&r, &r.failure))
+        stop(&r, NT_STOP_EXIT);
+    else if (!r.phone)
+        on_reachable(&r);
+    uv_run(&r.loop, UV_RUN_DEFAULT);
+    uv_close((uv_handle_t *)&r.overstay, NULL);
+    nt_loop_finish(&r.loop);
+    free_parts(&r);
 }

@@ -81,8 +81,9 @@ static void split_stream(const uint8_t *data, size_t size)
     nt_decoder *decoder = nt_decoder_new(&(nt_consumer){
         nt_splitter_event, nt_splitter_lost, nt_splitter_sequence_point, splitter, true});
     const nt_tally *tally = nt_decoder_tally(decoder);
+    nt_decoder *file = nt_decoder_new(NULL);
     uint64_t events = 0;
-    nt_block block;
+    nt_block block, written;
     nt_error error;
 
     while (tally->header.version < 6 &&
@@ -90,13 +91,18 @@ static void split_stream(const uint8_t *data, size_t size)
         data += block.size;
         size -= block.size;
         nt_splitter_flush(splitter);
-        REQUIRE(events + nt_splitter_tally(splitter)->events == tally->events);
+        while (nt_decode(file, nt_buf_text(&out), out.length, &written, &error) == NT_DECODED)
+            nt_buf_consume(&out, written.size);
+        REQUIRE(!out.length && events + nt_decoder_tally(file)->events == tally->events);
         if (block.kind == NT_BLOCK_HEADER || block.size % 2) {
             events = tally->events;
+            nt_decoder_free(file);
+            file = nt_decoder_new(NULL);
             nt_splitter_begin(splitter, &tally->header, tally->settled_timestamp);
         }
     }
     nt_decoder_free(decoder);
+    nt_decoder_free(file);
     nt_splitter_free(splitter);
     nt_buf_free(&out);
 }

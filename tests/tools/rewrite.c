@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ntrace/nettrace/mark.h"
+#include "ntrace/nettrace/injector.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/nettrace/splitter.h"
 #include "ntrace/os/file.h"
@@ -21,7 +21,7 @@ enum {
 typedef struct {
     const char *trace, *output;
     nt_buf out;
-    nt_marker marker;
+    nt_injector injector;
     nt_splitter *splitter; /* NULL to copy */
     const nt_tally *tally;
     unsigned blocks, files;
@@ -46,7 +46,25 @@ static void save(rewriter *self, bool seal)
     check(nt_file_replace(path, self->out.data, self->out.length) == 0, path);
     check(!seal || nt_seal(&request, &result, &error) == 0, error.text);
     nt_buf_resize(&self->out, 0);
+    nt_injector_free(&self->injector);
     free(path);
+}
+
+static void add_mark(rewriter *self, const char *label, uint64_t timestamp)
+{
+    nt_event mark = {
+        .timestamp = timestamp, .thread = NT_OWN_THREAD, .capture_thread = NT_OWN_THREAD};
+    nt_buf payload = {0};
+    const nt_buf *blocks;
+
+    nt_buf_add_as_utf16(&payload, label);
+    mark.payload = (const uint8_t *)payload.data;
+    mark.payload_size = (uint32_t)payload.length;
+    nt_injector_begin(&self->injector, &(nt_tally){self->tally->header, self->out.length});
+    nt_injector_add(&self->injector, nt_known_event_by_id(NT_OWN_PROVIDER, NT_MARK_ID), &mark);
+    blocks = nt_injector_end(&self->injector);
+    nt_buf_add(&self->out, blocks->data, blocks->length);
+    nt_buf_free(&payload);
 }
 
 /* Labels differ in length, to need every amount of padding. */
@@ -61,10 +79,7 @@ static void before_events(rewriter *self, const nt_block *block)
         save(self, true);
         nt_splitter_begin(self->splitter, &self->tally->header, self->tally->settled_timestamp);
     }
-    if (self->splitter)
-        nt_splitter_mark(self->splitter, label, block->lowest_timestamp);
-    else
-        nt_write_mark(&self->marker, &self->out, self->out.length, label, block->lowest_timestamp);
+    add_mark(self, label, block->lowest_timestamp);
     free(label);
 }
 

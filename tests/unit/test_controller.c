@@ -1,9 +1,9 @@
+#include "../../src/record/session/controller.h"
 #include "ntrace/base/alloc.h"
-#include "ntrace/record/controller.h"
 #include "unit.h"
 
 /* One letter for each state and action, so that the whole table can be read at a glance. */
-static const char state_letters[] = "CcSwRTX";
+static const char state_letters[] = "CcSwRTUX";
 static const char action_letters[] = "rsbpex";
 
 static void spell(nt_step step, char *out)
@@ -15,28 +15,29 @@ static void spell(nt_step step, char *out)
     *out = '\0';
 }
 
-static void every_state_and_cue(void **state)
+static void every_state_and_input(void **state)
 {
-    static const char *const expected[NT_STATE_COUNT][NT_ON_COUNT] = {
+    static const char *const expected[NT_STATE_COUNT][NT_INPUT_COUNT] = {
         /* clang-format off */
-        /*                accepted refused bytes  progress stop   end   deadline give up */
-        /* Connecting */ {"Sre",   "Xx",   "C",   "C",     "cb",  "C",  "Xx",    "Xx"},
-        /* cancelling */ {"wrp",   "Xx",   "c",   "c",     "c",   "c",  "Xx",    "Xx"},
-        /* Suspended  */ {"S",     "S",    "R",   "S",     "wp",  "Xx", "S",     "Xx"},
-        /* waking     */ {"w",     "w",    "Tsp", "w",     "w",   "Xx", "Xx",    "Xx"},
-        /* stReaming  */ {"R",     "R",    "R",   "R",     "Tsp", "Xx", "R",     "Xx"},
-        /* sTopping   */ {"T",     "T",    "T",   "Tp",    "T",   "Xx", "Xx",    "Xx"},
-        /* closed (X) */ {"X",     "X",    "X",   "X",     "X",   "X",  "X",     "X"},
+        /*                accepted refused bytes  progress stop   end   deadline give up  no socket */
+        /* Connecting */ {"Sre",   "Xx",   "C",   "C",     "cb",  "C",  "Xx",    "Xx",    "C"},
+        /* cancelling */ {"wrp",   "Xx",   "c",   "c",     "c",   "c",  "Xx",    "Xx",    "c"},
+        /* Suspended  */ {"S",     "S",    "R",   "S",     "wp",  "Xx", "S",     "Xx",    "S"},
+        /* waking     */ {"w",     "w",    "Tsp", "w",     "w",   "Xx", "Xx",    "Xx",    "w"},
+        /* stReaming  */ {"R",     "R",    "R",   "R",     "Tsp", "Xx", "R",     "Xx",    "R"},
+        /* sTopping   */ {"T",     "T",    "T",   "Tp",    "T",   "Xx", "Xx",    "Xx",    "Ub"},
+        /* cUt off    */ {"U",     "U",    "U",   "Ub",    "U",   "Xx", "Xx",    "Xx",    "U"},
+        /* closed (X) */ {"X",     "X",    "X",   "X",     "X",   "X",  "X",     "X",     "X"},
         /* clang-format on */
     };
 
     (void)state;
     for (int from = 0; from < NT_STATE_COUNT; from++) {
-        for (int cue = 0; cue < NT_ON_COUNT; cue++) {
+        for (int input = 0; input < NT_INPUT_COUNT; input++) {
             char actual[16];
 
-            spell(nt_controller_step((nt_state)from, (nt_cue)cue), actual);
-            assert_string_equal(actual, expected[from][cue]);
+            spell(nt_controller_step((nt_state)from, (nt_input)input), actual);
+            assert_string_equal(actual, expected[from][input]);
         }
     }
 }
@@ -47,12 +48,12 @@ typedef struct {
     int stops, closes;
 } history;
 
-static history follow(history h, nt_cue cue)
+static history follow(history h, nt_input input)
 {
-    nt_step step = nt_controller_step(h.state, cue);
+    nt_step step = nt_controller_step(h.state, input);
 
-    h.had_bytes |= cue == NT_ON_BYTES && h.state >= NT_STATE_SUSPENDED;
-    h.asked_to_stop |= cue == NT_ON_STOP;
+    h.had_bytes |= input == NT_INPUT_BYTES && h.state >= NT_STATE_SUSPENDED;
+    h.asked_to_stop |= input == NT_INPUT_STOP;
     h.stops += (step.actions & NT_DO_SEND_STOP) != 0;
     h.closes += (step.actions & NT_DO_CLOSE) != 0;
     if (step.actions & (NT_DO_WAIT_BRIEFLY | NT_DO_WAIT_FOR_PROGRESS | NT_DO_WAIT_FOR_EVER))
@@ -67,14 +68,14 @@ static void explore(history h, int depth)
     assert_int_equal(h.closes, h.state == NT_STATE_CLOSED);
     if (h.asked_to_stop && h.state != NT_STATE_CLOSED) {
         assert_true(h.has_deadline);
-        assert_int_equal(follow(h, NT_ON_DEADLINE).state, NT_STATE_CLOSED);
+        assert_int_equal(follow(h, NT_INPUT_DEADLINE).state, NT_STATE_CLOSED);
     }
-    for (int cue = 0; depth && cue < NT_ON_COUNT; cue++)
-        explore(follow(h, (nt_cue)cue), depth - 1);
+    for (int input = 0; depth && input < NT_INPUT_COUNT; input++)
+        explore(follow(h, (nt_input)input), depth - 1);
 }
 
 /* At most one stop, never before the first byte, and no wait without an end once one is wanted. */
-static void the_rules_hold_for_every_sequence_of_six_cues(void **state)
+static void the_rules_hold_for_every_sequence_of_six_inputs(void **state)
 {
     (void)state;
     explore((history){.state = NT_STATE_CONNECTING, .has_deadline = true}, 6);
@@ -83,8 +84,8 @@ static void the_rules_hold_for_every_sequence_of_six_cues(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_state_and_cue),
-        cmocka_unit_test(the_rules_hold_for_every_sequence_of_six_cues),
+        cmocka_unit_test(every_state_and_input),
+        cmocka_unit_test(the_rules_hold_for_every_sequence_of_six_inputs),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

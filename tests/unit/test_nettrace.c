@@ -1,5 +1,5 @@
 #include "ntrace/nettrace/date.h"
-#include "ntrace/nettrace/mark.h"
+#include "ntrace/nettrace/injector.h"
 #include "ntrace/nettrace/payload.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/nettrace/writer.h"
@@ -99,20 +99,28 @@ static void what_is_written_reads_back_a_byte_at_a_time(void **state)
 
 static void a_mark_keeps_the_alignment_at_any_offset(void **state)
 {
-    nt_buf out = {0}, label = {0};
+    nt_buf label = {0};
 
     (void)state;
     for (uint64_t i = 0; i < 4 * 80; i++) {
-        nt_marker marker = {0};
+        nt_injector injector = {0};
+        nt_event mark = {.timestamp = i << 30, .capture_thread = NT_OWN_THREAD};
 
         if (i % 4 == 0)
             nt_buf_putc(&label, 'x');
+        mark.payload = (const uint8_t *)label.data;
+        mark.payload_size = (uint32_t)label.length;
         for (int again = 0; again < 2; again++) {
-            nt_write_mark(&marker, &out, 102 + i, label.data, i << 30);
-            assert_int_equal(out.length % 4, 0);
+            const nt_buf *out;
+
+            nt_injector_begin(&injector, &(nt_tally){.bytes = 102 + i});
+            nt_injector_add(&injector, nt_known_event_by_id(NT_OWN_PROVIDER, NT_MARK_ID), &mark);
+            out = nt_injector_end(&injector);
+            assert_true(out->length > label.length);
+            assert_int_equal(out->length % 4, 0);
         }
+        nt_injector_free(&injector);
     }
-    nt_buf_free(&out);
     nt_buf_free(&label);
 }
 

@@ -48,7 +48,7 @@ static void each_kind_of_option(void **state)
                            "--stop-on-file --rundown FALSE --once --only a --only=b -q -p 7 "
                            "--on-stop Terminate --max-size 2kb --keep-on=failure -- app -p -- x"),
                      0);
-    assert_string_equal(p.settings.config.stop_file, "");
+    assert_string_equal(p.settings.stop_file, "");
     assert_int_equal(p.settings.rundown, NT_NO);
     assert_int_equal(p.settings.resume, NT_UNSET);
     assert_true(p.settings.config.once && p.common.quiet);

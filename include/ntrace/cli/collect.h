@@ -14,7 +14,10 @@ typedef struct {
     uint64_t buffer_mb;
     const char *buffering;
     nt_switch rundown, resume;
-    const char *mark_signal, *payload_filter, *gc_pause;
+    const char *mark_signal;
+    nt_strings stop_on;
+    const char *stop_file, *exception, *gc_pause, *payload_filter;
+    nt_event_pattern stopping_event;
     bool show_child_io, stop_on_newline, no_stdin;
     bool watches_stdin; /* worked out */
 } nt_collect_settings;
@@ -25,6 +28,9 @@ extern const nt_collect_settings nt_collect_defaults;
 /* Checks the settings and completes their `config`. Call nt_collect_release() either way. */
 int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt_error *error);
 void nt_collect_release(nt_collect_settings *settings);
+
+/* The part of the plan that turns every flag that says when to stop into a condition. */
+int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error);
 
 /* The front: starts the recorder with `arguments`, follows it, and returns the exit code. */
 int nt_front(const nt_collect_settings *settings, const nt_strings *arguments);

@@ -46,6 +46,13 @@ void nt_request_cancel(nt_request *request);
 
 bool nt_runtime_is_busy(const nt_runtime *runtime);
 
+/*
+ * A runtime serves one command at a time, so the progress of a long one, such as a rundown, is
+ * progress for all that wait behind it. The time is from uv_hrtime(), and 0 before any progress.
+ */
+void nt_runtime_note_progress(nt_runtime *runtime);
+uint64_t nt_runtime_last_progress(const nt_runtime *runtime);
+
 /* Why a reply is not ok, to follow "process 12 ". The caller frees it. */
 char *nt_reply_explain(const nt_reply *reply);
 

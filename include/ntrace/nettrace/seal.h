@@ -5,14 +5,23 @@
 #ifndef NT_NETTRACE_SEAL_H
 #define NT_NETTRACE_SEAL_H
 
+#include "ntrace/base/text.h"
 #include "ntrace/nettrace/decoder.h"
 
 /* The caller frees these. */
-char *nt_names_path(const char *trace);      /* TRACE.names */
-char *nt_checkpoint_path(const char *trace); /* TRACE.checkpoint */
+char *nt_names_path(const char *stem);      /* STEM.names */
+char *nt_checkpoint_path(const char *stem); /* STEM.checkpoint */
+
+/*
+ * A trace's own pair of sidecars has its path for a stem. A rotated file may also share an earlier
+ * file's pair, under the stem TRACE.earlier.
+ */
+char *nt_earlier_sidecar_stem(const char *trace);
+nt_strings nt_sidecar_paths(const char *trace); /* of both pairs, the oldest first */
 
 bool nt_has_sidecars(const char *trace);
 void nt_remove_sidecars(const char *trace);
+void nt_remove_sidecar_pair(const char *stem);
 
 /* Only `path` is required. */
 typedef struct {

@@ -9,7 +9,10 @@
 
 typedef struct nt_splitter nt_splitter;
 
-/* Appends whole blocks to `out`, which it borrows and the caller drains at will. */
+/*
+ * Appends whole blocks to `out`, which it borrows and the caller drains at will. After a flush, the
+ * caller may put the injector's blocks into the file.
+ */
 nt_splitter *nt_splitter_new(nt_buf *out);
 void nt_splitter_free(nt_splitter *splitter); /* NULL is fine */
 
@@ -28,15 +31,10 @@ void nt_splitter_event(void *context, const nt_event *event);
 void nt_splitter_lost(void *context, uint64_t capture_thread, uint32_t count);
 void nt_splitter_sequence_point(void *context, uint64_t timestamp);
 
-void nt_splitter_mark(nt_splitter *splitter, const char *label, uint64_t timestamp);
-
 /* Writes out all that it was given. Call it after each block of the source. */
 void nt_splitter_flush(nt_splitter *splitter);
 
 /* When the session's own end tag has come: flushes, and gives the last file one too. */
 void nt_splitter_end(nt_splitter *splitter);
-
-/* Of the current file, as of the last flush. It lasts until the next file begins. */
-const nt_tally *nt_splitter_tally(const nt_splitter *splitter);
 
 #endif

@@ -1,4 +1,4 @@
-/* Writes blocks of nettrace 4 or 6 into a buffer. Marks, the splitter and the seal share it. */
+/* Writes blocks of nettrace 4 or 6 into a buffer. The injector, splitter and seal share it. */
 #ifndef NT_NETTRACE_WRITER_H
 #define NT_NETTRACE_WRITER_H
 
@@ -16,6 +16,7 @@ typedef struct {
     nt_buf bytes;
     nt_record last;
     uint64_t lowest, highest;
+    uint16_t padding; /* bytes that lengthen the block's header, which readers skip */
 } nt_record_run;
 
 /* Set the first three, and zero the rest. */
@@ -51,6 +52,10 @@ void nt_write_stack(nt_writer *writer, uint32_t id, const nt_stack *stack, uint3
 void nt_write_event(nt_writer *writer, const nt_record *record);
 
 void nt_writer_flush(nt_writer *writer);
+
+/* Version 4: pads the events that wait, if any, to end a multiple of 4 bytes after `offset`. */
+void nt_writer_flush_aligned_with(nt_writer *writer, uint64_t offset);
+
 void nt_writer_free(nt_writer *writer); /* drops what was waiting */
 
 #endif

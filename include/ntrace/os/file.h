@@ -35,6 +35,7 @@ bool nt_path_is_special(const char *path); /* anything but a regular file */
 
 int nt_file_remove(const char *path);
 int nt_file_rename(const char *from, const char *to); /* replaces `to` */
+int nt_file_link(const char *from, const char *to);   /* a hard link */
 
 /* Appends a whole file to `content`; UV_EFBIG if it has more than `most` bytes. */
 int nt_file_load(const char *path, size_t most, nt_buf *content);

@@ -2,7 +2,10 @@
 #ifndef NT_RECORD_CONFIG_H
 #define NT_RECORD_CONFIG_H
 
+#include <uv.h>
+
 #include "ntrace/ipc/wire.h"
+#include "ntrace/record/condition.h"
 
 enum {
     NT_ON_STOP_KEEP = 1,
@@ -13,14 +16,6 @@ enum {
     NT_KEEP_ALWAYS = 1,
     NT_KEEP_ON_FAILURE
 };
-
-typedef struct {
-    const char *provider, *name;
-    nt_strings fields, values; /* of the payload; all must match */
-    const char *exception;     /* a type; "" for any */
-    uint64_t gc_pause;
-    uint64_t delay;
-} nt_event_triggers;
 
 /* Converts a finished trace, on a worker thread. The caller frees `output`. */
 typedef int nt_convert_fn(const char *trace, int format, char **output, nt_error *error);
@@ -53,9 +48,11 @@ typedef struct {
     nt_convert_fn *convert;
 
     /* Stopping. */
-    uint64_t duration;
-    const char *stop_file, *stop_event;
-    nt_event_triggers events;
+    nt_condition_list conditions;
+    uint64_t stop_delay;
+    uint64_t duration; /* this and the next are among the conditions too */
+    const char *stop_event;
+    uv_pid_t parent; /* of `ntrace collect` */
     int on_stop;
     uint64_t kill_after, stop_timeout, connect_timeout;
 

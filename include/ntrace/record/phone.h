@@ -2,7 +2,7 @@
 #ifndef NT_RECORD_PHONE_H
 #define NT_RECORD_PHONE_H
 
-#include "ntrace/record/recorder.h"
+#include "ntrace/record/config.h"
 
 /* For an NT_OPT_CHOICE, which then gives a config's `phone`. */
 #define NT_PHONE_CHOICES "android|android-emu|ios-sim|ios"
@@ -22,11 +22,5 @@ const nt_phone *nt_phone_of(const nt_record_config *config);
 
 /* Adds the MSBuild properties that the app must be built with, each as NAME=VALUE. */
 void nt_phone_properties(const nt_record_config *config, nt_strings *properties);
-
-/* Makes the phone reachable. It runs the recorder's loop meanwhile, so that the triggers work. */
-int nt_phone_open(nt_recorder *recorder, nt_error *error);
-
-/* Undoes that, if it was done. While it returns false, the recorder will be woken again. */
-bool nt_phone_close(nt_recorder *recorder);
 
 #endif

@@ -1,0 +1,104 @@
+/* From the options of `collect` that say when to stop, to conditions. */
+#include "ntrace/cli/collect.h"
+
+#include <string.h>
+
+static int plan_payload_filter(const char *filter, nt_event_pattern *pattern, nt_error *error)
+{
+    nt_strings pairs = {0};
+    int result = 0;
+
+    nt_strings_split(&pairs, filter, ',');
+    for (size_t i = 0; i < pairs.count && !result; i++) {
+        const char *pair = pairs.items[i], *colon = strchr(pair, ':');
+
+        if (colon && colon > pair) {
+            nt_strings_adopt(&pattern->fields, nt_trimmed(pair, (size_t)(colon - pair)));
+            nt_strings_adopt(&pattern->values, nt_trimmed(colon + 1, strlen(colon + 1)));
+        } else {
+            result = nt_fail(error, NT_E_USAGE,
+                             "--stopping-event-payload-filter: write FIELD:VALUE, not '%s'", pair);
+        }
+    }
+    nt_strings_free(&pairs);
+    return result;
+}
+
+static int plan_stopping_event(nt_collect_settings *s, nt_error *error)
+{
+    nt_event_pattern *pattern = &s->stopping_event;
+
+    if (pattern->name && !pattern->provider)
+        return nt_fail(error, NT_E_USAGE,
+                       "--stopping-event-event-name needs --stopping-event-provider-name");
+    if (s->payload_filter && !pattern->name)
+        return nt_fail(error, NT_E_USAGE,
+                       "--stopping-event-payload-filter needs --stopping-event-provider-name and "
+                       "--stopping-event-event-name");
+    if (pattern->provider)
+        nt_conditions_add(&s->config.conditions,
+                          (nt_condition){NT_CONDITION_STOPPING_EVENT, .event = pattern});
+    return s->payload_filter ? plan_payload_filter(s->payload_filter, pattern, error) : 0;
+}
+
+static int add_named(nt_condition_list *list, const char *option, const char *name,
+                     const char *value, nt_error *error)
+{
+    if (nt_conditions_add_named(list, name, value, NT_ACTION_STOP, error))
+        return nt_fail(error, NT_E_USAGE, "%s: %s", option, error->text);
+    return 0;
+}
+
+/* `text` is NAME or NAME=VALUE. */
+static int add_written(nt_condition_list *list, const char *text, nt_error *error)
+{
+    const char *equals = strchr(text, '=');
+    char *name = nt_trimmed(text, strcspn(text, "="));
+    char *value = equals ? nt_trimmed(equals + 1, strlen(equals + 1)) : NULL;
+    int result = add_named(list, "--stop-on", name, value, error);
+
+    free(name);
+    free(value);
+    return result;
+}
+
+static int plan_named(nt_collect_settings *s, nt_error *error)
+{
+    nt_condition_list *list = &s->config.conditions;
+    nt_strings written = nt_strings_split_each(&s->stop_on, ',');
+    int result = 0;
+
+    if (s->stop_on.count && !written.count)
+        result = nt_fail(error, NT_E_USAGE, "--stop-on: write " NT_CONDITION_FORMS);
+    for (size_t i = 0; i < written.count && !result; i++)
+        result = add_written(list, written.items[i], error);
+    nt_strings_free(&written);
+    if (!result && s->exception)
+        result = add_named(list, "--stop-on-exception", "exception", s->exception, error);
+    if (!result && s->gc_pause)
+        result = add_named(list, "--stop-on-gc-pause", "gc-pause", s->gc_pause, error);
+    return result;
+}
+
+int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error)
+{
+    nt_collect_settings *s = settings;
+    nt_condition_list *list = &s->config.conditions;
+
+    if (plan_stopping_event(s, error) || plan_named(s, error))
+        return -1;
+    if (s->config.stop_delay && !nt_conditions_watch_events(list))
+        return nt_fail(error, NT_E_USAGE,
+                       "--stop-delay needs --stop-on exception, --stop-on gc-pause or "
+                       "--stopping-event-provider-name");
+    if (s->config.duration)
+        nt_conditions_add(list, (nt_condition){NT_CONDITION_DURATION, .time = s->config.duration});
+    if (s->stop_file)
+        nt_conditions_add(
+            list, (nt_condition){NT_CONDITION_FILE,
+                                 .text = nt_strdup(*s->stop_file ? s->stop_file : "ntrace.stop")});
+    if (s->config.stop_event)
+        nt_conditions_add(list, (nt_condition){NT_CONDITION_NAMED_EVENT,
+                                               .text = nt_strdup(s->config.stop_event)});
+    return 0;
+}

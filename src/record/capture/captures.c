@@ -1,0 +1,215 @@
+#include "captures.h"
+
+#include <inttypes.h>
+
+/* Sealing reads a whole file and all its names, so more at once would only cost memory. */
+#define MOST_SEALING 2
+
+struct nt_captures {
+    nt_series_context context;
+    nt_capture_callbacks callbacks;
+    nt_output_names *names;
+    nt_capture **items; /* the oldest first */
+    size_t count, capacity;
+    uint64_t ended_events; /* of the captures that have been freed */
+    bool *heard;           /* by provider */
+};
+
+nt_captures *nt_captures_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
+                             nt_output_names *names, const nt_capture_callbacks *callbacks)
+{
+    nt_captures *captures = nt_alloc(1, sizeof(*captures));
+
+    *captures = (nt_captures){{config, messages}, *callbacks, names};
+    nt_work_queue_init(&captures->context.chores, loop, 1);
+    nt_work_queue_init(&captures->context.sealing, loop, MOST_SEALING);
+    captures->heard = nt_alloc(config->providers.count, sizeof(bool));
+    return captures;
+}
+
+void nt_captures_free(nt_captures *captures)
+{
+    free(captures->items);
+    free(captures->heard);
+    free(captures);
+}
+
+void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity identity)
+{
+    nt_output_names *names = captures->names;
+    nt_error error;
+
+    if (names->is_special && names->first_taken) {
+        nt_fail(&error, NT_E_USAGE,
+                "%s (pid %" PRIu64 ") runs untraced: %s is a pipe or a device, and takes only one "
+                "trace; give -o a folder, or choose the process with --only",
+                identity.name, identity.pid, names->file);
+        nt_identity_free(&identity);
+        nt_runtime_resume(runtime);
+        captures->callbacks.missed(captures->callbacks.owner, &error);
+        return;
+    }
+    NT_GROW(captures->items, captures->count + 1, captures->capacity);
+    captures->items[captures->count++] =
+        nt_capture_start(&captures->context, runtime, identity,
+                         nt_output_names_assign(names, &identity), &captures->callbacks);
+}
+
+static void retire(nt_captures *captures, nt_capture *capture)
+{
+    const nt_providers *providers = &captures->context.config->providers;
+
+    for (size_t i = 0; i < providers->count; i++)
+        captures->heard[i] |= nt_capture_has_heard(capture, providers->items[i].name);
+    captures->ended_events += nt_capture_progress_of(capture).events;
+    if (!nt_capture_made_a_file(capture))
+        nt_output_names_return(captures->names, nt_capture_names(capture));
+    nt_capture_free(capture);
+}
+
+size_t nt_captures_sweep(nt_captures *captures)
+{
+    size_t before = captures->count;
+
+    captures->count = 0;
+    for (size_t i = 0; i < before; i++) {
+        if (nt_capture_has_ended(captures->items[i]))
+            retire(captures, captures->items[i]);
+        else
+            captures->items[captures->count++] = captures->items[i];
+    }
+    return before - captures->count;
+}
+
+size_t nt_captures_count(const nt_captures *captures)
+{
+    return captures->count;
+}
+
+void nt_captures_stop(nt_captures *captures)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        nt_capture_stop(captures->items[i]);
+}
+
+void nt_captures_give_up(nt_captures *captures)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        nt_capture_give_up(captures->items[i]);
+}
+
+size_t nt_captures_mark(nt_captures *captures, const char *label)
+{
+    uint64_t now = uv_hrtime();
+    size_t marked = 0;
+
+    for (size_t i = 0; i < captures->count; i++)
+        marked += nt_capture_mark(captures->items[i], label, now);
+    return marked;
+}
+
+bool nt_captures_have_unwritten_marks(const nt_captures *captures)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        if (nt_capture_has_unwritten_marks(captures->items[i]))
+            return true;
+    return false;
+}
+
+nt_captures_progress nt_captures_progress_of(const nt_captures *captures)
+{
+    nt_captures_progress all = {.events = captures->ended_events};
+
+    for (size_t i = 0; i < captures->count; i++) {
+        nt_capture_progress one = nt_capture_progress_of(captures->items[i]);
+        nt_trace_result live;
+
+        all.events += one.events;
+        if (!one.live_path)
+            continue;
+        all.rundown_events += one.rundown_events;
+        live = nt_trace_result_of(nt_capture_identity(captures->items[i]));
+        live.path = nt_strdup(one.live_path);
+        live.tally = one.live_tally;
+        live.is_live = true;
+        nt_trace_results_add(&all.live, live);
+    }
+    return all;
+}
+
+bool nt_captures_have_heard(const nt_captures *captures, size_t provider)
+{
+    return captures->heard[provider];
+}
+
+/* The snapshots of one request, which is answered when the last is done. */
+typedef struct {
+    nt_captures *captures;
+    char *output;
+    nt_snapshots_cb *done;
+    void *owner;
+    nt_output_names names;
+    nt_trace_results copies;
+    nt_error error;
+    size_t pending;
+} snapshot_batch;
+
+static void release_batch(snapshot_batch *batch)
+{
+    if (--batch->pending)
+        return;
+    batch->done(batch->owner, &batch->copies, batch->error.kind ? &batch->error : NULL);
+    nt_trace_results_free(&batch->copies);
+    nt_output_names_free(&batch->names);
+    free(batch->output);
+    free(batch);
+}
+
+static void on_snapshot(void *owner, nt_trace_result *copy, const nt_error *error)
+{
+    snapshot_batch *batch = owner;
+
+    if (error)
+        batch->error = *error;
+    else
+        nt_trace_results_add(&batch->copies, *copy);
+    release_batch(batch);
+}
+
+static void check_snapshot_output(void *context)
+{
+    snapshot_batch *batch = context;
+
+    if (*batch->output)
+        nt_output_names_init(&batch->names, batch->output, &batch->error);
+}
+
+static void queue_snapshots(void *context)
+{
+    snapshot_batch *batch = context;
+
+    for (size_t i = 0; i < batch->captures->count && !batch->error.kind; i++) {
+        nt_capture *capture = batch->captures->items[i];
+        nt_process_names names = {0};
+
+        if (!nt_capture_can_snapshot(capture))
+            continue;
+        if (*batch->output)
+            names = nt_output_names_assign(&batch->names, nt_capture_identity(capture));
+        batch->pending++;
+        nt_capture_snapshot(capture, nt_snapshot_new(names, on_snapshot, batch));
+    }
+    if (batch->pending == 1 && !batch->error.kind)
+        nt_fail(&batch->error, NT_E_NO_SESSION,
+                "the session is not recording any process to a file now");
+    release_batch(batch);
+}
+
+void nt_captures_snapshot(nt_captures *captures, const char *output, nt_snapshots_cb *done,
+                          void *owner)
+{
+    snapshot_batch *batch = nt_alloc(1, sizeof(*batch));
+
+    *batch = (snapshot_batch){captures, nt_strdup(output), done, owner, .pending = 1};
+    nt_work_queue_add(&captures->context.chores, check_snapshot_output, queue_snapshots, batch);
+}

@@ -1,0 +1,45 @@
+/* All the captures of a recording, and what they share: the output names and the queues of work. */
+#ifndef NT_RECORD_CAPTURES_H
+#define NT_RECORD_CAPTURES_H
+
+#include "capture.h"
+
+typedef struct nt_captures nt_captures;
+
+/* Each capture calls `callbacks`. `names` is borrowed. */
+nt_captures *nt_captures_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
+                             nt_output_names *names, const nt_capture_callbacks *callbacks);
+void nt_captures_free(nt_captures *captures); /* once its loop has ended */
+
+/* Begins to trace a runtime, or else resumes it. Takes ownership of `identity`. */
+void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity identity);
+
+/* Frees those that have ended, and returns how many. Never call it from one of the callbacks. */
+size_t nt_captures_sweep(nt_captures *captures);
+size_t nt_captures_count(const nt_captures *captures);
+
+void nt_captures_stop(nt_captures *captures);
+void nt_captures_give_up(nt_captures *captures);
+
+size_t nt_captures_mark(nt_captures *captures, const char *label); /* in how many traces */
+bool nt_captures_have_unwritten_marks(const nt_captures *captures);
+
+/*
+ * Copies and seals every live file. `output` is as for -o, or "" to put each copy beside its trace.
+ * Always calls back, once and later.
+ */
+void nt_captures_snapshot(nt_captures *captures, const char *output, nt_snapshots_cb *done,
+                          void *owner);
+
+typedef struct {
+    uint64_t events; /* so far, in all files; this never falls */
+    uint64_t rundown_events;
+    nt_trace_results live; /* the caller frees these */
+} nt_captures_progress;
+
+nt_captures_progress nt_captures_progress_of(const nt_captures *captures);
+
+/* Whether a capture that has ended had an event of config->providers.items[provider]. */
+bool nt_captures_have_heard(const nt_captures *captures, size_t provider);
+
+#endif

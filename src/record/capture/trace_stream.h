@@ -1,0 +1,65 @@
+/*
+ * The user's session on its way to a file. It is framed and counted, and the events of other
+ * sources are put between its blocks, in the order of time.
+ */
+#ifndef NT_RECORD_TRACE_STREAM_H
+#define NT_RECORD_TRACE_STREAM_H
+
+#include "../session/eventpipe_session.h"
+#include "event_source.h"
+#include "ntrace/nettrace/decoder.h"
+
+typedef struct {
+    void (*write)(void *owner, const void *bytes, size_t length);
+    void (*event)(void *owner, const nt_event *event); /* each that a file gets; may be NULL */
+    void *owner;
+    /*
+     * The runtime's blocks are usually copied, which costs least. They must be encoded anew if the
+     * stream is to be cut into files, or if a source brings stacks to a stream that is nearly idle.
+     */
+    bool rewrites;
+} nt_trace_stream_options;
+
+/* Reads session->unread, and tells the session of its progress and of its end tag. */
+nt_trace_stream *nt_trace_stream_new(nt_eventpipe_session *session,
+                                     const nt_trace_stream_options *options);
+void nt_trace_stream_free(nt_trace_stream *stream); /* and its sources; NULL is allowed */
+
+/* Passes on the whole blocks that have arrived. */
+void nt_trace_stream_advance(nt_trace_stream *stream);
+
+/* Tells the sources that the session is ending. Later calls do nothing. */
+void nt_trace_stream_stop_sources(nt_trace_stream *stream);
+
+/* Once the session is closed: passes on what the sources hold, and what there is of a cut block. */
+void nt_trace_stream_finish(nt_trace_stream *stream);
+
+/* For a stream that rewrites: what is written from now on is another file. */
+void nt_trace_stream_begin_file(nt_trace_stream *stream);
+
+/* Whether its newest event is older than that. */
+bool nt_trace_stream_lags(const nt_trace_stream *stream, uint64_t nanoseconds);
+
+bool nt_trace_stream_has_heard(const nt_trace_stream *stream, const char *provider);
+
+const nt_tally *nt_trace_stream_session_tally(const nt_trace_stream *stream);
+const nt_tally *nt_trace_stream_file_tally(const nt_trace_stream *stream); /* of the newest */
+uint64_t nt_trace_stream_events(const nt_trace_stream *stream);            /* in all its files */
+
+/* Why the stream cannot be decoded, or NULL. From there on its bytes are passed as they come. */
+const char *nt_trace_stream_fault(const nt_trace_stream *stream);
+
+/* The rest is for sources. The stream takes ownership of this one. */
+void nt_trace_stream_add_source(nt_trace_stream *stream, nt_event_source *source);
+
+/* Says that a source holds events, which are then fetched even if the runtime sends nothing. */
+void nt_trace_stream_expect_events(nt_trace_stream *stream);
+
+/* Only from a source's inject(). The event is as for nt_injector_add(). */
+void nt_trace_stream_inject(nt_trace_stream *stream, const nt_known_event *type,
+                            const nt_event *event);
+
+/* The trace's timestamp for a time from uv_hrtime(). */
+uint64_t nt_trace_stream_ticks(const nt_trace_stream *stream, uint64_t time);
+
+#endif

@@ -1,0 +1,9 @@
+/* The table of the kinds of condition. */
+#ifndef NT_RECORD_CONDITION_TABLE_H
+#define NT_RECORD_CONDITION_TABLE_H
+
+#include "watch.h"
+
+const nt_condition_type *nt_condition_type_of(const nt_condition *condition);
+
+#endif

@@ -1,0 +1,38 @@
+/* The watches over all of a recording's conditions. Each reports once that it has fired. */
+#ifndef NT_RECORD_WATCHES_H
+#define NT_RECORD_WATCHES_H
+
+#include "watch.h"
+
+typedef struct nt_watches nt_watches;
+
+typedef struct {
+    nt_action action;
+    nt_stop_reason stop_reason;
+    bool is_in_trace; /* an event met it */
+    const char *name; /* as --stop-on takes it, or NULL */
+    const char *what; /* what happened, for the user, or NULL */
+} nt_firing;
+
+typedef void nt_fired_cb(void *owner, const nt_firing *firing);
+
+nt_watches *nt_watches_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
+                           nt_fired_cb *fired, void *owner);
+void nt_watches_free(nt_watches *watches); /* NULL is allowed */
+
+/* May block, so it belongs to the start-up. */
+int nt_watches_start(nt_watches *watches, nt_error *error);
+
+/* An attached process has begun to stream. */
+void nt_watches_events_flow(nt_watches *watches);
+
+void nt_watches_see(nt_watches *watches, nt_event_memory *memory, const nt_trace_header *header,
+                    const nt_event *event);
+
+/* Once the files are final: ends all but the watches that can still act on a launched command. */
+void nt_watches_end_recording(nt_watches *watches);
+
+/* Says why conditions that look wrongly written never fired. */
+void nt_watches_explain_silence(const nt_watches *watches);
+
+#endif

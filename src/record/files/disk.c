@@ -1,0 +1,30 @@
+#include "disk.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+
+/* The C# compiler's rundown takes 13 MB. */
+#define RESERVE (64 * NT_MB)
+
+nt_disk nt_disk_of(const char *path)
+{
+    char *folder = nt_path_folder(path);
+    nt_disk disk = {0};
+
+    if (nt_folder_space(folder, &disk.available, &disk.capacity) && strcmp(folder, path) != 0)
+        disk = nt_disk_of(folder);
+    free(folder);
+    return disk;
+}
+
+nt_room nt_disk_room(nt_disk disk, uint64_t needed)
+{
+    uint64_t reserve = NT_MIN(RESERVE, disk.capacity / 4);
+    uint64_t left = disk.available - NT_MIN(disk.available, needed);
+
+    if (left >= reserve)
+        return NT_ROOM_PLENTY;
+    return left >= reserve / 2 ? NT_ROOM_RESERVE : NT_ROOM_NONE;
+}

@@ -1,0 +1,644 @@
+/*
+ * For each state of the machine, a function here says whether the wait is over, and for each action
+ * another does it.
+ *
+ * A rotation keeps the runtime's session and changes only its file, so each event is in exactly
+ * one. The new file gets new sidecars, whose checkpoint is also the old file's rundown. Until they
+ * are safely on disk the old sidecars stay, and the new file shares them under a second name.
+ */
+#include "file_series.h"
+
+#include <inttypes.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/seal.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/memory.h"
+#include "series_machine.h"
+
+/*
+ * An exiting process serves no checkpoint, but ends its stream with a rundown. These bound the wait
+ * for that. One that has removed its socket has already sent all that it ever will.
+ */
+#define EXIT_TIMEOUT (5 * NT_SECOND)
+#define EXIT_TIMEOUT_WITHOUT_SOCKET (500 * NT_MILLISECOND)
+
+/* The stream pauses for the next file, to keep --rotate-size, but never for long. */
+#define MOST_PAUSE (100 * NT_MILLISECOND)
+
+typedef struct {
+    nt_list link;
+    nt_series_input input; /* NT_SERIES_ROTATE, _SNAPSHOT or _FINISH */
+    nt_snapshot *snapshot;
+} request;
+
+struct nt_file_series {
+    nt_series_context *context;
+    nt_series_callbacks callbacks;
+    nt_runtime *runtime;
+    const nt_identity *identity;
+    const nt_process_names *names;
+
+    nt_series_state state;
+    nt_list requests;
+    nt_timer *deadline;  /* of the state, for those that have one */
+    nt_timer *file_time; /* runs until --rotate-time is over */
+    bool is_late;        /* the runtime has compiled methods that the names session missed */
+    bool is_rotation_queued, is_closed, said_nameless, said_unreachable;
+
+    nt_trace_file *live;
+    nt_sidecar_pair sidecars; /* those that serve the oldest file that is not final */
+    unsigned number;          /* of the newest rotated file */
+
+    /* During a rotation. */
+    nt_trace_file *cut;
+    nt_sidecar_pair new_sidecars;
+    bool awaits_exit, renews_names;
+    bool cut_rundown_is_live; /* the process ended, and the live file's rundown serves both */
+
+    nt_snapshot *snapshot; /* the one under way */
+
+    /* While `is_working`, a worker owns the rest. It only reads the fields above. */
+    bool is_working;
+    nt_held_pair held, new_held;
+    nt_held_file live_held;
+    nt_trace_file *created;
+    nt_error error;
+    nt_trace_result result;
+};
+
+static const nt_record_config *config_of(const nt_file_series *series)
+{
+    return series->context->config;
+}
+
+static void wake(void *context)
+{
+    nt_file_series *series = context;
+
+    series->callbacks.changed(series->callbacks.owner);
+}
+
+static bool is_streaming(const nt_file_series *series)
+{
+    return !series->is_closed && series->callbacks.is_streaming(series->callbacks.owner);
+}
+
+/* Whether it keeps sidecars, from which names can be recovered. */
+static bool recovers(const nt_file_series *series)
+{
+    return nt_config_wants_names(config_of(series)) && !config_of(series)->no_recovery &&
+           !series->live->is_special;
+}
+
+static nt_sidecar *open_sidecar(nt_file_series *series, nt_sidecar_kind kind)
+{
+    const char *trace = series->live->path;
+    char *path = kind == NT_SIDECAR_NAMES ? nt_names_path(trace) : nt_checkpoint_path(trace);
+    nt_sidecar *sidecar =
+        nt_sidecar_open(series->runtime, kind, path, config_of(series), wake, series);
+
+    free(path);
+    return sidecar;
+}
+
+/* The queue of requests. */
+
+static void add_request(nt_file_series *series, nt_series_input input, nt_snapshot *snapshot)
+{
+    request *r = nt_alloc(1, sizeof(*r));
+
+    r->input = input;
+    r->snapshot = snapshot;
+    nt_list_add(&series->requests, &r->link);
+    wake(series);
+}
+
+/* Beginning another file also saves the rest of a recording whose file has been emptied. */
+static void rotate_if_due(nt_file_series *series)
+{
+    const nt_record_config *config = config_of(series);
+    const nt_tally *tally;
+
+    if (!nt_config_rotates(config) || series->is_rotation_queued || !is_streaming(series))
+        return;
+    tally = series->callbacks.tally(series->callbacks.owner);
+    series->is_rotation_queued =
+        tally->events && ((config->rotate_size && tally->bytes >= config->rotate_size) ||
+                          (config->rotate_time && !nt_timer_is_running(series->file_time)) ||
+                          nt_spool_status_of(series->live->spool)->is_altered);
+    if (series->is_rotation_queued)
+        add_request(series, NT_SERIES_ROTATE, NULL);
+}
+
+/* What the workers do. */
+
+static void on_work_done(void *context)
+{
+    nt_file_series *series = context;
+
+    series->is_working = false;
+    wake(series);
+}
+
+static void start_work(nt_file_series *series, nt_work_queue *queue, nt_callback *work)
+{
+    series->held = nt_sidecar_pair_held(&series->sidecars);
+    series->is_working = true;
+    nt_work_queue_add(queue, work, on_work_done, series);
+}
+
+static void create_file(void *context)
+{
+    nt_file_series *series = context;
+    nt_trace_file *file = nt_trace_file_create(series->names, series->number, &series->error);
+
+    if (file && series->live) {
+        free(file->sidecar_stem);
+        file->sidecar_stem = nt_earlier_sidecar_stem(file->path);
+        nt_remove_sidecars(file->path);
+        nt_held_pair_share(&series->held, series->live->sidecar_stem, file->sidecar_stem);
+    }
+    series->created = file;
+}
+
+static void discard_created(void *context)
+{
+    nt_file_series *series = context;
+
+    nt_trace_file_discard(series->created);
+    nt_trace_file_free(series->created);
+}
+
+/* In a container, an earlier run's sidecars may even have the same process id. */
+static void remove_stale_sidecars(void *context)
+{
+    nt_file_series *series = context;
+    const char *trace = series->live->path;
+    char *checkpoint = nt_checkpoint_path(trace);
+
+    if (series->sidecars.names)
+        nt_file_remove(checkpoint);
+    else
+        nt_remove_sidecars(trace);
+    free(checkpoint);
+}
+
+static void seal_cut_file(void *context)
+{
+    nt_file_series *series = context;
+    const nt_trace_file *live = series->live;
+
+    nt_held_pair_restore(&series->new_held, live->path);
+    nt_held_file_restore(&series->live_held, live->path);
+    nt_trace_file_finalize(series->cut, &series->held, config_of(series), &series->result);
+    nt_remove_sidecar_pair(series->renews_names ? live->sidecar_stem : live->path);
+}
+
+static void seal_last_file(void *context)
+{
+    nt_file_series *series = context;
+
+    if (nt_trace_file_is_used(series->live)) {
+        nt_trace_file_finalize(series->live, &series->held, config_of(series), &series->result);
+        return;
+    }
+    if (series->held.names.written)
+        nt_remove_sidecars(series->live->path);
+    nt_trace_file_discard(series->live);
+}
+
+static void seal_snapshot(void *context)
+{
+    nt_file_series *series = context;
+
+    nt_snapshot_seal(series->snapshot, series->identity);
+}
+
+/* What each state waits for. */
+
+static nt_series_input ready_if(bool is_ready)
+{
+    return is_ready ? NT_SERIES_READY : NT_SERIES_NO_NEWS;
+}
+
+static nt_series_input await_worker(nt_file_series *series)
+{
+    return ready_if(!series->is_working);
+}
+
+static nt_series_input await_creation(nt_file_series *series)
+{
+    if (series->is_working)
+        return NT_SERIES_NO_NEWS;
+    if (!series->created)
+        return NT_SERIES_FAILED;
+    return !series->live || is_streaming(series) ? NT_SERIES_READY : NT_SERIES_TOO_LATE;
+}
+
+static nt_series_input await_header(nt_file_series *series)
+{
+    if (series->callbacks.tally(series->callbacks.owner)->header.version)
+        return NT_SERIES_READY;
+    return series->is_closed ? NT_SERIES_TOO_LATE : NT_SERIES_NO_NEWS;
+}
+
+static nt_series_input await_clearing(nt_file_series *series)
+{
+    return is_streaming(series) ? await_worker(series) : NT_SERIES_TOO_LATE;
+}
+
+static nt_series_input await_checkpoint(nt_file_series *series)
+{
+    return is_streaming(series) ? ready_if(nt_sidecar_is_done(series->sidecars.checkpoint))
+                                : NT_SERIES_TOO_LATE;
+}
+
+static nt_series_input await_request(nt_file_series *series)
+{
+    nt_series_input input;
+    request *next;
+
+    if (series->is_working || nt_list_empty(&series->requests))
+        return NT_SERIES_NO_NEWS;
+    next = NT_OWNER(series->requests.next, request, link);
+    input = next->input;
+    series->snapshot = next->snapshot;
+    nt_list_remove(&next->link);
+    free(next);
+    return input;
+}
+
+static nt_series_input await_rundown(nt_file_series *series)
+{
+    const nt_sidecar *checkpoint = series->new_sidecars.checkpoint;
+
+    if (!nt_sidecar_is_done(checkpoint))
+        return NT_SERIES_NO_NEWS;
+    if (!checkpoint || nt_sidecar_pair_is_sound(&series->new_sidecars))
+        return NT_SERIES_READY;
+    if (nt_sidecar_has_rundown(checkpoint))
+        return NT_SERIES_FAILED;
+    if (series->is_closed)
+        return nt_spool_is_idle(series->live->spool) ? NT_SERIES_FAILED : NT_SERIES_NO_NEWS;
+    if (!is_streaming(series))
+        return NT_SERIES_NO_NEWS;
+    if (!series->awaits_exit)
+        nt_timer_start(series->deadline, nt_sidecar_is_unreachable(checkpoint)
+                                             ? EXIT_TIMEOUT_WITHOUT_SOCKET
+                                             : EXIT_TIMEOUT);
+    series->awaits_exit = true;
+    return nt_timer_is_running(series->deadline) ? NT_SERIES_NO_NEWS : NT_SERIES_FAILED;
+}
+
+static nt_sidecar_pair *spare_sidecars(nt_file_series *series)
+{
+    return series->renews_names ? &series->sidecars : &series->new_sidecars;
+}
+
+static nt_series_input await_cut_writes(nt_file_series *series)
+{
+    return ready_if(nt_spool_is_idle(series->cut->spool) &&
+                    nt_sidecar_pair_is_done(spare_sidecars(series)) &&
+                    (!series->is_closed || nt_sidecar_pair_is_done(&series->sidecars)));
+}
+
+static nt_series_input await_snapshot(nt_file_series *series)
+{
+    return ready_if(nt_snapshot_is_ready(series->snapshot));
+}
+
+static nt_series_input await_last_writes(nt_file_series *series)
+{
+    return ready_if(nt_spool_is_idle(series->live->spool) &&
+                    nt_sidecar_pair_is_done(&series->sidecars));
+}
+
+static nt_series_input await_nothing(nt_file_series *series)
+{
+    (void)series;
+    return NT_SERIES_NO_NEWS;
+}
+
+static nt_series_input (*const waits[NT_SERIES_STATE_COUNT])(nt_file_series *) = {
+    [NT_SERIES_CREATING_FIRST] = await_creation,  [NT_SERIES_AWAITING_HEADER] = await_header,
+    [NT_SERIES_CLEARING] = await_clearing,        [NT_SERIES_CATCHING_UP] = await_checkpoint,
+    [NT_SERIES_WRITING] = await_request,          [NT_SERIES_CREATING_NEXT] = await_creation,
+    [NT_SERIES_AWAITING_RUNDOWN] = await_rundown, [NT_SERIES_DRAINING_CUT] = await_cut_writes,
+    [NT_SERIES_SEALING_CUT] = await_worker,       [NT_SERIES_AWAITING_SNAPSHOT] = await_snapshot,
+    [NT_SERIES_SEALING_SNAPSHOT] = await_worker,  [NT_SERIES_DRAINING_LAST] = await_last_writes,
+    [NT_SERIES_SEALING_LAST] = await_worker,      [NT_SERIES_ENDED] = await_nothing,
+};
+
+/* The actions. */
+
+static void do_nothing(nt_file_series *series)
+{
+    (void)series;
+}
+
+static void make_live(nt_file_series *series)
+{
+    series->live = series->created;
+    nt_trace_file_open(series->live, nt_runtime_loop(series->runtime), wake, series);
+    if (series->live->was_renamed)
+        nt_warning(series->context->messages,
+                   "another session is writing the output file; using another name");
+    if (config_of(series)->rotate_time)
+        nt_timer_start(series->file_time, config_of(series)->rotate_time);
+    series->is_rotation_queued = false;
+}
+
+static void do_open(nt_file_series *series)
+{
+    make_live(series);
+    series->callbacks.opened(series->callbacks.owner);
+}
+
+static void do_clear(nt_file_series *series)
+{
+    start_work(series, &series->context->chores, remove_stale_sidecars);
+}
+
+static void do_catch_up(nt_file_series *series)
+{
+    if (series->is_late && recovers(series))
+        series->sidecars.checkpoint = open_sidecar(series, NT_SIDECAR_CHECKPOINT);
+}
+
+static void do_announce(nt_file_series *series)
+{
+    series->callbacks.announced(series->callbacks.owner);
+}
+
+static void do_create(nt_file_series *series)
+{
+    series->number += nt_config_rotates(config_of(series));
+    nt_timer_start(series->deadline, MOST_PAUSE);
+    start_work(series, &series->context->chores, create_file);
+}
+
+static void do_report_failure(nt_file_series *series)
+{
+    series->is_rotation_queued = false;
+    series->callbacks.failed(series->callbacks.owner, &series->error);
+}
+
+static void do_discard(nt_file_series *series)
+{
+    series->is_rotation_queued = false;
+    start_work(series, &series->context->chores, discard_created);
+}
+
+static void do_cut(nt_file_series *series)
+{
+    series->cut = series->live;
+    series->cut->ending = (nt_file_ending){
+        .tally = *series->callbacks.tally(series->callbacks.owner),
+        .reason = "the process gave no rundown when the file was rotated",
+        .was_cut = true,
+    };
+    nt_spool_drain(series->cut->spool, config_of(series)->stop_timeout);
+    make_live(series);
+    if (recovers(series))
+        series->new_sidecars.names = open_sidecar(series, NT_SIDECAR_NAMES);
+    if (nt_config_wants_names(config_of(series)))
+        series->new_sidecars.checkpoint = open_sidecar(series, NT_SIDECAR_CHECKPOINT);
+    series->awaits_exit = false;
+    series->callbacks.cut(series->callbacks.owner);
+}
+
+static void choose_names(nt_file_series *series, bool renews)
+{
+    series->renews_names = renews;
+    nt_sidecar_pair_input(spare_sidecars(series), NT_INPUT_STOP);
+    series->cut_rundown_is_live = series->is_closed && series->new_sidecars.checkpoint &&
+                                  !nt_sidecar_has_rundown(series->new_sidecars.checkpoint);
+    series->cut->closing_rundown = series->cut_rundown_is_live
+                                       ? nt_strdup(series->live->path)
+                                       : nt_checkpoint_path(series->live->path);
+}
+
+static void do_renew_names(nt_file_series *series)
+{
+    choose_names(series, true);
+}
+
+static void do_keep_names(nt_file_series *series)
+{
+    choose_names(series, false);
+    if (series->is_closed || series->said_unreachable ||
+        !nt_sidecar_is_unreachable(series->new_sidecars.checkpoint))
+        return;
+    series->said_unreachable = true;
+    nt_warning(series->context->messages,
+               "%s (pid %" PRIu64 ") " NT_SOCKET_IS_GONE "; the recording goes on, and its files "
+               "will be `recovered` ones, with names",
+               series->identity->name, series->identity->pid);
+}
+
+/* A file whose write hangs cannot be sealed, and a worker that tried would hang too. */
+static void seal_file(nt_file_series *series, const nt_trace_file *file, nt_callback *work)
+{
+    series->result = nt_trace_result_of(series->identity);
+    if (nt_spool_status_of(file->spool)->error == UV_ETIMEDOUT)
+        nt_trace_file_judge(file, config_of(series), &series->result);
+    else
+        start_work(series, &series->context->sealing, work);
+}
+
+static void do_seal_cut(nt_file_series *series)
+{
+    series->new_held = nt_sidecar_pair_held(&series->new_sidecars);
+    series->live_held =
+        series->cut_rundown_is_live ? nt_spool_held_file(series->live->spool) : (nt_held_file){-1};
+    seal_file(series, series->cut, seal_cut_file);
+}
+
+static void report_file(nt_file_series *series, nt_trace_file *file)
+{
+    if (series->result.status == NT_RECOVERED && series->is_late && recovers(series) &&
+        !nt_sidecar_has_rundown(series->sidecars.checkpoint))
+        nt_warning(series->context->messages,
+                   "%s may lack names: its process ended before it had listed the methods that it "
+                   "already had",
+                   series->result.path);
+    if (nt_trace_file_is_used(file))
+        series->callbacks.finished(series->callbacks.owner, series->result);
+    else
+        nt_trace_result_free(&series->result);
+    nt_trace_file_free(file);
+    nt_memory_give_back();
+}
+
+static void do_report_cut(nt_file_series *series)
+{
+    report_file(series, series->cut);
+    series->cut = NULL;
+    nt_sidecar_pair_free(spare_sidecars(series));
+    if (!series->renews_names)
+        return;
+    series->sidecars = series->new_sidecars;
+    series->new_sidecars = (nt_sidecar_pair){0};
+    free(series->live->sidecar_stem);
+    series->live->sidecar_stem = nt_strdup(series->live->path);
+}
+
+static void do_begin_snapshot(nt_file_series *series)
+{
+    nt_snapshot_begin(series->snapshot, series->live, series->runtime, config_of(series), wake,
+                      series);
+}
+
+static void do_seal_snapshot(nt_file_series *series)
+{
+    nt_snapshot_fix_length(series->snapshot);
+    start_work(series, &series->context->sealing, seal_snapshot);
+}
+
+static void do_report_snapshot(nt_file_series *series)
+{
+    nt_snapshot_finish(series->snapshot);
+    series->snapshot = NULL;
+}
+
+static void do_seal_last(nt_file_series *series)
+{
+    seal_file(series, series->live, seal_last_file);
+}
+
+static void do_report_last(nt_file_series *series)
+{
+    report_file(series, series->live);
+    series->live = NULL;
+}
+
+static void (*const actions[NT_SERIES_ACTION_COUNT])(nt_file_series *) = {
+    [NT_SERIES_DO_NOTHING] = do_nothing,
+    [NT_SERIES_DO_OPEN] = do_open,
+    [NT_SERIES_DO_CLEAR] = do_clear,
+    [NT_SERIES_DO_CATCH_UP] = do_catch_up,
+    [NT_SERIES_DO_ANNOUNCE] = do_announce,
+    [NT_SERIES_DO_CREATE] = do_create,
+    [NT_SERIES_DO_REPORT_FAILURE] = do_report_failure,
+    [NT_SERIES_DO_DISCARD] = do_discard,
+    [NT_SERIES_DO_CUT] = do_cut,
+    [NT_SERIES_DO_RENEW_NAMES] = do_renew_names,
+    [NT_SERIES_DO_KEEP_NAMES] = do_keep_names,
+    [NT_SERIES_DO_SEAL_CUT] = do_seal_cut,
+    [NT_SERIES_DO_REPORT_CUT] = do_report_cut,
+    [NT_SERIES_DO_BEGIN_SNAPSHOT] = do_begin_snapshot,
+    [NT_SERIES_DO_SEAL_SNAPSHOT] = do_seal_snapshot,
+    [NT_SERIES_DO_REPORT_SNAPSHOT] = do_report_snapshot,
+    [NT_SERIES_DO_SEAL_LAST] = do_seal_last,
+    [NT_SERIES_DO_REPORT_LAST] = do_report_last,
+};
+
+/* The interface. */
+
+/* A process that is exiting grants no session either, but has its rundown instead. */
+static void warn_if_nameless(nt_file_series *series)
+{
+    const char *failure = nt_sidecar_failure(series->sidecars.names);
+
+    if (!failure || series->said_nameless || series->cut || !is_streaming(series))
+        return;
+    series->said_nameless = true;
+    nt_warning(series->context->messages, "%s will lack names if its process is killed: %s",
+               series->live->path, failure);
+}
+
+void nt_file_series_advance(nt_file_series *series)
+{
+    nt_series_input input;
+
+    if (series->live) {
+        warn_if_nameless(series);
+        rotate_if_due(series);
+    }
+    while ((input = waits[series->state](series)) != NT_SERIES_NO_NEWS) {
+        nt_series_step step = nt_series_machine_step(series->state, input);
+
+        series->state = step.state;
+        actions[step.action](series);
+    }
+}
+
+nt_file_series *nt_file_series_new(nt_series_context *context, nt_runtime *runtime,
+                                   const nt_identity *identity, const nt_process_names *names,
+                                   const nt_series_callbacks *callbacks)
+{
+    nt_file_series *series = nt_alloc(1, sizeof(*series));
+
+    *series = (nt_file_series){context, *callbacks, runtime, identity, names};
+    nt_list_init(&series->requests);
+    series->deadline = nt_timer_new(nt_runtime_loop(runtime), wake, series);
+    series->file_time = nt_timer_new(nt_runtime_loop(runtime), wake, series);
+    do_create(series);
+    return series;
+}
+
+void nt_file_series_free(nt_file_series *series)
+{
+    nt_sidecar_pair_free(&series->sidecars);
+    nt_timer_free(series->deadline);
+    nt_timer_free(series->file_time);
+    free(series);
+}
+
+bool nt_file_series_has_ended(const nt_file_series *series)
+{
+    return series->state == NT_SERIES_ENDED;
+}
+
+const nt_trace_file *nt_file_series_live(const nt_file_series *series)
+{
+    return series->live;
+}
+
+void nt_file_series_follow_names(nt_file_series *series, bool is_late)
+{
+    series->is_late = is_late;
+    if (recovers(series))
+        series->sidecars.names = open_sidecar(series, NT_SIDECAR_NAMES);
+}
+
+void nt_file_series_write(nt_file_series *series, const void *bytes, size_t length)
+{
+    nt_spool_write(series->live->spool, bytes, length);
+    rotate_if_due(series);
+}
+
+bool nt_file_series_is_full(const nt_file_series *series)
+{
+    bool is_about_to_cut =
+        (series->state == NT_SERIES_WRITING && series->is_rotation_queued && !series->is_working) ||
+        (series->state == NT_SERIES_CREATING_NEXT && nt_timer_is_running(series->deadline));
+
+    return is_about_to_cut || nt_spool_is_full(series->live->spool);
+}
+
+void nt_file_series_snapshot(nt_file_series *series, nt_snapshot *snapshot)
+{
+    add_request(series, NT_SERIES_SNAPSHOT, snapshot);
+}
+
+void nt_file_series_close(nt_file_series *series, const nt_file_ending *ending)
+{
+    series->is_closed = true;
+    series->live->ending = *ending;
+    nt_spool_drain(series->live->spool, config_of(series)->stop_timeout);
+    nt_sidecar_pair_input(&series->sidecars, NT_INPUT_STOP);
+    nt_sidecar_pair_input(&series->new_sidecars, NT_INPUT_STOP);
+    add_request(series, NT_SERIES_FINISH, NULL);
+}
+
+void nt_file_series_give_up(nt_file_series *series, bool also_disk)
+{
+    nt_sidecar_pair_input(&series->sidecars, NT_INPUT_GIVE_UP);
+    nt_sidecar_pair_input(&series->new_sidecars, NT_INPUT_GIVE_UP);
+    if (series->snapshot)
+        nt_snapshot_give_up(series->snapshot);
+    if (also_disk && series->live && !series->is_working)
+        nt_spool_drain(series->live->spool, 0);
+}

@@ -1,0 +1,64 @@
+/*
+ * The files of one traced process: the one that is being written, its sidecars, and the rotations,
+ * snapshots and seals that are due. series_machine.h has the states that it goes through.
+ */
+#ifndef NT_RECORD_FILE_SERIES_H
+#define NT_RECORD_FILE_SERIES_H
+
+#include "../messages.h"
+#include "ntrace/os/work_queue.h"
+#include "snapshot.h"
+
+/* What the series of a recording share. It must outlive them. */
+typedef struct {
+    const nt_record_config *config;
+    nt_messages *messages;
+    nt_work_queue chores;  /* short tasks, such as creating a file */
+    nt_work_queue sealing; /* long ones: every seal, conversion and snapshot */
+} nt_series_context;
+
+/* These are called only from nt_file_series_advance(), apart from `changed`. */
+typedef struct {
+    nt_callback *changed;   /* call nt_file_series_advance() soon, from the loop */
+    nt_callback *opened;    /* the first file takes writes: start the stream */
+    nt_callback *announced; /* events flow, and a kill would leave them their names */
+    void (*failed)(void *owner, const nt_error *error); /* to create the first or a later file */
+    bool (*is_streaming)(void *owner);                  /* and is not about to end */
+    const nt_tally *(*tally)(void *owner);              /* of all written to the newest file */
+    nt_callback *cut;                                   /* what is written next starts a new file */
+    void (*finished)(void *owner, nt_trace_result result); /* passes on ownership of the result */
+    void *owner;
+} nt_series_callbacks;
+
+typedef struct nt_file_series nt_file_series;
+
+/* Begins to create the first file. Borrows everything. */
+nt_file_series *nt_file_series_new(nt_series_context *context, nt_runtime *runtime,
+                                   const nt_identity *identity, const nt_process_names *names,
+                                   const nt_series_callbacks *callbacks);
+void nt_file_series_free(nt_file_series *series); /* once it has ended */
+
+void nt_file_series_advance(nt_file_series *series);
+bool nt_file_series_has_ended(const nt_file_series *series);
+
+/* The file that is being written; NULL before the first is open and once the last is final. */
+const nt_trace_file *nt_file_series_live(const nt_file_series *series);
+
+/* The rest is for a series that has been opened. */
+
+/* Starts the names session. `is_late` says that the runtime has been running without one. */
+void nt_file_series_follow_names(nt_file_series *series, bool is_late);
+
+void nt_file_series_write(nt_file_series *series, const void *bytes, size_t length);
+bool nt_file_series_is_full(const nt_file_series *series); /* the stream should pause */
+
+/* Queues a snapshot, of which it takes ownership. Not after the close. */
+void nt_file_series_snapshot(nt_file_series *series, nt_snapshot *snapshot);
+
+/* Nothing more will be written. */
+void nt_file_series_close(nt_file_series *series, const nt_file_ending *ending);
+
+/* Stops waiting for the runtime, and with `also_disk` for a slow write. */
+void nt_file_series_give_up(nt_file_series *series, bool also_disk);
+
+#endif

@@ -1,0 +1,26 @@
+/* A sealed copy of one live trace file, made while the recording goes on. */
+#ifndef NT_RECORD_SNAPSHOT_H
+#define NT_RECORD_SNAPSHOT_H
+
+#include "trace_file.h"
+
+/* On success `error` is NULL, and the callee takes ownership of what `copy` holds. */
+typedef void nt_snapshot_cb(void *owner, nt_trace_result *copy, const nt_error *error);
+
+typedef struct nt_snapshot nt_snapshot;
+
+/* Takes ownership of `names`. If they are {0}, the copy goes beside the trace. */
+nt_snapshot *nt_snapshot_new(nt_process_names names, nt_snapshot_cb *done, void *owner);
+
+/* The steps, in order. `changed` is called whenever the snapshot may have become ready. */
+void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runtime *runtime,
+                       const nt_record_config *config, nt_callback *changed, void *owner);
+bool nt_snapshot_is_ready(const nt_snapshot *snapshot);
+void nt_snapshot_fix_length(nt_snapshot *snapshot); /* it ends with what is written by now */
+void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity); /* blocks */
+void nt_snapshot_finish(nt_snapshot *snapshot); /* calls `done`, and frees it */
+
+/* Stops waiting for the runtime. */
+void nt_snapshot_give_up(nt_snapshot *snapshot);
+
+#endif

@@ -1,0 +1,65 @@
+#include "messages.h"
+
+#include "ntrace/os/file.h"
+
+enum {
+    MOST_WARNINGS = 50
+};
+
+typedef struct {
+    uv_file log;
+    nt_buf text;
+} log_line;
+
+static void write_line(void *context)
+{
+    log_line *line = context;
+
+    nt_file_write(line->log, line->text.data, line->text.length, NT_HERE);
+    nt_buf_free(&line->text);
+}
+
+static void add_to_log(nt_messages *messages, bool is_warning, const char *text)
+{
+    log_line *line = nt_alloc(1, sizeof(*line));
+
+    line->log = messages->log;
+    nt_buf_printf(&line->text, "ntrace: %s", is_warning ? "warning: " : "");
+    nt_buf_add_printable(&line->text, text);
+    nt_buf_putc(&line->text, '\n');
+    nt_work_queue_add(messages->writes, write_line, free, line);
+}
+
+NT_PRINTF(3, 0)
+static void say(nt_messages *messages, bool is_warning, const char *format, va_list args)
+{
+    nt_buf text = {0};
+
+    if (is_warning && messages->warnings.count >= MOST_WARNINGS)
+        return;
+    nt_buf_vprintf(&text, format, args);
+    if (is_warning)
+        nt_strings_add(&messages->warnings, text.data);
+    if (messages->log >= 0)
+        add_to_log(messages, is_warning, text.data);
+    messages->say(messages->owner, is_warning, text.data);
+    nt_buf_free(&text);
+}
+
+void nt_note(nt_messages *messages, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    say(messages, false, format, args);
+    va_end(args);
+}
+
+void nt_warning(nt_messages *messages, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    say(messages, true, format, args);
+    va_end(args);
+}

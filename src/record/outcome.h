@@ -1,0 +1,41 @@
+/* The outcome of a session: its final traces, what went wrong, and the verdict on them. */
+#ifndef NT_RECORD_OUTCOME_H
+#define NT_RECORD_OUTCOME_H
+
+#include "messages.h"
+#include "ntrace/record/config.h"
+#include "trace_result.h"
+
+/* Its owner sets the first three fields and zeroes the rest, which others only read. */
+typedef struct {
+    const nt_record_config *config;
+    nt_messages *messages;
+    nt_work_queue *chores; /* it deletes and checks files there */
+
+    nt_trace_results traces;
+    size_t traced, missed; /* processes */
+    size_t deleted;        /* files, by --keep-on */
+    bool write_failed;
+} nt_outcome;
+
+void nt_outcome_free(nt_outcome *outcome);
+
+void nt_outcome_count_traced(nt_outcome *outcome);
+void nt_outcome_count_missed(nt_outcome *outcome, nt_error_kind why);
+
+/* Takes ownership of `result`, and deletes the file that --keep then has no room for. */
+void nt_outcome_add(nt_outcome *outcome, nt_trace_result result);
+
+/* Once no more will be added: makes each status true of its file, by the time the chores are done.
+ */
+void nt_outcome_check_files(nt_outcome *outcome);
+
+void nt_outcome_delete_all(nt_outcome *outcome);
+
+/* Warns if there is no trace, and nothing has said why. */
+void nt_outcome_explain_no_trace(const nt_outcome *outcome);
+
+/* The exit code that the traces deserve. */
+int nt_outcome_verdict(const nt_outcome *outcome);
+
+#endif

@@ -1,0 +1,131 @@
+#include "summary.h"
+
+#include <string.h>
+
+#include "files/output_names.h"
+#include "ntrace/os/file.h"
+
+enum {
+    SCHEMA = 1
+};
+
+static cJSON *trace_json(const nt_trace_result *result)
+{
+    cJSON *trace = cJSON_CreateObject();
+
+    nt_json_set_text(trace, "path", result->path);
+    nt_json_set_count(trace, "pid", result->pid);
+    nt_json_set_text(trace, "command", result->command);
+    nt_json_set_text(trace, "status", nt_trace_result_status(result));
+    nt_json_set_count(trace, "bytes", result->tally.bytes);
+    nt_json_set_count(trace, "events", result->tally.events);
+    nt_json_set_count(trace, "events_lost", result->tally.lost);
+    if (result->reason && (result->is_lost || result->status != NT_COMPLETE))
+        nt_json_set_text(trace, "reason", result->reason);
+    if (result->error)
+        nt_json_set_text(trace, "error", result->error);
+    if (result->converted)
+        nt_json_set_text(trace, "converted", result->converted);
+    return trace;
+}
+
+void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces)
+{
+    for (size_t i = 0; i < traces->count; i++)
+        cJSON_AddItemToArray(array, trace_json(&traces->items[i]));
+}
+
+cJSON *nt_summary_json(const nt_summary *summary)
+{
+    const nt_outcome *outcome = summary->outcome;
+    cJSON *json = cJSON_CreateObject();
+
+    nt_json_set_count(json, "schema", SCHEMA);
+    nt_json_set_text(json, "session", summary->session);
+    nt_json_set_text(json, "stop_reason", nt_stop_reasons[summary->stop_reason].key);
+    nt_json_set(json, "command_exit_code",
+                summary->command_exit_code >= 0
+                    ? cJSON_CreateNumber((double)summary->command_exit_code)
+                    : cJSON_CreateNull());
+    nt_summary_add_traces(cJSON_AddArrayToObject(json, "traces"), &outcome->traces);
+    nt_json_set_count(json, "traces_deleted", outcome->deleted);
+    nt_json_set_strings(json, "warnings", &outcome->messages->warnings);
+    return json;
+}
+
+int nt_summary_file_init(nt_summary_file *file, const nt_outcome *outcome, const char *trace,
+                         nt_error *error)
+{
+    const char *given = outcome->config->summary;
+    int result;
+
+    if (!given)
+        return 0;
+    *file = (nt_summary_file){nt_path_resolve(given), outcome->messages, outcome->chores};
+    if (!*nt_path_name(given) || nt_names_a_descriptor(given) || nt_path_is_special(file->path))
+        return nt_fail(error, NT_E_USAGE, "--summary %s: it must be an ordinary file", given);
+    if (trace && strcmp(trace, file->path) == 0)
+        return nt_fail(error, NT_E_USAGE, "--summary and -o name the same file");
+    if ((result = nt_file_check_writable(file->path)) != 0)
+        return nt_fail(error, NT_E_IO, "cannot write the summary to %s: %s", given,
+                       uv_strerror(result));
+    return 0;
+}
+
+void nt_summary_file_free(nt_summary_file *file)
+{
+    nt_buf_free(&file->text);
+    free(file->path);
+}
+
+static void on_done(void *context)
+{
+    const nt_summary_file *file = context;
+
+    if (file->error)
+        nt_warning(file->messages, "cannot write the summary to %s: %s", file->path,
+                   uv_strerror(file->error));
+}
+
+static void remove_file(void *context)
+{
+    nt_file_remove(((nt_summary_file *)context)->path);
+}
+
+void nt_summary_file_remove(nt_summary_file *file)
+{
+    if (file->path)
+        nt_work_queue_add(file->chores, remove_file, on_done, file);
+}
+
+/* One that has replaced ours is a later session's, and stays. */
+static void write_file(void *context)
+{
+    nt_summary_file *file = context;
+
+    file->error = 0;
+    if (file->stamp.exists && nt_file_exists(file->path) &&
+        !nt_file_stamp_holds(file->stamp, file->path))
+        return;
+    nt_folder_make_parent(file->path);
+    file->error = nt_file_replace(file->path, file->text.data, file->text.length);
+    file->stamp = nt_file_stamp_of(file->path);
+}
+
+void nt_summary_file_write(nt_summary_file *file, const nt_summary *summary)
+{
+    cJSON *json;
+
+    if (!file->path)
+        return;
+    json = nt_summary_json(summary);
+    nt_buf_resize(&file->text, 0);
+    nt_buf_add_json(&file->text, json);
+    cJSON_Delete(json);
+    nt_work_queue_add(file->chores, write_file, on_done, file);
+}
+
+bool nt_summary_file_has_failed(const nt_summary_file *file)
+{
+    return file->error != 0;
+}
