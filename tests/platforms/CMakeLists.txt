@@ -8,3 +8,9 @@ endif()
 if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "^qemu")
   add_library(qemu_exec MODULE qemu_exec.c)
 endif()
+
+# A static program is stripped, and so has no names for its own functions.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$"
+   AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-static")
+  ntrace_unit_test(test_own_stack.c)
+endif()

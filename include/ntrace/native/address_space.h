@@ -1,0 +1,37 @@
+/*
+ * The code of another process: where it lies, what it is called and how to unwind it. Calls may
+ * block, and address spaces that share their libraries belong to one thread.
+ */
+#ifndef NT_NATIVE_ADDRESS_SPACE_H
+#define NT_NATIVE_ADDRESS_SPACE_H
+
+#include "ntrace/base/list.h"
+#include "ntrace/native/function.h"
+#include "ntrace/os/perf.h"
+
+typedef struct nt_address_space nt_address_space;
+
+/* Told of each function that a frame has had, when other code takes its place. */
+typedef void nt_unload_visitor(void *context, const nt_function *function);
+
+/* `libraries` is a list, empty at first, through which processes share what is read of files. */
+nt_address_space *nt_address_space_new(uv_pid_t pid, nt_list *libraries,
+                                       nt_unload_visitor *unloaded, void *context);
+void nt_address_space_free(nt_address_space *space); /* and all its functions; NULL is fine */
+
+/* Takes in one new mapping, or all that the process has now. */
+void nt_address_space_map(nt_address_space *space, const nt_mapping *mapping);
+void nt_address_space_survey(nt_address_space *space);
+
+#define NT_DEEPEST_STACK 1024
+
+typedef struct {
+    nt_code_frame frames[NT_DEEPEST_STACK]; /* innermost first */
+    size_t depth;
+    bool is_cut; /* it does not reach the thread's root */
+} nt_code_stack;
+
+/* The frames of a thread in user mode. */
+void nt_unwind(nt_address_space *space, const nt_thread_state *state, nt_code_stack *stack);
+
+#endif

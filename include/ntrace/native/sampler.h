@@ -1,0 +1,56 @@
+/*
+ * The kernel's CPU sampler at work. A thread of its own opens the events, unwinds each sample and
+ * names its native frames, so none of these calls blocks. Copies of stacks stay on that thread.
+ */
+#ifndef NT_NATIVE_SAMPLER_H
+#define NT_NATIVE_SAMPLER_H
+
+#include <uv.h>
+
+#include "ntrace/base/error.h"
+#include "ntrace/base/list.h"
+#include "ntrace/native/function.h"
+
+typedef struct nt_sampler nt_sampler;
+typedef struct nt_sampled nt_sampled; /* one of its processes */
+
+/* Samples each thread once for every `interval` nanoseconds that it runs. NULL without a thread. */
+nt_sampler *nt_sampler_new(uint64_t interval);
+
+/* After its processes. It does not wait: the thread tidies up by itself. NULL is fine. */
+void nt_sampler_free(nt_sampler *sampler);
+
+nt_sampled *nt_sampled_new(nt_sampler *sampler, uv_pid_t pid);
+void nt_sampled_free(nt_sampled *process); /* its functions go with it; NULL is fine */
+
+typedef enum {
+    NT_SAMPLED_SOON,
+    NT_SAMPLED_IN_USER_MODE,
+    NT_SAMPLED_IN_KERNEL_TOO,
+    NT_SAMPLED_NEVER
+} nt_sampled_state;
+
+/* For NT_SAMPLED_NEVER, `refusal` says why, and what would permit it. */
+nt_sampled_state nt_sampled_state_of(nt_sampled *process, nt_error *refusal);
+
+typedef enum {
+    NT_NEWS_SAMPLE,
+    NT_NEWS_UNLOAD, /* of the function of its one frame */
+    NT_NEWS_LOSS
+} nt_news_kind;
+
+typedef struct {
+    nt_list link;
+    nt_news_kind kind;
+    uint64_t time;   /* as uv_hrtime() */
+    uint64_t thread; /* as the process knows it */
+    uint64_t lost;   /* samples */
+    bool is_cut;
+    size_t depth, kernel_depth;
+    nt_code_frame frames[]; /* innermost first, and so the kernel's before the others */
+} nt_sampler_news;
+
+/* The oldest news if it is not later than `until`, else NULL. The caller frees it with free(). */
+nt_sampler_news *nt_sampled_take(nt_sampled *process, uint64_t until);
+
+#endif

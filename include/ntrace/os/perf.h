@@ -1,0 +1,93 @@
+/*
+ * The kernel's CPU sampler: perf_event_open() on Linux for x64 and arm64. Everywhere else
+ * nt_perf_check() and nt_perf_open() fail. An error's text says what would permit sampling.
+ *
+ * Calls may block. But for nt_perf_wake(), they belong to the thread that called nt_perf_open().
+ */
+#ifndef NT_OS_PERF_H
+#define NT_OS_PERF_H
+
+#include <uv.h>
+
+#include "ntrace/base/cursor.h"
+#include "ntrace/base/error.h"
+
+typedef enum {
+    NT_MACHINE_X64,
+    NT_MACHINE_ARM64
+} nt_machine;
+
+/* Registers go by their DWARF numbers, and the program counter comes after them all. */
+enum {
+    NT_REGISTER_PC = 32,
+    NT_REGISTER_COUNT
+};
+
+/* A thread at the moment of a sample. */
+typedef struct {
+    nt_machine machine;
+    uint64_t registers[NT_REGISTER_COUNT]; /* as it left user mode; all 0 if they are not known */
+    nt_cursor stack;                       /* a copy, from the stack pointer up */
+    const uint64_t *chain; /* the program counter, then what the frame pointers led to */
+    size_t chain_depth;
+    const uint64_t *kernel_frames; /* innermost first */
+    size_t kernel_depth;
+} nt_thread_state;
+
+/* Executable memory of a process. */
+typedef struct {
+    uint64_t start, end;
+    uint64_t offset, inode; /* in and of its file; the inode is 0 if it has none */
+    const char *path;       /* in the process's own view of the file system, or "[vdso]" */
+} nt_mapping;
+
+typedef enum {
+    NT_PERF_SAMPLE,
+    NT_PERF_MAPPING,
+    NT_PERF_THREAD_EXIT,
+    NT_PERF_LOSS
+} nt_perf_kind;
+
+/* Ids are those of our own PID namespace. Pointers last until the next record is taken. */
+typedef struct {
+    nt_perf_kind kind;
+    uv_pid_t pid, thread;
+    uint64_t time;         /* as uv_hrtime() */
+    nt_thread_state state; /* NT_PERF_SAMPLE */
+    nt_mapping mapping;    /* NT_PERF_MAPPING */
+    uint64_t lost;         /* NT_PERF_LOSS: records that found their buffer full */
+} nt_perf_record;
+
+/* One buffer for each CPU, which all sampled processes share. */
+typedef struct nt_perf nt_perf;
+
+/* Whether this user may sample processes of their own. */
+int nt_perf_check(nt_error *error);
+
+/* Each thread is sampled once for every `interval` nanoseconds that it runs. NULL on failure. */
+nt_perf *nt_perf_open(uint64_t interval, nt_error *error);
+void nt_perf_close(nt_perf *perf);
+
+/* Whether time in the kernel is sampled too. */
+bool nt_perf_sees_kernel(const nt_perf *perf);
+
+/*
+ * Samples a thread, and all that it starts from now on. A thread that has gone is no failure, and
+ * one that is sampled already is not counted twice. Before Linux 5.13 child processes are sampled
+ * too, so look at each record's `pid`.
+ */
+int nt_perf_add_thread(nt_perf *perf, uv_pid_t pid, uv_pid_t thread, nt_error *error);
+void nt_perf_remove_process(nt_perf *perf, uv_pid_t pid);
+
+/* Returns when a buffer is filling, after `nanoseconds`, or on nt_perf_wake() from any thread. */
+void nt_perf_wait(nt_perf *perf, uint64_t nanoseconds);
+void nt_perf_wake(nt_perf *perf);
+
+/* Visits the records that have come so far, oldest first. */
+typedef void nt_perf_visitor(void *context, const nt_perf_record *record);
+void nt_perf_drain(nt_perf *perf, nt_perf_visitor *visit, void *context);
+
+/* The ELF image that the kernel maps into every process as "[vdso]"; empty if there is none. */
+nt_cursor nt_perf_vdso(void);
+
+#endif

@@ -1,0 +1,48 @@
+/* How to get from the registers of a frame to those of its caller. */
+#ifndef NT_NATIVE_RULE_H
+#define NT_NATIVE_RULE_H
+
+#include "ntrace/os/perf.h"
+
+enum {
+    NT_CFA = NT_REGISTER_COUNT, /* a further register: the caller's stack pointer, once it is set */
+    NT_MOST_STEPS = 20
+};
+
+/* The caller's `target` is this frame's `base` plus `offset`, or the word at that address. */
+typedef struct {
+    int32_t offset;
+    uint8_t target, base;
+    uint16_t loads;
+} nt_step;
+
+/* Steps that set NT_CFA come first. Registers without a step keep their values. */
+typedef struct {
+    bool is_root;   /* it has no caller */
+    bool is_signal; /* its "caller" was interrupted, and so is at no return address */
+    uint16_t count;
+    nt_step steps[NT_MOST_STEPS];
+} nt_rule;
+
+static inline void nt_rule_add(nt_rule *rule, unsigned target, unsigned base, int64_t offset,
+                               bool loads)
+{
+    if (rule->count < NT_MOST_STEPS)
+        rule->steps[rule->count++] =
+            (nt_step){(int32_t)offset, (uint8_t)target, (uint8_t)base, loads};
+}
+
+static inline uint8_t nt_stack_pointer(nt_machine machine)
+{
+    return machine == NT_MACHINE_X64 ? 7 : 31;
+}
+
+static inline uint8_t nt_frame_pointer(nt_machine machine)
+{
+    return machine == NT_MACHINE_X64 ? 6 : 29;
+}
+
+/* Where a call leaves its return address on arm64. */
+#define NT_LINK_REGISTER 30
+
+#endif

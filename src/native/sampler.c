@@ -1,0 +1,443 @@
+#include "ntrace/native/sampler.h"
+
+#include <string.h>
+
+#include "ntrace/base/map.h"
+#include "ntrace/base/units.h"
+#include "ntrace/native/address_space.h"
+#include "ntrace/native/kernel_symbols.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/process.h"
+#include "ntrace/os/threads.h"
+
+/* Between two looks at the kernel's buffers, unless one fills. News is this old at most. */
+#define PAUSE (40 * NT_MILLISECOND)
+
+enum {
+    MOST_WAITING = 4 << 20, /* bytes of news, of all processes; further samples count as lost */
+    MOST_LISTINGS = 8,
+    THREADS_AT_ONCE = 16,
+    MOST_INNER_IDS = 4096
+};
+
+struct nt_sampled {
+    nt_sampler *sampler;
+    uv_pid_t pid;
+    /* Under the lock: */
+    nt_list ready; /* news */
+    nt_sampled_state state;
+    nt_error refusal;
+    bool is_abandoned;
+    /* The thread's own, except that the link is under the lock until the thread has it: */
+    nt_list link;
+    nt_list fresh; /* news, whose kernel frames have no names yet */
+    nt_address_space *space;
+    bool has_namespace;
+    nt_map inner_ids;
+    uint64_t time;          /* of its latest record */
+    uint64_t lost;          /* samples, that no news has told of */
+    bool may_lack_mappings; /* since records were lost */
+    uint64_t surveyed_at;
+};
+
+struct nt_sampler {
+    uint64_t interval;
+    uv_mutex_t lock;
+    uv_cond_t asked; /* wakes the thread while it has no process to sample */
+    /* Under the lock: */
+    nt_perf *perf; /* NULL until it is open */
+    nt_list arrivals;
+    size_t waiting; /* bytes of news that is ready */
+    bool is_abandoned;
+    /* The thread's own: */
+    nt_error refusal; /* if there is no `perf` */
+    nt_list processes, libraries;
+    nt_kernel_symbols *kernel; /* NULL until a sample needs it */
+    size_t backlog;            /* `waiting` as last seen, and what has come since */
+    nt_code_stack stack;
+};
+
+static void move_link(nt_list *link, nt_list *list)
+{
+    nt_list_remove(link);
+    nt_list_add(list, link);
+}
+
+static size_t size_of_news(size_t depth)
+{
+    return sizeof(nt_sampler_news) + depth * sizeof(nt_code_frame);
+}
+
+static nt_sampler_news *add_news(nt_sampled *process, nt_news_kind kind, size_t depth)
+{
+    nt_sampler_news *news = nt_alloc(1, size_of_news(depth));
+
+    news->kind = kind;
+    news->time = process->time;
+    news->depth = depth;
+    nt_list_add(&process->fresh, &news->link);
+    process->sampler->backlog += size_of_news(depth);
+    return news;
+}
+
+static void on_unload(void *context, const nt_function *function)
+{
+    add_news(context, NT_NEWS_UNLOAD, 1)->frames[0] = (nt_code_frame){function->start, function};
+}
+
+/* Only a thread that still exists can be asked. */
+static uint64_t inner_id(nt_sampled *process, uv_pid_t thread)
+{
+    uint64_t *known;
+
+    if (!process->has_namespace)
+        return (uint64_t)thread;
+    if (process->inner_ids.count > MOST_INNER_IDS)
+        nt_map_free(&process->inner_ids);
+    known = nt_map_at(&process->inner_ids, (uint64_t)thread);
+    if (!*known) {
+        *known = nt_process_inner_pid(thread);
+        if (*known == (uint64_t)thread && nt_process_state_of(thread) == NT_PROCESS_GONE)
+            *known = NT_ENDED_THREADS;
+    }
+    return *known;
+}
+
+static void take_sample(nt_sampled *process, const nt_perf_record *record)
+{
+    const nt_thread_state *state = &record->state;
+    nt_sampler *sampler = process->sampler;
+    nt_code_stack *stack = &sampler->stack;
+    nt_sampler_news *news;
+
+    if (sampler->backlog > MOST_WAITING) {
+        process->lost++;
+        return;
+    }
+    nt_unwind(process->space, state, stack);
+    news = add_news(process, NT_NEWS_SAMPLE, state->kernel_depth + stack->depth);
+    news->thread = inner_id(process, record->thread);
+    news->is_cut = stack->is_cut;
+    for (size_t i = 0; i < state->kernel_depth; i++) /* All but the first are return addresses. */
+        news->frames[i].address = state->kernel_frames[i] - (i > 0);
+    memcpy(news->frames + state->kernel_depth, stack->frames,
+           stack->depth * sizeof(*stack->frames));
+    news->kernel_depth = state->kernel_depth;
+    if (state->kernel_depth && !sampler->kernel)
+        sampler->kernel = nt_kernel_symbols_new(NT_KALLSYMS);
+}
+
+static void take_record(nt_sampled *process, const nt_perf_record *record)
+{
+    process->time = NT_MAX(process->time, record->time);
+    if (record->kind == NT_PERF_SAMPLE) {
+        take_sample(process, record);
+    } else if (record->kind == NT_PERF_MAPPING) {
+        nt_address_space_map(process->space, &record->mapping);
+    } else if (record->kind == NT_PERF_LOSS) {
+        process->lost += record->lost;
+        process->may_lack_mappings = true;
+    } else if (process->has_namespace) {
+        *nt_map_at(&process->inner_ids, (uint64_t)record->thread) = 0;
+    }
+}
+
+static void on_record(void *context, const nt_perf_record *record)
+{
+    nt_sampler *sampler = context;
+
+    NT_LIST_EACH (link, &sampler->processes) {
+        nt_sampled *process = NT_OWNER(link, nt_sampled, link);
+
+        if (process->pid == record->pid && process->space)
+            take_record(process, record);
+    }
+}
+
+static void survey(nt_sampled *process)
+{
+    nt_address_space_survey(process->space);
+    process->surveyed_at = uv_hrtime();
+    process->may_lack_mappings = false;
+}
+
+/* Adds the threads that are not in `added` yet. */
+static int add_threads(nt_sampled *process, nt_map *added, nt_error *error)
+{
+    nt_sampler *sampler = process->sampler;
+    char *folder = nt_format("/proc/%d/task", (int)process->pid);
+    nt_strings names = {0};
+    int result = 0;
+
+    nt_folder_list(folder, &names);
+    for (size_t i = 0; i < names.count && !result; i++) {
+        uint64_t thread = strtoull(names.items[i], NULL, 10);
+
+        if ((*nt_map_at(added, thread))++)
+            continue;
+        result = nt_perf_add_thread(sampler->perf, process->pid, (uv_pid_t)thread, error);
+        if (added->count % THREADS_AT_ONCE == 0)
+            nt_perf_drain(sampler->perf, on_record, sampler);
+    }
+    if (!added->count)
+        result = nt_fail(error, NT_E_USAGE, "the kernel's sampler cannot list %s", folder);
+    nt_strings_free(&names);
+    free(folder);
+    return result;
+}
+
+/* A thread that is not sampled yet may start another or map code, so both are looked at again. */
+static int attach(nt_sampled *process, nt_error *error)
+{
+    nt_sampler *sampler = process->sampler;
+    nt_map added = {0};
+    size_t before;
+    int result, listings = 0;
+
+    process->has_namespace = nt_process_inner_pid(process->pid) != (uint64_t)process->pid;
+    process->space = nt_address_space_new(process->pid, &sampler->libraries, on_unload, process);
+    survey(process);
+    do {
+        before = added.count;
+        result = add_threads(process, &added, error);
+    } while (!result && added.count > before && ++listings < MOST_LISTINGS);
+    survey(process);
+    nt_map_free(&added);
+    return result;
+}
+
+static void free_news(nt_list *list)
+{
+    NT_LIST_EACH (link, list)
+        free(NT_OWNER(link, nt_sampler_news, link));
+    nt_list_init(list);
+}
+
+static void detach(nt_sampled *process)
+{
+    if (process->space)
+        nt_perf_remove_process(process->sampler->perf, process->pid);
+    free_news(&process->fresh);
+    nt_address_space_free(process->space);
+    nt_map_free(&process->inner_ids);
+    process->space = NULL;
+    process->lost = 0;
+    process->may_lack_mappings = false;
+}
+
+static void welcome(nt_sampled *process)
+{
+    nt_sampler *sampler = process->sampler;
+    nt_error refusal = sampler->refusal;
+    nt_sampled_state state = NT_SAMPLED_NEVER;
+
+    if (sampler->perf && attach(process, &refusal) == 0)
+        state =
+            nt_perf_sees_kernel(sampler->perf) ? NT_SAMPLED_IN_KERNEL_TOO : NT_SAMPLED_IN_USER_MODE;
+    else
+        detach(process);
+    uv_mutex_lock(&sampler->lock);
+    process->state = state;
+    process->refusal = refusal;
+    uv_mutex_unlock(&sampler->lock);
+}
+
+static void name_kernel_frames(nt_sampled *process)
+{
+    NT_LIST_EACH (link, &process->fresh) {
+        nt_sampler_news *news = NT_OWNER(link, nt_sampler_news, link);
+
+        for (nt_code_frame *frame = news->frames; frame < news->frames + news->kernel_depth;
+             frame++)
+            frame->function = nt_kernel_function(process->sampler->kernel, frame->address);
+    }
+}
+
+static void publish(nt_sampled *process)
+{
+    nt_sampler *sampler = process->sampler;
+
+    if (process->may_lack_mappings && uv_hrtime() - process->surveyed_at > NT_SECOND)
+        survey(process);
+    if (process->lost)
+        add_news(process, NT_NEWS_LOSS, 0)->lost = process->lost;
+    process->lost = 0;
+    name_kernel_frames(process);
+    uv_mutex_lock(&sampler->lock);
+    NT_LIST_EACH (link, &process->fresh) {
+        move_link(link, &process->ready);
+        if (!process->is_abandoned)
+            sampler->waiting += size_of_news(NT_OWNER(link, nt_sampler_news, link)->depth);
+    }
+    sampler->backlog = sampler->waiting;
+    uv_mutex_unlock(&sampler->lock);
+}
+
+/* Takes in and lets go of processes, as the owner has asked. False once it wants no more. */
+static bool attend_to_owner(nt_sampler *sampler)
+{
+    nt_list arrived, left;
+    bool goes_on;
+
+    nt_list_init(&arrived);
+    nt_list_init(&left);
+    uv_mutex_lock(&sampler->lock);
+    NT_LIST_EACH (link, &sampler->processes)
+        if (NT_OWNER(link, nt_sampled, link)->is_abandoned)
+            move_link(link, &left);
+    NT_LIST_EACH (link, &sampler->arrivals)
+        move_link(link, NT_OWNER(link, nt_sampled, link)->is_abandoned ? &left : &arrived);
+    goes_on = !sampler->is_abandoned;
+    uv_mutex_unlock(&sampler->lock);
+    NT_LIST_EACH (link, &left) {
+        nt_sampled *process = NT_OWNER(link, nt_sampled, link);
+
+        free_news(&process->ready);
+        detach(process);
+        free(process);
+    }
+    NT_LIST_EACH (link, &arrived) {
+        move_link(link, &sampler->processes);
+        welcome(NT_OWNER(link, nt_sampled, link));
+    }
+    return goes_on;
+}
+
+/* The kernel's names take long enough to load that the buffers must be emptied meanwhile. */
+static void gather(nt_sampler *sampler)
+{
+    do
+        nt_perf_drain(sampler->perf, on_record, sampler);
+    while (sampler->kernel && !nt_kernel_symbols_load(sampler->kernel));
+    NT_LIST_EACH (link, &sampler->processes)
+        publish(NT_OWNER(link, nt_sampled, link));
+}
+
+static void await_owner(nt_sampler *sampler)
+{
+    uv_mutex_lock(&sampler->lock);
+    if (nt_list_empty(&sampler->arrivals) && !sampler->is_abandoned)
+        uv_cond_wait(&sampler->asked, &sampler->lock);
+    uv_mutex_unlock(&sampler->lock);
+}
+
+static void run(void *context)
+{
+    nt_sampler *sampler = context;
+    nt_perf *perf = nt_perf_open(sampler->interval, &sampler->refusal);
+
+    uv_mutex_lock(&sampler->lock);
+    sampler->perf = perf;
+    uv_mutex_unlock(&sampler->lock);
+    while (attend_to_owner(sampler)) {
+        if (perf && !nt_list_empty(&sampler->processes)) {
+            gather(sampler);
+            nt_perf_wait(perf, PAUSE);
+        } else {
+            await_owner(sampler);
+        }
+    }
+    if (perf)
+        nt_perf_close(perf);
+    nt_kernel_symbols_free(sampler->kernel);
+    uv_cond_destroy(&sampler->asked);
+    uv_mutex_destroy(&sampler->lock);
+    free(sampler);
+}
+
+nt_sampler *nt_sampler_new(uint64_t interval)
+{
+    nt_sampler *sampler = nt_alloc(1, sizeof(*sampler));
+    uv_thread_t thread;
+
+    sampler->interval = interval;
+    nt_list_init(&sampler->arrivals);
+    nt_list_init(&sampler->processes);
+    nt_list_init(&sampler->libraries);
+    if (uv_mutex_init(&sampler->lock) || uv_cond_init(&sampler->asked) ||
+        uv_thread_create(&thread, run, sampler)) {
+        free(sampler);
+        return NULL;
+    }
+    return sampler;
+}
+
+/* Unlocks the sampler, which the thread may then free. */
+static void wake_and_unlock(nt_sampler *sampler)
+{
+    if (sampler->perf)
+        nt_perf_wake(sampler->perf);
+    uv_cond_signal(&sampler->asked);
+    uv_mutex_unlock(&sampler->lock);
+}
+
+void nt_sampler_free(nt_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    uv_mutex_lock(&sampler->lock);
+    sampler->is_abandoned = true;
+    wake_and_unlock(sampler);
+}
+
+nt_sampled *nt_sampled_new(nt_sampler *sampler, uv_pid_t pid)
+{
+    nt_sampled *process = nt_alloc(1, sizeof(*process));
+
+    process->sampler = sampler;
+    process->pid = pid;
+    nt_list_init(&process->ready);
+    nt_list_init(&process->fresh);
+    uv_mutex_lock(&sampler->lock);
+    nt_list_add(&sampler->arrivals, &process->link);
+    wake_and_unlock(sampler);
+    return process;
+}
+
+void nt_sampled_free(nt_sampled *process)
+{
+    if (!process)
+        return;
+    uv_mutex_lock(&process->sampler->lock);
+    process->is_abandoned = true;
+    NT_LIST_EACH (link, &process->ready)
+        process->sampler->waiting -= size_of_news(NT_OWNER(link, nt_sampler_news, link)->depth);
+    wake_and_unlock(process->sampler);
+}
+
+nt_sampled_state nt_sampled_state_of(nt_sampled *process, nt_error *refusal)
+{
+    nt_sampled_state state;
+
+    uv_mutex_lock(&process->sampler->lock);
+    state = process->state;
+    if (state == NT_SAMPLED_NEVER)
+        *refusal = process->refusal;
+    uv_mutex_unlock(&process->sampler->lock);
+    return state;
+}
+
+/* Call it under the lock. */
+static nt_sampler_news *take_ready(nt_sampled *process, uint64_t until)
+{
+    nt_sampler_news *news;
+
+    if (nt_list_empty(&process->ready))
+        return NULL;
+    news = NT_OWNER(process->ready.next, nt_sampler_news, link);
+    if (news->time > until)
+        return NULL;
+    nt_list_remove(&news->link);
+    process->sampler->waiting -= size_of_news(news->depth);
+    return news;
+}
+
+nt_sampler_news *nt_sampled_take(nt_sampled *process, uint64_t until)
+{
+    nt_sampler_news *news;
+
+    uv_mutex_lock(&process->sampler->lock);
+    news = take_ready(process, until);
+    uv_mutex_unlock(&process->sampler->lock);
+    return news;
+}

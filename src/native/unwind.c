@@ -1,0 +1,193 @@
+/*
+ * Walks the copy of a stack. Each frame is left by the rule for its address, or failing that by
+ * its frame pointer. Where the copy ends, the chain of frame pointers that the kernel followed
+ * takes over.
+ */
+#include <string.h>
+
+#include "ntrace/base/text.h"
+#include "sites.h"
+
+/* On arm64 the bits above may hold a signature. */
+#define ARM64_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
+
+#define FARTHEST_ORIGINAL 2048 /* bytes; see leave_by_original() */
+
+typedef struct {
+    uint64_t registers[NT_CFA + 1];
+    nt_site site;
+    bool is_return;   /* its program counter is a return address */
+    bool sp_is_vague; /* on arm64 a frame pointer does not tell where its frame ends */
+} frame;
+
+typedef struct {
+    nt_address_space *space;
+    const nt_thread_state *state;
+    uint8_t sp, fp;
+    bool ran_out; /* of the copy, in the last step */
+} walker;
+
+static bool read_word(const walker *self, uint64_t address, uint64_t *word)
+{
+    nt_cursor copy = self->state->stack;
+
+    nt_take(&copy, address - self->state->registers[self->sp]);
+    if (nt_cursor_left(&copy) < sizeof(*word))
+        return false;
+    *word = nt_take_u64(&copy);
+    return true;
+}
+
+/* An arm64 frame pointer points at the place where its predecessor was saved. */
+static void settle_sp(const walker *self, const nt_rule *rule, frame *callee)
+{
+    const nt_step *cfa = &rule->steps[0];
+
+    for (const nt_step *step = cfa; step < cfa + rule->count; step++) {
+        if (step->target != self->fp || !step->loads || step->base == self->fp)
+            continue;
+        callee->registers[self->sp] = callee->registers[self->fp] - (uint64_t)step->offset -
+                                      (step->base == NT_CFA ? (uint64_t)cfa->offset : 0);
+    }
+}
+
+/*
+ * A register that cannot be loaded keeps its value. Compilers go on describing one as saved after
+ * an epilogue has popped it, when its place lies below the copy.
+ */
+static bool apply(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
+{
+    const uint64_t *old = callee->registers;
+    uint64_t *new = caller->registers;
+
+    memcpy(new, old, sizeof(caller->registers));
+    for (const nt_step *step = rule->steps; step < rule->steps + rule->count; step++) {
+        uint64_t value = (step->base == NT_CFA ? new : old)[step->base] + (uint64_t)step->offset;
+
+        if (!step->loads) {
+            new[step->target] = value;
+        } else if (!read_word(self, value, &new[step->target]) && step->target >= NT_REGISTER_PC) {
+            self->ran_out |= value > old[self->sp];
+            return false;
+        }
+    }
+    new[self->sp] = new[NT_CFA];
+    caller->is_return = !rule->is_signal;
+    return true;
+}
+
+static bool look_up(const walker *self, frame *at)
+{
+    if (self->state->machine == NT_MACHINE_ARM64)
+        at->registers[NT_REGISTER_PC] &= ARM64_ADDRESS_BITS;
+    return nt_site_at(self->space, self->state->machine, at->registers[NT_REGISTER_PC],
+                      at->is_return, &at->site);
+}
+
+/* A caller is in code, and further up the stack. Only an interrupted function may have no frame. */
+static bool leave_by(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
+{
+    return apply(self, rule, callee, caller) &&
+           caller->registers[self->sp] >= callee->registers[self->sp] + callee->is_return &&
+           look_up(self, caller);
+}
+
+/*
+ * OpenSSL's SHA-2 code keeps its caller's stack pointer just below its own, where the kernel does
+ * not copy. The original lies a little further up: the first word that makes the rule work.
+ */
+static bool leave_by_original(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
+{
+    const nt_function *function = callee->site.function;
+    nt_rule trial = {.count = rule->count};
+    nt_step *first = &trial.steps[0];
+
+    memcpy(trial.steps, rule->steps, rule->count * sizeof(nt_step));
+    if (!function || !first->loads || first->base != self->sp || first->offset >= 0)
+        return false;
+    for (first->offset = 0; first->offset < FARTHEST_ORIGINAL; first->offset += 8)
+        if (leave_by(self, &trial, callee, caller) && caller->site.function &&
+            caller->site.function->module == function->module)
+            return true;
+    return false;
+}
+
+static bool leave(walker *self, frame *callee, frame *caller)
+{
+    const nt_rule *rule = callee->site.rule;
+    const nt_rule by_frame_pointer = {.count = 3,
+                                      .steps = {{16, NT_CFA, self->fp},
+                                                {8, NT_REGISTER_PC, self->fp, true},
+                                                {0, self->fp, self->fp, true}}};
+
+    self->ran_out = caller->sp_is_vague = false;
+    if (rule && callee->sp_is_vague)
+        settle_sp(self, rule, callee);
+    if (rule &&
+        (leave_by(self, rule, callee, caller) || leave_by_original(self, rule, callee, caller)))
+        return true;
+    caller->sp_is_vague = self->state->machine == NT_MACHINE_ARM64;
+    return leave_by(self, &by_frame_pointer, callee, caller);
+}
+
+static void add_frame(nt_code_stack *stack, const frame *at)
+{
+    stack->frames[stack->depth++] =
+        (nt_code_frame){at->registers[NT_REGISTER_PC], at->site.function};
+}
+
+/* Adds what the kernel found beyond `last`, if its chain came this way. False if nothing. */
+static bool follow_chain(walker *self, const frame *last, nt_code_stack *stack)
+{
+    const nt_thread_state *state = self->state;
+    uint64_t link = state->registers[self->fp];
+    frame at = {.is_return = true};
+    size_t next = 1, before = stack->depth;
+
+    while (link != last->registers[self->fp])
+        if (++next >= state->chain_depth || !read_word(self, link, &link))
+            return false;
+    for (; next < state->chain_depth && stack->depth < NT_DEEPEST_STACK; next++) {
+        at.registers[NT_REGISTER_PC] = state->chain[next];
+        if (!look_up(self, &at))
+            break;
+        add_frame(stack, &at);
+    }
+    return stack->depth > before;
+}
+
+/* Threads begin there. Frame pointers lead no further, and musl does not mark the root. */
+static bool is_in_c_library(const nt_function *function)
+{
+    static const char *const names[] = {"libc.so", "libc-2", "libpthread", "ld-musl"};
+
+    for (size_t i = 0; function && i < NT_COUNT(names); i++)
+        if (nt_skip_prefix(function->module, names[i]))
+            return true;
+    return false;
+}
+
+void nt_unwind(nt_address_space *space, const nt_thread_state *state, nt_code_stack *stack)
+{
+    walker self = {space, state, nt_stack_pointer(state->machine),
+                   nt_frame_pointer(state->machine)};
+    frame frames[2] = {0}, *at = &frames[0];
+
+    stack->depth = 0;
+    stack->is_cut = true;
+    if (!state->registers[NT_REGISTER_PC])
+        return;
+    nt_sites_begin_stack(space);
+    memcpy(at->registers, state->registers, sizeof(state->registers));
+    look_up(&self, at);
+    for (;; at = &frames[stack->depth % 2]) {
+        add_frame(stack, at);
+        stack->is_cut = !(at->site.rule && at->site.rule->is_root);
+        if (!stack->is_cut || stack->depth == NT_DEEPEST_STACK)
+            return;
+        if (!leave(&self, at, &frames[stack->depth % 2]))
+            break;
+    }
+    if ((self.ran_out && follow_chain(&self, at, stack)) || (at->is_return && !at->site.rule))
+        stack->is_cut = !is_in_c_library(stack->frames[stack->depth - 1].function);
+}
