@@ -23,7 +23,7 @@ typedef struct {
 } module;
 
 typedef struct {
-    nt_function *function;
+    nt_native_function *function;
     uint64_t inode, origin; /* of its mapping: the file, and where offset 0 would lie */
     bool is_unloaded;
 } known_function;
@@ -92,7 +92,7 @@ void nt_address_space_map(nt_address_space *space, const nt_mapping *mapping)
     forget_sites(space);
     for (size_t i = 0; i < space->function_count; i++) {
         known_function *known = &space->functions[i];
-        const nt_function *function = known->function;
+        const nt_native_function *function = known->function;
 
         if (known->is_unloaded || function->start >= mapping->end ||
             function->start + function->size <= mapping->start ||
@@ -153,7 +153,7 @@ static uint64_t function_at(nt_address_space *space, const nt_mapping *mapping, 
     uint64_t shift = address - inner, *number;
     nt_range range = {mapping->start - shift, NT_MIN(mapping->end - mapping->start, UINT32_MAX)};
     char *name = file->library ? nt_library_function(file->library, inner, &range) : NULL;
-    nt_function *function;
+    nt_native_function *function;
 
     number = nt_map_at(&space->function_numbers, range.start + shift);
     if (*number) {
@@ -161,8 +161,9 @@ static uint64_t function_at(nt_address_space *space, const nt_mapping *mapping, 
         return *number;
     }
     function = nt_alloc(1, sizeof(*function));
-    *function = (nt_function){range.start + shift, (uint32_t)range.size, false,
-                              name ? name : nt_format("0x%" PRIx64, range.start), file->name};
+    *function =
+        (nt_native_function){range.start + shift, (uint32_t)range.size, false,
+                             name ? name : nt_format("0x%" PRIx64, range.start), file->name};
     NT_GROW(space->functions, space->function_count + 1, space->function_capacity);
     space->functions[space->function_count++] =
         (known_function){function, mapping->inode, mapping->start - mapping->offset};
@@ -191,9 +192,10 @@ static uint64_t study(nt_address_space *space, const nt_mapping *mapping, nt_mac
     if (!(is_elf && nt_eh_frame_rule(file->library->frames, machine, inner, &rule)) &&
         !nt_rule_from_code(machine, address, nt_code_window_read, &space->code, &rule))
         return function << 32;
-    return function << 32 | (nt_intern(&space->rules, &rule,
-                                       offsetof(nt_rule, steps) + rule.count * sizeof(nt_step)) +
-                             1);
+    return function << 32 |
+           (nt_intern(&space->rules, &rule,
+                      offsetof(nt_rule, steps) + rule.count * sizeof(nt_rule_step)) +
+            1);
 }
 
 void nt_sites_begin_stack(nt_address_space *space)

@@ -61,9 +61,9 @@ static void apply(path *way, const nt_effect *effect)
 {
     value operand = plus(way->values[effect->base], effect->offset);
 
-    if (effect->action == NT_SET) {
+    if (effect->kind == NT_SET) {
         way->values[effect->subject] = operand;
-    } else if (effect->action == NT_LOAD) {
+    } else if (effect->kind == NT_LOAD) {
         way->values[effect->subject] = load(way, operand);
     } else if (way->saved[effect->subject].place.base == NT_OTHER_VALUE && !operand.is_loaded) {
         way->saved[effect->subject].place = operand;
@@ -185,7 +185,7 @@ static bool lowers_stack(const nt_instruction *instruction)
 {
     const nt_effect *last = &instruction->effects[NT_MAX(instruction->effect_count, 1) - 1];
 
-    return instruction->course == NT_GOES_ON && last->action == NT_SET && last->subject == NT_SP &&
+    return instruction->course == NT_GOES_ON && last->kind == NT_SET && last->subject == NT_SP &&
            last->base == NT_SP && last->offset < 0;
 }
 

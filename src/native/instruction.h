@@ -29,10 +29,10 @@ typedef enum {
     NT_SET,  /* subject = base + offset */
     NT_LOAD, /* subject = the word at base + offset */
     NT_STORE /* the word at base + offset = subject */
-} nt_action;
+} nt_effect_kind;
 
 typedef struct {
-    nt_action action;
+    nt_effect_kind kind;
     nt_role subject, base;
     int64_t offset;
 } nt_effect;
@@ -45,8 +45,8 @@ typedef struct {
     nt_effect effects[3]; /* in order */
 } nt_instruction;
 
-static inline void nt_add_effect(nt_instruction *instruction, nt_action action, nt_role subject,
-                                 nt_role base, int64_t offset)
+static inline void nt_add_effect(nt_instruction *instruction, nt_effect_kind action,
+                                 nt_role subject, nt_role base, int64_t offset)
 {
     if (subject != NT_OTHER_VALUE)
         instruction->effects[instruction->effect_count++] =

@@ -36,7 +36,7 @@ static nt_role data_role(uint32_t word, unsigned lowest, bool is_whole)
 static void transfer(nt_instruction *out, uint32_t word, const nt_role roles[2], int64_t offset,
                      uint32_t indexing)
 {
-    nt_action action = field(word, 22, 1) ? NT_LOAD : NT_STORE;
+    nt_effect_kind action = field(word, 22, 1) ? NT_LOAD : NT_STORE;
     nt_role base = base_role(word, 5);
 
     for (int i = 0; i < 2; i++)

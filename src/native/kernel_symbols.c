@@ -25,7 +25,7 @@ struct nt_kernel_symbols {
     nt_buf unparsed, names;
     symbol *items; /* by address; the first is "unknown" */
     size_t count, capacity;
-    nt_function **functions;
+    nt_native_function **functions;
     size_t function_count, function_capacity;
 };
 
@@ -123,16 +123,16 @@ static symbol *symbol_at(const nt_kernel_symbols *symbols, uint64_t address)
                                                                                         : 0];
 }
 
-const nt_function *nt_kernel_function(nt_kernel_symbols *symbols, uint64_t address)
+const nt_native_function *nt_kernel_function(nt_kernel_symbols *symbols, uint64_t address)
 {
     symbol *found = symbol_at(symbols, address);
 
     if (!found->function) {
-        nt_function *function = nt_alloc(1, sizeof(*function));
+        nt_native_function *function = nt_alloc(1, sizeof(*function));
 
-        *function =
-            (nt_function){MADE_UP_START + symbols->function_count * MADE_UP_SIZE, MADE_UP_SIZE,
-                          true, nt_strdup(symbols->names.data + found->name), "kernel"};
+        *function = (nt_native_function){MADE_UP_START + symbols->function_count * MADE_UP_SIZE,
+                                         MADE_UP_SIZE, true,
+                                         nt_strdup(symbols->names.data + found->name), "kernel"};
         NT_GROW(symbols->functions, symbols->function_count + 1, symbols->function_capacity);
         symbols->functions[symbols->function_count++] = function;
         found->function = (uint32_t)symbols->function_count;

@@ -14,14 +14,14 @@ typedef struct {
     int32_t offset;
     uint8_t target, base;
     uint16_t loads;
-} nt_step;
+} nt_rule_step;
 
 /* Steps that set NT_CFA come first. Registers without a step keep their values. */
 typedef struct {
     bool is_root;   /* it has no caller */
     bool is_signal; /* its "caller" was interrupted, and so is at no return address */
     uint16_t count;
-    nt_step steps[NT_MOST_STEPS];
+    nt_rule_step steps[NT_MOST_STEPS];
 } nt_rule;
 
 static inline void nt_rule_add(nt_rule *rule, unsigned target, unsigned base, int64_t offset,
@@ -29,7 +29,7 @@ static inline void nt_rule_add(nt_rule *rule, unsigned target, unsigned base, in
 {
     if (rule->count < NT_MOST_STEPS)
         rule->steps[rule->count++] =
-            (nt_step){(int32_t)offset, (uint8_t)target, (uint8_t)base, loads};
+            (nt_rule_step){(int32_t)offset, (uint8_t)target, (uint8_t)base, loads};
 }
 
 static inline uint8_t nt_stack_pointer(nt_machine machine)

@@ -80,7 +80,7 @@ static nt_sampler_news *add_news(nt_sampled *process, nt_news_kind kind, size_t 
     return news;
 }
 
-static void on_unload(void *context, const nt_function *function)
+static void on_unload(void *context, const nt_native_function *function)
 {
     add_news(context, NT_NEWS_UNLOAD, 1)->frames[0] = (nt_code_frame){function->start, function};
 }

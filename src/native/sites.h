@@ -6,8 +6,8 @@
 #include "rule.h"
 
 typedef struct {
-    const nt_function *function; /* NULL for managed code */
-    const nt_rule *rule;         /* NULL if none was found; lasts until the next stack begins */
+    const nt_native_function *function; /* NULL for managed code */
+    const nt_rule *rule; /* NULL if none was found; lasts until the next stack begins */
 } nt_site;
 
 /* Call it before each stack. What was learnt of code is forgotten here, if it is much or old. */

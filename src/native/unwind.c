@@ -41,9 +41,9 @@ static bool read_word(const walker *self, uint64_t address, uint64_t *word)
 /* An arm64 frame pointer points at the place where its predecessor was saved. */
 static void settle_sp(const walker *self, const nt_rule *rule, frame *callee)
 {
-    const nt_step *cfa = &rule->steps[0];
+    const nt_rule_step *cfa = &rule->steps[0];
 
-    for (const nt_step *step = cfa; step < cfa + rule->count; step++) {
+    for (const nt_rule_step *step = cfa; step < cfa + rule->count; step++) {
         if (step->target != self->fp || !step->loads || step->base == self->fp)
             continue;
         callee->registers[self->sp] = callee->registers[self->fp] - (uint64_t)step->offset -
@@ -61,7 +61,7 @@ static bool apply(walker *self, const nt_rule *rule, const frame *callee, frame 
     uint64_t *new = caller->registers;
 
     memcpy(new, old, sizeof(caller->registers));
-    for (const nt_step *step = rule->steps; step < rule->steps + rule->count; step++) {
+    for (const nt_rule_step *step = rule->steps; step < rule->steps + rule->count; step++) {
         uint64_t value = (step->base == NT_CFA ? new : old)[step->base] + (uint64_t)step->offset;
 
         if (!step->loads) {
@@ -98,11 +98,11 @@ static bool leave_by(walker *self, const nt_rule *rule, const frame *callee, fra
  */
 static bool leave_by_original(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
 {
-    const nt_function *function = callee->site.function;
+    const nt_native_function *function = callee->site.function;
     nt_rule trial = {.count = rule->count};
-    nt_step *first = &trial.steps[0];
+    nt_rule_step *first = &trial.steps[0];
 
-    memcpy(trial.steps, rule->steps, rule->count * sizeof(nt_step));
+    memcpy(trial.steps, rule->steps, rule->count * sizeof(nt_rule_step));
     if (!function || !first->loads || first->base != self->sp || first->offset >= 0)
         return false;
     for (first->offset = 0; first->offset < FARTHEST_ORIGINAL; first->offset += 8)
@@ -157,7 +157,7 @@ static bool follow_chain(walker *self, const frame *last, nt_code_stack *stack)
 }
 
 /* Threads begin there. Frame pointers lead no further, and musl does not mark the root. */
-static bool is_in_c_library(const nt_function *function)
+static bool is_in_c_library(const nt_native_function *function)
 {
     static const char *const names[] = {"libc.so", "libc-2", "libpthread", "ld-musl"};
 

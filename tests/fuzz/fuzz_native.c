@@ -17,7 +17,7 @@ static void check(const nt_code_stack *stack)
 {
     REQUIRE(stack->depth >= 1 && stack->depth <= NT_DEEPEST_STACK);
     for (size_t i = 0; i < stack->depth; i++) {
-        const nt_function *function = stack->frames[i].function;
+        const nt_native_function *function = stack->frames[i].function;
 
         REQUIRE(stack->frames[i].address - BASE <= SIZE);
         if (function)

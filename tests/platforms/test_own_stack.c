@@ -64,7 +64,7 @@ APART static void *in_thread(void *unused)
     return unused;
 }
 
-static void count_unload(void *context, const nt_function *function)
+static void count_unload(void *context, const nt_native_function *function)
 {
     (void)context;
     unloads += strcmp(function->name, "in_thread") == 0;
@@ -90,7 +90,7 @@ static void assert_whole_stack(const char *expected)
     nt_buf names = {0};
 
     for (size_t i = 0; i < stack.depth; i++) {
-        const nt_function *function = stack.frames[i].function;
+        const nt_native_function *function = stack.frames[i].function;
 
         if (function && strncmp(function->name, "in_", 3) == 0)
             nt_buf_printf(&names, "%.*s ", (int)strcspn(function->name, "."), function->name);

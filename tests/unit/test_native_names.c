@@ -48,7 +48,7 @@ static void kernel_functions_have_names_but_not_their_addresses(void **state)
                                       "ffffffff81000100 T schedule\n"
                                       "ffffffff81000180 D jiffies\n"
                                       "ffffffff81000200 t do_read\n");
-    const nt_function *schedule = nt_kernel_function(symbols, 0xFFFFFFFF810001FF);
+    const nt_native_function *schedule = nt_kernel_function(symbols, 0xFFFFFFFF810001FF);
 
     (void)state;
     assert_string_equal(schedule->name, "schedule");

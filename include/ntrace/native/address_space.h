@@ -12,7 +12,7 @@
 typedef struct nt_address_space nt_address_space;
 
 /* Told of each function that a frame has had, when other code takes its place. */
-typedef void nt_unload_visitor(void *context, const nt_function *function);
+typedef void nt_unload_visitor(void *context, const nt_native_function *function);
 
 /* `libraries` is a list, empty at first, through which processes share what is read of files. */
 nt_address_space *nt_address_space_new(uv_pid_t pid, nt_list *libraries,

@@ -10,11 +10,11 @@ typedef struct {
     bool is_kernel;
     char *name;         /* "memcpy"; without a symbol, its place in the module: "0x1a2b0" */
     const char *module; /* "libc.so.6" */
-} nt_function;
+} nt_native_function;
 
 typedef struct {
     uint64_t address;
-    const nt_function *function; /* NULL for managed code and the runtime's stubs */
+    const nt_native_function *function; /* NULL for managed code and the runtime's stubs */
 } nt_code_frame;
 
 #endif

@@ -19,6 +19,6 @@ bool nt_kernel_symbols_load(nt_kernel_symbols *symbols);
  * After loading: the function around `address`, or one named "unknown" if the list does not say.
  * Its `start` is made up, so that a trace does not give away where the kernel lies.
  */
-const nt_function *nt_kernel_function(nt_kernel_symbols *symbols, uint64_t address);
+const nt_native_function *nt_kernel_function(nt_kernel_symbols *symbols, uint64_t address);
 
 #endif
