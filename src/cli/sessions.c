@@ -15,6 +15,7 @@ static cJSON *describe(const cJSON *entry, const cJSON *reply)
         nt_json_set_count(status, "recorder_pid", nt_json_count(entry, "pid"));
         nt_json_set(status, "traces", cJSON_CreateArray());
     }
+    nt_recheck_traces(status);
     return status;
 }
 

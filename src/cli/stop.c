@@ -37,15 +37,16 @@ static cJSON *choose(const stop_settings *s, const char *name, nt_error *error)
 }
 
 /* Returns the worst verdict. */
-static int report(const stop_settings *s, const cJSON *entries)
+static int report(const stop_settings *s, cJSON *entries)
 {
     cJSON *summaries = cJSON_CreateArray();
     int exit_code = NT_EXIT_OK;
-    const cJSON *entry;
+    cJSON *entry;
 
     cJSON_ArrayForEach (entry, entries) {
         const cJSON *summary = nt_json_member(entry, "summary");
 
+        nt_recheck_entry(entry);
         nt_say("session %s has stopped", nt_json_text(entry, "session"));
         nt_say_warnings(summary);
         nt_say_summary(summary);

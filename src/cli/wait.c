@@ -14,6 +14,7 @@ static int run(void *settings, const nt_words *words)
     } else {
         const cJSON *summary = nt_json_member(entries->child, "summary");
 
+        nt_recheck_entry(entries->child);
         nt_say_warnings(summary);
         nt_say_summary(summary);
         if (s->json)

@@ -469,10 +469,10 @@ static int prepare(recorder *r, nt_error *error)
 
 /* Ending. Each step is followed by the next once its chores are done. */
 
-static nt_summary summary_of(const recorder *r)
+static nt_session_summary summary_of(const recorder *r)
 {
-    return (nt_summary){nt_registration_name(&r->registration), r->stops.first,
-                        nt_launch_state_of(r->launch).exit_code, &r->outcome};
+    return (nt_session_summary){nt_registration_name(&r->registration), r->stops.first,
+                                nt_launch_state_of(r->launch).exit_code, &r->outcome};
 }
 
 static void enter_ended(recorder *r)
@@ -484,7 +484,7 @@ static void enter_ended(recorder *r)
 
 static void publish_exit_code(recorder *r)
 {
-    nt_summary summary = summary_of(r);
+    nt_session_summary summary = summary_of(r);
 
     if (nt_summary_file_has_failed(&r->summary_file) && !r->exit_code &&
         (!r->launch || r->config->strict))
@@ -500,7 +500,7 @@ static void settle_exit_code(recorder *r)
     nt_launch_state job = nt_launch_state_of(r->launch);
     nt_job_ending ending = {job.exit_code, job.terminated_by, nt_outcome_verdict(&r->outcome),
                             config->on_stop, config->strict};
-    nt_summary summary = summary_of(r);
+    nt_session_summary summary = summary_of(r);
 
     r->exit_code = r->launch ? nt_fate_exit_code(ending) : ending.verdict;
     if (config->keep_on == NT_KEEP_ON_FAILURE && !r->exit_code && !job.is_disturbed &&
@@ -517,7 +517,7 @@ static void note_published(recorder *r)
 
 static void publish_files(recorder *r)
 {
-    nt_summary summary = summary_of(r);
+    nt_session_summary summary = summary_of(r);
 
     nt_registration_publish(&r->registration, &summary, -1);
     after_chores(r, note_published);
@@ -526,7 +526,7 @@ static void publish_files(recorder *r)
 /* For a command that runs on: the outcome so far goes where `stop` finds it. */
 static void write_early_summary(recorder *r)
 {
-    nt_summary summary = summary_of(r);
+    nt_session_summary summary = summary_of(r);
 
     if (!nt_launch_state_of(r->launch).is_disturbed)
         nt_summary_file_write(&r->summary_file, &summary);

@@ -16,6 +16,7 @@ int nt_registration_prepare(nt_registration *registration, const nt_record_confi
     nt_json_set_count(registration->entry, "pid", (uint64_t)uv_os_getpid());
     nt_json_set_text(registration->entry, "address", registration->address);
     nt_json_set_text(registration->entry, "event", config->stop_event);
+    cJSON_AddBoolToObject(registration->entry, "strict", config->strict);
     return 0;
 }
 
@@ -64,7 +65,7 @@ void nt_registration_set_port(nt_registration *registration, const char *port)
     queue_change(registration, nt_registry_update);
 }
 
-void nt_registration_publish(nt_registration *registration, const nt_summary *summary,
+void nt_registration_publish(nt_registration *registration, const nt_session_summary *summary,
                              int64_t exit_code)
 {
     nt_json_set(registration->entry, "summary", nt_summary_json(summary));

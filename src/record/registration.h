@@ -23,7 +23,7 @@ const char *nt_registration_name(const nt_registration *registration);
 
 /* These reach the disk by the time the chores are done. A negative `exit_code` is not known yet. */
 void nt_registration_set_port(nt_registration *registration, const char *port);
-void nt_registration_publish(nt_registration *registration, const nt_summary *summary,
+void nt_registration_publish(nt_registration *registration, const nt_session_summary *summary,
                              int64_t exit_code);
 void nt_registration_withdraw(nt_registration *registration);
 

@@ -35,7 +35,7 @@ void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces)
         cJSON_AddItemToArray(array, trace_json(&traces->items[i]));
 }
 
-cJSON *nt_summary_json(const nt_summary *summary)
+cJSON *nt_summary_json(const nt_session_summary *summary)
 {
     const nt_outcome *outcome = summary->outcome;
     cJSON *json = cJSON_CreateObject();
@@ -112,7 +112,7 @@ static void write_file(void *context)
     file->stamp = nt_file_stamp_of(file->path);
 }
 
-void nt_summary_file_write(nt_summary_file *file, const nt_summary *summary)
+void nt_summary_file_write(nt_summary_file *file, const nt_session_summary *summary)
 {
     cJSON *json;
 

@@ -11,10 +11,10 @@ typedef struct {
     nt_stop_reason stop_reason;
     int64_t command_exit_code; /* negative if there is none yet */
     const nt_outcome *outcome;
-} nt_summary;
+} nt_session_summary;
 
 /* The caller deletes it. */
-cJSON *nt_summary_json(const nt_summary *summary);
+cJSON *nt_summary_json(const nt_session_summary *summary);
 
 /* Adds an object for each trace to `array`. */
 void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces);
@@ -36,7 +36,7 @@ void nt_summary_file_free(nt_summary_file *file);
 
 /* These take effect by the time the chores are done, and no second may be begun until then. */
 void nt_summary_file_remove(nt_summary_file *file);
-void nt_summary_file_write(nt_summary_file *file, const nt_summary *summary);
+void nt_summary_file_write(nt_summary_file *file, const nt_session_summary *summary);
 bool nt_summary_file_has_failed(const nt_summary_file *file); /* at the last write */
 
 #endif

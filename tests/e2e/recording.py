@@ -54,6 +54,13 @@ def resident_kb(pid, field="VmHWM"):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
+def on_small_disk(box, size, *command):
+    """Runs with a tmpfs on disk/, and afterwards copies what it holds to copy/."""
+    (box / "disk").mkdir()
+    script = f'mount -t tmpfs -o size={size} none disk; "$@"; code=$?; cp -r disk copy; exit $code'
+    return box.start("unshare", "-rm", "sh", "-c", script, "-", *command)
+
+
 def assert_nothing_left(box):
     """No process of ntrace's, and no socket, sidecar or temporary file."""
     until(lambda: all(a[:1] != [str(NTRACE)] for a in box.processes().values()), "ntrace to end")

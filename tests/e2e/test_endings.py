@@ -18,6 +18,7 @@ from recording import (
     assert_has_work,
     assert_nothing_left,
     assert_true_of_file,
+    on_small_disk,
     read_summary,
     record_more,
     status,
@@ -106,13 +107,6 @@ def test_a_1_mb_buffer_loses_events_and_rundown(box):
     assert "--buffersize" in stop.err
     assert_true_of_file(trace)
     assert assert_recovered(run.trace)["events_lost"] > 0
-
-
-def on_small_disk(box, size, *command):
-    """Runs with a tmpfs on disk/, and afterwards copies what it holds to copy/."""
-    (box / "disk").mkdir()
-    script = f'mount -t tmpfs -o size={size} none disk; "$@"; code=$?; cp -r disk copy; exit $code'
-    return box.start("unshare", "-rm", "sh", "-c", script, "-", *command)
 
 
 @pytest.mark.parametrize(

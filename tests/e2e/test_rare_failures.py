@@ -265,8 +265,7 @@ def test_a_flight_recorder_keeps_the_newest_files_through_a_kill(box, killed):
     assert len(kept) in ([2] if killed == "target" else [2, 3, 4])
     numbers = [number for path in kept for number in numbers_in(path)]
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
-    # Only the recorder knows that a file cut this early needs the names of the one before it.
-    for path in kept if killed == "target" else kept[:-1]:
+    for path in kept:
         verdict = judge(path)
         assert not verdict["samples"] or any("Program.Count" in m for m in verdict["methods"])
     assert assert_named(kept[0])["samples"] > 0

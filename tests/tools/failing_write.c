@@ -1,7 +1,8 @@
 /*
  * Preloaded into ntrace to make the Nth write to a trace or a sidecar fail. FAIL_WRITE is "N" for
  * that write alone, or "N+" for all from it on. The file FAIL_WRITE_PROOF shows that N was reached.
- * With FAIL_WRITE_EXTENSION, only the writes to such a file count towards N.
+ * With FAIL_WRITE_EXTENSION, only the writes to such a file count towards N. With
+ * FAIL_WRITE_ONLY_SEALS, only those at a given offset, which is how a seal writes, count or fail.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +44,7 @@ static ssize_t outcome(long written, size_t length, size_t allowed)
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 ssize_t write(int file, const void *bytes, size_t length)
 {
-    size_t allowed = allowance(file, length);
+    size_t allowed = getenv("FAIL_WRITE_ONLY_SEALS") ? length : allowance(file, length);
 
     return outcome(syscall(SYS_write, file, bytes, allowed), length, allowed);
 }

@@ -4,6 +4,7 @@
  *
  *     session, pid, address   the name; the recorder, and where it listens
  *     event, port             what it waits on and listens on, if anything
+ *     strict                  whether it has --strict
  *     summary, verdict        once the files are final: what `stop` gives, and its exit code
  *     exit_code               once it has ended: what `wait` gives
  *

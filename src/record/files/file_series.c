@@ -44,7 +44,7 @@ struct nt_file_series {
     nt_timer *deadline;  /* of the state, for those that have one */
     nt_timer *file_time; /* runs until --rotate-time is over */
     bool is_late;        /* the runtime has compiled methods that the names session missed */
-    bool is_rotation_queued, is_closed, said_nameless, said_unreachable;
+    bool is_rotation_queued, is_closed, said_nameless, said_altered, said_unreachable;
 
     nt_trace_file *live;
     nt_sidecar_pair sidecars; /* those that serve the oldest file that is not final */
@@ -548,12 +548,23 @@ static void warn_if_nameless(nt_file_series *series)
                series->live->path, failure);
 }
 
+static void warn_if_altered(nt_file_series *series)
+{
+    if (series->said_altered || !nt_spool_status_of(series->live->spool)->is_altered)
+        return;
+    series->said_altered = true;
+    nt_warning(series->context->messages,
+               "another program has emptied or changed %s, so nothing more can be added to it",
+               series->live->path);
+}
+
 void nt_file_series_advance(nt_file_series *series)
 {
     nt_series_input input;
 
     if (series->live) {
         warn_if_nameless(series);
+        warn_if_altered(series);
         rotate_if_due(series);
     }
     while ((input = waits[series->state](series)) != NT_SERIES_NO_NEWS) {
