@@ -211,7 +211,7 @@ const nt_known_event nt_known_events[] = {
     {NT_OWN_PROVIDER, NT_NATIVE_SYMBOL_ID, "NativeSymbol", 0, 4, NT_EVENT_NATIVE_SYMBOL,
      "hex StartAddress,u32 Size,u32 Flags,str Name,str Module"},
     {NT_OWN_PROVIDER, NT_THREAD_TIME_ID, "ThreadTime", 0, 4, NT_EVENT_THREAD_TIME,
-     "u64 UserNs,u64 KernelNs"},
+     "u64 UserNs,u64 KernelNs,u64 QueuedNs"},
     {NT_OWN_PROVIDER, NT_THREAD_NAME_ID, "ThreadName", 0, 4, NT_EVENT_THREAD_NAME, "str Name"},
     {NT_OWN_PROVIDER, NT_SAMPLING_ID, "Sampling", 0, 4, NT_EVENT_SAMPLING,
      "u64 ThreadIntervalNs,u64 CpuIntervalNs,bool KernelFrames,str Advice"},

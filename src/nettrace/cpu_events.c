@@ -56,6 +56,7 @@ nt_thread_time nt_read_thread_time(const nt_event *event)
 
     time.user = nt_take_u64(&payload);
     time.kernel = nt_take_u64(&payload);
+    time.queued = nt_take_u64(&payload);
     return time;
 }
 
@@ -63,6 +64,7 @@ void nt_buf_add_thread_time(nt_buf *payload, nt_thread_time time)
 {
     nt_buf_u64(payload, time.user);
     nt_buf_u64(payload, time.kernel);
+    nt_buf_u64(payload, time.queued);
 }
 
 nt_utf16 nt_read_thread_name(const nt_event *event)

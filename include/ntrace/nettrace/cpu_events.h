@@ -31,6 +31,7 @@ void nt_buf_add_native_symbol(nt_buf *payload, nt_native_symbol symbol, const ch
 /* NT_EVENT_THREAD_TIME: nanoseconds that the event's thread has run since its previous one. */
 typedef struct {
     uint64_t user, kernel;
+    uint64_t queued; /* it was ready to run, and waited for a CPU; 0 if the system does not say */
 } nt_thread_time;
 
 nt_thread_time nt_read_thread_time(const nt_event *event);
