@@ -20,6 +20,11 @@ _ntrace_describe() {
             --no-children
             --no-suspend
             --resume-runtime
+            --preset
+            --with
+            --sample-interval
+            --cpu-samples
+            --cpu-interval
             --profile
             --providers
             --clrevents
@@ -67,6 +72,11 @@ _ntrace_describe() {
         --diagnostic-port | --dport) hint='files' ;;
         --dsrouter) hint='words android android-emu ios-sim ios' ;;
         --only) hint='' ;;
+        --preset) hint='words service' ;;
+        --with) hint='ask additions' ;;
+        --sample-interval) hint='' ;;
+        --cpu-samples) hint='words auto on off' ;;
+        --cpu-interval) hint='' ;;
         --profile) hint='ask profiles' ;;
         --providers) hint='' ;;
         --clrevents) hint='' ;;

@@ -12,8 +12,18 @@
         NT_OPT_HEADING, .help = (title) \
     }
 
+/* docs/sampling.md gives the reason for each flag. */
+#define SERVICE_PRESET                                                               \
+    "--profile dotnet-sampled-thread-time --sample-interval 2s --cpu-interval 10ms " \
+    "--with exceptions,locks,counters --rotate-size 32MB --rotate-time 1h --keep 24"
+
+/* In the order of the words that --preset takes. */
+static const char *const presets[] = {SERVICE_PRESET};
+
 const nt_collect_settings nt_collect_defaults = {
-    .config = {.kill_after = 5 * NT_SECOND,
+    .config = {.cpu_samples = NT_CPU_SAMPLES_AUTO,
+               .cpu_interval = 2 * NT_MILLISECOND,
+               .kill_after = 5 * NT_SECOND,
                .stop_timeout = 30 * NT_SECOND,
                .connect_timeout = 10 * NT_SECOND},
     .buffer_mb = 256,
@@ -44,6 +54,19 @@ const nt_option nt_collect_options[] = {
      "With false, leave a runtime that waits at start-up waiting"},
 
     HEADING("What to record"),
+    {NT_OPT_CHOICE, "--preset", NULL, "service", AT(preset),
+     "A set of flags, over which those that you give win. For weeks in production, service "
+     "is " SERVICE_PRESET},
+    {NT_OPT_LIST, "--with", NULL, "NAME,...", AT(choice.additions),
+     "Also record these: alloc, gc, exceptions, locks, awaits, counters, tests, requests"},
+    {NT_OPT_TEXT, "--sample-interval", NULL, "TIME", AT(sample_interval),
+     "How often every managed thread's stack is taken; 100ms or more is cheap on any runtime "
+     "(default 1ms)"},
+    {NT_OPT_CHOICE, "--cpu-samples", NULL, "auto|on|off", AT(config.cpu_samples),
+     "The Linux kernel's CPU sampler; auto uses it where it is permitted and thread samples are "
+     "on (default auto)"},
+    {NT_OPT_TEXT, "--cpu-interval", NULL, "TIME", AT(cpu_interval),
+     "The CPU time from one of its samples to the next (default 2ms)"},
     {NT_OPT_LIST, "--profile", NULL, "NAME,...", AT(choice.profiles),
      "Sets of providers; see list-profiles (default dotnet-common,dotnet-sampled-thread-time)"},
     {NT_OPT_LIST, "--providers", NULL, "LIST", AT(choice.providers),
@@ -134,6 +157,13 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_END},
 };
 
+const char *nt_collect_preset(const void *settings)
+{
+    const nt_collect_settings *s = settings;
+
+    return s->preset ? presets[s->preset - 1] : NULL;
+}
+
 static void forget_last_run(void *settings)
 {
     const nt_collect_settings *s = settings;
@@ -192,6 +222,8 @@ const nt_command nt_collect_command = {
                 "ntrace collect -o traces/ --duration 20m --keep-on failure -- dotnet test\n"
                 "# Start in one step of a script, and stop in another\n"
                 "ntrace collect -n MyService --session slow --detach\nntrace stop slow\n"
+                "# Leave it on in production\n"
+                "ntrace collect --preset service -n MyService -o flight/ --detach\n"
                 "# A flight recorder that holds the last five minutes\n"
                 "ntrace collect -p 4242 --rotate-time 1m --keep 5 --stop-on gc-pause=200ms",
     .options = nt_collect_options,
@@ -200,4 +232,5 @@ const nt_command nt_collect_command = {
     .takes_tail = true,
     .run = run,
     .refused = forget_last_run,
+    .preset = nt_collect_preset,
 };

@@ -38,7 +38,8 @@ static int check_combinations(const nt_collect_settings *s, nt_error *error)
          "--only chooses among many processes, so it does not go with attaching to one"},
         {c->once && launches && !c->awaits_device,
          "--once is for a listening port; with a command, use --no-children or --only"},
-        {c->keep && !nt_config_rotates(c), "--keep needs --rotate-time or --rotate-size"},
+        {c->keep && !nt_config_rotates(c) && !s->preset,
+         "--keep needs --rotate-time or --rotate-size"},
         {is_special && nt_config_rotates(c),
          "-o names a pipe or a device, which cannot be rotated; give a file or a folder"},
         {is_special && c->convert,
@@ -132,7 +133,7 @@ static int plan_session(nt_collect_settings *s, nt_error *error)
     nt_buf message = {0};
     int result;
 
-    if (nt_providers_choose(&c->providers, &s->choice, error))
+    if (nt_providers_choose(&c->providers, &s->choice, error) || nt_collect_plan_sampling(s, error))
         return -1;
     nt_conditions_require_events(&c->conditions, &c->providers);
     c->spec = (nt_session_spec){
@@ -156,7 +157,7 @@ static int check_conversion(nt_record_config *c, nt_error *error)
 {
     const char *extension = nt_format_extension(c->format);
 
-    if (!nt_providers_find(&c->providers, NT_SAMPLE_PROVIDER))
+    if (!c->samples_threads)
         nt_strings_add(&c->providers.warnings,
                        "--format converts samples, and none are asked for; add " NT_SAMPLER_FLAGS);
     if (!c->output || !nt_has_suffix(c->output, extension))

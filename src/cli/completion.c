@@ -71,6 +71,12 @@ static void add_profiles(nt_buf *out)
         add_candidate(out, profile->name, profile->description);
 }
 
+static void add_additions(nt_buf *out)
+{
+    for (const nt_provider_profile *addition = nt_provider_additions; addition->name; addition++)
+        add_candidate(out, addition->name, addition->description);
+}
+
 static void add_sessions(nt_buf *out)
 {
     nt_error ignored;
@@ -112,6 +118,7 @@ static int run_candidates(void *settings, const nt_words *words)
     static const writer kinds[] = {
         {"commands", .describe = add_commands},
         {"profiles", add_profiles},
+        {"additions", add_additions},
         {"sessions", add_sessions},
         {"pids", add_pids},
         {"names", add_names},
@@ -140,7 +147,7 @@ const nt_command nt_completion_command = {
 
 const nt_command nt_candidates_command = {
     .name = "candidates",
-    .usage = "commands|profiles|sessions|pids|names",
+    .usage = "commands|profiles|additions|sessions|pids|names",
     .least_operands = 1,
     .most_operands = 1,
     .run = run_candidates,

@@ -77,6 +77,7 @@ const nt_command nt_recorder_command = {
     .most_operands = 2,
     .takes_tail = true,
     .run = run_recorder,
+    .preset = nt_collect_preset,
 };
 
 const nt_command nt_guard_command = {

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ntrace/base/map.h"
 #include "ntrace/base/units.h"
 
 const nt_option nt_common_options[] = {
@@ -18,6 +19,8 @@ typedef struct {
     nt_common_settings *common;
     const nt_strings *words;
     size_t next;
+    nt_map given;   /* the options that the command line had, by their address */
+    bool in_preset; /* `words` are a preset's by now */
 } parser;
 
 static bool looks_like_option(const char *word)
@@ -191,13 +194,36 @@ static int parse_option(parser *p, const char *word, nt_error *error)
     const nt_option *option =
         lacks_a_dash(p->command, word) ? NULL : find(p->command->options, word, &value);
     char *settings = option ? p->settings : (void *)p->common;
+    union {
+        uint64_t number;
+        const char *text;
+    } overruled;
+    void *field;
 
     if (!option)
         option = find(nt_common_options, strcmp(word, "-?") == 0 ? "-h" : word, &value);
     if (!option)
         return unknown_option(p->command, word, error);
-    if (store(p, option, settings + option->offset, value, error))
+    field = settings + option->offset;
+    if (!p->in_preset)
+        *nt_map_at(&p->given, (uintptr_t)option) = true;
+    else if (option->kind != NT_OPT_LIST && nt_map_get(&p->given, (uintptr_t)option))
+        field = &overruled;
+    if (store(p, option, field, value, error))
         return nt_fail(error, NT_E_USAGE, "%s: %s", option->name, error->text);
+    return 0;
+}
+
+static int parse_preset(parser *p, nt_strings *words, nt_error *error)
+{
+    const char *options = p->command->preset ? p->command->preset(p->settings) : NULL;
+
+    nt_strings_split(words, options ? options : "", ' ');
+    p->words = words;
+    p->in_preset = true;
+    for (p->next = 0; p->next < words->count;)
+        if (parse_option(p, words->items[p->next++], error))
+            return -1;
     return 0;
 }
 
@@ -234,6 +260,8 @@ int nt_parse_options(const nt_command *command, void *settings, nt_common_settin
         else if (parse_option(&p, word, failed ? &later : error))
             failed = true;
     }
+    failed = failed || parse_preset(&p, &words->preset, error);
+    nt_map_free(&p.given);
     if (failed || check_operands(command, &words->operands, error))
         return -1;
     if (rest == &words->tail && !rest->count)
@@ -248,4 +276,5 @@ void nt_release_options(const nt_command *command, void *settings, nt_words *wor
             nt_strings_free((void *)((char *)settings + row->offset));
     nt_strings_free(&words->operands);
     nt_strings_free(&words->tail);
+    nt_strings_free(&words->preset);
 }

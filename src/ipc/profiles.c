@@ -1,4 +1,4 @@
-/* Profiles and --clrevents, and how they combine with --providers, all as in dotnet-trace. */
+/* Profiles and --clrevents, which combine with --providers as in dotnet-trace; and --with. */
 #include "ntrace/ipc/providers.h"
 
 #include "ntrace/nettrace/event.h"
@@ -44,6 +44,35 @@ const nt_provider_profile nt_provider_profiles[] = {
      {{NT_TASK_PROVIDER, 0x80, 4},
       {"Microsoft-Diagnostics-DiagnosticSource", 0x3, 5, DATABASE_FILTER}},
      NT_USUAL_RUNDOWN},
+    {NULL},
+};
+
+const nt_provider_profile nt_provider_additions[] = {
+    {"alloc",
+     "A sample of allocations, with its type and stack, for each 100 KB",
+     {{NT_RUNTIME_PROVIDER, NT_KEYWORD_GC, 5}},
+     NT_USUAL_RUNDOWN},
+    {"gc", "Each collection and its pause", {{NT_RUNTIME_PROVIDER, NT_KEYWORD_GC, 4}}},
+    {"exceptions",
+     "Each exception that is thrown",
+     {{NT_RUNTIME_PROVIDER, NT_KEYWORD_EXCEPTION, 4}},
+     NT_USUAL_RUNDOWN},
+    {"locks",
+     "Each wait for a lock that another thread holds",
+     {{NT_RUNTIME_PROVIDER, 0x4000, 4}},
+     NT_USUAL_RUNDOWN},
+    {"awaits",
+     "Each await that has to wait, and its end; costly in a busy service",
+     {{NT_TASK_PROVIDER, 0x2, 5}},
+     NT_USUAL_RUNDOWN},
+    {"counters",
+     "The runtime's counters, such as heap size and queue length, once a second",
+     {{"System.Runtime", 0, 4, "EventCounterIntervalSec=1"}}},
+    {"tests", "The start and end of each xUnit test", {{"xUnit.TestEventSource", 0, 5}}},
+    /* The second provider sends nothing, but gives a request's start and end one activity id. */
+    {"requests",
+     "Each ASP.NET Core request: its method, path and time, but no query string or header",
+     {{"Microsoft.AspNetCore.Hosting", 0, 4}, {NT_TASK_PROVIDER, 0x80, 4}}},
     {NULL},
 };
 
@@ -96,22 +125,49 @@ static const struct {
     {"allocationsampling", 43},
 };
 
-static int add_profile(nt_providers *list, const char *name, nt_error *error)
+/* `what` is the user's word for a row of `table`. */
+static const nt_provider_profile *find_profile(const nt_provider_profile *table, const char *name,
+                                               const char *what, nt_error *error)
 {
-    const nt_provider_profile *profile = nt_provider_profiles;
     nt_guess guess = {.typed = name};
 
-    for (; profile->name && !nt_same_word(profile->name, name); profile++)
-        nt_guess_offer(&guess, profile->name);
-    if (!profile->name && guess.best)
-        return nt_fail(error, NT_E_USAGE, "unknown profile '%s'; did you mean %s?", name,
-                       guess.best);
-    if (!profile->name)
-        return nt_fail(error, NT_E_USAGE, "unknown profile '%s'; see `ntrace list-profiles`", name);
+    for (; table->name; table++) {
+        if (nt_same_word(table->name, name))
+            return table;
+        nt_guess_offer(&guess, table->name);
+    }
+    if (guess.best)
+        nt_fail(error, NT_E_USAGE, "unknown %s '%s'; did you mean %s?", what, name, guess.best);
+    else
+        nt_fail(error, NT_E_USAGE, "unknown %s '%s'; see `ntrace list-profiles`", what, name);
+    return NULL;
+}
+
+/* A provider that is there already stays as it is. */
+static int add_profile(nt_providers *list, const char *name, nt_error *error)
+{
+    const nt_provider_profile *profile = find_profile(nt_provider_profiles, name, "profile", error);
+
+    if (!profile)
+        return -1;
     list->rundown_keywords |= profile->rundown_keywords;
     for (size_t i = 0; i < NT_COUNT(profile->providers) && profile->providers[i].name; i++)
         if (!nt_providers_find(list, profile->providers[i].name))
             nt_providers_require(list, &profile->providers[i]);
+    return 0;
+}
+
+/* A provider that is there already is widened. */
+static int add_addition(nt_providers *list, const char *name, nt_error *error)
+{
+    const nt_provider_profile *addition =
+        find_profile(nt_provider_additions, name, "name for --with", error);
+
+    if (!addition)
+        return -1;
+    list->rundown_keywords |= addition->rundown_keywords;
+    for (size_t i = 0; i < NT_COUNT(addition->providers) && addition->providers[i].name; i++)
+        nt_providers_require(list, &addition->providers[i]);
     return 0;
 }
 
@@ -162,6 +218,7 @@ int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt
     nt_strings profiles = nt_strings_split_each(&choice->profiles, ',');
     nt_strings sums = nt_strings_split_each(&choice->clr_events, ',');
     nt_strings events = nt_strings_split_each(&sums, '+');
+    nt_strings additions = nt_strings_split_each(&choice->additions, ',');
     int result = 0;
 
     for (size_t i = 0; i < choice->providers.count && !result; i++)
@@ -173,6 +230,9 @@ int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt
         result = add_profile(list, profiles.items[i], error);
     if (!result)
         result = add_clr_events(list, &events, choice->clr_level, error);
+    for (size_t i = 0; i < additions.count && !result; i++)
+        result = add_addition(list, additions.items[i], error);
+    nt_strings_free(&additions);
     nt_strings_free(&profiles);
     nt_strings_free(&sums);
     nt_strings_free(&events);

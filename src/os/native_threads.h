@@ -7,8 +7,8 @@
 #include <uv.h>
 
 typedef struct {
-    uint64_t total, kernel; /* since the thread began */
-    char *name;             /* "" if it has none; the caller frees it */
+    uint64_t total, kernel, queued; /* since the thread began */
+    char *name;                     /* "" if it has none; the caller frees it */
 } nt_thread_reading;
 
 /* The CPU time of all threads that the process has ever had; 0 if unknown. */

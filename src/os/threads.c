@@ -15,10 +15,12 @@
 /* A thread counts as idle once it has not run for this many readings. */
 #define IDLE_AFTER 8
 
+#define ENDED_THREADS_NAME "ended threads"
+
 typedef struct {
     uint64_t id, inner_id;
-    uint64_t total, kernel; /* nanoseconds reported so far */
-    char *name;             /* as last reported; NULL until it has been read */
+    uint64_t total, kernel, queued; /* nanoseconds reported so far */
+    char *name;                     /* as last reported; NULL until it has been read */
     unsigned idle_readings;
 } thread;
 
@@ -27,6 +29,7 @@ struct nt_thread_clocks {
     thread *threads;
     size_t count;
     uint64_t explained; /* the process's clock, as far as it has been reported */
+    bool has_ended_threads;
 };
 
 typedef struct {
@@ -45,11 +48,13 @@ static void read_thread(nt_thread_clocks *clocks, thread *t, listener to)
         return;
     }
     if (now.total < t->total) /* a new thread has the old one's id */
-        t->total = t->kernel = 0;
+        t->total = t->kernel = t->queued = 0;
     /* The kernel's part can move in larger steps than the total, so it may have to catch up. */
     ran = now.total - t->total;
     usage.kernel = NT_MIN(ran, now.kernel - NT_MIN(now.kernel, t->kernel));
     usage.user = ran - usage.kernel;
+    usage.queued = now.queued - NT_MIN(now.queued, t->queued);
+    t->queued += usage.queued;
     t->total += ran;
     t->kernel += usage.kernel;
     t->idle_readings = 0;
@@ -137,9 +142,25 @@ void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_threa
     for (size_t i = 0; i < clocks->count; i++)
         read_thread(clocks, &clocks->threads[i], to);
     if (process > clocks->explained) {
-        report(context, &(nt_thread_usage){NT_ENDED_THREADS, process - clocks->explained});
+        report(context, &(nt_thread_usage){
+                            NT_ENDED_THREADS, process - clocks->explained,
+                            .new_name = clocks->has_ended_threads ? NULL : ENDED_THREADS_NAME});
+        clocks->has_ended_threads = true;
         clocks->explained = process;
     }
+}
+
+void nt_thread_clocks_repeat_names(const nt_thread_clocks *clocks, nt_thread_usage_cb *report,
+                                   void *context)
+{
+    for (size_t i = 0; i < clocks->count; i++) {
+        const thread *t = &clocks->threads[i];
+
+        if (t->name && *t->name)
+            report(context, &(nt_thread_usage){t->inner_id, .new_name = t->name});
+    }
+    if (clocks->has_ended_threads)
+        report(context, &(nt_thread_usage){NT_ENDED_THREADS, .new_name = ENDED_THREADS_NAME});
 }
 
 void nt_thread_clocks_free(nt_thread_clocks *clocks)

@@ -52,6 +52,18 @@ static void on_grace(void *owner)
     launch->callbacks.changed(launch->callbacks.owner);
 }
 
+/*
+ * .NET 10 reads the milliseconds as hexadecimal, and 11 as decimal. This gives the longest interval
+ * that is no longer than `interval` either way.
+ */
+static char *sampling_rate_line(uint64_t interval)
+{
+    unsigned milliseconds = (unsigned)(interval / NT_MILLISECOND);
+
+    return nt_format(NT_SAMPLING_RATE_VARIABLE "=%u",
+                     milliseconds / 16 * 10 + NT_MIN(milliseconds % 16, 9));
+}
+
 static void set_environment(const nt_launch_options *options)
 {
     const nt_record_config *config = options->config;
@@ -69,6 +81,8 @@ static void set_environment(const nt_launch_options *options)
         nt_port_environment(options->port, !config->no_suspend, &lines);
     if (config->perf_map) /* the map alone, with no jitdump */
         nt_strings_add(&lines, "DOTNET_PerfMapEnabled=3");
+    if (nt_config_thins_samples(config) && !getenv(NT_SAMPLING_RATE_VARIABLE))
+        nt_strings_adopt(&lines, sampling_rate_line(config->sample_interval));
     if (config->mark_signal) /* a runtime reads this as hexadecimal */
         nt_strings_adopt(&lines,
                          nt_format("DOTNET_PerfMapIgnoreSignal=%X", (unsigned)config->mark_signal));

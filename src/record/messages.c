@@ -63,3 +63,11 @@ void nt_warning(nt_messages *messages, const char *format, ...)
     say(messages, true, format, args);
     va_end(args);
 }
+
+bool nt_is_first_on(nt_messages *messages, nt_topic topic)
+{
+    bool is_first = !messages->told[topic];
+
+    messages->told[topic] = true;
+    return is_first;
+}

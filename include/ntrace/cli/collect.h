@@ -18,12 +18,15 @@ typedef struct {
     nt_strings stop_on;
     const char *stop_file, *exception, *gc_pause, *payload_filter;
     nt_event_pattern stopping_event;
+    const char *sample_interval, *cpu_interval;
+    int preset;
     bool show_child_io, stop_on_newline, no_stdin;
     bool watches_stdin; /* worked out */
 } nt_collect_settings;
 
 extern const nt_option nt_collect_options[];
 extern const nt_collect_settings nt_collect_defaults;
+const char *nt_collect_preset(const void *settings); /* for nt_command */
 
 /* Checks the settings and completes their `config`. Call nt_collect_release() either way. */
 int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt_error *error);
@@ -31,6 +34,9 @@ void nt_collect_release(nt_collect_settings *settings);
 
 /* The part of the plan that turns every flag that says when to stop into a condition. */
 int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error);
+
+/* A part of nt_collect_plan(), for once the providers are chosen. */
+int nt_collect_plan_sampling(nt_collect_settings *settings, nt_error *error);
 
 /* The front: starts the recorder with `arguments`, follows it, and returns the exit code. */
 int nt_front(const nt_collect_settings *settings, const nt_strings *arguments);

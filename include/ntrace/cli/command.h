@@ -48,6 +48,7 @@ typedef struct {
     const nt_strings *all; /* everything after the command's name, response files expanded */
     nt_strings operands;
     nt_strings tail;          /* what follows `--`, for a command with `takes_tail` */
+    nt_strings preset;        /* what a preset stood for; the settings may point into it */
     nt_command_list commands; /* every command, for those that describe the others */
 } nt_words;
 
@@ -71,6 +72,11 @@ struct nt_command {
     bool takes_wildcards; /* its operands are paths, for nt_path_expand() */
     int (*run)(void *settings, const nt_words *words); /* returns the exit code */
     void (*refused)(void *settings); /* optional: parsing failed, with these settings so far */
+    /*
+     * Optional: the options, parted by spaces, that the preset in these settings stands for; NULL
+     * without one. Its lists add to the command line's, and its other options yield to it.
+     */
+    const char *(*preset)(const void *settings);
 };
 
 #define NT_ANY_NUMBER SIZE_MAX

@@ -16,6 +16,7 @@ enum {
 #define NT_KEYWORD_LOADER UINT64_C(0x8)
 #define NT_KEYWORD_JIT UINT64_C(0x10)
 #define NT_KEYWORD_EXCEPTION UINT64_C(0x8000)
+#define NT_KEYWORD_THREADING UINT64_C(0x10000)
 #define NT_KEYWORD_PRECOMPILED UINT64_C(0x2000000000)
 #define NT_USUAL_RUNDOWN UINT64_C(0x80020139)
 
@@ -39,9 +40,9 @@ typedef struct {
     nt_strings texts; /* what the items point into */
 } nt_providers;
 
-/* The values of --providers, --profile, --clrevents and --clreventlevel. */
+/* The values of --providers, --profile, --clrevents, --with and --clreventlevel. */
 typedef struct {
-    nt_strings providers, profiles, clr_events;
+    nt_strings providers, profiles, clr_events, additions;
     const char *clr_level;
 } nt_provider_choice;
 
@@ -66,7 +67,8 @@ typedef struct {
     uint64_t rundown_keywords;
 } nt_provider_profile;
 
-/* Closed by a NULL name. */
+/* What --profile takes, and what --with takes. Each table is closed by a NULL name. */
 extern const nt_provider_profile nt_provider_profiles[];
+extern const nt_provider_profile nt_provider_additions[];
 
 #endif

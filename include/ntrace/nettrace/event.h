@@ -15,6 +15,11 @@
 #define NT_OWN_THREAD UINT64_C(0x7FFFFFF1)
 #define NT_SPLICE_THREAD UINT64_C(0x7FFFFFF2)
 
+/* The capture threads of the recorder's other sources. Each counts its own sequence numbers. */
+#define NT_SAMPLING_THREAD UINT64_C(0x7FFFFFF4)
+#define NT_CLOCKS_THREAD UINT64_C(0x7FFFFFF5)
+#define NT_PULSES_THREAD UINT64_C(0x7FFFFFF6)
+
 /* The events that ntrace acts on. */
 typedef enum {
     NT_EVENT_OTHER,

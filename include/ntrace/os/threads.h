@@ -15,6 +15,7 @@
 typedef struct {
     uint64_t id;           /* as the process knows it, which differs inside a PID namespace */
     uint64_t user, kernel; /* nanoseconds that it has run since it was last reported */
+    uint64_t queued;       /* and that it has waited for a core; only Linux tells */
     const char *new_name;  /* NULL unless this name is reported for the first time */
 } nt_thread_usage;
 
@@ -33,5 +34,9 @@ void nt_thread_clocks_free(nt_thread_clocks *clocks); /* takes NULL */
  */
 void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_thread_usage_cb *report,
                            void *context);
+
+/* Reports the names that it knows once more, with no time. */
+void nt_thread_clocks_repeat_names(const nt_thread_clocks *clocks, nt_thread_usage_cb *report,
+                                   void *context);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <uv.h>
 
+#include "ntrace/base/units.h"
 #include "ntrace/ipc/wire.h"
 #include "ntrace/record/condition.h"
 
@@ -11,6 +12,18 @@ enum {
     NT_ON_STOP_KEEP = 1,
     NT_ON_STOP_TERMINATE
 };
+
+enum {
+    NT_CPU_SAMPLES_AUTO = 1,
+    NT_CPU_SAMPLES_ON,
+    NT_CPU_SAMPLES_OFF
+};
+
+/* A runtime takes this long to end a session, so pulses can come no faster. */
+#define NT_SHORTEST_PULSE (100 * NT_MILLISECOND)
+
+/* Gives .NET 10 and later the interval of their sampler, as they start. */
+#define NT_SAMPLING_RATE_VARIABLE "DOTNET_EventPipeThreadSamplingRate"
 
 enum {
     NT_KEEP_ALWAYS = 1,
@@ -36,6 +49,10 @@ typedef struct {
     /* What to record. */
     nt_providers providers;
     nt_session_spec spec;
+    bool samples_threads;     /* `spec` asks for them, unless they are taken in pulses */
+    uint64_t sample_interval; /* without one, the runtime's */
+    int cpu_samples;          /* "auto" is left only if there are thread samples */
+    uint64_t cpu_interval;
     bool no_recovery;
     bool perf_map;
     int mark_signal;
@@ -69,6 +86,18 @@ static inline bool nt_config_attaches(const nt_record_config *config)
 static inline bool nt_config_rotates(const nt_record_config *config)
 {
     return config->rotate_time || config->rotate_size;
+}
+
+/* Whether each round of thread samples comes from a short session of its own. */
+static inline bool nt_config_pulses(const nt_record_config *config)
+{
+    return config->sample_interval >= NT_SHORTEST_PULSE;
+}
+
+/* Whether the user's session has the thread samples, and only some of its rounds are kept. */
+static inline bool nt_config_thins_samples(const nt_record_config *config)
+{
+    return config->sample_interval > NT_MILLISECOND && !nt_config_pulses(config);
 }
 
 /* Whether runtimes wait at start-up for this recorder, which is so only for a launched job's. */

@@ -34,6 +34,8 @@ nt_completion_hint nt_value_hint(const nt_option *option)
         return hint(NT_HINT_ASK, "names");
     if (strcmp(option->name, "--profile") == 0)
         return hint(NT_HINT_ASK, "profiles");
+    if (strcmp(option->name, "--with") == 0)
+        return hint(NT_HINT_ASK, "additions");
     return hint_from_help(option->value);
 }
 

@@ -70,7 +70,8 @@ bool nt_read_thread(uv_pid_t pid, uint64_t id, const uint64_t *last_total,
     char text[512], *name, *name_end, *at;
 
     read_start(pid, id, "schedstat", text, sizeof(text));
-    reading->total = strtoull(text, NULL, 10);
+    reading->total = strtoull(text, &at, 10);
+    reading->queued = strtoull(at, NULL, 10);
     if (reading->total && last_total && reading->total == *last_total)
         return false;
     read_start(pid, id, "stat", text, sizeof(text));

@@ -5,6 +5,7 @@
 #include "ending.h"
 #include "marks.h"
 #include "ntrace/base/units.h"
+#include "samplers.h"
 
 /* See may_rest(). */
 #define REST (2 * NT_MILLISECOND)
@@ -25,6 +26,7 @@ struct nt_capture {
     nt_eventpipe_session *session;
     nt_trace_stream *stream;
     nt_marks *marks;
+    nt_samplers *samplers; /* NULL too if nothing is sampled */
 
     nt_event_memory event_memory;
     char *ending_reason;   /* NULL until the session has closed */
@@ -81,6 +83,11 @@ static void on_event(void *owner, const nt_event *event)
 
     capture->callbacks.event(capture->callbacks.owner, &capture->event_memory,
                              &nt_trace_stream_session_tally(capture->stream)->header, event);
+}
+
+static bool admit(void *owner, const nt_event *event)
+{
+    return nt_samplers_admit(((nt_capture *)owner)->samplers, event);
 }
 
 /* From the session. */
@@ -144,12 +151,20 @@ static void on_opened(void *owner)
     const nt_record_config *config = capture->config;
     nt_eventpipe_session_options session = {
         config->spec, config->connect_timeout, config->stop_timeout, on_bytes, wake, capture};
-    nt_trace_stream_options stream = {on_output, capture->callbacks.event ? on_event : NULL,
-                                      capture, nt_config_rotates(config)};
+    nt_trace_stream_options stream = {
+        .write = on_output,
+        .event = capture->callbacks.event ? on_event : NULL,
+        .admit = config->samples_threads ? admit : NULL,
+        .owner = capture,
+        .rewrites = nt_config_rotates(config) || nt_samplers_need_rewriting(config),
+        .sample_interval = config->sample_interval,
+    };
 
     capture->session = nt_eventpipe_session_open(capture->runtime, &session);
     capture->stream = nt_trace_stream_new(capture->session, &stream);
     capture->marks = nt_marks_new(capture->stream);
+    capture->samplers = nt_samplers_start(capture->stream, capture->runtime, &capture->identity,
+                                          config, capture->messages);
     nt_file_series_follow_names(capture->files, capture->is_resumed || !nt_config_suspends(config));
     resume(capture);
     if (config->perf_map && !config->command)
@@ -213,6 +228,8 @@ static void close_files(nt_capture *capture)
     nt_error error;
 
     nt_trace_stream_finish(capture->stream);
+    if (capture->samplers)
+        nt_samplers_finish(capture->samplers);
     explanation = capture->out_of_room || nt_spool_status_of(live_spool(capture))->error
                       ? nt_strdup(NT_OUTRAN_DISK)
                       : nt_explain_ending(&capture->identity, capture->session, capture->stream);

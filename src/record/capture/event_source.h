@@ -20,7 +20,14 @@ struct nt_event_source {
      */
     bool (*inject)(nt_event_source *source, nt_trace_stream *stream, uint64_t until);
 
-    /* The next two may be NULL. A new file knows nothing that the source said in the last one. */
+    /*
+     * The next three may be NULL. This is for a source whose events come late: the time up to which
+     * it holds them all. The runtime's newer blocks wait for that, but only for half a second. An
+     * event that is too late for its place gets the earliest time that is still possible.
+     */
+    uint64_t (*complete_until)(const nt_event_source *source);
+
+    /* For the first file too. A new one knows nothing that the source said in the last. */
     void (*begin_file)(nt_event_source *source);
     void (*stop)(nt_event_source *source); /* the session is ending: take no more samples */
 

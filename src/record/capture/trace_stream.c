@@ -10,6 +10,11 @@
 /* Readers keep every stack until the next sequence point, and an idle runtime writes none. */
 #define MOST_STACK_BYTES (8 * NT_MB)
 
+/* How long, and how much of, the runtime's stream may wait for a source's late events. */
+#define LONGEST_HOLD (500 * NT_MILLISECOND)
+#define MOST_HELD_BYTES (4 * NT_MB)
+#define HOLD_STEP (25 * NT_MILLISECOND)
+
 struct nt_trace_stream {
     nt_trace_stream_options options;
     nt_eventpipe_session *session;
@@ -26,6 +31,7 @@ struct nt_trace_stream {
     nt_list sources;
     nt_injector injector;
     nt_timer *silence;
+    nt_timer *hold; /* runs while a block waits for a source */
     bool sources_stopped;
 };
 
@@ -52,7 +58,7 @@ uint64_t nt_trace_stream_ticks(const nt_trace_stream *stream, uint64_t time)
            since % NT_SECOND * header->frequency / NT_SECOND;
 }
 
-static uint64_t time_of(const nt_trace_stream *stream, uint64_t timestamp)
+uint64_t nt_trace_stream_time(const nt_trace_stream *stream, uint64_t timestamp)
 {
     return stream->origin + nt_trace_time(&stream->tally->header, timestamp);
 }
@@ -87,8 +93,13 @@ static bool takes_events(const nt_trace_stream *stream)
 void nt_trace_stream_inject(nt_trace_stream *stream, const nt_known_event *type,
                             const nt_event *event)
 {
+    const nt_tally *file = nt_decoder_tally(stream->file);
+    uint64_t earliest = NT_MAX(file->settled_timestamp, file->header.start_ticks);
+    nt_event placed = *event;
+
+    placed.timestamp = NT_MAX(event->timestamp, earliest);
     if (takes_events(stream))
-        nt_injector_add(&stream->injector, type, event);
+        nt_injector_add(&stream->injector, type, &placed);
 }
 
 static void fetch_events(nt_trace_stream *stream, uint64_t until)
@@ -124,6 +135,10 @@ static void on_silence(void *owner)
 {
     nt_trace_stream *stream = owner;
 
+    if (nt_timer_is_running(stream->hold)) {
+        nt_timer_start(stream->silence, SILENCE);
+        return;
+    }
     let_stacks_lapse(stream, UINT64_MAX);
     fetch_events(stream, uv_hrtime() - SILENCE + NT_MILLISECOND);
 }
@@ -138,7 +153,10 @@ static void on_file_event(void *context, const nt_event *event)
 {
     nt_trace_stream *stream = context;
 
-    stream->options.event(stream->options.owner, event);
+    if (!stream->splitter && stream->options.admit)
+        stream->options.admit(stream->options.owner, event);
+    if (stream->options.event)
+        stream->options.event(stream->options.owner, event);
 }
 
 static void on_file_sequence_point(void *context, uint64_t timestamp)
@@ -151,38 +169,76 @@ static void on_file_sequence_point(void *context, uint64_t timestamp)
 
 static nt_decoder *new_file_decoder(nt_trace_stream *stream)
 {
-    return nt_decoder_new(&(nt_consumer){.event = stream->options.event ? on_file_event : NULL,
+    bool is_watched = stream->options.event || (stream->options.admit && !stream->options.rewrites);
+
+    return nt_decoder_new(&(nt_consumer){.event = is_watched ? on_file_event : NULL,
                                          .sequence_point = on_file_sequence_point,
                                          .context = stream});
 }
 
-void nt_trace_stream_begin_file(nt_trace_stream *stream)
-{
-    const nt_trace_header *header = &stream->tally->header;
+/* The next three take the runtime's stream to the splitter. */
 
-    stream->earlier_events += nt_decoder_tally(stream->file)->events;
-    nt_decoder_free(stream->file);
-    stream->file = new_file_decoder(stream);
-    nt_injector_free(&stream->injector);
-    nt_splitter_begin(stream->splitter, header,
-                      NT_MAX(stream->tally->settled_timestamp, header->start_ticks));
-    pass_rewritten(stream);
+static void rewrite_event(void *context, const nt_event *event)
+{
+    nt_trace_stream *stream = context;
+
+    if (!stream->options.admit || stream->options.admit(stream->options.owner, event))
+        nt_splitter_event(stream->splitter, event);
+    else if (event->lost_before)
+        nt_splitter_lost(stream->splitter, event->capture_thread, event->lost_before);
+}
+
+static void rewrite_loss(void *context, uint64_t capture_thread, uint32_t count)
+{
+    nt_splitter_lost(((nt_trace_stream *)context)->splitter, capture_thread, count);
+}
+
+/* If the runtime fell behind, a source's newer events are in the file, and the point is untrue. */
+static void rewrite_sequence_point(void *context, uint64_t timestamp)
+{
+    nt_trace_stream *stream = context;
+
+    if (timestamp >= nt_decoder_tally(stream->file)->last_timestamp || stream->tally->rundown_begun)
+        nt_splitter_sequence_point(stream->splitter, timestamp);
+}
+
+static void tell_sources_of_file(nt_trace_stream *stream)
+{
     NT_LIST_EACH (link, &stream->sources) {
         nt_event_source *source = NT_OWNER(link, nt_event_source, link);
 
         if (source->begin_file)
             source->begin_file(source);
     }
+    nt_trace_stream_expect_events(stream);
+}
+
+void nt_trace_stream_begin_file(nt_trace_stream *stream)
+{
+    nt_trace_header header = stream->tally->header;
+
+    header.sample_period =
+        (uint32_t)NT_MIN(NT_MAX(stream->options.sample_interval, header.sample_period), INT32_MAX);
+    stream->earlier_events += nt_decoder_tally(stream->file)->events;
+    nt_decoder_free(stream->file);
+    stream->file = new_file_decoder(stream);
+    nt_injector_free(&stream->injector);
+    nt_splitter_begin(stream->splitter, &header,
+                      NT_MAX(stream->tally->settled_timestamp, header.start_ticks));
+    pass_rewritten(stream);
+    tell_sources_of_file(stream);
 }
 
 static void begin_session(nt_trace_stream *stream)
 {
     set_clock(stream);
     if (stream->splitter && stream->tally->header.version != 4)
-        nt_fail(&stream->fault, NT_E_DAMAGED, "files of nettrace version 6 cannot be rotated");
+        nt_fail(&stream->fault, NT_E_DAMAGED,
+                "files of nettrace version 6 cannot be rotated, or given other samples");
     else if (stream->splitter)
         nt_trace_stream_begin_file(stream);
-    nt_trace_stream_expect_events(stream);
+    else
+        tell_sources_of_file(stream);
 }
 
 static bool is_backlog(const nt_trace_stream *stream, const nt_block *block)
@@ -193,15 +249,34 @@ static bool is_backlog(const nt_trace_stream *stream, const nt_block *block)
            block->lowest_timestamp <= nt_trace_stream_ticks(stream, stopped_at);
 }
 
+static bool must_wait(const nt_trace_stream *stream, const nt_block *block)
+{
+    uint64_t time;
+
+    if (!block->highest_timestamp || stream->session->state == NT_STATE_CLOSED ||
+        stream->session->unread.length > MOST_HELD_BYTES)
+        return false;
+    time = nt_trace_stream_time(stream, block->highest_timestamp);
+    NT_LIST_EACH (link, &stream->sources) {
+        const nt_event_source *source = NT_OWNER(link, nt_event_source, link);
+
+        if (source->complete_until && source->complete_until(source) < time)
+            return uv_hrtime() < time + LONGEST_HOLD && time < uv_hrtime() + LONGEST_HOLD;
+    }
+    return false;
+}
+
 /* Whatever is no newer than the runtime's next block goes before it. */
 static void make_way_for(nt_trace_stream *stream, const nt_block *block)
 {
     if (block->kind == NT_BLOCK_EVENTS)
         let_stacks_lapse(stream, block->lowest_timestamp);
-    if (block->kind == NT_BLOCK_END)
+    if (block->kind == NT_BLOCK_END) {
+        nt_trace_stream_stop_sources(stream);
         fetch_events(stream, UINT64_MAX);
-    else if (block->kind == NT_BLOCK_EVENTS || block->kind == NT_BLOCK_SEQUENCE_POINT)
-        fetch_events(stream, time_of(stream, block->highest_timestamp));
+    } else if (block->kind == NT_BLOCK_EVENTS || block->kind == NT_BLOCK_SEQUENCE_POINT) {
+        fetch_events(stream, nt_trace_stream_time(stream, block->highest_timestamp));
+    }
 }
 
 /* Returns the size of the block that it passed on; 0 if there is none yet. */
@@ -210,8 +285,13 @@ static size_t pass_block(nt_trace_stream *stream, const char *bytes, size_t leng
     nt_error ignored;
     nt_block block;
 
-    if (nt_decoder_peek(stream->decoder, bytes, length, &block, &ignored) == NT_DECODED)
+    if (nt_decoder_peek(stream->decoder, bytes, length, &block, &ignored) == NT_DECODED) {
+        if (must_wait(stream, &block)) {
+            nt_timer_start(stream->hold, HOLD_STEP);
+            return 0;
+        }
         make_way_for(stream, &block);
+    }
     if (nt_decode(stream->decoder, bytes, length, &block, &stream->fault) != NT_DECODED)
         return 0;
     if (block.kind == NT_BLOCK_HEADER)
@@ -243,6 +323,7 @@ void nt_trace_stream_advance(nt_trace_stream *stream)
     nt_buf *unread = &stream->session->unread;
     size_t at = 0;
 
+    nt_timer_stop(stream->hold);
     for (size_t size = 1; size && !stream->fault.kind && !stream->tally->ended; at += size)
         size = pass_block(stream, unread->data + at, unread->length - at);
     nt_buf_consume(unread, at);
@@ -255,6 +336,14 @@ void nt_trace_stream_advance(nt_trace_stream *stream)
     /* A child of the target may have inherited the connection, and would keep it open. */
     if (stream->tally->ended)
         nt_eventpipe_session_input(stream->session, NT_INPUT_STREAM_END);
+}
+
+/* The session's owner has more to do after an advance, so it is told as if bytes had come. */
+static void on_hold_over(void *owner)
+{
+    nt_trace_stream *stream = owner;
+
+    stream->session->options.received(stream->session->options.owner);
 }
 
 void nt_trace_stream_stop_sources(nt_trace_stream *stream)
@@ -276,6 +365,8 @@ void nt_trace_stream_finish(nt_trace_stream *stream)
     nt_block block;
 
     nt_trace_stream_stop_sources(stream);
+    if (nt_timer_is_running(stream->hold))
+        nt_trace_stream_advance(stream);
     fetch_events(stream, UINT64_MAX);
     nt_timer_stop(stream->silence);
     if (stream->tally->ended)
@@ -298,12 +389,12 @@ nt_trace_stream *nt_trace_stream_new(nt_eventpipe_session *session,
     stream->decoder = stream->file = new_file_decoder(stream);
     if (options->rewrites) {
         stream->splitter = nt_splitter_new(&stream->rewritten);
-        stream->decoder =
-            nt_decoder_new(&(nt_consumer){nt_splitter_event, nt_splitter_lost,
-                                          nt_splitter_sequence_point, stream->splitter, true});
+        stream->decoder = nt_decoder_new(
+            &(nt_consumer){rewrite_event, rewrite_loss, rewrite_sequence_point, stream, true});
     }
     stream->tally = nt_decoder_tally(stream->decoder);
     stream->silence = nt_timer_new(nt_runtime_loop(session->runtime), on_silence, stream);
+    stream->hold = nt_timer_new(nt_runtime_loop(session->runtime), on_hold_over, stream);
     nt_list_init(&stream->sources);
     return stream;
 }
@@ -323,6 +414,7 @@ void nt_trace_stream_free(nt_trace_stream *stream)
     nt_splitter_free(stream->splitter);
     nt_injector_free(&stream->injector);
     nt_timer_free(stream->silence);
+    nt_timer_free(stream->hold);
     nt_buf_free(&stream->rewritten);
     free(stream);
 }

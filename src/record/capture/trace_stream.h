@@ -12,12 +12,16 @@
 typedef struct {
     void (*write)(void *owner, const void *bytes, size_t length);
     void (*event)(void *owner, const nt_event *event); /* each that a file gets; may be NULL */
+    /* Sees each of the runtime's events, and may be NULL. Only if it rewrites can one be refused.
+     */
+    bool (*admit)(void *owner, const nt_event *event);
     void *owner;
     /*
      * The runtime's blocks are usually copied, which costs least. They must be encoded anew if the
      * stream is to be cut into files, or if a source brings stacks to a stream that is nearly idle.
      */
     bool rewrites;
+    uint64_t sample_interval; /* nanoseconds, for the header of a rewritten file; or 0 */
 } nt_trace_stream_options;
 
 /* Reads session->unread, and tells the session of its progress and of its end tag. */
@@ -25,7 +29,7 @@ nt_trace_stream *nt_trace_stream_new(nt_eventpipe_session *session,
                                      const nt_trace_stream_options *options);
 void nt_trace_stream_free(nt_trace_stream *stream); /* and its sources; NULL is allowed */
 
-/* Passes on the whole blocks that have arrived. */
+/* Passes on the whole blocks that have arrived, or soon will if they must wait for a source. */
 void nt_trace_stream_advance(nt_trace_stream *stream);
 
 /* Tells the sources that the session is ending. Later calls do nothing. */
@@ -59,7 +63,8 @@ void nt_trace_stream_expect_events(nt_trace_stream *stream);
 void nt_trace_stream_inject(nt_trace_stream *stream, const nt_known_event *type,
                             const nt_event *event);
 
-/* The trace's timestamp for a time from uv_hrtime(). */
+/* The trace's timestamp for a time from uv_hrtime(), and the reverse. */
 uint64_t nt_trace_stream_ticks(const nt_trace_stream *stream, uint64_t time);
+uint64_t nt_trace_stream_time(const nt_trace_stream *stream, uint64_t timestamp);
 
 #endif

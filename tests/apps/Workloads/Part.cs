@@ -1,5 +1,4 @@
 using System.Runtime.InteropServices;
-using System.Text.Json;
 
 /// <summary>A method, and the CPU time that it has taken by the clocks of the threads that ran it.</summary>
 sealed class Part(Action<int> method)
@@ -17,9 +16,10 @@ sealed class Part(Action<int> method)
     /// <summary>One line: {"parts": {"Type.Method": SECONDS, ...}, "process_cpu_s": SECONDS}</summary>
     public static void PrintTruth(IEnumerable<Part> parts)
     {
+        // The process's time is read last, so that it covers the cost of the rest of this line.
+        var seconds = string.Join(',', parts.Select(part => $"\"{part.name}\":{part.nanoseconds / 1e9}"));
         var process = System.Diagnostics.Process.GetCurrentProcess().TotalProcessorTime;
-        var seconds = parts.ToDictionary(part => part.name, part => part.nanoseconds / 1e9);
-        Console.WriteLine(JsonSerializer.Serialize(new { parts = seconds, process_cpu_s = process.TotalSeconds }));
+        Console.WriteLine($"{{\"parts\":{{{seconds}}},\"process_cpu_s\":{process.TotalSeconds}}}");
     }
 
     static long ThreadNanoseconds()

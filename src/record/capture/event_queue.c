@@ -1,0 +1,70 @@
+#include "event_queue.h"
+
+/* Its frames follow it, then its payload, and then padding that aligns the next entry. */
+typedef struct {
+    uint64_t time, thread;
+    const nt_known_event *type;
+    uint32_t depth, payload_size;
+} entry;
+
+static size_t size_of(const entry *e)
+{
+    return sizeof(*e) + (e->depth + ((size_t)e->payload_size + 7) / 8) * sizeof(uint64_t);
+}
+
+void nt_event_queue_add(nt_event_queue *queue, const nt_known_event *type, uint64_t time,
+                        const nt_event *event)
+{
+    entry e = {time, event->thread, type, event->stack ? event->stack->depth : 0,
+               event->payload_size};
+    size_t end = queue->entries.length + size_of(&e);
+
+    nt_buf_add(&queue->entries, &e, sizeof(e));
+    if (e.depth)
+        nt_buf_add(&queue->entries, event->stack->frames, e.depth * sizeof(uint64_t));
+    nt_buf_add(&queue->entries, event->payload, e.payload_size);
+    while (queue->entries.length < end)
+        nt_buf_u8(&queue->entries, 0);
+}
+
+void nt_event_queue_add_own(nt_event_queue *queue, uint32_t id, uint64_t time, uint64_t thread,
+                            nt_buf *payload)
+{
+    nt_event event = {.thread = thread,
+                      .payload = (const uint8_t *)payload->data,
+                      .payload_size = (uint32_t)payload->length};
+
+    nt_event_queue_add(queue, nt_known_event_by_id(NT_OWN_PROVIDER, id), time, &event);
+    nt_buf_free(payload);
+}
+
+bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until)
+{
+    size_t at = 0;
+
+    while (at < queue->entries.length) {
+        const entry *e = (const void *)(queue->entries.data + at);
+        nt_stack stack = {(const void *)(e + 1), e->depth};
+        nt_event event = {
+            .timestamp = nt_trace_stream_ticks(stream, e->time),
+            .thread = e->thread,
+            .capture_thread = queue->capture_thread,
+            .stack = e->depth ? &stack : NULL,
+            .payload = (const void *)(stack.frames + e->depth),
+            .payload_size = e->payload_size,
+        };
+
+        if (e->time > until)
+            break;
+        nt_trace_stream_inject(stream, e->type, &event);
+        at += size_of(e);
+    }
+    if (at)
+        nt_buf_consume(&queue->entries, at);
+    return queue->entries.length > 0;
+}
+
+void nt_event_queue_free(nt_event_queue *queue)
+{
+    nt_buf_free(&queue->entries);
+}

@@ -1,0 +1,29 @@
+/* The events that a source holds until the trace stream asks for them. */
+#ifndef NT_RECORD_EVENT_QUEUE_H
+#define NT_RECORD_EVENT_QUEUE_H
+
+#include "trace_stream.h"
+
+/* Set `capture_thread`, and zero the rest. */
+typedef struct {
+    uint64_t capture_thread; /* the source's own, and none of the runtime's */
+    nt_buf entries;
+} nt_event_queue;
+
+/*
+ * Copies the thread, the payload and the stack of `event`. Its `time` is from uv_hrtime(), and must
+ * be no earlier than that of the event before.
+ */
+void nt_event_queue_add(nt_event_queue *queue, const nt_known_event *type, uint64_t time,
+                        const nt_event *event);
+
+/* The same for one of ntrace's own events that has no stack. Frees `payload`. */
+void nt_event_queue_add_own(nt_event_queue *queue, uint32_t id, uint64_t time, uint64_t thread,
+                            nt_buf *payload);
+
+/* Does what an nt_event_source's inject() must. */
+bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until);
+
+void nt_event_queue_free(nt_event_queue *queue);
+
+#endif

@@ -1,0 +1,20 @@
+/*
+ * A source of sparse thread samples. A runtime's sampler has one rate, and runs for as long as any
+ * session asks for it. So a pulse starts a session with that provider alone, and stops it after one
+ * round.
+ */
+#ifndef NT_RECORD_PULSES_H
+#define NT_RECORD_PULSES_H
+
+#include "trace_stream.h"
+
+typedef struct {
+    uint64_t delay, interval; /* nanoseconds: until the first pulse, and from each to the next */
+    void (*ended)(void *owner, const char *refusal); /* after each; NULL unless it was refused */
+    void *owner;
+} nt_pulse_options;
+
+/* The runtime must be running, and not waiting to be resumed. The stream owns the source. */
+void nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime, const nt_pulse_options *options);
+
+#endif

@@ -1,0 +1,207 @@
+#include "samplers.h"
+
+#include <inttypes.h>
+
+#include "event_queue.h"
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/cpu_events.h"
+#include "pulses.h"
+#include "rounds.h"
+#include "thread_times.h"
+
+/* How often the threads' clocks are read: once a round, within these bounds. */
+#define FASTEST_CLOCKS (20 * NT_MILLISECOND)
+#define SLOWEST_CLOCKS (500 * NT_MILLISECOND)
+
+/* A pulse would hold up a starting process, as that creates its first event sources. */
+#define START_UP NT_SECOND
+
+/* An exiting process refuses pulses too, so only this much refusal is worth a warning. */
+#define LONG_REFUSAL (5 * NT_SECOND)
+
+/*
+ * A runtime keeps about 600 bytes for ever of each ended thread that has sent events to a session.
+ * The two threads of a pulse send events with these keywords.
+ */
+#define LEAKING_KEYWORDS (NT_KEYWORD_GC | NT_KEYWORD_THREADING)
+#define MANY_PULSES 10000
+
+/* In a shorter run the sampler's cost matters to nobody, and cannot be told from noise. */
+#define LEAST_HELD (50 * NT_MILLISECOND)
+
+struct nt_samplers {
+    nt_event_source source; /* of the Sampling events */
+    nt_trace_stream *stream;
+    nt_runtime *runtime;
+    const nt_identity *identity;
+    const nt_record_config *config;
+    nt_messages *messages;
+    const nt_trace_header *header; /* the session's */
+    nt_event_queue queue;
+    nt_round_picker picker; /* its interval is 0 unless the session's own samples are thinned */
+    nt_hold_meter meter;
+    uint64_t pulses;
+    uint64_t refused_since; /* the uv_hrtime() of the first of the latest refusals; or 0 */
+    bool has_begun, is_stopped;
+};
+
+static void on_pulse(void *owner, const char *refusal)
+{
+    nt_samplers *samplers = owner;
+    const nt_identity *process = samplers->identity;
+    const nt_provider *events =
+        nt_providers_find(&samplers->config->providers, NT_RUNTIME_PROVIDER);
+
+    if (!refusal)
+        samplers->refused_since = 0;
+    else if (!samplers->refused_since)
+        samplers->refused_since = uv_hrtime();
+    else if (uv_hrtime() - samplers->refused_since > LONG_REFUSAL &&
+             nt_is_first_on(samplers->messages, NT_TOPIC_REFUSED_PULSES))
+        nt_warning(samplers->messages,
+                   "no more thread samples come from %s (pid %" PRIu64 "): it %s", process->name,
+                   process->pid, refusal);
+    if (!refusal && ++samplers->pulses == MANY_PULSES && events &&
+        events->keywords & LEAKING_KEYWORDS && nt_is_first_on(samplers->messages, NT_TOPIC_LEAK))
+        nt_warning(samplers->messages,
+                   "%s (pid %" PRIu64 ") grows by up to 2 KB with each round of thread samples "
+                   "while GC or threading events are recorded, and has had %s rounds; for a long "
+                   "run, use --preset service or a longer --sample-interval",
+                   process->name, process->pid, nt_show_count(MANY_PULSES).text);
+}
+
+/* Only now is it known how often this runtime samples. */
+static void explain_interval(nt_samplers *samplers)
+{
+    uint64_t asked = samplers->config->sample_interval, period = samplers->header->sample_period;
+    const char *name = samplers->identity->name;
+
+    if (period > asked && nt_is_first_on(samplers->messages, NT_TOPIC_SLOW_SAMPLER))
+        nt_warning(samplers->messages,
+                   "--sample-interval %s: %s samples only every %s, as " NT_SAMPLING_RATE_VARIABLE
+                   " told it when it started",
+                   nt_show_duration(asked).text, name, nt_show_duration(period).text);
+    if (samplers->picker.interval && period <= NT_MILLISECOND && asked >= 2 * NT_MILLISECOND &&
+        nt_is_first_on(samplers->messages, NT_TOPIC_THINNED_SAMPLES))
+        nt_warning(samplers->messages,
+                   "--sample-interval %s: the runtime of %s still stops its threads every "
+                   "millisecond, so the trace is smaller, but the program no faster; an interval "
+                   "of %s or more saves both",
+                   nt_show_duration(asked).text, name, nt_show_duration(NT_SHORTEST_PULSE).text);
+}
+
+/* The session's header has come, which shows that the runtime is running. */
+static void begin_session(nt_samplers *samplers)
+{
+    const nt_record_config *config = samplers->config;
+    nt_pulse_options pulses = {
+        .delay = config->command ? NT_MIN(config->sample_interval, START_UP) : 0,
+        .interval = config->sample_interval,
+        .ended = on_pulse,
+        .owner = samplers,
+    };
+
+    samplers->has_begun = true;
+    if (config->sample_interval)
+        explain_interval(samplers);
+    if (nt_config_pulses(config) && !samplers->is_stopped)
+        nt_pulses_start(samplers->stream, samplers->runtime, &pulses);
+}
+
+static void describe_sampling(nt_samplers *samplers)
+{
+    const nt_record_config *config = samplers->config;
+    nt_sampling sampling = {0};
+    nt_buf payload = {0};
+
+    if (config->samples_threads)
+        sampling.thread_interval = NT_MAX(config->sample_interval, samplers->header->sample_period);
+    nt_buf_add_sampling(&payload, sampling, "");
+    /* The stream moves a time that is too early to the start of the file. */
+    nt_event_queue_add_own(&samplers->queue, NT_SAMPLING_ID, 0, NT_OWN_THREAD, &payload);
+}
+
+static void begin_file(nt_event_source *source)
+{
+    nt_samplers *samplers = NT_OWNER(source, nt_samplers, source);
+
+    if (!samplers->has_begun)
+        begin_session(samplers);
+    if (samplers->identity->is_local || samplers->config->sample_interval)
+        describe_sampling(samplers);
+}
+
+static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
+{
+    return nt_event_queue_inject(&NT_OWNER(source, nt_samplers, source)->queue, stream, until);
+}
+
+static void stop(nt_event_source *source)
+{
+    NT_OWNER(source, nt_samplers, source)->is_stopped = true;
+}
+
+static void free_source(nt_event_source *source)
+{
+    nt_samplers *samplers = NT_OWNER(source, nt_samplers, source);
+
+    nt_event_queue_free(&samplers->queue);
+    nt_round_picker_free(&samplers->picker);
+    free(samplers);
+}
+
+bool nt_samplers_need_rewriting(const nt_record_config *config)
+{
+    return config->sample_interval > NT_MILLISECOND ||
+           (!config->samples_threads && config->cpu_samples == NT_CPU_SAMPLES_ON);
+}
+
+nt_samplers *nt_samplers_start(nt_trace_stream *stream, nt_runtime *runtime,
+                               const nt_identity *identity, const nt_record_config *config,
+                               nt_messages *messages)
+{
+    uint64_t clocks_interval =
+        NT_MIN(NT_MAX(config->sample_interval, FASTEST_CLOCKS), SLOWEST_CLOCKS);
+    nt_samplers *samplers;
+
+    if (!config->samples_threads && config->cpu_samples != NT_CPU_SAMPLES_ON)
+        return NULL;
+    samplers = nt_alloc(1, sizeof(*samplers));
+    *samplers = (nt_samplers){
+        .source = {.inject = inject, .begin_file = begin_file, .stop = stop, .free = free_source},
+        .stream = stream,
+        .runtime = runtime,
+        .identity = identity,
+        .config = config,
+        .messages = messages,
+        .header = &nt_trace_stream_session_tally(stream)->header,
+        .queue.capture_thread = NT_SAMPLING_THREAD,
+        .picker.interval = nt_config_thins_samples(config) ? config->sample_interval : 0,
+    };
+    nt_trace_stream_add_source(stream, &samplers->source);
+    if (identity->is_local)
+        nt_thread_times_start(stream, nt_runtime_loop(runtime), (uv_pid_t)identity->pid,
+                              clocks_interval);
+    return samplers;
+}
+
+bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event)
+{
+    if (samplers->config->sample_interval <= NT_MILLISECOND)
+        nt_hold_meter_see(&samplers->meter, samplers->header, event);
+    return !samplers->picker.interval || event->type->kind != NT_EVENT_SAMPLE ||
+           nt_round_picker_wants(&samplers->picker, samplers->header, event);
+}
+
+void nt_samplers_finish(nt_samplers *samplers)
+{
+    uint64_t held = samplers->meter.held, elapsed = samplers->meter.ended;
+
+    if (held >= LEAST_HELD && held > elapsed / 10 &&
+        nt_is_first_on(samplers->messages, NT_TOPIC_COSTLY_SAMPLER))
+        nt_note(samplers->messages,
+                "the runtime's sampler held %s (pid %" PRIu64 ") for %" PRIu64 "%% of the time; "
+                "with --sample-interval %s it would cost next to nothing",
+                samplers->identity->name, samplers->identity->pid, held * 100 / elapsed,
+                nt_show_duration(2 * NT_SHORTEST_PULSE).text);
+}

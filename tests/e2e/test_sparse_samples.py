@@ -1,0 +1,189 @@
+"""--sample-interval, the threads' CPU times, and what `collect` says of the runtime's sampler."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from harness import DOTNET_TRACE, target, until
+from oracle import assert_complete, assert_recovered, events_of, judge
+from recording import Recording, assert_has_work, freeze, read_summary
+from sampling import (
+    SAMPLER,
+    assert_in_order,
+    assert_sparse,
+    live_samples,
+    own_events,
+    round_times,
+    thread_names,
+    thread_seconds,
+)
+from workloads import workload
+
+THINNED = "smaller, but the program no faster"
+HELD = "--sample-interval"
+
+
+def record(box, mode, interval, *flags, samples=12, **options):
+    recording = Recording(box, mode, "--sample-interval", interval, *flags, **options)
+    until(lambda: live_samples(box, recording.trace) >= samples, "samples")
+    return recording
+
+
+def end(box, recording):
+    """Lets the scenario end by itself. Returns TraceEvent's verdict."""
+    (box / "end").touch()
+    if recording.mode == "port":
+        recording.app.finish()
+        box.ntrace("stop", "s")
+    recording.front.finish()
+    (recording.app or recording.front).expect("done")
+    verdict = assert_in_order(assert_complete(recording.trace))
+    assert_has_work(verdict)
+    return verdict
+
+
+@pytest.mark.parametrize(
+    ("mode", "runtime"), [("attach", "6"), ("launch", "8"), ("attach", "10"), ("port", "10")]
+)
+def test_pulses_give_one_round_in_each_interval(box, mode, runtime):
+    recording = record(box, mode, "150ms", runtime=runtime)
+    end(box, recording)
+    assert_sparse(recording.trace, 150)
+    assert "warning" not in recording.front.err
+    events = events_of(recording.trace, "Microsoft-Windows-DotNETRuntime")
+    rounds = [event for event in events if event["name"] == "GC/SuspendEEStart"]
+    assert len(rounds) < rounds[-1]["time_ms"] / 5, "the sampler ran between the pulses"
+
+
+@pytest.mark.parametrize(
+    ("mode", "runtime", "is_thinned"),
+    [("attach", "10", True), ("launch", "6", True), ("launch", "10", False)],
+)
+def test_a_short_interval_is_kept_and_its_cost_is_told(box, mode, runtime, is_thinned):
+    recording = record(box, mode, "20ms", samples=40, runtime=runtime)
+    end(box, recording)
+    assert_sparse(recording.trace, 20)
+    assert (THINNED in recording.front.err) == is_thinned
+
+
+def test_the_users_own_sampling_rate_wins_and_is_told(box):
+    slow = {"DOTNET_EventPipeThreadSamplingRate": "9"}
+    command = target("spin", 300)
+    front = box.ntrace("collect", "--sample-interval", "2ms", "-o", "t", "--", *command, env=slow)
+    assert "only every 9ms" in front.err
+    assert_sparse(box / "t", 9)
+
+
+def test_a_round_has_every_thread_and_other_tools_show_it(box):
+    recording = record(box, "attach", "100ms", samples=500, scenario=("sleepers", 100))
+    box.ntrace("stop", "s")
+    verdict = assert_in_order(assert_complete(recording.trace))
+    sampled = {sample["thread"] for sample in events_of(recording.trace, SAMPLER)}
+    assert len(sampled) >= 101
+    assert verdict["samples"] >= 100 * (len(round_times(recording.trace)) - 1)
+    assert "Thread.Sleep" in box.run(DOTNET_TRACE, "report", recording.trace, "topN").out
+
+
+def test_sparse_samples_have_names_after_a_kill(box):
+    recording = record(box, "attach", "100ms", samples=30)
+    os.kill(recording.pid, signal.SIGKILL)
+    recording.front.finish()
+    assert_has_work(assert_in_order(assert_recovered(recording.trace)))
+
+
+@pytest.mark.parametrize("interval_ms", [20, 100])
+def test_each_rotated_file_stands_alone(box, interval_ms):
+    flags = "--sample-interval", f"{interval_ms}ms", "--rotate-time", "1s"
+    recording = Recording(box, "attach", *flags)
+    until((box / "t.0004.nettrace").exists, "three rotations")
+    box.ntrace("stop", "s")
+    paths = [trace["path"] for trace in read_summary(box)["traces"]]
+    verdicts = [assert_in_order(assert_complete(path)) for path in paths]
+    assert sum(verdict["samples"] > 0 for verdict in verdicts[1:]) >= 2
+    for path in paths:
+        assert own_events(path, "Sampling")
+        assert thread_names(path)[recording.pid] == "dotnet"
+
+
+def test_pulses_go_on_after_a_freeze(box):
+    recording = record(box, "attach", "100ms")
+    freeze(recording.pid)
+    box.ntrace("mark", "s", "frozen")
+    before = live_samples(box, recording.trace)
+    os.kill(recording.pid, signal.SIGCONT)
+    until(lambda: live_samples(box, recording.trace) >= before + 10, "more samples")
+    (box / "end").touch()
+    recording.front.finish()
+    recording.app.finish()
+    assert judge(recording.trace)["events_lost"] == 0
+
+
+@pytest.mark.parametrize("runtime", ["6", "8", "10"])
+def test_an_exit_at_any_moment_of_a_pulse_is_the_programs_own(box, runtime):
+    script = 'for ms in 100 125 150 175; do ("$@" $ms 7; echo "code $?") & done; wait'
+    flags = "--sample-interval", "100ms", "-o", "traces/", "--summary", "summary.json"
+    job = "bash", "-c", script, "-", *target("spin", runtime=runtime)
+    assert box.ntrace("collect", *flags, "--", *job).out.count("code 7") == 4
+    traces = read_summary(box)["traces"]
+    assert [trace["status"] for trace in traces] == ["complete"] * 4
+    for trace in traces:
+        assert_in_order(judge(trace["path"]))
+
+
+def test_an_interval_turns_thread_samples_on(box):
+    recording = record(box, "attach", "100ms", "--profile", "gc-collect", samples=4)
+    end(box, recording)
+
+
+@pytest.mark.parametrize("container", [(), ("unshare", "-rpmf", "--mount-proc")])
+def test_thread_times_are_those_of_the_threads_own_clock(box, container):
+    command = *container, *workload("native", 1.5)
+    front = box.ntrace("collect", "--cpu-samples", "off", "-o", "t", "--", *command)
+    truth = json.loads(front.out.splitlines()[-1])
+    main_thread, seconds = front.ready(), thread_seconds(box / "t")
+    user, kernel = seconds[main_thread]
+    assert main_thread in {sample["thread"] for sample in events_of(box / "t", SAMPLER)}
+    assert sum(truth["parts"].values()) <= user + kernel <= truth["process_cpu_s"] + 0.1
+    assert 0 < kernel < user
+    total = sum(map(sum, seconds.values()))
+    assert total == pytest.approx(truth["process_cpu_s"], abs=0.15)
+    assert any(name.startswith(".NET") for name in thread_names(box / "t").values())
+    assert_in_order(judge(box / "t"))
+
+
+def test_a_trace_without_samples_has_nothing_about_them(box):
+    box.ntrace("collect", "--profile", "gc-collect", "-o", "t", "--", *target("spin", 50))
+    assert "ntrace" not in judge(box / "t")["providers"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--profile", "dotnet-sampled-thread-time")])
+def test_collect_says_when_the_sampler_held_the_program(box, flags):
+    app = box.start(*workload("worker", 200), stdin=subprocess.PIPE)
+    front = box.start_ntrace("collect", *flags, "-p", app.ready(), "-o", "t", "--session", "s")
+    until(lambda: live_samples(box, box / "t") > 200 * 500, "500 rounds")
+    box.ntrace("stop", "s")
+    [line] = [line for line in front.finish().err.splitlines() if HELD in line]
+    assert "of the time" in line
+
+
+def test_collect_says_nothing_of_a_light_run(box):
+    recording = record(box, "launch", "1ms", samples=1500)
+    end(box, recording)
+    assert HELD not in recording.front.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "says"),
+    [
+        (("--sample-interval", "0"), "from 1ms to 1h"),
+        (("--sample-interval", "2h"), "from 1ms to 1h"),
+        (("--sample-interval", "often"), "--sample-interval"),
+        (("--cpu-interval", "5s"), "--cpu-interval"),
+        (("--cpu-samples", "yes"), "auto|on|off"),
+    ],
+)
+def test_a_bad_value_is_refused_before_the_command_runs(box, flags, says):
+    assert says in box.ntrace("collect", *flags, "--", "touch", "ran", code=3).err
+    assert not (box / "ran").exists()
