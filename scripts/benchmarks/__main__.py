@@ -2,7 +2,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import collecting, reading, recovery
+from . import collecting, reading, recovery, sampling
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
@@ -10,17 +10,19 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "scale": reading.at_scale,
     "collecting": collecting.beside_peer,
     "recovery": recovery.added_time,
+    "sampling": sampling.all_rows,
+    **{f"sampling/{name}": row for name, row in sampling.ROWS.items()},
 }
-ONLY_WHEN_NAMED = {"scale"}
+ONLY_WHEN_NAMED = {"scale", *(name for name in SECTIONS if "/" in name)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Prints Markdown tables, and fails if a target is missed. Recorded traces are "
-        "kept in out/bench; delete them to record anew.\nWith NTRACE_BASELINE set to another ntrace, "
-        "`reading` also fails if this one is slower.",
-        epilog="sections:\n" + "\n".join(f"  {n:10} {run.__doc__}" for n, run in SECTIONS.items()),
+        "kept in out/bench; delete them to record anew.\nWith NTRACE_BASELINE set to another "
+        "ntrace, `reading` also fails if this one is slower.",
+        epilog="sections:\n" + "\n".join(f"  {n:20} {run.__doc__}" for n, run in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default all but scale")
