@@ -54,6 +54,11 @@ def resident_kb(pid, field="VmHWM"):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
+def compile_once(box):
+    """For a short file that ends in a kill, which takes the names of the latest recompilations."""
+    box.env["DOTNET_TieredCompilation"] = "0"
+
+
 def on_small_disk(box, size, *command):
     """Runs with a tmpfs on disk/, and afterwards copies what it holds to copy/."""
     (box / "disk").mkdir()

@@ -12,6 +12,7 @@ from recording import (
     Recording,
     assert_nothing_left,
     assert_true_of_file,
+    compile_once,
     freeze,
     read_summary,
     record_more,
@@ -247,6 +248,7 @@ def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
 
 @pytest.mark.parametrize("killed", ["target", "recorder too"])
 def test_a_flight_recorder_keeps_the_newest_files_through_a_kill(box, killed):
+    compile_once(box)
     (box / "t.0001.nettrace").write_text("of another run")
     run = Recording(
         box, "attach", *WITH_NUMBERS, "--rotate-time=500ms", "--keep=2", scenario=("count", "end")

@@ -15,6 +15,7 @@ from recording import (
     assert_has_work,
     assert_nothing_left,
     assert_true_of_file,
+    compile_once,
     on_small_disk,
     read_summary,
     record_more,
@@ -182,6 +183,7 @@ def delete_socket(box):
 
 @pytest.mark.parametrize("killed", ["target", "recorder too"])
 def test_a_flight_recorder_keeps_its_names_when_the_runtimes_socket_is_deleted(box, killed):
+    compile_once(box)
     run = Recording(box, "attach", "--rotate-time=300ms", "--keep=2").flowing()
     delete_socket(box)
     run.front.expect("something has deleted its diagnostic socket")
@@ -220,6 +222,7 @@ def kill_recorder(box):
 
 def test_the_newest_file_has_names_if_everything_is_killed_just_after_a_rotation(box):
     """A client that sends nothing holds up the new file's checkpoint, and so holds the moment."""
+    compile_once(box)
     flags = "--rotate-size=150KB", "--connect-timeout=1h"
     run = Recording(box, "attach", *flags)
     [socket] = box.tmp.glob("dotnet-diagnostic-*-socket")
@@ -247,6 +250,7 @@ def test_seals_that_fail_after_a_rotation_keep_the_sidecars_for_repair(box):
         "FAIL_WRITE_PROOF": str(box / "proof"),
         "FAIL_WRITE_ONLY_SEALS": "1",
     }
+    compile_once(box)
     run = Recording(box, "attach", "--rotate-time=300ms", env=environment).flowing()
     delete_socket(box)
     run.front.expect("something has deleted its diagnostic socket")
