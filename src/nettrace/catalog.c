@@ -217,6 +217,13 @@ const nt_known_event nt_known_events[] = {
      "u64 ThreadIntervalNs,u64 CpuIntervalNs,bool KernelFrames,str Advice"},
     {NT_OWN_PROVIDER, NT_SAMPLES_LOST_ID, "SamplesLost", 0, 4, NT_EVENT_SAMPLES_LOST,
      "u64 Count,u64 WeightNs"},
+    {NT_OWN_PROVIDER, NT_PROCESS_ID, "Process", 0, 4, NT_EVENT_PROCESS,
+     "u32 Pid,u32 ParentPid,u32 Flags,u32 Ending,u32 Code,u64 StartMs,u64 EndMs,u64 CpuNs,"
+     "u64 IdleNs,u64 PeakBytes,u64 Bytes,u64 LimitBytes,str Name,str CommandLine"},
+    {NT_OWN_PROVIDER, NT_CRASH_ID, "Crash", 0, 4, NT_EVENT_CRASH,
+     "str Signal,str ExceptionType,str Note"},
+    {NT_OWN_PROVIDER, NT_CRASH_FRAME_ID, "CrashFrame", 0, 4, NT_EVENT_CRASH_FRAME,
+     "u32 Flags,u32 Line,u32 Repeats,str Module,str Method,str File"},
     {NULL},
 };
 

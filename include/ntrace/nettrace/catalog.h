@@ -18,7 +18,10 @@ enum {
     NT_THREAD_TIME_ID = 6,
     NT_THREAD_NAME_ID = 7,
     NT_SAMPLING_ID = 8,
-    NT_SAMPLES_LOST_ID = 9
+    NT_SAMPLES_LOST_ID = 9,
+    NT_PROCESS_ID = 12,
+    NT_CRASH_ID = 13,
+    NT_CRASH_FRAME_ID = 14
 };
 
 typedef struct {

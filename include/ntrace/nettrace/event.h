@@ -39,6 +39,9 @@ typedef enum {
     NT_EVENT_RUNDOWN_END, /* DCEndComplete */
     NT_EVENT_MARK,
     NT_EVENT_SEAL,
+    NT_EVENT_PROCESS, /* job_events.h has this and the next two */
+    NT_EVENT_CRASH,
+    NT_EVENT_CRASH_FRAME,
     NT_EVENT_CPU_SAMPLE,
     NT_EVENT_THREAD_TIME,
     NT_EVENT_THREAD_NAME,
