@@ -211,6 +211,7 @@ _ntrace_describe() {
         options='
             --format
             --output
+            --metric
             --from
             --to
             --managed-only
@@ -219,6 +220,7 @@ _ntrace_describe() {
         case $2 in
         --format) hint='words nettrace speedscope chromium folded pprof' ;;
         --output | -o) hint='files' ;;
+        --metric) hint='words wall cpu' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='files' ;;
@@ -232,6 +234,7 @@ _ntrace_describe() {
             --number
             --verbose
             --inclusive
+            --metric
             --from
             --to
             --managed-only
@@ -240,6 +243,7 @@ _ntrace_describe() {
         case $2 in
         --html) hint='files' ;;
         --number | -n) hint='' ;;
+        --metric) hint='words wall cpu' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='files' ;;

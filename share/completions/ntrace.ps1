@@ -229,6 +229,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
             Help = @{
                 '--format' = 'What to convert to; nettrace is a copy, unpacked'
                 '--output' = 'Write this file, or into this folder, not beside the trace; - is stdout'
+                '--metric' = 'Weigh stacks by the time that threads spent in them, running or not, or by CPU time'
                 '--from' = 'Leave out what came before this time (1.5s) or the first mark of this label'
                 '--to' = 'Leave out what came after this time, or the first such mark after --from'
                 '--managed-only' = 'Leave out the samples of threads that were waiting or in native code'
@@ -240,6 +241,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--format' = 'words nettrace speedscope chromium folded pprof'
                 '--output' = ''
                 '-o' = ''
+                '--metric' = 'words wall cpu'
                 '--from' = ''
                 '--to' = ''
             }
@@ -252,6 +254,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--number' = 'Show this many rows of each list; topN shows 5 unless told'
                 '--verbose' = 'Show full names and whole stacks'
                 '--inclusive' = 'With topN, rank methods by their time with all that they call'
+                '--metric' = 'Weigh stacks by the time that threads spent in them, running or not, or by CPU time'
                 '--from' = 'Leave out what came before this time (1.5s) or the first mark of this label'
                 '--to' = 'Leave out what came after this time, or the first such mark after --from'
                 '--managed-only' = 'Leave out the samples of threads that were waiting or in native code'
@@ -263,6 +266,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--html' = ''
                 '--number' = ''
                 '-n' = ''
+                '--metric' = 'words wall cpu'
                 '--from' = ''
                 '--to' = ''
             }

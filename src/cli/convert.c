@@ -27,7 +27,7 @@ static const trace_format formats[] = {
 };
 
 typedef struct {
-    nt_input input;
+    nt_trace_input input;
     int format;
     const char *output;
 } convert_settings;
@@ -37,6 +37,7 @@ static const nt_option options[] = {
      "What to convert to; nettrace is a copy, unpacked"},
     {NT_OPT_TEXT, "--output", "-o", "FILE", offsetof(convert_settings, output),
      "Write this file, or into this folder, not beside the trace; - is stdout"},
+    NT_METRIC_OPTION,
     NT_WINDOW_OPTIONS,
     NT_MANAGED_ONLY_OPTION,
     {NT_OPT_END},
@@ -91,6 +92,8 @@ static int write_output(const nt_query *query, const trace_format *format, nt_si
         result = nt_sink_commit(sink, error);
     if (analysis.reading.tally.header.version)
         nt_warn_of_analysis(&analysis);
+    if (!result)
+        nt_say_if_estimate(&analysis);
     if (!result && sink->path)
         nt_say("wrote %s (%s)%s%s", sink->path, nt_show_size(sink->written).text,
                format->reader ? "; " : "", format->reader ? format->reader : "");
@@ -108,7 +111,7 @@ static int convert(convert_settings *s, const char *trace, const char *path, nt_
         nt_say("%s is a nettrace file already; -o makes a copy", trace);
         return 0;
     }
-    if (nt_input_open(&s->input, trace, path, error))
+    if (nt_trace_input_open(&s->input, trace, path, error))
         return -1;
     if (format->binary && strcmp(path, "-") == 0 && uv_guess_handle(1) == UV_TTY)
         return nt_fail(error, NT_E_USAGE,
@@ -166,6 +169,9 @@ static int run(void *settings, const nt_words *words)
         nt_fail(&error, NT_E_USAGE,
                 "--format nettrace copies the whole trace, so it takes no --from, --to or "
                 "--managed-only");
+    else if (s->format == NT_FORMAT_NETTRACE && s->input.metric)
+        nt_fail(&error, NT_E_USAGE,
+                "--format nettrace copies every event, so it takes no --metric");
     else
         return convert_file(s, words->operands.items[0]);
     return nt_complain(&error);
@@ -178,8 +184,8 @@ const nt_command nt_convert_command = {
     .description = "The output goes beside FILE, with its extension replaced by .speedscope.json, "
                    ".chromium.json, .folded or .pprof. FILE may be gzipped, or - for stdin.",
     .examples = "# Writes app.speedscope.json\nntrace convert app.nettrace --format speedscope\n"
-                "# Only the time spent running managed code\n"
-                "ntrace convert app.nettrace --format folded --managed-only -o - | flamegraph.pl",
+                "# A flame graph of CPU time\n"
+                "ntrace convert app.nettrace --format folded --metric cpu -o - | flamegraph.pl",
     .options = options,
     .settings_size = sizeof(convert_settings),
     .least_operands = 1,

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct {
-    nt_input input;
+    nt_trace_input input;
     nt_strings providers, events;
     bool stacks;
 } events_settings;
@@ -70,7 +70,7 @@ static int run(void *settings, const nt_words *words)
     nt_event_listing listing = {0};
     nt_sink sink = {0};
     nt_error error;
-    int result = nt_input_open(&s->input, words->operands.items[0], NULL, &error);
+    int result = nt_trace_input_open(&s->input, words->operands.items[0], NULL, &error);
 
     /* In a pipeline, the next program's output would run into the bar. */
     if (uv_guess_handle(1) != UV_FILE)

@@ -38,10 +38,15 @@ nt_progress nt_progress_bar(uint64_t *next_draw)
     return (nt_progress){nt_live_shows() ? draw_progress : NULL, next_draw};
 }
 
-int nt_input_open(nt_input *input, const char *path, const char *output, nt_error *error)
+int nt_trace_input_open(nt_trace_input *input, const char *path, const char *output,
+                        nt_error *error)
 {
     input->query.path = path;
     input->query.progress = nt_progress_bar(&input->next_draw);
+    input->query.metric = (nt_metric)input->metric;
+    if (input->query.metric == NT_METRIC_CPU && input->query.managed_only)
+        return nt_fail(error, NT_E_USAGE,
+                       "--managed-only goes with thread samples, not with --metric cpu");
     if (strcmp(path, "-") == 0 && uv_guess_handle(0) == UV_TTY)
         return nt_fail(error, NT_E_USAGE, "`-` reads a trace from stdin, but that is a terminal");
     if (output && nt_same_file(path, output))
@@ -110,6 +115,17 @@ void nt_warn_of_analysis(const nt_analysis *analysis)
     nt_strings doubts = {0};
 
     nt_warn_of_reading(&analysis->reading);
-    nt_describe_missing_names(analysis, &doubts);
+    nt_describe_profile_doubts(analysis, &doubts);
     warn_of_each(&doubts);
+}
+
+void nt_say_if_estimate(const nt_analysis *analysis)
+{
+    char *source;
+
+    if (analysis->cpu.source != NT_CPU_ESTIMATE)
+        return;
+    source = nt_describe_cpu_source(&analysis->cpu);
+    nt_say("%s", source);
+    free(source);
 }

@@ -11,23 +11,29 @@ nt_progress nt_progress_bar(uint64_t *next_draw);
 /* The first member of the settings of `convert`, `report` and `events`. */
 typedef struct {
     nt_query query;
+    int metric; /* as its option gives it */
     uint64_t next_draw;
-} nt_input;
+} nt_trace_input;
 
 /* Rows for its table of options. */
 /* clang-format off */
 #define NT_WINDOW_OPTIONS \
-    {NT_OPT_TEXT, "--from", NULL, "TIME|MARK", offsetof(nt_input, query.from), \
+    {NT_OPT_TEXT, "--from", NULL, "TIME|MARK", offsetof(nt_trace_input, query.from), \
      "Leave out what came before this time (1.5s) or the first mark of this label"}, \
-    {NT_OPT_TEXT, "--to", NULL, "TIME|MARK", offsetof(nt_input, query.to), \
+    {NT_OPT_TEXT, "--to", NULL, "TIME|MARK", offsetof(nt_trace_input, query.to), \
      "Leave out what came after this time, or the first such mark after --from"}
 #define NT_MANAGED_ONLY_OPTION \
-    {NT_OPT_FLAG, "--managed-only", NULL, NULL, offsetof(nt_input, query.managed_only), \
+    {NT_OPT_FLAG, "--managed-only", NULL, NULL, offsetof(nt_trace_input, query.managed_only), \
      "Leave out the samples of threads that were waiting or in native code"}
+/* The choices are in the order of nt_metric, which has the default first. */
+#define NT_METRIC_OPTION \
+    {NT_OPT_CHOICE, "--metric", NULL, "wall|cpu", offsetof(nt_trace_input, metric), \
+     "Weigh stacks by the time that threads spent in them, running or not, or by CPU time"}
 /* clang-format on */
 
 /* Points the query at `path`, which it borrows. Fails if `output` is that same file. */
-int nt_input_open(nt_input *input, const char *path, const char *output, nt_error *error);
+int nt_trace_input_open(nt_trace_input *input, const char *path, const char *output,
+                        nt_error *error);
 
 typedef struct {
     int (*visit)(void *context, const char *path); /* returns an exit code */
@@ -40,6 +46,9 @@ int nt_walk_traces(const char *folder, nt_trace_walk *walk);
 
 /* Warns of a truncated or damaged trace, lost events, and the like. */
 void nt_warn_of_reading(const nt_reading *reading);
-void nt_warn_of_analysis(const nt_analysis *analysis); /* and of missing names */
+void nt_warn_of_analysis(const nt_analysis *analysis); /* and of missing names and samples */
+
+/* For an output that has no room to say that its CPU time is an estimate. */
+void nt_say_if_estimate(const nt_analysis *analysis);
 
 #endif

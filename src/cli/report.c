@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct {
-    nt_input input;
+    nt_trace_input input;
     bool json, markdown, inclusive, verbose;
     const char *html;
     uint64_t rows;
@@ -34,6 +34,7 @@ static const nt_option options[] = {
      "Show full names and whole stacks"},
     {NT_OPT_FLAG, "--inclusive", NULL, NULL, offsetof(report_settings, inclusive),
      "With topN, rank methods by their time with all that they call"},
+    NT_METRIC_OPTION,
     NT_WINDOW_OPTIONS,
     NT_MANAGED_ONLY_OPTION,
     {NT_OPT_END},
@@ -62,7 +63,7 @@ static int check(report_settings *s, const nt_strings *operands, nt_error *error
     if (s->html && (nt_has_suffix(s->html, ".nettrace") || nt_has_suffix(s->html, ".nettrace.gz")))
         return nt_fail(error, NT_E_USAGE,
                        "--html names the page to write, and %s is a trace's name", s->html);
-    return nt_input_open(&s->input, operands->items[0], s->html, error);
+    return nt_trace_input_open(&s->input, operands->items[0], s->html, error);
 }
 
 static int write_page(const report_settings *s, nt_error *error)
@@ -116,6 +117,8 @@ static void print(const report_settings *s, nt_report *report)
     /* The report itself has the warnings, but whoever sends it to a file would miss them. */
     if (s->top || s->json || stdout_is_filed_away())
         nt_warn_of_analysis(&report->analysis);
+    if (s->top)
+        nt_say_if_estimate(&report->analysis);
     if (s->json) {
         cJSON *json = nt_report_json(report);
 
@@ -133,11 +136,12 @@ static void print(const report_settings *s, nt_report *report)
 
 static int summarise(const report_settings *s, nt_error *error)
 {
+    nt_report_form form = s->top ? NT_REPORT_TOP : s->json ? NT_REPORT_JSON : NT_REPORT_TEXT;
     nt_report report;
-    int result = nt_report_read(&report, &s->input.query, error);
+    int result = nt_report_read(&report, &s->input.query, form, error);
 
-    if (!result && s->top)
-        result = nt_require_metric(&report.analysis, report.summary.metric, error);
+    if (!result && (s->top || s->input.metric))
+        result = nt_require_metric(&report.analysis, report.metric, error);
     if (!result)
         print(s, &report);
     nt_report_free(&report);
@@ -160,8 +164,8 @@ const nt_command nt_report_command = {
     .summary = "Sum up a trace on one screen, or in a page with a flame graph",
     .usage = "FILE [--json | --markdown | --html OUT] [options]\n"
              "FILE topN [-n N] [--inclusive] [-v]",
-    .description = "Shows what ran and how it ended, the hottest methods with running kept apart "
-                   "from waiting, collections, exceptions, lock contention, allocations, counters, "
+    .description = "Shows what ran and how it ended, where the CPU time went and where threads "
+                   "waited, collections, exceptions, lock contention, allocations, counters, "
                    "marks, pending awaits, and where each thread was at the end. FILE may be "
                    "gzipped, or - for stdin.",
     .examples = "# Where is it stuck?\nntrace report hang.nettrace\n"

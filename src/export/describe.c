@@ -7,10 +7,20 @@
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 
+#define NOTABLE_CPU_TIME (100 * NT_MILLISECOND)
+
 char *nt_describe_thread(const nt_profile *profile, uint32_t thread)
 {
     return nt_format("%" PRIu64 "%s", profile->threads[thread].id,
                      nt_is_main_thread(profile, thread) ? " (main)" : "");
+}
+
+char *nt_describe_track(const nt_thread *thread, nt_metric metric)
+{
+    bool named = thread->name && metric == NT_METRIC_CPU;
+
+    return nt_format("Thread (%" PRIu64 ")%s%s", thread->id, named ? " " : "",
+                     named ? thread->name : "");
 }
 
 bool nt_end_is_missing(const nt_analysis *analysis)
@@ -41,11 +51,18 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
     if (analysis->last_seen.seen_count)
         return nt_strdup("No samples are left: no thread was seen running managed code. Leave "
                          "out --managed-only to see where they waited.");
+    if (!tally->samples && analysis->profile.interval)
+        return nt_format("There are no samples: the trace ended before the first was taken, "
+                         "one every %s.",
+                         nt_show_duration(analysis->profile.interval).text);
     if (tally->samples)
         return nt_format("There are no samples between %s and %s; the whole trace has %s.",
                          nt_show_duration(analysis->profile.window.from).text,
                          nt_show_duration(analysis->profile.window.to).text,
                          nt_show_count(tally->samples).text);
+    if (analysis->profile.totals.all[NT_METRIC_CPU])
+        return nt_strdup("There are no samples of where threads waited, only CPU time. To get "
+                         "them, add " NT_SAMPLER_FLAGS ".");
     if (!tally->events)
         return nt_strdup("There are no samples: the trace ends before its first event.");
     return nt_strdup("There are no samples: the trace was recorded without the sampler, as with "
@@ -74,7 +91,7 @@ static const char *why_names_are_missing(const nt_analysis *analysis)
     return ". The names are saved beside the trace: run `ntrace repair` on it to add them";
 }
 
-void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts)
+static void describe_missing_names(const nt_analysis *analysis, nt_strings *doubts)
 {
     uint64_t unnamed = analysis->frame_count - analysis->named_count;
 
@@ -85,13 +102,63 @@ void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts)
                                        NT_UNNAMED, why_names_are_missing(analysis)));
 }
 
+static void describe_missing_cpu(const nt_analysis *analysis, nt_strings *doubts)
+{
+    const nt_cpu_facts *cpu = &analysis->cpu;
+    uint64_t shown = analysis->profile.totals.all[NT_METRIC_CPU];
+
+    if (cpu->source != NT_CPU_KERNEL)
+        return;
+    if (cpu->lost_samples)
+        nt_strings_adopt(doubts,
+                         nt_format("%s CPU samples were lost, so %s of CPU time is missing. "
+                                   "Record with a longer --cpu-interval.",
+                                   nt_show_count(cpu->lost_samples).text,
+                                   nt_show_duration(cpu->lost_time).text));
+    if (cpu->clock_time - cpu->clock_time / 5 > shown + cpu->lost_time + NOTABLE_CPU_TIME)
+        nt_strings_adopt(doubts, nt_format("The CPU samples cover only %s of the %s that the "
+                                           "threads' own clocks counted.",
+                                           nt_show_duration(shown).text,
+                                           nt_show_duration(cpu->clock_time).text));
+}
+
+void nt_describe_profile_doubts(const nt_analysis *analysis, nt_strings *doubts)
+{
+    describe_missing_names(analysis, doubts);
+    describe_missing_cpu(analysis, doubts);
+}
+
+char *nt_describe_cpu_source(const nt_cpu_facts *cpu)
+{
+    if (cpu->source == NT_CPU_ESTIMATE)
+        return nt_format("This is an estimate, from each thread's CPU time and the runtime's "
+                         "samples, which favour safe points. %s",
+                         cpu->advice ? cpu->advice
+                                     : "On Linux, --cpu-samples on records true ones.");
+    return nt_format("From %s sample%s by the kernel.%s", nt_show_count(cpu->samples).text,
+                     cpu->samples == 1 ? "" : "s",
+                     cpu->kernel_time ? " It did not let its own time be sampled, so that is known "
+                                        "only by thread, as " NT_KERNEL_TIME "."
+                                      : "");
+}
+
+static char *describe_no_cpu(const nt_analysis *analysis)
+{
+    if (analysis->cpu.source)
+        return nt_format("No CPU time was recorded between %s and %s.",
+                         nt_show_duration(analysis->profile.window.from).text,
+                         nt_show_duration(analysis->profile.window.to).text);
+    return nt_strdup("There is no CPU time in the trace: it was recorded by another tool, by an "
+                     "older ntrace, or without samples. Try --metric wall.");
+}
+
 int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *error)
 {
     char *why;
 
     if (analysis->profile.totals.all[metric])
         return 0;
-    why = nt_describe_no_samples(analysis);
+    why = metric == NT_METRIC_CPU ? describe_no_cpu(analysis) : nt_describe_no_samples(analysis);
     why[0] = nt_lower(why[0]);
     why[strlen(why) - 1] = '\0';
     nt_fail(error, NT_E_DAMAGED, "%s: %s", analysis->path, why);

@@ -61,6 +61,13 @@ void nt_event_sums_sort(nt_event_sums *sums)
         qsort(sums->items, sums->count, sizeof(*sums->items), by_size);
 }
 
+void nt_event_sums_free(nt_event_sums *sums)
+{
+    free(sums->items);
+    nt_pool_free(&sums->names);
+    nt_pool_free(&sums->details);
+}
+
 static uint64_t moment_key(const nt_moment *moment)
 {
     return ((uint64_t)moment->subject << KIND_BITS | moment->kind) << NT_SLICE_BITS | moment->slice;
@@ -123,11 +130,8 @@ void nt_event_stats_free(nt_event_stats *stats)
     nt_event_sums *lists[] = {&stats->exceptions, &stats->locks, &stats->allocations,
                               &stats->counters};
 
-    for (size_t i = 0; i < NT_COUNT(lists); i++) {
-        free(lists[i]->items);
-        nt_pool_free(&lists[i]->names);
-        nt_pool_free(&lists[i]->details);
-    }
+    for (size_t i = 0; i < NT_COUNT(lists); i++)
+        nt_event_sums_free(lists[i]);
     free(stats->awaits.methods);
     nt_map_free(&stats->moments.sums);
     *stats = (nt_event_stats){0};

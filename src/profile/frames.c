@@ -185,6 +185,15 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method)
     return number;
 }
 
+bool nt_is_one_of(const nt_function *function, const char *const *starts)
+{
+    if (function->origin == NT_ORIGIN_APPLICATION)
+        return false;
+    while (*starts && !nt_skip_prefix(function->brief, *starts))
+        starts++;
+    return *starts;
+}
+
 size_t nt_telling_call(const nt_frames *frames, nt_calls calls)
 {
     nt_origin best = NT_ORIGIN_NONE;

@@ -45,6 +45,8 @@ static uint32_t *merge_threads(nt_profile *profile, const nt_profile *other)
         uint32_t process = nt_profile_process(profile, nt_process_of(other, i));
 
         numbers[i] = nt_profile_thread(profile, process, other->threads[i].id);
+        if (!profile->threads[numbers[i]].name)
+            profile->threads[numbers[i]].name = nt_strdup(other->threads[i].name);
     }
     return numbers;
 }
@@ -95,6 +97,7 @@ void nt_profile_merge(nt_profile *profile, const nt_profile *other)
     }
     start_earlier(profile, NT_MIN(profile->start_time, other->start_time));
     delay = (uint64_t)(other->start_time - profile->start_time) * NT_MILLISECOND;
+    profile->interval = NT_MAX(profile->interval, other->interval);
     nt_window_merge(&profile->window, &other->window, delay);
     merge_rows(profile, other, delay);
 }

@@ -86,7 +86,8 @@ nt_batch nt_profile_batch(const nt_profile *profile)
 
 void nt_profile_forget_threads(nt_profile *profile)
 {
-    profile->thread_count = 0;
+    for (; profile->thread_count; profile->thread_count--)
+        free(profile->threads[profile->thread_count - 1].name);
     nt_pool_free(&profile->thread_keys);
 }
 
@@ -99,10 +100,10 @@ void nt_profile_free(nt_profile *profile)
         free(profile->processes[i].runtime);
     }
     free(profile->processes);
+    nt_profile_forget_threads(profile);
     free(profile->threads);
     nt_window_free(&profile->window);
     nt_frames_free(&profile->frames);
-    nt_pool_free(&profile->thread_keys);
     nt_pool_free(&profile->labels);
     nt_pool_free(&profile->stacks);
     nt_rows_free(&profile->rows);

@@ -83,6 +83,27 @@ const scenarios = {
     assert.notEqual(await page.locator(".frame.framework").count(), boxes);
   },
 
+  /** The page of cpu_story.sampled_by_kernel(). */
+  async cpu(page, file) {
+    await page.goto(pathToFileURL(file).href);
+    assert.equal(await root(page), "400 ms of CPU");
+    assert.deepEqual((await methods(page)).slice(0, 4), [
+      "App.Solve",
+      "libc!memcpy",
+      "libclrjit!compile",
+      "[kernel]",
+    ]);
+    assert.match(await page.locator("#source").innerText(), /180 samples by the kernel/);
+    assert.equal(await box(page, "libc!start").count(), 0);
+    await page.selectOption("#thread", { label: "Thread 9 (.NET Tiered Com), 60 ms of CPU" });
+    assert.equal(await root(page), "60 ms of CPU");
+    await page.click("#reset");
+
+    await page.click("#state [value=all]");
+    assert.equal(await root(page), "800 samples");
+    assert.match(await page.locator("#source").innerText(), /favour safe points/);
+  },
+
   async deadlock(page, file) {
     await page.goto(pathToFileURL(file).href);
     const groups = await page.locator("#threads summary").allTextContents();

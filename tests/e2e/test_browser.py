@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+from cpu_story import sampled_by_kernel
 from harness import target
 from story import Story, phases
 from test_report import documented_flags, record, record_hang
@@ -20,6 +21,11 @@ def drive(box, scenario, file):
 def test_zoom_search_range_and_filters(box):
     box.ntrace("report", phases(box / "p"), "--html", "p.html")
     drive(box, "phases", "p.html")
+
+
+def test_a_choice_of_metric(box):
+    box.ntrace("report", sampled_by_kernel(box / "p"), "--html", "p.html")
+    drive(box, "cpu", "p.html")
 
 
 def test_a_page_without_samples(box):

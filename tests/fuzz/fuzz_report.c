@@ -14,14 +14,15 @@ static char *summarise(const nt_query *query)
     nt_error error;
     char *printed = NULL;
 
-    if (!nt_report_read(&report, query, &error)) {
+    if (!nt_report_read(&report, query, NT_REPORT_JSON, &error)) {
         cJSON *json = nt_report_json(&report);
 
         printed = cJSON_PrintUnformatted(json);
         cJSON_Delete(json);
         nt_report_text(&text, &report, &(nt_report_style){.markdown = true});
         nt_report_text(&text, &report, &(nt_report_style){.width = 40});
-        nt_report_top(&text, &report, 5, true, true);
+        if (report.analysis.profile.totals.all[report.metric])
+            nt_report_top(&text, &report, 5, true, true);
         REQUIRE(!strchr(text.data, '\033'));
     }
     nt_buf_free(&text);
@@ -58,8 +59,9 @@ static void export_each(const nt_query *query, const char *output)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *trace = fuzz_file("", data, size), *output = fuzz_file(".out", "", 0);
-    nt_query roomy = {trace, size % 3 == 1 ? "warm" : NULL, size % 3 == 2 ? "done" : NULL};
-    nt_query tight = {trace, roomy.from, roomy.to, .budget = 100};
+    nt_query roomy = {trace, size % 3 == 1 ? "warm" : NULL, size % 3 == 2 ? "done" : NULL,
+                      .metric = (nt_metric)(size / 6 % (NT_METRIC_CPU + 1))};
+    nt_query tight = {trace, roomy.from, roomy.to, .budget = 100, .metric = roomy.metric};
     char *once = summarise(&roomy), *twice = summarise(&tight);
 
     REQUIRE(once && twice ? strcmp(once, twice) == 0 : once == twice);

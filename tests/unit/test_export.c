@@ -176,7 +176,7 @@ static void batches_change_no_report(void **state)
         nt_report report;
         nt_error error;
 
-        assert_int_equal(nt_report_read(&report, &query, &error), 0);
+        assert_int_equal(nt_report_read(&report, &query, NT_REPORT_JSON, &error), 0);
         assert_int_equal(report.analysis.profile.totals.all[NT_METRIC_SAMPLES], THREADS * ROUNDS);
         assert_int_equal(count_batches(&query) > 10, i);
         reports[i] = nt_report_json(&report);

@@ -7,6 +7,9 @@
 
 char *nt_describe_thread(const nt_profile *profile, uint32_t thread); /* "12 (main)" */
 
+/* "Thread (12)" as in dotnet-trace. For CPU time, whose threads are of all sorts, also its name. */
+char *nt_describe_track(const nt_thread *thread, nt_metric metric);
+
 /* Whether the window reaches the end of a trace that its runtime did not close. */
 bool nt_end_is_missing(const nt_analysis *analysis);
 
@@ -16,9 +19,12 @@ char *nt_describe_ending(const nt_reading *reading, const char *seal_reason);
 /* Why there are no samples, and what to do about it. */
 char *nt_describe_no_samples(const nt_analysis *analysis);
 
+/* Where the CPU time comes from and, of an estimate, how to do better. There must be a source. */
+char *nt_describe_cpu_source(const nt_cpu_facts *cpu);
+
 /* Adds a sentence for each reason to doubt the figures, but for the ending. */
 void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts);
-void nt_describe_missing_names(const nt_analysis *analysis, nt_strings *doubts);
+void nt_describe_profile_doubts(const nt_analysis *analysis, nt_strings *doubts);
 
 /* Fails, with the reason, if the profile has nothing of that metric. */
 int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *error);

@@ -11,12 +11,19 @@
 /* All that the text, Markdown, JSON and topN reports are made from. */
 typedef struct {
     nt_analysis analysis;
-    nt_summary summary; /* of the query's metric */
+    nt_metric metric;                      /* the query's, after nt_fair_metric() */
+    nt_summary summaries[NT_METRIC_COUNT]; /* empty unless that form of report shows the metric */
     nt_diagnoses diagnoses;
 } nt_report;
 
+typedef enum {
+    NT_REPORT_TEXT, /* Markdown too */
+    NT_REPORT_TOP,
+    NT_REPORT_JSON /* which has all that the others need */
+} nt_report_form;
+
 /* Call nt_report_free() afterwards, whatever the result. */
-int nt_report_read(nt_report *report, const nt_query *query, nt_error *error);
+int nt_report_read(nt_report *report, const nt_query *query, nt_report_form form, nt_error *error);
 void nt_report_free(nt_report *report);
 
 typedef struct {

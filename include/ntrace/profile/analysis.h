@@ -10,6 +10,7 @@
 #define NT_PROFILE_ANALYSIS_H
 
 #include "ntrace/nettrace/reader.h"
+#include "ntrace/profile/cpu_facts.h"
 #include "ntrace/profile/event_stats.h"
 #include "ntrace/profile/last_seen.h"
 #include "ntrace/profile/profile.h"
@@ -21,7 +22,7 @@ typedef struct {
     bool managed_only;
     size_t budget; /* bytes; 0 for the usual */
     nt_progress progress;
-    nt_metric metric; /* for an output that shows one */
+    nt_metric metric; /* what to show; NT_METRIC_SAMPLES leaves the choice to the output */
 } nt_query;
 
 bool nt_query_can_repeat(const nt_query *query);
@@ -38,6 +39,7 @@ typedef struct {
     nt_profile profile;
     nt_event_stats stats;
     nt_last_seen last_seen;
+    nt_cpu_facts cpu; /* its source is NT_CPU_NONE unless the consumer wanted CPU time */
     uint64_t frame_count, named_count; /* over all thread samples */
 } nt_analysis;
 

@@ -7,12 +7,13 @@
 
 #include "ntrace/profile/analysis.h"
 
-/* Flags of `ntrace collect`. Any choice of events replaces the defaults, so these repeat them. */
+/* Flags of `ntrace collect`. A choice of providers replaces the defaults, so these repeat them. */
 #define NT_SAMPLER_FLAGS "--profile dotnet-sampled-thread-time"
-#define NT_CONTENTION_FLAGS NT_SAMPLER_FLAGS " --providers " NT_RUNTIME_PROVIDER ":0x100003C01D:4"
 #define NT_VERBOSE_FLAGS NT_SAMPLER_FLAGS " --providers " NT_RUNTIME_PROVIDER ":0x100003801D:5"
-#define NT_AWAIT_FLAGS \
-    "--profile dotnet-common,dotnet-sampled-thread-time --providers " NT_TASK_PROVIDER ":0x2:5"
+
+/* These add to whatever else is recorded. */
+#define NT_CONTENTION_FLAGS "--with locks"
+#define NT_AWAIT_FLAGS "--with awaits"
 
 /* The likeliest culprits first. */
 typedef enum {

@@ -38,6 +38,7 @@ void nt_event_sum_set_detail(nt_event_sums *sums, nt_event_sum *sum, const char 
 
 /* Puts open waits first, and then the largest. Nothing can be added afterwards. */
 void nt_event_sums_sort(nt_event_sums *sums);
+void nt_event_sums_free(nt_event_sums *sums);
 
 typedef struct {
     uint64_t count;

@@ -65,6 +65,17 @@ static inline const nt_function *nt_function_of(const nt_frames *frames, uint32_
     return &frames->functions[frames->items[frame].function];
 }
 
+static inline bool nt_is_managed(const nt_function *function)
+{
+    return function->code == NT_CODE_MANAGED && function->origin != NT_ORIGIN_NONE;
+}
+
+/*
+ * Whether it is one of the framework's methods whose brief names start so. The list ends in NULL.
+ * Which method of a family a stack has depends on the runtime and on inlining.
+ */
+bool nt_is_one_of(const nt_function *function, const char *const *starts);
+
 void nt_frames_free(nt_frames *frames);
 
 /* A stack: frame numbers, innermost first. It borrows them. */

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     nt_sighting *threads; /* by the profile's index */
     size_t count, capacity;
+    uint64_t time;     /* of the latest sample of any thread */
     size_t seen_count; /* of the threads that were seen */
     nt_pool stacks;    /* equal stacks are one object here */
 } nt_last_seen;

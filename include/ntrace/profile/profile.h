@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     uint64_t id;
     uint32_t process; /* an index */
+    char *name;       /* the system's; NULL if it is not known */
     nt_totals totals;
 } nt_thread;
 
@@ -34,6 +35,7 @@ typedef struct {
 typedef struct {
     int64_t start_time; /* of time 0, in milliseconds since 1970, UTC */
     nt_window window;   /* the part of the time that the rows cover, and the marks */
+    uint64_t interval;  /* nanoseconds between sparse thread samples; 0 for the runtime's usual */
 
     nt_frames frames;
     nt_process *processes;
@@ -69,6 +71,12 @@ static inline const nt_process *nt_process_of(const nt_profile *profile, uint32_
 static inline bool nt_is_main_thread(const nt_profile *profile, uint32_t thread)
 {
     return profile->threads[thread].id == nt_process_of(profile, thread)->pid;
+}
+
+/* Counts of sparse or uneven thread samples say little, so their wall time stands in for them. */
+static inline nt_metric nt_fair_metric(const nt_profile *profile, nt_metric metric)
+{
+    return metric == NT_METRIC_SAMPLES && profile->interval ? NT_METRIC_WALL : metric;
 }
 
 /* A batch that refers to this profile's frames and threads is counted once, and may be kept. */

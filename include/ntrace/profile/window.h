@@ -66,7 +66,8 @@ typedef struct {
 enum {
     NT_SLICE_BITS = 10,
     NT_MAX_SLICES = 1 << NT_SLICE_BITS,
-    NT_FINEST_SHIFT = 20
+    NT_FINEST_SHIFT = 20,
+    NT_ALL_OF_TIME = 63 /* a shift that makes one slice of everything */
 };
 
 static inline uint64_t nt_slice_of(nt_slicing slicing, uint64_t time)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "ntrace/base/text.h"
+#include "ntrace/export/describe.h"
 #include "ntrace/export/json.h"
 
 typedef struct {
@@ -154,8 +155,11 @@ static void end(void *state, const nt_conversion *conversion)
 
     for (size_t i = 0; i < c->count && nt_sink_drain(conversion->sink); i++) {
         track *t = &c->tracks[i];
-        char *name = nt_format("Thread (%" PRIu64 ")", t->thread);
+        char *name;
 
+        if (!t->end && conversion->metric == NT_METRIC_CPU)
+            continue;
+        name = nt_describe_track(&conversion->profile->threads[i], conversion->metric);
         move_to(c, t, (nt_calls){0}, t->end, out);
         nt_buf_puts(out, ",\n");
         add_name("thread", t, name, out);

@@ -13,6 +13,7 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
 {
     exporting *e = context;
 
+    e->conversion.metric = nt_fair_metric(profile, e->conversion.metric);
     /* Nothing is written for a trace that turns out to have nothing to convert. */
     if (!profile->totals.all[e->conversion.metric])
         return true;

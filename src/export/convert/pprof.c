@@ -73,6 +73,11 @@ static void add_labels(pprof *p, const nt_conversion *c, const nt_row *row)
     add_text(p, &p->part, LABEL_KEY, "thread");
     add_number(&p->part, LABEL_NUMBER, c->profile->threads[row->thread].id);
     add_message(&p->message, SAMPLE_LABEL, &p->part);
+    if (c->profile->threads[row->thread].name) {
+        add_text(p, &p->part, LABEL_KEY, "thread_name");
+        add_text(p, &p->part, LABEL_TEXT, c->profile->threads[row->thread].name);
+        add_message(&p->message, SAMPLE_LABEL, &p->part);
+    }
     add_text(p, &p->part, LABEL_KEY, nt_metrics[c->metric].label);
     add_text(p, &p->part, LABEL_TEXT, nt_label_text(c->profile, row->label));
     add_message(&p->message, SAMPLE_LABEL, &p->part);

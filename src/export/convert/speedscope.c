@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ntrace/export/describe.h"
 #include "ntrace/export/json.h"
 
 /*
@@ -72,8 +73,13 @@ static void write_list(nt_sink *sink, const char *key, nt_buf *items)
     nt_buf_free(items);
 }
 
-static void write_track(speedscope *s, track *t, uint64_t id, bool last, nt_sink *sink)
+static void write_track(speedscope *s, const nt_conversion *c, size_t thread, bool last)
 {
+    track *t = &s->tracks[thread];
+    char *title = nt_describe_track(&c->profile->threads[thread], c->metric);
+    char *name =
+        t->parts || !last ? nt_format("%s, part %u", title, t->parts + 1) : nt_strdup(title);
+    nt_sink *sink = c->sink;
     nt_buf *out = &sink->buf;
 
     if (t->running > s->most_running) {
@@ -81,11 +87,9 @@ static void write_track(speedscope *s, track *t, uint64_t id, bool last, nt_sink
         s->busiest = s->profiles;
     }
     add_weight(s, t, t->end);
-    nt_buf_printf(out, "%s\n{\"type\":\"sampled\",\"name\":\"Thread (%" PRIu64 ")",
-                  s->profiles++ ? "," : "", id);
-    if (t->parts || !last)
-        nt_buf_printf(out, ", part %u", t->parts + 1);
-    nt_buf_printf(out, "\",\"unit\":\"%s\",\"startValue\":", s->unit);
+    nt_buf_printf(out, "%s\n{\"type\":\"sampled\",\"name\":", s->profiles++ ? "," : "");
+    nt_json_string(out, name);
+    nt_buf_printf(out, ",\"unit\":\"%s\",\"startValue\":", s->unit);
     nt_json_fixed(out, t->start, s->decimals);
     nt_buf_puts(out, ",\"endValue\":");
     nt_json_fixed(out, t->end, s->decimals);
@@ -93,13 +97,15 @@ static void write_track(speedscope *s, track *t, uint64_t id, bool last, nt_sink
     write_list(sink, "weights", &t->weights);
     nt_buf_putc(out, '}');
     *t = (track){.parts = t->parts + 1};
+    free(title);
+    free(name);
 }
 
 static void write_tracks(speedscope *s, const nt_conversion *c, bool last)
 {
     for (size_t i = 0; i < s->count; i++)
         if (s->tracks[i].samples.length)
-            write_track(s, &s->tracks[i], c->profile->threads[i].id, last, c->sink);
+            write_track(s, c, i, last);
     s->held = 0;
 }
 

@@ -2,16 +2,20 @@
 interface PageData {
   version: string;
   report: TraceReport;
-  /** Each frame's full name, its short name, and whether it is "own", "framework" or neither. */
-  frames: [string, string, "own" | "framework" | "placeholder"][];
+  /** Each frame's full name, its short name, and its kind. */
+  frames: [string, string, "own" | "framework" | "native" | "placeholder"][];
   /** The call tree, as pairs of parent and frame. Node 0 is the root; a parent precedes its child. */
   nodes: number[];
   /** Whether rare call paths were merged to keep the page small. */
   pruned: boolean;
   /** Slice N starts at report.from_s + N * slice_s on the trace's clock. */
   slice_s: number;
+  /** How the thread samples are weighed. */
+  wall_metric: "samples" | "wall";
+  /** What --metric said; "samples" if nothing. */
+  asked: Metric;
   series: Series[];
-  /** Rows of four: index in `series`, node, slice, weight. */
+  /** Rows of four: index in `series`, node, slice, weight. Times are in microseconds. */
   samples: number[];
   /** Rows of four: an nt_moment_kind, its subject, slice, amount. */
   moments: number[];
@@ -19,11 +23,13 @@ interface PageData {
   groups: ThreadGroup[];
 }
 
+type Metric = "samples" | "wall" | "cpu";
+
 /** What the weights of some rows belong to. */
 interface Series {
   /** Its id. */
   thread: number;
-  metric: "samples";
+  metric: Metric;
   label: "running" | "waiting";
 }
 
@@ -60,6 +66,13 @@ interface TraceReport {
   events: number;
   samples: number;
   running_samples: number;
+  sample_interval_s: number | null;
+  cpu: {
+    source: "kernel" | "estimate";
+    description: string;
+    total_s: number;
+    threads: { id: number; name: string | null; cpu_s: number }[];
+  } | null;
   gc: {
     count: number;
     generations: number[];
@@ -78,6 +91,12 @@ interface TraceReport {
   awaits: { methods: { method: string; pending: number; longest_s: number }[] } | null;
   allocations: { type: string; bytes: number }[];
   counters: { name: string; unit: string; min: number; mean: number; max: number; last: number }[];
-  threads: { id: number; samples: number; running_samples: number; at_end: boolean }[];
+  threads: {
+    id: number;
+    name: string | null;
+    samples: number;
+    running_samples: number;
+    at_end: boolean;
+  }[];
   marks: { label: string; time_s: number }[];
 }

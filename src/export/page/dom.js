@@ -54,8 +54,18 @@ const show = {
     return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
   },
 
-  /** @param {number} part @param {number} whole */
-  samples: (part, whole) => (whole < FEW_SAMPLES ? show.count(part) : show.share(part, whole)),
+  /** A weight in its unit. @param {number} value @param {Metric} metric */
+  weight: (value, metric) =>
+    metric === "samples"
+      ? show.many(value, "sample")
+      : show.time(value / 1e6) + (metric === "cpu" ? " of CPU" : ""),
+
+  /** @param {number} part @param {number} whole @param {Metric} metric */
+  part: (part, whole, metric) =>
+    metric === "samples" && whole < FEW_SAMPLES ? show.count(part) : show.share(part, whole),
+
+  /** What a share is a share of. @param {Metric} metric */
+  whole: (metric) => ({ samples: "the samples", wall: "the time", cpu: "the CPU time" })[metric],
 
   /** @param {string} text */
   clipped(text) {

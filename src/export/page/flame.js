@@ -12,6 +12,8 @@ class Flame {
   constructor(profile, zoom) {
     this.profile = profile;
     this.zoom = zoom;
+    /** @type {Metric} */
+    this.metric = "samples";
     this.graph = byId("flame");
     this.graph.onpointerleave = hideTip;
   }
@@ -20,8 +22,10 @@ class Flame {
    * @param {Branch} root
    * @param {number[]} path the frames from the root to the box that fills the width
    * @param {boolean[] | null} matches
+   * @param {Metric} metric
    */
-  draw(root, path, matches) {
+  draw(root, path, matches, metric) {
+    this.metric = metric;
     const hadFocus = this.graph.contains(document.activeElement);
     const line = this.follow(root, path);
     const top = line[line.length - 1];
@@ -29,7 +33,7 @@ class Flame {
     const boxes = document.createDocumentFragment();
     let rows = 0;
 
-    /** @param {Branch} branch @param {number[]} frames @param {number} start in samples */
+    /** @param {Branch} branch @param {number[]} frames @param {number} start a weight */
     const add = (branch, frames, start) => {
       const width = Math.min(branch.total, top.total);
       const box = this.box(branch, frames, root, width * pixels);
@@ -81,14 +85,14 @@ class Flame {
     byId("focus").textContent =
       top === root
         ? "Click a method to zoom in"
-        : `${this.profile.frames[top.frame].short}: ${show.share(top.total, root.total)} of the ` +
-          "samples. Esc zooms out";
+        : `${this.profile.frames[top.frame].short}: ${show.share(top.total, root.total)} of ` +
+          `${show.whole(this.metric)}. Esc zooms out`;
   }
 
   /** @param {Branch} branch @param {number[]} path @param {Branch} root @param {number} width */
   box(branch, path, root, width) {
     const labelled = width >= NARROWEST_LABEL;
-    const all = show.many(root.total, "sample");
+    const all = show.weight(root.total, this.metric);
     const frame = this.profile.frames[branch.frame] ?? { short: all, kind: "placeholder" };
     // Where both do not fit, a method's name tells more than the start of its type's.
     const fits = frame.short.length * LETTER_WIDTH < width;
@@ -103,13 +107,13 @@ class Flame {
       byId("flame-window").scrollTop = (path.length - 4) * ROW_HEIGHT;
     };
     box.onpointermove = (event) => {
-      const share = `${show.share(branch.total, root.total)}, ${show.many(branch.total, "sample")}`;
-      const running = `${show.share(branch.running, branch.total)} of them running`;
+      const share = `${show.share(branch.total, root.total)}, ${show.weight(branch.total, this.metric)}`;
+      const running = `${show.share(branch.running, branch.total)} of it running`;
       showTip(
         event,
         element("b", "", frame.short),
         element("code", "faint", frame.name ?? ""),
-        element("span", "", `${share}; ${running}`),
+        element("span", "", this.metric === "cpu" ? share : `${share}; ${running}`),
       );
     };
     return box;

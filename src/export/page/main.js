@@ -22,7 +22,7 @@ class Page {
     this.data = data;
     this.profile = new Profile(data);
     this.initial = {
-      state: this.startsWithRunning() ? "running" : "all",
+      state: this.firstState(),
       thread: -1,
       range: /** @type {Filter["range"]} */ (null),
       search: "",
@@ -43,6 +43,7 @@ class Page {
     for (const id of ["filters", "flame-section", "methods-section", "threads-section"]) {
       byId(id).hidden = !data.samples.length;
     }
+    if (!data.report.cpu?.total_s) byId("cpu").remove();
     drawHeader(data);
     drawThreads(this.profile);
     drawFindings(this.profile);
@@ -52,20 +53,40 @@ class Page {
   }
 
   /** Where hardly anything ran, as in a hang, the waiting is the story. */
-  startsWithRunning() {
-    const { running_samples, threads } = this.data.report;
+  firstState() {
+    const { running_samples, samples, threads, cpu, from_s, to_s, status } = this.data.report;
     const ticks = threads.reduce((most, thread) => Math.max(most, thread.samples), 0);
-    return running_samples > 0.1 * ticks;
+    const busy = (cpu?.total_s ?? 0) > (status === "complete" ? 0.1 : 0.5) * (to_s - from_s);
+    if (this.data.asked === "wall") return "all";
+    if (this.data.asked === "cpu" || busy || (cpu?.total_s && !samples)) return "cpu";
+    return running_samples > 0.1 * ticks ? "running" : "all";
   }
 
+  describeSource() {
+    const { cpu, sample_interval_s } = this.data.report;
+    const pace = sample_interval_s ? `, taken every ${show.time(sample_interval_s)}` : "";
+    if (this.view.state === "cpu") return cpu?.description ?? "";
+    return this.data.samples.length
+      ? `From the runtime's samples${pace}, which favour safe points.`
+      : "";
+  }
+
+  /** The busiest first: by CPU time if it is known, and otherwise by samples in managed code. */
   listThreads() {
-    const { threads, pid } = this.data.report;
-    const busiest = [...threads].sort((a, b) => b.running_samples - a.running_samples);
-    this.inputs.thread.add(new Option(`All threads (${threads.length})`, "-1"));
-    for (const { id, samples, running_samples } of busiest) {
-      const name = `Thread ${id}${id === pid ? " (main)" : ""}`;
-      const text = `${name}, ${show.share(running_samples, samples)} running`;
-      this.inputs.thread.add(new Option(text, String(id)));
+    const { threads, cpu, pid } = this.data.report;
+    const used = new Map(cpu?.threads.map((thread) => [thread.id, thread.cpu_s]));
+    const sampled = new Map(threads.map((thread) => [thread.id, thread]));
+    const all = [...threads, ...(cpu?.threads.filter(({ id }) => !sampled.has(id)) ?? [])];
+    /** @param {{id: number}} thread */
+    const work = ({ id }) => (cpu ? used.get(id) : sampled.get(id)?.running_samples) ?? 0;
+    this.inputs.thread.add(new Option(`All threads (${all.length})`, "-1"));
+    for (const thread of all.sort((a, b) => work(b) - work(a))) {
+      const { id, name } = thread;
+      const title = `Thread ${id}${id === pid ? " (main)" : name ? ` (${name})` : ""}`;
+      const load = cpu
+        ? `${show.time(work(thread))} of CPU`
+        : `${show.share(work(thread), sampled.get(id)?.samples ?? 0)} running`;
+      this.inputs.thread.add(new Option(`${title}, ${load}`, String(id)));
     }
   }
 
@@ -110,7 +131,12 @@ class Page {
     const matches = this.profile.search(view.search);
     this.drawFilters(matches);
     this.timeline.draw(view);
-    this.flame.draw(view.direction === "up" ? sums.bottomUp() : sums.topDown(), view.zoom, matches);
+    this.flame.draw(
+      view.direction === "up" ? sums.bottomUp() : sums.topDown(),
+      view.zoom,
+      matches,
+      sums.metric,
+    );
     this.drawMethods(matches);
   }
 
@@ -120,14 +146,19 @@ class Page {
     const { from_s, to_s } = this.data.report;
     const seconds = view.range?.map((slice) => this.timeline.seconds(slice)) ?? [from_s, to_s];
     press("state", view.state);
+    byId("source").textContent = this.describeSource();
+    byId("native-key").hidden = view.state !== "cpu" || this.data.report.cpu?.source !== "kernel";
+    byId("waiting-key").hidden = view.state === "cpu";
     press("direction", view.direction);
     press("order", view.order);
     inputs.thread.value = String(view.thread);
     inputs.from.value = seconds[0].toFixed(3);
     inputs.to.value = seconds[1].toFixed(3);
     if (inputs.search.value !== view.search) inputs.search.value = view.search;
-    const found = matches ? sums.samplesWith(matches) : 0;
-    const share = found ? `${show.share(found, sums.samples)} of the samples` : "No match";
+    const found = matches ? sums.weightWith(matches) : 0;
+    const share = found
+      ? `${show.share(found, sums.weight)} of ${show.whole(sums.metric)}`
+      : "No match";
     byId("matches").textContent = matches ? share : "";
   }
 
@@ -138,11 +169,11 @@ class Page {
     const methods = sums.methods
       .filter((method) => method.total && (!matches || matches[method.frame]))
       .sort((a, b) => b[key] - a[key] || b.total - a.total);
-    /** @param {number} samples */
-    const bar = (samples) => {
-      const cell = element("td", "number bar", show.samples(samples, sums.samples));
-      cell.style.setProperty("--share", `${(100 * samples) / sums.samples}%`);
-      cell.title = show.many(samples, "sample");
+    /** @param {number} weight */
+    const bar = (weight) => {
+      const cell = element("td", "number bar", show.part(weight, sums.weight, sums.metric));
+      cell.style.setProperty("--share", `${(100 * weight) / sums.weight}%`);
+      cell.title = show.weight(weight, sums.metric);
       return cell;
     };
     const rows = methods.slice(0, view.rows).map(({ frame, self, total, running }) => {
@@ -154,7 +185,7 @@ class Page {
       ];
       return element("tr", "", bar(self), bar(total), ...cells);
     });
-    byId("methods").classList.toggle("running-only", view.state === "running");
+    byId("methods").classList.toggle("running-only", view.state !== "all");
     byId("method-rows").replaceChildren(...rows);
     byId("more").hidden = methods.length <= view.rows;
     byId("more").textContent = `Show more of the ${show.count(methods.length)}`;

@@ -1,10 +1,10 @@
-/* The samples, and the sums over those that the filters let through. Nothing here draws. */
+/* The weighted stacks, and the sums over those that the filters let through. Nothing here draws. */
 /* exported Profile, Sums */
 "use strict";
 
 /**
  * @typedef {object} Filter
- * @property {string} state "running" or "all"
+ * @property {string} state "cpu", or for the thread samples "running" or "all"
  * @property {number} thread its id, or -1 for all
  * @property {[number, number] | null} range the first slice, and the one after the last
  *
@@ -81,11 +81,14 @@ class Sums {
     const rows = profile.data.samples;
     const [first, end] = filter.range ?? [0, Infinity];
     this.profile = profile;
+    /** @type {Metric} */
+    this.metric = filter.state === "cpu" ? "cpu" : profile.data.wall_metric;
     this.self = new Float64Array(profile.parent.length);
     this.selfRunning = new Float64Array(profile.parent.length);
     for (let i = 0; i < rows.length; i += 4) {
-      const { thread, label } = profile.data.series[rows[i]];
+      const { thread, metric, label } = profile.data.series[rows[i]];
       const [node, slice, weight] = [rows[i + 1], rows[i + 2], rows[i + 3]];
+      if (metric !== this.metric) continue;
       if (filter.thread >= 0 && thread !== filter.thread) continue;
       if (slice < first || slice >= end) continue;
       if (label === "waiting" && filter.state === "running") continue;
@@ -98,7 +101,7 @@ class Sums {
       this.total[profile.parent[node]] += this.total[node];
       this.running[profile.parent[node]] += this.running[node];
     }
-    this.samples = this.total[0];
+    this.weight = this.total[0];
     this.methods = this.sumMethods();
   }
 
@@ -115,8 +118,8 @@ class Sums {
     return methods;
   }
 
-  /** How many samples have one of these frames on their stack. @param {boolean[]} matches */
-  samplesWith(matches) {
+  /** The weight of the stacks that have one of these frames. @param {boolean[]} matches */
+  weightWith(matches) {
     const { parent, frame } = this.profile;
     const within = new Uint8Array(parent.length);
     let sum = 0;

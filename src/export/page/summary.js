@@ -33,6 +33,11 @@ function tiles(report) {
       report.end_missing ? `${types}; a fatal one may be missing` : types,
     ],
   ];
+  if (report.cpu) {
+    const { total_s, source } = report.cpu;
+    const cores = `${show.number(total_s / (span || 1))} cores${source === "estimate" ? "; placed by estimate" : ""}`;
+    all.splice(1, 0, ["CPU time", show.time(total_s), cores]);
+  }
   if (contention.count) {
     const waited = show.time(contention.wait_ms / 1000) + stillWaiting(contention);
     all.push(["Lock waits", show.count(contention.count), waited]);

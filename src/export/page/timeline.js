@@ -6,6 +6,7 @@
 const Moment = { collection: 0, pause: 1, exception: 2 };
 
 const SMOOTHING_S = 0.006;
+const CPU_SMOOTHING_S = 0.02;
 
 class Timeline {
   /** @param {PageData} data @param {(range: Filter["range"]) => void} select */
@@ -16,6 +17,7 @@ class Timeline {
     this.pauses = this.moments(Moment.pause).map((ns) => ns / 1e9);
     this.collections = this.moments(Moment.collection);
     this.exceptions = this.moments(Moment.exception);
+    this.cores = this.zeros();
     this.running = this.zeros();
     this.waiting = this.zeros();
     /** The filter's thread when the lanes were last drawn. */
@@ -50,30 +52,58 @@ class Timeline {
     return sums;
   }
 
-  /** Turns samples into threads. The sampler's rate varies, but each tick visits every thread. */
-  countThreads() {
+  /**
+   * The chosen thread's weight in each slice.
+   * @param {Metric} metric @param {Series["label"]} label
+   */
+  weights(metric, label) {
     const rows = this.data.samples;
-    const ticks = this.zeros();
-    const sums = { waiting: this.zeros(), running: this.zeros() };
+    const sums = this.zeros();
+    for (let i = 0; i < rows.length; i += 4) {
+      const series = this.data.series[rows[i]];
+      if (series.metric !== metric || series.label !== label) continue;
+      if (this.thread < 0 || series.thread === this.thread) sums[rows[i + 2]] += rows[i + 3];
+    }
+    return sums;
+  }
+
+  /**
+   * What one thread weighs in each slice, if it is there throughout. The sampler's rate varies, but
+   * each of its rounds visits every thread.
+   * @param {Metric} metric
+   */
+  oneThread(metric) {
+    if (metric !== "samples") return this.zeros().fill(this.data.slice_s * 1e6);
+    const rows = this.data.samples;
+    const rounds = this.zeros();
     /** @type {Map<number, number>} */
     const visits = new Map();
     for (let i = 0; i < rows.length; i += 4) {
-      const { thread, label } = this.data.series[rows[i]];
+      const series = this.data.series[rows[i]];
+      if (series.metric !== metric) continue;
       const slice = rows[i + 2];
-      const key = thread * this.length + slice;
+      const key = series.thread * this.length + slice;
       const seen = (visits.get(key) ?? 0) + rows[i + 3];
       visits.set(key, seen);
-      ticks[slice] = Math.max(ticks[slice], seen);
-      if (this.thread < 0 || thread === this.thread) sums[label][slice] += rows[i + 3];
+      rounds[slice] = Math.max(rounds[slice], seen);
     }
-    // A slice of few ticks, or none, would show only the sampler's luck, so its neighbours join in.
-    const reach = Math.round(SMOOTHING_S / this.data.slice_s);
+    return rounds;
+  }
+
+  /**
+   * Turns weights into threads, or for CPU time into cores.
+   * @param {Metric} metric @param {Series["label"]} label
+   */
+  count(metric, label) {
+    const [weights, one] = [this.weights(metric, label), this.oneThread(metric)];
+    // A slice of few samples, or none, would show only the sampler's luck, so its neighbours join in.
+    const reach = Math.round(
+      (metric === "cpu" ? CPU_SMOOTHING_S : SMOOTHING_S) / this.data.slice_s,
+    );
     /** @param {number[]} values @param {number} slice */
     const around = (values, slice) =>
       values.slice(Math.max(0, slice - reach), slice + reach + 1).reduce((a, b) => a + b);
-    [this.waiting, this.running] = [sums.waiting, sums.running].map((sum) =>
-      sum.map((_, slice) => around(sum, slice) / (around(ticks, slice) || 1)),
-    );
+    return weights.map((_, slice) => around(weights, slice) / (around(one, slice) || 1));
   }
 
   /** @param {number} slice @returns {string} its distance from the left edge */
@@ -143,15 +173,27 @@ class Timeline {
 
   drawLanes() {
     /** @param {number} most */
-    const threads = (most) => `up to ${show.many(Math.ceil(most), "thread")}`;
+    const threads = (most) => `up to ${show.many(Math.ceil(most - 0.01), "thread")}`;
     /** @param {(most: number) => string} format @returns {(most: number) => string} */
     const peak = (format) => (most) => `peak ${format(most)}`;
     const slice_s = this.data.slice_s;
     byId("lanes").replaceChildren();
     byId("lane-names").replaceChildren();
-    if (this.data.samples.length) {
-      this.countThreads();
-      this.drawLane("Running", "running", 52, this.running, threads);
+    const { cpu, samples } = this.data.report;
+    if (cpu) {
+      this.cores = this.count("cpu", "running");
+      this.drawLane(
+        "CPU",
+        "running",
+        52,
+        this.cores,
+        peak((most) => `${most.toFixed(1)} cores`),
+      );
+    }
+    if (samples) {
+      this.running = this.count(this.data.wall_metric, "running");
+      this.waiting = this.count(this.data.wall_metric, "waiting");
+      this.drawLane("Running", "running", cpu ? 34 : 52, this.running, threads);
       this.drawLane("Waiting or native", "waiting", 34, this.waiting, threads);
     }
     const paused = peak((most) => `${Math.ceil(Math.min(100, (100 * most) / slice_s))}% paused`);
@@ -181,7 +223,8 @@ class Timeline {
   describe(slice) {
     const [running, waiting] = [this.running[slice], this.waiting[slice]].map(show.number);
     const lines = [];
-    if (this.data.samples.length) lines.push(`Threads: ${running} running, ${waiting} waiting`);
+    if (this.data.report.cpu) lines.push(`CPU: ${show.number(this.cores[slice])} cores`);
+    if (this.data.report.samples) lines.push(`Threads: ${running} running, ${waiting} waiting`);
     if (this.collections[slice]) lines.push(show.many(this.collections[slice], "collection"));
     if (this.pauses[slice]) lines.push(`Paused for ${show.time(this.pauses[slice])}`);
     const rows = this.data.moments;

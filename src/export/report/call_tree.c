@@ -123,13 +123,50 @@ static uint32_t node_for(nt_tree *tree, const nt_frames *frames, nt_calls calls,
     return node;
 }
 
-static void begin(nt_tree *tree, const nt_window *window)
+static void begin(nt_tree *tree, const nt_profile *profile)
 {
+    const nt_window *window = &profile->window;
+
     if (tree->count)
         return;
+    tree->wall_metric = nt_fair_metric(profile, tree->wall_metric);
     tree->slicing = nt_slicing_reach((nt_slicing){window->from, NT_FINEST_SHIFT}, window->to);
     NT_GROW(tree->nodes, 1, tree->capacity);
     tree->nodes[tree->count++] = (nt_node){0};
+}
+
+/* Leaves out the native calls that start each managed thread. They are many, and tell nothing. */
+static nt_calls from_managed_root(const nt_frames *frames, nt_calls calls)
+{
+    size_t depth = calls.depth;
+
+    while (depth && nt_function_of(frames, calls.frames[depth - 1])->code != NT_CODE_MANAGED)
+        depth--;
+    if (depth && nt_is_managed(nt_function_of(frames, calls.frames[depth - 1])))
+        calls.depth = depth;
+    return calls;
+}
+
+/* Time is shared among the slices that it covers, as with a sparse sample. Counts are not. */
+static void add_cell(nt_tree *tree, nt_row cell, uint64_t window_end)
+{
+    uint64_t end = NT_MIN(cell.end, window_end), width = UINT64_C(1) << tree->slicing.shift;
+
+    cell.start = NT_MIN(cell.start, window_end);
+    while ((cell.metric != NT_METRIC_WALL || tree->wall_metric == NT_METRIC_WALL) &&
+           cell.start < end &&
+           nt_slice_of(tree->slicing, cell.start) < nt_slice_of(tree->slicing, end - 1)) {
+        nt_row part = cell;
+
+        part.end = tree->slicing.origin + (nt_slice_of(tree->slicing, cell.start) + 1) * width;
+        part.weight = (uint64_t)((double)cell.weight * (double)(part.end - part.start) /
+                                 (double)(end - cell.start));
+        nt_rows_merge(&tree->cells, &part, tree->slicing);
+        cell.start = part.end;
+        cell.weight -= NT_MIN(part.weight, cell.weight);
+        cell.count = 0;
+    }
+    nt_rows_merge(&tree->cells, &cell, tree->slicing);
 }
 
 void nt_tree_add(nt_tree *tree, nt_profile *profile, const nt_batch *batch)
@@ -137,16 +174,18 @@ void nt_tree_add(nt_tree *tree, nt_profile *profile, const nt_batch *batch)
     uint32_t *nodes = nt_alloc(batch->stacks->count, sizeof(*nodes));
     size_t most_nodes = SLACK * PAGE_NODES, most_cells = SLACK * PAGE_CELLS;
 
-    begin(tree, &profile->window);
+    begin(tree, profile);
     for (size_t i = 0; i < batch->count; i++) {
         nt_row cell = batch->rows[i];
         uint32_t *node = &nodes[cell.stack];
 
         if (!*node || (tree->pruned && tree->nodes[*node].function == tree->rarer))
-            *node = node_for(tree, &profile->frames, nt_calls_in(batch->stacks, cell.stack),
-                             cell.count);
+            *node = node_for(
+                tree, &profile->frames,
+                from_managed_root(&profile->frames, nt_calls_in(batch->stacks, cell.stack)),
+                cell.count);
         cell.stack = *node;
-        nt_rows_merge(&tree->cells, &cell, tree->slicing);
+        add_cell(tree, cell, profile->window.to);
         if (tree->count > most_nodes || tree->cells.count > most_cells) {
             shrink(tree, profile, most_nodes / 2, most_cells / 2);
             memset(nodes, 0, batch->stacks->count * sizeof(*nodes));
@@ -158,7 +197,7 @@ void nt_tree_add(nt_tree *tree, nt_profile *profile, const nt_batch *batch)
 
 void nt_tree_close(nt_tree *tree, nt_profile *profile)
 {
-    begin(tree, &profile->window);
+    begin(tree, profile);
     shrink(tree, profile, PAGE_NODES, PAGE_CELLS);
 }
 

@@ -13,9 +13,10 @@ typedef struct {
     uint32_t parent, function;
 } nt_node;
 
-/* {0} is empty. */
+/* Start with the first, and zero for the rest. */
 typedef struct {
-    nt_node *nodes; /* the root first, and each parent before its children */
+    nt_metric wall_metric; /* how the page shows thread samples: NT_METRIC_SAMPLES or _WALL */
+    nt_node *nodes;        /* the root first, and each parent before its children */
     size_t count, capacity;
     nt_map children;
     nt_rows cells; /* rows whose `stack` is the number of a node */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ntrace/base/text.h"
+#include "ntrace/export/describe.h"
 #include "ntrace/export/json.h"
 
 #include "call_tree.h"
@@ -48,7 +49,8 @@ static void add_frames(nt_buf *out, const nt_frames *frames)
         nt_json_string(out, function->name);
         nt_buf_putc(out, ',');
         nt_json_string(out, function->brief);
-        nt_buf_printf(out, ",\"%s\"],", kinds[function->origin]);
+        nt_buf_printf(out, ",\"%s\"],",
+                      function->code == NT_CODE_MANAGED ? kinds[function->origin] : "native");
     }
     end_array(out);
 }
@@ -83,17 +85,20 @@ static void add_cells(nt_buf *out, const nt_profile *profile, const nt_tree *tre
     nt_buf_puts(out, ",\n\"samples\":[");
     for (size_t i = 0; i < tree->cells.count; i++) {
         const nt_row *cell = &tree->cells.items[i];
-        uint64_t kind = (uint64_t)cell->label * NT_METRIC_COUNT + cell->metric;
+        nt_metric metric = cell->metric == NT_METRIC_WALL ? tree->wall_metric : cell->metric;
+        uint64_t weight = nt_row_weight(cell, metric),
+                 kind = (uint64_t)cell->label * NT_METRIC_COUNT + cell->metric;
         uint64_t *number = nt_map_at(&numbers, kind << 32 | cell->thread);
 
         if (!*number) {
             *number = numbers.count;
-            add_series(&series, profile, cell, NT_METRIC_SAMPLES);
+            add_series(&series, profile, cell, metric);
         }
         add_item(out, *number - 1);
         add_item(out, cell->stack);
         add_item(out, nt_slice_of(tree->slicing, cell->start));
-        add_item(out, nt_row_weight(cell, NT_METRIC_SAMPLES));
+        add_item(out,
+                 nt_metrics[metric].unit == NT_UNIT_NANOSECONDS ? (weight + 500) / 1000 : weight);
     }
     end_array(out);
     end_array(&series);
@@ -170,7 +175,7 @@ static void add_groups(nt_buf *out, const nt_profile *profile, const nt_diagnose
     end_array(out);
 }
 
-static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree)
+static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree, nt_metric asked)
 {
     const nt_profile *profile = &analysis->profile;
     nt_diagnoses diagnoses = nt_diagnose(analysis);
@@ -179,6 +184,8 @@ static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tr
 
     nt_buf_puts(out, "{\"version\":\"" NT_VERSION "\",\"report\":");
     nt_buf_add_printable_json(out, text);
+    nt_buf_printf(out, ",\n\"wall_metric\":\"%s\",\"asked\":\"%s\"",
+                  nt_metrics[tree->wall_metric].name, nt_metrics[asked].name);
     add_frames(out, &profile->frames);
     add_tree(out, tree);
     add_cells(out, profile, tree);
@@ -208,16 +215,19 @@ static void write_within_script(nt_sink *sink, const char *json)
 int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error)
 {
     const char *page = (const char *)nt_page, *place = strstr(page, DATA_PLACE);
-    nt_tree tree = {0};
+    nt_tree tree = {query->metric == NT_METRIC_WALL ? NT_METRIC_WALL : NT_METRIC_SAMPLES};
     nt_buf data = {0};
     int result = nt_analyse(
         analysis, query,
-        &(nt_batch_consumer){nt_metric_bit(NT_METRIC_WALL), NT_DETAIL_SLICES, on_batch, &tree},
+        &(nt_batch_consumer){nt_metric_bit(NT_METRIC_WALL) | nt_metric_bit(NT_METRIC_CPU),
+                             NT_DETAIL_SLICES, on_batch, &tree},
         error);
 
+    if (!result && query->metric)
+        result = nt_require_metric(analysis, query->metric, error);
     if (!result) {
         nt_tree_close(&tree, &analysis->profile);
-        add_data(&data, analysis, &tree);
+        add_data(&data, analysis, &tree, query->metric);
         nt_sink_write(sink, page, (size_t)(place - page));
         write_within_script(sink, data.data);
         nt_buf_puts(&sink->buf, place + strlen(DATA_PLACE));

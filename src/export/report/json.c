@@ -48,7 +48,7 @@ static void add_notes(cJSON *json, const nt_analysis *analysis)
     if (!analysis->profile.totals.all[NT_METRIC_SAMPLES])
         nt_strings_adopt(&notes, nt_describe_no_samples(analysis));
     nt_describe_doubts(&analysis->reading, &notes);
-    nt_describe_missing_names(analysis, &notes);
+    nt_describe_profile_doubts(analysis, &notes);
     nt_json_set_strings(json, "notes", &notes);
     nt_strings_free(&notes);
 }
@@ -79,6 +79,10 @@ static void add_trace(cJSON *json, const nt_analysis *analysis)
     nt_json_set_count(json, "events_lost", tally->lost);
     nt_json_set_count(json, "samples", profile->totals.all[NT_METRIC_SAMPLES]);
     nt_json_set_count(json, "running_samples", profile->totals.running[NT_METRIC_SAMPLES]);
+    if (profile->interval)
+        add_seconds(json, "sample_interval_s", profile->interval);
+    else
+        cJSON_AddNullToObject(json, "sample_interval_s");
     if (analysis->frame_count)
         cJSON_AddNumberToObject(json, "named_frames",
                                 (double)analysis->named_count / (double)analysis->frame_count);
@@ -86,10 +90,21 @@ static void add_trace(cJSON *json, const nt_analysis *analysis)
         cJSON_AddNullToObject(json, "named_frames");
 }
 
-static void add_methods(cJSON *array, const nt_summary *summary)
+/* Adds a function's sums in a metric of time. The summary may not reach as far as that function. */
+static void add_times(cJSON *row, const nt_summary *summary, uint32_t function)
 {
-    for (size_t i = 0; i < summary->ranked_count; i++) {
-        const nt_function_sums *method = summary->ranked[i];
+    nt_function_sums sums = {0};
+
+    if (function < summary->function_count)
+        sums = summary->functions[function];
+    add_seconds(row, "self_s", sums.self);
+    add_seconds(row, "total_s", sums.total);
+}
+
+static void add_methods(cJSON *array, const nt_summary *samples, const nt_summary *wall)
+{
+    for (size_t i = 0; i < samples->ranked_count; i++) {
+        const nt_function_sums *method = samples->ranked[i];
         cJSON *row = add_row(array);
 
         nt_json_set_text(row, "name", method->name);
@@ -97,7 +112,56 @@ static void add_methods(cJSON *array, const nt_summary *summary)
         nt_json_set_count(row, "total", method->total);
         nt_json_set_count(row, "running_self", method->running_self);
         nt_json_set_count(row, "running_total", method->running_total);
+        add_times(row, wall, method->function);
     }
+}
+
+static void add_cpu_methods(cJSON *array, const nt_summary *cpu)
+{
+    for (size_t i = 0; i < cpu->ranked_count; i++) {
+        cJSON *row = add_row(array);
+
+        nt_json_set_text(row, "name", cpu->ranked[i]->name);
+        add_times(row, cpu, cpu->ranked[i]->function);
+    }
+}
+
+static void add_cpu_threads(cJSON *array, const nt_profile *profile)
+{
+    for (size_t i = 0; i < profile->thread_count; i++) {
+        const nt_thread *thread = &profile->threads[i];
+        cJSON *row;
+
+        if (!thread->totals.all[NT_METRIC_CPU])
+            continue;
+        row = add_row(array);
+        nt_json_set_count(row, "id", thread->id);
+        nt_json_set_text(row, "name", thread->name);
+        add_seconds(row, "cpu_s", thread->totals.all[NT_METRIC_CPU]);
+    }
+}
+
+static void add_cpu(cJSON *json, const nt_analysis *analysis)
+{
+    const nt_cpu_facts *cpu = &analysis->cpu;
+    cJSON *object;
+
+    if (!cpu->source) {
+        cJSON_AddNullToObject(json, "cpu");
+        return;
+    }
+    object = cJSON_AddObjectToObject(json, "cpu");
+    nt_json_set_text(object, "source", cpu->source == NT_CPU_KERNEL ? "kernel" : "estimate");
+    adopt_text(object, "description", nt_describe_cpu_source(cpu));
+    nt_json_set_text(object, "advice", cpu->advice);
+    add_seconds(object, "total_s", analysis->profile.totals.all[NT_METRIC_CPU]);
+    add_seconds(object, "clock_s", cpu->clock_time);
+    add_seconds(object, "unsampled_kernel_s", cpu->kernel_time);
+    nt_json_set_count(object, "samples", cpu->samples);
+    nt_json_set_count(object, "cut_samples", cpu->cut_samples);
+    nt_json_set_count(object, "lost_samples", cpu->lost_samples);
+    add_seconds(object, "lost_s", cpu->lost_time);
+    add_cpu_threads(cJSON_AddArrayToObject(object, "threads"), &analysis->profile);
 }
 
 static void add_gc(cJSON *object, const nt_gc_stats *gc)
@@ -218,6 +282,7 @@ static void add_threads(cJSON *array, const nt_analysis *analysis, bool with_sta
             continue;
         row = add_row(array);
         nt_json_set_count(row, "id", thread->id);
+        nt_json_set_text(row, "name", thread->name);
         nt_json_set_count(row, "samples", thread->totals.all[NT_METRIC_SAMPLES]);
         nt_json_set_count(row, "running_samples", thread->totals.running[NT_METRIC_SAMPLES]);
         cJSON_AddBoolToObject(row, "at_end", seen->at_end);
@@ -275,6 +340,7 @@ static cJSON *new_overview(const nt_analysis *analysis, const nt_diagnoses *diag
     cJSON *json = cJSON_CreateObject();
 
     add_trace(json, analysis);
+    add_cpu(json, analysis);
     add_marks(cJSON_AddArrayToObject(json, "marks"), &analysis->profile.window);
     add_gc(cJSON_AddObjectToObject(json, "gc"), &stats->gc);
     add_exceptions(cJSON_AddArrayToObject(json, "exceptions"), &stats->exceptions, frames);
@@ -298,6 +364,10 @@ cJSON *nt_report_json(const nt_report *report)
 
     add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &report->diagnoses,
                &report->analysis.profile);
-    add_methods(cJSON_AddArrayToObject(json, "methods"), &report->summary);
+    add_methods(cJSON_AddArrayToObject(json, "methods"), &report->summaries[NT_METRIC_SAMPLES],
+                &report->summaries[NT_METRIC_WALL]);
+    if (report->analysis.cpu.source)
+        add_cpu_methods(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "cpu"), "methods"),
+                        &report->summaries[NT_METRIC_CPU]);
     return json;
 }

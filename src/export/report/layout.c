@@ -149,19 +149,24 @@ void nt_layout_heading(nt_layout *l, const char *title, const char *remark, ...)
     nt_buf_free(&text);
 }
 
+/* Each line is indented as the first is. */
 static void add_wrapped(nt_layout *l, const char *colour, char *text)
 {
-    while (*text) {
+    size_t indent = NT_MIN(strspn(text, " "), l->style->width / 2);
+    size_t width = l->style->width - indent;
+
+    for (text += indent; *text;) {
         size_t length = strlen(text);
         char *next;
 
-        if (length > l->style->width) {
-            for (length = l->style->width; length && text[length] != ' ';)
+        if (length > width) {
+            for (length = width; length && text[length] != ' ';)
                 length--;
             length = length ? length : strcspn(text, " ");
         }
         next = text + length + (text[length] == ' ');
         text[length] = '\0';
+        nt_buf_printf(l->out, "%*s", (int)indent, "");
         add_coloured(l, colour, text, SIZE_MAX);
         nt_buf_putc(l->out, '\n');
         text = next;

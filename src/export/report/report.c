@@ -1,21 +1,48 @@
 #include "ntrace/export/report.h"
 
+typedef struct {
+    nt_report *report;
+    nt_metric asked;
+    nt_report_form form;
+} reading;
+
+/* Unless a metric was asked for, the text has both CPU time and the thread samples. */
+static bool shows(const reading *r, nt_metric metric)
+{
+    if (r->form == NT_REPORT_JSON)
+        return metric <= NT_METRIC_CPU;
+    if (r->form == NT_REPORT_TEXT && r->asked == NT_METRIC_SAMPLES && metric == NT_METRIC_CPU)
+        return true;
+    return metric == nt_fair_metric(&r->report->analysis.profile, r->asked);
+}
+
 static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
 {
-    nt_report *report = context;
+    const reading *r = context;
 
-    nt_summary_add(&report->summary, &profile->frames, batch);
+    for (nt_summary *s = r->report->summaries; s < r->report->summaries + NT_METRIC_COUNT; s++)
+        if (shows(r, s->metric))
+            nt_summary_add(s, &profile->frames, batch);
     return true;
 }
 
-int nt_report_read(nt_report *report, const nt_query *query, nt_error *error)
+int nt_report_read(nt_report *report, const nt_query *query, nt_report_form form, nt_error *error)
 {
-    nt_batch_consumer consumer = {nt_metric_bit(query->metric), NT_DETAIL_TOTALS, on_batch, report};
+    reading r = {report, query->metric, form};
+    /* The thread samples are always read: the notes and the list of threads depend on them. */
+    nt_batch_consumer consumer = {nt_metric_bit(NT_METRIC_WALL), NT_DETAIL_TOTALS, on_batch, &r};
 
-    *report = (nt_report){.summary = {query->metric}};
+    *report = (nt_report){0};
+    for (int metric = 0; metric < NT_METRIC_COUNT; metric++) {
+        report->summaries[metric].metric = (nt_metric)metric;
+        if (shows(&r, (nt_metric)metric))
+            consumer.metrics |= nt_metric_bit((nt_metric)metric);
+    }
     if (nt_analyse(&report->analysis, query, &consumer, error))
         return -1;
-    nt_summary_close(&report->summary);
+    report->metric = nt_fair_metric(&report->analysis.profile, query->metric);
+    for (size_t metric = 0; metric < NT_METRIC_COUNT; metric++)
+        nt_summary_close(&report->summaries[metric]);
     report->diagnoses = nt_diagnose(&report->analysis);
     return 0;
 }
@@ -23,6 +50,7 @@ int nt_report_read(nt_report *report, const nt_query *query, nt_error *error)
 void nt_report_free(nt_report *report)
 {
     nt_diagnoses_free(&report->diagnoses);
-    nt_summary_free(&report->summary);
+    for (size_t metric = 0; metric < NT_METRIC_COUNT; metric++)
+        nt_summary_free(&report->summaries[metric]);
     nt_analysis_free(&report->analysis);
 }

@@ -116,6 +116,17 @@ static size_t groups_to_show(const nt_report_style *style, const nt_diagnoses *d
     return NT_MIN(shown, diagnoses->group_count);
 }
 
+static void add_age(nt_layout *l, const nt_analysis *analysis)
+{
+    const nt_profile *profile = &analysis->profile;
+    char *text = nt_format("Stacks were taken every %s, and last %s before the end.",
+                           nt_show_duration(profile->interval).text,
+                           nt_show_duration(profile->window.to - analysis->last_seen.time).text);
+
+    nt_layout_remark(l, text);
+    free(text);
+}
+
 void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_diagnoses *diagnoses)
 {
     section s = {l, l->style, analysis};
@@ -130,6 +141,8 @@ void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_diagn
         nt_plural(diagnoses->group_count),
         nt_show_duration(analysis->last_seen.threads[diagnoses->groups[0].threads[0]].time).text,
         nt_show_cut(shown, diagnoses->group_count).text);
+    if (analysis->profile.interval)
+        add_age(l, analysis);
     if (nt_end_is_missing(analysis))
         nt_layout_remark(l, "They may have moved on in the last moments, which the trace lacks.");
     nt_layout_begin_block(l);

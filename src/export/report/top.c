@@ -67,7 +67,7 @@ static void add_method(nt_buf *out, const nt_function_sums *method, uint64_t all
 
 void nt_report_top(nt_buf *out, nt_report *report, size_t rows, bool inclusive, bool verbose)
 {
-    nt_summary *summary = &report->summary;
+    nt_summary *summary = &report->summaries[report->metric];
     uint64_t all = report->analysis.profile.totals.all[summary->metric];
     size_t count = NT_MIN(rows, summary->ranked_count);
     int indent = snprintf(NULL, 0, "%zu. ", count);

@@ -22,7 +22,8 @@ static void describe(const nt_analysis *analysis, nt_diagnosis *diagnosis)
         return;
     diagnosis->text = nt_strdup(
         "A thread is blocked on a task. A method that is suspended at an await is on no stack, so "
-        "it is not shown here. To list the pending awaits, record from before the hang with:");
+        "it is not shown here. To list the pending awaits, record TplEventSource from before the "
+        "hang with:");
     diagnosis->flags = NT_AWAIT_FLAGS;
 }
 

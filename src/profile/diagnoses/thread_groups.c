@@ -1,14 +1,5 @@
 #include "thread_groups.h"
 
-#include "ntrace/base/text.h"
-
-bool nt_is_one_of(const nt_function *function, const char *const *starts)
-{
-    while (*starts && !nt_skip_prefix(function->brief, *starts))
-        starts++;
-    return *starts && function->origin != NT_ORIGIN_APPLICATION;
-}
-
 bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group,
                        const char *const *starts)
 {

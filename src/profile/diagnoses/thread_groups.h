@@ -14,14 +14,8 @@ static inline const nt_function *nt_group_call(const nt_analysis *analysis,
 }
 
 /*
- * Whether it is one of the framework's methods whose brief names start so. The list ends in NULL.
- * Which method of a family a stack has depends on the runtime and on inlining.
- */
-bool nt_is_one_of(const nt_function *function, const char *const *starts);
-
-/*
- * Looks for such a call beneath the application's code. If there is any, it sets `waits_in` to the
- * outermost, which is the one that the application made.
+ * Looks beneath the application's code for a call that nt_is_one_of() `starts`. If there is any, it
+ * sets `waits_in` to the outermost, which is the one that the application made.
  */
 bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group,
                        const char *const *starts);

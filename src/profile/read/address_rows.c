@@ -4,8 +4,7 @@ enum {
     /* Roughly what a stack and a merged row take in their tables, beside their own bytes. */
     STACK_OVERHEAD = 40,
     INDEX_OVERHEAD = 40,
-    LONGEST_INDEX = 5, /* bytes of LEB128 */
-    ALL_OF_TIME = 63   /* a shift that makes one slice of everything */
+    LONGEST_INDEX = 5 /* bytes of LEB128 */
 };
 
 uint32_t nt_address_rows_thread(nt_address_rows *rows, uint64_t id)
@@ -91,21 +90,44 @@ static bool merges(const nt_address_rows *rows)
     return rows->settings.detail != NT_DETAIL_ORDER && !rows->settings.varying;
 }
 
+/* The estimate needs its rows one by one and in order. */
+static void put(nt_address_rows *rows, const nt_row *row)
+{
+    size_t before = rows->rows.count;
+    bool merged = merges(rows) && !nt_is_for_estimate(row);
+
+    if (merged)
+        nt_rows_merge(&rows->rows, row, rows->slicing);
+    else
+        nt_rows_append(&rows->rows, row);
+    if (rows->rows.count > before)
+        rows->bytes += sizeof(*row) + (merged ? INDEX_OVERHEAD : 0);
+}
+
+static void merge_again(nt_address_rows *rows)
+{
+    size_t count = rows->rows.count, bytes = rows->bytes, freed;
+
+    nt_map_free(&rows->rows.index);
+    rows->rows.count = 0;
+    for (size_t i = 0; i < count; i++)
+        put(rows, &rows->rows.items[i]);
+    freed = (count - rows->rows.count) * (sizeof(nt_row) + INDEX_OVERHEAD);
+    rows->bytes = bytes - NT_MIN(bytes, freed);
+}
+
 /* Widens the slices until they reach `time`. */
 static void reach(nt_address_rows *rows, uint64_t time)
 {
     nt_slicing finest = {rows->settings.profile->window.from,
-                         rows->settings.detail == NT_DETAIL_SLICES ? NT_FINEST_SHIFT : ALL_OF_TIME};
-    size_t before = rows->rows.count, freed;
+                         rows->settings.detail == NT_DETAIL_SLICES ? NT_FINEST_SHIFT
+                                                                   : NT_ALL_OF_TIME};
 
     if (rows->slicing.shift && nt_slice_of(rows->slicing, time) < NT_MAX_SLICES)
         return;
     rows->slicing = nt_slicing_reach(finest, time);
-    if (!merges(rows))
-        return;
-    nt_rows_merge_again(&rows->rows, rows->slicing);
-    freed = (before - rows->rows.count) * (sizeof(nt_row) + INDEX_OVERHEAD);
-    rows->bytes -= NT_MIN(rows->bytes, freed);
+    if (merges(rows))
+        merge_again(rows);
 }
 
 uint64_t nt_address_rows_slice_end(nt_address_rows *rows, uint64_t time)
@@ -116,18 +138,10 @@ uint64_t nt_address_rows_slice_end(nt_address_rows *rows, uint64_t time)
 
 void nt_address_rows_add(nt_address_rows *rows, const nt_row *row)
 {
-    size_t before;
-
     if (!nt_address_rows_want(rows, row->metric))
         return;
     reach(rows, row->start);
-    before = rows->rows.count;
-    if (merges(rows))
-        nt_rows_merge(&rows->rows, row, rows->slicing);
-    else
-        nt_rows_append(&rows->rows, row);
-    if (rows->rows.count > before)
-        rows->bytes += sizeof(*row) + (merges(rows) ? INDEX_OVERHEAD : 0);
+    put(rows, row);
 }
 
 void nt_address_rows_add_at(nt_address_rows *rows, nt_row row, uint64_t thread, nt_stack *stack)

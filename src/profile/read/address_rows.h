@@ -12,6 +12,23 @@
 /* Set in a stack's tag if the name of one of its addresses changes with time. */
 #define NT_TAG_VARIES (UINT64_C(1) << 63)
 
+/*
+ * Until they have been through cpu_rows.h, the rows of the metric `cpu` are of two kinds. The
+ * kernel's samples have one of these labels. The others are thread samples, for the estimate.
+ */
+#define NT_LABEL_WHOLE_SAMPLE UINT32_MAX
+#define NT_LABEL_CUT_SAMPLE (UINT32_MAX - 1)
+
+static inline bool nt_is_kernel_sample(const nt_row *row)
+{
+    return row->label >= NT_LABEL_CUT_SAMPLE;
+}
+
+static inline bool nt_is_for_estimate(const nt_row *row)
+{
+    return row->metric == NT_METRIC_CPU && !nt_is_kernel_sample(row);
+}
+
 typedef struct {
     nt_profile *profile; /* borrowed; the threads and labels go straight into it */
     unsigned metrics;    /* the set that is wanted */

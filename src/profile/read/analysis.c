@@ -4,15 +4,19 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/cpu_events.h"
 #include "ntrace/os/file.h"
 
 #include "awaits.h"
+#include "cpu_rows.h"
+#include "cpu_samples.h"
 #include "locks.h"
 #include "process_facts.h"
 #include "runtime_events.h"
 #include "thread_samples.h"
 
 #define USUAL_BUDGET ((size_t)(32 * NT_MB))
+#define LONGEST_INTERVAL (86400 * NT_SECOND)
 
 typedef struct {
     nt_analysis *analysis;
@@ -28,6 +32,10 @@ typedef struct {
 
     nt_address_names names;
     nt_naming naming;
+    nt_clock_logs clocks;
+    nt_cpu_rows cpu;
+    bool resampled; /* the trace changed its word on how it was sampled, after the first samples */
+    size_t named_threads;
 
     /* The collectors, which start anew with each pass. */
     nt_thread_samples samples;
@@ -64,15 +72,48 @@ static void add_seal(nt_analysis *analysis, const nt_event *event)
     nt_buf_free(&reason);
 }
 
+static bool wants_cpu(const analyser *a)
+{
+    return nt_address_rows_want(&a->rows, NT_METRIC_CPU);
+}
+
+static void add_sampling(analyser *a, const nt_event *event)
+{
+    nt_cpu_facts *facts = &a->analysis->cpu;
+    nt_buf text = {0};
+    nt_utf16 advice;
+    nt_sampling sampling = nt_read_sampling(event, &advice);
+    bool is_sparse = sampling.thread_interval > NT_MILLISECOND;
+    uint64_t interval = is_sparse ? NT_MIN(sampling.thread_interval, LONGEST_INTERVAL) : 0;
+    bool for_estimate = wants_cpu(a) && !sampling.cpu_interval;
+
+    a->resampled |= (a->samples.latest || a->skimming) &&
+                    (interval != a->samples.interval || for_estimate != a->samples.for_estimate);
+    a->analysis->profile.interval = a->samples.interval = a->cpu.interval = interval;
+    a->samples.for_estimate = for_estimate;
+    a->cpu.has_kernel_frames = sampling.has_kernel_frames;
+    facts->source = sampling.cpu_interval ? NT_CPU_KERNEL : NT_CPU_ESTIMATE;
+    free(facts->advice);
+    facts->advice = *nt_utf16_text(advice, &text) ? nt_strdup(text.data) : NULL;
+    nt_buf_free(&text);
+}
+
 /* The first pass gathers what holds for the whole trace, whatever the window. */
 static void add_fact(analyser *a, const nt_event *event, uint64_t time)
 {
+    nt_event_kind kind = event->type->kind;
+
     if (nt_methods_want(event))
         nt_methods_add(a->names.methods, event);
-    else if (event->type->kind == NT_EVENT_MARK)
+    else if (kind == NT_EVENT_MARK)
         nt_window_add_mark(a->window, event, time, a->latest);
-    else if (event->type->kind == NT_EVENT_SEAL)
+    else if (kind == NT_EVENT_SEAL)
         add_seal(a->analysis, event);
+    else if (kind == NT_EVENT_SAMPLING)
+        add_sampling(a, event);
+    else if (kind == NT_EVENT_THREAD_NAME ||
+             (kind == NT_EVENT_THREAD_TIME && (wants_cpu(a) || a->samples.interval)))
+        nt_clock_logs_add(&a->clocks, event, time);
     else
         nt_process_facts_add(a->analysis->profile.processes, event);
 }
@@ -92,10 +133,12 @@ static void add_event(analyser *a, const nt_event *event, uint64_t time)
     }
     if (time < a->window->from)
         return;
-    if (is_sample)
+    if (is_sample) {
         nt_thread_samples_add(&a->samples, event, time);
-    else
+    } else {
         nt_runtime_events_add(&a->events, event, time);
+        nt_cpu_samples_add(&a->rows, &a->analysis->cpu, event, time);
+    }
 }
 
 static void on_event(void *context, const nt_event *event)
@@ -119,6 +162,13 @@ static void deliver(analyser *a, const nt_batch *batch)
 {
     nt_profile *profile = &a->analysis->profile;
 
+    for (; a->named_threads < profile->thread_count; a->named_threads++) {
+        nt_thread *thread = &profile->threads[a->named_threads];
+
+        thread->name = nt_strdup(nt_clock_log_of(&a->clocks, thread->id)->name);
+    }
+    if (!batch->count)
+        return;
     nt_profile_count(profile, batch);
     if (!a->consumer->batch)
         nt_profile_keep(profile, batch);
@@ -126,16 +176,26 @@ static void deliver(analyser *a, const nt_batch *batch)
         a->given_up = !a->consumer->batch(a->consumer->context, profile, batch);
 }
 
+static void deliver_cpu_rows(analyser *a)
+{
+    deliver(a, &(nt_batch){a->cpu.rows.items, a->cpu.rows.count, &a->cpu.stacks});
+    nt_cpu_rows_clear(&a->cpu);
+}
+
 static void deliver_rows(analyser *a)
 {
     nt_map_free(&a->rows.rows.index); /* The names need its memory. */
     for (size_t done = 0; done < a->rows.rows.count;) {
         nt_pool stacks = {0};
-        nt_batch batch = nt_name_rows(&a->naming, done, nt_query_budget(a->query), &stacks);
+        nt_row *rows = a->rows.rows.items + done;
+        size_t count = nt_name_rows(&a->naming, done, nt_query_budget(a->query), &stacks);
 
-        deliver(a, &batch);
-        done += batch.count;
+        done += count;
+        if (wants_cpu(a))
+            count = nt_cpu_rows_take(&a->cpu, rows, count, &stacks);
+        deliver(a, &(nt_batch){rows, count, &stacks});
         nt_pool_free(&stacks);
+        deliver_cpu_rows(a);
     }
 }
 
@@ -166,6 +226,7 @@ static void forget_window(analyser *a)
     nt_profile_forget_threads(&a->analysis->profile);
     nt_event_stats_free(&a->analysis->stats);
     nt_last_seen_free(&a->analysis->last_seen);
+    a->analysis->cpu.lost_samples = a->analysis->cpu.lost_time = 0;
 }
 
 static bool on_block(void *context, const nt_block *block)
@@ -226,16 +287,41 @@ static int close_facts(analyser *a, nt_error *error)
     analysis->profile.processes->pid = a->header.pid;
     nt_process_facts_close(analysis->profile.processes, analysis->path);
     nt_methods_index(a->names.methods);
-    return nt_window_close(a->window, analysis->duration, a->can_repeat, error);
+    if (nt_window_close(a->window, analysis->duration, a->can_repeat, error))
+        return -1;
+    nt_clock_logs_close(&a->clocks, a->window, analysis->profile.interval);
+    if (!wants_cpu(a) || (analysis->cpu.source == NT_CPU_ESTIMATE && !a->clocks.has_readings))
+        analysis->cpu.source = NT_CPU_NONE;
+    return 0;
+}
+
+/* Between two sparse samples in one place a thread may have been away. Its clock tells. */
+static void discount_work(analyser *a)
+{
+    const nt_profile *profile = &a->analysis->profile;
+
+    for (size_t i = 0; i < a->analysis->last_seen.count && profile->interval; i++) {
+        nt_sighting *seen = &a->analysis->last_seen.threads[i];
+        uint64_t busy = nt_clock_log_last_busy(nt_clock_log_of(&a->clocks, profile->threads[i].id));
+
+        if (!seen->running)
+            seen->since = NT_MIN(NT_MAX(seen->since, busy), seen->time);
+    }
 }
 
 static void close_collectors(analyser *a)
 {
     nt_analysis *analysis = a->analysis;
 
-    nt_thread_samples_close(&a->samples, a->window->to);
+    nt_thread_samples_close(&a->samples, a->window->to,
+                            nt_tally_status(&analysis->reading.tally, false) != NT_COMPLETE);
     nt_sightings_close(&a->sightings, &a->naming);
+    discount_work(a);
     flush_rows(a);
+    if (analysis->cpu.source) {
+        nt_cpu_rows_close(&a->cpu);
+        deliver_cpu_rows(a);
+    }
     nt_runtime_events_close(&a->events, &a->names);
     nt_locks_close(&a->locks, &analysis->last_seen, &a->names, &analysis->stats);
     deliver_rows(a); /* of the waits that never ended */
@@ -251,7 +337,7 @@ static int analyse(analyser *a, nt_error *error)
     if (nt_window_open(a->window, a->query->from, a->query->to, error) ||
         read_pass(a, &a->analysis->reading, error) || close_facts(a, error))
         return -1;
-    doubtful = a->window->moved_late || nt_naming_is_ambiguous(&a->naming);
+    doubtful = a->window->moved_late || a->resampled || nt_naming_is_ambiguous(&a->naming);
     if ((a->skimming || (doubtful && a->can_repeat)) && read_again(a, error))
         return -1;
     close_collectors(a);
@@ -262,6 +348,9 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
                nt_error *error)
 {
     nt_profile *profile = &analysis->profile;
+    /* Without the samples of waiting and native code, CPU time cannot be told. */
+    unsigned metrics =
+        consumer->metrics & ~(query->managed_only ? nt_metric_bit(NT_METRIC_CPU) : 0);
     analyser a = {
         .analysis = analysis,
         .window = &profile->window,
@@ -275,7 +364,8 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
         .events = {&analysis->stats, &a.rows},
         .locks = {&a.rows},
         .awaits = {&analysis->stats.awaits},
-        .rows = {{profile, consumer->metrics, consumer->detail}},
+        .cpu = {&a.rows, &a.clocks, &analysis->cpu},
+        .rows = {{profile, metrics, consumer->detail}},
     };
     int result;
 
@@ -283,6 +373,8 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
     nt_profile_process(profile, &(nt_process){0});
     result = analyse(&a, error);
     free_collectors(&a);
+    nt_cpu_rows_free(&a.cpu);
+    nt_clock_logs_free(&a.clocks);
     nt_naming_free(&a.naming);
     nt_address_names_free(&a.names);
     return result;
@@ -292,6 +384,7 @@ void nt_analysis_free(nt_analysis *analysis)
 {
     nt_reading_free(&analysis->reading);
     free(analysis->seal_reason);
+    free(analysis->cpu.advice);
     nt_profile_free(&analysis->profile);
     nt_event_stats_free(&analysis->stats);
     nt_last_seen_free(&analysis->last_seen);

@@ -96,16 +96,23 @@ static bool is_at_place(nt_calls stack, nt_calls place, const nt_frames *frames)
     return false;
 }
 
-/* A Lock sends no end at a timeout, so a wait is over if its thread was later seen elsewhere. */
-static void check_wait(nt_locks *locks, lock_wait *wait, nt_sighting *seen, nt_address_names *names)
+/*
+ * A Lock sends no end at a timeout, so a wait is over if its thread was later seen elsewhere. A
+ * wait that began after the last of the sparse samples is later news of its thread than they are.
+ */
+static void check_wait(nt_locks *locks, lock_wait *wait, nt_last_seen *last_seen, size_t thread,
+                       nt_address_names *names)
 {
+    nt_sighting *seen = &last_seen->threads[thread];
     uint32_t frames[NT_EVENT_STACK_DEPTH];
+    nt_calls place = nt_event_stack_calls(&locks->places, wait->place, names, frames);
 
     if (seen->time > wait->began) {
-        nt_calls place = nt_event_stack_calls(&locks->places, wait->place, names, frames);
-
         if (!seen->at_end || !is_at_place(seen->stack, place, names->frames))
             end_wait(locks, wait, wait->began, 0);
+    } else if (seen->stack.depth && locks->rows->settings.profile->interval) {
+        place = nt_calls_in(&last_seen->stacks, nt_calls_intern(&last_seen->stacks, place));
+        *seen = (nt_sighting){place, wait->began, wait->began, .at_end = true};
     }
     seen->contended = wait->is_open;
 }
@@ -139,7 +146,7 @@ void nt_locks_close(nt_locks *locks, nt_last_seen *last_seen, nt_address_names *
         lock_wait *wait = open_wait(locks, profile->threads[i].id);
 
         if (wait)
-            check_wait(locks, wait, &last_seen->threads[i], names);
+            check_wait(locks, wait, last_seen, i, names);
     }
     for (size_t i = 0; i < locks->wait_count; i++) {
         lock_wait *wait = &locks->waits[i];

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t number; /* of the named stack, + 1; 0 until it is named, and if its names vary */
     uint32_t depth, named;
     bool varies;
+    bool from_kernel; /* it was named as a stack of the kernel's sampler */
 } stack_facts;
 
 static uint64_t timestamp_at(const nt_trace_header *header, uint64_t time)
@@ -88,20 +89,28 @@ nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint
 
 static void name_row(nt_naming *n, nt_row *row, stack_facts *facts, nt_pool *stacks)
 {
-    if (facts->number) {
+    bool from_kernel = nt_is_kernel_sample(row);
+
+    if (facts->number && facts->from_kernel == from_kernel) {
         row->stack = facts->number - 1;
     } else {
         const nt_interned *stack = &n->rows->stacks.items[row->stack];
 
         *facts = name_addresses(n, nt_cursor_over(stack->bytes, stack->length), row->start);
-        row->stack = nt_calls_intern(stacks, tidy_runtime_stack(n, facts->depth));
+        facts->from_kernel = from_kernel;
+        row->stack = nt_calls_intern(stacks, from_kernel && facts->depth
+                                                 ? (nt_calls){n->calls, facts->depth}
+                                                 : tidy_runtime_stack(n, facts->depth));
         facts->number = facts->varies ? 0 : row->stack + 1;
     }
-    n->frame_count += facts->depth * nt_row_weight(row, NT_METRIC_SAMPLES);
-    n->named_count += facts->named * nt_row_weight(row, NT_METRIC_SAMPLES);
+    if (row->metric ==
+        (nt_address_rows_want(n->rows, NT_METRIC_WALL) ? NT_METRIC_WALL : NT_METRIC_CPU)) {
+        n->frame_count += facts->depth * row->count;
+        n->named_count += facts->named * row->count;
+    }
 }
 
-nt_batch nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *stacks)
+size_t nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *stacks)
 {
     nt_rows *rows = &naming->rows->rows;
     stack_facts *facts = nt_alloc(naming->rows->stacks.count, sizeof(*facts));
@@ -115,7 +124,7 @@ nt_batch nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *s
             bytes += stacks->items[before].length + 2 * sizeof(nt_interned);
     }
     free(facts);
-    return (nt_batch){rows->items + first, next - first, stacks};
+    return next - first;
 }
 
 void nt_naming_free(nt_naming *naming)

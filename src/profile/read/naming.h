@@ -12,7 +12,8 @@ typedef struct {
     nt_address_names *names;
     const nt_trace_header *header;
 
-    /* The frames of all the thread samples so far, and those of them that have a name. */
+    /* The frames of the thread samples so far, or else of the CPU samples, and how many have names.
+     */
     uint64_t frame_count, named_count;
 
     struct nt_named_address *addresses; /* by index, as far as they are known */
@@ -29,9 +30,9 @@ nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint
 
 /*
  * Names the rows from `first` on in place, until their stacks take `budget` bytes of the pool
- * `stacks`. Returns those rows, of which there is at least one.
+ * `stacks`. Returns how many those are, which is at least one.
  */
-nt_batch nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *stacks);
+size_t nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *stacks);
 
 void nt_naming_free(nt_naming *naming);
 

@@ -48,6 +48,7 @@ void nt_sightings_close(nt_sightings *sightings, nt_naming *naming)
         result->threads[i].stack =
             nt_calls_in(&result->stacks, nt_calls_intern(&result->stacks, calls));
         result->seen_count++;
+        result->time = NT_MAX(result->time, result->threads[i].time);
     }
 }
 

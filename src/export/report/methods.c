@@ -1,0 +1,229 @@
+#include "methods.h"
+
+#include "ntrace/export/describe.h"
+
+/* What fits a screen. */
+enum {
+    RUNNING_ROWS = 7,
+    IDLE_CPU_ROWS = 3, /* for a program that mostly waited */
+    WAITING_ROWS = 3,
+    THREAD_NAMES = 4
+};
+
+/* Shares of fewer samples would claim more than is known. Also in page/dom.js. */
+enum {
+    FEW_SAMPLES = 100
+};
+
+#define RUNNING_BAR "33"
+#define WAITING_BAR "2"
+
+/* What a table's figures are parts of. */
+typedef struct {
+    nt_metric metric;
+    uint64_t weight;
+    bool is_few; /* it comes from so few samples that the figures are not given as shares */
+} whole;
+
+static nt_label show_part(uint64_t part, whole of)
+{
+    if (!of.is_few)
+        return nt_show_percent(part, of.weight);
+    return of.metric == NT_METRIC_SAMPLES ? nt_show_count(part) : nt_show_duration(part);
+}
+
+static const nt_function *function_at(const nt_text_report *r, uint32_t number)
+{
+    return &r->profile->frames.functions[number];
+}
+
+/* Names the caller of a framework's method if there is one main one, and otherwise the module. */
+static const char *origin_of(nt_text_report *r, const nt_function_sums *method)
+{
+    const nt_function *function = function_at(r, method->function);
+
+    if (method->caller == method->function || 2 * method->from_caller <= method->running_self)
+        return r->layout.style->verbose || !nt_is_managed(function) ? NULL : function->module;
+    return nt_text_keep(r, nt_format("%sfrom %s",
+                                     method->from_caller < method->running_self ? "mostly " : "",
+                                     nt_text_name(r, method->caller)));
+}
+
+/* Ranks the methods by their own running time, and returns how many have any. */
+static size_t rank_running(nt_summary *summary)
+{
+    size_t count = 0;
+
+    nt_summary_rank(summary, NT_BY_RUNNING_SELF);
+    while (count < summary->ranked_count && summary->ranked[count]->running_self)
+        count++;
+    return count;
+}
+
+static void add_running_table(nt_text_report *r, const nt_summary *summary, size_t shown, whole of)
+{
+    for (size_t i = 0; i < shown; i++) {
+        const nt_function_sums *method = summary->ranked[i];
+
+        nt_text_add_row(
+            r, (nt_table_row){
+                   {show_part(method->running_self, of), show_part(method->running_total, of)},
+                   nt_text_name(r, method->function),
+                   origin_of(r, method),
+                   function_at(r, method->function)->origin == NT_ORIGIN_APPLICATION,
+                   of.is_few ? NULL : RUNNING_BAR,
+                   (double)method->running_self / (double)of.weight});
+    }
+    nt_text_end_table(r, 2, (const char *[]){"Self", "Total", "Method", "Caller or module"});
+}
+
+/* Threads of one name, such as the pool's workers, count together. */
+static void add_cpu_threads(nt_text_report *r, uint64_t all)
+{
+    nt_event_sums names = {0};
+    nt_buf text = {0};
+    size_t shown;
+
+    for (const nt_thread *t = r->profile->threads;
+         t < r->profile->threads + r->profile->thread_count; t++)
+        if (t->totals.all[NT_METRIC_CPU])
+            nt_event_sums_add(&names, t->name ? t->name : "unnamed", 1,
+                              t->totals.all[NT_METRIC_CPU]);
+    nt_event_sums_sort(&names);
+    shown = nt_text_limit(r, names.count, THREAD_NAMES);
+    for (size_t i = 0; i < shown; i++) {
+        const nt_event_sum *name = &names.items[i];
+
+        nt_buf_printf(&text, "%s%s %s",
+                      i ? ", " : "By thread: ", nt_show_percent(name->amount, all).text,
+                      name->name);
+        if (name->count > 1)
+            nt_buf_printf(&text, " (%s threads)", nt_show_count(name->count).text);
+    }
+    nt_buf_puts(&text, shown < names.count ? ", ..." : "");
+    nt_layout_remark(&r->layout, text.data);
+    nt_buf_free(&text);
+    nt_event_sums_free(&names);
+}
+
+static void add_cpu(nt_text_report *r, nt_summary *summary)
+{
+    const nt_cpu_facts *cpu = &r->analysis->cpu;
+    whole of = {NT_METRIC_CPU, r->profile->totals.all[NT_METRIC_CPU], cpu->samples < FEW_SAMPLES};
+    uint64_t span = r->profile->window.to - r->profile->window.from;
+    size_t methods = rank_running(summary);
+    size_t shown = nt_text_limit(r, methods, of.weight < span / 10 ? IDLE_CPU_ROWS : RUNNING_ROWS);
+    const char *in_kernel = "";
+
+    if (cpu->kernel_time)
+        in_kernel = nt_text_keep(
+            r, nt_format(", %s of it in the kernel", nt_show_duration(cpu->kernel_time).text));
+    nt_layout_heading(
+        &r->layout, "CPU", "%s%s%s; %.2f cores on average%s", nt_show_duration(of.weight).text,
+        cpu->source == NT_CPU_ESTIMATE ? ", placed by estimate" : "", in_kernel,
+        (double)of.weight / (double)NT_MAX(span, 1), nt_show_cut(shown, methods).text);
+    add_running_table(r, summary, shown, of);
+    add_cpu_threads(r, of.weight);
+    nt_layout_remark(&r->layout, nt_text_keep(r, nt_describe_cpu_source(cpu)));
+}
+
+/* This is so in a hang, where all that ran was the start-up. */
+static bool hardly_ran(const nt_profile *profile)
+{
+    uint64_t running = profile->totals.running[NT_METRIC_SAMPLES], rounds = 0;
+
+    for (size_t i = 0; i < profile->thread_count; i++)
+        rounds = NT_MAX(rounds, profile->threads[i].totals.all[NT_METRIC_SAMPLES]);
+    return running < FEW_SAMPLES && 10 * running <= rounds;
+}
+
+/* What the thread samples add up to: "11,995 samples", or "8.4s in 84 samples, one every 100ms". */
+static const char *show_samples(nt_text_report *r, nt_metric metric)
+{
+    const nt_profile *profile = r->profile;
+    uint64_t samples = profile->totals.all[NT_METRIC_SAMPLES];
+    nt_buf text = {0};
+
+    if (metric == NT_METRIC_WALL)
+        nt_buf_printf(&text, "%s in ", nt_show_duration(profile->totals.all[metric]).text);
+    nt_buf_printf(&text, "%s sample%s", nt_show_count(samples).text, nt_plural(samples));
+    if (profile->interval)
+        nt_buf_printf(&text, " taken every %s", nt_show_duration(profile->interval).text);
+    return nt_text_keep(r, nt_buf_detach(&text));
+}
+
+static nt_label show_whole(const nt_text_report *r, whole part)
+{
+    return show_part(part.weight,
+                     (whole){part.metric, r->profile->totals.all[part.metric], part.is_few});
+}
+
+static void add_running(nt_text_report *r, nt_summary *summary)
+{
+    const nt_totals *totals = &r->profile->totals;
+    whole of = {summary->metric, totals->running[summary->metric],
+                totals->running[NT_METRIC_SAMPLES] < FEW_SAMPLES};
+    size_t threads = r->analysis->last_seen.seen_count, methods = rank_running(summary);
+    size_t shown = nt_text_limit(r, methods, hardly_ran(r->profile) ? 0 : RUNNING_ROWS);
+
+    nt_layout_heading(
+        &r->layout, "Running", "%s of %s, on %s thread%s%s", show_whole(r, of).text,
+        show_samples(r, of.metric), nt_show_count(threads).text, nt_plural(threads),
+        methods && !shown
+            ? nt_text_keep(r, nt_format(" (too few to rank; -n %zu lists them)", methods))
+            : nt_show_cut(shown, methods).text);
+    add_running_table(r, summary, shown, of);
+    if (shown)
+        nt_layout_remark(
+            &r->layout,
+            "These are the runtime's samples, which favour safe points and leave out native work.");
+}
+
+static void add_waiting(nt_text_report *r, const nt_summary *summary)
+{
+    const nt_totals *totals = &r->profile->totals;
+    uint64_t samples = totals->all[NT_METRIC_SAMPLES] - totals->running[NT_METRIC_SAMPLES];
+    whole of = {summary->metric, totals->all[summary->metric] - totals->running[summary->metric],
+                samples < FEW_SAMPLES};
+    size_t shown = nt_text_limit(r, summary->wait_count, WAITING_ROWS);
+    bool counts = of.metric == NT_METRIC_SAMPLES;
+
+    if (!of.weight)
+        return;
+    nt_layout_heading(&r->layout, "Waiting or in native code", "%s of %s%s", show_whole(r, of).text,
+                      counts ? "the samples" : show_samples(r, of.metric),
+                      nt_show_cut(shown, summary->wait_count).text);
+    for (const nt_wait *wait = summary->waits; wait < summary->waits + shown; wait++) {
+        bool called = wait->caller != wait->function;
+
+        nt_text_add_row(
+            r, (nt_table_row){
+                   {show_part(wait->weight, of)},
+                   nt_text_name(r, wait->function),
+                   called ? nt_text_keep(r, nt_format("from %s", nt_text_name(r, wait->caller)))
+                          : NULL,
+                   function_at(r, wait->function)->origin == NT_ORIGIN_APPLICATION,
+                   of.is_few ? NULL : WAITING_BAR,
+                   (double)wait->weight / (double)of.weight});
+    }
+    nt_text_end_table(r, 1,
+                      (const char *[]){!of.is_few ? "Share"
+                                       : counts   ? "Samples"
+                                                  : "Time",
+                                       "Method", "Caller"});
+}
+
+/* CPU time says all that Running does, and more truly, so it takes its place. */
+void nt_report_methods(nt_text_report *r, nt_report *source)
+{
+    const nt_totals *totals = &r->profile->totals;
+    nt_summary *samples = &source->summaries[source->metric];
+
+    if (totals->all[NT_METRIC_CPU])
+        add_cpu(r, &source->summaries[NT_METRIC_CPU]);
+    if (source->metric == NT_METRIC_CPU || !totals->all[NT_METRIC_SAMPLES])
+        return;
+    if (!totals->all[NT_METRIC_CPU])
+        add_running(r, samples);
+    add_waiting(r, samples);
+}

@@ -1,0 +1,49 @@
+#include "text_report.h"
+
+#include <stdio.h>
+
+size_t nt_text_limit(const nt_text_report *r, size_t available, size_t usual)
+{
+    return NT_MIN(available, r->layout.style->rows ? r->layout.style->rows : usual);
+}
+
+const char *nt_text_name(const nt_text_report *r, uint32_t function)
+{
+    const nt_function *named = &r->profile->frames.functions[function];
+
+    return r->layout.style->verbose ? named->name : named->brief;
+}
+
+const char *nt_text_keep(nt_text_report *r, char *text)
+{
+    nt_strings_adopt(&r->texts, text);
+    return text;
+}
+
+void nt_text_add_row(nt_text_report *r, nt_table_row row)
+{
+    NT_GROW(r->rows, r->count + 1, r->capacity);
+    r->rows[r->count++] = row;
+}
+
+void nt_text_end_table(nt_text_report *r, size_t figures, const char *const *columns)
+{
+    nt_layout_table(&r->layout, columns, figures, r->rows, r->count);
+    r->count = 0;
+}
+
+void nt_text_report_free(nt_text_report *r)
+{
+    free(r->rows);
+    nt_strings_free(&r->texts);
+}
+
+nt_label nt_show_percent(uint64_t part, uint64_t whole)
+{
+    double share = whole ? 100.0 * (double)part / (double)whole : 0;
+    nt_label label = {"<0.1%"};
+
+    if (!part || share >= 0.05)
+        snprintf(label.text, sizeof(label.text), "%.1f%%", share);
+    return label;
+}
