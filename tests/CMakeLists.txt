@@ -38,9 +38,10 @@ endforeach()
 add_executable(rewrite tools/rewrite.c)
 target_link_libraries(rewrite PRIVATE ntrace_core)
 
-# The end-to-end tests preload this to make writes fail.
+# The end-to-end tests preload the first to make writes fail, and run ntrace under the second.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
   add_library(failing_write MODULE tools/failing_write.c)
   set_target_properties(failing_write PROPERTIES LINK_OPTIONS "")
   target_compile_options(failing_write PRIVATE -fno-sanitize=all)
+  add_executable(without_perf tools/without_perf.c)
 endif()

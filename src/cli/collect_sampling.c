@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ntrace/nettrace/event.h"
+#include "ntrace/os/perf.h"
 
 /* Leaves `interval` as it is if there is no `text`. The limits are written as a user would. */
 static int plan_interval(const char *option, const char *text, const char *const limits[2],
@@ -52,6 +53,8 @@ int nt_collect_plan_sampling(nt_collect_settings *settings, nt_error *error)
         sampler && (sampler->level == NT_LEVEL_ALWAYS || sampler->level >= NT_LEVEL_INFORMATIONAL);
     if (nt_config_pulses(c))
         leave_out_sampler(&c->providers);
+    if (c->cpu_samples == NT_CPU_SAMPLES_ON && nt_perf_check(error))
+        return nt_fail(error, NT_E_USAGE, "--cpu-samples on: %s", error->text);
     if (c->cpu_samples == NT_CPU_SAMPLES_AUTO && !c->samples_threads)
         c->cpu_samples = NT_CPU_SAMPLES_OFF;
     if (c->sample_interval || c->cpu_samples == NT_CPU_SAMPLES_ON) /* samples need names */

@@ -181,6 +181,8 @@ static void print_text(const verdict *self)
                   nt_show_count(tally->events).text,
                   tally->lost ? nt_show_count(tally->lost).text : "none",
                   tally->samples ? nt_show_count(tally->samples).text : "none");
+    if (tally->cpu_samples)
+        nt_buf_printf(&out, " of threads, %s of the CPU", nt_show_count(tally->cpu_samples).text);
     if (self->coverage.frames)
         nt_buf_printf(&out, ", %.1f%% of frames named", percent(self->named));
     nt_buf_printf(&out, "\n  rundown  %s\n", nt_rundown_name(nt_tally_rundown(tally)));
@@ -199,6 +201,7 @@ static void add_json(cJSON *object, const verdict *self)
     nt_json_set_count(object, "events", tally->events);
     nt_json_set_count(object, "events_lost", tally->lost);
     nt_json_set_count(object, "samples", tally->samples);
+    nt_json_set_count(object, "cpu_samples", tally->cpu_samples);
     cJSON_AddItemToObject(object, "named_frames",
                           self->coverage.frames ? cJSON_CreateNumber(self->named)
                                                 : cJSON_CreateNull());

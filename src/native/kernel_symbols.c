@@ -23,7 +23,7 @@ typedef struct {
 struct nt_kernel_symbols {
     uv_file file; /* below 0 once it has been read */
     nt_buf unparsed, names;
-    symbol *items; /* by address; the first is "unknown" */
+    symbol *items; /* by address */
     size_t count, capacity;
     nt_native_function **functions;
     size_t function_count, function_capacity;
@@ -42,7 +42,6 @@ nt_kernel_symbols *nt_kernel_symbols_new(const char *path)
     nt_kernel_symbols *symbols = nt_alloc(1, sizeof(*symbols));
 
     symbols->file = nt_file_open(path, UV_FS_O_RDONLY);
-    add_symbol(symbols, 0, "unknown");
     return symbols;
 }
 
@@ -101,7 +100,8 @@ bool nt_kernel_symbols_load(nt_kernel_symbols *symbols)
         if (!read_more(symbols)) {
             nt_file_close(symbols->file);
             symbols->file = -1;
-            qsort(symbols->items, symbols->count, sizeof(*symbols->items), by_start);
+            if (symbols->count)
+                qsort(symbols->items, symbols->count, sizeof(*symbols->items), by_start);
         }
     }
     return symbols->file < 0;
@@ -109,7 +109,7 @@ bool nt_kernel_symbols_load(nt_kernel_symbols *symbols)
 
 static symbol *symbol_at(const nt_kernel_symbols *symbols, uint64_t address)
 {
-    size_t above = 1, end = symbols->count;
+    size_t above = 0, end = symbols->count;
 
     while (above < end) {
         size_t middle = above + (end - above) / 2;
@@ -119,20 +119,26 @@ static symbol *symbol_at(const nt_kernel_symbols *symbols, uint64_t address)
         else
             end = middle;
     }
-    return &symbols->items[address - symbols->items[above - 1].start < LARGEST_FUNCTION ? above - 1
-                                                                                        : 0];
+    if (!above || address - symbols->items[above - 1].start >= LARGEST_FUNCTION)
+        return NULL;
+    return &symbols->items[above - 1];
 }
 
 const nt_native_function *nt_kernel_function(nt_kernel_symbols *symbols, uint64_t address)
 {
-    symbol *found = symbol_at(symbols, address);
+    static char no_name[] = "unknown";
+    static const nt_native_function unknown = {MADE_UP_START, MADE_UP_SIZE, true, no_name,
+                                               "kernel"};
+    symbol *found = symbols ? symbol_at(symbols, address) : NULL;
 
+    if (!found)
+        return &unknown;
     if (!found->function) {
         nt_native_function *function = nt_alloc(1, sizeof(*function));
 
-        *function = (nt_native_function){MADE_UP_START + symbols->function_count * MADE_UP_SIZE,
-                                         MADE_UP_SIZE, true,
-                                         nt_strdup(symbols->names.data + found->name), "kernel"};
+        *function = (nt_native_function){
+            MADE_UP_START + (symbols->function_count + 1) * MADE_UP_SIZE, MADE_UP_SIZE, true,
+            nt_strdup(symbols->names.data + found->name), "kernel"};
         NT_GROW(symbols->functions, symbols->function_count + 1, symbols->function_capacity);
         symbols->functions[symbols->function_count++] = function;
         found->function = (uint32_t)symbols->function_count;

@@ -30,7 +30,6 @@ struct nt_sampled {
     bool is_abandoned;
     /* The thread's own, except that the link is under the lock until the thread has it: */
     nt_list link;
-    nt_list fresh; /* news, whose kernel frames have no names yet */
     nt_address_space *space;
     bool has_namespace;
     nt_map inner_ids;
@@ -45,7 +44,9 @@ struct nt_sampler {
     uv_mutex_t lock;
     uv_cond_t asked; /* wakes the thread while it has no process to sample */
     /* Under the lock: */
-    nt_perf *perf; /* NULL until it is open */
+    nt_perf *perf;                    /* NULL until it is open */
+    nt_kernel_symbols *loaded_kernel; /* `kernel` once it is loaded, and from then on the owner's */
+    uint64_t complete_until;
     nt_list arrivals;
     size_t waiting; /* bytes of news that is ready */
     bool is_abandoned;
@@ -53,7 +54,6 @@ struct nt_sampler {
     nt_error refusal; /* if there is no `perf` */
     nt_list processes, libraries;
     nt_kernel_symbols *kernel; /* NULL until a sample needs it */
-    size_t backlog;            /* `waiting` as last seen, and what has come since */
     nt_code_stack stack;
 };
 
@@ -68,21 +68,39 @@ static size_t size_of_news(size_t depth)
     return sizeof(nt_sampler_news) + depth * sizeof(nt_code_frame);
 }
 
-static nt_sampler_news *add_news(nt_sampled *process, nt_news_kind kind, size_t depth)
+static nt_sampler_news *new_news(const nt_sampled *process, nt_news_kind kind, size_t depth)
 {
     nt_sampler_news *news = nt_alloc(1, size_of_news(depth));
 
     news->kind = kind;
     news->time = process->time;
     news->depth = depth;
-    nt_list_add(&process->fresh, &news->link);
-    process->sampler->backlog += size_of_news(depth);
     return news;
+}
+
+/* Takes `news`. */
+static void publish(nt_sampled *process, nt_sampler_news *news)
+{
+    nt_sampler *sampler = process->sampler;
+
+    uv_mutex_lock(&sampler->lock);
+    if (process->is_abandoned ||
+        (news->kind == NT_NEWS_SAMPLE && sampler->waiting > MOST_WAITING)) {
+        process->lost++;
+        free(news);
+    } else {
+        sampler->waiting += size_of_news(news->depth);
+        nt_list_add(&process->ready, &news->link);
+    }
+    uv_mutex_unlock(&sampler->lock);
 }
 
 static void on_unload(void *context, const nt_native_function *function)
 {
-    add_news(context, NT_NEWS_UNLOAD, 1)->frames[0] = (nt_code_frame){function->start, function};
+    nt_sampler_news *news = new_news(context, NT_NEWS_UNLOAD, 1);
+
+    news->frames[0] = (nt_code_frame){function->start, function};
+    publish(context, news);
 }
 
 /* Only a thread that still exists can be asked. */
@@ -110,12 +128,8 @@ static void take_sample(nt_sampled *process, const nt_perf_record *record)
     nt_code_stack *stack = &sampler->stack;
     nt_sampler_news *news;
 
-    if (sampler->backlog > MOST_WAITING) {
-        process->lost++;
-        return;
-    }
     nt_unwind(process->space, state, stack);
-    news = add_news(process, NT_NEWS_SAMPLE, state->kernel_depth + stack->depth);
+    news = new_news(process, NT_NEWS_SAMPLE, state->kernel_depth + stack->depth);
     news->thread = inner_id(process, record->thread);
     news->is_cut = stack->is_cut;
     for (size_t i = 0; i < state->kernel_depth; i++) /* All but the first are return addresses. */
@@ -125,6 +139,7 @@ static void take_sample(nt_sampled *process, const nt_perf_record *record)
     news->kernel_depth = state->kernel_depth;
     if (state->kernel_depth && !sampler->kernel)
         sampler->kernel = nt_kernel_symbols_new(NT_KALLSYMS);
+    publish(process, news);
 }
 
 static void take_record(nt_sampled *process, const nt_perf_record *record)
@@ -206,18 +221,10 @@ static int attach(nt_sampled *process, nt_error *error)
     return result;
 }
 
-static void free_news(nt_list *list)
-{
-    NT_LIST_EACH (link, list)
-        free(NT_OWNER(link, nt_sampler_news, link));
-    nt_list_init(list);
-}
-
 static void detach(nt_sampled *process)
 {
     if (process->space)
         nt_perf_remove_process(process->sampler->perf, process->pid);
-    free_news(&process->fresh);
     nt_address_space_free(process->space);
     nt_map_free(&process->inner_ids);
     process->space = NULL;
@@ -242,35 +249,18 @@ static void welcome(nt_sampled *process)
     uv_mutex_unlock(&sampler->lock);
 }
 
-static void name_kernel_frames(nt_sampled *process)
+static void own_up_to_losses(nt_sampled *process)
 {
-    NT_LIST_EACH (link, &process->fresh) {
-        nt_sampler_news *news = NT_OWNER(link, nt_sampler_news, link);
-
-        for (nt_code_frame *frame = news->frames; frame < news->frames + news->kernel_depth;
-             frame++)
-            frame->function = nt_kernel_function(process->sampler->kernel, frame->address);
-    }
-}
-
-static void publish(nt_sampled *process)
-{
-    nt_sampler *sampler = process->sampler;
+    nt_sampler_news *news;
 
     if (process->may_lack_mappings && uv_hrtime() - process->surveyed_at > NT_SECOND)
         survey(process);
-    if (process->lost)
-        add_news(process, NT_NEWS_LOSS, 0)->lost = process->lost;
+    if (!process->lost)
+        return;
+    news = new_news(process, NT_NEWS_LOSS, 0);
+    news->lost = process->lost;
     process->lost = 0;
-    name_kernel_frames(process);
-    uv_mutex_lock(&sampler->lock);
-    NT_LIST_EACH (link, &process->fresh) {
-        move_link(link, &process->ready);
-        if (!process->is_abandoned)
-            sampler->waiting += size_of_news(NT_OWNER(link, nt_sampler_news, link)->depth);
-    }
-    sampler->backlog = sampler->waiting;
-    uv_mutex_unlock(&sampler->lock);
+    publish(process, news);
 }
 
 /* Takes in and lets go of processes, as the owner has asked. False once it wants no more. */
@@ -292,7 +282,6 @@ static bool attend_to_owner(nt_sampler *sampler)
     NT_LIST_EACH (link, &left) {
         nt_sampled *process = NT_OWNER(link, nt_sampled, link);
 
-        free_news(&process->ready);
         detach(process);
         free(process);
     }
@@ -303,14 +292,24 @@ static bool attend_to_owner(nt_sampler *sampler)
     return goes_on;
 }
 
-/* The kernel's names take long enough to load that the buffers must be emptied meanwhile. */
-static void gather(nt_sampler *sampler)
+/* The kernel's names take long to load, so each call does a part. False while more is to come. */
+static bool gather(nt_sampler *sampler)
 {
-    do
-        nt_perf_drain(sampler->perf, on_record, sampler);
-    while (sampler->kernel && !nt_kernel_symbols_load(sampler->kernel));
+    uint64_t began = uv_hrtime();
+    bool has_names;
+
+    nt_perf_drain(sampler->perf, on_record, sampler);
     NT_LIST_EACH (link, &sampler->processes)
-        publish(NT_OWNER(link, nt_sampled, link));
+        own_up_to_losses(NT_OWNER(link, nt_sampled, link));
+    has_names =
+        !sampler->kernel || sampler->loaded_kernel || nt_kernel_symbols_load(sampler->kernel);
+    if (has_names) {
+        uv_mutex_lock(&sampler->lock);
+        sampler->loaded_kernel = sampler->kernel;
+        sampler->complete_until = began;
+        uv_mutex_unlock(&sampler->lock);
+    }
+    return has_names;
 }
 
 static void await_owner(nt_sampler *sampler)
@@ -330,12 +329,10 @@ static void run(void *context)
     sampler->perf = perf;
     uv_mutex_unlock(&sampler->lock);
     while (attend_to_owner(sampler)) {
-        if (perf && !nt_list_empty(&sampler->processes)) {
-            gather(sampler);
-            nt_perf_wait(perf, PAUSE);
-        } else {
+        if (!perf || nt_list_empty(&sampler->processes))
             await_owner(sampler);
-        }
+        else if (gather(sampler))
+            nt_perf_wait(perf, PAUSE);
     }
     if (perf)
         nt_perf_close(perf);
@@ -387,7 +384,6 @@ nt_sampled *nt_sampled_new(nt_sampler *sampler, uv_pid_t pid)
     process->sampler = sampler;
     process->pid = pid;
     nt_list_init(&process->ready);
-    nt_list_init(&process->fresh);
     uv_mutex_lock(&sampler->lock);
     nt_list_add(&sampler->arrivals, &process->link);
     wake_and_unlock(sampler);
@@ -400,8 +396,12 @@ void nt_sampled_free(nt_sampled *process)
         return;
     uv_mutex_lock(&process->sampler->lock);
     process->is_abandoned = true;
-    NT_LIST_EACH (link, &process->ready)
-        process->sampler->waiting -= size_of_news(NT_OWNER(link, nt_sampler_news, link)->depth);
+    NT_LIST_EACH (link, &process->ready) {
+        nt_sampler_news *news = NT_OWNER(link, nt_sampler_news, link);
+
+        process->sampler->waiting -= size_of_news(news->depth);
+        free(news);
+    }
     wake_and_unlock(process->sampler);
 }
 
@@ -417,18 +417,39 @@ nt_sampled_state nt_sampled_state_of(nt_sampled *process, nt_error *refusal)
     return state;
 }
 
+uint64_t nt_sampled_until(nt_sampled *process)
+{
+    uint64_t until;
+
+    uv_mutex_lock(&process->sampler->lock);
+    until = process->state == NT_SAMPLED_NEVER  ? UINT64_MAX
+            : process->state == NT_SAMPLED_SOON ? 0
+                                                : process->sampler->complete_until;
+    uv_mutex_unlock(&process->sampler->lock);
+    return until;
+}
+
+void nt_sampled_hurry(nt_sampled *process)
+{
+    uv_mutex_lock(&process->sampler->lock);
+    wake_and_unlock(process->sampler);
+}
+
 /* Call it under the lock. */
 static nt_sampler_news *take_ready(nt_sampled *process, uint64_t until)
 {
     nt_sampler_news *news;
 
-    if (nt_list_empty(&process->ready))
+    if (nt_list_empty(&process->ready) || process->state == NT_SAMPLED_SOON ||
+        process->state == NT_SAMPLED_NEVER)
         return NULL;
     news = NT_OWNER(process->ready.next, nt_sampler_news, link);
     if (news->time > until)
         return NULL;
     nt_list_remove(&news->link);
     process->sampler->waiting -= size_of_news(news->depth);
+    for (nt_code_frame *frame = news->frames; frame < news->frames + news->kernel_depth; frame++)
+        frame->function = nt_kernel_function(process->sampler->loaded_kernel, frame->address);
     return news;
 }
 

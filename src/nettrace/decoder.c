@@ -270,6 +270,8 @@ static inline void count_event(nt_decoder *decoder, const nt_event *event)
     tally->events++;
     if (event->type->kind == NT_EVENT_SAMPLE)
         tally->samples++;
+    else if (event->type->kind == NT_EVENT_CPU_SAMPLE)
+        tally->cpu_samples++;
     else if (is_notable(event->type))
         count_notable(decoder, event);
 }

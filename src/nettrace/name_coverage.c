@@ -9,12 +9,14 @@
 /* A stack that samples have used since the last sequence point. */
 typedef struct {
     uint64_t samples;
+    uint64_t cpu_samples;
     size_t first, depth; /* in `frames` */
 } live_stack;
 
 typedef struct {
     uint64_t address;
     uint64_t frames;
+    uint64_t cpu_callers; /* frames of CPU samples, but not the innermost, which may be a stub */
     uint64_t first_seen;
 } address_use;
 
@@ -37,7 +39,7 @@ static uint32_t use_of(name_counter *self, uint64_t address, uint64_t timestamp)
     if (!*number) {
         *number = self->addresses.count;
         NT_GROW(self->uses, self->addresses.count, self->use_capacity);
-        self->uses[*number - 1] = (address_use){address, 0, timestamp};
+        self->uses[*number - 1] = (address_use){address, .first_seen = timestamp};
     }
     return (uint32_t)(*number - 1);
 }
@@ -47,7 +49,7 @@ static void note_stack(name_counter *self, const nt_event *event)
     nt_stack *stack = event->stack;
 
     NT_GROW(self->stacks, self->stack_count + 1, self->stack_capacity);
-    self->stacks[self->stack_count++] = (live_stack){0, self->frame_count, stack->depth};
+    self->stacks[self->stack_count++] = (live_stack){.first = self->frame_count, stack->depth};
     stack->tag = self->stack_count;
     NT_GROW(self->frames, self->frame_count + stack->depth, self->frame_capacity);
     for (uint32_t i = 0; i < stack->depth; i++)
@@ -66,11 +68,13 @@ static void note_seal(name_counter *self, const nt_event *event)
 static void on_event(void *context, const nt_event *event)
 {
     name_counter *self = context;
+    nt_event_kind kind = event->type->kind;
 
-    if (event->type->kind == NT_EVENT_SAMPLE && event->stack) {
+    if ((kind == NT_EVENT_SAMPLE || kind == NT_EVENT_CPU_SAMPLE) && event->stack) {
         if (!event->stack->tag)
             note_stack(self, event);
-        self->stacks[event->stack->tag - 1].samples++;
+        self->stacks[event->stack->tag - 1].samples += kind == NT_EVENT_SAMPLE;
+        self->stacks[event->stack->tag - 1].cpu_samples += kind == NT_EVENT_CPU_SAMPLE;
     } else if (nt_methods_want(event)) {
         nt_methods_add(self->methods, event);
     } else if (event->type->kind == NT_EVENT_SEAL) {
@@ -86,8 +90,12 @@ static void settle_stacks(void *context, uint64_t timestamp)
     for (size_t i = 0; i < self->stack_count; i++) {
         const live_stack *stack = &self->stacks[i];
 
-        for (size_t frame = stack->first; frame < stack->first + stack->depth; frame++)
-            self->uses[self->frames[frame]].frames += stack->samples;
+        for (size_t frame = stack->first; frame < stack->first + stack->depth; frame++) {
+            address_use *use = &self->uses[self->frames[frame]];
+
+            use->frames += stack->samples;
+            use->cpu_callers += frame > stack->first ? stack->cpu_samples : 0;
+        }
     }
     self->stack_count = self->frame_count = 0;
 }
@@ -99,10 +107,13 @@ static void count_names(name_counter *self)
     for (size_t i = 0; i < self->addresses.count; i++) {
         const address_use *use = &self->uses[i];
         const nt_method *method = nt_methods_find(self->methods, use->address, use->first_seen);
+        uint64_t frames = self->coverage->reading.tally.samples ? use->frames : use->cpu_callers;
 
-        self->coverage->frames += use->frames;
-        self->coverage->named_frames += method ? use->frames : 0;
-        self->coverage->deduced_frames += method && !method->named_by ? use->frames : 0;
+        if (method && method->kind != NT_CODE_MANAGED)
+            continue;
+        self->coverage->frames += frames;
+        self->coverage->named_frames += method ? frames : 0;
+        self->coverage->deduced_frames += method && !method->named_by ? frames : 0;
     }
 }
 

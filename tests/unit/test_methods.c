@@ -1,4 +1,5 @@
 #include "ntrace/base/text.h"
+#include "ntrace/nettrace/cpu_events.h"
 #include "ntrace/nettrace/methods.h"
 #include "unit.h"
 
@@ -145,12 +146,40 @@ static void an_entry_point_gets_a_module_only_on_evidence(void **state)
     nt_methods_free(methods);
 }
 
+static void add_native(nt_methods *methods, uint64_t time, nt_native_symbol symbol,
+                       const char *name)
+{
+    nt_buf payload = {0};
+
+    nt_buf_add_native_symbol(&payload, symbol, name, symbol.is_kernel ? "kernel" : "libz.so");
+    add(methods, NT_EVENT_NATIVE_SYMBOL, time, &payload);
+}
+
+static void a_native_function_has_its_address_until_it_is_unloaded(void **state)
+{
+    nt_methods *methods = nt_methods_new();
+
+    (void)state;
+    add_native(methods, 10, (nt_native_symbol){0x10000, 0x80}, "deflate");
+    add_native(methods, 20, (nt_native_symbol){0x10000, 0x80, .is_unloaded = true}, "deflate");
+    add_native(methods, 10, (nt_native_symbol){0xFFFF800000000010, 16, true}, "schedule");
+    add_module(methods, 1, APP, "/app/My.App.dll");
+    add_body(methods, NT_EVENT_METHOD_RUNDOWN, 99, "A", 0x10000, APP, JITTED);
+    nt_methods_index(methods);
+    assert_owner(methods, 0x10000, 15, "libz.so!deflate");
+    assert_owner(methods, 0x10000, 25, "My.App!A");
+    assert_owner(methods, 0xFFFF800000000010, 15, "kernel!schedule");
+    assert_int_equal(nt_methods_find(methods, 0xFFFF800000000010, 15)->kind, NT_CODE_KERNEL);
+    nt_methods_free(methods);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reused_address_belongs_to_whoever_had_it_then),
         cmocka_unit_test(an_entry_point_reaches_to_the_next_but_not_far),
         cmocka_unit_test(an_entry_point_gets_a_module_only_on_evidence),
+        cmocka_unit_test(a_native_function_has_its_address_until_it_is_unloaded),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

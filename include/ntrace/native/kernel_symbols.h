@@ -16,7 +16,7 @@ void nt_kernel_symbols_free(nt_kernel_symbols *symbols); /* NULL is fine */
 bool nt_kernel_symbols_load(nt_kernel_symbols *symbols);
 
 /*
- * After loading: the function around `address`, or one named "unknown" if the list does not say.
+ * The function around `address`; "unknown" if `symbols`, which is loaded or NULL, does not say.
  * Its `start` is made up, so that a trace does not give away where the kernel lies.
  */
 const nt_native_function *nt_kernel_function(nt_kernel_symbols *symbols, uint64_t address);

@@ -50,6 +50,10 @@ typedef struct {
     nt_code_frame frames[]; /* innermost first, and so the kernel's before the others */
 } nt_sampler_news;
 
+/* The uv_hrtime() up to which all its news is ready. It lags by some tens of milliseconds. */
+uint64_t nt_sampled_until(nt_sampled *process);
+void nt_sampled_hurry(nt_sampled *process); /* has it catch up at once */
+
 /* The oldest news if it is not later than `until`, else NULL. The caller frees it with free(). */
 nt_sampler_news *nt_sampled_take(nt_sampled *process, uint64_t until);
 

@@ -19,6 +19,7 @@
 #define NT_SAMPLING_THREAD UINT64_C(0x7FFFFFF4)
 #define NT_CLOCKS_THREAD UINT64_C(0x7FFFFFF5)
 #define NT_PULSES_THREAD UINT64_C(0x7FFFFFF6)
+#define NT_CPU_SAMPLES_THREAD UINT64_C(0x7FFFFFF7)
 
 /* The events that ntrace acts on. */
 typedef enum {

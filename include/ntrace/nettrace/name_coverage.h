@@ -5,8 +5,8 @@
 #include "ntrace/nettrace/reader.h"
 
 typedef struct {
-    nt_reading reading;      /* its decoder is already freed */
-    uint64_t frames;         /* over all samples */
+    nt_reading reading; /* its decoder is already freed */
+    uint64_t frames; /* over all thread samples; without any, the managed callers in CPU samples */
     uint64_t named_frames;   /* of those */
     uint64_t deduced_frames; /* of the named, from events that TraceEvent takes no names from */
     char seal_reason[200];   /* text from the trace; "" if it has none */

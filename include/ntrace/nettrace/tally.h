@@ -24,7 +24,8 @@ typedef struct {
     nt_trace_header header;
     uint64_t bytes; /* the offset after the last whole block */
     uint64_t events;
-    uint64_t samples;
+    uint64_t samples;     /* the runtime's, of threads */
+    uint64_t cpu_samples; /* the kernel's */
     uint64_t marks;
     uint64_t lost; /* TraceEvent's count, plus what a thread lost before its first event */
     uint64_t rundown_events; /* the runtime's, not the names that a seal added */

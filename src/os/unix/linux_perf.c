@@ -17,6 +17,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/limits.h"
 
 enum {
     ALL_RINGS = 16 << 20, /* bytes, as far as the two bounds allow */
@@ -25,6 +26,7 @@ enum {
     LARGEST_STACK = 32 << 10, /* bytes that a sample copies */
     SMALLEST_STACK = 8 << 10,
     SAMPLES_IN_RING = 32,
+    FEWEST_DESCRIPTORS = 1024,
     OWN_DESCRIPTORS = 4096 /* the most that are kept clear of events */
 };
 
@@ -234,8 +236,15 @@ static int open_largest_rings(nt_perf *perf, nt_error *error)
 
 nt_perf *nt_perf_open(uint64_t interval, nt_error *error)
 {
-    nt_perf *perf = nt_alloc(1, sizeof(*perf));
+    nt_perf *perf;
 
+    if (nt_most_descriptors() < FEWEST_DESCRIPTORS) {
+        nt_fail(error, NT_E_USAGE,
+                "the kernel's sampler needs a limit of %d descriptors or more; raise `ulimit -Hn`",
+                FEWEST_DESCRIPTORS);
+        return NULL;
+    }
+    perf = nt_alloc(1, sizeof(*perf));
     list_cpus(perf);
     perf->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     perf->polls = nt_alloc(perf->ring_count + 1, sizeof(*perf->polls));

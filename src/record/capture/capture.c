@@ -21,6 +21,7 @@ struct nt_capture {
     nt_runtime *runtime;
     nt_timer *review, *resume_deadline;
     nt_file_series *files;
+    nt_sampler **cpu_sampler;
 
     /* These are NULL until the first file is open. */
     nt_eventpipe_session *session;
@@ -159,12 +160,15 @@ static void on_opened(void *owner)
         .rewrites = nt_config_rotates(config) || nt_samplers_need_rewriting(config),
         .sample_interval = config->sample_interval,
     };
+    nt_samplers_options samplers = {
+        capture->runtime,        &capture->identity,   config,
+        capture->messages,       capture->cpu_sampler, capture->callbacks.missed,
+        capture->callbacks.owner};
 
     capture->session = nt_eventpipe_session_open(capture->runtime, &session);
     capture->stream = nt_trace_stream_new(capture->session, &stream);
     capture->marks = nt_marks_new(capture->stream);
-    capture->samplers = nt_samplers_start(capture->stream, capture->runtime, &capture->identity,
-                                          config, capture->messages);
+    capture->samplers = nt_samplers_start(capture->stream, &samplers);
     nt_file_series_follow_names(capture->files, capture->is_resumed || !nt_config_suspends(config));
     resume(capture);
     if (config->perf_map && !config->command)
@@ -276,8 +280,9 @@ static void review(void *owner)
     capture->callbacks.changed(capture->callbacks.owner);
 }
 
-nt_capture *nt_capture_start(nt_series_context *context, nt_runtime *runtime, nt_identity identity,
-                             nt_process_names names, const nt_capture_callbacks *callbacks)
+nt_capture *nt_capture_start(nt_series_context *context, nt_sampler **cpu_sampler,
+                             nt_runtime *runtime, nt_identity identity, nt_process_names names,
+                             const nt_capture_callbacks *callbacks)
 {
     nt_capture *capture = nt_alloc(1, sizeof(*capture));
     nt_series_callbacks series = {
@@ -293,6 +298,7 @@ nt_capture *nt_capture_start(nt_series_context *context, nt_runtime *runtime, nt
     };
 
     *capture = (nt_capture){context->config, context->messages, *callbacks, identity, names};
+    capture->cpu_sampler = cpu_sampler;
     capture->runtime = nt_runtime_hold(runtime);
     capture->review = nt_timer_new(nt_runtime_loop(runtime), review, capture);
     capture->resume_deadline = nt_timer_new(nt_runtime_loop(runtime), resume, capture);

@@ -4,6 +4,7 @@
 
 #include "../conditions/event_memory.h"
 #include "../files/file_series.h"
+#include "ntrace/native/sampler.h"
 #include "ntrace/nettrace/event.h"
 
 typedef struct nt_capture nt_capture;
@@ -25,10 +26,11 @@ typedef struct {
 
 /*
  * Takes ownership of `identity` and `names`. However it fares, it resumes a runtime that waits for
- * this recorder.
+ * this recorder. All captures share `*cpu_sampler`, which the first one that needs it makes.
  */
-nt_capture *nt_capture_start(nt_series_context *context, nt_runtime *runtime, nt_identity identity,
-                             nt_process_names names, const nt_capture_callbacks *callbacks);
+nt_capture *nt_capture_start(nt_series_context *context, nt_sampler **cpu_sampler,
+                             nt_runtime *runtime, nt_identity identity, nt_process_names names,
+                             const nt_capture_callbacks *callbacks);
 void nt_capture_free(nt_capture *capture); /* once it has ended */
 
 void nt_capture_stop(nt_capture *capture);

@@ -9,6 +9,8 @@ struct nt_captures {
     nt_series_context context;
     nt_capture_callbacks callbacks;
     nt_output_names *names;
+    nt_sampler *cpu_sampler; /* NULL until a capture needs it */
+    bool is_stopping;
     nt_capture **items; /* the oldest first */
     size_t count, capacity;
     uint64_t ended_events; /* of the captures that have been freed */
@@ -29,6 +31,7 @@ nt_captures *nt_captures_new(uv_loop_t *loop, const nt_record_config *config, nt
 
 void nt_captures_free(nt_captures *captures)
 {
+    nt_sampler_free(captures->cpu_sampler);
     free(captures->items);
     free(captures->heard);
     free(captures);
@@ -51,7 +54,7 @@ void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity ide
     }
     NT_GROW(captures->items, captures->count + 1, captures->capacity);
     captures->items[captures->count++] =
-        nt_capture_start(&captures->context, runtime, identity,
+        nt_capture_start(&captures->context, &captures->cpu_sampler, runtime, identity,
                          nt_output_names_assign(names, &identity), &captures->callbacks);
 }
 
@@ -78,6 +81,11 @@ size_t nt_captures_sweep(nt_captures *captures)
         else
             captures->items[captures->count++] = captures->items[i];
     }
+    /* The recorder may stay for a long time yet, and should then be small. */
+    if (captures->is_stopping && !captures->count) {
+        nt_sampler_free(captures->cpu_sampler);
+        captures->cpu_sampler = NULL;
+    }
     return before - captures->count;
 }
 
@@ -88,6 +96,7 @@ size_t nt_captures_count(const nt_captures *captures)
 
 void nt_captures_stop(nt_captures *captures)
 {
+    captures->is_stopping = true;
     for (size_t i = 0; i < captures->count; i++)
         nt_capture_stop(captures->items[i]);
 }

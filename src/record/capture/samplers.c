@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cpu_samples.h"
 #include "event_queue.h"
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/cpu_events.h"
@@ -42,7 +43,10 @@ struct nt_samplers {
     nt_hold_meter meter;
     uint64_t pulses;
     uint64_t refused_since; /* the uv_hrtime() of the first of the latest refusals; or 0 */
-    bool has_begun, is_stopped;
+    nt_cpu_samples *cpu;    /* NULL if they are off */
+    void (*refused)(void *owner, const nt_error *error);
+    void *owner;
+    bool has_begun, is_stopped, is_described, was_refused;
 };
 
 static void on_pulse(void *owner, const char *refusal)
@@ -108,17 +112,46 @@ static void begin_session(nt_samplers *samplers)
         nt_pulses_start(samplers->stream, samplers->runtime, &pulses);
 }
 
-static void describe_sampling(nt_samplers *samplers)
+static nt_sampled_state cpu_state(const nt_samplers *samplers, nt_error *advice)
+{
+    if (samplers->cpu)
+        return nt_cpu_samples_state(samplers->cpu, advice);
+    nt_fail(advice, NT_E_USAGE, "the kernel's sampler was turned off by --cpu-samples off");
+    return NT_SAMPLED_NEVER;
+}
+
+static void describe_sampling(nt_samplers *samplers, nt_sampled_state state, const char *advice)
 {
     const nt_record_config *config = samplers->config;
-    nt_sampling sampling = {0};
+    nt_sampling sampling = {.cpu_interval = state == NT_SAMPLED_NEVER ? 0 : config->cpu_interval,
+                            .has_kernel_frames = state == NT_SAMPLED_IN_KERNEL_TOO};
     nt_buf payload = {0};
 
     if (config->samples_threads)
         sampling.thread_interval = NT_MAX(config->sample_interval, samplers->header->sample_period);
-    nt_buf_add_sampling(&payload, sampling, "");
+    nt_buf_add_sampling(&payload, sampling, advice);
     /* The stream moves a time that is too early to the start of the file. */
     nt_event_queue_add_own(&samplers->queue, NT_SAMPLING_ID, 0, NT_OWN_THREAD, &payload);
+}
+
+/* A file is described once it is known whether the kernel's sampler has started. */
+static void describe_if_known(nt_samplers *samplers)
+{
+    nt_error advice = {0};
+    nt_sampled_state state = cpu_state(samplers, &advice);
+
+    if (state == NT_SAMPLED_SOON)
+        return;
+    samplers->is_described = true;
+    if (samplers->identity->is_local || samplers->config->sample_interval)
+        describe_sampling(samplers, state, advice.text);
+    if (state == NT_SAMPLED_NEVER && samplers->config->cpu_samples == NT_CPU_SAMPLES_ON &&
+        !samplers->was_refused) {
+        samplers->was_refused = true;
+        nt_fail(&advice, NT_E_USAGE, "--cpu-samples on: %s (pid %" PRIu64 "): %s",
+                samplers->identity->name, samplers->identity->pid, advice.text);
+        samplers->refused(samplers->owner, &advice);
+    }
 }
 
 static void begin_file(nt_event_source *source)
@@ -127,13 +160,16 @@ static void begin_file(nt_event_source *source)
 
     if (!samplers->has_begun)
         begin_session(samplers);
-    if (samplers->identity->is_local || samplers->config->sample_interval)
-        describe_sampling(samplers);
+    samplers->is_described = false;
 }
 
 static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
 {
-    return nt_event_queue_inject(&NT_OWNER(source, nt_samplers, source)->queue, stream, until);
+    nt_samplers *samplers = NT_OWNER(source, nt_samplers, source);
+
+    if (!samplers->is_described)
+        describe_if_known(samplers);
+    return nt_event_queue_inject(&samplers->queue, stream, until);
 }
 
 static void stop(nt_event_source *source)
@@ -156,10 +192,10 @@ bool nt_samplers_need_rewriting(const nt_record_config *config)
            (!config->samples_threads && config->cpu_samples == NT_CPU_SAMPLES_ON);
 }
 
-nt_samplers *nt_samplers_start(nt_trace_stream *stream, nt_runtime *runtime,
-                               const nt_identity *identity, const nt_record_config *config,
-                               nt_messages *messages)
+nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_options *options)
 {
+    const nt_record_config *config = options->config;
+    const nt_identity *identity = options->identity;
     uint64_t clocks_interval =
         NT_MIN(NT_MAX(config->sample_interval, FASTEST_CLOCKS), SLOWEST_CLOCKS);
     nt_samplers *samplers;
@@ -170,18 +206,23 @@ nt_samplers *nt_samplers_start(nt_trace_stream *stream, nt_runtime *runtime,
     *samplers = (nt_samplers){
         .source = {.inject = inject, .begin_file = begin_file, .stop = stop, .free = free_source},
         .stream = stream,
-        .runtime = runtime,
+        .runtime = options->runtime,
         .identity = identity,
         .config = config,
-        .messages = messages,
+        .messages = options->messages,
+        .refused = options->refused,
+        .owner = options->owner,
         .header = &nt_trace_stream_session_tally(stream)->header,
         .queue.capture_thread = NT_SAMPLING_THREAD,
         .picker.interval = nt_config_thins_samples(config) ? config->sample_interval : 0,
     };
     nt_trace_stream_add_source(stream, &samplers->source);
     if (identity->is_local)
-        nt_thread_times_start(stream, nt_runtime_loop(runtime), (uv_pid_t)identity->pid,
+        nt_thread_times_start(stream, nt_runtime_loop(options->runtime), (uv_pid_t)identity->pid,
                               clocks_interval);
+    if (config->cpu_samples != NT_CPU_SAMPLES_OFF)
+        samplers->cpu =
+            nt_cpu_samples_start(stream, options->cpu_sampler, identity, config->cpu_interval);
     return samplers;
 }
 

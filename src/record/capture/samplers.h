@@ -7,6 +7,7 @@
 
 #include "../messages.h"
 #include "ntrace/ipc/discover.h"
+#include "ntrace/native/sampler.h"
 #include "ntrace/record/config.h"
 #include "trace_stream.h"
 
@@ -15,10 +16,18 @@ typedef struct nt_samplers nt_samplers;
 /* Whether they need a stream that rewrites. */
 bool nt_samplers_need_rewriting(const nt_record_config *config);
 
-/* NULL if nothing is sampled. The stream owns the result, which borrows the other arguments. */
-nt_samplers *nt_samplers_start(nt_trace_stream *stream, nt_runtime *runtime,
-                               const nt_identity *identity, const nt_record_config *config,
-                               nt_messages *messages);
+typedef struct {
+    nt_runtime *runtime;
+    const nt_identity *identity;
+    const nt_record_config *config;
+    nt_messages *messages;
+    nt_sampler **cpu_sampler;                            /* as for nt_cpu_samples_start() */
+    void (*refused)(void *owner, const nt_error *error); /* `--cpu-samples on` cannot be had */
+    void *owner;
+} nt_samplers_options;
+
+/* NULL if nothing is sampled. The stream owns the result, which borrows what the options name. */
+nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_options *options);
 
 /* For each event of the runtime's session: whether the file is to have it. */
 bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event);

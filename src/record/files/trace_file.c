@@ -187,7 +187,8 @@ void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars,
     if (held.fd >= 0 && !result->is_lost)
         nt_held_pair_restore(sidecars, file->sidecar_stem);
     /* A rundown leaves out unloaded methods and precompiled stubs, in which threads often wait. */
-    if (can_seal && (needs_sidecars || (sidecars->names.fd >= 0 && result->tally.samples)))
+    if (can_seal && (needs_sidecars || (sidecars->names.fd >= 0 &&
+                                        (result->tally.samples || result->tally.cpu_samples))))
         needs_sidecars = seal(file, config, result) != 0;
     if (!needs_sidecars && !file->is_special)
         nt_remove_sidecars(file->path);

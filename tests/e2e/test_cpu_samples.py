@@ -1,0 +1,295 @@
+"""The kernel's sampler, judged by programs that time themselves with their threads' clocks."""
+
+import ctypes
+import os
+import platform
+import re
+import shutil
+import signal
+import struct
+
+import pytest
+from conftest import NO_PERF
+from harness import DOTNET_TRACE, NTRACE, SANITIZED, TARGET, stat_fields, target, until
+from oracle import assert_complete, assert_named, assert_recovered, events_of
+from recording import descendants, freeze, read_summary, resident_kb, status
+
+WITHOUT_PERF = NTRACE.parent / "tests/without_perf"
+NOBODY = 65534
+SPARSE = "--sample-interval", "200ms"  # or the runtime's sampler would be most of the work
+
+
+@pytest.fixture
+def permitted():
+    """Asks the kernel itself, so that a fault of ntrace's cannot turn into a skip."""
+    number = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    exclude_kernel = 1 << 5
+    attributes = ctypes.create_string_buffer(struct.pack("II32xQ16x", 1, 64, exclude_kernel))
+    descriptor = ctypes.CDLL(None).syscall(number, attributes, 0, -1, -1, 0)
+    if descriptor < 0:
+        pytest.skip(NO_PERF)
+    os.close(descriptor)
+
+
+class User:
+    """Runs ntrace and Target without privileges: as `nobody`, if the tests run as root."""
+
+    def __init__(self, box):
+        self.box, self.options = box, {}
+        self.program = shutil.copy(NTRACE, box.home)
+        self.dll = shutil.copytree(TARGET.parent, box.home / "app") / TARGET.name
+        if os.geteuid() == 0:
+            self.options = dict(user=NOBODY, group=NOBODY, extra_groups=[])
+            for folder in box.home, box.dir, box.tmp, box.home / "logs":
+                os.chown(folder, NOBODY, NOBODY)
+
+    def target(self, *args):
+        return ["dotnet", self.dll, *args]
+
+    def start(self, *command):
+        return self.box.start(*command, **self.options)
+
+    def collect(self, *args, prefix=()):
+        return self.start(*prefix, self.program, "collect", "-o", "t.nettrace", *args)
+
+
+def cpu_of(box, path="t.nettrace"):
+    return box.ntrace("report", "--json", path).json["cpu"]
+
+
+def stacks_of(box, path="t.nettrace"):
+    """[(frames from the root down, joined by semicolons; seconds)]"""
+    folded = box.ntrace("convert", path, "--metric", "cpu", "--format", "folded", "-o", "-").out
+    rows = (line.rsplit(" ", 1) for line in folded.splitlines())
+    return [(stack, int(nanoseconds) / 1e9) for stack, nanoseconds in rows]
+
+
+def seconds_in(stacks, pattern):
+    return sum(seconds for stack, seconds in stacks if re.search(pattern, stack))
+
+
+def own_events(path, name):
+    return [event for event in events_of(path, "ntrace") if event["name"] == name]
+
+
+def assert_in_order(verdict):
+    assert (verdict["events_lost"], verdict["time_inversions"]) == (0, 0)
+
+
+def assert_has_both_parts(box, path="t.nettrace"):
+    """Each is seen under its caller, although neither keeps a frame pointer."""
+    stacks = stacks_of(box, path)
+    leaf, native = r"Program\.StirOnce\(", r"libcrypto\.so[^;]*!"
+    assert seconds_in(stacks, rf"CpuParts.*Program\.Stir\(.*{leaf}") > 0.9 * seconds_in(
+        stacks, leaf
+    )
+    assert seconds_in(stacks, rf"CpuParts.*HashNatively.*{native}") > 0.9 * seconds_in(
+        stacks, native
+    )
+    return stacks
+
+
+def assert_true_to_the_clock(box, output):
+    managed, native = map(float, re.search(r"managed (\S+) native (\S+)", output).groups())
+    stacks = assert_has_both_parts(box)
+    stirred, hashed = seconds_in(stacks, r"Program\.Stir\("), seconds_in(stacks, "HashNatively")
+    # Some 500 samples give a standard error of about 2 points.
+    assert stirred / (stirred + hashed) == pytest.approx(managed / (managed + native), abs=0.08)
+    cpu = cpu_of(box)
+    assert cpu["source"] == "kernel"
+    assert stirred + hashed + cpu["lost_s"] == pytest.approx(managed + native, rel=0.25)
+    assert cpu["cut_samples"] <= 0.02 * cpu["samples"]
+    assert_in_order(assert_complete(box / "t.nettrace"))
+
+
+def run_parts(box, front):
+    front.expect("worked")
+    (box / "end").touch()
+    return front.finish().out
+
+
+@pytest.mark.parametrize("runtime", ["8", "6"])
+def test_shares_are_true_and_stacks_whole(box, permitted, runtime):
+    command = target("cpu-parts", "end", runtime=runtime)
+    front = box.start_ntrace("collect", "-o", "t.nettrace", *SPARSE, "--", *command)
+    assert_true_to_the_clock(box, run_parts(box, front))
+
+
+def test_without_privileges(box, permitted):
+    user = User(box)
+    front = user.collect("--cpu-samples", "on", *SPARSE, "--", *user.target("cpu-parts", "end"))
+    assert_true_to_the_clock(box, run_parts(box, front))
+
+
+def test_by_default_and_dotnet_trace_still_reads_it(box, permitted):
+    run_parts(
+        box, box.start_ntrace("collect", "-o", "t.nettrace", "--", *target("cpu-parts", "end"))
+    )
+    assert_has_both_parts(box)
+    assert_in_order(assert_complete(box / "t.nettrace"))
+    [verdict] = box.ntrace("verify", "--json", "t.nettrace").json
+    assert verdict["cpu_samples"] == len(own_events(box / "t.nettrace", "CpuSample")) > 0
+    assert "Program.Stir" in box.run(DOTNET_TRACE, "report", "t.nettrace", "topN", "-n", 50).out
+    box.run(DOTNET_TRACE, "convert", "t.nettrace", "--format", "speedscope")
+    assert "HashNatively" in (box / "t.speedscope.json").read_text()
+
+
+def test_time_in_the_kernel_has_its_frames(box, permitted, root):
+    box.ntrace("collect", "-o", "t.nettrace", "--", *target("cpu-deep"))
+    symbols = [event["payload"] for event in own_events(box / "t.nettrace", "NativeSymbol")]
+    assert {"kernel", "libcoreclr.so"} <= {symbol["Module"] for symbol in symbols}
+    assert seconds_in(stacks_of(box), r"libcoreclr\.so!.*;kernel![a-z_]*(fault|sys)") > 0
+
+
+def test_a_stack_deeper_than_its_copy_is_whole(box, permitted):
+    box.ntrace("collect", "-o", "t.nettrace", *SPARSE, "--", *target("cpu-deep"))
+    stacks = stacks_of(box)
+    whole = seconds_in(stacks, r"Program\.CpuDeep\(([^;]*;[^;]*StirBelow){60}[^;]*;[^;]*StirFor")
+    assert whole > 0.9 * seconds_in(stacks, "StirFor")
+    cpu = cpu_of(box)
+    assert cpu["cut_samples"] <= 0.1 * cpu["samples"]
+
+
+def attach_to_threads(box, user, prefix=(), wrapper=()):
+    app = user.start(*wrapper, *user.target("cpu-threads", "go", "end"))
+    app.ready()
+    [pid] = descendants(app.pid) if wrapper else [app.pid]
+    front = user.collect("-p", pid, *SPARSE, prefix=prefix)
+    # A file gets this event once it is known whether the process is sampled.
+    trace, mark = box / "t.nettrace", "CpuIntervalNs".encode("utf-16-le")
+    until(lambda: trace.exists() and mark in trace.read_bytes(), "the sampler to start")
+    (box / "go").touch()
+    app.expect("worked")
+    (box / "end").touch()
+    front.finish()
+    return cpu_of(box)
+
+
+def assert_each_thread_counts_once(box):
+    stacks = stacks_of(box)
+    for method in "OnOldThread", "OnNewThread":
+        assert seconds_in(stacks, method) == pytest.approx(0.3, rel=0.4)
+    assert_in_order(assert_complete(box / "t.nettrace"))
+
+
+def test_an_attach_covers_old_threads_and_those_born_meanwhile(box, permitted):
+    few_descriptors = "prlimit", "--nofile=256:", "--memlock=0"
+    assert attach_to_threads(box, User(box), few_descriptors)["source"] == "kernel"
+    assert_each_thread_counts_once(box)
+
+
+def test_threads_in_a_container_have_their_own_ids(box, permitted):
+    attach_to_threads(box, User(box), wrapper=["unshare", "-rpmf", "--mount-proc", "--kill-child"])
+    assert_each_thread_counts_once(box)
+    trace = box / "t.nettrace"
+    assert 1 in {event["thread"] for event in own_events(trace, "CpuSample")}
+    assert seconds_in(stacks_of(box), r"libcoreclr\.so!coreclr_execute_assembly") > 0
+
+
+def test_too_few_descriptors_leave_the_estimate(box, permitted):
+    cpu = attach_to_threads(box, User(box), ("prlimit", "--nofile=512"))
+    assert cpu["source"] == "estimate" and "ulimit -Hn" in cpu["advice"]
+
+
+def test_a_child_is_not_counted_as_its_parent(box, permitted):
+    flags = "-o", "traces/", "--summary", "summary.json", *SPARSE
+    box.ntrace("collect", *flags, "--", *target("cpu-parent"))
+    paths = [trace["path"] for trace in read_summary(box)["traces"]]
+    parent, child = sorted(seconds_in(stacks_of(box, path), "StirFor") for path in paths)
+    assert parent == 0 and child == pytest.approx(0.5, rel=0.4)
+    threads = [{event["thread"] for event in own_events(path, "CpuSample")} for path in paths]
+    assert all(threads) and not threads[0] & threads[1]
+
+
+def start_parts(box, *flags):
+    flags = "--session", "s", "--summary", "summary.json", *SPARSE, *flags
+    front = box.start_ntrace("collect", *flags, "--", *target("cpu-parts", "end"))
+    front.expect("worked")
+    return front, front.ready()
+
+
+def test_names_survive_a_snapshot_and_a_kill(box, permitted):
+    front, pid = start_parts(box, "-o", "t.nettrace")
+    box.ntrace("snapshot", "-o", "early.nettrace")
+    os.kill(pid, signal.SIGKILL)
+    front.finish(128 + signal.SIGKILL)
+    assert_in_order(assert_named(box / "early.nettrace"))
+    assert_in_order(assert_recovered(box / "t.nettrace"))
+    for path in "early.nettrace", "t.nettrace":
+        assert_has_both_parts(box, path)
+
+
+def test_names_survive_a_killed_recorder_and_repair(box, permitted):
+    front, _ = start_parts(box, "-o", "t.nettrace")
+    os.kill(status(box)["recorder_pid"], signal.SIGKILL)
+    (box / "end").touch()
+    front.finish(None)
+    box.ntrace("repair", "t.nettrace")
+    assert_in_order(assert_named(box / "t.nettrace"))
+    assert_has_both_parts(box)
+
+
+def test_each_rotated_file_has_its_own_names(box, permitted):
+    front, _ = start_parts(box, "-o", "traces/", "--rotate-time", "1s")
+    until(lambda: len(list(box.dir.glob("traces/*.nettrace"))) >= 4, "three rotations")
+    (box / "end").touch()
+    front.finish()
+    paths = [trace["path"] for trace in read_summary(box)["traces"]]
+    for path in paths:
+        assert_in_order(assert_complete(path))
+    for path in paths[-3:-1]:
+        assert_has_both_parts(box, path)
+
+
+def test_lost_samples_are_counted(box, permitted):
+    flags = "--session", "s", "-o", "t.nettrace", "--cpu-interval", "1ms", *SPARSE
+    app = box.start(*target("cpu-parts", "end"))
+    front = box.start_ntrace("collect", *flags, "-p", app.ready())
+    until(lambda: status(box)["events"] > 300, "samples")
+    recorder = status(box)["recorder_pid"]
+    assert SANITIZED or resident_kb(recorder) < 32 * 1024
+    freeze(recorder)
+    ticks = cpu_ticks(app.pid)
+    until(lambda: cpu_ticks(app.pid) > ticks + 70, "0.7 s of work")
+    os.kill(recorder, signal.SIGCONT)
+    box.ntrace("stop")
+    front.finish()
+    cpu = cpu_of(box)
+    assert cpu["lost_samples"] > 300
+    assert cpu["lost_s"] == pytest.approx(cpu["lost_samples"] / 1000)
+    assert (cpu["samples"] + cpu["lost_samples"]) / 1000 < 1.25 * cpu["clock_s"]
+    assert_in_order(assert_complete(box / "t.nettrace"))
+
+
+def cpu_ticks(pid):
+    return sum(map(int, stat_fields(pid)[11:13]))
+
+
+def test_without_thread_samples_verify_judges_these(box, permitted):
+    flags = "--cpu-samples", "on", "--profile", "gc-collect"
+    box.ntrace("collect", "-o", "t.nettrace", *flags, "--", *target("cpu-deep"))
+    [verdict] = box.ntrace("verify", "--json", "t.nettrace").json
+    assert verdict["samples"] == 0 < verdict["cpu_samples"] and verdict["named_frames"] > 0.95
+    flags += "--no-recover", "--rundown", "false"
+    box.ntrace("collect", "-o", "bare.nettrace", *flags, "--", *target("cpu-deep"))
+    [verdict] = box.ntrace("verify", "--json", "bare.nettrace", code=2).json
+    assert verdict["named_frames"] < 0.5
+
+
+def test_a_refused_system_call_leaves_the_estimate(box):
+    user = User(box)
+    refusing = [shutil.copy(WITHOUT_PERF, box.home)]
+    front = user.collect("--", *user.target("spin", 300), prefix=refusing).finish()
+    assert "perf" not in front.err
+    cpu = cpu_of(box)
+    assert cpu["source"] == "estimate" and "seccomp" in cpu["advice"]
+    assert not own_events(box / "t.nettrace", "CpuSample")
+    front = user.collect("--cpu-samples", "on", "--", "touch", "ran", prefix=refusing).finish(3)
+    assert "--cpu-samples on" in front.err and "seccomp" in front.err
+    assert not (box / "ran").exists()
+
+
+def test_off_takes_none(box):
+    box.ntrace("collect", "-o", "t.nettrace", "--cpu-samples", "off", "--", *target("spin", 300))
+    assert not own_events(box / "t.nettrace", "CpuSample")
+    assert "--cpu-samples off" in cpu_of(box)["advice"]
