@@ -205,12 +205,12 @@ static int plan_mark_signal(nt_collect_settings *s, nt_error *error)
 static bool watches_stdin(const nt_collect_settings *s)
 {
     const nt_record_config *c = &s->config;
-    nt_input_kind kind = nt_input_kind_of_stdin();
+    nt_stdin_kind kind = nt_kind_of_stdin();
     bool has_ending = c->conditions.count != 0;
 
     if (s->stop_on_newline || s->no_stdin || s->show_child_io || c->detach)
         return s->stop_on_newline;
-    return kind == NT_INPUT_TERMINAL || (kind == NT_INPUT_PIPE && !c->command && !has_ending);
+    return kind == NT_STDIN_TERMINAL || (kind == NT_STDIN_PIPE && !c->command && !has_ending);
 }
 
 int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt_error *error)

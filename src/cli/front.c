@@ -10,13 +10,11 @@
 #include "newline.h"
 #include "ntrace/base/units.h"
 #include "ntrace/ipc/port.h"
-#include "ntrace/os/file.h"
 #include "ntrace/os/input.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/self.h"
 #include "ntrace/os/signals.h"
 #include "ntrace/os/terminal.h"
-#include "ntrace/record/guard.h"
 #include "ntrace/record/phone.h"
 #include "outbox.h"
 #include "session.h"
@@ -39,8 +37,8 @@ typedef struct {
     nt_relay *relay;           /* the command's terminal, if it has one of its own */
     nt_input_mode *input_mode; /* of a terminal that the command shares, as it was before */
     nt_timer *tick;
-    char *suspending_port;
     uv_pid_t command;
+    bool is_launching; /* the recorder may have started the command */
     bool stopping, final;
     bool was_signalled;     /* to stop */
     bool was_told_to_pause; /* by a signal, which the rest of the process group has had too */
@@ -92,13 +90,13 @@ static bool may_run_untraced(const nt_record_config *config)
 }
 
 /* No recorder has started the command, and none will. */
-static void give_up_tracing(front *f, const nt_error *error)
+static void give_up_tracing(front *f, int exit_code, const char *cause)
 {
     if (may_run_untraced(f->config) && !f->was_signalled) {
-        f->untraced_because = nt_strdup(error->text);
+        f->untraced_because = nt_strdup(cause);
         finish(f, NT_EXIT_OK);
     } else {
-        finish(f, nt_complain(error));
+        finish(f, nt_complain_with(exit_code, cause));
     }
 }
 
@@ -246,9 +244,10 @@ static void on_outcome(front *f, const cJSON *message)
         nt_say("the files are final; waiting for the command to end");
 }
 
-static void on_suspending(front *f, const cJSON *message)
+static void on_launching(front *f, const cJSON *message)
 {
-    f->suspending_port = nt_strdup(nt_json_text(message, "port"));
+    (void)message;
+    f->is_launching = true;
 }
 
 static void on_note(front *f, const cJSON *message)
@@ -259,19 +258,23 @@ static void on_note(front *f, const cJSON *message)
 
 static void on_error(front *f, const cJSON *message)
 {
-    finish(f, nt_complain_with((int)nt_json_count(message, "exit_code"),
-                               nt_json_text(message, "text")));
+    const char *text = nt_json_text(message, "text");
+    int exit_code = (int)nt_json_count(message, "exit_code");
+
+    if (nt_json_is_true(message, "no_room"))
+        give_up_tracing(f, exit_code, text);
+    else
+        finish(f, nt_complain_with(exit_code, text));
 }
 
-/* The job's new runtimes would wait at the port for ever, so a guard takes it over. */
 static void on_recorder_died(front *f)
 {
-    uv_file guard = f->suspending_port ? nt_guard_start(f->suspending_port) : -1;
-
+    if (f->config->command && !f->is_launching) {
+        give_up_tracing(f, NT_EXIT_TRACE, "the recorder died as it started");
+        return;
+    }
     nt_channel_close(f->recorder);
     f->recorder = NULL;
-    if (guard >= 0)
-        nt_file_close(guard);
     nt_complain_with(NT_EXIT_TRACE,
                      f->final ? "the recorder died, so the command's exit code is lost"
                               : "the recorder died; `ntrace repair` makes its traces open");
@@ -284,9 +287,9 @@ static void on_message(void *owner, const cJSON *message)
         const char *type;
         void (*handle)(front *f, const cJSON *message);
     } handlers[] = {
-        {"started", on_started},       {"status", on_status}, {"stopping", on_stopping},
-        {"outcome", on_outcome},       {"note", on_note},     {"warning", on_note},
-        {"suspending", on_suspending}, {"error", on_error},
+        {"started", on_started},     {"status", on_status}, {"stopping", on_stopping},
+        {"outcome", on_outcome},     {"note", on_note},     {"warning", on_note},
+        {"launching", on_launching}, {"error", on_error},
     };
 
     if (!message)
@@ -411,7 +414,7 @@ static void start(front *f, const nt_strings *arguments)
     recorder = nt_relay_start_helper(f->relay, "recorder", arguments);
     if (recorder < 0) {
         nt_fail(&error, NT_E_NO_SESSION, "cannot start the recorder: %s", uv_strerror(recorder));
-        give_up_tracing(f, &error);
+        give_up_tracing(f, NT_EXIT_NO_SESSION, error.text);
         return;
     }
     f->recorder = nt_channel_open(nt_conn_adopt(&f->loop, recorder), on_message, f);
@@ -452,7 +455,6 @@ int nt_front(const nt_collect_settings *settings, const nt_strings *arguments)
     nt_outbox_flush();
     nt_term_divert(NULL, NULL);
     free(f.untraced_because);
-    free(f.suspending_port);
     free(f.input_mode);
     return f.exit_code;
 }

@@ -3,6 +3,8 @@
 #include "ntrace/os/timer.h"
 #include "term.h"
 
+#define RETURN_TIMEOUT (NT_REGISTRY_WATCH_PERIOD * 3 / 2)
+
 const nt_option nt_json_options[] = {
     {NT_OPT_FLAG, "--json", NULL, NULL, offsetof(nt_json_settings, json),
      "Print the result as JSON"},
@@ -20,6 +22,28 @@ cJSON *nt_session_list(nt_error *error)
     nt_strings_free(&died);
     free(folder);
     return entries;
+}
+
+/* A new state folder may stand where one was just deleted, whose sessions have yet to return. */
+static bool is_new(const char *folder)
+{
+    uint64_t birth = nt_registry_birth(folder);
+    uv_timeval64_t now;
+
+    uv_gettimeofday(&now);
+    return !birth ||
+           (uint64_t)now.tv_sec * NT_SECOND + (uint64_t)now.tv_usec * 1000 < birth + RETURN_TIMEOUT;
+}
+
+void nt_session_await_return(const char *name)
+{
+    nt_error ignored;
+    char *folder = nt_registry_open(&ignored);
+    uint64_t deadline = uv_hrtime() + RETURN_TIMEOUT;
+
+    while (folder && is_new(folder) && !nt_registry_has(folder, name) && uv_hrtime() < deadline)
+        uv_sleep(20);
+    free(folder);
 }
 
 static cJSON *find_only_session(nt_error *error)
@@ -45,9 +69,12 @@ cJSON *nt_session_find(const char *name, nt_error *error)
     char *folder;
     cJSON *entry;
 
+    if (name && nt_registry_check_name(name, error))
+        return NULL;
+    nt_session_await_return(name);
     if (!name)
         return find_only_session(error);
-    if (nt_registry_check_name(name, error) || !(folder = nt_registry_open(error)))
+    if (!(folder = nt_registry_open(error)))
         return NULL;
     entry = nt_registry_find(folder, name, error);
     free(folder);

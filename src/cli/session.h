@@ -15,6 +15,12 @@ extern const nt_option nt_json_options[];
 /* The registry's entry of that session, or with NULL of the only live one. NULL on failure. */
 cJSON *nt_session_find(const char *name, nt_error *error);
 
+/*
+ * If the state folder has only just been made, gives that session, or with NULL any, a moment to
+ * register again. nt_session_find() does this by itself.
+ */
+void nt_session_await_return(const char *name);
+
 /* Like nt_session_find(), for one that is still recording. */
 cJSON *nt_session_find_live(const char *name, nt_error *error);
 

@@ -25,6 +25,7 @@ static cJSON *choose(const stop_settings *s, const char *name, nt_error *error)
         cJSON_AddItemToArray(entries, entry);
         return entries;
     }
+    nt_session_await_return(NULL);
     entries = nt_session_list(error);
     for (int i = cJSON_GetArraySize(entries); s->event && i--;)
         if (!nt_same_word(nt_json_text(cJSON_GetArrayItem(entries, i), "event"), s->event))

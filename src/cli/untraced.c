@@ -31,7 +31,7 @@ int nt_check_room_to_trace(nt_error *error)
 {
     const char *limit;
     size_t descriptors = nt_spare_descriptors(DESCRIPTORS_TO_TRACE);
-    size_t threads = nt_spare_threads(THREADS_TO_TRACE, &limit);
+    size_t threads = nt_spare_threads(uv_os_getpid(), THREADS_TO_TRACE, &limit);
 
     if (descriptors < DESCRIPTORS_TO_TRACE)
         return nt_fail(error, NT_E_NO_SESSION,

@@ -139,5 +139,6 @@ cJSON *nt_message_from_error(const nt_error *error)
 
     nt_json_set_text(message, "text", error->text);
     nt_json_set_count(message, "exit_code", (uint64_t)nt_error_exit_code(error));
+    cJSON_AddBoolToObject(message, "no_room", error->kind == NT_E_NO_ROOM);
     return message;
 }

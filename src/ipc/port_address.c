@@ -36,13 +36,18 @@ static bool can_listen_at(const char *address)
            (!nt_path_is_absolute(address) || !nt_file_check_writable(address));
 }
 
-/* `export $(ntrace env)` would cut the address at a space, and a runtime then waits for ever. */
-char *nt_port_private_address(void)
+/*
+ * TMPDIR gives way to /tmp where a runtime might otherwise wait for ever: `export $(ntrace env)`
+ * cuts an address at a space, and a process that changes its user cannot enter a private folder.
+ */
+char *nt_port_private_address(bool for_any_user)
 {
     char *chosen = nt_temporary_folder(), *folder = nt_path_absolute(chosen);
     char *address = nt_pipe_make_address(folder), *spare = nt_pipe_make_address("/tmp");
-    bool needs_spare = !nt_file_exists(folder) || !can_listen_at(address) ||
-                       (strpbrk(address, NT_WORD_BREAKS) && can_listen_at(spare));
+    bool is_awkward =
+        strpbrk(address, NT_WORD_BREAKS) || (for_any_user && !nt_pipe_is_in_reach_of_all(address));
+    bool needs_spare =
+        !nt_file_exists(folder) || !can_listen_at(address) || (is_awkward && can_listen_at(spare));
 
     free(chosen);
     free(folder);

@@ -35,13 +35,14 @@ static void start_next(nt_work_queue *queue)
 static void on_finished(uv_async_t *handle)
 {
     task *t = NT_OWNER(handle, task, finished);
+    bool is_watched = t->queue->emptied != NULL;
 
     if (t->has_thread)
         uv_thread_join(&t->thread);
     t->queue->running--;
     start_next(t->queue);
     t->done(t->context);
-    if (t->queue->emptied && nt_work_queue_is_idle(t->queue))
+    if (is_watched && nt_work_queue_is_idle(t->queue))
         t->queue->emptied(t->queue->owner);
     nt_handle_free(t);
 }

@@ -194,8 +194,9 @@ void nt_control_server_free(nt_control_server *server)
     free(server);
 }
 
-int nt_control_server_listen(nt_control_server *server, const char *address, nt_error *error)
+int nt_control_server_listen(void *owner, const char *address, nt_error *error)
 {
+    nt_control_server *server = owner;
     int result =
         nt_listen(server->loop, address, NT_ACCESS_OWNER, on_connection, server, &server->listener);
 
@@ -227,9 +228,9 @@ void nt_control_server_say(nt_control_server *server, bool is_warning, const cha
     tell_front_text(server, is_warning ? "warning" : "note", "text", text);
 }
 
-void nt_control_server_say_suspending(nt_control_server *server, const char *port)
+void nt_control_server_say_launching(nt_control_server *server)
 {
-    tell_front_text(server, "suspending", "port", port);
+    tell_front(server, nt_message_new("launching"));
 }
 
 void nt_control_server_say_started(nt_control_server *server, const cJSON *entry, uv_pid_t job)

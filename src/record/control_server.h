@@ -38,11 +38,12 @@ nt_control_server *nt_control_server_new(uv_loop_t *loop, uv_file front,
                                          const nt_control_callbacks *callbacks);
 void nt_control_server_free(nt_control_server *server); /* once its loop has ended */
 
-int nt_control_server_listen(nt_control_server *server, const char *address, nt_error *error);
+/* `owner` is the server. After a failure it can be tried again. */
+int nt_control_server_listen(void *owner, const char *address, nt_error *error);
 
 /* What the front is told unasked. */
 void nt_control_server_say(nt_control_server *server, bool is_warning, const char *text);
-void nt_control_server_say_suspending(nt_control_server *server, const char *port);
+void nt_control_server_say_launching(nt_control_server *server); /* just before the command */
 void nt_control_server_say_started(nt_control_server *server, const cJSON *entry, uv_pid_t job);
 void nt_control_server_say_stopping(nt_control_server *server, nt_stop_reason reason);
 

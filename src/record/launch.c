@@ -19,9 +19,9 @@ struct nt_launch {
     nt_launch_callbacks callbacks;
     nt_launch_state state;
     nt_job *job;
-    nt_channel *standby; /* to a detached session's guard */
-    nt_timer *grace;     /* runs from the termination until the group has gone or is killed */
-    uint64_t kill_at;    /* uv_hrtime() */
+    nt_channel *guard;
+    nt_timer *grace;  /* runs from the termination until the group has gone or is killed */
+    uint64_t kill_at; /* uv_hrtime() */
     bool is_paused;
 };
 
@@ -96,25 +96,24 @@ static void set_environment(const nt_launch_options *options)
     free(state);
 }
 
-static void on_standby_gone(void *owner, const cJSON *message)
+static void on_guard_gone(void *owner, const cJSON *message)
 {
     nt_launch *launch = owner;
 
     (void)message;
-    nt_channel_close(launch->standby);
-    launch->standby = NULL;
+    nt_channel_close(launch->guard);
+    launch->guard = NULL;
 }
 
-/* If the recorder dies, the front starts a guard. A detached session has no front to do that. */
-static void post_guard(nt_launch *launch, uv_loop_t *loop, const char *port)
+/* It starts now, because later there may be no room for it, or no program file. */
+static int post_guard(nt_launch *launch, uv_loop_t *loop, const char *port, nt_error *error)
 {
-    launch->callbacks.suspending(launch->callbacks.owner, port);
-    if (launch->config->detach) {
-        uv_file guard = nt_guard_start(port);
+    uv_file guard = nt_guard_start(port);
 
-        if (guard >= 0)
-            launch->standby = nt_channel_open(nt_conn_adopt(loop, guard), on_standby_gone, launch);
-    }
+    if (guard < 0)
+        return nt_fail(error, NT_E_NO_ROOM, "cannot start the guard: %s", uv_strerror(guard));
+    launch->guard = nt_channel_open(nt_conn_adopt(loop, guard), on_guard_gone, launch);
+    return 0;
 }
 
 static int start_job(nt_launch *launch, uv_loop_t *loop, const nt_launch_options *options,
@@ -133,18 +132,15 @@ static int start_job(nt_launch *launch, uv_loop_t *loop, const nt_launch_options
     };
     int result;
 
-    if (nt_config_suspends(config))
-        post_guard(launch, loop, options->port);
+    if (options->port && post_guard(launch, loop, options->port, error))
+        return -1;
     set_environment(options);
+    launch->callbacks.launching(launch->callbacks.owner);
     result = nt_job_start(loop, &job, &launch->job);
-    if (result == UV_ECHARSET)
-        return nt_fail(error, NT_E_CANNOT_RUN,
-                       "cannot run %s: a batch file takes no argument with a line break",
-                       config->command->items[0]);
-    if (result)
-        return nt_fail(error, result == UV_ENOENT ? NT_E_NO_COMMAND : NT_E_CANNOT_RUN,
-                       "cannot run %s: %s", config->command->items[0], uv_strerror(result));
-    return 0;
+    if (result == UV_EAGAIN || result == UV_EMFILE || result == UV_ENOMEM)
+        return nt_fail(error, NT_E_NO_ROOM, "the recorder cannot start a process: %s",
+                       uv_strerror(result));
+    return result ? nt_job_explain(config->command, result, error) : 0;
 }
 
 /* A detached command's output goes beside the trace, unless --log said where. */
@@ -193,8 +189,8 @@ void nt_launch_free(nt_launch *launch)
 {
     if (!launch)
         return;
-    nt_channel_send(launch->standby, nt_message_new("dismissed"));
-    nt_channel_close(launch->standby);
+    nt_channel_send(launch->guard, nt_message_new("dismissed"));
+    nt_channel_close(launch->guard);
     nt_timer_free(launch->grace);
     nt_job_free(launch->job);
     free(launch);
@@ -204,6 +200,7 @@ nt_launch_state nt_launch_state_of(const nt_launch *launch)
 {
     nt_launch_state state = launch ? launch->state : (nt_launch_state){.exit_code = -1};
 
+    state.cpu_time = launch ? nt_job_cpu_time(launch->job) : 0;
     state.is_over = !launch || (state.exit_code >= 0 && !nt_timer_is_running(launch->grace));
     return state;
 }

@@ -10,7 +10,7 @@
 typedef struct nt_launch nt_launch;
 
 typedef struct {
-    void (*suspending)(void *owner, const char *port); /* runtimes are about to wait there */
+    nt_callback *launching; /* the very last thing before the command is started */
     void (*exited)(void *owner, int64_t exit_code);
     nt_callback *changed;
     void *owner;
@@ -25,7 +25,7 @@ typedef struct {
     const char *log_stem; /* what a detached command's log is otherwise called */
 } nt_launch_options;
 
-/* Returns NULL on failure. */
+/* Returns NULL on failure, which is NT_E_NO_ROOM if the command might still run without us. */
 nt_launch *nt_launch_start(uv_loop_t *loop, const nt_launch_options *options,
                            const nt_launch_callbacks *callbacks, nt_error *error);
 void nt_launch_free(nt_launch *launch); /* NULL is allowed */
@@ -33,6 +33,7 @@ void nt_launch_free(nt_launch *launch); /* NULL is allowed */
 typedef struct {
     uv_pid_t pid;
     int64_t exit_code;            /* negative while it runs */
+    uint64_t cpu_time;            /* in nanoseconds, with its descendants' */
     nt_stop_reason terminated_by; /* or NT_STOP_NONE */
     bool is_disturbed;            /* ntrace has signalled it to end */
     bool is_over;                 /* it has exited, with its group if that was being terminated */

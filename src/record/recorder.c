@@ -296,9 +296,9 @@ static void on_out_of_disk(void *owner)
     stop(owner, NT_STOP_DISK);
 }
 
-static void on_suspending(void *owner, const char *port)
+static void on_launching(void *owner)
 {
-    nt_control_server_say_suspending(((recorder *)owner)->server, port);
+    nt_control_server_say_launching(((recorder *)owner)->server);
 }
 
 static void on_command_exited(void *owner, int64_t exit_code)
@@ -380,14 +380,14 @@ static int start_command(recorder *r, nt_error *error)
         .config = r->config,
         .messages = &r->messages,
         .session = nt_registration_name(&r->registration),
-        .port = r->config->address ? NULL : nt_port_listener_address(r->listener),
+        .port = nt_port_listener_job_address(r->listener),
         .log = r->log,
         .log_stem = log_stem,
     };
 
     r->launch =
         nt_launch_start(&r->loop, &options,
-                        &(nt_launch_callbacks){on_suspending, on_command_exited, wake, r}, error);
+                        &(nt_launch_callbacks){on_launching, on_command_exited, wake, r}, error);
     if (r->log >= 0)
         nt_file_close(r->log);
     r->log = -1;
@@ -461,9 +461,8 @@ static int prepare(recorder *r, nt_error *error)
     return nt_output_names_init(&r->names, config->output, error) ||
            nt_summary_file_init(&r->summary_file, &r->outcome, r->names.file, error) ||
            (config->log && open_log(r, error)) ||
-           nt_registration_prepare(&r->registration, config, &r->chores, error) ||
-           nt_control_server_listen(r->server, r->registration.address, error) ||
-           nt_registration_claim(&r->registration, error) || nt_watches_start(r->watches, error) ||
+           nt_registration_start(&r->registration, config, &r->messages, error) ||
+           nt_watches_start(r->watches, error) ||
            (config->phone && nt_phone_link_open(&r->loop, config, &phone, &r->phone, error));
 }
 
@@ -471,8 +470,10 @@ static int prepare(recorder *r, nt_error *error)
 
 static nt_session_summary summary_of(const recorder *r)
 {
-    return (nt_session_summary){nt_registration_name(&r->registration), r->stops.first,
-                                nt_launch_state_of(r->launch).exit_code, &r->outcome};
+    nt_launch_state job = nt_launch_state_of(r->launch);
+
+    return (nt_session_summary){nt_registration_name(&r->registration), r->stops.first, job.exit_code,
+                        job.cpu_time, &r->outcome};
 }
 
 static void enter_ended(recorder *r)
@@ -599,7 +600,7 @@ static bool close_port(recorder *r)
     return true;
 }
 
-/* A write that hangs cannot be cancelled, and libuv would wait for its thread. */
+/* A write that hangs cannot be cancelled, and the loop would wait for its thread. */
 static void on_overstay(uv_timer_t *timer)
 {
     (void)timer;
@@ -691,6 +692,7 @@ static void create_parts(recorder *r, uv_file front)
     r->messages = (nt_messages){on_message, r, -1, &r->chores};
     r->outcome = (nt_outcome){config, &r->messages, &r->chores};
     r->server = nt_control_server_new(&r->loop, front, &control);
+    r->registration = (nt_registration){&r->loop, &r->chores, nt_control_server_listen, r->server};
     r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
     r->watches = nt_watches_new(&r->loop, config, &r->messages, on_condition, r);
     r->captures = nt_captures_new(&r->loop, config, &r->messages, &r->names, &capture);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "files/output_names.h"
+#include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 
 enum {
@@ -46,6 +47,10 @@ cJSON *nt_summary_json(const nt_session_summary *summary)
     nt_json_set(json, "command_exit_code",
                 summary->command_exit_code >= 0
                     ? cJSON_CreateNumber((double)summary->command_exit_code)
+                    : cJSON_CreateNull());
+    nt_json_set(json, "cpu_s",
+                summary->command_exit_code >= 0
+                    ? cJSON_CreateNumber((double)summary->cpu_time / NT_SECOND)
                     : cJSON_CreateNull());
     nt_summary_add_traces(cJSON_AddArrayToObject(json, "traces"), &outcome->traces);
     nt_json_set_count(json, "traces_deleted", outcome->deleted);

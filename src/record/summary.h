@@ -10,6 +10,7 @@ typedef struct {
     const char *session;
     nt_stop_reason stop_reason;
     int64_t command_exit_code; /* negative if there is none yet */
+    uint64_t cpu_time;         /* the job's, in nanoseconds */
     const nt_outcome *outcome;
 } nt_session_summary;
 

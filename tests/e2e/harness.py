@@ -115,6 +115,7 @@ class Sandbox:
     def __init__(self):
         # Short, because socket paths end at 107 bytes.
         self.home = Path(tempfile.mkdtemp(prefix="nt", dir="/tmp"))
+        self.home.chmod(0o711)  # a job's port is not put where other users cannot reach it
         self.dir, self.tmp, self.state = (self.home / name for name in ("work", "tmp", "state"))
         for folder in self.dir, self.tmp, self.home / "logs":
             folder.mkdir()

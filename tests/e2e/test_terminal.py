@@ -255,7 +255,7 @@ def test_an_interactive_shell_as_the_command_has_job_control(box):
     assert_complete(box / "t.nettrace")
 
 
-@pytest.mark.parametrize("victims", [["recorder"]])
+@pytest.mark.parametrize("victims", [["recorder"], ["guard"], ["recorder", "guard"]])
 def test_the_command_keeps_its_terminal_when_a_helper_is_killed(box, victims):
     terminal = Terminal()
     before = mode(terminal)

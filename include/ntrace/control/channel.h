@@ -28,7 +28,7 @@ void nt_channel_close(nt_channel *channel); /* takes NULL */
 cJSON *nt_message_new(const char *type);
 bool nt_message_is(const cJSON *message, const char *type);
 
-/* An "error" message, with its "text" and "exit_code". */
+/* An "error" message, with its "text", its "exit_code", and whether it is of kind "no_room". */
 cJSON *nt_message_from_error(const nt_error *error);
 
 #endif

@@ -15,17 +15,37 @@
 
 #include "ntrace/base/error.h"
 #include "ntrace/base/json.h"
+#include "ntrace/base/units.h"
 
 #define NT_STATE_VARIABLE "NTRACE_STATE_DIR"
 #define NT_SESSION_VARIABLE "NTRACE_SESSION"
 #define NT_RECORDER_DIED "the recorder of session '%s' died; `ntrace repair` makes its traces open"
 
-/* The folder, made if need be, as an absolute path that the caller frees; NULL on failure. */
-char *nt_registry_open(nt_error *error);
+/* A live session looks this often whether its entry has been deleted. */
+#define NT_REGISTRY_WATCH_PERIOD NT_SECOND
+
+enum {
+    NT_NAME_IN_USE = -2
+};
+
+/* The folder's absolute path, which the caller frees. */
+char *nt_registry_folder(void);
+int nt_registry_make(const char *folder, nt_error *error); /* fine if it exists */
+char *nt_registry_open(nt_error *error);                   /* does both; NULL on failure */
+
+/* When the folder was first used, in nanoseconds since 1970; 0 if it has not been. */
+uint64_t nt_registry_birth(const char *folder);
 
 int nt_registry_check_name(const char *name, nt_error *error);
+void nt_registry_invent_name(cJSON *entry); /* sets its "session" */
 
-/* Enters a session whose recorder already listens. One with no "session" is given a name. */
+/* Whether there is an entry of that name, or with NULL any entry, in whatever state. */
+bool nt_registry_has(const char *folder, const char *name);
+
+/*
+ * Enters a session whose recorder already listens. One with no "session" is given a name. Returns
+ * 0, NT_NAME_IN_USE or -1.
+ */
 int nt_registry_claim(const char *folder, cJSON *entry, nt_error *error);
 
 /* Both leave the name alone if a later session has taken it. */

@@ -31,8 +31,8 @@ bool nt_port_is_busy(const nt_port *port);
 /* Why a runtime could not use this address, if it could not. */
 int nt_port_check_address(const char *address, nt_error *error);
 
-/* A new address that a runtime can use. The caller frees it. */
-char *nt_port_private_address(void);
+/* A new address that this user's runtimes can reach, or any user's. The caller frees it. */
+char *nt_port_private_address(bool for_any_user);
 
 #define NT_WORD_BREAKS " \t\n" /* where a shell splits what a command prints */
 

@@ -3,12 +3,12 @@
 #define NT_OS_INPUT_H
 
 typedef enum {
-    NT_INPUT_OTHER, /* a file, a device or nothing */
-    NT_INPUT_TERMINAL,
-    NT_INPUT_PIPE
-} nt_input_kind;
+    NT_STDIN_OTHER, /* a file, a device or nothing */
+    NT_STDIN_TERMINAL,
+    NT_STDIN_PIPE
+} nt_stdin_kind;
 
-nt_input_kind nt_input_kind_of_stdin(void);
+nt_stdin_kind nt_kind_of_stdin(void);
 
 /*
  * Blocks for one byte, and takes no more; -1 at the end of input. Meant for a thread of its own,

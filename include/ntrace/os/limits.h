@@ -7,21 +7,15 @@
 #include "ntrace/base/alloc.h"
 
 /*
- * How many more threads and processes may be started, up to `enough`. Where it is fewer, `limit`
+ * How many more threads and processes `pid` may start, up to `enough`. Where it is fewer, `limit`
  * names the limit that is in the way.
  */
-size_t nt_spare_threads(size_t enough, const char **limit);
+size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit);
 
 /* How many more descriptors this process may open, up to `enough`. */
 size_t nt_spare_descriptors(size_t enough);
 
-/* The most descriptors that a .NET process started from here can have. It raises its own limit. */
-size_t nt_most_descriptors(void);
-
-/*
- * Starts libuv's worker threads now. Returns 0, or a libuv error where the first uv_queue_work()
- * would have aborted the process.
- */
-int nt_start_workers(uv_loop_t *loop);
+/* The most descriptors that `pid` can have if it raises its own limit, as a .NET runtime does. */
+uint64_t nt_most_descriptors(uv_pid_t pid);
 
 #endif

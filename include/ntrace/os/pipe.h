@@ -7,15 +7,14 @@
 
 #include <uv.h>
 
-#include "ntrace/base/buf.h"
+#include "ntrace/base/units.h"
 
 typedef enum {
     NT_ACCESS_OWNER,
     NT_ACCESS_DEFAULT, /* the umask decides; on Windows, the owner */
     /*
-     * For a suspending port. A descendant that changed its user would wait for ever if it could
-     * not connect, so on Unix anyone can, and the listener must check each peer. The socket is
-     * also put back if the job deletes it. On Windows, the owner.
+     * For a job's port. A descendant that changed its user would wait for ever if it could not
+     * connect, so on Unix anyone can, and the listener must check each peer. On Windows, the owner.
      */
     NT_ACCESS_JOB
 } nt_access;
@@ -25,6 +24,8 @@ typedef struct {
     bool same_user;
 } nt_peer;
 
+#define NT_PIPE_WATCH_PERIOD NT_SECOND
+
 typedef struct nt_pipe_server nt_pipe_server;
 
 /* The callee owns `file`. It is UV_EMFILE, every few milliseconds, while descriptors are short. */
@@ -32,7 +33,8 @@ typedef void nt_pipe_accept_cb(void *owner, uv_file file);
 
 /*
  * Replaces a socket that nobody listens on. UV_EADDRINUSE if somebody does, UV_EEXIST if the path
- * is another kind of file. Closing removes the socket.
+ * is another kind of file. A socket that is deleted, as when a job empties TMPDIR, is put back
+ * within NT_PIPE_WATCH_PERIOD. Closing removes it.
  */
 int nt_pipe_listen(uv_loop_t *loop, const char *address, nt_access access,
                    nt_pipe_accept_cb *accepted, void *owner, nt_pipe_server **server);
@@ -48,6 +50,9 @@ nt_peer nt_pipe_peer(const uv_pipe_t *pipe);
 
 /* A new, unguessable address, in `folder` where addresses are paths. The caller frees it. */
 char *nt_pipe_make_address(const char *folder);
+
+/* Whether a process of any user could get to that address, through the folders on the way. */
+bool nt_pipe_is_in_reach_of_all(const char *address);
 
 /* The address that a user means by `text`, as a runtime wants it. The caller frees it. */
 char *nt_pipe_normal_address(const char *text);

@@ -8,7 +8,9 @@
 #include "ntrace/base/list.h"
 #include "ntrace/os/timer.h"
 
-/* A queue must last until it is idle. Its owner may set the first two fields; the rest are private.
+/*
+ * A queue must last until it is idle; one without `emptied` may be freed by its last `done`. Its
+ * owner may set the first two fields, and the rest are private.
  */
 typedef struct {
     nt_callback *emptied; /* called after the `done` of a task that leaves it idle */

@@ -1,6 +1,7 @@
 /*
- * The guard stands in for a recorder that died. Once its connection to its starter closes without
- * a message, it resumes every runtime that calls at `port`, while any process knows that address.
+ * The guard stands by to stand in for a recorder that dies. If its connection to the recorder
+ * closes without a message, it resumes every runtime that calls at `port`, while any process knows
+ * that address, and then removes the socket.
  */
 #ifndef NT_RECORD_GUARD_H
 #define NT_RECORD_GUARD_H

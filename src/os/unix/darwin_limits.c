@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-size_t nt_spare_threads(size_t enough, const char **limit)
+size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit)
 {
     struct rlimit most;
     size_t used;
@@ -13,11 +13,23 @@ size_t nt_spare_threads(size_t enough, const char **limit)
     int bytes;
 
     *limit = "`ulimit -u`";
-    if (getuid() == 0 || getrlimit(RLIMIT_NPROC, &most) || most.rlim_cur > 100000)
+    /* Tracing adds only threads to another process. */
+    if (pid != getpid() || getuid() == 0 || getrlimit(RLIMIT_NPROC, &most) ||
+        most.rlim_cur > 100000)
         return enough;
     pids = nt_alloc((size_t)most.rlim_cur + 1, sizeof(*pids));
     bytes = proc_listpids(PROC_RUID_ONLY, getuid(), pids, (int)(most.rlim_cur * sizeof(*pids)));
     used = (size_t)NT_MAX(bytes, 0) / sizeof(*pids);
     free(pids);
     return NT_MIN((size_t)most.rlim_cur - used, enough);
+}
+
+/* Another process's limit cannot be read, so it is taken to be ours. */
+uint64_t nt_most_descriptors(uv_pid_t pid)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    (void)pid;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_max;
 }

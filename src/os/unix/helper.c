@@ -16,19 +16,23 @@ struct nt_helper {
     size_t count;
 };
 
-/* The intermediate process: its exit takes the helper out of the starter's tree. */
+static void prepare_helper(const void *connection)
+{
+    fcntl(*(const int *)connection, F_SETFD, 0);
+    nt_reset_signals();
+}
+
+/*
+ * The intermediate process: its exit takes the helper out of the starter's tree. By then the helper
+ * has its program loaded, and no longer needs the file.
+ */
 _Noreturn static void start_orphan(char **argv, int connection)
 {
     pid_t helper;
 
     setsid();
-    helper = fork();
-    if (helper)
-        _exit(helper < 0 ? errno : 0);
-    fcntl(connection, F_SETFD, 0);
-    nt_reset_signals();
-    execv(argv[0], argv);
-    _exit(NT_EXIT_NOT_FOUND);
+    helper = nt_spawn(argv, prepare_helper, &connection);
+    _exit(helper < 0 ? -helper : 0);
 }
 
 static int run_intermediate(char **argv, int connection)

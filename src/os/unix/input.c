@@ -9,15 +9,15 @@
 #include "ntrace/os/self.h"
 #include "unix.h"
 
-nt_input_kind nt_input_kind_of_stdin(void)
+nt_stdin_kind nt_kind_of_stdin(void)
 {
     struct stat status;
 
     if (isatty(0))
-        return NT_INPUT_TERMINAL;
+        return NT_STDIN_TERMINAL;
     if (fstat(0, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-        return NT_INPUT_PIPE;
-    return NT_INPUT_OTHER;
+        return NT_STDIN_PIPE;
+    return NT_STDIN_OTHER;
 }
 
 int nt_input_read_byte(void)

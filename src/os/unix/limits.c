@@ -13,11 +13,3 @@ size_t nt_spare_descriptors(size_t enough)
         spare += fcntl(descriptor, F_GETFD) < 0;
     return spare;
 }
-
-size_t nt_most_descriptors(void)
-{
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return (size_t)NT_MIN(limit.rlim_max, SIZE_MAX);
-}

@@ -44,7 +44,7 @@ static uint64_t left(uint64_t most, uint64_t used)
     return most == UNKNOWN || used == UNKNOWN ? UNKNOWN : most - NT_MIN(used, most);
 }
 
-static uint64_t count_own_threads(void)
+static uint64_t count_threads_of(uint64_t user)
 {
     uv_pid_t *pids;
     size_t count = nt_list_all_processes(&pids);
@@ -55,7 +55,7 @@ static uint64_t count_own_threads(void)
         nt_buf status = {0};
 
         if (!nt_file_load(path, NT_MB, &status) &&
-            number_after(nt_buf_text(&status), "\nUid:") == getuid())
+            number_after(nt_buf_text(&status), "\nUid:") == user)
             threads += NT_MIN(number_after(nt_buf_text(&status), "\nThreads:"), INT32_MAX);
         nt_buf_free(&status);
         free(path);
@@ -64,18 +64,19 @@ static uint64_t count_own_threads(void)
     return threads;
 }
 
-static uint64_t left_for_user(size_t enough)
+/* `process` is its folder in /proc, whose list of limits has the soft one first. */
+static uint64_t left_for_user(const char *process, size_t enough)
 {
+    uint64_t user = number_in_file(process, "status", "\nUid:");
+    uint64_t most = number_in_file(process, "limits", "\nMax processes");
     uint64_t on_machine = number_in_file("/proc", "loadavg", "/");
-    struct rlimit limit;
 
-    if (getuid() == 0 || getrlimit(RLIMIT_NPROC, &limit) || limit.rlim_cur == RLIM_INFINITY ||
-        (on_machine != UNKNOWN && on_machine + enough <= limit.rlim_cur))
+    if (user == 0 || most == UNKNOWN || (on_machine != UNKNOWN && on_machine + enough <= most))
         return UNKNOWN;
-    return left(limit.rlim_cur, count_own_threads());
+    return left(most, count_threads_of(user));
 }
 
-/* The least that is left in this process's group and those above it, in one hierarchy. */
+/* The least that is left in a process's group and those above it, in one hierarchy. */
 static uint64_t left_in_groups(const char *groups, const char *label, const char *mount)
 {
     const char *at = strstr(groups, label), *own = at ? at + strlen(label) : "";
@@ -97,16 +98,26 @@ static uint64_t left_in_groups(const char *groups, const char *label, const char
     return least;
 }
 
-size_t nt_spare_threads(size_t enough, const char **limit)
+size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit)
 {
+    char *process = nt_format("/proc/%d", pid), *path = nt_path_join(process, "cgroup");
+    uint64_t for_user = left_for_user(process, enough), in_v1, in_v2, in_groups;
     nt_buf groups = {0};
-    uint64_t for_user = left_for_user(enough), in_v1, in_v2, in_groups;
 
-    nt_file_load("/proc/self/cgroup", NT_MB, &groups);
+    nt_file_load(path, NT_MB, &groups);
+    free(process);
+    free(path);
     in_v1 = left_in_groups(nt_buf_text(&groups), ":pids:", "/sys/fs/cgroup/pids");
     in_v2 = left_in_groups(nt_buf_text(&groups), "0::", "/sys/fs/cgroup");
     nt_buf_free(&groups);
     in_groups = NT_MIN(in_v1, in_v2);
     *limit = for_user <= in_groups ? "`ulimit -u`" : "the control group's pids.max";
     return (size_t)NT_MIN(NT_MIN(for_user, in_groups), enough);
+}
+
+uint64_t nt_most_descriptors(uv_pid_t pid)
+{
+    struct rlimit limit;
+
+    return prlimit(pid, RLIMIT_NOFILE, NULL, &limit) ? UNKNOWN : limit.rlim_max;
 }

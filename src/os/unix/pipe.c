@@ -16,12 +16,12 @@
 #include "unix.h"
 
 #define STARVED_RETRY (5 * NT_MILLISECOND)
-#define WATCH_PERIOD (2 * NT_SECOND)
 
 struct nt_pipe_server {
     uv_loop_t *loop;
     char *path;
     nt_access access;
+    bool was_private; /* its folder, at the start */
     int socket;
     ino_t inode;
     uv_poll_t *poll;
@@ -146,6 +146,28 @@ char *nt_pipe_make_address(const char *folder)
     return path;
 }
 
+static bool anyone_can_enter(const char *folder)
+{
+    char *above = nt_path_folder(folder);
+    struct stat status;
+    bool can = stat(folder, &status) == 0 && (status.st_mode & 0011) == 0011 &&
+               (strcmp(above, folder) == 0 || anyone_can_enter(above));
+
+    free(above);
+    return can;
+}
+
+/* With a link on the way, both the folders before it and those that it leads through count. */
+bool nt_pipe_is_in_reach_of_all(const char *address)
+{
+    char *folder = nt_path_folder(address), *resolved = nt_path_resolve(folder);
+    bool is_in_reach = anyone_can_enter(folder) && anyone_can_enter(resolved);
+
+    free(folder);
+    free(resolved);
+    return is_in_reach;
+}
+
 char *nt_pipe_normal_address(const char *text)
 {
     return nt_path_absolute(text);
@@ -214,13 +236,30 @@ static int bind_socket(nt_pipe_server *server)
     return 0;
 }
 
+/* A folder that was private is made so again. One that the user chose is left deleted. */
 static void put_back_if_deleted(void *owner)
 {
     nt_pipe_server *server = owner;
 
-    if (!nt_file_exists(server->path) && nt_folder_make_parent(server->path) == 0)
+    if (!nt_file_exists(server->path)) {
+        char *folder = nt_path_folder(server->path);
+
+        if (server->access != NT_ACCESS_DEFAULT && !nt_file_exists(folder))
+            (server->was_private ? nt_folder_make_private : nt_folder_make)(folder);
         bind_socket(server);
-    nt_timer_start(server->watch, WATCH_PERIOD);
+        free(folder);
+    }
+    nt_timer_start(server->watch, NT_PIPE_WATCH_PERIOD);
+}
+
+static bool is_in_private_folder(const char *path)
+{
+    char *folder = nt_path_folder(path);
+    struct stat status;
+    bool is_private = stat(folder, &status) == 0 && !(status.st_mode & 077);
+
+    free(folder);
+    return is_private;
 }
 
 static int clear_path(const char *path)
@@ -249,8 +288,8 @@ int nt_pipe_listen(uv_loop_t *loop, const char *address, nt_access access,
     fresh->owner = owner;
     fresh->retry = nt_timer_new(loop, start_accepting, fresh);
     fresh->watch = nt_timer_new(loop, put_back_if_deleted, fresh);
-    if (access == NT_ACCESS_JOB)
-        nt_timer_start(fresh->watch, WATCH_PERIOD);
+    fresh->was_private = is_in_private_folder(address);
+    nt_timer_start(fresh->watch, NT_PIPE_WATCH_PERIOD);
     if (!result)
         result = bind_socket(fresh);
     if (result)

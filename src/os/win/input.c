@@ -4,14 +4,14 @@
 
 #define PIPE_PERIOD_MS 50
 
-nt_input_kind nt_input_kind_of_stdin(void)
+nt_stdin_kind nt_kind_of_stdin(void)
 {
     HANDLE input = nt_standard_handle(0);
     DWORD mode;
 
     if (GetConsoleMode(input, &mode))
-        return NT_INPUT_TERMINAL;
-    return GetFileType(input) == FILE_TYPE_PIPE ? NT_INPUT_PIPE : NT_INPUT_OTHER;
+        return NT_STDIN_TERMINAL;
+    return GetFileType(input) == FILE_TYPE_PIPE ? NT_STDIN_PIPE : NT_STDIN_OTHER;
 }
 
 /* Key presses come in any console mode, and leave no half-read line behind for the shell. */
@@ -39,7 +39,7 @@ int nt_input_read_byte(void)
     unsigned char byte;
     DWORD count;
 
-    if (nt_input_kind_of_stdin() == NT_INPUT_TERMINAL)
+    if (nt_kind_of_stdin() == NT_STDIN_TERMINAL)
         return read_key(input);
     /* A blocked read would hold up every process that so much as asks what this pipe is. */
     while (PeekNamedPipe(input, NULL, 0, NULL, &count, NULL) && !count)

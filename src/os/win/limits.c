@@ -1,8 +1,9 @@
 /* Windows rations neither threads nor handles in a way that a job could meet. */
 #include "ntrace/os/limits.h"
 
-size_t nt_spare_threads(size_t enough, const char **limit)
+size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit)
 {
+    (void)pid;
     *limit = "";
     return enough;
 }
@@ -12,7 +13,8 @@ size_t nt_spare_descriptors(size_t enough)
     return enough;
 }
 
-size_t nt_most_descriptors(void)
+uint64_t nt_most_descriptors(uv_pid_t pid)
 {
-    return SIZE_MAX;
+    (void)pid;
+    return UINT64_MAX;
 }

@@ -47,6 +47,12 @@ char *nt_pipe_make_address(const char *folder)
 }
 
 /* A runtime adds the prefix itself, and waits for ever if it is given one. */
+bool nt_pipe_is_in_reach_of_all(const char *address)
+{
+    (void)address;
+    return true; /* a pipe lies in no folder */
+}
+
 char *nt_pipe_normal_address(const char *text)
 {
     static const char *const prefixes[] = {PREFIX, "\\\\?\\pipe\\", "//./pipe/"};

@@ -4,6 +4,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/work_queue.h"
 
 #define BATCH (512 * NT_KB)
 #define GATHER_TIME (20 * NT_MILLISECOND)
@@ -13,7 +14,6 @@
 #define WRITE_TIMEOUT (30 * NT_SECOND)
 
 struct nt_spool {
-    uv_loop_t *loop;
     nt_spool_status status;
     char start[NT_HELD_FILE_START];
     nt_buf filling;
@@ -24,7 +24,7 @@ struct nt_spool {
     void *owner;
 
     /* The worker's, while `working`. */
-    uv_work_t work;
+    nt_work_queue writes;
     char *path;
     uv_file fd;
     nt_buf writing;
@@ -70,9 +70,9 @@ static void look_at_file(nt_spool *spool)
     spool->outcome.is_deleted = !stat.st_nlink;
 }
 
-static void write_batch(uv_work_t *work)
+static void write_batch(void *context)
 {
-    nt_spool *spool = NT_OWNER(work, nt_spool, work);
+    nt_spool *spool = context;
     nt_spool_status *outcome = &spool->outcome;
 
     if (!outcome->opened && (outcome->error = open_file(spool)) != 0)
@@ -113,11 +113,10 @@ static void destroy(nt_spool *spool)
 
 static void schedule(nt_spool *spool);
 
-static void on_written(uv_work_t *work, int status)
+static void on_written(void *context)
 {
-    nt_spool *spool = NT_OWNER(work, nt_spool, work);
+    nt_spool *spool = context;
 
-    (void)status;
     spool->working = false;
     if (!spool->changed) {
         destroy(spool);
@@ -141,7 +140,7 @@ static void start_batch(nt_spool *spool)
     nt_buf_resize(&spool->filling, 0);
     spool->working = true;
     nt_timer_start(spool->timer, spool->timeout);
-    uv_queue_work(spool->loop, &spool->work, write_batch, on_written);
+    nt_work_queue_add(&spool->writes, write_batch, on_written, spool);
 }
 
 static void schedule(nt_spool *spool)
@@ -170,7 +169,7 @@ nt_spool *nt_spool_new(uv_loop_t *loop, const nt_spool_options *options)
 {
     nt_spool *spool = nt_alloc(1, sizeof(*spool));
 
-    spool->loop = loop;
+    nt_work_queue_init(&spool->writes, loop, 1);
     spool->path = nt_strdup(options->path);
     spool->fd = options->fd;
     spool->timer = nt_timer_new(loop, on_timer, spool);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ntrace/ipc/probe.h"
+#include "ntrace/os/limits.h"
 
 /* The descriptors that each needs. */
 enum {
@@ -11,13 +12,20 @@ enum {
     FOR_PORT = 4       /* at the least */
 };
 
+/* A job's process that has less than this might fail for want of what tracing takes from it. */
+enum {
+    LEAST_DESCRIPTORS = 64,
+    LEAST_SPARE_THREADS = 32
+};
+
 struct nt_port_listener {
     nt_target_context context;
     char *address;
     nt_port *port;
-    nt_list strangers;
+    nt_list unknowns;
     size_t descriptors;
     uv_pid_t job;
+    bool serves_job; /* the port is private, and the command is told of it */
     bool is_admitting, said_short;
 };
 
@@ -27,7 +35,7 @@ typedef struct {
     nt_port_listener *listener;
     nt_runtime *runtime;
     nt_probe *probe;
-} stranger;
+} unknown;
 
 static size_t count_traced(const nt_port_listener *listener)
 {
@@ -58,45 +66,65 @@ static bool is_chosen(const nt_port_listener *listener, const nt_identity *ident
     return fits && listener->is_admitting && !(config->once && count_traced(listener));
 }
 
-static void turn_away_for_descriptors(nt_port_listener *listener, const nt_identity *identity)
+/* Says why, if there is no room to trace that process. */
+static int check_room(nt_port_listener *listener, const nt_identity *identity, nt_error *error)
+{
+    uv_pid_t pid = listener->serves_job && identity->is_local ? (uv_pid_t)identity->pid : 0;
+    const char *limit;
+
+    if (pid && nt_spare_threads(pid, LEAST_SPARE_THREADS, &limit) < LEAST_SPARE_THREADS)
+        return nt_fail(error, NT_E_NO_ROOM, "%s leaves room for fewer than %d more threads", limit,
+                       LEAST_SPARE_THREADS);
+    if (pid && nt_most_descriptors(pid) < LEAST_DESCRIPTORS)
+        return nt_fail(error, NT_E_NO_ROOM, "its `ulimit -n` is below %d", LEAST_DESCRIPTORS);
+    if (!budget(listener, 1))
+        return nt_fail(error, NT_E_NO_ROOM,
+                       "the recorder is out of file descriptors (the limit is %zu); raise `ulimit "
+                       "-n`, or use --only",
+                       listener->descriptors);
+    return 0;
+}
+
+static void turn_away(nt_port_listener *listener, const nt_identity *identity, const char *why)
 {
     if (!listener->said_short)
         nt_warning(listener->context.messages,
-                   "out of file descriptors (the limit is %zu): %s (pid %" PRIu64 ") and other new "
-                   "processes run untraced until some end; raise `ulimit -n`, or use --only",
-                   listener->descriptors, identity->name, identity->pid);
+                   "%s (pid %" PRIu64 ") runs untraced, as may later processes: %s", identity->name,
+                   identity->pid, why);
     listener->said_short = true;
     listener->context.missed(listener->context.owner, NULL);
 }
 
 static void admit(nt_port_listener *listener, nt_runtime *runtime, nt_identity identity)
 {
-    bool chosen = is_chosen(listener, &identity);
+    nt_error error;
 
-    if (budget(listener, chosen) && chosen) {
-        listener->context.found(listener->context.owner, runtime, identity);
-        return;
+    budget(listener, 0);
+    if (is_chosen(listener, &identity)) {
+        if (!check_room(listener, &identity, &error)) {
+            listener->context.found(listener->context.owner, runtime, identity);
+            return;
+        }
+        turn_away(listener, &identity, error.text);
     }
-    if (chosen)
-        turn_away_for_descriptors(listener, &identity);
     nt_identity_free(&identity);
     nt_runtime_resume(runtime);
 }
 
-static void free_stranger(stranger *s)
+static void free_unknown(unknown *u)
 {
-    nt_list_remove(&s->link);
-    nt_runtime_drop(s->runtime);
-    free(s);
+    nt_list_remove(&u->link);
+    nt_runtime_drop(u->runtime);
+    free(u);
 }
 
 static void on_probed(void *owner, const nt_reply *reply, nt_identity identity)
 {
-    stranger *s = owner;
+    unknown *u = owner;
 
     (void)reply;
-    admit(s->listener, s->runtime, identity);
-    free_stranger(s);
+    admit(u->listener, u->runtime, identity);
+    free_unknown(u);
 }
 
 static bool is_descendant(uv_pid_t pid)
@@ -113,7 +141,7 @@ static void on_arrival(void *owner, const nt_arrival *arrival)
     const nt_record_config *config = listener->context.config;
     uv_pid_t pid = arrival->peer.pid;
     /* Any user can reach a job's port, but only to be resumed. */
-    bool is_foreign = nt_config_suspends(config) && !arrival->peer.same_user && !is_descendant(pid);
+    bool is_foreign = listener->serves_job && !arrival->peer.same_user && !is_descendant(pid);
     nt_identity identity;
 
     if (is_foreign || !listener->is_admitting) {
@@ -122,42 +150,60 @@ static void on_arrival(void *owner, const nt_arrival *arrival)
                nt_identify_process(pid, &identity)) {
         admit(listener, arrival->runtime, identity);
     } else {
-        stranger *s = nt_alloc(1, sizeof(*s));
+        unknown *u = nt_alloc(1, sizeof(*u));
 
-        s->listener = listener;
-        s->runtime = nt_runtime_hold(arrival->runtime);
-        s->probe = nt_probe_start(s->runtime, config->connect_timeout, on_probed, s);
-        nt_list_add(&listener->strangers, &s->link);
+        u->listener = listener;
+        u->runtime = nt_runtime_hold(arrival->runtime);
+        u->probe = nt_probe_start(u->runtime, config->connect_timeout, on_probed, u);
+        nt_list_add(&listener->unknowns, &u->link);
     }
+}
+
+/* Even the connection to the port would take a descriptor from each of the job's runtimes. */
+static bool can_serve_job(const nt_target_context *context)
+{
+    if (nt_most_descriptors(uv_os_getpid()) >= LEAST_DESCRIPTORS)
+        return true;
+    nt_warning(context->messages, "the command runs untraced: `ulimit -n` is below %d",
+               LEAST_DESCRIPTORS);
+    context->missed(context->owner, NULL);
+    return false;
 }
 
 nt_port_listener *nt_port_listener_open(const nt_target_context *context, nt_error *error)
 {
     const nt_record_config *config = context->config;
     nt_port_listener *listener = nt_alloc(1, sizeof(*listener));
-    nt_access access = config->address ? NT_ACCESS_DEFAULT : NT_ACCESS_OWNER;
+    nt_access access;
 
     listener->context = *context;
-    listener->address = config->address ? nt_strdup(config->address) : nt_port_private_address();
-    nt_list_init(&listener->strangers);
-    if (nt_port_open(context->loop, listener->address,
-                     nt_config_suspends(config) ? NT_ACCESS_JOB : access, on_arrival, listener,
-                     &listener->port, error)) {
-        nt_port_listener_free(listener);
-        return NULL;
+    listener->serves_job = config->command && !config->address && can_serve_job(context);
+    nt_list_init(&listener->unknowns);
+    if (config->address) {
+        listener->address = nt_strdup(config->address);
+        access = NT_ACCESS_DEFAULT;
+    } else {
+        listener->address = nt_port_private_address(listener->serves_job);
+        access = listener->serves_job ? NT_ACCESS_JOB : NT_ACCESS_OWNER;
     }
-    return listener;
+    if (!nt_port_open(context->loop, listener->address, access, on_arrival, listener,
+                      &listener->port, error))
+        return listener;
+    if (!config->address)
+        error->kind = NT_E_NO_ROOM;
+    nt_port_listener_free(listener);
+    return NULL;
 }
 
 void nt_port_listener_free(nt_port_listener *listener)
 {
     if (!listener)
         return;
-    NT_LIST_EACH (link, &listener->strangers) {
-        stranger *s = NT_OWNER(link, stranger, link);
+    NT_LIST_EACH (link, &listener->unknowns) {
+        unknown *u = NT_OWNER(link, unknown, link);
 
-        nt_probe_cancel(s->probe);
-        free_stranger(s);
+        nt_probe_cancel(u->probe);
+        free_unknown(u);
     }
     nt_port_close(listener->port);
     free(listener->address);
@@ -180,6 +226,11 @@ void nt_port_listener_stop_admitting(nt_port_listener *listener)
 const char *nt_port_listener_address(const nt_port_listener *listener)
 {
     return listener->address;
+}
+
+const char *nt_port_listener_job_address(const nt_port_listener *listener)
+{
+    return listener && listener->serves_job ? listener->address : NULL;
 }
 
 nt_port *nt_port_listener_port(const nt_port_listener *listener)

@@ -21,6 +21,10 @@ void nt_port_listener_admit(nt_port_listener *listener, uv_pid_t job, size_t des
 void nt_port_listener_stop_admitting(nt_port_listener *listener);
 
 const char *nt_port_listener_address(const nt_port_listener *listener);
+
+/* That address, if a launched command's runtimes are to call it; else NULL. Takes NULL. */
+const char *nt_port_listener_job_address(const nt_port_listener *listener);
+
 nt_port *nt_port_listener_port(const nt_port_listener *listener);
 
 #endif
