@@ -27,6 +27,10 @@
 #define LEAVING_PERIOD (5 * NT_MILLISECOND)
 #define LEAVING_TIMEOUT (2 * NT_SECOND) /* for a stalled terminal, after a signal */
 
+enum {
+    MOST_LOOKS_AT_PORT = 50 /* after that, the listener must be another program */
+};
+
 typedef struct {
     uv_loop_t loop;
     const nt_collect_settings *settings;
@@ -37,6 +41,8 @@ typedef struct {
     nt_relay *relay;           /* the command's terminal, if it has one of its own */
     nt_input_mode *input_mode; /* of a terminal that the command shares, as it was before */
     nt_timer *tick;
+    char *own_port; /* a local one that the recorder listens on, and no guard knows of */
+    unsigned looks_at_port;
     uv_pid_t command;
     bool is_launching; /* the recorder may have started the command */
     bool stopping, final;
@@ -100,6 +106,17 @@ static void give_up_tracing(front *f, int exit_code, const char *cause)
     }
 }
 
+/* False while the dead recorder's socket may yet close. A job's port is the guard's to remove. */
+static bool clear_dead_port(front *f)
+{
+    if (!f->own_port)
+        return true;
+    if (nt_pipe_has_listener(f->own_port))
+        return ++f->looks_at_port > MOST_LOOKS_AT_PORT;
+    nt_pipe_remove(f->own_port);
+    return true;
+}
+
 static void on_tick(void *owner)
 {
     front *f = owner;
@@ -112,6 +129,8 @@ static void on_tick(void *owner)
         cJSON_AddTrueToObject(request, "brief");
         nt_channel_send(f->recorder, request);
     } else if (f->command && nt_process_state_of(f->command) != NT_PROCESS_GONE) {
+        nt_timer_start(f->tick, ORPHAN_PERIOD);
+    } else if (!clear_dead_port(f)) {
         nt_timer_start(f->tick, ORPHAN_PERIOD);
     } else {
         finish(f, NT_EXIT_TRACE);
@@ -188,6 +207,8 @@ static void on_started(front *f, const cJSON *message)
     const char *session = nt_json_text(entry, "session"), *port = nt_json_text(entry, "port");
 
     f->command = (uv_pid_t)nt_json_count(message, "command_pid");
+    if (*port && !nt_address_is_tcp(port) && !f->command)
+        f->own_port = nt_strdup(port);
     if (*port && (!f->command || f->config->awaits_device))
         say_how_to_join(session, port);
     else
@@ -455,6 +476,7 @@ int nt_front(const nt_collect_settings *settings, const nt_strings *arguments)
     nt_outbox_flush();
     nt_term_divert(NULL, NULL);
     free(f.untraced_because);
+    free(f.own_port);
     free(f.input_mode);
     return f.exit_code;
 }

@@ -472,8 +472,8 @@ static nt_session_summary summary_of(const recorder *r)
 {
     nt_launch_state job = nt_launch_state_of(r->launch);
 
-    return (nt_session_summary){nt_registration_name(&r->registration), r->stops.first, job.exit_code,
-                        job.cpu_time, &r->outcome};
+    return (nt_session_summary){nt_registration_name(&r->registration), r->stops.first,
+                                job.exit_code, job.cpu_time, &r->outcome};
 }
 
 static void enter_ended(recorder *r)

@@ -115,6 +115,17 @@ def test_the_guard_needs_neither_the_front_nor_the_program_on_disk(box, victims)
     assert not list(box.tmp.glob("ntrace-*"))
 
 
+@pytest.mark.parametrize("detach", [[], ["--detach"]])
+def test_a_killed_listeners_socket_is_cleared_away(box, detach):
+    front = box.start_ntrace("collect", "--diagnostic-port", "port", *detach)
+    front.expect("is listening")
+    if detach:
+        front.finish()
+    kill(box, "recorder")
+    (box.start_ntrace("sessions") if detach else front).finish(0 if detach else 2)
+    assert not (box / "port").exists()
+
+
 def test_an_environment_saved_without_suspension_is_harmless_later(box):
     wrap(box, "export -p >saved", "--no-suspend").finish()
     assert_nothing_left(box)
