@@ -13,6 +13,7 @@
 #include "ntrace/profile/cpu_facts.h"
 #include "ntrace/profile/event_stats.h"
 #include "ntrace/profile/last_seen.h"
+#include "ntrace/profile/process_log.h"
 #include "ntrace/profile/profile.h"
 
 /* What every command that reads a trace is told. It borrows the texts. */
@@ -32,8 +33,9 @@ size_t nt_query_budget(const nt_query *query);
 typedef struct {
     const char *path; /* nt_query_name() */
     nt_reading reading;
-    uint64_t duration; /* nanoseconds, of the whole trace */
-    char *seal_reason; /* NULL unless ntrace closed the trace */
+    uint64_t duration;        /* nanoseconds, of the whole trace */
+    char *seal_reason;        /* NULL unless ntrace closed the trace */
+    nt_process_log processes; /* of its job, as far as this trace tells of them */
 
     /* The rest covers the profile's window. The profile has one process. */
     nt_profile profile;

@@ -4,11 +4,10 @@
 
 #include "ntrace/base/alloc.h"
 
-#define NT_KERNEL_TIME "[kernel]"      /* the frame for time in a kernel that was not sampled */
-#define NT_NOT_SAMPLED "[not sampled]" /* the frame for CPU time that no thread sample explains */
-#define NT_CUT_CPU_STACK                                                    \
-    "[stack cut]" /* the root of a stack that could not be followed further \
-                   */
+/* Frames that are not code. */
+#define NT_KERNEL_TIME "[kernel]"      /* time in the kernel that could not be sampled */
+#define NT_NOT_SAMPLED "[not sampled]" /* CPU time that no thread sample explains */
+#define NT_CUT_CPU_STACK "[stack cut]" /* callers that could not be followed */
 
 typedef enum {
     NT_CPU_NONE,

@@ -115,7 +115,7 @@ static void add_fact(analyser *a, const nt_event *event, uint64_t time)
              (kind == NT_EVENT_THREAD_TIME && (wants_cpu(a) || a->samples.interval)))
         nt_clock_logs_add(&a->clocks, event, time);
     else
-        nt_process_facts_add(a->analysis->profile.processes, event);
+        nt_process_facts_add(a->analysis->profile.processes, &a->analysis->processes, event);
 }
 
 static void add_event(analyser *a, const nt_event *event, uint64_t time)
@@ -285,7 +285,7 @@ static int close_facts(analyser *a, nt_error *error)
     analysis->duration = a->latest;
     analysis->profile.start_time = a->header.start_time;
     analysis->profile.processes->pid = a->header.pid;
-    nt_process_facts_close(analysis->profile.processes, analysis->path);
+    nt_process_facts_close(analysis->profile.processes, &analysis->processes, analysis->path);
     nt_methods_index(a->names.methods);
     if (nt_window_close(a->window, analysis->duration, a->can_repeat, error))
         return -1;
@@ -384,6 +384,7 @@ void nt_analysis_free(nt_analysis *analysis)
 {
     nt_reading_free(&analysis->reading);
     free(analysis->seal_reason);
+    nt_process_log_free(&analysis->processes);
     free(analysis->cpu.advice);
     nt_profile_free(&analysis->profile);
     nt_event_stats_free(&analysis->stats);

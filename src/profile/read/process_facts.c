@@ -46,44 +46,39 @@ static void add_runtime(nt_process *facts, const nt_event *event)
     nt_buf_free(&path);
 }
 
-void nt_process_facts_add(nt_process *process, const nt_event *event)
+static void add_to_log(nt_process_log *log, const nt_event *event)
+{
+    nt_job_process news = nt_read_job_process(event);
+
+    nt_process_log_add(log, &news);
+    nt_job_process_free(&news);
+}
+
+void nt_process_facts_add(nt_process *process, nt_process_log *log, const nt_event *event)
 {
     if (event->type->kind == NT_EVENT_PROCESS_INFO)
         add_process(process, event);
     else if (event->type->kind == NT_EVENT_RUNTIME_INFO)
         add_runtime(process, event);
+    else if (event->type->kind == NT_EVENT_PROCESS)
+        add_to_log(log, event);
 }
 
-/* Takes a word of a command line, which may have quotes around it or within it. */
-static char *program_name(const char *word)
+void nt_process_facts_close(nt_process *process, const nt_process_log *log, const char *path)
 {
-    char *path, *name;
-
-    for (const char *at = word; *at; at++)
-        if (*at == '"' && at[1])
-            word = at + 1;
-    path = nt_strndup(word, strcspn(word, "\""));
-    name = nt_program_stem(path);
-    free(path);
-    return name;
-}
-
-void nt_process_facts_close(nt_process *process, const char *path)
-{
+    const nt_job_process *own = nt_process_log_own(log);
     const char *file = nt_path_name(path);
-    nt_strings words = {0};
     nt_buf valid = {0};
-    size_t chosen = 0;
 
-    nt_strings_split(&words, process->command ? process->command : "", ' ');
-    if (!words.count) {
-        nt_buf_add_valid_utf8(&valid, file, strlen(file));
-        process->name = nt_buf_detach(&valid);
+    /* The recorder saw the whole command line, even of a process that was killed. */
+    if (own && *own->command && !process->command)
+        process->command = nt_strdup(own->command);
+    if (own)
+        process->name = nt_name_of_command(own->command);
+    if (!process->name && process->command)
+        process->name = nt_name_of_command(process->command);
+    if (process->name)
         return;
-    }
-    while (chosen < words.count && !nt_has_suffix(words.items[chosen], ".dll") &&
-           !nt_has_suffix(words.items[chosen], ".dll\""))
-        chosen++;
-    process->name = program_name(words.items[chosen < words.count ? chosen : 0]);
-    nt_strings_free(&words);
+    nt_buf_add_valid_utf8(&valid, file, strlen(file));
+    process->name = nt_buf_detach(&valid);
 }
