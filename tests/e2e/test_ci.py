@@ -10,14 +10,36 @@ import subprocess
 import pytest
 import yaml
 from harness import DOTNET, NTRACE, ROOT, TARGET, TOOLS, alive, until
-from oracle import assert_complete, assert_recovered, judge
+from oracle import assert_complete, assert_named, assert_recovered
 from phones import STANDINS
+from runners import (
+    contents,
+    run_on_azure,
+    run_on_github,
+    run_on_gitlab,
+    signal_every_process,
+    signal_the_group,
+)
+from self_traced import saved
 
 from docs import blocks
 
 pytestmark = pytest.mark.heavy
 
 QUIET_SDK = {"MSBUILDDISABLENODEREUSE": "1", "UseSharedCompilation": "false", "DOTNET_NOLOGO": "1"}
+
+# It has the job cancelled, once it has been stuck for long enough to be in the trace.
+STUCK = """public class Stuck
+{
+    [Xunit.Fact]
+    public void Hangs()
+    {
+        System.Threading.Thread.Sleep(1000);
+        System.IO.File.WriteAllText(System.Environment.GetEnvironmentVariable("HANGING"), "");
+        System.Threading.Thread.Sleep(300_000);
+    }
+}
+"""
 
 
 def recipe(heading):
@@ -28,48 +50,34 @@ def recipe(heading):
 def built(tmp_path_factory):
     project = tmp_path_factory.mktemp("ci") / "project"
     shutil.copytree(ROOT / "tests/apps/Xunit", project)
+    (project / "Stuck.cs").write_text(STUCK)
     subprocess.run(["dotnet", "build"], cwd=project, env=os.environ | QUIET_SDK, check=True)
     return project
 
 
 @pytest.fixture
 def job(box, built):
-    """A checkout whose tests pass, until VSTestTestCaseFilter chooses the one that fails."""
+    """A checkout whose tests pass, until VSTestTestCaseFilter chooses one that fails or hangs."""
     shutil.copytree(built, box.dir, dirs_exist_ok=True)
     box.env |= {"PATH": f"{NTRACE.parent}:{box.env['PATH']}", "VSTestTestCaseFilter": "Passes"}
-    box.env |= QUIET_SDK
+    box.env |= {**QUIET_SDK, "HANGING": str(box / "hanging")}
     return box
 
 
-def run_step(box, script):
-    """Returns whether it passed. As on the services, a step lasts until its pipe is closed."""
-    if script == "dotnet build":
-        return True  # the fixture has
-    step = box.run("bash", "-o", "pipefail", "-c", 'bash -ec "$0" 2>&1 | cat', script, code=None)
-    print(step.out)
-    return step.returncode == 0
+def unpacked(box, uploaded):
+    """The one file that was uploaded, which is the test host's trace."""
+    [(name, content)] = uploaded.items()
+    assert name.startswith("testhost.")
+    return saved(box, content, "uploaded.nettrace")
 
 
-def run_on_github(box, steps):
-    """Returns whether the job passed, and the files that it would have uploaded."""
-    box.env |= {"GITHUB_ENV": str(box / "env"), "GITHUB_STEP_SUMMARY": str(box / "summary.md")}
-    (box / "env").touch()
-    passed, uploaded = True, []
-    for step in steps:
-        if not {None: passed, "failure()": not passed, "always()": True}[step.get("if")]:
-            continue
-        if "run" in step:
-            passed &= run_step(box, step["run"])
-        elif "upload-artifact" in step["uses"]:
-            uploaded += (box / step["with"]["path"]).iterdir()
-        box.env |= dict(line.split("=", 1) for line in (box / "env").read_text().splitlines())
-    return passed, uploaded
+def assert_shows_the_hang(verdict):
+    assert any("Stuck.Hangs" in name for name in verdict["methods"])
 
 
-def assert_is_the_test_host(files):
-    [trace] = files
-    assert trace.name.startswith("testhost.")
-    assert_complete(trace)
+def github_steps(heading):
+    found = recipe(heading)
+    return found["jobs"]["test"]["steps"] if "jobs" in found else found["steps"]
 
 
 def test_the_github_workflow_is_valid(box):
@@ -78,50 +86,77 @@ def test_the_github_workflow_is_valid(box):
 
 
 def test_github_keeps_nothing_of_a_pass(job):
-    assert run_on_github(job, recipe("GitHub Actions")["jobs"]["test"]["steps"]) == (True, [])
+    assert run_on_github(job, github_steps("GitHub Actions")) == ("success", {})
     assert not list(job.dir.glob("traces/*"))
 
 
 def test_github_uploads_and_sums_up_a_failure(job):
     job.env["VSTestTestCaseFilter"] = "Fails"
-    passed, uploaded = run_on_github(job, recipe("GitHub Actions")["jobs"]["test"]["steps"])
-    assert not passed
-    assert_is_the_test_host(uploaded)
+    state, uploaded = run_on_github(job, github_steps("GitHub Actions"))
+    assert state == "failure"
+    assert_complete(unpacked(job, uploaded))
     assert "## testhost" in (job / "summary.md").read_text()
 
 
 def test_github_across_steps(job):
-    passed, uploaded = run_on_github(job, recipe("Across steps")["steps"])
-    assert passed
-    assert_is_the_test_host(uploaded)
+    state, uploaded = run_on_github(job, github_steps("Across steps"))
+    assert state == "success"
+    assert_complete(unpacked(job, uploaded))
+
+
+@pytest.mark.parametrize("heading", ["GitHub Actions", "Within a longer script", "Across steps"])
+def test_github_cancels(job, heading):
+    job.env["VSTestTestCaseFilter"] = "Hangs"
+    state, uploaded = run_on_github(job, github_steps(heading))
+    assert state == "cancelled"
+    assert_shows_the_hang(assert_complete(unpacked(job, uploaded)))
+    if heading == "GitHub Actions":
+        assert "Hangs" in (job / "summary.md").read_text()
+    if heading != "Across steps":
+        until(lambda: not job.processes(), "the cancelled command to end")
 
 
 def test_gitlab(job):
-    test = recipe("GitLab")["test"]
-    assert all(run_step(job, line) for line in test["script"] + test["after_script"])
-    assert_is_the_test_host((job / test["artifacts"]["paths"][0]).iterdir())
+    state, uploaded = run_on_gitlab(job, recipe("GitLab")["test"])
+    assert state == "success"
+    assert_complete(unpacked(job, uploaded))
+
+
+@pytest.mark.parametrize("executor", ["shell", "docker"])
+def test_gitlab_cancels(job, executor):
+    job.env["VSTestTestCaseFilter"] = "Hangs"
+    cancel = signal_the_group if executor == "shell" else signal_every_process
+    state, uploaded = run_on_gitlab(job, recipe("GitLab")["test"], cancel)
+    assert state == "cancelled"
+    # In a container the test host gets its signal before ntrace does.
+    check = assert_complete if executor == "shell" else assert_named
+    assert_shows_the_hang(check(unpacked(job, uploaded)))
 
 
 def test_gitlab_repairs_what_a_killed_job_left(job):
-    test = recipe("GitLab")["test"]
-    job.start("bash", "-ec", test["script"][-1])
-    until(lambda: any(path.stat().st_size > 10_000 for path in job.dir.glob("traces/*.nettrace")))
-    doomed = job.processes()
-    for pid in sorted(doomed, key=lambda pid: "recorder" not in doomed[pid]):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    until(lambda: not any(map(alive, doomed)))
-    assert run_step(job, *test["after_script"])
-    [trace] = (job / "traces").iterdir()
-    verdict = judge(trace)
-    assert verdict["opens"] and verdict["sealed"]
+    def kill_all(step):
+        doomed = job.processes()
+        for pid in sorted(doomed, key=lambda pid: "recorder" not in doomed[pid]):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        until(lambda: not any(map(alive, doomed)))
+
+    job.env["VSTestTestCaseFilter"] = "Hangs"
+    _, uploaded = run_on_gitlab(job, recipe("GitLab")["test"], kill_all)
+    assert_shows_the_hang(assert_recovered(unpacked(job, uploaded)))
 
 
 def test_azure(job):
-    job.env["BUILD_ARTIFACTSTAGINGDIRECTORY"] = str(job / "staging area")
-    steps = recipe("Azure Pipelines")["steps"]
-    assert all(run_step(job, step["bash"]) for step in steps if "bash" in step)
-    assert_is_the_test_host((job / "staging area").iterdir())
+    state, uploaded = run_on_azure(job, recipe("Azure Pipelines")["steps"])
+    assert state == "success"
+    assert_complete(unpacked(job, uploaded))
+
+
+def test_azure_cancels(job):
+    job.env["VSTestTestCaseFilter"] = "Hangs"
+    state, uploaded = run_on_azure(job, recipe("Azure Pipelines")["steps"])
+    assert state == "cancelled"
+    assert_shows_the_hang(assert_complete(unpacked(job, uploaded)))
 
 
 def test_powershell(job):
@@ -129,7 +164,7 @@ def test_powershell(job):
     (job / "job.ps1").write_text(*blocks("ci.md", "PowerShell"))
     out = job.run(TOOLS / "powershell-7.5.4/bin/pwsh", "-NoProfile", "job.ps1", code=1).out
     assert "Failed!" in out and "complete" in out
-    assert_is_the_test_host((job / "traces").iterdir())
+    assert_complete(unpacked(job, contents(job / "traces")))
 
 
 @pytest.fixture
