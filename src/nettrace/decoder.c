@@ -42,13 +42,24 @@ static int malformed(nt_error *error, const char *what)
     return nt_fail(error, NT_E_DAMAGED, "a block of %s is malformed", what);
 }
 
-/* A faster nt_take_var() for numbers of up to three bytes, which nearly all are. */
-static inline uint64_t take_var(nt_cursor *input)
+/* A number of `bits` bits, at seven to a byte. One that takes more room is damage. */
+static inline uint64_t take_long_var(nt_cursor *input, int bits)
+{
+    const uint8_t *start = input->at;
+    uint64_t value = nt_take_var(input);
+
+    if (bits < 64 && (input->at - start > (bits + 6) / 7 || value >> bits))
+        nt_cursor_fail(input);
+    return value;
+}
+
+/* The same, but faster for numbers of up to three bytes, which nearly all are. */
+static inline uint64_t take_var(nt_cursor *input, int bits)
 {
     const uint8_t *at = input->at;
 
     if (input->end - at < 3)
-        return nt_take_var(input);
+        return take_long_var(input, bits);
     if (at[0] < 0x80) {
         input->at += 1;
         return at[0];
@@ -61,7 +72,7 @@ static inline uint64_t take_var(nt_cursor *input)
         input->at += 3;
         return (at[0] & 0x7FU) | (at[1] & 0x7FU) << 7 | (uint32_t)at[2] << 14;
     }
-    return nt_take_var(input);
+    return take_long_var(input, bits);
 }
 
 static inline void take_guid(nt_cursor *input, uint8_t guid[16])
@@ -78,28 +89,28 @@ static inline unsigned take_compressed(nt_cursor *input, record *last, bool vers
     unsigned flags = nt_take_u8(input);
 
     if (flags & NT_RECORD_TYPE)
-        last->type_id = (uint32_t)take_var(input);
+        last->type_id = (uint32_t)take_var(input, 32);
     last->sequence++;
     if (flags & NT_RECORD_CAPTURE) {
-        last->sequence += (uint32_t)take_var(input);
-        last->capture_thread = take_var(input);
-        last->event.processor = (uint32_t)take_var(input);
+        last->sequence += (uint32_t)take_var(input, 32);
+        last->capture_thread = take_var(input, 64);
+        last->event.processor = (uint32_t)take_var(input, 32);
     }
     if (flags & NT_RECORD_THREAD)
-        last->thread = take_var(input);
+        last->thread = take_var(input, 64);
     if (flags & NT_RECORD_STACK)
-        last->stack_id = (uint32_t)take_var(input);
-    last->event.timestamp += take_var(input);
+        last->stack_id = (uint32_t)take_var(input, 32);
+    last->event.timestamp += take_var(input, 64);
     if (flags & (NT_RECORD_ACTIVITY | NT_RECORD_RELATED)) {
         if (version_6 && (flags & NT_RECORD_ACTIVITY))
-            last->labels = take_var(input);
+            last->labels = take_var(input, 32);
         if (!version_6 && (flags & NT_RECORD_ACTIVITY))
             take_guid(input, last->event.activity);
         if (!version_6 && (flags & NT_RECORD_RELATED))
             take_guid(input, last->event.related_activity);
     }
     if (flags & NT_RECORD_SIZE)
-        last->event.payload_size = (uint32_t)take_var(input);
+        last->event.payload_size = (uint32_t)take_var(input, 32);
     last->event.payload = nt_take(input, last->event.payload_size);
     return flags;
 }
@@ -282,12 +293,13 @@ static bool is_unknown_thread(const nt_decoder *decoder, uint64_t key)
     return decoder->tally.header.version >= 6 && !nt_map_find(&decoder->threads.ids, key);
 }
 
-static bool is_flawed(const nt_decoder *decoder, const record *now)
+static inline bool is_flawed(const nt_decoder *decoder, const record *now, bool version_6)
 {
-    return is_unknown_thread(decoder, now->thread) ||
-           is_unknown_thread(decoder, now->capture_thread) ||
-           (now->labels && !nt_map_find(&decoder->threads.labels, now->labels)) ||
-           nt_event_is_flawed(&now->event);
+    if (version_6 && (is_unknown_thread(decoder, now->thread) ||
+                      is_unknown_thread(decoder, now->capture_thread) ||
+                      (now->labels && !nt_map_find(&decoder->threads.labels, now->labels))))
+        return true;
+    return nt_may_be_flawed(now->event.type) && nt_event_is_flawed(&now->event);
 }
 
 /* The hot loop, over events or version 4's metadata. A failure trims `block` to what was good. */
@@ -317,7 +329,8 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
                 break;
             continue;
         }
-        if (!resolve(decoder, &now, changed, version_6) || (strict && is_flawed(decoder, &now)))
+        if (!resolve(decoder, &now, changed, version_6) ||
+            (strict && is_flawed(decoder, &now, version_6)))
             break;
         if (changed & NT_RECORD_CAPTURE) {
             sequence = switch_thread(decoder, &now);

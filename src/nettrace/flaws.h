@@ -8,6 +8,12 @@
 #include "ntrace/base/cursor.h"
 #include "ntrace/nettrace/event.h"
 
+/* A quick test that rules out nearly every event: samples, and those that describe themselves. */
+static inline bool nt_may_be_flawed(const nt_event_type *type)
+{
+    return type->kind != NT_EVENT_SAMPLE && (type->kind != NT_EVENT_OTHER || !type->self_described);
+}
+
 /* Whether the event lacks a field that TraceEvent reads while it opens a trace. */
 bool nt_event_is_flawed(const nt_event *event);
 
