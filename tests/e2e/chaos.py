@@ -322,6 +322,17 @@ class Round:
                 verdict = judge(trace["path"])
                 assert verdict["samples"] < 50 or verdict["named_frames"] >= 0.9, trace
 
+    def check_nothing_is_lost_needlessly(self, traces):
+        """A file that ntrace holds open survives all but being emptied, or having no folder."""
+        assert traces or self.plan.early, "nothing was recorded"
+        is_held = not any("rotate" in flag for flag in self.plan.flags)
+        late_harm = self.stopped_at is not None and {*HARMS, "pop trace"} & set(
+            self.done[self.stopped_at :]
+        )
+        if is_held and not late_harm and not {"empty trace", "replace output"} & set(self.done):
+            for trace in traces[:1]:
+                assert trace["status"] in ("complete", "recovered"), trace
+
     def check_statuses(self):
         box = self.box
         for asked_at, request in self.requests:
@@ -331,6 +342,7 @@ class Round:
         if (box / "summary.json").exists():
             self.check_traces(self.summary()["traces"], self.stopped_at)
             self.check_names(self.summary()["traces"])
+            self.check_nothing_is_lost_needlessly(self.summary()["traces"])
         else:
             never_began = self.plan.early and self.front.returncode in (1, -signal.SIGKILL)
             assert "kill recorder" in self.done or never_began, "there is no summary"
@@ -349,6 +361,7 @@ class Round:
         left = [path for path in self.box.home.rglob("*") if path.is_socket()]
         if "kill recorder" not in self.done:
             left += self.box.home.rglob(".ntrace-*")
+            left += [path for path in self.files("sidecar") if path.read_bytes() != FOREIGN]
         # A runtime that is terminated leaves its own.
         left = [path for path in left if not path.name.startswith("dotnet-diagnostic-")]
         assert not left, left
