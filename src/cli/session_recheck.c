@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ntrace/nettrace/reader.h"
 #include "ntrace/os/file.h"
 
 /* Why the status no longer describes the file, or NULL if it does. */
@@ -24,6 +25,30 @@ static const char *find_change(const cJSON *trace)
     return NULL;
 }
 
+/* A file that was taken away can come back, as `git stash pop` brings it. */
+static void revive_if_back(cJSON *trace)
+{
+    const char *path = nt_json_text(trace, "path");
+    nt_reading reading;
+    nt_error ignored;
+    uv_stat_t stat;
+
+    if (nt_file_stat(path, &stat) || !nt_is_regular(&stat) ||
+        stat.st_size != nt_json_count(trace, "bytes"))
+        return;
+    if (!nt_read_trace(path, &(nt_read_options){0}, &reading, &ignored) &&
+        reading.tally.header.pid == nt_json_count(trace, "pid") &&
+        reading.tally.events == nt_json_count(trace, "events")) {
+        nt_status status = nt_tally_status(&reading.tally, false);
+
+        nt_json_set_text(trace, "status", nt_status_name(status));
+        nt_json_set_text(trace, "reason", "another program took the file away and put it back");
+        if (status == NT_COMPLETE)
+            cJSON_DeleteItemFromObjectCaseSensitive(trace, "reason");
+    }
+    nt_reading_free(&reading);
+}
+
 bool nt_recheck_traces(cJSON *holder)
 {
     bool found_lost = false;
@@ -32,6 +57,8 @@ bool nt_recheck_traces(cJSON *holder)
     cJSON_ArrayForEach (trace, cJSON_GetObjectItemCaseSensitive(holder, "traces")) {
         const char *change = find_change(trace);
 
+        if (!strcmp(nt_json_text(trace, "status"), "lost"))
+            revive_if_back(trace);
         if (!change)
             continue;
         nt_json_set_text(trace, "status", "lost");

@@ -93,8 +93,9 @@ static void read_again(nt_trace_result *result)
 
     if (failed || !is_same_trace(&reading.tally.header, &result->tally.header)) {
         nt_trace_result_lose(result, nt_strdup("another program emptied or replaced it"));
-    } else if (reading.stored_bytes != result->tally.bytes ||
+    } else if (result->is_lost || reading.stored_bytes != result->tally.bytes ||
                reading.tally.events != result->tally.events || reading.tally.damaged_bytes) {
+        result->is_lost = false;
         result->tally = reading.tally;
         result->tally.bytes = reading.stored_bytes;
         result->status = nt_tally_status(&reading.tally, false);
@@ -107,7 +108,7 @@ void nt_trace_result_check(nt_trace_result *result)
 {
     if (result->converted && !nt_file_exists(result->converted))
         nt_trace_result_set(&result->converted, NULL);
-    if (result->is_lost || nt_path_is_special(result->path) ||
+    if ((result->is_lost && result->error) || nt_path_is_special(result->path) ||
         (result->stamp.size == result->tally.bytes &&
          nt_file_stamp_holds(result->stamp, result->path)))
         return;

@@ -264,3 +264,23 @@ def test_seals_that_fail_after_a_rotation_keep_the_sidecars_for_repair(box):
         assert_named(trace["path"])
     assert_has_work(judge(traces[-2]["path"]))
     assert_nothing_left(box)
+
+
+@pytest.mark.parametrize("back", ["before the job ends", "after it"])
+def test_a_lost_trace_that_comes_back_is_not_lost(box, back):
+    run = Recording(box, "launch", "--rotate-time=200ms")
+    until(lambda: any(trace["status"] == "complete" for trace in status(box)["traces"]))
+    first = box / "t.0001.nettrace"
+    first.rename(box / "stash")
+    assert box.ntrace("stop", "s", "--json").json["traces"][0]["status"] == "lost"
+    if back == "before the job ends":
+        (box / "stash").rename(first)
+    (box / "end").touch()
+    run.front.finish()
+    if back == "after it":
+        (box / "stash").rename(first)
+    else:
+        assert read_summary(box)["traces"][0]["status"] == "complete"
+    trace = box.ntrace("wait", "s", "--json").json["traces"][0]
+    assert trace["status"] == "complete" and "reason" not in trace
+    assert_true_of_file(trace)
