@@ -238,7 +238,7 @@ nt_perf *nt_perf_open(uint64_t interval, nt_error *error)
 {
     nt_perf *perf;
 
-    if (nt_most_descriptors() < FEWEST_DESCRIPTORS) {
+    if (nt_most_descriptors(uv_os_getpid()) < FEWEST_DESCRIPTORS) {
         nt_fail(error, NT_E_USAGE,
                 "the kernel's sampler needs a limit of %d descriptors or more; raise `ulimit -Hn`",
                 FEWEST_DESCRIPTORS);
