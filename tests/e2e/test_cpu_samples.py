@@ -270,7 +270,7 @@ def test_without_thread_samples_verify_judges_these(box, permitted):
     box.ntrace("collect", "-o", "t.nettrace", *flags, "--", *target("cpu-deep"))
     [verdict] = box.ntrace("verify", "--json", "t.nettrace").json
     assert verdict["samples"] == 0 < verdict["cpu_samples"] and verdict["named_frames"] > 0.95
-    flags += "--no-recover", "--rundown", "false"
+    flags += "--no-recovery", "--rundown", "false"
     box.ntrace("collect", "-o", "bare.nettrace", *flags, "--", *target("cpu-deep"))
     [verdict] = box.ntrace("verify", "--json", "bare.nettrace", code=2).json
     assert verdict["named_frames"] < 0.5
