@@ -136,16 +136,16 @@ static void add_frame(nt_code_stack *stack, const frame *at)
         (nt_code_frame){at->registers[NT_REGISTER_PC], at->site.function};
 }
 
-/* Adds what the kernel found beyond `last`, if its chain came this way. False if nothing. */
+/* Adds what the kernel found beyond `last`, and returns whether its chain came this way. */
 static bool follow_chain(walker *self, const frame *last, nt_code_stack *stack)
 {
     const nt_thread_state *state = self->state;
     uint64_t link = state->registers[self->fp];
     frame at = {.is_return = true};
-    size_t next = 1, before = stack->depth;
+    size_t next = 1;
 
     while (link != last->registers[self->fp])
-        if (++next >= state->chain_depth || !read_word(self, link, &link))
+        if (++next > state->chain_depth || !read_word(self, link, &link))
             return false;
     for (; next < state->chain_depth && stack->depth < NT_DEEPEST_STACK; next++) {
         at.registers[NT_REGISTER_PC] = state->chain[next];
@@ -153,7 +153,7 @@ static bool follow_chain(walker *self, const frame *last, nt_code_stack *stack)
             break;
         add_frame(stack, &at);
     }
-    return stack->depth > before;
+    return next > 1;
 }
 
 /* Threads begin there. Frame pointers lead no further, and musl does not mark the root. */
