@@ -189,19 +189,15 @@ static int run_front(const nt_collect_settings *s, const nt_strings *words)
 static int run(void *settings, const nt_words *words)
 {
     nt_collect_settings *s = settings;
-    const nt_strings *warnings = &s->config.providers.warnings;
     nt_error error;
     int exit_code;
 
     s->config.parent = uv_os_getppid();
     forget_last_run(s);
-    if (nt_collect_plan(s, &words->tail, &error)) {
+    if (nt_collect_plan(s, &words->tail, &error))
         exit_code = nt_complain(&error);
-    } else {
-        for (size_t i = 0; i < warnings->count; i++)
-            nt_warn("%s", warnings->items[i]);
+    else
         exit_code = run_front(s, words->all);
-    }
     nt_collect_release(s);
     return exit_code;
 }

@@ -457,7 +457,6 @@ static int follow_session(front *f, const nt_strings *arguments, nt_error *error
     result = uv_loop_init(&f->loop);
     if (result)
         return nt_fail(error, NT_E_NO_SESSION, "cannot start: %s", uv_strerror(result));
-    nt_term_divert(write_message, f);
     start(f, arguments);
     nt_loop_finish(&f->loop);
     return 0;
@@ -466,8 +465,12 @@ static int follow_session(front *f, const nt_strings *arguments, nt_error *error
 int nt_front(const nt_collect_settings *settings, const nt_strings *arguments)
 {
     front f = {.settings = settings, .config = &settings->config};
+    const nt_strings *warnings = &f.config->providers.warnings;
     nt_error error;
 
+    nt_term_divert(write_message, &f);
+    for (size_t i = 0; i < warnings->count; i++)
+        nt_warn("%s", warnings->items[i]);
     if (follow_session(&f, arguments, &error))
         f.exit_code = may_run_untraced(f.config) ? nt_run_untraced(f.config, error.text)
                                                  : nt_complain(&error);

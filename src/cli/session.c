@@ -100,7 +100,7 @@ cJSON *nt_session_find_live(const char *name, nt_error *error)
 
 typedef struct {
     nt_channel *channel;
-    nt_timer *patience;
+    nt_timer *timeout;
     cJSON *reply;
 } call;
 
@@ -110,15 +110,15 @@ static void on_reply(void *owner, const cJSON *message)
 
     c->reply = message ? cJSON_Duplicate(message, true) : cJSON_CreateNull();
     nt_channel_close(c->channel);
-    nt_timer_free(c->patience);
+    nt_timer_free(c->timeout);
 }
 
-static void on_impatience(void *owner)
+static void on_timeout(void *owner)
 {
     on_reply(owner, NULL);
 }
 
-cJSON *nt_session_ask_all(const cJSON *entries, cJSON *request, uint64_t patience)
+cJSON *nt_session_ask_all(const cJSON *entries, cJSON *request, uint64_t timeout)
 {
     size_t count = 0;
     call *calls = nt_alloc((size_t)cJSON_GetArraySize(entries), sizeof(*calls));
@@ -132,9 +132,9 @@ cJSON *nt_session_ask_all(const cJSON *entries, cJSON *request, uint64_t patienc
 
         c->channel = nt_channel_call(&loop, nt_json_text(entry, "address"),
                                      cJSON_Duplicate(request, true), on_reply, c);
-        c->patience = nt_timer_new(&loop, on_impatience, c);
-        if (patience)
-            nt_timer_start(c->patience, patience);
+        c->timeout = nt_timer_new(&loop, on_timeout, c);
+        if (timeout)
+            nt_timer_start(c->timeout, timeout);
     }
     nt_loop_finish(&loop);
     for (size_t i = 0; i < count; i++)

@@ -28,10 +28,10 @@ cJSON *nt_session_find_live(const char *name, nt_error *error);
 cJSON *nt_session_list(nt_error *error);
 
 /*
- * Sends `request`, which it takes, to each of an array of entries at once. Returns an array of the
- * replies, with null for a recorder that hung up or, unless `patience` is 0, was too slow.
+ * Takes ownership of `request`, and sends it to all of `entries` at once. Returns an array of the
+ * replies, with null for a recorder that hung up or, unless `timeout` is 0, was too slow.
  */
-cJSON *nt_session_ask_all(const cJSON *entries, cJSON *request, uint64_t patience);
+cJSON *nt_session_ask_all(const cJSON *entries, cJSON *request, uint64_t timeout);
 
 /* Asks one live session. Returns the reply; or NULL, with an error printed and its `exit_code`. */
 cJSON *nt_session_ask(const char *name, cJSON *request, int *exit_code);

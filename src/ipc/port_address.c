@@ -11,7 +11,7 @@
  * cost it its rundown, and also its own exit handlers, in which coverage is written.
  */
 #define TEST_HOST_VARIABLE "VSTEST_TESTHOST_SHUTDOWN_TIMEOUT"
-#define TEST_HOST_PATIENCE "10000"
+#define TEST_HOST_TIMEOUT_MS "10000"
 
 int nt_port_check_address(const char *address, nt_error *error)
 {
@@ -83,11 +83,11 @@ char *nt_port_variable(const char *address, bool suspends)
 
 void nt_port_environment(const char *address, bool suspends, nt_strings *lines)
 {
-    char *ports = nt_port_variable(address, suspends), *patience = nt_getenv(TEST_HOST_VARIABLE);
+    char *ports = nt_port_variable(address, suspends), *timeout = nt_getenv(TEST_HOST_VARIABLE);
 
     nt_strings_adopt(lines, nt_format(NT_PORTS_VARIABLE "=%s", ports));
     nt_strings_adopt(lines,
-                     nt_format(TEST_HOST_VARIABLE "=%s", patience ? patience : TEST_HOST_PATIENCE));
+                     nt_format(TEST_HOST_VARIABLE "=%s", timeout ? timeout : TEST_HOST_TIMEOUT_MS));
     free(ports);
-    free(patience);
+    free(timeout);
 }

@@ -157,14 +157,14 @@ def full_pipe():
 
 
 def test_a_full_stderr_delays_no_stop(box, full_pipe):
-    flags = "--session", "s", "-o", "t.nettrace", "--format", "speedscope", "--providers", "None"
-    flags = *flags, "--profile", "dotnet-sampled-thread-time"
+    # The name draws a warning before anything has started.
+    flags = "--session", "s", "-o", "t.speedscope.json", "--format", "speedscope"
     front = box.start_ntrace("collect", *flags, "--", *target("work"), stderr=full_pipe[1])
     front.ready()
     record_more(box)
     front.terminate()
     front.finish(143)
-    assert_complete(box / "t.nettrace")
+    assert_complete(box / "t.speedscope.json")
 
 
 def test_a_slow_reader_of_stderr_still_gets_every_message(box, full_pipe):
@@ -202,6 +202,16 @@ def test_ulimit_u_leaves_room_for_the_job_alone(box, root):
     assert summary["traces"] == [] and "ulimit -u" in summary["warnings"][0]
     limited(box, "-u 100", "./ntrace", "collect", *FLAGS, "--", *job, code=7)
     assert read_summary(box)["traces"][0]["status"] == "complete"
+
+
+def test_a_process_that_the_job_has_limited_runs_untraced(box, root):
+    open_to_all(box)
+    user = 200_000 + os.getpid()
+    as_user = f"setpriv --reuid={user} --regid={user} --clear-groups"
+    front = wrap(box, f"ulimit -u 24; {as_user} dotnet app/Target.dll exit 7").finish(7)
+    assert "untraced" in front.err and "ulimit -u" in front.err
+    assert "ulimit -n" in wrap(box, f"ulimit -n 60; {APP} exit 7").finish(7).err
+    assert read_summary(box)["traces"] == []
 
 
 @pytest.mark.heavy
@@ -258,6 +268,15 @@ def test_threads_that_cannot_be_started_cost_neither_job_nor_trace(box):
     script = f"ulimit -Ss {1 << 40}; exec {NTRACE} collect {shlex.join(FLAGS)} -- sh -c '{job}'"
     box.run("bash", "-c", script, code=7)
     assert_complete(read_summary(box)["traces"][0]["path"])
+
+
+def test_a_recorder_that_dies_before_it_has_launched_anything(box):
+    os.mkfifo(box / "log")  # opening it holds the recorder up
+    front = wrap(box, "echo ran; exit 7", "--log", "log")
+    until(lambda: any(words[1:2] == ["recorder"] for words in box.processes().values()))
+    kill(box, "recorder")
+    assert (box / "log").read_text() == "ran\n"
+    assert "untraced: the recorder died" in front.finish(7).err
 
 
 # The state folder

@@ -140,6 +140,12 @@ def test_the_window_size_follows(box):
     terminal.expect("31 99")
 
 
+def test_cpu_time_counts_once_under_a_terminal(box):
+    job = sys.executable, "-c", "import time\nwhile time.process_time() < 0.3: pass"
+    box.run(*shlex.split(COLLECT), "--", *job, **Terminal().options)
+    assert 0.29 < read_summary(box)["cpu_s"] < 0.58
+
+
 def test_a_command_that_cannot_run(box):
     terminal = Terminal()
     box.ntrace("collect", "--", "no-such-program", code=127, **terminal.options)
@@ -209,6 +215,22 @@ def test_in_the_background_the_keys_are_the_shells_until_fg(box):
     until(lambda: os.tcgetpgrp(terminal.master) == front and is_raw(terminal), "the foreground")
     terminal.type("for it\r")
     terminal.expect("(?s)<for it>.*code 6")
+
+
+def test_a_caller_that_ctrl_c_ends_at_once_finds_the_terminal_restored(box):
+    terminal = Terminal()
+    before = mode(terminal)
+    caller = (
+        "import signal, subprocess, sys, termios;"
+        "signal.signal(2, lambda *_: print(termios.tcgetattr(0)[3], file=open('flags', 'w')));"
+        "subprocess.run(sys.argv[1:])"
+    )
+    command = *shlex.split(COLLECT), "--", "sleep", "1000"
+    front = box.start(sys.executable, "-c", caller, *command, **terminal.options)
+    until(lambda: is_raw(terminal), "the relay")
+    terminal.type("\x03")
+    front.finish()
+    assert int((box / "flags").read_text()) == before[3]
 
 
 def test_a_command_that_suspends_itself_as_an_editor_does(box):

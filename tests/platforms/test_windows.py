@@ -253,6 +253,11 @@ def test_rotation_and_wildcards(win):
     assert [entry["path"] for entry in verified] == [f".\\{file.name}" for file in files]
 
 
+def test_the_summary_has_the_jobs_cpu_time(win):
+    win.start_front("--", *target("spin", "1000")).finish()
+    assert 0.05 < win.summary()["cpu_s"] < 60
+
+
 def test_a_dead_recorder_hangs_nothing_and_repair_saves_the_trace(win):
     (win / "two.cmd").write_text('@"{0}" "{1}" work end\n@"{0}" "{1}" spin 0\n'.format(*target()))
     front = win.start_front("--", "two")

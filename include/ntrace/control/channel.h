@@ -14,14 +14,14 @@ typedef struct nt_channel nt_channel;
 /* `message` is borrowed. NULL, once, means that the other side is gone; close the channel then. */
 typedef void nt_message_cb(void *owner, const cJSON *message);
 
-/* Takes over `conn`. */
+/* Takes ownership of `conn`. */
 nt_channel *nt_channel_open(nt_conn *conn, nt_message_cb *received, void *owner);
 
-/* Connects, and sends `request`, which it takes. */
+/* Connects, and sends `request`. Takes ownership of it. */
 nt_channel *nt_channel_call(uv_loop_t *loop, const char *address, cJSON *request,
                             nt_message_cb *received, void *owner);
 
-/* Takes `message`. A NULL channel drops it. */
+/* Takes ownership of `message`. A NULL channel drops it. */
 void nt_channel_send(nt_channel *channel, cJSON *message);
 void nt_channel_close(nt_channel *channel); /* takes NULL */
 

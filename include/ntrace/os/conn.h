@@ -17,7 +17,7 @@ typedef void nt_conn_cb(void *owner, ssize_t status);
 /* Connects, retrying for as long as a local listener is busy. Close it whatever the outcome. */
 nt_conn *nt_conn_dial(uv_loop_t *loop, const char *address, nt_conn_cb *connected, void *owner);
 
-/* Takes over a connected local descriptor. */
+/* Takes ownership of a connected local descriptor. */
 nt_conn *nt_conn_adopt(uv_loop_t *loop, uv_file file);
 
 /*

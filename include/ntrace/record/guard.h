@@ -11,7 +11,7 @@
 /* Returns the starter's end of the connection, or a libuv error. */
 uv_file nt_guard_start(const char *port);
 
-/* The guard process's main function. Takes `helper`. */
+/* The guard process's main function. Takes ownership of `helper`. */
 void nt_guard(const char *port, nt_helper *helper, uv_file starter);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/self.h"
-#include "pty.h"
+#include "terminal/pty.h"
 #include "unix.h"
 
 #define MEMBERS_PERIOD (250 * NT_MILLISECOND)

@@ -43,7 +43,7 @@ char *nt_find_variable(const char *block, size_t length, const char *name);
  */
 char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key);
 
-/* Takes `path`, and hands it on if it is a socket. Returns 0, UV_EACCES or UV_ENOENT. */
+/* Takes ownership of `path`, and hands on a socket's. Returns 0, UV_EACCES or UV_ENOENT. */
 int nt_try_socket(char *path, char **address);
 
 nt_peer nt_socket_peer(int socket);

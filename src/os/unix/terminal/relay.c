@@ -17,17 +17,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../unix.h"
 #include "keys.h"
 #include "ntrace/base/units.h"
-#include "ntrace/os/self.h"
 #include "screen.h"
-#include "unix.h"
 
 /* Nothing announces a change of mode, or that `fg` has handed a running job the terminal. */
 #define REVIEW_PERIOD (50 * NT_MILLISECOND)
 
 /* A command that reads line after line keeps the keyboard in between. */
 #define WANT_LINGERS (200 * NT_MILLISECOND)
+
+/* Ctrl-C may end our caller at once, and a shell would keep the raw mode that it then found. */
+#define REST_AFTER_INTERRUPT (500 * NT_MILLISECOND)
 
 #define LINE_FLAGS ((tcflag_t)(ICANON | ECHO))
 
@@ -36,6 +38,7 @@ struct nt_relay {
     nt_pty pty;       /* its `line` is our end */
     int hosts_line;   /* the other end, until the recorder has it */
     int slave;        /* open until the host has it, or the master would report a hang-up */
+    bool had_session; /* the user's terminal was our controlling one */
     bool is_shared;   /* other programs may be using the keyboard */
     tcflag_t plain;   /* the LINE_FLAGS that the command started with */
     uv_poll_t *typed; /* watches the user's terminal */
@@ -46,8 +49,8 @@ struct nt_relay {
     nt_keys keys;
     nt_buf input; /* typed, and not yet taken by the pseudo-terminal */
     nt_terminal_changes changes;
-    uint64_t wanted_until; /* by uv_hrtime() */
-    bool is_running;       /* the command is */
+    uint64_t wanted_until, resting_until; /* by uv_hrtime() */
+    bool is_running;                      /* the command is */
     bool is_plain, is_listening, has_ended;
     bool is_stopped, was_asked_to_pause;
 };
@@ -98,8 +101,10 @@ static bool has_reader(const nt_relay *relay)
 
 static bool wants_keyboard(nt_relay *relay, const struct termios *command)
 {
-    if (!relay->is_running || !relay->is_shared)
-        return relay->is_running;
+    if (!relay->is_running || uv_hrtime() < relay->resting_until)
+        return false;
+    if (!relay->is_shared)
+        return true;
     if (!is_plain_mode(relay, command) || relay->keys.line.length || has_reader(relay))
         relay->wanted_until = uv_hrtime() + WANT_LINGERS;
     return uv_hrtime() < relay->wanted_until;
@@ -132,12 +137,20 @@ static void take_keyboard(nt_relay *relay, const struct termios *user,
 
 void nt_relay_let_go(nt_relay *relay)
 {
+    sigset_t before;
+
     if (!relay || !relay->changes.is_raw)
         return;
-    if (!nt_in_background(relay->pty.user))
-        nt_terminal_restore(relay->pty.user, &relay->changes);
+    before = nt_block_signals(); /* in the background, SIGTTOU would stop us */
+    nt_terminal_restore(relay->pty.user, &relay->changes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     relay->changes.is_raw = false;
     tell_host(relay);
+}
+
+static bool is_in_foreground(const nt_relay *relay)
+{
+    return !relay->had_session || tcgetpgrp(relay->pty.user) == getpgrp();
 }
 
 /* Decides from the modes of both terminals who has the keyboard. */
@@ -145,8 +158,8 @@ static void review_modes(void *owner)
 {
     nt_relay *relay = owner;
     struct termios user, command = {0};
-    bool is_ours = !relay->has_ended && !tcgetattr(relay->pty.user, &user) &&
-                   !nt_in_background(relay->pty.user);
+    bool is_ours =
+        !relay->has_ended && !tcgetattr(relay->pty.user, &user) && is_in_foreground(relay);
     bool was_plain = relay->is_plain, is_users_plain;
 
     tcgetattr(relay->pty.master, &command);
@@ -185,6 +198,8 @@ static void interrupt(nt_relay *relay, const struct termios *mode, unsigned char
     close_once(&slave);
     if ((mode->c_lflag & ECHO) && (mode->c_lflag & ECHOCTL))
         nt_screen_add(relay->screen, echo, sizeof(echo));
+    relay->resting_until = uv_hrtime() + REST_AFTER_INTERRUPT;
+    nt_relay_let_go(relay);
     kill(0, number);
 }
 
@@ -224,7 +239,7 @@ static void read_keys(nt_relay *relay)
     struct termios mode = {0};
     ssize_t count = read(relay->pty.user, bytes, sizeof(bytes));
 
-    tcgetattr(relay->pty.master, &mode);
+    tcgetattr(relay->is_running ? relay->pty.master : relay->pty.user, &mode);
     if (count == 0 && !relay->changes.is_raw) /* Ctrl-D, which the user's terminal has taken */
         bytes[count++] = mode.c_cc[VEOF];
     /* Reading goes on when the command takes no input, so that Ctrl-C is still seen. */
@@ -318,7 +333,7 @@ static void set_first_mode(nt_relay *relay)
     if (tcgetattr(relay->pty.user, &mode))
         return;
     /* This is then the passing mode of a shell's line editor, or of a pager that started first. */
-    if (!(mode.c_lflag & ICANON) && (relay->is_shared || nt_in_background(relay->pty.user))) {
+    if (!(mode.c_lflag & ICANON) && (relay->is_shared || !is_in_foreground(relay))) {
         mode.c_iflag |= ICRNL;
         mode.c_oflag |= OPOST | ONLCR;
         mode.c_lflag |= LINE_FLAGS | ECHOE | ECHOK | ISIG | IEXTEN;
@@ -345,6 +360,7 @@ static int open_pty(nt_relay *relay)
 
 static void start(nt_relay *relay, uv_loop_t *loop)
 {
+    relay->had_session = tcgetpgrp(relay->pty.user) >= 0;
     relay->is_shared = !nt_relay_has_stream(relay, 0) || is_piped(1) || is_piped(2);
     set_first_mode(relay);
     relay->screen = nt_screen_new(loop, &relay->pty, review_modes, relay);
@@ -442,7 +458,7 @@ void nt_relay_end(nt_relay *relay, bool keeps_mode)
     nt_screen_catch_up(relay->screen);
     nt_screen_stop_reading(relay->screen);
     review_modes(relay);
-    if (keeps_mode && !relay->is_shared && !nt_in_background(relay->pty.user) &&
+    if (keeps_mode && !relay->is_shared && is_in_foreground(relay) &&
         !tcgetattr(relay->pty.master, &mode))
         tcsetattr(relay->pty.user, TCSANOW, &mode);
 }

@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "../unix.h"
 #include "ntrace/base/units.h"
-#include "unix.h"
 
 char *nt_pty_format(const nt_pty *pty)
 {

@@ -13,9 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../unix.h"
 #include "ntrace/base/units.h"
 #include "screen.h"
-#include "unix.h"
 
 #define REVIEW_PERIOD (200 * NT_MILLISECOND)
 
