@@ -106,14 +106,17 @@ static void on_guard_gone(void *owner, const cJSON *message)
 }
 
 /* It starts now, because later there may be no room for it, or no program file. */
-static int post_guard(nt_launch *launch, uv_loop_t *loop, const char *port, nt_error *error)
+static void post_guard(nt_launch *launch, uv_loop_t *loop, const nt_launch_options *options)
 {
-    uv_file guard = nt_guard_start(port);
+    uv_file guard = nt_guard_start(options->port);
 
-    if (guard < 0)
-        return nt_fail(error, NT_E_NO_ROOM, "cannot start the guard: %s", uv_strerror(guard));
-    launch->guard = nt_channel_open(nt_conn_adopt(loop, guard), on_guard_gone, launch);
-    return 0;
+    if (guard >= 0)
+        launch->guard = nt_channel_open(nt_conn_adopt(loop, guard), on_guard_gone, launch);
+    else if (nt_config_suspends(launch->config))
+        nt_warning(options->messages,
+                   "cannot start the guard (%s), so new .NET processes would hang if the recorder "
+                   "were killed",
+                   uv_strerror(guard));
 }
 
 static int start_job(nt_launch *launch, uv_loop_t *loop, const nt_launch_options *options,
@@ -132,8 +135,8 @@ static int start_job(nt_launch *launch, uv_loop_t *loop, const nt_launch_options
     };
     int result;
 
-    if (options->port && post_guard(launch, loop, options->port, error))
-        return -1;
+    if (options->port)
+        post_guard(launch, loop, options);
     set_environment(options);
     launch->callbacks.launching(launch->callbacks.owner);
     result = nt_job_start(loop, &job, &launch->job);

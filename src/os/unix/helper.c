@@ -31,7 +31,7 @@ _Noreturn static void start_orphan(char **argv, int connection)
     pid_t helper;
 
     setsid();
-    helper = nt_spawn(argv, prepare_helper, &connection);
+    helper = nt_spawn(execv, argv, prepare_helper, &connection);
     _exit(helper < 0 ? -helper : 0);
 }
 

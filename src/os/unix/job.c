@@ -160,7 +160,7 @@ static pid_t start_host(const nt_job_options *options, const char *terminal, int
     for (size_t i = 0; i < options->command->count; i++)
         nt_strings_add(&argv, options->command->items[i]);
     if (!result)
-        result = nt_spawn(argv.items, prepare_host, options);
+        result = nt_spawn(execv, argv.items, prepare_host, options);
     nt_strings_free(&argv);
     return result;
 }
@@ -199,7 +199,7 @@ static pid_t start_command(nt_job *job)
         close(pty.line);
     }
     free(terminal);
-    return result ? result : nt_spawn(job->options.command->items, prepare_command, job);
+    return result ? result : nt_spawn(execvp, job->options.command->items, prepare_command, job);
 }
 
 static bool has_terminal(void)

@@ -12,16 +12,17 @@
 #include "unix.h"
 
 /* Tells the parent why it failed through `report`, which a successful exec closes. */
-_Noreturn static void become(char *const *argv, int report)
+_Noreturn static void become(nt_exec_fn *exec, char *const *argv, int report)
 {
     int error;
 
-    execvp(argv[0], argv);
+    exec(argv[0], argv);
     error = errno;
     _exit(write(report, &error, sizeof(error)) < 0 ? NT_EXIT_CANNOT_RUN : NT_EXIT_NOT_FOUND);
 }
 
-pid_t nt_spawn(char *const *argv, void (*prepare)(const void *context), const void *context)
+pid_t nt_spawn(nt_exec_fn *exec, char *const *argv, void (*prepare)(const void *context),
+               const void *context)
 {
     uv_file report[2];
     sigset_t before;
@@ -34,7 +35,7 @@ pid_t nt_spawn(char *const *argv, void (*prepare)(const void *context), const vo
     child = fork();
     if (child == 0) {
         prepare(context);
-        become(argv, report[1]);
+        become(exec, argv, report[1]);
     }
     error = child < 0 ? errno : 0;
     close(report[1]);

@@ -18,11 +18,15 @@ sigset_t nt_block_signals(void);
 /* Between fork and exec: drops pending signals and handlers, and leaves ignored ones ignored. */
 void nt_reset_signals(void);
 
+/* execvp() for a command, and execv() for ntrace itself. */
+typedef int nt_exec_fn(const char *program, char *const *argv);
+
 /*
  * Runs `argv` as a child, which first calls `prepare` with every signal blocked. Returns its pid,
  * or the libuv error of the fork or the exec.
  */
-pid_t nt_spawn(char *const *argv, void (*prepare)(const void *context), const void *context);
+pid_t nt_spawn(nt_exec_fn *exec, char *const *argv, void (*prepare)(const void *context),
+               const void *context);
 
 int nt_add_own_executable(nt_strings *argv);      /* returns 0 or a libuv error */
 int nt_exit_code(int status);                     /* from wait(); 128 + N after signal N */

@@ -153,7 +153,7 @@ bool nt_terminal_host(const char *terminal, const nt_strings *command, nt_helper
     /* If it hears nothing, the recorder starts the command without this terminal. */
     if (h.slave < 0 || setsid() < 0 || ioctl(h.slave, TIOCSCTTY, 0) || uv_loop_init(&h.loop))
         _exit(NT_EXIT_CANNOT_RUN);
-    result = nt_spawn(command->items, enter_terminal, &h);
+    result = nt_spawn(execvp, command->items, enter_terminal, &h);
     tell(&h, (nt_host_news){NT_HOST_STARTED, result});
     if (result < 0)
         _exit(NT_EXIT_CANNOT_RUN);
