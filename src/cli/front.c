@@ -128,9 +128,8 @@ static void on_tick(void *owner)
 
         cJSON_AddTrueToObject(request, "brief");
         nt_channel_send(f->recorder, request);
-    } else if (f->command && nt_process_state_of(f->command) != NT_PROCESS_GONE) {
-        nt_timer_start(f->tick, ORPHAN_PERIOD);
-    } else if (!clear_dead_port(f)) {
+    } else if ((f->command && nt_process_state_of(f->command) != NT_PROCESS_GONE) ||
+               !clear_dead_port(f)) {
         nt_timer_start(f->tick, ORPHAN_PERIOD);
     } else {
         finish(f, NT_EXIT_TRACE);

@@ -204,6 +204,19 @@ def test_ulimit_u_leaves_room_for_the_job_alone(box, root):
     assert read_summary(box)["traces"][0]["status"] == "complete"
 
 
+@pytest.mark.parametrize("folder", [".", "pids"])
+@pytest.mark.parametrize("most, untraced", [("1020", True), ("1100", False), ("max", False)])
+def test_a_control_groups_limit_counts_too(box, root, folder, most, untraced):
+    """The group is made up, in a mount namespace, where either version of them would be."""
+    script = (
+        f"mount -t tmpfs x /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir pids; cd {folder};"
+        f"echo {most} >pids.max; echo 1000 >pids.current; exec {NTRACE} collect -- true"
+    )
+    front = box.run("unshare", "--mount", "sh", "-ec", script)
+    assert ("pids.max leaves room for only 20 more" in front.err) == untraced
+    assert ("has started" in front.err) != untraced
+
+
 def test_a_process_that_the_job_has_limited_runs_untraced(box, root):
     open_to_all(box)
     user = 200_000 + os.getpid()
