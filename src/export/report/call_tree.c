@@ -22,11 +22,23 @@ static uint32_t child_of(nt_tree *tree, uint32_t parent, uint32_t function)
     return (uint32_t)*known;
 }
 
-static int descending(const void *a, const void *b)
+/* Returns the lowest worth that at most `keep` nodes exceed. The root is worth most. */
+static uint64_t find_bar(const uint64_t *worths, size_t count, size_t keep)
 {
-    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    uint64_t low = 0, high = worths[0];
 
-    return NT_COMPARE(second, first);
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        size_t above = 0;
+
+        for (size_t i = 0; i < count; i++)
+            above += worths[i] > middle;
+        if (above <= keep)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 /*
@@ -58,11 +70,9 @@ static uint64_t *node_worths(const nt_tree *tree)
 static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
 {
     size_t count = tree->count;
-    uint64_t *worths = node_worths(tree), *ranked = nt_alloc(count, sizeof(*ranked)), bar;
+    uint64_t *worths = node_worths(tree), bar = find_bar(worths, count, keep);
     uint32_t *moved = nt_alloc(count, sizeof(*moved));
 
-    qsort(memcpy(ranked, worths, count * sizeof(*ranked)), count, sizeof(*ranked), descending);
-    bar = ranked[keep];
     nt_map_free(&tree->children);
     tree->count = 1;
     for (size_t i = 1; i < count; i++) {
@@ -79,7 +89,6 @@ static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
     tree->pruned = true;
     tree->rarer = rarer;
     free(worths);
-    free(ranked);
     free(moved);
 }
 
