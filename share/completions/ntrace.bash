@@ -234,6 +234,7 @@ _ntrace_describe() {
             --number
             --verbose
             --inclusive
+            --process
             --metric
             --from
             --to
@@ -243,6 +244,7 @@ _ntrace_describe() {
         case $2 in
         --html) hint='files' ;;
         --number | -n) hint='' ;;
+        --process) hint='' ;;
         --metric) hint='words wall cpu' ;;
         --from) hint='' ;;
         --to) hint='' ;;

@@ -156,6 +156,7 @@ complete -c ntrace -n '__ntrace_in report' -l html -r -F -d 'Write a page with a
 complete -c ntrace -n '__ntrace_in report' -l number -s n -r -f -d 'Show this many rows of each list; topN shows 5 unless told'
 complete -c ntrace -n '__ntrace_in report' -l verbose -s v -d 'Show full names and whole stacks'
 complete -c ntrace -n '__ntrace_in report' -l inclusive -d 'With topN, rank methods by their time with all that they call'
+complete -c ntrace -n '__ntrace_in report' -l process -r -f -d 'Of a job, show the process with this id, or with this in its name or command line'
 complete -c ntrace -n '__ntrace_in report' -l metric -r -a 'wall cpu' -f -d 'Weigh stacks by the time that threads spent in them, running or not, or by CPU time'
 complete -c ntrace -n '__ntrace_in report' -l from -r -f -d 'Leave out what came before this time (1.5s) or the first mark of this label'
 complete -c ntrace -n '__ntrace_in report' -l to -r -f -d 'Leave out what came after this time, or the first such mark after --from'

@@ -82,7 +82,8 @@ int nt_walk_traces(const char *folder, nt_trace_walk *walk)
         if (nt_path_is_folder(path)) {
             if (!is_link(path))
                 exit_code = nt_walk_traces(path, walk);
-        } else if (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path)) {
+        } else if (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path) ||
+                   (walk->with_gzipped && nt_has_suffix(path, ".nettrace.gz"))) {
             walk->found++;
             exit_code = walk->visit(walk->context, path);
         }

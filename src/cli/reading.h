@@ -39,6 +39,7 @@ typedef struct {
     int (*visit)(void *context, const char *path); /* returns an exit code */
     void *context;
     size_t found;
+    bool with_gzipped; /* also visit NAME.nettrace.gz */
 } nt_trace_walk;
 
 /* Visits each trace in and below `folder`, and returns the worst exit code. */

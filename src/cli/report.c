@@ -1,7 +1,8 @@
-#include "ntrace/export/report.h"
+#include <string.h>
 
 #include "ntrace/base/units.h"
 #include "ntrace/export/describe.h"
+#include "ntrace/export/job_report.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
 #include "reading.h"
@@ -16,9 +17,11 @@ enum {
 typedef struct {
     nt_trace_input input;
     bool json, markdown, inclusive, verbose;
-    const char *html;
+    const char *html, *process;
     uint64_t rows;
     bool top;
+    nt_strings paths;         /* of the traces */
+    const nt_job_report *job; /* NULL for the report of one file */
 } report_settings;
 
 static const nt_option options[] = {
@@ -34,6 +37,8 @@ static const nt_option options[] = {
      "Show full names and whole stacks"},
     {NT_OPT_FLAG, "--inclusive", NULL, NULL, offsetof(report_settings, inclusive),
      "With topN, rank methods by their time with all that they call"},
+    {NT_OPT_TEXT, "--process", NULL, "PATTERN", offsetof(report_settings, process),
+     "Of a job, show the process with this id, or with this in its name or command line"},
     NT_METRIC_OPTION,
     NT_WINDOW_OPTIONS,
     NT_MANAGED_ONLY_OPTION,
@@ -42,13 +47,9 @@ static const nt_option options[] = {
 
 static int check(report_settings *s, const nt_strings *operands, nt_error *error)
 {
-    s->top = operands->count > 1;
-    if (s->top && nt_same_word(operands->items[0], "topN"))
+    s->top = operands->count > 1 && nt_same_word(operands->items[operands->count - 1], "topN");
+    if (operands->count > 1 && nt_same_word(operands->items[0], "topN"))
         return nt_fail(error, NT_E_USAGE, "the file comes first: ntrace report %s topN",
-                       operands->items[1]);
-    if (s->top && !nt_same_word(operands->items[1], "topN"))
-        return nt_fail(error, NT_E_USAGE,
-                       "unexpected argument '%s'; report takes one trace, and after it only topN",
                        operands->items[1]);
     if (s->top + s->json + s->markdown + (s->html != NULL) > 1)
         return nt_fail(error, NT_E_USAGE, "choose one of topN, --json, --markdown and --html");
@@ -63,7 +64,56 @@ static int check(report_settings *s, const nt_strings *operands, nt_error *error
     if (s->html && (nt_has_suffix(s->html, ".nettrace") || nt_has_suffix(s->html, ".nettrace.gz")))
         return nt_fail(error, NT_E_USAGE,
                        "--html names the page to write, and %s is a trace's name", s->html);
-    return nt_trace_input_open(&s->input, operands->items[0], s->html, error);
+    return 0;
+}
+
+static int add_found(void *paths, const char *path)
+{
+    nt_strings_add(paths, path);
+    return NT_EXIT_OK;
+}
+
+static int add_operand(report_settings *s, const char *operand, nt_error *error)
+{
+    nt_trace_walk walk = {add_found, &s->paths, .with_gzipped = true};
+    uv_stat_t status;
+
+    if (strcmp(operand, "-") == 0)
+        return nt_fail(error, NT_E_USAGE,
+                       "`-` is one trace, so it goes with no other, and not with --process");
+    if (nt_file_stat(operand, &status))
+        return nt_fail(error, NT_E_USAGE,
+                       "%s: there is no such trace or folder; after those, only topN can follow",
+                       operand);
+    if (!nt_path_is_folder(operand) && !nt_is_regular(&status))
+        return nt_fail(error, NT_E_USAGE, "%s is not a file, and a job's traces are read twice",
+                       operand);
+    if (!nt_path_is_folder(operand))
+        return add_found(&s->paths, operand);
+    nt_walk_traces(operand, &walk);
+    return walk.found
+               ? 0
+               : nt_fail(error, NT_E_USAGE, "%s: there are no traces in this folder", operand);
+}
+
+static int find_traces(report_settings *s, const nt_strings *operands, nt_error *error)
+{
+    const nt_strings *paths = &s->paths;
+    nt_pool files = {0};
+    int result = 0;
+
+    for (size_t i = 0; i < operands->count - s->top && !result; i++)
+        result = add_operand(s, operands->items[i], error);
+    for (size_t i = 0; i < paths->count && !result; i++) {
+        if (nt_intern_text(&files, paths->items[i]) < i)
+            result =
+                nt_fail(error, NT_E_USAGE, "%s is named twice; a report takes one trace only once",
+                        paths->items[i]);
+        else
+            result = nt_trace_input_open(&s->input, paths->items[i], s->html, error);
+    }
+    nt_pool_free(&files);
+    return result;
 }
 
 static int write_page(const report_settings *s, nt_error *error)
@@ -72,7 +122,9 @@ static int write_page(const report_settings *s, nt_error *error)
     nt_sink sink;
     int result = nt_sink_open(&sink, s->html, error);
 
-    if (!result)
+    if (!result && s->job)
+        result = nt_job_report_html(s->job, &s->input.query, &sink, &analysis, error);
+    else if (!result)
         result = nt_report_html(&s->input.query, &sink, &analysis, error);
     nt_live_clear();
     if (!result)
@@ -102,6 +154,20 @@ static bool stdout_is_filed_away(void)
     return nt_file_fstat(2, &err) || out.st_dev != err.st_dev || out.st_ino != err.st_ino;
 }
 
+static void print_json(const report_settings *s, const nt_report *report)
+{
+    nt_traced_job alone = nt_job_of_trace(&report->analysis);
+    const nt_job_member *member = alone.members;
+    cJSON *json = nt_report_json(report);
+
+    while (!member->trace_count)
+        member++;
+    nt_add_job_json(json, s->job ? &s->job->job : &alone, s->job ? s->job->chosen : member);
+    nt_print_json(json);
+    cJSON_Delete(json);
+    nt_traced_job_free(&alone);
+}
+
 static void print(const report_settings *s, nt_report *report)
 {
     int width = nt_terminal_width(1);
@@ -120,12 +186,11 @@ static void print(const report_settings *s, nt_report *report)
     if (s->top)
         nt_say_if_estimate(&report->analysis);
     if (s->json) {
-        cJSON *json = nt_report_json(report);
-
-        nt_print_json(json);
-        cJSON_Delete(json);
+        print_json(s, report);
         return;
     }
+    if (s->job && !s->top)
+        nt_job_report_text(&text, s->job, &style);
     if (s->top)
         nt_report_top(&text, report, style.rows ? style.rows : TOP_ROWS, s->inclusive, s->verbose);
     else
@@ -148,27 +213,74 @@ static int summarise(const report_settings *s, nt_error *error)
     return result;
 }
 
+static int write_report(const report_settings *s, nt_error *error)
+{
+    return s->html ? write_page(s, error) : summarise(s, error);
+}
+
+/* A text report that goes to the terminal says these things itself. */
+static void say_what_is_left_out(const report_settings *s)
+{
+    const nt_traced_job *job = &s->job->job;
+    char *choice = nt_describe_choice(s->job->chosen);
+
+    for (size_t i = 0; i < job->trace_count; i++)
+        if (job->traces[i].failed && (s->top || s->json || s->html || stdout_is_filed_away()))
+            nt_warn("left out: %s", job->traces[i].error.text);
+    if (s->top)
+        nt_say("%s", choice);
+    free(choice);
+}
+
+static int report_job(report_settings *s, nt_error *error)
+{
+    nt_job_report job;
+    int result;
+
+    nt_live("Reading %zu trace%s", s->paths.count, s->paths.count == 1 ? "" : "s");
+    result = nt_job_report_read(&job, &s->paths, s->process, error);
+    nt_live_clear();
+    if (!result) {
+        s->job = &job;
+        s->input.query.path = nt_last_trace(job.chosen)->path;
+        say_what_is_left_out(s);
+        result = write_report(s, error);
+        s->job = NULL;
+    }
+    nt_job_report_free(&job);
+    return result;
+}
+
 static int run(void *settings, const nt_words *words)
 {
     report_settings *s = settings;
+    const nt_strings *operands = &words->operands;
+    const char *first = operands->items[0];
     nt_error error;
-    int result = check(s, &words->operands, &error);
+    int result = check(s, operands, &error);
+    bool is_job = operands->count - s->top > 1 || s->process || nt_path_is_folder(first);
 
-    if (!result)
-        result = s->html ? write_page(s, &error) : summarise(s, &error);
+    if (!result && is_job)
+        result = find_traces(s, operands, &error) || report_job(s, &error);
+    else if (!result)
+        result = nt_trace_input_open(&s->input, first, s->html, &error) || write_report(s, &error);
+    nt_strings_free(&s->paths);
     return result ? nt_complain(&error) : NT_EXIT_OK;
 }
 
 const nt_command nt_report_command = {
     .name = "report",
     .summary = "Sum up a trace on one screen, or in a page with a flame graph",
-    .usage = "FILE [--json | --markdown | --html OUT] [options]\n"
-             "FILE topN [-n N] [--inclusive] [-v]",
-    .description = "Shows what ran and how it ended, where the CPU time went and where threads "
-                   "waited, collections, exceptions, lock contention, allocations, counters, "
-                   "marks, pending awaits, and where each thread was at the end. FILE may be "
-                   "gzipped, or - for stdin.",
+    .usage = "FILE|FOLDER... [--json | --markdown | --html OUT] [options]\n"
+             "FILE|FOLDER... topN [-n N] [--inclusive] [-v]",
+    .description =
+        "Shows what ran and how it ended, where the CPU time went and where threads "
+        "waited, collections, exceptions, lock contention, allocations, counters, "
+        "marks, pending awaits, and where each thread was at the end. FILE may be "
+        "gzipped, or - for stdin. Several files or a folder are one job: the report starts with "
+        "its processes, and goes on with the likeliest culprit or else the busiest.",
     .examples = "# Where is it stuck?\nntrace report hang.nettrace\n"
+                "# Which process of a CI job failed, and where?\nntrace report traces/\n"
                 "# A flame graph to keep as a CI artifact\n"
                 "ntrace report app.nettrace --html app.html\n"
                 "# One phase of a benchmark, between two marks\n"
@@ -176,6 +288,6 @@ const nt_command nt_report_command = {
     .options = options,
     .settings_size = sizeof(report_settings),
     .least_operands = 1,
-    .most_operands = 2,
+    .most_operands = NT_ANY_NUMBER,
     .run = run,
 };

@@ -44,6 +44,49 @@ char *nt_describe_ending(const nt_reading *reading, const char *seal_reason)
                      *reading->damage ? " (" : "", reading->damage, *reading->damage ? ")" : "");
 }
 
+/* The trace may be another system's, so only the numbers that all of them share have names. */
+static const char *name_of_signal(uint32_t number)
+{
+    static const char *const names[] = {
+        [1] = "SIGHUP",   [2] = "SIGINT",   [3] = "SIGQUIT", [4] = "SIGILL",
+        [5] = "SIGTRAP",  [6] = "SIGABRT",  [8] = "SIGFPE",  [9] = "SIGKILL",
+        [11] = "SIGSEGV", [13] = "SIGPIPE", [15] = "SIGTERM"};
+
+    return number < NT_COUNT(names) ? names[number] : NULL;
+}
+
+char *nt_describe_member_ending(const nt_job_member *member)
+{
+    const nt_job_process *facts = &member->facts;
+    const char *signal = name_of_signal(facts->code);
+
+    if (member->is_from_header)
+        return nt_format("trace %s", nt_status_name(nt_tally_status(
+                                         &nt_last_trace(member)->reading.tally, false)));
+    if (facts->flags & NT_PROCESS_WAS_OOM_KILLED)
+        return nt_strdup("killed for lack of memory");
+    if (facts->ending == NT_ENDING_SIGNAL)
+        return signal ? nt_format("killed by %s", signal)
+                      : nt_format("killed by signal %" PRIu32, facts->code);
+    /* Windows ends a crashed process with a status that is known in hexadecimal. */
+    if (facts->ending == NT_ENDING_EXITED)
+        return facts->code > INT32_MAX ? nt_format("exit 0x%" PRIX32, facts->code)
+                                       : nt_format("exit %" PRIu32, facts->code);
+    return nt_strdup(facts->ending ? "ended" : "still running");
+}
+
+char *nt_describe_choice(const nt_job_member *chosen)
+{
+    nt_buf text = {0};
+
+    nt_buf_printf(&text, "What follows is of %s, pid %" PRIu32, chosen->facts.name,
+                  chosen->facts.pid);
+    if (chosen->trace_count > 1)
+        nt_buf_printf(&text, ", from the last of its %zu traces", chosen->trace_count);
+    nt_buf_puts(&text, ". --process chooses another.");
+    return nt_buf_detach(&text);
+}
+
 char *nt_describe_no_samples(const nt_analysis *analysis)
 {
     const nt_tally *tally = &analysis->reading.tally;

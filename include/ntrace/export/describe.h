@@ -4,6 +4,7 @@
 
 #include "ntrace/base/text.h"
 #include "ntrace/profile/diagnosis.h"
+#include "ntrace/profile/job.h"
 
 char *nt_describe_thread(const nt_profile *profile, uint32_t thread); /* "12 (main)" */
 
@@ -15,6 +16,11 @@ bool nt_end_is_missing(const nt_analysis *analysis);
 
 /* How the trace ends, as a sentence or two. */
 char *nt_describe_ending(const nt_reading *reading, const char *seal_reason);
+
+char *nt_describe_member_ending(const nt_job_member *member); /* "exit 1", "killed by SIGKILL" */
+
+/* Which process of a job a report goes on with, and how to choose another. */
+char *nt_describe_choice(const nt_job_member *chosen);
 
 /* Why there are no samples, and what to do about it. */
 char *nt_describe_no_samples(const nt_analysis *analysis);

@@ -1,4 +1,4 @@
-/** What html.c writes into the page. */
+/** What page_data.c and html.c write into the page. */
 interface PageData {
   version: string;
   report: TraceReport;
@@ -21,6 +21,27 @@ interface PageData {
   moments: number[];
   /** The likeliest to explain a hang first. */
   groups: ThreadGroup[];
+  /** Only in a job's page, whose other members are those of the process that it opens on. */
+  job?: { processes: JobProcess[]; unreadable: string[] };
+  /** The data of its other processes, by their index in job.processes. */
+  others?: Record<string, PageData>;
+}
+
+/** As in `ntrace report --json`: each comes after its parent. */
+interface JobProcess {
+  pid: number;
+  depth: number;
+  name: string;
+  command: string | null;
+  dotnet: boolean;
+  start_s: number;
+  duration_s: number;
+  cpu_s: number | null;
+  peak_memory_bytes: number | null;
+  ending: string;
+  exit_code: number | null;
+  signal: number | null;
+  in_detail: boolean;
 }
 
 type Metric = "samples" | "wall" | "cpu";

@@ -201,4 +201,4 @@ function followTheme() {
 }
 
 followTheme();
-new Page(JSON.parse(byId("data").textContent ?? ""));
+new Page(chooseProcess(JSON.parse(byId("data").textContent ?? "")));

@@ -181,7 +181,8 @@ static void add_cell(nt_tree *tree, nt_row cell, uint64_t window_end)
 void nt_tree_add(nt_tree *tree, nt_profile *profile, const nt_batch *batch)
 {
     uint32_t *nodes = nt_alloc(batch->stacks->count, sizeof(*nodes));
-    size_t most_nodes = SLACK * PAGE_NODES, most_cells = SLACK * PAGE_CELLS;
+    size_t most_nodes = SLACK * PAGE_NODES / tree->divisor,
+           most_cells = SLACK * PAGE_CELLS / tree->divisor;
 
     begin(tree, profile);
     for (size_t i = 0; i < batch->count; i++) {
@@ -207,7 +208,7 @@ void nt_tree_add(nt_tree *tree, nt_profile *profile, const nt_batch *batch)
 void nt_tree_close(nt_tree *tree, nt_profile *profile)
 {
     begin(tree, profile);
-    shrink(tree, profile, PAGE_NODES, PAGE_CELLS);
+    shrink(tree, profile, PAGE_NODES / tree->divisor, PAGE_CELLS / tree->divisor);
 }
 
 void nt_tree_free(nt_tree *tree)

@@ -13,9 +13,10 @@ typedef struct {
     uint32_t parent, function;
 } nt_node;
 
-/* Start with the first, and zero for the rest. */
+/* Start with the first two, and zero for the rest. */
 typedef struct {
     nt_metric wall_metric; /* how the page shows thread samples: NT_METRIC_SAMPLES or _WALL */
+    size_t divisor;        /* it keeps to one part in this many of the usual limits */
     nt_node *nodes;        /* the root first, and each parent before its children */
     size_t count, capacity;
     nt_map children;

@@ -1,201 +1,22 @@
-/* The page in ../page/, with a trace's data in it. Its data.d.ts describes that data. */
-#include "ntrace/export/report.h"
+/* The page in ../page/, with the data of a trace or of a job in it. */
+#include "ntrace/export/job_report.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "ntrace/base/text.h"
-#include "ntrace/export/describe.h"
-#include "ntrace/export/json.h"
+#include "ntrace/os/parallel.h"
 
-#include "call_tree.h"
+#include "page_data.h"
 
 /* From cmake/embed.cmake, with a closing NUL. */
 extern const unsigned char nt_page[];
 
 #define DATA_PLACE "\"DATA\""
 
-static bool on_batch(void *tree, nt_profile *profile, const nt_batch *batch)
-{
-    nt_tree_add(tree, profile, batch);
-    return true;
-}
-
-/* Each item of an array is followed by a comma, and the last one is taken back here. */
-static void end_array(nt_buf *out)
-{
-    nt_buf_resize(out, out->length - (out->data[out->length - 1] == ','));
-    nt_buf_putc(out, ']');
-}
-
-static void add_item(nt_buf *out, uint64_t number)
-{
-    nt_json_number(out, number);
-    nt_buf_putc(out, ',');
-}
-
-static void add_frames(nt_buf *out, const nt_frames *frames)
-{
-    static const char *const kinds[] = {[NT_ORIGIN_NONE] = "placeholder",
-                                        [NT_ORIGIN_RUNTIME] = "framework",
-                                        [NT_ORIGIN_FRAMEWORK] = "framework",
-                                        [NT_ORIGIN_APPLICATION] = "own"};
-
-    nt_buf_puts(out, ",\n\"frames\":[");
-    for (size_t i = 0; i < frames->function_count; i++) {
-        const nt_function *function = &frames->functions[i];
-
-        nt_buf_putc(out, '[');
-        nt_json_string(out, function->name);
-        nt_buf_putc(out, ',');
-        nt_json_string(out, function->brief);
-        nt_buf_printf(out, ",\"%s\"],",
-                      function->code == NT_CODE_MANAGED ? kinds[function->origin] : "native");
-    }
-    end_array(out);
-}
-
-static void add_tree(nt_buf *out, const nt_tree *tree)
-{
-    nt_buf_printf(out, ",\n\"pruned\":%s,\"slice_s\":", tree->pruned ? "true" : "false");
-    nt_json_fixed(out, UINT64_C(1) << tree->slicing.shift, 9);
-    nt_buf_puts(out, ",\n\"nodes\":[");
-    for (size_t i = 0; i < tree->count; i++) {
-        add_item(out, tree->nodes[i].parent);
-        add_item(out, tree->nodes[i].function);
-    }
-    end_array(out);
-}
-
-/* A series is the cells of one thread, metric and label. */
-static void add_series(nt_buf *out, const nt_profile *profile, const nt_row *cell, nt_metric metric)
-{
-    nt_buf_printf(out, "{\"thread\":%" PRIu64 ",\"metric\":\"%s\",\"label\":",
-                  profile->threads[cell->thread].id, nt_metrics[metric].name);
-    nt_json_string(out, nt_label_text(profile, cell->label));
-    nt_buf_puts(out, "},");
-}
-
-static void add_cells(nt_buf *out, const nt_profile *profile, const nt_tree *tree)
-{
-    nt_buf series = {0};
-    nt_map numbers = {0};
-
-    nt_buf_puts(&series, ",\n\"series\":[");
-    nt_buf_puts(out, ",\n\"samples\":[");
-    for (size_t i = 0; i < tree->cells.count; i++) {
-        const nt_row *cell = &tree->cells.items[i];
-        nt_metric metric = cell->metric == NT_METRIC_WALL ? tree->wall_metric : cell->metric;
-        uint64_t weight = nt_row_weight(cell, metric),
-                 kind = (uint64_t)cell->label * NT_METRIC_COUNT + cell->metric;
-        uint64_t *number = nt_map_at(&numbers, kind << 32 | cell->thread);
-
-        if (!*number) {
-            *number = numbers.count;
-            add_series(&series, profile, cell, metric);
-        }
-        add_item(out, *number - 1);
-        add_item(out, cell->stack);
-        add_item(out, nt_slice_of(tree->slicing, cell->start));
-        add_item(out,
-                 nt_metrics[metric].unit == NT_UNIT_NANOSECONDS ? (weight + 500) / 1000 : weight);
-    }
-    end_array(out);
-    end_array(&series);
-    nt_buf_add(out, series.data, series.length);
-    nt_buf_free(&series);
-    nt_map_free(&numbers);
-}
-
-static int by_key(const void *a, const void *b)
-{
-    const nt_moment *first = a, *second = b;
-    int order = NT_COMPARE(first->slice, second->slice);
-
-    if (!order)
-        order = (int)first->kind - (int)second->kind;
-    return order ? order : NT_COMPARE(first->subject, second->subject);
-}
-
-/* Sorts them, so that one trace always gives one page. An exception's subject becomes its rank. */
-static void add_moments(nt_buf *out, const nt_event_stats *stats, nt_slicing slicing)
-{
-    nt_moment *all = nt_alloc(stats->moments.sums.count + 1, sizeof(*all));
-    nt_map ranks = {0};
-    size_t count = 0;
-
-    for (size_t i = 0; i < stats->exceptions.count; i++)
-        *nt_map_at(&ranks, stats->exceptions.items[i].number) = i;
-    for (size_t at = 0; nt_moments_next(&stats->moments, slicing, &at, &all[count]);)
-        count++;
-    qsort(all, count, sizeof(*all), by_key);
-    nt_buf_puts(out, ",\n\"moments\":[");
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t *rank = nt_map_find(&ranks, all[i].subject);
-
-        if (i + 1 < count && by_key(&all[i], &all[i + 1]) == 0) {
-            all[i + 1].amount += all[i].amount;
-            continue;
-        }
-        add_item(out, all[i].kind);
-        add_item(out, rank ? *rank : all[i].subject);
-        add_item(out, all[i].slice);
-        add_item(out, all[i].amount);
-    }
-    end_array(out);
-    nt_map_free(&ranks);
-    free(all);
-}
-
-static void add_group(nt_buf *out, const nt_profile *profile, const nt_thread_group *group)
-{
-    const char *cause = group->cause.phrase;
-
-    nt_buf_printf(out, "{\"running\":%s,\"cause\":\"%s\",\"waits_in\":%zu,\"anchor\":%zu",
-                  group->running ? "true" : "false", cause ? cause : "", group->waits_in,
-                  group->anchor);
-    nt_buf_puts(out, ",\"unchanged_s\":");
-    nt_json_fixed(out, group->unchanged, 9);
-    nt_buf_puts(out, ",\"threads\":[");
-    for (size_t member = 0; member < group->count; member++)
-        add_item(out, profile->threads[group->threads[member]].id);
-    end_array(out);
-    nt_buf_puts(out, ",\"stack\":[");
-    for (size_t call = 0; call < group->stack.depth; call++)
-        add_item(out, profile->frames.items[group->stack.frames[call]].function);
-    end_array(out);
-    nt_buf_puts(out, "},");
-}
-
-static void add_groups(nt_buf *out, const nt_profile *profile, const nt_diagnoses *diagnoses)
-{
-    nt_buf_puts(out, ",\n\"groups\":[");
-    for (size_t i = 0; i < diagnoses->group_count; i++)
-        add_group(out, profile, &diagnoses->groups[i]);
-    end_array(out);
-}
-
-static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree, nt_metric asked)
-{
-    const nt_profile *profile = &analysis->profile;
-    nt_diagnoses diagnoses = nt_diagnose(analysis);
-    cJSON *report = nt_overview_json(analysis, &diagnoses);
-    char *text = cJSON_PrintUnformatted(report);
-
-    nt_buf_puts(out, "{\"version\":\"" NT_VERSION "\",\"report\":");
-    nt_buf_add_printable_json(out, text);
-    nt_buf_printf(out, ",\n\"wall_metric\":\"%s\",\"asked\":\"%s\"",
-                  nt_metrics[tree->wall_metric].name, nt_metrics[asked].name);
-    add_frames(out, &profile->frames);
-    add_tree(out, tree);
-    add_cells(out, profile, tree);
-    add_moments(out, &analysis->stats, tree->slicing);
-    add_groups(out, profile, &diagnoses);
-    nt_diagnoses_free(&diagnoses);
-    nt_buf_putc(out, '}');
-    cJSON_free(text);
-    cJSON_Delete(report);
-}
+/* These keep a job's page to some megabytes. */
+enum {
+    MOST_OTHERS = 24,
+    OTHERS_DIVISOR = 10
+};
 
 /* In JSON a "<" can only be within a string, and without one nothing can end a script element. */
 static void write_within_script(nt_sink *sink, const char *json)
@@ -212,27 +33,105 @@ static void write_within_script(nt_sink *sink, const char *json)
     }
 }
 
-int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error)
+static void write_page(nt_sink *sink, const char *members)
 {
     const char *page = (const char *)nt_page, *place = strstr(page, DATA_PLACE);
-    nt_tree tree = {query->metric == NT_METRIC_WALL ? NT_METRIC_WALL : NT_METRIC_SAMPLES};
-    nt_buf data = {0};
-    int result = nt_analyse(
-        analysis, query,
-        &(nt_batch_consumer){nt_metric_bit(NT_METRIC_WALL) | nt_metric_bit(NT_METRIC_CPU),
-                             NT_DETAIL_SLICES, on_batch, &tree},
-        error);
 
-    if (!result && query->metric)
-        result = nt_require_metric(analysis, query->metric, error);
-    if (!result) {
-        nt_tree_close(&tree, &analysis->profile);
-        add_data(&data, analysis, &tree, query->metric);
-        nt_sink_write(sink, page, (size_t)(place - page));
-        write_within_script(sink, data.data);
-        nt_buf_puts(&sink->buf, place + strlen(DATA_PLACE));
+    nt_sink_write(sink, page, (size_t)(place - page));
+    nt_buf_putc(&sink->buf, '{');
+    write_within_script(sink, members);
+    nt_buf_putc(&sink->buf, '}');
+    nt_buf_puts(&sink->buf, place + strlen(DATA_PLACE));
+}
+
+int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error)
+{
+    nt_buf data = {0};
+    int result = nt_page_data(&data, query, 1, analysis, error);
+
+    if (!result)
+        write_page(sink, data.data);
+    nt_buf_free(&data);
+    return result;
+}
+
+/* A process that the page can switch to. */
+typedef struct {
+    const nt_job_member *member;
+    nt_query query;
+    nt_buf data; /* empty if its trace can no longer be read */
+} other;
+
+static void read_other(void *others, size_t index)
+{
+    other *o = (other *)others + index;
+    nt_analysis analysis;
+    nt_error error;
+
+    nt_page_data(&o->data, &o->query, OTHERS_DIVISOR, &analysis, &error);
+    nt_analysis_free(&analysis);
+}
+
+static int by_cpu(const void *a, const void *b)
+{
+    const nt_job_member *first = ((const other *)a)->member, *second = ((const other *)b)->member;
+    int order = NT_COMPARE(second->facts.cpu, first->facts.cpu);
+
+    return order ? order : NT_COMPARE(first, second);
+}
+
+/* A window belongs to the chosen process's clock, so the others are shown whole. */
+static void add_others(nt_buf *out, const nt_job_report *report, const nt_query *query)
+{
+    const nt_traced_job *job = &report->job;
+    other *others = nt_alloc(job->member_count, sizeof(*others));
+    const char *comma = "";
+    size_t count = 0;
+
+    for (const nt_job_member *m = job->members; m < job->members + job->member_count; m++)
+        if (m->trace_count && m != report->chosen && report->is_wanted[m - job->members])
+            others[count++] =
+                (other){m, {nt_last_trace(m)->path, .managed_only = query->managed_only}};
+    qsort(others, count, sizeof(*others), by_cpu);
+    count = NT_MIN(count, MOST_OTHERS);
+    nt_in_parallel(count, read_other, others);
+    nt_buf_puts(out, ",\n\"others\":{");
+    for (other *o = others; o < others + count; o++) {
+        if (o->data.length) {
+            nt_buf_printf(out, "%s\"%zu\":{%s}", comma, (size_t)(o->member - job->members),
+                          o->data.data);
+            comma = ",\n";
+        }
+        nt_buf_free(&o->data);
     }
-    nt_tree_free(&tree);
+    nt_buf_putc(out, '}');
+    free(others);
+}
+
+static void add_job(nt_buf *out, const nt_job_report *report)
+{
+    cJSON *json = cJSON_CreateObject();
+    char *text;
+
+    nt_add_job_json(json, &report->job, report->chosen);
+    text = cJSON_PrintUnformatted(json);
+    nt_buf_puts(out, ",\n\"job\":");
+    nt_buf_add_printable_json(out, text);
+    cJSON_free(text);
+    cJSON_Delete(json);
+}
+
+int nt_job_report_html(const nt_job_report *report, const nt_query *query, nt_sink *sink,
+                       nt_analysis *analysis, nt_error *error)
+{
+    nt_buf data = {0};
+    int result = nt_page_data(&data, query, 1, analysis, error);
+
+    if (!result) {
+        add_job(&data, report);
+        add_others(&data, report, query);
+        write_page(sink, data.data);
+    }
     nt_buf_free(&data);
     return result;
 }

@@ -40,7 +40,7 @@ void nt_layout_block_line(nt_layout *l, size_t indent, const char *colour, const
                           const char *aside);
 
 typedef struct {
-    nt_label figures[3];
+    nt_label figures[4];
     const char *name;
     const char *aside; /* may be NULL */
     bool stands_out;

@@ -1,0 +1,33 @@
+/* The report of a job: its processes, and then one of them in detail. */
+#ifndef NT_EXPORT_JOB_REPORT_H
+#define NT_EXPORT_JOB_REPORT_H
+
+#include "ntrace/export/report.h"
+#include "ntrace/profile/job.h"
+
+typedef struct {
+    nt_traced_job job;
+    bool *is_wanted;             /* by member: it matches the pattern, or there is none */
+    const nt_job_member *chosen; /* the one to show in detail, which has a trace */
+} nt_job_report;
+
+/*
+ * Reads the traces at `paths`, which it borrows. `pattern`, which may be NULL, is a process id or
+ * part of a name or a command line. It fails if no trace can be read, or none is of such a process.
+ * Call nt_job_report_free() afterwards, whatever the result.
+ */
+int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const char *pattern,
+                       nt_error *error);
+void nt_job_report_free(nt_job_report *report);
+
+/* What comes before the chosen process's own report. */
+void nt_job_report_text(nt_buf *out, const nt_job_report *report, const nt_report_style *style);
+
+/* Adds the job's keys to the JSON report of the `chosen` process. */
+void nt_add_job_json(cJSON *json, const nt_traced_job *job, const nt_job_member *chosen);
+
+/* As nt_report_html(), where `query` is of the chosen process. The page has the others too. */
+int nt_job_report_html(const nt_job_report *report, const nt_query *query, nt_sink *sink,
+                       nt_analysis *analysis, nt_error *error);
+
+#endif

@@ -1,0 +1,209 @@
+#include "page_data.h"
+
+#include <inttypes.h>
+
+#include "ntrace/base/text.h"
+#include "ntrace/export/describe.h"
+#include "ntrace/export/json.h"
+#include "ntrace/export/report.h"
+
+#include "call_tree.h"
+
+static bool on_batch(void *tree, nt_profile *profile, const nt_batch *batch)
+{
+    nt_tree_add(tree, profile, batch);
+    return true;
+}
+
+/* Each item of an array is followed by a comma, and the last one is taken back here. */
+static void end_array(nt_buf *out)
+{
+    nt_buf_resize(out, out->length - (out->data[out->length - 1] == ','));
+    nt_buf_putc(out, ']');
+}
+
+static void add_item(nt_buf *out, uint64_t number)
+{
+    nt_json_number(out, number);
+    nt_buf_putc(out, ',');
+}
+
+static void add_frames(nt_buf *out, const nt_frames *frames)
+{
+    static const char *const kinds[] = {[NT_ORIGIN_NONE] = "placeholder",
+                                        [NT_ORIGIN_RUNTIME] = "framework",
+                                        [NT_ORIGIN_FRAMEWORK] = "framework",
+                                        [NT_ORIGIN_APPLICATION] = "own"};
+
+    nt_buf_puts(out, ",\n\"frames\":[");
+    for (size_t i = 0; i < frames->function_count; i++) {
+        const nt_function *function = &frames->functions[i];
+
+        nt_buf_putc(out, '[');
+        nt_json_string(out, function->name);
+        nt_buf_putc(out, ',');
+        nt_json_string(out, function->brief);
+        nt_buf_printf(out, ",\"%s\"],",
+                      function->code == NT_CODE_MANAGED ? kinds[function->origin] : "native");
+    }
+    end_array(out);
+}
+
+static void add_tree(nt_buf *out, const nt_tree *tree)
+{
+    nt_buf_printf(out, ",\n\"pruned\":%s,\"slice_s\":", tree->pruned ? "true" : "false");
+    nt_json_fixed(out, UINT64_C(1) << tree->slicing.shift, 9);
+    nt_buf_puts(out, ",\n\"nodes\":[");
+    for (size_t i = 0; i < tree->count; i++) {
+        add_item(out, tree->nodes[i].parent);
+        add_item(out, tree->nodes[i].function);
+    }
+    end_array(out);
+}
+
+/* A series is the cells of one thread, metric and label. */
+static void add_series(nt_buf *out, const nt_profile *profile, const nt_row *cell, nt_metric metric)
+{
+    nt_buf_printf(out, "{\"thread\":%" PRIu64 ",\"metric\":\"%s\",\"label\":",
+                  profile->threads[cell->thread].id, nt_metrics[metric].name);
+    nt_json_string(out, nt_label_text(profile, cell->label));
+    nt_buf_puts(out, "},");
+}
+
+static void add_cells(nt_buf *out, const nt_profile *profile, const nt_tree *tree)
+{
+    nt_buf series = {0};
+    nt_map numbers = {0};
+
+    nt_buf_puts(&series, ",\n\"series\":[");
+    nt_buf_puts(out, ",\n\"samples\":[");
+    for (size_t i = 0; i < tree->cells.count; i++) {
+        const nt_row *cell = &tree->cells.items[i];
+        nt_metric metric = cell->metric == NT_METRIC_WALL ? tree->wall_metric : cell->metric;
+        uint64_t weight = nt_row_weight(cell, metric),
+                 kind = (uint64_t)cell->label * NT_METRIC_COUNT + cell->metric;
+        uint64_t *number = nt_map_at(&numbers, kind << 32 | cell->thread);
+
+        if (!*number) {
+            *number = numbers.count;
+            add_series(&series, profile, cell, metric);
+        }
+        add_item(out, *number - 1);
+        add_item(out, cell->stack);
+        add_item(out, nt_slice_of(tree->slicing, cell->start));
+        add_item(out,
+                 nt_metrics[metric].unit == NT_UNIT_NANOSECONDS ? (weight + 500) / 1000 : weight);
+    }
+    end_array(out);
+    end_array(&series);
+    nt_buf_add(out, series.data, series.length);
+    nt_buf_free(&series);
+    nt_map_free(&numbers);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    const nt_moment *first = a, *second = b;
+    int order = NT_COMPARE(first->slice, second->slice);
+
+    if (!order)
+        order = (int)first->kind - (int)second->kind;
+    return order ? order : NT_COMPARE(first->subject, second->subject);
+}
+
+/* Sorts them, so that one trace always gives one page. An exception's subject becomes its rank. */
+static void add_moments(nt_buf *out, const nt_event_stats *stats, nt_slicing slicing)
+{
+    nt_moment *all = nt_alloc(stats->moments.sums.count + 1, sizeof(*all));
+    nt_map ranks = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < stats->exceptions.count; i++)
+        *nt_map_at(&ranks, stats->exceptions.items[i].number) = i;
+    for (size_t at = 0; nt_moments_next(&stats->moments, slicing, &at, &all[count]);)
+        count++;
+    qsort(all, count, sizeof(*all), by_key);
+    nt_buf_puts(out, ",\n\"moments\":[");
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *rank = nt_map_find(&ranks, all[i].subject);
+
+        if (i + 1 < count && by_key(&all[i], &all[i + 1]) == 0) {
+            all[i + 1].amount += all[i].amount;
+            continue;
+        }
+        add_item(out, all[i].kind);
+        add_item(out, rank ? *rank : all[i].subject);
+        add_item(out, all[i].slice);
+        add_item(out, all[i].amount);
+    }
+    end_array(out);
+    nt_map_free(&ranks);
+    free(all);
+}
+
+static void add_group(nt_buf *out, const nt_profile *profile, const nt_thread_group *group)
+{
+    const char *cause = group->cause.phrase;
+
+    nt_buf_printf(out, "{\"running\":%s,\"cause\":\"%s\",\"waits_in\":%zu,\"anchor\":%zu",
+                  group->running ? "true" : "false", cause ? cause : "", group->waits_in,
+                  group->anchor);
+    nt_buf_puts(out, ",\"unchanged_s\":");
+    nt_json_fixed(out, group->unchanged, 9);
+    nt_buf_puts(out, ",\"threads\":[");
+    for (size_t member = 0; member < group->count; member++)
+        add_item(out, profile->threads[group->threads[member]].id);
+    end_array(out);
+    nt_buf_puts(out, ",\"stack\":[");
+    for (size_t call = 0; call < group->stack.depth; call++)
+        add_item(out, profile->frames.items[group->stack.frames[call]].function);
+    end_array(out);
+    nt_buf_puts(out, "},");
+}
+
+static void add_groups(nt_buf *out, const nt_profile *profile, const nt_diagnoses *diagnoses)
+{
+    nt_buf_puts(out, ",\n\"groups\":[");
+    for (size_t i = 0; i < diagnoses->group_count; i++)
+        add_group(out, profile, &diagnoses->groups[i]);
+    end_array(out);
+}
+
+static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree, nt_metric asked)
+{
+    const nt_profile *profile = &analysis->profile;
+    nt_diagnoses diagnoses = nt_diagnose(analysis);
+    cJSON *report = nt_overview_json(analysis, &diagnoses);
+    char *text = cJSON_PrintUnformatted(report);
+
+    nt_buf_puts(out, "\"version\":\"" NT_VERSION "\",\"report\":");
+    nt_buf_add_printable_json(out, text);
+    nt_buf_printf(out, ",\n\"wall_metric\":\"%s\",\"asked\":\"%s\"",
+                  nt_metrics[tree->wall_metric].name, nt_metrics[asked].name);
+    add_frames(out, &profile->frames);
+    add_tree(out, tree);
+    add_cells(out, profile, tree);
+    add_moments(out, &analysis->stats, tree->slicing);
+    add_groups(out, profile, &diagnoses);
+    nt_diagnoses_free(&diagnoses);
+    cJSON_free(text);
+    cJSON_Delete(report);
+}
+
+int nt_page_data(nt_buf *out, const nt_query *query, size_t divisor, nt_analysis *analysis,
+                 nt_error *error)
+{
+    nt_tree tree = {query->metric == NT_METRIC_WALL ? NT_METRIC_WALL : NT_METRIC_SAMPLES, divisor};
+    nt_batch_consumer consumer = {nt_metric_bit(NT_METRIC_WALL) | nt_metric_bit(NT_METRIC_CPU),
+                                  NT_DETAIL_SLICES, on_batch, &tree};
+    int result = nt_analyse(analysis, query, &consumer, error);
+
+    if (!result && query->metric)
+        result = nt_require_metric(analysis, query->metric, error);
+    if (!result) {
+        nt_tree_close(&tree, &analysis->profile);
+        add_data(out, analysis, &tree, query->metric);
+    }
+    nt_tree_free(&tree);
+    return result;
+}
