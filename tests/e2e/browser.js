@@ -104,6 +104,23 @@ const scenarios = {
     assert.match(await page.locator("#source").innerText(), /favour safe points/);
   },
 
+  /** The page of job_story.build_and_test(). */
+  async job(page, file) {
+    await page.goto(pathToFileURL(file).href);
+    assert.equal(await page.locator("#process-rows tr").count(), 5);
+    assert.match(await page.locator("#job").innerText(), /git log <b>.*killed by SIGPIPE/s);
+    const bars = page.locator(".lifetime i");
+    const [whole, host] = [await bars.nth(0).boundingBox(), await bars.nth(2).boundingBox()];
+    assert.ok(Math.abs(host.width - whole.width / 2) < 1);
+    assert.deepEqual(await methods(page), ["App.Pay", "App.Main"]);
+
+    await page.getByRole("link", { name: "dotnet 20" }).click();
+    await box(page, "App.Build").waitFor();
+    assert.match(await page.locator("#job [aria-current]").innerText(), /dotnet 20/);
+    await page.goBack();
+    await box(page, "App.Pay").waitFor();
+  },
+
   async deadlock(page, file) {
     await page.goto(pathToFileURL(file).href);
     const groups = await page.locator("#threads summary").allTextContents();

@@ -12,8 +12,8 @@ def frame(name):
 class Story(Trace):
     """A trace of several threads. Times are milliseconds, and a stack is "Main Outer Inner"."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, pid=MAIN):
+        super().__init__(pid=pid)
         self.thread, self.sorted, self.addresses = MAIN, True, {}
 
     def record(self, kind, type_id, stack, payload, sequence, size=None):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from cpu_story import sampled_by_kernel
 from harness import target
+from job_story import build_and_test
 from story import Story, phases
 from test_report import documented_flags, record, record_hang
 
@@ -26,6 +27,11 @@ def test_zoom_search_range_and_filters(box):
 def test_a_choice_of_metric(box):
     box.ntrace("report", sampled_by_kernel(box / "p"), "--html", "p.html")
     drive(box, "cpu", "p.html")
+
+
+def test_a_choice_of_process(box):
+    box.ntrace("report", build_and_test(box / "job"), "--html", "p.html")
+    drive(box, "job", "p.html")
 
 
 def test_a_page_without_samples(box):

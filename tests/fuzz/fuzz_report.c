@@ -4,7 +4,7 @@
 #include "fuzz.h"
 #include "ntrace/export/convert.h"
 #include "ntrace/export/events.h"
-#include "ntrace/export/report.h"
+#include "ntrace/export/job_report.h"
 
 /* NULL if the trace is refused. */
 static char *summarise(const nt_query *query)
@@ -28,6 +28,27 @@ static char *summarise(const nt_query *query)
     nt_buf_free(&text);
     nt_report_free(&report);
     return printed;
+}
+
+static void report_as_job(const char *trace)
+{
+    nt_strings paths = {0};
+    nt_job_report report;
+    nt_buf text = {0};
+    nt_error error;
+
+    nt_strings_add(&paths, trace);
+    if (!nt_job_report_read(&report, &paths, NULL, &error)) {
+        cJSON *json = cJSON_CreateObject();
+
+        nt_add_job_json(json, &report.job, report.chosen);
+        cJSON_Delete(json);
+        nt_job_report_text(&text, &report, &(nt_report_style){.width = 40});
+        REQUIRE(!strchr(text.data, '\033'));
+    }
+    nt_job_report_free(&report);
+    nt_buf_free(&text);
+    nt_strings_free(&paths);
 }
 
 /* A sink that is never committed writes nothing while its output is small. */
@@ -66,6 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     REQUIRE(once && twice ? strcmp(once, twice) == 0 : once == twice);
     export_each(size % 2 ? &roomy : &tight, output);
+    report_as_job(trace);
     cJSON_free(once);
     cJSON_free(twice);
     fuzz_discard(trace);

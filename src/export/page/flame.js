@@ -7,6 +7,14 @@ const NARROWEST_BOX = 3; // pixels
 const NARROWEST_LABEL = 32;
 const LETTER_WIDTH = 6.6;
 
+/**
+ * Where both do not fit, a function's name tells more than the start of its type's or library's. A
+ * bare address does not.
+ * @param {{short: string, kind: string}} frame
+ */
+const shortest = ({ short, kind }) =>
+  short.replace(kind === "native" ? /^[^!]+!(?!0x)/ : /^[^.]+\.(?=\w)/, "");
+
 class Flame {
   /** @param {Profile} profile @param {(path: number[]) => void} zoom */
   constructor(profile, zoom) {
@@ -94,9 +102,8 @@ class Flame {
     const labelled = width >= NARROWEST_LABEL;
     const all = show.weight(root.total, this.metric);
     const frame = this.profile.frames[branch.frame] ?? { short: all, kind: "placeholder" };
-    // Where both do not fit, a method's name tells more than the start of its type's.
     const fits = frame.short.length * LETTER_WIDTH < width;
-    const label = fits ? frame.short : frame.short.replace(/^[^.]+\.(?=\w)/, "");
+    const label = fits ? frame.short : shortest(frame);
     const box = element("button", `frame ${frame.kind}`, labelled ? label : "");
     box.tabIndex = labelled ? 0 : -1;
     box.style.top = `${path.length * ROW_HEIGHT}px`;
