@@ -34,8 +34,8 @@ static void inject_event(nt_cpu_samples *samples, uint32_t id, const nt_sampler_
 }
 
 /* Tells the file that a function is there or has gone, unless that is what it believes. */
-static void tell(nt_cpu_samples *samples, const nt_sampler_news *news,
-                 const nt_native_function *function, bool is_loaded)
+static void announce(nt_cpu_samples *samples, const nt_sampler_news *news,
+                     const nt_native_function *function, bool is_loaded)
 {
     uint64_t *told = nt_map_at(&samples->told, (uintptr_t)function);
     nt_native_symbol symbol = {function->start, function->size, function->is_kernel, !is_loaded};
@@ -57,7 +57,7 @@ static void inject_sample(nt_cpu_samples *samples, const nt_sampler_news *news)
         const nt_native_function *function = news->frames[i].function;
 
         if (function)
-            tell(samples, news, function, true);
+            announce(samples, news, function, true);
         samples->addresses[i] = function ? function->start : news->frames[i].address;
     }
     nt_buf_add_cpu_sample(&samples->payload, (nt_cpu_sample){samples->interval, news->is_cut});
@@ -69,7 +69,7 @@ static void inject_news(nt_cpu_samples *samples, const nt_sampler_news *news)
     if (news->kind == NT_NEWS_SAMPLE) {
         inject_sample(samples, news);
     } else if (news->kind == NT_NEWS_UNLOAD) {
-        tell(samples, news, news->frames[0].function, false);
+        announce(samples, news, news->frames[0].function, false);
     } else {
         nt_buf_add_samples_lost(&samples->payload,
                                 (nt_samples_lost){news->lost, news->lost * samples->interval});
