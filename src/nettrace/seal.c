@@ -35,6 +35,7 @@ typedef struct {
     bool has_holes; /* good blocks follow damaged ones, so cutting the file short is not enough */
     uint64_t kept;  /* the offset at which the new ending begins */
     nt_trailer trailer;
+    uv_stat_t studied; /* the original, just before it was read */
 } sealer;
 
 static void write_out(sealer *self)
@@ -146,6 +147,7 @@ static int study(sealer *self, nt_error *error)
     const nt_tally *tally = &self->reading.tally;
     bool empty = is_empty(request->path);
 
+    nt_file_stat(request->path, &self->studied);
     self->tail = nt_seal_tail_new(request);
     self->writer.out = &self->out;
     if (nt_read_trace(request->path, &options, &self->reading, error) && !empty)
@@ -265,6 +267,23 @@ static int cannot_write(const sealer *self, int fault, nt_error *error)
     return nt_fail(error, NT_E_IO, "cannot write %s: %s", self->destination, uv_strerror(fault));
 }
 
+/* Another program may have swapped or changed the file meanwhile, and then it is not ours. */
+static int check_unchanged(const sealer *self, nt_seal_result *result, nt_error *error)
+{
+    const uv_stat_t *then = &self->studied;
+    uv_stat_t now;
+
+    if (self->temporary)
+        nt_file_stat(self->destination, &now);
+    else
+        nt_file_fstat(self->file, &now);
+    result->was_disturbed = now.st_ino != then->st_ino || now.st_size != then->st_size;
+    if (!result->was_disturbed)
+        return 0;
+    return nt_fail(error, NT_E_IO, "another program changed %s while it was being closed",
+                   self->destination);
+}
+
 static int keep_trailer(sealer *self, nt_seal_result *result)
 {
     result->trailer_is_trace = self->reading.tally.has_sequel;
@@ -282,6 +301,10 @@ static int seal_in_place(sealer *self, nt_seal_result *result, nt_error *error)
     self->file = nt_file_open(self->destination, UV_FS_O_WRONLY);
     if (self->file < 0)
         return cannot_write(self, self->file, error);
+    if (check_unchanged(self, result, error)) {
+        nt_file_close(self->file);
+        return -1;
+    }
     fault = keep_trailer(self, result);
     if (!fault) {
         result->changed = true;
@@ -335,6 +358,8 @@ static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
     if (!failed && !fault && !self->request->output)
         fault = nt_file_sync(self->file);
     nt_file_close(self->file);
+    if (!failed && !fault && !self->request->output)
+        failed = check_unchanged(self, result, error);
     if (!failed && !fault)
         fault = keep_trailer(self, result);
     if (!failed && !fault)

@@ -284,3 +284,23 @@ def test_a_lost_trace_that_comes_back_is_not_lost(box, back):
     trace = box.ntrace("wait", "s", "--json").json["traces"][0]
     assert trace["status"] == "complete" and "reason" not in trace
     assert_true_of_file(trace)
+
+
+@pytest.mark.parametrize(
+    "change", ["rm t.nettrace", "rm t.nettrace; echo mine >t.nettrace", ": >t.nettrace"]
+)
+def test_a_trace_that_is_harmed_while_it_is_sealed(box, change):
+    run = Recording(box, "launch").flowing()
+    # A seal reads the trace, then the sidecars, and then writes. This one makes it wait.
+    pause = box / "t.nettrace.checkpoint"
+    os.mkfifo(pause)
+    os.kill(run.pid, signal.SIGKILL)
+    box.run("sh", "-c", f"exec 3>{pause.name}; rm {pause.name}; {change}")
+    run.front.finish(137)
+    [trace] = read_summary(box)["traces"]
+    if change.startswith(":"):
+        assert trace["status"] == "lost" and run.trace.read_bytes() == b""
+        return
+    assert_true_of_file(trace)
+    assert_has_work(assert_recovered(trace["path"]))
+    assert "mine" not in change or run.trace.read_text() == "mine\n"

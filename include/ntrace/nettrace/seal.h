@@ -45,6 +45,7 @@ typedef struct {
     nt_tally tally;         /* of the file as it now is, whatever the result; .bytes is its size */
     nt_status status;       /* likewise */
     bool changed;           /* false if it needed nothing */
+    bool was_disturbed;     /* it failed, since another program changed the file under it */
     bool used_sidecars;     /* there were some, and of this process */
     uint64_t bytes_dropped; /* that held no whole event */
     char *trailer; /* the file that took the bytes after the trace's end, or NULL; the caller frees

@@ -17,6 +17,19 @@ bool nt_held_file_has_its_start(const nt_held_file *file)
            memcmp(start, file->start, length) == 0;
 }
 
+bool nt_held_file_matches(const nt_held_file *file, const char *path)
+{
+    nt_held_file other = *file;
+    bool matches;
+
+    other.fd = nt_path_is_regular(path) ? nt_file_open(path, UV_FS_O_RDONLY) : -1;
+    if (other.fd < 0)
+        return false;
+    matches = nt_held_file_has_its_start(&other);
+    nt_file_close(other.fd);
+    return matches;
+}
+
 bool nt_held_file_is_at(const nt_held_file *file, const char *path)
 {
     uv_stat_t ours, there;

@@ -34,4 +34,7 @@ int nt_held_file_copy(const nt_held_file *file, const char *path);
  */
 int nt_held_file_restore(const nt_held_file *file, const char *path);
 
+/* Whether the file at `path` begins as this one did, and so is this one or a copy of it. */
+bool nt_held_file_matches(const nt_held_file *file, const char *path);
+
 #endif

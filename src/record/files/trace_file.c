@@ -5,6 +5,10 @@
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 
+enum {
+    MOST_SEALS = 4 /* of one file, if another program disturbs each */
+};
+
 /* Opening a named pipe blocks until it has a reader, so that is left to the spool. */
 static void claim(nt_trace_file *file, bool is_exact)
 {
@@ -138,7 +142,14 @@ static void put_back(const nt_held_file *held, nt_trace_result *result)
                                        uv_strerror(failure)));
 }
 
-static int seal(const nt_trace_file *file, const nt_record_config *config, nt_trace_result *result)
+typedef enum {
+    SEAL_DONE,
+    SEAL_FAILED,
+    SEAL_DISTURBED /* another program deleted, swapped or emptied the file meanwhile */
+} seal_outcome;
+
+static seal_outcome seal(const nt_trace_file *file, const nt_held_file *held,
+                         const nt_record_config *config, nt_trace_result *result)
 {
     bool wants_names = nt_config_wants_names(config);
     nt_seal_request request = {
@@ -160,7 +171,9 @@ static int seal(const nt_trace_file *file, const nt_record_config *config, nt_tr
     result->tally = sealed.tally;
     if (failed && !result->error)
         result->error = nt_strdup(error.text);
-    return failed;
+    if (sealed.was_disturbed || !nt_held_file_matches(held, result->path))
+        return SEAL_DISTURBED;
+    return failed ? SEAL_FAILED : SEAL_DONE;
 }
 
 static void convert(const nt_record_config *config, nt_trace_result *result)
@@ -173,26 +186,44 @@ static void convert(const nt_record_config *config, nt_trace_result *result)
     result->conversion_unwritten = error.kind == NT_E_IO;
 }
 
+/* SEAL_FAILED also stands for a file that needs a seal and cannot have one. */
+static seal_outcome put_back_and_seal(const nt_trace_file *file, const nt_held_file *held,
+                                      const nt_held_pair *sidecars, const nt_record_config *config,
+                                      nt_trace_result *result)
+{
+    bool is_complete, has_samples;
+
+    put_back(held, result);
+    if (result->is_lost)
+        return SEAL_DONE;
+    nt_held_pair_restore(sidecars, file->sidecar_stem);
+    is_complete = result->status == NT_COMPLETE;
+    has_samples = result->tally.samples || result->tally.cpu_samples;
+    if (file->ending.undecodable)
+        return is_complete ? SEAL_DONE : SEAL_FAILED;
+    /* A rundown leaves out unloaded methods and precompiled stubs, in which threads often wait. */
+    if (is_complete && !(sidecars->names.fd >= 0 && has_samples))
+        return SEAL_DONE;
+    return seal(file, held, config, result);
+}
+
 void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars,
                             const nt_record_config *config, nt_trace_result *result)
 {
     nt_held_file held = nt_spool_held_file(file->spool);
-    bool can_seal, needs_sidecars;
+    seal_outcome outcome;
+    int tries = 0;
 
-    nt_trace_file_judge(file, config, result);
-    if (held.fd >= 0)
-        put_back(&held, result);
-    can_seal = held.fd >= 0 && !result->is_lost && !file->ending.undecodable;
-    needs_sidecars = held.fd >= 0 && !result->is_lost && result->status != NT_COMPLETE;
-    if (held.fd >= 0 && !result->is_lost)
-        nt_held_pair_restore(sidecars, file->sidecar_stem);
-    /* A rundown leaves out unloaded methods and precompiled stubs, in which threads often wait. */
-    if (can_seal && (needs_sidecars || (sidecars->names.fd >= 0 &&
-                                        (result->tally.samples || result->tally.cpu_samples))))
-        needs_sidecars = seal(file, config, result) != 0;
-    if (!needs_sidecars && !file->is_special)
+    do {
+        nt_trace_result_set(&result->error, NULL);
+        nt_trace_file_judge(file, config, result);
+        outcome =
+            held.fd >= 0 ? put_back_and_seal(file, &held, sidecars, config, result) : SEAL_DONE;
+    } while (outcome == SEAL_DISTURBED && ++tries < MOST_SEALS);
+    if (outcome == SEAL_DONE && !file->is_special)
         nt_remove_sidecars(file->path);
-    if (config->convert && can_seal && result->status != NT_TRUNCATED)
+    if (config->convert && held.fd >= 0 && !result->is_lost && !file->ending.undecodable &&
+        result->status != NT_TRUNCATED)
         convert(config, result);
     close_file(file);
     nt_trace_result_stamp(result);
