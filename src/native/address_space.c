@@ -9,7 +9,7 @@
 #include "sites.h"
 
 /* The runtime reuses the memory of collected methods without a word, so sites grow stale. */
-#define SITE_LIFETIME (60 * NT_SECOND)
+#define SITE_LIFETIME (300 * NT_SECOND)
 #define MOST_SITES 24000
 #define IS_RETURN (UINT64_C(1) << 63) /* in the key of a site */
 

@@ -10,8 +10,8 @@
 #include "ntrace/os/process.h"
 #include "ntrace/os/threads.h"
 
-/* Between two looks at the kernel's buffers, unless one fills. News is this old at most. */
-#define PAUSE (40 * NT_MILLISECOND)
+/* Between two looks at the kernel's buffers, unless one fills or the owner is in a hurry. */
+#define PAUSE (100 * NT_MILLISECOND)
 
 enum {
     MOST_WAITING = 4 << 20, /* bytes of news, of all processes; further samples count as lost */

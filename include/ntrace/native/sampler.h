@@ -50,7 +50,7 @@ typedef struct {
     nt_code_frame frames[]; /* innermost first, and so the kernel's before the others */
 } nt_sampler_news;
 
-/* The uv_hrtime() up to which all its news is ready. It lags by some tens of milliseconds. */
+/* The uv_hrtime() up to which all its news is ready. It lags by up to a tenth of a second. */
 uint64_t nt_sampled_until(nt_sampled *process);
 void nt_sampled_hurry(nt_sampled *process); /* has it catch up at once */
 

@@ -1,7 +1,11 @@
 #include "cpu_samples.h"
 
 #include "ntrace/base/map.h"
+#include "ntrace/base/units.h"
 #include "ntrace/nettrace/cpu_events.h"
+
+/* The sampler is left to sleep, unless it lags by this much while the runtime's blocks come. */
+#define MOST_LAG (20 * NT_MILLISECOND)
 
 struct nt_cpu_samples {
     nt_event_source source;
@@ -101,7 +105,11 @@ static uint64_t complete_until(const nt_event_source *source)
     const nt_cpu_samples *samples = NT_OWNER(source, nt_cpu_samples, source);
     uint64_t until = samples->process ? nt_sampled_until(samples->process) : UINT64_MAX;
 
-    return until < samples->stopped_at ? until : UINT64_MAX;
+    if (until >= samples->stopped_at)
+        return UINT64_MAX;
+    if (uv_hrtime() - until > MOST_LAG)
+        nt_sampled_hurry(samples->process);
+    return until;
 }
 
 static void begin_file(nt_event_source *source)
