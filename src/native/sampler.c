@@ -157,7 +157,7 @@ static void take_record(nt_sampled *process, const nt_perf_record *record)
     }
 }
 
-static void on_record(void *context, const nt_perf_record *record)
+static void on_record(void *context, nt_perf_record *record)
 {
     nt_sampler *sampler = context;
 

@@ -148,6 +148,15 @@ def test_a_stack_deeper_than_its_copy_is_whole(box, permitted):
     assert whole > 0.9 * seconds_in(stacks, "StirFor")
     cpu = cpu_of(box)
     assert cpu["cut_samples"] <= 0.1 * cpu["samples"]
+    assert b"password" not in (box / "t.nettrace").read_bytes()
+
+
+def test_in_a_time_namespace(box, permitted):
+    shifted = "unshare", "-r", "--time", "--fork", "--monotonic=-5"
+    box.run(*shifted, NTRACE, "collect", "-o", "t.nettrace", *SPARSE, "--", *target("cpu-deep"))
+    assert seconds_in(stacks_of(box), "StirFor") == pytest.approx(0.3, rel=0.4)
+    times = [event["time_ms"] for event in own_events(box / "t.nettrace", "CpuSample")]
+    assert len(set(times)) > len(times) / 2
 
 
 def attach_to_threads(box, user, prefix=(), wrapper=()):

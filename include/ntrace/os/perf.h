@@ -84,7 +84,7 @@ void nt_perf_wait(nt_perf *perf, uint64_t nanoseconds);
 void nt_perf_wake(nt_perf *perf);
 
 /* Visits the records that have come so far, oldest first. */
-typedef void nt_perf_visitor(void *context, const nt_perf_record *record);
+typedef void nt_perf_visitor(void *context, nt_perf_record *record);
 void nt_perf_drain(nt_perf *perf, nt_perf_visitor *visit, void *context);
 
 /* The ELF image that the kernel maps into every process as "[vdso]"; empty if there is none. */

@@ -68,6 +68,7 @@ typedef struct {
 
 struct nt_perf {
     attributes sampling;
+    uint64_t clock_offset; /* of our clock from the kernel's; it wraps around if negative */
     nt_perf_ring *rings;
     size_t ring_count;
     struct pollfd *polls; /* one for each ring, and then `wake` */
@@ -234,6 +235,23 @@ static int open_largest_rings(nt_perf *perf, nt_error *error)
     return 0;
 }
 
+/* Records are timed outside any time namespace, such as a restored container has. */
+static uint64_t clock_offset(void)
+{
+    nt_buf text = {0};
+    char *at = nt_file_load("/proc/self/timens_offsets", 256, &text)
+                   ? NULL
+                   : strstr(nt_buf_text(&text), "monotonic");
+    uint64_t offset = 0;
+
+    if (at) {
+        offset = (uint64_t)strtoll(at + strlen("monotonic"), &at, 10) * NT_SECOND;
+        offset += strtoull(at, NULL, 10);
+    }
+    nt_buf_free(&text);
+    return offset;
+}
+
 nt_perf *nt_perf_open(uint64_t interval, nt_error *error)
 {
     nt_perf *perf;
@@ -246,6 +264,7 @@ nt_perf *nt_perf_open(uint64_t interval, nt_error *error)
     }
     perf = nt_alloc(1, sizeof(*perf));
     list_cpus(perf);
+    perf->clock_offset = clock_offset();
     perf->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     perf->polls = nt_alloc(perf->ring_count + 1, sizeof(*perf->polls));
     perf->polls[perf->ring_count] = (struct pollfd){perf->wake, POLLIN};
@@ -351,10 +370,11 @@ void nt_perf_wake(nt_perf *perf)
 }
 
 /* A ring tells its losses only with its next record, and as that record's process's. */
-static void pass_unless_counted(void *context, const nt_perf_record *record)
+static void pass_on(void *context, nt_perf_record *record)
 {
     const nt_perf *perf = context;
 
+    record->time += perf->clock_offset;
     if (record->kind != NT_PERF_LOSS || !perf->sampling.read_format)
         perf->visit(perf->context, record);
 }
@@ -378,7 +398,9 @@ void nt_perf_drain(nt_perf *perf, nt_perf_visitor *visit, void *context)
 {
     perf->visit = visit;
     perf->context = context;
-    nt_perf_rings_drain(perf->rings, perf->ring_count, pass_unless_counted, perf);
+    /* A later sample could be in code whose mapping went to a ring that was looked at already. */
+    nt_perf_rings_drain(perf->rings, perf->ring_count, uv_hrtime() - perf->clock_offset, pass_on,
+                        perf);
     for (size_t ring = 0; ring < perf->ring_count; ring++) {
         if (perf->rings[ring].overflowed && perf->sampling.read_format)
             for (size_t i = 0; i < perf->event_count; i++)

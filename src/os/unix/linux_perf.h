@@ -39,7 +39,8 @@ typedef struct {
 int nt_perf_ring_map(nt_perf_ring *ring, size_t size);
 void nt_perf_ring_unmap(nt_perf_ring *ring);
 
-/* Visits the records of all rings in order of time. */
-void nt_perf_rings_drain(nt_perf_ring *rings, size_t count, nt_perf_visitor *visit, void *context);
+/* Visits the records of all rings in order of time, up to `until` on the kernel's clock. */
+void nt_perf_rings_drain(nt_perf_ring *rings, size_t count, uint64_t until, nt_perf_visitor *visit,
+                         void *context);
 
 #endif

@@ -228,11 +228,10 @@ static void look_at_head(nt_perf_ring *ring)
     ring->overflowed |= ring->size - (ring->head - ring->tail) < LARGEST_RECORD;
 }
 
-void nt_perf_rings_drain(nt_perf_ring *rings, size_t count, nt_perf_visitor *visit, void *context)
+void nt_perf_rings_drain(nt_perf_ring *rings, size_t count, uint64_t until, nt_perf_visitor *visit,
+                         void *context)
 {
     uint64_t spare[LARGEST_RECORD / 8];
-    /* A later sample could be in code whose mapping went to a ring that was looked at already. */
-    uint64_t until = uv_hrtime();
 
     for (size_t i = 0; i < count; i++) {
         look_at_head(&rings[i]);

@@ -4,6 +4,7 @@ using System.IO;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Security.Cryptography;
+using System.Text;
 using System.Threading;
 
 /// <summary>Scenarios for the kernel's sampler. They work only on Linux.</summary>
@@ -139,16 +140,20 @@ public static partial class Program
         return 0;
     }
 
-    /// <summary>cpu-deep: works below 60 frames of a kilobyte each, more than a sample copies.</summary>
+    /// <summary>
+    /// cpu-deep: works below 60 frames of a kilobyte each, more than a sample copies. Each of them holds
+    /// the bytes of "password".
+    /// </summary>
     public static int CpuDeep(string[] args)
     {
-        StirBelow(60, default);
+        StirBelow(60, new Kilobyte { Secret = BitConverter.ToInt64(Encoding.ASCII.GetBytes("password"), 0) });
         return 0;
     }
 
     [StructLayout(LayoutKind.Sequential, Size = 1024)]
     struct Kilobyte
     {
+        public long Secret;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
