@@ -20,11 +20,12 @@
 #include "ntrace/os/limits.h"
 
 enum {
-    ALL_RINGS = 16 << 20, /* bytes, as far as the two bounds allow */
+    ALL_RINGS = 8 << 20, /* bytes, as far as the next two allow */
     LARGEST_RING = 2 << 20,
-    SMALLEST_RING = 128 << 10,
-    LARGEST_STACK = 32 << 10, /* bytes that a sample copies */
-    SMALLEST_STACK = 8 << 10,
+    SMALL_RING = 256 << 10,
+    SMALLEST_RING = 128 << 10, /* if no more memory may be locked */
+    LARGEST_STACK = 32 << 10,  /* bytes that a sample copies */
+    SMALLEST_STACK = 16 << 10,
     SAMPLES_IN_RING = 32,
     FEWEST_DESCRIPTORS = 1024,
     OWN_DESCRIPTORS = 4096 /* the most that are kept clear of events */
@@ -220,7 +221,7 @@ static int open_largest_rings(nt_perf *perf, nt_error *error)
     size_t size = LARGEST_RING;
     int code;
 
-    while (size > SMALLEST_RING && size * perf->ring_count > ALL_RINGS)
+    while (size > SMALL_RING && size * perf->ring_count > ALL_RINGS)
         size /= 2;
     while ((code = open_rings(perf, size)) != 0 && size > SMALLEST_RING)
         size /= 2;
