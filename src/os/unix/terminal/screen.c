@@ -9,7 +9,7 @@
 
 enum {
     STEP = 4096,
-    STEPS_IN_FULL_PTY = 32 /* Linux holds 68 KB, and macOS less */
+    READS_IN_FULL_PTY = 64 /* Linux holds 68 KB, and macOS less */
 };
 
 struct nt_screen {
@@ -64,12 +64,15 @@ static void show_backlog(void *owner)
 static bool read_output(nt_screen *screen)
 {
     char bytes[STEP];
-    ssize_t count = read(screen->master, bytes, sizeof(bytes));
+    ssize_t count = read(screen->master, bytes, sizeof(bytes) / 2);
 
     if (count <= 0) {
         screen->is_reading = count < 0 && (errno == EAGAIN || errno == EINTR);
         return false;
     }
+    /* write_some() must see a CR together with its LF. */
+    while (count < STEP && bytes[count - 1] == '\r' && read(screen->master, bytes + count, 1) == 1)
+        count++;
     if (screen->arrived)
         screen->arrived(screen->owner);
     nt_buf_add(&screen->backlog, bytes, (size_t)count);
@@ -113,7 +116,7 @@ void nt_screen_free(nt_screen *screen)
 void nt_screen_catch_up(nt_screen *screen)
 {
     /* The bound on the backlog holds a command back while the user's terminal stalls. */
-    for (int i = 0; i < STEPS_IN_FULL_PTY && screen->backlog.length < NT_MB; i++)
+    for (int i = 0; i < READS_IN_FULL_PTY && screen->backlog.length < NT_MB; i++)
         if (!screen->is_reading || !read_output(screen))
             break;
     show_backlog(screen);
