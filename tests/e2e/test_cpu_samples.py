@@ -182,8 +182,8 @@ def assert_each_thread_counts_once(box):
 
 
 def test_an_attach_covers_old_threads_and_those_born_meanwhile(box, permitted):
-    few_descriptors = "prlimit", "--nofile=256:", "--memlock=0"
-    assert attach_to_threads(box, User(box), few_descriptors)["source"] == "kernel"
+    frugal = "prlimit", "--nofile=256:", f"--memlock={os.cpu_count() * 200 * 1024}"
+    assert attach_to_threads(box, User(box), frugal)["source"] == "kernel"
     assert_each_thread_counts_once(box)
 
 
@@ -198,6 +198,13 @@ def test_threads_in_a_container_have_their_own_ids(box, permitted):
 def test_too_few_descriptors_leave_the_estimate(box, permitted):
     cpu = attach_to_threads(box, User(box), ("prlimit", "--nofile=512"))
     assert cpu["source"] == "estimate" and "ulimit -Hn" in cpu["advice"]
+
+
+def test_on_fails_an_attach_that_cannot_have_them(box, permitted):
+    app = box.start(*target("cpu-threads", "go", "end", 600))
+    flags = "-o", "t.nettrace", "--cpu-samples", "on", *SPARSE, "-p", app.ready()
+    run = box.run("prlimit", "--nofile=1024", NTRACE, "collect", *flags, code=None)
+    assert run.returncode != 0 and "descriptors for each thread" in run.err
 
 
 def test_a_child_is_not_counted_as_its_parent(box, permitted):

@@ -61,7 +61,7 @@ typedef struct {
 /* One buffer for each CPU, which all sampled processes share. */
 typedef struct nt_perf nt_perf;
 
-/* Whether this user may sample processes of their own. */
+/* Whether nt_perf_open() would succeed. */
 int nt_perf_check(nt_error *error);
 
 /* Each thread is sampled once for every `interval` nanoseconds that it runs. NULL on failure. */

@@ -151,13 +151,6 @@ static int negotiate(attributes *sampling, uint64_t interval, nt_error *error)
     }
 }
 
-int nt_perf_check(nt_error *error)
-{
-    attributes sampling;
-
-    return negotiate(&sampling, NT_SECOND, error);
-}
-
 /* Gives each CPU of a list such as "0-3,8" its ring. Without /sys they are counted instead. */
 static void list_cpus(nt_perf *perf)
 {
@@ -287,6 +280,16 @@ void nt_perf_close(nt_perf *perf)
     free(perf->polls);
     free(perf->rings);
     free(perf);
+}
+
+int nt_perf_check(nt_error *error)
+{
+    nt_perf *perf = nt_perf_open(NT_SECOND, error);
+
+    if (!perf)
+        return -1;
+    nt_perf_close(perf);
+    return 0;
 }
 
 bool nt_perf_sees_kernel(const nt_perf *perf)

@@ -87,12 +87,12 @@ public static partial class Program
     }
 
     /// <summary>
-    /// cpu-threads GO END: beside 200 idle threads, it starts one short thread after another until GO
+    /// cpu-threads GO END [IDLE]: beside 200 idle threads, it starts one short thread after another until GO
     /// exists. Then an old thread and a new one each work for 0.3 s, and it prints "worked".
     /// </summary>
     public static int CpuThreads(string[] args)
     {
-        for (int i = 0; i < 200; i++)
+        for (int i = 0; i < Number(args, 2, 200); i++)
         {
             new Thread(() => Thread.Sleep(Timeout.Infinite)) { IsBackground = true }.Start();
         }
