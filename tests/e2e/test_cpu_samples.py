@@ -203,8 +203,8 @@ def test_too_few_descriptors_leave_the_estimate(box, permitted):
 def test_on_fails_an_attach_that_cannot_have_them(box, permitted):
     app = box.start(*target("cpu-threads", "go", "end", 600))
     flags = "-o", "t.nettrace", "--cpu-samples", "on", *SPARSE, "-p", app.ready()
-    run = box.run("prlimit", "--nofile=1024", NTRACE, "collect", *flags, code=None)
-    assert run.returncode != 0 and "descriptors for each thread" in run.err
+    run = box.run("prlimit", "--nofile=1024", NTRACE, "collect", *flags, code=2)
+    assert "descriptors for each thread" in run.err
 
 
 def test_a_child_is_not_counted_as_its_parent(box, permitted):

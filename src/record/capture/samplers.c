@@ -152,7 +152,7 @@ static void describe_if_known(nt_samplers *samplers)
     if (state == NT_SAMPLED_NEVER && samplers->config->cpu_samples == NT_CPU_SAMPLES_ON &&
         !samplers->was_refused) {
         samplers->was_refused = true;
-        nt_fail(&advice, NT_E_USAGE, "--cpu-samples on: %s (pid %" PRIu64 "): %s",
+        nt_fail(&advice, NT_E_IO, "--cpu-samples on: %s (pid %" PRIu64 "): %s",
                 samplers->identity->name, samplers->identity->pid, advice.text);
         samplers->refused(samplers->owner, &advice);
     }
