@@ -12,6 +12,9 @@
  */
 #define WORTH_A_SCAN (20 * NT_MILLISECOND / 1000)
 
+/* A process's clock that is this far behind its threads' cannot be trusted, as under Wine. */
+#define MOST_LAG (100 * NT_MILLISECOND)
+
 /* A thread counts as idle once it has not run for this many readings. */
 #define IDLE_AFTER 8
 
@@ -130,7 +133,7 @@ void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_threa
     uint64_t process = nt_read_process_clock(clocks->pid);
     listener to = {report, context};
 
-    if (process && !every_thread) {
+    if (process && process + MOST_LAG > clocks->explained && !every_thread) {
         for (size_t i = 0; i < clocks->count; i++)
             if (clocks->threads[i].idle_readings < IDLE_AFTER)
                 read_thread(clocks, &clocks->threads[i], to);
