@@ -14,8 +14,8 @@
 
 /* docs/sampling.md gives the reason for each flag. */
 #define SERVICE_PRESET                                                               \
-    "--profile dotnet-sampled-thread-time --sample-interval 2s --cpu-interval 10ms " \
-    "--with exceptions,locks,counters --rotate-size 32MB --rotate-time 1h --keep 24"
+    "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms " \
+    "--with exceptions,locks,slow-counters --rotate-size 32MB --rotate-time 1h --keep 24"
 
 /* In the order of the words that --preset takes. */
 static const char *const presets[] = {SERVICE_PRESET};
@@ -58,7 +58,8 @@ const nt_option nt_collect_options[] = {
      "A set of flags, over which those that you give win. For weeks in production, service "
      "is " SERVICE_PRESET},
     {NT_OPT_LIST, "--with", NULL, "NAME,...", AT(choice.additions),
-     "Also record these: alloc, gc, exceptions, locks, awaits, counters, tests, requests"},
+     "Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, "
+     "requests"},
     {NT_OPT_TEXT, "--sample-interval", NULL, "TIME", AT(sample_interval),
      "How often every managed thread's stack is taken; 100ms or more is cheap on any runtime "
      "(default 1ms)"},

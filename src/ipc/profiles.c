@@ -68,6 +68,9 @@ const nt_provider_profile nt_provider_additions[] = {
     {"counters",
      "The runtime's counters, such as heap size and queue length, once a second",
      {{"System.Runtime", 0, 4, "EventCounterIntervalSec=1"}}},
+    {"slow-counters",
+     "The same every 5 seconds, which costs an idle process much less",
+     {{"System.Runtime", 0, 4, "EventCounterIntervalSec=5"}}},
     {"tests", "The start and end of each xUnit test", {{"xUnit.TestEventSource", 0, 5}}},
     /* The second provider sends nothing, but gives a request's start and end one activity id. */
     {"requests",

@@ -99,14 +99,20 @@ def test_the_help_shows_what_the_preset_stands_for(box):
 def test_the_command_line_wins_over_the_preset_wherever_it_stands(box):
     app = box.start(*target("work", "end"))
     flags = "--sample-interval", "100ms", "--preset", "service", "--rotate-time", "1s"
-    more = "--keep", "2", "--with", "gc", "--session", "s", "--summary", "summary.json"
+    more = "--keep", "2", "--session", "s", "--summary", "summary.json"
     box.start_ntrace("collect", "-p", app.ready(), "-o", "t.nettrace", *flags, *more)
     until((box / "t.0004.nettrace").exists, "three rotations")
     box.ntrace("stop", "s")
     older, newest = (trace["path"] for trace in read_summary(box)["traces"])
     assert len(list(box.dir.glob("*.nettrace"))) == 2
     assert int(own_events(newest, "Sampling")[-1]["payload"]["ThreadIntervalNs"]) == 100_000_000
-    assert {"System.Runtime", CLR} <= set(assert_in_order(assert_complete(older))["providers"])
+    assert_in_order(assert_complete(older))
+
+
+def test_with_on_the_command_line_adds_to_the_presets(box):
+    providers = asked_for(box, "--preset", "service", "--with", "gc,counters")
+    assert providers["System.Runtime"] == (0, 4, "EventCounterIntervalSec=1")
+    assert providers[CLR] == (0xC001, 4, "")
 
 
 @pytest.mark.parametrize("runtime", ["8", "10"])

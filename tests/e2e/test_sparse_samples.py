@@ -68,6 +68,12 @@ def test_a_short_interval_is_kept_and_its_cost_is_told(box, mode, runtime, is_th
     assert (THINNED in recording.front.err) == is_thinned
 
 
+def test_pulses_work_on_the_oldest_runtime_and_its_leak_is_told(box):
+    recording = record(box, "attach", "100ms", runtime="3.1")
+    end(box, recording)
+    assert "keep the run short" in recording.front.err
+
+
 def test_the_users_own_sampling_rate_wins_and_is_told(box):
     slow = {"DOTNET_EventPipeThreadSamplingRate": "9"}
     command = target("spin", 300)

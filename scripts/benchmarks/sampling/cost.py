@@ -1,11 +1,13 @@
 """What `--preset service` costs a process that it is attached to."""
 
 import math
+import os
 import random
 import statistics
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 
 from ..measure import MB, Settings, Verdicts, print_row, start_table
 from .programs import (
@@ -24,9 +26,10 @@ from .programs import (
 PRESET = "`--preset service`"
 PROGRAMS = {"worker": "a worker beside 200 idle threads", "service": "a service under load"}
 
-# A tool works on what it was sent up to 100 ms before, so the start of each turn does not count.
-LEAD_IN_MS, TURN_MS = 100, 150
-TURNS_IN_A_PHASE = 6
+TURN_MS = 10
+TURNS_IN_A_BATCH = 10
+BATCHES_IN_A_PHASE = 20
+SETTLING_MS = 800  # after an attach, for what a tool does only once
 IDLE_S = 30
 
 
@@ -42,29 +45,58 @@ def busy_program(name: str, version: str) -> Iterator[tuple[int, Program]]:
         traced = driver = stack.enter_context(Program(workload(version, name)))
         if traced.port:
             driver = stack.enter_context(Program(workload("10", "load", traced.port)))
+        else:  # Cores differ in speed, so the main threads of all workers share one.
+            os.sched_setaffinity(traced.pid, {min(os.sched_getaffinity(0))})
         driver.take_turn(3000 if traced.port else 500)
         yield traced.pid, driver
 
 
-def crossover(twins: list[tuple[int, Program]], tool: Tool) -> list[float]:
+@dataclass
+class Loss:
+    """What a tool costs, gathered from many phases."""
+
+    logs: list[float] = field(default_factory=list)  # of the traced speed over the untraced
+    tool_cpu_s: float = 0.0
+    traced_s: float = 0.0
+
+    def share(self) -> float:
+        """
+        The tool's own process works at any time, and so takes from both copies alike. Its CPU time
+        is therefore added, as if the program had a use for every core.
+        """
+        own = self.tool_cpu_s / (self.traced_s * len(os.sched_getaffinity(0)))
+        return 1 - math.exp(statistics.mean(self.logs)) + own
+
+    def __str__(self) -> str:
+        spread = math.exp(statistics.mean(self.logs)) * statistics.stdev(self.logs)
+        return f"{self.share():.1%} ± {2 * spread / math.sqrt(len(self.logs)):.1%}"
+
+
+def run_batch(traced: Program, untraced: Program) -> float:
+    """The logarithm of the one's speed over the other's."""
+    work = {traced: 0.0, untraced: 0.0}
+    for _ in range(TURNS_IN_A_BATCH):
+        for program in random.sample(list(work), 2):
+            work[program] += program.take_turn(TURN_MS)
+    return math.log(work[traced] / work[untraced])
+
+
+def cross_over(twins: list[tuple[int, Program]], tool: Tool, loss: Loss) -> None:
     """
-    The logarithms of the traced speed over the untraced. A shared machine's speed drifts by more
-    than the cost sought, so two copies of the program take short turns while the tool is attached
-    to one. One copy can also be the faster for all its life, so the tool then moves to the other.
+    A shared machine's speed changes within a second by more than the cost sought, so two copies of
+    the program take very short turns while the tool is attached to one. One copy can also be the
+    faster for all its life, so the tool then moves to the other.
     """
-    dice = random.Random()
     phases = []
-    for traced in 0, 1:
-        ratios = []
-        with tool(twins[traced][0]):
-            for _ in range(TURNS_IN_A_PHASE):
-                speeds = [0.0, 0.0]
-                for twin in dice.sample((0, 1), 2):
-                    twins[twin][1].take_turn(LEAD_IN_MS)
-                    speeds[twin] = twins[twin][1].take_turn(TURN_MS)
-                ratios.append(math.log(speeds[traced] / speeds[1 - traced]))
-        phases.append(ratios)
-    return [(first + second) / 2 for first, second in zip(*phases, strict=True)]
+    for (pid, traced), (_, untraced) in twins, twins[::-1]:
+        with tool(pid) as recording:
+            traced.take_turn(SETTLING_MS)
+            untraced.take_turn(SETTLING_MS // 4)
+            before = recording.cpu_s()
+            phases.append([run_batch(traced, untraced) for _ in range(BATCHES_IN_A_PHASE)])
+            loss.tool_cpu_s += recording.cpu_s() - before
+            loss.traced_s += BATCHES_IN_A_PHASE * TURNS_IN_A_BATCH * TURN_MS / 1000
+    loss.logs += [(first + second) / 2 for first, second in zip(*phases, strict=True)]
 
 
 def throughput(settings: Settings, verdicts: Verdicts) -> None:
@@ -73,22 +105,14 @@ def throughput(settings: Settings, verdicts: Verdicts) -> None:
     start_table("Throughput lost, with twice its standard error", ".NET", *chosen)
     for name, description in PROGRAMS.items():
         for version in DOTNET:
-            logs: dict[str, list[float]] = {label: [] for label in chosen}
+            losses = {label: Loss() for label in chosen}
             with busy_program(name, version) as one, busy_program(name, version) as other:
                 # The preset's cost is the smallest, and so it needs the most turns.
-                for label in [*chosen, *[PRESET] * settings.runs]:
-                    logs[label] += crossover([one, other], chosen[label])
-            lost = {label: 1 - math.exp(statistics.mean(logs[label])) for label in chosen}
-            cells = (
-                f"{share:.1%} ± {2 * (1 - share) * standard_error(logs[label]):.1%}"
-                for label, share in lost.items()
-            )
-            print_row(description, version, *cells)
-            verdicts.expect(lost[PRESET] <= 0.02, f"{description}, .NET {version}: at most 2% lost")
-
-
-def standard_error(values: list[float]) -> float:
-    return statistics.stdev(values) / math.sqrt(len(values))
+                for label in [*chosen, *[PRESET] * (settings.runs // 2)]:
+                    cross_over([one, other], chosen[label], losses[label])
+            print_row(description, version, *losses.values())
+            met = losses[PRESET].share() <= 0.02
+            verdicts.expect(met, f"{description}, .NET {version}: at most 2% lost")
 
 
 def idle(settings: Settings, verdicts: Verdicts) -> None:

@@ -13,7 +13,7 @@
 
 /* How often the threads' clocks are read: once a round, within these bounds. */
 #define FASTEST_CLOCKS (20 * NT_MILLISECOND)
-#define SLOWEST_CLOCKS (500 * NT_MILLISECOND)
+#define SLOWEST_CLOCKS NT_SECOND
 
 /* A pulse would hold up a starting process, as that creates its first event sources. */
 #define START_UP NT_SECOND
@@ -232,6 +232,13 @@ nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_option
 
 bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event)
 {
+    /* Each pulse ends with this event, whose first version gives away .NET Core 3.1. */
+    if (event->type->kind == NT_EVENT_PROCESS_INFO && !event->type->version && samplers->pulses &&
+        nt_is_first_on(samplers->messages, NT_TOPIC_LEAK))
+        nt_warning(samplers->messages,
+                   "%s runs on .NET Core 3.1, which grows by about 7 KB with each round of sparse "
+                   "thread samples; keep the run short",
+                   samplers->identity->name);
     if (samplers->config->sample_interval <= NT_MILLISECOND)
         nt_hold_meter_see(&samplers->meter, samplers->header, event);
     return !samplers->picker.interval || event->type->kind != NT_EVENT_SAMPLE ||
