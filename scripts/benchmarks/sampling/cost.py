@@ -7,7 +7,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..measure import MB, Settings, Verdicts, print_row, start_table
 from .programs import (
@@ -28,8 +28,10 @@ PROGRAMS = {"worker": "a worker beside 200 idle threads", "service": "a service 
 
 TURN_MS = 10
 TURNS_IN_A_BATCH = 10
-BATCHES_IN_A_PHASE = 20
-SETTLING_MS = 800  # after an attach, for what a tool does only once
+BATCH_S = 2 * TURNS_IN_A_BATCH * TURN_MS / 1000
+
+# After an attach, ntrace reads symbols and the process compiles the code of its counters, once.
+SETTLE_S = 6
 IDLE_S = 30
 
 
@@ -51,91 +53,96 @@ def busy_program(name: str, version: str) -> Iterator[tuple[int, Program]]:
         yield traced.pid, driver
 
 
-@dataclass
+@dataclass(frozen=True)
 class Loss:
-    """What a tool costs, gathered from many phases."""
-
-    logs: list[float] = field(default_factory=list)  # of the traced speed over the untraced
-    tool_cpu_s: float = 0.0
-    traced_s: float = 0.0
-
-    def share(self) -> float:
-        """
-        The tool's own process works at any time, and so takes from both copies alike. Its CPU time
-        is therefore added, as if the program had a use for every core.
-        """
-        own = self.tool_cpu_s / (self.traced_s * len(os.sched_getaffinity(0)))
-        return 1 - math.exp(statistics.mean(self.logs)) + own
+    share: float
+    error: float  # twice the standard error
+    of_recorder: float  # the part of `share` that is the CPU time of the tool's own process
 
     def __str__(self) -> str:
-        spread = math.exp(statistics.mean(self.logs)) * statistics.stdev(self.logs)
-        return f"{self.share():.1%} ± {2 * spread / math.sqrt(len(self.logs)):.1%}"
+        return f"{self.share:.1%} ± {self.error:.1%} ({self.of_recorder:.1%})"
 
 
-def run_batch(traced: Program, untraced: Program) -> float:
-    """The logarithm of the one's speed over the other's."""
-    work = {traced: 0.0, untraced: 0.0}
-    for _ in range(TURNS_IN_A_BATCH):
-        for program in random.sample(list(work), 2):
-            work[program] += program.take_turn(TURN_MS)
-    return math.log(work[traced] / work[untraced])
+def run_batches(traced: Program, untraced: Program, seconds: float) -> list[float]:
+    """For each batch of turns, the logarithm of the one's speed over the other's."""
+    logs = []
+    for _ in range(round(seconds / BATCH_S)):
+        work = {traced: 0.0, untraced: 0.0}
+        for _ in range(TURNS_IN_A_BATCH):
+            for program in random.sample(list(work), 2):
+                work[program] += program.take_turn(TURN_MS)
+        logs.append(math.log(work[traced] / work[untraced]))
+    return logs
 
 
-def cross_over(twins: list[tuple[int, Program]], tool: Tool, loss: Loss) -> None:
+def cross_over(twins: list[tuple[int, Program]], tool: Tool, settle_s: float, run_s: float) -> Loss:
     """
     A shared machine's speed changes within a second by more than the cost sought, so two copies of
     the program take very short turns while the tool is attached to one. One copy can also be the
     faster for all its life, so the tool then moves to the other.
+
+    The tool's own process works at any time, and so takes from both copies alike. Its CPU time is
+    therefore added, as if it all fell into the traced turns and the program could use every core.
     """
-    phases = []
+    phases, tool_cpu_s = [], 0.0
     for (pid, traced), (_, untraced) in twins, twins[::-1]:
         with tool(pid) as recording:
-            traced.take_turn(SETTLING_MS)
-            untraced.take_turn(SETTLING_MS // 4)
+            run_batches(traced, untraced, settle_s)
             before = recording.cpu_s()
-            phases.append([run_batch(traced, untraced) for _ in range(BATCHES_IN_A_PHASE)])
-            loss.tool_cpu_s += recording.cpu_s() - before
-            loss.traced_s += BATCHES_IN_A_PHASE * TURNS_IN_A_BATCH * TURN_MS / 1000
-    loss.logs += [(first + second) / 2 for first, second in zip(*phases, strict=True)]
+            phases.append(run_batches(traced, untraced, run_s))
+            tool_cpu_s += recording.cpu_s() - before
+    logs = [(first + second) / 2 for first, second in zip(*phases, strict=True)]
+    speed = math.exp(statistics.mean(logs))
+    of_recorder = tool_cpu_s / (run_s * len(os.sched_getaffinity(0)))
+    error = 2 * speed * statistics.stdev(logs) / math.sqrt(len(logs))
+    return Loss(1 - speed + of_recorder, error, of_recorder)
 
 
 def throughput(settings: Settings, verdicts: Verdicts) -> None:
     """the throughput that a worker and a web service lose"""
     chosen = tools(settings)
-    start_table("Throughput lost, with twice its standard error", ".NET", *chosen)
+    start_table("Throughput lost (of which the tool's own CPU)", ".NET", *chosen)
     for name, description in PROGRAMS.items():
         for version in DOTNET:
-            losses = {label: Loss() for label in chosen}
             with busy_program(name, version) as one, busy_program(name, version) as other:
                 # The preset's cost is the smallest, and so it needs the most turns.
-                for label in [*chosen, *[PRESET] * (settings.runs // 2)]:
-                    cross_over([one, other], chosen[label], losses[label])
+                lengths = dict.fromkeys(chosen, (0.6, 2)) | {PRESET: (SETTLE_S, 4 * settings.runs)}
+                losses = {
+                    label: cross_over([one, other], tool, *lengths[label])
+                    for label, tool in chosen.items()
+                }
             print_row(description, version, *losses.values())
-            met = losses[PRESET].share() <= 0.02
+            met = losses[PRESET].share <= 0.02
             verdicts.expect(met, f"{description}, .NET {version}: at most 2% lost")
 
 
 def idle(settings: Settings, verdicts: Verdicts) -> None:
     """the CPU and the disk that an idle service with 200 threads takes"""
     chosen = tools(settings)
+    with ExitStack() as stack:
+        runs = {}
+        for version in DOTNET:
+            for label, tool in chosen.items():
+                pid = stack.enter_context(Program(workload(version, "service", "200"))).pid
+                runs[version, label] = pid, stack.enter_context(tool(pid))
+
+        def totals() -> list[tuple[float, int]]:
+            return [(cpu_s(pid) + made.cpu_s(), made.size()) for pid, made in runs.values()]
+
+        time.sleep(3 * SETTLE_S)
+        before = totals()
+        time.sleep(IDLE_S)
+        costs = {
+            key: ((end[0] - start[0]) / IDLE_S, (end[1] - start[1]) / MB * 60 / IDLE_S)
+            for key, start, end in zip(runs, before, totals(), strict=True)
+        }
     start_table("An idle service: share of a core, the tool's included; MB a minute", *chosen)
     for version in DOTNET:
-        with ExitStack() as stack:
-            runs = []
-            for tool in chosen.values():
-                pid = stack.enter_context(Program(workload(version, "service", "200"))).pid
-                runs.append((pid, stack.enter_context(tool(pid))))
-            time.sleep(3)  # for the compiler to finish with what an attach made it run
-            before = [(cpu_s(pid) + made.cpu_s(), made.size()) for pid, made in runs]
-            time.sleep(IDLE_S)
-            after = [(cpu_s(pid) + made.cpu_s(), made.size()) for pid, made in runs]
-        costs = {
-            label: ((end[0] - start[0]) / IDLE_S, (end[1] - start[1]) / MB * 60 / IDLE_S)
-            for label, start, end in zip(chosen, before, after, strict=True)
-        }
-        print_row(f".NET {version}", *(f"{core:.2%}; {mb:.2f}" for core, mb in costs.values()))
-        verdicts.expect(costs[PRESET][0] <= 0.01, f"idle, .NET {version}: at most 1% of a core")
-        verdicts.expect(costs[PRESET][1] <= 1, f"idle, .NET {version}: at most 1 MB a minute")
+        row = (costs[version, label] for label in chosen)
+        print_row(f".NET {version}", *(f"{core:.2%}; {mb:.2f}" for core, mb in row))
+        core, mb = costs[version, PRESET]
+        verdicts.expect(core <= 0.01, f"idle, .NET {version}: at most 1% of a core")
+        verdicts.expect(mb <= 1, f"idle, .NET {version}: at most 1 MB a minute")
 
 
 def memory(settings: Settings, verdicts: Verdicts) -> None:
