@@ -1,0 +1,20 @@
+namespace Orders;
+
+// Each project gives the names Suite, Test, TestWithRows and Row to its framework's attributes,
+// and to this one where the framework needs none.
+[AttributeUsage(AttributeTargets.All, AllowMultiple = true)]
+class NoAttribute : Attribute
+{
+    public NoAttribute(params object[] _) { }
+}
+
+class NightlyAttribute : TestAttribute;
+
+static class Check
+{
+    public static void Equal<T>(T expected, T actual)
+    {
+        if (!expected.Equals(actual))
+            throw new InvalidOperationException($"expected {expected}, not {actual}");
+    }
+}
