@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ntrace/base/map.h"
-#include "ntrace/nettrace/assembly.h"
+#include "ntrace/metadata/assembly.h"
 #include "ntrace/nettrace/cpu_events.h"
 
 enum {
@@ -34,6 +34,7 @@ struct nt_methods {
     nt_map paths;             /* the number of a module's path to its id */
     uint64_t module_loads[2]; /* when the first two were loaded */
     uint64_t first_module;    /* its id, if it is the core library */
+    nt_annotations annotations;
     nt_buf text;
 };
 
@@ -56,14 +57,6 @@ static const char *name_of_module(const nt_methods *methods, uint64_t id)
     return nt_pool_text(&methods->texts, (uint32_t)nt_map_get(&methods->modules, id));
 }
 
-/* A 32-bit runtime may sign-extend an address, and on ARM sets its lowest bit for Thumb code. */
-static uint64_t take_address(nt_cursor *payload, const nt_event *event)
-{
-    uint64_t address = nt_take_u64(payload);
-
-    return event->type->pointer_size == 4 ? address & (UINT32_MAX - 1) : address;
-}
-
 static void add_method(nt_methods *methods, const nt_event *event, nt_cursor payload,
                        unsigned source)
 {
@@ -72,11 +65,11 @@ static void add_method(nt_methods *methods, const nt_event *event, nt_cursor pay
 
     if (kind == NT_EVENT_METHOD_ENTRY) {
         take_names(methods, &payload, &method);
-        method.start = take_address(&payload, event);
+        method.start = nt_take_code_address(&payload, event);
         method.size_is_guess = true;
     } else {
         method.module_id = nt_take_u64(&payload);
-        method.start = take_address(&payload, event);
+        method.start = nt_take_code_address(&payload, event);
         method.size = nt_take_u32(&payload);
         method.token = nt_take_u32(&payload);
         method.flags = nt_take_u32(&payload);
@@ -173,6 +166,8 @@ void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned so
         add_lifetime(methods, payload);
     else if (event->type->kind == NT_EVENT_NATIVE_SYMBOL)
         add_native(methods, event, source);
+    else if (event->type->kind == NT_EVENT_SOURCE_LINE || event->type->kind == NT_EVENT_TEST_METHOD)
+        nt_annotations_add(&methods->annotations, event);
     else if (nt_methods_want(event))
         add_method(methods, event, payload, source);
 }
@@ -355,6 +350,12 @@ void nt_methods_index(nt_methods *methods)
             method->module = name_of_module(methods, method->module_id);
     }
     build_places(methods);
+    nt_annotations_index(&methods->annotations);
+}
+
+const nt_annotations *nt_methods_annotations(const nt_methods *methods)
+{
+    return &methods->annotations;
 }
 
 typedef struct {
@@ -497,6 +498,15 @@ bool nt_methods_vary(const nt_methods *methods, uint64_t address)
     return owners > 1;
 }
 
+bool nt_methods_overlap(const nt_methods *methods, const nt_method *method)
+{
+    size_t low, high = places_around(methods, method->start, &low);
+
+    return high - low > 1 || methods->places[low].count > 1 ||
+           (high < methods->place_count &&
+            methods->places[high].start - method->start < method->size);
+}
+
 nt_methods *nt_methods_new(void)
 {
     nt_methods *methods = nt_alloc(1, sizeof(*methods));
@@ -514,6 +524,7 @@ void nt_methods_free(nt_methods *methods)
     nt_pool_free(&methods->texts);
     nt_map_free(&methods->modules);
     nt_map_free(&methods->paths);
+    nt_annotations_free(&methods->annotations);
     nt_buf_free(&methods->text);
     free(methods);
 }

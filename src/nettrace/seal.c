@@ -170,6 +170,8 @@ static bool needs_sealing(const sealer *self)
 
     if (nt_tally_status(tally, self->request->rundown_expected) == NT_TRUNCATED)
         return true;
+    if (self->request->tops_up && nt_seal_tail_annotates(self->tail))
+        return true;
     return (nt_tally_rundown(tally) != NT_RUNDOWN_FULL || self->request->tops_up) &&
            self->has_sidecars && nt_seal_tail_methods(self->tail, NT_TAIL_NAMES);
 }

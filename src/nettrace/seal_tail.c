@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "annotator.h"
 #include "ntrace/base/map.h"
 #include "ntrace/nettrace/methods.h"
 #include "ntrace/nettrace/payload.h"
@@ -37,6 +38,7 @@ struct nt_seal_tail {
     bool belongs;    /* whether they are of this process */
     bool has_rundown;
     nt_methods *methods;
+    nt_annotator *annotator;
     nt_map frames; /* every address in a stack */
     bool *used;    /* for each method, whether a stack has it */
     fact *modules;
@@ -97,6 +99,7 @@ void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
     /* Native names precede their samples in the trace itself, so none is ever lacking. */
     if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
         nt_methods_add_from(tail->methods, event, tail->source);
+    nt_annotator_add(tail->annotator, event);
     if (kind == NT_EVENT_MODULE)
         note_fact(module_of(tail, event), event, tail->source);
     else if (kind == NT_EVENT_PROCESS_INFO)
@@ -162,16 +165,24 @@ static int by_value(const void *left, const void *right)
     return NT_COMPARE(a, b);
 }
 
-/* Only these are written: a compiler has tens of thousands of methods, and room may be short. */
-static void find_used_methods(nt_seal_tail *tail, const nt_tally *trace)
+/* The caller frees them. */
+static uint64_t *sorted_frames(const nt_seal_tail *tail)
 {
     uint64_t *frames = nt_alloc(tail->frames.count, sizeof(*frames));
-    size_t frame_count = 0, position = 0, next = 0, count;
-    const nt_method *methods = nt_methods_all(tail->methods, &count);
+    size_t count = 0, position = 0;
 
     for (nt_map_entry *entry; (entry = nt_map_next(&tail->frames, &position)) != NULL;)
-        frames[frame_count++] = entry->key;
-    qsort(frames, frame_count, sizeof(*frames), by_value);
+        frames[count++] = entry->key;
+    qsort(frames, count, sizeof(*frames), by_value);
+    return frames;
+}
+
+/* Only these are written: a compiler has tens of thousands of methods, and room may be short. */
+static void find_used_methods(nt_seal_tail *tail, const uint64_t *frames, const nt_tally *trace)
+{
+    size_t frame_count = tail->frames.count, next = 0, count;
+    const nt_method *methods = nt_methods_all(tail->methods, &count);
+
     tail->used = nt_alloc(count, sizeof(*tail->used));
     for (size_t i = 0; i < count; i++) {
         while (next < frame_count && frames[next] < methods[i].start)
@@ -179,7 +190,6 @@ static void find_used_methods(nt_seal_tail *tail, const nt_tally *trace)
         tail->used[i] = next < frame_count && frames[next] - methods[i].start < methods[i].size &&
                         methods[i].unloaded >= trace->first_timestamp;
     }
-    free(frames);
 }
 
 static void find_used_modules(nt_seal_tail *tail)
@@ -196,12 +206,24 @@ static void find_used_modules(nt_seal_tail *tail)
     }
 }
 
+/* After a cut, the sidecars go on to tell of tests that belong in a later file. */
+static void annotate(nt_seal_tail *tail, const uint64_t *frames, const nt_tally *trace)
+{
+    const nt_seal_request *request = tail->request;
+    nt_annotated annotated = {tail->methods, frames, tail->frames.count,
+                              request->closing_rundown ? trace->last_timestamp : NT_NEVER,
+                              request->root};
+
+    nt_annotator_study(tail->annotator, &annotated);
+}
+
 bool nt_seal_tail_gather(nt_seal_tail *tail, nt_trace_header *header, const nt_tally *trace)
 {
     const nt_seal_request *request = tail->request;
     const char *stem = request->sidecars_of ? request->sidecars_of : request->path;
     nt_strings paths = nt_sidecar_paths(stem);
     bool found = false;
+    uint64_t *frames;
 
     tail->header = *header;
     for (size_t i = 0; i < paths.count; i++)
@@ -210,8 +232,11 @@ bool nt_seal_tail_gather(nt_seal_tail *tail, nt_trace_header *header, const nt_t
     if (request->closing_rundown)
         found |= gather_from(tail, request->closing_rundown, IN_CLOSING);
     nt_methods_index(tail->methods);
-    find_used_methods(tail, trace);
+    frames = sorted_frames(tail);
+    find_used_methods(tail, frames, trace);
     find_used_modules(tail);
+    annotate(tail, frames, trace);
+    free(frames);
     *header = tail->header;
     return found;
 }
@@ -219,6 +244,11 @@ bool nt_seal_tail_gather(nt_seal_tail *tail, nt_trace_header *header, const nt_t
 bool nt_seal_tail_has_rundown(const nt_seal_tail *tail)
 {
     return tail->has_rundown;
+}
+
+bool nt_seal_tail_annotates(const nt_seal_tail *tail)
+{
+    return nt_annotator_count(tail->annotator) > 0;
 }
 
 static unsigned present_with(nt_seal_tail_form form)
@@ -318,6 +348,8 @@ static void write_names(tail_writer *self)
     for (size_t i = 0; i < tail->module_numbers.count; i++)
         if (tail->modules[i].used)
             write_fact(self, &tail->modules[i], RUNDOWN_MODULE);
+    for (size_t i = 0; i < nt_annotator_count(tail->annotator); i++)
+        write_own(self, NT_OWN_PROVIDER, nt_annotator_event(tail->annotator, i, &self->payload), 0);
 }
 
 static void write_process(tail_writer *self)
@@ -418,6 +450,7 @@ nt_seal_tail *nt_seal_tail_new(const nt_seal_request *request)
     tail->request = request;
     tail->source = IN_TRACE;
     tail->methods = nt_methods_new();
+    tail->annotator = nt_annotator_new();
     return tail;
 }
 
@@ -428,6 +461,7 @@ void nt_seal_tail_free(nt_seal_tail *tail)
     nt_buf_free(&tail->process.payload);
     nt_buf_free(&tail->runtime.payload);
     nt_methods_free(tail->methods);
+    nt_annotator_free(tail->annotator);
     nt_map_free(&tail->frames);
     nt_map_free(&tail->module_numbers);
     free(tail->modules);

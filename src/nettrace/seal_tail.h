@@ -33,6 +33,9 @@ bool nt_seal_tail_has_rundown(const nt_seal_tail *tail); /* a full closing one *
 /* The methods that the trace's stacks use, that it does not name, and that `form` would add. */
 uint64_t nt_seal_tail_methods(const nt_seal_tail *tail, nt_seal_tail_form form);
 
+/* Whether there are source lines or tests to add. They go wherever names do. */
+bool nt_seal_tail_annotates(const nt_seal_tail *tail);
+
 /*
  * Continues the trace that `decoder` has read. `drain` is called often, so that the caller can
  * empty the writer's buffer.

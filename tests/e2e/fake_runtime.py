@@ -43,7 +43,7 @@ class Session:
                 payload.take(f"{4 * payload.take('BI')[1]}s")
         self.blocks = version >= 6 and payload.take("I")
         assert payload.data == b""
-        self.is_users = bool(self.stacks) and self.providers[0][1:3] != (0x2000000018, 5)
+        self.is_users = bool(self.stacks) and self.providers[0][1:3] != (0x2000020018, 5)
         self.is_users &= self.providers[0][0] != "ntrace-checkpoint"
 
     def unsent(self):

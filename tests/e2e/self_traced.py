@@ -6,7 +6,7 @@ from harness import Sandbox, target
 
 from nettrace import RUNTIME, SAMPLER
 
-NAMES = f"{RUNTIME}:0x2000000018:5"
+NAMES = f"{RUNTIME}:0x2000020018:5"
 SAMPLES = f"{SAMPLER}:0:5"
 
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "ntrace/nettrace/assembly.h"
+#include "ntrace/metadata/assembly.h"
 
 static void on_type(void *context, const char *type)
 {

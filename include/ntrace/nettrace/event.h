@@ -48,6 +48,7 @@ typedef enum {
     NT_EVENT_THREAD_NAME,
     NT_EVENT_SAMPLING,
     NT_EVENT_SAMPLES_LOST,
+    NT_EVENT_IL_MAP,
     /* From here on, what nt_methods_add() wants. */
     NT_EVENT_METHOD_LOAD,
     NT_EVENT_METHOD_UNLOAD,
@@ -55,6 +56,8 @@ typedef enum {
     NT_EVENT_METHOD_ENTRY, /* the first use of a precompiled method */
     NT_EVENT_METHOD_LIFETIME,
     NT_EVENT_NATIVE_SYMBOL,
+    NT_EVENT_SOURCE_LINE,
+    NT_EVENT_TEST_METHOD,
     NT_EVENT_MODULE /* load, unload or rundown */
 } nt_event_kind;
 

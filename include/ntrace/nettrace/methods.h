@@ -5,7 +5,7 @@
 #ifndef NT_NETTRACE_METHODS_H
 #define NT_NETTRACE_METHODS_H
 
-#include "ntrace/nettrace/event.h"
+#include "ntrace/nettrace/annotations.h"
 
 #define NT_NEVER UINT64_MAX
 #define NT_NAMED_BY_TRACE 1U
@@ -69,5 +69,11 @@ const nt_method *nt_methods_find(const nt_methods *methods, uint64_t address, ui
 
 /* Whether the answer for this address depends on the time, because code there was unloaded. */
 bool nt_methods_vary(const nt_methods *methods, uint64_t address);
+
+/* Whether other code has, at any time, been at one of the addresses of this one of them. */
+bool nt_methods_overlap(const nt_methods *methods, const nt_method *method);
+
+/* The source lines and tests that the trace tells of. */
+const nt_annotations *nt_methods_annotations(const nt_methods *methods);
 
 #endif

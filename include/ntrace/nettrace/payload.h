@@ -49,6 +49,14 @@ static inline nt_cursor nt_payload_of(const nt_event *event)
     return nt_cursor_over(event->payload, event->payload_size);
 }
 
+/* A 32-bit runtime may sign-extend an address, and on ARM sets its lowest bit for Thumb code. */
+static inline uint64_t nt_take_code_address(nt_cursor *payload, const nt_event *event)
+{
+    uint64_t address = nt_take_u64(payload);
+
+    return event->type->pointer_size == 4 ? address & (UINT32_MAX - 1) : address;
+}
+
 /* UTF-16 within a payload, without its terminator. */
 typedef struct {
     const uint8_t *units;

@@ -32,8 +32,9 @@ typedef struct {
     const char *closing_rundown; /* a raw checkpoint stream, taken after the last event */
     const char *reason;          /* for the seal event: "the process was killed" */
     const char *command_line;    /* recorded if neither the trace nor a checkpoint has one */
+    const char *root;            /* where the process's files are found; see nt_module */
     bool rundown_expected;       /* an end tag with no rundown at all is not good enough */
-    bool tops_up;                /* a complete one, too, gets the names that its rundown lacks */
+    bool tops_up;                /* a complete one, too, gets missing names, and annotations */
     bool rundown_off;            /* none was asked for: the end tag alone makes it complete */
     bool strict; /* the file may have come to harm since it was recorded; see nt_consumer */
     const char *trailer_beside; /* bytes after the trace's end move to a file named after this */

@@ -14,6 +14,7 @@
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
+#include "ntrace/os/process_root.h"
 #include "series_machine.h"
 
 /*
@@ -38,6 +39,7 @@ struct nt_file_series {
     nt_runtime *runtime;
     const nt_identity *identity;
     const nt_process_names *names;
+    nt_process_root root; /* for its assemblies; the worker of the last file releases it */
 
     nt_series_state state;
     nt_list requests;
@@ -191,7 +193,8 @@ static void seal_cut_file(void *context)
 
     nt_held_pair_restore(&series->new_held, live->path);
     nt_held_file_restore(&series->live_held, live->path);
-    nt_trace_file_finalize(series->cut, &series->held, config_of(series), &series->result);
+    nt_trace_file_finalize(series->cut, &series->held, series->root.path, config_of(series),
+                           &series->result);
     nt_remove_sidecar_pair(series->renews_names ? live->sidecar_stem : live->path);
 }
 
@@ -200,19 +203,21 @@ static void seal_last_file(void *context)
     nt_file_series *series = context;
 
     if (nt_trace_file_is_used(series->live)) {
-        nt_trace_file_finalize(series->live, &series->held, config_of(series), &series->result);
-        return;
+        nt_trace_file_finalize(series->live, &series->held, series->root.path, config_of(series),
+                               &series->result);
+    } else {
+        if (series->held.names.written)
+            nt_remove_sidecars(series->live->path);
+        nt_trace_file_discard(series->live);
     }
-    if (series->held.names.written)
-        nt_remove_sidecars(series->live->path);
-    nt_trace_file_discard(series->live);
+    nt_process_root_release(&series->root);
 }
 
 static void seal_snapshot(void *context)
 {
     nt_file_series *series = context;
 
-    nt_snapshot_seal(series->snapshot, series->identity);
+    nt_snapshot_seal(series->snapshot, series->identity, series->root.path);
 }
 
 /* What each state waits for. */
@@ -582,6 +587,8 @@ nt_file_series *nt_file_series_new(nt_series_context *context, nt_runtime *runti
     nt_file_series *series = nt_alloc(1, sizeof(*series));
 
     *series = (nt_file_series){context, *callbacks, runtime, identity, names};
+    if (identity->is_local)
+        series->root = nt_process_root_hold((uv_pid_t)identity->pid);
     nt_list_init(&series->requests);
     series->deadline = nt_timer_new(nt_runtime_loop(runtime), wake, series);
     series->file_time = nt_timer_new(nt_runtime_loop(runtime), wake, series);
@@ -592,6 +599,7 @@ nt_file_series *nt_file_series_new(nt_series_context *context, nt_runtime *runti
 void nt_file_series_free(nt_file_series *series)
 {
     nt_sidecar_pair_free(&series->sidecars);
+    nt_process_root_release(&series->root);
     nt_timer_free(series->deadline);
     nt_timer_free(series->file_time);
     free(series);

@@ -6,12 +6,12 @@
 /* A rundown has to fit in the buffer, which the runtime allocates only as it fills. */
 #define BUFFER_MB 256
 
-/* Methods loaded and unloaded, modules loaded and unloaded, precompiled entry points. */
-static const uint32_t name_events[] = {143, 144, 152, 153, 159};
+/* Methods loaded and unloaded, modules loaded and unloaded, precompiled entry points, IL maps. */
+static const uint32_t name_events[] = {143, 144, 152, 153, 159, 190};
 
 static const nt_provider names_provider = {
     .name = NT_RUNTIME_PROVIDER,
-    .keywords = NT_KEYWORD_JIT | NT_KEYWORD_LOADER | NT_KEYWORD_PRECOMPILED,
+    .keywords = NT_KEYWORD_JIT | NT_KEYWORD_LOADER | NT_KEYWORD_IL_MAPS | NT_KEYWORD_PRECOMPILED,
     .level = NT_LEVEL_VERBOSE,
     .only_ids = name_events,
     .only_id_count = NT_COUNT(name_events),

@@ -16,6 +16,7 @@ struct nt_snapshot {
     void *owner;
 
     const nt_trace_file *file;
+    const char *root;
     bool wants_names;
     nt_timer *settling;
     nt_sidecar *checkpoint;
@@ -85,6 +86,7 @@ static int seal_from(nt_snapshot *snapshot, const char *source)
         .closing_rundown = snapshot->checkpoint_path,
         .reason = "the process gave no rundown for the snapshot",
         .command_line = copy->command,
+        .root = snapshot->root,
         .rundown_expected = snapshot->wants_names,
         .rundown_off = !snapshot->wants_names,
     };
@@ -120,8 +122,9 @@ static int seal_copy(nt_snapshot *snapshot)
     return result;
 }
 
-void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity)
+void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity, const char *root)
 {
+    snapshot->root = root;
     snapshot->copy = nt_trace_result_of(identity);
     snapshot->copy.path = nt_process_names_reserve(&snapshot->names, 0, &snapshot->error);
     nt_held_file_restore(&snapshot->held_checkpoint, snapshot->checkpoint_path);

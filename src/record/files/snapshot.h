@@ -17,7 +17,9 @@ void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runt
                        const nt_record_config *config, nt_callback *changed, void *owner);
 bool nt_snapshot_is_ready(const nt_snapshot *snapshot);
 void nt_snapshot_fix_length(nt_snapshot *snapshot); /* it ends with what is written by now */
-void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity); /* blocks */
+
+/* Blocks. `root` is as in nt_seal_request. */
+void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity, const char *root);
 void nt_snapshot_finish(nt_snapshot *snapshot); /* calls `done`, and frees it */
 
 /* Stops waiting for the runtime. */

@@ -148,7 +148,7 @@ typedef enum {
     SEAL_DISTURBED /* another program deleted, swapped or emptied the file meanwhile */
 } seal_outcome;
 
-static seal_outcome seal(const nt_trace_file *file, const nt_held_file *held,
+static seal_outcome seal(const nt_trace_file *file, const nt_held_file *held, const char *root,
                          const nt_record_config *config, nt_trace_result *result)
 {
     bool wants_names = nt_config_wants_names(config);
@@ -158,6 +158,7 @@ static seal_outcome seal(const nt_trace_file *file, const nt_held_file *held,
         .closing_rundown = file->closing_rundown,
         .reason = result->reason,
         .command_line = result->command,
+        .root = root,
         .rundown_expected = wants_names,
         .rundown_off = !wants_names && file->ending.was_cut,
         .tops_up = true,
@@ -188,26 +189,25 @@ static void convert(const nt_record_config *config, nt_trace_result *result)
 
 /* SEAL_FAILED also stands for a file that needs a seal and cannot have one. */
 static seal_outcome put_back_and_seal(const nt_trace_file *file, const nt_held_file *held,
-                                      const nt_held_pair *sidecars, const nt_record_config *config,
-                                      nt_trace_result *result)
+                                      const nt_held_pair *sidecars, const char *root,
+                                      const nt_record_config *config, nt_trace_result *result)
 {
-    bool is_complete, has_samples;
+    bool is_complete;
 
     put_back(held, result);
     if (result->is_lost)
         return SEAL_DONE;
     nt_held_pair_restore(sidecars, file->sidecar_stem);
     is_complete = result->status == NT_COMPLETE;
-    has_samples = result->tally.samples || result->tally.cpu_samples;
     if (file->ending.undecodable)
         return is_complete ? SEAL_DONE : SEAL_FAILED;
-    /* A rundown leaves out unloaded methods and precompiled stubs, in which threads often wait. */
-    if (is_complete && !(sidecars->names.fd >= 0 && has_samples))
+    /* Even a whole rundown lacks lines, tests, unloaded methods and precompiled stubs. */
+    if (is_complete && !nt_config_wants_names(config))
         return SEAL_DONE;
-    return seal(file, held, config, result);
+    return seal(file, held, root, config, result);
 }
 
-void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars,
+void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars, const char *root,
                             const nt_record_config *config, nt_trace_result *result)
 {
     nt_held_file held = nt_spool_held_file(file->spool);
@@ -217,8 +217,8 @@ void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars,
     do {
         nt_trace_result_set(&result->error, NULL);
         nt_trace_file_judge(file, config, result);
-        outcome =
-            held.fd >= 0 ? put_back_and_seal(file, &held, sidecars, config, result) : SEAL_DONE;
+        outcome = held.fd >= 0 ? put_back_and_seal(file, &held, sidecars, root, config, result)
+                               : SEAL_DONE;
     } while (outcome == SEAL_DISTURBED && ++tries < MOST_SEALS);
     if (outcome == SEAL_DONE && !file->is_special)
         nt_remove_sidecars(file->path);

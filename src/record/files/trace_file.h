@@ -48,9 +48,9 @@ void nt_trace_file_discard(nt_trace_file *file);
 /*
  * Blocks; the spool must be idle. Puts the file back if it has gone, seals it if need be with the
  * names in `sidecars`, converts it, and fills in `result`, which already names the process. The
- * sidecars are deleted unless a later `repair` would need them.
+ * sidecars are deleted unless a later `repair` would need them. `root` is as in nt_seal_request.
  */
-void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars,
+void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars, const char *root,
                             const nt_record_config *config, nt_trace_result *result);
 
 /* What is known without touching the disk: all there is to say of a file whose write hangs. */

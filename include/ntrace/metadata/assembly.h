@@ -1,0 +1,49 @@
+/*
+ * What an assembly on disk defines. Every call blocks. Paths may come from a trace: anything but a
+ * plain, local .dll or .exe file that holds an assembly, with 64 MB of metadata at most, defines
+ * nothing.
+ */
+#ifndef NT_METADATA_ASSEMBLY_H
+#define NT_METADATA_ASSEMBLY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    NT_PDB_ID_SIZE = 16
+};
+
+/* A module as a process loaded it. The file at its path may since have been replaced. */
+typedef struct {
+    const char *root; /* where that process's root folder is found; NULL if it is our own */
+    const char *path;
+    const char *pdb_path;           /* where the compiler wrote the PDB; may be "" */
+    uint8_t pdb_id[NT_PDB_ID_SIZE]; /* which tells one build from another; zeros without a PDB */
+} nt_module;
+
+/*
+ * Calls `each` with "Namespace.Name" of every type that is not nested. A runtime reports a
+ * precompiled method without its module, and this is how a seal finds that.
+ */
+void nt_assembly_types(const char *path, void (*each)(void *context, const char *type),
+                       void *context);
+
+/* Valid during the visit. */
+typedef struct {
+    uint32_t token;
+    const char *name;          /* "Pays" */
+    const char *state_machine; /* of an async test: "Shop.CartTests+<Pays>d__3"; else "" */
+} nt_test_definition;
+
+typedef void nt_test_visitor(void *context, const nt_test_definition *test);
+
+/*
+ * Visits the methods that have a test attribute of xUnit, NUnit or MSTest, or one that derives from
+ * such in this assembly or in those beside it. Visits none if the file is of another build.
+ */
+void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *context);
+
+/* Whether the module at `path` is one of those that define these attributes. */
+bool nt_is_test_framework(const char *path);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * What a seal found out about a trace's methods in their assemblies and PDBs: the events
+ * SourceLine and TestMethod, and a table to look them up in.
+ */
+#ifndef NT_NETTRACE_ANNOTATIONS_H
+#define NT_NETTRACE_ANNOTATIONS_H
+
+#include "ntrace/base/map.h"
+#include "ntrace/base/text.h"
+#include "ntrace/metadata/pdb.h"
+#include "ntrace/nettrace/event.h"
+
+/* Some of a method's native code, and where it came from. */
+typedef struct {
+    uint64_t method_id, start;
+    uint32_t size;
+    nt_source_lines lines;
+} nt_line_range;
+
+/* One compiled body of a test, or of the state machine of an async test. */
+typedef struct {
+    uint64_t method_id, start;
+    uint64_t compiled; /* a timestamp, or 0. A test began when its first body was compiled. */
+    bool is_state_machine;
+    const char *type, *name; /* of the test: "Shop.CartTests" and "Pays" */
+} nt_test_body;
+
+void nt_buf_add_line_range(nt_buf *payload, const nt_line_range *range);
+void nt_buf_add_line_problem(nt_buf *payload, const char *problem); /* a SourceLine without one */
+void nt_buf_add_test_body(nt_buf *payload, const nt_test_body *test);
+
+/* {0} is empty. It owns the texts. Add every event, index once, and only then look up. */
+typedef struct {
+    nt_line_range *ranges; /* by address */
+    size_t range_count, range_capacity;
+    nt_test_body *tests; /* by address */
+    size_t test_count, test_capacity;
+    nt_strings problems; /* why some module has no lines: "/app/Shop.pdb is damaged" */
+    nt_pool texts;
+    nt_buf text;
+} nt_annotations;
+
+void nt_annotations_add(nt_annotations *annotations, const nt_event *event); /* of those two */
+void nt_annotations_index(nt_annotations *annotations);
+void nt_annotations_free(nt_annotations *annotations);
+
+/*
+ * These return NULL if nothing is known. `address` must lie within the instruction in question,
+ * so for a return address it is one less.
+ */
+const nt_line_range *nt_line_range_at(const nt_annotations *annotations, uint64_t method_id,
+                                      uint64_t address);
+const nt_test_body *nt_test_body_at(const nt_annotations *annotations, uint64_t method_id,
+                                    uint64_t start);
+
+#endif

@@ -1,0 +1,293 @@
+#include "ntrace/metadata/assembly.h"
+
+#include <string.h>
+
+#include "image.h"
+#include "ntrace/base/map.h"
+
+/* Columns. A type's name and namespace are in the same ones whether it is defined or referred to.
+ */
+enum {
+    TYPE_FLAGS = 0,
+    TYPE_SCOPE = 0,
+    TYPE_NAME = 1,
+    TYPE_NAMESPACE = 2,
+    TYPE_BASE = 3,
+    TYPE_FIRST_METHOD = 5,
+    METHOD_NAME = 3,
+    MEMBER_OWNER = 0,
+    ATTRIBUTE_OWNER = 0,
+    ATTRIBUTE_CONSTRUCTOR = 1,
+    ATTRIBUTE_VALUE = 2,
+    ASSEMBLY_NAME = 6
+};
+
+enum {
+    MOST_ANCESTORS = 16, /* of an attribute */
+    MOST_NEIGHBORS = 64  /* other assemblies that are opened to follow the attributes of one */
+};
+
+typedef enum {
+    NOT_YET_KNOWN,
+    MARKS_NOTHING,
+    MARKS_TEST,
+    MARKS_ASYNC
+} attribute_kind;
+
+/* An assembly that defines attributes. */
+typedef struct {
+    nt_metadata metadata;
+    nt_pool type_names; /* filled when first needed */
+    nt_map types;       /* the number of a name to the type's token */
+} library;
+
+typedef struct {
+    const nt_module *module;
+    library own;
+    nt_pool neighbor_names;
+    library *neighbors[MOST_NEIGHBORS]; /* by the number of the name */
+    nt_map kinds;                       /* the token of a constructor to its attribute_kind */
+    nt_buf name;
+} test_search;
+
+static const char *type_name(const nt_metadata *metadata, uint32_t type, nt_buf *name)
+{
+    nt_buf_resize(name, 0);
+    nt_buf_puts(name, nt_metadata_string(metadata, type, TYPE_NAMESPACE));
+    nt_buf_puts(name, name->length ? "." : "");
+    nt_buf_puts(name, nt_metadata_string(metadata, type, TYPE_NAME));
+    return nt_buf_text(name);
+}
+
+static bool is_nested(const nt_metadata *metadata, uint32_t type)
+{
+    return (nt_metadata_cell(metadata, type, TYPE_FLAGS) & 7) > 1;
+}
+
+/* Leaves it without types if the file is not there, or is not the build with that PDB id. */
+static void load_library(library *self, const char *root, const char *path, const uint8_t *pdb_id)
+{
+    nt_pdb_reference reference = {0};
+    nt_image image;
+
+    if (!nt_image_open(&image, root, path))
+        return;
+    if (pdb_id)
+        reference = nt_image_pdb_reference(&image);
+    if ((pdb_id && memcmp(reference.id, pdb_id, NT_PDB_ID_SIZE) != 0) ||
+        !nt_image_metadata(&image, &self->metadata))
+        memset(self->metadata.tables, 0, sizeof(self->metadata.tables));
+    nt_pdb_reference_free(&reference);
+    nt_image_close(&image);
+}
+
+static void free_library(library *self)
+{
+    nt_buf_free(&self->metadata.bytes);
+    nt_pool_free(&self->type_names);
+    nt_map_free(&self->types);
+}
+
+void nt_assembly_types(const char *path, void (*each)(void *context, const char *type),
+                       void *context)
+{
+    library self = {0};
+    nt_buf name = {0};
+
+    load_library(&self, NULL, path, NULL);
+    for (uint32_t row = 1; row <= self.metadata.tables[NT_TABLE_TYPE_DEF].rows; row++) {
+        uint32_t type = nt_token(NT_TABLE_TYPE_DEF, row);
+
+        if (!is_nested(&self.metadata, type))
+            each(context, type_name(&self.metadata, type, &name));
+    }
+    nt_buf_free(&name);
+    free_library(&self);
+}
+
+/* Returns its token, or 0. */
+static uint32_t find_type(library *self, const char *wanted)
+{
+    uint32_t rows = self->types.count ? 0 : self->metadata.tables[NT_TABLE_TYPE_DEF].rows;
+    nt_buf name = {0};
+
+    for (uint32_t row = 1; row <= rows; row++) {
+        uint32_t type = nt_token(NT_TABLE_TYPE_DEF, row);
+        uint32_t number =
+            nt_intern_text(&self->type_names, type_name(&self->metadata, type, &name));
+
+        *nt_map_at(&self->types, number) = type;
+    }
+    nt_buf_free(&name);
+    return (uint32_t)nt_map_get(&self->types,
+                                nt_pool_find(&self->type_names, wanted, strlen(wanted)));
+}
+
+/* The assembly of this name in the module's folder; NULL if no more may be opened. */
+static library *neighbor(test_search *search, const char *name)
+{
+    uint32_t number = nt_intern_text(&search->neighbor_names, name);
+
+    if (number >= MOST_NEIGHBORS || strpbrk(name, "/\\"))
+        return NULL;
+    if (!search->neighbors[number]) {
+        const char *own = search->module->path;
+        char *path = nt_format("%.*s%s.dll", (int)(nt_path_name(own) - own), own, name);
+
+        search->neighbors[number] = nt_alloc(1, sizeof(library));
+        load_library(search->neighbors[number], search->module->root, path, NULL);
+        free(path);
+    }
+    return search->neighbors[number];
+}
+
+static attribute_kind kind_by_name(const char *name)
+{
+    static const char *const tests[] = {
+        "Xunit.FactAttribute",
+        "Xunit.TheoryAttribute",
+        "NUnit.Framework.TestAttribute",
+        "NUnit.Framework.TestCaseAttribute",
+        "NUnit.Framework.TestCaseSourceAttribute",
+        "NUnit.Framework.TheoryAttribute",
+        "Microsoft.VisualStudio.TestTools.UnitTesting.TestMethodAttribute",
+        "Microsoft.VisualStudio.TestTools.UnitTesting.DataTestMethodAttribute",
+    };
+
+    for (size_t i = 0; i < NT_COUNT(tests); i++)
+        if (strcmp(name, tests[i]) == 0)
+            return MARKS_TEST;
+    if (strcmp(name, "System.Runtime.CompilerServices.AsyncStateMachineAttribute") == 0)
+        return MARKS_ASYNC;
+    return nt_skip_prefix(name, "System.") ? MARKS_NOTHING : NOT_YET_KNOWN;
+}
+
+/* Goes up through the type's ancestors, and from one assembly to the next. */
+static attribute_kind kind_of_type(test_search *search, uint32_t type)
+{
+    library *home = &search->own;
+
+    for (int step = 0; step < MOST_ANCESTORS && home && nt_token_row(type); step++) {
+        const nt_metadata *metadata = &home->metadata;
+        uint32_t scope = nt_metadata_cell(metadata, type, TYPE_SCOPE);
+        attribute_kind kind = kind_by_name(type_name(metadata, type, &search->name));
+
+        if (kind != NOT_YET_KNOWN)
+            return kind;
+        if (nt_token_table(type) == NT_TABLE_TYPE_DEF) {
+            type = nt_metadata_cell(metadata, type, TYPE_BASE);
+        } else if (nt_token_table(type) == NT_TABLE_TYPE_REF &&
+                   nt_token_table(scope) == NT_TABLE_ASSEMBLY_REF) {
+            home = neighbor(search, nt_metadata_string(metadata, scope, ASSEMBLY_NAME));
+            type = home ? find_type(home, nt_buf_text(&search->name)) : 0;
+        } else {
+            break;
+        }
+    }
+    return MARKS_NOTHING;
+}
+
+/* A type's methods run from its first up to the next type's first. */
+static uint32_t owner_of(const nt_metadata *metadata, uint32_t member)
+{
+    uint32_t low = 0, high = metadata->tables[NT_TABLE_TYPE_DEF].rows;
+
+    if (nt_token_table(member) == NT_TABLE_MEMBER_REF)
+        return nt_metadata_cell(metadata, member, MEMBER_OWNER);
+    while (low < high) {
+        uint32_t middle = high - (high - low) / 2;
+
+        if (nt_metadata_cell(metadata, nt_token(NT_TABLE_TYPE_DEF, middle), TYPE_FIRST_METHOD) <=
+            member)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return nt_token(NT_TABLE_TYPE_DEF, low);
+}
+
+static attribute_kind kind_of(test_search *search, uint32_t attribute)
+{
+    const nt_metadata *metadata = &search->own.metadata;
+    uint32_t constructor = nt_metadata_cell(metadata, attribute, ATTRIBUTE_CONSTRUCTOR);
+    uint64_t *kind = nt_map_at(&search->kinds, constructor);
+
+    if (*kind == NOT_YET_KNOWN)
+        *kind = kind_of_type(search, owner_of(metadata, constructor));
+    return (attribute_kind)*kind;
+}
+
+/* The attribute's one argument is the name of a type. */
+static const char *state_machine_of(test_search *search, uint32_t attribute)
+{
+    nt_cursor value = nt_metadata_blob(&search->own.metadata, attribute, ATTRIBUTE_VALUE);
+
+    nt_take(&value, 2);
+    value = nt_take_cursor(&value, nt_take_compressed(&value));
+    nt_buf_resize(&search->name, 0);
+    nt_buf_add(&search->name, value.at, NT_MIN(nt_cursor_left(&value), NT_LONGEST_NAME));
+    return nt_buf_text(&search->name);
+}
+
+/* The attributes of one owner are next to each other. */
+static void visit_tests(test_search *search, nt_test_visitor *visit, void *context)
+{
+    const nt_metadata *metadata = &search->own.metadata;
+    uint32_t async = 0;
+    bool is_test = false;
+
+    for (uint32_t row = 1; row <= metadata->tables[NT_TABLE_ATTRIBUTE].rows; row++) {
+        uint32_t attribute = nt_token(NT_TABLE_ATTRIBUTE, row);
+        uint32_t owner = nt_metadata_cell(metadata, attribute, ATTRIBUTE_OWNER);
+        attribute_kind kind;
+
+        if (nt_token_table(owner) != NT_TABLE_METHOD_DEF)
+            continue;
+        kind = kind_of(search, attribute);
+        is_test |= kind == MARKS_TEST;
+        async = kind == MARKS_ASYNC ? attribute : async;
+        if (nt_metadata_cell(metadata, attribute + 1, ATTRIBUTE_OWNER) == owner)
+            continue;
+        if (is_test)
+            visit(context,
+                  &(nt_test_definition){owner, nt_metadata_string(metadata, owner, METHOD_NAME),
+                                        state_machine_of(search, async)});
+        is_test = false;
+        async = 0;
+    }
+}
+
+void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *context)
+{
+    test_search search = {module};
+
+    load_library(&search.own, module->root, module->path, module->pdb_id);
+    visit_tests(&search, visit, context);
+    for (size_t i = 0; i < MOST_NEIGHBORS; i++) {
+        if (search.neighbors[i])
+            free_library(search.neighbors[i]);
+        free(search.neighbors[i]);
+    }
+    free_library(&search.own);
+    nt_pool_free(&search.neighbor_names);
+    nt_map_free(&search.kinds);
+    nt_buf_free(&search.name);
+}
+
+bool nt_is_test_framework(const char *path)
+{
+    static const char *const frameworks[] = {
+        "xunit.core",
+        "xunit.v3.core",
+        "nunit.framework",
+        "MSTest.TestFramework",
+        "Microsoft.VisualStudio.TestPlatform.TestFramework", /* MSTest up to version 3 */
+    };
+    char *name = nt_program_stem(path);
+    bool found = false;
+
+    for (size_t i = 0; i < NT_COUNT(frameworks); i++)
+        found |= nt_same_word(name, frameworks[i]);
+    free(name);
+    return found;
+}

@@ -1,0 +1,43 @@
+/* An assembly's file: the PE format, as far as it leads to the metadata and to the PDB. */
+#ifndef NT_METADATA_IMAGE_H
+#define NT_METADATA_IMAGE_H
+
+#include "ntrace/metadata/assembly.h"
+#include "ntrace/os/file.h"
+#include "tables.h"
+
+typedef struct {
+    uv_file file;
+    uint64_t size;
+    nt_buf head;
+    nt_cursor sections, directories; /* within `head` */
+} nt_image;
+
+/* What the compiler noted of the PDB that it wrote. */
+typedef struct {
+    uint8_t id[NT_PDB_ID_SIZE]; /* zeros if there was none */
+    nt_buf path;
+    nt_buf checksum; /* its SHA-256, with its id zeroed; empty if that was not noted */
+    uint32_t embedded_at, embedded_size; /* the place in the file of a packed PDB, or zeros */
+} nt_pdb_reference;
+
+/*
+ * Returns where a file that a process knew as `path` can be opened, which the caller frees. The
+ * path may come from a trace, so this is NULL for anything but a plain, local file.
+ */
+char *nt_local_file(const char *root, const char *path);
+
+/* False if it is no .dll or .exe file, and then there is nothing to close. */
+bool nt_image_open(nt_image *image, const char *root, const char *path);
+void nt_image_close(nt_image *image);
+
+/* Replaces the content of `buf` with as much of that part as the file has. */
+nt_cursor nt_image_load(const nt_image *image, uint64_t offset, uint64_t size, nt_buf *buf);
+
+/* `metadata` starts as {0}. The caller frees its bytes, whatever the result. */
+bool nt_image_metadata(const nt_image *image, nt_metadata *metadata);
+
+nt_pdb_reference nt_image_pdb_reference(const nt_image *image);
+void nt_pdb_reference_free(nt_pdb_reference *reference); /* leaves {0} */
+
+#endif

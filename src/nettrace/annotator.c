@@ -1,0 +1,317 @@
+#include "annotator.h"
+
+#include <string.h>
+
+#include "ntrace/nettrace/annotations.h"
+#include "ntrace/nettrace/catalog.h"
+#include "ntrace/nettrace/payload.h"
+
+/* A method's flags say how it was compiled. */
+enum {
+    TIER_SHIFT = 7,
+    MINIMAL = 1,
+    TIER_0 = 3,
+    TIER_0_INSTRUMENTED = 6
+};
+
+typedef struct {
+    nt_module module;
+    bool is_ambiguous; /* another module had the same id, before or after it */
+} loaded_module;
+
+struct nt_annotator {
+    nt_il_maps maps;
+    loaded_module *modules;
+    size_t module_capacity;
+    nt_map module_numbers; /* id to index + 1 */
+    bool has_test_framework;
+    nt_pool texts;
+    nt_pool events; /* each a byte for the id, and the payload */
+    size_t present; /* how many of them came from the trace; they are the first */
+    nt_buf scratch;
+};
+
+/* The bodies of code that one module has. */
+typedef struct {
+    nt_annotator *annotator;
+    const nt_annotated *trace;
+    const nt_module *module;
+    const nt_method **methods;
+    size_t count;
+
+    nt_map tests;          /* a token to the number of its name in the annotator's texts, + 1 */
+    nt_map state_machines; /* likewise for the number of a type's name */
+} module_study;
+
+static nt_buf *begin_event(nt_annotator *self, uint32_t id)
+{
+    nt_buf_resize(&self->scratch, 0);
+    nt_buf_u8(&self->scratch, (uint8_t)id);
+    return &self->scratch;
+}
+
+static void end_event(nt_annotator *self)
+{
+    nt_intern(&self->events, self->scratch.data, self->scratch.length);
+}
+
+static const char *take_text(nt_annotator *self, nt_cursor *payload)
+{
+    const char *text = nt_utf16_text(nt_take_utf16(payload), &self->scratch);
+    uint32_t number = nt_intern_text(&self->texts, text);
+
+    return nt_pool_text(&self->texts, number);
+}
+
+static void add_module(nt_annotator *self, nt_cursor payload)
+{
+    uint64_t id = nt_take_u64(&payload), *number;
+    nt_module module = {0};
+    loaded_module *known;
+
+    nt_take(&payload, 16); /* its assembly and flags */
+    module.path = take_text(self, &payload);
+    nt_take_utf16(&payload);
+    nt_take_u16(&payload);
+    for (size_t i = 0; i < NT_PDB_ID_SIZE; i++)
+        module.pdb_id[i] = nt_take_u8(&payload);
+    nt_take_u32(&payload); /* the PDB's age */
+    module.pdb_path = take_text(self, &payload);
+    if (payload.failed)
+        return;
+    number = nt_map_at(&self->module_numbers, id);
+    if (!*number) {
+        *number = self->module_numbers.count;
+        NT_GROW(self->modules, self->module_numbers.count, self->module_capacity);
+        self->modules[*number - 1] = (loaded_module){module};
+        self->has_test_framework |= nt_is_test_framework(module.path);
+    }
+    known = &self->modules[*number - 1];
+    known->is_ambiguous |= known->module.path != module.path ||
+                           memcmp(known->module.pdb_id, module.pdb_id, NT_PDB_ID_SIZE) != 0;
+}
+
+void nt_annotator_add(nt_annotator *annotator, const nt_event *event)
+{
+    nt_event_kind kind = event->type->kind;
+
+    nt_il_maps_add(&annotator->maps, event);
+    if (kind == NT_EVENT_MODULE) {
+        add_module(annotator, nt_payload_of(event));
+    } else if (kind == NT_EVENT_SOURCE_LINE || kind == NT_EVENT_TEST_METHOD) {
+        nt_buf_add(begin_event(annotator, event->type->id), event->payload, event->payload_size);
+        end_event(annotator);
+    }
+}
+
+/* Whether a frame may stand for code in this range. A return address lies just past its call. */
+static bool is_on_a_stack(const nt_annotated *trace, uint64_t start, uint32_t size)
+{
+    size_t low = 0, high = trace->frame_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (trace->frames[middle] < start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < trace->frame_count && trace->frames[low] - start <= (uint64_t)size + 1;
+}
+
+/*
+ * A statement without an entry in the map has no code, or shares the run of the one before it.
+ * But the optimizer also loses entries, and then that statement's code may lie in any run.
+ */
+static bool is_map_approximate(nt_pdb *pdb, const nt_method *method, const nt_il_run *runs,
+                               size_t count)
+{
+    unsigned tier = method->flags >> TIER_SHIFT & 7;
+    bool has_first_statement = false;
+
+    if (tier == MINIMAL || tier == TIER_0 || tier == TIER_0_INSTRUMENTED)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (nt_pdb_next_statement(pdb, method->token, runs[i].first_il) <= runs[i].last_il)
+            return true;
+        has_first_statement |= !runs[i].first_il;
+    }
+    return !has_first_statement;
+}
+
+static void add_range(module_study *study, const nt_line_range *range)
+{
+    if (!range->lines.line || !is_on_a_stack(study->trace, range->start, range->size))
+        return;
+    nt_buf_add_line_range(begin_event(study->annotator, NT_SOURCE_LINE_ID), range);
+    end_event(study->annotator);
+}
+
+static void add_lines_of(module_study *study, nt_pdb *pdb, const nt_method *method)
+{
+    nt_il_run *runs;
+    size_t count = nt_il_runs_of(&study->annotator->maps, method, &runs);
+    bool is_approximate = is_map_approximate(pdb, method, runs, count);
+    nt_line_range range = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        nt_source_lines lines = nt_pdb_lines(pdb, method->token, runs[i].first_il, runs[i].last_il);
+        uint64_t start = method->start + runs[i].start;
+
+        lines.is_approximate = is_approximate;
+        if (start != range.start + range.size || lines.file != range.lines.file ||
+            lines.line != range.lines.line || lines.last_line != range.lines.last_line) {
+            add_range(study, &range);
+            range = (nt_line_range){method->id, start, 0, lines};
+        }
+        range.size += runs[i].end - runs[i].start;
+    }
+    add_range(study, &range);
+    free(runs);
+}
+
+/* Code that has shared its address with other code gets none, since they would get mixed up. */
+static bool wants_lines(const module_study *study, const nt_method *method)
+{
+    const nt_methods *methods = study->trace->methods;
+
+    return is_on_a_stack(study->trace, method->start, method->size) &&
+           nt_il_maps_have(&study->annotator->maps, method) && !nt_methods_overlap(methods, method);
+}
+
+static void add_lines(module_study *study)
+{
+    size_t first = 0;
+    nt_error error;
+    nt_pdb *pdb;
+
+    while (first < study->count && !wants_lines(study, study->methods[first]))
+        first++;
+    if (first == study->count)
+        return;
+    pdb = nt_pdb_find(study->module, &error);
+    for (size_t i = first; pdb && i < study->count; i++)
+        if (wants_lines(study, study->methods[i]))
+            add_lines_of(study, pdb, study->methods[i]);
+    if (pdb && nt_pdb_is_damaged(pdb))
+        nt_fail(&error, NT_E_DAMAGED, "the PDB of %s is damaged", study->module->path);
+    if (error.kind) {
+        nt_buf_add_line_problem(begin_event(study->annotator, NT_SOURCE_LINE_ID), error.text);
+        end_event(study->annotator);
+    }
+    nt_pdb_free(pdb);
+}
+
+static void note_test(void *context, const nt_test_definition *test)
+{
+    module_study *study = context;
+    nt_pool *texts = &study->annotator->texts;
+    uint64_t name = 1 + (uint64_t)nt_intern_text(texts, test->name);
+
+    *nt_map_at(&study->tests, test->token) = name;
+    if (strchr(test->state_machine, '+'))
+        *nt_map_at(&study->state_machines, nt_intern_text(texts, test->state_machine)) = name;
+}
+
+/* A state machine is nested in its test's type. Brackets hold the arguments of a generic type. */
+static void add_if_test(module_study *study, const nt_method *method)
+{
+    nt_annotator *self = study->annotator;
+    nt_test_body test = {method->id, method->start, method->loaded,
+                         strcmp(method->name, "MoveNext") == 0};
+    char *type = nt_strndup(method->type, strcspn(method->type, "["));
+    uint64_t name =
+        test.is_state_machine
+            ? nt_map_get(&study->state_machines, nt_pool_find(&self->texts, type, strlen(type)))
+            : nt_map_get(&study->tests, method->token);
+
+    test.type = type;
+    test.name = name ? nt_pool_text(&self->texts, (uint32_t)(name - 1)) : NULL;
+    if (test.name && (test.is_state_machine || strcmp(test.name, method->name) == 0)) {
+        if (test.is_state_machine)
+            *strrchr(type, '+') = '\0';
+        nt_buf_add_test_body(begin_event(self, NT_TEST_METHOD_ID), &test);
+        end_event(self);
+    }
+    free(type);
+}
+
+static void add_tests(module_study *study)
+{
+    nt_assembly_tests(study->module, note_test, study);
+    for (size_t i = 0; study->tests.count && i < study->count; i++)
+        if (study->methods[i]->loaded <= study->trace->last_timestamp)
+            add_if_test(study, study->methods[i]);
+    nt_map_free(&study->tests);
+    nt_map_free(&study->state_machines);
+}
+
+static int by_module(const void *left, const void *right)
+{
+    const nt_method *a = *(const nt_method *const *)left, *b = *(const nt_method *const *)right;
+
+    return a->module_id != b->module_id ? NT_COMPARE(a->module_id, b->module_id) : NT_COMPARE(a, b);
+}
+
+static void study_module(nt_annotator *self, const nt_annotated *trace, const nt_method **methods,
+                         size_t count)
+{
+    uint64_t number = nt_map_get(&self->module_numbers, methods[0]->module_id);
+    loaded_module *loaded = number ? &self->modules[number - 1] : NULL;
+    module_study study = {self, trace, loaded ? &loaded->module : NULL, methods, count};
+
+    if (!loaded || loaded->is_ambiguous)
+        return;
+    loaded->module.root = trace->root;
+    add_lines(&study);
+    if (self->has_test_framework)
+        add_tests(&study);
+}
+
+void nt_annotator_study(nt_annotator *annotator, const nt_annotated *trace)
+{
+    size_t count;
+    const nt_method *all = nt_methods_all(trace->methods, &count);
+    const nt_method **sorted = nt_alloc(count, sizeof(const nt_method *));
+
+    annotator->present = annotator->events.count;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &all[i];
+    qsort(sorted, count, sizeof(const nt_method *), by_module);
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        while (next < count && sorted[next]->module_id == sorted[first]->module_id)
+            next++;
+        study_module(annotator, trace, sorted + first, next - first);
+    }
+    free(sorted);
+}
+
+size_t nt_annotator_count(const nt_annotator *annotator)
+{
+    return annotator->events.count - annotator->present;
+}
+
+uint32_t nt_annotator_event(const nt_annotator *annotator, size_t index, nt_buf *payload)
+{
+    const nt_interned *event = &annotator->events.items[annotator->present + index];
+
+    nt_buf_add(payload, event->bytes + 1, event->length - 1);
+    return (uint8_t)event->bytes[0];
+}
+
+nt_annotator *nt_annotator_new(void)
+{
+    return nt_alloc(1, sizeof(nt_annotator));
+}
+
+void nt_annotator_free(nt_annotator *annotator)
+{
+    nt_il_maps_free(&annotator->maps);
+    free(annotator->modules);
+    nt_map_free(&annotator->module_numbers);
+    nt_pool_free(&annotator->texts);
+    nt_pool_free(&annotator->events);
+    nt_buf_free(&annotator->scratch);
+    free(annotator);
+}
