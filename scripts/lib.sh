@@ -99,8 +99,8 @@ build_preset() {
     quietly cmake --build "$root/out/$1"
 }
 
-# build_csharp PROJECT: builds into out/dotnet/bin/NAME/release.
+# build_csharp PROJECT [CONFIGURATION]: builds into out/dotnet/bin/NAME/release, or debug.
 build_csharp() {
     say "Building $1"
-    quietly dotnet build "$root/$1" -c Release --disable-build-servers
+    quietly dotnet build "$root/$1" -c "${2:-Release}" --disable-build-servers
 }

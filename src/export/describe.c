@@ -165,10 +165,24 @@ static void describe_missing_cpu(const nt_analysis *analysis, nt_strings *doubts
                                            nt_show_duration(cpu->clock_time).text));
 }
 
+static void describe_missing_lines(const nt_analysis *analysis, nt_strings *doubts)
+{
+    const nt_strings *problems = &analysis->line_problems;
+
+    if (problems->count == 1)
+        nt_strings_adopt(doubts,
+                         nt_format("Some source lines are missing: %s.", problems->items[0]));
+    else if (problems->count)
+        nt_strings_adopt(doubts,
+                         nt_format("The source lines of %zu modules are missing. For one, %s.",
+                                   problems->count, problems->items[0]));
+}
+
 void nt_describe_profile_doubts(const nt_analysis *analysis, nt_strings *doubts)
 {
     describe_missing_names(analysis, doubts);
     describe_missing_cpu(analysis, doubts);
+    describe_missing_lines(analysis, doubts);
 }
 
 char *nt_describe_cpu_source(const nt_cpu_facts *cpu)

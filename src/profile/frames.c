@@ -1,5 +1,6 @@
 #include "ntrace/profile/frames.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "ntrace/base/text.h"
@@ -40,6 +41,8 @@ static nt_origin origin_of(const char *module)
 static bool is_test_runner(const char *module)
 {
     static const char *const runners[] = {
+        "xunit.abstractions",
+        "xunit.assert",
         "xunit.core",
         "xunit.execution",
         "xunit.runner",
@@ -47,7 +50,9 @@ static bool is_test_runner(const char *module)
         "nunit.framework",
         "nunit.engine",
         "NUnit3.TestAdapter",
+        "testcentric.engine",
         "MSTest",
+        "vstest",
         "testhost",
         "Microsoft.TestPlatform",
         "Microsoft.Testing",
@@ -133,23 +138,70 @@ static uint32_t add_function(nt_frames *frames, nt_function function)
     function.name = nt_pool_text(&frames->names, number);
     function.brief = keep_text(frames, function.brief);
     function.module = keep_text(frames, function.module);
+    function.test = function.test ? keep_text(frames, function.test) : NULL;
     NT_GROW(frames->functions, frames->function_count + 1, frames->function_capacity);
     frames->functions[frames->function_count++] = function;
+    return number;
+}
+
+static uint32_t add_frame(nt_frames *frames, uint32_t function, nt_source_lines lines)
+{
+    const char *file = lines.file ? keep_text(frames, lines.file) : NULL;
+    uint64_t location[] = {function, lines.line, lines.last_line, lines.is_approximate,
+                           (uintptr_t)file};
+    uint32_t number = nt_intern(&frames->locations, location, sizeof(location));
+
+    if (number == frames->count) {
+        NT_GROW(frames->items, frames->count + 1, frames->capacity);
+        lines.file = file;
+        frames->items[frames->count++] = (nt_frame){function, lines};
+    }
     return number;
 }
 
 uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char *file,
                       uint32_t line)
 {
-    nt_frame frame = {add_function(frames, *function), line, file ? keep_text(frames, file) : NULL};
-    uint64_t location[] = {(uint64_t)frame.function << 32 | line, (uintptr_t)frame.file};
-    uint32_t number = nt_intern(&frames->locations, location, sizeof(location));
+    return add_frame(frames, add_function(frames, *function), (nt_source_lines){file, line, line});
+}
 
-    if (number == frames->count) {
-        NT_GROW(frames->items, frames->count + 1, frames->capacity);
-        frames->items[frames->count++] = frame;
-    }
-    return number;
+uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines)
+{
+    return add_frame(frames, frames->items[frame].function, lines);
+}
+
+char *nt_frame_place(const nt_frame *frame)
+{
+    const nt_source_lines *source = &frame->source;
+    const char *name = source->file;
+    nt_buf place = {0};
+
+    if (!name)
+        return NULL;
+    for (const char *at = name; *at; at++)
+        if (*at == '/' || *at == '\\') /* it may have been built on any system */
+            name = at + 1;
+    nt_buf_printf(&place, "%s:%s%" PRIu32, name, source->is_approximate ? "~" : "", source->line);
+    if (source->last_line > source->line)
+        nt_buf_printf(&place, "-%" PRIu32, source->last_line);
+    return nt_buf_detach(&place);
+}
+
+char *nt_test_name(const nt_test_body *test)
+{
+    nt_buf name = {0};
+
+    add_brief_type(&name, test->type);
+    nt_buf_printf(&name, ".%s", test->name);
+    return nt_buf_detach(&name);
+}
+
+void nt_frame_mark_test(nt_frames *frames, uint32_t frame, const nt_test_body *test)
+{
+    char *name = nt_test_name(test);
+
+    frames->functions[frames->items[frame].function].test = keep_text(frames, name);
+    free(name);
 }
 
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name)
@@ -177,6 +229,8 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method)
         /* A precompiled method that only its entry point names has no module, but a namespace. */
         function.origin = origin_of(*method->module ? module : method->type);
         function.is_test_runner = is_test_runner(module);
+        if (function.is_test_runner)
+            function.origin = NT_ORIGIN_FRAMEWORK;
         function.is_poll = is_poll(method);
     }
     number = nt_frame_add(frames, &function, NULL, 0);

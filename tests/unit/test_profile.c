@@ -48,8 +48,8 @@ static void assert_rows(const nt_profile *profile, const char *expected)
             const nt_frame *frame = &profile->frames.items[calls.frames[i]];
 
             nt_buf_puts(&text, profile->frames.functions[frame->function].brief);
-            if (frame->file)
-                nt_buf_printf(&text, "(%s:%" PRIu32 ")", frame->file, frame->line);
+            if (frame->source.file)
+                nt_buf_printf(&text, "(%s:%" PRIu32 ")", frame->source.file, frame->source.line);
         }
         nt_buf_printf(&text, " at %" PRIu64 ": %" PRIu64 "\n", row->start / NT_MILLISECOND,
                       row->weight);
@@ -148,7 +148,7 @@ static void functions_know_whose_they_are(void **state)
     } cases[] = {
         {"Shop", NT_CODE_MANAGED, NT_ORIGIN_APPLICATION},
         {"Systematic", NT_CODE_MANAGED, NT_ORIGIN_APPLICATION},
-        {"xunit.execution.dotnet", NT_CODE_MANAGED, NT_ORIGIN_APPLICATION, true},
+        {"xunit.execution.dotnet", NT_CODE_MANAGED, NT_ORIGIN_FRAMEWORK, true},
         {"System.Linq", NT_CODE_MANAGED, NT_ORIGIN_FRAMEWORK},
         {"System.Private.CoreLib", NT_CODE_MANAGED, NT_ORIGIN_RUNTIME},
         {"libc.so.6", NT_CODE_NATIVE, NT_ORIGIN_RUNTIME},

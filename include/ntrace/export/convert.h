@@ -21,6 +21,7 @@ typedef struct {
     void (*batch)(void *state, const nt_conversion *conversion, const nt_batch *batch);
     void (*end)(void *state, const nt_conversion *conversion); /* may be NULL */
     void (*release)(void *state);                              /* may be NULL */
+    bool has_lines;
 } nt_exporter;
 
 extern const nt_exporter nt_speedscope_exporter, nt_chromium_exporter;

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t duration;        /* nanoseconds, of the whole trace */
     char *seal_reason;        /* NULL unless ntrace closed the trace */
     nt_process_log processes; /* of its job, as far as this trace tells of them */
+    nt_strings line_problems; /* why some modules have no source lines */
 
     /* The rest covers the profile's window. The profile has one process. */
     nt_profile profile;
@@ -44,6 +45,13 @@ typedef struct {
     nt_cpu_facts cpu; /* its source is NT_CPU_NONE unless the consumer wanted CPU time */
     uint64_t frame_count, named_count; /* over all thread samples */
 } nt_analysis;
+
+/* Which frames have their source lines. Where they do, a function has a frame for each line. */
+typedef enum {
+    NT_LINES_IN_FACTS, /* not in the rows */
+    NT_LINES_EVERYWHERE,
+    NT_LINES_NOWHERE
+} nt_line_use;
 
 /*
  * Gets the rows. By its first batch the profile's window and process are final, and the frames and
@@ -54,6 +62,7 @@ typedef struct {
     nt_detail detail;
     bool (*batch)(void *context, nt_profile *profile, const nt_batch *batch); /* NULL keeps them */
     void *context;
+    nt_line_use lines;
 } nt_batch_consumer;
 
 /* Call nt_analysis_free() afterwards, whatever the result. */

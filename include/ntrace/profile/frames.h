@@ -24,14 +24,14 @@ typedef struct {
     const char *module; /* "App"; "" for a placeholder */
     nt_origin origin;
     nt_code_kind code;
-    bool is_test_runner; /* in a test framework or its host, which comes with the application */
+    bool is_test_runner; /* in a test framework or its host, whose origin is the framework */
     bool is_poll;        /* the runtime parks a running thread here so that it can be sampled */
+    const char *test;    /* "CartTests.Pays" for a test or its state machine, else NULL */
 } nt_function;
 
 typedef struct {
     uint32_t function;
-    uint32_t line;    /* 0 if it is not known */
-    const char *file; /* NULL if it is not known; the table owns it */
+    nt_source_lines source; /* the table owns the name of the file */
 } nt_frame;
 
 /* {0} is empty. The arrays move as they grow, and the texts do not. */
@@ -59,6 +59,18 @@ uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char
                       uint32_t line);
 uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method);
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name);
+uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines);
+
+/* Notes that the frame's function is a body of this test. */
+void nt_frame_mark_test(nt_frames *frames, uint32_t frame, const nt_test_body *test);
+
+char *nt_test_name(const nt_test_body *test); /* "CartTests.Pays"; the caller frees it */
+
+/*
+ * "Cart.cs:11", "Cart.cs:11-12" for one of those lines, "Cart.cs:~11" if it is approximate, or NULL
+ * if it is unknown. The caller frees it.
+ */
+char *nt_frame_place(const nt_frame *frame);
 
 static inline const nt_function *nt_function_of(const nt_frames *frames, uint32_t frame)
 {

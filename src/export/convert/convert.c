@@ -30,7 +30,8 @@ int nt_export(const nt_exporter *exporter, const nt_query *query, nt_sink *sink,
     exporting e = {exporter,
                    nt_alloc(1, exporter->state_size),
                    {&analysis->profile, query->metric, nt_query_budget(query), sink}};
-    nt_batch_consumer consumer = {nt_metric_bit(query->metric), exporter->detail, on_batch, &e};
+    nt_batch_consumer consumer = {nt_metric_bit(query->metric), exporter->detail, on_batch, &e,
+                                  exporter->has_lines ? NT_LINES_EVERYWHERE : NT_LINES_NOWHERE};
     int result = nt_analyse(analysis, query, &consumer, error);
 
     if (!result)

@@ -102,42 +102,50 @@ static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch
     }
 }
 
-/* The format keeps a file with its function, so a function gets the file of its first frame. */
-static void add_function(pprof *p, const nt_frames *frames, const nt_frame *frame, nt_buf *out)
+static void add_function(pprof *p, const nt_frames *frames, size_t number, const char *file,
+                         nt_buf *out)
 {
-    add_number(&p->message, FUNCTION_ID, frame->function + 1);
-    add_text(p, &p->message, FUNCTION_NAME, frames->functions[frame->function].name);
-    if (frame->file)
-        add_text(p, &p->message, FUNCTION_FILE, frame->file);
+    add_number(&p->message, FUNCTION_ID, number + 1);
+    add_text(p, &p->message, FUNCTION_NAME, frames->functions[number].name);
+    if (file)
+        add_text(p, &p->message, FUNCTION_FILE, file);
     add_message(out, PROFILE_FUNCTION, &p->message);
 }
 
-static void add_location(pprof *p, size_t number, const nt_frame *frame, nt_buf *out)
+/* The format has no way to say "about here", so it gets only the lines that are certain. */
+static void add_location(pprof *p, size_t number, const nt_frame *frame, const char *file,
+                         nt_buf *out)
 {
+    const nt_source_lines *source = &frame->source;
+
     add_number(&p->message, LOCATION_ID, number + 1);
     add_number(&p->message, LOCATION_MAPPING, 1);
     add_number(&p->part, LINE_FUNCTION, frame->function + 1);
-    if (frame->line)
-        add_number(&p->part, LINE_NUMBER, frame->line);
+    if (file && source->file == file && source->line == source->last_line &&
+        !source->is_approximate)
+        add_number(&p->part, LINE_NUMBER, source->line);
     add_message(&p->message, LOCATION_LINE, &p->part);
     add_message(out, PROFILE_LOCATION, &p->message);
 }
 
+/* The format keeps a file with its function, so a function gets the first that a frame names. */
 static void end(void *state, const nt_conversion *c)
 {
     pprof *p = state;
     const nt_frames *frames = &c->profile->frames;
+    const char **files = nt_alloc(frames->function_count, sizeof(*files));
     nt_buf *out = &c->sink->buf;
-    uint32_t functions = 0;
 
     for (size_t i = 0; i < frames->count && nt_sink_drain(c->sink); i++) {
-        /* Functions are numbered in the order of their first frames. */
-        if (frames->items[i].function == functions) {
-            add_function(p, frames, &frames->items[i], out);
-            functions++;
-        }
-        add_location(p, i, &frames->items[i], out);
+        const nt_frame *frame = &frames->items[i];
+
+        if (!files[frame->function])
+            files[frame->function] = frame->source.file;
+        add_location(p, i, frame, files[frame->function], out);
     }
+    for (size_t i = 0; i < frames->function_count && nt_sink_drain(c->sink); i++)
+        add_function(p, frames, i, files[i], out);
+    free(files);
     for (size_t i = 0; i < p->strings.count && nt_sink_drain(c->sink); i++)
         add_bytes(out, PROFILE_STRING, p->strings.items[i].bytes, p->strings.items[i].length);
 }
@@ -152,5 +160,5 @@ static void release(void *state)
 }
 
 const nt_exporter nt_pprof_exporter = {
-    NT_DETAIL_TOTALS, sizeof(pprof), begin, add_batch, end, release,
+    NT_DETAIL_TOTALS, sizeof(pprof), begin, add_batch, end, release, .has_lines = true,
 };

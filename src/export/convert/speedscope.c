@@ -5,7 +5,6 @@
  */
 #include "ntrace/export/convert.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "ntrace/export/describe.h"
@@ -158,15 +157,8 @@ static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch
 
 static void add_frame(nt_buf *out, const nt_frames *frames, uint32_t number)
 {
-    const nt_frame *frame = &frames->items[number];
-
     nt_buf_puts(out, number ? ",\n{\"name\":" : "\n{\"name\":");
     nt_json_string(out, nt_function_of(frames, number)->name);
-    if (frame->file) {
-        nt_buf_puts(out, ",\"file\":");
-        nt_json_string(out, frame->file);
-        nt_buf_printf(out, ",\"line\":%" PRIu32, frame->line);
-    }
     nt_buf_putc(out, '}');
 }
 

@@ -122,6 +122,35 @@ static void add_stack(nt_buf *out, const nt_event *event, nt_address_names *name
     nt_buf_putc(out, ']');
 }
 
+/* One for each frame of the stack, unless none is known. */
+static void add_lines(nt_buf *out, const nt_event *event, nt_address_names *names)
+{
+    size_t before = out->length;
+    nt_event_kind kind = event->type->kind;
+    bool was_interrupted =
+        kind == NT_EVENT_CPU_SAMPLE || (kind == NT_EVENT_SAMPLE && nt_sample_is_managed(event));
+    bool has_any = false;
+
+    nt_buf_puts(out, ",\"lines\":[");
+    for (size_t i = 0; i < event->stack->depth; i++) {
+        uint32_t frame =
+            nt_line_frame_at(names, event->stack->frames[i], event->timestamp, was_interrupted);
+        char *place = nt_frame_place(&names->frames->items[frame]);
+
+        separate(out);
+        if (place)
+            nt_json_string(out, place);
+        else
+            nt_buf_puts(out, "null");
+        was_interrupted &= nt_function_of(names->frames, frame)->code == NT_CODE_KERNEL;
+        has_any |= place != NULL;
+        free(place);
+    }
+    nt_buf_putc(out, ']');
+    if (!has_any)
+        nt_buf_resize(out, before);
+}
+
 void nt_event_json(nt_buf *out, const nt_event *event, uint64_t time, const char *head,
                    nt_address_names *names)
 {
@@ -134,5 +163,7 @@ void nt_event_json(nt_buf *out, const nt_event *event, uint64_t time, const char
     add_payload(out, event);
     if (names && event->stack)
         add_stack(out, event, names);
+    if (names && event->stack && nt_address_names_have_lines(names))
+        add_lines(out, event, names);
     nt_buf_puts(out, "}\n");
 }

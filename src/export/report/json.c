@@ -257,9 +257,24 @@ static void add_counters(cJSON *array, const nt_event_sums *counters)
     }
 }
 
+static cJSON *source_of(const nt_frames *frames, uint32_t frame)
+{
+    const nt_source_lines *source = &frames->items[frame].source;
+    cJSON *json;
+
+    if (!source->file)
+        return cJSON_CreateNull();
+    json = cJSON_CreateObject();
+    nt_json_set_text(json, "file", source->file);
+    nt_json_set_count(json, "line", source->line);
+    nt_json_set_count(json, "last_line", source->last_line);
+    cJSON_AddBoolToObject(json, "approximate", source->is_approximate);
+    return json;
+}
+
 static void add_last_seen(cJSON *row, const nt_sighting *seen, const nt_frames *frames)
 {
-    cJSON *stack;
+    cJSON *stack, *sources;
 
     add_seconds(row, "last_sample_s", seen->time);
     nt_json_set_text(row, "last_state", seen->running ? "running" : "waiting");
@@ -268,6 +283,9 @@ static void add_last_seen(cJSON *row, const nt_sighting *seen, const nt_frames *
     for (size_t call = 0; call < seen->stack.depth; call++)
         cJSON_AddItemToArray(
             stack, cJSON_CreateString(nt_function_of(frames, seen->stack.frames[call])->name));
+    sources = cJSON_AddArrayToObject(row, "last_stack_sources");
+    for (size_t call = 0; call < seen->stack.depth; call++)
+        cJSON_AddItemToArray(sources, source_of(frames, seen->stack.frames[call]));
 }
 
 /* Lists the threads that the runtime's sampler saw. */
@@ -306,6 +324,7 @@ static void add_groups(cJSON *array, const nt_diagnoses *diagnoses, const nt_pro
         nt_json_set_text(row, "waits_in", group->running ? NULL : waits_in);
         nt_json_set_text(row, "method",
                          nt_function_of(&profile->frames, stack[group->anchor])->name);
+        cJSON_AddItemToObject(row, "source", source_of(&profile->frames, stack[group->anchor]));
     }
 }
 

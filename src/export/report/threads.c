@@ -80,15 +80,22 @@ static bool tells(const section *s, const nt_thread_group *group, size_t at, boo
            call->origin >= anchor->origin && call->brief != call_at(s, group, at - 1)->brief;
 }
 
-static void add_call(section *s, const nt_function *call, size_t left_out)
+static void add_call(section *s, uint32_t frame, size_t left_out)
 {
+    const nt_frames *frames = &s->analysis->profile.frames;
+    const nt_function *call = nt_function_of(frames, frame);
+    char *place = nt_frame_place(&frames->items[frame]);
+    char *text = nt_format("%s%s%s", s->style->verbose ? call->name : call->brief,
+                           place ? " at " : "", place ? place : "");
     char *aside = left_out ? nt_format("+%zu caller%s", left_out, nt_plural(left_out)) : NULL;
 
     nt_layout_block_line(s->layout, 6, call->origin == NT_ORIGIN_APPLICATION ? NT_BOLD : NT_PLAIN,
-                         s->style->verbose ? call->name : call->brief, aside);
+                         text, aside);
     s->lines++;
     s->shortened |= left_out > 0;
     free(aside);
+    free(text);
+    free(place);
 }
 
 static void add_stack(section *s, const nt_thread_group *group)
@@ -98,7 +105,7 @@ static void add_stack(section *s, const nt_thread_group *group)
     for (size_t at = 0, next; at < group->stack.depth; at = next) {
         for (next = at + 1; next < group->stack.depth && !tells(s, group, next, terse);)
             next++;
-        add_call(s, call_at(s, group, at), next - at - 1);
+        add_call(s, group->stack.frames[at], next - at - 1);
     }
 }
 

@@ -326,6 +326,7 @@ static void close_collectors(analyser *a)
     nt_locks_close(&a->locks, &analysis->last_seen, &a->names, &analysis->stats);
     deliver_rows(a); /* of the waits that never ended */
     nt_awaits_close(&a->awaits, &a->names, a->window->to);
+    nt_address_names_tell_problems(&a->names, &analysis->line_problems);
     analysis->frame_count = a->naming.frame_count;
     analysis->named_count = a->naming.named_count;
 }
@@ -357,8 +358,8 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
         .query = query,
         .consumer = consumer,
         .can_repeat = nt_query_can_repeat(query),
-        .names = {&profile->frames, nt_methods_new()},
-        .naming = {&a.rows, &a.names, &a.header},
+        .names = {&profile->frames, nt_methods_new(), consumer->lines == NT_LINES_NOWHERE},
+        .naming = {&a.rows, &a.names, &a.header, consumer->lines == NT_LINES_EVERYWHERE},
         .samples = {&a.rows, &a.sightings, &a.header, query->managed_only},
         .sightings = {&analysis->last_seen},
         .events = {&analysis->stats, &a.rows},
@@ -384,6 +385,7 @@ void nt_analysis_free(nt_analysis *analysis)
 {
     nt_reading_free(&analysis->reading);
     free(analysis->seal_reason);
+    nt_strings_free(&analysis->line_problems);
     nt_process_log_free(&analysis->processes);
     free(analysis->cpu.advice);
     nt_profile_free(&analysis->profile);

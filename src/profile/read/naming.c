@@ -58,6 +58,22 @@ static stack_facts name_addresses(nt_naming *n, nt_cursor indexes, uint64_t time
     return facts;
 }
 
+/* Gives lines to the frames that name_addresses() has left. */
+static void add_lines(nt_naming *n, nt_cursor indexes, uint64_t time, bool running)
+{
+    uint64_t timestamp = timestamp_at(n->header, time);
+    bool was_interrupted = running;
+
+    if (!nt_address_names_have_lines(n->names))
+        return;
+    for (uint32_t *call = n->calls; nt_cursor_left(&indexes); call++) {
+        uint64_t address = n->rows->addresses[nt_take_var(&indexes)];
+
+        *call = nt_line_frame_at(n->names, address, timestamp, was_interrupted);
+        was_interrupted &= nt_function_of(n->names->frames, *call)->code == NT_CODE_KERNEL;
+    }
+}
+
 /* Folds the runtime's poll into its caller, and gives an empty or cut stack a root that says so. */
 static nt_calls tidy_runtime_stack(nt_naming *n, size_t depth)
 {
@@ -81,10 +97,14 @@ bool nt_naming_is_ambiguous(const nt_naming *naming)
     return false;
 }
 
-nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint64_t time)
+nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint64_t time,
+                       bool running)
 {
-    return tidy_runtime_stack(naming,
-                              name_addresses(naming, nt_cursor_over(bytes, length), time).depth);
+    nt_cursor indexes = nt_cursor_over(bytes, length);
+    size_t depth = name_addresses(naming, indexes, time).depth;
+
+    add_lines(naming, indexes, time, running);
+    return tidy_runtime_stack(naming, depth);
 }
 
 static void name_row(nt_naming *n, nt_row *row, stack_facts *facts, nt_pool *stacks)
@@ -98,6 +118,9 @@ static void name_row(nt_naming *n, nt_row *row, stack_facts *facts, nt_pool *sta
 
         *facts = name_addresses(n, nt_cursor_over(stack->bytes, stack->length), row->start);
         facts->from_kernel = from_kernel;
+        if (n->rows_have_lines)
+            add_lines(n, nt_cursor_over(stack->bytes, stack->length), row->start,
+                      from_kernel || row->label == NT_LABEL_RUNNING);
         row->stack = nt_calls_intern(stacks, from_kernel && facts->depth
                                                  ? (nt_calls){n->calls, facts->depth}
                                                  : tidy_runtime_stack(n, facts->depth));

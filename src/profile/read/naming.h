@@ -6,11 +6,12 @@
 
 #include "address_rows.h"
 
-/* Start with the first three, which it borrows, and zero for the rest. */
+/* Start with the first four, which it borrows, and zero for the rest. */
 typedef struct {
     nt_address_rows *rows;
     nt_address_names *names;
     const nt_trace_header *header;
+    bool rows_have_lines;
 
     /* The frames of the thread samples so far, or else of the CPU samples, and how many have names.
      */
@@ -25,8 +26,12 @@ typedef struct {
 /* Whether the method at one of the rows' addresses changed with time, which a row may hide. */
 bool nt_naming_is_ambiguous(const nt_naming *naming);
 
-/* Names a stack of `rows` as it was at `time`. The result lasts until the next call. */
-nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint64_t time);
+/*
+ * Names a stack of `rows` as it was at `time`, with its lines. `running` says that it was sampled
+ * in managed code. The result lasts until the next call.
+ */
+nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint64_t time,
+                       bool running);
 
 /*
  * Names the rows from `first` on in place, until their stacks take `budget` bytes of the pool

@@ -44,7 +44,8 @@ void nt_sightings_close(nt_sightings *sightings, nt_naming *naming)
 
         if (!stack->data)
             continue;
-        calls = nt_name_stack(naming, stack->data, stack->length, result->threads[i].time);
+        calls = nt_name_stack(naming, stack->data, stack->length, result->threads[i].time,
+                              result->threads[i].running);
         result->threads[i].stack =
             nt_calls_in(&result->stacks, nt_calls_intern(&result->stacks, calls));
         result->seen_count++;
