@@ -372,6 +372,8 @@ def run_round(box, seed):
     print(plan)
     game = Round(box, plan)
     game.play()
+    if (box / "summary.json").exists():
+        print(game.summary())
     game.check_job()
     game.check_statuses()
     if "kill recorder" in game.done:
