@@ -104,15 +104,21 @@ void nt_map_free(nt_map *map)
 static uint32_t hash_bytes(uint64_t seed, const char *bytes, size_t length)
 {
     uint64_t hash = mix(seed ^ length);
-    uint64_t word;
+    uint64_t other = ~hash, word, words[2];
 
+    /* The processor works on two chains at once. */
+    for (; length >= sizeof(words); bytes += sizeof(words), length -= sizeof(words)) {
+        memcpy(words, bytes, sizeof(words));
+        hash = mix(hash ^ words[0]);
+        other = mix(other ^ words[1]);
+    }
     for (; length >= sizeof(word); bytes += sizeof(word), length -= sizeof(word)) {
         memcpy(&word, bytes, sizeof(word));
         hash = mix(hash ^ word);
     }
     for (word = 0; length; length--)
         word = word << 8 | (uint8_t)bytes[length - 1];
-    return (uint32_t)mix(hash ^ word);
+    return (uint32_t)mix((hash ^ word) + other);
 }
 
 static uint32_t *pool_slot(const nt_pool *pool, const void *bytes, size_t length, uint32_t hash)

@@ -25,8 +25,12 @@ static void keep(nt_stacks *stacks, uint32_t id, nt_cursor frames, uint32_t poin
     NT_GROW(stacks->frames, stacks->frame_count + depth, stacks->frame_capacity);
     out = stacks->frames + stacks->frame_count;
     stacks->frame_count += depth;
-    while (depth--)
-        *out++ = pointer_size == 8 ? nt_take_u64(&frames) : nt_take_u32(&frames);
+    /* Over a cursor of a fixed length the compiler drops the checks, which took most of the time.
+     */
+    for (size_t i = 0; i < depth && pointer_size == 8; i++)
+        out[i] = nt_take_u64(&(nt_cursor){frames.at + 8 * i, frames.at + 8 * i + 8});
+    for (size_t i = 0; i < depth && pointer_size != 8; i++)
+        out[i] = nt_take_u32(&frames);
 }
 
 static size_t memory_of(const nt_stacks *stacks)

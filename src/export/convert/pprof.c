@@ -17,6 +17,10 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 /* clang-format on */
 
+enum {
+    LONGEST_ID = 5 /* bytes of LEB128 */
+};
+
 typedef struct {
     nt_pool strings;
     nt_buf message, part;
@@ -83,6 +87,21 @@ static void add_labels(pprof *p, const nt_conversion *c, const nt_row *row)
     add_message(&p->message, SAMPLE_LABEL, &p->part);
 }
 
+/* Most of a profile is these, so room is made for a whole stack at once. */
+static void add_locations(nt_buf *out, nt_calls calls)
+{
+    uint8_t *start = (uint8_t *)nt_buf_reserve(out, calls.depth * LONGEST_ID), *end = start;
+
+    for (size_t call = 0; call < calls.depth; call++) {
+        uint32_t id = calls.frames[call] + 1;
+
+        for (; id >= 0x80; id >>= 7)
+            *end++ = (uint8_t)(id | 0x80);
+        *end++ = (uint8_t)id;
+    }
+    nt_buf_resize(out, out->length + (size_t)(end - start));
+}
+
 static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch)
 {
     pprof *p = state;
@@ -93,8 +112,7 @@ static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch
 
         if (!nt_row_weight(row, c->metric))
             continue;
-        for (size_t call = 0; call < calls.depth; call++)
-            nt_buf_var(&p->part, calls.frames[call] + 1);
+        add_locations(&p->part, calls);
         add_message(&p->message, SAMPLE_LOCATIONS, &p->part);
         add_number(&p->message, SAMPLE_VALUE, nt_row_weight(row, c->metric));
         add_labels(p, c, row);
