@@ -208,6 +208,8 @@ static void note_started(recorder *r)
     if (r->started_at)
         return;
     r->started_at = uv_hrtime();
+    if (r->failure.kind) /* The trouble has not kept it from starting after all. */
+        nt_warning(&r->messages, "%s", r->failure.text);
     nt_summary_file_remove(&r->summary_file); /* an earlier run's would pass for this one's */
     if (nt_work_queue_is_idle(&r->chores))
         say_started(r);
