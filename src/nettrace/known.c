@@ -58,6 +58,18 @@ nt_allocation_tick nt_read_allocation_tick(const nt_event *event)
     return tick;
 }
 
+nt_contention nt_read_contention(const nt_event *event)
+{
+    nt_cursor payload = nt_payload_of(event);
+    nt_contention contention;
+
+    nt_take(&payload, 1 + 2); /* its flags, and the runtime's instance */
+    contention.lock = event->type->pointer_size == 4 ? nt_take_u32(&payload) : nt_take_u64(&payload);
+    nt_take(&payload, event->type->pointer_size); /* the object */
+    contention.owner = nt_take_u64(&payload);
+    return contention;
+}
+
 uint64_t nt_contention_ns(const nt_event *event)
 {
     nt_cursor payload = nt_payload_of(event);

@@ -133,6 +133,9 @@ void nt_event_stats_free(nt_event_stats *stats)
     for (size_t i = 0; i < NT_COUNT(lists); i++)
         nt_event_sums_free(lists[i]);
     free(stats->awaits.methods);
+    free(stats->awaits.open);
+    free(stats->awaits.places);
+    nt_pool_free(&stats->awaits.callers);
     nt_map_free(&stats->moments.sums);
     *stats = (nt_event_stats){0};
 }

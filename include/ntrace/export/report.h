@@ -7,12 +7,14 @@
 #include "ntrace/export/sink.h"
 #include "ntrace/profile/diagnosis.h"
 #include "ntrace/profile/summary.h"
+#include "ntrace/profile/thread_groups.h"
 
 /* All that the text, Markdown, JSON and topN reports are made from. */
 typedef struct {
     nt_analysis analysis;
     nt_metric metric;                      /* the query's, after nt_fair_metric() */
     nt_summary summaries[NT_METRIC_COUNT]; /* empty unless that form of report shows the metric */
+    nt_thread_groups groups;
     nt_diagnoses diagnoses;
 } nt_report;
 
@@ -41,8 +43,8 @@ void nt_report_top(nt_buf *out, nt_report *report, size_t rows, bool inclusive,
 
 cJSON *nt_report_json(const nt_report *report); /* the caller deletes it */
 
-/* The same without the methods, stacks and groups, which need no summary. */
-cJSON *nt_overview_json(const nt_analysis *analysis, const nt_diagnoses *diagnoses);
+/* The same without the methods, stacks, groups and diagnoses. */
+cJSON *nt_overview_json(const nt_analysis *analysis, const nt_thread_groups *groups);
 
 /* Writes to `sink` without committing it. Free the analysis afterwards, whatever the result. */
 int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error);

@@ -98,6 +98,14 @@ typedef struct {
 
 nt_allocation_tick nt_read_allocation_tick(const nt_event *event); /* NT_EVENT_ALLOCATION_TICK */
 
+/* Both are 0 before .NET 8. */
+typedef struct {
+    uint64_t lock;
+    uint64_t owner; /* the id of the thread that held it then */
+} nt_contention;
+
+nt_contention nt_read_contention(const nt_event *event); /* NT_EVENT_CONTENTION_START */
+
 /* NT_EVENT_CONTENTION_STOP: how long the thread waited; 0 if the event does not say. */
 uint64_t nt_contention_ns(const nt_event *event);
 

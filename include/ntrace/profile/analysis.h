@@ -12,9 +12,11 @@
 #include "ntrace/nettrace/reader.h"
 #include "ntrace/profile/cpu_facts.h"
 #include "ntrace/profile/event_stats.h"
+#include "ntrace/profile/last_moments.h"
 #include "ntrace/profile/last_seen.h"
 #include "ntrace/profile/process_log.h"
 #include "ntrace/profile/profile.h"
+#include "ntrace/profile/tests.h"
 
 /* What every command that reads a trace is told. It borrows the texts. */
 typedef struct {
@@ -42,9 +44,16 @@ typedef struct {
     nt_profile profile;
     nt_event_stats stats;
     nt_last_seen last_seen;
+    nt_last_moments last_moments;
+    nt_tests tests;
     nt_cpu_facts cpu; /* its source is NT_CPU_NONE unless the consumer wanted CPU time */
     uint64_t frame_count, named_count; /* over all thread samples */
 } nt_analysis;
+
+static inline uint64_t nt_thread_id(const nt_analysis *analysis, const nt_sighting *seen)
+{
+    return analysis->profile.threads[seen - analysis->last_seen.threads].id;
+}
 
 /* Which frames have their source lines. Where they do, a function has a frame for each line. */
 typedef enum {
@@ -69,5 +78,12 @@ typedef struct {
 int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_consumer *consumer,
                nt_error *error);
 void nt_analysis_free(nt_analysis *analysis);
+
+/*
+ * Reads a trace, which blocks, and returns the name of the test that had been running longest at
+ * its end, for the caller to free. It had run for at least `age` nanoseconds. Returns NULL if none
+ * was running, or if the trace cannot be read.
+ */
+char *nt_longest_running_test(const char *path, uint64_t *age);
 
 #endif

@@ -55,12 +55,30 @@ typedef struct {
     uint64_t longest; /* nanoseconds */
 } nt_awaiting_method;
 
+/* One await in the code, as it was reached by one way. */
+typedef struct {
+    uint32_t frame;
+    nt_calls callers;     /* those that were on the stack, which they are until it first suspends */
+    uint64_t first, last; /* when such an await first began, and when one last began or ended */
+} nt_await_place;
+
+typedef struct {
+    uint32_t task;   /* the id of the task that it waits for */
+    uint32_t waiter; /* that of its own method's task, which its caller awaits; 0 if unknown */
+    const nt_await_place *place;
+    uint64_t since;
+} nt_pending_await;
+
 /* The awaits that were still pending at the end. */
 typedef struct {
     uint64_t begun, finished, pending;
     bool too_many;               /* were pending at one time to follow them; then none is listed */
     nt_awaiting_method *methods; /* the application's first, then the longest */
     size_t method_count, method_capacity;
+    nt_pending_await *open; /* all the pending ones, the oldest first */
+    nt_await_place *places; /* of those that have ended too */
+    size_t place_count, place_capacity;
+    nt_pool callers;
 } nt_await_stats;
 
 /* What a timeline shows. The numbers are also in export/page/timeline.js. */

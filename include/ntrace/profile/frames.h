@@ -82,6 +82,14 @@ static inline bool nt_is_managed(const nt_function *function)
     return function->code == NT_CODE_MANAGED && function->origin != NT_ORIGIN_NONE;
 }
 
+static inline bool nt_is_application(const nt_frames *frames, uint32_t frame)
+{
+    return nt_function_of(frames, frame)->origin == NT_ORIGIN_APPLICATION;
+}
+
+bool nt_is_state_machine(const nt_function *function);
+bool nt_is_entry_point(const nt_function *function); /* Main, or what the compiler makes of it */
+
 /*
  * Whether it is one of the framework's methods whose brief names start so. The list ends in NULL.
  * Which method of a family a stack has depends on the runtime and on inlining.
@@ -101,6 +109,21 @@ typedef struct {
  * framework's, and so on. The depth must be above 0.
  */
 size_t nt_telling_call(const nt_frames *frames, nt_calls calls);
+
+#define NT_NO_CALL SIZE_MAX
+
+/*
+ * Looks beneath the application's code for calls that nt_is_one_of() `starts`. Returns the place of
+ * the outermost, which is the one that the application made, or NT_NO_CALL.
+ */
+size_t nt_find_wait(const nt_frames *frames, nt_calls calls, const char *const *starts);
+
+/*
+ * A task that ends resumes its waiters at once, so async methods that have finished stay on the
+ * stack, above a call that nt_resumes_others(). nt_own_calls() cuts a stack there.
+ */
+bool nt_resumes_others(const nt_function *function);
+nt_calls nt_own_calls(const nt_frames *frames, nt_calls calls);
 
 /* A table of stacks is a pool. These add a stack to one and get it back by its number. */
 static inline uint32_t nt_calls_intern(nt_pool *stacks, nt_calls calls)

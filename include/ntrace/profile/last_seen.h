@@ -1,8 +1,15 @@
-/* What each thread was doing when it was last seen. */
+/* What each thread was doing when it was last seen, and roughly how it got there. */
 #ifndef NT_PROFILE_LAST_SEEN_H
 #define NT_PROFILE_LAST_SEEN_H
 
 #include "ntrace/profile/frames.h"
+
+/* A thread was in this stack each time that it was looked at, from `first` to `last`. */
+typedef struct {
+    nt_calls stack;
+    uint64_t first, last;
+    bool running;
+} nt_trail_step;
 
 typedef struct {
     nt_calls stack; /* its depth is 0 for a thread that was never seen */
@@ -11,6 +18,15 @@ typedef struct {
     bool running;   /* in managed code */
     bool at_end;    /* it was still there at the end of the window */
     bool contended; /* it had begun to wait for a lock, and that wait never ended */
+    bool is_busy;   /* by its clock, it spent half of its last seconds on a CPU or ready for one */
+
+    uint64_t lock_owner; /* the id of the thread that holds that lock; 0 if it is not known */
+    uint32_t task;       /* the id of a task that it blocks on; 0 if none is known */
+    uint64_t lock_since, task_since;
+
+    uint64_t first_time; /* when it was first seen */
+    nt_trail_step *trail;      /* earlier stacks, the oldest first; brief ones may be left out */
+    size_t step_count;
 } nt_sighting;
 
 /* {0} is empty. */
@@ -21,6 +37,14 @@ typedef struct {
     size_t seen_count; /* of the threads that were seen */
     nt_pool stacks;    /* equal stacks are one object here */
 } nt_last_seen;
+
+/* A step of the trail, where the one after its last is the sighting itself. */
+static inline nt_trail_step nt_trail_step_of(const nt_sighting *seen, size_t index)
+{
+    if (index < seen->step_count)
+        return seen->trail[index];
+    return (nt_trail_step){seen->stack, seen->since, seen->time, seen->running};
+}
 
 void nt_last_seen_free(nt_last_seen *last_seen); /* leaves it empty */
 

@@ -6,6 +6,9 @@
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
 
+#include "diagnoses.h"
+#include "tests.h"
+
 static void add_seconds(cJSON *object, const char *key, uint64_t nanoseconds)
 {
     cJSON_AddNumberToObject(object, key, (double)nanoseconds / 1e9);
@@ -257,21 +260,6 @@ static void add_counters(cJSON *array, const nt_event_sums *counters)
     }
 }
 
-static cJSON *source_of(const nt_frames *frames, uint32_t frame)
-{
-    const nt_source_lines *source = &frames->items[frame].source;
-    cJSON *json;
-
-    if (!source->file)
-        return cJSON_CreateNull();
-    json = cJSON_CreateObject();
-    nt_json_set_text(json, "file", source->file);
-    nt_json_set_count(json, "line", source->line);
-    nt_json_set_count(json, "last_line", source->last_line);
-    cJSON_AddBoolToObject(json, "approximate", source->is_approximate);
-    return json;
-}
-
 static void add_last_seen(cJSON *row, const nt_sighting *seen, const nt_frames *frames)
 {
     cJSON *stack, *sources;
@@ -285,7 +273,7 @@ static void add_last_seen(cJSON *row, const nt_sighting *seen, const nt_frames *
             stack, cJSON_CreateString(nt_function_of(frames, seen->stack.frames[call])->name));
     sources = cJSON_AddArrayToObject(row, "last_stack_sources");
     for (size_t call = 0; call < seen->stack.depth; call++)
-        cJSON_AddItemToArray(sources, source_of(frames, seen->stack.frames[call]));
+        cJSON_AddItemToArray(sources, nt_source_json(frames, seen->stack.frames[call]));
 }
 
 /* Lists the threads that the runtime's sampler saw. */
@@ -309,10 +297,10 @@ static void add_threads(cJSON *array, const nt_analysis *analysis, bool with_sta
     }
 }
 
-static void add_groups(cJSON *array, const nt_diagnoses *diagnoses, const nt_profile *profile)
+static void add_groups(cJSON *array, const nt_thread_groups *groups, const nt_profile *profile)
 {
-    for (size_t i = 0; i < diagnoses->group_count; i++) {
-        const nt_thread_group *group = &diagnoses->groups[i];
+    for (size_t i = 0; i < groups->count; i++) {
+        const nt_thread_group *group = &groups->items[i];
         const uint32_t *stack = group->stack.frames;
         const char *waits_in = nt_function_of(&profile->frames, stack[group->waits_in])->name;
         cJSON *row = add_row(array), *ids = cJSON_AddArrayToObject(row, "threads");
@@ -324,17 +312,17 @@ static void add_groups(cJSON *array, const nt_diagnoses *diagnoses, const nt_pro
         nt_json_set_text(row, "waits_in", group->running ? NULL : waits_in);
         nt_json_set_text(row, "method",
                          nt_function_of(&profile->frames, stack[group->anchor])->name);
-        cJSON_AddItemToObject(row, "source", source_of(&profile->frames, stack[group->anchor]));
+        cJSON_AddItemToObject(row, "source", nt_source_json(&profile->frames, stack[group->anchor]));
     }
 }
 
-static void add_hints(cJSON *array, const nt_diagnoses *diagnoses)
+static void add_hints(cJSON *array, const nt_thread_groups *groups)
 {
-    for (size_t i = 0; i < diagnoses->count; i++) {
+    for (size_t i = 0; i < groups->hint_count; i++) {
         cJSON *row = add_row(array);
 
-        nt_json_set_text(row, "text", diagnoses->items[i].text);
-        nt_json_set_text(row, "flags", diagnoses->items[i].flags);
+        nt_json_set_text(row, "text", groups->hints[i].text);
+        nt_json_set_text(row, "flags", groups->hints[i].flags);
     }
 }
 
@@ -351,7 +339,7 @@ static void add_marks(cJSON *array, const nt_window *window)
     }
 }
 
-static cJSON *new_overview(const nt_analysis *analysis, const nt_diagnoses *diagnoses,
+static cJSON *new_overview(const nt_analysis *analysis, const nt_thread_groups *groups,
                            bool with_stacks)
 {
     const nt_event_stats *stats = &analysis->stats;
@@ -368,20 +356,22 @@ static cJSON *new_overview(const nt_analysis *analysis, const nt_diagnoses *diag
     add_counters(cJSON_AddArrayToObject(json, "counters"), &stats->counters);
     add_threads(cJSON_AddArrayToObject(json, "threads"), analysis, with_stacks);
     add_awaits(json, &stats->awaits, frames);
-    add_hints(cJSON_AddArrayToObject(json, "hints"), diagnoses);
+    cJSON_AddItemToObject(json, "tests", nt_tests_json(analysis));
+    add_hints(cJSON_AddArrayToObject(json, "hints"), groups);
     return json;
 }
 
-cJSON *nt_overview_json(const nt_analysis *analysis, const nt_diagnoses *diagnoses)
+cJSON *nt_overview_json(const nt_analysis *analysis, const nt_thread_groups *groups)
 {
-    return new_overview(analysis, diagnoses, false);
+    return new_overview(analysis, groups, false);
 }
 
 cJSON *nt_report_json(const nt_report *report)
 {
-    cJSON *json = new_overview(&report->analysis, &report->diagnoses, true);
+    cJSON *json = new_overview(&report->analysis, &report->groups, true);
 
-    add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &report->diagnoses,
+    cJSON_AddItemToObject(json, "diagnoses", nt_diagnoses_json(&report->diagnoses));
+    add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &report->groups,
                &report->analysis.profile);
     add_methods(cJSON_AddArrayToObject(json, "methods"), &report->summaries[NT_METRIC_SAMPLES],
                 &report->summaries[NT_METRIC_WALL]);

@@ -191,6 +191,17 @@ void nt_layout_prose(nt_layout *l, const char *colour, const char *format, ...)
     nt_buf_free(&text);
 }
 
+void nt_layout_alarm(nt_layout *l, const char *text)
+{
+    if (!l->style->markdown) {
+        nt_layout_prose(l, NT_RED, "%s", text);
+        return;
+    }
+    nt_buf_puts(l->out, "\n### ");
+    add_escaped(l, text);
+    nt_buf_putc(l->out, '\n');
+}
+
 void nt_layout_remark(nt_layout *l, const char *text)
 {
     nt_layout_prose(l, NT_FAINT, "%s%s", l->style->markdown ? "" : "  ", text);

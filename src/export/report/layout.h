@@ -25,6 +25,9 @@ void nt_layout_title(nt_layout *l, const char *name, const char *status, const c
                      const char *facts);
 void nt_layout_heading(nt_layout *l, const char *title, const char *remark, ...) NT_PRINTF(3, 4);
 
+/* A sentence that stands out as a heading does. */
+void nt_layout_alarm(nt_layout *l, const char *text);
+
 /* A paragraph, wrapped. */
 void nt_layout_prose(nt_layout *l, const char *colour, const char *format, ...) NT_PRINTF(3, 4);
 

@@ -161,19 +161,19 @@ static void add_group(nt_buf *out, const nt_profile *profile, const nt_thread_gr
     nt_buf_puts(out, "},");
 }
 
-static void add_groups(nt_buf *out, const nt_profile *profile, const nt_diagnoses *diagnoses)
+static void add_groups(nt_buf *out, const nt_profile *profile, const nt_thread_groups *groups)
 {
     nt_buf_puts(out, ",\n\"groups\":[");
-    for (size_t i = 0; i < diagnoses->group_count; i++)
-        add_group(out, profile, &diagnoses->groups[i]);
+    for (size_t i = 0; i < groups->count; i++)
+        add_group(out, profile, &groups->items[i]);
     end_array(out);
 }
 
 static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tree, nt_metric asked)
 {
     const nt_profile *profile = &analysis->profile;
-    nt_diagnoses diagnoses = nt_diagnose(analysis);
-    cJSON *report = nt_overview_json(analysis, &diagnoses);
+    nt_thread_groups groups = nt_group_threads(analysis);
+    cJSON *report = nt_overview_json(analysis, &groups);
     char *text = cJSON_PrintUnformatted(report);
 
     nt_buf_puts(out, "\"version\":\"" NT_VERSION "\",\"report\":");
@@ -184,8 +184,8 @@ static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tr
     add_tree(out, tree);
     add_cells(out, profile, tree);
     add_moments(out, &analysis->stats, tree->slicing);
-    add_groups(out, profile, &diagnoses);
-    nt_diagnoses_free(&diagnoses);
+    add_groups(out, profile, &groups);
+    nt_thread_groups_free(&groups);
     cJSON_free(text);
     cJSON_Delete(report);
 }

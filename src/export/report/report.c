@@ -43,13 +43,15 @@ int nt_report_read(nt_report *report, const nt_query *query, nt_report_form form
     report->metric = nt_fair_metric(&report->analysis.profile, query->metric);
     for (size_t metric = 0; metric < NT_METRIC_COUNT; metric++)
         nt_summary_close(&report->summaries[metric]);
-    report->diagnoses = nt_diagnose(&report->analysis);
+    report->groups = nt_group_threads(&report->analysis);
+    report->diagnoses = nt_diagnose_trace(&report->analysis);
     return 0;
 }
 
 void nt_report_free(nt_report *report)
 {
     nt_diagnoses_free(&report->diagnoses);
+    nt_thread_groups_free(&report->groups);
     for (size_t metric = 0; metric < NT_METRIC_COUNT; metric++)
         nt_summary_free(&report->summaries[metric]);
     nt_analysis_free(&report->analysis);

@@ -6,7 +6,9 @@
 
 #include "ntrace/export/describe.h"
 
+#include "diagnoses.h"
 #include "methods.h"
+#include "tests.h"
 #include "threads.h"
 
 /* What fits a screen. */
@@ -229,16 +231,14 @@ static void add_awaits(nt_text_report *r)
     nt_text_end_table(r, 2, (const char *[]){"Pending", "Longest", "Method", NULL});
 }
 
-static void add_diagnoses(nt_text_report *r, const nt_diagnoses *diagnoses)
+static void add_hints(nt_text_report *r, const nt_thread_groups *groups)
 {
-    for (size_t i = 0; i < diagnoses->count; i++) {
-        const nt_diagnosis *diagnosis = &diagnoses->items[i];
-
+    for (const nt_hang_hint *hint = groups->hints; hint < groups->hints + groups->hint_count; hint++) {
         if (!r->layout.style->markdown)
             nt_buf_putc(r->layout.out, '\n');
-        nt_layout_prose(&r->layout, NT_PLAIN, "%s", diagnosis->text);
-        if (diagnosis->flags)
-            nt_layout_command(&r->layout, diagnosis->flags);
+        nt_layout_prose(&r->layout, NT_PLAIN, "%s", hint->text);
+        if (hint->flags)
+            nt_layout_command(&r->layout, hint->flags);
     }
 }
 
@@ -249,6 +249,8 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_report_style *style
 
     add_title(&r);
     add_notes(&r);
+    nt_report_diagnoses(&r.layout, &source->diagnoses);
+    nt_report_tests(&r);
     nt_report_methods(&r, source);
     add_gc(&r);
     add_exceptions(&r);
@@ -257,7 +259,7 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_report_style *style
     add_counters(&r);
     add_marks(&r);
     add_awaits(&r);
-    nt_report_threads(&r.layout, analysis, &source->diagnoses);
-    add_diagnoses(&r, &source->diagnoses);
+    nt_report_threads(&r.layout, analysis, &source->groups);
+    add_hints(&r, &source->groups);
     nt_text_report_free(&r);
 }

@@ -109,18 +109,18 @@ static void add_stack(section *s, const nt_thread_group *group)
     }
 }
 
-static size_t groups_to_show(const nt_report_style *style, const nt_diagnoses *diagnoses)
+static size_t groups_to_show(const nt_report_style *style, const nt_thread_groups *groups)
 {
     size_t shown = GROUP_ROWS;
 
     if (style->rows)
-        return NT_MIN(style->rows, diagnoses->group_count);
+        return NT_MIN(style->rows, groups->count);
     if (style->verbose)
-        return diagnoses->group_count;
-    while (shown < NT_MIN(diagnoses->group_count, SUSPECT_ROWS) &&
-           diagnoses->groups[shown].rank <= NT_RANK_SUSPECT)
+        return groups->count;
+    while (shown < NT_MIN(groups->count, SUSPECT_ROWS) &&
+           groups->items[shown].rank <= NT_RANK_SUSPECT)
         shown++;
-    return NT_MIN(shown, diagnoses->group_count);
+    return NT_MIN(shown, groups->count);
 }
 
 static void add_age(nt_layout *l, const nt_analysis *analysis)
@@ -134,28 +134,28 @@ static void add_age(nt_layout *l, const nt_analysis *analysis)
     free(text);
 }
 
-void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_diagnoses *diagnoses)
+void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_thread_groups *groups)
 {
     section s = {l, l->style, analysis};
-    size_t shown = groups_to_show(l->style, diagnoses), threads = 0;
+    size_t shown = groups_to_show(l->style, groups), threads = 0;
 
     if (!shown)
         return;
-    for (size_t i = 0; i < diagnoses->group_count; i++)
-        threads += diagnoses->groups[i].count;
+    for (size_t i = 0; i < groups->count; i++)
+        threads += groups->items[i].count;
     nt_layout_heading(
-        l, "Threads at the end", "%zu in %zu place%s at %s%s", threads, diagnoses->group_count,
-        nt_plural(diagnoses->group_count),
-        nt_show_duration(analysis->last_seen.threads[diagnoses->groups[0].threads[0]].time).text,
-        nt_show_cut(shown, diagnoses->group_count).text);
+        l, "Threads at the end", "%zu in %zu place%s at %s%s", threads, groups->count,
+        nt_plural(groups->count),
+        nt_show_duration(analysis->last_seen.threads[groups->items[0].threads[0]].time).text,
+        nt_show_cut(shown, groups->count).text);
     if (analysis->profile.interval)
         add_age(l, analysis);
     if (nt_end_is_missing(analysis))
         nt_layout_remark(l, "They may have moved on in the last moments, which the trace lacks.");
     nt_layout_begin_block(l);
     for (size_t i = 0; i < shown; i++) {
-        add_title(&s, &diagnoses->groups[i]);
-        add_stack(&s, &diagnoses->groups[i]);
+        add_title(&s, &groups->items[i]);
+        add_stack(&s, &groups->items[i]);
     }
     if (s.shortened)
         nt_layout_remark(l, "-v shows every thread and whole stacks.");

@@ -4,6 +4,6 @@
 
 #include "layout.h"
 
-void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_diagnoses *diagnoses);
+void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_thread_groups *groups);
 
 #endif

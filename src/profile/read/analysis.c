@@ -10,9 +10,11 @@
 #include "awaits.h"
 #include "cpu_rows.h"
 #include "cpu_samples.h"
+#include "last_moments.h"
 #include "locks.h"
 #include "process_facts.h"
 #include "runtime_events.h"
+#include "tests.h"
 #include "thread_samples.h"
 
 #define USUAL_BUDGET ((size_t)(32 * NT_MB))
@@ -34,6 +36,7 @@ typedef struct {
     nt_naming naming;
     nt_clock_logs clocks;
     nt_cpu_rows cpu;
+    nt_last_moments_reader last_moments;
     bool resampled; /* the trace changed its word on how it was sampled, after the first samples */
     size_t named_threads;
 
@@ -43,6 +46,7 @@ typedef struct {
     nt_runtime_events events;
     nt_locks locks;
     nt_awaits awaits;
+    nt_test_logs tests;
     nt_address_rows rows;
 } analyser;
 
@@ -103,6 +107,7 @@ static void add_fact(analyser *a, const nt_event *event, uint64_t time)
 {
     nt_event_kind kind = event->type->kind;
 
+    nt_last_moments_add(&a->last_moments, event);
     if (nt_methods_want(event))
         nt_methods_add(a->names.methods, event);
     else if (kind == NT_EVENT_MARK)
@@ -130,6 +135,7 @@ static void add_event(analyser *a, const nt_event *event, uint64_t time)
     if (!is_sample) {
         nt_locks_add(&a->locks, event, time);
         nt_awaits_add(&a->awaits, event, time);
+        nt_test_logs_add(&a->tests, event, time);
     }
     if (time < a->window->from)
         return;
@@ -216,6 +222,7 @@ static void free_collectors(analyser *a)
     nt_runtime_events_free(&a->events);
     nt_locks_free(&a->locks);
     nt_awaits_free(&a->awaits);
+    nt_test_logs_free(&a->tests);
     nt_address_rows_free(&a->rows);
 }
 
@@ -226,6 +233,7 @@ static void forget_window(analyser *a)
     nt_profile_forget_threads(&a->analysis->profile);
     nt_event_stats_free(&a->analysis->stats);
     nt_last_seen_free(&a->analysis->last_seen);
+    nt_tests_free(&a->analysis->tests);
     a->analysis->cpu.lost_samples = a->analysis->cpu.lost_time = 0;
 }
 
@@ -296,16 +304,17 @@ static int close_facts(analyser *a, nt_error *error)
 }
 
 /* Between two sparse samples in one place a thread may have been away. Its clock tells. */
-static void discount_work(analyser *a)
+static void read_clocks(analyser *a)
 {
     const nt_profile *profile = &a->analysis->profile;
 
-    for (size_t i = 0; i < a->analysis->last_seen.count && profile->interval; i++) {
+    for (size_t i = 0; i < a->analysis->last_seen.count; i++) {
         nt_sighting *seen = &a->analysis->last_seen.threads[i];
-        uint64_t busy = nt_clock_log_last_busy(nt_clock_log_of(&a->clocks, profile->threads[i].id));
+        const nt_clock_log *clock = nt_clock_log_of(&a->clocks, profile->threads[i].id);
+        uint64_t busy = profile->interval && !seen->running ? nt_clock_log_last_busy(clock) : 0;
 
-        if (!seen->running)
-            seen->since = NT_MIN(NT_MAX(seen->since, busy), seen->time);
+        seen->since = NT_MIN(NT_MAX(seen->since, busy), seen->time);
+        seen->is_busy = nt_clock_log_is_busy(clock, seen->time);
     }
 }
 
@@ -316,7 +325,7 @@ static void close_collectors(analyser *a)
     nt_thread_samples_close(&a->samples, a->window->to,
                             nt_tally_status(&analysis->reading.tally, false) != NT_COMPLETE);
     nt_sightings_close(&a->sightings, &a->naming);
-    discount_work(a);
+    read_clocks(a);
     flush_rows(a);
     if (analysis->cpu.source) {
         nt_cpu_rows_close(&a->cpu);
@@ -325,7 +334,9 @@ static void close_collectors(analyser *a)
     nt_runtime_events_close(&a->events, &a->names);
     nt_locks_close(&a->locks, &analysis->last_seen, &a->names, &analysis->stats);
     deliver_rows(a); /* of the waits that never ended */
-    nt_awaits_close(&a->awaits, &a->names, a->window->to);
+    nt_awaits_close(&a->awaits, &a->names, &analysis->profile, &analysis->last_seen);
+    nt_last_moments_close(&a->last_moments, a->names.methods);
+    nt_test_logs_close(&a->tests, a->names.methods, &a->header);
     nt_address_names_tell_problems(&a->names, &analysis->line_problems);
     analysis->frame_count = a->naming.frame_count;
     analysis->named_count = a->naming.named_count;
@@ -365,6 +376,8 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
         .events = {&analysis->stats, &a.rows},
         .locks = {&a.rows},
         .awaits = {&analysis->stats.awaits},
+        .tests = {analysis},
+        .last_moments = {analysis},
         .cpu = {&a.rows, &a.clocks, &analysis->cpu},
         .rows = {{profile, metrics, consumer->detail}},
     };
@@ -391,4 +404,22 @@ void nt_analysis_free(nt_analysis *analysis)
     nt_profile_free(&analysis->profile);
     nt_event_stats_free(&analysis->stats);
     nt_last_seen_free(&analysis->last_seen);
+    nt_last_moments_free(&analysis->last_moments);
+    nt_tests_free(&analysis->tests);
+}
+
+char *nt_longest_running_test(const char *path, uint64_t *age)
+{
+    nt_analysis analysis;
+    nt_error error;
+    char *name = NULL;
+
+    if (!nt_analyse(&analysis, &(nt_query){path}, &(nt_batch_consumer){.lines = NT_LINES_NOWHERE},
+                    &error) &&
+        analysis.tests.running.count) {
+        name = nt_strdup(analysis.tests.running.items->name);
+        *age = analysis.tests.running.items->duration;
+    }
+    nt_analysis_free(&analysis);
+    return name;
 }

@@ -128,6 +128,20 @@ uint64_t nt_clock_log_last_busy(const nt_clock_log *clock)
     return 0;
 }
 
+bool nt_clock_log_is_busy(const nt_clock_log *clock, uint64_t time)
+{
+    nt_window recent = {time - NT_MIN(time, 2 * NT_SECOND), time};
+    uint64_t ready = 0;
+
+    for (size_t i = clock->count; i-- && clock->readings[i].end > recent.from;) {
+        nt_clock_reading reading = clock->readings[i];
+
+        if (cut_to_window(&reading, &recent))
+            ready += reading.user + reading.kernel + reading.queued;
+    }
+    return ready > (recent.to - recent.from) / 2;
+}
+
 void nt_clock_logs_free(nt_clock_logs *clocks)
 {
     for (size_t i = 0; i < clocks->count; i++) {

@@ -41,6 +41,9 @@ const nt_clock_log *nt_clock_log_of(const nt_clock_logs *clocks, uint64_t id);
 /* When the thread last used more than a trifle of CPU time, or 0. */
 uint64_t nt_clock_log_last_busy(const nt_clock_log *clock);
 
+/* Whether the thread was on a CPU, or ready for one, for most of the two seconds up to `time`. */
+bool nt_clock_log_is_busy(const nt_clock_log *clock, uint64_t time);
+
 void nt_clock_logs_free(nt_clock_logs *clocks);
 
 #endif

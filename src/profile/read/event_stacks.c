@@ -26,7 +26,7 @@ nt_calls nt_event_stack_calls(const nt_event_stacks *stacks, uint32_t number,
     size_t depth = stack->length / sizeof(*addresses);
 
     for (size_t i = 0; i < depth; i++)
-        frames[i] = nt_frame_at(names, addresses[i], stacks->timestamps[number]);
+        frames[i] = nt_line_frame_at(names, addresses[i], stacks->timestamps[number], false);
     if (!depth)
         frames[depth++] = nt_frame_placeholder(names->frames, NT_UNNAMED);
     return (nt_calls){frames, depth};

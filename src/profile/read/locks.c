@@ -1,7 +1,5 @@
 #include "locks.h"
 
-#include <string.h>
-
 #include "ntrace/nettrace/payload.h"
 
 struct nt_lock_sums {
@@ -11,10 +9,30 @@ struct nt_lock_sums {
 
 typedef struct nt_lock_wait {
     uint64_t thread, began;
+    uint64_t lock; /* its id; 0 before .NET 8 */
     uint32_t place;
     bool is_open;
     nt_buf addresses; /* its whole stack, if rows are wanted */
 } lock_wait;
+
+/* A wait begins with the name of the lock's owner. It ends when the waiter has the lock or gives up. */
+struct nt_lock_holder {
+    uint64_t thread, time;
+    bool is_doubtful; /* its wait has ended, in one of those ways */
+};
+
+static void note_holder(nt_locks *locks, uint64_t lock, struct nt_lock_holder holder)
+{
+    uint64_t *number = nt_map_at(&locks->by_lock, lock);
+
+    if (!*number) {
+        *number = locks->by_lock.count;
+        NT_GROW(locks->holders, locks->by_lock.count, locks->holder_capacity);
+    } else if (locks->holders[*number - 1].time > holder.time) {
+        return;
+    }
+    locks->holders[*number - 1] = holder;
+}
 
 /* Returns NULL unless the thread is waiting. */
 static lock_wait *open_wait(const nt_locks *locks, uint64_t thread)
@@ -28,6 +46,7 @@ static void begin_wait(nt_locks *locks, const nt_event *event, uint64_t time)
 {
     uint32_t place = nt_event_stack_add(&locks->places, event, NT_EVENT_STACK_DEPTH);
     uint64_t *number = nt_map_at(&locks->by_thread, event->thread);
+    nt_contention contention = nt_read_contention(event);
     lock_wait *wait;
 
     if (place == locks->sum_count) {
@@ -40,7 +59,8 @@ static void begin_wait(nt_locks *locks, const nt_event *event, uint64_t time)
         *number = ++locks->wait_count;
     }
     wait = &locks->waits[*number - 1];
-    *wait = (lock_wait){event->thread, time, place, true, wait->addresses};
+    *wait = (lock_wait){event->thread, time, contention.lock, place, true, wait->addresses};
+    note_holder(locks, wait->lock, (struct nt_lock_holder){contention.owner, time});
     nt_buf_resize(&wait->addresses, 0);
     if (event->stack && nt_address_rows_want(locks->rows, NT_METRIC_LOCK))
         nt_buf_add(&wait->addresses, event->stack->frames, event->stack->depth * sizeof(uint64_t));
@@ -75,10 +95,17 @@ void nt_locks_add(nt_locks *locks, const nt_event *event, uint64_t time)
         return;
     /* A wait whose end was dropped ends here too, so that it does not pass for a deadlock. */
     wait = open_wait(locks, event->thread);
+    if (wait && kind == NT_EVENT_CONTENTION_STOP)
+        note_holder(locks, wait->lock, (struct nt_lock_holder){wait->thread, time, true});
     if (wait)
         end_wait(locks, wait, time, kind == NT_EVENT_CONTENTION_STOP ? nt_contention_ns(event) : 0);
     if (kind == NT_EVENT_CONTENTION_START)
         begin_wait(locks, event, time);
+}
+
+static bool same_function(const nt_frames *frames, uint32_t a, uint32_t b)
+{
+    return frames->items[a].function == frames->items[b].function;
 }
 
 /* Whether `stack` holds the method that wanted the lock at `place`, still in the same call. */
@@ -91,7 +118,8 @@ static bool is_at_place(nt_calls stack, nt_calls place, const nt_frames *frames)
     if (nt_function_of(frames, place.frames[telling])->origin <= NT_ORIGIN_RUNTIME)
         return true;
     for (size_t at = 0; at + length <= stack.depth; at++)
-        if (memcmp(stack.frames + at, call, length * sizeof(*call)) == 0)
+        if (same_function(frames, stack.frames[at], call[0]) &&
+            same_function(frames, stack.frames[at + length - 1], call[length - 1]))
             return true;
     return false;
 }
@@ -112,9 +140,24 @@ static void check_wait(nt_locks *locks, lock_wait *wait, nt_last_seen *last_seen
             end_wait(locks, wait, wait->began, 0);
     } else if (seen->stack.depth && locks->rows->settings.profile->interval) {
         place = nt_calls_in(&last_seen->stacks, nt_calls_intern(&last_seen->stacks, place));
-        *seen = (nt_sighting){place, wait->began, wait->began, .at_end = true};
+        seen->stack = place;
+        seen->time = seen->since = wait->began;
+        seen->running = seen->is_busy = false;
+        seen->at_end = true;
     }
     seen->contended = wait->is_open;
+    seen->lock_since = wait->began;
+}
+
+/* A doubtful holder is named only if it is now stuck at a lock itself. */
+static uint64_t owner_for(const nt_locks *locks, const lock_wait *wait)
+{
+    const struct nt_lock_holder *holder = &locks->holders[nt_map_get(&locks->by_lock, wait->lock) - 1];
+    const lock_wait *own = open_wait(locks, holder->thread);
+
+    if (!wait->lock || (own && own->lock == wait->lock) || (holder->is_doubtful && !own))
+        return 0;
+    return holder->thread;
 }
 
 static void list_places(const nt_locks *locks, nt_address_names *names, nt_event_sums *list)
@@ -148,6 +191,10 @@ void nt_locks_close(nt_locks *locks, nt_last_seen *last_seen, nt_address_names *
         if (wait)
             check_wait(locks, wait, last_seen, i, names);
     }
+    for (size_t i = 0; i < last_seen->count; i++)
+        if (last_seen->threads[i].contended)
+            last_seen->threads[i].lock_owner =
+                owner_for(locks, open_wait(locks, profile->threads[i].id));
     for (size_t i = 0; i < locks->wait_count; i++) {
         lock_wait *wait = &locks->waits[i];
 
@@ -168,5 +215,7 @@ void nt_locks_free(nt_locks *locks)
     free(locks->sums);
     free(locks->waits);
     nt_map_free(&locks->by_thread);
+    free(locks->holders);
+    nt_map_free(&locks->by_lock);
     *locks = (nt_locks){locks->rows};
 }

@@ -21,6 +21,9 @@ typedef struct {
     struct nt_lock_wait *waits; /* the latest of each thread that has had one */
     size_t wait_count, wait_capacity;
     nt_map by_thread; /* the index + 1 of its wait */
+    struct nt_lock_holder *holders; /* the latest news of each lock */
+    size_t holder_capacity;
+    nt_map by_lock; /* the index + 1 of its holder */
 } nt_locks;
 
 /* Takes any event, from before the window too, where a wait may have begun. */

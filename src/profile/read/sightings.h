@@ -9,8 +9,10 @@
 /* Start with `result`, which it borrows, and zero for the rest. */
 typedef struct {
     nt_last_seen *result;
-    nt_buf *stacks; /* by thread, as addresses: copies, since the rows' stacks do not last */
+    struct nt_thread_trail *trails; /* by thread */
     size_t capacity;
+    size_t step_count;  /* of all the trails */
+    unsigned thinnings; /* how often they have grown too long */
 } nt_sightings;
 
 /*

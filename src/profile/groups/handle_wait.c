@@ -1,7 +1,7 @@
 /* Threads that wait for a mutex or a semaphore. An event looks the same, so this only ranks them.
  */
 #include "kind.h"
-#include "thread_groups.h"
+#include "grouping.h"
 
 /* Queues are built on these too, so only a call that the application made itself counts. */
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
@@ -13,4 +13,4 @@ static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
            nt_is_one_of(nt_group_call(analysis, group, group->anchor - 1), handle_calls);
 }
 
-const nt_diagnosis_kind nt_handle_wait = {"handle", holds_up, .rank = NT_RANK_SUSPECT};
+const nt_cause_kind nt_handle_wait = {"handle", holds_up, .rank = NT_RANK_SUSPECT};

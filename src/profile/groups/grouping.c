@@ -1,21 +1,13 @@
-#include "thread_groups.h"
+#include "grouping.h"
 
 bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group,
                        const char *const *starts)
 {
-    bool found = false;
+    size_t at = nt_find_wait(&analysis->profile.frames, group->stack, starts);
 
-    for (size_t at = 0; at < group->stack.depth; at++) {
-        const nt_function *function = nt_group_call(analysis, group, at);
-
-        if (function->origin == NT_ORIGIN_APPLICATION)
-            break;
-        if (nt_is_one_of(function, starts)) {
-            group->waits_in = at;
-            found = true;
-        }
-    }
-    return found;
+    if (at != NT_NO_CALL)
+        group->waits_in = at;
+    return at != NT_NO_CALL;
 }
 
 /* One of the runtime's own threads is known by the outermost call that is not every thread's. */
@@ -37,7 +29,7 @@ static size_t find_anchor(const nt_analysis *analysis, const nt_thread_group *gr
 }
 
 /* `known` numbers the groups by what their threads have in common. */
-static nt_thread_group *group_for(const nt_analysis *analysis, nt_diagnoses *diagnoses,
+static nt_thread_group *group_for(const nt_analysis *analysis, nt_thread_groups *groups,
                                   nt_pool *known, uint32_t thread)
 {
     const nt_sighting *seen = &analysis->last_seen.threads[thread];
@@ -45,7 +37,7 @@ static nt_thread_group *group_for(const nt_analysis *analysis, nt_diagnoses *dia
                       seen->running, seen->contended};
     uint32_t number = nt_intern(known, key, sizeof(key));
 
-    if (number == diagnoses->group_count) {
+    if (number == groups->count) {
         nt_thread_group group = {
             .stack = seen->stack,
             .running = seen->running,
@@ -55,13 +47,13 @@ static nt_thread_group *group_for(const nt_analysis *analysis, nt_diagnoses *dia
         };
 
         group.anchor = find_anchor(analysis, &group);
-        NT_GROW(diagnoses->groups, diagnoses->group_count + 1, diagnoses->group_capacity);
-        diagnoses->groups[diagnoses->group_count++] = group;
+        NT_GROW(groups->items, groups->count + 1, groups->capacity);
+        groups->items[groups->count++] = group;
     }
-    return &diagnoses->groups[number];
+    return &groups->items[number];
 }
 
-void nt_group_threads(const nt_analysis *analysis, nt_diagnoses *diagnoses)
+void nt_make_groups(const nt_analysis *analysis, nt_thread_groups *groups)
 {
     nt_pool known = {0};
 
@@ -71,7 +63,7 @@ void nt_group_threads(const nt_analysis *analysis, nt_diagnoses *diagnoses)
 
         if (!seen->at_end)
             continue;
-        group = group_for(analysis, diagnoses, &known, thread);
+        group = group_for(analysis, groups, &known, thread);
         NT_GROW(group->threads, group->count + 1, group->capacity);
         group->threads[group->count++] = thread;
         group->has_main |= nt_is_main_thread(&analysis->profile, thread);

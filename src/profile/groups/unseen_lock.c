@@ -1,6 +1,6 @@
 /* Threads that wait in the application's own method, which is how older runtimes show a `lock`. */
 #include "kind.h"
-#include "thread_groups.h"
+#include "grouping.h"
 
 #include "ntrace/base/units.h"
 
@@ -22,22 +22,22 @@ static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
            hides_locks(analysis, group);
 }
 
-static void describe(const nt_analysis *analysis, nt_diagnosis *diagnosis)
+static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *groups)
 {
     (void)analysis;
-    if (!diagnosis->group)
-        return;
-    diagnosis->text = nt_strdup(
-        "This runtime shows no frame for the lock statement, so a thread that waits in the "
-        "application's own method is at a lock, in Thread.Join or in native code. To tell which, "
-        "record with:");
-    diagnosis->flags = NT_CONTENTION_FLAGS;
+    for (size_t i = 0; i < groups->count; i++)
+        if (nt_is_held_by(&groups->items[i], nt_unseen_lock.name))
+            return (nt_hang_hint){"This runtime shows no frame for the lock statement, so a thread "
+                                  "that waits in the application's own method is at a lock, in "
+                                  "Thread.Join or in native code. To tell which, record with:",
+                                  NT_CONTENTION_FLAGS};
+    return (nt_hang_hint){0};
 }
 
-const nt_diagnosis_kind nt_unseen_lock = {
+const nt_cause_kind nt_unseen_lock = {
     .name = "unseen lock",
     .holds_up = holds_up,
     .phrase = "perhaps on a lock",
     .rank = NT_RANK_UNSEEN_LOCK,
-    .describe = describe,
+    .hint = hint,
 };

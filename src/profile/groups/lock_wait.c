@@ -1,6 +1,6 @@
 /* Threads that wait for a lock, as those of a deadlock do. */
 #include "kind.h"
-#include "thread_groups.h"
+#include "grouping.h"
 
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 {
@@ -23,7 +23,7 @@ static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
     return nt_group_waits_in(analysis, group, lock_calls) || group->contended;
 }
 
-const nt_diagnosis_kind nt_lock_wait = {
+const nt_cause_kind nt_lock_wait = {
     .name = "lock",
     .holds_up = holds_up,
     .phrase = "on a lock",

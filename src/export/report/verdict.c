@@ -1,0 +1,240 @@
+#include "ntrace/export/verdict.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "diagnoses.h"
+
+enum {
+    MOST_LINES = 32, /* The recorder adds a few of its own. */
+    MOST_SHOWN = 5,
+    LONGEST_LINE = 400,
+    MOST_ANNOTATIONS = 10 /* GitHub shows no more for one step. */
+};
+
+/*
+ * CI systems take "##[" and "##vso[" anywhere in a line for a command, and "::" or "##teamcity["
+ * at its start. `lead` is ntrace's own text.
+ */
+static void add_line(nt_buf *out, const char *lead, const char *text)
+{
+    nt_buf clipped = {0};
+
+    nt_add_clipped(&clipped, text, LONGEST_LINE, "...");
+    nt_buf_puts(out, lead);
+    for (const char *at = nt_buf_text(&clipped); *at; at++) {
+        nt_buf_putc(out, *at);
+        if ((*at == '#' || (*at == ':' && at == clipped.data)) && at[1] == *at)
+            nt_buf_putc(out, ' ');
+    }
+    nt_buf_putc(out, '\n');
+    nt_buf_free(&clipped);
+}
+
+/* Evidence that is too long loses its middle: a chain starts at the test, and ends at the cause. */
+static size_t add_diagnosis(nt_buf *out, const nt_diagnosis *diagnosis, size_t room)
+{
+    const nt_strings *evidence = &diagnosis->evidence;
+    char *headline = nt_headline_of(diagnosis);
+    char *cause = nt_format("%s: %s", diagnosis->title, diagnosis->text);
+    size_t shown = NT_MIN(evidence->count, room - 2), gap = evidence->count - shown;
+
+    add_line(out, "ntrace: ", headline);
+    add_line(out, "  ", cause);
+    for (size_t i = 0; i < shown; i++)
+        add_line(out, "    ", gap && i == shown / 2 ? "..." : evidence->items[i < shown / 2 ? i : i + gap]);
+    free(headline);
+    free(cause);
+    return 2 + shown;
+}
+
+static void add_diagnoses(nt_buf *out, const nt_diagnoses *diagnoses, size_t room)
+{
+    size_t shown = NT_MIN(diagnoses->count, MOST_SHOWN);
+
+    room -= shown < diagnoses->count;
+    for (size_t i = 0; i < shown; i++)
+        room -= add_diagnosis(out, &diagnoses->items[i], room / (shown - i));
+    if (shown < diagnoses->count)
+        nt_buf_printf(out, "ntrace: `ntrace report` shows %zu more diagnoses\n",
+                      diagnoses->count - shown);
+}
+
+/* A thread at work in the application's code, or else the first that waits in it; or NULL. */
+static const nt_thread_group *telling_group(const nt_analysis *trace, const nt_thread_groups *groups)
+{
+    const nt_thread_group *first = NULL;
+
+    for (const nt_thread_group *g = groups->items; g < groups->items + groups->count; g++) {
+        if (!nt_is_application(&trace->profile.frames, g->stack.frames[g->anchor]))
+            continue;
+        if (g->running)
+            return g;
+        first = first ? first : g;
+    }
+    return first;
+}
+
+/* Says where a process was when it was stopped, which accuses nothing. Returns NULL if it ended. */
+static char *describe_whereabouts(const nt_job_member *member)
+{
+    const nt_analysis *trace = nt_last_trace(member);
+    nt_thread_groups groups;
+    const nt_thread_group *group;
+    char *text = NULL, *place;
+
+    if (!trace || trace->last_moments.exited || member->facts.ending ||
+        (member->facts.flags & NT_PROCESS_IS_SDK))
+        return NULL;
+    if (trace->tests.running.count)
+        return nt_format("%s (pid %" PRIu32 ") had %zu test%s running, the oldest for %s",
+                         member->facts.name, member->facts.pid, trace->tests.running.count,
+                         nt_plural(trace->tests.running.count),
+                         nt_show_duration(trace->tests.running.items->duration).text);
+    groups = nt_group_threads(trace);
+    group = telling_group(trace, &groups);
+    if (group) {
+        place = nt_describe_place(&trace->profile.frames, group->stack.frames[group->anchor]);
+        text = nt_format("%s (pid %" PRIu32 ") was %s %s when the recording ended",
+                         member->facts.name, member->facts.pid,
+                         group->running ? "running" : "waiting", place);
+        free(place);
+    }
+    nt_thread_groups_free(&groups);
+    return text;
+}
+
+/* What to say besides the diagnoses, in a few lines. The caller frees them. */
+static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *diagnoses)
+{
+    const nt_analysis *guilty = diagnoses->count ? diagnoses->items->analysis : NULL;
+    nt_strings remarks = {0};
+    size_t unread = 0;
+
+    for (size_t i = 0; i < job->member_count && !diagnoses->count && remarks.count < MOST_SHOWN; i++) {
+        char *text = describe_whereabouts(&job->members[i]);
+
+        if (text)
+            nt_strings_adopt(&remarks, text);
+    }
+    if (guilty && guilty->line_problems.count)
+        nt_strings_adopt(&remarks, nt_format("some source lines are missing: %s",
+                                             guilty->line_problems.items[0]));
+    for (size_t i = 0; i < job->trace_count; i++)
+        if (job->traces[i].failed && !unread++)
+            nt_strings_adopt(&remarks,
+                             nt_format("a trace is left out: %s", job->traces[i].error.text));
+    if (unread > 1)
+        nt_strings_adopt(&remarks, nt_format("%zu traces are left out in all", unread));
+    return remarks;
+}
+
+static char *as_text(const nt_diagnoses *diagnoses, const nt_strings *remarks)
+{
+    nt_buf out = {0};
+
+    add_diagnoses(&out, diagnoses, MOST_LINES - remarks->count);
+    if (!diagnoses->count)
+        nt_buf_puts(&out, "ntrace: found no hang or crash\n");
+    for (size_t i = 0; i < remarks->count; i++)
+        add_line(&out, diagnoses->count ? "ntrace: " : "  ", remarks->items[i]);
+    return nt_buf_detach(&out);
+}
+
+static char *as_markdown(const nt_diagnoses *diagnoses, const nt_strings *remarks)
+{
+    nt_buf out = {0};
+    nt_layout layout = {&out, &(nt_report_style){.markdown = true}};
+
+    nt_buf_puts(&out, diagnoses->count ? "## ntrace\n" : "## ntrace\n\nFound no hang or crash.\n");
+    nt_report_diagnoses(&layout, diagnoses);
+    for (size_t i = 0; i < remarks->count; i++)
+        nt_layout_prose(&layout, NT_PLAIN, "Note: %s.", remarks->items[i]);
+    return nt_buf_detach(&out);
+}
+
+/* Control characters are made visible first, so that no line break is left to escape. */
+static void add_escaped(nt_buf *out, const char *text, const char *special)
+{
+    nt_buf clipped = {0};
+
+    nt_add_clipped(&clipped, text, 2 * (size_t)LONGEST_LINE, "...");
+    for (const char *at = nt_buf_text(&clipped); *at; at++) {
+        if (strchr(special, *at))
+            nt_buf_printf(out, "%%%02X", (unsigned)*at);
+        else
+            nt_buf_putc(out, *at);
+    }
+    nt_buf_free(&clipped);
+}
+
+static char *with_slashes(const char *path)
+{
+    char *copy = nt_strdup(path);
+
+    for (char *at = copy; (at = strchr(at, '\\'));)
+        *at = '/';
+    return copy;
+}
+
+/* A deterministic build calls the root of its repository "/_". */
+static void add_file(nt_buf *out, const char *file, const char *workspace)
+{
+    char *path = with_slashes(file), *root = with_slashes(workspace ? workspace : "");
+    const char *rest = *root ? nt_skip_prefix(path, root) : NULL;
+
+    if (!rest || (*rest != '/' && !nt_has_suffix(root, "/")))
+        rest = nt_skip_prefix(path, "/_/");
+    add_escaped(out, rest ? rest + strspn(rest, "/") : path, "%:,");
+    free(path);
+    free(root);
+}
+
+static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const char *workspace)
+{
+    const nt_source_lines *source =
+        diagnosis->frame == NT_NO_FRAME
+            ? NULL
+            : &diagnosis->analysis->profile.frames.items[diagnosis->frame].source;
+    char *headline = nt_headline_of(diagnosis);
+
+    nt_buf_puts(out, "::error ");
+    if (source && source->file) {
+        nt_buf_puts(out, "file=");
+        add_file(out, source->file, workspace);
+        nt_buf_printf(out, ",line=%" PRIu32 ",", source->line);
+    }
+    nt_buf_puts(out, "title=");
+    add_escaped(out, headline, "%:,");
+    nt_buf_printf(out, "::%s: ", diagnosis->title);
+    add_escaped(out, diagnosis->text, "%");
+    nt_buf_putc(out, '\n');
+    free(headline);
+}
+
+nt_verdict nt_verdict_read(const nt_strings *paths, const char *workspace)
+{
+    nt_traced_job job = nt_read_job(paths);
+    nt_diagnoses diagnoses = nt_diagnose(&job);
+    nt_strings remarks = find_remarks(&job, &diagnoses);
+    nt_verdict verdict = {as_text(&diagnoses, &remarks), as_markdown(&diagnoses, &remarks)};
+    nt_buf annotations = {0};
+
+    for (size_t i = 0; i < NT_MIN(diagnoses.count, MOST_ANNOTATIONS); i++)
+        add_annotation(&annotations, &diagnoses.items[i], workspace);
+    verdict.annotations = nt_buf_detach(&annotations);
+    verdict.diagnoses = nt_diagnoses_json(&diagnoses);
+    nt_strings_free(&remarks);
+    nt_diagnoses_free(&diagnoses);
+    nt_traced_job_free(&job);
+    return verdict;
+}
+
+void nt_verdict_free(nt_verdict *verdict)
+{
+    free(verdict->text);
+    free(verdict->markdown);
+    free(verdict->annotations);
+    cJSON_Delete(verdict->diagnoses);
+    *verdict = (nt_verdict){0};
+}

@@ -1,0 +1,56 @@
+/* Threads that block on a task, through Wait(), Result or GetResult(). */
+#include "kind.h"
+#include "grouping.h"
+
+static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
+{
+    static const char *const event_calls[] = {"ManualResetEventSlim.Wait", NULL};
+    static const char *const task_calls[] = {"Task.Wait",          "Task.InternalWait",
+                                             "Task.GetResultCore", "Task.SpinThenBlockingWait",
+                                             "TaskAwaiter.",       NULL};
+
+    /* A task blocks on such an event. Without one, the call is throwing the task's exception. */
+    return !group->running && nt_group_waits_in(analysis, group, event_calls) &&
+           nt_group_waits_in(analysis, group, task_calls);
+}
+
+static bool is_at_work(const nt_analysis *analysis, const nt_thread_group *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (analysis->last_seen.threads[group->threads[i]].is_busy)
+            return true;
+    return group->running;
+}
+
+/* Test runners and hosts block on tasks as a matter of course, and so does Main while work goes on. */
+static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *groups)
+{
+    const nt_await_stats *awaits = &analysis->stats.awaits;
+    bool main_waits = false, other_waits = false, has_work = false;
+
+    for (const nt_thread_group *g = groups->items; g < groups->items + groups->count; g++) {
+        const nt_function *anchor = nt_group_call(analysis, g, g->anchor);
+
+        if (anchor->origin != NT_ORIGIN_APPLICATION)
+            continue;
+        has_work |= is_at_work(analysis, g);
+        if (nt_is_held_by(g, nt_task_wait.name))
+            *(g->has_main || nt_is_entry_point(anchor) ? &main_waits : &other_waits) = true;
+    }
+    if (awaits->pending || awaits->too_many ||
+        !(other_waits || (main_waits && !has_work && !analysis->last_moments.is_service)))
+        return (nt_hang_hint){0};
+    return (nt_hang_hint){"A thread is blocked on a task. A method that is suspended at an await is "
+                          "on no stack, so it is not shown here. To list the pending awaits, "
+                          "record TplEventSource from before the hang with:",
+                          NT_AWAIT_FLAGS};
+}
+
+const nt_cause_kind nt_task_wait = {
+    .name = "task",
+    .holds_up = holds_up,
+    .phrase = "on a task",
+    .is_certain = true,
+    .rank = NT_RANK_SUSPECT,
+    .hint = hint,
+};
