@@ -2,7 +2,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from . import collecting, reading, recovery, sampling
+from . import ci, collecting, reading, recovery, sampling
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
@@ -10,6 +10,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "scale": reading.at_scale,
     "collecting": collecting.beside_peer,
     "recovery": recovery.added_time,
+    "ci": ci.preset_cost,
     "sampling": sampling.all_rows,
     **{f"sampling/{name}": row for name, row in sampling.ROWS.items()},
 }

@@ -15,10 +15,17 @@
 /* docs/sampling.md gives the reason for each flag. */
 #define SERVICE_PRESET                                                               \
     "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms " \
-    "--with exceptions,locks,slow-counters --rotate-size 32MB --rotate-time 1h --keep 24"
+    "--with exceptions,locks,slow-counters --no-suspend --rotate-size 32MB " \
+    "--rotate-time 1h --keep 24"
+
+/* docs/ci.md gives the reason for each flag. */
+#define CI_PRESET                                                                       \
+    "--profile dotnet-sampled-thread-time --sample-interval 500ms --cpu-interval 10ms " \
+    "--with tests,awaits,locks,exceptions --crash-reports --spare-sdk --no-suspend "    \
+    "--keep-on failure --stop-on parent-exit --verdict"
 
 /* In the order of the words that --preset takes. */
-static const char *const presets[] = {SERVICE_PRESET};
+static const char *const presets[] = {CI_PRESET, SERVICE_PRESET};
 
 const nt_collect_settings nt_collect_defaults = {
     .config = {.cpu_samples = NT_CPU_SAMPLES_AUTO,
@@ -47,6 +54,8 @@ const nt_option nt_collect_options[] = {
      "Trace only processes whose command line has this text or glob; repeatable"},
     {NT_OPT_FLAG, "--no-children", NULL, NULL, AT(config.no_children),
      "Trace only the launched command itself"},
+    {NT_OPT_FLAG, "--spare-sdk", NULL, NULL, AT(config.spares_sdk),
+     "Trace the SDK's own processes (the CLI, MSBuild, compilers) only if --stop-on hang fires"},
     {NT_OPT_FLAG, "--no-suspend", NULL, NULL, AT(config.no_suspend),
      "Let launched processes start without waiting for ntrace; their first milliseconds may be "
      "missed"},
@@ -54,9 +63,9 @@ const nt_option nt_collect_options[] = {
      "With false, leave a runtime that waits at start-up waiting"},
 
     HEADING("What to record"),
-    {NT_OPT_CHOICE, "--preset", NULL, "service", AT(preset),
-     "A set of flags, over which those that you give win. For weeks in production, service "
-     "is " SERVICE_PRESET},
+    {NT_OPT_CHOICE, "--preset", NULL, "ci|service", AT(preset),
+     "A set of flags, over which those that you give win. For every run of a job, ci is " CI_PRESET
+     ". For weeks in production, service is " SERVICE_PRESET},
     {NT_OPT_LIST, "--with", NULL, "NAME,...", AT(choice.additions),
      "Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, "
      "requests"},
@@ -84,6 +93,11 @@ const nt_option nt_collect_options[] = {
      "Whether the trace ends with the names of all methods (default: by profile)"},
     {NT_OPT_FLAG, "--no-recovery", NULL, NULL, AT(config.no_recovery),
      "Do not record the names that a trace needs if its process is killed"},
+    {NT_OPT_FLAG, "--crash-reports", NULL, NULL, AT(config.crash_reports),
+     "Have a launched process that crashes report its faulting stack; not on Windows"},
+    {NT_OPT_LIST, "--dump-on", NULL, "CONDITION", AT(dump_on),
+     "Have the runtime write a dump beside the trace, on a condition of --stop-on or when a "
+     "launched process crashes (crash); repeatable"},
     {NT_OPT_TEXT, "--mark-signal", NULL, "SIGNAL", AT(mark_signal),
      "Put a mark in the traces when ntrace gets this signal, such as USR2 or RTMIN+1"},
     {NT_OPT_FLAG, "--perf-map", NULL, NULL, AT(config.perf_map),
@@ -111,7 +125,8 @@ const nt_option nt_collect_options[] = {
      "After this long: 30s, 5m, 1h30m or hh:mm:ss"},
     {NT_OPT_LIST, "--stop-on", NULL, "CONDITION", AT(stop_on),
      "When an exception is thrown (exception, or exception=TYPE), a collection pauses the program "
-     "that long (gc-pause=TIME), or whatever started ntrace has gone (parent-exit); repeatable"},
+     "that long (gc-pause=TIME), a test runs or the job idles that long (hang=TIME), or whatever "
+     "started ntrace has gone (parent-exit); repeatable"},
     {NT_OPT_OPTIONAL, "--stop-on-file", NULL, "FILE", AT(stop_file),
      "When this file is created or touched (default ntrace.stop)"},
     {NT_OPT_TEXT, "--stop-on-event", NULL, "NAME", AT(config.stop_event),
@@ -152,6 +167,9 @@ const nt_option nt_collect_options[] = {
      "Print the session's name and return, once it is recording"},
     {NT_OPT_FLAG, "--show-child-io", NULL, NULL, AT(show_child_io),
      "Give the terminal's input to the command; Enter then stops nothing"},
+    {NT_OPT_FLAG, "--verdict", NULL, NULL, AT(config.gives_verdict),
+     "If the command fails, say which test hung or crashed, where and why; --stop-on hang implies "
+     "it"},
     {NT_OPT_FLAG, "--strict", NULL, NULL, AT(config.strict),
      "Exit with 2 on a recovered trace, lost events or no .NET process, even if the command "
      "passed"},
@@ -215,8 +233,8 @@ const nt_command nt_collect_command = {
         "it.",
     .examples = "# Trace a program until it ends, or until Enter or Ctrl-C\n"
                 "ntrace collect -- dotnet app.dll\n"
-                "# Wrap a CI job, and keep the traces only if it fails or hangs\n"
-                "ntrace collect -o traces/ --duration 20m --keep-on failure -- dotnet test\n"
+                "# Wrap a CI job, and be told which test hung or crashed\n"
+                "ntrace collect --preset ci --stop-on hang=2m -o traces/ -- dotnet test\n"
                 "# Start in one step of a script, and stop in another\n"
                 "ntrace collect -n MyService --session slow --detach\nntrace stop slow\n"
                 "# Leave it on in production\n"

@@ -37,47 +37,51 @@ static int plan_stopping_event(nt_collect_settings *s, nt_error *error)
                        "--stopping-event-event-name");
     if (pattern->provider)
         nt_conditions_add(&s->config.conditions,
-                          (nt_condition){NT_CONDITION_STOPPING_EVENT, .event = pattern});
+                          (nt_condition){NT_CONDITION_STOPPING_EVENT, .event = pattern},
+                          NT_ACTION_STOP);
     return s->payload_filter ? plan_payload_filter(s->payload_filter, pattern, error) : 0;
 }
 
-static int add_named(nt_condition_list *list, const char *option, const char *name,
-                     const char *value, nt_error *error)
-{
-    if (nt_conditions_add_named(list, name, value, NT_ACTION_STOP, error))
-        return nt_fail(error, NT_E_USAGE, "%s: %s", option, error->text);
-    return 0;
-}
+/* The options that take conditions by name. */
+static const char *const action_options[NT_ACTION_COUNT] = {
+    [NT_ACTION_DUMP] = "--dump-on",
+    [NT_ACTION_STOP] = "--stop-on",
+};
 
 /* `text` is NAME or NAME=VALUE. */
-static int add_written(nt_condition_list *list, const char *text, nt_error *error)
+static int add_one(nt_condition_list *list, const char *text, nt_action action, nt_error *error)
 {
     const char *equals = strchr(text, '=');
     char *name = nt_trimmed(text, strcspn(text, "="));
     char *value = equals ? nt_trimmed(equals + 1, strlen(equals + 1)) : NULL;
-    int result = add_named(list, "--stop-on", name, value, error);
+    int result = nt_conditions_add_named(list, name, value, action, error);
 
     free(name);
     free(value);
     return result;
 }
 
-static int plan_named(nt_collect_settings *s, nt_error *error)
+static int add_written(nt_condition_list *list, const nt_strings *given, nt_action action,
+                       nt_error *error)
 {
-    nt_condition_list *list = &s->config.conditions;
-    nt_strings written = nt_strings_split_each(&s->stop_on, ',');
-    int result = 0;
+    nt_strings written = nt_strings_split_each(given, ',');
+    int result = given->count && !written.count
+                     ? nt_fail(error, NT_E_USAGE, "write " NT_CONDITION_FORMS)
+                     : 0;
 
-    if (s->stop_on.count && !written.count)
-        result = nt_fail(error, NT_E_USAGE, "--stop-on: write " NT_CONDITION_FORMS);
     for (size_t i = 0; i < written.count && !result; i++)
-        result = add_written(list, written.items[i], error);
+        result = add_one(list, written.items[i], action, error);
     nt_strings_free(&written);
-    if (!result && s->exception)
-        result = add_named(list, "--stop-on-exception", "exception", s->exception, error);
-    if (!result && s->gc_pause)
-        result = add_named(list, "--stop-on-gc-pause", "gc-pause", s->gc_pause, error);
-    return result;
+    return result ? nt_fail(error, NT_E_USAGE, "%s: %s", action_options[action], error->text) : 0;
+}
+
+/* --stop-on-NAME VALUE is another spelling of --stop-on NAME=VALUE. */
+static int add_spelling(nt_condition_list *list, const char *name, const char *value,
+                        nt_error *error)
+{
+    if (value && nt_conditions_add_named(list, name, value, NT_ACTION_STOP, error))
+        return nt_fail(error, NT_E_USAGE, "--stop-on-%s: %s", name, error->text);
+    return 0;
 }
 
 int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error)
@@ -85,20 +89,28 @@ int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error)
     nt_collect_settings *s = settings;
     nt_condition_list *list = &s->config.conditions;
 
-    if (plan_stopping_event(s, error) || plan_named(s, error))
+    if (plan_stopping_event(s, error) || add_written(list, &s->stop_on, NT_ACTION_STOP, error) ||
+        add_written(list, &s->dump_on, NT_ACTION_DUMP, error) ||
+        add_spelling(list, "exception", s->exception, error) ||
+        add_spelling(list, "gc-pause", s->gc_pause, error))
         return -1;
     if (s->config.stop_delay && !nt_conditions_watch_events(list))
         return nt_fail(error, NT_E_USAGE,
                        "--stop-delay needs --stop-on exception, --stop-on gc-pause or "
                        "--stopping-event-provider-name");
+    s->config.gives_verdict |= nt_conditions_include(list, NT_CONDITION_HANG);
     if (s->config.duration)
-        nt_conditions_add(list, (nt_condition){NT_CONDITION_DURATION, .time = s->config.duration});
+        nt_conditions_add(list, (nt_condition){NT_CONDITION_DURATION, .time = s->config.duration},
+                          NT_ACTION_STOP);
     if (s->stop_file)
         nt_conditions_add(
-            list, (nt_condition){NT_CONDITION_FILE,
-                                 .text = nt_strdup(*s->stop_file ? s->stop_file : "ntrace.stop")});
+            list,
+            (nt_condition){NT_CONDITION_FILE,
+                           .text = nt_strdup(*s->stop_file ? s->stop_file : "ntrace.stop")},
+            NT_ACTION_STOP);
     if (s->config.stop_event)
-        nt_conditions_add(list, (nt_condition){NT_CONDITION_NAMED_EVENT,
-                                               .text = nt_strdup(s->config.stop_event)});
+        nt_conditions_add(
+            list, (nt_condition){NT_CONDITION_NAMED_EVENT, .text = nt_strdup(s->config.stop_event)},
+            NT_ACTION_STOP);
     return 0;
 }

@@ -257,6 +257,7 @@ static void on_outcome(front *f, const cJSON *message)
         hand_back_terminal(f, summary);
     if (!f->final || nt_json_count(summary, "traces_deleted"))
         nt_say_summary(summary);
+    nt_say_verdict(entry);
     f->final = true;
     if (nt_entry_has_ended(entry))
         finish(f, (int)(uint32_t)nt_json_count(entry, "exit_code"));

@@ -48,6 +48,7 @@ void nt_recheck_entry(cJSON *entry);
 
 /* Says what a summary holds: each file, its status, and what to do next. */
 void nt_say_summary(const cJSON *summary);
+void nt_say_verdict(const cJSON *entry); /* on GitHub Actions, also as annotations and a summary */
 void nt_say_warnings(const cJSON *summary);
 
 /* "12.5s, 1.7 MB, 60,312 events", from a "status" message. The caller frees it. */

@@ -105,6 +105,8 @@ void nt_say_summary(const cJSON *summary)
     if (count > MOST_LISTED)
         nt_say("%d traces, %d of them complete, %s in all", count, complete,
                nt_show_size(bytes).text);
+    cJSON_ArrayForEach (trace, nt_json_member(summary, "dumps"))
+        nt_say("%s: a dump, which may hold secrets", shortened(nt_json_text(trace, "path")));
     if (deleted)
         nt_say("the command succeeded, so --keep-on failure deleted %s trace%s",
                nt_show_count(deleted).text, deleted == 1 ? "" : "s");

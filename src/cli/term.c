@@ -97,6 +97,17 @@ void nt_warn(const char *format, ...)
     va_end(args);
 }
 
+void nt_say_as_is(const char *lines)
+{
+    nt_buf text = {0};
+
+    if (!*lines)
+        return;
+    nt_live_clear();
+    nt_buf_puts(&text, lines);
+    to_stderr(&text);
+}
+
 NT_PRINTF(1, 2) static void say_error(const char *format, ...)
 {
     va_list args;

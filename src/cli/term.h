@@ -22,6 +22,9 @@ void nt_term_divert(nt_term_sink *sink, void *owner); /* NULL ends it */
 void nt_say(const char *format, ...) NT_PRINTF(1, 2);
 void nt_warn(const char *format, ...) NT_PRINTF(1, 2);
 
+/* Whole lines that are safe for a terminal already, with no prefix, and even when quiet. */
+void nt_say_as_is(const char *lines);
+
 /* Prints the error, and returns its exit code. */
 int nt_complain(const nt_error *error);
 int nt_complain_with(int exit_code, const char *text);

@@ -17,6 +17,7 @@ static int run(void *settings, const nt_words *words)
         nt_recheck_entry(entries->child);
         nt_say_warnings(summary);
         nt_say_summary(summary);
+        nt_say_verdict(entries->child);
         if (s->json)
             nt_print_json(summary);
         exit_code = (int)(uint32_t)nt_json_count(entries->child, "exit_code");

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ntrace/os/file.h"
+#include "ntrace/os/process_usage.h"
 #include "ntrace/os/self.h"
 
 enum {
@@ -23,25 +25,98 @@ static char *tidied(char *name)
     return nt_buf_detach(&tidy);
 }
 
-/* `dotnet [exec] [--option VALUE]... APP.dll`, or one of the SDK's: `dotnet build`. */
-char *nt_entry_name(const nt_strings *arguments)
+/*
+ * In `dotnet [exec] [--option VALUE]... APP.dll` that assembly, and in `dotnet build` the SDK's
+ * command. For any other command line, the program.
+ */
+static size_t find_entry(const nt_strings *arguments)
 {
     char *program = nt_program_stem(arguments->count ? arguments->items[0] : "");
-    char *name = NULL;
+    bool is_host = nt_same_word(program, "dotnet");
 
-    for (size_t i = 1; i < arguments->count && !name && nt_same_word(program, "dotnet"); i++) {
+    free(program);
+    for (size_t i = 1; i < arguments->count && is_host; i++) {
         const char *argument = arguments->items[i];
 
-        if (argument[0] != '-' && nt_is_program_path(argument))
-            name = nt_program_stem(argument);
-        else if (nt_skip_prefix(argument, "--"))
+        if (nt_skip_prefix(argument, "--"))
             i++;
         else if (argument[0] != '-' && strcmp(argument, "exec") != 0)
-            name = nt_format("dotnet-%s", argument);
+            return i;
     }
-    if (name)
-        free(program);
-    return tidied(name ? name : program);
+    return 0;
+}
+
+static const char *entry_of(const nt_strings *arguments)
+{
+    return arguments->count ? arguments->items[find_entry(arguments)] : "";
+}
+
+static bool is_sdk_verb(const nt_strings *arguments)
+{
+    return find_entry(arguments) && !nt_is_program_path(entry_of(arguments));
+}
+
+char *nt_entry_name(const nt_strings *arguments)
+{
+    const char *entry = entry_of(arguments);
+
+    return tidied(is_sdk_verb(arguments) ? nt_format("dotnet-%s", entry) : nt_program_stem(entry));
+}
+
+#define RUNTIME_CONFIG ".runtimeconfig.json"
+
+/* vstest starts its host with the runtime configuration of the test project. NULL for others. */
+static const char *test_project_of(const nt_strings *arguments)
+{
+    char *entry = nt_entry_name(arguments);
+    bool is_test_host = nt_skip_prefix(entry, "testhost") != NULL;
+
+    free(entry);
+    for (size_t i = 1; i < arguments->count && is_test_host; i++)
+        if (nt_has_suffix(arguments->items[i], RUNTIME_CONFIG))
+            return arguments->items[i];
+    return NULL;
+}
+
+char *nt_project_name(const nt_strings *arguments)
+{
+    const char *project = test_project_of(arguments), *name = project ? nt_path_name(project) : "";
+
+    return project ? tidied(nt_strndup(name, strlen(name) - strlen(RUNTIME_CONFIG)))
+                   : nt_entry_name(arguments);
+}
+
+char *nt_project_folder(uv_pid_t pid, const nt_strings *arguments)
+{
+    const char *given = test_project_of(arguments);
+    char *path, *current, *folder;
+
+    if (!given && find_entry(arguments))
+        given = entry_of(arguments);
+    current = given && !nt_path_is_absolute(given) ? nt_process_folder(pid) : NULL;
+    path = !given    ? nt_process_executable(pid)
+           : current ? nt_path_join(current, given)
+                     : nt_strdup(given);
+    folder = path ? nt_path_folder(path) : NULL;
+    free(current);
+    free(path);
+    return folder;
+}
+
+/* An SDK lies in a folder such as sdk/10.0.100. */
+static bool lies_in_sdk(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, "sdk")) != NULL; at++)
+        if (at > path && nt_is_separator(at[-1]) && nt_is_separator(at[3]) && at[4] >= '0' &&
+            at[4] <= '9')
+            return true;
+    return false;
+}
+
+bool nt_is_sdk_command(const nt_strings *arguments)
+{
+    return is_sdk_verb(arguments) ||
+           (lies_in_sdk(entry_of(arguments)) && !test_project_of(arguments));
 }
 
 bool nt_identify_process(uv_pid_t pid, nt_identity *identity)
@@ -52,8 +127,8 @@ bool nt_identify_process(uv_pid_t pid, nt_identity *identity)
 
     if (found) {
         nt_buf_add_words(&command, &arguments);
-        *identity =
-            (nt_identity){(uint64_t)pid, true, nt_entry_name(&arguments), nt_buf_detach(&command)};
+        *identity = (nt_identity){(uint64_t)pid, true, nt_entry_name(&arguments),
+                                  nt_buf_detach(&command), nt_is_sdk_command(&arguments)};
     }
     nt_strings_free(&arguments);
     return found;
@@ -67,7 +142,7 @@ void nt_identify_runtime(const nt_runtime_info *info, nt_identity *identity)
 
     nt_strings_split(&arguments, command, ' ');
     identity->pid = info->pid;
-    identity->is_local = false;
+    identity->is_local = identity->is_sdk = false;
     identity->name = has_assembly ? tidied(nt_strdup(info->assembly)) : nt_entry_name(&arguments);
     identity->command = nt_strdup(command);
     nt_strings_free(&arguments);

@@ -6,12 +6,14 @@
 #define ADVERTISEMENT_MAGIC "ADVR_V1"
 
 enum {
+    SET_DUMP = 0x01,
     SET_EVENTPIPE = 0x02,
     SET_PROCESS = 0x04,
     SET_REPLY = 0xFF,
     REPLY_OK = 0x00,
     FORMAT_NETTRACE = 1,
-    PERF_MAP_ONLY = 3
+    PERF_MAP_ONLY = 3,
+    DUMP_WITH_HEAP = 2
 };
 
 static const struct {
@@ -23,6 +25,7 @@ static const struct {
     [NT_ASK_RESUME] = {SET_PROCESS, {1}},
     [NT_ASK_PROCESS_INFO] = {SET_PROCESS, {0, 4}},
     [NT_ASK_PERF_MAP] = {SET_PROCESS, {5}},
+    [NT_ASK_DUMP] = {SET_DUMP, {1}},
 };
 
 /* Version 6 adds only blocking, and no released runtime has shown that its layout is right. */
@@ -82,6 +85,13 @@ static void add_session(nt_buf *message, const nt_session_spec *spec, int versio
         nt_buf_u32(message, spec->blocks);
 }
 
+static void add_dump(nt_buf *message, const char *path)
+{
+    add_string(message, path);
+    nt_buf_u32(message, DUMP_WITH_HEAP);
+    nt_buf_u32(message, 0); /* no logging */
+}
+
 int nt_wire_encode(const nt_ask *ask, int version, nt_buf *message, nt_error *error)
 {
     nt_buf payload = {0};
@@ -95,6 +105,8 @@ int nt_wire_encode(const nt_ask *ask, int version, nt_buf *message, nt_error *er
         nt_buf_u64(&payload, ask->session);
     else if (ask->kind == NT_ASK_PERF_MAP)
         nt_buf_u32(&payload, PERF_MAP_ONLY);
+    else if (ask->kind == NT_ASK_DUMP)
+        add_dump(&payload, ask->path);
     length = NT_WIRE_HEADER_SIZE + payload.length;
     if (length <= UINT16_MAX) {
         nt_buf_add(message, MAGIC, sizeof(MAGIC));

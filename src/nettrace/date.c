@@ -1,5 +1,9 @@
 #include "ntrace/nettrace/date.h"
 
+#include <time.h>
+
+#include "ntrace/base/buf.h"
+
 enum {
     DAY = 86400000,
     DAYS_IN_400_YEARS = 146097
@@ -40,4 +44,15 @@ nt_date nt_date_from_time(int64_t time)
                      .minute = (uint16_t)(within / 60000 % 60),
                      .second = (uint16_t)(within / 1000 % 60),
                      .millisecond = (uint16_t)(within % 1000)};
+}
+
+char *nt_iso_time(int64_t milliseconds)
+{
+    time_t seconds = (time_t)(milliseconds / 1000);
+    const struct tm *utc = milliseconds >= 0 ? gmtime(&seconds) : NULL;
+    char text[64];
+
+    if (!utc || !strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", utc))
+        return NULL;
+    return nt_format("%s.%03dZ", text, (int)(milliseconds % 1000));
 }

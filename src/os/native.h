@@ -8,9 +8,6 @@
 /* `path` in a form that the system takes at any length. The caller frees it. */
 char *nt_native_path(const char *path);
 
-/* Every process of any kind, in no order. The caller frees the array. */
-size_t nt_list_all_processes(uv_pid_t **pids);
-
 /* Whether it may hold a runtime, by a test that is cheap. */
 bool nt_process_is_candidate(uv_pid_t pid);
 

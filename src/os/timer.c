@@ -47,6 +47,14 @@ void nt_timer_free(nt_timer *timer)
     nt_handle_free(timer);
 }
 
+uint64_t nt_wall_clock(void)
+{
+    uv_timeval64_t now;
+
+    uv_gettimeofday(&now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_usec / 1000;
+}
+
 static void free_handle(uv_handle_t *handle)
 {
     free(handle);

@@ -10,11 +10,13 @@ static bool terminates(nt_stop_reason reason, int on_stop)
     return nt_stop_reasons[reason].terminates;
 }
 
-/* Whoever stopped the trace by hand wanted the job left alone. Else the time limit still holds. */
+/* Whoever stopped the trace by hand wanted the job left alone. Else its time limits still hold. */
 static bool acts_late(nt_stop_reason reason, nt_stop_reason first)
 {
+    bool is_time_limit = reason == NT_STOP_DURATION || reason == NT_STOP_HANG;
+
     return nt_stop_reasons[reason].acts_late &&
-           !(reason == NT_STOP_DURATION && nt_stop_reasons[first].is_by_hand);
+           !(is_time_limit && nt_stop_reasons[first].is_by_hand);
 }
 
 nt_fate nt_fate_decide(nt_stop_requests requests, int on_stop)
@@ -32,7 +34,8 @@ nt_fate nt_fate_decide(nt_stop_requests requests, int on_stop)
 
 int64_t nt_fate_exit_code(nt_job_ending ending)
 {
-    bool was_asked_for = ending.terminated_by == NT_STOP_NEWLINE || ending.on_stop;
+    bool was_asked_for = ending.terminated_by == NT_STOP_NEWLINE ||
+                         (ending.on_stop && ending.terminated_by != NT_STOP_HANG);
 
     /* A test run that was cut short must never look like a pass. */
     if (ending.terminated_by && ending.terminated_by != NT_STOP_KILLED)

@@ -79,6 +79,8 @@ static void set_environment(const nt_launch_options *options)
     }
     if (options->port)
         nt_port_environment(options->port, !config->no_suspend, &lines);
+    for (size_t i = 0; i < options->environment.count; i++)
+        nt_strings_add(&lines, options->environment.items[i]);
     if (config->perf_map) /* the map alone, with no jitdump */
         nt_strings_add(&lines, "DOTNET_PerfMapEnabled=3");
     if (nt_config_thins_samples(config) && !getenv(NT_SAMPLING_RATE_VARIABLE))

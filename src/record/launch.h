@@ -20,9 +20,10 @@ typedef struct {
     const nt_record_config *config;
     nt_messages *messages;
     const char *session;
-    const char *port;     /* the address that the command's runtimes are to call, or NULL */
-    uv_file log;          /* --log, or negative; it stays the caller's */
-    const char *log_stem; /* what a detached command's log is otherwise called */
+    const char *port;       /* the address that the command's runtimes are to call, or NULL */
+    uv_file log;            /* --log, or negative; it stays the caller's */
+    const char *log_stem;   /* what a detached command's log is otherwise called */
+    nt_strings environment; /* further KEY=VALUE lines */
 } nt_launch_options;
 
 /* Returns NULL on failure, which is NT_E_NO_ROOM if the command might still run without us. */

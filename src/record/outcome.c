@@ -5,6 +5,22 @@
 void nt_outcome_free(nt_outcome *outcome)
 {
     nt_trace_results_free(&outcome->traces);
+    for (size_t i = 0; i < outcome->dumps.count; i++)
+        free(outcome->dumps.items[i].path);
+    free(outcome->dumps.items);
+}
+
+void nt_outcome_add_dump(nt_outcome *outcome, nt_dump_result dump)
+{
+    nt_dump_results *dumps = &outcome->dumps;
+
+    NT_GROW(dumps->items, dumps->count + 1, dumps->capacity);
+    dumps->items[dumps->count++] = dump;
+}
+
+void nt_outcome_count_spared(nt_outcome *outcome)
+{
+    outcome->spared++;
 }
 
 void nt_outcome_count_traced(nt_outcome *outcome)
@@ -103,7 +119,7 @@ void nt_outcome_explain_no_trace(const nt_outcome *outcome)
     const char *variable = nt_diagnostics_switch(0);
     nt_messages *messages = outcome->messages;
 
-    if (outcome->traced || outcome->missed)
+    if (outcome->traced || outcome->missed || outcome->spared)
         return;
     if (config->only.count || config->no_children)
         nt_warning(messages, "no trace: no .NET process fitted %s",
@@ -120,7 +136,8 @@ void nt_outcome_explain_no_trace(const nt_outcome *outcome)
 
 int nt_outcome_verdict(const nt_outcome *outcome)
 {
-    bool failed = outcome->write_failed, flawed = !outcome->traced || outcome->missed;
+    bool failed = outcome->write_failed,
+         flawed = !(outcome->traced || outcome->spared) || outcome->missed;
 
     for (size_t i = 0; i < outcome->traces.count; i++) {
         const nt_trace_result *trace = &outcome->traces.items[i];

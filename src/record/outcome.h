@@ -6,6 +6,18 @@
 #include "ntrace/record/config.h"
 #include "trace_result.h"
 
+typedef struct {
+    char *path; /* owned */
+    uint64_t pid;
+    const char *condition; /* its name */
+    uint64_t time;         /* milliseconds since 1970 */
+} nt_dump_result;
+
+typedef struct {
+    nt_dump_result *items;
+    size_t count, capacity;
+} nt_dump_results;
+
 /* Its owner sets the first three fields and zeroes the rest, which others only read. */
 typedef struct {
     const nt_record_config *config;
@@ -13,18 +25,22 @@ typedef struct {
     nt_work_queue *chores; /* it deletes and checks files there */
 
     nt_trace_results traces;
-    size_t traced, missed; /* processes */
-    size_t deleted;        /* files, by --keep-on */
+    nt_dump_results dumps;
+    size_t traced, missed, spared; /* processes */
+    size_t deleted;                /* files, by --keep-on */
     bool write_failed;
 } nt_outcome;
 
 void nt_outcome_free(nt_outcome *outcome);
 
 void nt_outcome_count_traced(nt_outcome *outcome);
+void nt_outcome_count_spared(nt_outcome *outcome);
 void nt_outcome_count_missed(nt_outcome *outcome, nt_error_kind why);
 
 /* Takes ownership of `result`, and deletes the file that --keep then has no room for. */
 void nt_outcome_add(nt_outcome *outcome, nt_trace_result result);
+
+void nt_outcome_add_dump(nt_outcome *outcome, nt_dump_result dump); /* takes ownership */
 
 /* Once no more will be added: makes each status true of its file, by the time the chores are done.
  */

@@ -7,14 +7,12 @@
 
 #include <inttypes.h>
 
-#include "capture/captures.h"
-#include "conditions/watches.h"
+#include "actions.h"
+#include "conclusion.h"
 #include "control_server.h"
-#include "launch.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
-#include "registration.h"
 #include "targets/attach.h"
 #include "targets/phone_link.h"
 #include "targets/port_listener.h"
@@ -36,17 +34,13 @@ typedef enum {
     ENDED  /* the exit code is known; only resuming is left */
 } phase;
 
-typedef struct recorder recorder;
-typedef void step(recorder *r);
-
-struct recorder {
+typedef struct {
     uv_loop_t loop;
     const nt_record_config *config;
     nt_helper *helper; /* until the command has been started with what that holds open */
     phase phase;
     nt_timer *review;
     nt_work_queue chores; /* the writes of the log, the summary and the registry, in order */
-    step *after_chores;   /* what to do once those are done */
     uv_timer_t overstay;
 
     /* The parts. */
@@ -62,7 +56,11 @@ struct recorder {
     nt_attach *attach;
     nt_port_listener *listener;
     nt_launch *launch;
+    nt_census *census;
+    nt_dumps *dumps;
     nt_captures *captures;
+    nt_actions actions;
+    nt_conclusion conclusion;
     uv_file log;
 
     /* What has happened. Times are from uv_hrtime(). */
@@ -70,15 +68,12 @@ struct recorder {
     nt_error failure;    /* why no session could be started */
     uint64_t bytes;
     nt_stop_requests stops;
-    nt_stop_reason event_fired; /* the first condition that the trace met */
-    nt_timer *stop_delay;
     int signal; /* the last that asked for a stop */
     uint64_t signal_at;
     unsigned signal_marks;
-    int64_t exit_code;
-    bool is_published; /* the registry has the outcome */
+    bool owes_start; /* the front is told of it once the chores are done */
     uint64_t last_call;
-};
+} recorder;
 
 static void wake(void *owner)
 {
@@ -88,16 +83,9 @@ static void wake(void *owner)
         nt_timer_start(r->review, 0);
 }
 
-static void after_chores(recorder *r, step *next)
-{
-    r->after_chores = next;
-    wake(r);
-}
-
 /* Stopping. */
 
-/* The one way to stop. The first reason is the recording's; later ones may still end the command.
- */
+/* The one way to stop. The first reason is the recording's; later ones may end the command. */
 static void stop(void *owner, nt_stop_reason reason)
 {
     recorder *r = owner;
@@ -109,58 +97,13 @@ static void stop(void *owner, nt_stop_reason reason)
     if (r->phase == STARTING && !r->failure.kind)
         nt_fail(&r->failure, NT_E_NO_SESSION, "stopped before the phone could be reached");
     r->phase = STOPPING;
-    /* A process that dies of its exception has still been caught by the condition. */
-    r->stops.first = reason == NT_STOP_EXIT && r->event_fired ? r->event_fired : reason;
+    r->stops.first = reason;
+    nt_actions_end(&r->actions);
     if (r->listener)
         nt_port_listener_stop_admitting(r->listener);
     nt_launch_continue(r->launch);
     nt_captures_stop(r->captures);
     nt_control_server_say_stopping(r->server, reason);
-}
-
-static void on_stop_delay_over(void *owner)
-{
-    stop(owner, ((recorder *)owner)->event_fired);
-}
-
-static void stop_on(recorder *r, const nt_firing *firing)
-{
-    uint64_t delay = r->phase == RECORDING ? r->config->stop_delay : 0;
-
-    if (!firing->is_in_trace) {
-        stop(r, firing->stop_reason);
-        return;
-    }
-    if (r->event_fired)
-        return;
-    r->event_fired = firing->stop_reason;
-    if (r->stops.first == NT_STOP_EXIT)
-        r->stops.first = r->event_fired;
-    if (delay) {
-        nt_note(&r->messages, "triggered by %s; recording for %s more", firing->what,
-                nt_show_duration(delay).text);
-        nt_timer_start(r->stop_delay, delay);
-    } else {
-        nt_note(&r->messages, "triggered by %s", firing->what);
-        stop(r, r->event_fired);
-    }
-}
-
-static void on_condition(void *owner, const nt_firing *firing)
-{
-    static void (*const actions[NT_ACTION_COUNT])(recorder *, const nt_firing *) = {
-        [NT_ACTION_STOP] = stop_on,
-    };
-    recorder *r = owner;
-
-    if (firing->name) {
-        char *label = firing->what ? nt_format("%s: %s", firing->name, firing->what)
-                                   : nt_strdup(firing->name);
-
-        nt_captures_mark(r->captures, label);
-        free(label);
-    }
-    actions[firing->action](r, firing);
 }
 
 static void on_stop_signal(recorder *r, int number)
@@ -172,8 +115,10 @@ static void on_stop_signal(recorder *r, int number)
     r->signal = number;
     r->signal_at = uv_hrtime();
     stop(r, NT_STOP_SIGNAL);
-    if (is_second)
+    if (is_second) {
         nt_captures_give_up(r->captures);
+        nt_dumps_give_up(r->dumps);
+    }
 }
 
 /* A signal to the front, or to the recorder itself. */
@@ -197,8 +142,11 @@ static void on_signal(void *owner, nt_signal_kind kind, int number)
 
 /* What the targets and captures report. */
 
-static void say_started(recorder *r)
+static void say_started_if_due(recorder *r)
 {
+    if (!r->owes_start || !nt_work_queue_is_idle(&r->chores))
+        return;
+    r->owes_start = false;
     nt_control_server_say_started(r->server, r->registration.entry,
                                   nt_launch_state_of(r->launch).pid);
 }
@@ -211,10 +159,8 @@ static void note_started(recorder *r)
     if (r->failure.kind) /* The trouble has not kept it from starting after all. */
         nt_warning(&r->messages, "%s", r->failure.text);
     nt_summary_file_remove(&r->summary_file); /* an earlier run's would pass for this one's */
-    if (nt_work_queue_is_idle(&r->chores))
-        say_started(r);
-    else
-        after_chores(r, say_started);
+    r->owes_start = true;
+    say_started_if_due(r);
 }
 
 static void on_trouble(void *owner, const nt_error *error)
@@ -243,10 +189,14 @@ static void on_found(void *owner, nt_runtime *runtime, nt_identity identity)
 {
     recorder *r = owner;
 
-    if (r->phase == RECORDING)
-        nt_captures_add(r->captures, runtime, identity);
-    else
+    if (r->phase != RECORDING) {
         nt_identity_free(&identity);
+    } else if (nt_config_spares(r->config, identity.is_sdk)) {
+        nt_outcome_count_spared(&r->outcome);
+        nt_captures_spare(r->captures, runtime, identity);
+    } else {
+        nt_captures_add(r->captures, runtime, identity);
+    }
 }
 
 static size_t count_traced(void *owner)
@@ -307,10 +257,23 @@ static void on_command_exited(void *owner, int64_t exit_code)
 {
     recorder *r = owner;
 
+    nt_census_note_exit(r->census, nt_launch_state_of(r->launch).pid, exit_code);
     /* A command that has deployed an app to a phone is done, but the app has only begun. */
     if (exit_code || !r->config->awaits_device)
         stop(r, NT_STOP_EXIT);
     wake(r);
+}
+
+/* What the watches ask. */
+
+static nt_job_activity job_activity(void *owner)
+{
+    return nt_census_activity(((recorder *)owner)->census);
+}
+
+static void copy_traces(void *owner, nt_snapshots_cb *done, void *context)
+{
+    nt_captures_snapshot(((recorder *)owner)->captures, NULL, done, context);
 }
 
 /* What the control server asks. */
@@ -351,7 +314,7 @@ static void on_snapshot(void *owner, const char *output, nt_snapshots_cb *done, 
 static const char *state_name(const recorder *r)
 {
     if (r->phase > RECORDING)
-        return r->is_published ? "stopped" : "stopping";
+        return r->conclusion.is_published ? "stopped" : "stopping";
     return r->started_at && nt_captures_count(r->captures) ? "recording" : "waiting";
 }
 
@@ -387,12 +350,16 @@ static int start_command(recorder *r, nt_error *error)
         .log_stem = log_stem,
     };
 
+    nt_dumps_crash_environment(r->dumps, &options.environment);
     r->launch =
         nt_launch_start(&r->loop, &options,
                         &(nt_launch_callbacks){on_launching, on_command_exited, wake, r}, error);
     if (r->log >= 0)
         nt_file_close(r->log);
     r->log = -1;
+    if (r->launch)
+        nt_census_add(r->census, nt_launch_state_of(r->launch).pid, false);
+    nt_strings_free(&options.environment);
     free(log_stem);
     free(name);
     return r->launch ? 0 : -1;
@@ -460,81 +427,14 @@ static int prepare(recorder *r, nt_error *error)
     const nt_record_config *config = r->config;
     nt_phone_link_callbacks phone = {on_reachable, on_trouble, on_phone_closed, r};
 
-    return nt_output_names_init(&r->names, config->output, error) ||
-           nt_summary_file_init(&r->summary_file, &r->outcome, r->names.file, error) ||
+    return nt_summary_file_init(&r->summary_file, &r->outcome, r->names.file, error) ||
            (config->log && open_log(r, error)) ||
            nt_registration_start(&r->registration, config, &r->messages, error) ||
            nt_watches_start(r->watches, error) ||
            (config->phone && nt_phone_link_open(&r->loop, config, &phone, &r->phone, error));
 }
 
-/* Ending. Each step is followed by the next once its chores are done. */
-
-static nt_session_summary summary_of(const recorder *r)
-{
-    nt_launch_state job = nt_launch_state_of(r->launch);
-
-    return (nt_session_summary){nt_registration_name(&r->registration), r->stops.first,
-                                job.exit_code, job.cpu_time, &r->outcome};
-}
-
-static void enter_ended(recorder *r)
-{
-    r->phase = ENDED;
-    r->is_published = true;
-    nt_helper_leave_folder();
-}
-
-static void publish_exit_code(recorder *r)
-{
-    nt_session_summary summary = summary_of(r);
-
-    if (nt_summary_file_has_failed(&r->summary_file) && !r->exit_code &&
-        (!r->launch || r->config->strict))
-        r->exit_code = NT_EXIT_TRACE;
-    r->is_published = false;
-    nt_registration_publish(&r->registration, &summary, r->exit_code);
-    after_chores(r, enter_ended);
-}
-
-static void settle_exit_code(recorder *r)
-{
-    const nt_record_config *config = r->config;
-    nt_launch_state job = nt_launch_state_of(r->launch);
-    nt_job_ending ending = {job.exit_code, job.terminated_by, nt_outcome_verdict(&r->outcome),
-                            config->on_stop, config->strict};
-    nt_session_summary summary = summary_of(r);
-
-    r->exit_code = r->launch ? nt_fate_exit_code(ending) : ending.verdict;
-    if (config->keep_on == NT_KEEP_ON_FAILURE && !r->exit_code && !job.is_disturbed &&
-        !r->event_fired)
-        nt_outcome_delete_all(&r->outcome);
-    nt_summary_file_write(&r->summary_file, &summary);
-    after_chores(r, publish_exit_code);
-}
-
-static void note_published(recorder *r)
-{
-    r->is_published = true;
-}
-
-static void publish_files(recorder *r)
-{
-    nt_session_summary summary = summary_of(r);
-
-    nt_registration_publish(&r->registration, &summary, -1);
-    after_chores(r, note_published);
-}
-
-/* For a command that runs on: the outcome so far goes where `stop` finds it. */
-static void write_early_summary(recorder *r)
-{
-    nt_session_summary summary = summary_of(r);
-
-    if (!nt_launch_state_of(r->launch).is_disturbed)
-        nt_summary_file_write(&r->summary_file, &summary);
-    after_chores(r, publish_files);
-}
+/* Ending. */
 
 static void warn_of_what_never_came(recorder *r)
 {
@@ -543,7 +443,7 @@ static void warn_of_what_never_came(recorder *r)
     nt_outcome_explain_no_trace(&r->outcome);
     if (!r->outcome.traced)
         return;
-    if (!r->event_fired)
+    if (!r->actions.fired)
         nt_watches_explain_silence(r->watches);
     for (size_t i = 0; i < providers->count; i++)
         if (providers->items[i].by_name && !nt_captures_have_heard(r->captures, i))
@@ -558,14 +458,12 @@ static void enter_final(recorder *r)
     r->phase = FINAL;
     release_inherited_descriptors(r);
     nt_watches_end_recording(r->watches);
-    nt_timer_stop(r->stop_delay);
     nt_attach_free(r->attach);
     r->attach = NULL;
     if (!r->started_at && !r->outcome.traces.count) {
         if (!r->failure.kind)
             nt_fail(&r->failure, NT_E_NO_SESSION, "stopped before the target could be reached");
-        nt_registration_withdraw(&r->registration);
-        after_chores(r, enter_ended);
+        nt_conclusion_abandon(&r->conclusion);
         return;
     }
     r->failure.kind = NT_E_NONE;
@@ -576,15 +474,20 @@ static void enter_final(recorder *r)
 
 static void review_final(recorder *r)
 {
-    bool is_over = nt_launch_state_of(r->launch).is_over;
+    /* A process that dies of its exception has still been caught by the condition. */
+    bool was_caught = r->stops.first == NT_STOP_EXIT && r->actions.fired;
+    nt_session_facts facts = {was_caught ? r->actions.fired : r->stops.first,
+                              r->actions.fired != NT_STOP_NONE};
 
     if (r->launch)
         nt_launch_apply(r->launch, nt_fate_decide(r->stops, r->config->on_stop), r->signal);
     r->stops.pending &= ~NT_REASON_BIT(NT_STOP_SIGNAL);
-    if (r->after_chores || (r->is_published && !is_over))
-        return;
-    nt_outcome_check_files(&r->outcome);
-    after_chores(r, is_over ? settle_exit_code : write_early_summary);
+    facts.job = nt_launch_state_of(r->launch);
+    nt_conclusion_advance(&r->conclusion, &facts);
+    if (r->conclusion.has_ended) {
+        r->phase = ENDED;
+        nt_helper_leave_folder();
+    }
 }
 
 /* Closes the port, unless a runtime that has just called in still waits to be resumed. */
@@ -615,7 +518,7 @@ static void shut_down(recorder *r)
     r->launch = NULL;
     nt_signals_free(r->signals);
     nt_watches_free(r->watches);
-    nt_timer_free(r->stop_delay);
+    nt_census_free(r->census);
     nt_timer_free(r->review);
     r->review = NULL;
     uv_timer_start(&r->overstay, on_overstay, OVERSTAY_MILLISECONDS, 0);
@@ -624,7 +527,7 @@ static void shut_down(recorder *r)
 static void answer_clients(recorder *r)
 {
     nt_session_news news = {
-        .entry = r->is_published ? r->registration.entry : NULL,
+        .entry = r->conclusion.is_published ? r->registration.entry : NULL,
         .keeps_command = r->launch && !nt_launch_state_of(r->launch).is_disturbed,
         .has_ended = r->phase == ENDED,
         .failure = r->phase == ENDED && r->failure.kind ? &r->failure : NULL,
@@ -636,16 +539,12 @@ static void answer_clients(recorder *r)
 static void review(void *owner)
 {
     recorder *r = owner;
-    step *next = r->after_chores;
 
     if (nt_captures_sweep(r->captures) && (nt_config_attaches(r->config) || r->config->once))
         stop(r, NT_STOP_EXIT);
-    if (next && nt_work_queue_is_idle(&r->chores)) {
-        r->after_chores = NULL;
-        next(r);
-    }
-    if (r->phase == STOPPING && !r->after_chores && !nt_captures_count(r->captures) &&
-        nt_phone_link_close(r->phone))
+    say_started_if_due(r);
+    if (r->phase == STOPPING && !r->owes_start && !nt_captures_count(r->captures) &&
+        !nt_dumps_are_pending(r->dumps) && nt_phone_link_close(r->phone))
         enter_final(r);
     if (r->phase == FINAL)
         review_final(r);
@@ -690,19 +589,28 @@ static void create_parts(recorder *r, uv_file front)
     r->chores.emptied = wake;
     r->chores.owner = r;
     r->review = nt_timer_new(&r->loop, review, r);
-    r->stop_delay = nt_timer_new(&r->loop, on_stop_delay_over, r);
     r->messages = (nt_messages){on_message, r, -1, &r->chores};
     r->outcome = (nt_outcome){config, &r->messages, &r->chores};
     r->server = nt_control_server_new(&r->loop, front, &control);
     r->registration = (nt_registration){&r->loop, &r->chores, nt_control_server_listen, r->server};
     r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
-    r->watches = nt_watches_new(&r->loop, config, &r->messages, on_condition, r);
-    r->captures = nt_captures_new(&r->loop, config, &r->messages, &r->names, &capture);
+    r->watches =
+        nt_watches_new(&r->loop, config, &r->messages, &(nt_job_view){job_activity, copy_traces, r},
+                       nt_actions_perform, &r->actions);
+    r->census = nt_census_new(&r->loop, config->command != NULL);
+    r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, wake, r);
+    r->captures = nt_captures_new(&r->loop, config, &r->messages, &r->names, r->census,
+                                  nt_dumps_crash_stem(r->dumps), &capture);
+    r->actions = (nt_actions){config, &r->messages, r->captures, r->census, r->dumps, stop, r};
+    nt_actions_start(&r->actions, &r->loop);
+    r->conclusion = (nt_conclusion){&r->outcome, &r->registration, &r->summary_file, r->dumps};
 }
 
 static void free_parts(recorder *r)
 {
+    nt_conclusion_free(&r->conclusion);
     nt_captures_free(r->captures);
+    nt_dumps_free(r->dumps);
     nt_phone_link_free(r->phone);
     nt_control_server_free(r->server);
     nt_registration_free(&r->registration);
@@ -722,8 +630,9 @@ void nt_recorder_run(const nt_record_config *config, nt_helper *helper, uv_file 
     uv_loop_init(&r.loop);
     uv_timer_init(&r.loop, &r.overstay);
     uv_unref((uv_handle_t *)&r.overstay);
+    nt_output_names_init(&r.names, config->output, &r.failure);
     create_parts(&r, front);
-    if (prepare(&r, &r.failure))
+    if (r.failure.kind || prepare(&r, &r.failure))
         stop(&r, NT_STOP_EXIT);
     else if (!r.phone)
         on_reachable(&r);

@@ -152,6 +152,13 @@ void nt_registration_publish(nt_registration *registration, const nt_session_sum
     nt_json_set(registration->entry, "summary", nt_summary_json(summary));
     nt_json_set_count(registration->entry, "verdict",
                       (uint64_t)nt_outcome_verdict(summary->outcome));
+    if (summary->verdict) {
+        cJSON *findings = cJSON_AddObjectToObject(registration->entry, "findings");
+
+        nt_json_set_text(findings, "text", summary->verdict->text);
+        nt_json_set_text(findings, "markdown", summary->verdict->markdown);
+        nt_json_set_text(findings, "annotations", summary->verdict->annotations);
+    }
     if (exit_code >= 0) {
         nt_json_set_count(registration->entry, "exit_code", (uint64_t)exit_code);
         stop_watching(registration);

@@ -5,6 +5,7 @@ const nt_stop_reason_info nt_stop_reasons[NT_STOP_REASON_COUNT] = {
     [NT_STOP_NEWLINE] = {"newline", "a newline", .terminates = true},
     [NT_STOP_DURATION] = {"duration", "the duration is over", .terminates = true,
                           .acts_late = true},
+    [NT_STOP_HANG] = {"hang", "a hang", .terminates = true, .acts_late = true},
     [NT_STOP_PARENT_EXIT] = {"parent-exit", "the process that started ntrace has gone",
                              .terminates = true, .acts_late = true},
     [NT_STOP_KILLED] = {"killed", "ntrace was killed", .terminates = true, .acts_late = true},

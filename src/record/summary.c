@@ -4,6 +4,7 @@
 
 #include "files/output_names.h"
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/date.h"
 #include "ntrace/os/file.h"
 
 enum {
@@ -36,6 +37,22 @@ void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces)
         cJSON_AddItemToArray(array, trace_json(&traces->items[i]));
 }
 
+static void add_dumps(cJSON *array, const nt_dump_results *dumps)
+{
+    for (size_t i = 0; i < dumps->count; i++) {
+        const nt_dump_result *result = &dumps->items[i];
+        char *time = nt_iso_time((int64_t)result->time);
+        cJSON *dump = cJSON_CreateObject();
+
+        nt_json_set_text(dump, "path", result->path);
+        nt_json_set_count(dump, "pid", result->pid);
+        nt_json_set_text(dump, "condition", result->condition);
+        nt_json_set_text(dump, "time", time);
+        cJSON_AddItemToArray(array, dump);
+        free(time);
+    }
+}
+
 cJSON *nt_summary_json(const nt_session_summary *summary)
 {
     const nt_outcome *outcome = summary->outcome;
@@ -54,6 +71,10 @@ cJSON *nt_summary_json(const nt_session_summary *summary)
                     : cJSON_CreateNull());
     nt_summary_add_traces(cJSON_AddArrayToObject(json, "traces"), &outcome->traces);
     nt_json_set_count(json, "traces_deleted", outcome->deleted);
+    add_dumps(cJSON_AddArrayToObject(json, "dumps"), &outcome->dumps);
+    nt_json_set(json, "diagnoses",
+                summary->verdict ? cJSON_Duplicate(summary->verdict->diagnoses, true)
+                                 : cJSON_CreateArray());
     nt_json_set_strings(json, "warnings", &outcome->messages->warnings);
     return json;
 }

@@ -3,6 +3,7 @@
 #define NT_RECORD_SUMMARY_H
 
 #include "ntrace/base/json.h"
+#include "ntrace/export/verdict.h"
 #include "outcome.h"
 #include "stop_reason.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     int64_t command_exit_code; /* negative if there is none yet */
     uint64_t cpu_time;         /* the job's, in nanoseconds */
     const nt_outcome *outcome;
+    const nt_verdict *verdict; /* NULL unless one was asked for and the job went wrong */
 } nt_session_summary;
 
 /* The caller deletes it. */

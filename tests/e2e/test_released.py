@@ -1,7 +1,6 @@
 """The two promises: scripts written for a release keep working, and what it stored opens whole."""
 
 import json
-import shutil
 
 import pytest
 from harness import ROOT
@@ -49,6 +48,10 @@ def test_its_sidecars_name_a_killed_trace(box, release):
 def test_its_finished_session_still_gives_its_summary(box, release, command):
     unpack(box, release)
     box.state.mkdir(mode=0o700)
-    shutil.copy(box / "_s.session", box.state)
-    summary = json.loads((box / "complete.json").read_text())
+    entry, summary = (
+        (box / name).read_text().replace('"/traces/', f'"{box.dir}/')
+        for name in ("_s.session", "complete.json")
+    )
+    (box.state / "_s.session").write_text(entry)
+    summary = json.loads(summary)
     assert box.ntrace(command, "s", "--json").json.items() >= summary.items()

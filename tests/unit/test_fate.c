@@ -10,7 +10,8 @@ enum {
 
 /*
  * docs/stopping.md, as one letter for each case: what ends the command, if anything does. The
- * letters are F for the first reason, whichever that is, and D for the duration.
+ * letters are F for the first reason, whichever that is, and D for the time limit that
+ * has passed: the duration, or else a hang.
  */
 static const struct {
     nt_stop_reason first;
@@ -23,16 +24,18 @@ static const struct {
     {NT_STOP_EXCEPTION, "..F", "D.F"}, {NT_STOP_GC_PAUSE, "..F", "D.F"},
     {NT_STOP_FILE, "..F", "..F"},      {NT_STOP_NAMED_EVENT, "..F", "..F"},
     {NT_STOP_COMMAND, "..F", "..F"},   {NT_STOP_MAX_SIZE, "..F", "D.F"},
-    {NT_STOP_DISK, "..F", "D.F"},      {NT_STOP_EXIT, "..F", "D.F"},
+    {NT_STOP_HANG, "F.F", "F.F"},      {NT_STOP_DISK, "..F", "D.F"},
+    {NT_STOP_EXIT, "..F", "D.F"},
 };
 
 static nt_stop_reason expected_terminator(size_t row, unsigned pending, int on_stop)
 {
     bool is_overdue = pending & NT_REASON_BIT(NT_STOP_DURATION);
-    char letter = (is_overdue ? rows[row].then_duration : rows[row].alone)[on_stop];
+    bool hangs = pending & NT_REASON_BIT(NT_STOP_HANG);
+    char letter = (is_overdue || hangs ? rows[row].then_duration : rows[row].alone)[on_stop];
 
     if (letter != '.')
-        return letter == 'F' ? rows[row].first : NT_STOP_DURATION;
+        return letter == 'F' ? rows[row].first : is_overdue ? NT_STOP_DURATION : NT_STOP_HANG;
     if ((pending & NT_REASON_BIT(NT_STOP_PARENT_EXIT)) && on_stop != KEEP)
         return NT_STOP_PARENT_EXIT;
     return pending & NT_REASON_BIT(NT_STOP_KILLED) ? NT_STOP_KILLED : NT_STOP_NONE;
@@ -73,6 +76,7 @@ static void exit_codes(void **state)
         {{143, NT_STOP_DURATION, 0, TERMINATE}, 0},
         {{0, NT_STOP_STOPPING_EVENT, 0}, 124},
         {{0, NT_STOP_PARENT_EXIT, 0}, 124},
+        {{0, NT_STOP_HANG, 0, TERMINATE}, 124},
         {{143, NT_STOP_FILE, 2, TERMINATE}, 2},
         {{143, NT_STOP_KILLED, 0, TERMINATE}, 143},
         {{0, NT_STOP_KILLED, 2, UNSET, true}, 2},

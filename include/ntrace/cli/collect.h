@@ -5,6 +5,12 @@
 #include "ntrace/cli/command.h"
 #include "ntrace/record/config.h"
 
+/* In the order of the words that --preset takes. */
+enum {
+    NT_PRESET_CI = 1,
+    NT_PRESET_SERVICE
+};
+
 /* Options that need no working out land in `config` directly. */
 typedef struct {
     nt_record_config config;
@@ -15,7 +21,7 @@ typedef struct {
     const char *buffering;
     nt_switch rundown, resume;
     const char *mark_signal;
-    nt_strings stop_on;
+    nt_strings stop_on, dump_on;
     const char *stop_file, *exception, *gc_pause, *payload_filter;
     nt_event_pattern stopping_event;
     const char *sample_interval, *cpu_interval;

@@ -7,6 +7,7 @@
  *     strict                  whether it has --strict
  *     summary, verdict        once the files are final: what `stop` gives, and its exit code
  *     exit_code               once it has ended: what `wait` gives
+ *     findings                likewise, with --verdict: its text, markdown and annotations
  *
  * Entries are cJSON objects that the caller deletes.
  */

@@ -10,6 +10,7 @@ typedef struct {
     bool is_local; /* `pid` is ours for it */
     char *name;    /* its entry assembly; fit to be part of a file name */
     char *command; /* for people to read */
+    bool is_sdk;   /* as nt_is_sdk_command() tells */
 } nt_identity;
 
 /* From the system's list of processes. False, with nothing to free, if it is not there. */
@@ -22,6 +23,15 @@ void nt_identity_free(nt_identity *identity);
 
 /* The entry assembly's name, given a command line. The caller frees it. */
 char *nt_entry_name(const nt_strings *arguments);
+
+/* Likewise, but a test host is named after its project. The caller frees it. */
+char *nt_project_name(const nt_strings *arguments);
+
+/* Where that process's own assemblies are likely to be; NULL if unknown. The caller frees it. */
+char *nt_project_folder(uv_pid_t pid, const nt_strings *arguments);
+
+/* Whether it runs part of the .NET SDK: the CLI, MSBuild, a compiler, a test runner's console. */
+bool nt_is_sdk_command(const nt_strings *arguments);
 
 /* The processes that this user can attach to. The caller frees each, and the array. */
 size_t nt_list_runtimes(nt_identity **identities);

@@ -34,7 +34,7 @@ uv_loop_t *nt_runtime_loop(const nt_runtime *runtime);
 /* Some 32-bit ARM runtimes die of SIGBUS on the second version of the collect command. */
 void nt_runtime_note_arm32(nt_runtime *runtime);
 
-/* `ask->spec` must outlive the request. `replied` may be NULL. */
+/* What `ask` points to must outlive the request. `replied` may be NULL. */
 nt_request *nt_runtime_ask(nt_runtime *runtime, const nt_ask *ask, nt_reply_cb *replied,
                            void *owner);
 

@@ -18,6 +18,7 @@ typedef enum {
     NT_ASK_RESUME,
     NT_ASK_PROCESS_INFO,
     NT_ASK_PERF_MAP,
+    NT_ASK_DUMP,
     NT_ASK_KINDS
 } nt_ask_kind;
 
@@ -35,6 +36,7 @@ typedef struct {
     nt_ask_kind kind;
     const nt_session_spec *spec; /* to collect */
     uint64_t session;            /* to stop */
+    const char *path;            /* to dump: a pattern, in which % is special */
 } nt_ask;
 
 /* The versions of the command that can carry `ask`, from 1. */

@@ -12,4 +12,6 @@ typedef struct {
 int64_t nt_date_to_time(nt_date date);
 nt_date nt_date_from_time(int64_t time);
 
+char *nt_iso_time(int64_t milliseconds); /* "2026-01-31T12:00:00.000Z"; the caller frees it */
+
 #endif

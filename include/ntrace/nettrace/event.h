@@ -20,6 +20,7 @@
 #define NT_CLOCKS_THREAD UINT64_C(0x7FFFFFF5)
 #define NT_PULSES_THREAD UINT64_C(0x7FFFFFF6)
 #define NT_CPU_SAMPLES_THREAD UINT64_C(0x7FFFFFF7)
+#define NT_JOB_THREAD UINT64_C(0x7FFFFFF8)
 
 /* The events that ntrace acts on. */
 typedef enum {

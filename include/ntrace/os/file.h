@@ -61,6 +61,9 @@ int nt_folder_make_parent(const char *path);             /* the folder that `pat
 int nt_folder_list(const char *path, nt_strings *names); /* sorted, without . and .. */
 int nt_folder_space(const char *path, uint64_t *available, uint64_t *capacity);
 
+/* Creates an empty file that only this user can open; UV_EEXIST if there is one. */
+int nt_file_create_private(const char *path);
+
 /* Makes a folder that only this user can enter; UV_EPERM if it exists and others can. */
 int nt_folder_make_private(const char *path);
 

@@ -19,6 +19,9 @@ nt_process_state nt_process_state_of(uv_pid_t pid);
 /* The processes that could hold a runtime, in rising order. The caller frees the array. */
 size_t nt_process_list(uv_pid_t **pids);
 
+/* Every process of any kind, in no order. The caller frees the array. */
+size_t nt_list_all_processes(uv_pid_t **pids);
+
 /* Appends its arguments, the program first. */
 int nt_process_arguments(uv_pid_t pid, nt_strings *arguments);
 
@@ -42,6 +45,9 @@ bool nt_process_has_dotnet(uv_pid_t pid);
  * UV_ESRCH if there is no such process, UV_EACCES if it is another user's, else UV_ENOENT.
  */
 int nt_process_find_runtime(uv_pid_t pid, char **address);
+
+/* Whether a runtime that crashes on this system can be asked for a report in place of a dump. */
+bool nt_runtimes_write_crash_reports(void);
 
 /* Whether this machine's processes are 32-bit ARM ones. */
 bool nt_host_is_arm32(void);

@@ -16,6 +16,8 @@ void nt_timer_stop(nt_timer *timer);
 bool nt_timer_is_running(const nt_timer *timer);
 void nt_timer_free(nt_timer *timer); /* takes NULL */
 
+uint64_t nt_wall_clock(void); /* milliseconds since 1970 */
+
 /* Closes and frees a handle that is a heap block of its own, or the start of one. */
 void nt_handle_free(void *handle);
 

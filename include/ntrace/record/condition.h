@@ -8,6 +8,8 @@ typedef enum {
     NT_CONDITION_STOPPING_EVENT,
     NT_CONDITION_EXCEPTION,
     NT_CONDITION_GC_PAUSE,
+    NT_CONDITION_HANG,
+    NT_CONDITION_CRASH,
     NT_CONDITION_PARENT_EXIT,
     NT_CONDITION_DURATION,
     NT_CONDITION_FILE,
@@ -15,10 +17,14 @@ typedef enum {
     NT_CONDITION_KIND_COUNT
 } nt_condition_kind;
 
+/* In the order in which they are taken. */
 typedef enum {
+    NT_ACTION_DUMP,
     NT_ACTION_STOP,
     NT_ACTION_COUNT
 } nt_action;
+
+#define NT_ACTION_BIT(action) (1U << (action))
 
 /* dotnet-trace's --stopping-event-*. */
 typedef struct {
@@ -29,7 +35,7 @@ typedef struct {
 /* Each kind uses one of the last three fields, or none. */
 typedef struct {
     nt_condition_kind kind;
-    nt_action action;
+    unsigned actions;              /* NT_ACTION_BIT() of each */
     uint64_t time;                 /* nanoseconds */
     char *text;                    /* owned: an exception's type ("" for any), a path or a name */
     const nt_event_pattern *event; /* borrowed */
@@ -42,7 +48,7 @@ typedef struct {
 } nt_condition_list;
 
 /* The conditions that can be written out, as the help shows them. */
-#define NT_CONDITION_FORMS "exception[=TYPE], gc-pause=TIME or parent-exit"
+#define NT_CONDITION_FORMS "exception[=TYPE], gc-pause=TIME, hang=TIME, parent-exit or crash"
 
 /*
  * Adds one of those. `value` is what follows the `=`, or NULL if there is none. The error does not
@@ -51,7 +57,9 @@ typedef struct {
 int nt_conditions_add_named(nt_condition_list *list, const char *name, const char *value,
                             nt_action action, nt_error *error);
 
-void nt_conditions_add(nt_condition_list *list, nt_condition condition);
+/* One that the list has already only adds its actions there. Takes ownership of its text. */
+void nt_conditions_add(nt_condition_list *list, nt_condition condition, nt_action action);
+bool nt_conditions_include(const nt_condition_list *list, nt_condition_kind kind);
 void nt_conditions_free(nt_condition_list *list);
 
 /* Whether any of them looks at the trace's events. */

@@ -43,7 +43,7 @@ typedef struct {
     bool awaits_device; /* the app starts when it will, and `command` only deploys it */
     int phone;          /* from 1, its place in NT_PHONE_CHOICES */
     bool once;
-    bool no_suspend, no_resume, no_children;
+    bool no_suspend, no_resume, no_children, spares_sdk;
     nt_strings only;
 
     /* What to record. */
@@ -55,6 +55,7 @@ typedef struct {
     uint64_t cpu_interval;
     bool no_recovery;
     bool perf_map;
+    bool crash_reports;
     int mark_signal;
 
     /* Files. */
@@ -75,7 +76,7 @@ typedef struct {
 
     /* The session. */
     const char *session;
-    bool detach, strict, command_gets_stdin;
+    bool detach, strict, gives_verdict, command_gets_stdin;
 } nt_record_config;
 
 static inline bool nt_config_attaches(const nt_record_config *config)
@@ -104,6 +105,13 @@ static inline bool nt_config_thins_samples(const nt_record_config *config)
 static inline bool nt_config_suspends(const nt_record_config *config)
 {
     return config->command && !config->address && !config->no_suspend;
+}
+
+/* Whether a process is traced only if the job hangs. Whoever names processes wants those traced. */
+static inline bool nt_config_spares(const nt_record_config *config, bool is_sdk)
+{
+    return is_sdk && config->spares_sdk && !config->only.count && !config->no_children &&
+           !nt_config_attaches(config);
 }
 
 /* Whether the trace has a use for method names, and so ends with a rundown of them. */

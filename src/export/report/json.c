@@ -1,7 +1,6 @@
 /* `ntrace report --json`. Its keys are a promise: add to them, and change none. */
 #include "ntrace/export/report.h"
-
-#include <time.h>
+#include "ntrace/nettrace/date.h"
 
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
@@ -31,17 +30,6 @@ static cJSON *add_row(cJSON *array)
 
     cJSON_AddItemToArray(array, row);
     return row;
-}
-
-static char *iso_time(int64_t milliseconds)
-{
-    time_t seconds = (time_t)(milliseconds / 1000);
-    const struct tm *utc = milliseconds >= 0 ? gmtime(&seconds) : NULL;
-    char text[64];
-
-    if (!utc || !strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", utc))
-        return NULL;
-    return nt_format("%s.%03dZ", text, (int)(milliseconds % 1000));
 }
 
 static void add_notes(cJSON *json, const nt_analysis *analysis)
@@ -74,7 +62,7 @@ static void add_trace(cJSON *json, const nt_analysis *analysis)
     cJSON_AddBoolToObject(json, "end_missing", nt_end_is_missing(analysis));
     add_notes(json, analysis);
     adopt_text(json, "started_at",
-               tally->header.version ? iso_time(tally->header.start_time) : NULL);
+               tally->header.version ? nt_iso_time(tally->header.start_time) : NULL);
     add_seconds(json, "duration_s", analysis->duration);
     add_seconds(json, "from_s", profile->window.from);
     add_seconds(json, "to_s", profile->window.to);

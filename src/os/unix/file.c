@@ -53,6 +53,13 @@ bool nt_file_has_writer(const char *path)
     return written;
 }
 
+int nt_file_create_private(const char *path)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    return file < 0 ? -errno : nt_file_close(file);
+}
+
 int nt_folder_make_private(const char *path)
 {
     int result = nt_folder_make_parent(path);

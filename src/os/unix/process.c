@@ -50,3 +50,8 @@ int nt_try_socket(char *path, char **address)
         *address = path;
     return result == 0 || result == UV_EACCES ? result : UV_ENOENT;
 }
+
+bool nt_runtimes_write_crash_reports(void)
+{
+    return true;
+}

@@ -132,3 +132,24 @@ int nt_folder_make_private(const char *path)
     LocalFree(security.lpSecurityDescriptor);
     return result;
 }
+
+int nt_file_create_private(const char *path)
+{
+    SECURITY_ATTRIBUTES attributes;
+    int result = nt_owner_only(&attributes, false);
+    wchar_t *wide;
+    HANDLE file;
+
+    if (result)
+        return result;
+    wide = nt_widen_path(path);
+    file =
+        CreateFileW(wide, GENERIC_WRITE, 0, &attributes, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL);
+    if (file == INVALID_HANDLE_VALUE)
+        result = nt_last_error();
+    else
+        CloseHandle(file);
+    LocalFree(attributes.lpSecurityDescriptor);
+    free(wide);
+    return result;
+}

@@ -248,3 +248,8 @@ int nt_process_find_runtime(uv_pid_t pid, char **address)
         return UV_ESRCH;
     return nt_is_own_process((DWORD)pid) ? UV_ENOENT : UV_EACCES;
 }
+
+bool nt_runtimes_write_crash_reports(void)
+{
+    return false;
+}

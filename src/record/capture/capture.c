@@ -21,6 +21,7 @@ struct nt_capture {
     nt_runtime *runtime;
     nt_timer *review, *resume_deadline;
     nt_file_series *files;
+    nt_job_facts *job_facts; /* NULL for a process that is out of our sight */
     nt_sampler **cpu_sampler;
 
     /* These are NULL until the first file is open. */
@@ -150,6 +151,8 @@ static void on_opened(void *owner)
 {
     nt_capture *capture = owner;
     const nt_record_config *config = capture->config;
+    bool has_been_running = capture->is_resumed || !nt_config_suspends(config) ||
+                            nt_config_spares(config, capture->identity.is_sdk);
     nt_eventpipe_session_options session = {
         config->spec, config->connect_timeout, config->stop_timeout, on_bytes, wake, capture};
     nt_trace_stream_options stream = {
@@ -169,7 +172,9 @@ static void on_opened(void *owner)
     capture->stream = nt_trace_stream_new(capture->session, &stream);
     capture->marks = nt_marks_new(capture->stream);
     capture->samplers = nt_samplers_start(capture->stream, &samplers);
-    nt_file_series_follow_names(capture->files, capture->is_resumed || !nt_config_suspends(config));
+    if (capture->job_facts)
+        nt_job_facts_join(capture->job_facts, capture->stream);
+    nt_file_series_follow_names(capture->files, has_been_running);
     resume(capture);
     if (config->perf_map && !config->command)
         nt_runtime_ask(capture->runtime, &(nt_ask){NT_ASK_PERF_MAP}, on_perf_map_reply,
@@ -255,6 +260,17 @@ static void close_files(nt_capture *capture)
         nt_file_series_give_up(capture->files, false);
 }
 
+static bool has_all_facts(nt_capture *capture)
+{
+    const nt_eventpipe_session *session = capture->session;
+    bool is_ending =
+        session->closed_by == NT_INPUT_STREAM_END &&
+        (!session->stopped_at || !nt_trace_stream_session_tally(capture->stream)->rundown_begun);
+
+    nt_trace_stream_stop_sources(capture->stream);
+    return !capture->job_facts || nt_job_facts_gather(capture->job_facts, is_ending);
+}
+
 static void review_session(nt_capture *capture)
 {
     const nt_spool *spool = live_spool(capture);
@@ -264,7 +280,7 @@ static void review_session(nt_capture *capture)
         capture->callbacks.out_of_disk(capture->callbacks.owner);
     if (nt_trace_stream_fault(capture->stream) && !capture->wants_stop)
         nt_capture_stop(capture);
-    if (!is_open(capture))
+    if (!is_open(capture) && has_all_facts(capture))
         close_files(capture);
 }
 
@@ -280,9 +296,8 @@ static void review(void *owner)
     capture->callbacks.changed(capture->callbacks.owner);
 }
 
-nt_capture *nt_capture_start(nt_series_context *context, nt_sampler **cpu_sampler,
-                             nt_runtime *runtime, nt_identity identity, nt_process_names names,
-                             const nt_capture_callbacks *callbacks)
+nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, nt_identity identity,
+                             nt_process_names names, const nt_capture_callbacks *callbacks)
 {
     nt_capture *capture = nt_alloc(1, sizeof(*capture));
     nt_series_callbacks series = {
@@ -297,21 +312,27 @@ nt_capture *nt_capture_start(nt_series_context *context, nt_sampler **cpu_sample
         .owner = capture,
     };
 
-    *capture = (nt_capture){context->config, context->messages, *callbacks, identity, names};
-    capture->cpu_sampler = cpu_sampler;
+    *capture =
+        (nt_capture){context->series.config, context->series.messages, *callbacks, identity, names};
+    capture->cpu_sampler = &context->cpu_sampler;
+    capture->event_memory.process = names.process;
+    if (identity.is_local)
+        capture->job_facts = nt_job_facts_new(&context->job, nt_runtime_loop(runtime),
+                                              (uv_pid_t)identity.pid, wake, capture);
     capture->runtime = nt_runtime_hold(runtime);
     capture->review = nt_timer_new(nt_runtime_loop(runtime), review, capture);
     capture->resume_deadline = nt_timer_new(nt_runtime_loop(runtime), resume, capture);
     /* A disk that hangs must not keep a process from starting. */
-    nt_timer_start(capture->resume_deadline, context->config->connect_timeout);
+    nt_timer_start(capture->resume_deadline, capture->config->connect_timeout);
     capture->files =
-        nt_file_series_new(context, runtime, &capture->identity, &capture->names, &series);
+        nt_file_series_new(&context->series, runtime, &capture->identity, &capture->names, &series);
     return capture;
 }
 
 void nt_capture_free(nt_capture *capture)
 {
     nt_trace_stream_free(capture->stream);
+    nt_job_facts_free(capture->job_facts);
     nt_eventpipe_session_free(capture->session);
     nt_file_series_free(capture->files);
     nt_runtime_drop(capture->runtime);
@@ -395,6 +416,11 @@ nt_capture_progress nt_capture_progress_of(const nt_capture *capture)
         .live_path = file ? file->path : NULL,
         .live_tally = *nt_trace_stream_file_tally(capture->stream),
     };
+}
+
+nt_runtime *nt_capture_runtime(const nt_capture *capture)
+{
+    return capture->runtime;
 }
 
 const nt_identity *nt_capture_identity(const nt_capture *capture)

@@ -4,6 +4,7 @@
 
 #include "../conditions/event_memory.h"
 #include "../files/file_series.h"
+#include "job_facts.h"
 #include "ntrace/native/sampler.h"
 #include "ntrace/nettrace/event.h"
 
@@ -24,13 +25,19 @@ typedef struct {
     void *owner;
 } nt_capture_callbacks;
 
+/* What the captures of a recording share. It must outlive them. */
+typedef struct {
+    nt_series_context series;
+    nt_job_facts_context job;
+    nt_sampler *cpu_sampler; /* made by the first capture that needs it */
+} nt_capture_context;
+
 /*
  * Takes ownership of `identity` and `names`. However it fares, it resumes a runtime that waits for
- * this recorder. All captures share `*cpu_sampler`, which the first one that needs it makes.
+ * this recorder.
  */
-nt_capture *nt_capture_start(nt_series_context *context, nt_sampler **cpu_sampler,
-                             nt_runtime *runtime, nt_identity identity, nt_process_names names,
-                             const nt_capture_callbacks *callbacks);
+nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, nt_identity identity,
+                             nt_process_names names, const nt_capture_callbacks *callbacks);
 void nt_capture_free(nt_capture *capture); /* once it has ended */
 
 void nt_capture_stop(nt_capture *capture);
@@ -52,6 +59,7 @@ typedef struct {
 } nt_capture_progress;
 
 nt_capture_progress nt_capture_progress_of(const nt_capture *capture);
+nt_runtime *nt_capture_runtime(const nt_capture *capture);
 const nt_identity *nt_capture_identity(const nt_capture *capture);
 const nt_process_names *nt_capture_names(const nt_capture *capture);
 bool nt_capture_made_a_file(const nt_capture *capture);

@@ -2,14 +2,22 @@
 
 #include <inttypes.h>
 
+#include "ntrace/os/file.h"
+
 /* Sealing reads a whole file and all its names, so more at once would only cost memory. */
 #define MOST_SEALING 2
 
+typedef struct {
+    nt_list link;
+    nt_runtime *runtime;
+    nt_identity identity;
+} spared_process;
+
 struct nt_captures {
-    nt_series_context context;
+    nt_capture_context context;
     nt_capture_callbacks callbacks;
     nt_output_names *names;
-    nt_sampler *cpu_sampler; /* NULL until a capture needs it */
+    nt_list spared;
     bool is_stopping;
     nt_capture **items; /* the oldest first */
     size_t count, capacity;
@@ -18,20 +26,24 @@ struct nt_captures {
 };
 
 nt_captures *nt_captures_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
-                             nt_output_names *names, const nt_capture_callbacks *callbacks)
+                             nt_output_names *names, nt_census *census, const char *crash_stem,
+                             const nt_capture_callbacks *callbacks)
 {
     nt_captures *captures = nt_alloc(1, sizeof(*captures));
 
-    *captures = (nt_captures){{config, messages}, *callbacks, names};
-    nt_work_queue_init(&captures->context.chores, loop, 1);
-    nt_work_queue_init(&captures->context.sealing, loop, MOST_SEALING);
+    *captures = (nt_captures){{{config, messages}}, *callbacks, names};
+    captures->context.job =
+        (nt_job_facts_context){census, &captures->context.series.sealing, crash_stem};
+    nt_list_init(&captures->spared);
+    nt_work_queue_init(&captures->context.series.chores, loop, 1);
+    nt_work_queue_init(&captures->context.series.sealing, loop, MOST_SEALING);
     captures->heard = nt_alloc(config->providers.count, sizeof(bool));
     return captures;
 }
 
 void nt_captures_free(nt_captures *captures)
 {
-    nt_sampler_free(captures->cpu_sampler);
+    nt_sampler_free(captures->context.cpu_sampler);
     free(captures->items);
     free(captures->heard);
     free(captures);
@@ -54,13 +66,58 @@ void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity ide
     }
     NT_GROW(captures->items, captures->count + 1, captures->capacity);
     captures->items[captures->count++] =
-        nt_capture_start(&captures->context, &captures->cpu_sampler, runtime, identity,
+        nt_capture_start(&captures->context, runtime, identity,
                          nt_output_names_assign(names, &identity), &captures->callbacks);
+}
+
+static void forget_spared(spared_process *process)
+{
+    nt_list_remove(&process->link);
+    nt_runtime_drop(process->runtime);
+    nt_identity_free(&process->identity);
+    free(process);
+}
+
+static void forget_spared_that_have_gone(nt_captures *captures)
+{
+    NT_LIST_EACH (link, &captures->spared) {
+        spared_process *process = NT_OWNER(link, spared_process, link);
+
+        if (nt_process_state_of((uv_pid_t)process->identity.pid) == NT_PROCESS_GONE)
+            forget_spared(process);
+    }
+}
+
+void nt_captures_spare(nt_captures *captures, nt_runtime *runtime, nt_identity identity)
+{
+    spared_process *process = nt_alloc(1, sizeof(*process));
+
+    forget_spared_that_have_gone(captures);
+    process->runtime = nt_runtime_hold(runtime);
+    process->identity = identity;
+    nt_list_add(&captures->spared, &process->link);
+    nt_census_add(captures->context.job.census, (uv_pid_t)identity.pid, true);
+    nt_runtime_resume(runtime);
+}
+
+bool nt_captures_trace_spared(nt_captures *captures)
+{
+    size_t before = captures->count;
+
+    forget_spared_that_have_gone(captures);
+    NT_LIST_EACH (link, &captures->spared) {
+        spared_process *process = NT_OWNER(link, spared_process, link);
+
+        nt_captures_add(captures, process->runtime, process->identity);
+        process->identity = (nt_identity){0};
+        forget_spared(process);
+    }
+    return captures->count > before;
 }
 
 static void retire(nt_captures *captures, nt_capture *capture)
 {
-    const nt_providers *providers = &captures->context.config->providers;
+    const nt_providers *providers = &captures->context.series.config->providers;
 
     for (size_t i = 0; i < providers->count; i++)
         captures->heard[i] |= nt_capture_has_heard(capture, providers->items[i].name);
@@ -83,8 +140,8 @@ size_t nt_captures_sweep(nt_captures *captures)
     }
     /* The recorder may stay for a long time yet, and should then be small. */
     if (captures->is_stopping && !captures->count) {
-        nt_sampler_free(captures->cpu_sampler);
-        captures->cpu_sampler = NULL;
+        nt_sampler_free(captures->context.cpu_sampler);
+        captures->context.cpu_sampler = NULL;
     }
     return before - captures->count;
 }
@@ -94,8 +151,23 @@ size_t nt_captures_count(const nt_captures *captures)
     return captures->count;
 }
 
+const nt_capture *nt_captures_at(const nt_captures *captures, size_t index)
+{
+    return captures->items[index];
+}
+
+bool nt_captures_all_have_samples(const nt_captures *captures)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        if (!nt_capture_progress_of(captures->items[i]).live_tally.samples)
+            return !captures->context.series.config->samples_threads;
+    return true;
+}
+
 void nt_captures_stop(nt_captures *captures)
 {
+    NT_LIST_EACH (link, &captures->spared)
+        forget_spared(NT_OWNER(link, spared_process, link));
     captures->is_stopping = true;
     for (size_t i = 0; i < captures->count; i++)
         nt_capture_stop(captures->items[i]);
@@ -189,8 +261,20 @@ static void check_snapshot_output(void *context)
 {
     snapshot_batch *batch = context;
 
-    if (*batch->output)
+    if (batch->output && *batch->output)
         nt_output_names_init(&batch->names, batch->output, &batch->error);
+}
+
+static nt_process_names name_copy(snapshot_batch *batch, const nt_capture *capture)
+{
+    nt_process_names names = {0};
+
+    if (!batch->output)
+        names.exact = nt_path_temporary(nt_capture_names(capture)->stem);
+    else if (*batch->output)
+        names = nt_output_names_assign(&batch->names, nt_capture_identity(capture));
+    names.process = nt_capture_names(capture)->process;
+    return names;
 }
 
 static void queue_snapshots(void *context)
@@ -199,14 +283,12 @@ static void queue_snapshots(void *context)
 
     for (size_t i = 0; i < batch->captures->count && !batch->error.kind; i++) {
         nt_capture *capture = batch->captures->items[i];
-        nt_process_names names = {0};
 
         if (!nt_capture_can_snapshot(capture))
             continue;
-        if (*batch->output)
-            names = nt_output_names_assign(&batch->names, nt_capture_identity(capture));
         batch->pending++;
-        nt_capture_snapshot(capture, nt_snapshot_new(names, on_snapshot, batch));
+        nt_capture_snapshot(capture,
+                            nt_snapshot_new(name_copy(batch, capture), on_snapshot, batch));
     }
     if (batch->pending == 1 && !batch->error.kind)
         nt_fail(&batch->error, NT_E_NO_SESSION,
@@ -220,5 +302,6 @@ void nt_captures_snapshot(nt_captures *captures, const char *output, nt_snapshot
     snapshot_batch *batch = nt_alloc(1, sizeof(*batch));
 
     *batch = (snapshot_batch){captures, nt_strdup(output), done, owner, .pending = 1};
-    nt_work_queue_add(&captures->context.chores, check_snapshot_output, queue_snapshots, batch);
+    nt_work_queue_add(&captures->context.series.chores, check_snapshot_output, queue_snapshots,
+                      batch);
 }

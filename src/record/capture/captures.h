@@ -6,17 +6,24 @@
 
 typedef struct nt_captures nt_captures;
 
-/* Each capture calls `callbacks`. `names` is borrowed. */
+/* Each capture calls `callbacks`. The rest is borrowed. `crash_stem` is as in job_facts.h. */
 nt_captures *nt_captures_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
-                             nt_output_names *names, const nt_capture_callbacks *callbacks);
+                             nt_output_names *names, nt_census *census, const char *crash_stem,
+                             const nt_capture_callbacks *callbacks);
 void nt_captures_free(nt_captures *captures); /* once its loop has ended */
 
 /* Begins to trace a runtime, or else resumes it. Takes ownership of `identity`. */
 void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity identity);
 
+/* Resumes a runtime, and traces it only if asked to later. Takes ownership of `identity`. */
+void nt_captures_spare(nt_captures *captures, nt_runtime *runtime, nt_identity identity);
+bool nt_captures_trace_spared(nt_captures *captures); /* false if none is left */
+
 /* Frees those that have ended, and returns how many. Never call it from one of the callbacks. */
 size_t nt_captures_sweep(nt_captures *captures);
 size_t nt_captures_count(const nt_captures *captures);
+const nt_capture *nt_captures_at(const nt_captures *captures, size_t index);
+bool nt_captures_all_have_samples(const nt_captures *captures);
 
 void nt_captures_stop(nt_captures *captures);
 void nt_captures_give_up(nt_captures *captures);
@@ -25,8 +32,8 @@ size_t nt_captures_mark(nt_captures *captures, const char *label); /* in how man
 bool nt_captures_have_unwritten_marks(const nt_captures *captures);
 
 /*
- * Copies and seals every live file. `output` is as for -o, or "" to put each copy beside its trace.
- * Always calls back, once and later.
+ * Copies and seals every live file. `output` is as for -o, "" to put each copy beside its trace,
+ * or NULL for temporary files there. * Always calls back, once and later.
  */
 void nt_captures_snapshot(nt_captures *captures, const char *output, nt_snapshots_cb *done,
                           void *owner);

@@ -33,6 +33,7 @@ struct nt_trace_stream {
     nt_timer *silence;
     nt_timer *hold; /* runs while a block waits for a source */
     bool sources_stopped;
+    bool has_met_end, is_finishing; /* the end tag waits, since sources may have more to say */
 };
 
 /*
@@ -271,12 +272,10 @@ static void make_way_for(nt_trace_stream *stream, const nt_block *block)
 {
     if (block->kind == NT_BLOCK_EVENTS)
         let_stacks_lapse(stream, block->lowest_timestamp);
-    if (block->kind == NT_BLOCK_END) {
-        nt_trace_stream_stop_sources(stream);
+    if (block->kind == NT_BLOCK_END)
         fetch_events(stream, UINT64_MAX);
-    } else if (block->kind == NT_BLOCK_EVENTS || block->kind == NT_BLOCK_SEQUENCE_POINT) {
+    else if (block->kind == NT_BLOCK_EVENTS || block->kind == NT_BLOCK_SEQUENCE_POINT)
         fetch_events(stream, nt_trace_stream_time(stream, block->highest_timestamp));
-    }
 }
 
 /* Returns the size of the block that it passed on; 0 if there is none yet. */
@@ -286,6 +285,9 @@ static size_t pass_block(nt_trace_stream *stream, const char *bytes, size_t leng
     nt_block block;
 
     if (nt_decoder_peek(stream->decoder, bytes, length, &block, &ignored) == NT_DECODED) {
+        stream->has_met_end = block.kind == NT_BLOCK_END;
+        if (stream->has_met_end && !stream->is_finishing)
+            return 0;
         if (must_wait(stream, &block)) {
             nt_timer_start(stream->hold, HOLD_STEP);
             return 0;
@@ -334,7 +336,7 @@ void nt_trace_stream_advance(nt_trace_stream *stream)
         nt_eventpipe_session_input(stream->session, NT_INPUT_PROGRESS);
     }
     /* A child of the target may have inherited the connection, and would keep it open. */
-    if (stream->tally->ended)
+    if (stream->has_met_end)
         nt_eventpipe_session_input(stream->session, NT_INPUT_STREAM_END);
 }
 
@@ -365,7 +367,8 @@ void nt_trace_stream_finish(nt_trace_stream *stream)
     nt_block block;
 
     nt_trace_stream_stop_sources(stream);
-    if (nt_timer_is_running(stream->hold))
+    stream->is_finishing = true;
+    if (unread->length)
         nt_trace_stream_advance(stream);
     fetch_events(stream, UINT64_MAX);
     nt_timer_stop(stream->silence);

@@ -35,7 +35,7 @@ void nt_trace_stream_advance(nt_trace_stream *stream);
 /* Tells the sources that the session is ending. Later calls do nothing. */
 void nt_trace_stream_stop_sources(nt_trace_stream *stream);
 
-/* Once the session is closed: passes on what the sources hold, and what there is of a cut block. */
+/* Once the session is closed: passes on what the sources hold, then the end tag or a cut block. */
 void nt_trace_stream_finish(nt_trace_stream *stream);
 
 /* For a stream that rewrites: what is written from now on is another file. */

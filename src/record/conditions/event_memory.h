@@ -4,8 +4,9 @@
 
 #include "ntrace/base/buf.h"
 
-/* Starts as {0}. */
+/* Set `process`, and zero the rest. */
 typedef struct {
+    unsigned process;                   /* numbered as in nt_trace_result */
     nt_buf types;                       /* by index: whether that type is the stopping event's */
     uint64_t pause_thread, pause_start; /* of the collection under way */
     uint64_t pause;                     /* nanoseconds, if the latest event ended one; else 0 */

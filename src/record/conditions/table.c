@@ -1,11 +1,18 @@
 #include "table.h"
 
+#include <string.h>
+
 #include "ntrace/base/units.h"
+
+/* It needs no watch: a runtime that is told so at its start writes the dump by itself. */
+static const nt_condition_type crash_condition = {.name = "crash"};
 
 static const nt_condition_type *const types[NT_CONDITION_KIND_COUNT] = {
     [NT_CONDITION_STOPPING_EVENT] = &nt_stopping_event_condition,
     [NT_CONDITION_EXCEPTION] = &nt_exception_condition,
     [NT_CONDITION_GC_PAUSE] = &nt_gc_pause_condition,
+    [NT_CONDITION_HANG] = &nt_hang_condition,
+    [NT_CONDITION_CRASH] = &crash_condition,
     [NT_CONDITION_PARENT_EXIT] = &nt_parent_exit_condition,
     [NT_CONDITION_DURATION] = &nt_duration_condition,
     [NT_CONDITION_FILE] = &nt_stop_file_condition,
@@ -17,10 +24,32 @@ const nt_condition_type *nt_condition_type_of(const nt_condition *condition)
     return types[condition->kind];
 }
 
-void nt_conditions_add(nt_condition_list *list, nt_condition condition)
+static bool is_same(const nt_condition *a, const nt_condition *b)
 {
-    NT_GROW(list->items, list->count + 1, list->capacity);
-    list->items[list->count++] = condition;
+    return a->kind == b->kind && a->time == b->time && (!a->text || strcmp(a->text, b->text) == 0);
+}
+
+void nt_conditions_add(nt_condition_list *list, nt_condition condition, nt_action action)
+{
+    size_t i = 0;
+
+    while (i < list->count && !is_same(&list->items[i], &condition))
+        i++;
+    if (i < list->count) {
+        free(condition.text);
+    } else {
+        NT_GROW(list->items, list->count + 1, list->capacity);
+        list->items[list->count++] = condition;
+    }
+    list->items[i].actions |= NT_ACTION_BIT(action);
+}
+
+bool nt_conditions_include(const nt_condition_list *list, nt_condition_kind kind)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].kind == kind)
+            return true;
+    return false;
 }
 
 static int take_value(nt_condition *condition, const char *value, nt_error *error)
@@ -33,9 +62,14 @@ static int take_value(nt_condition *condition, const char *value, nt_error *erro
         return 0;
     case NT_TAKES_TIME:
         if (!value)
-            return nt_fail(error, NT_E_USAGE, "%s needs a time, as in %s=200ms", type->name,
+            return nt_fail(error, NT_E_USAGE, "%s needs a time, as in %s=2s", type->name,
                            type->name);
-        return nt_parse_duration(value, &condition->time, error);
+        if (nt_parse_duration(value, &condition->time, error))
+            return -1;
+        if (condition->time < type->least_time)
+            return nt_fail(error, NT_E_USAGE, "%s takes a time of %s or more", type->name,
+                           nt_show_duration(type->least_time).text);
+        return 0;
     default:
         return value ? nt_fail(error, NT_E_USAGE, "%s takes no value", type->name) : 0;
     }
@@ -47,16 +81,18 @@ int nt_conditions_add_named(nt_condition_list *list, const char *name, const cha
     nt_guess guess = {.typed = name};
 
     for (nt_condition_kind kind = 0; kind < NT_CONDITION_KIND_COUNT; kind++) {
-        nt_condition condition = {kind, action};
+        nt_condition condition = {kind};
 
         if (!types[kind]->name)
             continue;
         nt_guess_offer(&guess, types[kind]->name);
         if (!nt_same_word(name, types[kind]->name))
             continue;
+        if (action == NT_ACTION_STOP && !types[kind]->stop_reason)
+            return nt_fail(error, NT_E_USAGE, "%s is only for --dump-on", types[kind]->name);
         if (take_value(&condition, value, error))
             return -1;
-        nt_conditions_add(list, condition);
+        nt_conditions_add(list, condition, action);
         return 0;
     }
     if (guess.best)

@@ -2,11 +2,21 @@
 #ifndef NT_RECORD_WATCH_H
 #define NT_RECORD_WATCH_H
 
+#include "../job/census.h"
 #include "../messages.h"
 #include "../stop_reason.h"
+#include "../trace_result.h"
 #include "event_memory.h"
 #include "ntrace/nettrace/decoder.h"
 #include "ntrace/record/config.h"
+
+/* What a watch may ask about the job as a whole. */
+typedef struct {
+    nt_job_activity (*activity)(void *owner);
+    /* Makes temporary, sealed copies of the live traces, which the caller must delete. */
+    void (*copy_traces)(void *owner, nt_snapshots_cb *done, void *context);
+    void *owner;
+} nt_job_view;
 
 typedef struct nt_watch nt_watch;
 
@@ -15,9 +25,11 @@ struct nt_watch {
     const nt_record_config *config;
     uv_loop_t *loop;
     nt_messages *messages;
+    const nt_job_view *job;
     void (*fire)(nt_watch *watch, const char *what); /* `what` is for the user, or NULL */
     void *state;                                     /* the kind's own */
-    bool has_met_event;                              /* of the right name, whatever its payload */
+    unsigned process;   /* that it is about, numbered as in nt_trace_result; 0 for the whole job */
+    bool has_met_event; /* of the right name, whatever its payload */
 };
 
 typedef enum {
@@ -30,7 +42,9 @@ typedef enum {
 typedef struct {
     const char *name; /* as --stop-on takes it; NULL if only a flag of its own gives it */
     nt_condition_value value;
-    nt_stop_reason stop_reason;
+    uint64_t least_time;
+    bool marks_its_time; /* its mark is NAME=TIME, for readers to go by, and not NAME: WHAT */
+    nt_stop_reason stop_reason; /* NT_STOP_NONE if it cannot stop a recording */
 
     /* For a condition in the trace. */
     void (*require_events)(const nt_condition *condition, nt_providers *providers);
@@ -44,8 +58,8 @@ typedef struct {
 } nt_condition_type;
 
 extern const nt_condition_type nt_stopping_event_condition, nt_exception_condition,
-    nt_gc_pause_condition, nt_parent_exit_condition, nt_duration_condition, nt_stop_file_condition,
-    nt_named_event_condition;
+    nt_gc_pause_condition, nt_hang_condition, nt_parent_exit_condition, nt_duration_condition,
+    nt_stop_file_condition, nt_named_event_condition;
 
 /* Keeps memory->pause up to date. Call it for each event, before any watch sees that. */
 void nt_follow_gc_pause(nt_event_memory *memory, const nt_trace_header *header,

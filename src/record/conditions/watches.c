@@ -10,35 +10,52 @@ typedef struct {
 } entry;
 
 struct nt_watches {
+    nt_job_view job;
     nt_fired_cb *fired;
     void *owner;
     entry *entries;
     size_t count;
 };
 
+static char *label_of(const entry *e, const char *what)
+{
+    const char *name = e->type->name;
+
+    if (e->type->marks_its_time)
+        return nt_format("%s=%s", name, nt_show_duration(e->watch.condition->time).text);
+    return name && what ? nt_format("%s: %s", name, what) : nt_strdup(name);
+}
+
 static void fire(nt_watch *watch, const char *what)
 {
     entry *e = NT_OWNER(watch, entry, watch);
-    nt_firing firing = {watch->condition->action, e->type->stop_reason, e->type->see != NULL,
-                        e->type->name, what};
+    char *label = label_of(e, what);
 
-    if (e->has_fired)
-        return;
     e->has_fired = true;
-    e->all->fired(e->all->owner, &firing);
+    e->all->fired(e->all->owner, &(nt_firing){
+                                     .actions = watch->condition->actions,
+                                     .process = watch->process,
+                                     .stop_reason = e->type->stop_reason,
+                                     .is_in_trace = e->type->see != NULL,
+                                     .name = e->type->name,
+                                     .what = what,
+                                     .label = label,
+                                 });
+    free(label);
 }
 
 nt_watches *nt_watches_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
-                           nt_fired_cb *fired, void *owner)
+                           const nt_job_view *job, nt_fired_cb *fired, void *owner)
 {
     nt_watches *watches = nt_alloc(1, sizeof(*watches));
     const nt_condition_list *list = &config->conditions;
 
-    *watches = (nt_watches){fired, owner, nt_alloc(list->count, sizeof(entry)), list->count};
+    *watches = (nt_watches){*job, fired, owner, nt_alloc(list->count, sizeof(entry)), list->count};
     for (size_t i = 0; i < list->count; i++)
-        watches->entries[i] = (entry){{&list->items[i], config, loop, messages, fire},
-                                      nt_condition_type_of(&list->items[i]),
-                                      watches};
+        watches->entries[i] =
+            (entry){{&list->items[i], config, loop, messages, &watches->job, fire},
+                    nt_condition_type_of(&list->items[i]),
+                    watches};
     return watches;
 }
 
@@ -80,9 +97,12 @@ void nt_watches_see(nt_watches *watches, nt_event_memory *memory, const nt_trace
                     const nt_event *event)
 {
     nt_follow_gc_pause(memory, header, event);
-    for (entry *e = watches->entries; e < watches->entries + watches->count; e++)
-        if (e->type->see && !e->has_fired)
-            e->type->see(&e->watch, memory, event);
+    for (entry *e = watches->entries; e < watches->entries + watches->count; e++) {
+        if (!e->type->see || e->has_fired)
+            continue;
+        e->watch.process = memory->process;
+        e->type->see(&e->watch, memory, event);
+    }
 }
 
 void nt_watches_end_recording(nt_watches *watches)

@@ -7,17 +7,19 @@
 typedef struct nt_watches nt_watches;
 
 typedef struct {
-    nt_action action;
+    unsigned actions; /* NT_ACTION_BIT() of each */
+    unsigned process; /* as in nt_watch */
     nt_stop_reason stop_reason;
-    bool is_in_trace; /* an event met it */
-    const char *name; /* as --stop-on takes it, or NULL */
-    const char *what; /* what happened, for the user, or NULL */
+    bool is_in_trace;  /* an event met it */
+    const char *name;  /* as --stop-on takes it, or NULL */
+    const char *what;  /* what happened in the job, for the user; NULL for a cause outside it */
+    const char *label; /* of the mark that it leaves, or NULL */
 } nt_firing;
 
 typedef void nt_fired_cb(void *owner, const nt_firing *firing);
 
 nt_watches *nt_watches_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
-                           nt_fired_cb *fired, void *owner);
+                           const nt_job_view *job, nt_fired_cb *fired, void *owner);
 void nt_watches_free(nt_watches *watches); /* NULL is allowed */
 
 /* May block, so it belongs to the start-up. */

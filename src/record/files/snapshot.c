@@ -126,6 +126,7 @@ void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity, const 
 {
     snapshot->root = root;
     snapshot->copy = nt_trace_result_of(identity);
+    snapshot->copy.process = snapshot->names.process;
     snapshot->copy.path = nt_process_names_reserve(&snapshot->names, 0, &snapshot->error);
     nt_held_file_restore(&snapshot->held_checkpoint, snapshot->checkpoint_path);
     if (snapshot->copy.path && !seal_copy(snapshot))

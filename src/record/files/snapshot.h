@@ -9,7 +9,7 @@ typedef void nt_snapshot_cb(void *owner, nt_trace_result *copy, const nt_error *
 
 typedef struct nt_snapshot nt_snapshot;
 
-/* Takes ownership of `names`. If they are {0}, the copy goes beside the trace. */
+/* Takes ownership of `names`. If they have no path, the copy goes beside the trace. */
 nt_snapshot *nt_snapshot_new(nt_process_names names, nt_snapshot_cb *done, void *owner);
 
 /* The steps, in order. `changed` is called whenever the snapshot may have become ready. */

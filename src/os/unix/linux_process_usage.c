@@ -1,0 +1,225 @@
+#include "ntrace/os/process_usage.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    PARENT = 4,
+    USER_TICKS = 14,
+    KERNEL_TICKS = 15,
+    THREADS = 20,
+    START_TICKS = 22,
+    EXIT_STATUS = 52,
+    FIELDS
+};
+
+/* The first version of the kernel's struct pidfd_info, which older headers lack. */
+typedef struct {
+    uint64_t mask, cgroup;
+    uint32_t ids[11];
+    int32_t exit_status;
+} pidfd_facts;
+
+enum {
+    PIDFD_OPEN_CALL = 434, /* on every architecture */
+    FACTS_HAVE_EXIT = 1 << 3
+};
+
+#define GET_PIDFD_FACTS _IOWR(0xFF, 11, pidfd_facts)
+
+struct nt_process_meter {
+    uv_pid_t pid;
+    uint64_t start_ticks; /* tells it from a later process with its id */
+    int pidfd;            /* negative without one */
+    char *groups;         /* /proc/PID/cgroup, which must outlast the process */
+};
+
+static int load(uv_pid_t pid, const char *name, nt_buf *content)
+{
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return nt_file_load(path, NT_MB, content);
+}
+
+/* Returns the process's state, or 0 if it is not there. */
+static char read_stat(uv_pid_t pid, uint64_t fields[FIELDS])
+{
+    nt_buf stat = {0};
+    char *at = load(pid, "stat", &stat) ? NULL : strrchr(nt_buf_text(&stat), ')');
+    char state = 0;
+
+    if (at && strlen(at) > 3) {
+        state = at[2];
+        at += 3;
+        for (size_t i = PARENT; i < FIELDS; i++)
+            fields[i] = strtoull(at, &at, 10);
+    }
+    nt_buf_free(&stat);
+    return state;
+}
+
+static uint64_t ticks_to_ns(uint64_t ticks)
+{
+    return ticks * (NT_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static uint64_t now_on(clockid_t clock)
+{
+    struct timespec now;
+
+    return clock_gettime(clock, &now) ? 0
+                                      : (uint64_t)now.tv_sec * NT_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *at = strstr(text, label);
+
+    return at ? strtoull(at + strlen(label), NULL, 10) : 0;
+}
+
+nt_process_meter *nt_process_meter_open(uv_pid_t pid, bool may_take_descriptor)
+{
+    uint64_t fields[FIELDS];
+    nt_buf groups = {0};
+    nt_process_meter *meter;
+
+    if (!read_stat(pid, fields))
+        return NULL;
+    load(pid, "cgroup", &groups);
+    meter = nt_alloc(1, sizeof(*meter));
+    *meter = (nt_process_meter){pid, fields[START_TICKS], -1, nt_buf_detach(&groups)};
+    if (may_take_descriptor)
+        meter->pidfd = (int)syscall(PIDFD_OPEN_CALL, pid, 0);
+    return meter;
+}
+
+void nt_process_meter_close(nt_process_meter *meter)
+{
+    if (!meter)
+        return;
+    if (meter->pidfd >= 0)
+        close(meter->pidfd);
+    free(meter->groups);
+    free(meter);
+}
+
+static void set_status(nt_process_usage *usage, int status)
+{
+    usage->has_status = true;
+    usage->was_signalled = WIFSIGNALED(status);
+    usage->code = (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+/* A process that is exiting has no memory any more, and keeps its last figures. */
+static void read_memory(uv_pid_t pid, nt_process_usage *usage)
+{
+    nt_buf status = {0};
+
+    if (!load(pid, "status", &status) && strstr(nt_buf_text(&status), "\nVmRSS:")) {
+        usage->memory = number_after(status.data, "\nVmRSS:") * NT_KB;
+        usage->peak_memory = number_after(status.data, "\nVmHWM:") * NT_KB;
+    }
+    nt_buf_free(&status);
+}
+
+void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
+{
+    uint64_t fields[FIELDS];
+    char state = read_stat(meter->pid, fields);
+    pidfd_facts facts = {.mask = FACTS_HAVE_EXIT};
+
+    if (!state || fields[START_TICKS] != meter->start_ticks) {
+        usage->has_ended = true;
+        if (meter->pidfd >= 0 && !syscall(SYS_ioctl, meter->pidfd, GET_PIDFD_FACTS, &facts) &&
+            (facts.mask & FACTS_HAVE_EXIT))
+            set_status(usage, facts.exit_status);
+        return;
+    }
+    if (!usage->start_time) {
+        uint64_t boot = now_on(CLOCK_REALTIME) - now_on(CLOCK_BOOTTIME);
+
+        usage->parent = (uv_pid_t)fields[PARENT];
+        usage->start_time = (boot + ticks_to_ns(fields[START_TICKS])) / NT_MILLISECOND;
+    }
+    usage->cpu = ticks_to_ns(fields[USER_TICKS] + fields[KERNEL_TICKS]);
+    /* A first thread that has ended is a zombie too, while the others run on. */
+    usage->has_ended = state == 'Z' && fields[THREADS] <= 1;
+    if (!usage->has_ended)
+        read_memory(meter->pid, usage);
+    else if (fields[EXIT_STATUS] || kill(meter->pid, 0) == 0) /* another user's reads as 0 */
+        set_status(usage, (int)fields[EXIT_STATUS]);
+}
+
+static bool load_in(const char *folder, const char *name, nt_buf *text)
+{
+    char *path = nt_path_join(folder, name);
+    bool found;
+
+    nt_buf_resize(text, 0);
+    found = nt_file_load(path, NT_MB, text) == 0;
+    free(path);
+    return found;
+}
+
+/* The nearest group's count, and the lowest limit on the way up. */
+static void read_hierarchy(const char *own, const char *mount, const char *const files[2],
+                           nt_memory_group *group)
+{
+    char *folder = nt_format("%s%.*s/", mount, (int)strcspn(own, "\n"), own);
+    nt_buf text = {0};
+
+    for (char *slash; (slash = strrchr(folder + strlen(mount), '/')) != NULL;) {
+        uint64_t limit;
+
+        *slash = '\0';
+        limit = load_in(folder, files[0], &text) ? number_after(nt_buf_text(&text), "") : 0;
+        /* Version 1 writes "no limit" as a huge number. */
+        if (limit && limit < UINT64_C(1) << 60 && (!group->limit || limit < group->limit))
+            group->limit = limit;
+        if (!group->counts_kills && load_in(folder, files[1], &text) &&
+            strstr(nt_buf_text(&text), "\noom_kill ")) {
+            group->counts_kills = true;
+            group->kills = number_after(text.data, "\noom_kill ");
+        }
+    }
+    nt_buf_free(&text);
+    free(folder);
+}
+
+nt_memory_group nt_process_meter_memory_group(nt_process_meter *meter)
+{
+    static const char *const files_1[] = {"memory.limit_in_bytes", "memory.oom_control"};
+    static const char *const files_2[] = {"memory.max", "memory.events"};
+    const char *version_1 = strstr(meter->groups, ":memory:");
+    const char *version_2 = strstr(meter->groups, "0::");
+    nt_memory_group group = {0};
+
+    if (version_1)
+        read_hierarchy(version_1 + strlen(":memory:"), "/sys/fs/cgroup/memory", files_1, &group);
+    else if (version_2)
+        read_hierarchy(version_2 + strlen("0::"), "/sys/fs/cgroup", files_2, &group);
+    return group;
+}
+
+char *nt_process_folder(uv_pid_t pid)
+{
+    char link[64], path[PATH_MAX];
+    ssize_t length;
+
+    snprintf(link, sizeof(link), "/proc/%d/cwd", pid);
+    length = readlink(link, path, sizeof(path));
+    return length > 0 ? nt_strndup(path, (size_t)length) : NULL;
+}

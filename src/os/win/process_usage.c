@@ -1,0 +1,75 @@
+#include "ntrace/os/process_usage.h"
+
+#include "win.h"
+
+#include <psapi.h>
+#include <winternl.h>
+
+/* A FILETIME counts in steps of 100 ns, from 1601. */
+#define STEPS_BEFORE_1970 UINT64_C(116444736000000000)
+#define STEPS_IN_A_MILLISECOND 10000
+
+/* The open handle keeps the process's figures, and its id, after it has ended. */
+struct nt_process_meter {
+    HANDLE process;
+};
+
+nt_process_meter *nt_process_meter_open(uv_pid_t pid, bool may_take_descriptor)
+{
+    HANDLE process =
+        OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION | SYNCHRONIZE, FALSE, (DWORD)pid);
+    nt_process_meter *meter = process ? nt_alloc(1, sizeof(*meter)) : NULL;
+
+    (void)may_take_descriptor;
+    if (meter)
+        meter->process = process;
+    return meter;
+}
+
+void nt_process_meter_close(nt_process_meter *meter)
+{
+    if (meter)
+        CloseHandle(meter->process);
+    free(meter);
+}
+
+static uint64_t steps(FILETIME time)
+{
+    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+}
+
+void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
+{
+    PROCESS_BASIC_INFORMATION basics;
+    PROCESS_MEMORY_COUNTERS memory;
+    FILETIME started, ended, kernel, user;
+    DWORD code = 0;
+
+    usage->has_ended = WaitForSingleObject(meter->process, 0) == WAIT_OBJECT_0;
+    usage->has_status = usage->has_ended && GetExitCodeProcess(meter->process, &code);
+    usage->code = code;
+    /* The parent's id is the last field, which SDKs call by different names. */
+    if (NtQueryInformationProcess(meter->process, ProcessBasicInformation, &basics, sizeof(basics),
+                                  NULL) >= 0)
+        usage->parent = (uv_pid_t)((const ULONG_PTR *)(&basics + 1))[-1];
+    if (GetProcessTimes(meter->process, &started, &ended, &kernel, &user)) {
+        usage->start_time = (steps(started) - STEPS_BEFORE_1970) / STEPS_IN_A_MILLISECOND;
+        usage->cpu = (steps(kernel) + steps(user)) * 100;
+    }
+    if (!usage->has_ended && GetProcessMemoryInfo(meter->process, &memory, sizeof(memory))) {
+        usage->memory = memory.WorkingSetSize;
+        usage->peak_memory = memory.PeakWorkingSetSize;
+    }
+}
+
+nt_memory_group nt_process_meter_memory_group(nt_process_meter *meter)
+{
+    (void)meter;
+    return (nt_memory_group){0};
+}
+
+char *nt_process_folder(uv_pid_t pid)
+{
+    (void)pid;
+    return NULL;
+}

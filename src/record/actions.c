@@ -1,0 +1,97 @@
+#include "actions.h"
+
+/* How long a hang's stop waits for the stacks of the processes that were spared until then. */
+#define LATE_STACKS_TIMEOUT (5 * NT_SECOND)
+#define LATE_STACKS_STEP (50 * NT_MILLISECOND)
+
+static void on_delay_over(void *context)
+{
+    nt_actions *actions = context;
+
+    if (actions->late_label && uv_hrtime() < actions->deadline &&
+        !nt_captures_all_have_samples(actions->captures)) {
+        nt_timer_start(actions->delay, LATE_STACKS_STEP);
+        return;
+    }
+    if (actions->late_label)
+        nt_captures_mark(actions->captures, actions->late_label);
+    actions->stop(actions->owner, actions->fired);
+}
+
+void nt_actions_start(nt_actions *actions, uv_loop_t *loop)
+{
+    actions->delay = nt_timer_new(loop, on_delay_over, actions);
+}
+
+static void dump(nt_actions *actions, const nt_firing *firing)
+{
+    nt_note(actions->messages, "dumping because of %s", firing->what ? firing->what : firing->name);
+    for (size_t i = 0; i < nt_captures_count(actions->captures); i++) {
+        const nt_capture *capture = nt_captures_at(actions->captures, i);
+        const nt_process_names *names = nt_capture_names(capture);
+        const nt_identity *identity = nt_capture_identity(capture);
+
+        if (firing->process ? firing->process == names->process : !identity->is_sdk)
+            nt_dumps_take(actions->dumps, nt_capture_runtime(capture), identity->pid, names->stem,
+                          firing->name);
+    }
+}
+
+static void stop(nt_actions *actions, const nt_firing *firing)
+{
+    uint64_t delay = actions->delay && firing->is_in_trace ? actions->config->stop_delay : 0;
+
+    if (!firing->what) {
+        actions->stop(actions->owner, firing->stop_reason);
+        return;
+    }
+    if (actions->fired && firing->is_in_trace)
+        return;
+    actions->fired = firing->stop_reason;
+    if (delay)
+        nt_note(actions->messages, "triggered by %s; recording for %s more", firing->what,
+                nt_show_duration(delay).text);
+    else
+        nt_note(actions->messages, "triggered by %s", firing->what);
+    if (delay || actions->late_label)
+        nt_timer_start(actions->delay, delay);
+    else
+        actions->stop(actions->owner, actions->fired);
+}
+
+/* If no test is to blame for a hang, the SDK's processes may be, so they are traced after all. */
+static bool trace_spared_processes(nt_actions *actions, const nt_firing *firing)
+{
+    return firing->stop_reason == NT_STOP_HANG &&
+           (firing->actions & NT_ACTION_BIT(NT_ACTION_STOP)) && !firing->process &&
+           actions->delay && !actions->late_label && nt_captures_trace_spared(actions->captures);
+}
+
+void nt_actions_perform(void *context, const nt_firing *firing)
+{
+    static void (*const table[NT_ACTION_COUNT])(nt_actions *, const nt_firing *) = {
+        [NT_ACTION_DUMP] = dump,
+        [NT_ACTION_STOP] = stop,
+    };
+    nt_actions *actions = context;
+
+    if (firing->stop_reason == NT_STOP_HANG)
+        nt_census_note_hang(actions->census);
+    if (trace_spared_processes(actions, firing)) {
+        actions->late_label = nt_strdup(firing->label);
+        actions->deadline = uv_hrtime() + LATE_STACKS_TIMEOUT;
+    } else if (firing->label) {
+        nt_captures_mark(actions->captures, firing->label);
+    }
+    for (int action = 0; action < NT_ACTION_COUNT; action++)
+        if (firing->actions & NT_ACTION_BIT(action))
+            table[action](actions, firing);
+}
+
+void nt_actions_end(nt_actions *actions)
+{
+    nt_timer_free(actions->delay);
+    free(actions->late_label);
+    actions->delay = NULL;
+    actions->late_label = NULL;
+}

@@ -1,0 +1,33 @@
+/* What the recorder does when a condition fires. */
+#ifndef NT_RECORD_ACTIONS_H
+#define NT_RECORD_ACTIONS_H
+
+#include "capture/captures.h"
+#include "conditions/watches.h"
+#include "job/dumps.h"
+
+/* Its owner sets the first group of fields and zeroes the rest, of which it may read `fired`. */
+typedef struct {
+    const nt_record_config *config;
+    nt_messages *messages;
+    nt_captures *captures;
+    nt_census *census;
+    nt_dumps *dumps;
+    void (*stop)(void *owner, nt_stop_reason reason);
+    void *owner;
+
+    nt_stop_reason fired; /* of the first condition in the job itself that asked for a stop */
+    nt_timer *delay;      /* until that stop; NULL once the recording has stopped anyway */
+    char *late_label;     /* a mark that waits for the traces which a hang has started */
+    uint64_t deadline;    /* of that wait; uv_hrtime() */
+} nt_actions;
+
+void nt_actions_start(nt_actions *actions, uv_loop_t *loop);
+
+/* An nt_fired_cb. */
+void nt_actions_perform(void *actions, const nt_firing *firing);
+
+/* The recording is stopping, so nothing is delayed any more. Frees all that it holds. */
+void nt_actions_end(nt_actions *actions);
+
+#endif

@@ -1,0 +1,165 @@
+#include "job_facts.h"
+
+#include <inttypes.h>
+
+#include "../job/crash_report.h"
+#include "event_queue.h"
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/process.h"
+
+/* A runtime ends its stream a little before its process ends. */
+#define EXIT_TIMEOUT NT_SECOND
+#define EXIT_STEP (5 * NT_MILLISECOND)
+
+typedef enum {
+    FOLLOWING,
+    AWAITING_EXIT,
+    READING_REPORT,
+    HAS_REPORT,
+    GATHERED
+} stage;
+
+struct nt_job_facts {
+    nt_event_source source;
+    const nt_job_facts_context *context;
+    nt_callback *changed;
+    void *owner;
+    nt_member *member;
+    nt_event_queue queue;
+    nt_timer *next_look;
+    stage stage;
+    uint64_t deadline; /* uv_hrtime() */
+
+    /* The worker's, while it reads. */
+    char *report_path;
+    nt_crash_report report;
+    bool has_crashed;
+};
+
+/* A time of 0 puts an event at the end of what the file holds, without making that any longer. */
+static void add_event(nt_job_facts *facts, uint32_t id, uint64_t thread, nt_buf *payload)
+{
+    nt_event_queue_add_own(&facts->queue, id, 0, thread, payload);
+}
+
+static void add_process(void *context, const nt_job_process *process)
+{
+    nt_buf payload = {0};
+
+    nt_buf_add_job_process(&payload, process);
+    add_event(context, NT_PROCESS_ID, NT_OWN_THREAD, &payload);
+}
+
+static void add_crash(nt_job_facts *facts)
+{
+    const nt_crash_report *report = &facts->report;
+    nt_buf payload = {0};
+
+    nt_buf_add_crash(&payload, &report->crash);
+    add_event(facts, NT_CRASH_ID, report->thread, &payload);
+    for (size_t i = 0; i < report->count; i++) {
+        nt_buf_add_crash_frame(&payload, &report->frames[i]);
+        add_event(facts, NT_CRASH_FRAME_ID, report->thread, &payload);
+    }
+}
+
+static void begin_file(nt_event_source *source)
+{
+    nt_job_facts *facts = NT_OWNER(source, nt_job_facts, source);
+
+    nt_census_tell(facts->context->census, facts->member, false, add_process, facts);
+}
+
+static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
+{
+    return nt_event_queue_inject(&NT_OWNER(source, nt_job_facts, source)->queue, stream, until);
+}
+
+static void leave_stream(nt_event_source *source)
+{
+    nt_event_queue_free(&NT_OWNER(source, nt_job_facts, source)->queue);
+}
+
+nt_job_facts *nt_job_facts_new(const nt_job_facts_context *context, uv_loop_t *loop, uv_pid_t pid,
+                               nt_callback *changed, void *owner)
+{
+    nt_member *member = nt_census_add(context->census, pid, true);
+    nt_job_facts *facts = member ? nt_alloc(1, sizeof(*facts)) : NULL;
+
+    if (!facts)
+        return NULL;
+    *facts = (nt_job_facts){{.inject = inject, .begin_file = begin_file, .free = leave_stream},
+                            context,
+                            changed,
+                            owner,
+                            member};
+    facts->queue.capture_thread = NT_JOB_THREAD;
+    facts->next_look = nt_timer_new(loop, changed, owner);
+    if (context->crash_stem)
+        facts->report_path = nt_format("%s%" PRIu64 NT_CRASH_REPORT_ENDING, context->crash_stem,
+                                       nt_process_inner_pid(pid));
+    nt_member_hold(member);
+    return facts;
+}
+
+void nt_job_facts_free(nt_job_facts *facts)
+{
+    if (!facts)
+        return;
+    nt_member_release(facts->member);
+    nt_crash_report_free(&facts->report);
+    nt_timer_free(facts->next_look);
+    free(facts->report_path);
+    free(facts);
+}
+
+void nt_job_facts_join(nt_job_facts *facts, nt_trace_stream *stream)
+{
+    nt_trace_stream_add_source(stream, &facts->source);
+}
+
+/* The file stays: it has the other threads' stacks too. */
+static void read_report(void *context)
+{
+    nt_job_facts *facts = context;
+
+    facts->has_crashed =
+        nt_crash_report_load(facts->report_path, nt_member_folder(facts->member), &facts->report);
+}
+
+static void on_report_read(void *context)
+{
+    nt_job_facts *facts = context;
+
+    facts->stage = HAS_REPORT;
+    facts->changed(facts->owner);
+}
+
+bool nt_job_facts_gather(nt_job_facts *facts, bool is_ending)
+{
+    nt_census *census = facts->context->census;
+
+    if (facts->stage == FOLLOWING) {
+        facts->stage = AWAITING_EXIT;
+        facts->deadline = uv_hrtime() + EXIT_TIMEOUT;
+    }
+    if (facts->stage == AWAITING_EXIT) {
+        bool has_ended = nt_census_has_ended(census, facts->member);
+
+        if (!has_ended && is_ending && uv_hrtime() < facts->deadline) {
+            nt_timer_start(facts->next_look, EXIT_STEP);
+            return false;
+        }
+        facts->stage = has_ended && facts->report_path ? READING_REPORT : HAS_REPORT;
+        if (facts->stage == READING_REPORT)
+            nt_work_queue_add(facts->context->work, read_report, on_report_read, facts);
+    }
+    if (facts->stage == HAS_REPORT) {
+        facts->stage = GATHERED;
+        nt_census_tell(census, facts->member, true, add_process, facts);
+        if (facts->has_crashed)
+            add_crash(facts);
+    }
+    return facts->stage == GATHERED;
+}

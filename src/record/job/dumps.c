@@ -1,0 +1,305 @@
+#include "dumps.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "crash_report.h"
+#include "ntrace/base/random.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/self.h"
+
+#define LOOK_PERIOD (250 * NT_MILLISECOND)
+
+struct nt_dumps {
+    uv_loop_t *loop;
+    nt_outcome *outcome;
+    const char *folder;
+    nt_callback *changed;
+    void *owner;
+    nt_list pending;
+    char *crash_stem; /* a path; NULL unless crashes are to leave something */
+    bool dumps_crashes;
+    nt_dump_results crashes; /* the worker's, while it looks for them */
+};
+
+typedef struct {
+    nt_list link;
+    nt_dumps *dumps;
+    nt_runtime *runtime;
+    nt_request *request;
+    nt_timer *next_look;
+    nt_dump_result result;
+    char *stem, *pattern;
+    char *failure;          /* in words that follow "process 12 " */
+    uint64_t size, grew_at; /* bytes, and uv_hrtime() */
+    bool is_working;
+
+    /* The worker's, while `is_working`. */
+    int error;
+    uint64_t found_size;
+} dump;
+
+/* A runtime takes a name for a pattern, in which %p is its process id. */
+static char *pattern_for(const char *path)
+{
+    nt_buf pattern = {0};
+
+    for (; *path; path++)
+        nt_buf_add(&pattern, *path == '%' ? "%%" : path, *path == '%' ? 2 : 1);
+    return nt_buf_detach(&pattern);
+}
+
+static bool user_has_crash_settings(void)
+{
+    static const char *const names[] = {"DOTNET_DbgEnableMiniDump", "COMPlus_DbgEnableMiniDump",
+                                        "DOTNET_DbgMiniDumpName", "COMPlus_DbgMiniDumpName"};
+    bool found = false;
+
+    for (size_t i = 0; i < NT_COUNT(names); i++) {
+        char *value = nt_getenv(names[i]);
+
+        found |= value != NULL;
+        free(value);
+    }
+    return found;
+}
+
+nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
+                       nt_callback *changed, void *owner)
+{
+    const nt_record_config *config = outcome->config;
+    nt_dumps *dumps = nt_alloc(1, sizeof(*dumps));
+    bool wants_reports = config->crash_reports && nt_runtimes_write_crash_reports();
+
+    *dumps = (nt_dumps){loop, outcome, folder, changed, owner};
+    nt_list_init(&dumps->pending);
+    dumps->dumps_crashes = nt_conditions_include(&config->conditions, NT_CONDITION_CRASH);
+    if (!folder || (!wants_reports && !dumps->dumps_crashes))
+        return dumps;
+    if (user_has_crash_settings()) {
+        nt_note(outcome->messages, "your DOTNET_Dbg* settings decide what a crash leaves behind");
+    } else {
+        /* The tag keeps an earlier run's report from passing for this one's. */
+        char *name = nt_format("crash-%04x.", (unsigned)(nt_random() & 0xFFFF));
+
+        dumps->crash_stem = nt_path_join(folder, name);
+        free(name);
+    }
+    return dumps;
+}
+
+void nt_dumps_free(nt_dumps *dumps)
+{
+    if (dumps)
+        free(dumps->crash_stem);
+    free(dumps);
+}
+
+void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines)
+{
+    char *pattern;
+
+    if (!dumps->crash_stem)
+        return;
+    pattern = pattern_for(dumps->crash_stem);
+    nt_strings_add(lines, "DOTNET_DbgEnableMiniDump=1");
+    nt_strings_adopt(lines, nt_format("DOTNET_DbgMiniDumpName=%s%%p" NT_DUMP_EXTENSION, pattern));
+    if (!dumps->dumps_crashes)
+        nt_strings_add(lines, "DOTNET_EnableCrashReportOnly=1");
+    else if (nt_runtimes_write_crash_reports())
+        nt_strings_add(lines, "DOTNET_EnableCrashReport=1");
+    free(pattern);
+}
+
+const char *nt_dumps_crash_stem(const nt_dumps *dumps)
+{
+    return dumps->crash_stem;
+}
+
+/* A dump that is asked for. Its file is made first, so that only its owner can ever read it. */
+
+static void create_file(void *context)
+{
+    dump *d = context;
+
+    nt_folder_make_parent(d->stem);
+    d->error = UV_EEXIST;
+    for (unsigned suffix = 1; d->error == UV_EEXIST; suffix++) {
+        free(d->result.path);
+        d->result.path = suffix == 1 ? nt_format("%s" NT_DUMP_EXTENSION, d->stem)
+                                     : nt_format("%s-%u" NT_DUMP_EXTENSION, d->stem, suffix);
+        d->error = nt_file_create_private(d->result.path);
+    }
+}
+
+static void measure_file(void *context)
+{
+    dump *d = context;
+
+    d->found_size = nt_file_stamp_of(d->result.path).size;
+}
+
+static void remove_file_if_empty(void *context)
+{
+    dump *d = context;
+
+    measure_file(d);
+    if (!d->error && !d->found_size)
+        nt_file_remove(d->result.path);
+}
+
+static void start_work(dump *d, nt_callback *work, nt_callback *done)
+{
+    d->is_working = true;
+    nt_work_queue_add(d->dumps->outcome->chores, work, done, d);
+}
+
+static void finish(void *context)
+{
+    dump *d = context;
+    nt_dumps *dumps = d->dumps;
+
+    if (d->failure || !d->found_size) {
+        nt_warning(dumps->outcome->messages, "%s is %s: process %" PRIu64 " %s", d->result.path,
+                   d->found_size ? "incomplete" : "not written", d->result.pid,
+                   d->failure ? d->failure : "sees another file system");
+        free(d->result.path);
+    } else {
+        nt_outcome_add_dump(dumps->outcome, d->result);
+    }
+    nt_list_remove(&d->link);
+    nt_timer_free(d->next_look);
+    nt_runtime_drop(d->runtime);
+    free(d->stem);
+    free(d->pattern);
+    free(d->failure);
+    free(d);
+    dumps->changed(dumps->owner);
+}
+
+/* Takes ownership of `failure`, which is NULL after a success. */
+static void end_request(dump *d, char *failure)
+{
+    d->request = NULL;
+    d->failure = failure;
+    nt_timer_stop(d->next_look);
+    if (!d->is_working)
+        start_work(d, remove_file_if_empty, finish);
+}
+
+static void withdraw(dump *d)
+{
+    nt_request_cancel(d->request);
+    end_request(d, nt_reply_explain(&(nt_reply){.unanswered = UV_ETIMEDOUT}));
+}
+
+static void on_reply(void *owner, const nt_reply *reply)
+{
+    end_request(owner, reply->ok ? NULL : nt_reply_explain(reply));
+}
+
+/* While the file grows, a stop that waits behind the dump is making progress too. */
+static void on_measured(void *context)
+{
+    dump *d = context;
+
+    d->is_working = false;
+    if (d->found_size != d->size)
+        nt_runtime_note_progress(d->runtime);
+    d->size = d->found_size;
+    d->grew_at = NT_MAX(d->grew_at, nt_runtime_last_progress(d->runtime));
+    if (!d->request)
+        start_work(d, remove_file_if_empty, finish);
+    else if (uv_hrtime() - d->grew_at > d->dumps->outcome->config->stop_timeout)
+        withdraw(d);
+    else
+        nt_timer_start(d->next_look, LOOK_PERIOD);
+}
+
+static void look(void *context)
+{
+    start_work(context, measure_file, on_measured);
+}
+
+static void on_created(void *context)
+{
+    dump *d = context;
+
+    d->is_working = false;
+    if (d->error) {
+        end_request(d, nt_format("was not asked for it (%s)", uv_strerror(d->error)));
+        return;
+    }
+    d->pattern = pattern_for(d->result.path);
+    d->request =
+        nt_runtime_ask(d->runtime, &(nt_ask){NT_ASK_DUMP, .path = d->pattern}, on_reply, d);
+    d->grew_at = uv_hrtime();
+    nt_timer_start(d->next_look, LOOK_PERIOD);
+}
+
+void nt_dumps_take(nt_dumps *dumps, nt_runtime *runtime, uint64_t pid, const char *stem,
+                   const char *condition)
+{
+    dump *d = nt_alloc(1, sizeof(*d));
+
+    d->dumps = dumps;
+    d->runtime = nt_runtime_hold(runtime);
+    d->next_look = nt_timer_new(dumps->loop, look, d);
+    d->result = (nt_dump_result){.pid = pid, .condition = condition, .time = nt_wall_clock()};
+    d->stem = nt_strdup(stem);
+    nt_list_add(&dumps->pending, &d->link);
+    start_work(d, create_file, on_created);
+}
+
+bool nt_dumps_are_pending(const nt_dumps *dumps)
+{
+    return dumps && !nt_list_empty(&dumps->pending);
+}
+
+void nt_dumps_give_up(nt_dumps *dumps)
+{
+    NT_LIST_EACH (link, &dumps->pending)
+        if (NT_OWNER(link, dump, link)->request)
+            withdraw(NT_OWNER(link, dump, link));
+}
+
+/* The dumps that crashing runtimes wrote by themselves. */
+
+static void list_crash_dumps(void *context)
+{
+    nt_dumps *dumps = context;
+    nt_strings names = {0};
+
+    nt_folder_list(dumps->folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *pid = nt_skip_prefix(names.items[i], nt_path_name(dumps->crash_stem));
+        nt_dump_result found = {.condition = "crash"};
+        uv_timespec_t modified;
+
+        if (!pid || !nt_has_suffix(pid, NT_DUMP_EXTENSION))
+            continue;
+        found.path = nt_path_join(dumps->folder, names.items[i]);
+        found.pid = strtoull(pid, NULL, 10);
+        modified = nt_file_stamp_of(found.path).modified;
+        found.time = (uint64_t)modified.tv_sec * 1000 + (uint64_t)modified.tv_nsec / NT_MILLISECOND;
+        NT_GROW(dumps->crashes.items, dumps->crashes.count + 1, dumps->crashes.capacity);
+        dumps->crashes.items[dumps->crashes.count++] = found;
+    }
+    nt_strings_free(&names);
+}
+
+static void on_listed(void *context)
+{
+    nt_dumps *dumps = context;
+
+    for (size_t i = 0; i < dumps->crashes.count; i++)
+        nt_outcome_add_dump(dumps->outcome, dumps->crashes.items[i]);
+    free(dumps->crashes.items);
+    dumps->crashes = (nt_dump_results){0};
+}
+
+void nt_dumps_find_crashes(nt_dumps *dumps)
+{
+    if (dumps->crash_stem && dumps->dumps_crashes)
+        nt_work_queue_add(dumps->outcome->chores, list_crash_dumps, on_listed, dumps);
+}

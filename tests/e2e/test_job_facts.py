@@ -1,0 +1,167 @@
+"""What the recorder writes into the traces about the job: its processes, and their crashes."""
+
+import os
+import shlex
+import signal
+import stat
+from pathlib import Path
+
+import pytest
+from harness import ROOT, target, until
+from oracle import assert_complete, events_of, judge
+from recording import Recording, assert_true_of_file, read_summary, record_more, status
+
+RUNNING, UNKNOWN, EXITED, SIGNALLED = range(4)
+IS_TRACED_HERE, IS_DOTNET = 1, 2
+# Older kernels tell the exit status of a process to its parent alone.
+TELLS_ENDINGS = tuple(map(int, os.uname().release.split("-")[0].split(".")[:2])) >= (6, 15)
+
+
+def own_events(path, name):
+    """As TraceEvent reads them, with numbers as numbers."""
+    payloads = [e["payload"] for e in events_of(path, "ntrace") if e["name"] == name]
+    return [
+        {k: int(str(v).replace(",", "")) if k not in TEXTS else v for k, v in payload.items()}
+        for payload in payloads
+    ]
+
+
+TEXTS = {"Name", "CommandLine", "Signal", "ExceptionType", "Note", "Module", "Method", "File"}
+
+
+def processes(path):
+    """The latest word on each, by name."""
+    return {process["Name"]: process for process in own_events(path, "Process")}
+
+
+def assert_ending(process, ending, code):
+    allowed = [(ending, code)] + [(UNKNOWN, 0)] * (not TELLS_ENDINGS)
+    assert (process["Ending"], process["Code"]) in allowed
+
+
+def test_a_trace_tells_of_its_process_its_ancestors_and_those_that_have_ended(box):
+    app = shlex.join(map(str, target("work", "end")))
+    helper = "python3 -c 'import sys; sys.stdin.read(); sys.exit(7)' 'with spaces' < input"
+    os.mkfifo(box / "input")
+    script = f"{helper} & {app}; true"
+    front = box.start_ntrace("collect", "--session=s", "-o", "t.nettrace", "--", "sh", "-c", script)
+    with open(box / "input", "w"):
+        pid = front.ready()
+        record_more(box, 3000)
+    record_more(box, 3000)
+    (box / "end").touch()
+    front.finish()
+    assert assert_complete(box / "t.nettrace")["time_inversions"] == 0
+    found = processes(box / "t.nettrace")
+    own, shell = found["Target"], found["sh"]
+    [python] = [process for name, process in found.items() if name.startswith("python")]
+    assert own["Pid"] == pid and own["ParentPid"] == python["ParentPid"] == shell["Pid"]
+    assert own["Flags"] & 3 == IS_TRACED_HERE | IS_DOTNET and python["Flags"] & 3 == 0
+    assert '"with spaces"' in python["CommandLine"].replace("'", '"')
+    assert_ending(python, EXITED, 7)
+    assert_ending(own, EXITED, 0)
+    assert shell["StartMs"] <= own["StartMs"] < python["EndMs"] < own["EndMs"]
+    assert own["CpuNs"] > 20e6 and 10e6 < own["Bytes"] <= own["PeakBytes"] < 1e9
+
+
+@pytest.mark.parametrize("mode", ["launch", "attach"])
+def test_a_kill_is_told_from_a_stop(box, mode):
+    run = Recording(box, mode).flowing()
+    box.ntrace("snapshot", "-o", "before.nettrace")
+    os.kill(run.pid, signal.SIGKILL)
+    run.front.finish(None)
+    assert processes(box / "before.nettrace")["Target"]["Ending"] == RUNNING
+    assert_ending(processes(run.trace)["Target"], SIGNALLED, signal.SIGKILL)
+    assert_true_of_file(read_summary(box)["traces"][0])
+
+
+def line_of(text, file="Recording.cs"):
+    lines = (ROOT / "tests/apps/Target" / file).read_text().splitlines()
+    [number] = [n for n, line in enumerate(lines, 1) if text in line]
+    return number
+
+
+def crash(box, how, *flags, **options):
+    run = Recording(box, "launch", *flags, scenario=("crash", how, "now"), **options).flowing()
+    (box / "now").touch()
+    run.front.finish(134)
+    assert_true_of_file(read_summary(box)["traces"][0])
+    return run
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("runtime", ["8", "10"])
+def test_a_crash_report_goes_into_the_trace_with_its_lines(box, runtime):
+    crash(box, "throw", "--crash-reports", "-o", "100% odd/t.nettrace", runtime=runtime)
+    trace = read_summary(box)["traces"][0]["path"]
+    [report] = own_events(trace, "Crash")
+    assert (report["ExceptionType"], report["Note"]) == ("System.InvalidOperationException", "")
+    frame = next(f for f in own_events(trace, "CrashFrame") if f["Module"] == "Target.dll")
+    assert frame["Method"].startswith("Program.Crash(") and frame["File"].endswith("Recording.cs")
+    assert frame["Line"] == line_of('new InvalidOperationException("as asked");')
+    assert not list(box.dir.rglob("*.dmp"))
+
+
+def test_a_damaged_crash_report_costs_only_a_note(box):
+    run = Recording(box, "launch", "--crash-reports").flowing()
+    environment = Path(f"/proc/{run.pid}/environ").read_text().split("\0")
+    [pattern] = [line.split("=", 1)[1] for line in environment if "DbgMiniDumpName" in line]
+    Path(pattern.replace("%p", str(run.pid)) + ".crashreport.json").write_text('{"payload": {"thr')
+    os.kill(run.pid, signal.SIGKILL)
+    run.front.finish(137)
+    assert "it is damaged" in own_events(run.trace, "Crash")[0]["Note"]
+    assert judge(run.trace)["samples"] > 0
+
+
+def test_the_users_own_crash_settings_win(box):
+    mine = {"DOTNET_DbgEnableMiniDump": "0"}
+    said = box.ntrace("collect", "--crash-reports", "--", "env", env=mine)
+    assert [line for line in said.out.splitlines() if "Dbg" in line or "Crash" in line] == [
+        "DOTNET_DbgEnableMiniDump=0"
+    ]
+    assert "your DOTNET_Dbg* settings" in said.err
+
+
+def assert_private_dump(dump, condition, pid):
+    path = Path(dump["path"])
+    assert (dump["condition"], dump["pid"]) == (condition, pid) and dump["time"].endswith("Z")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    with path.open("rb") as file:
+        assert file.read(4) == b"\x7fELF"
+
+
+@pytest.mark.heavy
+def test_dump_on_a_condition_and_record_on(box):
+    run = Recording(
+        box, "launch", "--dump-on=exception=IOException", "--keep-on=failure", scenario=["mishaps"]
+    ).flowing()
+    (box / "io").touch()
+    until(lambda: (box / "t.dmp").exists())
+    record_more(box)
+    assert status(box)["state"] == "recording"
+    box.ntrace("stop")
+    (box / "end").touch()
+    assert "t.dmp: a dump" in run.front.finish().err
+    [dump] = read_summary(box)["dumps"]
+    assert_private_dump(dump, "exception", run.pid)
+    assert assert_complete(run.trace)["marks"][0]["label"] == "exception: System.IO.IOException"
+
+
+@pytest.mark.heavy
+def test_dump_on_crash(box):
+    run = crash(box, "failfast", "--dump-on=crash")
+    [dump] = read_summary(box)["dumps"]
+    assert_private_dump(dump, "crash", run.pid)
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        (["--stop-on=crash", "--", "true"], "crash is only for --dump-on"),
+        (["--dump-on=crash", "-p", 1], "needs a command"),
+        (["--preset=ci", "-p", 1], "--preset ci needs a command"),
+        (["--stop-on=hang=10ms", "--", "true"], "hang takes a time of 1.0s or more"),
+    ],
+)
+def test_what_cannot_work_is_refused(box, flags, cause):
+    assert cause in box.ntrace("collect", *flags, code=3).err
