@@ -18,6 +18,7 @@ _ntrace_describe() {
             --once
             --only
             --no-children
+            --spare-sdk
             --no-suspend
             --resume-runtime
             --preset
@@ -33,6 +34,8 @@ _ntrace_describe() {
             --buffering-mode
             --rundown
             --no-recovery
+            --crash-reports
+            --dump-on
             --mark-signal
             --perf-map
             --output
@@ -63,6 +66,7 @@ _ntrace_describe() {
             --session
             --detach
             --show-child-io
+            --verdict
             --strict
             --quiet
             --help'
@@ -72,7 +76,7 @@ _ntrace_describe() {
         --diagnostic-port | --dport) hint='files' ;;
         --dsrouter) hint='words android android-emu ios-sim ios' ;;
         --only) hint='' ;;
-        --preset) hint='words service' ;;
+        --preset) hint='words ci service' ;;
         --with) hint='ask additions' ;;
         --sample-interval) hint='' ;;
         --cpu-samples) hint='words auto on off' ;;
@@ -83,6 +87,7 @@ _ntrace_describe() {
         --clreventlevel) hint='' ;;
         --buffersize) hint='' ;;
         --buffering-mode) hint='words drop block' ;;
+        --dump-on) hint='' ;;
         --mark-signal) hint='' ;;
         --output | -o) hint='files' ;;
         --format) hint='words nettrace speedscope chromium folded pprof' ;;

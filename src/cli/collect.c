@@ -15,7 +15,7 @@
 /* docs/sampling.md gives the reason for each flag. */
 #define SERVICE_PRESET                                                               \
     "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms " \
-    "--with exceptions,locks,slow-counters --no-suspend --rotate-size 32MB " \
+    "--with exceptions,locks,slow-counters --no-suspend --rotate-size 32MB "         \
     "--rotate-time 1h --keep 24"
 
 /* docs/ci.md gives the reason for each flag. */

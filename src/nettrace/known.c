@@ -64,7 +64,8 @@ nt_contention nt_read_contention(const nt_event *event)
     nt_contention contention;
 
     nt_take(&payload, 1 + 2); /* its flags, and the runtime's instance */
-    contention.lock = event->type->pointer_size == 4 ? nt_take_u32(&payload) : nt_take_u64(&payload);
+    contention.lock =
+        event->type->pointer_size == 4 ? nt_take_u32(&payload) : nt_take_u64(&payload);
     nt_take(&payload, event->type->pointer_size); /* the object */
     contention.owner = nt_take_u64(&payload);
     return contention;

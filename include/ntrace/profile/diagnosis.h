@@ -16,9 +16,9 @@ typedef struct {
     const nt_analysis *analysis; /* NULL for a process that has no trace */
     uint32_t pid;
     char *process;
-    char *outcome;    /* what became of the process: "hung for 2m", "crashed" */
-    const char *test; /* NULL if there is none, or if it could be any of several */
-    uint32_t frame;   /* of the analysis: the place to look at; NT_NO_FRAME if it is not known */
+    char *outcome;     /* what became of the process: "hung for 2m", "crashed" */
+    const char *test;  /* NULL if there is none, or if it could be any of several */
+    uint32_t frame;    /* of the analysis: the place to look at; NT_NO_FRAME if it is not known */
     uint64_t *threads; /* ids */
     size_t thread_count, thread_capacity;
 

@@ -24,8 +24,8 @@ typedef struct {
     uint32_t task;       /* the id of a task that it blocks on; 0 if none is known */
     uint64_t lock_since, task_since;
 
-    uint64_t first_time; /* when it was first seen */
-    nt_trail_step *trail;      /* earlier stacks, the oldest first; brief ones may be left out */
+    uint64_t first_time;  /* when it was first seen */
+    nt_trail_step *trail; /* earlier stacks, the oldest first; brief ones may be left out */
     size_t step_count;
 } nt_sighting;
 

@@ -300,7 +300,8 @@ static void add_groups(cJSON *array, const nt_thread_groups *groups, const nt_pr
         nt_json_set_text(row, "waits_in", group->running ? NULL : waits_in);
         nt_json_set_text(row, "method",
                          nt_function_of(&profile->frames, stack[group->anchor])->name);
-        cJSON_AddItemToObject(row, "source", nt_source_json(&profile->frames, stack[group->anchor]));
+        cJSON_AddItemToObject(row, "source",
+                              nt_source_json(&profile->frames, stack[group->anchor]));
     }
 }
 

@@ -233,7 +233,8 @@ static void add_awaits(nt_text_report *r)
 
 static void add_hints(nt_text_report *r, const nt_thread_groups *groups)
 {
-    for (const nt_hang_hint *hint = groups->hints; hint < groups->hints + groups->hint_count; hint++) {
+    for (const nt_hang_hint *hint = groups->hints; hint < groups->hints + groups->hint_count;
+         hint++) {
         if (!r->layout.style->markdown)
             nt_buf_putc(r->layout.out, '\n');
         nt_layout_prose(&r->layout, NT_PLAIN, "%s", hint->text);

@@ -42,7 +42,8 @@ static size_t add_diagnosis(nt_buf *out, const nt_diagnosis *diagnosis, size_t r
     add_line(out, "ntrace: ", headline);
     add_line(out, "  ", cause);
     for (size_t i = 0; i < shown; i++)
-        add_line(out, "    ", gap && i == shown / 2 ? "..." : evidence->items[i < shown / 2 ? i : i + gap]);
+        add_line(out, "    ",
+                 gap && i == shown / 2 ? "..." : evidence->items[i < shown / 2 ? i : i + gap]);
     free(headline);
     free(cause);
     return 2 + shown;
@@ -61,7 +62,8 @@ static void add_diagnoses(nt_buf *out, const nt_diagnoses *diagnoses, size_t roo
 }
 
 /* A thread at work in the application's code, or else the first that waits in it; or NULL. */
-static const nt_thread_group *telling_group(const nt_analysis *trace, const nt_thread_groups *groups)
+static const nt_thread_group *telling_group(const nt_analysis *trace,
+                                            const nt_thread_groups *groups)
 {
     const nt_thread_group *first = NULL;
 
@@ -95,9 +97,9 @@ static char *describe_whereabouts(const nt_job_member *member)
     group = telling_group(trace, &groups);
     if (group) {
         place = nt_describe_place(&trace->profile.frames, group->stack.frames[group->anchor]);
-        text = nt_format("%s (pid %" PRIu32 ") was %s %s when the recording ended",
-                         member->facts.name, member->facts.pid,
-                         group->running ? "running" : "waiting", place);
+        text =
+            nt_format("%s (pid %" PRIu32 ") was %s %s when the recording ended", member->facts.name,
+                      member->facts.pid, group->running ? "running" : "waiting", place);
         free(place);
     }
     nt_thread_groups_free(&groups);
@@ -111,7 +113,8 @@ static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *dia
     nt_strings remarks = {0};
     size_t unread = 0;
 
-    for (size_t i = 0; i < job->member_count && !diagnoses->count && remarks.count < MOST_SHOWN; i++) {
+    for (size_t i = 0; i < job->member_count && !diagnoses->count && remarks.count < MOST_SHOWN;
+         i++) {
         char *text = describe_whereabouts(&job->members[i]);
 
         if (text)

@@ -232,9 +232,9 @@ nt_link nt_link_of_program(const nt_waits *waits)
 
     for (size_t position = 0; next_candidate(waits, &position, &link);) {
         /* Only on Linux does its id tell the main thread. */
-        if (link.thread &&
-            (nt_thread_id(waits->analysis, link.thread) == waits->analysis->profile.processes->pid ||
-nt_is_entry_point(outermost_call(waits, &link))))
+        if (link.thread && (nt_thread_id(waits->analysis, link.thread) ==
+                                waits->analysis->profile.processes->pid ||
+                            nt_is_entry_point(outermost_call(waits, &link))))
             return link;
         if (!nt_is_link(&first))
             first = link;

@@ -7,7 +7,8 @@ enum {
 
 static bool is_in(const nt_inquiry *inquiry, const nt_link *link, const char *const *starts)
 {
-    return nt_find_wait(inquiry->frames, nt_link_calls(&inquiry->waits, link), starts) != NT_NO_CALL;
+    return nt_find_wait(inquiry->frames, nt_link_calls(&inquiry->waits, link), starts) !=
+           NT_NO_CALL;
 }
 
 static size_t find_children(const nt_inquiry *inquiry, const nt_job_process **children)

@@ -54,8 +54,8 @@ static void examine(nt_inquiry *inquiry)
         !nt_death_matters(inquiry))
         return;
     diagnosis = nt_add_crash(inquiry, frame);
-    place = moments->call_count ? nt_keep(inquiry, nt_format(" %s", nt_say_place(inquiry, frame)))
-                                : "";
+    place =
+        moments->call_count ? nt_keep(inquiry, nt_format(" %s", nt_say_place(inquiry, frame))) : "";
     if (moments->crashed && *crash->signal)
         diagnosis->text = nt_format("%s%s", crash->signal, place);
     else if (moments->crashed && *crash->exception_type)

@@ -43,7 +43,8 @@ static size_t first_own_call(const nt_inquiry *inquiry)
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
     size_t at = 0;
 
-    while (at < moments->call_count && !nt_is_application(inquiry->frames, moments->calls[at].frame))
+    while (at < moments->call_count &&
+           !nt_is_application(inquiry->frames, moments->calls[at].frame))
         at++;
     return at;
 }

@@ -11,7 +11,8 @@ static void add_unseen(nt_inquiry *inquiry, const nt_test *test)
                                 "await a channel or a socket, or be in its set-up or clean-up");
 }
 
-/* An await that is young belongs to a loop, which is in the last method that has been there long. */
+/* An await that is young belongs to a loop, which is in the last method that has been there long.
+ */
 static size_t find_loop(const nt_inquiry *inquiry, const nt_chain *chain, size_t count)
 {
     size_t at = 0;

@@ -1,4 +1,5 @@
-/* A hang that no stack explains. The processes that wait for no other are then all that is known. */
+/* A hang that no stack explains. The processes that wait for no other are then all that is known.
+ */
 #include "wording.h"
 
 static bool was_in_hang(const nt_job_member *member)

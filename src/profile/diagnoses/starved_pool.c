@@ -33,7 +33,8 @@ static pool survey(const nt_inquiry *inquiry)
     const nt_waits *waits = &inquiry->waits;
     pool p = {.blocked = nt_alloc(waits->thread_count + 1, sizeof(nt_link)), .since = NT_NEVER};
 
-    for (const nt_link *link = waits->threads; link < waits->threads + waits->thread_count; link++) {
+    for (const nt_link *link = waits->threads; link < waits->threads + waits->thread_count;
+         link++) {
         const nt_sighting *seen = link->thread;
         bool has_work = has_call(waits->frames, seen->stack, "ThreadPoolWorkQueue.Dispatch");
 
@@ -107,9 +108,10 @@ static void examine(nt_inquiry *inquiry)
             "%zu of the thread pool's %zu threads are blocked %s, while more work waits for them",
             count, p.workers, nt_say_place(inquiry, frame));
         nt_cite_link(inquiry, diagnosis, &p.blocked[0]);
-        nt_strings_adopt(&diagnosis->evidence,
-                         nt_format("the pool added %zu of them in the last %s, and each blocked too",
-                                   added, nt_show_duration(end - p.since - FIRST_RUSH).text));
+        nt_strings_adopt(
+            &diagnosis->evidence,
+            nt_format("the pool added %zu of them in the last %s, and each blocked too", added,
+                      nt_show_duration(end - p.since - FIRST_RUSH).text));
     }
     free(p.blocked);
 }

@@ -77,8 +77,8 @@ static void add_calls(nt_inquiry *inquiry, nt_buf *line, const nt_link *link)
         if (!nt_is_application(inquiry->frames, frame))
             continue;
         name = nt_keep(inquiry, written_name(inquiry->frames, frame));
-        if (strcmp(name, previous) == 0 || (count && strstr(name, ".<Main>") &&
-                                            nt_has_suffix(previous, ".Main")))
+        if (strcmp(name, previous) == 0 ||
+            (count && strstr(name, ".<Main>") && nt_has_suffix(previous, ".Main")))
             continue;
         if (!count && at && !link->thread->running)
             nt_buf_printf(line, "%s, from ", nt_say_call(inquiry, calls.frames[at - 1]));

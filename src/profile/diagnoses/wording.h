@@ -9,7 +9,7 @@ const char *nt_say_place(nt_inquiry *inquiry, uint32_t frame); /* "at Bank.cs:11
 const char *nt_say_line(nt_inquiry *inquiry, uint32_t frame);  /* "at Bank.cs:11", "in Bank.Pay" */
 const char *nt_say_call(nt_inquiry *inquiry, uint32_t frame);  /* "Bank.Pay (Bank.cs:11)" */
 
-const char *nt_say_thread(nt_inquiry *inquiry, const nt_link *thread); /* "14" */
+const char *nt_say_thread(nt_inquiry *inquiry, const nt_link *thread);          /* "14" */
 const char *nt_say_process(nt_inquiry *inquiry, const nt_job_process *process); /* "sort (pid 9)" */
 
 /* These add to the evidence: a line for a thread or an await, and one for each link of a chain. */

@@ -1,6 +1,6 @@
 /* Asks each kind of cause about the threads at the end, and ranks them by the answers. */
-#include "kind.h"
 #include "grouping.h"
+#include "kind.h"
 
 /* The first kind that claims a group has it, and the hints come in this order. */
 static const nt_cause_kind *const kinds[] = {

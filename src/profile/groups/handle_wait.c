@@ -1,7 +1,7 @@
 /* Threads that wait for a mutex or a semaphore. An event looks the same, so this only ranks them.
  */
-#include "kind.h"
 #include "grouping.h"
+#include "kind.h"
 
 /* Queues are built on these too, so only a call that the application made itself counts. */
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)

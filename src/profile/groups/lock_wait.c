@@ -1,6 +1,6 @@
 /* Threads that wait for a lock, as those of a deadlock do. */
-#include "kind.h"
 #include "grouping.h"
+#include "kind.h"
 
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 {

@@ -1,6 +1,6 @@
 /* Threads that block on a task, through Wait(), Result or GetResult(). */
-#include "kind.h"
 #include "grouping.h"
+#include "kind.h"
 
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 {
@@ -22,7 +22,8 @@ static bool is_at_work(const nt_analysis *analysis, const nt_thread_group *group
     return group->running;
 }
 
-/* Test runners and hosts block on tasks as a matter of course, and so does Main while work goes on. */
+/* Test runners and hosts block on tasks as a matter of course, and so does Main while work goes on.
+ */
 static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *groups)
 {
     const nt_await_stats *awaits = &analysis->stats.awaits;
@@ -40,10 +41,11 @@ static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *gr
     if (awaits->pending || awaits->too_many ||
         !(other_waits || (main_waits && !has_work && !analysis->last_moments.is_service)))
         return (nt_hang_hint){0};
-    return (nt_hang_hint){"A thread is blocked on a task. A method that is suspended at an await is "
-                          "on no stack, so it is not shown here. To list the pending awaits, "
-                          "record TplEventSource from before the hang with:",
-                          NT_AWAIT_FLAGS};
+    return (nt_hang_hint){
+        "A thread is blocked on a task. A method that is suspended at an await is "
+        "on no stack, so it is not shown here. To list the pending awaits, "
+        "record TplEventSource from before the hang with:",
+        NT_AWAIT_FLAGS};
 }
 
 const nt_cause_kind nt_task_wait = {

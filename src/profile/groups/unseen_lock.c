@@ -1,6 +1,6 @@
 /* Threads that wait in the application's own method, which is how older runtimes show a `lock`. */
-#include "kind.h"
 #include "grouping.h"
+#include "kind.h"
 
 #include "ntrace/base/units.h"
 

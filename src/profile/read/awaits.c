@@ -67,7 +67,8 @@ static void sweep(nt_awaits *awaits)
     awaits->stats->too_many |= awaits->swept > MOST_PENDING;
 }
 
-static void begin_await(nt_awaits *awaits, const nt_event *event, uint32_t task, uint32_t waiter, uint64_t time)
+static void begin_await(nt_awaits *awaits, const nt_event *event, uint32_t task, uint32_t waiter,
+                        uint64_t time)
 {
     uint32_t place = nt_event_stack_add(&awaits->places, event, AWAIT_DEPTH);
 
@@ -173,7 +174,8 @@ static int by_age(const void *a, const void *b)
     return order ? order : NT_COMPARE(first->task, second->task);
 }
 
-static void mark_blocked(const nt_awaits *awaits, const nt_profile *profile, nt_last_seen *last_seen)
+static void mark_blocked(const nt_awaits *awaits, const nt_profile *profile,
+                         nt_last_seen *last_seen)
 {
     for (size_t i = 0; i < last_seen->count; i++) {
         uint64_t id = profile->threads[i].id, task = nt_map_get(&awaits->blocked, id);

@@ -18,10 +18,10 @@ typedef struct {
     nt_event_stacks places;
     struct nt_await *open;
     size_t open_count, open_capacity;
-    size_t swept;   /* how many beginnings and ends the last sweep left */
-    nt_map ends;    /* by task: the ends that no beginning has claimed yet */
+    size_t swept;     /* how many beginnings and ends the last sweep left */
+    nt_map ends;      /* by task: the ends that no beginning has claimed yet */
     nt_map end_times; /* by task: when the last of those came */
-    nt_map blocked; /* by thread: the task + 1 that it waits for without an await */
+    nt_map blocked;   /* by thread: the task + 1 that it waits for without an await */
     nt_map blocked_since;
 } nt_awaits;
 

@@ -15,7 +15,8 @@ typedef struct nt_lock_wait {
     nt_buf addresses; /* its whole stack, if rows are wanted */
 } lock_wait;
 
-/* A wait begins with the name of the lock's owner. It ends when the waiter has the lock or gives up. */
+/* A wait begins with the name of the lock's owner. It ends when the waiter has the lock or gives
+ * up. */
 struct nt_lock_holder {
     uint64_t thread, time;
     bool is_doubtful; /* its wait has ended, in one of those ways */
@@ -152,7 +153,8 @@ static void check_wait(nt_locks *locks, lock_wait *wait, nt_last_seen *last_seen
 /* A doubtful holder is named only if it is now stuck at a lock itself. */
 static uint64_t owner_for(const nt_locks *locks, const lock_wait *wait)
 {
-    const struct nt_lock_holder *holder = &locks->holders[nt_map_get(&locks->by_lock, wait->lock) - 1];
+    const struct nt_lock_holder *holder =
+        &locks->holders[nt_map_get(&locks->by_lock, wait->lock) - 1];
     const lock_wait *own = open_wait(locks, holder->thread);
 
     if (!wait->lock || (own && own->lock == wait->lock) || (holder->is_doubtful && !own))

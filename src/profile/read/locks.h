@@ -20,7 +20,7 @@ typedef struct {
     size_t sum_count, sum_capacity;
     struct nt_lock_wait *waits; /* the latest of each thread that has had one */
     size_t wait_count, wait_capacity;
-    nt_map by_thread; /* the index + 1 of its wait */
+    nt_map by_thread;               /* the index + 1 of its wait */
     struct nt_lock_holder *holders; /* the latest news of each lock */
     size_t holder_capacity;
     nt_map by_lock; /* the index + 1 of its holder */

@@ -102,7 +102,8 @@ static nt_trail_step name_step(nt_last_seen *result, nt_naming *naming, const ra
         nt_name_stack(naming, step->stack.data, step->stack.length, step->last, step->running);
     uint32_t number = nt_calls_intern(&result->stacks, calls);
 
-    return (nt_trail_step){nt_calls_in(&result->stacks, number), step->first, step->last, step->running};
+    return (nt_trail_step){nt_calls_in(&result->stacks, number), step->first, step->last,
+                           step->running};
 }
 
 void nt_sightings_close(nt_sightings *sightings, nt_naming *naming)

@@ -145,7 +145,8 @@ static void add_awaits(finder *f)
         uint64_t start = method ? start_of_case(f, &awaited_since, await, method) : 0;
 
         if (method)
-            add_running(f, method, (nt_test){method->longest.name, start, end - start, NULL, await});
+            add_running(f, method,
+                        (nt_test){method->longest.name, start, end - start, NULL, await});
     }
     nt_map_free(&awaited_since);
 }

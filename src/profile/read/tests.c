@@ -152,7 +152,8 @@ static void list_by_events(nt_test_logs *logs, nt_test_list *methods)
         tests->begun += log->starts;
         if (log->starts > log->stops || log->start > log->stop) {
             numbers[tests->running.count] = i;
-            nt_test_list_add(&tests->running, (nt_test){name, log->start, end - NT_MIN(log->start, end)});
+            nt_test_list_add(&tests->running,
+                             (nt_test){name, log->start, end - NT_MIN(log->start, end)});
         }
         if (log->longest)
             nt_test_list_add(&tests->slowest, (nt_test){name, log->longest_start, log->longest});
