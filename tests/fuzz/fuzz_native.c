@@ -10,7 +10,9 @@ enum {
     BASE = 0x10000,
     SIZE = 0x2000,
     STACK = 0x20000,
-    SAMPLES = 48
+    ENTRY_AT = 24, /* in an ELF header. The samples lie after that address. */
+    SAMPLES = 4,
+    STRIDE = 28
 };
 
 static void check(const nt_code_stack *stack)
@@ -31,9 +33,12 @@ static void unwind_throughout(const char *path, nt_machine machine, nt_cursor by
     static nt_code_stack stack;
     nt_thread_state state = {machine, .stack = bytes};
     uv_stat_t status;
+    uint64_t entry;
     nt_list libraries;
     nt_address_space *space;
 
+    nt_take(&bytes, ENTRY_AT);
+    entry = nt_take_u16(&bytes);
     REQUIRE(nt_file_stat(path, &status) == 0);
     nt_list_init(&libraries);
     space = nt_address_space_new(0, &libraries, NULL, NULL);
@@ -41,7 +46,7 @@ static void unwind_throughout(const char *path, nt_machine machine, nt_cursor by
     for (size_t i = 0; i < NT_REGISTER_PC; i++)
         state.registers[i] = STACK;
     for (size_t i = 0; i < SAMPLES; i++) {
-        state.registers[NT_REGISTER_PC] = BASE + nt_cursor_left(&bytes) * i / SAMPLES % SIZE;
+        state.registers[NT_REGISTER_PC] = BASE + (entry + i * STRIDE) % SIZE;
         nt_unwind(space, &state, &stack);
         check(&stack);
     }

@@ -23,7 +23,7 @@ def start_inside(box):
     return start
 
 
-def test_is_under_a_megabyte():
+def test_is_small():
     assert STATIC.stat().st_size < 1_500_000
 
 
