@@ -266,9 +266,17 @@ static void on_command_exited(void *owner, int64_t exit_code)
 
 /* What the watches ask. */
 
-static nt_job_activity job_activity(void *owner)
+static nt_job_state job_state(void *owner)
 {
-    return nt_census_activity(((recorder *)owner)->census);
+    recorder *r = owner;
+    nt_job_state state = {nt_census_activity(r->census)};
+
+    state.is_measured = state.activity.running && !r->config->awaits_device;
+    for (size_t i = 0; i < nt_captures_count(r->captures); i++)
+        state.is_measured &= nt_capture_identity(nt_captures_at(r->captures, i))->is_local;
+    state.is_recording = r->phase == RECORDING && !r->names.is_special;
+    state.paused_at = nt_launch_state_of(r->launch).paused_at;
+    return state;
 }
 
 static void copy_traces(void *owner, nt_snapshots_cb *done, void *context)
@@ -595,7 +603,7 @@ static void create_parts(recorder *r, uv_file front)
     r->registration = (nt_registration){&r->loop, &r->chores, nt_control_server_listen, r->server};
     r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
     r->watches =
-        nt_watches_new(&r->loop, config, &r->messages, &(nt_job_view){job_activity, copy_traces, r},
+        nt_watches_new(&r->loop, config, &r->messages, &(nt_job_view){job_state, copy_traces, r},
                        nt_actions_perform, &r->actions);
     r->census = nt_census_new(&r->loop, config->command != NULL);
     r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, wake, r);

@@ -1,10 +1,12 @@
 """--stop-on hang, and what --preset ci does around a job. The diagnoses have tests of their own."""
 
+import os
 import shlex
+import signal
 from pathlib import Path
 
 import pytest
-from harness import DOTNET, alive, target, until
+from harness import DOTNET, alive, stat_fields, target, until
 from oracle import assert_complete, judge
 from recording import Recording, assert_nothing_left, read_summary, status
 
@@ -37,6 +39,28 @@ def test_a_job_with_no_dotnet_can_hang_too(box):
 def test_a_job_that_keeps_starting_processes_does_not_hang(box):
     script = "for i in 1 2 3 4 5 6 7 8; do sleep 0.6; done"
     box.ntrace("collect", *CI, "--stop-on=hang=2s", "--", "sh", "-c", script)
+
+
+def test_an_orphan_that_works_keeps_the_job_from_hanging(box):
+    os.mkfifo(box / "result")
+    work = "import time\nwhile time.process_time() < 3: pass\nprint(1)"
+    script = f"(python3 -c {shlex.quote(work)} > result &); cat result"
+    box.ntrace("collect", *CI, "--stop-on=hang=2s", "--", "sh", "-c", script)
+
+
+def test_a_job_that_is_paused_does_not_hang(box):
+    run = Recording(box, "launch", "--preset=ci", "--stop-on=hang=1s", scenario=("spin", 300_000))
+    os.kill(status(box)["recorder_pid"], signal.SIGTSTP)
+    until(lambda: stat_fields(run.pid)[0] == "T")
+    paused_at = status(box)["elapsed_ms"]
+    until(lambda: status(box)["elapsed_ms"] > paused_at + 3000)
+    assert status(box)["state"] == "recording"
+
+
+def test_a_port_that_nobody_calls_does_not_hang(box):
+    box.start_ntrace("collect", "--session=s", "--stop-on=hang=1s")
+    until(lambda: status(box)["elapsed_ms"] > 2500)
+    assert status(box)["state"] == "waiting"
 
 
 def test_a_busy_job_does_not_hang(box):

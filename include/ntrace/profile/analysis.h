@@ -79,11 +79,13 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
                nt_error *error);
 void nt_analysis_free(nt_analysis *analysis);
 
-/*
- * Reads a trace, which blocks, and returns the name of the test that had been running longest at
- * its end, for the caller to free. It had run for at least `age` nanoseconds. Returns NULL if none
- * was running, or if the trace cannot be read.
- */
-char *nt_longest_running_test(const char *path, uint64_t *age);
+typedef struct {
+    uint64_t begun; /* tests so far */
+    char *oldest;   /* the one that had been running longest at the end, or NULL; the caller's */
+    uint64_t age;   /* it had run for at least these nanoseconds */
+} nt_test_progress;
+
+/* Reads a trace, which blocks. One that cannot be read has no tests. */
+nt_test_progress nt_read_test_progress(const char *path);
 
 #endif

@@ -1,5 +1,6 @@
 #include "ntrace/os/process_usage.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -141,6 +142,8 @@ void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
     char state = read_stat(meter->pid, fields);
     pidfd_facts facts = {.mask = FACTS_HAVE_EXIT};
 
+    if (!state && (kill(meter->pid, 0) == 0 || errno != ESRCH)) /* we may be short of descriptors */
+        return;
     if (!state || fields[START_TICKS] != meter->start_ticks) {
         usage->has_ended = true;
         if (meter->pidfd >= 0 && !syscall(SYS_ioctl, meter->pidfd, GET_PIDFD_FACTS, &facts) &&

@@ -408,18 +408,20 @@ void nt_analysis_free(nt_analysis *analysis)
     nt_tests_free(&analysis->tests);
 }
 
-char *nt_longest_running_test(const char *path, uint64_t *age)
+nt_test_progress nt_read_test_progress(const char *path)
 {
+    nt_test_progress progress = {0};
     nt_analysis analysis;
     nt_error error;
-    char *name = NULL;
 
     if (!nt_analyse(&analysis, &(nt_query){path}, &(nt_batch_consumer){.lines = NT_LINES_NOWHERE},
-                    &error) &&
-        analysis.tests.running.count) {
-        name = nt_strdup(analysis.tests.running.items->name);
-        *age = analysis.tests.running.items->duration;
+                    &error)) {
+        const nt_test_list *running = &analysis.tests.running;
+
+        progress.begun = analysis.tests.begun;
+        progress.oldest = running->count ? nt_strdup(running->items->name) : NULL;
+        progress.age = running->count ? running->items->duration : 0;
     }
     nt_analysis_free(&analysis);
-    return name;
+    return progress;
 }

@@ -26,30 +26,31 @@ typedef struct {
 } reading;
 
 typedef struct {
-    char *name; /* NULL if no test is running */
-    uint64_t age;
-    unsigned process;
-} running_test;
-
-typedef struct {
     nt_watch *watch; /* NULL once it has been stopped */
     uint64_t limit;  /* the condition's time */
     nt_timer *timer;
+
+    /* Times are from uv_hrtime(). */
     reading readings[READINGS]; /* the newest first */
-    uint64_t excused_cpu;       /* what the job has used to serve our checks */
-    uint64_t next_check;        /* uv_hrtime() */
-    char *awaited_test;         /* it was too young to blame when the job was found idle */
+    uint64_t excused_cpu;       /* what the job has used during our checks */
+    uint64_t next_check, next_idle_check;
+    uint64_t begun, begun_at; /* the count of tests, and the check that first found it so */
+    bool has_had_tests;
+    bool is_suspect; /* the last check found no sign of life */
 
     /* During a check. */
-    bool is_checking, was_idle;
+    bool is_checking, was_idle, has_failed;
     nt_work_queue work;
     nt_trace_results copies;
-    running_test oldest;
+
+    /* Its result, for all processes together. */
+    nt_test_progress tests;
+    unsigned process; /* of the oldest test */
 } hang_watch;
 
-static nt_job_activity activity_of(const hang_watch *h)
+static nt_job_state state_of(const hang_watch *h)
 {
-    return h->watch->job->activity(h->watch->job->owner);
+    return h->watch->job->state(h->watch->job->owner);
 }
 
 static bool used_little(reading from, reading to, unsigned percent)
@@ -58,35 +59,50 @@ static bool used_little(reading from, reading to, unsigned percent)
 }
 
 /* Takes a reading. The latest step must be quiet too, or a job that has just woken would be hit. */
-static bool is_idle(hang_watch *h)
+static bool is_idle(hang_watch *h, const nt_job_state *job)
 {
-    nt_job_activity activity = activity_of(h);
-    reading now = {uv_hrtime(), activity.cpu - h->excused_cpu};
+    reading now = {uv_hrtime(), job->activity.cpu - h->excused_cpu};
+    uint64_t quiet_since = NT_MAX(job->activity.changed_at, job->paused_at);
 
     memmove(h->readings + 1, h->readings, (READINGS - 1) * sizeof(*h->readings));
     h->readings[0] = now;
+    if (!job->is_measured || now.time - quiet_since < h->limit)
+        return false;
     for (size_t i = 1; i < READINGS && h->readings[i].time; i++)
         if (now.time - h->readings[i].time >= h->limit)
-            return now.time - activity.changed_at >= h->limit &&
-                   used_little(h->readings[i], now, IDLE_PERCENT) &&
+            return used_little(h->readings[i], now, IDLE_PERCENT) &&
                    used_little(h->readings[1], now, 4 * IDLE_PERCENT);
     return false;
 }
 
-static void find_oldest_test(void *context)
+/* A check makes the job work, so neither its CPU time nor its length tells whether that is idle. */
+static void excuse_check(hang_watch *h, const nt_job_state *job)
+{
+    uint64_t length = uv_hrtime() - h->readings[0].time;
+
+    h->excused_cpu = job->activity.cpu - h->readings[0].cpu;
+    for (size_t i = 0; i < READINGS && h->readings[i].time; i++)
+        h->readings[i].time += length;
+}
+
+static void read_copies(void *context)
 {
     hang_watch *h = context;
 
+    free(h->tests.oldest);
+    h->tests = (nt_test_progress){0};
+    h->process = 0;
     for (size_t i = 0; i < h->copies.count; i++) {
         const nt_trace_result *copy = &h->copies.items[i];
-        running_test test = {.process = copy->process};
+        nt_test_progress one = nt_read_test_progress(copy->path);
 
-        test.name = nt_longest_running_test(copy->path, &test.age);
-        if (test.name && (!h->oldest.name || test.age > h->oldest.age)) {
-            free(h->oldest.name);
-            h->oldest = test;
+        h->tests.begun += one.begun;
+        if (one.oldest && (!h->tests.oldest || one.age > h->tests.age)) {
+            free(h->tests.oldest);
+            h->tests = (nt_test_progress){h->tests.begun, one.oldest, one.age};
+            h->process = copy->process;
         } else {
-            free(test.name);
+            free(one.oldest);
         }
         nt_file_remove(copy->path);
     }
@@ -95,18 +111,18 @@ static void find_oldest_test(void *context)
 
 static void free_watch(hang_watch *h)
 {
-    free(h->awaited_test);
-    free(h->oldest.name);
+    free(h->tests.oldest);
     free(h);
 }
 
-static void fire(hang_watch *h, bool blames_test)
+static void fire(hang_watch *h)
 {
     nt_label time = nt_show_duration(h->limit);
-    char *what = blames_test ? nt_format("a hang: %s has run for %s", h->oldest.name, time.text)
-                             : nt_format("a hang: the job has done nothing for %s", time.text);
+    char *what = h->tests.oldest
+                     ? nt_format("a hang: %s has run for %s", h->tests.oldest, time.text)
+                     : nt_format("a hang: the job has done nothing for %s", time.text);
 
-    h->watch->process = blames_test ? h->oldest.process : 0;
+    h->watch->process = h->process;
     h->watch->fire(h->watch, what);
     free(what);
 }
@@ -116,23 +132,31 @@ static void schedule(hang_watch *h)
     nt_timer_start(h->timer, NT_MAX(h->limit / STEPS, SHORTEST_STEP));
 }
 
-/* A suite of tests that each sleep a little uses no CPU either, but goes from one to the next. */
+/*
+ * A suite of tests that each sleep a little uses no CPU either, but goes from one to the next. So
+ * an idle job has hung only if no test has begun lately, and if we can still see that.
+ */
 static void judge(hang_watch *h)
 {
-    running_test *test = &h->oldest;
-    bool is_same = test->name && h->awaited_test && strcmp(test->name, h->awaited_test) == 0;
+    nt_job_state job = state_of(h);
+    uint64_t now = uv_hrtime(), age = NT_MIN(h->tests.age, now - job.paused_at);
+    bool is_blind = h->has_failed || !job.is_recording;
 
-    if (test->name && (test->age >= h->limit || (h->was_idle && is_same))) {
-        fire(h, true);
-    } else if (h->was_idle && !test->name && !h->awaited_test) {
-        fire(h, false);
-    } else {
-        h->next_check = uv_hrtime() + h->limit - test->age;
-        h->excused_cpu = activity_of(h).cpu - h->readings[0].cpu;
-        free(h->awaited_test);
-        h->awaited_test = h->was_idle ? nt_strdup(test->name) : NULL;
-        schedule(h);
+    if (h->tests.oldest && age >= h->limit) {
+        fire(h);
+        return;
     }
+    if (h->tests.begun != h->begun && !is_blind) {
+        h->begun = h->tests.begun;
+        h->begun_at = now;
+        h->has_had_tests = true;
+    }
+    h->is_suspect =
+        h->was_idle && now - h->begun_at >= h->limit / 2 && !(is_blind && h->has_had_tests);
+    h->next_check = now + h->limit - NT_MIN(age, h->limit);
+    h->next_idle_check = h->was_idle ? now + h->limit / 2 : 0;
+    excuse_check(h, &job);
+    schedule(h);
 }
 
 static void on_checked(void *context)
@@ -142,8 +166,6 @@ static void on_checked(void *context)
     h->is_checking = false;
     if (h->watch)
         judge(h);
-    free(h->oldest.name);
-    h->oldest = (running_test){0};
 }
 
 static void on_queue_emptied(void *context)
@@ -154,26 +176,34 @@ static void on_queue_emptied(void *context)
         free_watch(h);
 }
 
-/* Without copies, as once the recording has stopped, idleness alone decides. */
 static void on_copies(void *owner, const nt_trace_results *copies, const nt_error *error)
 {
     hang_watch *h = owner;
 
-    (void)error;
+    h->has_failed = error && error->kind != NT_E_NO_SESSION;
     for (size_t i = 0; i < copies->count; i++)
         nt_trace_results_add(&h->copies, nt_trace_result_copy(&copies->items[i]));
-    nt_work_queue_add(&h->work, find_oldest_test, on_checked, h);
+    nt_work_queue_add(&h->work, read_copies, on_checked, h);
 }
 
+/* A check takes a while, so a suspect job gets one more step in which to show that it has woken. */
 static void look(void *owner)
 {
     hang_watch *h = owner;
-    const nt_job_view *job = h->watch->job;
+    const nt_job_view *view = h->watch->job;
+    nt_job_state job = state_of(h);
+    uint64_t now = uv_hrtime();
 
-    h->was_idle = is_idle(h);
-    h->is_checking = uv_hrtime() >= h->next_check || (h->was_idle && !h->awaited_test);
+    h->was_idle = is_idle(h, &job);
+    if (h->is_suspect && h->was_idle) {
+        fire(h);
+        return;
+    }
+    h->is_suspect = false;
+    h->is_checking = now - job.paused_at >= h->limit &&
+                     (now >= h->next_check || (h->was_idle && now >= h->next_idle_check));
     if (h->is_checking)
-        job->copy_traces(job->owner, on_copies, h);
+        view->copy_traces(view->owner, on_copies, h);
     else
         schedule(h);
 }

@@ -10,9 +10,16 @@
 #include "ntrace/nettrace/decoder.h"
 #include "ntrace/record/config.h"
 
+typedef struct {
+    nt_job_activity activity;
+    bool is_measured;   /* that covers the traced processes, unlike those on a phone, say */
+    bool is_recording;  /* into files that can be read back */
+    uint64_t paused_at; /* the last uv_hrtime() at which Ctrl-Z held it; or 0 */
+} nt_job_state;
+
 /* What a watch may ask about the job as a whole. */
 typedef struct {
-    nt_job_activity (*activity)(void *owner);
+    nt_job_state (*state)(void *owner);
     /* Makes temporary, sealed copies of the live traces, which the caller must delete. */
     void (*copy_traces)(void *owner, nt_snapshots_cb *done, void *context);
     void *owner;

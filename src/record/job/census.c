@@ -1,5 +1,7 @@
 #include "census.h"
 
+#include <string.h>
+
 #include "ntrace/base/list.h"
 #include "ntrace/base/map.h"
 #include "ntrace/base/units.h"
@@ -37,7 +39,7 @@ struct nt_census {
     bool follows_children, may_take_descriptors;
     nt_timer *timer;
     nt_list members; /* parents before their children */
-    size_t count, running;
+    size_t count;
     nt_map seen; /* the id of every process on the machine at the last look */
     nt_job_activity activity;
 };
@@ -94,7 +96,7 @@ static void note_ending(nt_census *census, nt_member *member)
                                          : facts->flags & ~(unsigned)NT_PROCESS_HAS_OOM_COUNT;
     nt_process_meter_close(member->meter);
     member->meter = NULL;
-    census->running--;
+    census->activity.running--;
     census->activity.changed_at = uv_hrtime();
 }
 
@@ -151,7 +153,7 @@ static void forget(nt_census *census, nt_member *member)
 static nt_process_meter *open_meter(const nt_census *census, uv_pid_t pid)
 {
     return nt_process_meter_open(pid, census->may_take_descriptors &&
-                                          census->running < MOST_DESCRIPTORS);
+                                          census->activity.running < MOST_DESCRIPTORS);
 }
 
 /* Takes ownership of `meter`. */
@@ -165,7 +167,7 @@ static nt_member *enrol(nt_census *census, uv_pid_t pid, nt_process_meter *meter
     member->busy_at = member->window_start = census->activity.changed_at = uv_hrtime();
     nt_list_add(&census->members, &member->link);
     census->count++;
-    census->running++;
+    census->activity.running++;
     describe(member);
     measure(census, member);
     member->facts.parent = (uint32_t)member->usage.parent;
@@ -182,6 +184,22 @@ static bool is_running_member(nt_census *census, uv_pid_t pid)
     return member && member->meter;
 }
 
+/* The job's orphans become our children, as do the further copies of ntrace that we start. */
+static bool is_adopted(uv_pid_t pid, uv_pid_t parent)
+{
+    char *program, *ours;
+    bool is_helper;
+
+    if (parent != uv_os_getpid())
+        return false;
+    program = nt_process_executable(pid);
+    ours = nt_process_executable(parent);
+    is_helper = !program || (ours && strcmp(program, ours) == 0);
+    free(program);
+    free(ours);
+    return !is_helper;
+}
+
 /* Enrols a new process if its parent is a member, or is as new and can be enrolled first. */
 static void consider(nt_census *census, uv_pid_t pid)
 {
@@ -196,7 +214,7 @@ static void consider(nt_census *census, uv_pid_t pid)
     nt_process_meter_read(meter, &usage);
     if (usage.parent > 0)
         consider(census, usage.parent);
-    if (is_running_member(census, usage.parent) &&
+    if ((is_running_member(census, usage.parent) || is_adopted(pid, usage.parent)) &&
         !(usage.has_ended && find(census, (uint64_t)pid)))
         enrol(census, pid, meter);
     else
@@ -210,7 +228,7 @@ static void find_children(nt_census *census)
     nt_map present = {0};
 
     for (size_t i = 0; i < count; i++) {
-        if (census->running)
+        if (census->activity.running)
             consider(census, pids[i]);
         *nt_map_at(&present, (uint64_t)pids[i]) = 1;
     }
@@ -245,7 +263,7 @@ static void on_timer(void *owner)
         if (!member->meter && !member->holds && (member->is_told || census->count > MOST_MEMBERS))
             forget(census, member);
     }
-    if (census->running)
+    if (census->activity.running)
         nt_timer_start(census->timer, census->follows_children ? PERIOD : PERIOD_WITHOUT_CHILDREN);
 }
 
@@ -277,7 +295,7 @@ nt_member *nt_census_add(nt_census *census, uv_pid_t pid, bool is_dotnet)
     nt_process_meter *meter;
     nt_member *member;
 
-    if (census->follows_children && census->running)
+    if (census->follows_children && census->activity.running)
         consider(census, pid); /* so that its ancestors come before it */
     if (is_running_member(census, pid))
         describe(member = find(census, (uint64_t)pid));

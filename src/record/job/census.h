@@ -27,6 +27,7 @@ void nt_census_note_hang(nt_census *census);
 typedef struct {
     uint64_t cpu;        /* nanoseconds, of all its processes so far */
     uint64_t changed_at; /* the uv_hrtime() at which one last started or ended */
+    size_t running;
 } nt_job_activity;
 
 /* This and the next look afresh. */
