@@ -156,16 +156,14 @@ static bool stdout_is_filed_away(void)
 
 static void print_json(const report_settings *s, const nt_report *report)
 {
-    nt_traced_job alone = nt_job_of_trace(&report->analysis);
-    const nt_job_member *member = alone.members;
     cJSON *json = nt_report_json(report);
 
-    while (!member->trace_count)
-        member++;
-    nt_add_job_json(json, s->job ? &s->job->job : &alone, s->job ? s->job->chosen : member);
+    if (s->job)
+        nt_add_job_report_json(json, s->job);
+    else
+        nt_add_processes_json(json, &report->analysis);
     nt_print_json(json);
     cJSON_Delete(json);
-    nt_traced_job_free(&alone);
 }
 
 static void print(const report_settings *s, nt_report *report)
@@ -189,8 +187,12 @@ static void print(const report_settings *s, nt_report *report)
         print_json(s, report);
         return;
     }
-    if (s->job && !s->top)
+    if (s->job && !s->top) {
         nt_job_report_text(&text, s->job, &style);
+        /* The job's have been shown, and one trace alone knows less. */
+        nt_diagnoses_free(&report->diagnoses);
+        report->diagnoses = (nt_diagnoses){0};
+    }
     if (s->top)
         nt_report_top(&text, report, style.rows ? style.rows : TOP_ROWS, s->inclusive, s->verbose);
     else

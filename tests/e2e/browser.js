@@ -121,6 +121,14 @@ const scenarios = {
     await box(page, "App.Pay").waitFor();
   },
 
+  async diagnosis(page, file) {
+    await page.goto(pathToFileURL(file).href);
+    assert.match(
+      await page.locator("#diagnoses").innerText(),
+      /App30 \(pid 30\) was killed\n.*lack of memory/,
+    );
+  },
+
   async deadlock(page, file) {
     await page.goto(pathToFileURL(file).href);
     const groups = await page.locator("#threads summary").allTextContents();

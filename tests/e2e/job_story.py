@@ -7,7 +7,7 @@ from story import Story
 from nettrace import MILLISECOND, pack, utf16
 
 EPOCH_MS = 1000 * calendar.timegm((2025, 3, 1, 12, 0, 0))  # the start of every made-up trace
-HERE, DOTNET, SDK = 1, 2, 4
+HERE, DOTNET, SDK, OUT_OF_MEMORY = 1, 2, 4, 16
 RUNNING, UNKNOWN, EXITED, SIGNAL = range(4)
 
 
@@ -27,6 +27,17 @@ def working(pid, stack):
 
 HOST = "dotnet exec --runtimeconfig /src/Orders.Tests.runtimeconfig.json /src/testhost.dll"
 DRIVER = "dotnet test Orders.Tests.csproj"
+
+
+def killed_beside_a_busier_one(folder):
+    folder.mkdir()
+    for pid, cpu, ending, code, fate in (20, 900, EXITED, 0, 0), (30, 50, SIGNAL, 9, OUT_OF_MEMORY):
+        story = tell(working(pid, "Main"), 10, 1, "sh ci.sh", 0, 1000, code=1)
+        tell(
+            story, pid, 10, f"dotnet App{pid}.dll", 0, 950, ending, code, cpu, HERE | DOTNET | fate
+        )
+        story.finish(folder / f"{pid}.nettrace")
+    return folder
 
 
 def build_and_test(folder):

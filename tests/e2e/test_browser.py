@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from cpu_story import sampled_by_kernel
 from harness import target
-from job_story import build_and_test
+from job_story import build_and_test, killed_beside_a_busier_one
 from story import Story, phases
 from test_report import documented_flags, record, record_hang
 
@@ -32,6 +32,11 @@ def test_a_choice_of_metric(box):
 def test_a_choice_of_process(box):
     box.ntrace("report", build_and_test(box / "job"), "--html", "p.html")
     drive(box, "job", "p.html")
+
+
+def test_a_diagnosis_leads_the_page(box):
+    box.ntrace("report", killed_beside_a_busier_one(box / "job"), "--html", "p.html")
+    drive(box, "diagnosis", "p.html")
 
 
 def test_a_page_without_samples(box):

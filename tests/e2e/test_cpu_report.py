@@ -155,7 +155,7 @@ def estimated(box, cycle, used, queued=0):
         if time % 20 == 0:
             story.at(time).used(used, queued=queued)
     selves = cpu_selves(box, story.finish(box / "p"))
-    return {re.search(r"(\w+)\(", name)[1]: ms for name, ms in selves.items()}
+    return {re.sub(r".*\.(\w+)\(.*", r"\1", name): ms for name, ms in selves.items()}
 
 
 @pytest.mark.parametrize(
@@ -166,9 +166,18 @@ def estimated(box, cycle, used, queued=0):
         (["Solve", "Recv~", "Recv~", "Recv~"], 5, 0, {"Solve": 250}),
         (["Hash~", "Sleep~", "Sleep~", "Sleep~"], 5, 0, {"Hash": 250}),
         (["Solve", "Sleep~"], 10, 10, {"Solve": 500}),
+        (["Recv~"], 2, 0, {"[not sampled]": 100}),
         (["Copy BulkMoveWithWriteBarrier"], 20, 0, {"Copy": 1000}),
     ],
-    ids=["native work", "busy machine", "native wait", "known wait", "queued", "attractor"],
+    ids=[
+        "native work",
+        "busy machine",
+        "native wait",
+        "known wait",
+        "queued",
+        "unseen",
+        "attractor",
+    ],
 )
 def test_the_estimate_tells_work_from_waiting(box, cycle, used, queued, expected):
     assert estimated(box, cycle, used, queued) == expected

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import target
-from job_story import HERE, build_and_test, tell, working
+from job_story import HERE, build_and_test, killed_beside_a_busier_one, tell, working
 from story import frame
 from test_report import page_data, report, selves
 
@@ -33,6 +33,21 @@ def test_the_tree_is_merged_from_all_the_traces(box):
     assert selves(summary) == selves(alone) == {frame("Pay"): 10}
     named = report(box, "job/inner/host.nettrace", "job/driver.nettrace")
     assert tree(named, "ending") == tree(summary, "ending")
+
+
+def test_the_guilty_process_comes_before_the_busiest(box):
+    summary = report(box, killed_beside_a_busier_one(box / "job"))
+    assert summary["pid"] == 30
+    assert [p["oom_killed"] for p in summary["processes"]] == [None, None, True]
+    assert [(d["kind"], d["pid"]) for d in summary["diagnoses"]] == [("killed", 30)]
+    other = report(box, "job", "--process", "App20")
+    assert (other["pid"], other["diagnoses"]) == (20, summary["diagnoses"])
+    text = box.ntrace("report", "job").out
+    assert text.count("App30 (pid 30) was killed") == 1
+    assert text.index("was killed") < text.index("\nProcesses")
+    for trace in "job", "job/30.nettrace":
+        assert page_data(box, trace)["diagnoses"] == summary["diagnoses"]
+    assert report(box, build_and_test(box / "green"))["diagnoses"] == []
 
 
 def test_text_and_markdown(box):
@@ -119,4 +134,7 @@ def test_a_real_job(box):
     quick, busy = (p for p in summary["processes"] if p["traces"])
     assert quick["name"] == busy["name"] == "Target" and quick["start_s"] < busy["start_s"]
     assert busy["in_detail"] and busy["cpu_s"] > quick["cpu_s"] and busy["duration_s"] > 1.4
+    shell = summary["processes"][0]
+    assert shell["name"] == "sh" and quick["parent_pid"] == busy["parent_pid"] == shell["pid"]
+    assert busy["peak_memory_bytes"] > 10 << 20 and not summary["diagnoses"]
     assert any("Program.Burn" in method["name"] for method in summary["methods"])

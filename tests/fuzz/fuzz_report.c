@@ -41,7 +41,7 @@ static void report_as_job(const char *trace)
     if (!nt_job_report_read(&report, &paths, NULL, &error)) {
         cJSON *json = cJSON_CreateObject();
 
-        nt_add_job_json(json, &report.job, report.chosen);
+        nt_add_job_report_json(json, &report);
         cJSON_Delete(json);
         nt_job_report_text(&text, &report, &(nt_report_style){.width = 40});
         REQUIRE(!strchr(text.data, '\033'));

@@ -7,6 +7,7 @@
 
 typedef struct {
     nt_traced_job job;
+    nt_diagnoses diagnoses;      /* of the whole job, which take the place of those of one trace */
     bool *is_wanted;             /* by member: it matches the pattern, or there is none */
     const nt_job_member *chosen; /* the one to show in detail, which has a trace */
 } nt_job_report;
@@ -20,11 +21,17 @@ int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const cha
                        nt_error *error);
 void nt_job_report_free(nt_job_report *report);
 
-/* What comes before the chosen process's own report. */
+/* What comes before the chosen process's own report: the diagnoses and the processes. */
 void nt_job_report_text(nt_buf *out, const nt_job_report *report, const nt_report_style *style);
 
 /* Adds the job's keys to the JSON report of the `chosen` process. */
 void nt_add_job_json(cJSON *json, const nt_traced_job *job, const nt_job_member *chosen);
+
+/* Likewise for one trace, which may tell of other processes too. */
+void nt_add_processes_json(cJSON *json, const nt_analysis *analysis);
+
+/* Likewise for a job that was read from its files, with its diagnoses. */
+void nt_add_job_report_json(cJSON *json, const nt_job_report *report);
 
 /* As nt_report_html(), where `query` is of the chosen process. The page has the others too. */
 int nt_job_report_html(const nt_job_report *report, const nt_query *query, nt_sink *sink,

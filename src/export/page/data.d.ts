@@ -21,6 +21,8 @@ interface PageData {
   moments: number[];
   /** The likeliest to explain a hang first. */
   groups: ThreadGroup[];
+  /** Of the whole job. The data of its other processes has none. */
+  diagnoses?: { headline: string; text: string; evidence: string[] }[];
   /** Only in a job's page, whose other members are those of the process that it opens on. */
   job?: { processes: JobProcess[]; unreadable: string[] };
   /** The data of its other processes, by their index in job.processes. */
@@ -52,6 +54,11 @@ interface Series {
   thread: number;
   metric: Metric;
   label: "running" | "waiting";
+}
+
+interface TestRun {
+  name: string;
+  duration_s: number;
 }
 
 interface ThreadGroup {
@@ -119,5 +126,6 @@ interface TraceReport {
     running_samples: number;
     at_end: boolean;
   }[];
+  tests: { running: TestRun[]; slowest: TestRun[] } | null;
   marks: { label: string; time_s: number }[];
 }

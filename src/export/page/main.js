@@ -201,4 +201,6 @@ function followTheme() {
 }
 
 followTheme();
-new Page(chooseProcess(JSON.parse(byId("data").textContent ?? "")));
+const pageData = JSON.parse(byId("data").textContent ?? "");
+drawDiagnoses(pageData);
+new Page(chooseProcess(pageData));

@@ -1,5 +1,5 @@
 /* The parts of the page that no filter changes. */
-/* exported drawHeader, drawThreads, drawFindings, methodButton */
+/* exported drawDiagnoses, drawHeader, drawThreads, drawFindings, methodButton */
 "use strict";
 
 const MOST_ROWS = 10;
@@ -69,6 +69,17 @@ function drawHeader({ report, pruned, version }) {
     byId("tiles").append(element("div", "", element("dt", "faint", name), ...values));
   }
   byId("footer").textContent = `Made from ${report.path} by ntrace ${version}`;
+}
+
+/** @param {PageData} data */
+function drawDiagnoses({ diagnoses = [] }) {
+  defuse(diagnoses);
+  for (const { headline, text, evidence } of diagnoses) {
+    const lines = evidence.map((line) => element("code", "faint", line));
+    byId("diagnoses").append(
+      element("section", "", element("h2", "", headline), element("div", "", text), ...lines),
+    );
+  }
 }
 
 /** A method's name, which searches for it. @param {Profile["frames"][0]} frame */
@@ -144,7 +155,7 @@ function addFinding(title, numbers, headings, rows) {
 
 /** @param {Profile} profile */
 function drawFindings({ data, frames }) {
-  const { gc, exceptions, contention, awaits, allocations, counters } = data.report;
+  const { gc, exceptions, contention, awaits, allocations, counters, tests } = data.report;
   const shorts = new Map(frames.map(({ name, short }) => [name, short]));
   /** @param {string | null} name */
   const short = (name) => shorts.get(name ?? "") ?? "";
@@ -153,6 +164,10 @@ function drawFindings({ data, frames }) {
     show.time(gc.max_pause_ms / 1000),
     show.size(gc.peak_heap_bytes),
   ];
+  /** @param {TestRun[]} runs */
+  const testRows = (runs = []) => runs.map(({ duration_s, name }) => [show.time(duration_s), name]);
+  addFinding("Tests running at the end", 1, ["For", "Test"], testRows(tests?.running));
+  addFinding("Slowest tests", 1, ["Time", "Test"], testRows(tests?.slowest));
   addFinding(
     "Awaits pending at the end",
     2,

@@ -5,6 +5,7 @@
 
 #include "ntrace/os/parallel.h"
 
+#include "diagnoses.h"
 #include "page_data.h"
 
 /* From cmake/embed.cmake, with a closing NUL. */
@@ -44,13 +45,29 @@ static void write_page(nt_sink *sink, const char *members)
     nt_buf_puts(&sink->buf, place + strlen(DATA_PLACE));
 }
 
+/* Takes ownership of `json`. */
+static void add_member(nt_buf *out, const char *key, cJSON *json)
+{
+    char *text = cJSON_PrintUnformatted(json);
+
+    nt_buf_printf(out, ",\n\"%s\":", key);
+    nt_buf_add_printable_json(out, text);
+    cJSON_free(text);
+    cJSON_Delete(json);
+}
+
 int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error)
 {
     nt_buf data = {0};
     int result = nt_page_data(&data, query, 1, analysis, error);
 
-    if (!result)
+    if (!result) {
+        nt_diagnoses diagnoses = nt_diagnose_trace(analysis);
+
+        add_member(&data, "diagnoses", nt_diagnoses_json(&diagnoses));
+        nt_diagnoses_free(&diagnoses);
         write_page(sink, data.data);
+    }
     nt_buf_free(&data);
     return result;
 }
@@ -108,19 +125,6 @@ static void add_others(nt_buf *out, const nt_job_report *report, const nt_query 
     free(others);
 }
 
-static void add_job(nt_buf *out, const nt_job_report *report)
-{
-    cJSON *json = cJSON_CreateObject();
-    char *text;
-
-    nt_add_job_json(json, &report->job, report->chosen);
-    text = cJSON_PrintUnformatted(json);
-    nt_buf_puts(out, ",\n\"job\":");
-    nt_buf_add_printable_json(out, text);
-    cJSON_free(text);
-    cJSON_Delete(json);
-}
-
 int nt_job_report_html(const nt_job_report *report, const nt_query *query, nt_sink *sink,
                        nt_analysis *analysis, nt_error *error)
 {
@@ -128,7 +132,11 @@ int nt_job_report_html(const nt_job_report *report, const nt_query *query, nt_si
     int result = nt_page_data(&data, query, 1, analysis, error);
 
     if (!result) {
-        add_job(&data, report);
+        cJSON *job = cJSON_CreateObject();
+
+        nt_add_job_json(job, &report->job, report->chosen);
+        add_member(&data, "job", job);
+        add_member(&data, "diagnoses", nt_diagnoses_json(&report->diagnoses));
         add_others(&data, report, query);
         write_page(sink, data.data);
     }

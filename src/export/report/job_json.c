@@ -4,6 +4,8 @@
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
 
+#include "diagnoses.h"
+
 static void add_count_if(cJSON *object, const char *key, bool is_known, uint64_t count)
 {
     nt_json_set(object, key, is_known ? cJSON_CreateNumber((double)count) : cJSON_CreateNull());
@@ -68,4 +70,21 @@ void nt_add_job_json(cJSON *json, const nt_traced_job *job, const nt_job_member 
             nt_strings_add(&unreadable, job->traces[i].error.text);
     nt_json_set_strings(json, "unreadable", &unreadable);
     nt_strings_free(&unreadable);
+}
+
+void nt_add_job_report_json(cJSON *json, const nt_job_report *report)
+{
+    nt_add_job_json(json, &report->job, report->chosen);
+    nt_json_set(json, "diagnoses", nt_diagnoses_json(&report->diagnoses));
+}
+
+void nt_add_processes_json(cJSON *json, const nt_analysis *analysis)
+{
+    nt_traced_job alone = nt_job_of_trace(analysis);
+    const nt_job_member *own = alone.members;
+
+    while (!own->trace_count)
+        own++;
+    nt_add_job_json(json, &alone, own);
+    nt_traced_job_free(&alone);
 }

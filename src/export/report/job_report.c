@@ -63,6 +63,13 @@ static const nt_job_member *choose_member(const nt_job_report *report)
 {
     const nt_job_member *best = NULL;
 
+    for (size_t i = 0; i < report->diagnoses.count; i++) {
+        const nt_analysis *guilty = report->diagnoses.items[i].analysis;
+
+        for (size_t at = 0; guilty && at < report->job.member_count; at++)
+            if (report->is_wanted[at] && nt_last_trace(&report->job.members[at]) == guilty)
+                return &report->job.members[at];
+    }
     for (size_t i = 0; i < report->job.member_count; i++) {
         const nt_job_member *member = &report->job.members[i];
 
@@ -97,6 +104,7 @@ int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const cha
         *error = report->job.traces[0].error;
         return -1;
     }
+    report->diagnoses = nt_diagnose(&report->job);
     find_wanted(report, pattern);
     report->chosen = choose_member(report);
     return report->chosen ? 0 : fail_to_match(&report->job, pattern, error);
@@ -104,6 +112,7 @@ int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const cha
 
 void nt_job_report_free(nt_job_report *report)
 {
+    nt_diagnoses_free(&report->diagnoses);
     nt_traced_job_free(&report->job);
     free(report->is_wanted);
 }

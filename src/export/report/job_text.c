@@ -1,10 +1,11 @@
-/* The start of a job's text or Markdown report: the tree of its processes. */
+/* The start of a job's text or Markdown report: its diagnoses and the tree of its processes. */
 #include "ntrace/export/job_report.h"
 
 #include <inttypes.h>
 
 #include "ntrace/export/describe.h"
 
+#include "diagnoses.h"
 #include "text_report.h"
 
 /* What fits a screen. */
@@ -140,6 +141,7 @@ void nt_job_report_text(nt_buf *out, const nt_job_report *report, const nt_repor
     nt_text_report r = {{out, style}};
 
     add_title(&r, &report->job);
+    nt_report_diagnoses(&r.layout, &report->diagnoses);
     add_processes(&r, report);
     nt_layout_remark(&r.layout, nt_text_keep(&r, nt_describe_choice(report->chosen)));
     nt_buf_putc(out, '\n');

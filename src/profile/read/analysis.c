@@ -130,7 +130,8 @@ static void add_event(analyser *a, const nt_event *event, uint64_t time)
     if (!is_sample && a->pass == 1)
         add_fact(a, event, time);
     a->latest = NT_MAX(a->latest, time);
-    if (a->skimming || time > a->window->to)
+    /* Names can be most of a trace, and are of use to no collector. */
+    if (a->skimming || time > a->window->to || (nt_methods_want(event) && !event->lost_before))
         return;
     if (!is_sample) {
         nt_locks_add(&a->locks, event, time);
@@ -350,6 +351,7 @@ static int analyse(analyser *a, nt_error *error)
         read_pass(a, &a->analysis->reading, error) || close_facts(a, error))
         return -1;
     doubtful = a->window->moved_late || a->resampled || nt_naming_is_ambiguous(&a->naming);
+    a->naming.is_steady = !doubtful && !a->skimming;
     if ((a->skimming || (doubtful && a->can_repeat)) && read_again(a, error))
         return -1;
     close_collectors(a);

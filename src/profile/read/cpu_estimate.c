@@ -57,6 +57,9 @@ static void find_rates(const struct nt_stretch *stretch, const double *wall, dou
         rates[NT_ACTIVITY_SPIN] = NT_MIN(NT_MAX((used - managed - native) / spin, LEAST_SPIN), 1);
     if (native > 0 && managed + spin > 0 && ready < ALWAYS_READY * (managed + spin + native))
         rates[NT_ACTIVITY_NATIVE] = NT_MAX(ready - managed - spin, 0) / native;
+    /* It was mostly asleep where it was seen, so it may have worked anywhere in between. */
+    if (managed + spin == 0 && ready < native / 2)
+        rates[NT_ACTIVITY_NATIVE] = 0;
 }
 
 static double length_of(const piece *p)

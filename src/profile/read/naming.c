@@ -31,7 +31,7 @@ static void name_address(nt_naming *n, size_t index, uint64_t time)
 
     named->frame = nt_frame_at(n->names, address, timestamp_at(n->header, time));
     named->has_name = nt_function_of(n->names->frames, named->frame)->origin != NT_ORIGIN_NONE;
-    named->varies = named->varies || nt_methods_vary(n->names->methods, address);
+    named->varies = named->varies || (!n->is_steady && nt_methods_vary(n->names->methods, address));
     named->is_known = !named->varies;
 }
 

@@ -13,6 +13,8 @@ typedef struct {
     const nt_trace_header *header;
     bool rows_have_lines;
 
+    bool is_steady; /* the owner knows that no name of the rows varies, which saves looking */
+
     /* The frames of the thread samples so far, or else of the CPU samples, and how many have names.
      */
     uint64_t frame_count, named_count;
