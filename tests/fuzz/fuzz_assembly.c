@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "ntrace/metadata/assembly.h"
+#include "ntrace/metadata/pdb.h"
 
 static void on_type(void *context, const char *type)
 {
@@ -10,11 +10,33 @@ static void on_type(void *context, const char *type)
     REQUIRE(strlen(type) < 4096);
 }
 
+static void on_test(void *context, const nt_test_definition *test)
+{
+    (void)context;
+    REQUIRE(strlen(test->name) <= 1024 && strlen(test->state_machine) <= 1024);
+}
+
+/* Tests are listed only for the right build, so this takes the id that the file seems to have. */
+static void list_tests(const char *path, const uint8_t *data, size_t size)
+{
+    nt_module module = {.path = path, .pdb_path = ""};
+
+    for (size_t at = 0; at + 4 + NT_PDB_ID_SIZE <= size; at++)
+        if (memcmp(data + at, "RSDS", 4) == 0)
+            memcpy(module.pdb_id, data + at + 4, NT_PDB_ID_SIZE);
+    nt_assembly_tests(&module, on_test, NULL);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *path = fuzz_file(".dll", data, size);
+    nt_buf file = {0};
+    nt_error error;
 
     nt_assembly_types(path, on_type, NULL);
+    list_tests(path, data, size);
+    REQUIRE(!nt_source_line_at(path, 0x06000006, 20, &file, &error) == !file.length);
+    nt_buf_free(&file);
     fuzz_discard(path);
     return 0;
 }
