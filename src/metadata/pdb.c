@@ -168,6 +168,29 @@ static size_t points_up_to(const nt_pdb *pdb, uint32_t offset)
     return low;
 }
 
+/* Makes a hidden point part of the statement before it. */
+static void reveal(nt_pdb *pdb, size_t index)
+{
+    sequence_point *point = &pdb->points[index];
+
+    if (index && !point->line)
+        *point = (sequence_point){point->offset, point[-1].document, point[-1].line};
+}
+
+/*
+ * A Debug build stores a condition, and hides the load and the short branch that follow. A tight
+ * loop spends much of its time there. They take three or four bytes, too few for any call.
+ */
+static void reveal_branches(nt_pdb *pdb)
+{
+    for (size_t i = 0; i + 1 < pdb->count; i++) {
+        uint32_t size = pdb->points[i + 1].offset - pdb->points[i].offset;
+
+        if (size == 3 || size == 4)
+            reveal(pdb, i);
+    }
+}
+
 /* The code that suspends and resumes at an await is hidden, and follows that of its statement. */
 static void reveal_awaits(nt_pdb *pdb)
 {
@@ -178,10 +201,8 @@ static void reveal_awaits(nt_pdb *pdb)
     while (nt_cursor_left(&awaits)) {
         size_t count = points_up_to(pdb, nt_take_u32(&awaits));
 
-        if (count >= 2 && !pdb->points[count - 1].line) {
-            pdb->points[count - 1].line = pdb->points[count - 2].line;
-            pdb->points[count - 1].document = pdb->points[count - 2].document;
-        }
+        if (count)
+            reveal(pdb, count - 1);
         nt_take_u32(&awaits); /* where it resumes, and in which method */
         nt_take_compressed(&awaits);
     }
@@ -201,6 +222,7 @@ static void load_method(nt_pdb *pdb, uint32_t token)
         return;
     if (take_points(pdb, nt_metadata_blob(metadata, row, METHOD_POINTS),
                     nt_token_row(nt_metadata_cell(metadata, row, METHOD_DOCUMENT)))) {
+        reveal_branches(pdb);
         reveal_awaits(pdb);
     } else {
         pdb->count = 0;

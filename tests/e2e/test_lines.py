@@ -7,16 +7,16 @@ import shutil
 import signal
 from collections import namedtuple
 
+import orders
 import pytest
 from harness import DOTNET, ROOT, until
 from oracle import assert_complete, assert_recovered
-from orders import marked_line
 from recording import record_more, status
 
 BUILDS = ROOT / "out/dotnet/bin/Lines"
 PROBES = "--providers", "Lines"
 SAMPLES = "--profile", "dotnet-sampled-thread-time"
-WAIT_FILE, WAIT_LINE = marked_line(ROOT / "tests/apps/Lines", "waits")
+WAIT_FILE, WAIT_LINE = orders.marked_line(ROOT / "tests/apps/Lines", "waits")
 WAIT_SOURCE = dict(file=str(WAIT_FILE), line=WAIT_LINE, last_line=WAIT_LINE, approximate=False)
 
 Probe = namedtuple("Probe", "truth first last approximate")  # an unknown line is 0
@@ -81,6 +81,18 @@ def test_no_line_is_both_certain_and_wrong(box, configuration, tiers, runtime):
     else:
         assert len({p.truth for p in right}) >= 0.7 * len(lines)
         assert any(p.approximate for p in found)
+
+
+def test_every_sample_of_a_tight_loop_has_its_line(box):
+    job, loop = orders.job(box, *orders.CONSOLE, failure="busy-loop"), orders.FAILURES["busy-loop"]
+    flags = "--session", "s", "-o", "t.nettrace"
+    box.start_ntrace("collect", *flags, "--", *job.command, env=job.env)
+    job.reach_failure()
+    record_more(box)
+    box.ntrace("stop")
+    samples = events(box, "t.nettrace", "--event", "Thread/Sample", "--stacks")
+    places = [s["lines"][0] for s in samples if loop.method in s.get("stack", [""])[0]]
+    assert places.count(f"{loop.file.name}:{loop.line}") > 0.95 * len(places)
 
 
 def test_every_output_has_the_line_once_the_program_is_gone(box):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import orders
 import pytest
@@ -42,7 +43,7 @@ def test_a_green_run_marks_every_test_and_nothing_else(box, framework, runner, r
     assert names(tests) == orders.TESTS and all(test["CompiledTicks"] for test in tests)
     machines = names(test for test in tests if test["Flags"] & 1)
     assert machines == {"PriceTests.Fetches_a_rate", "ShippingTests.Confirms_a_parcel"}
-    assert f"/Microsoft.NETCore.App/{runtime}.".encode("utf-16-le") in open(host, "rb").read()
+    assert f"/Microsoft.NETCore.App/{runtime}.".encode("utf-16-le") in Path(host).read_bytes()
 
 
 def test_a_killed_host_has_its_tests_and_the_runner_is_not_the_application(box):
