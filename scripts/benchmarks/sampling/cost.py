@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..measure import MB, Settings, Verdicts, print_row, start_table
 from .programs import (
@@ -40,9 +41,14 @@ def tools(settings: Settings) -> dict[str, Tool]:
     return ours | ({"dotnet-trace": dotnet_trace, "perf": perf} if settings.with_peer else {})
 
 
+class Twin(NamedTuple):
+    pid: int  # of the process to trace
+    driver: Program  # takes its turns: that process, or the load on it
+
+
 @contextmanager
-def busy_program(name: str, version: str) -> Iterator[tuple[int, Program]]:
-    """The id of the process to trace, and the program that takes its turns. It is warm."""
+def busy_program(name: str, version: str) -> Iterator[Twin]:
+    """It is warm."""
     with ExitStack() as stack:
         traced = driver = stack.enter_context(Program(workload(version, name)))
         if traced.port:
@@ -50,63 +56,70 @@ def busy_program(name: str, version: str) -> Iterator[tuple[int, Program]]:
         else:  # Cores differ in speed, so the main threads of all workers share one.
             os.sched_setaffinity(traced.pid, {min(os.sched_getaffinity(0))})
         driver.take_turn(3000 if traced.port else 500)
-        yield traced.pid, driver
+        yield Twin(traced.pid, driver)
 
 
 @dataclass(frozen=True)
 class Loss:
     share: float
     error: float  # twice the standard error
-    of_recorder: float  # the part of `share` that is the CPU time of the tool's own process
+    background: float  # the part of `share` that is the tool's work beside the program's
 
     def __str__(self) -> str:
-        return f"{self.share:.1%} ± {self.error:.1%} ({self.of_recorder:.1%})"
+        return f"{self.share:.1%} ± {self.error:.1%} ({self.background:.1%})"
 
 
-def run_batches(traced: Program, untraced: Program, seconds: float) -> list[float]:
-    """For each batch of turns, the logarithm of the one's speed over the other's."""
-    logs = []
+def run_batches(traced: Twin, untraced: Twin, seconds: float) -> tuple[list[float], float]:
+    """
+    For each batch of turns, the logarithm of the one's speed over the other's. And how many more
+    CPU seconds the one than the other has used out of its turn.
+    """
+    logs, out_of_turn = [], {traced: 0.0, untraced: 0.0}
     for _ in range(round(seconds / BATCH_S)):
         work = {traced: 0.0, untraced: 0.0}
         for _ in range(TURNS_IN_A_BATCH):
-            for program in random.sample(list(work), 2):
-                work[program] += program.take_turn(TURN_MS)
+            order = random.sample(list(work), 2)
+            for active, waiting in order, order[::-1]:
+                out_of_turn[waiting] -= cpu_s(waiting.pid)
+                work[active] += active.driver.take_turn(TURN_MS)
+                out_of_turn[waiting] += cpu_s(waiting.pid)
         logs.append(math.log(work[traced] / work[untraced]))
-    return logs
+    return logs, out_of_turn[traced] - out_of_turn[untraced]
 
 
-def cross_over(twins: list[tuple[int, Program]], tool: Tool, settle_s: float, run_s: float) -> Loss:
+def cross_over(twins: list[Twin], tool: Tool, settle_s: float, run_s: float) -> Loss:
     """
     A shared machine's speed changes within a second by more than the cost sought, so two copies of
     the program take very short turns while the tool is attached to one. One copy can also be the
     faster for all its life, so the tool then moves to the other.
 
-    The tool's own process works at any time, and so takes from both copies alike. Its CPU time is
-    therefore added, as if it all fell into the traced turns and the program could use every core.
+    The tool's own process, and the threads that it has the runtime start, work at any time and so
+    slow the untraced copy too. Their CPU time is added, as if the program could use every core.
     """
-    phases, tool_cpu_s = [], 0.0
-    for (pid, traced), (_, untraced) in twins, twins[::-1]:
-        with tool(pid) as recording:
+    phases, background_s = [], 0.0
+    for traced, untraced in twins, twins[::-1]:
+        with tool(traced.pid) as recording:
             run_batches(traced, untraced, settle_s)
             before = recording.cpu_s()
-            phases.append(run_batches(traced, untraced, run_s))
-            tool_cpu_s += recording.cpu_s() - before
+            batches, out_of_turn_s = run_batches(traced, untraced, run_s)
+            background_s += recording.cpu_s() - before + out_of_turn_s
+            phases.append(batches)
     logs = [(first + second) / 2 for first, second in zip(*phases, strict=True)]
     speed = math.exp(statistics.mean(logs))
-    of_recorder = tool_cpu_s / (run_s * len(os.sched_getaffinity(0)))
+    background = background_s / (run_s * len(os.sched_getaffinity(0)))
     error = 2 * speed * statistics.stdev(logs) / math.sqrt(len(logs))
-    return Loss(1 - speed + of_recorder, error, of_recorder)
+    return Loss(1 - speed + background, error, background)
 
 
 def throughput(settings: Settings, verdicts: Verdicts) -> None:
     """the throughput that a worker and a web service lose"""
     chosen = tools(settings)
-    start_table("Throughput lost (of which the tool's own CPU)", ".NET", *chosen)
+    start_table("Throughput lost (of which work in the background)", ".NET", *chosen)
     for name, description in PROGRAMS.items():
         for version in DOTNET:
             with busy_program(name, version) as one, busy_program(name, version) as other:
                 # The preset's cost is the smallest, and so it needs the most turns.
-                lengths = dict.fromkeys(chosen, (0.6, 2)) | {PRESET: (SETTLE_S, 4 * settings.runs)}
+                lengths = dict.fromkeys(chosen, (1, 1.6)) | {PRESET: (SETTLE_S, 3 * settings.runs)}
                 losses = {
                     label: cross_over([one, other], tool, *lengths[label])
                     for label, tool in chosen.items()
