@@ -172,6 +172,13 @@ uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char
     return add_frame(frames, add_function(frames, *function), (nt_source_lines){file, line, line});
 }
 
+uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame)
+{
+    uint32_t function = add_function(frames, *nt_function_of(other, frame));
+
+    return add_frame(frames, function, other->items[frame].source);
+}
+
 uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines)
 {
     return add_frame(frames, frames->items[frame].function, lines);

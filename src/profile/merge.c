@@ -9,11 +9,8 @@ static uint32_t *merge_frames(nt_frames *frames, const nt_frames *other)
 {
     uint32_t *numbers = nt_alloc(other->count + 1, sizeof(*numbers));
 
-    for (uint32_t i = 0; i < other->count; i++) {
-        uint32_t bare = nt_frame_add(frames, nt_function_of(other, i), NULL, 0);
-
-        numbers[i] = nt_frame_with_lines(frames, bare, other->items[i].source);
-    }
+    for (uint32_t i = 0; i < other->count; i++)
+        numbers[i] = nt_frame_copy(frames, other, i);
     return numbers;
 }
 

@@ -59,6 +59,7 @@ uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char
                       uint32_t line);
 uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method);
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name);
+uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame);
 uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines);
 
 /* Notes that the frame's function is a body of this test. */
