@@ -605,8 +605,8 @@ static void create_parts(recorder *r, uv_file front)
     r->watches =
         nt_watches_new(&r->loop, config, &r->messages, &(nt_job_view){job_state, copy_traces, r},
                        nt_actions_perform, &r->actions);
-    r->census = nt_census_new(&r->loop, config->command != NULL);
     r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, wake, r);
+    r->census = nt_census_new(&r->loop, config->command != NULL, nt_dumps_limit_reporter, r->dumps);
     r->captures = nt_captures_new(&r->loop, config, &r->messages, &r->names, r->census,
                                   nt_dumps_crash_stem(r->dumps), &capture);
     r->actions = (nt_actions){config, &r->messages, r->captures, r->census, r->dumps, stop, r};

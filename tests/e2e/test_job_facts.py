@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import signal
 import stat
 from pathlib import Path
@@ -100,6 +101,16 @@ def test_a_crash_report_goes_into_the_trace_with_its_lines(box, runtime):
     assert frame["Method"].startswith("Program.Crash(") and frame["File"].endswith("Recording.cs")
     assert frame["Line"] == line_of('new InvalidOperationException("as asked");')
     assert not list(box.dir.rglob("*.dmp"))
+
+
+@pytest.mark.heavy
+def test_a_crash_report_that_does_not_end_is_given_up(box):
+    """A stand-in for the runtime's reporter, which takes minutes over some stack overflows."""
+    shutil.copy("/bin/sh", box / "createdump")
+    script = './createdump -c "read line < never" "$DOTNET_DbgMiniDumpName"; echo "code $?"'
+    os.mkfifo(box / "never")
+    front = box.ntrace("collect", "--crash-reports", "--", "sh", "-c", script)
+    assert "code 137" in front.out and "crash report was given up after 20 s" in front.err
 
 
 def test_a_damaged_crash_report_costs_only_a_note(box):

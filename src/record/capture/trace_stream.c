@@ -27,6 +27,8 @@ struct nt_trace_stream {
     nt_buf rewritten;      /* the splitter's blocks, until they are passed on */
     nt_decoder *file;      /* reads all that the file gets; without a splitter it is `decoder` */
     uint64_t earlier_events;
+    uint64_t
+        delivered; /* the newest timestamp before the last sequence point, as readers have it */
 
     nt_list sources;
     nt_injector injector;
@@ -95,7 +97,8 @@ void nt_trace_stream_inject(nt_trace_stream *stream, const nt_known_event *type,
                             const nt_event *event)
 {
     const nt_tally *file = nt_decoder_tally(stream->file);
-    uint64_t earliest = NT_MAX(file->settled_timestamp, file->header.start_ticks);
+    uint64_t earliest =
+        NT_MAX(NT_MAX(file->settled_timestamp, file->header.start_ticks), stream->delivered);
     nt_event placed = *event;
 
     placed.timestamp = NT_MAX(event->timestamp, earliest);
@@ -165,6 +168,7 @@ static void on_file_sequence_point(void *context, uint64_t timestamp)
     nt_trace_stream *stream = context;
 
     (void)timestamp;
+    stream->delivered = nt_decoder_tally(stream->file)->last_timestamp;
     nt_injector_forget_stacks(&stream->injector);
 }
 

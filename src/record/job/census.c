@@ -37,6 +37,8 @@ struct nt_member {
 
 struct nt_census {
     bool follows_children, may_take_descriptors;
+    nt_process_visitor *watch;
+    void *context;
     nt_timer *timer;
     nt_list members; /* parents before their children */
     size_t count;
@@ -260,18 +262,23 @@ static void on_timer(void *owner)
     NT_LIST_EACH (link, &census->members) {
         nt_member *member = member_at(link);
 
-        if (!member->meter && !member->holds && (member->is_told || census->count > MOST_MEMBERS))
+        if (member->meter)
+            census->watch(census->context, &member->facts);
+        else if (!member->holds && (member->is_told || census->count > MOST_MEMBERS))
             forget(census, member);
     }
     if (census->activity.running)
         nt_timer_start(census->timer, census->follows_children ? PERIOD : PERIOD_WITHOUT_CHILDREN);
 }
 
-nt_census *nt_census_new(uv_loop_t *loop, bool follows_children)
+nt_census *nt_census_new(uv_loop_t *loop, bool follows_children, nt_process_visitor *watch,
+                         void *context)
 {
     nt_census *census = nt_alloc(1, sizeof(*census));
 
     census->follows_children = follows_children;
+    census->watch = watch;
+    census->context = context;
     census->may_take_descriptors = nt_most_descriptors(uv_os_getpid()) >= AMPLE_DESCRIPTORS;
     census->timer = nt_timer_new(loop, on_timer, census);
     census->activity.changed_at = uv_hrtime();

@@ -11,8 +11,12 @@
 typedef struct nt_census nt_census;
 typedef struct nt_member nt_member;
 
-/* With `follows_children`, make it before the job starts. */
-nt_census *nt_census_new(uv_loop_t *loop, bool follows_children);
+typedef void nt_process_visitor(void *context, const nt_job_process *process);
+
+/* With `follows_children`, make it before the job starts. Each look shows `watch` those that run.
+ */
+nt_census *nt_census_new(uv_loop_t *loop, bool follows_children, nt_process_visitor *watch,
+                         void *context);
 void nt_census_free(nt_census *census);
 
 /* Adds a process unless it is known. The result lasts until the loop runs; NULL if it has gone. */
@@ -37,7 +41,6 @@ nt_job_activity nt_census_activity(nt_census *census);
  * Tells of `member`. If it `is_whole`, also of its running ancestors and descendants, and of every
  * ended process that no trace has been told of.
  */
-typedef void nt_process_visitor(void *context, const nt_job_process *process);
 void nt_census_tell(nt_census *census, nt_member *member, bool is_whole, nt_process_visitor *visit,
                     void *context);
 

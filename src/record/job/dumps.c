@@ -8,6 +8,10 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
 
+/* A crashed process cannot end until its report has. A stack overflow's takes minutes on .NET 8. */
+#define REPORT_TIMEOUT_SECONDS 20
+#define SIGNAL_KILL 9
+
 #define LOOK_PERIOD (250 * NT_MILLISECOND)
 
 struct nt_dumps {
@@ -109,6 +113,20 @@ void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines)
     else if (nt_runtimes_write_crash_reports())
         nt_strings_add(lines, "DOTNET_EnableCrashReport=1");
     free(pattern);
+}
+
+void nt_dumps_limit_reporter(void *context, const nt_job_process *process)
+{
+    const nt_dumps *dumps = context;
+
+    if (!dumps->crash_stem || dumps->dumps_crashes || strcmp(process->name, "createdump") != 0 ||
+        !strstr(process->command, nt_path_name(dumps->crash_stem)) ||
+        process->end_time < process->start_time + REPORT_TIMEOUT_SECONDS * 1000)
+        return;
+    nt_warning(dumps->outcome->messages,
+               "process %" PRIu32 " has crashed, and its crash report was given up after %d s",
+               process->parent, REPORT_TIMEOUT_SECONDS);
+    uv_kill((int)process->pid, SIGNAL_KILL);
 }
 
 const char *nt_dumps_crash_stem(const nt_dumps *dumps)

@@ -4,6 +4,7 @@
 
 #include "../outcome.h"
 #include "ntrace/ipc/runtime.h"
+#include "ntrace/nettrace/job_events.h"
 
 typedef struct nt_dumps nt_dumps;
 
@@ -14,6 +15,9 @@ void nt_dumps_free(nt_dumps *dumps); /* once its loop has ended; NULL is allowed
 
 /* Adds the KEY=VALUE lines that make a launched runtime write what is wanted when it crashes. */
 void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines);
+
+/* An nt_process_visitor, with the dumps as its context. Ends a crash report that takes too long. */
+void nt_dumps_limit_reporter(void *dumps, const nt_job_process *process);
 
 /* For nt_job_facts_context; NULL if no report is asked for. */
 const char *nt_dumps_crash_stem(const nt_dumps *dumps);
