@@ -52,6 +52,7 @@ static bool is_test_runner(const char *module)
         "NUnit3.TestAdapter",
         "testcentric.engine",
         "MSTest",
+        "MSTestAdapter",
         "vstest",
         "testhost",
         "Microsoft.TestPlatform",

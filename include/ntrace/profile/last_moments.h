@@ -7,7 +7,7 @@
 
 typedef struct {
     uint32_t frame;
-    uint32_t repeats; /* above 0 in a cycle of calls that recursed that often */
+    uint32_t repeats; /* above 0 in a cycle of calls that recursed at least that often */
 } nt_crash_call;
 
 /* {0} is nothing known, which is also the case if the window does not reach the trace's end. */
@@ -18,6 +18,7 @@ typedef struct {
 
     bool crashed; /* the rest is from the runtime's crash report */
     nt_crash crash;
+    char *message; /* of the exception, or NULL */
     uint64_t crashed_thread;
     nt_crash_call *calls; /* the innermost first */
     size_t call_count, call_capacity;

@@ -13,18 +13,20 @@ enum {
 };
 
 /*
- * CI systems take "##[" and "##vso[" anywhere in a line for a command, and "::" or "##teamcity["
- * at its start. `lead` is ntrace's own text.
+ * CI systems take "##[" and "##vso[" anywhere in a line for a command, and "::" at its start.
+ * `lead` is ntrace's own text.
  */
 static void add_line(nt_buf *out, const char *lead, const char *text)
 {
     nt_buf clipped = {0};
+    const char *start;
 
     nt_add_clipped(&clipped, text, LONGEST_LINE, "...");
+    start = nt_buf_text(&clipped) + strspn(nt_buf_text(&clipped), " ");
     nt_buf_puts(out, lead);
     for (const char *at = nt_buf_text(&clipped); *at; at++) {
         nt_buf_putc(out, *at);
-        if ((*at == '#' || (*at == ':' && at == clipped.data)) && at[1] == *at)
+        if ((*at == '#' || (*at == ':' && at == start)) && at[1] == *at)
             nt_buf_putc(out, ' ');
     }
     nt_buf_putc(out, '\n');

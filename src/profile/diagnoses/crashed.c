@@ -28,20 +28,6 @@ static const char *fault_of(const nt_job_process *facts)
     return NULL;
 }
 
-/* A trace keeps only the first message of each type, so with several it may be another's. */
-static const char *say_message(nt_inquiry *inquiry, const char *type, uint32_t frame)
-{
-    const nt_event_sums *thrown = &inquiry->analysis->stats.exceptions;
-
-    for (const nt_event_sum *sum = thrown->items; sum < thrown->items + thrown->count; sum++)
-        if (sum->count == 1 && strcmp(sum->name, type) == 0 && sum->detail &&
-            frame != NT_NO_FRAME && sum->frame != NT_NO_FRAME &&
-            strcmp(nt_function_of(inquiry->frames, sum->frame)->brief,
-                   nt_function_of(inquiry->frames, frame)->brief) == 0)
-            return nt_keep(inquiry, nt_format(": %s", sum->detail));
-    return "";
-}
-
 static void examine(nt_inquiry *inquiry)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
@@ -56,11 +42,14 @@ static void examine(nt_inquiry *inquiry)
     diagnosis = nt_add_crash(inquiry, frame);
     place =
         moments->call_count ? nt_keep(inquiry, nt_format(" %s", nt_say_place(inquiry, frame))) : "";
-    if (moments->crashed && *crash->signal)
+    /* The runtime aborts on an unhandled exception. */
+    if (moments->crashed && *crash->signal &&
+        (!*crash->exception_type || strcmp(crash->signal, "SIGABRT") != 0))
         diagnosis->text = nt_format("%s%s", crash->signal, place);
     else if (moments->crashed && *crash->exception_type)
-        diagnosis->text = nt_format("unhandled %s%s%s", crash->exception_type, place,
-                                    say_message(inquiry, crash->exception_type, frame));
+        diagnosis->text =
+            nt_format("unhandled %s%s%s%s", crash->exception_type, place,
+                      moments->message ? ": " : "", moments->message ? moments->message : "");
     else
         diagnosis->text = nt_format("%s%s", fault ? fault : "a fault", place);
 }

@@ -1,8 +1,8 @@
 #include "death.h"
 
-#include "wording.h"
+#include <string.h>
 
-#define AFTERMATH_MS 10000
+#include "wording.h"
 
 enum {
     MOST_CALLS = 12
@@ -15,26 +15,12 @@ static bool has_passed(const nt_job_process *process)
 
 bool nt_death_matters(const nt_inquiry *inquiry)
 {
-    const nt_job_member *member = inquiry->member, *root = member;
-    const nt_job_process *facts = &member->facts;
+    const nt_job_member *root = inquiry->member;
 
     while (root->parent != NT_NO_MEMBER)
         root = &inquiry->job->members[root->parent];
-    if (has_passed(&root->facts) || has_passed(facts) ||
-        inquiry->analysis->profile.window.to < inquiry->analysis->duration)
-        return false;
-    if (root == member || inquiry->analysis->tests.source ||
-        (facts->flags & NT_PROCESS_WAS_OOM_KILLED))
-        return true;
-    /* Tests start programs in order to see them fail. */
-    for (size_t at = member->parent; at != NT_NO_MEMBER; at = inquiry->job->members[at].parent) {
-        const nt_analysis *trace = nt_last_trace(&inquiry->job->members[at]);
-
-        if (trace && trace->tests.source)
-            return false;
-    }
-    return root->facts.ending != NT_ENDING_NONE &&
-           root->facts.end_time <= facts->end_time + AFTERMATH_MS;
+    return !has_passed(&root->facts) && !has_passed(&inquiry->member->facts) &&
+           inquiry->analysis->profile.window.to >= inquiry->analysis->duration;
 }
 
 /* Returns the number of calls if none is the application's. */
@@ -61,21 +47,27 @@ uint32_t nt_crash_frame_of(const nt_inquiry *inquiry)
 static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
-    size_t first = first_own_call(inquiry), shown = 0;
+    size_t first = first_own_call(inquiry), fault = first, shown = 0;
     bool is_foreign = first == moments->call_count;
 
+    /* A stub between managed and native code has no module. */
+    while (fault && strcmp(nt_function_of(inquiry->frames, moments->calls[fault - 1].frame)->module,
+                           "?") == 0)
+        fault--;
     for (size_t at = 0; at < moments->call_count && shown < MOST_CALLS; at++) {
         const nt_crash_call *call = &moments->calls[at];
-        bool is_fault = at + 1 == first && *moments->crash.signal && !call->repeats;
+        bool is_fault = at + 1 == fault && *moments->crash.signal && !call->repeats;
         nt_buf line = {0};
 
         if (at > first && nt_resumes_others(nt_function_of(inquiry->frames, call->frame)))
             break;
+        if (nt_has_suffix(nt_function_of(inquiry->frames, call->frame)->brief, "!?") && !is_fault)
+            continue;
         if (!is_foreign && !is_fault && !nt_is_application(inquiry->frames, call->frame))
             continue;
         nt_buf_printf(&line, "at %s", nt_say_call(inquiry, call->frame));
         if (call->repeats)
-            nt_buf_printf(&line, ", %s times", nt_show_count(call->repeats).text);
+            nt_buf_puts(&line, ", repeatedly");
         nt_strings_adopt(&diagnosis->evidence, nt_buf_detach(&line));
         shown++;
     }

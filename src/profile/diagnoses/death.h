@@ -4,10 +4,7 @@
 
 #include "inquiry.h"
 
-/*
- * Whether the job may have failed by this process's death. One that a test or a script ends on
- * purpose does not count, and it shows in that the job goes on, or passes.
- */
+/* A death is no diagnosis if the job passed all the same, or if it lies beyond the window. */
 bool nt_death_matters(const nt_inquiry *inquiry);
 
 /* The application's innermost frame on the stack that crashed, or NT_NO_FRAME. */

@@ -5,6 +5,8 @@
 /* A test that is younger may have ended in the last moments, which the trace lacks. */
 #define SETTLED (300 * NT_MILLISECOND)
 
+#define AFTERMATH_MS 10000
+
 enum {
     KILL_SIGNAL = 9
 };
@@ -16,8 +18,29 @@ static bool ended_abruptly(const nt_inquiry *inquiry)
     const nt_tally *tally = &inquiry->analysis->reading.tally;
 
     return (facts->ending == NT_ENDING_UNKNOWN || facts->ending == NT_ENDING_EXITED) &&
-           !(facts->flags & NT_PROCESS_IS_SDK) && tally->sealed && !tally->rundown_begun &&
-           nt_tally_status(tally, false) != NT_COMPLETE;
+           tally->sealed && !tally->rundown_begun && nt_tally_status(tally, false) != NT_COMPLETE;
+}
+
+static bool has_settled_test(const nt_tests *tests)
+{
+    return tests->running.count && tests->running.items->duration >= SETTLED;
+}
+
+/* Tests and scripts kill the helpers that they have started, and then go on. */
+static bool was_a_helper(const nt_inquiry *inquiry)
+{
+    const nt_job_member *member = inquiry->member;
+
+    while (member->parent != NT_NO_MEMBER) {
+        const nt_analysis *trace;
+
+        member = &inquiry->job->members[member->parent];
+        trace = nt_last_trace(member);
+        if ((trace && trace->tests.source) ||
+            member->facts.end_time > inquiry->member->facts.end_time + AFTERMATH_MS)
+            return true;
+    }
+    return false;
 }
 
 static bool was_killed(const nt_inquiry *inquiry)
@@ -27,9 +50,12 @@ static bool was_killed(const nt_inquiry *inquiry)
 
     if (facts->flags & NT_PROCESS_WAS_OOM_KILLED)
         return true;
-    /* vstest kills a host that is slow to exit after its last test, and ntrace a job that hung. */
-    if (analysis->last_moments.tests_ended || analysis->last_moments.exited ||
-        (facts->flags & NT_PROCESS_WAS_IN_HANG))
+    if (analysis->last_moments.exited ||
+        (facts->flags & (NT_PROCESS_WAS_IN_HANG | NT_PROCESS_IS_SDK)))
+        return false;
+    /* vstest kills a host that is slow to exit after its last test. */
+    if (analysis->last_moments.tests_ended ||
+        (analysis->tests.source ? !has_settled_test(&analysis->tests) : was_a_helper(inquiry)))
         return false;
     return (facts->ending == NT_ENDING_SIGNAL && facts->code == KILL_SIGNAL) ||
            ended_abruptly(inquiry);
@@ -76,8 +102,8 @@ static void add_whereabouts(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
     diagnosis->test = chain->test ? chain->test->name : NULL;
     diagnosis->frame = nt_chain_frame(inquiry, chain, nt_certain_links(chain));
     if (diagnosis->frame != NT_NO_FRAME)
-        nt_strings_adopt(&diagnosis->evidence,
-                         nt_format("it was last seen %s", nt_say_place(inquiry, diagnosis->frame)));
+        diagnosis->text = nt_format("%s; it was last seen %s", nt_keep(inquiry, diagnosis->text),
+                                    nt_say_place(inquiry, diagnosis->frame));
     nt_cite_chain(inquiry, diagnosis, chain);
 }
 

@@ -42,9 +42,8 @@ static void examine(nt_inquiry *inquiry)
         return;
     diagnosis = nt_add_crash(inquiry, call ? call->frame : nt_crash_frame_of(inquiry));
     if (call)
-        diagnosis->text =
-            nt_format("the call %s recursed %s times", nt_say_place(inquiry, call->frame),
-                      nt_show_count(call->repeats).text);
+        diagnosis->text = nt_format("the call %s recursed until no stack was left",
+                                    nt_say_place(inquiry, call->frame));
     else
         diagnosis->text = nt_strdup("a thread ran out of stack");
 }

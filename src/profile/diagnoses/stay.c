@@ -33,7 +33,8 @@ static nt_stay measure(const nt_frames *frames, const nt_sighting *seen, uint32_
         uint64_t time = step.last - NT_MIN(previous, step.last) + 1;
         uint64_t *sum = nt_map_at(&times, frame);
 
-        *sum += time;
+        /* A sample that has no line should not outvote those that have one. */
+        *sum = frames->items[frame].source.file ? *sum + time + 1 : 1;
         if (*sum > most) {
             most = *sum;
             stay.frame = frame;

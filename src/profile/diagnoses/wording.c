@@ -109,6 +109,14 @@ void nt_cite_link(nt_inquiry *inquiry, nt_diagnosis *diagnosis, const nt_link *l
     nt_strings_adopt(&diagnosis->evidence, nt_buf_detach(&line));
 }
 
+static bool only_awaits_main(const nt_inquiry *inquiry, const nt_link *link)
+{
+    uint32_t frame = nt_link_frame(&inquiry->waits, link);
+
+    return frame != NT_NO_FRAME &&
+           nt_has_suffix(nt_function_of(inquiry->frames, frame)->brief, ".<Main>");
+}
+
 /* Of a series of awaits in the framework, the first says what the application asked for. */
 void nt_cite_chain(nt_inquiry *inquiry, nt_diagnosis *diagnosis, const nt_chain *chain)
 {
@@ -117,6 +125,8 @@ void nt_cite_chain(nt_inquiry *inquiry, nt_diagnosis *diagnosis, const nt_chain 
     for (const nt_link *link = chain->links; link < chain->links + chain->count; link++) {
         bool is_framework = link->await && nt_link_frame(&inquiry->waits, link) == NT_NO_FRAME;
 
+        if (link == chain->links && chain->count > 1 && only_awaits_main(inquiry, link))
+            continue;
         if (!is_framework || !was_framework)
             nt_cite_link(inquiry, diagnosis, link);
         was_framework = is_framework;

@@ -336,7 +336,7 @@ static void close_collectors(analyser *a)
     nt_locks_close(&a->locks, &analysis->last_seen, &a->names, &analysis->stats);
     deliver_rows(a); /* of the waits that never ended */
     nt_awaits_close(&a->awaits, &a->names, &analysis->profile, &analysis->last_seen);
-    nt_last_moments_close(&a->last_moments, a->names.methods);
+    nt_last_moments_close(&a->last_moments, &a->names);
     nt_test_logs_close(&a->tests, a->names.methods, &a->header);
     nt_address_names_tell_problems(&a->names, &analysis->line_problems);
     analysis->frame_count = a->naming.frame_count;
@@ -390,6 +390,7 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
     result = analyse(&a, error);
     free_collectors(&a);
     nt_cpu_rows_free(&a.cpu);
+    nt_last_moments_reader_free(&a.last_moments);
     nt_clock_logs_free(&a.clocks);
     nt_naming_free(&a.naming);
     nt_address_names_free(&a.names);

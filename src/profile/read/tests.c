@@ -11,6 +11,8 @@
 enum {
     TEST_START = 1,
     TEST_STOP = 2,
+    CASE_START = 11,
+    CASE_STOP = 12,
     LONGEST_NAME = 300 /* UTF-16 units */
 };
 
@@ -24,6 +26,11 @@ typedef struct nt_test_log {
     uint64_t thread;  /* on which the latest one started */
     uint64_t longest; /* of those that have ended; and when that one started */
     uint64_t longest_start;
+
+    /* xUnit 3 may send no end for a test, but only for its case, which may be a whole theory. */
+    uint64_t case_stop;
+    uint64_t row_start; /* of the latest test whose name is this one and arguments */
+    uint32_t theory;    /* the number of its name without arguments */
 } test_log;
 
 /* Drops the namespace of "Shop.CartTests.Pays(amount: 3)". A name that its author chose stays. */
@@ -38,20 +45,31 @@ static const char *without_namespace(const char *name)
     return name + end;
 }
 
-static test_log *log_for(nt_test_logs *logs, const nt_event *event)
+static uint32_t number_of(nt_test_logs *logs, const char *name, size_t length)
 {
     nt_pool *names = &logs->analysis->tests.names;
-    nt_cursor payload = nt_payload_of(event);
-    nt_utf16 name = nt_take_utf16(&payload);
     size_t known = names->count;
-    uint32_t number;
+    uint32_t number = nt_intern(names, name, length);
 
-    name.count = NT_MIN(name.count, LONGEST_NAME);
-    number = nt_intern_text(names, nt_utf16_text(name, &logs->scratch));
     if (number == known) {
         NT_GROW(logs->logs, known + 1, logs->log_capacity);
         logs->logs[number] = (test_log){0};
     }
+    return number;
+}
+
+static test_log *log_for(nt_test_logs *logs, const nt_event *event)
+{
+    nt_cursor payload = nt_payload_of(event);
+    nt_utf16 units = nt_take_utf16(&payload);
+    uint32_t number, theory;
+    const char *name;
+
+    units.count = NT_MIN(units.count, LONGEST_NAME);
+    name = nt_utf16_text(units, &logs->scratch);
+    number = number_of(logs, name, strlen(name));
+    theory = number_of(logs, name, strcspn(name, "("));
+    logs->logs[number].theory = theory;
     return &logs->logs[number];
 }
 
@@ -60,15 +78,25 @@ void nt_test_logs_add(nt_test_logs *logs, const nt_event *event, uint64_t time)
     uint32_t id = event->type->id;
     test_log *log;
 
-    if ((id != TEST_START && id != TEST_STOP) || strcmp(event->type->provider, XUNIT_PROVIDER) != 0)
+    if ((id != TEST_START && id != TEST_STOP && id != CASE_STOP && id != CASE_START) ||
+        strcmp(event->type->provider, XUNIT_PROVIDER) != 0)
         return;
+    if (id == CASE_START) {
+        logs->has_cases = true;
+        return;
+    }
     log = log_for(logs, event);
+    if (id == CASE_STOP) {
+        log->case_stop = NT_MAX(log->case_stop, time);
+        return;
+    }
     if (id == TEST_STOP) {
         log->stops++;
         log->stop = NT_MAX(log->stop, time);
     } else if (!log->starts++ || time >= log->start) {
         log->start = time;
         log->thread = event->thread;
+        logs->logs[log->theory].row_start = NT_MAX(logs->logs[log->theory].row_start, time);
     }
     if (log->starts == log->stops && log->stop > log->start + log->longest &&
         log->stop >= logs->analysis->profile.window.from) {
@@ -137,20 +165,35 @@ static void drop_unplaced(nt_test_list *running)
     running->count = kept;
 }
 
+/* The rows of a theory run one after another. */
+static bool is_running(const nt_test_logs *logs, const test_log *log)
+{
+    const test_log *theory = &logs->logs[log->theory];
+
+    if (logs->has_cases &&
+        (NT_MAX(log->case_stop, theory->case_stop) >= log->start || theory->row_start > log->start))
+        return false;
+    return log->starts > log->stops || log->start > log->stop;
+}
+
 static void list_by_events(nt_test_logs *logs, nt_test_list *methods)
 {
     nt_analysis *analysis = logs->analysis;
     nt_tests *tests = &analysis->tests;
-    uint64_t end = analysis->profile.window.to;
+    uint64_t from = analysis->profile.window.from, end = analysis->profile.window.to;
     uint32_t *numbers = nt_alloc(tests->names.count, sizeof(*numbers));
 
     tests->source = NT_TESTS_BY_EVENTS;
     for (uint32_t i = 0; i < tests->names.count; i++) {
         const char *name = without_namespace(nt_pool_text(&tests->names, i));
-        const test_log *log = &logs->logs[i];
+        test_log *log = &logs->logs[i];
 
         tests->begun += log->starts;
-        if (log->starts > log->stops || log->start > log->stop) {
+        if (log->starts && !log->stops && log->case_stop > NT_MAX(log->start, from)) {
+            log->longest = log->case_stop - log->start;
+            log->longest_start = log->start;
+        }
+        if (is_running(logs, log)) {
             numbers[tests->running.count] = i;
             nt_test_list_add(&tests->running,
                              (nt_test){name, log->start, end - NT_MIN(log->start, end)});

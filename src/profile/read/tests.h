@@ -14,6 +14,7 @@ typedef struct {
 
     struct nt_test_log *logs; /* by the number of the name */
     size_t log_capacity;
+    bool has_cases; /* xUnit 3 has told of one */
     nt_buf scratch;
 } nt_test_logs;
 

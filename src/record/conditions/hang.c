@@ -115,12 +115,12 @@ static void free_watch(hang_watch *h)
     free(h);
 }
 
+/* The oldest test may only be queued behind the guilty one, so only the verdict names a test. */
 static void fire(hang_watch *h)
 {
     nt_label time = nt_show_duration(h->limit);
-    char *what = h->tests.oldest
-                     ? nt_format("a hang: %s has run for %s", h->tests.oldest, time.text)
-                     : nt_format("a hang: the job has done nothing for %s", time.text);
+    char *what = h->tests.oldest ? nt_format("a hang: a test has run for %s", time.text)
+                                 : nt_format("a hang: the job has done nothing for %s", time.text);
 
     h->watch->process = h->process;
     h->watch->fire(h->watch, what);
