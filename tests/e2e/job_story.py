@@ -14,7 +14,7 @@ RUNNING, UNKNOWN, EXITED, SIGNAL = range(4)
 def tell(story, pid, parent, command, start, end, ending=EXITED, code=0, cpu=0, flags=0):
     """Times are milliseconds."""
     times = EPOCH_MS + start, EPOCH_MS + end, cpu * MILLISECOND, 0
-    numbers = pack("5I7Q", pid, parent, flags, ending, code, *times, pid << 20, 0, 0)
+    numbers = pack("5I7Q", pid, parent, flags, ending, code, *times, pid << 20, pid << 20, 0)
     return story.event("ntrace", 12, numbers + utf16(command.split()[0], command))
 
 

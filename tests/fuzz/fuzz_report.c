@@ -5,6 +5,7 @@
 #include "ntrace/export/convert.h"
 #include "ntrace/export/events.h"
 #include "ntrace/export/job_report.h"
+#include "ntrace/export/verdict.h"
 
 /* NULL if the trace is refused. */
 static char *summarise(const nt_query *query)
@@ -51,6 +52,23 @@ static void report_as_job(const char *trace)
     nt_strings_free(&paths);
 }
 
+static void give_verdict(const char *trace)
+{
+    nt_strings paths = {0};
+    nt_verdict verdict;
+    size_t lines = 0;
+
+    nt_strings_add(&paths, trace);
+    verdict = nt_verdict_read(&paths, "/src");
+    for (const char *line = verdict.text; *line; line = strchr(line, '\n') + 1, lines++)
+        REQUIRE(strncmp(line + strspn(line, " "), "::", 2) != 0);
+    REQUIRE(lines <= 40 && !strchr(verdict.text, '\033') && !strstr(verdict.text, "##"));
+    for (const char *line = verdict.annotations; *line; line = strchr(line, '\n') + 1)
+        REQUIRE(strncmp(line, "::error ", 8) == 0);
+    nt_verdict_free(&verdict);
+    nt_strings_free(&paths);
+}
+
 /* A sink that is never committed writes nothing while its output is small. */
 static void export_each(const nt_query *query, const char *output)
 {
@@ -88,6 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(once && twice ? strcmp(once, twice) == 0 : once == twice);
     export_each(size % 2 ? &roomy : &tight, output);
     report_as_job(trace);
+    give_verdict(trace);
     cJSON_free(once);
     cJSON_free(twice);
     fuzz_discard(trace);

@@ -1,0 +1,81 @@
+"""Verdicts on real programs: a few cells of scripts/verdicts, healthy runs, and users' text."""
+
+import re
+import shutil
+import signal
+
+import orders
+import pytest
+from harness import DOTNET, until
+from verdicts import Cell, check_failure, check_green
+from workloads import start_service
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "xunit2/vstest/10/lock-ring",
+        "xunit3/mtp/10/starved-pool",
+        "nunit/vstest/8/endless-await",
+        "mstest/mtp/10/busy-loop",
+        "nunit/mtp/10/unhandled-exception",
+        "mstest/vstest/10/killed",
+        "console/direct/8/child-wait",
+        "console/direct/10/native-crash",
+        "console/direct/10/stack-overflow",
+    ],
+)
+def test_a_planted_failure_gets_its_test_cause_and_line(box, cell):
+    faults, log = check_failure(box, Cell(*cell.split("/")))
+    assert not faults, log
+
+
+@pytest.mark.parametrize("suite", ["xunit3/mtp", "nunit/vstest"])
+def test_a_green_run_has_its_slowest_test_and_no_diagnosis(box, suite):
+    faults, log = check_green(box, Cell(*suite.split("/"), "10", "green"))
+    assert not faults, log
+    tests = box.ntrace("report", "traces", "--json").json["tests"]
+    assert tests["running"] == [] and tests["exact"] == suite.startswith("xunit")
+    if tests["exact"]:
+        times = {test["name"]: test["duration_s"] for test in tests["slowest"]}
+        assert times["PriceTests.Takes_its_time"] >= 0.3
+
+
+def test_an_idle_web_host_has_no_diagnosis_or_hint(box):
+    service, _ = start_service(box)
+    box.ntrace("collect", "-p", service.pid, "--duration", "1500ms", "-o", "t.nettrace")
+    summary = box.ntrace("report", "t.nettrace", "--json").json
+    assert summary["samples"] and not summary["diagnoses"] and not summary["hints"]
+
+
+def test_a_busy_program_that_is_interrupted_has_no_diagnosis_or_hint(box):
+    job = orders.job(box, *orders.CONSOLE, failure="busy-loop")
+    front = box.start_ntrace("collect", "-o", "t.nettrace", "--", *job.command, env=job.env)
+    job.reach_failure()
+    until(lambda: box.ntrace("report", "t.nettrace", "--json", code=None).out.count("Restock"))
+    front.send_signal(signal.SIGINT)
+    front.finish(None)
+    summary = box.ntrace("report", "t.nettrace", "--json").json
+    assert not summary["diagnoses"] and not summary["hints"]
+
+
+def test_a_name_stays_text_in_the_log_the_annotation_and_the_summary(box):
+    name, job = "a,b::c%0A##[error]<b>`", orders.job(box, *orders.CONSOLE, failure="lock-ring")
+    built = job.command[1]
+    for suffix in ".dll", ".runtimeconfig.json":
+        shutil.copy(built.with_suffix(suffix), box / f"{name}{suffix}")
+    shutil.copy(built.with_suffix(".pdb"), box.dir)
+    github = {"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(orders.SOURCE)}
+    github["GITHUB_STEP_SUMMARY"] = str(box / "step.md")
+    flags = "--preset=ci", "--stop-on=hang=2s", "-o", "t.nettrace"
+    command = DOTNET["10"], box / f"{name}.dll"
+    log = box.ntrace("collect", *flags, "--", *command, env=job.env | github, code=124).err
+
+    assert "\nntrace: a,b::c%0A# #[error]<b>` (pid " in log
+    [(properties, message)] = re.findall(r"^::error (.*?)::(.*)", log, re.M)
+    line = orders.FAILURES["lock-ring"].line
+    assert properties.startswith(f"file=Code/Bank.cs,line={line},title=a%2Cb%3A%3Ac%250A")
+    assert message.startswith("deadlock: thread ")
+    assert r"### a,b::c%0A\#\#\[error\]\<b\>\` (pid " in (box / "step.md").read_text()

@@ -1,0 +1,15 @@
+"""The verdicts on hangs, with ntrace.exe and .NET for Windows."""
+
+import orders
+import pytest
+from verdicts import HANG, faults_in
+from windows import RUNTIMES, dos
+
+
+@pytest.mark.parametrize("name", [name for name, f in orders.FAILURES.items() if f.hangs])
+def test_a_hang_of_a_console_program(win, name):
+    stop = ["--duration", "12s"] if name == "busy-loop" else ["--stop-on", f"hang={HANG}"]
+    command = dos(RUNTIMES["10"]), dos(orders.assembly("console"))
+    flags = "--preset", "ci", "-o", "traces/", *stop
+    front = win.ntrace("collect", *flags, "--", *command, env={"ORDERS_FAILURE": name}, code=124)
+    assert not faults_in(front.err, name, is_test=False), front.err
