@@ -261,7 +261,7 @@ void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *co
 {
     test_search search = {module};
 
-    load_library(&search.own, module->root, module->path, module->pdb_id);
+    load_library(&search.own, module->root, module->path, module->pdb_path ? module->pdb_id : NULL);
     visit_tests(&search, visit, context);
     for (size_t i = 0; i < MOST_NEIGHBORS; i++) {
         if (search.neighbors[i])

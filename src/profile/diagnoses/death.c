@@ -63,6 +63,10 @@ static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
             break;
         if (nt_has_suffix(nt_function_of(inquiry->frames, call->frame)->brief, "!?") && !is_fault)
             continue;
+        if (at == first && at + 1 < moments->call_count && call[1].repeats &&
+            nt_function_of(inquiry->frames, call[1].frame) ==
+                nt_function_of(inquiry->frames, call->frame))
+            continue;
         if (!is_foreign && !is_fault && !nt_is_application(inquiry->frames, call->frame))
             continue;
         nt_buf_printf(&line, "at %s", nt_say_call(inquiry, call->frame));

@@ -5,7 +5,7 @@
 #include "ntrace/base/units.h"
 
 /* From a fatal throw to the end of the trace, with the time that the crash report takes. */
-#define LONGEST_DEATH (20 * NT_SECOND)
+#define LONGEST_DEATH (30 * NT_SECOND)
 
 enum {
     MOST_CALLS = 1000,
@@ -240,8 +240,7 @@ static void add_fatal_throw(nt_last_moments_reader *reader, nt_address_names *na
         is_linked |= kept->thread == moments->crashed_thread;
         if (!calls.depth)
             continue;
-        if (is_linked &&
-            nt_trace_time(header, kept->timestamp) + LONGEST_DEATH >= reader->analysis->duration &&
+        if (is_linked && nt_trace_time(header, kept->timestamp) + LONGEST_DEATH >= reader->end &&
             take_throw(moments, calls, names)) {
             thrown.message.count = NT_MIN(thrown.message.count, LONGEST_MESSAGE);
             moments->message = nt_strdup(nt_utf16_text(thrown.message, &text));
@@ -251,6 +250,35 @@ static void add_fatal_throw(nt_last_moments_reader *reader, nt_address_names *na
     nt_buf_free(&text);
 }
 
+/* xUnit 3's handler of unhandled exceptions never returns, so the process hangs instead of dying.
+ */
+static void add_if_unhandled(nt_last_moments_reader *reader, const nt_sighting *seen)
+{
+    static const char *const throws[] = {"AppContext.OnUnhandledException",
+                                         "ExceptionDispatchInfo.Throw", NULL};
+    nt_analysis *analysis = reader->analysis;
+    nt_last_moments *moments = &analysis->last_moments;
+
+    if (!seen->at_end || seen->running || seen->time - seen->since < NT_SECOND ||
+        nt_find_wait(&analysis->profile.frames, seen->stack, throws) == NT_NO_CALL)
+        return;
+    for (size_t age = 1; age <= NT_MIN(reader->throw_count, NT_KEPT_THROWS); age++) {
+        const nt_kept_throw *kept = &reader->throws[(reader->throw_count - age) % NT_KEPT_THROWS];
+        nt_buf type = {0};
+
+        if (kept->thread != nt_thread_id(analysis, seen))
+            continue;
+        nt_utf16_text(exception_of(kept).type, &type);
+        moments->crashed = true;
+        moments->crashed_thread = kept->thread;
+        moments->crash = (nt_crash){nt_strdup(""), nt_buf_detach(&type),
+                                    nt_strdup("a handler of unhandled exceptions has kept the "
+                                              "process from ending")};
+        reader->end = seen->since;
+        return;
+    }
+}
+
 void nt_last_moments_close(nt_last_moments_reader *reader, nt_address_names *names)
 {
     nt_analysis *analysis = reader->analysis;
@@ -258,6 +286,9 @@ void nt_last_moments_close(nt_last_moments_reader *reader, nt_address_names *nam
     size_t count;
     const nt_method *all = nt_methods_all(names->methods, &count);
 
+    reader->end = analysis->duration;
+    for (size_t i = 0; i < analysis->last_seen.count && !moments->crashed; i++)
+        add_if_unhandled(reader, &analysis->last_seen.threads[i]);
     if (moments->crashed)
         add_fatal_throw(reader, names);
     if (analysis->profile.window.to < analysis->duration) {

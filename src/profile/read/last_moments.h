@@ -20,6 +20,7 @@ typedef struct {
     uint64_t rundown_thread;              /* 0 until a rundown begins */
     nt_kept_throw throws[NT_KEPT_THROWS]; /* a ring of the latest exceptions */
     size_t throw_count;
+    uint64_t end; /* by when the process had crashed */
 } nt_last_moments_reader;
 
 /* Takes any event, once. */

@@ -108,7 +108,7 @@ static void find_source(nt_crash_report *report, const cJSON *json, const char *
 
     if (!has_time_stamp(path, number(json, "timestamp")))
         return;
-    nt_assembly_tests(&(nt_module){.path = path, .pdb_path = ""}, match_test, &search);
+    nt_assembly_tests(&(nt_module){.path = path}, match_test, &search);
     if (offset < NO_IL_OFFSET)
         frame->line = nt_source_line_at(path, search.token, (uint32_t)offset, &file, &error);
     frame->file = nt_buf_detach(&file);
