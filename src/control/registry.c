@@ -228,6 +228,8 @@ static cJSON *inspect(const char *path, nt_strings *died)
         return entry;
     if (entry && !nt_entry_has_ended(entry))
         remove_sockets(entry);
+    else if (entry && !nt_pipe_has_listener(address))
+        nt_pipe_remove(address); /* its recorder may have been killed between its last two steps */
     if (nt_entry_is_final(entry) && !has_expired(path))
         return entry;
     if (entry && died && !nt_entry_is_final(entry))

@@ -1,9 +1,13 @@
 """Rounds of chaos.py: a few in CI, and as many as asked under scripts/stress --chaos."""
 
+import json
 import os
+import socket
+from pathlib import Path
 
 import pytest
 from chaos import run_round, untruth
+from harness import until
 from self_traced import saved
 
 from nettrace import Trace
@@ -30,3 +34,14 @@ def test_only_the_true_status_of_a_file_passes(box):
     for path, true in files.items():
         statuses = "complete", "recovered", "truncated", "lost"
         assert {s for s in statuses if not untruth({**entry, "status": s}, path)} == true, path
+
+
+def test_the_socket_of_a_recorder_that_was_killed_just_as_it_ended_is_cleared_away(box):
+    box.ntrace("collect", "--session=s", "--", "true")
+    until(lambda: not box.processes(), "the recorder to end")
+    [entry] = box.state.glob("*.session")
+    address = Path(json.loads(entry.read_text())["address"])
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(address))
+    box.ntrace("stop", "s")
+    assert not address.exists()
