@@ -321,7 +321,8 @@ static void add_fields(nt_buf *out, const char *list, uint32_t version)
 void nt_write_type(nt_writer *writer, uint32_t id, const nt_known_event *known, uint32_t version)
 {
     /* Readers know a runtime's events by number, and a description would displace theirs. */
-    bool described = strcmp(known->provider, NT_OWN_PROVIDER) == 0;
+    bool described =
+        strcmp(known->provider, NT_OWN_PROVIDER) == 0 || known->kind == NT_EVENT_PROCESS_INFO;
     const char *name = described ? known->name : "", *fields = described ? known->fields : "";
     nt_buf out = {0}, options = {0};
 

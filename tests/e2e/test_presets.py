@@ -93,6 +93,7 @@ def test_the_help_shows_what_the_preset_stands_for(box):
     assert {"--sample-interval", "--rotate-size", "--keep"} <= set(flags)
     by_name = asked_for(box, "--preset", "service")
     (box.tmp / "fake").unlink()
+    flags.remove("--no-suspend")  # it is only for a command
     assert by_name == asked_for(box, *flags)
 
 

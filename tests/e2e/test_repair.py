@@ -293,5 +293,6 @@ def test_damage_costs_only_the_blocks_that_it_touches(box, harm):
     assert verdict["opens"] and verdict["sealed"] and verdict["samples"] > whole["samples"] / 2
     if harm == "framing":
         assert verdict["dc_end_complete"]
-        assert verdict["events"] - 1 + verified(box, path)["events_lost"] == whole["events"]
+        kept = verdict["events"] - verdict["providers"]["ntrace"]  # the seal and its source lines
+        assert kept + verified(box, path)["events_lost"] == whole["events"]
     assert (path.stat().st_mode & 0o777, listing(box)) == (0o640, ["a.nettrace"])

@@ -81,10 +81,11 @@ def selves(summary):
 
 
 def assert_methods_agree(summary, verdict):
-    """TraceEvent's names have no module, and it keeps the poll frames that ntrace folds."""
+    """TraceEvent's names have no module, it keeps the poll frames that ntrace folds, and it
+    names no native frame."""
     ours = collections.defaultdict(list)
     for row in summary["methods"]:
-        if row["name"] not in (CUT, "?!?"):
+        if row["name"] not in (CUT, "?!?") and not row["name"].startswith("libcoreclr.so!"):
             ours[row["name"].split("!", 1)[1]].append(row)
     theirs = {name: row for name, row in verdict["methods"].items() if "PollGC" not in name}
     folded = sum(row["self"] for name, row in verdict["methods"].items() if name not in theirs)
@@ -428,10 +429,12 @@ def test_names_and_columns_are_those_of_dotnet_trace(box):
     assert theirs <= {m["name"] for m in report(box, trace)["methods"]}
 
     def shape(text):
-        return [re.sub(r"[\d.]+% *", "% ", line).rstrip() for line in text.splitlines()[:2]]
+        """dotnet-trace counts the time after any EventSource's event as a function's."""
+        lines = [line for line in text.splitlines() if "EventName: ntrace/" not in line]
+        return [re.sub(r"[\d.]+% *", "% ", line).rstrip()[2:] for line in lines[:2]]
 
-    ours = box.ntrace("report", trace, "topN").out
-    assert shape(ours) == shape(box.run(DOTNET_TRACE, "report", trace, "topN").out)
+    top = "report", trace, "topN", "-n", "9"
+    assert shape(box.ntrace(*top).out) == shape(box.run(DOTNET_TRACE, *top).out)
     assert "ProcessOrders" in box.ntrace("report", trace, "topN", "--inclusive", "-n", "40").out
 
 

@@ -1,6 +1,7 @@
 /* Threads that block on a task, through Wait(), Result or GetResult(). */
 #include "grouping.h"
 #include "kind.h"
+#include "ntrace/base/units.h"
 
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 {
@@ -16,9 +17,14 @@ static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 
 static bool is_at_work(const nt_analysis *analysis, const nt_thread_group *group)
 {
-    for (size_t i = 0; i < group->count; i++)
-        if (analysis->last_seen.threads[group->threads[i]].is_busy)
+    for (size_t i = 0; i < group->count; i++) {
+        const nt_sighting *seen = &analysis->last_seen.threads[group->threads[i]];
+        bool has_stopped =
+            nt_is_held_by(group, nt_task_wait.name) && seen->time - seen->since > NT_SECOND / 4;
+
+        if (seen->is_busy && !has_stopped)
             return true;
+    }
     return group->running;
 }
 
