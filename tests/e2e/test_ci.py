@@ -95,7 +95,7 @@ def test_github_uploads_and_sums_up_a_failure(job):
     state, uploaded = run_on_github(job, github_steps("GitHub Actions"))
     assert state == "failure"
     assert_complete(unpacked(job, uploaded))
-    assert "## testhost" in (job / "summary.md").read_text()
+    assert "## Xunit.Sample" in (job / "summary.md").read_text()
 
 
 def test_github_across_steps(job):
