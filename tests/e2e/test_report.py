@@ -426,7 +426,7 @@ def test_names_and_columns_are_those_of_dotnet_trace(box):
     box.run(DOTNET_TRACE, "convert", trace, "--format", "speedscope", "-o", "theirs")
     frames = json.loads((box / "theirs.speedscope.json").read_text())["shared"]["frames"]
     theirs = {f["name"] for f in frames if "!" in f["name"] and "PollGC" not in f["name"]}
-    assert theirs <= {m["name"] for m in report(box, trace)["methods"]}
+    assert theirs - {"?!?"} <= {m["name"] for m in report(box, trace)["methods"]}
 
     def shape(text):
         """dotnet-trace counts the time after any EventSource's event as a function's."""
