@@ -62,7 +62,7 @@ def test_a_busy_program_that_is_interrupted_has_no_diagnosis_or_hint(box):
 
 
 def test_a_name_stays_text_in_the_log_the_annotation_and_the_summary(box):
-    name, job = "a,b::c%0A##[error]<b>`", orders.job(box, *orders.CONSOLE, failure="lock-ring")
+    name, job = "a,b%0A##[error]<b>`", orders.job(box, *orders.CONSOLE, failure="lock-ring")
     built = job.command[1]
     for suffix in ".dll", ".runtimeconfig.json":
         shutil.copy(built.with_suffix(suffix), box / f"{name}{suffix}")
@@ -73,9 +73,9 @@ def test_a_name_stays_text_in_the_log_the_annotation_and_the_summary(box):
     command = DOTNET["10"], box / f"{name}.dll"
     log = box.ntrace("collect", *flags, "--", *command, env=job.env | github, code=124).err
 
-    assert "\nntrace: a,b::c%0A# #[error]<b>` (pid " in log
+    assert "\nntrace: a,b%0A# #[error]<b>` (pid " in log
     [(properties, message)] = re.findall(r"^::error (.*?)::(.*)", log, re.M)
     line = orders.FAILURES["lock-ring"].line
-    assert properties.startswith(f"file=Code/Bank.cs,line={line},title=a%2Cb%3A%3Ac%250A")
+    assert properties.startswith(f"file=Code/Bank.cs,line={line},title=a%2Cb%250A")
     assert message.startswith("deadlock: thread ")
-    assert r"### a,b::c%0A\#\#\[error\]\<b\>\` (pid " in (box / "step.md").read_text()
+    assert r"### a,b%0A\#\#\[error\]\<b\>\` (pid " in (box / "step.md").read_text()

@@ -1,13 +1,20 @@
 """The verdicts on hangs, with ntrace.exe and .NET for Windows."""
 
+import shutil
+from pathlib import Path
+
 import orders
 import pytest
 from verdicts import HANG, faults_in
-from windows import RUNTIMES, dos
+from windows import NATIVE, RUNTIMES, dos
 
 
 @pytest.mark.parametrize("name", [name for name, f in orders.FAILURES.items() if f.hangs])
 def test_a_hang_of_a_console_program(win, name):
+    if not NATIVE:  # Wine has no sort.exe, and cmd.exe reads its input to the end as well.
+        shutil.copy(
+            Path(win.env["WINEPREFIX"], "drive_c/windows/system32/cmd.exe"), win / "sort.exe"
+        )
     stop = ["--duration", "12s"] if name == "busy-loop" else ["--stop-on", f"hang={HANG}"]
     command = dos(RUNTIMES["10"]), dos(orders.assembly("console"))
     flags = "--preset", "ci", "-o", "traces/", *stop

@@ -11,14 +11,20 @@ enum {
     KILL_SIGNAL = 9
 };
 
-/* Whether its runtime never began to close the trace, although the process has gone. */
+/* Its runtime never began to close the trace, and no exit code shows that it chose to end. */
 static bool ended_abruptly(const nt_inquiry *inquiry)
 {
-    const nt_job_process *facts = &inquiry->member->facts;
-    const nt_tally *tally = &inquiry->analysis->reading.tally;
+    const nt_analysis *analysis = inquiry->analysis;
+    const nt_tally *tally = &analysis->reading.tally;
+    nt_ending ending = inquiry->member->facts.ending;
+    const char *platform;
 
-    return (facts->ending == NT_ENDING_UNKNOWN || facts->ending == NT_ENDING_EXITED) &&
-           tally->sealed && !tally->rundown_begun && nt_tally_status(tally, false) != NT_COMPLETE;
+    if (!tally->sealed || tally->rundown_begun || !analysis->last_seen.seen_count)
+        return false;
+    /* On Windows even a kill gives an exit code. */
+    platform = analysis->profile.processes->platform;
+    return ending == NT_ENDING_UNKNOWN ||
+           (ending == NT_ENDING_EXITED && platform && nt_skip_prefix(platform, "Windows"));
 }
 
 static bool has_settled_test(const nt_tests *tests)
