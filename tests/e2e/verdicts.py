@@ -86,8 +86,8 @@ def collect(box, cell, *flags):
 def check_failure(box, cell):
     """Returns the faults and the log."""
     is_test, hangs = cell.framework != "console", orders.FAILURES[cell.failure].hangs
-    # xUnit 3 holds on to a thread whose exception nobody handles.
-    hangs |= (cell.framework, cell.failure) == ("xunit3", "unhandled-exception")
+    # Under vstest, xUnit 3 holds on to a thread whose exception nobody handles.
+    hangs |= matches(cell, ["xunit3/vstest/*/unhandled-exception"])
     flags = ["--stop-on", f"hang={HANG if hangs else NEVER}"]
     if cell.failure == "busy-loop" and not is_test:
         flags += ["--duration", "6s"]

@@ -17,7 +17,7 @@ enum {
 typedef struct {
     const char *root; /* where that process's root folder is found; NULL if it is our own */
     const char *path;
-    const char *pdb_path;           /* where the compiler wrote the PDB; may be "" */
+    const char *pdb_path;           /* where the PDB was written, or ""; NULL for any build */
     uint8_t pdb_id[NT_PDB_ID_SIZE]; /* which tells one build from another; zeros without a PDB */
 } nt_module;
 

@@ -250,8 +250,7 @@ static void add_fatal_throw(nt_last_moments_reader *reader, nt_address_names *na
     nt_buf_free(&text);
 }
 
-/* xUnit 3's handler of unhandled exceptions never returns, so the process hangs instead of dying.
- */
+/* xUnit 3's handler of unhandled exceptions may never return, and so keep the process alive. */
 static void add_if_unhandled(nt_last_moments_reader *reader, const nt_sighting *seen)
 {
     static const char *const throws[] = {"AppContext.OnUnhandledException",

@@ -40,16 +40,19 @@ public class StockTests
         bool killed = Plant.Is("killed");
         int megabytes = killed ? 200 : 1;
         if (killed)
-            new Thread(KillSoon).Start();
+            new Thread(KillSoon).Start(Thread.CurrentThread);
         Check.Equal(megabytes, Stock.LoadCatalog(megabytes, killed ? Timeout.Infinite : 0));
     }
 
     // As the kernel does when memory runs out, without a word to the runtime.
-    static void KillSoon()
+    static void KillSoon(object loader)
     {
-        while (Environment.WorkingSet < 200 << 20)
+        while (Environment.WorkingSet < 200 << 20 || !IsAsleep((Thread)loader))
             Thread.Sleep(50);
         Thread.Sleep(2000);
         Process.GetCurrentProcess().Kill();
     }
+
+    static bool IsAsleep(Thread thread) =>
+        thread.ThreadState.HasFlag(System.Threading.ThreadState.WaitSleepJoin);
 }
