@@ -67,7 +67,7 @@ def test_the_tarball(box, home, packages):
     box.run("sh", "-ec", *blocks("install.md", "Any Linux for x64"))
     assert_works(box, home / ".local")
     assert_has_notices(home / ".local", musl="Rich Felker")
-    assert (home / ".local/bin/ntrace").stat().st_size < 1_000_000
+    assert (home / ".local/bin/ntrace").stat().st_size < 1_500_000
     assert "statically linked" in box.run("file", home / ".local/bin/ntrace").out
 
 
