@@ -87,6 +87,7 @@ def test_megabytes_of_rundown_come_before_the_reply(box):
         def stop_users(self, session, client):
             for number in range(200):
                 session.trace.method("M" * 10000 + str(number), 0x9000 + number * 0x100)
+                self.send(session.stream, session.unsent())
             self.stop(session, client)
 
     collect_from(box, Large(box / "fake"))
