@@ -178,7 +178,7 @@ void nt_elf_free(nt_elf *elf)
 
 bool nt_elf_address_of(const nt_elf *elf, uint64_t offset, uint64_t *address)
 {
-    for (const segment *s = elf->segments; s < elf->segments + elf->segment_count; s++) {
+    for (const segment *s = elf->segments; s && s < elf->segments + elf->segment_count; s++) {
         if (s->is_code && offset - s->offset < s->size) {
             *address = s->address + (offset - s->offset);
             return true;
@@ -189,7 +189,7 @@ bool nt_elf_address_of(const nt_elf *elf, uint64_t offset, uint64_t *address)
 
 nt_cursor nt_elf_read(const nt_elf *elf, uint64_t address, uint64_t size, nt_buf *buf)
 {
-    for (const segment *s = elf->segments; s < elf->segments + elf->segment_count; s++) {
+    for (const segment *s = elf->segments; s && s < elf->segments + elf->segment_count; s++) {
         uint64_t within = address - s->address;
 
         if (within < s->size)

@@ -56,7 +56,7 @@ static void add_to_totals(nt_totals *totals, const nt_row *row, nt_metric metric
 
 void nt_profile_count(nt_profile *profile, const nt_batch *batch)
 {
-    for (const nt_row *row = batch->rows; row < batch->rows + batch->count; row++) {
+    for (const nt_row *row = batch->rows; row && row < batch->rows + batch->count; row++) {
         nt_totals *sums[] = {&profile->totals, &profile->threads[row->thread].totals};
 
         for (size_t i = 0; i < NT_COUNT(sums); i++) {

@@ -62,7 +62,7 @@ uint64_t *nt_batch_weights(const nt_batch *batch, nt_metric metric)
 {
     uint64_t *weights = nt_alloc(batch->stacks->count + 1, sizeof(*weights));
 
-    for (const nt_row *row = batch->rows; row < batch->rows + batch->count; row++)
+    for (const nt_row *row = batch->rows; row && row < batch->rows + batch->count; row++)
         weights[row->stack] += nt_row_weight(row, metric);
     return weights;
 }

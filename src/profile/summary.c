@@ -39,7 +39,7 @@ void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch
     for (size_t i = summary->function_count; i < frames->function_count; i++)
         summary->functions[i] = (nt_function_sums){(uint32_t)i, frames->functions[i].name};
     summary->function_count = frames->function_count;
-    for (const nt_row *row = batch->rows; row < batch->rows + batch->count; row++) {
+    for (const nt_row *row = batch->rows; row && row < batch->rows + batch->count; row++) {
         if (row->label == NT_LABEL_WAITING)
             weights[row->stack].waiting += nt_row_weight(row, summary->metric);
         else

@@ -146,7 +146,7 @@ static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch
     NT_GROW(s->tracks, c->profile->thread_count, s->capacity);
     while (s->count < c->profile->thread_count)
         s->tracks[s->count++] = (track){0};
-    for (const nt_row *row = batch->rows; row < batch->rows + batch->count; row++) {
+    for (const nt_row *row = batch->rows; row && row < batch->rows + batch->count; row++) {
         if (!nt_row_has(row, c->metric))
             continue;
         if (s->held > 2 * c->budget)

@@ -48,7 +48,7 @@ static uint64_t find_bar(const uint64_t *worths, size_t count, size_t keep)
  */
 static uint64_t *node_worths(const nt_tree *tree)
 {
-    const nt_row *cells = tree->cells.items, *end = cells + tree->cells.count;
+    const nt_row *cells = tree->cells.items, *end = cells ? cells + tree->cells.count : NULL;
     uint64_t *worths = nt_alloc(tree->count, sizeof(*worths));
     uint64_t waiting = 0, running[NT_METRIC_COUNT] = {0};
 

@@ -105,7 +105,7 @@ static void add_others(nt_buf *out, const nt_job_report *report, const nt_query 
     const char *comma = "";
     size_t count = 0;
 
-    for (const nt_job_member *m = job->members; m < job->members + job->member_count; m++)
+    for (const nt_job_member *m = job->members; m && m < job->members + job->member_count; m++)
         if (m->trace_count && m != report->chosen && report->is_wanted[m - job->members])
             others[count++] =
                 (other){m, {nt_last_trace(m)->path, .managed_only = query->managed_only}};
@@ -113,7 +113,7 @@ static void add_others(nt_buf *out, const nt_job_report *report, const nt_query 
     count = NT_MIN(count, MOST_OTHERS);
     nt_in_parallel(count, read_other, others);
     nt_buf_puts(out, ",\n\"others\":{");
-    for (other *o = others; o < others + count; o++) {
+    for (other *o = others; o && o < others + count; o++) {
         if (o->data.length) {
             nt_buf_printf(out, "%s\"%zu\":{%s}", comma, (size_t)(o->member - job->members),
                           o->data.data);

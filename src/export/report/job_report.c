@@ -85,7 +85,7 @@ static int fail_to_match(const nt_traced_job *job, const char *pattern, nt_error
     nt_buf known = {0};
     size_t count = 0;
 
-    for (const nt_job_member *m = job->members; m < job->members + job->member_count; m++)
+    for (const nt_job_member *m = job->members; m && m < job->members + job->member_count; m++)
         if (m->trace_count && count++ < NAMES_SHOWN)
             nt_buf_printf(&known, "%s%.60s (%" PRIu32 ")", known.length ? ", " : "", m->facts.name,
                           m->facts.pid);

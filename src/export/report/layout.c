@@ -257,7 +257,7 @@ static void add_markdown_table(nt_layout *l, const char *const *columns, size_t 
         nt_buf_printf(l->out, "| %s %s", columns[i], i + 1 < all ? "" : "|\n");
     for (size_t i = 0; i < all; i++)
         nt_buf_printf(l->out, "|%s%s", i < figures ? "--:" : "---", i + 1 < all ? "" : "|\n");
-    for (const nt_table_row *row = rows; row < rows + count; row++) {
+    for (const nt_table_row *row = rows; row && row < rows + count; row++) {
         for (size_t i = 0; i < figures; i++)
             nt_buf_printf(l->out, "| %s ", row->figures[i].text);
         nt_buf_puts(l->out, "| ");

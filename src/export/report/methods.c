@@ -85,7 +85,7 @@ static void add_cpu_threads(nt_text_report *r, uint64_t all)
     size_t shown;
 
     for (const nt_thread *t = r->profile->threads;
-         t < r->profile->threads + r->profile->thread_count; t++)
+         t && t < r->profile->threads + r->profile->thread_count; t++)
         if (t->totals.all[NT_METRIC_CPU])
             nt_event_sums_add(&names, t->name ? t->name : "unnamed", 1,
                               t->totals.all[NT_METRIC_CPU]);
@@ -193,7 +193,7 @@ static void add_waiting(nt_text_report *r, const nt_summary *summary)
     nt_layout_heading(&r->layout, "Waiting or in native code", "%s of %s%s", show_whole(r, of).text,
                       counts ? "the samples" : show_samples(r, of.metric),
                       nt_show_cut(shown, summary->wait_count).text);
-    for (const nt_wait *wait = summary->waits; wait < summary->waits + shown; wait++) {
+    for (const nt_wait *wait = summary->waits; wait && wait < summary->waits + shown; wait++) {
         bool called = wait->caller != wait->function;
 
         nt_text_add_row(

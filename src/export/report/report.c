@@ -20,7 +20,7 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
 {
     const reading *r = context;
 
-    for (nt_summary *s = r->report->summaries; s < r->report->summaries + NT_METRIC_COUNT; s++)
+    for (nt_summary *s = r->report->summaries; s && s < r->report->summaries + NT_METRIC_COUNT; s++)
         if (shows(r, s->metric))
             nt_summary_add(s, &profile->frames, batch);
     return true;

@@ -23,7 +23,7 @@ static void add_list(nt_text_report *r, const nt_test_list *list, size_t shown, 
 {
     bool is_bound = r->analysis->tests.source == NT_TESTS_BY_STACKS;
 
-    for (const nt_test *test = list->items; test < list->items + shown; test++) {
+    for (const nt_test *test = list->items; test && test < list->items + shown; test++) {
         uint32_t frame = running ? frame_of(&r->profile->frames, test) : NT_NO_FRAME;
         nt_table_row row = {.name = test->name, .aside = "ended", .stands_out = running};
 

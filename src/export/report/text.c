@@ -141,7 +141,7 @@ static void add_locks(nt_text_report *r)
                       nt_show_count(locks->total_count).text, nt_plural(locks->total_count),
                       nt_show_duration(locks->total_amount).text,
                       still_waiting(r, locks->total_open), nt_show_cut(shown, locks->count).text);
-    for (const nt_event_sum *site = locks->items; site < locks->items + shown; site++)
+    for (const nt_event_sum *site = locks->items; site && site < locks->items + shown; site++)
         nt_text_add_row(
             r,
             (nt_table_row){
@@ -162,7 +162,7 @@ static void add_allocations(nt_text_report *r)
     nt_layout_heading(&r->layout, "Allocations", "%s, by sampled type%s",
                       nt_show_size(types->total_amount).text,
                       nt_show_cut(shown, types->count).text);
-    for (const nt_event_sum *type = types->items; type < types->items + shown; type++)
+    for (const nt_event_sum *type = types->items; type && type < types->items + shown; type++)
         nt_text_add_row(r, (nt_table_row){{nt_show_size(type->amount)}, type->name});
     nt_text_end_table(r, 1, (const char *[]){"Size", "Type", NULL});
 }
@@ -233,8 +233,8 @@ static void add_awaits(nt_text_report *r)
 
 static void add_hints(nt_text_report *r, const nt_thread_groups *groups)
 {
-    for (const nt_hang_hint *hint = groups->hints; hint < groups->hints + groups->hint_count;
-         hint++) {
+    for (const nt_hang_hint *hint = groups->hints;
+         hint && hint < groups->hints + groups->hint_count; hint++) {
         if (!r->layout.style->markdown)
             nt_buf_putc(r->layout.out, '\n');
         nt_layout_prose(&r->layout, NT_PLAIN, "%s", hint->text);

@@ -69,7 +69,7 @@ static const nt_thread_group *telling_group(const nt_analysis *trace,
 {
     const nt_thread_group *first = NULL;
 
-    for (const nt_thread_group *g = groups->items; g < groups->items + groups->count; g++) {
+    for (const nt_thread_group *g = groups->items; g && g < groups->items + groups->count; g++) {
         if (!nt_is_application(&trace->profile.frames, g->stack.frames[g->anchor]))
             continue;
         if (g->running)

@@ -16,7 +16,7 @@ static size_t find_children(const nt_inquiry *inquiry, const nt_job_process **ch
     const nt_traced_job *job = inquiry->job;
     size_t count = 0;
 
-    for (const nt_job_member *m = job->members; m < job->members + job->member_count; m++) {
+    for (const nt_job_member *m = job->members; m && m < job->members + job->member_count; m++) {
         if (m->parent != (size_t)(inquiry->member - job->members) ||
             (m->facts.ending != NT_ENDING_NONE && !(m->facts.flags & NT_PROCESS_WAS_IN_HANG)))
             continue;

@@ -25,8 +25,8 @@ static uint64_t find_deadline(nt_inquiry *inquiry)
     const nt_window *window = &inquiry->analysis->profile.window;
     uint64_t time = window->to, limit = USUAL_LIMIT;
 
-    for (const nt_timed_mark *mark = window->marks; mark < window->marks + window->mark_count;
-         mark++) {
+    for (const nt_timed_mark *mark = window->marks;
+         mark && mark < window->marks + window->mark_count; mark++) {
         const char *text = nt_skip_prefix(mark->label, HANG_MARK);
         uint64_t asked;
         nt_error error;
@@ -135,7 +135,8 @@ static void drop_bystanders(nt_diagnoses *all)
         has_test |= all->items[i].test != NULL;
         has_cause |= kinds[all->items[i].doubt] != &nt_stalled;
     }
-    for (nt_diagnosis *diagnosis = all->items; diagnosis < all->items + all->count; diagnosis++) {
+    for (nt_diagnosis *diagnosis = all->items; diagnosis && diagnosis < all->items + all->count;
+         diagnosis++) {
         const nt_diagnosis_kind *kind = kinds[diagnosis->doubt];
 
         if ((has_test && !diagnosis->test && kind->explain) || (has_cause && kind == &nt_stalled))

@@ -35,7 +35,7 @@ static relation relate(const nt_inquiry *inquiry, const nt_chain *chain, const n
 {
     relation here = IS_PART, best = UNRELATED;
 
-    for (const nt_link *link = chain->links; link < chain->links + chain->count; link++) {
+    for (const nt_link *link = chain->links; link && link < chain->links + chain->count; link++) {
         if (link->kind != NT_BY_TASK)
             here = NT_MIN(here, link->kind == NT_BY_LOCK ? WAITS_FOR : STARTED);
         if (nt_same_link(link, culprit))
@@ -53,7 +53,7 @@ static const nt_chain *find_guilty(nt_inquiry *inquiry, const nt_link *culprits,
     relation closest = UNRELATED;
     size_t rivals = 0;
 
-    for (nt_chain *chain = inquiry->chains; chain < inquiry->chains + inquiry->chain_count;
+    for (nt_chain *chain = inquiry->chains; chain && chain < inquiry->chains + inquiry->chain_count;
          chain++) {
         relation best = UNRELATED;
 

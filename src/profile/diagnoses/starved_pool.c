@@ -33,7 +33,7 @@ static pool survey(const nt_inquiry *inquiry)
     const nt_waits *waits = &inquiry->waits;
     pool p = {.blocked = nt_alloc(waits->thread_count + 1, sizeof(nt_link)), .since = NT_NEVER};
 
-    for (const nt_link *link = waits->threads; link < waits->threads + waits->thread_count;
+    for (const nt_link *link = waits->threads; link && link < waits->threads + waits->thread_count;
          link++) {
         const nt_sighting *seen = link->thread;
         bool has_work = has_call(waits->frames, seen->stack, "ThreadPoolWorkQueue.Dispatch");

@@ -122,7 +122,7 @@ void nt_cite_chain(nt_inquiry *inquiry, nt_diagnosis *diagnosis, const nt_chain 
 {
     bool was_framework = false;
 
-    for (const nt_link *link = chain->links; link < chain->links + chain->count; link++) {
+    for (const nt_link *link = chain->links; link && link < chain->links + chain->count; link++) {
         bool is_framework = link->await && nt_link_frame(&inquiry->waits, link) == NT_NO_FRAME;
 
         if (link == chain->links && chain->count > 1 && only_awaits_main(inquiry, link))

@@ -35,7 +35,7 @@ static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *gr
     const nt_await_stats *awaits = &analysis->stats.awaits;
     bool main_waits = false, other_waits = false, has_work = false;
 
-    for (const nt_thread_group *g = groups->items; g < groups->items + groups->count; g++) {
+    for (const nt_thread_group *g = groups->items; g && g < groups->items + groups->count; g++) {
         const nt_function *anchor = nt_group_call(analysis, g, g->anchor);
 
         if (anchor->origin != NT_ORIGIN_APPLICATION)

@@ -73,12 +73,12 @@ static void settle(nt_estimate *e)
     double wall[NT_ACTIVITY_COUNT] = {0}, rates[NT_ACTIVITY_COUNT] = {0}, whole = 0, so_far = 0;
     uint64_t used = e->stretch.used, given = 0;
 
-    for (const piece *p = e->pieces; p < e->pieces + e->count; p++)
+    for (const piece *p = e->pieces; p && p < e->pieces + e->count; p++)
         wall[p->activity] += length_of(p);
     find_rates(&e->stretch, wall, rates);
-    for (const piece *p = e->pieces; p < e->pieces + e->count; p++)
+    for (const piece *p = e->pieces; p && p < e->pieces + e->count; p++)
         whole += rates[p->activity] * length_of(p);
-    for (const piece *p = e->pieces; p < e->pieces + e->count; p++) {
+    for (const piece *p = e->pieces; p && p < e->pieces + e->count; p++) {
         uint64_t due;
 
         so_far += rates[p->activity] * length_of(p);

@@ -202,7 +202,7 @@ static void replace_calls(nt_last_moments *moments, nt_calls calls, const nt_add
 static bool take_throw(nt_last_moments *moments, nt_calls calls, const nt_address_names *names)
 {
     const nt_frames *frames = names->frames;
-    nt_crash_call *call = moments->calls, *end = call + moments->call_count;
+    nt_crash_call *call = moments->calls, *end = call ? call + moments->call_count : NULL;
 
     while (call < end && !nt_is_application(frames, call->frame))
         call++;

@@ -138,8 +138,8 @@ static void add_awaits(finder *f)
     }
     for (size_t i = 0; i < awaits->pending; i++)
         *nt_map_at(&awaited_since, awaits->open[i].task) = awaits->open[i].since;
-    for (const nt_pending_await *await = awaits->open; await < awaits->open + awaits->pending;
-         await++) {
+    for (const nt_pending_await *await = awaits->open;
+         await && await < awaits->open + awaits->pending; await++) {
         const nt_function *body = nt_function_of(f->frames, await->place->frame);
         test_method *method = body->test ? method_named(f, body->test) : NULL;
         uint64_t start = method ? start_of_case(f, &awaited_since, await, method) : 0;

@@ -78,7 +78,7 @@ void nt_watches_free(nt_watches *watches)
 
 int nt_watches_start(nt_watches *watches, nt_error *error)
 {
-    for (entry *e = watches->entries; e < watches->entries + watches->count; e++) {
+    for (entry *e = watches->entries; e && e < watches->entries + watches->count; e++) {
         if (e->type->start && e->type->start(&e->watch, error))
             return -1;
         e->is_started = true;
@@ -88,7 +88,7 @@ int nt_watches_start(nt_watches *watches, nt_error *error)
 
 void nt_watches_events_flow(nt_watches *watches)
 {
-    for (entry *e = watches->entries; e < watches->entries + watches->count; e++)
+    for (entry *e = watches->entries; e && e < watches->entries + watches->count; e++)
         if (e->is_started && e->type->events_flow)
             e->type->events_flow(&e->watch);
 }
@@ -97,7 +97,7 @@ void nt_watches_see(nt_watches *watches, nt_event_memory *memory, const nt_trace
                     const nt_event *event)
 {
     nt_follow_gc_pause(memory, header, event);
-    for (entry *e = watches->entries; e < watches->entries + watches->count; e++) {
+    for (entry *e = watches->entries; e && e < watches->entries + watches->count; e++) {
         if (!e->type->see || e->has_fired)
             continue;
         e->watch.process = memory->process;
@@ -107,14 +107,14 @@ void nt_watches_see(nt_watches *watches, nt_event_memory *memory, const nt_trace
 
 void nt_watches_end_recording(nt_watches *watches)
 {
-    for (entry *e = watches->entries; e < watches->entries + watches->count; e++)
+    for (entry *e = watches->entries; e && e < watches->entries + watches->count; e++)
         if (!nt_stop_reasons[e->type->stop_reason].acts_late)
             stop(e);
 }
 
 void nt_watches_explain_silence(const nt_watches *watches)
 {
-    for (const entry *e = watches->entries; e < watches->entries + watches->count; e++)
+    for (const entry *e = watches->entries; e && e < watches->entries + watches->count; e++)
         if (e->type->explain_silence && !e->has_fired)
             e->type->explain_silence(&e->watch);
 }
