@@ -214,6 +214,8 @@ static bool take_cie(nt_cursor cie, function *found)
     uint8_t version = nt_take_u8(&cie);
     nt_cursor letters = cie, data;
 
+    if (!cie.at)
+        return false;
     nt_take(&cie, strnlen((const char *)cie.at, nt_cursor_left(&cie)) + 1);
     found->code_unit = nt_take_var(&cie);
     found->data_unit = take_signed(&cie);

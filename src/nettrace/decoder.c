@@ -299,7 +299,7 @@ static inline bool is_flawed(const nt_decoder *decoder, const record *now, bool 
                       is_unknown_thread(decoder, now->capture_thread) ||
                       (now->labels && !nt_map_find(&decoder->threads.labels, now->labels))))
         return true;
-    return nt_may_be_flawed(now->event.type) && nt_event_is_flawed(&now->event);
+    return now->event.type && nt_may_be_flawed(now->event.type) && nt_event_is_flawed(&now->event);
 }
 
 /* The hot loop, over events or version 4's metadata. A failure trims `block` to what was good. */

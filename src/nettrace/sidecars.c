@@ -2,14 +2,14 @@
 
 #include "ntrace/os/file.h"
 
-char *nt_names_path(const char *trace)
+char *nt_names_path(const char *stem)
 {
-    return nt_format("%s.names", trace);
+    return nt_format("%s.names", stem);
 }
 
-char *nt_checkpoint_path(const char *trace)
+char *nt_checkpoint_path(const char *stem)
 {
-    return nt_format("%s.checkpoint", trace);
+    return nt_format("%s.checkpoint", stem);
 }
 
 char *nt_earlier_sidecar_stem(const char *trace)

@@ -28,13 +28,14 @@ static bool are_alike(const nt_row *a, const nt_row *b, nt_slicing slicing)
 void nt_rows_merge(nt_rows *rows, const nt_row *row, nt_slicing slicing)
 {
     uint64_t *number = nt_map_at(&rows->index, key_of(row, nt_slice_of(slicing, row->start)));
-    nt_row *same = *number ? &rows->items[*number - 1] : NULL;
+    nt_row *same;
 
-    if (!same || !are_alike(same, row, slicing)) {
+    if (!*number || !are_alike(&rows->items[*number - 1], row, slicing)) {
         nt_rows_append(rows, row);
         *number = rows->count;
         return;
     }
+    same = &rows->items[*number - 1];
     same->start = NT_MIN(same->start, row->start);
     same->end = NT_MAX(same->end, row->end);
     same->weight += row->weight;

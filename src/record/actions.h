@@ -25,7 +25,7 @@ typedef struct {
 void nt_actions_start(nt_actions *actions, uv_loop_t *loop);
 
 /* An nt_fired_cb. */
-void nt_actions_perform(void *actions, const nt_firing *firing);
+void nt_actions_perform(void *context, const nt_firing *firing);
 
 /* The recording is stopping, so nothing is delayed any more. Frees all that it holds. */
 void nt_actions_end(nt_actions *actions);

@@ -188,7 +188,7 @@ typedef struct {
 } story;
 
 /* Writes the payload so far as the next millisecond's event. A letter's address is its code. */
-static void tell(story *s, uint32_t id, uint64_t thread, const char *stack)
+static void tell_event(story *s, uint32_t id, uint64_t thread, const char *stack)
 {
     uint64_t frames[8];
     uint32_t depth = (uint32_t)strlen(stack);
@@ -219,7 +219,7 @@ static void tell_method(story *s, const char *name)
     nt_buf_add_as_utf16(&s->payload, "");
     nt_buf_add_as_utf16(&s->payload, name);
     nt_buf_add_as_utf16(&s->payload, "void  ()");
-    tell(s, METHOD_LOAD, 1, "");
+    tell_event(s, METHOD_LOAD, 1, "");
 }
 
 static void tell_events(story *s)
@@ -232,16 +232,16 @@ static void tell_events(story *s)
     nt_buf_u64(&s->payload, 4096);
     nt_buf_u64(&s->payload, 0);
     nt_buf_add_as_utf16(&s->payload, "Order");
-    tell(s, ALLOCATION_TICK, 1, "BA");
+    tell_event(s, ALLOCATION_TICK, 1, "BA");
     for (int i = 0; i < 2; i++) {
         nt_buf_add_as_utf16(&s->payload, "Oops");
-        tell(s, EXCEPTION, 1, i ? "BA" : "A");
+        tell_event(s, EXCEPTION, 1, i ? "BA" : "A");
     }
-    tell(s, CONTENTION_START, 2, "AB");
-    tell(s, CONTENTION_START, 1, "BBA");
+    tell_event(s, CONTENTION_START, 2, "AB");
+    tell_event(s, CONTENTION_START, 1, "BBA");
     nt_buf_add(&s->payload, (char[3]){0}, 3);
     nt_buf_add(&s->payload, &waited, sizeof(waited));
-    tell(s, CONTENTION_STOP, 1, "");
+    tell_event(s, CONTENTION_STOP, 1, "");
 }
 
 /* Returns its path, which the caller frees. */

@@ -68,7 +68,7 @@ nt_calls nt_link_calls(const nt_waits *waits, const nt_link *link)
 {
     if (link->await)
         return (nt_calls){&link->await->place->frame, 1};
-    return nt_own_calls(waits->frames, link->thread->stack);
+    return link->thread ? nt_own_calls(waits->frames, link->thread->stack) : (nt_calls){0};
 }
 
 uint32_t nt_link_frame(const nt_waits *waits, const nt_link *link)

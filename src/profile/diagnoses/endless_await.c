@@ -28,14 +28,15 @@ static void explain(nt_inquiry *inquiry, const nt_chain *chain)
 {
     size_t count = nt_certain_links(chain), loop = find_loop(inquiry, chain, count);
     uint32_t frame = nt_chain_frame(inquiry, chain, NT_MIN(loop + 1, count));
-    const nt_link *last = count ? &chain->links[count - 1] : NULL;
+    const nt_link *last;
     nt_diagnosis *diagnosis;
     uint64_t age;
 
-    if (!last) {
+    if (!count) {
         add_unseen(inquiry, chain->test);
         return;
     }
+    last = &chain->links[count - 1];
     age = nt_link_age(inquiry, last);
     diagnosis = nt_add_hang(inquiry, last, 1, frame, age);
     if (loop < count)

@@ -11,6 +11,7 @@ static const nt_cause_kind *const kinds[] = {
 static const nt_cause_kind *find_kind(const nt_analysis *analysis, nt_thread_group *group)
 {
     for (size_t i = 0; i < NT_COUNT(kinds); i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table has no NULL */
         if (kinds[i]->holds_up && kinds[i]->holds_up(analysis, group))
             return kinds[i];
     return NULL;
@@ -45,6 +46,7 @@ static int by_rank(const void *a, const void *b)
 static void add_hints(const nt_analysis *analysis, nt_thread_groups *groups)
 {
     for (size_t i = 0; i < NT_COUNT(kinds); i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table has no NULL */
         bool is_moot = kinds[i]->holds_up && analysis->last_moments.exited;
         nt_hang_hint hint =
             kinds[i]->hint && !is_moot ? kinds[i]->hint(analysis, groups) : (nt_hang_hint){0};

@@ -105,6 +105,7 @@ bool nt_captures_trace_spared(nt_captures *captures)
     size_t before = captures->count;
 
     forget_spared_that_have_gone(captures);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that those were unlinked first */
     NT_LIST_EACH (link, &captures->spared) {
         spared_process *process = NT_OWNER(link, spared_process, link);
 

@@ -26,7 +26,8 @@ const nt_condition_type *nt_condition_type_of(const nt_condition *condition)
 
 static bool is_same(const nt_condition *a, const nt_condition *b)
 {
-    return a->kind == b->kind && a->time == b->time && (!a->text || strcmp(a->text, b->text) == 0);
+    return a->kind == b->kind && a->time == b->time &&
+           (a->text && b->text ? strcmp(a->text, b->text) == 0 : a->text == b->text);
 }
 
 void nt_conditions_add(nt_condition_list *list, nt_condition condition, nt_action action)

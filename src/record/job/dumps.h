@@ -17,7 +17,7 @@ void nt_dumps_free(nt_dumps *dumps); /* once its loop has ended; NULL is allowed
 void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines);
 
 /* An nt_process_visitor, with the dumps as its context. Ends a crash report that takes too long. */
-void nt_dumps_limit_reporter(void *dumps, const nt_job_process *process);
+void nt_dumps_limit_reporter(void *context, const nt_job_process *process);
 
 /* For nt_job_facts_context; NULL if no report is asked for. */
 const char *nt_dumps_crash_stem(const nt_dumps *dumps);
