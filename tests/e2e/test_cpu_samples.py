@@ -237,6 +237,9 @@ def test_names_survive_a_snapshot_and_a_kill(box, permitted):
 
 def test_names_survive_a_killed_recorder_and_repair(box, permitted):
     front, _ = start_parts(box, "-o", "t.nettrace")
+    for _ in range(3):  # the names of the newest code come a flush later
+        events = status(box)["events"]
+        until(lambda events=events: status(box)["events"] > events, "another flush")
     os.kill(status(box)["recorder_pid"], signal.SIGKILL)
     (box / "end").touch()
     front.finish(None)

@@ -8,7 +8,7 @@
 
 enum {
     BASE = 0x10000,
-    SIZE = 0x2000,
+    CODE_SIZE = 0x2000,
     STACK = 0x20000,
     ENTRY_AT = 24, /* in an ELF header. The samples lie after that address. */
     SAMPLES = 4,
@@ -21,10 +21,10 @@ static void check(const nt_code_stack *stack)
     for (size_t i = 0; i < stack->depth; i++) {
         const nt_native_function *function = stack->frames[i].function;
 
-        REQUIRE(stack->frames[i].address - BASE <= SIZE);
+        REQUIRE(stack->frames[i].address - BASE <= CODE_SIZE);
         if (function)
             REQUIRE(*function->name && function->size && function->start >= BASE &&
-                    function->start + function->size <= BASE + SIZE);
+                    function->start + function->size <= BASE + CODE_SIZE);
     }
 }
 
@@ -42,11 +42,11 @@ static void unwind_throughout(const char *path, nt_machine machine, nt_cursor by
     REQUIRE(nt_file_stat(path, &status) == 0);
     nt_list_init(&libraries);
     space = nt_address_space_new(0, &libraries, NULL, NULL);
-    nt_address_space_map(space, &(nt_mapping){BASE, BASE + SIZE, 0, status.st_ino, path});
+    nt_address_space_map(space, &(nt_mapping){BASE, BASE + CODE_SIZE, 0, status.st_ino, path});
     for (size_t i = 0; i < NT_REGISTER_PC; i++)
         state.registers[i] = STACK;
     for (size_t i = 0; i < SAMPLES; i++) {
-        state.registers[NT_REGISTER_PC] = BASE + (entry + i * STRIDE) % SIZE;
+        state.registers[NT_REGISTER_PC] = BASE + (entry + i * STRIDE) % CODE_SIZE;
         nt_unwind(space, &state, &stack);
         check(&stack);
     }
