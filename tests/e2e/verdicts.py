@@ -51,7 +51,7 @@ class Cell:
 def verdict_in(log):
     """The lines of the log that are ntrace's verdict."""
     headline = r".* \(pid \d+\) (?:hung|had been|crashed|was killed|ended abruptly)|found no hang"
-    return re.findall(rf"^ntrace: (?:{headline}).*\n(?:  .*\n)*", log, re.M)
+    return re.findall(rf"ntrace: (?:{headline}).*\n(?:  .*\n)*", log, re.M)
 
 
 def faults_in(log, name, is_test=True):
@@ -62,7 +62,7 @@ def faults_in(log, name, is_test=True):
     headline, cause, *_ = lines = [*verdicts[0].splitlines(), ""]
     # A busy program is not known to have hung, so only its place is told.
     is_diagnosed = is_test or name != "busy-loop"
-    said = "\n".join(re.findall(r"^ntrace: .*\n(?:  .*\n)*", log, re.M))
+    said = "\n".join(re.findall(r"ntrace: .*\n(?:  .*\n)*", log, re.M))
     checks = {
         "test": headline.endswith(f" in {failure.test}") == is_test,
         "cause": cause.startswith(f"  {CAUSES[name]}") == is_diagnosed,

@@ -15,7 +15,9 @@ def test_a_hang_of_a_console_program(win, name):
         shutil.copy(
             Path(win.env["WINEPREFIX"], "drive_c/windows/system32/cmd.exe"), win / "sort.exe"
         )
-    stop = ["--duration", "12s"] if name == "busy-loop" else ["--stop-on", f"hang={HANG}"]
+    # Wine gives the caller's CPU time for every process, so no job looks idle there.
+    looks_idle = NATIVE and name != "busy-loop"
+    stop = ["--stop-on", f"hang={HANG}"] if looks_idle else ["--duration", "15s"]
     command = dos(RUNTIMES["10"]), dos(orders.assembly("console"))
     flags = "--preset", "ci", "-o", "traces/", *stop
     front = win.ntrace("collect", *flags, "--", *command, env={"ORDERS_FAILURE": name}, code=124)
