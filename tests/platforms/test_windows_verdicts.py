@@ -1,20 +1,16 @@
 """The verdicts on hangs, with ntrace.exe and .NET for Windows."""
 
-import shutil
-from pathlib import Path
-
 import orders
 import pytest
 from verdicts import HANG, faults_in
 from windows import NATIVE, RUNTIMES, dos
 
+HANGS = [name for name, failure in orders.FAILURES.items() if failure.hangs]
+HANGS_UNDER_WINE = ["lock-ring", "starved-pool"]  # docs/verdicts.md says why not the others
 
-@pytest.mark.parametrize("name", [name for name, f in orders.FAILURES.items() if f.hangs])
+
+@pytest.mark.parametrize("name", HANGS if NATIVE else HANGS_UNDER_WINE)
 def test_a_hang_of_a_console_program(win, name):
-    if not NATIVE:  # Wine has no sort.exe, and cmd.exe reads its input to the end as well.
-        shutil.copy(
-            Path(win.env["WINEPREFIX"], "drive_c/windows/system32/cmd.exe"), win / "sort.exe"
-        )
     # Wine gives the caller's CPU time for every process, so no job looks idle there.
     looks_idle = NATIVE and name != "busy-loop"
     stop = ["--stop-on", f"hang={HANG}"] if looks_idle else ["--duration", "15s"]

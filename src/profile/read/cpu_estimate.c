@@ -98,7 +98,7 @@ static bool is_complete(const nt_estimate *e)
 
     return e->next_reading == e->clock->count ||
            e->clock->readings[e->next_reading].end - stretch->start > longest ||
-           (stretch->samples >= ENOUGH_SAMPLES &&
+           (stretch->samples >= (double)ENOUGH_SAMPLES &&
             stretch->end - stretch->start >= SHORTEST_STRETCH);
 }
 
