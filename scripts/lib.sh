@@ -41,6 +41,19 @@ need_debian() {
         apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+# The version that apt would install; nothing if it has none.
+candidate_of() { LC_ALL=C apt-cache policy "$1" 2>/dev/null | sed -n 's/^ *Candidate: \([0-9].*\)/\1/p'; }
+
+# try_debian CHECK PACKAGE: need_debian for a package that only CHECK needs, and that Ubuntu lacks.
+# Without it, it says that CHECK is skipped, and returns false. CI may skip nothing.
+try_debian() {
+    if [ -z "${CI:-}" ] && [ -z "$(candidate_of "$2")" ]; then
+        say "Skipping $1: apt has no package $2"
+        return 1
+    fi
+    need_debian "$2"
+}
+
 # need_conda FOLDER ARGUMENT...: a conda-forge environment in $tools/FOLDER.
 need_conda() {
     local folder=$tools/$1
@@ -52,6 +65,18 @@ need_conda() {
     rm -rf "$folder"
     quietly micromamba create -y -p "$folder" --override-channels -c conda-forge "$@"
     touch "$folder/.complete"
+}
+
+# try_conda CHECK FOLDER ARGUMENT...: need_conda for a tool that only CHECK needs. Without
+# micromamba it says that CHECK is skipped, and returns false. CI may skip nothing.
+try_conda() {
+    local check=$1
+    shift
+    if [ ! -e "$tools/$1/.complete" ] && [ -z "${CI:-}" ] && ! command -v micromamba >/dev/null; then
+        say "Skipping $check: $2 comes from conda-forge, and micromamba is not installed"
+        return 1
+    fi
+    need_conda "$@"
 }
 
 need_compiler() {
@@ -66,6 +91,68 @@ need_dotnet() {
     export PATH=$DOTNET_ROOT:$PATH
 }
 
+# The folder that holds the SDK's own `dotnet`.
+dotnet_root() { dotnet --list-sdks | sed -n '$s|.*\[\(.*\)/sdk\]$|\1|p'; }
+
+# fetch_nuget FOLDER ID VERSION: unpacks a package into FOLDER/ID/VERSION. ID is in lower case.
+fetch_nuget() {
+    local project
+    project=$(mktemp -d)
+    cat >"$project/fetch.csproj" <<END
+<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup>
+    <TargetFramework>net10.0</TargetFramework>
+    <DisableImplicitFrameworkReferences>true</DisableImplicitFrameworkReferences>
+    <NuGetAudit>false</NuGetAudit>
+  </PropertyGroup>
+  <ItemGroup><PackageDownload Include="$2" Version="[$3]" /></ItemGroup>
+</Project>
+END
+    quietly dotnet restore "$project" --packages "$1" --disable-build-servers
+    rm -rf "$project"
+}
+
+# list_framework FOLDER LIBRARY: the manifest that the host needs, and the pack of 3.1 lacks.
+list_framework() {
+    local managed native
+    managed=$(cd "$1" && printf '"%s": {},' *.dll)
+    native=$(cd "$1" && printf '"%s": {},\n' *.so | grep -v hostfxr)
+    cat <<END
+{"runtimeTarget": {"name": "all"},
+ "targets": {"all": {"$2": {"runtime": {${managed%,}}, "native": {${native%,}}}}},
+ "libraries": {"$2": {"type": "package", "serviceable": true, "sha512": ""}}}
+END
+}
+
+# add_framework FOLDER NAME VERSION RID: lays NuGet's runtime pack out as an installer would.
+add_framework() {
+    local folder=$1 name=$2 version=$3 rid=$4
+    local id=${name,,}.runtime.$rid into=$folder/shared/$name/$version
+    fetch_nuget "$folder/packs" "$id" "$version"
+    mkdir -p "$into"
+    find "$folder/packs/$id/$version/runtimes/$rid"/{lib,.} -mindepth 2 -maxdepth 2 -type f \
+        -exec mv -t "$into" {} +
+    rm -rf "$folder/packs"
+    [ -e "$into/$name.deps.json" ] || list_framework "$into" "$name/$version" >"$into/$name.deps.json"
+    chmod -R a+rX "$folder"
+}
+
+# need_runtime VERSION [FRAMEWORK...]: $tools/dotnet-VERSION/dotnet, which has only that runtime.
+need_runtime() {
+    local version=$1 folder=$tools/dotnet-$1 name
+    [ -e "$folder/.complete" ] && return
+    say "Installing .NET $version from NuGet into $folder"
+    rm -rf "$folder"
+    for name in Microsoft.NETCore.App "${@:2}"; do
+        add_framework "$folder" "$name" "$version" linux-x64
+    done
+    mkdir -p "$folder/host/fxr/$version"
+    mv "$folder"/shared/*/*/libhostfxr.so "$folder/host/fxr/$version"
+    # NuGet lacks the launcher, but the SDK's serves: it runs whatever host lies beside it.
+    cp "$(dotnet_root)/dotnet" "$folder"
+    touch "$folder/.complete"
+}
+
 # Microsoft's collector, which tests and benchmarks compare against.
 need_dotnet_trace() {
     local version=10.0.750501
@@ -74,17 +161,37 @@ need_dotnet_trace() {
     quietly dotnet tool install dotnet-trace --version $version --tool-path "$tools/dotnet-trace-$version"
 }
 
+# The package is a .NET tool, whose command would start the real pwsh as a second process.
+need_powershell() {
+    local version=7.6.10
+    local folder=$tools/powershell-$version
+    [ -e "$folder/.complete" ] && return
+    say "Installing PowerShell $version from NuGet into $folder"
+    rm -rf "$folder" "$folder.package"
+    fetch_nuget "$folder.package" powershell $version
+    mv "$folder.package/powershell/$version/tools/net10.0/any/unix" "$folder"
+    rm -rf "$folder.package"
+    chmod -R a+rX "$folder"
+    touch "$folder/.complete"
+}
+
+try_actionlint() { try_conda "$1" actionlint-1.7.12 actionlint=1.7.12; }
+
 # tests/apps/Workloads, and the older of the two ASP.NET Core versions that it runs on.
 need_workloads() {
-    need_conda dotnet-aspnetcore-8.0.15 --no-deps dotnet-aspnetcore=8.0.15 dotnet-runtime=8.0.15
+    need_runtime 8.0.31 Microsoft.AspNetCore.App
     build_csharp tests/apps/Workloads
 }
 
-# Node.js, and the packages of package-lock.json in node_modules.
-need_npm() {
+# try_npm CHECK: Node.js 20 or later, and the packages of package-lock.json in node_modules.
+try_npm() {
     if ! command -v npm >/dev/null || ! node --version | grep -q '^v[2-9][0-9]\.'; then
-        need_conda nodejs-20 nodejs=20
-        export PATH=$tools/nodejs-20/bin:$PATH
+        if [[ $(candidate_of nodejs) = [2-9][0-9].* ]]; then
+            need_debian nodejs npm
+        else
+            try_conda "$1" nodejs-20 nodejs=20 || return
+            export PATH=$tools/nodejs-20/bin:$PATH
+        fi
     fi
     cmp -s "$root/package-lock.json" "$root/node_modules/.installed" && return
     say "Installing with npm into $root/node_modules"

@@ -32,9 +32,11 @@ static const char introduction[] =
 static const char *const exit_codes[][2] = {
     {"0", "Every trace is complete or recovered"},
     {"1", "No session could be started, or there is no such process or session"},
-    {"2", "A trace is truncated, could not be written, or fails `--min-named` or `--strict`"},
+    {"2", "A trace is truncated, could not be written, or fails `--min-named`, `--strict` or "
+          "`--fail-above`"},
     {"3", "Bad arguments, or an input that is not a trace"},
-    {"124", "`--duration` or a stopping event cut the launched command short"},
+    {"124",
+     "`--duration`, a stopping event, `hang` or `parent-exit` cut the launched command short"},
     {"126, 127", "The command could not be run, or was not found"},
 };
 

@@ -1,8 +1,9 @@
 import argparse
+import signal
 import sys
 from collections.abc import Callable
 
-from . import ci, collecting, reading, recovery, sampling
+from . import ci, collecting, flight, reading, recovery, sampling
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
@@ -11,6 +12,8 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "collecting": collecting.beside_peer,
     "recovery": recovery.added_time,
     "ci": ci.preset_cost,
+    "pauses": flight.pauses,
+    "requests": flight.requests,
     "sampling": sampling.all_rows,
     **{f"sampling/{name}": row for name, row in sampling.ROWS.items()},
 }
@@ -33,6 +36,8 @@ def main() -> int:
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")
 
+    # A shell's background job ignores SIGINT, and the peers would inherit that and never stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     settings = Settings(runs=max(arguments.runs, 1), with_peer=not arguments.no_peer)
     verdicts = Verdicts()
     print(describe_machine())

@@ -102,7 +102,8 @@ def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
     peak = [max(cost.peak_mb for cost, _ in runs) for runs in floods]
     lost = [sum(count for _, count in runs) for runs in floods]
     start_table("Work", "ntrace", "dotnet-trace", "Share", "Target")
-    compare(f"CPU under a flood of {FLOOD:,} events", cpu[0], cpu[1], "s", 1 / 3)
+    # The target is 1.2 times the bare copy, which the table gives as a share of dotnet-trace's.
+    compare(f"CPU under a flood of {FLOOD:,} events", cpu[0], cpu[1], "s", 1.2 * cpu[2] / cpu[1])
     print_row("the same for a bare copy", f"{cpu[2]:.3g} s", "", f"{cpu[2] / cpu[1]:.2f}", "")
     compare("peak memory in that flood", peak[0], peak[1], "MB", 1 / 4)
     print_row("events lost in all floods", lost[0], lost[1], "", "no more")

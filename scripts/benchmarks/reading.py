@@ -57,7 +57,7 @@ def beside_baseline(baseline: Path, cases: dict[str, Path], runs: int, verdicts:
 def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
     """report and convert beside dotnet-trace's, on three kinds of trace"""
     cases = [
-        ("large", traces.stable(97), 100),
+        ("large", traces.stable(97), 200),
         ("changing", traces.changing(20), 20),
         ("build", traces.build(), 20),
     ]
@@ -102,3 +102,6 @@ def at_scale(settings: Settings, verdicts: Verdicts) -> None:
             verdicts.expect(slowing < 1.5, f"1 GB {name}, {job}: linear time")
             print_row(title, f"`{job}`", before, after, f"{slowing:.2f} times")
             title = ""
+        piped = measure(["sh", "-c", 'cat "$1" | "$0" report - topN', NTRACE, large], 1)
+        verdicts.expect(piped.peak_mb < 256, f"1 GB {name}, on stdin: under 256 MB")
+        print_row("", "`report - topN`", "", piped, "")

@@ -5,13 +5,14 @@ _ntrace_describe() {
     case $1 in
     '')
         options='--help --version'
-        hint='words collect stop wait env sessions mark snapshot ps list-profiles verify repair convert report events completion help'
+        hint='words collect stop wait env sessions mark snapshot ps list-profiles verify repair convert report diff events completion help'
         ;;
     collect)
         tail=yes
         options='
             --process-id
             --name
+            --follow
             --diagnostic-port
             --dsrouter
             --allow-remote
@@ -35,6 +36,8 @@ _ntrace_describe() {
             --rundown
             --no-recovery
             --crash-reports
+            --snapshot-on
+            --snapshot-cooldown
             --dump-on
             --mark-signal
             --perf-map
@@ -43,6 +46,8 @@ _ntrace_describe() {
             --rotate-time
             --rotate-size
             --keep
+            --keep-size
+            --after-each
             --keep-on
             --summary
             --log
@@ -87,6 +92,8 @@ _ntrace_describe() {
         --clreventlevel) hint='' ;;
         --buffersize) hint='' ;;
         --buffering-mode) hint='words drop block' ;;
+        --snapshot-on) hint='' ;;
+        --snapshot-cooldown) hint='' ;;
         --dump-on) hint='' ;;
         --mark-signal) hint='' ;;
         --output | -o) hint='files' ;;
@@ -94,6 +101,8 @@ _ntrace_describe() {
         --rotate-time) hint='' ;;
         --rotate-size) hint='' ;;
         --keep) hint='' ;;
+        --keep-size) hint='' ;;
+        --after-each) hint='ask commands' ;;
         --keep-on) hint='words always failure' ;;
         --summary) hint='files' ;;
         --log) hint='files' ;;
@@ -165,11 +174,13 @@ _ntrace_describe() {
     snapshot)
         options='
             --output
+            --last
             --json
             --quiet
             --help'
         case $2 in
         --output | -o) hint='files' ;;
+        --last) hint='' ;;
         *) hint='ask sessions' ;;
         esac
         ;;
@@ -216,6 +227,7 @@ _ntrace_describe() {
         options='
             --format
             --output
+            --process
             --metric
             --from
             --to
@@ -225,7 +237,8 @@ _ntrace_describe() {
         case $2 in
         --format) hint='words nettrace speedscope chromium folded pprof' ;;
         --output | -o) hint='files' ;;
-        --metric) hint='words wall cpu' ;;
+        --process) hint='' ;;
+        --metric) hint='words wall cpu alloc lock exception await' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='files' ;;
@@ -250,10 +263,35 @@ _ntrace_describe() {
         --html) hint='files' ;;
         --number | -n) hint='' ;;
         --process) hint='' ;;
-        --metric) hint='words wall cpu' ;;
+        --metric) hint='words wall cpu alloc lock exception await' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='files' ;;
+        esac
+        ;;
+    diff)
+        options='
+            --fail-above
+            --json
+            --markdown
+            --html
+            --number
+            --verbose
+            --process
+            --metric
+            --from
+            --to
+            --quiet
+            --help'
+        case $2 in
+        --fail-above) hint='' ;;
+        --html) hint='files' ;;
+        --number | -n) hint='' ;;
+        --process) hint='' ;;
+        --metric) hint='words wall cpu alloc lock exception await' ;;
+        --from) hint='' ;;
+        --to) hint='' ;;
+        *) hint='' ;;
         esac
         ;;
     events)
@@ -261,6 +299,7 @@ _ntrace_describe() {
             --provider
             --event
             --stacks
+            --process
             --from
             --to
             --quiet
@@ -268,6 +307,7 @@ _ntrace_describe() {
         case $2 in
         --provider) hint='' ;;
         --event) hint='' ;;
+        --process) hint='' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='files' ;;

@@ -35,6 +35,11 @@ void nt_json_set(cJSON *object, const char *key, cJSON *item)
         cJSON_AddItemToObject(object, key, item);
 }
 
+void nt_json_set_seconds(cJSON *object, const char *key, uint64_t nanoseconds)
+{
+    nt_json_set(object, key, cJSON_CreateNumber((double)nanoseconds / 1e9));
+}
+
 void nt_json_set_text(cJSON *object, const char *key, const char *text)
 {
     nt_json_set(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
@@ -66,4 +71,12 @@ void nt_buf_add_json(nt_buf *buf, const cJSON *json)
     nt_buf_add_printable_json(buf, text);
     nt_buf_putc(buf, '\n');
     cJSON_free(text);
+}
+
+cJSON *nt_json_add_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+
+    cJSON_AddItemToArray(array, object);
+    return object;
 }

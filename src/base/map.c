@@ -84,6 +84,33 @@ uint64_t *nt_map_at(nt_map *map, uint64_t key)
     return &slot->value;
 }
 
+/* A search stops at a free slot, so the entries that had to pass this one move back. */
+static void free_slot(nt_map *map, size_t hole)
+{
+    for (size_t at = (hole + 1) & map->mask; map->slots[at].key; at = (at + 1) & map->mask) {
+        size_t home = (size_t)mix(map->slots[at].key ^ map->seed) & map->mask;
+
+        if (((at - home) & map->mask) >= ((at - hole) & map->mask)) {
+            map->slots[hole] = map->slots[at];
+            hole = at;
+        }
+    }
+    map->slots[hole] = (nt_map_entry){0};
+}
+
+void nt_map_remove(nt_map *map, uint64_t key)
+{
+    if (!nt_map_find(map, key))
+        return;
+    map->count--;
+    if (key) {
+        free_slot(map, (size_t)(slot_for(map, key) - map->slots));
+    } else {
+        map->has_zero = false;
+        map->slots[map->mask + 1].value = 0;
+    }
+}
+
 nt_map_entry *nt_map_next(const nt_map *map, size_t *position)
 {
     while (map->slots && *position <= map->mask + 1) {
@@ -194,6 +221,11 @@ uint32_t nt_intern(nt_pool *pool, const void *bytes, size_t length)
 uint32_t nt_intern_text(nt_pool *pool, const char *text)
 {
     return nt_intern(pool, text, strlen(text));
+}
+
+const char *nt_pool_keep(nt_pool *pool, const char *text)
+{
+    return nt_pool_text(pool, nt_intern_text(pool, text));
 }
 
 uint32_t nt_pool_find(const nt_pool *pool, const void *bytes, size_t length)

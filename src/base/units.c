@@ -161,6 +161,16 @@ int nt_parse_size(const char *text, uint64_t *bytes, nt_error *error)
     return store(text, value, bytes, error);
 }
 
+int nt_parse_percent(const char *text, double *share, nt_error *error)
+{
+    const char *at = text;
+
+    if (!take_decimal(&at, share) || *share > LARGEST || *skip_spaces(at + (*at == '%')))
+        return nt_fail(error, NT_E_USAGE, "'%s' is not a percentage such as 10 or 2.5%%", text);
+    *share /= 100;
+    return 0;
+}
+
 int nt_parse_number(const char *text, uint64_t most, uint64_t *number, nt_error *error)
 {
     double value;

@@ -16,7 +16,7 @@
 #define SERVICE_PRESET                                                               \
     "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms " \
     "--with exceptions,locks,slow-counters --no-suspend --rotate-size 32MB "         \
-    "--rotate-time 1h --keep 24"
+    "--rotate-time 1h --keep 24 --keep-size 1GB"
 
 /* docs/ci.md gives the reason for each flag. */
 #define CI_PRESET                                                                       \
@@ -30,6 +30,7 @@ static const char *const presets[] = {CI_PRESET, SERVICE_PRESET};
 const nt_collect_settings nt_collect_defaults = {
     .config = {.cpu_samples = NT_CPU_SAMPLES_AUTO,
                .cpu_interval = 2 * NT_MILLISECOND,
+               .snapshot_cooldown = 30 * NT_SECOND,
                .kill_after = 5 * NT_SECOND,
                .stop_timeout = 30 * NT_SECOND,
                .connect_timeout = 10 * NT_SECOND},
@@ -41,6 +42,8 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_NUMBER, "--process-id", "-p", "PID", AT(config.pid), "Attach to this process"},
     {NT_OPT_TEXT, "--name", "-n", "NAME", AT(config.name),
      "Attach to the one process with this program or entry assembly"},
+    {NT_OPT_FLAG, "--follow", NULL, NULL, AT(config.follows),
+     "With -n, wait for that process, and go on with the next one whenever it ends"},
     {NT_OPT_TEXT, "--diagnostic-port", "--dport", "ADDRESS", AT(port),
      "Listen for runtimes on a socket path, pipe name or tcp://HOST:PORT; with ADDRESS,connect "
      "attach to the runtime that listens there"},
@@ -95,6 +98,11 @@ const nt_option nt_collect_options[] = {
      "Do not record the names that a trace needs if its process is killed"},
     {NT_OPT_FLAG, "--crash-reports", NULL, NULL, AT(config.crash_reports),
      "Have a launched process that crashes report its faulting stack; not on Windows"},
+    {NT_OPT_LIST, "--snapshot-on", NULL, "CONDITION", AT(snapshot_on),
+     "On a condition of --stop-on, save that moment and the 10s before it beside the trace, and "
+     "record on; repeatable. A session saves at most 50"},
+    {NT_OPT_DURATION, "--snapshot-cooldown", NULL, "TIME", AT(config.snapshot_cooldown),
+     "The least time between two of those; a moment within it is saved at its end (default 30s)"},
     {NT_OPT_LIST, "--dump-on", NULL, "CONDITION", AT(dump_on),
      "Have the runtime write a dump beside the trace, on a condition of --stop-on or when a "
      "launched process crashes (crash); repeatable"},
@@ -114,6 +122,11 @@ const nt_option nt_collect_options[] = {
      "Begin a new file at this size"},
     {NT_OPT_NUMBER, "--keep", NULL, "N", AT(config.keep),
      "Keep only the newest N rotated files of each process"},
+    {NT_OPT_SIZE, "--keep-size", NULL, "SIZE", AT(config.keep_size),
+     "Delete the oldest finished traces once the session's traces and snapshots take more"},
+    {NT_OPT_TEXT, "--after-each", NULL, "COMMAND", AT(config.after_each),
+     "Have the shell run this for each finished file, with its path in NTRACE_FILE, and trace or "
+     "snapshot in NTRACE_FILE_KIND"},
     {NT_OPT_CHOICE, "--keep-on", NULL, "always|failure", AT(config.keep_on),
      "With failure, delete the traces if the command succeeds and no event trigger fired"},
     {NT_OPT_TEXT, "--summary", NULL, "FILE", AT(config.summary), "Write the outcome here, as JSON"},
@@ -125,7 +138,9 @@ const nt_option nt_collect_options[] = {
      "After this long: 30s, 5m, 1h30m or hh:mm:ss"},
     {NT_OPT_LIST, "--stop-on", NULL, "CONDITION", AT(stop_on),
      "When an exception is thrown (exception, or exception=TYPE), a collection pauses the program "
-     "that long (gc-pause=TIME), a test runs or the job idles that long (hang=TIME), or whatever "
+     "that long (gc-pause=TIME), an ASP.NET Core request takes that long (request=TIME), a process "
+     "stays above that for 5s (cpu=PERCENT of a core, memory=SIZE), a test runs or the job idles "
+     "that long (hang=TIME), or whatever "
      "started ntrace has gone (parent-exit); repeatable"},
     {NT_OPT_OPTIONAL, "--stop-on-file", NULL, "FILE", AT(stop_file),
      "When this file is created or touched (default ntrace.stop)"},
@@ -147,12 +162,12 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_TEXT, "--stopping-event-payload-filter", NULL, "FIELD:VALUE,...", AT(payload_filter),
      "At the first such event with these values"},
     {NT_OPT_DURATION, "--stop-delay", NULL, "TIME", AT(config.stop_delay),
-     "Record this much longer after an exception, pause or stopping event"},
+     "Record this much longer before a snapshot, or a stop for what happened in a traced process"},
 
     HEADING("How to stop"),
     {NT_OPT_CHOICE, "--on-stop", NULL, "keep|terminate", AT(config.on_stop),
-     "What becomes of a launched command (default: Enter, --duration and --stopping-event-* "
-     "terminate it)"},
+     "What becomes of a launched command (default: Enter, --duration, --stopping-event-*, hang "
+     "and parent-exit terminate it)"},
     {NT_OPT_DURATION, "--kill-after", NULL, "TIME", AT(config.kill_after),
      "Kill a command that outlives its termination this long (default 5s)"},
     {NT_OPT_DURATION, "--stop-timeout", NULL, "TIME", AT(config.stop_timeout),
@@ -237,10 +252,10 @@ const nt_command nt_collect_command = {
                 "ntrace collect --preset ci --stop-on hang=2m -o traces/ -- dotnet test\n"
                 "# Start in one step of a script, and stop in another\n"
                 "ntrace collect -n MyService --session slow --detach\nntrace stop slow\n"
-                "# Leave it on in production\n"
-                "ntrace collect --preset service -n MyService -o flight/ --detach\n"
-                "# A flight recorder that holds the last five minutes\n"
-                "ntrace collect -p 4242 --rotate-time 1m --keep 5 --stop-on gc-pause=200ms",
+                "# Leave it on in production, and have it save each slow request\n"
+                "ntrace collect --preset service -n MyService --follow --snapshot-on request=1s\n"
+                "# Find what allocates or waits for locks in a running process\n"
+                "ntrace collect -p 4242 --with alloc,locks --duration 30s",
     .options = nt_collect_options,
     .settings_size = sizeof(nt_collect_settings),
     .defaults = &nt_collect_defaults,

@@ -45,6 +45,7 @@ static int plan_stopping_event(nt_collect_settings *s, nt_error *error)
 /* The options that take conditions by name. */
 static const char *const action_options[NT_ACTION_COUNT] = {
     [NT_ACTION_DUMP] = "--dump-on",
+    [NT_ACTION_SNAPSHOT] = "--snapshot-on",
     [NT_ACTION_STOP] = "--stop-on",
 };
 
@@ -90,14 +91,15 @@ int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error)
     nt_condition_list *list = &s->config.conditions;
 
     if (plan_stopping_event(s, error) || add_written(list, &s->stop_on, NT_ACTION_STOP, error) ||
+        add_written(list, &s->snapshot_on, NT_ACTION_SNAPSHOT, error) ||
         add_written(list, &s->dump_on, NT_ACTION_DUMP, error) ||
         add_spelling(list, "exception", s->exception, error) ||
         add_spelling(list, "gc-pause", s->gc_pause, error))
         return -1;
-    if (s->config.stop_delay && !nt_conditions_watch_events(list))
+    if (s->config.stop_delay && !nt_conditions_watch_processes(list) && !s->snapshot_on.count)
         return nt_fail(error, NT_E_USAGE,
-                       "--stop-delay needs --stop-on exception, --stop-on gc-pause or "
-                       "--stopping-event-provider-name");
+                       "--stop-delay needs --stop-on exception, gc-pause, request, cpu or memory, "
+                       "--snapshot-on, or --stopping-event-provider-name");
     s->config.gives_verdict |= nt_conditions_include(list, NT_CONDITION_HANG);
     if (s->config.duration)
         nt_conditions_add(list, (nt_condition){NT_CONDITION_DURATION, .time = s->config.duration},

@@ -42,6 +42,12 @@ static int check_combinations(const nt_collect_settings *s, nt_error *error)
          "--only chooses among many processes, so it does not go with attaching to one"},
         {c->once && launches && !c->awaits_device,
          "--once is for a listening port; with a command, use --no-children or --only"},
+        {c->follows && !c->name, "--follow knows a restarted process by its name, so it needs -n"},
+        {c->after_each && !c->after_each[strspn(c->after_each, " \t")],
+         "--after-each needs a command"},
+        {is_special && (c->after_each || s->snapshot_on.count),
+         "-o names a pipe or a device, which --snapshot-on and --after-each cannot read back; give "
+         "a file or a folder"},
         {c->keep && !nt_config_rotates(c) && !s->preset,
          "--keep needs --rotate-time or --rotate-size"},
         {is_special && nt_config_rotates(c),

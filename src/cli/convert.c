@@ -5,8 +5,8 @@
 #include "ntrace/base/units.h"
 #include "ntrace/export/convert.h"
 #include "ntrace/os/file.h"
-#include "reading.h"
 #include "term.h"
+#include "trace_set.h"
 
 typedef struct {
     const char *extension;
@@ -37,6 +37,7 @@ static const nt_option options[] = {
      "What to convert to; nettrace is a copy, unpacked"},
     {NT_OPT_TEXT, "--output", "-o", "FILE", offsetof(convert_settings, output),
      "Write this file, or into this folder, not beside the trace; - is stdout"},
+    NT_PROCESS_OPTION,
     NT_METRIC_OPTION,
     NT_WINDOW_OPTIONS,
     NT_MANAGED_ONLY_OPTION,
@@ -80,12 +81,13 @@ static char *output_path(const char *trace, const char *output, const trace_form
     return path;
 }
 
-static int write_output(const nt_query *query, const trace_format *format, nt_sink *sink,
+static int write_output(const nt_trace_set *set, const trace_format *format, nt_sink *sink,
                         nt_error *error)
 {
     nt_analysis analysis = {0};
-    int result = format->exporter ? nt_export(format->exporter, query, sink, &analysis, error)
-                                  : nt_copy_trace(query, sink, &analysis.reading, error);
+    int result = format->exporter
+                     ? nt_export(format->exporter, set->queries, set->count, sink, &analysis, error)
+                     : nt_copy_trace(set->queries, sink, &analysis.reading, error);
 
     nt_live_clear();
     if (!result)
@@ -101,34 +103,41 @@ static int write_output(const nt_query *query, const trace_format *format, nt_si
     return result;
 }
 
-static int convert(convert_settings *s, const char *trace, const char *path, nt_error *error)
+static int convert(convert_settings *s, const nt_strings *operands, const char *path,
+                   nt_error *error)
 {
     const trace_format *format = &formats[s->format];
-    nt_sink sink;
+    nt_trace_set set;
+    nt_sink sink = {0};
     int result;
 
-    if (!format->exporter && nt_same_file(trace, path) && !s->output) {
-        nt_say("%s is a nettrace file already; -o makes a copy", trace);
+    if (!format->exporter && nt_same_file(operands->items[0], path) && !s->output) {
+        nt_say("%s is a nettrace file already; -o makes a copy", operands->items[0]);
         return 0;
     }
-    if (nt_trace_input_open(&s->input, trace, path, error))
-        return -1;
     if (format->binary && strcmp(path, "-") == 0 && uv_guess_handle(1) == UV_TTY)
         return nt_fail(error, NT_E_USAGE,
                        "this format is binary, and stdout is a terminal; use -o");
-    result = nt_sink_open(&sink, path, error);
-    if (!result)
-        result = write_output(&s->input.query, format, &sink, error);
+    result = nt_trace_set_open(&set, &s->input, operands, path, error) ||
+             nt_sink_open(&sink, path, error) || write_output(&set, format, &sink, error);
     nt_sink_free(&sink);
+    nt_trace_set_free(&set);
     return result;
 }
 
-static int convert_file(convert_settings *s, const char *trace)
+/* The output of a folder or of several files is named as if they were one, all.nettrace, in it. */
+static int convert_files(convert_settings *s, const nt_strings *operands)
 {
-    char *path = output_path(trace, s->output, &formats[s->format]);
+    const char *first = operands->items[0];
+    char *folder = nt_path_is_folder(first) ? nt_strdup(first) : nt_path_folder(first);
+    char *all = nt_path_join(folder, "all.nettrace");
+    char *path = output_path(operands->count > 1 || nt_path_is_folder(first) ? all : first,
+                             s->output, &formats[s->format]);
     nt_error error;
-    int result = convert(s, trace, path, &error);
+    int result = convert(s, operands, path, &error);
 
+    free(folder);
+    free(all);
     free(path);
     return result ? nt_complain(&error) : NT_EXIT_OK;
 }
@@ -144,8 +153,8 @@ int nt_convert_beside(const char *trace, int format, char **output, nt_error *er
     if (!result && nt_same_file(trace, path))
         result = nt_fail(error, NT_E_USAGE, "the output would replace the trace %s", trace);
     if (!result)
-        result = nt_export(formats[format].exporter, &(nt_query){.path = trace}, &sink, &analysis,
-                           error);
+        result = nt_export(formats[format].exporter, &(nt_query){.path = trace}, 1, &sink,
+                           &analysis, error);
     if (!result)
         result = nt_sink_commit(&sink, error);
     nt_analysis_free(&analysis);
@@ -169,26 +178,34 @@ static int run(void *settings, const nt_words *words)
         nt_fail(&error, NT_E_USAGE,
                 "--format nettrace copies the whole trace, so it takes no --from, --to or "
                 "--managed-only");
+    else if (s->format == NT_FORMAT_NETTRACE && nt_names_a_job(&s->input, &words->operands))
+        nt_fail(&error, NT_E_USAGE, "--format nettrace copies one file");
     else if (s->format == NT_FORMAT_NETTRACE && s->input.metric)
         nt_fail(&error, NT_E_USAGE,
                 "--format nettrace copies every event, so it takes no --metric");
+    else if (s->format == NT_FORMAT_CHROMIUM && s->input.metric > NT_METRIC_CPU)
+        nt_fail(&error, NT_E_USAGE,
+                "--format chromium is a timeline of threads, so it takes only wall or cpu time; "
+                "use speedscope, folded or pprof for --metric %s",
+                nt_metrics[s->input.metric].name);
     else
-        return convert_file(s, words->operands.items[0]);
+        return convert_files(s, &words->operands);
     return nt_complain(&error);
 }
 
 const nt_command nt_convert_command = {
     .name = "convert",
     .summary = "Convert a trace's samples for speedscope, Perfetto, flamegraph.pl or pprof",
-    .usage = "FILE --format FORMAT [-o OUT] [options]",
+    .usage = "FILE|FOLDER... --format FORMAT [-o OUT] [options]",
     .description = "The output goes beside FILE, with its extension replaced by .speedscope.json, "
-                   ".chromium.json, .folded or .pprof. FILE may be gzipped, or - for stdin.",
+                   ".chromium.json, .folded or .pprof. FILE may be gzipped, or - for stdin. "
+                   "Rotated files are one trace, and the processes of a job are merged.",
     .examples = "# Writes app.speedscope.json\nntrace convert app.nettrace --format speedscope\n"
                 "# A flame graph of CPU time\n"
                 "ntrace convert app.nettrace --format folded --metric cpu -o - | flamegraph.pl",
     .options = options,
     .settings_size = sizeof(convert_settings),
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = NT_ANY_NUMBER,
     .run = run,
 };

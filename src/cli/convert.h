@@ -4,16 +4,16 @@
 
 #include "ntrace/base/error.h"
 
-/* For an NT_OPT_CHOICE, which then gives an nt_trace_format. */
+/* For an NT_OPT_CHOICE, which then gives one of the formats below. */
 #define NT_FORMAT_CHOICES "nettrace|speedscope|chromium|folded|pprof"
 
-typedef enum {
+enum {
     NT_FORMAT_NETTRACE = 1,
     NT_FORMAT_SPEEDSCOPE,
     NT_FORMAT_CHROMIUM,
     NT_FORMAT_FOLDED,
     NT_FORMAT_PPROF
-} nt_trace_format;
+};
 
 const char *nt_format_extension(int format);
 

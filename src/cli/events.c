@@ -3,8 +3,8 @@
 #include <uv.h>
 
 #include "ntrace/base/units.h"
-#include "reading.h"
 #include "term.h"
+#include "trace_set.h"
 
 enum {
     NAMES_SHOWN = 12
@@ -22,7 +22,8 @@ static const nt_option options[] = {
     {NT_OPT_LIST, "--event", NULL, "NAME|ID", offsetof(events_settings, events),
      "Only this event, such as GC/Start; repeatable, or with commas"},
     {NT_OPT_FLAG, "--stacks", NULL, NULL, offsetof(events_settings, stacks),
-     "Add each event's stack, innermost first; needs a file, not a pipe"},
+     "Add each event's stack, innermost first"},
+    NT_PROCESS_OPTION,
     NT_WINDOW_OPTIONS,
     {NT_OPT_END},
 };
@@ -45,13 +46,14 @@ static void warn_of_no_match(const char *what, const nt_strings *typed, const nt
     nt_buf_free(&list);
 }
 
-static void warn_of_listing(const nt_event_listing *listing, const nt_event_filter *filter)
+static void warn_of_listing(const nt_event_listing *listing, const nt_event_filter *filter,
+                            bool has_nothing)
 {
     nt_warn_of_reading(&listing->reading);
     if (listing->out_of_order)
         nt_warn("%s events lie too far from their place in the file to be put in time order",
                 nt_show_count(listing->out_of_order).text);
-    if (listing->written)
+    if (!has_nothing)
         return;
     if (listing->providers.count && !listing->names.count)
         warn_of_no_match("provider", filter->providers, &listing->providers);
@@ -61,28 +63,45 @@ static void warn_of_listing(const nt_event_listing *listing, const nt_event_filt
         nt_warn("there are no events%s", listing->names.count ? " in that range" : "");
 }
 
+static int list_each(const nt_trace_set *set, const nt_event_filter *filter, nt_error *error)
+{
+    uint64_t written = 0;
+    nt_sink sink = {0};
+    int result = 0;
+
+    for (size_t i = 0; i < set->count && !result && !sink.failure; i++) {
+        bool is_last = i + 1 == set->count;
+        nt_query query = set->queries[i];
+        nt_event_listing listing;
+
+        /* In a pipeline, the next program's output would run into the bar. */
+        if (uv_guess_handle(1) != UV_FILE)
+            query.progress = (nt_progress){0};
+        result = nt_list_events(&query, filter, &sink, &listing, error);
+        written += listing.written;
+        if (!result && (is_last || sink.failure))
+            result = nt_sink_commit(&sink, error);
+        if (!result && !sink.failure)
+            warn_of_listing(&listing, filter, is_last && !written);
+        nt_event_listing_free(&listing);
+    }
+    nt_sink_free(&sink);
+    return result;
+}
+
 static int run(void *settings, const nt_words *words)
 {
     events_settings *s = settings;
     nt_strings providers = nt_strings_split_each(&s->providers, ',');
     nt_strings events = nt_strings_split_each(&s->events, ',');
-    nt_event_filter filter = {&providers, &events, s->stacks};
-    nt_event_listing listing = {0};
-    nt_sink sink = {0};
+    nt_trace_set set;
     nt_error error;
-    int result = nt_trace_input_open(&s->input, words->operands.items[0], NULL, &error);
+    int result = nt_trace_set_open(&set, &s->input, &words->operands, NULL, &error);
 
-    /* In a pipeline, the next program's output would run into the bar. */
-    if (uv_guess_handle(1) != UV_FILE)
-        s->input.query.progress = (nt_progress){0};
     if (!result)
-        result = nt_list_events(&s->input.query, &filter, &sink, &listing, &error);
-    if (!result)
-        result = nt_sink_commit(&sink, &error);
-    if (!result && !sink.failure)
-        warn_of_listing(&listing, &filter);
-    nt_sink_free(&sink);
-    nt_event_listing_free(&listing);
+        result = list_each(&set, &(nt_event_filter){&providers, &events, s->stacks, set.count > 1},
+                           &error);
+    nt_trace_set_free(&set);
     nt_strings_free(&providers);
     nt_strings_free(&events);
     return result ? nt_complain(&error) : NT_EXIT_OK;
@@ -91,10 +110,11 @@ static int run(void *settings, const nt_words *words)
 const nt_command nt_events_command = {
     .name = "events",
     .summary = "Print a trace's events as JSON Lines, in time order",
-    .usage = "FILE [--provider NAME] [--event NAME] [options]",
+    .usage = "FILE|FOLDER... [--provider NAME] [--event NAME] [options]",
     .description =
         "Each line has time_s, provider, event, id, thread and the decoded payload. FILE "
-        "may be gzipped, or - for stdin.",
+        "may be gzipped, or - for stdin. Rotated files are one trace. The processes of a job come "
+        "one after another, and each line then has pid too.",
     .examples = "# Every exception, and where it was thrown\n"
                 "ntrace events app.nettrace --event Exception/Start --stacks\n"
                 "# Which events are there?\n"
@@ -102,6 +122,6 @@ const nt_command nt_events_command = {
     .options = options,
     .settings_size = sizeof(events_settings),
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = NT_ANY_NUMBER,
     .run = run,
 };

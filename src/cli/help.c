@@ -81,6 +81,10 @@ static void add_command(nt_buf *out, const nt_command *command)
     for (line = command->usage; line; line = next_line(line))
         nt_buf_printf(out, "  ntrace %s%s%.*s\n", command->name, *line ? " " : "",
                       (int)strcspn(line, "\n"), line);
+    if (command->examples)
+        nt_buf_puts(out, "\nExamples:\n");
+    for (line = command->examples; line; line = next_line(line))
+        nt_buf_printf(out, "  %.*s\n", (int)strcspn(line, "\n"), line);
     for (line = command->description; line; line = next_line(line)) {
         nt_buf_putc(out, '\n');
         add_wrapped(out, line, 0);
@@ -89,24 +93,21 @@ static void add_command(nt_buf *out, const nt_command *command)
         nt_buf_puts(out, "\nOptions:\n");
     add_options(out, command->options);
     add_options(out, nt_common_options);
-    if (command->examples)
-        nt_buf_puts(out, "\nExamples:");
-    for (line = command->examples; line; line = next_line(line))
-        nt_buf_printf(out, "%s  %.*s\n", *line == '#' ? "\n" : "", (int)strcspn(line, "\n"), line);
 }
 
 static void add_overview(nt_buf *out, nt_command_list commands)
 {
-    nt_buf_puts(out, "ntrace collects and reads .NET traces that open, with names, however the run "
-                     "ends.\n\nUsage:\n  ntrace COMMAND [options]\n\nCommands:\n");
+    nt_buf_puts(out, "ntrace records .NET traces, and names the cause of a hang, a crash or a "
+                     "slowdown.\n\nUsage:\n  ntrace COMMAND [options]\n\nCommands:\n");
     for (nt_command_list command = commands; *command; command++)
         if ((*command)->summary)
             nt_buf_printf(out, "  %-15s %s\n", (*command)->name, (*command)->summary);
     nt_buf_puts(out,
                 "\nExamples:\n"
                 "  ntrace collect -- dotnet app.dll\n"
-                "  ntrace collect --stop-on-file -o traces/ -- dotnet test\n"
+                "  ntrace collect --preset ci --stop-on hang=2m -o traces/ -- dotnet test\n"
                 "  ntrace collect -n MyService --session slow    # elsewhere: ntrace stop slow\n"
+                "  ntrace report traces/\n"
                 "\n`ntrace COMMAND --help` has a command's options. `@FILE` reads arguments "
                 "from a file.\n");
 }

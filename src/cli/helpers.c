@@ -2,6 +2,7 @@
 #include "ntrace/cli/collect.h"
 #include "ntrace/os/terminal.h"
 #include "ntrace/record/guard.h"
+#include "ntrace/record/hook.h"
 #include "ntrace/record/recorder.h"
 #include "ntrace/record/tunnel.h"
 #include "term.h"
@@ -40,6 +41,18 @@ static int run_guard(void *settings, const nt_words *words)
     if (!helper)
         return refuse();
     nt_guard(words->operands.items[1], helper, starter);
+    return NT_EXIT_OK;
+}
+
+static int run_hook(void *settings, const nt_words *words)
+{
+    uv_file recorder;
+    nt_helper *helper = nt_helper_begin(words->operands.items[0], &recorder);
+
+    (void)settings;
+    if (!helper || !words->tail.count)
+        return refuse();
+    nt_hook(words->tail.items[0], helper, recorder);
     return NT_EXIT_OK;
 }
 
@@ -86,6 +99,15 @@ const nt_command nt_guard_command = {
     .least_operands = 2,
     .most_operands = 2,
     .run = run_guard,
+};
+
+const nt_command nt_hook_command = {
+    .name = "hook",
+    .usage = "TOKEN -- COMMAND",
+    .least_operands = 1,
+    .most_operands = 1,
+    .takes_tail = true,
+    .run = run_hook,
 };
 
 const nt_command nt_terminal_command = {

@@ -227,6 +227,9 @@ static int parse_preset(parser *p, nt_strings *words, nt_error *error)
     return 0;
 }
 
+#define NEEDS_DASHES \
+    "a command to launch goes after `--` (and dnx needs another `--` before ntrace's own words); "
+
 static int check_operands(const nt_command *command, const nt_strings *operands, nt_error *error)
 {
     if (operands->count < command->least_operands)
@@ -235,8 +238,7 @@ static int check_operands(const nt_command *command, const nt_strings *operands,
     if (operands->count <= command->most_operands)
         return 0;
     return nt_fail(error, NT_E_USAGE, "unexpected argument '%s'; %ssee `ntrace %s --help`",
-                   operands->items[command->most_operands],
-                   command->takes_tail ? "a command to launch goes after `--`; " : "",
+                   operands->items[command->most_operands], command->takes_tail ? NEEDS_DASHES : "",
                    command->name);
 }
 
@@ -259,6 +261,9 @@ int nt_parse_options(const nt_command *command, void *settings, nt_common_settin
             nt_strings_add(&words->operands, word);
         else if (parse_option(&p, word, failed ? &later : error))
             failed = true;
+        /* Then the options that follow are the command's, and no fault of theirs is the cause. */
+        if (!failed && command->takes_tail && words->operands.count > command->most_operands)
+            failed = check_operands(command, &words->operands, error) != 0;
     }
     failed = failed || parse_preset(&p, &words->preset, error);
     nt_map_free(&p.given);

@@ -6,11 +6,17 @@
 #include "ntrace/export/describe.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/self.h"
 #include "term.h"
 
 /* Most traces are read before a bar would be of any use. */
 #define FIRST_DRAW (400 * NT_MILLISECOND)
 #define REDRAW (100 * NT_MILLISECOND)
+
+enum {
+    PIPE_WIDTH = 120,
+    LEAST_WIDTH = 40
+};
 
 static void draw_progress(void *context, unsigned pass, uint64_t done, uint64_t total)
 {
@@ -38,12 +44,19 @@ nt_progress nt_progress_bar(uint64_t *next_draw)
     return (nt_progress){nt_live_shows() ? draw_progress : NULL, next_draw};
 }
 
+bool nt_is_shared_file(const char *path)
+{
+    return strcmp(path, "-") != 0 && nt_path_is_regular(path) && nt_read_header(path).is_shared;
+}
+
 int nt_trace_input_open(nt_trace_input *input, const char *path, const char *output,
                         nt_error *error)
 {
     input->query.path = path;
     input->query.progress = nt_progress_bar(&input->next_draw);
     input->query.metric = (nt_metric)input->metric;
+    if (!input->metric && !input->query.managed_only && nt_is_shared_file(path))
+        input->query.metric = NT_METRIC_CPU; /* it has no other samples */
     if (input->query.metric == NT_METRIC_CPU && input->query.managed_only)
         return nt_fail(error, NT_E_USAGE,
                        "--managed-only goes with thread samples, not with --metric cpu");
@@ -94,6 +107,19 @@ int nt_walk_traces(const char *folder, nt_trace_walk *walk)
     return worst;
 }
 
+nt_report_style nt_style_for_stdout(const nt_output_form *form)
+{
+    int width = nt_terminal_width(1);
+
+    return (nt_report_style){
+        .markdown = form->markdown,
+        .colour = !form->markdown && nt_term_has_colour(1),
+        .verbose = form->verbose,
+        .width = (size_t)(width ? NT_MAX(width, LEAST_WIDTH) : PIPE_WIDTH),
+        .rows = (size_t)form->rows,
+    };
+}
+
 static void warn_of_each(nt_strings *doubts)
 {
     for (size_t i = 0; i < doubts->count; i++)
@@ -124,9 +150,24 @@ void nt_say_if_estimate(const nt_analysis *analysis)
 {
     char *source;
 
+    if (analysis->profile.totals.all[NT_METRIC_ALLOC])
+        nt_say("The bytes are an estimate, from a sample for each 100 KB.");
     if (analysis->cpu.source != NT_CPU_ESTIMATE)
         return;
     source = nt_describe_cpu_source(&analysis->cpu);
     nt_say("%s", source);
     free(source);
+}
+
+int nt_check_output_form(const nt_output_form *form, nt_error *error)
+{
+    const char *path = form->html;
+
+    if (form->rows && (form->json || path))
+        return nt_fail(error, NT_E_USAGE,
+                       "--json and --html have every row, so leave out --number");
+    if (path && (nt_has_suffix(path, ".nettrace") || nt_has_suffix(path, ".nettrace.gz")))
+        return nt_fail(error, NT_E_USAGE,
+                       "--html names the page to write, and %s is a trace's name", path);
+    return 0;
 }

@@ -4,41 +4,35 @@
 #include "ntrace/export/describe.h"
 #include "ntrace/export/job_report.h"
 #include "ntrace/os/file.h"
-#include "ntrace/os/self.h"
-#include "reading.h"
 #include "term.h"
+#include "trace_set.h"
 
 enum {
-    TOP_ROWS = 5,
-    PIPE_WIDTH = 120,
-    LEAST_WIDTH = 40
+    TOP_ROWS = 5
 };
 
 typedef struct {
     nt_trace_input input;
-    bool json, markdown, inclusive, verbose;
-    const char *html, *process;
-    uint64_t rows;
-    bool top;
+    nt_output_form form;
+    bool inclusive, top;
     nt_strings paths;         /* of the traces */
     const nt_job_report *job; /* NULL for the report of one file */
 } report_settings;
 
 static const nt_option options[] = {
-    {NT_OPT_FLAG, "--json", NULL, NULL, offsetof(report_settings, json),
+    {NT_OPT_FLAG, "--json", NULL, NULL, offsetof(report_settings, form.json),
      "Print everything as JSON"},
-    {NT_OPT_FLAG, "--markdown", NULL, NULL, offsetof(report_settings, markdown),
+    {NT_OPT_FLAG, "--markdown", NULL, NULL, offsetof(report_settings, form.markdown),
      "Print it as Markdown, for a CI job's summary"},
-    {NT_OPT_TEXT, "--html", NULL, "FILE", offsetof(report_settings, html),
+    {NT_OPT_TEXT, "--html", NULL, "FILE", offsetof(report_settings, form.html),
      "Write a page with a flame graph and a timeline, which works offline; - is stdout"},
-    {NT_OPT_NUMBER, "--number", "-n", "N", offsetof(report_settings, rows),
+    {NT_OPT_NUMBER, "--number", "-n", "N", offsetof(report_settings, form.rows),
      "Show this many rows of each list; topN shows 5 unless told"},
-    {NT_OPT_FLAG, "--verbose", "-v", NULL, offsetof(report_settings, verbose),
+    {NT_OPT_FLAG, "--verbose", "-v", NULL, offsetof(report_settings, form.verbose),
      "Show full names and whole stacks"},
     {NT_OPT_FLAG, "--inclusive", NULL, NULL, offsetof(report_settings, inclusive),
      "With topN, rank methods by their time with all that they call"},
-    {NT_OPT_TEXT, "--process", NULL, "PATTERN", offsetof(report_settings, process),
-     "Of a job, show the process with this id, or with this in its name or command line"},
+    NT_PROCESS_OPTION,
     NT_METRIC_OPTION,
     NT_WINDOW_OPTIONS,
     NT_MANAGED_ONLY_OPTION,
@@ -51,76 +45,21 @@ static int check(report_settings *s, const nt_strings *operands, nt_error *error
     if (operands->count > 1 && nt_same_word(operands->items[0], "topN"))
         return nt_fail(error, NT_E_USAGE, "the file comes first: ntrace report %s topN",
                        operands->items[1]);
-    if (s->top + s->json + s->markdown + (s->html != NULL) > 1)
+    if (s->top + s->form.json + s->form.markdown + (s->form.html != NULL) > 1)
         return nt_fail(error, NT_E_USAGE, "choose one of topN, --json, --markdown and --html");
     if (s->inclusive && !s->top)
         return nt_fail(error, NT_E_USAGE,
                        "--inclusive goes with topN: ntrace report %s topN "
                        "--inclusive",
                        operands->items[0]);
-    if (s->rows && (s->json || s->html))
-        return nt_fail(error, NT_E_USAGE,
-                       "--json and --html have every row, so leave out --number");
-    if (s->html && (nt_has_suffix(s->html, ".nettrace") || nt_has_suffix(s->html, ".nettrace.gz")))
-        return nt_fail(error, NT_E_USAGE,
-                       "--html names the page to write, and %s is a trace's name", s->html);
-    return 0;
-}
-
-static int add_found(void *paths, const char *path)
-{
-    nt_strings_add(paths, path);
-    return NT_EXIT_OK;
-}
-
-static int add_operand(report_settings *s, const char *operand, nt_error *error)
-{
-    nt_trace_walk walk = {add_found, &s->paths, .with_gzipped = true};
-    uv_stat_t status;
-
-    if (strcmp(operand, "-") == 0)
-        return nt_fail(error, NT_E_USAGE,
-                       "`-` is one trace, so it goes with no other, and not with --process");
-    if (nt_file_stat(operand, &status))
-        return nt_fail(error, NT_E_USAGE,
-                       "%s: there is no such trace or folder; after those, only topN can follow",
-                       operand);
-    if (!nt_path_is_folder(operand) && !nt_is_regular(&status))
-        return nt_fail(error, NT_E_USAGE, "%s is not a file, and a job's traces are read twice",
-                       operand);
-    if (!nt_path_is_folder(operand))
-        return add_found(&s->paths, operand);
-    nt_walk_traces(operand, &walk);
-    return walk.found
-               ? 0
-               : nt_fail(error, NT_E_USAGE, "%s: there are no traces in this folder", operand);
-}
-
-static int find_traces(report_settings *s, const nt_strings *operands, nt_error *error)
-{
-    const nt_strings *paths = &s->paths;
-    nt_pool files = {0};
-    int result = 0;
-
-    for (size_t i = 0; i < operands->count - s->top && !result; i++)
-        result = add_operand(s, operands->items[i], error);
-    for (size_t i = 0; i < paths->count && !result; i++) {
-        if (nt_intern_text(&files, paths->items[i]) < i)
-            result =
-                nt_fail(error, NT_E_USAGE, "%s is named twice; a report takes one trace only once",
-                        paths->items[i]);
-        else
-            result = nt_trace_input_open(&s->input, paths->items[i], s->html, error);
-    }
-    nt_pool_free(&files);
-    return result;
+    return nt_check_output_form(&s->form, error);
 }
 
 static int write_page(const report_settings *s, nt_error *error)
 {
     nt_analysis analysis = {0};
     nt_sink sink;
-    int result = nt_sink_open(&sink, s->html, error);
+    int result = nt_sink_open(&sink, s->form.html, error);
 
     if (!result && s->job)
         result = nt_job_report_html(s->job, &s->input.query, &sink, &analysis, error);
@@ -168,22 +107,15 @@ static void print_json(const report_settings *s, const nt_report *report)
 
 static void print(const report_settings *s, nt_report *report)
 {
-    int width = nt_terminal_width(1);
-    nt_report_style style = {
-        .markdown = s->markdown,
-        .colour = !s->markdown && nt_term_has_colour(1),
-        .verbose = s->verbose,
-        .width = (size_t)(width ? NT_MAX(width, LEAST_WIDTH) : PIPE_WIDTH),
-        .rows = (size_t)s->rows,
-    };
+    nt_report_style style = nt_style_for_stdout(&s->form);
     nt_buf text = {0};
 
     /* The report itself has the warnings, but whoever sends it to a file would miss them. */
-    if (s->top || s->json || stdout_is_filed_away())
+    if (s->top || s->form.json || stdout_is_filed_away())
         nt_warn_of_analysis(&report->analysis);
     if (s->top)
         nt_say_if_estimate(&report->analysis);
-    if (s->json) {
+    if (s->form.json) {
         print_json(s, report);
         return;
     }
@@ -194,7 +126,8 @@ static void print(const report_settings *s, nt_report *report)
         report->diagnoses = (nt_diagnoses){0};
     }
     if (s->top)
-        nt_report_top(&text, report, style.rows ? style.rows : TOP_ROWS, s->inclusive, s->verbose);
+        nt_report_top(&text, report, style.rows ? style.rows : TOP_ROWS, s->inclusive,
+                      s->form.verbose);
     else
         nt_report_text(&text, report, &style);
     nt_print("%s", text.data);
@@ -203,7 +136,7 @@ static void print(const report_settings *s, nt_report *report)
 
 static int summarise(const report_settings *s, nt_error *error)
 {
-    nt_report_form form = s->top ? NT_REPORT_TOP : s->json ? NT_REPORT_JSON : NT_REPORT_TEXT;
+    nt_report_form form = s->top ? NT_REPORT_TOP : s->form.json ? NT_REPORT_JSON : NT_REPORT_TEXT;
     nt_report report;
     int result = nt_report_read(&report, &s->input.query, form, error);
 
@@ -217,7 +150,7 @@ static int summarise(const report_settings *s, nt_error *error)
 
 static int write_report(const report_settings *s, nt_error *error)
 {
-    return s->html ? write_page(s, error) : summarise(s, error);
+    return s->form.html ? write_page(s, error) : summarise(s, error);
 }
 
 /* A text report that goes to the terminal says these things itself. */
@@ -227,7 +160,8 @@ static void say_what_is_left_out(const report_settings *s)
     char *choice = nt_describe_choice(s->job->chosen);
 
     for (size_t i = 0; i < job->trace_count; i++)
-        if (job->traces[i].failed && (s->top || s->json || s->html || stdout_is_filed_away()))
+        if (job->traces[i].failed &&
+            (s->top || s->form.json || s->form.html || stdout_is_filed_away()))
             nt_warn("left out: %s", job->traces[i].error.text);
     if (s->top)
         nt_say("%s", choice);
@@ -240,11 +174,11 @@ static int report_job(report_settings *s, nt_error *error)
     int result;
 
     nt_live("Reading %zu trace%s", s->paths.count, s->paths.count == 1 ? "" : "s");
-    result = nt_job_report_read(&job, &s->paths, s->process, error);
+    result = nt_job_report_read(&job, &s->paths, s->input.process, s->input.query.from, error);
     nt_live_clear();
     if (!result) {
         s->job = &job;
-        s->input.query.path = nt_last_trace(job.chosen)->path;
+        s->input.query = nt_query_again(s->input.query, nt_last_trace(job.chosen));
         say_what_is_left_out(s);
         result = write_report(s, error);
         s->job = NULL;
@@ -260,12 +194,15 @@ static int run(void *settings, const nt_words *words)
     const char *first = operands->items[0];
     nt_error error;
     int result = check(s, operands, &error);
-    bool is_job = operands->count - s->top > 1 || s->process || nt_path_is_folder(first);
+    nt_strings traces = {operands->items, operands->count - s->top};
 
-    if (!result && is_job)
-        result = find_traces(s, operands, &error) || report_job(s, &error);
+    s->input.query.opens_on_trigger = !s->form.html;
+    if (!result && (nt_names_a_job(&s->input, &traces) || nt_is_shared_file(first)))
+        result = nt_find_traces(&s->input, &traces, s->form.html, &s->paths, &error) ||
+                 report_job(s, &error);
     else if (!result)
-        result = nt_trace_input_open(&s->input, first, s->html, &error) || write_report(s, &error);
+        result =
+            nt_trace_input_open(&s->input, first, s->form.html, &error) || write_report(s, &error);
     nt_strings_free(&s->paths);
     return result ? nt_complain(&error) : NT_EXIT_OK;
 }

@@ -9,6 +9,7 @@
 
 #define MOST_BYTES NT_MB /* of all the files of one command line together */
 #define MOST_DEPTH 8
+#define PROVIDERS "--providers"
 
 typedef struct {
     nt_strings *words;
@@ -32,21 +33,64 @@ static void decode(nt_buf *content)
         nt_buf_consume(content, 3);
 }
 
-/* Reads up to white space outside double quotes. Returns false if a quote is left open. */
-static bool take_word(const char **text, nt_buf *word)
+/* Where the value of --providers begins in the word at `text`, or NULL if it has none. */
+static const char *find_providers(const expansion *e, const char *text)
+{
+    const char *previous = e->words->count ? e->words->items[e->words->count - 1] : "";
+    const char *rest = nt_skip_prefix(text, PROVIDERS);
+
+    if (e->past_dashes)
+        return NULL;
+    if (rest && (*rest == '=' || *rest == ':'))
+        return rest + 1;
+    return nt_same_word(previous, PROVIDERS) ? text : NULL;
+}
+
+static bool is_space(char c)
+{
+    return isspace((unsigned char)c);
+}
+
+/* At the start of the providers or of one of their parts, if the line has its end too. */
+static bool opens_single_quote(const char *at, const char *providers)
+{
+    return *at == '\'' && (at == providers || (at > providers && strchr(":;,=", at[-1]) &&
+                                               at[1 + strcspn(at + 1, "'\r\n")] == '\''));
+}
+
+/*
+ * Reads up to white space outside double quotes. Returns false if a quote is left open.
+ *
+ * Providers have quotes of their own, around the value of an argument. Those are kept, whether
+ * they stand bare, as in k="a;b", or are protected as for a shell, by \" or by single quotes.
+ */
+static bool take_word(const char **text, const char *providers, nt_buf *word)
 {
     const char *at = *text;
-    bool quoted = false;
+    char outer = 0; /* the quote that is open */
+    bool in_value = false;
 
     nt_buf_resize(word, 0);
-    for (; *at && !strchr("\r\n", *at) && (quoted || !isspace((unsigned char)*at)); at++) {
-        if (*at == '"')
-            quoted = !quoted;
-        else
+    for (; *at && !strchr("\r\n", *at) && (outer || in_value || !is_space(*at)); at++) {
+        bool has_own_quotes = providers && at > providers && outer != '\'';
+
+        if (has_own_quotes && at[0] == '\\' && at[1] == '"') {
+            nt_buf_putc(word, *++at);
+        } else if (has_own_quotes && *at == '"' &&
+                   (in_value || (at[-1] == '=' && (!outer || !strchr(", \t\r\n", at[1]))))) {
             nt_buf_putc(word, *at);
+            in_value = !in_value;
+        } else if (*at == outer) {
+            outer = 0;
+        } else if (!outer && !in_value &&
+                   (*at == '"' || (providers && opens_single_quote(at, providers)))) {
+            outer = *at;
+        } else {
+            nt_buf_putc(word, *at);
+        }
     }
     *text = at;
-    return !quoted;
+    return !outer && !in_value;
 }
 
 static int add_text(expansion *e, const char *path, const char *text, int depth, nt_error *error)
@@ -55,11 +99,11 @@ static int add_text(expansion *e, const char *path, const char *text, int depth,
     int result = 0, line = 1;
 
     while (*text && !result) {
-        if (isspace((unsigned char)*text))
+        if (is_space(*text))
             line += *text++ == '\n';
         else if (*text == '#' && !e->past_dashes)
             text += strcspn(text, "\r\n");
-        else if (take_word(&text, &word))
+        else if (take_word(&text, find_providers(e, text), &word))
             result = add_word(e, nt_buf_text(&word), depth, error);
         else
             result = nt_fail(error, NT_E_USAGE, "%s, line %d: a quote is not closed", path, line);

@@ -13,7 +13,7 @@ static const char *find_change(const cJSON *trace)
     uv_stat_t stat;
     int result;
 
-    if (!strcmp(status, "recording") || !strcmp(status, "lost"))
+    if (!strcmp(status, "recording") || !strcmp(status, "lost") || nt_json_is_true(trace, "moved"))
         return NULL;
     result = nt_file_stat(nt_json_text(trace, "path"), &stat);
     if (result == UV_ENOENT || result == UV_ENOTDIR)

@@ -92,6 +92,7 @@ static void suggest_report(const char *path)
 void nt_say_summary(const cJSON *summary)
 {
     const cJSON *traces = nt_json_member(summary, "traces"), *trace, *next = NULL;
+    const cJSON *snapshots = nt_json_member(summary, "snapshots");
     uint64_t deleted = nt_json_count(summary, "traces_deleted"), bytes = 0;
     int count = cJSON_GetArraySize(traces), complete = 0;
 
@@ -99,12 +100,20 @@ void nt_say_summary(const cJSON *summary)
         say_trace(trace, count <= MOST_LISTED);
         complete += has_status(trace, "complete");
         bytes += nt_json_count(trace, "bytes");
-        if (!has_status(trace, "lost") && (!next || is_more_telling(trace, next)))
+        if (!has_status(trace, "lost") && !nt_json_is_true(trace, "moved") &&
+            (!next || is_more_telling(trace, next)))
             next = trace;
     }
     if (count > MOST_LISTED)
         nt_say("%d traces, %d of them complete, %s in all", count, complete,
                nt_show_size(bytes).text);
+    cJSON_ArrayForEach (trace, snapshots) {
+        if (cJSON_GetArraySize(snapshots) <= MOST_LISTED || !trace->next)
+            nt_say("%s: a snapshot, for the condition %s", shortened(nt_json_text(trace, "path")),
+                   nt_json_text(trace, "condition"));
+        if (nt_file_exists(nt_json_text(trace, "path")))
+            next = trace;
+    }
     cJSON_ArrayForEach (trace, nt_json_member(summary, "dumps"))
         nt_say("%s: a dump, which may hold secrets", shortened(nt_json_text(trace, "path")));
     if (deleted)

@@ -2,7 +2,7 @@
 #include "session.h"
 #include "term.h"
 
-#define PATIENCE (5 * NT_SECOND)
+#define ANSWER_TIMEOUT (5 * NT_SECOND)
 
 static cJSON *describe(const cJSON *entry, const cJSON *reply)
 {
@@ -47,7 +47,7 @@ static int run(void *settings, const nt_words *words)
     (void)words;
     if (!entries)
         return nt_complain(&error);
-    replies = nt_session_ask_all(entries, nt_message_new("status"), PATIENCE);
+    replies = nt_session_ask_all(entries, nt_message_new("status"), ANSWER_TIMEOUT);
     sessions = cJSON_CreateArray();
     cJSON_ArrayForEach (item, entries) {
         const cJSON *reply = cJSON_GetArrayItem(replies, index++);

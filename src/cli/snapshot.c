@@ -1,15 +1,19 @@
+#include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "session.h"
 #include "term.h"
 
 typedef struct {
     const char *output;
+    uint64_t last;
     bool json;
 } snapshot_settings;
 
 static const nt_option options[] = {
     {NT_OPT_TEXT, "--output", "-o", "FILE|DIR/", offsetof(snapshot_settings, output),
      "As for collect (default TRACE.snapshot.nettrace, beside each trace)"},
+    {NT_OPT_DURATION, "--last", NULL, "TIME", offsetof(snapshot_settings, last),
+     "Take this much of the past, across rotations (default: the current file)"},
     {NT_OPT_FLAG, "--json", NULL, NULL, offsetof(snapshot_settings, json),
      "Print an array of the copies, not their paths"},
     {NT_OPT_END},
@@ -24,6 +28,7 @@ static int run(void *settings, const nt_words *words)
     int exit_code;
 
     nt_json_set_text(request, "output", output);
+    nt_json_set_count(request, "last_ms", (s->last + NT_MILLISECOND - 1) / NT_MILLISECOND);
     reply = nt_session_ask(nt_first_operand(words), request, &exit_code);
     traces = nt_json_member(reply, "traces");
     nt_say_summary(reply);
@@ -40,9 +45,10 @@ static int run(void *settings, const nt_words *words)
 const nt_command nt_snapshot_command = {
     .name = "snapshot",
     .summary = "Copy a session's current files, with names, while recording goes on",
-    .usage = "[SESSION] [-o FILE] [--json]",
+    .usage = "[SESSION] [--last TIME] [-o FILE] [--json]",
     .examples = "# See where a service is stuck, and keep tracing it\n"
-                "ntrace snapshot service -o now.nettrace\nntrace report now.nettrace",
+                "ntrace snapshot service -o now.nettrace\nntrace report now.nettrace\n"
+                "# Save the last five minutes as one file\nntrace snapshot service --last 5m",
     .options = options,
     .settings_size = sizeof(snapshot_settings),
     .most_operands = 1,

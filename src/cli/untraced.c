@@ -69,6 +69,9 @@ static void write_summary(const untraced *u)
     }
     cJSON_AddArrayToObject(summary, "traces");
     nt_json_set_count(summary, "traces_deleted", 0);
+    cJSON_AddArrayToObject(summary, "snapshots");
+    cJSON_AddArrayToObject(summary, "dumps");
+    cJSON_AddArrayToObject(summary, "diagnoses");
     cJSON_AddItemToArray(cJSON_AddArrayToObject(summary, "warnings"),
                          cJSON_CreateString(u->warning));
     nt_buf_add_json(&text, summary);

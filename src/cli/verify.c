@@ -89,6 +89,13 @@ static const char *why_names_are_missing(const verdict *self)
 {
     nt_rundown rundown = nt_tally_rundown(self->tally);
 
+    if (self->tally->header.is_shared && self->tally->cpu_samples)
+        return "The file has no symbols for the unnamed frames.";
+    if (self->coverage.is_aot)
+        return self->status == NT_TRUNCATED ? NULL
+                                            : "Names are missing, since " NT_AOT_NEEDS_SYMBOLS ".";
+    if (rundown == NT_RUNDOWN_FULL && !self->coverage.named_frames)
+        return "Names are missing, since " NT_MAY_BE_AOT ".";
     if (rundown == NT_RUNDOWN_FULL)
         return "The rundown is whole, so the unnamed frames are native code, or code that was "
                "unloaded before the end. To name the latter, record with `" NT_VERBOSE_FLAGS "`.";
@@ -174,7 +181,10 @@ static void print_text(const verdict *self)
     nt_buf_printf(&out, ": %s%s%s\n  trace    %s", colour ? colours[self->status] : "",
                   nt_status_name(self->status), colour ? "\033[0m" : "",
                   nt_show_size(self->coverage.reading.stored_bytes).text);
-    if (tally->header.version)
+    if (tally->processes > 1)
+        nt_buf_printf(&out, ", %s of %s processes", nt_show_duration(duration(tally)).text,
+                      nt_show_count(tally->processes).text);
+    else if (tally->header.version)
         nt_buf_printf(&out, ", %s of %u-bit process %u", nt_show_duration(duration(tally)).text,
                       (unsigned)tally->header.pointer_size * 8, (unsigned)tally->header.pid);
     nt_buf_printf(&out, "\n  events   %s, %s lost\n  samples  %s",
@@ -207,7 +217,8 @@ static void add_json(cJSON *object, const verdict *self)
                                                 : cJSON_CreateNull());
     nt_json_set_count(object, "pointer_size", tally->header.pointer_size);
     nt_json_set_count(object, "pid", tally->header.pid);
-    cJSON_AddNumberToObject(object, "duration_s", (double)duration(tally) / 1e9);
+    nt_json_set_count(object, "processes", NT_MAX(tally->processes, 1));
+    nt_json_set_seconds(object, "duration_s", duration(tally));
     nt_json_set_text(object, "rundown", nt_rundown_name(nt_tally_rundown(tally)));
     nt_json_set_strings(object, "notes", &self->notes);
     nt_json_set_strings(object, "failures", &self->failures);

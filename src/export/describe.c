@@ -6,8 +6,12 @@
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
+#include "ntrace/profile/clock_time.h"
 
 #define NOTABLE_CPU_TIME (100 * NT_MILLISECOND)
+enum {
+    GAPS_SHOWN = 4
+};
 
 char *nt_describe_thread(const nt_profile *profile, uint32_t thread)
 {
@@ -19,6 +23,8 @@ char *nt_describe_track(const nt_thread *thread, nt_metric metric)
 {
     bool named = thread->name && metric == NT_METRIC_CPU;
 
+    if (metric > NT_METRIC_CPU)
+        return nt_format("%s, all threads", nt_metrics[metric].title);
     return nt_format("Thread (%" PRIu64 ")%s%s", thread->id, named ? " " : "",
                      named ? thread->name : "");
 }
@@ -91,13 +97,22 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
 {
     const nt_tally *tally = &analysis->reading.tally;
 
+    if (tally->header.is_shared && !tally->samples)
+        return nt_strdup("There are no samples of where threads waited: of a collect-linux file, "
+                         "ntrace shows the CPU time.");
     if (analysis->last_seen.seen_count)
         return nt_strdup("No samples are left: no thread was seen running managed code. Leave "
                          "out --managed-only to see where they waited.");
+    if (!tally->samples && nt_was_recording(analysis, "samples") &&
+        analysis->duration > 2 * analysis->profile.interval + NT_SECOND)
+        return nt_strdup("There are no samples of threads: the runtime's sampler was on, but sent "
+                         "none. NativeAOT has one from .NET 10 on.");
     if (!tally->samples && analysis->profile.interval)
         return nt_format("There are no samples: the trace ended before the first was taken, "
                          "one every %s.",
                          nt_show_duration(analysis->profile.interval).text);
+    if (!tally->samples && nt_was_recording(analysis, "samples"))
+        return nt_strdup("There are no samples: the trace ended before the first was taken.");
     if (tally->samples)
         return nt_format("There are no samples between %s and %s; the whole trace has %s.",
                          nt_show_duration(analysis->profile.window.from).text,
@@ -108,13 +123,33 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
                          "them, add " NT_SAMPLER_FLAGS ".");
     if (!tally->events)
         return nt_strdup("There are no samples: the trace ends before its first event.");
-    return nt_strdup("There are no samples: the trace was recorded without the sampler, as with "
-                     "--profile gc-collect, --clrevents or --providers alone, or of a NativeAOT "
-                     "program, which has none. To get them, add " NT_SAMPLER_FLAGS ".");
+    return nt_strdup(
+        "There are no samples: the trace was recorded without the sampler, as with "
+        "--profile gc-collect, --clrevents or --providers alone. To get them, add " NT_SAMPLER_FLAGS
+        ".");
+}
+
+static void describe_gaps(const nt_reading *reading, nt_strings *doubts)
+{
+    int64_t start = reading->tally.header.start_time;
+
+    for (size_t i = 0; i < NT_MIN(reading->gap_count, GAPS_SHOWN); i++) {
+        nt_gap gap = reading->gaps[i];
+
+        nt_strings_adopt(
+            doubts,
+            nt_format("There is a gap from %s to %s (%s to %s), where a file is missing or cut.",
+                      nt_show_duration(gap.from).text, nt_show_duration(gap.to).text,
+                      nt_show_clock_time(nt_moment_after(start, gap.from)).text,
+                      nt_show_clock_time(nt_moment_after(start, gap.to)).text));
+    }
+    if (reading->gap_count > GAPS_SHOWN)
+        nt_strings_adopt(doubts, nt_format("There are %zu gaps in all.", reading->gap_count));
 }
 
 void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
 {
+    describe_gaps(reading, doubts);
     if (reading->tally.trailing_bytes)
         nt_strings_adopt(doubts, nt_describe_trailer(reading));
     if (reading->tally.lost)
@@ -123,10 +158,16 @@ void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
                                            nt_show_count(reading->tally.lost).text));
 }
 
-static const char *why_names_are_missing(const nt_analysis *analysis)
+static const char *why_names_are_missing(const nt_analysis *analysis, bool has_no_name)
 {
+    if (analysis->reading.tally.header.is_shared)
+        return ", because the file has no symbols for them";
+    if (analysis->aot_program && analysis->reading.tally.ended)
+        return ", because " NT_AOT_NEEDS_SYMBOLS;
+    if (analysis->aot_program && !nt_file_has_writer(analysis->path))
+        return ". `ntrace repair` names them, while the NativeAOT program is still in its place";
     if (nt_tally_rundown(&analysis->reading.tally) == NT_RUNDOWN_FULL)
-        return "";
+        return has_no_name ? ", since " NT_MAY_BE_AOT : "";
     if (!nt_has_sidecars(analysis->path))
         return ", because the trace has no full rundown";
     if (nt_file_has_writer(analysis->path))
@@ -140,9 +181,10 @@ static void describe_missing_names(const nt_analysis *analysis, nt_strings *doub
 
     if (unnamed <= analysis->frame_count / 20)
         return;
-    nt_strings_adopt(doubts, nt_format("%.0f%% of the frames have no name and show as %s%s.",
-                                       100.0 * (double)unnamed / (double)analysis->frame_count,
-                                       NT_UNNAMED, why_names_are_missing(analysis)));
+    nt_strings_adopt(doubts,
+                     nt_format("%.0f%% of the frames have no name and show as %s%s.",
+                               100.0 * (double)unnamed / (double)analysis->frame_count, NT_UNNAMED,
+                               why_names_are_missing(analysis, !analysis->named_count)));
 }
 
 static void describe_missing_cpu(const nt_analysis *analysis, nt_strings *doubts)
@@ -178,8 +220,37 @@ static void describe_missing_lines(const nt_analysis *analysis, nt_strings *doub
                                    problems->count, problems->items[0]));
 }
 
+static void describe_edge(const nt_edge *edge, nt_strings *doubts)
+{
+    if (edge->is_ambiguous)
+        nt_strings_adopt(doubts, nt_format("%s counts from the start of the trace. For that time "
+                                           "of day, write T%s.",
+                                           edge->clock, edge->clock));
+}
+
+char *nt_describe_trigger(const nt_analysis *analysis)
+{
+    const nt_trigger *trigger = &analysis->trigger;
+    bool is_cut = trigger->from && analysis->profile.window.from == trigger->from;
+
+    if (!trigger->what)
+        return NULL;
+    return nt_format(
+        "Saved at %s because of %s.%s",
+        nt_show_clock_time(nt_moment_after(analysis->profile.start_time, trigger->fired)).text,
+        trigger->what,
+        is_cut ? " This is that moment; --from 0 shows the time before it too." : "");
+}
+
 void nt_describe_profile_doubts(const nt_analysis *analysis, nt_strings *doubts)
 {
+    describe_edge(&analysis->profile.window.from_edge, doubts);
+    describe_edge(&analysis->profile.window.to_edge, doubts);
+    if (!analysis->pid && analysis->reading.tally.processes > 1)
+        nt_strings_adopt(
+            doubts,
+            nt_format("These are %s processes together. --process chooses one of a named file.",
+                      nt_show_count(analysis->reading.tally.processes).text));
     describe_missing_names(analysis, doubts);
     describe_missing_cpu(analysis, doubts);
     describe_missing_lines(analysis, doubts);
@@ -205,8 +276,26 @@ static char *describe_no_cpu(const nt_analysis *analysis)
         return nt_format("No CPU time was recorded between %s and %s.",
                          nt_show_duration(analysis->profile.window.from).text,
                          nt_show_duration(analysis->profile.window.to).text);
-    return nt_strdup("There is no CPU time in the trace: it was recorded by another tool, by an "
-                     "older ntrace, or without samples. Try --metric wall.");
+    return nt_format("There is no CPU time in the trace: it was recorded by another tool, by an "
+                     "older ntrace, or without samples.%s",
+                     analysis->reading.tally.samples ? " Try --metric wall." : "");
+}
+
+static int fail_for_events(const nt_analysis *analysis, const nt_metric_info *metric,
+                           nt_error *error)
+{
+    const nt_window *window = &analysis->profile.window;
+
+    nt_fail(error, NT_E_DAMAGED, "%s has nothing for --metric %s%s", analysis->path, metric->name,
+            window->from || window->to < analysis->duration ? " in that time" : "");
+    if (!analysis->recorded)
+        return nt_fail(error, NT_E_DAMAGED,
+                       "%s: either none happened, or it was recorded without `--with %s`",
+                       error->text, metric->with);
+    if (nt_was_not_recording(analysis, metric->with))
+        return nt_fail(error, NT_E_DAMAGED, "%s: it was recorded without `--with %s`", error->text,
+                       metric->with);
+    return nt_fail(error, NT_E_DAMAGED, "%s: those events were on, and none happened", error->text);
 }
 
 int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *error)
@@ -215,6 +304,8 @@ int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *e
 
     if (analysis->profile.totals.all[metric])
         return 0;
+    if (nt_metrics[metric].with)
+        return fail_for_events(analysis, &nt_metrics[metric], error);
     why = metric == NT_METRIC_CPU ? describe_no_cpu(analysis) : nt_describe_no_samples(analysis);
     why[0] = nt_lower(why[0]);
     why[strlen(why) - 1] = '\0';

@@ -10,7 +10,7 @@ enum {
     LONGEST_NAME = 80
 };
 
-/* Takes `name`, and returns one that any file system accepts. */
+/* Takes ownership of `name`, and returns one that any file system accepts. */
 static char *tidied(char *name)
 {
     nt_buf tidy = {0};
@@ -230,6 +230,16 @@ nt_search nt_find_by_pid(uv_pid_t pid, char **address, nt_error *error)
     default:
         return explain_absence(pid, error);
     }
+}
+
+bool nt_find_router(uv_pid_t pid, char **address)
+{
+    nt_identity identity = {0};
+    bool is_router =
+        nt_identify_process(pid, &identity) && nt_same_word(identity.name, "dotnet-dsrouter");
+
+    nt_identity_free(&identity);
+    return is_router && nt_process_find_router(pid, address) == 0;
 }
 
 static bool goes_by(const nt_identity *identity, const char *name)

@@ -38,7 +38,7 @@ static void on_deadline(void *owner)
     finish(owner, &(nt_reply){.unanswered = UV_ETIMEDOUT});
 }
 
-nt_probe *nt_probe_start(nt_runtime *runtime, uint64_t patience, nt_probe_cb *done, void *owner)
+nt_probe *nt_probe_start(nt_runtime *runtime, uint64_t timeout, nt_probe_cb *done, void *owner)
 {
     nt_probe *probe = nt_alloc(1, sizeof(*probe));
 
@@ -47,7 +47,7 @@ nt_probe *nt_probe_start(nt_runtime *runtime, uint64_t patience, nt_probe_cb *do
     probe->deadline = nt_timer_new(nt_runtime_loop(runtime), on_deadline, probe);
     probe->done = done;
     probe->owner = owner;
-    nt_timer_start(probe->deadline, patience);
+    nt_timer_start(probe->deadline, timeout);
     return probe;
 }
 

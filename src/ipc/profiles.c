@@ -5,6 +5,9 @@
 
 #define DEFAULT_PROFILES "dotnet-common,dotnet-sampled-thread-time"
 
+/* For a mask of 0, .NET 6 and older leave out the numbered events of an EventSource. */
+#define ALL_KEYWORDS UINT64_MAX
+
 #define SQL_CLIENT "SqlClientDiagnosticListener/System.Data.SqlClient."
 #define EF_CORE "Microsoft.EntityFrameworkCore/Microsoft.EntityFrameworkCore.Database.Command."
 #define COMMAND_FIELDS                                                             \
@@ -48,9 +51,10 @@ const nt_provider_profile nt_provider_profiles[] = {
 };
 
 const nt_provider_profile nt_provider_additions[] = {
+    /* The second keyword has .NET 10 and later sample at random. Older runtimes ignore it. */
     {"alloc",
      "A sample of allocations, with its type and stack, for each 100 KB",
-     {{NT_RUNTIME_PROVIDER, NT_KEYWORD_GC, 5}},
+     {{NT_RUNTIME_PROVIDER, NT_KEYWORD_GC | 0x80000000000, 5}},
      NT_USUAL_RUNDOWN},
     {"gc", "Each collection and its pause", {{NT_RUNTIME_PROVIDER, NT_KEYWORD_GC, 4}}},
     {"exceptions",
@@ -71,11 +75,14 @@ const nt_provider_profile nt_provider_additions[] = {
     {"slow-counters",
      "The same every 5 seconds, which costs an idle process much less",
      {{"System.Runtime", 0, 4, "EventCounterIntervalSec=5"}}},
-    {"tests", "The start and end of each xUnit test", {{"xUnit.TestEventSource", 0, 5}}},
-    /* The second provider sends nothing, but gives a request's start and end one activity id. */
+    {"tests", "The start and end of each xUnit test", {{"xUnit.TestEventSource", ALL_KEYWORDS, 5}}},
+    /* Keyword 0x80 gives all the events of one request the same activity id. */
     {"requests",
-     "Each ASP.NET Core request: its method, path and time, but no query string or header",
-     {{"Microsoft.AspNetCore.Hosting", 0, 4}, {NT_TASK_PROVIDER, 0x80, 4}}},
+     "Each ASP.NET Core request: its method, path and awaits, but no query string or header",
+     {{NT_HOSTING_PROVIDER, ALL_KEYWORDS, 4},
+      {NT_TASK_PROVIDER, 0x82, 5},
+      {NT_RUNTIME_PROVIDER, NT_KEYWORD_GC | 0x4000, 4}},
+     NT_USUAL_RUNDOWN},
     {NULL},
 };
 
@@ -161,7 +168,7 @@ static int add_profile(nt_providers *list, const char *name, nt_error *error)
 }
 
 /* A provider that is there already is widened. */
-static int add_addition(nt_providers *list, const char *name, nt_error *error)
+int nt_providers_add_named(nt_providers *list, const char *name, nt_error *error)
 {
     const nt_provider_profile *addition =
         find_profile(nt_provider_additions, name, "name for --with", error);
@@ -234,7 +241,7 @@ int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt
     if (!result)
         result = add_clr_events(list, &events, choice->clr_level, error);
     for (size_t i = 0; i < additions.count && !result; i++)
-        result = add_addition(list, additions.items[i], error);
+        result = nt_providers_add_named(list, additions.items[i], error);
     nt_strings_free(&additions);
     nt_strings_free(&profiles);
     nt_strings_free(&sums);

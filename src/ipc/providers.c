@@ -32,6 +32,20 @@ void nt_providers_require(nt_providers *list, const nt_provider *provider)
         present->arguments = provider->arguments;
 }
 
+bool nt_providers_cover(const nt_providers *list, const nt_provider_profile *profile)
+{
+    for (size_t i = 0; i < NT_COUNT(profile->providers) && profile->providers[i].name; i++) {
+        const nt_provider *wanted = &profile->providers[i];
+        const nt_provider *present = nt_providers_find(list, wanted->name);
+
+        if (!present || (wanted->keywords & ~present->keywords) ||
+            (present->level != NT_LEVEL_ALWAYS && present->level < wanted->level) ||
+            (wanted->arguments && !present->arguments))
+            return false;
+    }
+    return true;
+}
+
 void nt_providers_free(nt_providers *list)
 {
     free(list->items);
@@ -170,7 +184,8 @@ static bool is_guid(const char *name)
 static const char *spell(const char *name)
 {
     static const char *const known[] = {NT_RUNTIME_PROVIDER, NT_RUNDOWN_PROVIDER,
-                                        NT_SAMPLE_PROVIDER, "System.Runtime"};
+                                        NT_SAMPLE_PROVIDER,  NT_TASK_PROVIDER,
+                                        NT_METRICS_PROVIDER, "System.Runtime"};
 
     for (size_t i = 0; i < NT_COUNT(known); i++)
         if (nt_same_word(name, known[i]))

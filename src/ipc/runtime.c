@@ -23,6 +23,7 @@ struct nt_runtime {
     int refused[NT_ASK_KINDS]; /* the oldest version that it did not know, or 0 */
     bool is_arm32;
     bool lost;
+    bool is_running;
     uint64_t last_progress;
 
     /* The head of the queue is under way while there is a `conn`. */
@@ -214,6 +215,16 @@ nt_request *nt_runtime_ask(nt_runtime *runtime, const nt_ask *ask, nt_reply_cb *
 void nt_runtime_resume(nt_runtime *runtime)
 {
     nt_runtime_ask(runtime, &(nt_ask){NT_ASK_RESUME}, NULL, NULL);
+}
+
+bool nt_runtime_is_running(const nt_runtime *runtime)
+{
+    return runtime->is_running;
+}
+
+void nt_runtime_note_running(nt_runtime *runtime)
+{
+    runtime->is_running = true;
 }
 
 void nt_request_cancel(nt_request *request)

@@ -199,6 +199,7 @@ static char *take_string(nt_cursor *cursor)
 
 bool nt_wire_read_info(nt_cursor payload, nt_runtime_info *info)
 {
+    char *version;
     bool whole;
 
     info->pid = nt_take_u64(&payload);
@@ -208,6 +209,9 @@ bool nt_wire_read_info(nt_cursor payload, nt_runtime_info *info)
     info->architecture = take_string(&payload);
     whole = !payload.failed;
     info->assembly = take_string(&payload);
+    version = take_string(&payload);
+    info->major_version = strtol(version, NULL, 10);
+    free(version);
     return whole;
 }
 

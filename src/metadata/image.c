@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ntrace/base/sha256.h"
+#include "ntrace/metadata/assembly.h"
 
 enum {
     HEAD = 4096,

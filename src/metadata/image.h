@@ -21,12 +21,6 @@ typedef struct {
     uint32_t embedded_at, embedded_size; /* the place in the file of a packed PDB, or zeros */
 } nt_pdb_reference;
 
-/*
- * Returns where a file that a process knew as `path` can be opened, which the caller frees. The
- * path may come from a trace, so this is NULL for anything but a plain, local file.
- */
-char *nt_local_file(const char *root, const char *path);
-
 /* False if it is no .dll or .exe file, and then there is nothing to close. */
 bool nt_image_open(nt_image *image, const char *root, const char *path);
 void nt_image_close(nt_image *image);

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "image.h"
+#include "ntrace/metadata/assembly.h"
 #include "pdb_checks.h"
 
 enum {

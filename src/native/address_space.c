@@ -116,12 +116,10 @@ void nt_address_space_survey(nt_address_space *space)
 
 static char *module_name(const char *path)
 {
-    static const char deleted[] = " (deleted)";
     const char *name = nt_path_name(path);
     nt_buf text = {0};
 
-    nt_buf_add_valid_utf8(&text, name,
-                          strlen(name) - (nt_has_suffix(name, deleted) ? strlen(deleted) : 0));
+    nt_buf_add_valid_utf8(&text, name, nt_mapped_path_length(name));
     return nt_buf_detach(&text);
 }
 

@@ -37,8 +37,8 @@ typedef struct {
 } segment;
 
 typedef struct {
-    uint32_t type, link;
-    uint64_t offset, size;
+    uint32_t name, type, link;
+    uint64_t address, offset, size;
 } section;
 
 typedef struct {
@@ -56,8 +56,9 @@ struct nt_elf {
     nt_range frame_index;
     nt_buf build_id;
     uint64_t sections_at;
-    uint16_t section_count; /* 0 once the symbols have been read */
-    symbol *symbols;        /* by address */
+    uint16_t section_count, section_of_names;
+    bool has_read_symbols;
+    symbol *symbols; /* by address */
     size_t symbol_count, symbol_capacity;
     section strings;
 };
@@ -134,6 +135,7 @@ static nt_elf *read_headers(nt_elf *elf)
     segment_count = nt_take_u16(&header);
     nt_take_u16(&header);
     elf->section_count = nt_take_u16(&header);
+    elf->section_of_names = nt_take_u16(&header);
     if (header.failed || !magic || memcmp(magic, "\177ELF\2\1", 6) != 0) {
         nt_elf_free(elf);
         elf = NULL;
@@ -212,13 +214,34 @@ static section section_at(nt_cursor table, uint64_t index)
 {
     section found;
 
-    nt_take(&table, index * SECTION_SIZE + 4);
+    nt_take(&table, index * SECTION_SIZE);
+    found.name = nt_take_u32(&table);
     found.type = nt_take_u32(&table);
-    nt_take(&table, 16); /* the flags and the address */
+    nt_take_u64(&table); /* the flags */
+    found.address = nt_take_u64(&table);
     found.offset = nt_take_u64(&table);
     found.size = nt_take_u64(&table);
     found.link = nt_take_u32(&table);
     return found;
+}
+
+nt_range nt_elf_section(const nt_elf *elf, const char *name)
+{
+    nt_buf buf = {0}, text = {0};
+    nt_cursor table = read_at(elf, elf->sections_at, elf->section_count * SECTION_SIZE, &buf);
+    section names = section_at(table, elf->section_of_names);
+    nt_range range = {0};
+
+    read_at(elf, names.offset, names.size, &text);
+    for (size_t i = 0; i < elf->section_count; i++) {
+        section one = section_at(table, i);
+
+        if (one.name < text.length && strcmp(text.data + one.name, name) == 0)
+            range = (nt_range){one.address, one.size};
+    }
+    nt_buf_free(&buf);
+    nt_buf_free(&text);
+    return range;
 }
 
 static void take_symbol(nt_elf *elf, nt_cursor entry)
@@ -262,7 +285,7 @@ static void read_symbols(nt_elf *elf)
         if (candidate.type == SECTION_SYMBOLS || candidate.type == SECTION_DYNAMIC_SYMBOLS)
             best = candidate;
     }
-    elf->section_count = 0;
+    elf->has_read_symbols = true;
     elf->strings = section_at(table, best.link);
     for (uint64_t at = 0; at < best.size && elf->symbol_count < MOST_SYMBOLS; at += batch) {
         nt_cursor entries = read_at(elf, best.offset + at, NT_MIN(best.size - at, batch), &buf);
@@ -283,7 +306,7 @@ bool nt_elf_symbol(nt_elf *elf, uint64_t address, nt_range *range, nt_buf *name)
     const symbol *found;
     nt_buf text = {0};
 
-    if (elf->section_count)
+    if (!elf->has_read_symbols)
         read_symbols(elf);
     for (end = elf->symbol_count; above < end;) {
         size_t middle = above + (end - above) / 2;

@@ -31,6 +31,9 @@ nt_cursor nt_elf_read(const nt_elf *elf, uint64_t address, uint64_t size, nt_buf
 /* Where .eh_frame_hdr is; its size is 0 if there is none. */
 nt_range nt_elf_frame_index(const nt_elf *elf);
 
+/* Where the section of that name is; its size is 0 if there is none. */
+nt_range nt_elf_section(const nt_elf *elf, const char *name);
+
 /* In hexadecimal; "" if it has none. */
 const char *nt_elf_build_id(const nt_elf *elf);
 

@@ -12,8 +12,9 @@ static bool is_wanted(const uv_stat_t *status, uint64_t inode)
 }
 
 /*
- * Takes `path`. With an `inode` of 0 any regular file will do; a device or a FIFO is never opened.
- * Devices are not compared, since overlayfs and btrfs report other ones than a mapping has.
+ * Takes ownership of `path`. With an `inode` of 0 any regular file will do; a device or a FIFO is
+ * never opened. Devices are not compared, since overlayfs and btrfs report other ones than a
+ * mapping has.
  */
 static uv_file open_checked(char *path, uint64_t inode)
 {
@@ -63,7 +64,7 @@ uv_file nt_open_mapped_file(uv_pid_t pid, const nt_mapping *mapping)
     return file;
 }
 
-/* Takes `path`. */
+/* Takes ownership of `path`. */
 static void try_debug_file(nt_library *library, char *path)
 {
     uv_file file = open_checked(path, 0);
@@ -166,4 +167,11 @@ char *nt_library_function(const nt_library *library, uint64_t address, nt_range 
     narrow(range, found, address);
     nt_buf_free(&symbol);
     return name;
+}
+
+size_t nt_mapped_path_length(const char *path)
+{
+    static const char deleted[] = " (deleted)";
+
+    return strlen(path) - (nt_has_suffix(path, deleted) ? strlen(deleted) : 0);
 }

@@ -20,6 +20,9 @@ typedef struct {
  */
 uv_file nt_open_mapped_file(uv_pid_t pid, const nt_mapping *mapping);
 
+/* The length of a mapping's path, without what Linux adds once the file has been deleted. */
+size_t nt_mapped_path_length(const char *path);
+
 /* NULL unless the file can be read and is ELF. One that is in the list `known` is shared. */
 nt_library *nt_library_hold(nt_list *known, uv_pid_t pid, const nt_mapping *mapping);
 void nt_library_drop(nt_library *library); /* NULL is fine */

@@ -13,6 +13,13 @@
 /* Between two looks at the kernel's buffers, unless one fills or the owner is in a hurry. */
 #define PAUSE (100 * NT_MILLISECOND)
 
+/*
+ * The kernel's names take some 70 ms of CPU time to load, which is more than all the sparse samples
+ * of a short job cost. So at such an interval the first seconds go without them.
+ */
+#define SPARSE_INTERVAL (10 * NT_MILLISECOND)
+#define NAMELESS_START (3 * NT_SECOND)
+
 enum {
     MOST_WAITING = 4 << 20, /* bytes of news, of all processes; further samples count as lost */
     MOST_LISTINGS = 8,
@@ -41,6 +48,7 @@ struct nt_sampled {
 
 struct nt_sampler {
     uint64_t interval;
+    uint64_t names_kernel_from; /* the time of the first sample whose kernel frames are named */
     uv_mutex_t lock;
     uv_cond_t asked; /* wakes the thread while it has no process to sample */
     /* Under the lock: */
@@ -78,7 +86,7 @@ static nt_sampler_news *new_news(const nt_sampled *process, nt_news_kind kind, s
     return news;
 }
 
-/* Takes `news`. */
+/* Takes ownership of `news`. */
 static void publish(nt_sampled *process, nt_sampler_news *news)
 {
     nt_sampler *sampler = process->sampler;
@@ -126,18 +134,20 @@ static void take_sample(nt_sampled *process, const nt_perf_record *record)
     const nt_thread_state *state = &record->state;
     nt_sampler *sampler = process->sampler;
     nt_code_stack *stack = &sampler->stack;
+    bool is_named = record->time >= sampler->names_kernel_from;
+    size_t kernel_depth = is_named ? state->kernel_depth : NT_MIN(state->kernel_depth, 1);
     nt_sampler_news *news;
 
     nt_unwind(process->space, state, stack);
-    news = new_news(process, NT_NEWS_SAMPLE, state->kernel_depth + stack->depth);
+    news = new_news(process, NT_NEWS_SAMPLE, kernel_depth + stack->depth);
     news->thread = inner_id(process, record->thread);
     news->is_cut = stack->is_cut;
-    for (size_t i = 0; i < state->kernel_depth; i++) /* All but the first are return addresses. */
+    /* All but the first are return addresses. Without names, one frame at 0 stands for them all. */
+    for (size_t i = 0; is_named && i < kernel_depth; i++)
         news->frames[i].address = state->kernel_frames[i] - (i > 0);
-    memcpy(news->frames + state->kernel_depth, stack->frames,
-           stack->depth * sizeof(*stack->frames));
-    news->kernel_depth = state->kernel_depth;
-    if (state->kernel_depth && !sampler->kernel)
+    memcpy(news->frames + kernel_depth, stack->frames, stack->depth * sizeof(*stack->frames));
+    news->kernel_depth = kernel_depth;
+    if (is_named && kernel_depth && !sampler->kernel)
         sampler->kernel = nt_kernel_symbols_new(NT_KALLSYMS);
     publish(process, news);
 }
@@ -348,6 +358,7 @@ nt_sampler *nt_sampler_new(uint64_t interval)
     uv_thread_t thread;
 
     sampler->interval = interval;
+    sampler->names_kernel_from = interval < SPARSE_INTERVAL ? 0 : uv_hrtime() + NAMELESS_START;
     nt_list_init(&sampler->arrivals);
     nt_list_init(&sampler->processes);
     nt_list_init(&sampler->libraries);

@@ -42,10 +42,7 @@ void nt_buf_add_test_body(nt_buf *payload, const nt_test_body *test)
 
 static const char *take_text(nt_annotations *self, nt_cursor *payload)
 {
-    uint32_t number =
-        nt_intern_text(&self->texts, nt_utf16_text(nt_take_utf16(payload), &self->text));
-
-    return nt_pool_text(&self->texts, number);
+    return nt_pool_keep(&self->texts, nt_utf16_text(nt_take_utf16(payload), &self->text));
 }
 
 static void take_source_line(nt_annotations *self, nt_cursor payload)

@@ -58,9 +58,8 @@ static void end_event(nt_annotator *self)
 static const char *take_text(nt_annotator *self, nt_cursor *payload)
 {
     const char *text = nt_utf16_text(nt_take_utf16(payload), &self->scratch);
-    uint32_t number = nt_intern_text(&self->texts, text);
 
-    return nt_pool_text(&self->texts, number);
+    return nt_pool_keep(&self->texts, text);
 }
 
 static void add_module(nt_annotator *self, nt_cursor payload)

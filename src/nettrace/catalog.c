@@ -176,7 +176,7 @@ const nt_known_event nt_known_events[] = {
     {RT, 301, "WaitHandleWait/Start", WAIT_HANDLES, 5, OTHER,
      "u8 WaitSource,ptr AssociatedObjectID," CLR},
     {RT, 302, "WaitHandleWait/Stop", WAIT_HANDLES, 5, OTHER, CLR},
-    {RT, 303, "AllocationSampling", ALLOCATION_SAMPLES, 4, OTHER,
+    {RT, 303, "AllocationSampling", ALLOCATION_SAMPLES, 4, NT_EVENT_ALLOCATION_SAMPLE,
      "u32 AllocationKind," CLR ",ptr TypeID,str TypeName,ptr Address,u64 ObjectSize,"
      "u64 SampledByteOffset"},
 
@@ -228,6 +228,11 @@ const nt_known_event nt_known_events[] = {
      "str Signal,str ExceptionType,str Note"},
     {NT_OWN_PROVIDER, NT_CRASH_FRAME_ID, "CrashFrame", 0, 4, NT_EVENT_CRASH_FRAME,
      "u32 Flags,u32 Line,u32 Repeats,str Module,str Method,str File"},
+    {NT_OWN_PROVIDER, NT_RECORDING_ID, "Recording", 0, 4, NT_EVENT_RECORDING, "str Kinds"},
+    {NT_OWN_PROVIDER, NT_TRIGGER_ID, "Trigger", 0, 4, NT_EVENT_TRIGGER,
+     "u64 FromNs,u64 FiredNs,str Condition,str What"},
+    {NT_OWN_PROVIDER, NT_AOT_PROGRAM_ID, "AotProgram", 0, 4, NT_EVENT_AOT_PROGRAM,
+     "hex CodeAddress,u64 CodeSize,str Path,str BuildId"},
     {NULL},
 };
 

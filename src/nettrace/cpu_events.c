@@ -11,6 +11,8 @@ nt_cpu_sample nt_read_cpu_sample(const nt_event *event)
     nt_cursor payload = nt_payload_of(event);
     nt_cpu_sample sample;
 
+    if (event->type->sample_period)
+        return (nt_cpu_sample){nt_take_var(&payload) * event->type->sample_period};
     sample.weight = nt_take_u64(&payload);
     sample.is_cut = nt_take_u32(&payload) & SAMPLE_IS_CUT;
     return sample;

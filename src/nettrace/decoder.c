@@ -28,6 +28,9 @@ struct nt_decoder {
     const nt_event_type *quick_types[QUICK_IDS]; /* runtimes count ids from 1 */
     nt_stacks stacks;
     nt_threads threads;
+    uint64_t *own_frames; /* of `own_stack` */
+    size_t own_capacity;
+    nt_stack own_stack; /* a copy of the event's, in the space of its process */
 };
 
 /* A record's header. A compressed one holds only what differs from the one before. */
@@ -88,9 +91,16 @@ static inline unsigned take_compressed(nt_cursor *input, record *last, bool vers
 {
     unsigned flags = nt_take_u8(input);
 
+    last->sequence++;
+    /* Most records of a large trace are the sample of one more idle thread. */
+    if (flags == NT_RECORD_THREAD) {
+        last->thread = take_var(input, 64);
+        last->event.timestamp += take_var(input, 64);
+        last->event.payload = nt_take(input, last->event.payload_size);
+        return NT_RECORD_THREAD;
+    }
     if (flags & NT_RECORD_TYPE)
         last->type_id = (uint32_t)take_var(input, 32);
-    last->sequence++;
     if (flags & NT_RECORD_CAPTURE) {
         last->sequence += (uint32_t)take_var(input, 32);
         last->capture_thread = take_var(input, 64);
@@ -249,6 +259,39 @@ static int define_type(nt_decoder *decoder, nt_cursor definition, nt_error *erro
                            decoder->consumer.strict, error);
 }
 
+/* Processes that share a file also share its stacks. */
+static void resolve_process(nt_decoder *decoder, record *now)
+{
+    nt_event *event = &now->event;
+    nt_stack *stack = nt_stacks_find(&decoder->stacks, now->stack_id);
+
+    nt_threads_owner(&decoder->threads, now->thread, event);
+    event->stack = stack;
+    if (!stack || !event->space)
+        return;
+    NT_GROW(decoder->own_frames, stack->depth, decoder->own_capacity);
+    for (uint32_t i = 0; i < stack->depth; i++)
+        decoder->own_frames[i] = stack->frames[i] ^ event->space;
+    decoder->own_stack = (nt_stack){decoder->own_frames, stack->depth};
+    event->stack = &decoder->own_stack;
+}
+
+NT_OUT_OF_LINE static void resolve_version_6(nt_decoder *decoder, record *now, unsigned changed)
+{
+    nt_event *event = &now->event;
+
+    event->thread = nt_threads_id(&decoder->threads, now->thread);
+    if (changed & (NT_RECORD_TYPE | NT_RECORD_ACTIVITY)) {
+        nt_overrides overrides = nt_threads_label(&decoder->threads, now->labels, event);
+
+        event->type = find_type(decoder, now->type_id);
+        if (overrides.has_any)
+            event->type = nt_types_override(&decoder->types, event->type, &overrides);
+    }
+    if (decoder->tally.header.is_shared)
+        resolve_process(decoder, now);
+}
+
 /* Brings now->event up to date with the `changed` parts of its record. False if it has no type. */
 static inline bool resolve(nt_decoder *decoder, record *now, unsigned changed, bool version_6)
 {
@@ -261,9 +304,9 @@ static inline bool resolve(nt_decoder *decoder, record *now, unsigned changed, b
     }
     if (changed & NT_RECORD_STACK)
         event->stack = nt_stacks_find(&decoder->stacks, now->stack_id);
-    event->thread = version_6 ? nt_threads_id(&decoder->threads, now->thread) : now->thread;
-    if (version_6 && (changed & NT_RECORD_ACTIVITY))
-        nt_threads_label(&decoder->threads, now->labels, event);
+    event->thread = now->thread;
+    if (version_6)
+        resolve_version_6(decoder, now, changed);
     event->sorted = changed & NT_RECORD_SORTED;
     event->lost_before = 0;
     return true;
@@ -300,6 +343,11 @@ static inline bool is_flawed(const nt_decoder *decoder, const record *now, bool 
                       (now->labels && !nt_map_find(&decoder->threads.labels, now->labels))))
         return true;
     return now->event.type && nt_may_be_flawed(now->event.type) && nt_event_is_flawed(&now->event);
+}
+
+static bool is_wanted(const nt_decoder *decoder, const nt_event *event)
+{
+    return !decoder->consumer.pid || event->pid == decoder->consumer.pid;
 }
 
 /* The hot loop, over events or version 4's metadata. A failure trims `block` to what was good. */
@@ -340,7 +388,7 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
         }
         *sequence = now.sequence;
         count_event(decoder, &now.event);
-        if (decoder->consumer.event)
+        if (decoder->consumer.event && (!version_6 || is_wanted(decoder, &now.event)))
             decoder->consumer.event(decoder->consumer.context, &now.event);
     }
     if (good == input.end && !input.failed && !(strict && first && !metadata))
@@ -499,8 +547,10 @@ nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length
         return NT_DECODE_FAILED;
     decoder->offset += block->size;
     tally->header = header;
-    if (!header.pid) /* version 6 may give it only with each thread */
-        tally->header.pid = decoder->threads.pid;
+    if (header.is_shared) {
+        tally->processes = decoder->threads.processes.count;
+        tally->header.pid = tally->processes == 1 ? decoder->threads.pid : 0;
+    }
     tally->ended |= block->kind == NT_BLOCK_END;
     tally->flawed |= block->flaw != NULL;
     tally->unfinished |= block->kind == NT_BLOCK_SECOND_END;
@@ -563,6 +613,15 @@ nt_decoder *nt_decoder_new(const nt_consumer *consumer)
     return decoder;
 }
 
+void nt_decoder_restart(nt_decoder *decoder)
+{
+    nt_types_forget_ids(&decoder->types);
+    nt_stacks_free(&decoder->stacks);
+    nt_threads_free(&decoder->threads);
+    free(decoder->own_frames);
+    *decoder = (nt_decoder){decoder->consumer, .types = decoder->types};
+}
+
 void nt_decoder_free(nt_decoder *decoder)
 {
     if (!decoder)
@@ -570,5 +629,6 @@ void nt_decoder_free(nt_decoder *decoder)
     nt_types_free(&decoder->types);
     nt_stacks_free(&decoder->stacks);
     nt_threads_free(&decoder->threads);
+    free(decoder->own_frames);
     free(decoder);
 }

@@ -165,6 +165,7 @@ static nt_decode_result take_header_6(nt_cursor *input, nt_trace_header *header,
         else if (is_text(key, "ExpectedCPUSamplingRate"))
             header->sample_period = value;
     }
+    header->is_shared = !header->pid;
     if (body.failed || (int)(word >> 24) != nt_block_labels[NT_BLOCK_HEADER].number)
         return damaged(error, "its header is damaged");
     return NT_DECODED;

@@ -2,16 +2,9 @@
 
 enum {
     FRAME_IS_MANAGED = 1,
-    FRAME_IS_TEST = 2
+    FRAME_IS_TEST = 2,
+    FRAME_IS_APPROXIMATE = 4
 };
-
-static char *take_text(nt_cursor *payload)
-{
-    nt_buf text = {0};
-
-    nt_utf16_text(nt_take_utf16(payload), &text);
-    return nt_buf_detach(&text);
-}
 
 nt_job_process nt_read_job_process(const nt_event *event)
 {
@@ -32,8 +25,8 @@ nt_job_process nt_read_job_process(const nt_event *event)
     process.peak_memory = nt_take_u64(&payload);
     process.memory = nt_take_u64(&payload);
     process.memory_limit = nt_take_u64(&payload);
-    process.name = take_text(&payload);
-    process.command = take_text(&payload);
+    process.name = nt_take_text(&payload);
+    process.command = nt_take_text(&payload);
     return process;
 }
 
@@ -66,9 +59,9 @@ nt_crash nt_read_crash(const nt_event *event)
     nt_cursor payload = nt_payload_of(event);
     nt_crash crash;
 
-    crash.signal = take_text(&payload);
-    crash.exception_type = take_text(&payload);
-    crash.note = take_text(&payload);
+    crash.signal = nt_take_text(&payload);
+    crash.exception_type = nt_take_text(&payload);
+    crash.note = nt_take_text(&payload);
     return crash;
 }
 
@@ -92,18 +85,20 @@ nt_crash_frame nt_read_crash_frame(const nt_event *event)
     uint32_t flags = nt_take_u32(&payload);
     nt_crash_frame frame = {(flags & FRAME_IS_MANAGED) != 0, (flags & FRAME_IS_TEST) != 0};
 
+    frame.is_approximate = (flags & FRAME_IS_APPROXIMATE) != 0;
     frame.line = nt_take_u32(&payload);
     frame.repeats = nt_take_u32(&payload);
-    frame.module = take_text(&payload);
-    frame.method = take_text(&payload);
-    frame.file = take_text(&payload);
+    frame.module = nt_take_text(&payload);
+    frame.method = nt_take_text(&payload);
+    frame.file = nt_take_text(&payload);
     return frame;
 }
 
 void nt_buf_add_crash_frame(nt_buf *payload, const nt_crash_frame *frame)
 {
-    nt_buf_u32(payload,
-               (frame->is_managed ? FRAME_IS_MANAGED : 0U) | (frame->is_test ? FRAME_IS_TEST : 0U));
+    nt_buf_u32(payload, (frame->is_managed ? FRAME_IS_MANAGED : 0U) |
+                            (frame->is_test ? FRAME_IS_TEST : 0U) |
+                            (frame->is_approximate ? FRAME_IS_APPROXIMATE : 0U));
     nt_buf_u32(payload, frame->line);
     nt_buf_u32(payload, frame->repeats);
     nt_buf_add_as_utf16(payload, frame->module);

@@ -5,13 +5,15 @@
 #include "ntrace/base/map.h"
 #include "ntrace/metadata/assembly.h"
 #include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/universal.h"
+#include "ntrace/os/file.h"
 
 enum {
     FLAG_DYNAMIC = 1,
     FLAG_GENERIC = 2 | 4,
     FLAG_JITTED = 8,
     FLAG_HELPER = 0x10,
-    NEAR = 64 << 10,
+    LARGEST_GAP = 64 << 10,
     LONE_SIZE = 16 << 10, /* taken for a precompiled method when no other is near */
     MOST_OVERLAPS = 1024  /* that a look-up goes through; only a hostile file has more */
 };
@@ -32,24 +34,21 @@ struct nt_methods {
     nt_pool texts;
     nt_map modules;           /* id to the number of its name */
     nt_map paths;             /* the number of a module's path to its id */
+    nt_map mappings;          /* id to the number of its file's name */
     uint64_t module_loads[2]; /* when the first two were loaded */
     uint64_t first_module;    /* its id, if it is the core library */
     nt_annotations annotations;
     nt_buf text;
 };
 
-static const char *keep(nt_methods *methods, const char *text)
-{
-    uint32_t number = nt_intern_text(&methods->texts, text);
-
-    return nt_pool_text(&methods->texts, number);
-}
-
 static void take_names(nt_methods *methods, nt_cursor *payload, nt_method *method)
 {
-    method->type = keep(methods, nt_utf16_text(nt_take_utf16(payload), &methods->text));
-    method->name = keep(methods, nt_utf16_text(nt_take_utf16(payload), &methods->text));
-    method->signature = keep(methods, nt_utf16_text(nt_take_utf16(payload), &methods->text));
+    method->type =
+        nt_pool_keep(&methods->texts, nt_utf16_text(nt_take_utf16(payload), &methods->text));
+    method->name =
+        nt_pool_keep(&methods->texts, nt_utf16_text(nt_take_utf16(payload), &methods->text));
+    method->signature =
+        nt_pool_keep(&methods->texts, nt_utf16_text(nt_take_utf16(payload), &methods->text));
 }
 
 static const char *name_of_module(const nt_methods *methods, uint64_t id)
@@ -103,9 +102,39 @@ static void add_native(nt_methods *methods, const nt_event *event, unsigned sour
 
     if (!symbol.size || symbol.start > UINT64_MAX - symbol.size)
         return;
-    method.type = method.signature = keep(methods, "");
-    method.name = keep(methods, nt_utf16_text(name, &methods->text));
-    method.module = keep(methods, nt_utf16_text(module, &methods->text));
+    method.type = method.signature = nt_pool_keep(&methods->texts, "");
+    method.name = nt_pool_keep(&methods->texts, nt_utf16_text(name, &methods->text));
+    method.module = nt_pool_keep(&methods->texts, nt_utf16_text(module, &methods->text));
+    NT_GROW(methods->items, methods->count + 1, methods->capacity);
+    methods->items[methods->count++] = method;
+}
+
+static void add_mapping(nt_methods *methods, const nt_event *event)
+{
+    uint64_t id;
+    char *path = nt_read_universal_mapping(event, &id);
+
+    *nt_map_at(&methods->mappings, id) = nt_intern_text(&methods->texts, nt_path_name(path));
+    free(path);
+}
+
+static void add_symbol(nt_methods *methods, const nt_event *event, unsigned source)
+{
+    nt_universal_symbol symbol = nt_read_universal_symbol(event);
+    uint32_t file = (uint32_t)nt_map_get(&methods->mappings, symbol.mapping);
+    nt_method method = {symbol.start, symbol.size, .loaded = event->timestamp, .unloaded = NT_NEVER,
+                        .named_by = (uint8_t)source};
+
+    if (!symbol.assembly)
+        method.kind = symbol.is_kernel ? NT_CODE_KERNEL : NT_CODE_NATIVE;
+    method.module = symbol.assembly ? nt_pool_keep(&methods->texts, symbol.assembly)
+                                    : nt_pool_text(&methods->texts, file);
+    method.type = nt_pool_keep(&methods->texts, symbol.type);
+    method.name = nt_pool_keep(&methods->texts, symbol.name);
+    method.signature = nt_pool_keep(&methods->texts, symbol.arguments);
+    free(symbol.buffer);
+    if (!method.size)
+        return;
     NT_GROW(methods->items, methods->count + 1, methods->capacity);
     methods->items[methods->count++] = method;
 }
@@ -166,6 +195,10 @@ void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned so
         add_lifetime(methods, payload);
     else if (event->type->kind == NT_EVENT_NATIVE_SYMBOL)
         add_native(methods, event, source);
+    else if (event->type->kind == NT_EVENT_UNIVERSAL_MAPPING)
+        add_mapping(methods, event);
+    else if (event->type->kind == NT_EVENT_UNIVERSAL_SYMBOL)
+        add_symbol(methods, event, source);
     else if (event->type->kind == NT_EVENT_SOURCE_LINE || event->type->kind == NT_EVENT_TEST_METHOD)
         nt_annotations_add(&methods->annotations, event);
     else if (nt_methods_want(event))
@@ -202,6 +235,12 @@ static bool absorb(nt_method *method, const nt_method *later)
 
     if (method->start != later->start)
         return false;
+    /* The kernel's sampler takes a method of a NativeAOT program for a native function. */
+    if (method->kind == NT_CODE_NATIVE && later->kind == NT_CODE_MANAGED &&
+        later->id == later->start) {
+        *method = *later;
+        return true;
+    }
     if (!guessed && (method->id != later->id || method->name != later->name))
         return false;
     if (method->unloaded < later->loaded || (guessed && method->unloaded != NT_NEVER))
@@ -260,7 +299,8 @@ static void guess_sizes(nt_methods *methods)
         uint64_t next = i + 1 < methods->count ? methods->items[i + 1].start : UINT64_MAX;
 
         if (method.size_is_guess)
-            method.size = next - method.start > NEAR ? LONE_SIZE : (uint32_t)(next - method.start);
+            method.size =
+                next - method.start > LARGEST_GAP ? LONE_SIZE : (uint32_t)(next - method.start);
         else if (method.unloaded == NT_NEVER)
             taken = NT_MAX(taken, method.start + method.size);
         if (method.size && !(method.size_is_guess && method.start < taken))
@@ -524,6 +564,7 @@ void nt_methods_free(nt_methods *methods)
     nt_pool_free(&methods->texts);
     nt_map_free(&methods->modules);
     nt_map_free(&methods->paths);
+    nt_map_free(&methods->mappings);
     nt_annotations_free(&methods->annotations);
     nt_buf_free(&methods->text);
     free(methods);

@@ -56,6 +56,19 @@ static void note_stack(name_counter *self, const nt_event *event)
         self->frames[self->frame_count++] = use_of(self, stack->frames[i], event->timestamp);
 }
 
+static void settle_last_stack(name_counter *self)
+{
+    const live_stack *stack = &self->stacks[--self->stack_count];
+
+    for (size_t frame = stack->first; frame < stack->first + stack->depth; frame++) {
+        address_use *use = &self->uses[self->frames[frame]];
+
+        use->frames += stack->samples;
+        use->cpu_callers += frame > stack->first ? stack->cpu_samples : 0;
+    }
+    self->frame_count = stack->first;
+}
+
 static void note_seal(name_counter *self, const nt_event *event)
 {
     nt_buf text = {0};
@@ -73,12 +86,17 @@ static void on_event(void *context, const nt_event *event)
     if ((kind == NT_EVENT_SAMPLE || kind == NT_EVENT_CPU_SAMPLE) && event->stack) {
         if (!event->stack->tag)
             note_stack(self, event);
-        self->stacks[event->stack->tag - 1].samples += kind == NT_EVENT_SAMPLE;
+        self->stacks[event->stack->tag - 1].samples +=
+            kind == NT_EVENT_SAMPLE || event->type->sample_period;
         self->stacks[event->stack->tag - 1].cpu_samples += kind == NT_EVENT_CPU_SAMPLE;
+        if (event->space) /* then the stack is a copy that lasts for this event alone */
+            settle_last_stack(self);
     } else if (nt_methods_want(event)) {
         nt_methods_add(self->methods, event);
     } else if (event->type->kind == NT_EVENT_SEAL) {
         note_seal(self, event);
+    } else if (kind == NT_EVENT_AOT_PROGRAM) {
+        self->coverage->is_aot = true;
     }
 }
 
@@ -87,29 +105,23 @@ static void settle_stacks(void *context, uint64_t timestamp)
     name_counter *self = context;
 
     (void)timestamp;
-    for (size_t i = 0; i < self->stack_count; i++) {
-        const live_stack *stack = &self->stacks[i];
-
-        for (size_t frame = stack->first; frame < stack->first + stack->depth; frame++) {
-            address_use *use = &self->uses[self->frames[frame]];
-
-            use->frames += stack->samples;
-            use->cpu_callers += frame > stack->first ? stack->cpu_samples : 0;
-        }
-    }
-    self->stack_count = self->frame_count = 0;
+    while (self->stack_count)
+        settle_last_stack(self);
 }
 
 static void count_names(name_counter *self)
 {
+    const nt_tally *tally = &self->coverage->reading.tally;
+
     settle_stacks(self, 0);
     nt_methods_index(self->methods);
     for (size_t i = 0; i < self->addresses.count; i++) {
         const address_use *use = &self->uses[i];
         const nt_method *method = nt_methods_find(self->methods, use->address, use->first_seen);
-        uint64_t frames = self->coverage->reading.tally.samples ? use->frames : use->cpu_callers;
+        uint64_t frames =
+            tally->samples || tally->header.is_shared ? use->frames : use->cpu_callers;
 
-        if (method && method->kind != NT_CODE_MANAGED)
+        if (method && method->kind != NT_CODE_MANAGED && !tally->header.is_shared)
             continue;
         self->coverage->frames += frames;
         self->coverage->named_frames += method ? frames : 0;

@@ -1,4 +1,9 @@
-/* Walks any payload by the description of its fields. */
+/*
+ * Walks any payload by the description of its fields.
+ *
+ * An EventSource describes its fields in one way but has several ways to write them, and a trace
+ * does not say which it took. So each layout is tried, to find the one that fits the bytes.
+ */
 #include "ntrace/nettrace/payload.h"
 
 #include <inttypes.h>
@@ -8,10 +13,26 @@
 #include "ntrace/nettrace/date.h"
 #include "ntrace/nettrace/decoder.h"
 
+/* {0} is what the description says. */
+typedef struct {
+    /* The self-describing format: a truth value takes one byte, and a decimal is a double. */
+    bool is_packed;
+    /* A bit for each integer of 8 or 16 bits, in order, that takes 32, as small enums do. */
+    unsigned widened;
+} payload_layout;
+
+enum {
+    MOST_WIDENED = 6 /* with more small integers than this, only the first ones are tried wide */
+};
+
 typedef struct {
     const nt_event *event;
-    nt_value_visitor *visit;
+    payload_layout layout;   /* `widened` is used up along the way */
+    nt_value_visitor *visit; /* NULL only tries the layout */
     void *context;
+    bool is_odd;      /* a value was out of its type's range */
+    bool is_cut;      /* a text has a NUL, where those who show it will stop */
+    bool has_distant; /* elements that lie after the last field */
     nt_buf text;
     /* Empty structs, and arrays that share their bytes, could make any number of values. */
     uint64_t budget;
@@ -61,6 +82,14 @@ const char *nt_utf16_text(nt_utf16 text, nt_buf *buf)
     return nt_buf_text(buf);
 }
 
+char *nt_take_text(nt_cursor *cursor)
+{
+    nt_buf text = {0};
+
+    nt_utf16_text(nt_take_utf16(cursor), &text);
+    return nt_buf_detach(&text);
+}
+
 static nt_value signed_value(int64_t integer)
 {
     return (nt_value){NT_VALUE_SIGNED, .integer = integer};
@@ -81,6 +110,7 @@ static nt_value take_real(nt_cursor *input, bool single)
 
         memcpy(&real, &bits, sizeof(real));
         value.real = real;
+        value.is_single = true;
     } else {
         uint64_t bits = nt_take_u64(input);
 
@@ -135,8 +165,12 @@ static nt_value take_text(payload_walker *walker, nt_cursor *input, uint32_t typ
     nt_buf *text = &walker->text;
 
     nt_buf_resize(text, 0);
-    if (type == NT_FIELD_STRING)
+    if (type == NT_FIELD_STRING && !walker->visit)
+        nt_take_utf16(input);
+    else if (type == NT_FIELD_STRING)
         nt_utf16_text(nt_take_utf16(input), text);
+    else if (type == NT_FIELD_COUNTED_TEXT)
+        add_characters(text, input, NT_FIELD_CHAR8, nt_take_u16(input));
     else if (type == NT_FIELD_GUID)
         add_guid(text, input);
     else if (type == NT_FIELD_DATE)
@@ -145,8 +179,35 @@ static nt_value take_text(payload_walker *walker, nt_cursor *input, uint32_t typ
         add_characters(text, input, type, count);
     else
         nt_cursor_fail(input);
+    walker->is_cut |= walker->visit && strlen(nt_buf_text(text)) < text->length &&
+                      type == NT_FIELD_CHAR16 && count > 1;
     walker->budget -= NT_MIN(walker->budget, text->length);
     return (nt_value){NT_VALUE_TEXT, .text = nt_buf_text(text)};
+}
+
+static nt_value take_truth(payload_walker *walker, nt_cursor *input, bool is_byte)
+{
+    uint32_t bits = is_byte ? nt_take_u8(input) : nt_take_u32(input);
+
+    walker->is_odd |= bits > 1;
+    return natural_value(NT_VALUE_BOOL, bits != 0);
+}
+
+static bool is_small_integer(uint32_t type)
+{
+    return type >= NT_FIELD_I8 && type <= NT_FIELD_U16;
+}
+
+static nt_value take_small_integer(payload_walker *walker, nt_cursor *input, uint32_t type)
+{
+    bool is_byte = type <= NT_FIELD_U8, is_signed = type == NT_FIELD_I8 || type == NT_FIELD_I16;
+    uint32_t bits = is_byte ? nt_take_u8(input) : nt_take_u16(input);
+    int32_t number = !is_signed ? (int32_t)bits : is_byte ? (int8_t)bits : (int16_t)bits;
+
+    for (int left = !(walker->layout.widened & 1) ? 0 : is_byte ? 3 : 2; left; left--)
+        walker->is_odd |= nt_take_u8(input) != (number < 0 ? 0xFF : 0);
+    walker->layout.widened >>= 1;
+    return is_signed ? signed_value(number) : natural_value(NT_VALUE_UNSIGNED, bits);
 }
 
 static nt_value take_scalar(payload_walker *walker, nt_cursor *input, uint32_t type)
@@ -156,13 +217,13 @@ static nt_value take_scalar(payload_walker *walker, nt_cursor *input, uint32_t t
 
     switch (type) {
     case NT_FIELD_BOOL8:
-        return natural_value(NT_VALUE_BOOL, nt_take_u8(input) != 0);
     case NT_FIELD_BOOL32:
-        return natural_value(NT_VALUE_BOOL, nt_take_u32(input) != 0);
+        return take_truth(walker, input, type == NT_FIELD_BOOL8 || walker->layout.is_packed);
     case NT_FIELD_I8:
-        return signed_value((int8_t)nt_take_u8(input));
+    case NT_FIELD_U8:
     case NT_FIELD_I16:
-        return signed_value((int16_t)nt_take_u16(input));
+    case NT_FIELD_U16:
+        return take_small_integer(walker, input, type);
     case NT_FIELD_I32:
         return signed_value((int32_t)nt_take_u32(input));
     case NT_FIELD_I64:
@@ -170,10 +231,6 @@ static nt_value take_scalar(payload_walker *walker, nt_cursor *input, uint32_t t
     case NT_FIELD_SVAR:
         bits = nt_take_var(input);
         return signed_value((int64_t)(bits >> 1 ^ (0 - (bits & 1))));
-    case NT_FIELD_U8:
-        return natural_value(NT_VALUE_UNSIGNED, nt_take_u8(input));
-    case NT_FIELD_U16:
-        return natural_value(NT_VALUE_UNSIGNED, nt_take_u16(input));
     case NT_FIELD_U32:
         return natural_value(NT_VALUE_UNSIGNED, nt_take_u32(input));
     case NT_FIELD_U64:
@@ -187,7 +244,7 @@ static nt_value take_scalar(payload_walker *walker, nt_cursor *input, uint32_t t
     case NT_FIELD_F64:
         return take_real(input, type == NT_FIELD_F32);
     case NT_FIELD_DECIMAL:
-        return take_decimal(input);
+        return walker->layout.is_packed ? take_real(input, false) : take_decimal(input);
     default:
         return take_text(walker, input, type, 1);
     }
@@ -196,7 +253,8 @@ static nt_value take_scalar(payload_walker *walker, nt_cursor *input, uint32_t t
 static void emit(payload_walker *walker, const char *name, nt_value value)
 {
     value.name = name;
-    walker->visit(walker->context, &value);
+    if (walker->visit)
+        walker->visit(walker->context, &value);
 }
 
 static void walk_value(payload_walker *walker, nt_cursor *input, const nt_field *field,
@@ -237,6 +295,7 @@ static void walk_distant(payload_walker *walker, nt_cursor *input, const nt_fiel
     nt_cursor payload = nt_cursor_over(walker->event->payload, walker->event->payload_size);
     nt_cursor elements;
 
+    walker->has_distant = true;
     if (field->type == NT_FIELD_RELATIVE_ARRAY)
         payload.at = input->at;
     nt_take(&payload, place & 0xFFFF);
@@ -273,16 +332,24 @@ static void walk_value(payload_walker *walker, nt_cursor *input, const nt_field 
     }
 }
 
-bool nt_payload_walk(const nt_event *event, nt_value_visitor *visit, void *context)
+typedef enum {
+    FITS_NOT,
+    FITS_ODDLY,
+    FITS
+} fit;
+
+static fit walk(const nt_event *event, payload_layout layout, nt_value_visitor *visit,
+                void *context)
 {
     const nt_event_type *type = event->type;
     nt_cursor input = nt_cursor_over(event->payload, event->payload_size);
-    payload_walker walker = {event, visit, context};
+    payload_walker walker = {event, layout, visit, context};
 
     walker.budget = 64 + (uint64_t)event->payload_size * (NT_MAX_NESTING + 4);
     for (size_t i = 0; i < type->field_count && !input.failed; i += type->fields[i].span) {
         const nt_field *field = &type->fields[i];
 
+        /* An older runtime sends fewer of the fields that the table of known events has. */
         if (!type->self_described && !nt_cursor_left(&input))
             break;
         if (field->type == NT_FIELD_STRUCT && !*field->name)
@@ -291,17 +358,97 @@ bool nt_payload_walk(const nt_event *event, nt_value_visitor *visit, void *conte
             walk_value(&walker, &input, field, field->name);
     }
     nt_buf_free(&walker.text);
-    return !input.failed;
+    if (input.failed || (nt_cursor_left(&input) && !walker.has_distant) || walker.is_cut)
+        return FITS_NOT;
+    return walker.is_odd ? FITS_ODDLY : FITS;
+}
+
+/* What the fields of a type allow. */
+typedef struct {
+    bool may_be_packed;
+    bool is_nested; /* a source with a manifest sends no struct or array */
+    unsigned small_integers;
+} leeway;
+
+static leeway leeway_of(const nt_event_type *type)
+{
+    leeway room = {0};
+
+    for (size_t i = 0; type->self_described && i < type->field_count; i++) {
+        uint32_t code = type->fields[i].type;
+
+        if (code >= NT_FIELD_SVAR) /* only format 6 has it, and is as it describes itself */
+            return (leeway){0};
+        room.may_be_packed |= code == NT_FIELD_BOOL32 || code == NT_FIELD_DECIMAL;
+        room.is_nested |= type->fields[i].span > 1;
+        room.small_integers += is_small_integer(code);
+    }
+    room.small_integers = room.is_nested ? 0 : NT_MIN(room.small_integers, MOST_WIDENED);
+    return room;
+}
+
+static void spell_value(void *context, const nt_value *value)
+{
+    nt_buf_add_value(context, value);
+    nt_buf_u8(context, 0);
+}
+
+static bool read_alike(const nt_event *event, payload_layout one, payload_layout other)
+{
+    nt_buf a = {0}, b = {0};
+    bool alike;
+
+    walk(event, one, spell_value, &a);
+    walk(event, other, spell_value, &b);
+    alike = a.length == b.length && memcmp(nt_buf_text(&a), nt_buf_text(&b), a.length) == 0;
+    nt_buf_free(&a);
+    nt_buf_free(&b);
+    return alike;
+}
+
+/*
+ * Returns false if another layout fits too, and gives other values. The one nearest to the
+ * description wins then, as small integers are far more common than small enums.
+ */
+static bool choose_layout(const nt_event *event, payload_layout *chosen)
+{
+    leeway room = leeway_of(event->type);
+    unsigned widenings = 1U << room.small_integers, count = widenings + room.may_be_packed;
+    bool has_fit = false;
+
+    *chosen = (payload_layout){.is_packed = room.may_be_packed && room.is_nested};
+    if (count == 1 || (chosen->is_packed && walk(event, *chosen, NULL, NULL) == FITS))
+        return true;
+    for (unsigned i = 0; i < count; i++) {
+        payload_layout next = {i == widenings, i < widenings ? i : 0};
+
+        if (walk(event, next, NULL, NULL) != FITS)
+            continue;
+        if (has_fit && !read_alike(event, *chosen, next))
+            return false;
+        if (!has_fit)
+            *chosen = next;
+        has_fit = true;
+    }
+    return true;
+}
+
+bool nt_payload_walk(const nt_event *event, nt_value_visitor *visit, void *context)
+{
+    payload_layout chosen;
+    bool is_certain = choose_layout(event, &chosen);
+
+    return walk(event, chosen, visit, context) != FITS_NOT && is_certain;
 }
 
 /* The fewest digits that read back as the same number. */
-static void add_real(nt_buf *buf, double real)
+static void add_real(nt_buf *buf, double real, bool is_single)
 {
     char text[32];
 
-    for (int digits = 15; digits <= 17; digits++) {
+    for (int digits = is_single ? 6 : 15; digits <= 17; digits++) {
         snprintf(text, sizeof(text), "%.*g", digits, real);
-        if (strtod(text, NULL) == real)
+        if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == real)
             break;
     }
     nt_buf_puts(buf, text);
@@ -316,7 +463,7 @@ void nt_buf_add_value(nt_buf *buf, const nt_value *value)
     else if (value->kind == NT_VALUE_BOOL)
         nt_buf_puts(buf, value->natural ? "true" : "false");
     else if (value->kind == NT_VALUE_REAL)
-        add_real(buf, value->real);
+        add_real(buf, value->real, value->is_single);
     else if (value->kind == NT_VALUE_TEXT)
         nt_buf_puts(buf, value->text);
 }

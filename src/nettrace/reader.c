@@ -6,6 +6,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/framing.h"
+#include "ntrace/nettrace/series.h"
 #include "ntrace/nettrace/source.h"
 
 enum {
@@ -23,6 +24,8 @@ typedef struct {
     bool searching; /* after damage, until the start of a block is found */
     bool exhausted; /* the source has no more */
     bool stopped;   /* the consumer wants no more */
+    bool follows_gap;
+    uint64_t done, total; /* bytes of a series, for the progress: before this file, and in all */
 } trace_reader;
 
 static nt_cursor unread(const trace_reader *reader)
@@ -69,6 +72,11 @@ static void name_foreign_file(nt_cursor head, nt_error *error)
     }
 }
 
+static bool can_repeat(const nt_source *source)
+{
+    return source->copy || (source->file && source->total);
+}
+
 static int refill(trace_reader *reader, nt_error *error)
 {
     const nt_read_options *options = reader->options;
@@ -83,17 +91,35 @@ static int refill(trace_reader *reader, nt_error *error)
         return -1;
     nt_buf_resize(window, window->length + (size_t)got);
     reader->exhausted = !got;
+    reader->reading->can_repeat = can_repeat(reader->source);
     if (options->progress.report)
-        options->progress.report(options->progress.context, options->pass, reader->source->done,
-                                 reader->source->total);
+        options->progress.report(options->progress.context, options->pass,
+                                 reader->done + reader->source->done,
+                                 NT_MAX(reader->total, reader->source->total));
     return 0;
+}
+
+static void note_gap(trace_reader *reader)
+{
+    const nt_read_options *options = reader->options;
+    nt_reading *reading = reader->reading;
+    uint64_t to = nt_trace_time(&reading->tally.header, reader->tally->header.start_ticks);
+    uint64_t from = nt_trace_time(&reading->tally.header, reading->tally.last_timestamp);
+    nt_gap gap = {NT_MIN(from, to), to};
+
+    NT_GROW(reading->gaps, reading->gap_count + 1, reading->gap_capacity);
+    reading->gaps[reading->gap_count++] = gap;
+    if (options->gap)
+        options->gap(options->consumer.context, gap);
 }
 
 static void deliver(trace_reader *reader, const nt_block *block)
 {
     const nt_read_options *options = reader->options;
 
-    if (block->kind == NT_BLOCK_HEADER && options->header)
+    if (block->kind == NT_BLOCK_HEADER && reader->follows_gap)
+        note_gap(reader);
+    if (block->kind == NT_BLOCK_HEADER && options->header && !reader->reading->file_count)
         options->header(options->consumer.context, &reader->tally->header);
     if (options->block && !options->block(options->consumer.context, block))
         reader->stopped = true;
@@ -203,31 +229,119 @@ static int read_all(trace_reader *reader, nt_error *error)
     return 0;
 }
 
+static void add_tally(nt_tally *sum, const nt_tally *next)
+{
+    nt_tally before = *sum;
+
+    *sum = *next;
+    if (!before.header.version)
+        return;
+    sum->header = before.header;
+    sum->bytes += before.bytes;
+    sum->events += before.events;
+    sum->samples += before.samples;
+    sum->cpu_samples += before.cpu_samples;
+    sum->marks += before.marks;
+    sum->lost += before.lost;
+    sum->first_timestamp = before.first_timestamp;
+    sum->last_timestamp = NT_MAX(sum->last_timestamp, before.last_timestamp);
+}
+
+static int read_file(trace_reader *reader, const char *path, nt_source_options how, nt_error *error)
+{
+    nt_reading *reading = reader->reading;
+    nt_source source;
+    int result = nt_source_open(&source, path, how, error);
+
+    reader->source = &source;
+    reader->used = 0;
+    reader->searching = reader->exhausted = false;
+    nt_buf_resize(&reader->window, 0);
+    nt_decoder_restart(reading->decoder);
+    *reading->damage = '\0';
+    if (!result)
+        result = read_all(reader, error);
+    add_tally(&reading->tally, reader->tally);
+    reading->file_count++;
+    reading->stored_bytes = NT_MAX(source.done, source.total);
+    reading->gzipped = source.inflater != NULL;
+    reading->copy = source.copy;
+    source.copy = 0;
+    reader->done += reading->stored_bytes;
+    reader->source = NULL;
+    nt_source_close(&source);
+    if (result)
+        nt_fail(error, error->kind, "%s: %s", strcmp(path, "-") ? path : "stdin", error->text);
+    return result;
+}
+
+/* All but the last file. A recorder may delete the oldest meanwhile, and that is no error. */
+static int read_earlier_files(trace_reader *reader, const nt_strings *series, nt_error *error)
+{
+    uv_stat_t stat;
+
+    for (size_t i = 0; i < series->count; i++)
+        reader->total += nt_file_stat(series->items[i], &stat) ? 0 : stat.st_size;
+    for (size_t i = 0; i + 1 < series->count && !reader->stopped; i++) {
+        const char *path = series->items[i];
+        bool exists = nt_file_exists(path);
+
+        if (exists && read_file(reader, path, (nt_source_options){0}, error))
+            return -1;
+        reader->follows_gap = reader->reading->file_count &&
+                              (!exists || nt_tally_status(reader->tally, false) == NT_TRUNCATED ||
+                               !nt_series_follows(series->items[i + 1], path));
+    }
+    return 0;
+}
+
 int nt_read_trace(const char *path, const nt_read_options *options, nt_reading *reading,
                   nt_error *error)
 {
-    nt_source source;
-    trace_reader reader = {options, reading, .source = &source};
-    int result = nt_source_open(&source, path, options->length, error);
+    const nt_reading *earlier = options->earlier;
+    nt_source_options how = {options->length, options->will_repeat};
+    trace_reader reader = {options, reading};
+    int result = 0;
 
+    if (earlier)
+        how = (nt_source_options){earlier->stored_bytes, .copy = earlier->copy};
     *reading = (nt_reading){nt_decoder_new(&options->consumer)};
     reader.tally = nt_decoder_tally(reading->decoder);
-    if (!result)
-        result = read_all(&reader, error);
-    reading->tally = *reader.tally;
-    reading->stored_bytes = NT_MAX(source.done, source.total);
-    reading->gzipped = source.inflater != NULL;
-    nt_source_close(&source);
+    if (options->series)
+        result = read_earlier_files(&reader, options->series, error);
+    if (!result && !reader.stopped)
+        result = read_file(&reader, path, how, error);
     nt_buf_free(&reader.window);
-    if (result)
-        nt_fail(error, error->kind, "%s: %s", strcmp(path, "-") ? path : "stdin", error->text);
     return result;
 }
 
 void nt_reading_free(nt_reading *reading)
 {
     nt_decoder_free(reading->decoder);
+    free(reading->gaps);
+    if (reading->copy)
+        nt_file_close(reading->copy);
     reading->decoder = NULL;
+    reading->gaps = NULL;
+    reading->gap_count = 0;
+    reading->copy = 0;
+}
+
+static bool stop_reading(void *context, const nt_block *block)
+{
+    (void)context;
+    (void)block;
+    return false;
+}
+
+nt_trace_header nt_read_header(const char *path)
+{
+    nt_reading reading;
+    nt_error ignored;
+
+    nt_read_trace(path, &(nt_read_options){.block = stop_reading}, &reading, &ignored);
+    nt_reading_free(&reading);
+    return reading.tally.header;
 }
 
 char *nt_describe_trailer(const nt_reading *reading)

@@ -4,6 +4,7 @@
 
 #include "annotator.h"
 #include "ntrace/base/map.h"
+#include "ntrace/nettrace/aot_events.h"
 #include "ntrace/nettrace/methods.h"
 #include "ntrace/nettrace/payload.h"
 #include "ntrace/nettrace/reader.h"
@@ -45,6 +46,7 @@ struct nt_seal_tail {
     size_t module_capacity;
     nt_map module_numbers; /* id to index + 1 */
     fact process, runtime;
+    nt_aot_program aot;
 };
 
 /* One of the two threads that appended events are on. */
@@ -96,16 +98,22 @@ void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
         for (uint32_t i = 0; i < event->stack->depth; i++)
             nt_map_at(&tail->frames, event->stack->frames[i]);
     }
+    if (kind == NT_EVENT_OTHER && !event->lost_before) /* nearly all of a flood */
+        return;
     /* Native names precede their samples in the trace itself, so none is ever lacking. */
     if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
         nt_methods_add_from(tail->methods, event, tail->source);
-    nt_annotator_add(tail->annotator, event);
+    /* Another trace's annotations would pass for ones that this trace has already. */
+    if (tail->source == IN_TRACE || (kind != NT_EVENT_SOURCE_LINE && kind != NT_EVENT_TEST_METHOD))
+        nt_annotator_add(tail->annotator, event);
     if (kind == NT_EVENT_MODULE)
         note_fact(module_of(tail, event), event, tail->source);
     else if (kind == NT_EVENT_PROCESS_INFO)
         note_fact(&tail->process, event, tail->source);
     else if (kind == NT_EVENT_RUNTIME_INFO)
         note_fact(&tail->runtime, event, tail->source);
+    else if (kind == NT_EVENT_AOT_PROGRAM && !tail->aot.path)
+        tail->aot = nt_read_aot_program(event);
 }
 
 /* The wall-clock time of tick 0, which is another after each boot. */
@@ -226,13 +234,19 @@ bool nt_seal_tail_gather(nt_seal_tail *tail, nt_trace_header *header, const nt_t
     uint64_t *frames;
 
     tail->header = *header;
+    for (size_t i = 0; request->earlier && i < request->earlier->count; i++)
+        found |= gather_from(tail, request->earlier->items[i], IN_SIDECAR);
     for (size_t i = 0; i < paths.count; i++)
         found |= gather_from(tail, paths.items[i], IN_SIDECAR);
     nt_strings_free(&paths);
     if (request->closing_rundown)
         found |= gather_from(tail, request->closing_rundown, IN_CLOSING);
-    nt_methods_index(tail->methods);
     frames = sorted_frames(tail);
+    tail->source = IN_SIDECAR;
+    if (tail->aot.path)
+        found |= nt_aot_rundown(&tail->aot, request->root, frames, tail->frames.count,
+                                &(nt_consumer){add_event, .context = tail});
+    nt_methods_index(tail->methods);
     find_used_methods(tail, frames, trace);
     find_used_modules(tail);
     annotate(tail, frames, trace);
@@ -460,6 +474,7 @@ void nt_seal_tail_free(nt_seal_tail *tail)
         nt_buf_free(&tail->modules[i].payload);
     nt_buf_free(&tail->process.payload);
     nt_buf_free(&tail->runtime.payload);
+    nt_aot_program_free(&tail->aot);
     nt_methods_free(tail->methods);
     nt_annotator_free(tail->annotator);
     nt_map_free(&tail->frames);

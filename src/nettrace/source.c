@@ -3,11 +3,37 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "ntrace/os/self.h"
+
 enum {
     STEP = 64 << 10,
     HEAD = 512, /* enough to tell what kind of file it is */
     GZIP_ONLY = 16 + MAX_WBITS
 };
+
+/* Returns 0 if it cannot. A trace may hold secrets, so nobody else can open the file. */
+static uv_file open_copy(void)
+{
+    char *folder = nt_temporary_folder(), *model = nt_path_join(folder, "ntrace-input");
+    char *path = nt_path_temporary(model);
+    uv_file file = 0;
+
+    if (nt_file_create_private(path) == 0) {
+        file = nt_file_open(path, UV_FS_O_RDWR);
+        nt_file_remove(path);
+    }
+    free(folder);
+    free(model);
+    free(path);
+    return NT_MAX(file, 0);
+}
+
+static void drop_copy(nt_source *source)
+{
+    if (source->copy)
+        nt_file_close(source->copy);
+    source->copy = 0;
+}
 
 static int64_t read_stored(nt_source *source, char *bytes, size_t length, nt_error *error)
 {
@@ -15,9 +41,12 @@ static int64_t read_stored(nt_source *source, char *bytes, size_t length, nt_err
 
     length = (size_t)NT_MIN(length, source->most - source->done);
     if (length)
-        got = nt_file_read(source->file, bytes, length, NT_HERE);
+        got = nt_file_read(source->file, bytes, length,
+                           source->is_borrowed ? (int64_t)source->done : NT_HERE);
     if (got < 0)
         return nt_fail(error, NT_E_IO, "cannot read it: %s", uv_strerror((int)got));
+    if (source->copy && nt_file_write(source->copy, bytes, (size_t)got, NT_HERE))
+        drop_copy(source);
     source->done += (uint64_t)got;
     return got;
 }
@@ -40,6 +69,10 @@ static int open_file(nt_source *source, const char *path, nt_error *error)
 {
     uv_stat_t stat;
 
+    if (source->is_borrowed) {
+        source->total = source->most;
+        return 0;
+    }
     if (strcmp(path, "-") == 0) {
         if (uv_guess_handle(0) == UV_TTY)
             return nt_fail(error, NT_E_USAGE, "it is a terminal; pipe a trace in, or name a file");
@@ -55,13 +88,16 @@ static int open_file(nt_source *source, const char *path, nt_error *error)
     return 0;
 }
 
-int nt_source_open(nt_source *source, const char *path, uint64_t length, nt_error *error)
+int nt_source_open(nt_source *source, const char *path, nt_source_options options, nt_error *error)
 {
     int64_t got = 1;
 
-    *source = (nt_source){.most = length ? length : UINT64_MAX};
+    *source = (nt_source){options.copy, .most = options.length ? options.length : UINT64_MAX,
+                          .is_borrowed = options.copy != 0};
     if (open_file(source, path, error))
         return -1;
+    if (options.copies && (!source->file || !source->total))
+        source->copy = open_copy();
     while (got > 0 && source->stored.length < HEAD)
         got = store_more(source, error);
     if (got < 0)
@@ -116,8 +152,9 @@ int64_t nt_source_read(nt_source *source, char *bytes, size_t length, nt_error *
 
 void nt_source_close(nt_source *source)
 {
-    if (source->file > 0)
+    if (source->file > 0 && !source->is_borrowed)
         nt_file_close(source->file);
+    drop_copy(source);
     if (source->inflater)
         inflateEnd(source->inflater);
     free(source->inflater);

@@ -156,7 +156,8 @@ static void forget_file(nt_splitter *splitter)
     nt_map_free(&splitter->sequences);
 }
 
-void nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session, uint64_t cut)
+nt_trace_header nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session,
+                                  uint64_t cut)
 {
     nt_trace_header header = header_at(session, cut);
 
@@ -167,6 +168,7 @@ void nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session, ui
     splitter->has_rundown = false;
     lapse_stacks(splitter);
     nt_write_header(&splitter->writer, &header);
+    return header;
 }
 
 nt_splitter *nt_splitter_new(nt_buf *out)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "flaws.h"
+#include "ntrace/base/units.h"
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/payload.h"
@@ -224,6 +225,52 @@ static const char *display_name(type_parser *parser)
     return keep_text(parser);
 }
 
+/* The kinds of the events that describe their own fields. */
+static nt_event_kind kind_of_described(const nt_event_type *type)
+{
+    static const struct {
+        const char *provider;
+        uint32_t id;
+        nt_event_kind kind;
+    } kinds[] = {
+        {NT_TASK_PROVIDER, 10, NT_EVENT_TASK_WAIT_BEGIN},
+        {NT_TASK_PROVIDER, 11, NT_EVENT_TASK_WAIT_END},
+        {NT_HOSTING_PROVIDER, 3, NT_EVENT_REQUEST_START},
+        {NT_HOSTING_PROVIDER, 4, NT_EVENT_REQUEST_STOP},
+        {NT_UNIVERSAL_SYSTEM_PROVIDER, 0, NT_EVENT_UNIVERSAL_PROCESS},
+        {NT_UNIVERSAL_SYSTEM_PROVIDER, 1, NT_EVENT_UNIVERSAL_PROCESS},
+        {NT_UNIVERSAL_SYSTEM_PROVIDER, 2, NT_EVENT_UNIVERSAL_EXIT},
+        {NT_UNIVERSAL_SYSTEM_PROVIDER, 3, NT_EVENT_UNIVERSAL_MAPPING},
+        {NT_UNIVERSAL_SYSTEM_PROVIDER, 4, NT_EVENT_UNIVERSAL_SYMBOL},
+    };
+
+    if (strcmp(type->name, "EventCounters") == 0)
+        return NT_EVENT_COUNTERS;
+    if (strcmp(type->provider, NT_METRICS_PROVIDER) == 0)
+        return NT_EVENT_INSTRUMENTS;
+    for (size_t i = 0; i < NT_COUNT(kinds); i++)
+        if (type->id == kinds[i].id && strcmp(type->provider, kinds[i].provider) == 0)
+            return kinds[i].kind;
+    return NT_EVENT_OTHER;
+}
+
+/* The writer of `collect-linux` describes a text as one character. */
+static void identify_universal(type_parser *parser, const nt_trace_header *header)
+{
+    nt_event_type *type = &parser->type;
+
+    if (strcmp(type->provider, NT_UNIVERSAL_SYSTEM_PROVIDER) == 0)
+        for (size_t i = 0; i < parser->count; i++)
+            if (parser->fields[i].type == NT_FIELD_CHAR8)
+                parser->fields[i].type = NT_FIELD_COUNTED_TEXT;
+    if (strcmp(type->provider, NT_UNIVERSAL_EVENTS_PROVIDER) == 0 &&
+        strcmp(type->name, "cpu") == 0) {
+        type->kind = NT_EVENT_CPU_SAMPLE;
+        type->sample_period =
+            header->sample_period ? header->sample_period : (uint32_t)NT_MILLISECOND;
+    }
+}
+
 static void identify(type_parser *parser)
 {
     nt_event_type *type = &parser->type;
@@ -238,12 +285,12 @@ static void identify(type_parser *parser)
             add_known_fields(parser, known->fields);
     } else if (*type->name) {
         type->display_name = display_name(parser);
-        if (strcmp(type->name, "EventCounters") == 0)
-            type->kind = NT_EVENT_COUNTERS;
     } else {
         nt_buf_printf(&parser->text, "EventID(%" PRIu32 ")", type->id);
         type->name = type->display_name = keep_text(parser);
     }
+    if (!known)
+        type->kind = kind_of_described(type);
 }
 
 /* One allocation holds the type and its fields. */
@@ -285,6 +332,7 @@ static int parse(nt_types *types, const nt_trace_header *header, nt_cursor defin
         result = nt_fail(error, NT_E_DAMAGED, "an event's description is malformed");
     } else {
         identify(&parser);
+        identify_universal(&parser, header);
         store(&parser, definition);
     }
     free(parser.fields);
@@ -319,6 +367,34 @@ const nt_event_type *nt_types_find(const nt_types *types, uint32_t id)
     uint64_t index = nt_map_get(&types->indexes, id);
 
     return index ? types->items[index - 1] : NULL;
+}
+
+const nt_event_type *nt_types_override(nt_types *types, const nt_event_type *type,
+                                       const nt_overrides *overrides)
+{
+    type_parser parser = {types, *type, (nt_field *)(types->items[type->index] + 1),
+                          type->field_count};
+    nt_event_type *changed = &parser.type;
+    uint64_t key[5] = {UINT64_MAX, type->index}; /* no real definition begins so */
+    uint32_t index;
+
+    changed->opcode = overrides->has_opcode ? overrides->opcode : type->opcode;
+    changed->keywords = overrides->has_keywords ? overrides->keywords : type->keywords;
+    changed->level = overrides->has_level ? overrides->level : type->level;
+    changed->version = overrides->has_version ? overrides->version : type->version;
+    key[2] = changed->opcode;
+    key[3] = changed->keywords;
+    key[4] = (uint64_t)changed->level << 32 | changed->version;
+    index = nt_pool_find(&types->definitions, key, sizeof(key));
+    if (index != NT_NOT_INTERNED)
+        return types->items[index];
+    if (types->memory > NT_MAX_METADATA)
+        return type;
+    if (!nt_known_event_by_id(type->provider, type->id))
+        changed->display_name = display_name(&parser);
+    store(&parser, nt_cursor_over(key, sizeof(key)));
+    nt_buf_free(&parser.text);
+    return types->items[types->definitions.count - 1];
 }
 
 void nt_types_forget_ids(nt_types *types)

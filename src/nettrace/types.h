@@ -5,6 +5,7 @@
 #include "ntrace/base/cursor.h"
 #include "ntrace/base/map.h"
 #include "ntrace/nettrace/decoder.h"
+#include "threads.h"
 
 /* {0} has none. */
 typedef struct {
@@ -25,6 +26,11 @@ int nt_types_define(nt_types *types, const nt_trace_header *header, nt_cursor re
                     nt_error *error);
 
 const nt_event_type *nt_types_find(const nt_types *types, uint32_t id); /* or NULL */
+
+/* Returns a type that is the same but for what an event's labels say. */
+const nt_event_type *nt_types_override(nt_types *types, const nt_event_type *type,
+                                       const nt_overrides *overrides);
+
 void nt_types_forget_ids(nt_types *types);
 void nt_types_free(nt_types *types);
 

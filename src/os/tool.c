@@ -1,5 +1,6 @@
 #include "ntrace/os/tool.h"
 
+#include "native.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/conn.h"
 #include "ntrace/os/file.h"
@@ -15,7 +16,7 @@ struct nt_tool {
     nt_conn *pipe; /* NULL once it has ended */
     nt_buf output;
     nt_timer *ending;
-    bool exited, succeeded;
+    bool exited, succeeded, has_own_group;
     nt_tool_cb *ended;
     void *owner;
 };
@@ -54,7 +55,8 @@ static void on_exited(uv_process_t *process, int64_t exit_code, int signal_numbe
     nt_timer_start(tool->ending, tool->pipe ? LAST_WORDS : 0);
 }
 
-static int spawn(uv_loop_t *loop, const nt_strings *command, uv_file output, uv_process_t *process)
+static int spawn(uv_loop_t *loop, const nt_strings *command, unsigned flags, uv_file output,
+                 uv_process_t *process)
 {
     uv_stdio_container_t streams[] = {
         {UV_IGNORE}, {UV_INHERIT_FD, .data.fd = output}, {UV_INHERIT_FD, .data.fd = output}};
@@ -62,7 +64,7 @@ static int spawn(uv_loop_t *loop, const nt_strings *command, uv_file output, uv_
         .exit_cb = on_exited,
         .file = command->items[0],
         .args = command->items,
-        .flags = UV_PROCESS_WINDOWS_HIDE,
+        .flags = flags | UV_PROCESS_WINDOWS_HIDE,
         .stdio_count = NT_COUNT(streams),
         .stdio = streams,
     };
@@ -70,8 +72,8 @@ static int spawn(uv_loop_t *loop, const nt_strings *command, uv_file output, uv_
     return uv_spawn(loop, process, &options);
 }
 
-int nt_tool_start(uv_loop_t *loop, const nt_strings *command, nt_tool_cb *ended, void *owner,
-                  nt_tool **tool)
+static int start(uv_loop_t *loop, const nt_strings *command, unsigned flags, nt_tool_cb *ended,
+                 void *owner, nt_tool **tool)
 {
     uv_file ends[2];
     nt_tool *fresh;
@@ -80,7 +82,7 @@ int nt_tool_start(uv_loop_t *loop, const nt_strings *command, nt_tool_cb *ended,
     if (result)
         return result;
     fresh = nt_alloc(1, sizeof(*fresh));
-    result = spawn(loop, command, ends[1], &fresh->process);
+    result = spawn(loop, command, flags, ends[1], &fresh->process);
     nt_file_close(ends[1]);
     if (result) {
         nt_file_close(ends[0]);
@@ -89,6 +91,7 @@ int nt_tool_start(uv_loop_t *loop, const nt_strings *command, nt_tool_cb *ended,
     }
     fresh->pipe = nt_conn_adopt(loop, ends[0]);
     fresh->ending = nt_timer_new(loop, on_ending, fresh);
+    fresh->has_own_group = flags & UV_PROCESS_DETACHED;
     fresh->ended = ended;
     fresh->owner = owner;
     nt_conn_read(fresh->pipe, &fresh->output, MOST_OUTPUT, on_output, fresh);
@@ -96,8 +99,29 @@ int nt_tool_start(uv_loop_t *loop, const nt_strings *command, nt_tool_cb *ended,
     return 0;
 }
 
+int nt_tool_start(uv_loop_t *loop, const nt_strings *command, nt_tool_cb *ended, void *owner,
+                  nt_tool **tool)
+{
+    return start(loop, command, 0, ended, owner, tool);
+}
+
+int nt_tool_start_shell(uv_loop_t *loop, const char *line, nt_tool_cb *ended, void *owner,
+                        nt_tool **tool)
+{
+    nt_strings command = {0};
+    unsigned flags = nt_add_shell_command(&command, line);
+    int result = start(loop, &command, flags, ended, owner, tool);
+
+    nt_strings_free(&command);
+    return result;
+}
+
 void nt_tool_kill(nt_tool *tool)
 {
-    if (tool && !tool->exited)
+    if (!tool || tool->exited)
+        return;
+    if (tool->has_own_group)
+        uv_kill(-tool->process.pid, SIGKILL);
+    else
         uv_process_kill(&tool->process, SIGKILL);
 }

@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-enum {
-    KIND_BITS = 2,
-    MOST_MOMENTS = 1 << 17
-};
-
 static nt_event_sum *sum_named(nt_event_sums *sums, const char *name)
 {
     uint32_t number;
@@ -33,13 +28,6 @@ nt_event_sum *nt_event_sums_add(nt_event_sums *sums, const char *name, uint64_t 
     sums->total_count += count;
     sums->total_amount += amount;
     return sum;
-}
-
-void nt_event_sum_set_detail(nt_event_sums *sums, nt_event_sum *sum, const char *detail)
-{
-    uint32_t number = nt_intern_text(&sums->details, detail);
-
-    sum->detail = nt_pool_text(&sums->details, number);
 }
 
 static int by_size(const void *a, const void *b)
@@ -70,11 +58,11 @@ void nt_event_sums_free(nt_event_sums *sums)
 
 static uint64_t moment_key(const nt_moment *moment)
 {
-    return ((uint64_t)moment->subject << KIND_BITS | moment->kind) << NT_SLICE_BITS | moment->slice;
+    return (uint64_t)moment->kind << NT_SLICE_BITS | moment->slice;
 }
 
-bool nt_moments_next(const nt_moments *moments, nt_slicing slicing, size_t *position,
-                     nt_moment *moment)
+static bool next_moment(const nt_moments *moments, nt_slicing slicing, size_t *position,
+                        nt_moment *moment)
 {
     const nt_map_entry *entry = nt_map_next(&moments->sums, position);
 
@@ -82,10 +70,37 @@ bool nt_moments_next(const nt_moments *moments, nt_slicing slicing, size_t *posi
         return false;
     moment->slice =
         (uint32_t)(entry->key % NT_MAX_SLICES >> (slicing.shift - moments->slicing.shift));
-    moment->kind = (nt_moment_kind)((entry->key >> NT_SLICE_BITS) % (1 << KIND_BITS));
-    moment->subject = (uint32_t)(entry->key >> (NT_SLICE_BITS + KIND_BITS));
+    moment->kind = (nt_moment_kind)(entry->key >> NT_SLICE_BITS);
     moment->amount = entry->value;
     return true;
+}
+
+static uint64_t join(nt_moment_kind kind, uint64_t first, uint64_t second)
+{
+    return kind == NT_MOMENT_HEAP ? NT_MAX(first, second) : first + second;
+}
+
+nt_moment *nt_moments_list(const nt_moments *moments, nt_moment_kind kind, nt_slicing slicing,
+                           size_t *count)
+{
+    nt_moment *list = nt_alloc(NT_MAX_SLICES, sizeof(*list));
+    nt_moment moment;
+
+    for (size_t at = 0; next_moment(moments, slicing, &at, &moment);)
+        if (moment.kind == kind)
+            list[moment.slice].amount = join(kind, list[moment.slice].amount, moment.amount);
+    *count = 0;
+    for (uint32_t slice = 0; slice < NT_MAX_SLICES; slice++)
+        if (list[slice].amount)
+            list[(*count)++] = (nt_moment){kind, slice, list[slice].amount};
+    return list;
+}
+
+static void put_moment(nt_map *sums, const nt_moment *moment)
+{
+    uint64_t *sum = nt_map_at(sums, moment_key(moment));
+
+    *sum = join(moment->kind, *sum, moment->amount);
 }
 
 /* Widens the slices until they reach `time`. */
@@ -97,8 +112,8 @@ static void reach(nt_moments *moments, uint64_t time)
 
     if (wider.shift == moments->slicing.shift)
         return;
-    for (size_t at = 0; nt_moments_next(moments, wider, &at, &moment);)
-        *nt_map_at(&merged, moment_key(&moment)) += moment.amount;
+    for (size_t at = 0; next_moment(moments, wider, &at, &moment);)
+        put_moment(&merged, &moment);
     nt_map_free(&moments->sums);
     *moments = (nt_moments){wider, merged};
 }
@@ -107,10 +122,7 @@ void nt_moments_add(nt_moments *moments, nt_moment moment, uint64_t time)
 {
     reach(moments, time);
     moment.slice = (uint32_t)nt_slice_of(moments->slicing, time);
-    /* Past the limit, new exceptions go under a subject that no type has. */
-    if (moments->sums.count >= MOST_MOMENTS && !nt_map_find(&moments->sums, moment_key(&moment)))
-        moment.subject = moment.kind == NT_MOMENT_EXCEPTION ? NT_MAX_NAMES + 1 : 0;
-    *nt_map_at(&moments->sums, moment_key(&moment)) += moment.amount;
+    put_moment(&moments->sums, &moment);
 }
 
 void nt_moments_add_pause(nt_moments *moments, uint64_t start, uint64_t end)
@@ -125,13 +137,32 @@ void nt_moments_add_pause(nt_moments *moments, uint64_t start, uint64_t end)
     }
 }
 
+static int by_duration(const void *a, const void *b)
+{
+    return NT_COMPARE(((const nt_pause *)b)->duration, ((const nt_pause *)a)->duration);
+}
+
+void nt_gc_add_pause(nt_gc_stats *gc, nt_pause pause)
+{
+    gc->pause += pause.duration;
+    gc->longest_pause = NT_MAX(gc->longest_pause, pause.duration);
+    if (gc->pause_count == (size_t)2 * NT_LONGEST_PAUSES) {
+        qsort(gc->pauses, gc->pause_count, sizeof(*gc->pauses), by_duration);
+        gc->pause_count = NT_LONGEST_PAUSES;
+    }
+    NT_GROW(gc->pauses, gc->pause_count + 1, gc->pause_capacity);
+    gc->pauses[gc->pause_count++] = pause;
+}
+
 void nt_event_stats_free(nt_event_stats *stats)
 {
     nt_event_sums *lists[] = {&stats->exceptions, &stats->locks, &stats->allocations,
                               &stats->counters};
 
+    free(stats->gc.pauses);
     for (size_t i = 0; i < NT_COUNT(lists); i++)
         nt_event_sums_free(lists[i]);
+    free(stats->throw_places);
     free(stats->awaits.methods);
     free(stats->awaits.open);
     free(stats->awaits.places);

@@ -95,6 +95,9 @@ static void add_written_name(nt_buf *out, const char *made)
 {
     const char *outer = made + strspn(made, "<"), *local = strstr(made, ">g__");
 
+    /* "<>n__0" lets a lambda or an async method call its base class, and is in no method. */
+    if (*outer == '>')
+        nt_buf_puts(out, made);
     nt_buf_add(out, outer, strcspn(outer, ">"));
     if (local)
         nt_buf_printf(out, ".%.*s", (int)strcspn(local + 4, "|>"), local + 4);
@@ -130,13 +133,6 @@ static bool is_poll(const nt_method *method)
     return strcmp(method->type, "System.Threading.Thread") == 0 && strstr(method->name, "PollGC");
 }
 
-static const char *keep_text(nt_frames *frames, const char *text)
-{
-    uint32_t number = nt_intern_text(&frames->texts, text);
-
-    return nt_pool_text(&frames->texts, number);
-}
-
 static uint32_t add_function(nt_frames *frames, nt_function function)
 {
     uint32_t number = nt_intern_text(&frames->names, function.name);
@@ -144,9 +140,9 @@ static uint32_t add_function(nt_frames *frames, nt_function function)
     if (number < frames->function_count)
         return number;
     function.name = nt_pool_text(&frames->names, number);
-    function.brief = keep_text(frames, function.brief);
-    function.module = keep_text(frames, function.module);
-    function.test = function.test ? keep_text(frames, function.test) : NULL;
+    function.brief = nt_pool_keep(&frames->texts, function.brief);
+    function.module = nt_pool_keep(&frames->texts, function.module);
+    function.test = function.test ? nt_pool_keep(&frames->texts, function.test) : NULL;
     NT_GROW(frames->functions, frames->function_count + 1, frames->function_capacity);
     frames->functions[frames->function_count++] = function;
     return number;
@@ -154,7 +150,7 @@ static uint32_t add_function(nt_frames *frames, nt_function function)
 
 static uint32_t add_frame(nt_frames *frames, uint32_t function, nt_source_lines lines)
 {
-    const char *file = lines.file ? keep_text(frames, lines.file) : NULL;
+    const char *file = lines.file ? nt_pool_keep(&frames->texts, lines.file) : NULL;
     uint64_t location[] = {function, lines.line, lines.last_line, lines.is_approximate,
                            (uintptr_t)file};
     uint32_t number = nt_intern(&frames->locations, location, sizeof(location));
@@ -167,10 +163,9 @@ static uint32_t add_frame(nt_frames *frames, uint32_t function, nt_source_lines 
     return number;
 }
 
-uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char *file,
-                      uint32_t line)
+uint32_t nt_frame_add(nt_frames *frames, const nt_function *function)
 {
-    return add_frame(frames, add_function(frames, *function), (nt_source_lines){file, line, line});
+    return add_frame(frames, add_function(frames, *function), (nt_source_lines){0});
 }
 
 uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame)
@@ -215,13 +210,13 @@ void nt_frame_mark_test(nt_frames *frames, uint32_t frame, const nt_test_body *t
 {
     char *name = nt_test_name(test);
 
-    frames->functions[frames->items[frame].function].test = keep_text(frames, name);
+    frames->functions[frames->items[frame].function].test = nt_pool_keep(&frames->texts, name);
     free(name);
 }
 
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name)
 {
-    return nt_frame_add(frames, &(nt_function){name, name, "", NT_ORIGIN_NONE}, NULL, 0);
+    return nt_frame_add(frames, &(nt_function){name, name, "", NT_ORIGIN_NONE});
 }
 
 uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method)
@@ -248,7 +243,7 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method)
             function.origin = NT_ORIGIN_FRAMEWORK;
         function.is_poll = is_poll(method);
     }
-    number = nt_frame_add(frames, &function, NULL, 0);
+    number = nt_frame_add(frames, &function);
     nt_buf_free(&name);
     nt_buf_free(&brief);
     return number;

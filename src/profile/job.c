@@ -8,6 +8,9 @@
 /* A process's start is known only to a clock tick, and the clocks that tell it differ a little. */
 #define SLACK_MS 1000
 
+/* Each process of a shared file costs a pass over all of it. */
+#define MOST_OF_SHARED_FILE 16
+
 static bool drop_batch(void *context, nt_profile *profile, const nt_batch *batch)
 {
     (void)context;
@@ -21,11 +24,12 @@ static void read_trace(void *traces, size_t index)
     nt_job_trace *trace = (nt_job_trace *)traces + index;
     nt_batch_consumer totals = {nt_metric_bit(NT_METRIC_WALL) | nt_metric_bit(NT_METRIC_CPU),
                                 NT_DETAIL_TOTALS, drop_batch};
+    nt_query query = nt_query_of((nt_query){.pid = trace->pid}, trace->files);
 
-    trace->failed = nt_analyse(&trace->analysis, &(nt_query){trace->path}, &totals, &trace->error);
+    trace->failed = nt_analyse(&trace->analysis, &query, &totals, &trace->error);
     if (!trace->failed && !trace->analysis.reading.tally.header.version)
         trace->failed =
-            nt_fail(&trace->error, NT_E_DAMAGED, "%s ends within its header", trace->path);
+            nt_fail(&trace->error, NT_E_DAMAGED, "%s ends within its header", query.path);
 }
 
 static uint64_t start_of(const nt_analysis *trace)
@@ -47,11 +51,10 @@ static int by_end(const void *a, const void *b)
     return order ? order : strcmp(first->path, second->path);
 }
 
-/* Makes a member of each process that the traces tell of. */
-static void add_logged(nt_traced_job *job, const nt_analysis **traces, size_t count)
+/* Makes a member of each process that the traces tell of, or `all` does, which it frees. */
+static void add_logged(nt_traced_job *job, const nt_analysis **traces, size_t count,
+                       nt_process_log all)
 {
-    nt_process_log all = {0};
-
     for (size_t i = 0; i < count; i++)
         for (size_t at = 0; at < traces[i]->processes.count; at++)
             nt_process_log_add(&all, &traces[i]->processes.items[at]);
@@ -222,10 +225,11 @@ static void order_as_tree(nt_traced_job *job)
     free(all);
 }
 
-static void find_members(nt_traced_job *job, const nt_analysis **traces, size_t count)
+static void find_members(nt_traced_job *job, const nt_analysis **traces, size_t count,
+                         nt_process_log known)
 {
     qsort(traces, count, sizeof(const nt_analysis *), by_end);
-    add_logged(job, traces, count);
+    add_logged(job, traces, count, known);
     for (size_t i = 0; i < count; i++)
         add_trace(job, traces[i]);
     for (size_t i = 0; i < job->member_count; i++) {
@@ -239,19 +243,82 @@ static void find_members(nt_traced_job *job, const nt_analysis **traces, size_t 
     order_as_tree(job);
 }
 
-nt_traced_job nt_read_job(const nt_strings *paths)
+static void plan_trace(nt_traced_job *job, const nt_strings *files, uint32_t pid)
 {
-    nt_traced_job job = {nt_alloc(paths->count + 1, sizeof(*job.traces)), paths->count};
-    const nt_analysis **readable = nt_alloc(paths->count + 1, sizeof(const nt_analysis *));
+    NT_GROW(job->traces, job->trace_count + 1, job->trace_capacity);
+    job->traces[job->trace_count++] = (nt_job_trace){files, pid};
+}
+
+static int busiest_first(const void *a, const void *b)
+{
+    const nt_job_process *first = a, *second = b;
+    int order =
+        NT_COMPARE(second->flags & NT_PROCESS_IS_DOTNET, first->flags & NT_PROCESS_IS_DOTNET);
+
+    if (!order)
+        order = NT_COMPARE(second->cpu, first->cpu);
+    return order ? order : NT_COMPARE(first->pid, second->pid);
+}
+
+static bool fits(const nt_job_process *process, const char *pattern)
+{
+    return !pattern || strtoul(pattern, NULL, 10) == process->pid ||
+           nt_glob_within(pattern, process->name);
+}
+
+/* Reads the file once for its processes, which it adds to `known`. */
+static void plan_shared_file(nt_traced_job *job, const nt_strings *files, const char *pattern,
+                             nt_process_log *known)
+{
+    nt_query query = nt_query_of((nt_query){0}, files);
+    size_t planned = 0;
+    nt_process_log *log;
+    nt_analysis survey;
+    nt_error ignored; /* the next reading fails too */
+
+    nt_analyse(&survey, &query, &(nt_batch_consumer){.lines = NT_LINES_NOWHERE}, &ignored);
+    job->has_shared_file = true;
+    log = &survey.processes;
+    if (log->count)
+        qsort(log->items, log->count, sizeof(*log->items), busiest_first);
+    for (size_t i = 0; i < log->count; i++) {
+        const nt_job_process *process = &log->items[i];
+        bool is_idle = !process->cpu && !(process->flags & NT_PROCESS_IS_DOTNET);
+
+        nt_process_log_add(known, process);
+        if (!fits(process, pattern) || (is_idle && planned))
+            continue;
+        if (planned++ < MOST_OF_SHARED_FILE)
+            plan_trace(job, files, process->pid);
+        else
+            job->unread_processes++;
+    }
+    if (!planned)
+        plan_trace(job, files, log->count ? log->items->pid : 0);
+    nt_analysis_free(&survey);
+}
+
+nt_traced_job nt_read_job(const nt_strings *paths, const char *pattern)
+{
+    nt_traced_job job = {.series = nt_find_series(paths)};
+    nt_process_log known = {0};
+    const nt_analysis **readable;
     size_t count = 0;
 
-    for (size_t i = 0; i < paths->count; i++)
-        job.traces[i].path = paths->items[i];
-    nt_in_parallel(paths->count, read_trace, job.traces);
-    for (size_t i = 0; i < paths->count; i++)
+    for (size_t i = 0; i < job.series.count; i++) {
+        const nt_strings *files = &job.series.items[i];
+
+        if (nt_read_header(files->items[0]).is_shared)
+            plan_shared_file(&job, files, pattern, &known);
+        else
+            plan_trace(&job, files, 0);
+    }
+    nt_in_parallel(job.trace_count, read_trace, job.traces);
+    readable = nt_alloc(job.trace_count + 1, sizeof(const nt_analysis *));
+    for (size_t i = 0; i < job.trace_count; i++)
         if (!job.traces[i].failed)
             readable[count++] = &job.traces[i].analysis;
-    find_members(&job, readable, count);
+    find_members(&job, readable, count, known);
     free(readable);
     return job;
 }
@@ -260,7 +327,7 @@ nt_traced_job nt_job_of_trace(const nt_analysis *analysis)
 {
     nt_traced_job job = {0};
 
-    find_members(&job, &analysis, 1);
+    find_members(&job, &analysis, 1, (nt_process_log){0});
     return job;
 }
 
@@ -274,4 +341,5 @@ void nt_traced_job_free(nt_traced_job *job)
         nt_analysis_free(&job->traces[i].analysis);
     free(job->members);
     free(job->traces);
+    nt_series_list_free(&job->series);
 }

@@ -4,13 +4,14 @@
 
 typedef struct {
     uint64_t waiting, running;
+    uint32_t telling; /* the frame of its most telling call */
 } stack_weight;
 
 static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls calls,
                       stack_weight weight)
 {
     uint32_t innermost = frames->items[calls.frames[0]].function;
-    uint32_t caller = frames->items[calls.frames[nt_telling_call(frames, calls)]].function;
+    uint32_t caller = frames->items[weight.telling].function;
     uint64_t pair = (uint64_t)caller << 32 | innermost, all = weight.waiting + weight.running;
     uint64_t stack = ++summary->stack_count;
 
@@ -31,6 +32,19 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
         *nt_map_at(&summary->running_sums, pair) += weight.running;
 }
 
+static void add_row(nt_summary *summary, const nt_frames *frames, const nt_row *row, nt_calls calls,
+                    stack_weight *sum)
+{
+    uint64_t weight = nt_row_weight(row, summary->metric);
+
+    if (!weight)
+        return;
+    if (!sum->waiting && !sum->running)
+        sum->telling = calls.frames[nt_telling_call(frames, calls)];
+    *(row->label == NT_LABEL_WAITING ? &sum->waiting : &sum->running) += weight;
+    nt_places_add(&summary->places, row, sum->telling, weight);
+}
+
 void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch *batch)
 {
     stack_weight *weights = nt_alloc(batch->stacks->count + 1, sizeof(*weights));
@@ -39,12 +53,8 @@ void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch
     for (size_t i = summary->function_count; i < frames->function_count; i++)
         summary->functions[i] = (nt_function_sums){(uint32_t)i, frames->functions[i].name};
     summary->function_count = frames->function_count;
-    for (const nt_row *row = batch->rows; row && row < batch->rows + batch->count; row++) {
-        if (row->label == NT_LABEL_WAITING)
-            weights[row->stack].waiting += nt_row_weight(row, summary->metric);
-        else
-            weights[row->stack].running += nt_row_weight(row, summary->metric);
-    }
+    for (const nt_row *row = batch->rows; row && row < batch->rows + batch->count; row++)
+        add_row(summary, frames, row, nt_calls_in(batch->stacks, row->stack), &weights[row->stack]);
     for (uint32_t i = 0; i < batch->stacks->count; i++)
         if (weights[i].waiting || weights[i].running)
             add_stack(summary, frames, nt_calls_in(batch->stacks, i), weights[i]);
@@ -131,6 +141,7 @@ void nt_summary_close(nt_summary *summary)
 {
     find_callers(summary);
     list_waits(summary);
+    nt_places_close(&summary->places);
     summary->ranked = nt_alloc(summary->function_count + 1, sizeof(const nt_function_sums *));
     for (size_t i = 0; i < summary->function_count; i++)
         if (summary->functions[i].total)
@@ -143,6 +154,7 @@ void nt_summary_free(nt_summary *summary)
     free(summary->functions);
     free(summary->ranked);
     free(summary->waits);
+    nt_places_free(&summary->places);
     nt_map_free(&summary->wait_sums);
     nt_map_free(&summary->running_sums);
 }

@@ -4,6 +4,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/payload.h"
+#include "ntrace/profile/clock_time.h"
 
 enum {
     LABELS_SHOWN = 8
@@ -14,10 +15,12 @@ static uint64_t open_edge(nt_edge *edge, const char *text)
     uint64_t time;
     nt_error not_a_time;
 
-    if (!nt_parse_duration(text, &time, &not_a_time))
-        return time;
-    edge->label = nt_trimmed(text, strlen(text));
-    return NT_NEVER;
+    if (nt_parse_duration(text, &time, &not_a_time)) {
+        edge->label = nt_trimmed(text, strlen(text));
+        return NT_NEVER;
+    }
+    edge->clock = strchr(text, ':') ? nt_trimmed(text, strlen(text)) : NULL;
+    return time;
 }
 
 int nt_window_open(nt_window *window, const char *from, const char *to, nt_error *error)
@@ -25,7 +28,7 @@ int nt_window_open(nt_window *window, const char *from, const char *to, nt_error
     *window = (nt_window){0};
     window->from = from ? open_edge(&window->from_edge, from) : 0;
     window->to = to ? open_edge(&window->to_edge, to) : NT_NEVER;
-    if (!window->from_edge.label && window->from > window->to)
+    if (!window->from_edge.label && !window->from_edge.clock && window->from > window->to)
         return nt_fail(error, NT_E_USAGE, "--from %s is later than --to %s", from, to);
     return 0;
 }
@@ -37,6 +40,8 @@ void nt_window_free(nt_window *window)
     free(window->marks);
     free(window->from_edge.label);
     free(window->to_edge.label);
+    free(window->from_edge.clock);
+    free(window->to_edge.clock);
     *window = (nt_window){0};
 }
 
@@ -122,15 +127,70 @@ static int fail_to_find(const nt_window *window, const char *flag, const char *l
     for (size_t i = 0; i < NT_MIN(window->mark_count, LABELS_SHOWN); i++)
         nt_buf_printf(&known, "%s '%.80s'", i ? "," : "", window->marks[i].label);
     nt_fail(error, NT_E_USAGE,
-            "%s: '%s' is neither a time with a unit (1.5s, 2m) nor a mark in the trace; %s%s", flag,
-            label, known.data, window->mark_count > LABELS_SHOWN ? " and more" : "");
+            "%s: '%s' is neither a time with a unit (1.5s, -2m), a time of day (14:03:20) nor a "
+            "mark in the trace; %s%s",
+            flag, label, known.data, window->mark_count > LABELS_SHOWN ? " and more" : "");
     nt_buf_free(&known);
     return -1;
 }
 
-int nt_window_close(nt_window *window, uint64_t duration, bool can_repeat, nt_error *error)
+typedef struct {
+    int64_t start, end; /* milliseconds since 1970 */
+    uint64_t duration;
+} trace_span;
+
+/*
+ * Gives an edge that no mark has claimed its other meaning. 00:01:30 has always been a time since
+ * the start, and stays so if the trace is that long.
+ */
+static void resolve(nt_window *window, nt_edge *edge, uint64_t *time, trace_span span)
 {
+    const char *text = edge->label && *time == NT_NEVER ? edge->label : edge->clock;
+    bool is_within, is_end = edge == &window->to_edge;
+    nt_error not_a_time;
+    uint64_t back;
+    int64_t moment;
+
+    if (text && *text == '-' && !nt_parse_duration(text + 1, &back, &not_a_time)) {
+        *time = span.duration - NT_MIN(back, span.duration);
+        window->moved_late = true;
+    }
+    if (!text || !nt_parse_clock_time(text, span.start, span.end, &moment))
+        return;
+    is_within = moment >= span.start && moment <= span.end;
+    if (edge->clock && !window->from_edge.is_clock &&
+        (*time <= span.duration || (is_end && !is_within))) {
+        edge->is_ambiguous = is_within;
+        return;
+    }
+    *time = (uint64_t)NT_MIN(NT_MAX(moment - span.start, 0), span.end - span.start + 1) *
+            NT_MILLISECOND;
+    edge->is_clock = window->moved_late = true;
+}
+
+static int resolve_edges(nt_window *window, trace_span span, nt_error *error)
+{
+    resolve(window, &window->from_edge, &window->from, span);
+    for (size_t i = 0; i < window->mark_count; i++)
+        offer_end(window, &window->marks[i]);
+    resolve(window, &window->to_edge, &window->to, span);
+    if ((window->from_edge.is_clock && window->from > span.duration) ||
+        (window->to_edge.is_clock && !window->to))
+        return nt_fail(
+            error, NT_E_USAGE,
+            "the trace has nothing at that time of day: it runs from %s to %s, local time",
+            nt_show_clock_time(span.start).text, nt_show_clock_time(span.end).text);
+    return 0;
+}
+
+int nt_window_close(nt_window *window, int64_t start_time, uint64_t duration, bool can_repeat,
+                    nt_error *error)
+{
+    trace_span span = {start_time, nt_moment_after(start_time, duration), duration};
+
     sort_marks(window);
+    if (resolve_edges(window, span, error))
+        return -1;
     if (window->from_edge.label && window->from == NT_NEVER)
         return fail_to_find(window, "--from", window->from_edge.label, error);
     if (window->to_edge.label && window->to == NT_NEVER)
@@ -143,8 +203,8 @@ int nt_window_close(nt_window *window, uint64_t duration, bool can_repeat, nt_er
                        nt_show_duration(window->from).text, nt_show_duration(duration).text);
     if (window->moved_late && !can_repeat)
         return nt_fail(error, NT_E_USAGE,
-                       "the mark comes later in the trace than events that it decides on, and a "
-                       "pipe cannot be read again; save the trace to a file");
+                       "the range is known only after events that it decides on, and TMPDIR has no "
+                       "room for a copy of the pipe; save the trace to a file");
     window->to = NT_MIN(window->to, duration);
     return 0;
 }

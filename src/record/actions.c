@@ -37,15 +37,20 @@ static void dump(nt_actions *actions, const nt_firing *firing)
     }
 }
 
+static void snapshot(nt_actions *actions, const nt_firing *firing)
+{
+    nt_saver_add(actions->saver, firing);
+}
+
 static void stop(nt_actions *actions, const nt_firing *firing)
 {
-    uint64_t delay = actions->delay && firing->is_in_trace ? actions->config->stop_delay : 0;
+    uint64_t delay = actions->delay && firing->is_in_process ? actions->config->stop_delay : 0;
 
     if (!firing->what) {
         actions->stop(actions->owner, firing->stop_reason);
         return;
     }
-    if (actions->fired && firing->is_in_trace)
+    if (actions->fired && firing->is_in_process)
         return;
     actions->fired = firing->stop_reason;
     if (delay)
@@ -71,6 +76,7 @@ void nt_actions_perform(void *context, const nt_firing *firing)
 {
     static void (*const table[NT_ACTION_COUNT])(nt_actions *, const nt_firing *) = {
         [NT_ACTION_DUMP] = dump,
+        [NT_ACTION_SNAPSHOT] = snapshot,
         [NT_ACTION_STOP] = stop,
     };
     nt_actions *actions = context;
@@ -83,6 +89,8 @@ void nt_actions_perform(void *context, const nt_firing *firing)
     } else if (firing->label) {
         nt_captures_mark(actions->captures, firing->label);
     }
+    if (firing->is_in_process)
+        nt_captures_sample_now(actions->captures, firing->process);
     for (int action = 0; action < NT_ACTION_COUNT; action++)
         if (firing->actions & NT_ACTION_BIT(action))
             table[action](actions, firing);
@@ -90,6 +98,7 @@ void nt_actions_perform(void *context, const nt_firing *firing)
 
 void nt_actions_end(nt_actions *actions)
 {
+    nt_saver_stop(actions->saver);
     nt_timer_free(actions->delay);
     free(actions->late_label);
     actions->delay = NULL;

@@ -2,9 +2,8 @@
 #ifndef NT_RECORD_ACTIONS_H
 #define NT_RECORD_ACTIONS_H
 
-#include "capture/captures.h"
-#include "conditions/watches.h"
 #include "job/dumps.h"
+#include "saver.h"
 
 /* Its owner sets the first group of fields and zeroes the rest, of which it may read `fired`. */
 typedef struct {
@@ -13,6 +12,7 @@ typedef struct {
     nt_captures *captures;
     nt_census *census;
     nt_dumps *dumps;
+    nt_saver *saver;
     void (*stop)(void *owner, nt_stop_reason reason);
     void *owner;
 

@@ -103,7 +103,7 @@ static void settle_exit_code(nt_conclusion *c)
 
     c->exit_code = config->command ? nt_fate_exit_code(ending) : ending.verdict;
     went_well = !c->exit_code && !job->is_disturbed && !c->facts.condition_fired &&
-                !c->outcome->dumps.count;
+                !c->outcome->dumps.count && !c->outcome->snapshots.count;
     if (went_well && config->keep_on == NT_KEEP_ON_FAILURE)
         nt_outcome_delete_all(c->outcome);
     if (!went_well && config->gives_verdict)

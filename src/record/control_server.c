@@ -125,8 +125,13 @@ static void on_snapshots(void *context, const nt_trace_results *copies, const nt
 
 static void on_snapshot(client *c, const nt_control_callbacks *recorder, const cJSON *request)
 {
+    nt_snapshot_request wanted = {nt_json_text(request, "output")};
+    uint64_t now = uv_hrtime(), last = nt_json_count(request, "last_ms") * NT_MILLISECOND;
+
+    if (last)
+        wanted.from = now > last ? now - last : 1;
     c->awaits = AWAITS_SNAPSHOT;
-    recorder->snapshot(recorder->owner, nt_json_text(request, "output"), on_snapshots, c);
+    recorder->snapshot(recorder->owner, &wanted, on_snapshots, c);
 }
 
 static const struct {

@@ -26,7 +26,8 @@ typedef struct {
     nt_callback *resume;                            /* after Ctrl-Z */
     size_t (*mark)(void *owner, const char *label); /* returns in how many traces */
     bool (*has_unwritten_marks)(void *owner);
-    void (*snapshot)(void *owner, const char *output, nt_snapshots_cb *done, void *context);
+    void (*snapshot)(void *owner, const nt_snapshot_request *request, nt_snapshots_cb *done,
+                     void *context);
     nt_session_status (*status)(void *owner);
     nt_callback *front_gone;
     nt_callback *changed; /* call nt_control_server_review() soon */

@@ -2,20 +2,31 @@
 
 #include <string.h>
 
+#include "ntrace/nettrace/event.h"
+
+static void free_saved(nt_saved_files *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        free(files->items[i].path);
+    free(files->items);
+}
+
 void nt_outcome_free(nt_outcome *outcome)
 {
     nt_trace_results_free(&outcome->traces);
-    for (size_t i = 0; i < outcome->dumps.count; i++)
-        free(outcome->dumps.items[i].path);
-    free(outcome->dumps.items);
+    free_saved(&outcome->dumps);
+    free_saved(&outcome->snapshots);
 }
 
-void nt_outcome_add_dump(nt_outcome *outcome, nt_dump_result dump)
+static void add_saved(nt_saved_files *files, nt_saved_file file)
 {
-    nt_dump_results *dumps = &outcome->dumps;
+    NT_GROW(files->items, files->count + 1, files->capacity);
+    files->items[files->count++] = file;
+}
 
-    NT_GROW(dumps->items, dumps->count + 1, dumps->capacity);
-    dumps->items[dumps->count++] = dump;
+void nt_outcome_add_dump(nt_outcome *outcome, nt_saved_file dump)
+{
+    add_saved(&outcome->dumps, dump);
 }
 
 void nt_outcome_count_spared(nt_outcome *outcome)
@@ -61,6 +72,49 @@ static void keep_newest(nt_outcome *outcome, unsigned process)
             delete_trace(outcome, i);
 }
 
+uint64_t nt_outcome_snapshot_bytes(const nt_outcome *outcome)
+{
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < outcome->snapshots.count; i++)
+        bytes += outcome->snapshots.items[i].bytes;
+    return bytes;
+}
+
+/* The newest trace stays, whatever its size. */
+static void keep_within_size(nt_outcome *outcome)
+{
+    const nt_trace_results *traces = &outcome->traces;
+    uint64_t most = outcome->config->keep_size, bytes = nt_outcome_snapshot_bytes(outcome);
+
+    for (size_t i = traces->count; most && i-- > 0;) {
+        bytes += traces->items[i].stamp.size + traces->items[i].converted_stamp.size;
+        if (bytes > most && i + 1 < traces->count)
+            delete_trace(outcome, i);
+    }
+}
+
+void nt_outcome_add_snapshot(nt_outcome *outcome, nt_saved_file snapshot)
+{
+    add_saved(&outcome->snapshots, snapshot);
+    keep_within_size(outcome);
+}
+
+void nt_outcome_note_moved(nt_outcome *outcome, const char *path)
+{
+    for (size_t i = 0; i < outcome->snapshots.count; i++)
+        if (strcmp(outcome->snapshots.items[i].path, path) == 0)
+            outcome->snapshots.items[i].bytes = 0;
+    for (size_t i = 0; i < outcome->traces.count; i++) {
+        nt_trace_result *trace = &outcome->traces.items[i];
+
+        if (strcmp(trace->path, path) == 0) {
+            trace->was_moved = true;
+            trace->stamp = (nt_file_stamp){0};
+        }
+    }
+}
+
 void nt_outcome_add(nt_outcome *outcome, nt_trace_result result)
 {
     outcome->write_failed |= result.error || result.conversion_unwritten;
@@ -72,6 +126,7 @@ void nt_outcome_add(nt_outcome *outcome, nt_trace_result result)
     nt_trace_results_add(&outcome->traces, result);
     if (outcome->config->keep)
         keep_newest(outcome, result.process);
+    keep_within_size(outcome);
 }
 
 /* The worker has copies, since the loop may be asked for the status meanwhile. */
@@ -113,6 +168,41 @@ void nt_outcome_delete_all(nt_outcome *outcome)
         delete_trace(outcome, outcome->traces.count - 1);
 }
 
+/* Counters send nothing unless an argument asks for them. */
+static const char *missing_argument(const nt_provider *provider)
+{
+    const char *given = provider->arguments ? provider->arguments : "";
+
+    if (strcmp(provider->name, "System.Runtime") == 0 && !strstr(given, "EventCounterIntervalSec"))
+        return "an interval for its counters, which `--with counters` gives";
+    if (strcmp(provider->name, NT_METRICS_PROVIDER) == 0 && !strstr(given, "Metrics="))
+        return "the names of meters: " NT_METRICS_PROVIDER ":2:4:SessionId=s;Metrics=NAME";
+    return NULL;
+}
+
+void nt_outcome_explain_silence(const nt_outcome *outcome, const nt_provider *provider)
+{
+    const char *name = provider->name;
+    bool is_native = nt_skip_prefix(name, NT_RUNTIME_PROVIDER) || !strcmp(name, NT_SAMPLE_PROVIDER);
+    bool has_all_levels = provider->level == NT_LEVEL_VERBOSE || provider->level == NT_LEVEL_ALWAYS;
+    const char *need = missing_argument(provider);
+    nt_buf text = {0};
+
+    /* That keyword has no events. It only gives those of other providers their activity ids. */
+    if (strcmp(name, NT_TASK_PROVIDER) == 0 && provider->keywords == NT_KEYWORD_ACTIVITY_IDS)
+        return;
+    nt_buf_printf(&text, "the provider '%s' sent no events", name);
+    if (need)
+        nt_buf_printf(&text, "; it needs %s", need);
+    if (!need && !is_native)
+        nt_buf_puts(&text, "; check its name and letter case, and that the program was not built "
+                           "with EventSourceSupport=false");
+    if (!need && (provider->keywords != UINT64_MAX || !has_all_levels))
+        nt_buf_printf(&text, "; %s:FFFFFFFFFFFFFFFF:5 asks for all that it has", name);
+    nt_warning(outcome->messages, "%s", text.data);
+    nt_buf_free(&text);
+}
+
 void nt_outcome_explain_no_trace(const nt_outcome *outcome)
 {
     const nt_record_config *config = outcome->config;
@@ -125,6 +215,8 @@ void nt_outcome_explain_no_trace(const nt_outcome *outcome)
         nt_warning(messages, "no trace: no .NET process fitted %s",
                    config->no_children ? "--no-children, which leaves only the command itself"
                                        : "--only");
+    else if (config->follows)
+        nt_warning(messages, "no trace: no .NET process was named '%s'", config->name);
     else if (!config->command || config->awaits_device)
         nt_warning(messages, "no trace: no .NET process connected");
     else if (variable)

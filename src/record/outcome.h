@@ -6,17 +6,19 @@
 #include "ntrace/record/config.h"
 #include "trace_result.h"
 
+/* A dump or a snapshot that a condition asked for. */
 typedef struct {
     char *path; /* owned */
     uint64_t pid;
     const char *condition; /* its name */
     uint64_t time;         /* milliseconds since 1970 */
-} nt_dump_result;
+    uint64_t bytes;        /* that a snapshot takes on the disk */
+} nt_saved_file;
 
 typedef struct {
-    nt_dump_result *items;
+    nt_saved_file *items;
     size_t count, capacity;
-} nt_dump_results;
+} nt_saved_files;
 
 /* Its owner sets the first three fields and zeroes the rest, which others only read. */
 typedef struct {
@@ -25,7 +27,7 @@ typedef struct {
     nt_work_queue *chores; /* it deletes and checks files there */
 
     nt_trace_results traces;
-    nt_dump_results dumps;
+    nt_saved_files dumps, snapshots;
     size_t traced, missed, spared; /* processes */
     size_t deleted;                /* files, by --keep-on */
     bool write_failed;
@@ -37,16 +39,26 @@ void nt_outcome_count_traced(nt_outcome *outcome);
 void nt_outcome_count_spared(nt_outcome *outcome);
 void nt_outcome_count_missed(nt_outcome *outcome, nt_error_kind why);
 
-/* Takes ownership of `result`, and deletes the file that --keep then has no room for. */
+/* Takes ownership of `result`, and deletes what --keep and --keep-size have no room for. */
 void nt_outcome_add(nt_outcome *outcome, nt_trace_result result);
 
-void nt_outcome_add_dump(nt_outcome *outcome, nt_dump_result dump); /* takes ownership */
+/* These take ownership too. */
+void nt_outcome_add_dump(nt_outcome *outcome, nt_saved_file dump);
+void nt_outcome_add_snapshot(nt_outcome *outcome, nt_saved_file snapshot);
+
+uint64_t nt_outcome_snapshot_bytes(const nt_outcome *outcome);
+
+/* For a file that --after-each has carried off, which is no loss. */
+void nt_outcome_note_moved(nt_outcome *outcome, const char *path);
 
 /* Once no more will be added: makes each status true of its file, by the time the chores are done.
  */
 void nt_outcome_check_files(nt_outcome *outcome);
 
 void nt_outcome_delete_all(nt_outcome *outcome);
+
+/* Warns of a provider that has sent nothing. */
+void nt_outcome_explain_silence(const nt_outcome *outcome, const nt_provider *provider);
 
 /* Warns if there is no trace, and nothing has said why. */
 void nt_outcome_explain_no_trace(const nt_outcome *outcome);

@@ -10,6 +10,7 @@
 #include "actions.h"
 #include "conclusion.h"
 #include "control_server.h"
+#include "hook_link.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
@@ -59,6 +60,8 @@ typedef struct {
     nt_census *census;
     nt_dumps *dumps;
     nt_captures *captures;
+    nt_saver *saver;
+    nt_hook_link *hook;
     nt_actions actions;
     nt_conclusion conclusion;
     uv_file log;
@@ -96,6 +99,8 @@ static void stop(void *owner, nt_stop_reason reason)
         return;
     if (r->phase == STARTING && !r->failure.kind)
         nt_fail(&r->failure, NT_E_NO_SESSION, "stopped before the phone could be reached");
+    if (!r->started_at && !r->failure.kind && nt_attach_obstacle(r->attach))
+        nt_fail(&r->failure, NT_E_NO_SESSION, "%s", nt_attach_obstacle(r->attach));
     r->phase = STOPPING;
     r->stops.first = reason;
     nt_actions_end(&r->actions);
@@ -118,6 +123,7 @@ static void on_stop_signal(recorder *r, int number)
     if (is_second) {
         nt_captures_give_up(r->captures);
         nt_dumps_give_up(r->dumps);
+        nt_hook_link_give_up(r->hook);
     }
 }
 
@@ -173,6 +179,12 @@ static void on_trouble(void *owner, const nt_error *error)
         r->failure = *error;
 }
 
+/* Whether the recording ends with the one process that it is of. */
+static bool is_of_one_process(const recorder *r)
+{
+    return nt_config_attaches(r->config) && !(r->config->follows && r->started_at);
+}
+
 /* A process goes untraced. That fails an attach, and is otherwise a warning. */
 static void on_missed(void *owner, const nt_error *error)
 {
@@ -181,8 +193,13 @@ static void on_missed(void *owner, const nt_error *error)
     if (error)
         on_trouble(r, error);
     nt_outcome_count_missed(&r->outcome, error ? error->kind : NT_E_NONE);
-    if (nt_config_attaches(r->config))
+    if (is_of_one_process(r))
         stop(r, NT_STOP_EXIT);
+}
+
+static void on_waiting(void *owner)
+{
+    note_started(owner);
 }
 
 static void on_found(void *owner, nt_runtime *runtime, nt_identity identity)
@@ -208,7 +225,7 @@ static void on_flowing(void *owner)
 {
     recorder *r = owner;
 
-    if (r->phase == RECORDING && nt_config_attaches(r->config))
+    if (r->phase == RECORDING && is_of_one_process(r))
         nt_watches_events_flow(r->watches);
 }
 
@@ -232,15 +249,24 @@ static void on_wrote(void *owner, size_t bytes)
         stop(r, NT_STOP_MAX_SIZE);
 }
 
-static void on_event(void *owner, nt_event_memory *memory, const nt_trace_header *header,
+static void on_event(void *owner, nt_watched_process *process, const nt_trace_header *header,
                      const nt_event *event)
 {
-    nt_watches_see(((recorder *)owner)->watches, memory, header, event);
+    nt_watches_see(((recorder *)owner)->watches, process, header, event);
 }
 
 static void on_finished_file(void *owner, nt_trace_result result)
 {
-    nt_outcome_add(&((recorder *)owner)->outcome, result);
+    recorder *r = owner;
+
+    if (!result.is_lost)
+        nt_hook_link_add(r->hook, result.path, "trace");
+    nt_outcome_add(&r->outcome, result);
+}
+
+static void on_made_snapshot(void *owner, const char *path)
+{
+    nt_hook_link_add(((recorder *)owner)->hook, path, "snapshot");
 }
 
 static void on_out_of_disk(void *owner)
@@ -281,7 +307,22 @@ static nt_job_state job_state(void *owner)
 
 static void copy_traces(void *owner, nt_snapshots_cb *done, void *context)
 {
-    nt_captures_snapshot(((recorder *)owner)->captures, NULL, done, context);
+    nt_captures_snapshot(((recorder *)owner)->captures, &(nt_snapshot_request){0}, done, context);
+}
+
+static void visit_processes(void *owner, nt_watched_visitor *visit, void *context)
+{
+    nt_captures_visit(((recorder *)owner)->captures, visit, context);
+}
+
+static void sample_now(void *owner, unsigned process)
+{
+    nt_captures_sample_now(((recorder *)owner)->captures, process);
+}
+
+static bool wants_snapshot(void *owner, unsigned process)
+{
+    return nt_saver_wants(((recorder *)owner)->saver, process);
 }
 
 /* What the control server asks. */
@@ -314,9 +355,10 @@ static bool has_unwritten_marks(void *owner)
     return nt_captures_have_unwritten_marks(((recorder *)owner)->captures);
 }
 
-static void on_snapshot(void *owner, const char *output, nt_snapshots_cb *done, void *context)
+static void on_snapshot(void *owner, const nt_snapshot_request *request, nt_snapshots_cb *done,
+                        void *context)
 {
-    nt_captures_snapshot(((recorder *)owner)->captures, output, done, context);
+    nt_captures_snapshot(((recorder *)owner)->captures, request, done, context);
 }
 
 static const char *state_name(const recorder *r)
@@ -375,8 +417,8 @@ static int start_command(recorder *r, nt_error *error)
 
 static int start_target(recorder *r, nt_error *error)
 {
-    nt_target_context context = {&r->loop,     r->config, &r->messages, on_found, on_missed,
-                                 count_traced, r};
+    nt_target_context context = {&r->loop,  r->config,    &r->messages, on_found,
+                                 on_missed, count_traced, on_waiting,   r};
 
     r->phase = RECORDING;
     if (nt_config_attaches(r->config))
@@ -439,6 +481,8 @@ static int prepare(recorder *r, nt_error *error)
            (config->log && open_log(r, error)) ||
            nt_registration_start(&r->registration, config, &r->messages, error) ||
            nt_watches_start(r->watches, error) ||
+           (config->after_each &&
+            nt_hook_link_open(&r->loop, &r->outcome, wake, r, &r->hook, error)) ||
            (config->phone && nt_phone_link_open(&r->loop, config, &phone, &r->phone, error));
 }
 
@@ -455,10 +499,7 @@ static void warn_of_what_never_came(recorder *r)
         nt_watches_explain_silence(r->watches);
     for (size_t i = 0; i < providers->count; i++)
         if (providers->items[i].by_name && !nt_captures_have_heard(r->captures, i))
-            nt_warning(&r->messages,
-                       "the provider '%s' sent no events; check its name and letter case, or ask "
-                       "for all that it has with %s:FFFFFFFFFFFFFFFF:5",
-                       providers->items[i].name, providers->items[i].name);
+            nt_outcome_explain_silence(&r->outcome, &providers->items[i]);
 }
 
 static void enter_final(recorder *r)
@@ -491,7 +532,8 @@ static void review_final(recorder *r)
         nt_launch_apply(r->launch, nt_fate_decide(r->stops, r->config->on_stop), r->signal);
     r->stops.pending &= ~NT_REASON_BIT(NT_STOP_SIGNAL);
     facts.job = nt_launch_state_of(r->launch);
-    nt_conclusion_advance(&r->conclusion, &facts);
+    if (nt_hook_link_close(r->hook))
+        nt_conclusion_advance(&r->conclusion, &facts);
     if (r->conclusion.has_ended) {
         r->phase = ENDED;
         nt_helper_leave_folder();
@@ -548,11 +590,12 @@ static void review(void *owner)
 {
     recorder *r = owner;
 
-    if (nt_captures_sweep(r->captures) && (nt_config_attaches(r->config) || r->config->once))
+    if (nt_captures_sweep(r->captures) && (is_of_one_process(r) || r->config->once))
         stop(r, NT_STOP_EXIT);
     say_started_if_due(r);
     if (r->phase == STOPPING && !r->owes_start && !nt_captures_count(r->captures) &&
-        !nt_dumps_are_pending(r->dumps) && nt_phone_link_close(r->phone))
+        !nt_dumps_are_pending(r->dumps) && nt_saver_is_idle(r->saver) &&
+        nt_phone_link_close(r->phone))
         enter_final(r);
     if (r->phase == FINAL)
         review_final(r);
@@ -588,10 +631,12 @@ static void create_parts(recorder *r, uv_file front)
         .wrote = on_wrote,
         .event = nt_conditions_watch_events(&config->conditions) ? on_event : NULL,
         .finished_file = on_finished_file,
+        .made_snapshot = on_made_snapshot,
         .missed = on_missed,
         .out_of_disk = on_out_of_disk,
         .owner = r,
     };
+    nt_job_view job = {job_state, copy_traces, visit_processes, sample_now, wants_snapshot, r};
 
     nt_work_queue_init(&r->chores, &r->loop, 1);
     r->chores.emptied = wake;
@@ -603,13 +648,14 @@ static void create_parts(recorder *r, uv_file front)
     r->registration = (nt_registration){&r->loop, &r->chores, nt_control_server_listen, r->server};
     r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
     r->watches =
-        nt_watches_new(&r->loop, config, &r->messages, &(nt_job_view){job_state, copy_traces, r},
-                       nt_actions_perform, &r->actions);
+        nt_watches_new(&r->loop, config, &r->messages, &job, nt_actions_perform, &r->actions);
     r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, wake, r);
     r->census = nt_census_new(&r->loop, config->command != NULL, nt_dumps_limit_reporter, r->dumps);
-    r->captures = nt_captures_new(&r->loop, config, &r->messages, &r->names, r->census,
+    r->captures = nt_captures_new(&r->loop, &r->outcome, &r->names, r->census,
                                   nt_dumps_crash_stem(r->dumps), &capture);
-    r->actions = (nt_actions){config, &r->messages, r->captures, r->census, r->dumps, stop, r};
+    r->saver = nt_saver_new(&r->loop, &r->outcome, r->captures, wake, r);
+    r->actions =
+        (nt_actions){config, &r->messages, r->captures, r->census, r->dumps, r->saver, stop, r};
     nt_actions_start(&r->actions, &r->loop);
     r->conclusion = (nt_conclusion){&r->outcome, &r->registration, &r->summary_file, r->dumps};
 }
@@ -617,6 +663,8 @@ static void create_parts(recorder *r, uv_file front)
 static void free_parts(recorder *r)
 {
     nt_conclusion_free(&r->conclusion);
+    nt_hook_link_free(r->hook);
+    nt_saver_free(r->saver);
     nt_captures_free(r->captures);
     nt_dumps_free(r->dumps);
     nt_phone_link_free(r->phone);

@@ -26,6 +26,8 @@ static cJSON *trace_json(const nt_trace_result *result)
         nt_json_set_text(trace, "reason", result->reason);
     if (result->error)
         nt_json_set_text(trace, "error", result->error);
+    if (result->was_moved)
+        cJSON_AddTrueToObject(trace, "moved");
     if (result->converted)
         nt_json_set_text(trace, "converted", result->converted);
     return trace;
@@ -37,18 +39,18 @@ void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces)
         cJSON_AddItemToArray(array, trace_json(&traces->items[i]));
 }
 
-static void add_dumps(cJSON *array, const nt_dump_results *dumps)
+static void add_saved(cJSON *array, const nt_saved_files *files)
 {
-    for (size_t i = 0; i < dumps->count; i++) {
-        const nt_dump_result *result = &dumps->items[i];
-        char *time = nt_iso_time((int64_t)result->time);
-        cJSON *dump = cJSON_CreateObject();
+    for (size_t i = 0; i < files->count; i++) {
+        const nt_saved_file *file = &files->items[i];
+        char *time = nt_iso_time((int64_t)file->time);
+        cJSON *object = cJSON_CreateObject();
 
-        nt_json_set_text(dump, "path", result->path);
-        nt_json_set_count(dump, "pid", result->pid);
-        nt_json_set_text(dump, "condition", result->condition);
-        nt_json_set_text(dump, "time", time);
-        cJSON_AddItemToArray(array, dump);
+        nt_json_set_text(object, "path", file->path);
+        nt_json_set_count(object, "pid", file->pid);
+        nt_json_set_text(object, "condition", file->condition);
+        nt_json_set_text(object, "time", time);
+        cJSON_AddItemToArray(array, object);
         free(time);
     }
 }
@@ -71,7 +73,8 @@ cJSON *nt_summary_json(const nt_session_summary *summary)
                     : cJSON_CreateNull());
     nt_summary_add_traces(cJSON_AddArrayToObject(json, "traces"), &outcome->traces);
     nt_json_set_count(json, "traces_deleted", outcome->deleted);
-    add_dumps(cJSON_AddArrayToObject(json, "dumps"), &outcome->dumps);
+    add_saved(cJSON_AddArrayToObject(json, "snapshots"), &outcome->snapshots);
+    add_saved(cJSON_AddArrayToObject(json, "dumps"), &outcome->dumps);
     nt_json_set(json, "diagnoses",
                 summary->verdict ? cJSON_Duplicate(summary->verdict->diagnoses, true)
                                  : cJSON_CreateArray());

@@ -108,7 +108,8 @@ void nt_trace_result_check(nt_trace_result *result)
 {
     if (result->converted && !nt_file_exists(result->converted))
         nt_trace_result_set(&result->converted, NULL);
-    if ((result->is_lost && result->error) || nt_path_is_special(result->path) ||
+    if (result->was_moved || (result->is_lost && result->error) ||
+        nt_path_is_special(result->path) ||
         (result->stamp.size == result->tally.bytes &&
          nt_file_stamp_holds(result->stamp, result->path)))
         return;

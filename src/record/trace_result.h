@@ -3,6 +3,7 @@
 #define NT_RECORD_TRACE_RESULT_H
 
 #include "ntrace/ipc/discover.h"
+#include "ntrace/nettrace/excerpt.h"
 #include "ntrace/nettrace/tally.h"
 
 /* What tells a file from a later one of the same name. {0} stands for no ordinary file. */
@@ -24,7 +25,8 @@ typedef struct {
     unsigned process; /* the same for all the files of one process, even if pids repeat */
     bool is_live;     /* it is being written */
     bool is_lost;     /* it is no longer at `path` */
-    nt_status status; /* if it is neither */
+    bool was_moved;   /* by --after-each, or deleted; the rest says what that was given */
+    nt_status status; /* unless it is live or lost */
     nt_tally tally;
 
     char *reason;    /* why it is not complete */
@@ -63,7 +65,16 @@ typedef struct {
 void nt_trace_results_add(nt_trace_results *list, nt_trace_result result);
 void nt_trace_results_free(nt_trace_results *list);
 
-/* The answer to a request for snapshots. Some may have been made even if there is an `error`. */
+/* A request for snapshots. Times are from uv_hrtime(). */
+typedef struct {
+    /* As for -o; "" puts each copy beside its trace, and NULL makes temporary files there. */
+    const char *output;
+    unsigned process; /* only of this one; 0 for all */
+    uint64_t from;    /* how far back they reach; 0 for the start of the live file */
+    nt_snapshot_cause cause;
+} nt_snapshot_request;
+
+/* The answer to it. Some may have been made even if there is an `error`. */
 typedef void nt_snapshots_cb(void *owner, const nt_trace_results *copies, const nt_error *error);
 
 #endif

@@ -1,7 +1,9 @@
 import os
+import subprocess
 
 import pytest
-from harness import SHARED, Sandbox
+from harness import ROOT, SHARED, Sandbox
+from optional_tools import NOT_INSTALLED
 
 NO_SHARED = "the public traces in ../shared/traces are absent"
 NOT_ROOT = "needs root, to switch users or to mount"
@@ -28,12 +30,32 @@ def root():
         pytest.skip(NOT_ROOT)
 
 
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    """The folder that scripts/package has filled. The first worker that needs it runs that."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "packages"
+    once = '[ -e "$1/SHA256SUMS" ] || "$0" "$1"'
+    command = "flock", ROOT / "out", "sh", "-c", once, ROOT / "scripts/package", folder
+    subprocess.run(command, check=True)
+    return folder
+
+
+@pytest.fixture
+def home(box):
+    """A user who has installed nothing yet."""
+    box.env |= {"HOME": str(box / "hôme"), "DOTNET_NOLOGO": "1"}
+    box.env.pop("NUGET_PACKAGES", None)
+    (box / "hôme").mkdir()
+    return box / "hôme"
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """Any skip but those above is a failure."""
     report = (yield).get_result()
     if report.skipped and not any(
-        why in str(report.longrepr) for why in (NO_SHARED, NOT_ROOT, NO_PERF)
+        why in str(report.longrepr) for why in (NO_SHARED, NOT_ROOT, NO_PERF, NOT_INSTALLED)
     ):
         report.outcome = "failed"
         report.longrepr = f"unexpected skip: {report.longrepr}"

@@ -54,9 +54,9 @@ class HangStory(CpuStory):
     def gets_lock(self):
         return self.event(RUNTIME, 91, pack("BHd", 0, 0, 1e6))
 
-    def process(self, pid, parent, command, ending=EXITED, code=0, flags=0, end=5000):
+    def process(self, pid, parent, command, ending=EXITED, code=0, flags=0, end=5000, idle=0):
         flags |= HERE | DOTNET if pid == MAIN else 0
-        return tell(self, pid, parent, command, 0, end, ending, code, flags=flags)
+        return tell(self, pid, parent, command, 0, end, ending, code, flags=flags, idle=idle)
 
     def crashes(self, signal, exception, *calls):
         """Each call is (method, line, repeats), innermost first."""

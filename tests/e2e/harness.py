@@ -18,11 +18,13 @@ NTRACE = Path(os.environ.get("NTRACE", ROOT / "out/release/ntrace")).resolve()
 SANITIZED = NTRACE.parent.name == "sanitize"
 TARGET = ROOT / "out/dotnet/bin/Target/release/Target.dll"
 DOTNET_TRACE = TOOLS / "dotnet-trace-10.0.750501/dotnet-trace"
+PWSH = TOOLS / "powershell-7.6.10/pwsh"
 DOTNET = {
-    "3.1": TOOLS / "dotnet-runtime-3.1.32/lib/dotnet/dotnet",
-    "6": TOOLS / "dotnet-runtime-6.0.36/lib/dotnet/dotnet",
-    "8": TOOLS / "dotnet-runtime-8.0.15/lib/dotnet/dotnet",
+    "3.1": TOOLS / "dotnet-3.1.32/dotnet",
+    "6": TOOLS / "dotnet-6.0.36/dotnet",
+    "8": TOOLS / "dotnet-8.0.31/dotnet",
     "10": Path(shutil.which("dotnet") or "dotnet"),
+    "11": TOOLS / "dotnet-11.0.0/dotnet",
 }
 PATIENCE = 120  # seconds; only a hang ever takes this long
 
@@ -57,8 +59,9 @@ def stat_fields(pid):
 
 
 def alive(pid):
+    """Its first thread can be a zombie while others still hold its files open."""
     fields = stat_fields(pid)
-    return fields is not None and fields[0] != "Z"
+    return fields is not None and (fields[0] != "Z" or int(fields[17]) > 1)
 
 
 class Process(subprocess.Popen):
@@ -141,6 +144,15 @@ class Sandbox:
 
     def run(self, *command, code=0, **options):
         return self.start(*command, **options).finish(code)
+
+    def target_of_its_own_name(self, *args):
+        """For `-n`, which also sees other tests' processes. Returns the name and the command."""
+        name = f"App {self.home.name}"
+        for ending in ".dll", ".runtimeconfig.json":
+            # A second call fails, where it would empty a file that a runtime has mapped.
+            with open(self / (name + ending), "xb") as copy:
+                copy.write(TARGET.with_suffix(ending).read_bytes())
+        return name, ["dotnet", name + ".dll", *args]
 
     def start_ntrace(self, *args, **options):
         return self.start(NTRACE, *args, **options)

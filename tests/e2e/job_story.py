@@ -11,9 +11,9 @@ HERE, DOTNET, SDK, OUT_OF_MEMORY = 1, 2, 4, 16
 RUNNING, UNKNOWN, EXITED, SIGNAL = range(4)
 
 
-def tell(story, pid, parent, command, start, end, ending=EXITED, code=0, cpu=0, flags=0):
+def tell(story, pid, parent, command, start, end, ending=EXITED, code=0, cpu=0, flags=0, idle=0):
     """Times are milliseconds."""
-    times = EPOCH_MS + start, EPOCH_MS + end, cpu * MILLISECOND, 0
+    times = EPOCH_MS + start, EPOCH_MS + end, cpu * MILLISECOND, idle * MILLISECOND
     numbers = pack("5I7Q", pid, parent, flags, ending, code, *times, pid << 20, pid << 20, 0)
     return story.event("ntrace", 12, numbers + utf16(command.split()[0], command))
 

@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 
 from harness import NTRACE, alive, stat_fields, target, until
-from oracle import assert_complete, judge
+from oracle import assert_complete, events_of, judge
 
 MODES = ["attach", "launch", "port"]
 NUMBERS = "Target-Numbers"
@@ -36,6 +36,10 @@ def record_more(box, events=1500, name="s"):
 def read_summary(box, name="summary.json"):
     until((box / name).exists, "the summary")
     return json.loads((box / name).read_text())
+
+
+def numbers_in(path):
+    return [int(e["payload"]["value"]) for e in events_of(path, NUMBERS) if e["name"] == "Number"]
 
 
 def descendants(pid):

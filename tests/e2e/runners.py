@@ -5,11 +5,13 @@ A job is cancelled in the step during which the file "hanging" appears.
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
 import time
 
+import yaml
 from harness import PATIENCE, alive, until
 from recording import sessions
 
@@ -18,12 +20,12 @@ class Step:
     """A shell that reads its script from a file. Given with -c, bash would exec the last command
     by itself, and so hide a missing `exec`."""
 
-    def __init__(self, box, script, *options):
+    def __init__(self, box, script, *options, **where):
         path = box.home / f"step{len(box.started)}.sh"
         path.write_text(script)
         ours, theirs = os.pipe()
         self.box, self.log = box, box.start("cat", stdin=ours)
-        self.shell = box.start("bash", *options, path, stdout=theirs, stderr=theirs)
+        self.shell = box.start("bash", *options, path, stdout=theirs, stderr=theirs, **where)
         os.close(ours)
         os.close(theirs)
 
@@ -128,3 +130,59 @@ def run_on_gitlab(box, job, cancel=signal_the_group):
     assert gitlab_step(box, job["after_script"]).run(cancel) == "success"
     assert job["artifacts"]["when"] == "always"
     return state, contents(box / job["artifacts"]["paths"][0])
+
+
+class Action:
+    """A composite action, as GitHub runs it. It knows only the expressions of action.yml."""
+
+    def __init__(self, box, path, **inputs):
+        self.box, self.spec = box, yaml.safe_load(path.read_text())
+        self.values = {
+            f"inputs.{name}": inputs.pop(name, about.get("default", ""))
+            for name, about in self.spec["inputs"].items()
+        }
+        assert not inputs
+        (box / "runner temp").mkdir()
+        box.env |= {"GITHUB_ACTION_PATH": str(path.parent), "GITHUB_ACTIONS": "true"}
+        box.env |= {"RUNNER_TEMP": str(box / "runner temp"), "RUNNER_OS": "Linux"}
+        box.env["GITHUB_STEP_SUMMARY"] = str(box / "summary.md")
+
+    def fill(self, text):
+        def first_value(match):
+            return next(filter(None, map(self.values.get, match[1].split(" || "))), "")
+
+        return re.sub(r"\$\{\{ (.*?) }}", first_value, text)
+
+    def is_due(self, step, state):
+        if "if" not in step:
+            return state == "success"
+        name, wanted = re.fullmatch(r"always\(\) && (\S+) == '(\w+)'", step["if"]).groups()
+        return self.values.get(name) == wanted
+
+    def run_script(self, step):
+        assert step["shell"] == "bash" and "${{" not in step["run"]
+        outputs, before = self.box.home / f"{step['id']}.outputs", self.box.env
+        outputs.touch()
+        variables = {name: self.fill(value) for name, value in step["env"].items()}
+        self.box.env = before | variables | {"GITHUB_OUTPUT": str(outputs)}
+        folder = self.box / self.fill(step.get("working-directory", "."))
+        shell = Step(self.box, step["run"], "-eo", "pipefail", cwd=folder)
+        self.box.env = before
+        self.values[f"steps.{step['id']}.outcome"] = outcome = shell.run(signal_the_shell)
+        self.log += shell.log.out
+        for line in outputs.read_text().splitlines():
+            name, value = line.split("=", 1)
+            self.values[f"steps.{step['id']}.outputs.{name}"] = value
+        return outcome
+
+    def run(self):
+        """Returns how it ended, and {artifact: {file: content}}."""
+        state, uploaded, self.log = "success", {}, ""
+        for step in self.spec["runs"]["steps"]:
+            if self.is_due(step, state) and "run" in step:
+                outcome = self.run_script(step)
+                state = outcome if state == "success" else state
+            elif self.is_due(step, state):
+                name, path = (self.fill(step["with"][key]) for key in ("name", "path"))
+                uploaded[name] = contents(self.box / path)
+        return state, uploaded

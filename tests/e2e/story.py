@@ -73,3 +73,12 @@ def phases(path):
             story.at(150.1).suspend(1).at(150.2).collect(2).at(150.6).restart()
             story.at(150.7).throw("App.Oops", "it broke", "Main Solve")
     return story.finish(path)
+
+
+def timed(path, **milliseconds):
+    """Main calls each of these methods for that long."""
+    story = Story()
+    calls = [name for name, length in milliseconds.items() for _ in range(length)]
+    for time, name in enumerate(calls):
+        story.at(time).seen(f"Main {name}")
+    return story.finish(path)

@@ -2,11 +2,10 @@
 
 import os
 import shlex
-import shutil
 import socket
 
 import pytest
-from harness import NTRACE, TARGET, target, until
+from harness import NTRACE, target, until
 from oracle import assert_complete
 from recording import descendants, record_more
 
@@ -26,16 +25,14 @@ def assert_traceable(box, *where):
 
 
 def test_ps_and_name(box):
-    name = f"App {box.home.name}"
-    for ending in ".dll", ".runtimeconfig.json":
-        shutil.copy(TARGET.with_suffix(ending), box / (name + ending))
-    app = box.start("dotnet", name + ".dll", "work", "\033[2J")
+    name, command = box.target_of_its_own_name("work")
+    app = box.start(*command, "\033[2J")
     [process] = listed(box, app.ready())
     assert (process["name"], process["command"]) == (name, f'dotnet "{name}.dll" work \033[2J')
     [row] = [row for row in box.ntrace("ps").out.splitlines() if name in row]
     assert row.split()[0] == str(app.pid) and row.endswith("work \\x1b[2J")
     assert assert_traceable(box, "-n", name.upper() + ".dll")["pid"] == app.pid
-    twin = box.start("dotnet", name + ".dll", "work", "\x9b\u202e")
+    twin = box.start(*command, "\x9b\u202e")
     twin.ready()
     assert "work \\u009b\\u202e" in box.ntrace("ps", "--json").out
     refusal = box.ntrace("collect", "-n", name, code=1).err

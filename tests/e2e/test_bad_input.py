@@ -29,6 +29,7 @@ MISTAKES = [
     ("--stopping-event-event-name E -- touch ran", 3, "--stopping-event-provider-name"),
     ("--mark-signal TERM -- touch ran", 3, "another meaning"),
     ("dotnet app.dll", 3, "goes after `--`"),
+    ("dotnet test --no-build", 3, "dnx needs another `--`"),
     ("--", 3, "no command follows"),
     ("@missing.rsp", 3, "missing.rsp"),
     ("--dport /tmp/" + "x" * 120, 3, "too long"),

@@ -1,4 +1,4 @@
-"""The HTML report and speedscope, in headless Chromium. The steps are in browser.js."""
+"""The HTML report and speedscope, in headless Chromium and Firefox. The steps are in browser.js."""
 
 import json
 import random
@@ -9,19 +9,52 @@ import pytest
 from cpu_story import sampled_by_kernel
 from harness import target
 from job_story import build_and_test, killed_beside_a_busier_one
-from story import Story, phases
+from optional_tools import find_node, need_browser
+from story import Story, phases, timed
 from test_report import documented_flags, record, record_hang
+from workloads import workload
 
 pytestmark = pytest.mark.heavy
 
 
-def drive(box, scenario, file):
-    box.run("node", Path(__file__).with_name("browser.js"), scenario, box / file)
+def drive(box, scenarios, file, browser="chromium"):
+    need_browser(browser)
+    script = Path(__file__).with_name("browser.js")
+    box.run(find_node(), script, browser, scenarios, box / file, env={"HOME": str(box.tmp)})
 
 
-def test_zoom_search_range_and_filters(box):
+@pytest.mark.parametrize("browser", ["chromium", "firefox"])
+def test_zoom_search_filters_and_the_address(box, browser):
     box.ntrace("report", phases(box / "p"), "--html", "p.html")
-    drive(box, "phases", "p.html")
+    drive(box, "phases,address,figures,keyboard,narrow", "p.html", browser)
+
+
+def test_the_page_follows_the_systems_theme(box):
+    box.ntrace("report", phases(box / "p"), "--html", "p.html")
+    drive(box, "theme", "p.html")
+
+
+def test_a_hang_after_work_comes_first(box):
+    story = Story()
+    for time in range(400):
+        call = "Save" if time < 10 else "SaveAll" if time < 100 else "Stuck"
+        story.at(time + 5).seen(f"Main {call}", running=time < 100)
+        story.at(time + 5.01, 7).seen("", running=False)
+    box.ntrace("report", story.finish(box / "p"), "--html", "p.html")
+    drive(box, "hang", "p.html")
+
+
+def test_every_metric_of_a_real_trace(box):
+    flags = "--with", "alloc,locks,exceptions,awaits", "-o", "t.nettrace"
+    box.ntrace("collect", *flags, "--", *workload("costs"))
+    box.ntrace("report", "t.nettrace", "--html", "t.html")
+    drive(box, "metrics,narrow", "t.html")
+
+
+def test_a_differential_flame_graph(box):
+    sides = timed(box / "a", Load=400, Step=400), timed(box / "b", Load=420, Step=1200)
+    box.ntrace("diff", *sides, "--metric", "wall", "--html", "d.html")
+    drive(box, "diff,narrow", "d.html")
 
 
 def test_a_choice_of_metric(box):
@@ -29,9 +62,10 @@ def test_a_choice_of_metric(box):
     drive(box, "cpu", "p.html")
 
 
-def test_a_choice_of_process(box):
+@pytest.mark.parametrize("browser", ["chromium", "firefox"])
+def test_a_choice_of_process(box, browser):
     box.ntrace("report", build_and_test(box / "job"), "--html", "p.html")
-    drive(box, "job", "p.html")
+    drive(box, "job", "p.html", browser)
 
 
 def test_a_diagnosis_leads_the_page(box):

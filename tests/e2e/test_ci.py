@@ -9,10 +9,12 @@ import subprocess
 
 import pytest
 import yaml
-from harness import DOTNET, NTRACE, ROOT, TARGET, TOOLS, alive, until
+from harness import DOTNET, NTRACE, PWSH, ROOT, TARGET, alive, until
+from optional_tools import find_actionlint
 from oracle import assert_complete, assert_named, assert_recovered
 from phones import STANDINS
 from runners import (
+    Action,
     contents,
     run_on_azure,
     run_on_github,
@@ -21,6 +23,8 @@ from runners import (
     signal_the_group,
 )
 from self_traced import saved
+from storage import RCLONE, rclone, start_s3
+from workloads import WORKLOADS, ask_for
 
 from docs import blocks
 
@@ -82,7 +86,55 @@ def github_steps(heading):
 
 def test_the_github_workflow_is_valid(box):
     (box / "test.yml").write_text(blocks("ci.md", "GitHub Actions")[0])
-    box.run(TOOLS / "actionlint-1.7.12/bin/actionlint", "test.yml")
+    box.run(find_actionlint(), "test.yml")
+
+
+def action(box, **inputs):
+    """With the inputs of the page's example, but for those that are given."""
+    [used] = [s for s in github_steps("The GitHub Action") if "with" in s]
+    return Action(box, ROOT / "action.yml", **used["with"] | inputs)
+
+
+def test_the_action_is_valid_and_used_rightly(box):
+    """actionlint checks the inputs of an action that lies in the same repository."""
+    (box / ".github/workflows").mkdir(parents=True)
+    box.run("git", "init")
+    shutil.copy(ROOT / "action.yml", box.dir)
+    example = blocks("ci.md", "The GitHub Action")[0].replace("OWNER/ntrace@main", "./")
+    (box / ".github/workflows/test.yml").write_text(example)
+    box.run(find_actionlint())
+
+
+def test_the_action_uploads_nothing_of_a_pass(job):
+    assert action(job).run() == ("success", {})
+
+
+@pytest.mark.parametrize("test, ending", [("Fails", "failure"), ("Hangs", "cancelled")])
+def test_the_action_uploads_the_traces_and_the_page(job, test, ending):
+    job.env["VSTestTestCaseFilter"] = test
+    state, uploaded = action(job, **{"artifact-name": "my traces"}).run()
+    assert state == ending
+    assert b"Xunit.Sample" in uploaded["my traces"].pop("report.html")
+    verdict = assert_complete(unpacked(job, uploaded["my traces"]))
+    if test == "Hangs":
+        assert_shows_the_hang(verdict)
+    until(lambda: not job.processes(), "the command to end")
+
+
+def test_the_actions_inputs_are_never_shell_text(box, home, packages):
+    (box / "a $(touch no)").mkdir()
+    (box / "pack ages`touch no`").symlink_to(packages)
+    words = "$(touch no); `touch no` '$HOME' * @file #1 >no"
+    inputs = {"working-directory": "a $(touch no)", "packages": "pack ages`touch no`"}
+    step = action(box, command=f'printf [%s] {words} "a  b"', options="--only=$(touch", **inputs)
+    assert step.run() == ("success", {})
+    assert "".join(f"[{word}]" for word in [*words.split(), "a  b"]) in step.log
+    assert not list(box.dir.rglob("no"))
+
+
+def test_the_action_passes_on_a_failure_that_left_no_trace(box):
+    box.env["PATH"] = f"{NTRACE.parent}:{box.env['PATH']}"
+    assert action(box, command="false").run() == ("failure", {})
 
 
 def test_github_keeps_nothing_of_a_pass(job):
@@ -162,7 +214,7 @@ def test_azure_cancels(job):
 def test_powershell(job):
     job.env["VSTestTestCaseFilter"] = "Fails"
     (job / "job.ps1").write_text(*blocks("ci.md", "PowerShell"))
-    out = job.run(TOOLS / "powershell-7.5.4/bin/pwsh", "-NoProfile", "job.ps1", code=1).out
+    out = job.run(PWSH, "-NoProfile", "job.ps1", code=1).out
     assert "Failed!" in out and "complete" in out
     assert_complete(unpacked(job, contents(job / "traces")))
 
@@ -175,11 +227,13 @@ def pod(box, root):
         "ntrace": ["--ro-bind", NTRACE, "/image/ntrace", "--setenv", "PATH", "/image:/bin"],
         "shop": ["--ro-bind", dotnet.parent, "/dotnet", "--ro-bind", TARGET.parent, "/app"],
     }
+    images["ntrace-rclone"] = [*images["ntrace"], "--ro-bind", RCLONE, "/image/rclone"]
+    images["service"] = [*images["shop"][:-2], WORKLOADS.parent, "/app"]
     box.env["PATH"] = f"{STANDINS}:{box.env['PATH']}"
     (box / "pod").mkdir()
     (box / "pod/ntrace.image").write_text("\n".join(map(str, images["ntrace"])))
 
-    def start(container):
+    def start(container, **process_options):
         name, options = container["name"], list(images[container["image"].split("/")[-1]])
         for mount in container.get("volumeMounts", []):
             (box / mount["name"]).mkdir(exist_ok=True)
@@ -188,7 +242,7 @@ def pod(box, root):
             options += ["--setenv", variable["name"], variable["value"]]
         (box / f"pod/{name}.options").write_text("\n".join(map(str, options)))
         command = container.get("command", ["/dotnet/dotnet", "/app/Target.dll", "work"])
-        process = box.start("container", name, *command)
+        process = box.start("container", name, *command, **process_options)
         process.expect("ready 1|listening")
         return process, json.loads((box / f"pod/{name}.json").read_text())["child-pid"]
 
@@ -213,6 +267,28 @@ def test_a_sidecar(box, pod):
     sidecar.finish()
     [trace] = (box / "traces").iterdir()
     assert has_work(assert_recovered(trace))
+
+
+def test_a_sidecar_that_uploads_snapshots(box, pod):
+    [manifest] = map(yaml.safe_load, blocks("ci.md", "Uploading snapshots"))
+    [recorder], [app] = manifest["spec"]["initContainers"], manifest["spec"]["containers"]
+    secret = start_s3(box, "traces")
+    for variable in recorder["env"]:
+        variable.setdefault("value", manifest["metadata"]["name"])
+    recorder["command"] = [word.replace("=1s", "=500ms") for word in recorder["command"]]
+    sidecar, sidecar_pid = pod(recorder, env=secret)
+    app |= {"image": "service", "command": ["/dotnet/dotnet", "/app/Workloads.dll", "service"]}
+    service, _ = pod(app, stdin=subprocess.PIPE)
+    sidecar.expect("tracing")
+    ask_for(int(service.expect(r"port (\d+)")[1]), [13])
+    sidecar.expect("saved .* GET /orders/13")
+    os.kill(sidecar_pid, signal.SIGTERM)
+    assert "warning" not in sidecar.finish().err
+
+    rclone(box, secret, "copy", ":s3:traces/shop", "fetched")
+    [snapshot] = (box / "fetched").iterdir()
+    assert snapshot.read_bytes() == (box / "traces" / snapshot.name).read_bytes()
+    assert "Orders.AskSupplier" in box.ntrace("report", snapshot).out
 
 
 def test_kubectl_debug(box, pod):

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from harness import NTRACE, TOOLS, target, until
+from harness import NTRACE, PWSH, target, until
 
 pytestmark = pytest.mark.heavy
 
@@ -96,7 +96,7 @@ def test_powershell(box, cases):
             (TabExpansion2 $line $line.Length).CompletionMatches[0].CompletionText
         }
     """
-    pwsh = [TOOLS / "powershell-7.5.4/bin/pwsh", "-NoProfile", "-Command", script]
+    pwsh = [PWSH, "-NoProfile", "-Command", script]
     lines = box.run(*pwsh, env={"CASES": json.dumps(list(cases))}).out.splitlines()
     assert [line.removeprefix("./") for line in lines] == list(cases.values())
 

@@ -133,7 +133,7 @@ def test_a_trace_without_cpu_time(box):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ("report p --metric alloc", "wall"),
+        ("report p --metric heat", "wall"),
         ("report p --metric cpu --managed-only", "goes with thread samples"),
         ("convert p --format nettrace --metric cpu -o q", "takes no --metric"),
     ],
@@ -149,6 +149,7 @@ def estimated(box, cycle, used, queued=0):
     story = CpuStory(advice="Ask the kernel nicely.")
     story.at(0).framework("System.Threading.Thread", "Sleep")
     story.at(0).framework("System.Buffer", "BulkMoveWithWriteBarrier")
+    story.at(0).framework("System.Threading.PortableThreadPool+WorkerThread", "WorkerThreadStart")
     for time in range(1, 1001):
         stack = cycle[time % len(cycle)]
         story.at(time).seen(f"Main {stack.strip('~')}", running="~" not in stack)
@@ -168,6 +169,7 @@ def estimated(box, cycle, used, queued=0):
         (["Solve", "Sleep~"], 10, 10, {"Solve": 500}),
         (["Recv~"], 2, 0, {"[not sampled]": 100}),
         (["Copy BulkMoveWithWriteBarrier"], 20, 0, {"Copy": 1000}),
+        (["Solve", "WorkerThreadStart~"], 12, 8, {"Solve": 500, "WorkerThreadStart": 100}),
     ],
     ids=[
         "native work",
@@ -177,6 +179,7 @@ def estimated(box, cycle, used, queued=0):
         "queued",
         "unseen",
         "attractor",
+        "idle pool thread",
     ],
 )
 def test_the_estimate_tells_work_from_waiting(box, cycle, used, queued, expected):

@@ -1,6 +1,7 @@
 """The kernel's sampler, judged by programs that time themselves with their threads' clocks."""
 
 import ctypes
+import json
 import os
 import platform
 import re
@@ -11,8 +12,10 @@ import struct
 import pytest
 from conftest import NO_PERF
 from harness import DOTNET_TRACE, NTRACE, SANITIZED, TARGET, stat_fields, target, until
-from oracle import assert_complete, assert_named, assert_recovered, events_of
+from oracle import assert_complete, assert_named, assert_recovered
 from recording import descendants, freeze, read_summary, resident_kb, status
+from sampling import own_events
+from workloads import workload
 
 WITHOUT_PERF = NTRACE.parent / "tests/without_perf"
 NOBODY = 65534
@@ -68,19 +71,15 @@ def seconds_in(stacks, pattern):
     return sum(seconds for stack, seconds in stacks if re.search(pattern, stack))
 
 
-def own_events(path, name):
-    return [event for event in events_of(path, "ntrace") if event["name"] == name]
-
-
 def assert_in_order(verdict):
     assert (verdict["events_lost"], verdict["time_inversions"]) == (0, 0)
 
 
-def assert_has_both_parts(box, path="t.nettrace"):
+def assert_has_both_parts(box, path="t.nettrace", caller="CpuParts"):
     """Each is seen under its caller, although neither keeps a frame pointer."""
     stacks = stacks_of(box, path)
     leaf, native = r"Program\.StirOnce\(", r"libcrypto\.so[^;]*!"
-    assert seconds_in(stacks, rf"CpuParts.*Program\.Stir\(.*{leaf}") > 0.9 * seconds_in(
+    assert seconds_in(stacks, rf"{caller}.*Program\.Stir\(.*{leaf}") > 0.9 * seconds_in(
         stacks, leaf
     )
     assert seconds_in(stacks, rf"CpuParts.*HashNatively.*{native}") > 0.9 * seconds_in(
@@ -125,7 +124,8 @@ def test_by_default_and_dotnet_trace_still_reads_it(box, permitted):
     run_parts(
         box, box.start_ntrace("collect", "-o", "t.nettrace", "--", *target("cpu-parts", "end"))
     )
-    assert_has_both_parts(box)
+    # To stop a thread, the runtime's sampler puts a stub in the place of a return address.
+    assert_has_both_parts(box, caller=r"Program\.Main\([^;]*;[^;]*(CpuParts|libcoreclr)")
     assert_in_order(assert_complete(box / "t.nettrace"))
     [verdict] = box.ntrace("verify", "--json", "t.nettrace").json
     assert verdict["cpu_samples"] == len(own_events(box / "t.nettrace", "CpuSample")) > 0
@@ -139,6 +139,22 @@ def test_time_in_the_kernel_has_its_frames(box, permitted, root):
     symbols = [event["payload"] for event in own_events(box / "t.nettrace", "NativeSymbol")]
     assert {"kernel", "libcoreclr.so"} <= {symbol["Module"] for symbol in symbols}
     assert seconds_in(stacks_of(box), r"libcoreclr\.so!.*;kernel![a-z_]*(fault|sys)") > 0
+
+
+@pytest.mark.heavy
+def test_sparse_samples_name_the_kernels_frames_only_after_a_while(box, permitted, root):
+    flags = "--cpu-interval", "10ms", *SPARSE, "-o", "t.nettrace"
+    box.start_ntrace("collect", *flags, "--", *workload("native", 1000))
+
+    def times_of_names():
+        listed = box.ntrace("events", "t.nettrace", "--event", "NativeSymbol", code=None).out
+        return [
+            event["time_s"]
+            for event in map(json.loads, listed.splitlines())
+            if event["payload"]["Module"] == "kernel" and event["payload"]["Name"] != "unknown"
+        ]
+
+    assert min(until(times_of_names)) > 2
 
 
 def test_a_stack_deeper_than_its_copy_is_whole(box, permitted):

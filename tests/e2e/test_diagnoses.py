@@ -5,6 +5,8 @@ from hang_story import ON_A_TASK, HangStory, recursion, ring, unanswered
 from job_story import RUNNING, SIGNAL
 from story import MAIN
 
+from nettrace import pack, utf16
+
 IN_HANG, OOM_KILLED, HAS_OOM_COUNT = 8, 16, 32
 
 
@@ -117,9 +119,17 @@ def test_a_child_is_named_only_if_it_is_the_one_that_lives(box):
     story = HangStory().stays_in(MAIN, "Program.Main:3 Process.WaitForExit", 500, 5000)
     story.process(MAIN, 1, "app", RUNNING, flags=IN_HANG).process(70, MAIN, "git status")
     story.process(71, MAIN, "git push", RUNNING, flags=IN_HANG)
+    story.process(72, MAIN, "conhost 0x4", RUNNING, flags=IN_HANG)
     [diagnosis] = read(box, story, hang="4s")["diagnoses"]
     assert "at Program.cs:3 in Program.Main for git (pid 71) to exit" in diagnosis["text"]
     assert diagnosis["evidence"][-1].endswith("git push")
+
+
+def test_an_idle_process_is_not_excused_by_its_console_host(box):
+    story = HangStory().process(MAIN, 1, "app", RUNNING, flags=IN_HANG, idle=4000)
+    story.process(72, MAIN, "conhost 0x4", RUNNING, flags=IN_HANG, idle=4000)
+    [diagnosis] = read(box, story, hang="4s")["diagnoses"]
+    assert (diagnosis["kind"], diagnosis["pid"]) == ("stalled", MAIN)
 
 
 def test_xunit_tests_end_in_any_order_and_by_their_cases(box):
@@ -180,3 +190,19 @@ def test_kills_that_belong_to_a_healthy_run(box):
     assert found(box, helper.process(70, MAIN, "server", SIGNAL, 9), exits=True) == []
     passed = HangStory().process(MAIN, 1, "app").process(70, MAIN, "probe", SIGNAL, 11)
     assert found(box, passed, exits=True) == []
+
+
+def test_the_kill_of_a_slow_crash_reporter_is_no_second_failure(box):
+    story = HangStory().process(MAIN, 1, "app", SIGNAL, 6)
+    assert found(box, story.process(70, MAIN, "createdump", SIGNAL, 9)) == [("crash", None, None)]
+
+
+def test_an_exception_that_was_thrown_again_is_not_put_outside_the_application(box):
+    story = HangStory().at(4000).own(13, utf16("SIGABRT", "System.IO.IOException", ""))
+    method = "System.Runtime.ExceptionServices.ExceptionDispatchInfo.Throw()"
+    story.own(14, pack("3I", 1, 0, 0) + utf16("System.Private.CoreLib.dll", method, ""))
+    [diagnosis] = read(box, story)["diagnoses"]
+    assert diagnosis["text"] == (
+        "unhandled System.IO.IOException, "
+        "first thrown at a place that only the process's stderr shows"
+    )

@@ -15,7 +15,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 FLAG = r"(?<![^\s\[|(\"'])--?[a-z][a-z-]*"
 
 # Placeholders, and other programs' flags, that a page names on their own.
-FOREIGN = {"ci.md": {"--target"}, "dotnet-trace.md": {"--flag"}}
+FOREIGN = {"ci.md": {"--target"}, "install.md": {"--source"}, "dotnet-trace.md": {"--flag"}}
 
 
 def ntrace(*args):

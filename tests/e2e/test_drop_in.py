@@ -9,6 +9,7 @@ from fake_runtime import FakeRuntime
 from harness import DOTNET_TRACE, target
 from oracle import judge
 from recording import NUMBERS, Recording, read_summary, record_more, status
+from workloads import workload
 
 CLR = "Microsoft-Windows-DotNETRuntime"
 CHOICES = [
@@ -146,14 +147,44 @@ def test_a_bad_response_file(box, text, cause):
     assert cause in box.ntrace("collect", "@f", code=3).err
 
 
-def test_resume_runtime_false_leaves_it_waiting_and_unharmed(box):
+@pytest.mark.parametrize(
+    "line",
+    [
+        'A:1:5:k="x;y z";m=n',
+        '"A:1:5:k="x;y z";m=n"',
+        r'"A:1:5:k=\"x;y z\";m=n"',
+        """'A:1:5:k="x;y z";m=n'""",
+        """A:1:5:'k="x;y z";m=n'""",
+    ],
+)
+@pytest.mark.parametrize("flag", ["--providers ", "--providers=", "--providers\r\n"])
+def test_a_response_file_keeps_the_quotes_of_a_provider(box, flag, line):
+    (box / "f").write_text(flag + line + " --buffersize 8")
+    session = request(box, "@f")
+    assert (session.providers, session.buffer_mb) == ([("A", 1, 5, 'k="x;y z";m=n')], 8)
+
+
+def test_a_quoted_filter_reaches_the_runtime_whole(box):
+    specs = 'FilterAndPayloadSpecs="Lab/One:-Id;N=Name"'
+    (box / "f").write_text(f"--providers Microsoft-Diagnostics-DiagnosticSource:2:5:{specs}")
+    box.ntrace("collect", "@f", "-o", "t.nettrace", "--", *workload("listener"))
+    event = box.ntrace("events", "t.nettrace", "--event", "Event").json
+    assert event["payload"]["Arguments"] == [
+        {"Key": "Id", "Value": "1"},
+        {"Key": "N", "Value": "n"},
+    ]
+
+
+@pytest.mark.parametrize("runtime", ["10", "11"])
+def test_resume_runtime_false_leaves_it_waiting_and_unharmed(box, runtime):
     front = box.start_ntrace("collect", "--dport", "port", "--resume-runtime:false", "--session=s")
     front.expect("is listening")
-    app = box.start(*target("spin", 1), env={"DOTNET_DiagnosticPorts": str(box / "port")})
+    port = {"DOTNET_DiagnosticPorts": str(box / "port")}
+    app = box.start(*target("spin", 1, runtime=runtime), env=port)
     while not status(box)["traces"]:
         assert app.poll() is None
     box.ntrace("stop")
-    front.finish()
+    assert "process ended" not in front.finish().err
     assert app.out == "" and list(box.dir.iterdir()) == []
     box.ntrace("collect", "--dport", "port", "--once", "-o", "t.nettrace")
     assert "ready" in app.finish().out and judge(box / "t.nettrace")["dc_end_complete"]

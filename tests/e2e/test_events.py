@@ -99,7 +99,8 @@ def test_what_is_said_when_nothing_is_listed(box):
     assert "did you mean --event GC/Start" in box.ntrace("events", "p", "--event", "GC/Strat").err
     assert f"providers are {SAMPLER}," in box.ntrace("events", "p", "--provider", "Mine").err
     assert "its marks are" in box.ntrace("events", "p", "--to", "x", code=3).err
-    assert "needs a file" in box.ntrace("events", "-", "--stacks", code=3).err
+    with open(box / "p") as pipe:
+        assert "App.Solve" in box.ntrace("events", "-", "--stacks", stdin=pipe).out
 
 
 def test_a_reader_that_leaves_early_is_no_error(box):

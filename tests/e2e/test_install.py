@@ -1,10 +1,9 @@
 """The commands of docs/install.md, run outside the checkout, and then an app traced."""
 
 import os
-import subprocess
 
 import pytest
-from harness import ROOT, TOOLS, target
+from harness import PWSH, ROOT, target
 from oracle import assert_complete
 
 from docs import blocks
@@ -17,21 +16,6 @@ NOTICES = {
     "cjson": "Dave Gamble",
     "zlib": "Mark Adler",
 }
-
-
-@pytest.fixture(scope="module")
-def packages(tmp_path_factory):
-    """The workers take turns, since they share the builds in out/."""
-    folder = tmp_path_factory.mktemp("packages")
-    subprocess.run(["flock", ROOT / "out", ROOT / "scripts/package", folder], check=True)
-    return folder
-
-
-@pytest.fixture
-def home(box):
-    box.env["HOME"] = str(box / "hôme")
-    (box / "hôme").mkdir()
-    return box / "hôme"
 
 
 def download(box, packages):
@@ -86,8 +70,7 @@ def test_the_deb_installs_into_an_empty_system_and_leaves_it_so(box, packages):
 def test_the_zip(box, home, packages):
     download(box, packages)
     script = blocks("install.md", "Windows")[0] + "(Get-Command ntrace.exe).Source"
-    pwsh = TOOLS / "powershell-7.5.4/bin/pwsh"
-    found = box.run(pwsh, "-NoProfile", "-Command", script).out
+    found = box.run(PWSH, "-NoProfile", "-Command", script).out
     [prefix] = home.glob("ntrace-*")
     assert found.strip() == str(prefix / "bin/ntrace.exe")
     imports = box.run("x86_64-w64-mingw32-objdump", "-p", prefix / "bin/ntrace.exe").out

@@ -201,6 +201,7 @@ def test_ulimit_u_leaves_room_for_the_job_alone(box, root):
     summary = read_summary(box)
     assert summary["traces"] == [] and "ulimit -u" in summary["warnings"][0]
     limited(box, "-u 100", "./ntrace", "collect", *FLAGS, "--", *job, code=7)
+    assert read_summary(box).keys() == summary.keys()
     assert read_summary(box)["traces"][0]["status"] == "complete"
 
 

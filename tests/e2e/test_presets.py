@@ -28,7 +28,7 @@ def asked_for(box, *flags):
 
 def test_with_adds_to_the_default_profiles(box):
     providers = asked_for(box, "--with", "Locks, alloc", "--with", "awaits,requests")
-    assert providers[CLR] == (0x100003801D | 0x4000, 5, "")
+    assert providers[CLR] == (0x100003801D | 0x4000 | 0x80000000000, 5, "")
     assert providers[TASKS] == (0x82, 5, "")
     assert SAMPLER in providers
 
@@ -85,7 +85,7 @@ def test_tests_are_recorded_by_name(box):
 
 def expansion(box):
     shown = " ".join(box.ntrace("collect", "--help").out.split())
-    return re.search(r"service is (.*?--keep \d+)", shown)[1].split()
+    return re.search(r"service is (.*?--keep-size \w+)", shown)[1].split()
 
 
 def test_the_help_shows_what_the_preset_stands_for(box):

@@ -14,6 +14,7 @@ from recording import (
     assert_true_of_file,
     compile_once,
     freeze,
+    numbers_in,
     read_summary,
     record_more,
     status,
@@ -25,10 +26,6 @@ WITH_NUMBERS = "--providers", NUMBERS, "--profile", "dotnet-sampled-thread-time"
 
 def labels(verdict):
     return [mark["label"] for mark in verdict["marks"]]
-
-
-def numbers_in(path):
-    return [int(e["payload"]["value"]) for e in events_of(path, NUMBERS) if e["name"] == "Number"]
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])

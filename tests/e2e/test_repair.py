@@ -96,7 +96,7 @@ def test_sealed_names_agree_with_the_real_rundown_of_the_same_run(box, runtime, 
 
 
 def test_precompiled_methods_get_their_modules_from_the_assemblies(box):
-    framework = DOTNET["8"].parent / "shared/Microsoft.NETCore.App/8.0.15"
+    [framework] = DOTNET["8"].parent.glob("shared/Microsoft.NETCore.App/*")
     core, linq = framework / "System.Private.CoreLib.dll", framework / "System.Linq.dll"
     broken = saved(box, linq.read_bytes()[:2000], "Broken.dll")
     os.mkfifo(box / "Pipe.dll")

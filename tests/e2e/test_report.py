@@ -85,7 +85,7 @@ def assert_methods_agree(summary, verdict):
     names no native frame."""
     ours = collections.defaultdict(list)
     for row in summary["methods"]:
-        if row["name"] not in (CUT, "?!?") and not row["name"].startswith("libcoreclr.so!"):
+        if not row["name"].startswith((CUT, "?!?", "libcoreclr.so!")):
             ours[row["name"].split("!", 1)[1]].append(row)
     theirs = {name: row for name, row in verdict["methods"].items() if "PollGC" not in name}
     folded = sum(row["self"] for name, row in verdict["methods"].items() if name not in theirs)
@@ -335,11 +335,12 @@ def test_awaits_in_any_order_and_beside_a_wait_that_timed_out(box):
     def end(task):
         story.event(TASKS, 11, pack("3I", 1, 0, task))
 
-    end(1)
+    story.at(2, sorted=False), end(1)
     begin(2, "Stuck"), begin(2, "Impatient", behaviour=1), end(2)
     for task in range(10, 3000):
         begin(task, "Quick"), end(task)
-    begin(1, "Overtaken")
+    story.at(1, thread=7, sorted=False), begin(1, "Overtaken")
+    story.at(9000)
     awaits = report(box, story.finish(box / "p"))["awaits"]
     assert [(m["method"], m["pending"]) for m in awaits["methods"]] == [(frame("Stuck"), 1)]
 
@@ -506,8 +507,8 @@ def test_a_repeated_label_and_a_mark_that_comes_late(box):
     assert report(box, "p", "--from", "lap", "--to", "lap")["samples"] == 15
     assert report(box, "p", "--from", "Lap", "--to", "lap")["samples"] == 6
     with open(box / "p") as pipe:
-        refused = box.ntrace("report", "-", "--to", "lap", stdin=pipe, code=3)
-    assert "cannot be read again" in refused.err
+        piped = box.ntrace("report", "-", "--to", "lap", "--json", stdin=pipe).json
+    assert piped["samples"] == report(box, "p", "--to", "lap")["samples"] == 10
 
 
 @pytest.mark.parametrize(
@@ -520,7 +521,7 @@ def test_a_repeated_label_and_a_mark_that_comes_late(box):
         ("p --from 1m", "the trace ends at"),
         ("p --json --markdown", "choose one"),
         ("p --inclusive", "goes with topN"),
-        ("p p", "takes one trace"),
+        ("p p", "p is named twice"),
         ("topN p", "the file comes first"),
         ("p --html p", "would replace the trace"),
         ("p --html other.nettrace", "is a trace's name"),

@@ -6,12 +6,11 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import NTRACE, ROOT, TOOLS, alive, target
+from harness import NTRACE, PWSH, ROOT, alive, target
 from oracle import assert_complete
 from recording import read_summary
 
 pytestmark = pytest.mark.heavy
-PWSH = TOOLS / "powershell-7.5.4/bin/pwsh"
 
 
 def copy(project, box):

@@ -161,7 +161,7 @@ def test_thread_times_are_those_of_the_threads_own_clock(box, container):
 
 def test_a_trace_without_samples_has_nothing_about_them(box):
     box.ntrace("collect", "--profile", "gc-collect", "-o", "t", "--", *target("spin", 50))
-    assert {event["name"] for event in events_of(box / "t", "ntrace")} == {"Process"}
+    assert {event["name"] for event in events_of(box / "t", "ntrace")} == {"Process", "Recording"}
 
 
 @pytest.mark.parametrize("flags", [(), ("--profile", "dotnet-sampled-thread-time")])

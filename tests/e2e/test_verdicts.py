@@ -20,16 +20,26 @@ pytestmark = pytest.mark.heavy
         "xunit3/mtp/10/starved-pool",
         "nunit/vstest/8/endless-await",
         "mstest/mtp/10/busy-loop",
-        "nunit/mtp/10/unhandled-exception",
+        "nunit/mtp/10/stack-overflow",
         "mstest/vstest/10/killed",
         "console/direct/8/child-wait",
         "console/direct/10/native-crash",
-        "console/direct/10/stack-overflow",
+        "console/direct/10/unhandled-exception",
     ],
 )
 def test_a_planted_failure_gets_its_test_cause_and_line(box, cell):
     faults, log = check_failure(box, Cell(*cell.split("/")))
     assert not faults, log
+
+
+@pytest.mark.parametrize("runtime", orders.RUNTIMES)
+def test_a_crash_reports_line_for_a_throw_is_right_or_marked(box, runtime):
+    """Without the exception's event. .NET 8 reports the place after the `throw`."""
+    job = orders.job(box, *orders.CONSOLE, runtime, "unhandled-exception")
+    flags = "--crash-reports", "--verdict", "--profile=dotnet-sampled-thread-time"
+    log = box.ntrace("collect", *flags, "--", *job.command, env=job.env, code=None).err
+    line = orders.FAILURES["unhandled-exception"].line
+    assert f" at Stock.cs:{line if runtime == '10' else f'~{line + 1}'} in Stock.Audit" in log
 
 
 @pytest.mark.parametrize("suite", ["xunit3/mtp", "nunit/vstest"])

@@ -102,7 +102,8 @@ def test_payloads_read_as_in_traceevent(box, version):
         payload += b"\5\1\2" + pack("HHHH", 0, 4, 10, 20)
         expected |= {"signed": -3, "pair": [1, 2], "far": [10, 20]}
     path = Trace(version).event("App", 1, payload, "Work", fields).end().save(box / "a.nettrace")
-    assert printed_events(box, path, "App")[0]["payload"] == expected
+    [event] = printed_events(box, path, "App")
+    assert event["payload"] == expected and "raw" not in event
     assert events_of(path, "App")[0]["payload"] == expected
 
 

@@ -68,7 +68,7 @@ def faults_in(log, name, is_test=True):
         "cause": cause.startswith(f"  {CAUSES[name]}") == is_diagnosed,
         "line": re.search(rf"at {failure.file.name}:{failure.line}\b(?!-)", cause),
         "method": failure.method in verdicts[0],
-        "child": name != "child-wait" or re.search(r"for sort(\.exe)? \(pid", cause),
+        "child": name != "child-wait" or re.search(r"for (sort|cmd(\.exe)?) \(pid", cause),
         "innocent": not any(test in said for test in orders.TESTS - {failure.test}),
         "length": len(lines) <= 40,
     }

@@ -32,7 +32,7 @@ static void on_event(void *context, const nt_event *event)
     REQUIRE(self->depth == 0);
     nt_methods_add(self->methods, event);
     nt_utf16_text(nt_read_exception(event).message, &self->text);
-    nt_utf16_text(nt_read_allocation_tick(event).type, &self->text);
+    nt_utf16_text(nt_read_allocation(event).type, &self->text);
     nt_utf16_text(nt_read_runtime_event(event).path, &self->text);
     nt_contention_ns(event);
 }

@@ -39,7 +39,7 @@ static void report_as_job(const char *trace)
     nt_error error;
 
     nt_strings_add(&paths, trace);
-    if (!nt_job_report_read(&report, &paths, NULL, &error)) {
+    if (!nt_job_report_read(&report, &paths, NULL, NULL, &error)) {
         cJSON *json = cJSON_CreateObject();
 
         nt_add_job_report_json(json, &report);
@@ -83,7 +83,7 @@ static void export_each(const nt_query *query, const char *output)
     for (size_t i = 0; i < NT_COUNT(exporters); i++) {
         REQUIRE(nt_sink_open(&sink, output, &error) == 0);
         if (exporters[i])
-            nt_export(exporters[i], query, &sink, &analysis, &error);
+            nt_export(exporters[i], query, 1, &sink, &analysis, &error);
         else
             nt_report_html(query, &sink, &analysis, &error);
         nt_analysis_free(&analysis);

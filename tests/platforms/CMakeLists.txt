@@ -6,7 +6,9 @@ if(WIN32)
 endif()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "^qemu")
-  add_library(qemu_exec MODULE qemu_exec.c)
+  add_executable(ntrace_for_qemu ${PROJECT_SOURCE_DIR}/src/main.c qemu_exec.c)
+  target_link_libraries(ntrace_for_qemu PRIVATE ntrace_core)
+  target_link_options(ntrace_for_qemu PRIVATE -Wl,--defsym=execv=exec_through_qemu)
 endif()
 
 # A static program is stripped, and so has no names for its own functions.

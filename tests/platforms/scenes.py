@@ -41,6 +41,8 @@ def assert_reads_as_on_linux(box, run):
         ["report", "é.nettrace.gz", "--json"],
         ["report", "é.nettrace", "--html", "-"],
         ["events", "é.nettrace", "--stacks"],
+        ["report", ".", "--process", "Target", "--metric", "wall"],
+        ["diff", "é.nettrace", "é.nettrace.gz", "--metric", "wall", "--fail-above", "10%"],
         ["list-profiles"],
         ["completion", "powershell"],
         ["help", "collect"],

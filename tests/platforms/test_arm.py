@@ -19,10 +19,8 @@ EMULATORS = {
 
 def start_ntrace(box, name, *args):
     qemu, libraries = EMULATORS[name]
-    build = ROOT / "out" / name
-    preload = f"LD_PRELOAD={build}/tests/platforms/libqemu_exec.so"
     env = {"QEMU_LD_PREFIX": libraries, "NTRACE_TEST_QEMU": qemu}
-    return box.start(qemu, "-E", preload, build / "ntrace", *args, env=env)
+    return box.start(qemu, ROOT / "out" / name / "tests/platforms/ntrace_for_qemu", *args, env=env)
 
 
 @pytest.fixture(scope="module")

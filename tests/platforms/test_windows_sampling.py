@@ -26,3 +26,23 @@ def test_sparse_samples_and_thread_times(win, runtime, interval_ms, attaches):
     assert_sparse(trace, interval_ms)
     sampled = {sample["thread"] for sample in events_of(trace, SAMPLER)}
     assert sampled & set(thread_seconds(trace))
+
+
+def test_further_events_are_recorded_and_reported(win):
+    flags = "--with", "alloc,locks,exceptions", "--cpu-samples=auto", "--cpu-interval=5ms"
+    front = win.start_front(*flags, "--", *target("mishaps"))
+    front.ready()
+    (win / "io").touch()
+    thrown = "events", "t.nettrace", "--event", "Exception/Start"
+    until(lambda: win.ntrace(*thrown, code=None).out, "the exception")
+    (win / "end").touch()
+    front.finish()
+    report = win.ntrace("report", "t.nettrace", "--json").json
+    assert report["metrics"]["exception"]["places"][0]["type"] == "System.IO.IOException"
+    assert report["recorded"]["locks"] and report["recorded"]["alloc"]
+
+
+def test_the_kernels_sampler_cannot_be_demanded(win):
+    assert (
+        "Linux" in win.ntrace("collect", "--cpu-samples=on", "--", *target("exit"), code=None).err
+    )

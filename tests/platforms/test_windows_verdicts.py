@@ -6,15 +6,26 @@ from verdicts import HANG, faults_in
 from windows import NATIVE, RUNTIMES, dos
 
 HANGS = [name for name, failure in orders.FAILURES.items() if failure.hangs]
-HANGS_UNDER_WINE = ["lock-ring", "starved-pool"]  # docs/verdicts.md says why not the others
+if not NATIVE:
+    HANGS.remove("busy-loop")  # Under Wine a runtime cannot stop such a loop, even for a GC.
 
 
-@pytest.mark.parametrize("name", HANGS if NATIVE else HANGS_UNDER_WINE)
-def test_a_hang_of_a_console_program(win, name):
-    # Wine gives the caller's CPU time for every process, so no job looks idle there.
-    looks_idle = NATIVE and name != "busy-loop"
-    stop = ["--stop-on", f"hang={HANG}"] if looks_idle else ["--duration", "15s"]
-    command = dos(RUNTIMES["10"]), dos(orders.assembly("console"))
+def check(win, framework, name, *stop):
+    """A suite is its own runner here, since Wine has no SDK."""
+    command = dos(RUNTIMES["10"]), dos(orders.assembly(framework))
     flags = "--preset", "ci", "-o", "traces/", *stop
     front = win.ntrace("collect", *flags, "--", *command, env={"ORDERS_FAILURE": name}, code=124)
-    assert not faults_in(front.err, name, is_test=False), front.err
+    assert not faults_in(front.err, name, is_test=framework != "console"), front.err
+
+
+@pytest.mark.parametrize("name", HANGS)
+def test_a_hung_test(win, name):
+    check(win, "xunit3", name, "--stop-on", f"hang={HANG}")
+
+
+# Wine gives the caller's CPU time for every process, so no job looks idle there.
+@pytest.mark.parametrize("name", HANGS if NATIVE else ["lock-ring", "starved-pool"])
+def test_a_hang_of_a_console_program(win, name):
+    looks_idle = NATIVE and name != "busy-loop"
+    stop = ["--stop-on", f"hang={HANG}"] if looks_idle else ["--duration", "15s"]
+    check(win, "console", name, *stop)

@@ -18,8 +18,8 @@ else:
     EXE = ROOT / "out/windows-x64/ntrace.exe"
     WINCTL = ROOT / "out/windows-x64/tests/platforms/winctl.exe"
     RUNTIMES = {
-        "8": TOOLS / "dotnet-runtime-windows-8.0.15/dotnet/dotnet.exe",
-        "10": TOOLS / "dotnet-runtime-windows-10.0.0/dotnet/dotnet.exe",
+        "8": TOOLS / "dotnet-windows-8.0.31/dotnet.exe",
+        "10": TOOLS / "dotnet-windows-10.0.0/dotnet.exe",
     }
 CTRL_C, CTRL_BREAK, CLOSE = 0, 1, 2
 

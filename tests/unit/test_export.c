@@ -137,7 +137,8 @@ static char *exported(const files *f, const nt_exporter *exporter, size_t budget
 
     assert_int_equal(nt_sink_open(&sink, f->output, &error), 0);
     assert_int_equal(
-        nt_export(exporter, &(nt_query){f->trace, .budget = budget}, &sink, &analysis, &error), 0);
+        nt_export(exporter, &(nt_query){f->trace, .budget = budget}, 1, &sink, &analysis, &error),
+        0);
     assert_int_equal(nt_sink_commit(&sink, &error), 0);
     assert_int_equal(nt_file_load(f->output, SIZE_MAX, &text), 0);
     nt_sink_free(&sink);

@@ -18,14 +18,15 @@ static const struct {
     const char *alone;         /* with --on-stop unset, keep and terminate */
     const char *then_duration; /* likewise, if the time limit passes later */
 } rows[] = {
-    {NT_STOP_SIGNAL, "...", "..."},    {NT_STOP_NEWLINE, "F.F", "F.F"},
-    {NT_STOP_DURATION, "F.F", "F.F"},  {NT_STOP_PARENT_EXIT, "F.F", "F.F"},
-    {NT_STOP_KILLED, "FFF", "FFF"},    {NT_STOP_STOPPING_EVENT, "F.F", "F.F"},
-    {NT_STOP_EXCEPTION, "..F", "D.F"}, {NT_STOP_GC_PAUSE, "..F", "D.F"},
-    {NT_STOP_FILE, "..F", "..F"},      {NT_STOP_NAMED_EVENT, "..F", "..F"},
-    {NT_STOP_COMMAND, "..F", "..F"},   {NT_STOP_MAX_SIZE, "..F", "D.F"},
-    {NT_STOP_HANG, "F.F", "F.F"},      {NT_STOP_DISK, "..F", "D.F"},
-    {NT_STOP_EXIT, "..F", "D.F"},
+    {NT_STOP_SIGNAL, "...", "..."},      {NT_STOP_NEWLINE, "F.F", "F.F"},
+    {NT_STOP_DURATION, "F.F", "F.F"},    {NT_STOP_PARENT_EXIT, "F.F", "F.F"},
+    {NT_STOP_KILLED, "FFF", "FFF"},      {NT_STOP_STOPPING_EVENT, "F.F", "F.F"},
+    {NT_STOP_EXCEPTION, "..F", "D.F"},   {NT_STOP_GC_PAUSE, "..F", "D.F"},
+    {NT_STOP_REQUEST, "..F", "D.F"},     {NT_STOP_CPU, "..F", "D.F"},
+    {NT_STOP_MEMORY, "..F", "D.F"},      {NT_STOP_FILE, "..F", "..F"},
+    {NT_STOP_NAMED_EVENT, "..F", "..F"}, {NT_STOP_COMMAND, "..F", "..F"},
+    {NT_STOP_MAX_SIZE, "..F", "D.F"},    {NT_STOP_HANG, "F.F", "F.F"},
+    {NT_STOP_DISK, "..F", "D.F"},        {NT_STOP_EXIT, "..F", "D.F"},
 };
 
 static nt_stop_reason expected_terminator(size_t row, unsigned pending, int on_stop)

@@ -239,7 +239,7 @@ static void a_field_reads_as_text(void **state)
     static const nt_field fields[] = {
         {"Small", NT_FIELD_I8, 1}, {"Inner", NT_FIELD_STRUCT, 3},  {"Flag", NT_FIELD_BOOL8, 1},
         {"Real", NT_FIELD_F64, 1}, {"When", NT_FIELD_DATE, 1},     {"Text", NT_FIELD_ARRAY, 2},
-        {"", NT_FIELD_CHAR8, 1},   {"Price", NT_FIELD_DECIMAL, 1}, {"Cut", NT_FIELD_U32, 1}};
+        {"", NT_FIELD_CHAR8, 1},   {"Price", NT_FIELD_DECIMAL, 1}, {"Last", NT_FIELD_U32, 1}};
     nt_event_type type = {.self_described = true, fields, NT_COUNT(fields)};
     nt_event event = {&type};
     nt_buf payload = {0};
@@ -251,7 +251,7 @@ static void a_field_reads_as_text(void **state)
     nt_buf_add(&payload, "\2\0hi", 4);
     nt_buf_u64(&payload, 0x80020000);
     nt_buf_u64(&payload, 1999);
-    nt_buf_u8(&payload, 1);
+    nt_buf_u32(&payload, 1);
     event.payload = (const uint8_t *)payload.data;
     event.payload_size = (uint32_t)payload.length;
     assert_field(&event, "small", "-2");
@@ -261,7 +261,10 @@ static void a_field_reads_as_text(void **state)
     assert_field(&event, "Text", "hi");
     assert_field(&event, "Price", "-19.99");
     assert_field(&event, "Inner", NULL);
-    assert_field(&event, "Cut", NULL);
+    assert_field(&event, "Last", "1");
+    event.payload_size = 9;
+    assert_field(&event, "Flag", "true");
+    assert_field(&event, "Real", NULL);
     nt_buf_free(&payload);
 }
 

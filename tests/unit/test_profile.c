@@ -21,9 +21,10 @@ static void add_row(nt_profile *profile, uint32_t pid, uint64_t thread, const ch
     for (const char *at = stack; *at; at++) {
         char name[] = {*at, '\0'};
         uint32_t line = at[1] >= '1' && at[1] <= '9' ? (uint32_t)(*++at - '0') : 0;
+        uint32_t frame = nt_frame_add(&profile->frames, &(nt_function){name, name, "App"});
+        nt_source_lines lines = {line ? "a.cs" : NULL, line, line};
 
-        frames[depth++] = nt_frame_add(&profile->frames, &(nt_function){name, name, "App"},
-                                       line ? "a.cs" : NULL, line);
+        frames[depth++] = nt_frame_with_lines(&profile->frames, frame, lines);
     }
     row.thread = nt_profile_thread(profile, process, thread);
     row.stack = nt_calls_intern(&stacks, (nt_calls){frames, depth});
@@ -123,7 +124,7 @@ static void a_merge_makes_equal_things_one(void **state)
     assert_int_equal(whole.process_count, 2);
     assert_int_equal(whole.thread_count, 4);
     assert_int_equal(whole.frames.function_count, 4);
-    assert_int_equal(whole.frames.count, 5);
+    assert_int_equal(whole.frames.count, 6); /* one for each function, and two with lines */
     assert_int_equal(whole.stacks.count, 4);
     assert_int_equal(whole.threads[0].totals.all[NT_METRIC_CPU], 42);
     assert_int_equal(whole.totals.all[NT_METRIC_SAMPLES], 1);
@@ -281,10 +282,10 @@ static void events_keep_their_stacks(void **state)
         assert_int_equal(
             nt_analyse(&analysis, &(nt_query){path, .budget = budget}, &keep_all, &error), 0);
         assert_rows(&analysis.profile, "9/1 alloc Order BA at 3: 4096\n"
+                                       "9/1 lock an unknown thread BBA at 7: 1000000\n"
+                                       "9/2 lock an unknown thread AB at 6: 2000000\n"
                                        "9/1 exception Oops A at 4: 1\n"
-                                       "9/1 exception Oops BA at 5: 1\n"
-                                       "9/1 lock waiting BBA at 7: 1000000\n"
-                                       "9/2 lock waiting AB at 6: 2000000\n");
+                                       "9/1 exception Oops BA at 5: 1\n");
         nt_analysis_free(&analysis);
     }
     nt_file_remove(path);

@@ -55,6 +55,21 @@ static void sizes(void **state)
     assert_parses(nt_parse_size, examples, refused);
 }
 
+static void percentages(void **state)
+{
+    static const char *const refused[] = {"", "%", "-1", "1e3", "nan", "5%%", "5 of 7", "1,5"};
+    nt_error error;
+    double share;
+
+    (void)state;
+    assert_int_equal(nt_parse_percent("250", &share, &error), 0);
+    assert_int_equal(share * 100, 250);
+    assert_int_equal(nt_parse_percent(" 12.5 % \r\n", &share, &error), 0);
+    assert_int_equal(share * 1000, 125);
+    for (size_t i = 0; i < NT_COUNT(refused); i++)
+        assert_int_equal(nt_parse_percent(refused[i], &share, &error), -1);
+}
+
 static void what_people_read(void **state)
 {
     (void)state;
@@ -74,6 +89,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(durations),
         cmocka_unit_test(sizes),
+        cmocka_unit_test(percentages),
         cmocka_unit_test(what_people_read),
     };
 

@@ -17,6 +17,13 @@
 #define NT_PRINTF(format_at, first_at)
 #endif
 
+/* For the rare path of a hot function, which then need not save registers for it. */
+#ifdef __GNUC__
+#define NT_OUT_OF_LINE __attribute__((noinline))
+#else
+#define NT_OUT_OF_LINE
+#endif
+
 typedef struct {
     char *data;
     size_t length;

@@ -14,6 +14,8 @@ bool nt_json_is_true(const cJSON *object, const char *key);
 
 /* Each replaces a member of that name. A NULL text is null; `item` becomes the object's. */
 void nt_json_set(cJSON *object, const char *key, cJSON *item);
+cJSON *nt_json_add_object(cJSON *array); /* appends an empty one, and returns it */
+void nt_json_set_seconds(cJSON *object, const char *key, uint64_t nanoseconds);
 void nt_json_set_text(cJSON *object, const char *key, const char *text);
 void nt_json_set_count(cJSON *object, const char *key, uint64_t count);
 void nt_json_set_strings(cJSON *object, const char *key, const nt_strings *list);

@@ -26,6 +26,7 @@ uint64_t *nt_map_at(nt_map *map, uint64_t key);
 uint64_t *nt_map_find(const nt_map *map, uint64_t key); /* NULL if absent */
 uint64_t nt_map_get(const nt_map *map, uint64_t key);   /* 0 if absent */
 
+void nt_map_remove(nt_map *map, uint64_t key); /* it may be absent */
 /* Each entry in no set order, then NULL. Start with *position = 0, and add nothing meanwhile. */
 nt_map_entry *nt_map_next(const nt_map *map, size_t *position);
 
@@ -59,6 +60,9 @@ static inline const char *nt_pool_text(const nt_pool *pool, uint32_t number)
 {
     return pool->items[number].bytes;
 }
+
+/* Interns `text`, and returns the pool's copy of it. */
+const char *nt_pool_keep(nt_pool *pool, const char *text);
 
 void nt_pool_free(nt_pool *pool); /* the pool is empty again */
 

@@ -17,6 +17,9 @@ int nt_parse_duration(const char *text, uint64_t *nanoseconds, nt_error *error);
 /* `64MB`, `1.5g`, `512 KiB`, `100B`, or `0`. Every unit is a power of 1024. */
 int nt_parse_size(const char *text, uint64_t *bytes, nt_error *error);
 
+/* `80` or `2.5%`, as 0.8 or 0.025. */
+int nt_parse_percent(const char *text, double *share, nt_error *error);
+
 /* A whole number in decimal, up to `most`. */
 int nt_parse_number(const char *text, uint64_t most, uint64_t *number, nt_error *error);
 

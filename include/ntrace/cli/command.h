@@ -99,12 +99,14 @@ extern const nt_command *const nt_commands[];
     X(repair) \
     X(convert) \
     X(report) \
+    X(diff) \
     X(events) \
     X(completion) \
     X(help) \
     X(candidates) \
     X(recorder) \
     X(guard) \
+    X(hook) \
     X(terminal) \
     X(tunnel)
 /* clang-format on */

@@ -21,7 +21,7 @@ typedef struct {
     void (*batch)(void *state, const nt_conversion *conversion, const nt_batch *batch);
     void (*end)(void *state, const nt_conversion *conversion); /* may be NULL */
     void (*release)(void *state);                              /* may be NULL */
-    bool has_lines;
+    bool has_lines_and_labels; /* without them, a label that tells much becomes a frame */
 } nt_exporter;
 
 extern const nt_exporter nt_speedscope_exporter, nt_chromium_exporter;
@@ -29,9 +29,10 @@ extern const nt_exporter nt_folded_exporter, nt_pprof_exporter;
 
 /*
  * Writes to `sink` without committing it. A trace with no samples fails before anything is written.
- * Call nt_analysis_free() afterwards, whatever the result.
+ * The traces of `count` queries are merged. Call nt_analysis_free() afterwards, whatever the
+ * result.
  */
-int nt_export(const nt_exporter *exporter, const nt_query *query, nt_sink *sink,
+int nt_export(const nt_exporter *exporter, const nt_query *query, size_t count, nt_sink *sink,
               nt_analysis *analysis, nt_error *error);
 
 /* Writes the trace itself to `sink`, unpacked. Of a file, it first fills in `reading`. */

@@ -10,7 +10,8 @@
 typedef struct {
     const nt_strings *providers;
     const nt_strings *events; /* names or ids */
-    bool stacks;              /* needs a query that can repeat */
+    bool stacks;
+    bool with_pid; /* each line says whose it is */
 } nt_event_filter;
 
 typedef struct {

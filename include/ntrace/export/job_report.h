@@ -13,12 +13,12 @@ typedef struct {
 } nt_job_report;
 
 /*
- * Reads the traces at `paths`, which it borrows. `pattern`, which may be NULL, is a process id or
- * part of a name or a command line. It fails if no trace can be read, or none is of such a process.
- * Call nt_job_report_free() afterwards, whatever the result.
+ * Reads the traces at `paths`. `pattern` is a process id or part of a name or a command line, and
+ * `from` is the query's; both may be NULL. It fails if no trace can be read, or none is of such a
+ * process. Call nt_job_report_free() afterwards, whatever the result.
  */
 int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const char *pattern,
-                       nt_error *error);
+                       const char *from, nt_error *error);
 void nt_job_report_free(nt_job_report *report);
 
 /* What comes before the chosen process's own report: the diagnoses and the processes. */

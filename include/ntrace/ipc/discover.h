@@ -46,6 +46,9 @@ typedef enum {
 /* Unless found, `error` names the cause. The caller frees `address`. */
 nt_search nt_find_by_pid(uv_pid_t pid, char **address, nt_error *error);
 
+/* If the process is dotnet-dsrouter: the address of the app behind it, which the caller frees. */
+bool nt_find_router(uv_pid_t pid, char **address);
+
 /* `name` is a program's or an entry assembly's, and must fit one process. */
 nt_search nt_find_by_name(const char *name, uv_pid_t *pid, nt_error *error);
 

@@ -7,11 +7,11 @@
 
 typedef struct nt_probe nt_probe;
 
-/* `reply->unanswered` is UV_ETIMEDOUT after `patience`. The identity is the callee's to free. */
+/* `reply->unanswered` is UV_ETIMEDOUT after `timeout`. The identity is the callee's to free. */
 typedef void nt_probe_cb(void *owner, const nt_reply *reply, nt_identity identity);
 
 /* The caller holds `runtime` meanwhile. The probe is gone once it calls back. */
-nt_probe *nt_probe_start(nt_runtime *runtime, uint64_t patience, nt_probe_cb *done, void *owner);
+nt_probe *nt_probe_start(nt_runtime *runtime, uint64_t timeout, nt_probe_cb *done, void *owner);
 void nt_probe_cancel(nt_probe *probe); /* takes NULL */
 
 #endif

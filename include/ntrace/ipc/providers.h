@@ -11,6 +11,8 @@ enum {
     NT_LEVEL_VERBOSE = 5
 };
 
+#define NT_KEYWORD_ACTIVITY_IDS UINT64_C(0x80) /* of NT_TASK_PROVIDER */
+
 /* Keywords of the runtime's provider, and of its rundown. */
 #define NT_KEYWORD_GC UINT64_C(0x1)
 #define NT_KEYWORD_LOADER UINT64_C(0x8)
@@ -64,12 +66,18 @@ int nt_parse_level(const char *text, uint32_t *level, nt_error *error);
 typedef struct {
     const char *name;
     const char *description;
-    nt_provider providers[2]; /* the second may have no name */
+    nt_provider providers[3]; /* all but the first may have no name */
     uint64_t rundown_keywords;
 } nt_provider_profile;
 
 /* What --profile takes, and what --with takes. Each table is closed by a NULL name. */
 extern const nt_provider_profile nt_provider_profiles[];
 extern const nt_provider_profile nt_provider_additions[];
+
+/* Does what `--with NAME` does. */
+int nt_providers_add_named(nt_providers *list, const char *name, nt_error *error);
+
+/* Whether `list` turns on all that `profile` does. */
+bool nt_providers_cover(const nt_providers *list, const nt_provider_profile *profile);
 
 #endif

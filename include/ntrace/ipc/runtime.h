@@ -41,6 +41,10 @@ nt_request *nt_runtime_ask(nt_runtime *runtime, const nt_ask *ask, nt_reply_cb *
 /* Lets a runtime that waits at start-up go on, once what is queued is done. */
 void nt_runtime_resume(nt_runtime *runtime);
 
+/* Whether it has been seen to be past the wait at its start. */
+bool nt_runtime_is_running(const nt_runtime *runtime);
+void nt_runtime_note_running(nt_runtime *runtime);
+
 /* Withdraws a request, or hangs up on one that was sent. Takes NULL. */
 void nt_request_cancel(nt_request *request);
 

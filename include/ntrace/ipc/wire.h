@@ -66,7 +66,8 @@ bool nt_wire_read_advertisement(const nt_buf *bytes, nt_advertisement *advertise
 typedef struct {
     uint64_t pid;
     char *command_line, *architecture;
-    char *assembly; /* "" before .NET 6 */
+    char *assembly;     /* "" before .NET 6 */
+    long major_version; /* 0 before .NET 6 */
 } nt_runtime_info;
 
 /* Free `info` whatever the result. */

@@ -46,4 +46,10 @@ void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *co
 /* Whether the module at `path` is one of those that define these attributes. */
 bool nt_is_test_framework(const char *path);
 
+/*
+ * Returns where a file that a process knew as `path` can be opened, which the caller frees. The
+ * path may come from a trace, so this is NULL for anything but a plain, local file.
+ */
+char *nt_local_file(const char *root, const char *path);
+
 #endif

@@ -23,7 +23,10 @@ enum {
     NT_TEST_METHOD_ID = 11,
     NT_PROCESS_ID = 12,
     NT_CRASH_ID = 13,
-    NT_CRASH_FRAME_ID = 14
+    NT_CRASH_FRAME_ID = 14,
+    NT_RECORDING_ID = 15,
+    NT_TRIGGER_ID = 16,
+    NT_AOT_PROGRAM_ID = 17
 };
 
 typedef struct {

@@ -60,6 +60,7 @@ typedef struct {
     bool keep_stacks;
     bool
         strict; /* what makes TraceEvent give up counts as damage; needs `keep_stacks` for stacks */
+    uint32_t pid; /* of a shared file, `event` gets only this process's events; 0 for all */
 } nt_consumer;
 
 typedef enum {
@@ -73,6 +74,9 @@ typedef struct nt_decoder nt_decoder;
 nt_decoder *nt_decoder_new(const nt_consumer *consumer); /* copies it; NULL only keeps a tally */
 void nt_decoder_free(nt_decoder *decoder);               /* NULL is fine */
 const nt_tally *nt_decoder_tally(const nt_decoder *decoder); /* lasts as long as the decoder */
+
+/* Gets ready for another trace. The types of the last one stay valid, and are shared if equal. */
+void nt_decoder_restart(nt_decoder *decoder);
 
 /* Describes the next block, if it is whole, without consuming it or calling anything. */
 nt_decode_result nt_decoder_peek(const nt_decoder *decoder, const void *bytes, size_t length,

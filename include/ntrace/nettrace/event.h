@@ -6,9 +6,13 @@
 
 #define NT_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
 #define NT_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
+#define NT_HOSTING_PROVIDER "Microsoft.AspNetCore.Hosting"
 #define NT_TASK_PROVIDER "System.Threading.Tasks.TplEventSource"
+#define NT_METRICS_PROVIDER "System.Diagnostics.Metrics"
 #define NT_SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
 #define NT_EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
+#define NT_UNIVERSAL_SYSTEM_PROVIDER "Universal.System"
+#define NT_UNIVERSAL_EVENTS_PROVIDER "Universal.Events"
 #define NT_OWN_PROVIDER "ntrace"
 
 /* The threads of the events that ntrace adds: its own, and a rundown from another stream. */
@@ -21,6 +25,7 @@
 #define NT_PULSES_THREAD UINT64_C(0x7FFFFFF6)
 #define NT_CPU_SAMPLES_THREAD UINT64_C(0x7FFFFFF7)
 #define NT_JOB_THREAD UINT64_C(0x7FFFFFF8)
+#define NT_TRIGGER_THREAD UINT64_C(0x7FFFFFF9)
 
 /* The events that ntrace acts on. */
 typedef enum {
@@ -31,16 +36,25 @@ typedef enum {
     NT_EVENT_SUSPEND_BEGIN,
     NT_EVENT_RESTART_END,
     NT_EVENT_ALLOCATION_TICK,
+    NT_EVENT_ALLOCATION_SAMPLE, /* takes the place of the tick from .NET 10 on, if asked for */
     NT_EVENT_EXCEPTION,
     NT_EVENT_CONTENTION_START,
     NT_EVENT_CONTENTION_STOP,
-    NT_EVENT_COUNTERS, /* `EventCounters` of any provider */
+    NT_EVENT_TASK_WAIT_BEGIN, /* an await, or a blocking wait for a task */
+    NT_EVENT_TASK_WAIT_END,
+    NT_EVENT_REQUEST_START, /* of ASP.NET Core */
+    NT_EVENT_REQUEST_STOP,
+    NT_EVENT_COUNTERS,    /* `EventCounters` of any provider */
+    NT_EVENT_INSTRUMENTS, /* any event of NT_METRICS_PROVIDER */
     NT_EVENT_PROCESS_INFO,
     NT_EVENT_RUNTIME_INFO,
     NT_EVENT_RUNDOWN_BEGIN,
     NT_EVENT_RUNDOWN_END, /* DCEndComplete */
     NT_EVENT_MARK,
     NT_EVENT_SEAL,
+    NT_EVENT_RECORDING,
+    NT_EVENT_TRIGGER,
+    NT_EVENT_AOT_PROGRAM,
     NT_EVENT_PROCESS, /* job_events.h has this and the next two */
     NT_EVENT_CRASH,
     NT_EVENT_CRASH_FRAME,
@@ -49,6 +63,8 @@ typedef enum {
     NT_EVENT_THREAD_NAME,
     NT_EVENT_SAMPLING,
     NT_EVENT_SAMPLES_LOST,
+    NT_EVENT_UNIVERSAL_PROCESS, /* universal.h has the kinds of this name */
+    NT_EVENT_UNIVERSAL_EXIT,
     NT_EVENT_IL_MAP,
     /* From here on, what nt_methods_add() wants. */
     NT_EVENT_METHOD_LOAD,
@@ -57,12 +73,14 @@ typedef enum {
     NT_EVENT_METHOD_ENTRY, /* the first use of a precompiled method */
     NT_EVENT_METHOD_LIFETIME,
     NT_EVENT_NATIVE_SYMBOL,
+    NT_EVENT_UNIVERSAL_MAPPING,
+    NT_EVENT_UNIVERSAL_SYMBOL,
     NT_EVENT_SOURCE_LINE,
     NT_EVENT_TEST_METHOD,
     NT_EVENT_MODULE /* load, unload or rundown */
 } nt_event_kind;
 
-/* The format's own type codes, and two that only the table of known events uses. */
+/* The format's own type codes, and from 256 on some that ntrace gives to fields it knows. */
 typedef enum {
     NT_FIELD_STRUCT = 1,
     NT_FIELD_BOOL32 = 3,
@@ -90,7 +108,8 @@ typedef enum {
     NT_FIELD_ABSOLUTE_ARRAY = 25,
     NT_FIELD_BOOL8 = 26,
     NT_FIELD_POINTER = 256,
-    NT_FIELD_ADDRESS = 257 /* 64 bits in every trace */
+    NT_FIELD_ADDRESS = 257,     /* 64 bits in every trace */
+    NT_FIELD_COUNTED_TEXT = 258 /* a 16-bit length, then UTF-8 */
 } nt_field_type;
 
 /* Fields lie in one array: a struct's members, or an array's element type, follow it. */
@@ -112,8 +131,9 @@ typedef struct {
     uint64_t keywords;
     uint8_t opcode;
     uint8_t pointer_size;
-    bool is_rundown;     /* of NT_RUNDOWN_PROVIDER */
-    bool self_described; /* the file gave the name and fields, not the table */
+    uint32_t sample_period; /* above 0 for the CPU samples of `collect-linux`, which are counts */
+    bool is_rundown;        /* of NT_RUNDOWN_PROVIDER */
+    bool self_described;    /* the file gave the name and fields, not the table */
     const nt_field *fields;
     size_t field_count;        /* entries of `fields`, nested ones included */
     const uint8_t *definition; /* versions 4 and 5: the metadata record after its id */
@@ -140,6 +160,13 @@ typedef struct {
     uint32_t lost_before; /* events that its capture thread dropped just before it */
     bool sorted;          /* no later event is older */
     uint8_t activity[16], related_activity[16];
+
+    /*
+     * These are 0 unless processes share the file. Each has addresses of its own, so to keep them
+     * apart, all its code addresses are XORed with `space`. The stack's are already.
+     */
+    uint32_t pid;
+    uint64_t space;
 } nt_event;
 
 #endif

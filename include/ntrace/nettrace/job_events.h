@@ -69,6 +69,7 @@ typedef struct {
     char *module;     /* "Orders.Tests.dll", "libc.so.6" */
     char *method;     /* "Orders.Bank.Transfer(Int32)", "memcpy"; empty if unknown */
     char *file;
+    bool is_approximate; /* it may be the statement before */
 } nt_crash_frame;
 
 nt_crash_frame nt_read_crash_frame(const nt_event *event);

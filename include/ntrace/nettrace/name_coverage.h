@@ -10,6 +10,7 @@ typedef struct {
     uint64_t named_frames;   /* of those */
     uint64_t deduced_frames; /* of the named, from events that TraceEvent takes no names from */
     char seal_reason[200];   /* text from the trace; "" if it has none */
+    bool is_aot;
 } nt_name_coverage;
 
 /*

@@ -26,6 +26,7 @@ typedef struct {
     int64_t integer;
     uint64_t natural;
     double real;
+    bool is_single; /* `real` had 32 bits, so few of its digits were meant */
     const char *text;
 } nt_value;
 
@@ -34,7 +35,8 @@ typedef void nt_value_visitor(void *context, const nt_value *value);
 /*
  * Visits the fields in order. The members of an outermost struct without a name, which is how
  * EventSource.Write() wraps them, count as the event's own. Every struct and array that is opened
- * is closed. False if the payload does not match its description.
+ * is closed. False unless the payload fits its description to the last byte, and in one way only;
+ * the values may then be wrong.
  */
 bool nt_payload_walk(const nt_event *event, nt_value_visitor *visit, void *context);
 
@@ -54,7 +56,7 @@ static inline uint64_t nt_take_code_address(nt_cursor *payload, const nt_event *
 {
     uint64_t address = nt_take_u64(payload);
 
-    return event->type->pointer_size == 4 ? address & (UINT32_MAX - 1) : address;
+    return event->type->pointer_size == 4 ? address & (UINT32_MAX - 1) : address ^ event->space;
 }
 
 /* UTF-16 within a payload, without its terminator. */
@@ -64,6 +66,7 @@ typedef struct {
 } nt_utf16;
 
 nt_utf16 nt_take_utf16(nt_cursor *cursor); /* up to and including a NUL unit */
+char *nt_take_text(nt_cursor *cursor);     /* the same as UTF-8, which the caller frees */
 
 /* Replaces the content of `buf` with the text, and returns it. */
 const char *nt_utf16_text(nt_utf16 text, nt_buf *buf);
@@ -87,16 +90,18 @@ nt_gc_start nt_read_gc_start(const nt_event *event); /* NT_EVENT_GC_START */
 
 typedef struct {
     nt_utf16 type, message;
+    bool is_rethrown; /* by `throw;`. The runtime does not say so of an await that throws again. */
 } nt_exception;
 
 nt_exception nt_read_exception(const nt_event *event); /* NT_EVENT_EXCEPTION */
 
 typedef struct {
-    nt_utf16 type;  /* of the object that crossed the threshold */
-    uint64_t bytes; /* allocated since the last tick */
-} nt_allocation_tick;
+    nt_utf16 type;  /* of the object that was sampled */
+    uint64_t bytes; /* that the sample stands for */
+} nt_allocation;
 
-nt_allocation_tick nt_read_allocation_tick(const nt_event *event); /* NT_EVENT_ALLOCATION_TICK */
+/* NT_EVENT_ALLOCATION_TICK and NT_EVENT_ALLOCATION_SAMPLE */
+nt_allocation nt_read_allocation(const nt_event *event);
 
 /* Both are 0 before .NET 8. */
 typedef struct {
@@ -108,6 +113,21 @@ nt_contention nt_read_contention(const nt_event *event); /* NT_EVENT_CONTENTION_
 
 /* NT_EVENT_CONTENTION_STOP: how long the thread waited; 0 if the event does not say. */
 uint64_t nt_contention_ns(const nt_event *event);
+
+typedef struct {
+    uint32_t task;
+    bool is_blocking; /* a thread waits, as in Task.Wait, and no method awaits */
+    uint32_t waiter;  /* the task of the method that awaits; 0 if unknown */
+} nt_task_event;
+
+/* NT_EVENT_TASK_WAIT_BEGIN, and NT_EVENT_TASK_WAIT_END, which has only the task. */
+nt_task_event nt_read_task_event(const nt_event *event);
+
+/* An activity id as one number, which is 0 for no activity. */
+uint64_t nt_activity_digest(const uint8_t id[16]);
+
+/* "GET /orders/17", of NT_EVENT_REQUEST_START. The caller frees it. */
+char *nt_request_name(const nt_event *event, size_t longest_path);
 
 typedef struct {
     nt_utf16 command_line, os, architecture;

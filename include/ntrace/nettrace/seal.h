@@ -29,6 +29,7 @@ typedef struct {
     const char *output;          /* write a copy, renamed into place, and leave `path` alone */
     uint64_t length;             /* with `output`: take only so many bytes of `path` */
     const char *sidecars_of;     /* the trace that the sidecars are named after, if not `path` */
+    const nt_strings *earlier;   /* traces of the same session, which may know further names */
     const char *closing_rundown; /* a raw checkpoint stream, taken after the last event */
     const char *reason;          /* for the seal event: "the process was killed" */
     const char *command_line;    /* recorded if neither the trace nor a checkpoint has one */

@@ -19,9 +19,10 @@ void nt_splitter_free(nt_splitter *splitter); /* NULL is fine */
 /*
  * Begins a file, the first too, and writes its header. Flush and drain the last one first. It
  * starts at the timestamp `cut`, which later events should not precede: take the tally's
- * settled_timestamp, or the start of the session.
+ * settled_timestamp, or the start of the session. Returns the header.
  */
-void nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session, uint64_t cut);
+nt_trace_header nt_splitter_begin(nt_splitter *splitter, const nt_trace_header *session,
+                                  uint64_t cut);
 
 /*
  * These three suit an nt_consumer, with the splitter as its context. The stream must be of version

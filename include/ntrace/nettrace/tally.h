@@ -13,6 +13,7 @@ typedef struct {
     int64_t start_time;     /* milliseconds since 1970, UTC; 0 if the date was impossible */
     uint64_t start_ticks;   /* the timestamp of that moment */
     uint64_t frequency;     /* ticks a second; above 0 */
+    bool is_shared; /* it names no process, as a file of `dotnet-trace collect-linux` has many */
 } nt_trace_header;
 
 /* Nanoseconds in `ticks`; and from the start of the trace to `timestamp`, 0 if that is earlier. */
@@ -27,7 +28,8 @@ typedef struct {
     uint64_t samples;     /* the runtime's, of threads */
     uint64_t cpu_samples; /* the kernel's */
     uint64_t marks;
-    uint64_t lost; /* TraceEvent's count, plus what a thread lost before its first event */
+    uint64_t processes; /* that the threads of a shared file belong to */
+    uint64_t lost;      /* TraceEvent's count, plus what a thread lost before its first event */
     uint64_t rundown_events; /* the runtime's, not the names that a seal added */
     uint64_t rundown_lost;
     uint64_t first_timestamp, last_timestamp; /* lowest and highest; 0 without events */

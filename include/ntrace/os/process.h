@@ -46,6 +46,9 @@ bool nt_process_has_dotnet(uv_pid_t pid);
  */
 int nt_process_find_runtime(uv_pid_t pid, char **address);
 
+/* Likewise for the address on which dotnet-dsrouter stands in for an app. */
+int nt_process_find_router(uv_pid_t pid, char **address);
+
 /* Whether a runtime that crashes on this system can be asked for a report in place of a dump. */
 bool nt_runtimes_write_crash_reports(void);
 

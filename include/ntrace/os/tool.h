@@ -18,6 +18,11 @@ typedef void nt_tool_cb(void *owner, bool succeeded, const char *output);
 int nt_tool_start(uv_loop_t *loop, const nt_strings *command, nt_tool_cb *ended, void *owner,
                   nt_tool **tool);
 
+/* The same for a line that `sh` runs, or `cmd` on Windows. Outside Windows a kill ends all of it.
+ */
+int nt_tool_start_shell(uv_loop_t *loop, const char *line, nt_tool_cb *ended, void *owner,
+                        nt_tool **tool);
+
 void nt_tool_kill(nt_tool *tool); /* its callback still follows; takes NULL */
 
 #endif

@@ -3,8 +3,8 @@
  *
  * Names come at the end of a trace, so rows wait in memory until then. That takes one pass. When
  * they outgrow the budget, the file is read to its end for the names alone, and then again, with
- * each budget's worth of rows handed on as a batch. A pipe cannot be read again, and takes what
- * memory it needs.
+ * each budget's worth of rows handed on as a batch. A pipe is copied to a temporary file for
+ * that, and if there is no room, takes what memory it needs.
  */
 #ifndef NT_PROFILE_ANALYSIS_H
 #define NT_PROFILE_ANALYSIS_H
@@ -16,6 +16,7 @@
 #include "ntrace/profile/last_seen.h"
 #include "ntrace/profile/process_log.h"
 #include "ntrace/profile/profile.h"
+#include "ntrace/profile/requests.h"
 #include "ntrace/profile/tests.h"
 
 /* What every command that reads a trace is told. It borrows the texts. */
@@ -25,15 +26,39 @@ typedef struct {
     bool managed_only;
     size_t budget; /* bytes; 0 for the usual */
     nt_progress progress;
-    nt_metric metric; /* what to show; NT_METRIC_SAMPLES leaves the choice to the output */
+    nt_metric metric;         /* what to show; NT_METRIC_SAMPLES leaves the choice to the output */
+    const nt_strings *series; /* the rotated files that `path` is the last of; may be NULL */
+    bool opens_on_trigger; /* without `from` and `to`, cover only what a snapshot was saved for */
+    uint32_t pid;          /* of a file that processes share, the one to read; 0 for all */
 } nt_query;
 
-bool nt_query_can_repeat(const nt_query *query);
+/* Returns `query` for another trace. */
+static inline nt_query nt_query_of(nt_query query, const nt_strings *series)
+{
+    query.path = series->items[series->count - 1];
+    query.series = series;
+    return query;
+}
+
+/* nt_read_trace() with the query's files and progress. */
+int nt_query_read(const nt_query *query, nt_read_options options, nt_reading *reading,
+                  nt_error *error);
 const char *nt_query_name(const nt_query *query); /* its path, or "stdin" */
 size_t nt_query_budget(const nt_query *query);
 
+/* Why the recorder saved a snapshot. */
 typedef struct {
-    const char *path; /* nt_query_name() */
+    char *condition, *what; /* both NULL unless a condition did */
+    uint64_t from, fired;   /* when the trouble began, and when it was noticed */
+} nt_trigger;
+
+typedef struct {
+    const char *path;         /* nt_query_name() */
+    const nt_strings *series; /* the query's */
+    uint32_t pid;             /* likewise */
+    nt_trigger trigger;
+    char *recorded; /* the names for --with that were on, as "gc,locks"; NULL if it is not known */
+    char *aot_program; /* its path, if NativeAOT compiled it; else NULL */
     nt_reading reading;
     uint64_t duration;        /* nanoseconds, of the whole trace */
     char *seal_reason;        /* NULL unless ntrace closed the trace */
@@ -46,14 +71,27 @@ typedef struct {
     nt_last_seen last_seen;
     nt_last_moments last_moments;
     nt_tests tests;
+    nt_requests requests;
     nt_cpu_facts cpu; /* its source is NT_CPU_NONE unless the consumer wanted CPU time */
     uint64_t frame_count, named_count; /* over all thread samples */
 } nt_analysis;
+
+/* Returns `query` for the trace that has been analysed. */
+static inline nt_query nt_query_again(nt_query query, const nt_analysis *analysis)
+{
+    query.pid = analysis->pid;
+    return nt_query_of(query, analysis->series);
+}
 
 static inline uint64_t nt_thread_id(const nt_analysis *analysis, const nt_sighting *seen)
 {
     return analysis->profile.threads[seen - analysis->last_seen.threads].id;
 }
+
+/* Whether the trace says that it was recorded with, or without, the events of that name for --with.
+ */
+bool nt_was_recording(const nt_analysis *analysis, const char *name);
+bool nt_was_not_recording(const nt_analysis *analysis, const char *name);
 
 /* Which frames have their source lines. Where they do, a function has a frame for each line. */
 typedef enum {

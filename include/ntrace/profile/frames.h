@@ -46,6 +46,7 @@ typedef struct {
 #define NT_NO_FRAME UINT32_MAX
 #define NT_UNNAMED "?!?"
 #define NT_CUT_STACK "[stack cut at 100 frames]"
+#define NT_RESUMED "[resumed after an await]"
 #define NT_EMPTY_STACK "[no managed frames]"
 #define NT_STATE_MACHINE " (MoveNext)" /* ends the brief name of an async method or an iterator */
 
@@ -55,8 +56,7 @@ enum {
 };
 
 /* Each returns the number of a frame, which it adds if it is new. They copy the texts. */
-uint32_t nt_frame_add(nt_frames *frames, const nt_function *function, const char *file,
-                      uint32_t line);
+uint32_t nt_frame_add(nt_frames *frames, const nt_function *function);
 uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method);
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name);
 uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame);

@@ -57,11 +57,6 @@ uint32_t nt_profile_label(nt_profile *profile, const char *text);
 
 const char *nt_label_text(const nt_profile *profile, uint32_t label);
 
-static inline size_t nt_label_count(const nt_profile *profile)
-{
-    return NT_FIRST_OWN_LABEL + profile->labels.count;
-}
-
 static inline const nt_process *nt_process_of(const nt_profile *profile, uint32_t thread)
 {
     return &profile->processes[profile->threads[thread].process];

@@ -2,6 +2,7 @@
 #ifndef NT_PROFILE_SUMMARY_H
 #define NT_PROFILE_SUMMARY_H
 
+#include "ntrace/profile/places.h"
 #include "ntrace/profile/profile.h"
 
 /*
@@ -30,6 +31,7 @@ typedef struct {
     nt_function_sums *functions; /* by number */
     size_t function_count, function_capacity;
     uint64_t stack_count;
+    nt_places places;
     nt_map wait_sums, running_sums; /* by caller and function */
 
     /* Once it is closed: */

@@ -35,6 +35,7 @@ typedef struct {
     uint64_t begun;
     nt_test_list running;
     nt_test_list slowest; /* of those that had ended */
+    size_t timed;         /* all of those, with which `slowest.items` goes on past its count */
     nt_pool names;
 } nt_tests;
 

@@ -1,7 +1,8 @@
 /*
- * The part of a trace that --from and --to choose. An edge is a time or the label of a mark, and
- * marks arrive among the events, so the edges are found while the trace is being read. Here and in
- * the rest of this layer, a time is in nanoseconds since the start of the trace.
+ * The part of a trace that --from and --to choose. An edge is a time since the start or before the
+ * end, a time of day, or the label of a mark. Marks arrive among the events, so the edges are found
+ * while the trace is being read. Here and in the rest of this layer, a time is in nanoseconds since
+ * the start of the trace.
  */
 #ifndef NT_PROFILE_WINDOW_H
 #define NT_PROFILE_WINDOW_H
@@ -16,8 +17,11 @@ typedef struct {
 } nt_timed_mark;
 
 typedef struct {
-    char *label; /* NULL for a plain time */
-    bool exact;  /* its mark has been found, in the same letter case */
+    char *label;       /* NULL for a time since the start */
+    bool exact;        /* its mark has been found, in the same letter case */
+    char *clock;       /* a time since the start that could be a time of day too, such as 14:03 */
+    bool is_clock;     /* it has been found to be a time of day */
+    bool is_ambiguous; /* the trace has both of those, and the time since the start counts */
 } nt_edge;
 
 typedef struct {
@@ -37,9 +41,10 @@ void nt_window_add_mark(nt_window *window, const nt_event *event, uint64_t time,
 
 /*
  * At the end of the trace: keeps `to` within it. Fails if a label named no mark, or if an edge
- * moved late and the trace cannot be read again.
+ * moved late and the trace cannot be read again. `start_time` is as in the trace's header.
  */
-int nt_window_close(nt_window *window, uint64_t duration, bool can_repeat, nt_error *error);
+int nt_window_close(nt_window *window, int64_t start_time, uint64_t duration, bool can_repeat,
+                    nt_error *error);
 
 /* Widens a closed window to cover `other`, and copies its marks. Its times are `delay` behind. */
 void nt_window_merge(nt_window *window, const nt_window *other, uint64_t delay);

@@ -8,6 +8,9 @@ typedef enum {
     NT_CONDITION_STOPPING_EVENT,
     NT_CONDITION_EXCEPTION,
     NT_CONDITION_GC_PAUSE,
+    NT_CONDITION_REQUEST,
+    NT_CONDITION_CPU,
+    NT_CONDITION_MEMORY,
     NT_CONDITION_HANG,
     NT_CONDITION_CRASH,
     NT_CONDITION_PARENT_EXIT,
@@ -20,6 +23,7 @@ typedef enum {
 /* In the order in which they are taken. */
 typedef enum {
     NT_ACTION_DUMP,
+    NT_ACTION_SNAPSHOT,
     NT_ACTION_STOP,
     NT_ACTION_COUNT
 } nt_action;
@@ -32,11 +36,12 @@ typedef struct {
     nt_strings fields, values;   /* of the payload; all must match */
 } nt_event_pattern;
 
-/* Each kind uses one of the last three fields, or none. */
+/* Each kind uses one of the last four fields, or none. */
 typedef struct {
     nt_condition_kind kind;
     unsigned actions;              /* NT_ACTION_BIT() of each */
     uint64_t time;                 /* nanoseconds */
+    uint64_t amount;               /* bytes, or nanoseconds of CPU time in each second */
     char *text;                    /* owned: an exception's type ("" for any), a path or a name */
     const nt_event_pattern *event; /* borrowed */
 } nt_condition;
@@ -48,7 +53,9 @@ typedef struct {
 } nt_condition_list;
 
 /* The conditions that can be written out, as the help shows them. */
-#define NT_CONDITION_FORMS "exception[=TYPE], gc-pause=TIME, hang=TIME, parent-exit or crash"
+#define NT_CONDITION_FORMS                                                                 \
+    "exception[=TYPE], gc-pause=TIME, request=TIME, cpu=PERCENT, memory=SIZE, hang=TIME, " \
+    "parent-exit or crash"
 
 /*
  * Adds one of those. `value` is what follows the `=`, or NULL if there is none. The error does not
@@ -64,6 +71,9 @@ void nt_conditions_free(nt_condition_list *list);
 
 /* Whether any of them looks at the trace's events. */
 bool nt_conditions_watch_events(const nt_condition_list *list);
+
+/* Whether any of them is met within a traced process, so that --stop-delay applies to it. */
+bool nt_conditions_watch_processes(const nt_condition_list *list);
 
 /* Turns on the events that they need, and adds a warning for one that can never fire. */
 void nt_conditions_require_events(const nt_condition_list *list, nt_providers *providers);

@@ -42,7 +42,7 @@ typedef struct {
     bool connects;      /* to `address`, instead of listening on it */
     bool awaits_device; /* the app starts when it will, and `command` only deploys it */
     int phone;          /* from 1, its place in NT_PHONE_CHOICES */
-    bool once;
+    bool once, follows;
     bool no_suspend, no_resume, no_children, spares_sdk;
     nt_strings only;
 
@@ -60,7 +60,9 @@ typedef struct {
 
     /* Files. */
     const char *output, *log, *summary;
-    uint64_t rotate_time, rotate_size, keep, max_size;
+    uint64_t rotate_time, rotate_size, keep, keep_size, max_size;
+    uint64_t snapshot_cooldown;
+    const char *after_each;
     int keep_on;
     int format;
     nt_convert_fn *convert;

@@ -11,10 +11,10 @@
 #define NT_TUNNEL_ADB "adb"
 #define NT_TUNNEL_IPROXY "iproxy"
 
-/* `patience` bounds each step. Returns the connection to the helper, or a libuv error. */
-uv_file nt_tunnel_start(const char *kind, uint64_t patience);
+/* `timeout` bounds each step. Returns the connection to the helper, or a libuv error. */
+uv_file nt_tunnel_start(const char *kind, uint64_t timeout);
 
-/* The helper itself, given the arguments that nt_tunnel_start() passed. Takes `helper`. */
-void nt_tunnel(const char *kind, const char *patience, nt_helper *helper, uv_file starter);
+/* The helper itself, given the arguments of nt_tunnel_start(). Takes ownership of `helper`. */
+void nt_tunnel(const char *kind, const char *timeout, nt_helper *helper, uv_file starter);
 
 #endif

@@ -16,7 +16,7 @@ from ..measure import DOTNET_TRACE, NTRACE, ROOT, WORK, Command, environment
 
 WORKLOADS = ROOT / "out/dotnet/bin/Workloads/release/Workloads.dll"
 DOTNET: dict[str, str | Path] = {
-    "8": Path(os.environ["NTRACE_TOOLS"]) / "dotnet-aspnetcore-8.0.15/lib/dotnet/dotnet",
+    "8": Path(os.environ["NTRACE_TOOLS"]) / "dotnet-8.0.31/dotnet",
     "10": "dotnet",
 }
 

@@ -33,10 +33,10 @@ int nt_copy_trace(const nt_query *query, nt_sink *sink, nt_reading *reading, nt_
     nt_source source;
     int result;
 
-    if (nt_query_can_repeat(query) &&
+    if (strcmp(query->path, "-") != 0 && nt_path_is_regular(query->path) &&
         nt_read_trace(query->path, &(nt_read_options){0}, reading, error))
         return -1;
-    result = nt_source_open(&source, query->path, 0, error);
+    result = nt_source_open(&source, query->path, (nt_source_options){0}, error);
     if (!result)
         result = copy(&source, sink, error);
     nt_source_close(&source);

@@ -178,5 +178,5 @@ static void release(void *state)
 }
 
 const nt_exporter nt_pprof_exporter = {
-    NT_DETAIL_TOTALS, sizeof(pprof), begin, add_batch, end, release, .has_lines = true,
+    NT_DETAIL_TOTALS, sizeof(pprof), begin, add_batch, end, release, .has_lines_and_labels = true,
 };

@@ -7,10 +7,12 @@
 #include "ntrace/export/json.h"
 #include "ntrace/nettrace/payload.h"
 
-char *nt_event_json_head(const nt_event_type *type)
+char *nt_event_json_head(const nt_event_type *type, uint32_t pid)
 {
     nt_buf head = {0};
 
+    if (pid)
+        nt_buf_printf(&head, ",\"pid\":%" PRIu32, pid);
     nt_buf_puts(&head, ",\"provider\":");
     nt_json_string(&head, type->provider);
     nt_buf_puts(&head, ",\"event\":");
@@ -82,7 +84,7 @@ static void add_payload(nt_buf *out, const nt_event *event)
     bool understood;
 
     nt_buf_puts(out, ",\"payload\":{");
-    understood = nt_payload_walk(event, add_value, out) && event->type->field_count;
+    understood = nt_payload_walk(event, add_value, out);
     nt_buf_putc(out, '}');
     if (understood || !event->payload_size)
         return;
@@ -156,6 +158,8 @@ void nt_event_json(nt_buf *out, const nt_event *event, uint64_t time, const char
 {
     nt_buf_puts(out, "{\"time_s\":");
     nt_json_fixed(out, time, 9);
+    if (event->pid)
+        nt_buf_printf(out, ",\"pid\":%" PRIu32, event->pid);
     nt_buf_puts(out, head);
     nt_json_number(out, event->thread);
     add_activity(out, ",\"activity\":\"", event->activity);

@@ -5,7 +5,7 @@
 #include "ntrace/profile/address_names.h"
 
 /* What all events of a type share. The caller frees it. */
-char *nt_event_json_head(const nt_event_type *type);
+char *nt_event_json_head(const nt_event_type *type, uint32_t pid); /* a pid of 0 is left out */
 
 /* With `names`, it has the event's stack too. */
 void nt_event_json(nt_buf *out, const nt_event *event, uint64_t time, const char *head,

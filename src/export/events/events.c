@@ -144,7 +144,7 @@ static const char *head_for(lister *l, const nt_event_type *type)
         return NULL;
     note(&l->names, &l->listing->names, type->display_name);
     if (wants_event(l->filter->events, type))
-        state->head = nt_event_json_head(type);
+        state->head = nt_event_json_head(type, l->filter->with_pid ? l->header.pid : 0);
     return state->head;
 }
 
@@ -201,9 +201,8 @@ static bool on_block(void *context, const nt_block *block)
     return !((lister *)context)->sink->failure;
 }
 
-static int read_pass(lister *l, bool survey, nt_error *error)
+static int read_pass(lister *l, bool survey, nt_reading *reading, nt_error *error)
 {
-    nt_reading *reading = &l->listing->reading;
     nt_read_options options = {
         .consumer = {.event = survey ? on_survey_event : on_event,
                      .sequence_point = survey ? NULL : on_sequence_point,
@@ -211,39 +210,47 @@ static int read_pass(lister *l, bool survey, nt_error *error)
                      .keep_stacks = !survey && l->filter->stacks},
         .header = on_header,
         .block = on_block,
-        .progress = l->query->progress,
         .pass = l->pass + 1,
-        .length = reading->stored_bytes,
+        .will_repeat = survey,
+        .earlier = l->pass ? &l->listing->reading : NULL,
     };
 
-    nt_reading_free(reading);
     l->pass++;
-    if (nt_read_trace(l->query->path, &options, reading, error))
+    if (nt_query_read(l->query, options, reading, error))
         return -1;
     if (l->pass > 1 || l->sink->failure)
         return 0;
-    return nt_window_close(&l->listing->window, l->judged, survey, error);
+    if (survey && !reading->can_repeat)
+        return nt_fail(error, NT_E_IO,
+                       "%s must be read twice, and TMPDIR has no room for a copy of it",
+                       nt_query_name(l->query));
+    return nt_window_close(&l->listing->window, l->header.start_time, l->judged, survey, error);
+}
+
+static bool is_plain(const nt_edge *edge)
+{
+    return !edge->label && !edge->clock;
 }
 
 static int list(lister *l, nt_error *error)
 {
     nt_window *window = &l->listing->window;
-    bool can_repeat = nt_query_can_repeat(l->query);
+    nt_reading again = {0};
+    bool surveys;
+    int result;
 
     if (nt_window_open(window, l->query->from, l->query->to, error))
         return -1;
-    if (l->filter->stacks && !can_repeat)
-        return nt_fail(error, NT_E_USAGE,
-                       "--stacks needs a file, not a pipe: the names are at the end of a trace");
-    if (l->filter->stacks || (can_repeat && (window->from_edge.label || window->to_edge.label))) {
-        if (read_pass(l, true, error))
-            return -1;
+    surveys = l->filter->stacks || !is_plain(&window->from_edge) || !is_plain(&window->to_edge);
+    result = read_pass(l, surveys, &l->listing->reading, error);
+    if (!result && surveys) {
         nt_methods_index(l->addresses.methods);
+        result = read_pass(l, false, &again, error);
     }
-    if (read_pass(l, false, error))
-        return -1;
-    write_until(l, NT_NEVER);
-    return 0;
+    if (!result)
+        write_until(l, NT_NEVER);
+    nt_reading_free(&again);
+    return result;
 }
 
 int nt_list_events(const nt_query *query, const nt_event_filter *filter, nt_sink *sink,

@@ -1,24 +1,78 @@
-/** What page_data.c and html.c write into the page. */
-interface PageData {
+/** The weighted stacks that page_data.c writes into every page. */
+interface Stacks {
   version: string;
-  report: TraceReport;
   /** Each frame's full name, its short name, and its kind. */
   frames: [string, string, "own" | "framework" | "native" | "placeholder"][];
   /** The call tree, as pairs of parent and frame. Node 0 is the root; a parent precedes its child. */
   nodes: number[];
   /** Whether rare call paths were merged to keep the page small. */
   pruned: boolean;
+  series: Series[];
+  /** Rows of four: index in `series`, node, slice, weight. Times are in microseconds. */
+  samples: number[];
+}
+
+/** The page of a comparison. A series' thread is 0 before and 1 after, and its label a verdict. */
+interface DiffData extends Stacks {
+  /** As in `ntrace diff --json`. */
+  diff: {
+    metric: Metric;
+    unit: string;
+    before: { path: string };
+    after: { path: string };
+    culprit: object | null;
+    conclusions: string[];
+    notes: string[];
+    methods: Change[];
+    tests: Change[];
+    test_durations: Change[];
+  };
+}
+
+interface Change {
+  name: string;
+  before: number;
+  after: number;
+  verdict: "noise" | "grew" | "shrank" | "moved";
+}
+
+/** All that a reader can choose, as the address has it. "" is no choice. */
+type View = Record<
+  | "process"
+  | "metric"
+  | "label"
+  | "thread"
+  | "from"
+  | "to"
+  | "idle"
+  | "search"
+  | "method"
+  | "zoom"
+  | "direction"
+  | "skip"
+  | "order"
+  | "side",
+  string
+>;
+
+/** Changes the view. With `isSmall`, Back does not stop at the view that it replaces. */
+type ChangeView = (changes: Partial<View>, isSmall?: boolean) => void;
+
+/** The page of a trace or a job. */
+interface PageData extends Stacks {
+  report: TraceReport;
   /** Slice N starts at report.from_s + N * slice_s on the trace's clock. */
   slice_s: number;
   /** How the thread samples are weighed. */
   wall_metric: "samples" | "wall";
   /** What --metric said; "samples" if nothing. */
   asked: Metric;
-  series: Series[];
-  /** Rows of four: index in `series`, node, slice, weight. Times are in microseconds. */
-  samples: number[];
-  /** Rows of four: an nt_moment_kind, its subject, slice, amount. */
-  moments: number[];
+  /** Each is pairs of a slice and an amount: a count, nanoseconds, and bytes. */
+  collections: number[];
+  pauses: number[];
+  heap: number[];
+  /** The start and the length of each, in seconds. */
+  longest_pauses: [number, number][];
   /** The likeliest to explain a hang first. */
   groups: ThreadGroup[];
   /** Of the whole job. The data of its other processes has none. */
@@ -46,14 +100,15 @@ interface JobProcess {
   in_detail: boolean;
 }
 
-type Metric = "samples" | "wall" | "cpu";
+type Metric = "samples" | "wall" | "cpu" | "alloc" | "lock" | "exception" | "await";
 
 /** What the weights of some rows belong to. */
 interface Series {
   /** Its id. */
   thread: number;
   metric: Metric;
-  label: "running" | "waiting";
+  /** "running" or "waiting", the type allocated or thrown, or a lock's holder. */
+  label: string;
 }
 
 interface TestRun {
@@ -118,7 +173,7 @@ interface TraceReport {
   };
   awaits: { methods: { method: string; pending: number; longest_s: number }[] } | null;
   allocations: { type: string; bytes: number }[];
-  counters: { name: string; unit: string; min: number; mean: number; max: number; last: number }[];
+  counters: ({ name: string; unit: string } & Record<"mean" | "max" | "last", number | null>)[];
   threads: {
     id: number;
     name: string | null;
@@ -127,5 +182,11 @@ interface TraceReport {
     at_end: boolean;
   }[];
   tests: { running: TestRun[]; slowest: TestRun[] } | null;
+  requests: {
+    routes: { route: string; count: number; median_s: number; p99_s: number; longest_s: number }[];
+    slowest: { request: string; start_s: number; duration_s: number; text: string }[];
+  } | null;
+  trigger: { what: string; from_s: number; time_s: number } | null;
+  gaps: { from_s: number; to_s: number }[];
   marks: { label: string; time_s: number }[];
 }

@@ -1,5 +1,5 @@
 /* Elements, numbers and the tooltip. Text from a trace only ever enters the page as a text node. */
-/* exported byId, element, defuse, show, showTip, hideTip, press, onPress */
+/* exported byId, input, element, button, defuse, show, showTip, hideTip, press, onPress, keepFocus */
 "use strict";
 
 /** Shares of fewer samples would claim more than is known. */
@@ -38,6 +38,44 @@ function element(tag, className, ...children) {
   return made;
 }
 
+/** @param {string} id */
+function input(id) {
+  return /** @type {HTMLInputElement} */ (byId(id));
+}
+
+/**
+ * @param {string} key by which keepFocus() knows it again
+ * @param {() => void} act @param {(Node | string)[]} children
+ */
+function button(key, act, ...children) {
+  const made = element("button", "", ...children);
+  made.dataset.key = key;
+  made.onclick = act;
+  return made;
+}
+
+/** Gives the focus back to a button that `redraw` replaces. @param {() => void} redraw */
+function keepFocus(redraw) {
+  const focused = /** @type {HTMLElement | null} */ (document.activeElement);
+  redraw();
+  if (!focused || focused.isConnected) return;
+  const all = [...document.querySelectorAll("button")];
+  const key = focused.dataset.key;
+  if (key) all.find((other) => other.dataset.key === key)?.focus({ preventScroll: true });
+}
+
+/** For each metric: what a share is a share of, and its weights in words.
+ * @type {Record<Metric, [string, (weight: number) => string]>} */
+const METRICS = {
+  samples: ["the samples", (weight) => show.many(weight, "sample")],
+  wall: ["the time", (weight) => show.time(weight / 1e6)],
+  cpu: ["the CPU time", (weight) => `${show.time(weight / 1e6)} of CPU`],
+  alloc: ["the bytes", (weight) => show.size(weight)],
+  lock: ["the waiting", (weight) => `${show.time(weight / 1e6)} waited`],
+  exception: ["the exceptions", (weight) => show.many(weight, "exception")],
+  await: ["the awaiting", (weight) => `${show.time(weight / 1e6)} awaited`],
+};
+
 const show = {
   /** @param {number} value */
   count: (value) => Math.round(value).toLocaleString("en"),
@@ -55,17 +93,14 @@ const show = {
   },
 
   /** A weight in its unit. @param {number} value @param {Metric} metric */
-  weight: (value, metric) =>
-    metric === "samples"
-      ? show.many(value, "sample")
-      : show.time(value / 1e6) + (metric === "cpu" ? " of CPU" : ""),
+  weight: (value, metric) => METRICS[metric][1](value),
 
   /** @param {number} part @param {number} whole @param {Metric} metric */
   part: (part, whole, metric) =>
     metric === "samples" && whole < FEW_SAMPLES ? show.count(part) : show.share(part, whole),
 
   /** What a share is a share of. @param {Metric} metric */
-  whole: (metric) => ({ samples: "the samples", wall: "the time", cpu: "the CPU time" })[metric],
+  whole: (metric) => METRICS[metric][0],
 
   /** @param {string} text */
   clipped(text) {
@@ -89,7 +124,7 @@ const show = {
   },
 };
 
-/** @param {MouseEvent} event @param {HTMLElement[]} lines */
+/** @param {{clientX: number, clientY: number}} event @param {HTMLElement[]} lines */
 function showTip(event, ...lines) {
   const tip = byId("tip");
   tip.replaceChildren(...lines);
@@ -98,7 +133,7 @@ function showTip(event, ...lines) {
   const below = event.clientY + 18;
   const fits = below + tip.offsetHeight < innerHeight;
   const rightmost = document.documentElement.clientWidth - tip.offsetWidth - 8;
-  tip.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
+  tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, rightmost))}px`;
   tip.style.top = `${fits ? below : event.clientY - tip.offsetHeight - 10}px`;
 }
 
@@ -108,14 +143,14 @@ function hideTip() {
 
 /** Shows which button of a group is chosen. @param {string} id @param {string} value */
 function press(id, value) {
-  for (const button of byId(id).querySelectorAll("button")) {
-    button.setAttribute("aria-pressed", String(button.value === value));
+  for (const choice of byId(id).querySelectorAll("button")) {
+    choice.setAttribute("aria-pressed", String(choice.value === value));
   }
 }
 
 /** @param {string} id @param {(value: string) => void} choose */
 function onPress(id, choose) {
-  for (const button of byId(id).querySelectorAll("button")) {
-    button.onclick = () => choose(button.value);
+  for (const choice of byId(id).querySelectorAll("button")) {
+    choice.onclick = () => choose(choice.value);
   }
 }

@@ -15,58 +15,66 @@ const LETTER_WIDTH = 6.6;
 const shortest = ({ short, kind }) =>
   short.replace(kind === "native" ? /^[^!]+!(?!0x)/ : /^[^.]+\.(?=\w)/, "");
 
+/**
+ * @typedef {object} Look how the sums of a branch are shown
+ * @property {Metric} metric
+ * @property {(box: HTMLElement, sums: number[]) => void} paint
+ * @property {(sums: number[]) => string} describe for the tooltip, beside its share
+ */
+
 class Flame {
-  /** @param {Profile} profile @param {(path: number[]) => void} zoom */
-  constructor(profile, zoom) {
-    this.profile = profile;
-    this.zoom = zoom;
-    /** @type {Metric} */
-    this.metric = "samples";
+  /** @param {Profile} profile @param {ChangeView} change */
+  constructor(profile, change) {
+    this.frames = profile.frames;
+    this.change = change;
     this.graph = byId("flame");
     this.graph.onpointerleave = hideTip;
+    /** The zoom and direction that were last drawn. */
+    this.drawn = "";
   }
 
-  /**
-   * @param {Branch} root
-   * @param {number[]} path the frames from the root to the box that fills the width
-   * @param {boolean[] | null} matches
-   * @param {Metric} metric
-   */
-  draw(root, path, matches, metric) {
-    this.metric = metric;
+  /** @param {Sums} sums @param {View} view @param {boolean[] | null} matches @param {Look} look */
+  draw(sums, view, matches, look) {
+    const root = view.direction === "up" ? sums.bottomUp() : sums.topDown();
+    const path = view.zoom ? view.zoom.split(".").map(Number) : [];
     const hadFocus = this.graph.contains(document.activeElement);
     const line = this.follow(root, path);
     const top = line[line.length - 1];
-    const pixels = this.graph.clientWidth / top.total;
+    const whole = top.sums[0];
+    const pixels = this.graph.clientWidth / whole;
     const boxes = document.createDocumentFragment();
     let rows = 0;
 
     /** @param {Branch} branch @param {number[]} frames @param {number} start a weight */
     const add = (branch, frames, start) => {
-      const width = Math.min(branch.total, top.total);
-      const box = this.box(branch, frames, root, width * pixels);
+      const width = Math.min(branch.sums[0], whole);
+      const box = this.box(branch, frames, width * pixels, sums.weight, look);
       box.classList.toggle("match", Boolean(matches?.[branch.frame]));
       box.classList.toggle("above", frames.length < line.length - 1);
-      box.style.left = `${(100 * start) / top.total}%`;
-      box.style.width = `${(100 * width) / top.total}%`;
+      box.style.left = `${(100 * start) / whole}%`;
+      box.style.width = `${(100 * width) / whole}%`;
       rows = Math.max(rows, frames.length + 1);
       return boxes.appendChild(box);
     };
     /** @param {Branch} branch @param {number[]} frames @param {number} start */
     const addChildren = (branch, frames, start) => {
-      for (const child of branch.children().sort((a, b) => b.total - a.total)) {
-        if (child.total * pixels < NARROWEST_BOX) break;
+      for (const child of branch.children().sort((a, b) => b.sums[0] - a.sums[0])) {
+        if (child.sums[0] * pixels < NARROWEST_BOX) break;
         add(child, [...frames, child.frame], start);
         addChildren(child, [...frames, child.frame], start);
-        start += child.total;
+        start += child.sums[0];
       }
     };
 
     hideTip();
     this.graph.classList.toggle("searching", Boolean(matches));
-    this.explain(top, root);
-    if (!root.total) {
-      this.graph.replaceChildren(element("div", "empty", "No samples match these filters."));
+    byId("focus").textContent =
+      top === root
+        ? "Click a method to zoom in"
+        : `${this.frames[top.frame].short}: ${show.share(whole, sums.weight)} of ` +
+          `${show.whole(look.metric)}. Esc zooms out`;
+    if (!sums.weight) {
+      this.graph.replaceChildren(element("div", "empty", "Nothing matches these filters."));
       this.graph.style.height = "";
       return;
     }
@@ -75,53 +83,54 @@ class Flame {
     this.graph.replaceChildren(boxes);
     this.graph.style.height = `${rows * ROW_HEIGHT}px`;
     if (hadFocus) full[full.length - 1].focus({ preventScroll: true });
+    if (this.drawn !== view.direction + view.zoom) {
+      this.drawn = view.direction + view.zoom;
+      byId("flame-window").scrollTop = (line.length - 5) * ROW_HEIGHT;
+    }
   }
 
-  /** The branches along `path`, as far as they have samples. @param {Branch} root @param {number[]} path */
+  /** The branches along `path`, as far as they have weight. @param {Branch} root @param {number[]} path */
   follow(root, path) {
     const line = [root];
     for (const frame of path) {
       const next = line[line.length - 1].children().find((child) => child.frame === frame);
-      if (!next) break;
+      if (!next?.sums[0]) break;
       line.push(next);
     }
     return line;
   }
 
-  /** @param {Branch} top @param {Branch} root */
-  explain(top, root) {
-    byId("focus").textContent =
-      top === root
-        ? "Click a method to zoom in"
-        : `${this.profile.frames[top.frame].short}: ${show.share(top.total, root.total)} of ` +
-          `${show.whole(this.metric)}. Esc zooms out`;
-  }
-
-  /** @param {Branch} branch @param {number[]} path @param {Branch} root @param {number} width */
-  box(branch, path, root, width) {
+  /**
+   * @param {Branch} branch @param {number[]} path @param {number} width in pixels
+   * @param {number} all the root's weight @param {Look} look
+   */
+  box(branch, path, width, all, look) {
     const labelled = width >= NARROWEST_LABEL;
-    const all = show.weight(root.total, this.metric);
-    const frame = this.profile.frames[branch.frame] ?? { short: all, kind: "placeholder" };
+    const frame = this.frames[branch.frame] ?? {
+      short: show.weight(all, look.metric),
+      kind: "placeholder",
+    };
     const fits = frame.short.length * LETTER_WIDTH < width;
     const label = fits ? frame.short : shortest(frame);
     const box = element("button", `frame ${frame.kind}`, labelled ? label : "");
+    /** @param {{clientX: number, clientY: number}} place */
+    const explain = (place) =>
+      showTip(
+        place,
+        element("b", "", frame.short),
+        element("code", "faint", frame.name ?? ""),
+        element("span", "", `${show.share(branch.sums[0], all)}, ${look.describe(branch.sums)}`),
+      );
     box.tabIndex = labelled ? 0 : -1;
     box.style.top = `${path.length * ROW_HEIGHT}px`;
     box.style.setProperty("--vary", String((branch.frame * 0.618034) % 1));
-    box.style.setProperty("--ran", String(branch.running / branch.total));
-    box.onclick = () => {
-      this.zoom(path);
-      byId("flame-window").scrollTop = (path.length - 4) * ROW_HEIGHT;
-    };
-    box.onpointermove = (event) => {
-      const share = `${show.share(branch.total, root.total)}, ${show.weight(branch.total, this.metric)}`;
-      const running = `${show.share(branch.running, branch.total)} of it running`;
-      showTip(
-        event,
-        element("b", "", frame.short),
-        element("code", "faint", frame.name ?? ""),
-        element("span", "", this.metric === "cpu" ? share : `${share}; ${running}`),
-      );
+    look.paint(box, branch.sums);
+    box.onclick = () => this.change({ zoom: path.join(".") });
+    box.onpointermove = explain;
+    box.onblur = hideTip;
+    box.onfocus = () => {
+      const { left, top } = box.getBoundingClientRect();
+      if (box.matches(":focus-visible")) explain({ clientX: left, clientY: top + 6 });
     };
     return box;
   }

@@ -7,7 +7,6 @@ const FIRST_PROCESSES = 14;
 /** @param {JobProcess} process */
 const hasFailed = ({ exit_code, signal }) => Boolean(exit_code || signal);
 
-/** The address holds the choice, so that it can be reloaded, stepped back and sent on. */
 const chosenInAddress = () => new URLSearchParams(location.hash.slice(1)).get("process");
 
 /** @param {JobProcess} process @param {number} span the job's seconds */
@@ -86,6 +85,5 @@ function chooseProcess(data) {
   byId("job-span").textContent = `0 to ${show.time(span)}`;
   rows.forEach((row) => byId("process-rows").append(row));
   byId("job-notes").append(...unreadable.map((why) => element("p", "note", `Left out: ${why}.`)));
-  addEventListener("hashchange", () => location.reload());
   return pages.get(chosen) ?? data;
 }

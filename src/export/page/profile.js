@@ -1,35 +1,45 @@
 /* The weighted stacks, and the sums over those that the filters let through. Nothing here draws. */
-/* exported Profile, Sums */
+/* exported Profile, Sums, sum */
 "use strict";
 
 /**
- * @typedef {object} Filter
- * @property {string} state "cpu", or for the thread samples "running" or "all"
- * @property {number} thread its id, or -1 for all
- * @property {[number, number] | null} range the first slice, and the one after the last
+ * @typedef {(series: Series, node: number, slice: number) => number} Rule what a row's weight is
+ *   multiplied by: mostly 1 or 0
  *
  * @typedef {object} Branch one box of the flame graph
  * @property {number} frame -1 for the root
- * @property {number} total
- * @property {number} running
+ * @property {number[]} sums one for each rule; the first gives the width
  * @property {() => Branch[]} children
  *
- * @typedef {{frame: number, self: number, total: number, running: number}} Method
+ * @typedef {{frame: number, self: number, totals: number[]}} Method
  */
 
+/** @param {Iterable<number>} values */
+const sum = (values) => [...values].reduce((a, b) => a + b, 0);
+
 class Profile {
-  /** @param {PageData} data */
+  /** @param {Stacks} data */
   constructor(data) {
     this.data = data;
     this.frames = data.frames.map(([name, short, kind]) => {
       const module = kind === "placeholder" ? "" : name.slice(0, Math.max(0, name.indexOf("!")));
-      return { name, short, kind, module };
+      return { name, short, kind, module, hasTwin: false };
     });
+    for (const twins of Map.groupBy(this.frames, ({ short }) => short).values()) {
+      twins.forEach((frame) => (frame.hasTwin = twins.length > 1));
+    }
     this.parent = data.nodes.filter((_, i) => i % 2 === 0);
     this.frame = data.nodes.filter((_, i) => i % 2 === 1);
     /** @type {number[][]} */
     this.children = this.parent.map(() => []);
     this.parent.forEach((parent, node) => node && this.children[parent].push(node));
+
+    /** Whether the path to each node has any of the application's code. */
+    this.hasOwn = new Uint8Array(this.parent.length);
+    for (let node = 1; node < this.parent.length; node++) {
+      const isOwn = this.frames[this.frame[node]].kind === "own";
+      this.hasOwn[node] = this.hasOwn[this.parent[node]] | Number(isOwn);
+    }
 
     // Recursion must not count twice: only a method's outermost call on a path adds to its total.
     this.outermost = new Uint8Array(this.parent.length);
@@ -64,9 +74,24 @@ class Profile {
     return new Profile({ ...this.data, nodes, samples });
   }
 
-  /** Which frames contain every word of `text`, in any case. @param {string} text */
-  search(text) {
-    const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  /** Sums the rows by what `keyOf` makes of each, and leaves out those that it makes null of.
+   * @template Key @param {(series: Series, slice: number) => Key | null} keyOf */
+  tally(keyOf) {
+    const { samples, series } = this.data;
+    /** @type {Map<Key, number>} */
+    const sums = new Map();
+    for (let i = 0; i < samples.length; i += 4) {
+      const key = keyOf(series[samples[i]], samples[i + 2]);
+      if (key !== null) sums.set(key, (sums.get(key) ?? 0) + samples[i + 3]);
+    }
+    return sums;
+  }
+
+  /** Which frames are the chosen method, or else contain every word of the search in any case.
+   * @param {View} view */
+  search({ method, search }) {
+    if (method) return this.frames.map(({ name }) => name === method);
+    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
     if (!words.length) return null;
     return this.frames.map(({ name, short }) => {
       const names = `${name} ${short}`.toLowerCase();
@@ -76,44 +101,36 @@ class Profile {
 }
 
 class Sums {
-  /** @param {Profile} profile @param {Filter} filter */
-  constructor(profile, filter) {
-    const rows = profile.data.samples;
-    const [first, end] = filter.range ?? [0, Infinity];
+  /** @param {Profile} profile @param {Rule[]} rules */
+  constructor(profile, rules) {
+    const { samples, series } = profile.data;
     this.profile = profile;
-    /** @type {Metric} */
-    this.metric = filter.state === "cpu" ? "cpu" : profile.data.wall_metric;
-    this.self = new Float64Array(profile.parent.length);
-    this.selfRunning = new Float64Array(profile.parent.length);
-    for (let i = 0; i < rows.length; i += 4) {
-      const { thread, metric, label } = profile.data.series[rows[i]];
-      const [node, slice, weight] = [rows[i + 1], rows[i + 2], rows[i + 3]];
-      if (metric !== this.metric) continue;
-      if (filter.thread >= 0 && thread !== filter.thread) continue;
-      if (slice < first || slice >= end) continue;
-      if (label === "waiting" && filter.state === "running") continue;
-      this.self[node] += weight;
-      if (label !== "waiting") this.selfRunning[node] += weight;
-    }
-    this.total = this.self.slice();
-    this.running = this.selfRunning.slice();
-    for (let node = profile.parent.length - 1; node > 0; node--) {
-      this.total[profile.parent[node]] += this.total[node];
-      this.running[profile.parent[node]] += this.running[node];
-    }
-    this.weight = this.total[0];
-    this.methods = this.sumMethods();
+    this.selves = rules.map((rule) => {
+      const self = new Float64Array(profile.parent.length);
+      for (let i = 0; i < samples.length; i += 4) {
+        const node = samples[i + 1];
+        self[node] += samples[i + 3] * rule(series[samples[i]], node, samples[i + 2]);
+      }
+      return self;
+    });
+    this.totals = this.selves.map((self) => {
+      const total = self.slice();
+      for (let node = total.length - 1; node > 0; node--)
+        total[profile.parent[node]] += total[node];
+      return total;
+    });
+    this.self = this.selves[0];
+    this.weight = this.totals[0][0];
   }
 
   /** @returns {Method[]} by frame */
-  sumMethods() {
+  methods() {
     const { frames, frame, outermost } = this.profile;
-    const methods = frames.map((_, index) => ({ frame: index, self: 0, total: 0, running: 0 }));
+    const methods = frames.map((_, i) => ({ frame: i, self: 0, totals: this.totals.map(() => 0) }));
     for (let node = 1; node < frame.length; node++) {
       const method = methods[frame[node]];
       method.self += this.self[node];
-      method.total += outermost[node] * this.total[node];
-      method.running += outermost[node] * this.running[node];
+      this.totals.forEach((total, i) => (method.totals[i] += outermost[node] * total[node]));
     }
     return methods;
   }
@@ -122,12 +139,12 @@ class Sums {
   weightWith(matches) {
     const { parent, frame } = this.profile;
     const within = new Uint8Array(parent.length);
-    let sum = 0;
+    let weight = 0;
     for (let node = 1; node < parent.length; node++) {
       within[node] = within[parent[node]] | Number(matches[frame[node]]);
-      sum += within[node] * this.self[node];
+      weight += within[node] * this.self[node];
     }
-    return sum;
+    return weight;
   }
 
   /** @returns {Branch} */
@@ -135,15 +152,14 @@ class Sums {
     const { frame, children } = this.profile;
     return {
       frame: node ? frame[node] : -1,
-      total: this.total[node],
-      running: this.running[node],
-      children: () => children[node].filter((n) => this.total[n]).map((n) => this.topDown(n)),
+      sums: this.totals.map((total) => total[node]),
+      children: () => children[node].filter((n) => this.totals[0][n]).map((n) => this.topDown(n)),
     };
   }
 
   /** @returns {Branch} */
   bottomUp() {
-    const leaves = [...this.self.keys()].filter((node) => this.self[node]);
+    const leaves = [...this.self.keys()].filter((node) => this.selves.some((self) => self[node]));
     return this.callers(-1, leaves, leaves);
   }
 
@@ -165,8 +181,7 @@ class Sums {
       });
       return [...groups].map(([caller, group]) => this.callers(caller, ...group));
     };
-    const total = leaves.reduce((sum, leaf) => sum + this.self[leaf], 0);
-    const running = leaves.reduce((sum, leaf) => sum + this.selfRunning[leaf], 0);
-    return { frame, total, running, children };
+    const sums = this.selves.map((self) => sum(leaves.map((leaf) => self[leaf])));
+    return { frame, sums, children };
   }
 }

@@ -1,29 +1,47 @@
-/* Activity, collections, exceptions and marks over time, and the choice of a range. */
-/* exported Timeline */
+/* Activity, events and marks over time, and the choice of a range. */
+/* exported Timeline, overlaps, pausesWithin */
 "use strict";
-
-/** As nt_moment_kind in profile/event_stats.h. */
-const Moment = { collection: 0, pause: 1, exception: 2 };
 
 const SMOOTHING_S = 0.006;
 const CPU_SMOOTHING_S = 0.02;
+const REACH = 4; // pixels within which the pointer finds a pause
+const MARK_ROWS = 3;
+const MARK_HEIGHT = 20;
+
+/**
+ * @typedef {object} Lane
+ * @property {string} name
+ * @property {string} colour
+ * @property {number[]} values one for each slice
+ * @property {number} full the least value that may fill its height
+ * @property {(value: number) => string} format
+ */
+
+/** @param {number} start @param {number} length @param {number} from @param {number} to */
+const overlaps = (start, length, from, to) => start <= to && start + length >= from;
+
+/** The longest first. @param {PageData} data @param {number} from @param {number} to */
+const pausesWithin = ({ longest_pauses }, from, to) =>
+  longest_pauses
+    .filter(([start, length]) => overlaps(start, length, from, to))
+    .sort((a, b) => b[1] - a[1]);
 
 class Timeline {
-  /** @param {PageData} data @param {(range: Filter["range"]) => void} select */
-  constructor(data, select) {
+  /** @param {Profile} profile @param {PageData} data @param {ChangeView} change */
+  constructor(profile, data, change) {
+    this.profile = profile;
     this.data = data;
-    this.select = select;
+    this.change = change;
     this.length = Math.floor(this.slices(data.report.to_s) + 1e-6) + 1;
-    this.pauses = this.moments(Moment.pause).map((ns) => ns / 1e9);
-    this.collections = this.moments(Moment.collection);
-    this.exceptions = this.moments(Moment.exception);
-    this.cores = this.zeros();
-    this.running = this.zeros();
-    this.waiting = this.zeros();
+    /** @type {Lane[]} */
+    this.lanes = [];
+    /** @type {Filter["range"]} */
+    this.range = null;
     /** The filter's thread when the lanes were last drawn. */
     this.thread = NaN;
-    this.drawAxis();
-    this.drawMarks();
+    this.drawGaps();
+    addEventListener("pageshow", () => this.layOut());
+    addEventListener("resize", () => this.layOut());
     this.listen();
   }
 
@@ -42,29 +60,50 @@ class Timeline {
     return Array(this.length).fill(0);
   }
 
-  /** @param {number} kind */
-  moments(kind) {
-    const rows = this.data.moments;
+  /** @param {View} view @returns {Filter["range"]} the slices that its times touch */
+  rangeOf({ from, to }) {
+    const start = Math.round(this.slices(Number(from))) || 0;
+    const first = Math.max(0, Math.min(start, this.length - 1));
+    const isOpen = !to || !(Number(to) < this.data.report.to_s - 0.0005);
+    const end = isOpen ? this.length : Math.max(Math.round(this.slices(Number(to))), first + 1);
+    return end - first === this.length ? null : [first, end];
+  }
+
+  /** @param {Filter["range"]} range @returns {[number, number]} */
+  secondsOf(range) {
+    const [first, end] = range ?? [0, this.length];
+    return [this.seconds(first), this.seconds(end)];
+  }
+
+  /** @param {Filter["range"]} range */
+  select(range) {
+    const digits = Math.max(3, Math.ceil(-Math.log10(this.data.slice_s / 2)));
+    const [from, to] = this.secondsOf(range).map((time) => (range ? time.toFixed(digits) : ""));
+    this.change({ from, to });
+  }
+
+  /** @param {number[]} pairs of slice and amount */
+  bySlice(pairs) {
     const sums = this.zeros();
-    for (let i = 0; i < rows.length; i += 4) {
-      if (rows[i] === kind) sums[rows[i + 2]] += rows[i + 3];
-    }
+    for (let i = 0; i < pairs.length; i += 2)
+      sums[Math.min(pairs[i], this.length - 1)] += pairs[i + 1];
     return sums;
   }
 
-  /**
-   * The chosen thread's weight in each slice.
-   * @param {Metric} metric @param {Series["label"]} label
-   */
+  /** The chosen thread's weight in each slice. @param {Metric} metric @param {string} [label] */
   weights(metric, label) {
-    const rows = this.data.samples;
-    const sums = this.zeros();
-    for (let i = 0; i < rows.length; i += 4) {
-      const series = this.data.series[rows[i]];
-      if (series.metric !== metric || series.label !== label) continue;
-      if (this.thread < 0 || series.thread === this.thread) sums[rows[i + 2]] += rows[i + 3];
-    }
-    return sums;
+    /** @param {Series} series */
+    const counts = (series) =>
+      series.metric === metric &&
+      (!label || series.label === label) &&
+      (!(this.thread >= 0) || series.thread === this.thread);
+    const sums = this.profile.tally((series, slice) => (counts(series) ? slice : null));
+    return this.bySlice([...sums].flat());
+  }
+
+  /** The cores that were busy in each slice, or failing that the threads in managed code. */
+  work() {
+    return this.count(this.data.report.cpu?.total_s ? "cpu" : this.data.wall_metric, "running");
   }
 
   /**
@@ -92,7 +131,7 @@ class Timeline {
 
   /**
    * Turns weights into threads, or for CPU time into cores.
-   * @param {Metric} metric @param {Series["label"]} label
+   * @param {Metric} metric @param {string} [label]
    */
   count(metric, label) {
     const [weights, one] = [this.weights(metric, label), this.oneThread(metric)];
@@ -111,10 +150,10 @@ class Timeline {
     return `${(100 * slice) / this.length}%`;
   }
 
-  /** @param {number} seconds @returns {number} the nearest boundary between slices */
-  boundary(seconds) {
-    if (seconds >= this.data.report.to_s - 0.0005) return this.length;
-    return Math.max(0, Math.round(this.slices(seconds)));
+  /** Draws what depends on the width, and on no filter. */
+  layOut() {
+    this.drawAxis();
+    this.drawMarks();
   }
 
   drawAxis() {
@@ -122,6 +161,7 @@ class Timeline {
     const rough = Math.max(to_s - from_s, 1e-6) / Math.max(3, Math.min(12, innerWidth / 130));
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+    byId("axis").replaceChildren();
     for (let i = Math.ceil(from_s / step); (i + 0.4) * step < to_s; i++) {
       const tick = element("span", "", `${Number((i * step).toPrecision(9))}s`);
       tick.style.left = this.place(this.slices(i * step));
@@ -129,86 +169,110 @@ class Timeline {
     }
   }
 
+  /** A mark takes the first row that has room for its label, which turns left near the end. */
   drawMarks() {
-    const { marks, to_s } = this.data.report;
-    marks.forEach(({ label, time_s }, i) => {
-      const until = marks[i + 1]?.time_s ?? to_s;
-      const button = element("button", "", label);
-      const mark = element("div", "mark", button);
-      button.title = `${label}, at ${time_s.toFixed(3)} s`;
-      button.onpointerdown = (event) => event.stopPropagation();
-      button.onclick = () => this.selectSeconds(time_s, until);
-      mark.style.left = this.place(this.slices(time_s));
-      mark.style.width = this.place((until - time_s) / this.data.slice_s);
-      byId("marks").append(mark);
+    const { marks } = this.data.report;
+    const width = byId("plot").clientWidth;
+    const ends = Array(MARK_ROWS).fill(-Infinity);
+    const made = marks.map(({ label, time_s }, i) => {
+      const range = { from: time_s.toFixed(6), to: marks[i + 1]?.time_s.toFixed(6) ?? "" };
+      const flag = button(`mark ${i}`, () => this.change(range), label);
+      const mark = element("div", "mark", flag);
+      const at = (width * this.slices(time_s)) / this.length;
+      const room = Math.min(label.length * LETTER_WIDTH + 12, width / 2);
+      const left = at + room > width ? at - room : at;
+      const free = ends.findIndex((end) => end <= left);
+      const row = free < 0 ? i % MARK_ROWS : free;
+      ends[row] = left + room;
+      flag.title = `${label}, at ${time_s.toFixed(3)} s`;
+      flag.onpointerdown = (event) => event.stopPropagation();
+      flag.style.maxWidth = `${width / 2}px`;
+      mark.classList.toggle("late", left < at);
+      mark.style.left = `${at}px`;
+      mark.style.top = `${row * MARK_HEIGHT}px`;
+      return mark;
     });
+    byId("marks").replaceChildren();
+    made.forEach((mark) => byId("marks").append(mark));
+    byId("marks").style.height = `${ends.filter(Number.isFinite).length * MARK_HEIGHT}px`;
   }
 
-  /** @param {number} from @param {number} to */
-  selectSeconds(from, to) {
-    const [start, end] = [this.boundary(from), this.boundary(to)].sort((a, b) => a - b);
-    const first = Math.min(start, this.length - 1);
-    this.select(end - first === this.length ? null : [first, Math.max(end, first + 1)]);
+  drawGaps() {
+    const gaps = this.data.report.gaps.map(({ from_s, to_s }) => {
+      const gap = element("div", "gap", "not recorded");
+      gap.style.left = this.place(this.slices(from_s));
+      gap.style.width = this.place((to_s - from_s) / this.data.slice_s);
+      return gap;
+    });
+    byId("gaps").replaceChildren(...gaps);
   }
 
-  /**
-   * @param {string} name @param {string} colour @param {number} height
-   * @param {number[]} values @param {(most: number) => string} describe
-   */
-  drawLane(name, colour, height, values, describe) {
+  /** @returns {Lane[]} */
+  listLanes() {
+    const { wall_metric, slice_s, pauses, heap } = this.data;
+    /** @param {string} noun @returns {Lane["format"]} */
+    const counted = (noun) => (value) =>
+      `${show.number(value)} ${noun}${show.number(value) === "1" ? "" : "s"}`;
+    const heapSizes = this.bySlice(heap);
+    heapSizes.forEach((size, slice) => (heapSizes[slice] = size || heapSizes[slice - 1] || 0));
+    /** @type {[string, string, number[], number, Lane["format"]][]} */
+    const all = [
+      ["CPU", "running", this.count("cpu"), 1, counted("core")],
+      ["Running", "running", this.count(wall_metric, "running"), 1, counted("thread")],
+      ["Waiting or native", "waiting", this.count(wall_metric, "waiting"), 1, counted("thread")],
+      ["Waiting for locks", "caution", this.count("lock"), 1, counted("thread")],
+      ["Allocated", "good", this.weights("alloc"), 0, (bytes) => `${show.size(bytes / slice_s)}/s`],
+      ["Heap after GC", "accent", heapSizes, 0, show.size],
+      [
+        "GC pauses",
+        "gc",
+        this.bySlice(pauses),
+        0,
+        (ns) => `${Math.ceil(Math.min(100, ns / 1e7 / slice_s))}% paused`,
+      ],
+      [
+        "Exceptions",
+        "bad",
+        this.weights("exception"),
+        0,
+        (count) => `${show.count(count)} in ${show.time(slice_s)}`,
+      ],
+    ];
+    return all
+      .map(([name, colour, values, full, format]) => ({ name, colour, values, full, format }))
+      .filter(({ values }) => values.some(Boolean));
+  }
+
+  /** @param {Lane} lane */
+  drawLane({ name, colour, values, full, format }) {
     const most = Math.max(...values);
     const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
     const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
-    const steps = values.map((value) => `V${value ? 0.94 * (1 - value / most) : 1}h1`);
+    const steps = values.map(
+      (value) => `V${value ? 0.97 * (1 - value / Math.max(most, full)) : 1}h1`,
+    );
     svg.setAttribute("viewBox", `0 0 ${this.length} 1`);
     svg.setAttribute("preserveAspectRatio", "none");
     path.setAttribute("d", `M0 1${steps.join("")}V1z`);
     path.style.fill = `var(--${colour})`;
     svg.append(path);
-    const label = element("div", "", name, element("small", "faint", most ? describe(most) : ""));
-    svg.style.height = label.style.height = `${height}px`;
     byId("lanes").append(svg);
-    byId("lane-names").append(label);
-  }
-
-  drawLanes() {
-    /** @param {number} most */
-    const threads = (most) => `up to ${show.many(Math.ceil(most - 0.01), "thread")}`;
-    /** @param {(most: number) => string} format @returns {(most: number) => string} */
-    const peak = (format) => (most) => `peak ${format(most)}`;
-    const slice_s = this.data.slice_s;
-    byId("lanes").replaceChildren();
-    byId("lane-names").replaceChildren();
-    const { cpu, samples } = this.data.report;
-    if (cpu) {
-      this.cores = this.count("cpu", "running");
-      this.drawLane(
-        "CPU",
-        "running",
-        52,
-        this.cores,
-        peak((most) => `${most.toFixed(1)} cores`),
-      );
-    }
-    if (samples) {
-      this.running = this.count(this.data.wall_metric, "running");
-      this.waiting = this.count(this.data.wall_metric, "waiting");
-      this.drawLane("Running", "running", cpu ? 34 : 52, this.running, threads);
-      this.drawLane("Waiting or native", "waiting", 34, this.waiting, threads);
-    }
-    const paused = peak((most) => `${Math.ceil(Math.min(100, (100 * most) / slice_s))}% paused`);
-    const thrown = peak((most) => `${show.count(most)} in ${show.time(slice_s)}`);
-    this.drawLane("GC pauses", "gc", 34, this.pauses, paused);
-    this.drawLane("Exceptions", "bad", 34, this.exceptions, thrown);
+    byId("lane-names").append(
+      element("div", "", name, element("small", "faint", `peak ${format(most)}`)),
+    );
   }
 
   /** @param {Filter} filter */
-  draw(filter) {
-    if (filter.thread !== this.thread) {
-      this.thread = filter.thread;
-      this.drawLanes();
+  draw({ thread, range }) {
+    if (thread !== this.thread) {
+      this.thread = thread;
+      this.lanes = this.listLanes();
+      byId("lanes").replaceChildren();
+      byId("lane-names").replaceChildren();
+      this.lanes.forEach((lane) => this.drawLane(lane));
     }
-    this.shade(filter.range);
+    this.range = range;
+    this.shade(range);
   }
 
   /** @param {Filter["range"]} range */
@@ -219,22 +283,26 @@ class Timeline {
     byId("after").style.left = this.place(range[1]);
   }
 
+  /** The longest pause near a slice, whole. @param {number} slice */
+  describePause(slice) {
+    const reach = Math.ceil((REACH * this.length) / byId("plot").clientWidth);
+    const [from, to] = [this.seconds(slice - reach), this.seconds(slice + 1 + reach)];
+    const [longest] = pausesWithin(this.data, from, to);
+    return longest
+      ? [`A GC pause of ${show.time(longest[1])}, from ${longest[0].toFixed(3)} s`]
+      : [];
+  }
+
   /** @param {number} slice */
   describe(slice) {
-    const [running, waiting] = [this.running[slice], this.waiting[slice]].map(show.number);
-    const lines = [];
-    if (this.data.report.cpu) lines.push(`CPU: ${show.number(this.cores[slice])} cores`);
-    if (this.data.report.samples) lines.push(`Threads: ${running} running, ${waiting} waiting`);
-    if (this.collections[slice]) lines.push(show.many(this.collections[slice], "collection"));
-    if (this.pauses[slice]) lines.push(`Paused for ${show.time(this.pauses[slice])}`);
-    const rows = this.data.moments;
-    for (let i = 0; i < rows.length && lines.length < 10; i += 4) {
-      if (rows[i] !== Moment.exception || rows[i + 2] !== slice) continue;
-      const type = this.data.report.exceptions[rows[i + 1]]?.type ?? "others";
-      lines.push(`${show.count(rows[i + 3])} × ${type}`);
-    }
+    const lines = this.lanes
+      .filter(({ values }) => values[slice])
+      .map(({ name, values, format }) => `${name}: ${format(values[slice])}`);
     const time = element("b", "", `${this.seconds(slice).toFixed(3)} s`);
-    return [time, ...lines.map((line) => element("span", "", line))];
+    return [
+      time,
+      ...[...lines, ...this.describePause(slice)].map((line) => element("span", "", line)),
+    ];
   }
 
   listen() {
@@ -262,9 +330,14 @@ class Timeline {
       if (anchor) this.shade(dragged(event));
       showTip(event, ...this.describe(sliceAt(event)));
     };
-    plot.onpointerup = plot.onpointercancel = (event) => {
-      if (anchor) this.select(event.type === "pointerup" ? dragged(event) : null);
+    plot.onpointerup = (event) => {
+      if (anchor) this.select(dragged(event));
       anchor = null;
+    };
+    // The browser has taken a touch for scrolling.
+    plot.onpointercancel = () => {
+      anchor = null;
+      this.shade(this.range);
     };
     plot.onpointerleave = hideTip;
   }

@@ -1,4 +1,4 @@
-/* The page in ../page/, with the data of a trace or of a job in it. */
+/* The page in ../page/, with the data of a trace, a job or a comparison in it. */
 #include "ntrace/export/job_report.h"
 
 #include <string.h>
@@ -72,6 +72,19 @@ int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, 
     return result;
 }
 
+int nt_diff_html(nt_diff *diff, nt_diff_input input, nt_sink *sink, nt_error *error)
+{
+    nt_buf data = {0};
+    int result = nt_diff_page_data(&data, diff, input, error);
+
+    if (!result) {
+        add_member(&data, "diff", nt_diff_json(diff));
+        write_page(sink, data.data);
+    }
+    nt_buf_free(&data);
+    return result;
+}
+
 /* A process that the page can switch to. */
 typedef struct {
     const nt_job_member *member;
@@ -108,7 +121,8 @@ static void add_others(nt_buf *out, const nt_job_report *report, const nt_query 
     for (const nt_job_member *m = job->members; m && m < job->members + job->member_count; m++)
         if (m->trace_count && m != report->chosen && report->is_wanted[m - job->members])
             others[count++] =
-                (other){m, {nt_last_trace(m)->path, .managed_only = query->managed_only}};
+                (other){m, nt_query_again((nt_query){.managed_only = query->managed_only},
+                                          nt_last_trace(m))};
     qsort(others, count, sizeof(*others), by_cpu);
     count = NT_MIN(count, MOST_OTHERS);
     nt_in_parallel(count, read_other, others);

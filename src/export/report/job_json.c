@@ -28,6 +28,13 @@ static void add_ending(cJSON *row, const nt_job_member *member)
                     : cJSON_CreateNull());
 }
 
+static void add_paths(nt_strings *paths, const nt_analysis *trace)
+{
+    for (size_t i = 0; trace->series && i + 1 < trace->series->count; i++)
+        nt_strings_add(paths, trace->series->items[i]);
+    nt_strings_add(paths, trace->path);
+}
+
 static cJSON *new_member(const nt_traced_job *job, const nt_job_member *member)
 {
     const nt_job_process *facts = &member->facts;
@@ -48,7 +55,7 @@ static cJSON *new_member(const nt_traced_job *job, const nt_job_member *member)
     add_count_if(row, "peak_memory_bytes", facts->peak_memory != 0, facts->peak_memory);
     add_ending(row, member);
     for (size_t i = 0; i < member->trace_count; i++)
-        nt_strings_add(&paths, member->traces[i]->path);
+        add_paths(&paths, member->traces[i]);
     nt_json_set_strings(row, "traces", &paths);
     nt_strings_free(&paths);
     return row;

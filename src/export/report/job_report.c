@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ntrace/profile/clock_time.h"
+
 enum {
     NAMES_SHOWN = 8
 };
@@ -46,6 +48,31 @@ static void find_wanted(nt_job_report *report, const char *pattern)
     }
 }
 
+static bool covers(const nt_analysis *trace, const char *time)
+{
+    int64_t start = trace->profile.start_time, moment;
+    int64_t end = nt_moment_after(start, trace->duration);
+
+    return nt_parse_clock_time(time, start, end, &moment) && moment >= start && moment <= end;
+}
+
+/* Of a service that was restarted, a time of day means the run that was there at that time. */
+static void want_those_at(nt_job_report *report, const char *time)
+{
+    const nt_traced_job *job = &report->job;
+    bool *is_there = nt_alloc(job->member_count + 1, sizeof(*is_there)), found = false;
+
+    for (size_t i = 0; i < job->member_count; i++) {
+        const nt_analysis *trace = nt_last_trace(&job->members[i]);
+
+        is_there[i] = report->is_wanted[i] && trace && covers(trace, time);
+        found |= is_there[i];
+    }
+    if (found)
+        memcpy(report->is_wanted, is_there, job->member_count * sizeof(*is_there));
+    free(is_there);
+}
+
 /* The SDK's own processes are seldom what a job is about. */
 static bool is_of_more_interest(const nt_job_member *member, const nt_job_member *than)
 {
@@ -86,7 +113,7 @@ static int fail_to_match(const nt_traced_job *job, const char *pattern, nt_error
     size_t count = 0;
 
     for (const nt_job_member *m = job->members; m && m < job->members + job->member_count; m++)
-        if (m->trace_count && count++ < NAMES_SHOWN)
+        if ((m->trace_count || job->has_shared_file) && count++ < NAMES_SHOWN)
             nt_buf_printf(&known, "%s%.60s (%" PRIu32 ")", known.length ? ", " : "", m->facts.name,
                           m->facts.pid);
     nt_fail(error, NT_E_USAGE, "--process: no traced process matches '%s'; the traces are of %s%s",
@@ -96,9 +123,9 @@ static int fail_to_match(const nt_traced_job *job, const char *pattern, nt_error
 }
 
 int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const char *pattern,
-                       nt_error *error)
+                       const char *from, nt_error *error)
 {
-    *report = (nt_job_report){nt_read_job(paths)};
+    *report = (nt_job_report){nt_read_job(paths, pattern)};
     report->is_wanted = nt_alloc(report->job.member_count + 1, sizeof(*report->is_wanted));
     if (!report->job.member_count) {
         *error = report->job.traces[0].error;
@@ -106,6 +133,8 @@ int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const cha
     }
     report->diagnoses = nt_diagnose(&report->job);
     find_wanted(report, pattern);
+    if (from)
+        want_those_at(report, from);
     report->chosen = choose_member(report);
     return report->chosen ? 0 : fail_to_match(&report->job, pattern, error);
 }

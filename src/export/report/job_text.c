@@ -123,7 +123,7 @@ static void add_title(nt_text_report *r, const nt_traced_job *job)
         cpu += job->members[i].facts.cpu;
     nt_buf_printf(&facts, "%s, %s trace%s",
                   nt_show_duration((job->end_time - job->start_time) * NT_MILLISECOND).text,
-                  nt_show_count(job->trace_count).text, nt_plural(job->trace_count));
+                  nt_show_count(job->series.count).text, nt_plural(job->series.count));
     if (cpu)
         nt_buf_printf(&facts, ", %s of CPU", nt_show_duration(cpu).text);
     nt_layout_title(&r->layout, "Job",

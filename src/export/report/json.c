@@ -5,13 +5,10 @@
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
 
+#include "costs.h"
 #include "diagnoses.h"
+#include "requests.h"
 #include "tests.h"
-
-static void add_seconds(cJSON *object, const char *key, uint64_t nanoseconds)
-{
-    cJSON_AddNumberToObject(object, key, (double)nanoseconds / 1e9);
-}
 
 static void add_milliseconds(cJSON *object, const char *key, uint64_t nanoseconds)
 {
@@ -22,14 +19,6 @@ static void adopt_text(cJSON *object, const char *key, char *text)
 {
     nt_json_set_text(object, key, text);
     free(text);
-}
-
-static cJSON *add_row(cJSON *array)
-{
-    cJSON *row = cJSON_CreateObject();
-
-    cJSON_AddItemToArray(array, row);
-    return row;
 }
 
 static void add_notes(cJSON *json, const nt_analysis *analysis)
@@ -52,6 +41,7 @@ static void add_trace(cJSON *json, const nt_analysis *analysis)
 
     nt_json_set_count(json, "schema", 1);
     nt_json_set_text(json, "path", analysis->path);
+    nt_json_set_count(json, "files", analysis->reading.file_count);
     nt_json_set_text(json, "name", process->name);
     nt_json_set_text(json, "command", process->command);
     nt_json_set_count(json, "pid", process->pid);
@@ -63,15 +53,15 @@ static void add_trace(cJSON *json, const nt_analysis *analysis)
     add_notes(json, analysis);
     adopt_text(json, "started_at",
                tally->header.version ? nt_iso_time(tally->header.start_time) : NULL);
-    add_seconds(json, "duration_s", analysis->duration);
-    add_seconds(json, "from_s", profile->window.from);
-    add_seconds(json, "to_s", profile->window.to);
+    nt_json_set_seconds(json, "duration_s", analysis->duration);
+    nt_json_set_seconds(json, "from_s", profile->window.from);
+    nt_json_set_seconds(json, "to_s", profile->window.to);
     nt_json_set_count(json, "events", tally->events);
     nt_json_set_count(json, "events_lost", tally->lost);
     nt_json_set_count(json, "samples", profile->totals.all[NT_METRIC_SAMPLES]);
     nt_json_set_count(json, "running_samples", profile->totals.running[NT_METRIC_SAMPLES]);
     if (profile->interval)
-        add_seconds(json, "sample_interval_s", profile->interval);
+        nt_json_set_seconds(json, "sample_interval_s", profile->interval);
     else
         cJSON_AddNullToObject(json, "sample_interval_s");
     if (analysis->frame_count)
@@ -88,15 +78,15 @@ static void add_times(cJSON *row, const nt_summary *summary, uint32_t function)
 
     if (function < summary->function_count)
         sums = summary->functions[function];
-    add_seconds(row, "self_s", sums.self);
-    add_seconds(row, "total_s", sums.total);
+    nt_json_set_seconds(row, "self_s", sums.self);
+    nt_json_set_seconds(row, "total_s", sums.total);
 }
 
 static void add_methods(cJSON *array, const nt_summary *samples, const nt_summary *wall)
 {
     for (size_t i = 0; i < samples->ranked_count; i++) {
         const nt_function_sums *method = samples->ranked[i];
-        cJSON *row = add_row(array);
+        cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "name", method->name);
         nt_json_set_count(row, "self", method->self);
@@ -110,7 +100,7 @@ static void add_methods(cJSON *array, const nt_summary *samples, const nt_summar
 static void add_cpu_methods(cJSON *array, const nt_summary *cpu)
 {
     for (size_t i = 0; i < cpu->ranked_count; i++) {
-        cJSON *row = add_row(array);
+        cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "name", cpu->ranked[i]->name);
         add_times(row, cpu, cpu->ranked[i]->function);
@@ -125,10 +115,10 @@ static void add_cpu_threads(cJSON *array, const nt_profile *profile)
 
         if (!thread->totals.all[NT_METRIC_CPU])
             continue;
-        row = add_row(array);
+        row = nt_json_add_object(array);
         nt_json_set_count(row, "id", thread->id);
         nt_json_set_text(row, "name", thread->name);
-        add_seconds(row, "cpu_s", thread->totals.all[NT_METRIC_CPU]);
+        nt_json_set_seconds(row, "cpu_s", thread->totals.all[NT_METRIC_CPU]);
     }
 }
 
@@ -145,13 +135,13 @@ static void add_cpu(cJSON *json, const nt_analysis *analysis)
     nt_json_set_text(object, "source", cpu->source == NT_CPU_KERNEL ? "kernel" : "estimate");
     adopt_text(object, "description", nt_describe_cpu_source(cpu));
     nt_json_set_text(object, "advice", cpu->advice);
-    add_seconds(object, "total_s", analysis->profile.totals.all[NT_METRIC_CPU]);
-    add_seconds(object, "clock_s", cpu->clock_time);
-    add_seconds(object, "unsampled_kernel_s", cpu->kernel_time);
+    nt_json_set_seconds(object, "total_s", analysis->profile.totals.all[NT_METRIC_CPU]);
+    nt_json_set_seconds(object, "clock_s", cpu->clock_time);
+    nt_json_set_seconds(object, "unsampled_kernel_s", cpu->kernel_time);
     nt_json_set_count(object, "samples", cpu->samples);
     nt_json_set_count(object, "cut_samples", cpu->cut_samples);
     nt_json_set_count(object, "lost_samples", cpu->lost_samples);
-    add_seconds(object, "lost_s", cpu->lost_time);
+    nt_json_set_seconds(object, "lost_s", cpu->lost_time);
     add_cpu_threads(cJSON_AddArrayToObject(object, "threads"), &analysis->profile);
 }
 
@@ -169,11 +159,27 @@ static void add_gc(cJSON *object, const nt_gc_stats *gc)
     nt_json_set_count(object, "peak_heap_bytes", gc->peak_heap);
 }
 
+static void add_heap(cJSON *array, const nt_moments *moments)
+{
+    nt_slicing slicing = moments->slicing;
+    size_t count;
+    nt_moment *sizes = nt_moments_list(moments, NT_MOMENT_HEAP, slicing, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        cJSON *row = nt_json_add_object(array);
+
+        nt_json_set_seconds(row, "time_s",
+                            slicing.origin + ((uint64_t)sizes[i].slice << slicing.shift));
+        nt_json_set_count(row, "bytes", sizes[i].amount);
+    }
+    free(sizes);
+}
+
 static void add_exceptions(cJSON *array, const nt_event_sums *types, const nt_frames *frames)
 {
     for (size_t i = 0; i < types->count; i++) {
         const nt_event_sum *type = &types->items[i];
-        cJSON *row = add_row(array);
+        cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "type", type->name);
         nt_json_set_count(row, "count", type->count);
@@ -193,7 +199,7 @@ static void add_contention(cJSON *object, const nt_event_sums *locks)
     nt_json_set_count(object, "still_waiting", locks->total_open);
     sites = cJSON_AddArrayToObject(object, "sites");
     for (size_t i = 0; i < locks->count; i++) {
-        cJSON *row = add_row(sites);
+        cJSON *row = nt_json_add_object(sites);
 
         nt_json_set_text(row, "method", locks->items[i].name);
         nt_json_set_count(row, "count", locks->items[i].count);
@@ -215,18 +221,18 @@ static void add_awaits(cJSON *json, const nt_await_stats *awaits, const nt_frame
     nt_json_set_count(object, "pending", awaits->pending);
     methods = cJSON_AddArrayToObject(object, "methods");
     for (size_t i = 0; i < awaits->method_count; i++) {
-        cJSON *row = add_row(methods);
+        cJSON *row = nt_json_add_object(methods);
 
         nt_json_set_text(row, "method", nt_function_of(frames, awaits->methods[i].frame)->name);
         nt_json_set_count(row, "pending", awaits->methods[i].count);
-        add_seconds(row, "longest_s", awaits->methods[i].longest);
+        nt_json_set_seconds(row, "longest_s", awaits->methods[i].longest);
     }
 }
 
 static void add_allocations(cJSON *array, const nt_event_sums *types)
 {
     for (size_t i = 0; i < types->count; i++) {
-        cJSON *row = add_row(array);
+        cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "type", types->items[i].name);
         nt_json_set_count(row, "bytes", types->items[i].amount);
@@ -237,12 +243,12 @@ static void add_counters(cJSON *array, const nt_event_sums *counters)
 {
     for (size_t i = 0; i < counters->count; i++) {
         const nt_event_sum *counter = &counters->items[i];
-        cJSON *row = add_row(array);
+        cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "name", counter->name);
         nt_json_set_text(row, "unit", counter->detail);
         cJSON_AddNumberToObject(row, "min", counter->least);
-        cJSON_AddNumberToObject(row, "mean", counter->sum / (double)counter->count);
+        cJSON_AddNumberToObject(row, "mean", nt_counter_mean(counter));
         cJSON_AddNumberToObject(row, "max", counter->most);
         cJSON_AddNumberToObject(row, "last", counter->last);
     }
@@ -252,9 +258,9 @@ static void add_last_seen(cJSON *row, const nt_sighting *seen, const nt_frames *
 {
     cJSON *stack, *sources;
 
-    add_seconds(row, "last_sample_s", seen->time);
+    nt_json_set_seconds(row, "last_sample_s", seen->time);
     nt_json_set_text(row, "last_state", seen->running ? "running" : "waiting");
-    add_seconds(row, "unchanged_s", seen->time - seen->since);
+    nt_json_set_seconds(row, "unchanged_s", seen->time - seen->since);
     stack = cJSON_AddArrayToObject(row, "last_stack");
     for (size_t call = 0; call < seen->stack.depth; call++)
         cJSON_AddItemToArray(
@@ -274,7 +280,7 @@ static void add_threads(cJSON *array, const nt_analysis *analysis, bool with_sta
 
         if (!seen->stack.depth)
             continue;
-        row = add_row(array);
+        row = nt_json_add_object(array);
         nt_json_set_count(row, "id", thread->id);
         nt_json_set_text(row, "name", thread->name);
         nt_json_set_count(row, "samples", thread->totals.all[NT_METRIC_SAMPLES]);
@@ -291,7 +297,7 @@ static void add_groups(cJSON *array, const nt_thread_groups *groups, const nt_pr
         const nt_thread_group *group = &groups->items[i];
         const uint32_t *stack = group->stack.frames;
         const char *waits_in = nt_function_of(&profile->frames, stack[group->waits_in])->name;
-        cJSON *row = add_row(array), *ids = cJSON_AddArrayToObject(row, "threads");
+        cJSON *row = nt_json_add_object(array), *ids = cJSON_AddArrayToObject(row, "threads");
 
         for (size_t member = 0; member < group->count; member++)
             cJSON_AddItemToArray(
@@ -308,7 +314,7 @@ static void add_groups(cJSON *array, const nt_thread_groups *groups, const nt_pr
 static void add_hints(cJSON *array, const nt_thread_groups *groups)
 {
     for (size_t i = 0; i < groups->hint_count; i++) {
-        cJSON *row = add_row(array);
+        cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "text", groups->hints[i].text);
         nt_json_set_text(row, "flags", groups->hints[i].flags);
@@ -322,9 +328,61 @@ static void add_marks(cJSON *array, const nt_window *window)
 
         if (!nt_window_has(window, window->marks[i].time))
             continue;
-        row = add_row(array);
+        row = nt_json_add_object(array);
         nt_json_set_text(row, "label", window->marks[i].label);
-        add_seconds(row, "time_s", window->marks[i].time);
+        nt_json_set_seconds(row, "time_s", window->marks[i].time);
+    }
+}
+
+/* A trace of another tool does not say what was on, and only its events can show that. */
+static void add_recorded(cJSON *object, const nt_analysis *analysis)
+{
+    const nt_event_stats *stats = &analysis->stats;
+    const struct {
+        const char *name;
+        uint64_t seen;
+    } kinds[] = {
+        {"samples", analysis->reading.tally.samples},
+        {"gc", stats->gc.count},
+        {"alloc", stats->allocations.count},
+        {"exceptions", stats->exceptions.count},
+        {"locks", stats->has_lock_events},
+        {"awaits", stats->awaits.begun},
+        {"counters", stats->counters.count},
+        {"tests", analysis->tests.source == NT_TESTS_BY_EVENTS},
+        {"requests", analysis->requests.slowest_count},
+    };
+
+    for (size_t i = 0; i < NT_COUNT(kinds); i++) {
+        bool is_on = kinds[i].seen || !nt_was_not_recording(analysis, kinds[i].name);
+
+        nt_json_set(object, kinds[i].name,
+                    kinds[i].seen || analysis->recorded ? cJSON_CreateBool(is_on)
+                                                        : cJSON_CreateNull());
+    }
+}
+
+static void add_trigger(cJSON *json, const nt_analysis *analysis)
+{
+    const nt_trigger *trigger = &analysis->trigger;
+    cJSON *object = trigger->what ? cJSON_CreateObject() : cJSON_CreateNull();
+
+    nt_json_set(json, "trigger", object);
+    if (!trigger->what)
+        return;
+    nt_json_set_text(object, "condition", trigger->condition);
+    nt_json_set_text(object, "what", trigger->what);
+    nt_json_set_seconds(object, "from_s", trigger->from);
+    nt_json_set_seconds(object, "time_s", trigger->fired);
+}
+
+static void add_gaps(cJSON *array, const nt_reading *reading)
+{
+    for (size_t i = 0; i < reading->gap_count; i++) {
+        cJSON *row = nt_json_add_object(array);
+
+        nt_json_set_seconds(row, "from_s", reading->gaps[i].from);
+        nt_json_set_seconds(row, "to_s", reading->gaps[i].to);
     }
 }
 
@@ -340,12 +398,17 @@ static cJSON *new_overview(const nt_analysis *analysis, const nt_thread_groups *
     add_marks(cJSON_AddArrayToObject(json, "marks"), &analysis->profile.window);
     add_gc(cJSON_AddObjectToObject(json, "gc"), &stats->gc);
     add_exceptions(cJSON_AddArrayToObject(json, "exceptions"), &stats->exceptions, frames);
+    nt_json_set_count(json, "rethrows", stats->rethrown);
     add_contention(cJSON_AddObjectToObject(json, "contention"), &stats->locks);
     add_allocations(cJSON_AddArrayToObject(json, "allocations"), &stats->allocations);
     add_counters(cJSON_AddArrayToObject(json, "counters"), &stats->counters);
     add_threads(cJSON_AddArrayToObject(json, "threads"), analysis, with_stacks);
     add_awaits(json, &stats->awaits, frames);
     cJSON_AddItemToObject(json, "tests", nt_tests_json(analysis));
+    cJSON_AddItemToObject(json, "requests", nt_requests_json(analysis));
+    add_recorded(cJSON_AddObjectToObject(json, "recorded"), analysis);
+    add_trigger(json, analysis);
+    add_gaps(cJSON_AddArrayToObject(json, "gaps"), &analysis->reading);
     add_hints(cJSON_AddArrayToObject(json, "hints"), groups);
     return json;
 }
@@ -364,6 +427,9 @@ cJSON *nt_report_json(const nt_report *report)
                &report->analysis.profile);
     add_methods(cJSON_AddArrayToObject(json, "methods"), &report->summaries[NT_METRIC_SAMPLES],
                 &report->summaries[NT_METRIC_WALL]);
+    add_heap(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "gc"), "heap"),
+             &report->analysis.stats.moments);
+    cJSON_AddItemToObject(json, "metrics", nt_metrics_json(report));
     if (report->analysis.cpu.source)
         add_cpu_methods(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "cpu"), "methods"),
                         &report->summaries[NT_METRIC_CPU]);

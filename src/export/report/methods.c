@@ -7,6 +7,7 @@ enum {
     RUNNING_ROWS = 7,
     IDLE_CPU_ROWS = 3, /* for a program that mostly waited */
     WAITING_ROWS = 3,
+    LINE_ROWS = 3,
     THREAD_NAMES = 4
 };
 
@@ -106,6 +107,26 @@ static void add_cpu_threads(nt_text_report *r, uint64_t all)
     nt_event_sums_free(&names);
 }
 
+/* The runtime's samples stop at safe points, so only the kernel's can be trusted for a line. */
+static void add_hottest_lines(nt_text_report *r, const nt_summary *summary, whole of)
+{
+    const nt_place_list *places = &summary->places.by_frame;
+    size_t most = nt_text_limit(r, SIZE_MAX, LINE_ROWS);
+
+    if (r->analysis->cpu.source != NT_CPU_KERNEL || of.is_few)
+        return;
+    for (size_t i = 0; i < places->count && r->count < most; i++) {
+        const nt_place *place = &places->items[i];
+
+        if (r->profile->frames.items[place->frame].source.file && 100 * place->weight >= of.weight)
+            nt_text_add_row(
+                r, (nt_table_row){{show_part(place->weight, of)}, nt_text_place(r, place->frame)});
+    }
+    if (r->count)
+        nt_layout_heading(&r->layout, "Hottest lines", "with the framework code that they call");
+    nt_text_end_table(r, 1, (const char *[]){"CPU", "Line", NULL});
+}
+
 static void add_cpu(nt_text_report *r, nt_summary *summary)
 {
     const nt_cpu_facts *cpu = &r->analysis->cpu;
@@ -125,6 +146,7 @@ static void add_cpu(nt_text_report *r, nt_summary *summary)
     add_running_table(r, summary, shown, of);
     add_cpu_threads(r, of.weight);
     nt_layout_remark(&r->layout, nt_text_keep(r, nt_describe_cpu_source(cpu)));
+    add_hottest_lines(r, summary, of);
 }
 
 /* This is so in a hang, where all that ran was the start-up. */
@@ -179,20 +201,37 @@ static void add_running(nt_text_report *r, nt_summary *summary)
             "These are the runtime's samples, which favour safe points and leave out native work.");
 }
 
-static void add_waiting(nt_text_report *r, const nt_summary *summary)
+/* Puts the application's waits first, and returns how many to list. */
+static size_t set_idle_waits_aside(const nt_text_report *r, nt_summary *summary)
+{
+    size_t own = 0;
+
+    for (size_t i = 0; i < summary->wait_count && !r->layout.style->verbose; i++) {
+        nt_wait wait = summary->waits[i];
+
+        if (function_at(r, wait.caller)->origin == NT_ORIGIN_APPLICATION) {
+            summary->waits[i] = summary->waits[own];
+            summary->waits[own++] = wait;
+        }
+    }
+    return own ? own : summary->wait_count;
+}
+
+static void add_waiting(nt_text_report *r, nt_summary *summary)
 {
     const nt_totals *totals = &r->profile->totals;
     uint64_t samples = totals->all[NT_METRIC_SAMPLES] - totals->running[NT_METRIC_SAMPLES];
     whole of = {summary->metric, totals->all[summary->metric] - totals->running[summary->metric],
                 samples < FEW_SAMPLES};
-    size_t shown = nt_text_limit(r, summary->wait_count, WAITING_ROWS);
+    size_t listed = set_idle_waits_aside(r, summary),
+           shown = nt_text_limit(r, listed, WAITING_ROWS);
     bool counts = of.metric == NT_METRIC_SAMPLES;
 
     if (!of.weight)
         return;
     nt_layout_heading(&r->layout, "Waiting or in native code", "%s of %s%s", show_whole(r, of).text,
                       counts ? "the samples" : show_samples(r, of.metric),
-                      nt_show_cut(shown, summary->wait_count).text);
+                      nt_show_cut(shown, listed).text);
     for (const nt_wait *wait = summary->waits; wait && wait < summary->waits + shown; wait++) {
         bool called = wait->caller != wait->function;
 
@@ -211,6 +250,8 @@ static void add_waiting(nt_text_report *r, const nt_summary *summary)
                                        : counts   ? "Samples"
                                                   : "Time",
                                        "Method", "Caller"});
+    if (listed < summary->wait_count)
+        nt_layout_remark(&r->layout, "-v adds the waits of the framework's own threads.");
 }
 
 /* CPU time says all that Running does, and more truly, so it takes its place. */
@@ -219,6 +260,8 @@ void nt_report_methods(nt_text_report *r, nt_report *source)
     const nt_totals *totals = &r->profile->totals;
     nt_summary *samples = &source->summaries[source->metric];
 
+    if (source->metric > NT_METRIC_CPU)
+        return;
     if (totals->all[NT_METRIC_CPU])
         add_cpu(r, &source->summaries[NT_METRIC_CPU]);
     if (source->metric == NT_METRIC_CPU || !totals->all[NT_METRIC_SAMPLES])

@@ -62,15 +62,22 @@ static void add_tree(nt_buf *out, const nt_tree *tree)
 }
 
 /* A series is the cells of one thread, metric and label. */
-static void add_series(nt_buf *out, const nt_profile *profile, const nt_row *cell, nt_metric metric)
+typedef struct {
+    uint64_t thread;
+    const char *label;
+} series_name;
+
+typedef series_name series_namer(const void *context, const nt_row *cell);
+
+static void add_series(nt_buf *out, series_name name, nt_metric metric)
 {
-    nt_buf_printf(out, "{\"thread\":%" PRIu64 ",\"metric\":\"%s\",\"label\":",
-                  profile->threads[cell->thread].id, nt_metrics[metric].name);
-    nt_json_string(out, nt_label_text(profile, cell->label));
+    nt_buf_printf(out, "{\"thread\":%" PRIu64 ",\"metric\":\"%s\",\"label\":", name.thread,
+                  nt_metrics[metric].name);
+    nt_json_string(out, name.label);
     nt_buf_puts(out, "},");
 }
 
-static void add_cells(nt_buf *out, const nt_profile *profile, const nt_tree *tree)
+static void add_cells(nt_buf *out, const nt_tree *tree, series_namer *name, const void *context)
 {
     nt_buf series = {0};
     nt_map numbers = {0};
@@ -86,7 +93,7 @@ static void add_cells(nt_buf *out, const nt_profile *profile, const nt_tree *tre
 
         if (!*number) {
             *number = numbers.count;
-            add_series(&series, profile, cell, metric);
+            add_series(&series, name(context, cell), metric);
         }
         add_item(out, *number - 1);
         add_item(out, cell->stack);
@@ -101,44 +108,44 @@ static void add_cells(nt_buf *out, const nt_profile *profile, const nt_tree *tre
     nt_map_free(&numbers);
 }
 
-static int by_key(const void *a, const void *b)
+static series_name name_by_thread(const void *context, const nt_row *cell)
 {
-    const nt_moment *first = a, *second = b;
-    int order = NT_COMPARE(first->slice, second->slice);
+    const nt_profile *profile = context;
 
-    if (!order)
-        order = (int)first->kind - (int)second->kind;
-    return order ? order : NT_COMPARE(first->subject, second->subject);
+    return (series_name){profile->threads[cell->thread].id, nt_label_text(profile, cell->label)};
 }
 
-/* Sorts them, so that one trace always gives one page. An exception's subject becomes its rank. */
-static void add_moments(nt_buf *out, const nt_event_stats *stats, nt_slicing slicing)
+static void add_pauses(nt_buf *out, const nt_gc_stats *gc)
 {
-    nt_moment *all = nt_alloc(stats->moments.sums.count + 1, sizeof(*all));
-    nt_map ranks = {0};
-    size_t count = 0;
-
-    for (size_t i = 0; i < stats->exceptions.count; i++)
-        *nt_map_at(&ranks, stats->exceptions.items[i].number) = i;
-    for (size_t at = 0; nt_moments_next(&stats->moments, slicing, &at, &all[count]);)
-        count++;
-    qsort(all, count, sizeof(*all), by_key);
-    nt_buf_puts(out, ",\n\"moments\":[");
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t *rank = nt_map_find(&ranks, all[i].subject);
-
-        if (i + 1 < count && by_key(&all[i], &all[i + 1]) == 0) {
-            all[i + 1].amount += all[i].amount;
-            continue;
-        }
-        add_item(out, all[i].kind);
-        add_item(out, rank ? *rank : all[i].subject);
-        add_item(out, all[i].slice);
-        add_item(out, all[i].amount);
+    nt_buf_puts(out, ",\n\"longest_pauses\":[");
+    for (size_t i = 0; i < gc->pause_count; i++) {
+        nt_buf_putc(out, '[');
+        nt_json_fixed(out, gc->pauses[i].start, 9);
+        nt_buf_putc(out, ',');
+        nt_json_fixed(out, gc->pauses[i].duration, 9);
+        nt_buf_puts(out, "],");
     }
     end_array(out);
-    nt_map_free(&ranks);
-    free(all);
+}
+
+static void add_moments(nt_buf *out, const nt_moments *moments, nt_slicing slicing)
+{
+    static const char *const names[] = {[NT_MOMENT_COLLECTION] = "collections",
+                                        [NT_MOMENT_PAUSE] = "pauses",
+                                        [NT_MOMENT_HEAP] = "heap"};
+
+    for (size_t kind = 0; kind < NT_COUNT(names); kind++) {
+        size_t count;
+        nt_moment *list = nt_moments_list(moments, (nt_moment_kind)kind, slicing, &count);
+
+        nt_buf_printf(out, ",\n\"%s\":[", names[kind]);
+        for (size_t i = 0; i < count; i++) {
+            add_item(out, list[i].slice);
+            add_item(out, list[i].amount);
+        }
+        end_array(out);
+        free(list);
+    }
 }
 
 static void add_group(nt_buf *out, const nt_profile *profile, const nt_thread_group *group)
@@ -182,8 +189,9 @@ static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tr
                   nt_metrics[tree->wall_metric].name, nt_metrics[asked].name);
     add_frames(out, &profile->frames);
     add_tree(out, tree);
-    add_cells(out, profile, tree);
-    add_moments(out, &analysis->stats, tree->slicing);
+    add_cells(out, tree, name_by_thread, profile);
+    add_pauses(out, &analysis->stats.gc);
+    add_moments(out, &analysis->stats.moments, tree->slicing);
     add_groups(out, profile, &groups);
     nt_thread_groups_free(&groups);
     cJSON_free(text);
@@ -194,8 +202,7 @@ int nt_page_data(nt_buf *out, const nt_query *query, size_t divisor, nt_analysis
                  nt_error *error)
 {
     nt_tree tree = {query->metric == NT_METRIC_WALL ? NT_METRIC_WALL : NT_METRIC_SAMPLES, divisor};
-    nt_batch_consumer consumer = {nt_metric_bit(NT_METRIC_WALL) | nt_metric_bit(NT_METRIC_CPU),
-                                  NT_DETAIL_SLICES, on_batch, &tree};
+    nt_batch_consumer consumer = {NT_ALL_METRICS, NT_DETAIL_SLICES, on_batch, &tree};
     int result = nt_analyse(analysis, query, &consumer, error);
 
     if (!result && query->metric)
@@ -203,6 +210,41 @@ int nt_page_data(nt_buf *out, const nt_query *query, size_t divisor, nt_analysis
     if (!result) {
         nt_tree_close(&tree, &analysis->profile);
         add_data(out, analysis, &tree, query->metric);
+    }
+    nt_tree_free(&tree);
+    return result;
+}
+
+/* `context` has the trend of each function. */
+static series_name name_by_side(const void *context, const nt_row *cell)
+{
+    nt_trend trend = ((const nt_trend *)context)[cell->label - NT_FIRST_OWN_LABEL];
+
+    return (series_name){cell->thread, nt_trend_name(trend)};
+}
+
+int nt_diff_page_data(nt_buf *out, nt_diff *diff, nt_diff_input input, nt_error *error)
+{
+    nt_comparison *comparison = &diff->comparison;
+    nt_frames *frames = &comparison->profile.frames;
+    nt_tree tree = {NT_METRIC_WALL, 1};
+    int result;
+
+    comparison->on_batch = on_batch;
+    comparison->context = &tree;
+    result = nt_diff_read(diff, input, error);
+    comparison->context = NULL;
+    if (!result) {
+        nt_trend *trends = nt_alloc(frames->function_count + 1, sizeof(*trends));
+
+        for (size_t i = 0; i < comparison->methods.count; i++)
+            trends[comparison->methods.items[i].function] = comparison->methods.items[i].trend;
+        nt_tree_close(&tree, &comparison->profile);
+        nt_buf_puts(out, "\"version\":\"" NT_VERSION "\"");
+        add_frames(out, frames);
+        add_tree(out, &tree);
+        add_cells(out, &tree, name_by_side, trends);
+        free(trends);
     }
     nt_tree_free(&tree);
     return result;

@@ -2,7 +2,7 @@
 #ifndef NT_EXPORT_REPORT_PAGE_DATA_H
 #define NT_EXPORT_REPORT_PAGE_DATA_H
 
-#include "ntrace/profile/analysis.h"
+#include "ntrace/export/diff.h"
 
 /*
  * Reads the trace, and appends the members of a JSON object. Its call tree gets one part in
@@ -10,5 +10,8 @@
  */
 int nt_page_data(nt_buf *out, const nt_query *query, size_t divisor, nt_analysis *analysis,
                  nt_error *error);
+
+/* The same for a comparison, which it reads with nt_diff_read(). */
+int nt_diff_page_data(nt_buf *out, nt_diff *diff, nt_diff_input input, nt_error *error);
 
 #endif

@@ -6,13 +6,13 @@ typedef struct {
     nt_report_form form;
 } reading;
 
-/* Unless a metric was asked for, the text has both CPU time and the thread samples. */
+/* The text has every metric, but only one of the two that sum up the thread samples. */
 static bool shows(const reading *r, nt_metric metric)
 {
     if (r->form == NT_REPORT_JSON)
-        return metric <= NT_METRIC_CPU;
-    if (r->form == NT_REPORT_TEXT && r->asked == NT_METRIC_SAMPLES && metric == NT_METRIC_CPU)
         return true;
+    if (r->form == NT_REPORT_TEXT && metric >= NT_METRIC_CPU)
+        return metric > NT_METRIC_CPU || r->asked != NT_METRIC_WALL;
     return metric == nt_fair_metric(&r->report->analysis.profile, r->asked);
 }
 
@@ -30,7 +30,8 @@ int nt_report_read(nt_report *report, const nt_query *query, nt_report_form form
 {
     reading r = {report, query->metric, form};
     /* The thread samples are always read: the notes and the list of threads depend on them. */
-    nt_batch_consumer consumer = {nt_metric_bit(NT_METRIC_WALL), NT_DETAIL_TOTALS, on_batch, &r};
+    nt_batch_consumer consumer = {nt_metric_bit(NT_METRIC_WALL), NT_DETAIL_TOTALS, on_batch, &r,
+                                  form == NT_REPORT_TOP ? NT_LINES_IN_FACTS : NT_LINES_EVERYWHERE};
 
     *report = (nt_report){0};
     for (int metric = 0; metric < NT_METRIC_COUNT; metric++) {

@@ -68,8 +68,8 @@ static cJSON *list_json(const nt_frames *frames, const nt_test_list *list, bool 
         cJSON *row = cJSON_CreateObject();
 
         nt_json_set_text(row, "name", test->name);
-        cJSON_AddNumberToObject(row, "start_s", (double)test->start / 1e9);
-        cJSON_AddNumberToObject(row, "duration_s", (double)test->duration / 1e9);
+        nt_json_set_seconds(row, "start_s", test->start);
+        nt_json_set_seconds(row, "duration_s", test->duration);
         if (running)
             nt_json_set(row, "source", nt_source_json(frames, frame_of(frames, test)));
         cJSON_AddItemToArray(array, row);

@@ -5,15 +5,18 @@
 #include <stdio.h>
 
 #include "ntrace/export/describe.h"
+#include "ntrace/profile/clock_time.h"
 
+#include "costs.h"
 #include "diagnoses.h"
 #include "methods.h"
+#include "requests.h"
 #include "tests.h"
 #include "threads.h"
 
 /* What fits a screen. */
 enum {
-    EVENT_ROWS = 3,
+    HEAP_POINTS = 6,
     COUNTER_ROWS = 6,
     MARK_ROWS = 6,
     AWAIT_ROWS = 8
@@ -28,6 +31,8 @@ static nt_label figure(double value)
 {
     nt_label label;
 
+    if (isnan(value))
+        return (nt_label){"-"};
     if (value >= 1000 && value < 1e6)
         return nt_show_count((uint64_t)(value + 0.5));
     snprintf(label.text, sizeof(label.text), "%.*g", value < 1000 ? 4 : 3, value);
@@ -49,6 +54,9 @@ static void add_title(nt_text_report *r)
                       nt_show_duration(window->to).text);
     nt_buf_printf(&facts, "%s, %s events", nt_show_duration(a->duration).text,
                   nt_show_count(a->reading.tally.events).text);
+    if (a->reading.file_count > 1)
+        nt_buf_printf(&facts, " in %zu files from %s", a->reading.file_count,
+                      nt_show_clock_time(r->profile->start_time).text);
     if (process->runtime)
         nt_buf_printf(&facts, ", .NET %s", process->runtime);
     if (process->platform)
@@ -65,8 +73,11 @@ static void add_title(nt_text_report *r)
 static void add_notes(nt_text_report *r)
 {
     const nt_analysis *a = r->analysis;
+    char *trigger = nt_describe_trigger(a);
     nt_strings notes = {0};
 
+    if (trigger)
+        nt_strings_adopt(&notes, trigger);
     if (nt_tally_status(&a->reading.tally, false) != NT_COMPLETE)
         nt_strings_adopt(&notes, nt_describe_ending(&a->reading, a->seal_reason));
     if (!r->profile->totals.all[NT_METRIC_SAMPLES])
@@ -76,6 +87,28 @@ static void add_notes(nt_text_report *r)
     for (size_t i = 0; i < notes.count; i++)
         nt_layout_prose(&r->layout, NT_YELLOW, "%s", notes.items[i]);
     nt_strings_free(&notes);
+}
+
+/* The least of each stretch is shown: garbage comes and goes, and a leak raises the floor. */
+static void add_heap(nt_text_report *r)
+{
+    const nt_moments *moments = &r->analysis->stats.moments;
+    size_t count;
+    nt_moment *sizes = nt_moments_list(moments, NT_MOMENT_HEAP, moments->slicing, &count);
+    nt_buf text = {0};
+
+    for (size_t point = 0; point < HEAP_POINTS && count >= HEAP_POINTS; point++) {
+        uint64_t least = UINT64_MAX;
+
+        for (size_t i = point * count / HEAP_POINTS; i < (point + 1) * count / HEAP_POINTS; i++)
+            least = NT_MIN(least, sizes[i].amount);
+        nt_buf_printf(&text, "%s%s", point ? ", " : "The heap after collections, over time: ",
+                      nt_show_size(least).text);
+    }
+    if (text.length)
+        nt_layout_remark(&r->layout, text.data);
+    nt_buf_free(&text);
+    free(sizes);
 }
 
 static void add_gc(nt_text_report *r)
@@ -97,74 +130,7 @@ static void add_gc(nt_text_report *r)
                     nt_show_count(gc->generations[1]).text, nt_show_count(gc->generations[2]).text,
                     nt_show_count(gc->induced).text, gc->peak_heap ? "; heap up to " : "",
                     gc->peak_heap ? nt_show_size(gc->peak_heap).text : "");
-}
-
-static void add_exceptions(nt_text_report *r)
-{
-    const nt_event_sums *types = &r->analysis->stats.exceptions;
-    size_t shown = nt_text_limit(r, types->count, EVENT_ROWS);
-
-    if (shown)
-        nt_layout_heading(&r->layout, "Exceptions", "%s thrown%s",
-                          nt_show_count(types->total_count).text,
-                          nt_show_cut(shown, types->count).text);
-    else
-        nt_layout_heading(&r->layout, "Exceptions", "none recorded");
-    for (size_t i = 0; i < shown; i++) {
-        const nt_event_sum *type = &types->items[i];
-        const char *first = type->detail;
-
-        if (type->frame != NT_NO_FRAME)
-            first = nt_text_keep(r, nt_format("in %s: %s", place_of(r, type->frame), type->detail));
-        nt_text_add_row(r, (nt_table_row){{nt_show_count(type->count)}, type->name, first});
-    }
-    nt_text_end_table(r, 1, (const char *[]){"Count", "Type", "The first"});
-    if (nt_end_is_missing(r->analysis))
-        nt_layout_remark(&r->layout,
-                         "The last moments may be missing, and with them an exception that "
-                         "ended the process: see its stderr.");
-}
-
-static const char *still_waiting(nt_text_report *r, uint64_t open)
-{
-    return open ? nt_text_keep(r, nt_format(", %s still waiting", nt_show_count(open).text)) : "";
-}
-
-static void add_locks(nt_text_report *r)
-{
-    const nt_event_sums *locks = &r->analysis->stats.locks;
-    size_t shown = nt_text_limit(r, locks->count, EVENT_ROWS);
-
-    if (!shown)
-        return;
-    nt_layout_heading(&r->layout, "Lock contention", "%s wait%s, %s in all%s%s",
-                      nt_show_count(locks->total_count).text, nt_plural(locks->total_count),
-                      nt_show_duration(locks->total_amount).text,
-                      still_waiting(r, locks->total_open), nt_show_cut(shown, locks->count).text);
-    for (const nt_event_sum *site = locks->items; site && site < locks->items + shown; site++)
-        nt_text_add_row(
-            r,
-            (nt_table_row){
-                {nt_show_duration(site->amount)},
-                place_of(r, site->frame),
-                nt_text_keep(r, nt_format("%s time%s%s", nt_show_count(site->count).text,
-                                          nt_plural(site->count), still_waiting(r, site->open)))});
-    nt_text_end_table(r, 1, (const char *[]){"Waited", "Method", "Count"});
-}
-
-static void add_allocations(nt_text_report *r)
-{
-    const nt_event_sums *types = &r->analysis->stats.allocations;
-    size_t shown = nt_text_limit(r, types->count, EVENT_ROWS);
-
-    if (!shown)
-        return;
-    nt_layout_heading(&r->layout, "Allocations", "%s, by sampled type%s",
-                      nt_show_size(types->total_amount).text,
-                      nt_show_cut(shown, types->count).text);
-    for (const nt_event_sum *type = types->items; type && type < types->items + shown; type++)
-        nt_text_add_row(r, (nt_table_row){{nt_show_size(type->amount)}, type->name});
-    nt_text_end_table(r, 1, (const char *[]){"Size", "Type", NULL});
+    add_heap(r);
 }
 
 /* A counter that stayed at zero has nothing to say, unless all were asked for. */
@@ -178,11 +144,11 @@ static void add_counters(nt_text_report *r)
          i++) {
         const nt_event_sum *c = &counters->items[i];
 
-        if (c->least != 0 || c->most != 0 || r->layout.style->rows)
-            nt_text_add_row(r, (nt_table_row){{figure(c->sum / (double)c->count), figure(c->most),
-                                               figure(c->last)},
-                                              c->name,
-                                              c->detail});
+        if (fabs(c->sum) > 0 || c->most > 0 || r->layout.style->rows)
+            nt_text_add_row(
+                r, (nt_table_row){{figure(nt_counter_mean(c)), figure(c->most), figure(c->last)},
+                                  c->name,
+                                  c->detail});
     }
     nt_layout_heading(&r->layout, "Counters", "%zu recorded%s", counters->count,
                       nt_show_cut(r->count, counters->count).text);
@@ -245,6 +211,8 @@ static void add_hints(nt_text_report *r, const nt_thread_groups *groups)
 
 void nt_report_text(nt_buf *out, nt_report *source, const nt_report_style *style)
 {
+    static const nt_metric costs[] = {NT_METRIC_EXCEPTION, NT_METRIC_LOCK, NT_METRIC_ALLOC,
+                                      NT_METRIC_AWAIT};
     const nt_analysis *analysis = &source->analysis;
     nt_text_report r = {{out, style}, analysis, &analysis->profile};
 
@@ -252,11 +220,14 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_report_style *style
     add_notes(&r);
     nt_report_diagnoses(&r.layout, &source->diagnoses);
     nt_report_tests(&r);
+    nt_report_requests(&r);
     nt_report_methods(&r, source);
+    if (source->metric > NT_METRIC_CPU)
+        nt_report_cost(&r, source, source->metric);
     add_gc(&r);
-    add_exceptions(&r);
-    add_locks(&r);
-    add_allocations(&r);
+    for (size_t i = 0; i < NT_COUNT(costs); i++)
+        if (costs[i] != source->metric)
+            nt_report_cost(&r, source, costs[i]);
     add_counters(&r);
     add_marks(&r);
     add_awaits(&r);

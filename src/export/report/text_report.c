@@ -20,6 +20,15 @@ const char *nt_text_keep(nt_text_report *r, char *text)
     return text;
 }
 
+const char *nt_text_place(nt_text_report *r, uint32_t frame)
+{
+    const nt_frame *where = &r->profile->frames.items[frame];
+    const char *name = nt_text_name(r, where->function);
+    char *line = nt_frame_place(where);
+
+    return line ? nt_text_keep(r, nt_format("%s at %s", name, nt_text_keep(r, line))) : name;
+}
+
 void nt_text_add_row(nt_text_report *r, nt_table_row row)
 {
     NT_GROW(r->rows, r->count + 1, r->capacity);

@@ -21,6 +21,7 @@ size_t nt_text_limit(const nt_text_report *r, size_t available, size_t usual);
 
 const char *nt_text_name(const nt_text_report *r, uint32_t function); /* brief, or full with -v */
 
+const char *nt_text_place(nt_text_report *r, uint32_t frame); /* "Cart.Add at Cart.cs:11" */
 /* Takes ownership of `text`, and returns it. It lasts as long as the report. */
 const char *nt_text_keep(nt_text_report *r, char *text);
 

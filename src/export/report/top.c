@@ -13,17 +13,24 @@ enum {
     FIGURE_WIDTH = 20
 };
 
-/* Cuts a name at the last dot but one before its arguments, so it may keep its module. */
+/*
+ * Cuts a name at the last dot but one before its arguments, so it may keep its module. Unlike
+ * dotnet-trace, it does not count the dots among the arguments of a generic type.
+ */
 static const char *top_name(const char *name)
 {
     const char *at = strrchr(name, '(');
-    int dots = 0;
+    int dots = 0, depth = 0;
 
     if (strcmp(name, NT_UNNAMED) == 0)
         return "Missing Symbol";
-    for (; at && at > name; at--)
-        if (at[-1] == '.' && at[0] != '.' && ++dots == 2)
+    if (nt_skip_prefix(name, NT_UNNAMED))
+        return name;
+    for (; at && at > name; at--) {
+        depth += (at[-1] == ']') - (at[-1] == '[');
+        if (!depth && at[-1] == '.' && at[0] != '.' && ++dots == 2)
             return at;
+    }
     return name;
 }
 

@@ -219,7 +219,7 @@ static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const cha
 
 nt_verdict nt_verdict_read(const nt_strings *paths, const char *workspace)
 {
-    nt_traced_job job = nt_read_job(paths);
+    nt_traced_job job = nt_read_job(paths, NULL);
     nt_diagnoses diagnoses = nt_diagnose(&job);
     nt_strings remarks = find_remarks(&job, &diagnoses);
     nt_verdict verdict = {as_text(&diagnoses, &remarks), as_markdown(&diagnoses, &remarks)};

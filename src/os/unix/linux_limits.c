@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "linux_process.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "unix.h"
@@ -51,14 +52,12 @@ static uint64_t count_threads_of(uint64_t user)
     uint64_t threads = 0;
 
     for (size_t i = 0; i < count; i++) {
-        char *path = nt_format("/proc/%d/status", pids[i]);
         nt_buf status = {0};
 
-        if (!nt_file_load(path, NT_MB, &status) &&
+        if (!nt_proc_load(pids[i], "status", &status) &&
             number_after(nt_buf_text(&status), "\nUid:") == user)
             threads += NT_MIN(number_after(nt_buf_text(&status), "\nThreads:"), INT32_MAX);
         nt_buf_free(&status);
-        free(path);
     }
     free(pids);
     return threads;
@@ -79,34 +78,31 @@ static uint64_t left_for_user(const char *process, size_t enough)
 /* The least that is left in a process's group and those above it, in one hierarchy. */
 static uint64_t left_in_groups(const char *groups, const char *label, const char *mount)
 {
-    const char *at = strstr(groups, label), *own = at ? at + strlen(label) : "";
-    char *folder = nt_format("%s%.*s/", mount, (int)strcspn(own, "\n"), own);
+    nt_strings folders = nt_cgroup_folders(groups, label, mount);
     uint64_t least = UNKNOWN;
 
-    for (char *slash; (slash = strrchr(folder + strlen(mount), '/')) != NULL;) {
-        uint64_t most;
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *folder = folders.items[i];
+        uint64_t most = number_in_file(folder, "pids.max", "");
 
-        *slash = '\0';
-        most = number_in_file(folder, "pids.max", "");
         if (most != UNKNOWN) {
             uint64_t here = left(most, number_in_file(folder, "pids.current", ""));
 
             least = NT_MIN(least, here);
         }
     }
-    free(folder);
+    nt_strings_free(&folders);
     return least;
 }
 
 size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit)
 {
-    char *process = nt_format("/proc/%d", pid), *path = nt_path_join(process, "cgroup");
+    char *process = nt_format("/proc/%d", pid);
     uint64_t for_user = left_for_user(process, enough), in_v1, in_v2, in_groups;
     nt_buf groups = {0};
 
-    nt_file_load(path, NT_MB, &groups);
+    nt_proc_load(pid, "cgroup", &groups);
     free(process);
-    free(path);
     in_v1 = left_in_groups(nt_buf_text(&groups), ":pids:", "/sys/fs/cgroup/pids");
     in_v2 = left_in_groups(nt_buf_text(&groups), "0::", "/sys/fs/cgroup");
     nt_buf_free(&groups);

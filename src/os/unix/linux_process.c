@@ -1,5 +1,6 @@
 /* Processes on Linux, from /proc. */
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,17 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "linux_process.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/process_usage.h"
 #include "unix.h"
 
-typedef struct {
-    char state;
-    uv_pid_t parent;
-    uint64_t start_time;
-} summary;
-
-static int load(uv_pid_t pid, const char *name, nt_buf *content)
+int nt_proc_load(uv_pid_t pid, const char *name, nt_buf *content)
 {
     char path[64];
 
@@ -26,42 +23,54 @@ static int load(uv_pid_t pid, const char *name, nt_buf *content)
     return nt_file_load(path, 16 * NT_MB, content);
 }
 
-static bool summarise(uv_pid_t pid, summary *result)
+char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
 {
     nt_buf stat = {0};
     /* The second field is the name, which can hold anything. */
-    char *at = load(pid, "stat", &stat) ? NULL : strrchr(stat.data, ')');
-    bool found = at && strlen(at) > 3;
-    uint64_t fields[23];
+    char *at = nt_proc_load(pid, "stat", &stat) ? NULL : strrchr(nt_buf_text(&stat), ')');
+    char state = 0;
 
-    if (found) {
-        result->state = at[2];
+    if (at && strlen(at) > 3) {
+        state = at[2];
         at += 3;
-        for (size_t i = 4; i < NT_COUNT(fields); i++)
+        for (size_t i = NT_STAT_PARENT; i < NT_STAT_FIELDS; i++)
             fields[i] = strtoull(at, &at, 10);
-        result->parent = (uv_pid_t)fields[4];
-        result->start_time = fields[22];
     }
     nt_buf_free(&stat);
-    return found;
+    return state;
+}
+
+nt_strings nt_cgroup_folders(const char *groups, const char *label, const char *mount)
+{
+    const char *at = strstr(groups, label), *own = at ? at + strlen(label) : "";
+    char *folder = nt_format("%s%.*s/", mount, (int)strcspn(own, "\n"), own);
+    nt_strings folders = {0};
+
+    for (char *slash; (slash = strrchr(folder + strlen(mount), '/')) != NULL;) {
+        *slash = '\0';
+        nt_strings_add(&folders, folder);
+    }
+    free(folder);
+    return folders;
 }
 
 nt_process_state nt_process_state_of(uv_pid_t pid)
 {
-    summary process;
+    uint64_t fields[NT_STAT_FIELDS];
+    char state = nt_proc_stat(pid, fields);
 
-    if (!summarise(pid, &process)) /* /proc may be missing, or may hide other users */
+    if (!state) /* /proc may be missing, or may hide other users */
         return kill(pid, 0) == 0 || errno == EPERM ? NT_PROCESS_RUNNING : NT_PROCESS_GONE;
-    if (process.state == 'Z' || process.state == 'X')
+    if (state == 'Z' || state == 'X')
         return NT_PROCESS_GONE;
-    return nt_lower(process.state) == 't' ? NT_PROCESS_FROZEN : NT_PROCESS_RUNNING;
+    return nt_lower(state) == 't' ? NT_PROCESS_FROZEN : NT_PROCESS_RUNNING;
 }
 
 uv_pid_t nt_process_parent(uv_pid_t pid)
 {
-    summary process;
+    uint64_t fields[NT_STAT_FIELDS];
 
-    return summarise(pid, &process) ? process.parent : 0;
+    return nt_proc_stat(pid, fields) ? (uv_pid_t)fields[NT_STAT_PARENT] : 0;
 }
 
 size_t nt_list_all_processes(uv_pid_t **pids)
@@ -94,7 +103,7 @@ bool nt_process_is_candidate(uv_pid_t pid)
 int nt_process_arguments(uv_pid_t pid, nt_strings *arguments)
 {
     nt_buf block = {0};
-    int result = load(pid, "cmdline", &block);
+    int result = nt_proc_load(pid, "cmdline", &block);
 
     for (size_t at = 0; !result && at < block.length; at += strlen(block.data + at) + 1)
         nt_strings_add(arguments, block.data + at);
@@ -104,21 +113,32 @@ int nt_process_arguments(uv_pid_t pid, nt_strings *arguments)
     return result;
 }
 
-char *nt_process_executable(uv_pid_t pid)
+static char *read_link(uv_pid_t pid, const char *name)
 {
     char link[64], path[PATH_MAX];
     ssize_t length;
 
-    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+    snprintf(link, sizeof(link), "/proc/%d/%s", pid, name);
     length = readlink(link, path, sizeof(path));
     return length > 0 ? nt_strndup(path, (size_t)length) : NULL;
+}
+
+char *nt_process_executable(uv_pid_t pid)
+{
+    return read_link(pid, "exe");
+}
+
+char *nt_process_folder(uv_pid_t pid)
+{
+    return read_link(pid, "cwd");
 }
 
 char *nt_process_getenv(uv_pid_t pid, const char *name)
 {
     nt_buf block = {0};
-    char *value =
-        load(pid, "environ", &block) ? NULL : nt_find_variable(block.data, block.length, name);
+    char *value = nt_proc_load(pid, "environ", &block)
+                      ? NULL
+                      : nt_find_variable(block.data, block.length, name);
 
     nt_buf_free(&block);
     return value;
@@ -127,7 +147,7 @@ char *nt_process_getenv(uv_pid_t pid, const char *name)
 uint64_t nt_process_inner_pid(uv_pid_t pid)
 {
     nt_buf status = {0};
-    char *at = load(pid, "status", &status) ? NULL : strstr(status.data, "\nNSpid:");
+    char *at = nt_proc_load(pid, "status", &status) ? NULL : strstr(status.data, "\nNSpid:");
     uint64_t inner = (uint64_t)pid;
 
     /* One number for each namespace, the innermost last. */
@@ -141,7 +161,7 @@ uint64_t nt_process_inner_pid(uv_pid_t pid)
 bool nt_process_has_dotnet(uv_pid_t pid)
 {
     nt_buf maps = {0};
-    bool found = load(pid, "maps", &maps) == 0 &&
+    bool found = nt_proc_load(pid, "maps", &maps) == 0 &&
                  (strstr(maps.data, "/libhostfxr.so") || strstr(maps.data, "/libcoreclr.so") ||
                   strstr(maps.data, "/memfd:doublemapper"));
 
@@ -149,24 +169,51 @@ bool nt_process_has_dotnet(uv_pid_t pid)
     return found;
 }
 
+/* A process in another time namespace reads its start time differently than we do. */
+static bool has_other_clock(uv_pid_t pid)
+{
+    char path[64];
+    struct stat ours, theirs;
+
+    snprintf(path, sizeof(path), "/proc/%d/ns/time", pid);
+    return stat("/proc/self/ns/time", &ours) == 0 && stat(path, &theirs) == 0 &&
+           ours.st_ino != theirs.st_ino;
+}
+
+static int try_any_start_time(uv_pid_t pid, const char *path, char **address)
+{
+    char *folder = nt_path_folder(path);
+    char *prefix = nt_format("dotnet-diagnostic-%" PRIu64 "-", nt_process_inner_pid(pid));
+    int result = nt_try_newest_socket(folder, prefix, address);
+
+    free(folder);
+    free(prefix);
+    return result;
+}
+
 int nt_process_find_runtime(uv_pid_t pid, char **address)
 {
-    summary process;
-    char *temporary, *path;
+    uint64_t fields[NT_STAT_FIELDS];
+    char state = nt_proc_stat(pid, fields);
+    char *temporary, *path, *inside;
     int result;
 
-    if (!summarise(pid, &process) || process.state == 'Z')
+    if (!state || state == 'Z')
         return nt_process_state_of(pid) == NT_PROCESS_GONE ? UV_ESRCH : UV_EACCES;
     temporary = nt_process_getenv(pid, "TMPDIR");
     /* The start time in the name tells this process from a dead one that had its id. */
-    path = nt_runtime_socket_path(temporary, nt_process_inner_pid(pid), process.start_time);
+    path =
+        nt_runtime_socket_path(temporary, nt_process_inner_pid(pid), fields[NT_STAT_START_TICKS]);
     /* Through its own root, which may be a container's. That takes the right to ptrace it. */
-    result = nt_try_socket(nt_format("/proc/%d/%s%s", pid, *path == '/' ? "root" : "cwd/", path),
-                           address);
+    inside = nt_format("/proc/%d/%s%s", pid, *path == '/' ? "root" : "cwd/", path);
+    result = nt_try_socket(nt_strdup(inside), address);
     if (result && nt_try_socket(nt_strdup(path), address) == 0)
         result = 0;
+    if (result == UV_ENOENT && has_other_clock(pid))
+        result = try_any_start_time(pid, inside, address);
     free(temporary);
     free(path);
+    free(inside);
     return result;
 }
 

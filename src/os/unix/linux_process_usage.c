@@ -1,9 +1,7 @@
 #include "ntrace/os/process_usage.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -11,19 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "linux_process.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
-
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-    PARENT = 4,
-    USER_TICKS = 14,
-    KERNEL_TICKS = 15,
-    THREADS = 20,
-    START_TICKS = 22,
-    EXIT_STATUS = 52,
-    FIELDS
-};
 
 /* The first version of the kernel's struct pidfd_info, which older headers lack. */
 typedef struct {
@@ -45,31 +33,6 @@ struct nt_process_meter {
     int pidfd;            /* negative without one */
     char *groups;         /* /proc/PID/cgroup, which must outlast the process */
 };
-
-static int load(uv_pid_t pid, const char *name, nt_buf *content)
-{
-    char path[64];
-
-    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-    return nt_file_load(path, NT_MB, content);
-}
-
-/* Returns the process's state, or 0 if it is not there. */
-static char read_stat(uv_pid_t pid, uint64_t fields[FIELDS])
-{
-    nt_buf stat = {0};
-    char *at = load(pid, "stat", &stat) ? NULL : strrchr(nt_buf_text(&stat), ')');
-    char state = 0;
-
-    if (at && strlen(at) > 3) {
-        state = at[2];
-        at += 3;
-        for (size_t i = PARENT; i < FIELDS; i++)
-            fields[i] = strtoull(at, &at, 10);
-    }
-    nt_buf_free(&stat);
-    return state;
-}
 
 static uint64_t ticks_to_ns(uint64_t ticks)
 {
@@ -93,15 +56,15 @@ static uint64_t number_after(const char *text, const char *label)
 
 nt_process_meter *nt_process_meter_open(uv_pid_t pid, bool may_take_descriptor)
 {
-    uint64_t fields[FIELDS];
+    uint64_t fields[NT_STAT_FIELDS];
     nt_buf groups = {0};
     nt_process_meter *meter;
 
-    if (!read_stat(pid, fields))
+    if (!nt_proc_stat(pid, fields))
         return NULL;
-    load(pid, "cgroup", &groups);
+    nt_proc_load(pid, "cgroup", &groups);
     meter = nt_alloc(1, sizeof(*meter));
-    *meter = (nt_process_meter){pid, fields[START_TICKS], -1, nt_buf_detach(&groups)};
+    *meter = (nt_process_meter){pid, fields[NT_STAT_START_TICKS], -1, nt_buf_detach(&groups)};
     if (may_take_descriptor)
         meter->pidfd = (int)syscall(PIDFD_OPEN_CALL, pid, 0);
     return meter;
@@ -129,7 +92,7 @@ static void read_memory(uv_pid_t pid, nt_process_usage *usage)
 {
     nt_buf status = {0};
 
-    if (!load(pid, "status", &status) && strstr(nt_buf_text(&status), "\nVmRSS:")) {
+    if (!nt_proc_load(pid, "status", &status) && strstr(nt_buf_text(&status), "\nVmRSS:")) {
         usage->memory = number_after(status.data, "\nVmRSS:") * NT_KB;
         usage->peak_memory = number_after(status.data, "\nVmHWM:") * NT_KB;
     }
@@ -138,13 +101,13 @@ static void read_memory(uv_pid_t pid, nt_process_usage *usage)
 
 void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
 {
-    uint64_t fields[FIELDS];
-    char state = read_stat(meter->pid, fields);
+    uint64_t fields[NT_STAT_FIELDS];
+    char state = nt_proc_stat(meter->pid, fields);
     pidfd_facts facts = {.mask = FACTS_HAVE_EXIT};
 
     if (!state && (kill(meter->pid, 0) == 0 || errno != ESRCH)) /* we may be short of descriptors */
         return;
-    if (!state || fields[START_TICKS] != meter->start_ticks) {
+    if (!state || fields[NT_STAT_START_TICKS] != meter->start_ticks) {
         usage->has_ended = true;
         if (meter->pidfd >= 0 && !syscall(SYS_ioctl, meter->pidfd, GET_PIDFD_FACTS, &facts) &&
             (facts.mask & FACTS_HAVE_EXIT))
@@ -154,16 +117,17 @@ void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
     if (!usage->start_time) {
         uint64_t boot = now_on(CLOCK_REALTIME) - now_on(CLOCK_BOOTTIME);
 
-        usage->parent = (uv_pid_t)fields[PARENT];
-        usage->start_time = (boot + ticks_to_ns(fields[START_TICKS])) / NT_MILLISECOND;
+        usage->parent = (uv_pid_t)fields[NT_STAT_PARENT];
+        usage->start_time = (boot + ticks_to_ns(fields[NT_STAT_START_TICKS])) / NT_MILLISECOND;
     }
-    usage->cpu = ticks_to_ns(fields[USER_TICKS] + fields[KERNEL_TICKS]);
+    usage->cpu = ticks_to_ns(fields[NT_STAT_USER_TICKS] + fields[NT_STAT_KERNEL_TICKS]);
     /* A first thread that has ended is a zombie too, while the others run on. */
-    usage->has_ended = state == 'Z' && fields[THREADS] <= 1;
+    usage->has_ended = state == 'Z' && fields[NT_STAT_THREADS] <= 1;
     if (!usage->has_ended)
         read_memory(meter->pid, usage);
-    else if (fields[EXIT_STATUS] || kill(meter->pid, 0) == 0) /* another user's reads as 0 */
-        set_status(usage, (int)fields[EXIT_STATUS]);
+    else if (fields[NT_STAT_EXIT_STATUS] ||
+             kill(meter->pid, 0) == 0) /* another user's reads as 0 */
+        set_status(usage, (int)fields[NT_STAT_EXIT_STATUS]);
 }
 
 static bool load_in(const char *folder, const char *name, nt_buf *text)
@@ -178,17 +142,17 @@ static bool load_in(const char *folder, const char *name, nt_buf *text)
 }
 
 /* The nearest group's count, and the lowest limit on the way up. */
-static void read_hierarchy(const char *own, const char *mount, const char *const files[2],
-                           nt_memory_group *group)
+static void read_hierarchy(const char *groups, const char *label, const char *mount,
+                           const char *const files[2], nt_memory_group *group)
 {
-    char *folder = nt_format("%s%.*s/", mount, (int)strcspn(own, "\n"), own);
+    nt_strings folders = nt_cgroup_folders(groups, label, mount);
     nt_buf text = {0};
 
-    for (char *slash; (slash = strrchr(folder + strlen(mount), '/')) != NULL;) {
-        uint64_t limit;
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *folder = folders.items[i];
+        uint64_t limit =
+            load_in(folder, files[0], &text) ? number_after(nt_buf_text(&text), "") : 0;
 
-        *slash = '\0';
-        limit = load_in(folder, files[0], &text) ? number_after(nt_buf_text(&text), "") : 0;
         /* Version 1 writes "no limit" as a huge number. */
         if (limit && limit < UINT64_C(1) << 60 && (!group->limit || limit < group->limit))
             group->limit = limit;
@@ -199,30 +163,18 @@ static void read_hierarchy(const char *own, const char *mount, const char *const
         }
     }
     nt_buf_free(&text);
-    free(folder);
+    nt_strings_free(&folders);
 }
 
 nt_memory_group nt_process_meter_memory_group(nt_process_meter *meter)
 {
     static const char *const files_1[] = {"memory.limit_in_bytes", "memory.oom_control"};
     static const char *const files_2[] = {"memory.max", "memory.events"};
-    const char *version_1 = strstr(meter->groups, ":memory:");
-    const char *version_2 = strstr(meter->groups, "0::");
     nt_memory_group group = {0};
 
-    if (version_1)
-        read_hierarchy(version_1 + strlen(":memory:"), "/sys/fs/cgroup/memory", files_1, &group);
-    else if (version_2)
-        read_hierarchy(version_2 + strlen("0::"), "/sys/fs/cgroup", files_2, &group);
+    if (strstr(meter->groups, ":memory:"))
+        read_hierarchy(meter->groups, ":memory:", "/sys/fs/cgroup/memory", files_1, &group);
+    else if (strstr(meter->groups, "0::"))
+        read_hierarchy(meter->groups, "0::", "/sys/fs/cgroup", files_2, &group);
     return group;
-}
-
-char *nt_process_folder(uv_pid_t pid)
-{
-    char link[64], path[PATH_MAX];
-    ssize_t length;
-
-    snprintf(link, sizeof(link), "/proc/%d/cwd", pid);
-    length = readlink(link, path, sizeof(path));
-    return length > 0 ? nt_strndup(path, (size_t)length) : NULL;
 }

@@ -51,6 +51,29 @@ int nt_try_socket(char *path, char **address)
     return result == 0 || result == UV_EACCES ? result : UV_ENOENT;
 }
 
+int nt_try_newest_socket(const char *folder, const char *prefix, char **address)
+{
+    nt_strings names = {0};
+    char *newest = NULL;
+    time_t made = 0;
+
+    nt_folder_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = nt_path_join(folder, names.items[i]);
+        struct stat status;
+
+        if (nt_skip_prefix(names.items[i], prefix) && stat(path, &status) == 0 &&
+            status.st_mtime >= made) {
+            free(newest);
+            newest = nt_strdup(path);
+            made = status.st_mtime;
+        }
+        free(path);
+    }
+    nt_strings_free(&names);
+    return newest ? nt_try_socket(newest, address) : UV_ENOENT;
+}
+
 bool nt_runtimes_write_crash_reports(void)
 {
     return true;

@@ -74,3 +74,11 @@ uint64_t nt_cpu_time(const struct rusage *usage)
     return (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NT_SECOND +
            (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000;
 }
+
+unsigned nt_add_shell_command(nt_strings *command, const char *line)
+{
+    nt_strings_add(command, "/bin/sh");
+    nt_strings_add(command, "-c");
+    nt_strings_add(command, line);
+    return UV_PROCESS_DETACHED;
+}

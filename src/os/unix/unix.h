@@ -50,6 +50,9 @@ char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key);
 /* Takes ownership of `path`, and hands on a socket's. Returns 0, UV_EACCES or UV_ENOENT. */
 int nt_try_socket(char *path, char **address);
 
+/* The same for the newest file in `folder` whose name starts so. */
+int nt_try_newest_socket(const char *folder, const char *prefix, char **address);
+
 nt_peer nt_socket_peer(int socket);
 
 /* Makes orphaned descendants children of this process. False if the platform cannot. */

@@ -52,7 +52,7 @@ static bool is_batch(const char *path)
     return nt_has_suffix(path, ".cmd") || nt_has_suffix(path, ".bat");
 }
 
-/* Takes `path`, and returns it in full if it is a file. */
+/* Takes ownership of `path`, and returns it in full if it is a file. */
 static char *try_file(char *path)
 {
     wchar_t *wide = nt_widen_path(path);
@@ -153,4 +153,14 @@ int nt_make_command(const nt_strings *words, char **program, nt_buf *line)
     result = make_batch_line(found, words, line);
     free(found);
     return result;
+}
+
+/* With /s, cmd.exe takes off the outer quotes and leaves the rest as it was typed. */
+unsigned nt_add_shell_command(nt_strings *command, const char *line)
+{
+    char *shell = nt_getenv("ComSpec");
+
+    nt_strings_adopt(command, shell ? shell : nt_strdup("cmd.exe"));
+    nt_strings_adopt(command, nt_format("/d /s /c \"%s\"", line));
+    return UV_PROCESS_WINDOWS_VERBATIM_ARGUMENTS;
 }

@@ -249,6 +249,18 @@ int nt_process_find_runtime(uv_pid_t pid, char **address)
     return nt_is_own_process((DWORD)pid) ? UV_ENOENT : UV_EACCES;
 }
 
+int nt_process_find_router(uv_pid_t pid, char **address)
+{
+    char *name = nt_format("dotnet-diagnostic-dsrouter-%d", pid);
+
+    if (nt_pipe_exists(name)) {
+        *address = name;
+        return 0;
+    }
+    free(name);
+    return UV_ENOENT;
+}
+
 bool nt_runtimes_write_crash_reports(void)
 {
     return false;

@@ -17,7 +17,7 @@ static size_t find_children(const nt_inquiry *inquiry, const nt_job_process **ch
     size_t count = 0;
 
     for (const nt_job_member *m = job->members; m && m < job->members + job->member_count; m++) {
-        if (m->parent != (size_t)(inquiry->member - job->members) ||
+        if (m->parent != (size_t)(inquiry->member - job->members) || nt_is_console_host(m) ||
             (m->facts.ending != NT_ENDING_NONE && !(m->facts.flags & NT_PROCESS_WAS_IN_HANG)))
             continue;
         if (count < MOST_CHILDREN)

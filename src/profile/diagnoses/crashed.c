@@ -28,6 +28,16 @@ static const char *fault_of(const nt_job_process *facts)
     return NULL;
 }
 
+static bool was_thrown_again(const nt_inquiry *inquiry)
+{
+    const nt_last_moments *moments = &inquiry->analysis->last_moments;
+
+    for (size_t i = 0; i < moments->call_count; i++)
+        if (nt_is_one_of(nt_function_of(inquiry->frames, moments->calls[i].frame), nt_rethrows))
+            return true;
+    return false;
+}
+
 static void examine(nt_inquiry *inquiry)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
@@ -42,6 +52,8 @@ static void examine(nt_inquiry *inquiry)
     diagnosis = nt_add_crash(inquiry, frame);
     place =
         moments->call_count ? nt_keep(inquiry, nt_format(" %s", nt_say_place(inquiry, frame))) : "";
+    if (frame == NT_NO_FRAME && was_thrown_again(inquiry))
+        place = ", first thrown at a place that only the process's stderr shows";
     /* The runtime aborts on an unhandled exception. */
     if (moments->crashed && *crash->signal &&
         (!*crash->exception_type || strcmp(crash->signal, "SIGABRT") != 0))

@@ -47,7 +47,7 @@ static void explain(nt_inquiry *inquiry, const nt_chain *chain)
         diagnosis->text = nt_format("the task that is awaited %s has not ended in %s",
                                     nt_say_place(inquiry, frame), nt_show_duration(age).text);
     nt_cite_chain(inquiry, diagnosis, chain);
-    if (inquiry->analysis->reading.tally.lost)
+    if (nt_has_holes(&inquiry->analysis->reading))
         nt_strings_add(&diagnosis->evidence, "events were dropped, so an await may have ended");
 }
 

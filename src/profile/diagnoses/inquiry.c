@@ -120,3 +120,8 @@ size_t nt_certain_links(const nt_chain *chain)
         count++;
     return count;
 }
+
+bool nt_is_console_host(const nt_job_member *member)
+{
+    return nt_same_word(member->facts.name, "conhost");
+}

@@ -58,6 +58,9 @@ nt_diagnosis *nt_add_diagnosis(nt_inquiry *inquiry, const char *outcome, uint32_
 nt_diagnosis *nt_add_hang(nt_inquiry *inquiry, const nt_link *culprits, size_t count,
                           uint32_t frame, uint64_t length);
 
+/* Windows starts one as a child of a console program. It always idles, and nothing waits for it. */
+bool nt_is_console_host(const nt_job_member *member);
+
 /* How long it has been in its very place. */
 uint64_t nt_link_age(const nt_inquiry *inquiry, const nt_link *link);
 

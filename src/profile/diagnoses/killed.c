@@ -1,4 +1,6 @@
 /* A process that ended with no chance to say why, as when the kernel runs out of memory. */
+#include <string.h>
+
 #include "death.h"
 #include "wording.h"
 
@@ -54,6 +56,9 @@ static bool was_killed(const nt_inquiry *inquiry)
     const nt_job_process *facts = &inquiry->member->facts;
     const nt_analysis *analysis = inquiry->analysis;
 
+    /* The runtime starts this once a process has crashed, and ntrace kills it if it is slow. */
+    if (strcmp(facts->name, "createdump") == 0)
+        return false;
     if (facts->flags & NT_PROCESS_WAS_OOM_KILLED)
         return true;
     if (analysis->last_moments.exited ||

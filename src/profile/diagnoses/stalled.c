@@ -1,10 +1,12 @@
-/* A hang that no stack explains. The processes that wait for no other are then all that is known.
- */
+/* A hang that no stack explains. All that is known then is which processes wait for no other. */
 #include "wording.h"
 
-static bool was_in_hang(const nt_job_member *member)
+static bool is_suspect(const nt_job_member *member)
 {
-    return member->facts.flags & NT_PROCESS_WAS_IN_HANG;
+    uint32_t flags = member->facts.flags;
+
+    return (flags & NT_PROCESS_WAS_IN_HANG) && !(flags & NT_PROCESS_IS_SDK) &&
+           !nt_is_console_host(member);
 }
 
 static void examine(nt_inquiry *inquiry)
@@ -16,10 +18,9 @@ static void examine(nt_inquiry *inquiry)
     /* A member's descendants follow it at once. */
     end += inquiry->job->member_count;
     for (const nt_job_member *m = member + 1; m < end && m->depth > member->depth; m++)
-        if (was_in_hang(m) && !(m->facts.flags & NT_PROCESS_IS_SDK))
+        if (is_suspect(m))
             return;
-    if (!was_in_hang(member) || facts->idle < NT_SECOND || inquiry->chain_count ||
-        (facts->flags & NT_PROCESS_IS_SDK))
+    if (!is_suspect(member) || facts->idle < NT_SECOND || inquiry->chain_count)
         return;
     diagnosis = nt_add_diagnosis(
         inquiry, nt_keep(inquiry, nt_format("hung for %s", nt_show_duration(facts->idle).text)),

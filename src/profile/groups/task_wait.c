@@ -28,6 +28,27 @@ static bool is_at_work(const nt_analysis *analysis, const nt_thread_group *group
     return group->running;
 }
 
+#define BLOCKED "A thread is blocked on a task. "
+#define NONE_PENDING                                                                            \
+    BLOCKED "Awaits were recorded, and none is pending: it began before the recording, or the " \
+            "task is not that of an async method."
+#define NOT_SHOWN                                                                              \
+    "A method that is suspended at an await is on no stack, so it is not shown here. To list " \
+    "the pending awaits, record TplEventSource from before the hang with:"
+#define RUNTIME_ASYNC "Awaits in methods that were compiled with runtime-async cannot be seen."
+
+static nt_hang_hint advise(const nt_analysis *analysis)
+{
+    const char *runtime = analysis->profile.processes->runtime;
+    bool has_runtime_async = runtime && strtol(runtime, NULL, 10) >= 11;
+
+    if (analysis->stats.awaits.begun || nt_was_recording(analysis, "awaits"))
+        return (nt_hang_hint){has_runtime_async ? NONE_PENDING " " RUNTIME_ASYNC : NONE_PENDING};
+    return (nt_hang_hint){has_runtime_async ? BLOCKED RUNTIME_ASYNC " " NOT_SHOWN
+                                            : BLOCKED NOT_SHOWN,
+                          NT_AWAIT_FLAGS};
+}
+
 /* Test runners and hosts block on tasks as a matter of course, and so does Main while work goes on.
  */
 static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *groups)
@@ -47,11 +68,7 @@ static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *gr
     if (awaits->pending || awaits->too_many ||
         !(other_waits || (main_waits && !has_work && !analysis->last_moments.is_service)))
         return (nt_hang_hint){0};
-    return (nt_hang_hint){
-        "A thread is blocked on a task. A method that is suspended at an await is "
-        "on no stack, so it is not shown here. To list the pending awaits, "
-        "record TplEventSource from before the hang with:",
-        NT_AWAIT_FLAGS};
+    return advise(analysis);
 }
 
 const nt_cause_kind nt_task_wait = {

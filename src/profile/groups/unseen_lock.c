@@ -22,15 +22,20 @@ static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
            hides_locks(analysis, group);
 }
 
+#define NO_FRAME                                                                         \
+    "This runtime shows no frame for the lock statement, so a thread that waits in the " \
+    "application's own method is at a lock, in Thread.Join or in native code."
+
 static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *groups)
 {
-    (void)analysis;
-    for (size_t i = 0; i < groups->count; i++)
-        if (nt_is_held_by(&groups->items[i], nt_unseen_lock.name))
-            return (nt_hang_hint){"This runtime shows no frame for the lock statement, so a thread "
-                                  "that waits in the application's own method is at a lock, in "
-                                  "Thread.Join or in native code. To tell which, record with:",
-                                  NT_CONTENTION_FLAGS};
+    for (size_t i = 0; i < groups->count; i++) {
+        if (!nt_is_held_by(&groups->items[i], nt_unseen_lock.name))
+            continue;
+        if (nt_was_recording(analysis, "locks"))
+            return (nt_hang_hint){NO_FRAME " It is at a lock only if it began to wait before the "
+                                           "recording did."};
+        return (nt_hang_hint){NO_FRAME " To tell which, record with:", NT_CONTENTION_FLAGS};
+    }
     return (nt_hang_hint){0};
 }
 

@@ -22,8 +22,16 @@ static const char *const waits[] = {
     NULL,
 };
 
-static const char *const spins[] = {"LowLevelSpinWaiter.", "SpinWait.", "Thread.SpinWait",
-                                    "Thread.Yield", NULL};
+/* An idle pool thread yields and sleeps through calls that are inlined into these methods. */
+static const char *const spins[] = {
+    "LowLevelLifoSemaphore.Wait",
+    "LowLevelSpinWaiter.",
+    "PortableThreadPool+WorkerThread.WorkerThreadStart",
+    "SpinWait.",
+    "Thread.SpinWait",
+    "Thread.Yield",
+    NULL,
+};
 
 static const char *const attractors[] = {
     "Array.Copy",
@@ -39,11 +47,11 @@ nt_activity nt_activity_of(const nt_frames *frames, nt_calls calls, bool running
 {
     const nt_function *innermost = nt_function_of(frames, calls.frames[0]);
 
+    if (!running && nt_is_one_of(innermost, waits))
+        return NT_ACTIVITY_WAIT;
     if (nt_is_one_of(innermost, spins))
         return NT_ACTIVITY_SPIN;
-    if (running)
-        return NT_ACTIVITY_MANAGED;
-    return nt_is_one_of(innermost, waits) ? NT_ACTIVITY_WAIT : NT_ACTIVITY_NATIVE;
+    return running ? NT_ACTIVITY_MANAGED : NT_ACTIVITY_NATIVE;
 }
 
 nt_calls nt_without_attractors(const nt_frames *frames, nt_calls calls)

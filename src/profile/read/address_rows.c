@@ -119,13 +119,9 @@ static void merge_again(nt_address_rows *rows)
 /* Widens the slices until they reach `time`. */
 static void reach(nt_address_rows *rows, uint64_t time)
 {
-    nt_slicing finest = {rows->settings.profile->window.from,
-                         rows->settings.detail == NT_DETAIL_SLICES ? NT_FINEST_SHIFT
-                                                                   : NT_ALL_OF_TIME};
-
     if (rows->slicing.shift && nt_slice_of(rows->slicing, time) < NT_MAX_SLICES)
         return;
-    rows->slicing = nt_slicing_reach(finest, time);
+    rows->slicing = nt_slicing_reach(nt_finest_slicing(&rows->settings), time);
     if (merges(rows))
         merge_again(rows);
 }

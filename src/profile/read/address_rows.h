@@ -37,6 +37,12 @@ typedef struct {
     const nt_methods *varying;
 } nt_row_settings;
 
+static inline nt_slicing nt_finest_slicing(const nt_row_settings *settings)
+{
+    return (nt_slicing){settings->profile->window.from,
+                        settings->detail == NT_DETAIL_SLICES ? NT_FINEST_SHIFT : NT_ALL_OF_TIME};
+}
+
 /* Start with the settings, and zero for the rest. */
 typedef struct {
     nt_row_settings settings;

@@ -1,23 +1,20 @@
 /* The passes over a file: each event goes to the collectors, and their rows to the consumer. */
 #include "ntrace/profile/analysis.h"
 
-#include <string.h>
-
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/cpu_events.h"
-#include "ntrace/os/file.h"
 
-#include "awaits.h"
+#include "aot.h"
 #include "cpu_rows.h"
 #include "cpu_samples.h"
+#include "event_collectors.h"
 #include "last_moments.h"
-#include "locks.h"
+#include "mending.h"
 #include "process_facts.h"
-#include "runtime_events.h"
-#include "tests.h"
+#include "recorder_facts.h"
+#include "shared_processes.h"
 #include "thread_samples.h"
 
-#define USUAL_BUDGET ((size_t)(32 * NT_MB))
 #define LONGEST_INTERVAL (86400 * NT_SECOND)
 
 typedef struct {
@@ -27,15 +24,17 @@ typedef struct {
     const nt_batch_consumer *consumer;
     nt_trace_header header;
     unsigned pass;
-    bool can_repeat;
     bool skimming;   /* the first pass has outgrown the budget, and reads on only for the names */
     bool given_up;   /* the consumer wants no more */
     uint64_t latest; /* the time of the latest event so far */
 
     nt_address_names names;
     nt_naming naming;
+    nt_mending mending;
+    const nt_reading *reading; /* of this pass */
     nt_clock_logs clocks;
     nt_cpu_rows cpu;
+    nt_shared_processes shared;
     nt_last_moments_reader last_moments;
     bool resampled; /* the trace changed its word on how it was sampled, after the first samples */
     size_t named_threads;
@@ -43,38 +42,9 @@ typedef struct {
     /* The collectors, which start anew with each pass. */
     nt_thread_samples samples;
     nt_sightings sightings;
-    nt_runtime_events events;
-    nt_locks locks;
-    nt_awaits awaits;
-    nt_test_logs tests;
+    nt_event_collectors events;
     nt_address_rows rows;
 } analyser;
-
-bool nt_query_can_repeat(const nt_query *query)
-{
-    return strcmp(query->path, "-") != 0 && nt_path_is_regular(query->path);
-}
-
-const char *nt_query_name(const nt_query *query)
-{
-    return strcmp(query->path, "-") == 0 ? "stdin" : query->path;
-}
-
-size_t nt_query_budget(const nt_query *query)
-{
-    return query->budget ? query->budget : USUAL_BUDGET;
-}
-
-static void add_seal(nt_analysis *analysis, const nt_event *event)
-{
-    nt_buf reason = {0};
-
-    if (*nt_utf16_text(nt_seal_reason(event), &reason)) {
-        free(analysis->seal_reason);
-        analysis->seal_reason = nt_buf_detach(&reason);
-    }
-    nt_buf_free(&reason);
-}
 
 static bool wants_cpu(const analyser *a)
 {
@@ -102,28 +72,41 @@ static void add_sampling(analyser *a, const nt_event *event)
     nt_buf_free(&text);
 }
 
+/* It is the first event of its file. */
+static void add_trigger(analyser *a, const nt_event *event)
+{
+    nt_recorder_facts_add(a->analysis, event);
+    if (a->query->opens_on_trigger && !a->query->from && !a->query->to && !a->latest)
+        a->window->from = a->analysis->trigger.from;
+}
+
 /* The first pass gathers what holds for the whole trace, whatever the window. */
 static void add_fact(analyser *a, const nt_event *event, uint64_t time)
 {
     nt_event_kind kind = event->type->kind;
 
     nt_last_moments_add(&a->last_moments, event);
+    if (event->pid)
+        nt_shared_processes_add(&a->shared, event, time);
     if (nt_methods_want(event))
         nt_methods_add(a->names.methods, event);
     else if (kind == NT_EVENT_MARK)
         nt_window_add_mark(a->window, event, time, a->latest);
-    else if (kind == NT_EVENT_SEAL)
-        add_seal(a->analysis, event);
+    else if (kind == NT_EVENT_SEAL || kind == NT_EVENT_RECORDING || kind == NT_EVENT_AOT_PROGRAM)
+        nt_recorder_facts_add(a->analysis, event);
+    else if (kind == NT_EVENT_TRIGGER)
+        add_trigger(a, event);
     else if (kind == NT_EVENT_SAMPLING)
         add_sampling(a, event);
     else if (kind == NT_EVENT_THREAD_NAME ||
-             (kind == NT_EVENT_THREAD_TIME && (wants_cpu(a) || a->samples.interval)))
+             (kind == NT_EVENT_THREAD_TIME &&
+              (wants_cpu(a) || a->samples.interval || a->analysis->aot_program)))
         nt_clock_logs_add(&a->clocks, event, time);
     else
         nt_process_facts_add(a->analysis->profile.processes, &a->analysis->processes, event);
 }
 
-static void add_event(analyser *a, const nt_event *event, uint64_t time)
+NT_OUT_OF_LINE static void add_event(analyser *a, const nt_event *event, uint64_t time)
 {
     bool is_sample = event->type->kind == NT_EVENT_SAMPLE;
 
@@ -131,21 +114,19 @@ static void add_event(analyser *a, const nt_event *event, uint64_t time)
         add_fact(a, event, time);
     a->latest = NT_MAX(a->latest, time);
     /* Names can be most of a trace, and are of use to no collector. */
-    if (a->skimming || time > a->window->to || (nt_methods_want(event) && !event->lost_before))
+    if (time > a->window->to || (nt_methods_want(event) && !event->lost_before))
         return;
-    if (!is_sample) {
-        nt_locks_add(&a->locks, event, time);
-        nt_awaits_add(&a->awaits, event, time);
-        nt_test_logs_add(&a->tests, event, time);
-    }
-    if (time < a->window->from)
+    /* Who awaits whom must be known before the first batch of the next pass. */
+    if (a->skimming)
+        nt_awaits_add(&a->events.awaits, event, time);
+    else if (!is_sample)
+        nt_event_collectors_add(&a->events, event, time);
+    if (a->skimming || time < a->window->from)
         return;
-    if (is_sample) {
+    if (is_sample)
         nt_thread_samples_add(&a->samples, event, time);
-    } else {
-        nt_runtime_events_add(&a->events, event, time);
+    else
         nt_cpu_samples_add(&a->rows, &a->analysis->cpu, event, time);
-    }
 }
 
 static void on_event(void *context, const nt_event *event)
@@ -160,9 +141,26 @@ static void on_event(void *context, const nt_event *event)
         add_event(a, event, time);
 }
 
+static void on_aot_event(void *context, const nt_event *event)
+{
+    analyser *a = context;
+    nt_event right = nt_aot_correct(event, nt_event_time(&a->header, event), &a->names, &a->clocks);
+
+    on_event(a, &right);
+}
+
 static void on_header(void *context, const nt_trace_header *header)
 {
     ((analyser *)context)->header = *header;
+}
+
+static void on_gap(void *context, nt_gap gap)
+{
+    analyser *a = context;
+
+    nt_thread_samples_interrupt(&a->samples);
+    if (gap.from <= a->window->to)
+        nt_event_collectors_interrupt(&a->events, gap.from);
 }
 
 static void deliver(analyser *a, const nt_batch *batch)
@@ -172,6 +170,7 @@ static void deliver(analyser *a, const nt_batch *batch)
     for (; a->named_threads < profile->thread_count; a->named_threads++) {
         nt_thread *thread = &profile->threads[a->named_threads];
 
+        thread->process = nt_shared_process_of(&a->shared, thread->id, profile);
         thread->name = nt_strdup(nt_clock_log_of(&a->clocks, thread->id)->name);
     }
     if (!batch->count)
@@ -198,6 +197,7 @@ static void deliver_rows(analyser *a)
         size_t count = nt_name_rows(&a->naming, done, nt_query_budget(a->query), &stacks);
 
         done += count;
+        nt_mend(&a->mending, rows, count, &stacks);
         if (wants_cpu(a))
             count = nt_cpu_rows_take(&a->cpu, rows, count, &stacks);
         deliver(a, &(nt_batch){rows, count, &stacks});
@@ -220,10 +220,6 @@ static void free_collectors(analyser *a)
 {
     nt_thread_samples_free(&a->samples);
     nt_sightings_free(&a->sightings);
-    nt_runtime_events_free(&a->events);
-    nt_locks_free(&a->locks);
-    nt_awaits_free(&a->awaits);
-    nt_test_logs_free(&a->tests);
     nt_address_rows_free(&a->rows);
 }
 
@@ -244,9 +240,12 @@ static bool on_block(void *context, const nt_block *block)
     bool is_full = a->rows.bytes > nt_query_budget(a->query);
 
     (void)block;
+    nt_steps_settle(
+        &a->events.steps,
+        nt_trace_time(&a->header, nt_decoder_tally(a->reading->decoder)->settled_timestamp));
     if (is_full && a->pass > 1) {
         flush_rows(a);
-    } else if (is_full && a->can_repeat) {
+    } else if (is_full && a->reading->can_repeat) {
         forget_window(a);
         a->skimming = true;
     }
@@ -256,17 +255,20 @@ static bool on_block(void *context, const nt_block *block)
 static int read_pass(analyser *a, nt_reading *reading, nt_error *error)
 {
     nt_read_options options = {
-        .consumer = {.event = on_event, .context = a, .keep_stacks = true},
+        .consumer = {.event = a->analysis->aot_program ? on_aot_event : on_event,
+                     .context = a,
+                     .keep_stacks = true},
         .header = on_header,
         .block = on_block,
-        .progress = a->query->progress,
+        .gap = on_gap,
         .pass = a->pass + 1,
-        /* A trace that is still being recorded must not grow between the passes. */
-        .length = a->pass ? a->analysis->reading.stored_bytes : 0,
+        .will_repeat = true,
+        .earlier = a->pass ? &a->analysis->reading : NULL,
     };
 
     a->pass++;
-    if (nt_read_trace(a->query->path, &options, reading, error))
+    a->reading = reading;
+    if (nt_query_read(a->query, options, reading, error))
         return -1;
     if (a->rows.too_many_threads)
         return nt_fail(error, NT_E_LIMIT, "%s has samples of more than %s threads",
@@ -279,11 +281,13 @@ static int read_again(analyser *a, nt_error *error)
     nt_reading again = {0};
     int result;
 
+    nt_event_collectors_free(&a->events);
     forget_window(a);
     a->rows.settings.varying = nt_address_names_vary(&a->names) ? a->names.methods : NULL;
     a->skimming = false;
     result = read_pass(a, &again, error);
     nt_reading_free(&again);
+    nt_event_collectors_end(&a->events);
     return result;
 }
 
@@ -292,11 +296,20 @@ static int close_facts(analyser *a, nt_error *error)
     nt_analysis *analysis = a->analysis;
 
     analysis->duration = a->latest;
+    if (a->header.is_shared && analysis->reading.tally.events)
+        analysis->duration = nt_trace_time(&a->header, analysis->reading.tally.last_timestamp);
     analysis->profile.start_time = a->header.start_time;
-    analysis->profile.processes->pid = a->header.pid;
+    analysis->profile.processes->pid =
+        analysis->pid ? analysis->pid : analysis->reading.tally.header.pid;
+    if (a->header.is_shared && analysis->reading.tally.cpu_samples) {
+        analysis->cpu.source = NT_CPU_KERNEL;
+        a->cpu.has_kernel_frames = true;
+    }
+    nt_shared_processes_close(&a->shared, analysis);
     nt_process_facts_close(analysis->profile.processes, &analysis->processes, analysis->path);
     nt_methods_index(a->names.methods);
-    if (nt_window_close(a->window, analysis->duration, a->can_repeat, error))
+    if (nt_window_close(a->window, a->header.start_time, analysis->duration,
+                        analysis->reading.can_repeat, error))
         return -1;
     nt_clock_logs_close(&a->clocks, a->window, analysis->profile.interval);
     if (!wants_cpu(a) || (analysis->cpu.source == NT_CPU_ESTIMATE && !a->clocks.has_readings))
@@ -319,7 +332,7 @@ static void read_clocks(analyser *a)
     }
 }
 
-static void close_collectors(analyser *a)
+static void close_samples(analyser *a)
 {
     nt_analysis *analysis = a->analysis;
 
@@ -332,15 +345,55 @@ static void close_collectors(analyser *a)
         nt_cpu_rows_close(&a->cpu);
         deliver_cpu_rows(a);
     }
-    nt_runtime_events_close(&a->events, &a->names);
-    nt_locks_close(&a->locks, &analysis->last_seen, &a->names, &analysis->stats);
-    deliver_rows(a); /* of the waits that never ended */
-    nt_awaits_close(&a->awaits, &a->names, &analysis->profile, &analysis->last_seen);
-    nt_last_moments_close(&a->last_moments, &a->names);
-    nt_test_logs_close(&a->tests, a->names.methods, &a->header);
-    nt_address_names_tell_problems(&a->names, &analysis->line_problems);
     analysis->frame_count = a->naming.frame_count;
     analysis->named_count = a->naming.named_count;
+}
+
+typedef struct {
+    nt_glimpses glimpses;
+    const nt_trace_header *header;
+} glimpse_pass;
+
+static void on_glimpse(void *context, const nt_event *event)
+{
+    glimpse_pass *pass = context;
+
+    nt_glimpses_add(&pass->glimpses, event, nt_event_time(pass->header, event));
+}
+
+static int read_glimpses(analyser *a, glimpse_pass *pass, nt_error *error)
+{
+    nt_read_options options = {
+        .consumer = {.event = on_glimpse, .context = pass, .keep_stacks = true},
+        .pass = ++a->pass,
+        .earlier = &a->analysis->reading,
+    };
+    nt_reading again = {0};
+    int result = 0;
+
+    if (a->analysis->reading.can_repeat && nt_glimpses_open(&pass->glimpses))
+        result = nt_query_read(a->query, options, &again, error);
+    nt_reading_free(&again);
+    nt_glimpses_close(&pass->glimpses);
+    return result;
+}
+
+static int close_events(analyser *a, nt_error *error)
+{
+    glimpse_pass pass = {{&a->names}, &a->header};
+    nt_batch batches[NT_LATE_BATCHES];
+    int result;
+
+    nt_event_collectors_ask(&a->events, &pass.glimpses);
+    result = read_glimpses(a, &pass, error);
+    nt_event_collectors_close(&a->events, &pass.glimpses, batches);
+    nt_glimpses_free(&pass.glimpses);
+    for (size_t i = 0; i < NT_COUNT(batches); i++)
+        deliver(a, &batches[i]);
+    nt_last_moments_close(&a->last_moments, &a->names);
+    nt_test_logs_close(&a->events.tests, a->names.methods, &a->header);
+    nt_address_names_tell_problems(&a->names, &a->analysis->line_problems);
+    return result;
 }
 
 static int analyse(analyser *a, nt_error *error)
@@ -350,12 +403,19 @@ static int analyse(analyser *a, nt_error *error)
     if (nt_window_open(a->window, a->query->from, a->query->to, error) ||
         read_pass(a, &a->analysis->reading, error) || close_facts(a, error))
         return -1;
-    doubtful = a->window->moved_late || a->resampled || nt_naming_is_ambiguous(&a->naming);
+    nt_event_collectors_end(&a->events);
+    nt_mending_learn(&a->mending, &a->events.awaits.chains, &a->names);
+    doubtful = a->window->moved_late || a->resampled || a->analysis->aot_program ||
+               nt_naming_is_ambiguous(&a->naming);
     a->naming.is_steady = !doubtful && !a->skimming;
-    if ((a->skimming || (doubtful && a->can_repeat)) && read_again(a, error))
+    if (a->skimming && !a->analysis->reading.can_repeat)
+        return nt_fail(error, NT_E_IO,
+                       "%s is too large to read in one pass, and TMPDIR has no room for a copy",
+                       a->analysis->path);
+    if ((a->skimming || (doubtful && a->analysis->reading.can_repeat)) && read_again(a, error))
         return -1;
-    close_collectors(a);
-    return 0;
+    close_samples(a);
+    return close_events(a, error);
 }
 
 int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_consumer *consumer,
@@ -370,26 +430,26 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
         .window = &profile->window,
         .query = query,
         .consumer = consumer,
-        .can_repeat = nt_query_can_repeat(query),
         .names = {&profile->frames, nt_methods_new(), consumer->lines == NT_LINES_NOWHERE},
         .naming = {&a.rows, &a.names, &a.header, consumer->lines == NT_LINES_EVERYWHERE},
         .samples = {&a.rows, &a.sightings, &a.header, query->managed_only},
         .sightings = {&analysis->last_seen},
-        .events = {&analysis->stats, &a.rows},
-        .locks = {&a.rows},
-        .awaits = {&analysis->stats.awaits},
-        .tests = {analysis},
+        .mending = {&profile->frames},
         .last_moments = {analysis},
         .cpu = {&a.rows, &a.clocks, &analysis->cpu},
         .rows = {{profile, metrics, consumer->detail}},
     };
     int result;
 
-    *analysis = (nt_analysis){.path = nt_query_name(query)};
+    *analysis = (nt_analysis){nt_query_name(query), query->series, query->pid};
     nt_profile_process(profile, &(nt_process){0});
+    nt_event_collectors_init(&a.events, analysis, &a.rows);
     result = analyse(&a, error);
+    nt_event_collectors_free(&a.events);
+    nt_mending_free(&a.mending);
     free_collectors(&a);
     nt_cpu_rows_free(&a.cpu);
+    nt_shared_processes_free(&a.shared);
     nt_last_moments_reader_free(&a.last_moments);
     nt_clock_logs_free(&a.clocks);
     nt_naming_free(&a.naming);
@@ -400,6 +460,11 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
 void nt_analysis_free(nt_analysis *analysis)
 {
     nt_reading_free(&analysis->reading);
+    free(analysis->trigger.condition);
+    free(analysis->trigger.what);
+    free(analysis->recorded);
+    free(analysis->aot_program);
+    nt_requests_free(&analysis->requests);
     free(analysis->seal_reason);
     nt_strings_free(&analysis->line_problems);
     nt_process_log_free(&analysis->processes);

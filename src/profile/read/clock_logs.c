@@ -142,6 +142,29 @@ bool nt_clock_log_is_busy(const nt_clock_log *clock, uint64_t time)
     return ready > (recent.to - recent.from) / 2;
 }
 
+double nt_clock_log_share_at(const nt_clock_log *clock, uint64_t time)
+{
+    size_t low = 0, high = clock->count ? clock->count - 1 : 0;
+    const nt_clock_reading *reading;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (clock->readings[middle].end < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!clock->count)
+        return 0;
+    reading = &clock->readings[low];
+    /* The last reading stands for the moments after it too, since a kill loses the next. */
+    if (time < reading->start || time > reading->end + 2 * LONGEST_PERIOD)
+        return 0;
+    return (double)(reading->user + reading->kernel + reading->queued) /
+           (double)NT_MAX(reading->end - reading->start, 1);
+}
+
 void nt_clock_logs_free(nt_clock_logs *clocks)
 {
     for (size_t i = 0; i < clocks->count; i++) {

@@ -44,6 +44,9 @@ uint64_t nt_clock_log_last_busy(const nt_clock_log *clock);
 /* Whether the thread was on a CPU, or ready for one, for most of the two seconds up to `time`. */
 bool nt_clock_log_is_busy(const nt_clock_log *clock, uint64_t time);
 
+/* The share of the time around `time` in which it was on a CPU, or ready for one. */
+double nt_clock_log_share_at(const nt_clock_log *clock, uint64_t time);
+
 void nt_clock_logs_free(nt_clock_logs *clocks);
 
 #endif

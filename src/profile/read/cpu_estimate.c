@@ -18,7 +18,7 @@ enum {
 #define ALWAYS_READY 0.75
 
 /* A thread that spins and yields still uses this much of a CPU that others want. */
-#define LEAST_SPIN 0.2
+#define LEAST_SPIN 0.05
 
 /* The part of a row that lies within one reading, or CPU time that has no sample. */
 typedef struct nt_piece {

@@ -33,7 +33,7 @@ static uint32_t thread_frame(nt_cpu_rows *cpu, uint32_t thread)
     char *name = known ? nt_format("[%s]", known)
                        : nt_format("[thread %" PRIu64 "]", profile_of(cpu)->threads[thread].id);
     nt_function function = {name, name, "", NT_ORIGIN_FRAMEWORK, NT_CODE_NATIVE};
-    uint32_t frame = nt_frame_add(&profile_of(cpu)->frames, &function, NULL, 0);
+    uint32_t frame = nt_frame_add(&profile_of(cpu)->frames, &function);
 
     free(name);
     return frame;

@@ -13,6 +13,8 @@ enum {
     LONGEST_MESSAGE = 300 /* UTF-16 units */
 };
 
+const char *const nt_rethrows[] = {"ExceptionDispatchInfo.Throw", NULL};
+
 /* Cuts "Shop.Cart.Add(Int32)" into its type and its name, and returns the name. */
 static const char *split_method(char *text)
 {
@@ -50,8 +52,9 @@ static uint32_t add_frame(nt_frames *frames, const nt_crash_frame *call)
     }
     frame = nt_frame_of_method(frames, &method);
     if (call->line && *call->file)
-        frame = nt_frame_with_lines(frames, frame,
-                                    (nt_source_lines){call->file, call->line, call->line});
+        frame = nt_frame_with_lines(
+            frames, frame,
+            (nt_source_lines){call->file, call->line, call->line, call->is_approximate});
     free(module);
     free(text);
     return frame;
@@ -110,6 +113,7 @@ static void keep_throw(nt_last_moments_reader *reader, const nt_event *event)
 {
     nt_kept_throw *kept = &reader->throws[reader->throw_count++ % NT_KEPT_THROWS];
 
+    kept->type = event->type;
     kept->timestamp = event->timestamp;
     kept->thread = event->thread;
     nt_buf_resize(&kept->payload, 0);
@@ -149,20 +153,20 @@ static bool is_the_programs(const nt_analysis *analysis, uint64_t thread)
 
 static nt_exception exception_of(const nt_kept_throw *kept)
 {
-    return nt_read_exception(&(nt_event){.payload = (const void *)kept->payload.data,
+    return nt_read_exception(&(nt_event){.type = kept->type,
+                                         .payload = (const void *)kept->payload.data,
                                          .payload_size = (uint32_t)kept->payload.length});
 }
 
 /* Names its stack into `frames`, from the application's innermost call on. A rethrow has none. */
 static nt_calls calls_of(const nt_kept_throw *kept, nt_address_names *names, uint32_t *frames)
 {
-    static const char *const rethrows[] = {"ExceptionDispatchInfo.Throw", NULL};
     const uint64_t *addresses = (const void *)kept->addresses.data;
     nt_calls calls = {frames, kept->addresses.length / sizeof(*addresses)};
 
     for (size_t at = 0; at < calls.depth; at++)
         frames[at] = nt_line_frame_at(names, addresses[at], kept->timestamp, false);
-    if (nt_find_wait(names->frames, calls, rethrows) != NT_NO_CALL)
+    if (nt_find_wait(names->frames, calls, nt_rethrows) != NT_NO_CALL)
         return (nt_calls){frames, 0};
     while (calls.depth && !nt_is_application(names->frames, calls.frames[0]))
         calls = (nt_calls){calls.frames + 1, calls.depth - 1};

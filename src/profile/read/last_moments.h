@@ -10,6 +10,7 @@ enum {
 };
 
 typedef struct {
+    const nt_event_type *type; /* the first pass's decoder owns it */
     nt_buf payload, addresses;
     uint64_t timestamp, thread;
 } nt_kept_throw;

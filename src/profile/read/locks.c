@@ -7,12 +7,12 @@ struct nt_lock_sums {
     uint64_t open; /* of the count: those that had not ended */
 };
 
-typedef struct nt_lock_wait {
+typedef struct nt_lock_waiter {
     uint64_t thread, began;
     uint64_t lock; /* its id; 0 before .NET 8 */
+    uint64_t owner;
     uint32_t place;
     bool is_open;
-    nt_buf addresses; /* its whole stack, if rows are wanted */
 } lock_wait;
 
 /* A wait begins with the name of the lock's owner. It ends when the waiter has the lock or gives
@@ -45,7 +45,7 @@ static lock_wait *open_wait(const nt_locks *locks, uint64_t thread)
 
 static void begin_wait(nt_locks *locks, const nt_event *event, uint64_t time)
 {
-    uint32_t place = nt_event_stack_add(&locks->places, event, NT_EVENT_STACK_DEPTH);
+    uint32_t place = nt_event_stack_add(&locks->places, event, NT_RUNTIME_DEPTH);
     uint64_t *number = nt_map_at(&locks->by_thread, event->thread);
     nt_contention contention = nt_read_contention(event);
     lock_wait *wait;
@@ -56,23 +56,25 @@ static void begin_wait(nt_locks *locks, const nt_event *event, uint64_t time)
     }
     if (!*number) {
         NT_GROW(locks->waits, locks->wait_count + 1, locks->wait_capacity);
-        locks->waits[locks->wait_count] = (lock_wait){0};
         *number = ++locks->wait_count;
     }
     wait = &locks->waits[*number - 1];
-    *wait = (lock_wait){event->thread, time, contention.lock, place, true, wait->addresses};
+    *wait = (lock_wait){event->thread, time, contention.lock, contention.owner, place, true};
     note_holder(locks, wait->lock, (struct nt_lock_holder){contention.owner, time});
-    nt_buf_resize(&wait->addresses, 0);
-    if (event->stack && nt_address_rows_want(locks->rows, NT_METRIC_LOCK))
-        nt_buf_add(&wait->addresses, event->stack->frames, event->stack->depth * sizeof(uint64_t));
+    nt_steps_add(locks->steps,
+                 (nt_step){NT_STEP_CONTEND, time, event->thread,
+                           nt_activity_digest(event->activity), contention.owner, .place = place});
+}
+
+static const nt_profile *profile_of(const nt_locks *locks)
+{
+    return locks->rows.rows.source->settings.profile;
 }
 
 /* The wait ended at `time`, after `length` nanoseconds. */
 static void end_wait(nt_locks *locks, lock_wait *wait, uint64_t time, uint64_t length)
 {
-    uint64_t from = locks->rows->settings.profile->window.from;
-    nt_stack stack = {(const void *)wait->addresses.data,
-                      (uint32_t)(wait->addresses.length / sizeof(uint64_t))};
+    uint64_t from = profile_of(locks)->window.from;
 
     wait->is_open = false;
     if (time < from)
@@ -80,10 +82,23 @@ static void end_wait(nt_locks *locks, lock_wait *wait, uint64_t time, uint64_t l
     length = NT_MIN(length, time - from);
     locks->sums[wait->place].count++;
     locks->sums[wait->place].wait += length;
-    nt_address_rows_add_at(locks->rows,
-                           (nt_row){time - length, time, length, 1, .label = NT_LABEL_WAITING,
-                                    .metric = NT_METRIC_LOCK},
-                           wait->thread, &stack);
+    nt_lock_rows_add(&locks->rows, &(nt_blocked_span){wait->lock,
+                                                      time - length,
+                                                      time,
+                                                      wait->thread,
+                                                      {wait->owner, time - length, time},
+                                                      wait->place});
+}
+
+/* Mono does not say how long the wait was. */
+static void acquire(nt_locks *locks, lock_wait *wait, const nt_event *event, uint64_t time)
+{
+    uint64_t length = nt_contention_ns(event);
+
+    note_holder(locks, wait->lock, (struct nt_lock_holder){wait->thread, time, true});
+    end_wait(locks, wait, time, length ? length : time - NT_MIN(wait->began, time));
+    nt_steps_add(locks->steps, (nt_step){NT_STEP_ACQUIRE, time, event->thread,
+                                         nt_activity_digest(event->activity)});
 }
 
 void nt_locks_add(nt_locks *locks, const nt_event *event, uint64_t time)
@@ -97,11 +112,18 @@ void nt_locks_add(nt_locks *locks, const nt_event *event, uint64_t time)
     /* A wait whose end was dropped ends here too, so that it does not pass for a deadlock. */
     wait = open_wait(locks, event->thread);
     if (wait && kind == NT_EVENT_CONTENTION_STOP)
-        note_holder(locks, wait->lock, (struct nt_lock_holder){wait->thread, time, true});
-    if (wait)
-        end_wait(locks, wait, time, kind == NT_EVENT_CONTENTION_STOP ? nt_contention_ns(event) : 0);
+        acquire(locks, wait, event, time);
+    else if (wait)
+        end_wait(locks, wait, time, 0);
     if (kind == NT_EVENT_CONTENTION_START)
         begin_wait(locks, event, time);
+}
+
+void nt_locks_interrupt(nt_locks *locks, uint64_t time)
+{
+    for (lock_wait *wait = locks->waits; wait && wait < locks->waits + locks->wait_count; wait++)
+        if (wait->is_open)
+            end_wait(locks, wait, time, time - NT_MIN(wait->began, time));
 }
 
 static bool same_function(const nt_frames *frames, uint32_t a, uint32_t b)
@@ -133,13 +155,13 @@ static void check_wait(nt_locks *locks, lock_wait *wait, nt_last_seen *last_seen
                        nt_address_names *names)
 {
     nt_sighting *seen = &last_seen->threads[thread];
-    uint32_t frames[NT_EVENT_STACK_DEPTH];
+    nt_event_frames frames;
     nt_calls place = nt_event_stack_calls(&locks->places, wait->place, names, frames);
 
     if (seen->time > wait->began) {
         if (!seen->at_end || !is_at_place(seen->stack, place, names->frames))
             end_wait(locks, wait, wait->began, 0);
-    } else if (seen->stack.depth && locks->rows->settings.profile->interval) {
+    } else if (seen->stack.depth && profile_of(locks)->interval) {
         place = nt_calls_in(&last_seen->stacks, nt_calls_intern(&last_seen->stacks, place));
         seen->stack = place;
         seen->time = seen->since = wait->began;
@@ -184,7 +206,7 @@ static void list_places(const nt_locks *locks, nt_address_names *names, nt_event
 void nt_locks_close(nt_locks *locks, nt_last_seen *last_seen, nt_address_names *names,
                     nt_event_stats *stats)
 {
-    const nt_profile *profile = locks->rows->settings.profile;
+    const nt_profile *profile = profile_of(locks);
     uint64_t end = profile->window.to;
 
     for (size_t i = 0; i < last_seen->count; i++) {
@@ -211,13 +233,12 @@ void nt_locks_close(nt_locks *locks, nt_last_seen *last_seen, nt_address_names *
 
 void nt_locks_free(nt_locks *locks)
 {
-    for (size_t i = 0; i < locks->wait_count; i++)
-        nt_buf_free(&locks->waits[i].addresses);
+    nt_lock_rows_free(&locks->rows);
     nt_event_stacks_free(&locks->places);
     free(locks->sums);
     free(locks->waits);
     nt_map_free(&locks->by_thread);
     free(locks->holders);
     nt_map_free(&locks->by_lock);
-    *locks = (nt_locks){locks->rows};
+    *locks = (nt_locks){locks->steps, locks->rows};
 }

@@ -74,6 +74,22 @@ static void add_lines(nt_naming *n, nt_cursor indexes, uint64_t time, bool runni
     }
 }
 
+/*
+ * A rundown leaves out the precompiled stubs of P/Invokes, in which a service does much of its
+ * waiting. As one function, they would add up to a top row that means nothing.
+ */
+static void tell_apart_by_caller(nt_frames *frames, uint32_t *calls)
+{
+    const nt_function *caller = nt_function_of(frames, calls[1]);
+    char *name;
+
+    if (nt_function_of(frames, calls[0])->origin != NT_ORIGIN_NONE || !nt_is_managed(caller))
+        return;
+    name = nt_format(NT_UNNAMED " called by %s", caller->brief);
+    calls[0] = nt_frame_placeholder(frames, name);
+    free(name);
+}
+
 /* Folds the runtime's poll into its caller, and gives an empty or cut stack a root that says so. */
 static nt_calls tidy_runtime_stack(nt_naming *n, size_t depth)
 {
@@ -82,6 +98,8 @@ static nt_calls tidy_runtime_stack(nt_naming *n, size_t depth)
 
     while (first + 1 < depth && nt_function_of(frames, n->calls[first])->is_poll)
         first++;
+    if (depth > 1)
+        tell_apart_by_caller(frames, n->calls);
     if (!depth || depth == NT_RUNTIME_DEPTH) {
         n->calls[depth] = nt_frame_placeholder(frames, depth ? NT_CUT_STACK : NT_EMPTY_STACK);
         depth++;

@@ -77,6 +77,8 @@ void nt_process_facts_close(nt_process *process, const nt_process_log *log, cons
         process->name = nt_name_of_command(own->command);
     if (!process->name && process->command)
         process->name = nt_name_of_command(process->command);
+    if (!process->name && own && *own->name)
+        process->name = nt_strdup(own->name);
     if (process->name)
         return;
     nt_buf_add_valid_utf8(&valid, file, strlen(file));

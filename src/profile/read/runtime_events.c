@@ -1,12 +1,9 @@
 #include "runtime_events.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "ntrace/nettrace/payload.h"
 
 enum {
-    LONGEST_TEXT = 2000 /* UTF-16 units of a name or a message */
+    LONGEST_TEXT = 2000 /* UTF-16 units of a name */
 };
 
 /* The result lasts until the next call. */
@@ -24,14 +21,17 @@ static void add_collection(nt_event_stats *stats, const nt_event *event, uint64_
     stats->gc.count++;
     stats->gc.generations[NT_MIN(start.generation, 2)]++;
     /* These are the reasons that GC.Collect() gives, in its various modes. */
-    stats->gc.induced += why == 1 || why == 7 || why == 9 || why == 10;
+    stats->gc.induced += why == 1 || why == 7 || why == 9 || why == 10 || why == 17;
     nt_moments_add(&stats->moments, (nt_moment){NT_MOMENT_COLLECTION, .amount = 1}, time);
 }
 
-static void add_pause(nt_event_stats *stats, uint64_t start, uint64_t end)
+static void add_pause(nt_runtime_events *events, uint64_t start, uint64_t end)
 {
-    stats->gc.pause += end - start;
-    stats->gc.longest_pause = NT_MAX(stats->gc.longest_pause, end - start);
+    nt_event_stats *stats = events->stats;
+
+    nt_steps_add(events->steps,
+                 (nt_step){NT_STEP_PAUSE, start + (end - start) / 2, .amount = end - start});
+    nt_gc_add_pause(&stats->gc, (nt_pause){start, end - start});
     nt_moments_add_pause(&stats->moments, start, end);
 }
 
@@ -43,7 +43,7 @@ static void add_restart(nt_runtime_events *events, const nt_event *event, uint64
     if (!began || !*began)
         return;
     if (time >= *began)
-        add_pause(events->stats, *began - 1, time);
+        add_pause(events, *began - 1, time);
     *began = 0;
 }
 
@@ -53,88 +53,26 @@ static void add_heap_size(void *context, const nt_value *value)
         *(uint64_t *)context += value->natural;
 }
 
-static void add_heap_stats(nt_event_stats *stats, const nt_event *event)
+static void add_heap_stats(nt_event_stats *stats, const nt_event *event, uint64_t time)
 {
     uint64_t bytes = 0;
 
     nt_payload_walk(event, add_heap_size, &bytes);
     stats->gc.peak_heap = NT_MAX(stats->gc.peak_heap, bytes);
-}
-
-static void add_row(nt_runtime_events *events, const nt_event *event, uint64_t time,
-                    nt_metric metric, const char *type, uint64_t weight)
-{
-    nt_row row = {time, time, weight, 1, .metric = metric};
-
-    if (!nt_address_rows_want(events->rows, metric))
-        return;
-    row.label = nt_profile_label(events->rows->settings.profile, type);
-    nt_address_rows_add_at(events->rows, row, event->thread, event->stack);
-}
-
-static void add_exception(nt_runtime_events *events, const nt_event *event, uint64_t time)
-{
-    nt_event_stats *stats = events->stats;
-    nt_exception thrown = nt_read_exception(event);
-    nt_event_sum *type = nt_event_sums_add(&stats->exceptions, text_of(events, thrown.type), 1, 0);
-
-    if (type->count == 1) {
-        nt_event_sum_set_detail(&stats->exceptions, type, text_of(events, thrown.message));
-        *nt_map_at(&events->first_throws, type->number) =
-            nt_event_stack_add(&events->throws, event, NT_EVENT_STACK_DEPTH);
-    }
-    nt_moments_add(&stats->moments, (nt_moment){NT_MOMENT_EXCEPTION, type->number, .amount = 1},
-                   time);
-    add_row(events, event, time, NT_METRIC_EXCEPTION, type->name, 1);
+    nt_moments_add(&stats->moments, (nt_moment){NT_MOMENT_HEAP, .amount = bytes}, time);
 }
 
 static void add_allocation(nt_runtime_events *events, const nt_event *event, uint64_t time)
 {
-    nt_allocation_tick tick = nt_read_allocation_tick(event);
+    nt_allocation tick = nt_read_allocation(event);
     const nt_event_sum *type =
         nt_event_sums_add(&events->stats->allocations, text_of(events, tick.type), 1, tick.bytes);
+    nt_row row = {time, time, tick.bytes, 1, .metric = NT_METRIC_ALLOC};
 
-    add_row(events, event, time, NT_METRIC_ALLOC, type->name, tick.bytes);
-}
-
-typedef struct {
-    nt_buf name, unit;
-    double value;
-} counter_reading;
-
-static void read_counter(void *context, const nt_value *value)
-{
-    counter_reading *reading = context;
-    const char *field = value->name ? value->name : "";
-
-    if (value->kind == NT_VALUE_TEXT && strcmp(field, "Name") == 0)
-        nt_buf_printf(&reading->name, "%.*s", LONGEST_TEXT, value->text);
-    if (value->kind == NT_VALUE_TEXT && strcmp(field, "DisplayUnits") == 0)
-        nt_buf_printf(&reading->unit, "%.*s", LONGEST_TEXT, value->text);
-    if (value->kind == NT_VALUE_REAL &&
-        (strcmp(field, "Mean") == 0 || strcmp(field, "Increment") == 0))
-        reading->value = value->real;
-}
-
-static void add_counter(nt_event_sums *counters, const nt_event *event)
-{
-    counter_reading reading = {.value = NAN};
-
-    nt_buf_printf(&reading.name, "%s/", event->type->provider);
-    nt_payload_walk(event, read_counter, &reading);
-    if (isfinite(reading.value)) {
-        nt_event_sum *counter = nt_event_sums_add(counters, reading.name.data, 1, 0);
-        bool first = counter->count == 1;
-
-        if (first)
-            nt_event_sum_set_detail(counters, counter, nt_buf_text(&reading.unit));
-        counter->least = first ? reading.value : NT_MIN(counter->least, reading.value);
-        counter->most = first ? reading.value : NT_MAX(counter->most, reading.value);
-        counter->sum += reading.value;
-        counter->last = reading.value;
-    }
-    nt_buf_free(&reading.name);
-    nt_buf_free(&reading.unit);
+    if (!nt_address_rows_want(events->rows, row.metric))
+        return;
+    row.label = nt_profile_label(events->rows->settings.profile, type->name);
+    nt_address_rows_add_at(events->rows, row, event->thread, event->stack);
 }
 
 void nt_runtime_events_add(nt_runtime_events *events, const nt_event *event, uint64_t time)
@@ -149,7 +87,7 @@ void nt_runtime_events_add(nt_runtime_events *events, const nt_event *event, uin
         add_collection(stats, event, time);
         break;
     case NT_EVENT_GC_HEAP_STATS:
-        add_heap_stats(stats, event);
+        add_heap_stats(stats, event, time);
         break;
     case NT_EVENT_SUSPEND_BEGIN:
         if (nt_suspend_is_for_gc(event))
@@ -158,40 +96,23 @@ void nt_runtime_events_add(nt_runtime_events *events, const nt_event *event, uin
     case NT_EVENT_RESTART_END:
         add_restart(events, event, time);
         break;
-    case NT_EVENT_EXCEPTION:
-        add_exception(events, event, time);
-        break;
     case NT_EVENT_ALLOCATION_TICK:
+    case NT_EVENT_ALLOCATION_SAMPLE:
         add_allocation(events, event, time);
         break;
     case NT_EVENT_COUNTERS:
-        add_counter(&stats->counters, event);
+    case NT_EVENT_INSTRUMENTS:
+        nt_counters_add(&events->counters, event, &stats->counters);
         break;
     default:
         break;
     }
 }
 
-void nt_runtime_events_close(nt_runtime_events *events, nt_address_names *names)
-{
-    nt_event_sums *types = &events->stats->exceptions;
-
-    for (size_t i = 0; i < types->count; i++) {
-        uint32_t stack = (uint32_t)nt_map_get(&events->first_throws, i);
-        uint32_t frame = nt_event_stack_frame(&events->throws, stack, names);
-
-        if (nt_function_of(names->frames, frame)->origin != NT_ORIGIN_NONE)
-            types->items[i].frame = frame;
-    }
-    nt_event_sums_sort(types);
-    nt_event_sums_sort(&events->stats->allocations);
-}
-
 void nt_runtime_events_free(nt_runtime_events *events)
 {
+    nt_counters_free(&events->counters);
     nt_map_free(&events->suspensions);
-    nt_event_stacks_free(&events->throws);
-    nt_map_free(&events->first_throws);
     nt_buf_free(&events->scratch);
-    *events = (nt_runtime_events){events->stats, events->rows};
+    *events = (nt_runtime_events){events->stats, events->rows, events->steps};
 }

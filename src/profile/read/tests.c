@@ -202,7 +202,7 @@ static void list_by_events(nt_test_logs *logs, nt_test_list *methods)
             nt_test_list_add(&tests->slowest, (nt_test){name, log->longest_start, log->longest});
     }
     find_places(logs, numbers, methods);
-    if (analysis->reading.tally.lost)
+    if (nt_has_holes(&analysis->reading))
         drop_unplaced(&tests->running);
     free(numbers);
 }
@@ -235,6 +235,7 @@ void nt_test_logs_close(nt_test_logs *logs, const nt_methods *methods,
     }
     sort(&tests->running);
     sort(&tests->slowest);
+    tests->timed = tests->slowest.count;
     tests->slowest.count = NT_MIN(tests->slowest.count, NT_SLOWEST_TESTS);
 }
 

@@ -47,10 +47,14 @@ void nt_thread_samples_add(nt_thread_samples *samples, const nt_event *event, ui
 static inline bool nt_thread_samples_extend(nt_thread_samples *samples, const nt_event *event,
                                             uint64_t time)
 {
-    nt_sampled_thread *thread = samples->latest ? &samples->threads[samples->latest->next] : NULL;
+    nt_sampled_thread *thread = samples->latest;
 
-    if (!thread || thread->id != event->thread || !event->stack ||
-        thread->tag != event->stack->tag ||
+    if (!thread)
+        return false;
+    /* The usual case is told apart because the CPU can then run ahead of the load of `next`. */
+    if (++thread == samples->threads + samples->count || thread->id != event->thread)
+        thread = &samples->threads[samples->latest->next];
+    if (thread->id != event->thread || !event->stack || thread->tag != event->stack->tag ||
         (thread->open.label == NT_LABEL_RUNNING) != nt_sample_is_managed(event) ||
         thread->round + 1 != samples->round || time < thread->last_time ||
         time >= thread->slice_end)
@@ -60,6 +64,12 @@ static inline bool nt_thread_samples_extend(nt_thread_samples *samples, const nt
     thread->last_time = time;
     samples->latest = thread;
     return true;
+}
+
+/* At a gap in the trace: no sample stands for its thread beyond here. */
+static inline void nt_thread_samples_interrupt(nt_thread_samples *samples)
+{
+    samples->round += 2;
 }
 
 /* After nt_address_rows_restart(): takes the stacks of the open rows over from the `old` table. */

@@ -30,7 +30,7 @@ struct nt_capture {
     nt_marks *marks;
     nt_samplers *samplers; /* NULL too if nothing is sampled */
 
-    nt_event_memory event_memory;
+    nt_watched_process watched;
     char *ending_reason;   /* NULL until the session has closed */
     uint64_t marked_up_to; /* the live file's size after its last mark */
     bool is_resumed, is_announced, wants_stop, has_marks, out_of_room, made_a_file;
@@ -83,7 +83,8 @@ static void on_event(void *owner, const nt_event *event)
 {
     nt_capture *capture = owner;
 
-    capture->callbacks.event(capture->callbacks.owner, &capture->event_memory,
+    capture->watched.event_time = nt_trace_stream_time(capture->stream, event->timestamp);
+    capture->callbacks.event(capture->callbacks.owner, &capture->watched,
                              &nt_trace_stream_session_tally(capture->stream)->header, event);
 }
 
@@ -173,7 +174,7 @@ static void on_opened(void *owner)
     capture->marks = nt_marks_new(capture->stream);
     capture->samplers = nt_samplers_start(capture->stream, &samplers);
     if (capture->job_facts)
-        nt_job_facts_join(capture->job_facts, capture->stream);
+        nt_job_facts_join(capture->job_facts, capture->stream, capture->samplers ? NULL : config);
     nt_file_series_follow_names(capture->files, has_been_running);
     resume(capture);
     if (config->perf_map && !config->command)
@@ -215,7 +216,7 @@ static void on_cut(void *owner)
     nt_capture *capture = owner;
 
     capture->marked_up_to = 0;
-    nt_event_memory_begin_file(&capture->event_memory);
+    nt_watched_process_begin_file(&capture->watched);
     nt_trace_stream_begin_file(capture->stream);
 }
 
@@ -315,7 +316,8 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
     *capture =
         (nt_capture){context->series.config, context->series.messages, *callbacks, identity, names};
     capture->cpu_sampler = &context->cpu_sampler;
-    capture->event_memory.process = names.process;
+    capture->watched.number = names.process;
+    capture->watched.pid = identity.is_local ? (uv_pid_t)identity.pid : 0;
     if (identity.is_local)
         capture->job_facts = nt_job_facts_new(&context->job, nt_runtime_loop(runtime),
                                               (uv_pid_t)identity.pid, wake, capture);
@@ -338,7 +340,7 @@ void nt_capture_free(nt_capture *capture)
     nt_runtime_drop(capture->runtime);
     nt_timer_free(capture->review);
     nt_timer_free(capture->resume_deadline);
-    nt_event_memory_free(&capture->event_memory);
+    nt_watched_process_free(&capture->watched);
     nt_process_names_free(&capture->names);
     nt_identity_free(&capture->identity);
     free(capture->ending_reason);
@@ -399,9 +401,31 @@ bool nt_capture_can_snapshot(const nt_capture *capture)
            !nt_file_series_live(capture->files)->is_special;
 }
 
-void nt_capture_snapshot(nt_capture *capture, nt_snapshot *snapshot)
+void nt_capture_snapshot(nt_capture *capture, nt_snapshot *snapshot,
+                         const nt_snapshot_request *request)
 {
+    const nt_trace_stream *stream = capture->stream;
+    nt_snapshot_cause cause = request->cause;
+
+    cause.began = nt_trace_stream_ticks(stream, cause.began);
+    cause.fired = nt_trace_stream_ticks(stream, cause.fired);
+    if (request->from)
+        nt_snapshot_reach_back(snapshot, nt_trace_stream_ticks(stream, request->from), &cause);
     nt_file_series_snapshot(capture->files, snapshot);
+}
+
+void nt_capture_sample_now(nt_capture *capture)
+{
+    if (capture->samplers)
+        nt_samplers_sample_now(capture->samplers);
+}
+
+nt_watched_process *nt_capture_watched(nt_capture *capture)
+{
+    if (!capture->is_announced || !is_streaming(capture))
+        return NULL;
+    capture->watched.lost = nt_trace_stream_session_tally(capture->stream)->lost;
+    return &capture->watched;
 }
 
 nt_capture_progress nt_capture_progress_of(const nt_capture *capture)

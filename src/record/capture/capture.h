@@ -2,7 +2,7 @@
 #ifndef NT_RECORD_CAPTURE_H
 #define NT_RECORD_CAPTURE_H
 
-#include "../conditions/event_memory.h"
+#include "../conditions/watched_process.h"
 #include "../files/file_series.h"
 #include "job_facts.h"
 #include "ntrace/native/sampler.h"
@@ -17,9 +17,10 @@ typedef struct {
     void (*announced)(void *owner, const nt_identity *identity, const char *path);
     void (*wrote)(void *owner, size_t bytes);
     /* NULL if nothing watches the events. */
-    void (*event)(void *owner, nt_event_memory *memory, const nt_trace_header *header,
+    void (*event)(void *owner, nt_watched_process *process, const nt_trace_header *header,
                   const nt_event *event);
     void (*finished_file)(void *owner, nt_trace_result result); /* passes on its ownership */
+    void (*made_snapshot)(void *owner, const char *path);       /* that is not temporary */
     void (*missed)(void *owner, const nt_error *error);         /* some of it goes unrecorded */
     nt_callback *out_of_disk;
     void *owner;
@@ -49,7 +50,16 @@ bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time);
 bool nt_capture_has_unwritten_marks(const nt_capture *capture);
 
 bool nt_capture_can_snapshot(const nt_capture *capture);
-void nt_capture_snapshot(nt_capture *capture, nt_snapshot *snapshot); /* takes ownership */
+
+/* Takes ownership of `snapshot`, and gives it the reach and the cause of `request`. */
+void nt_capture_snapshot(nt_capture *capture, nt_snapshot *snapshot,
+                         const nt_snapshot_request *request);
+
+/* Asks for a round of thread samples now, if they are sparse. */
+void nt_capture_sample_now(nt_capture *capture);
+
+/* NULL unless its events are flowing. */
+nt_watched_process *nt_capture_watched(nt_capture *capture);
 
 typedef struct {
     uint64_t events; /* in all its files; this never falls */

@@ -25,13 +25,14 @@ struct nt_captures {
     bool *heard;           /* by provider */
 };
 
-nt_captures *nt_captures_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
-                             nt_output_names *names, nt_census *census, const char *crash_stem,
+nt_captures *nt_captures_new(uv_loop_t *loop, const nt_outcome *outcome, nt_output_names *names,
+                             nt_census *census, const char *crash_stem,
                              const nt_capture_callbacks *callbacks)
 {
     nt_captures *captures = nt_alloc(1, sizeof(*captures));
+    const nt_record_config *config = outcome->config;
 
-    *captures = (nt_captures){{{config, messages}}, *callbacks, names};
+    *captures = (nt_captures){{{config, outcome->messages, &outcome->traces}}, *callbacks, names};
     captures->context.job =
         (nt_job_facts_context){census, &captures->context.series.sealing, crash_stem};
     nt_list_init(&captures->spared);
@@ -165,6 +166,23 @@ bool nt_captures_all_have_samples(const nt_captures *captures)
     return true;
 }
 
+void nt_captures_visit(nt_captures *captures, nt_watched_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < captures->count; i++) {
+        nt_watched_process *process = nt_capture_watched(captures->items[i]);
+
+        if (process)
+            visit(context, process);
+    }
+}
+
+void nt_captures_sample_now(nt_captures *captures, unsigned process)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        if (nt_capture_names(captures->items[i])->process == process)
+            nt_capture_sample_now(captures->items[i]);
+}
+
 void nt_captures_stop(nt_captures *captures)
 {
     NT_LIST_EACH (link, &captures->spared)
@@ -227,6 +245,7 @@ bool nt_captures_have_heard(const nt_captures *captures, size_t provider)
 /* The snapshots of one request, which is answered when the last is done. */
 typedef struct {
     nt_captures *captures;
+    nt_snapshot_request request; /* it owns the cause's text */
     char *output;
     nt_snapshots_cb *done;
     void *owner;
@@ -243,6 +262,7 @@ static void release_batch(snapshot_batch *batch)
     batch->done(batch->owner, &batch->copies, batch->error.kind ? &batch->error : NULL);
     nt_trace_results_free(&batch->copies);
     nt_output_names_free(&batch->names);
+    free(batch->request.cause.what);
     free(batch->output);
     free(batch);
 }
@@ -250,7 +270,10 @@ static void release_batch(snapshot_batch *batch)
 static void on_snapshot(void *owner, nt_trace_result *copy, const nt_error *error)
 {
     snapshot_batch *batch = owner;
+    const nt_capture_callbacks *callbacks = &batch->captures->callbacks;
 
+    if (!error && batch->output)
+        callbacks->made_snapshot(callbacks->owner, copy->path);
     if (error)
         batch->error = *error;
     else
@@ -274,6 +297,8 @@ static nt_process_names name_copy(snapshot_batch *batch, const nt_capture *captu
         names.exact = nt_path_temporary(nt_capture_names(capture)->stem);
     else if (*batch->output)
         names = nt_output_names_assign(&batch->names, nt_capture_identity(capture));
+    else if (batch->request.cause.what)
+        names.stem = nt_triggered_snapshot_stem(nt_capture_names(capture));
     names.process = nt_capture_names(capture)->process;
     return names;
 }
@@ -284,12 +309,14 @@ static void queue_snapshots(void *context)
 
     for (size_t i = 0; i < batch->captures->count && !batch->error.kind; i++) {
         nt_capture *capture = batch->captures->items[i];
+        unsigned wanted = batch->request.process;
 
-        if (!nt_capture_can_snapshot(capture))
+        if (!nt_capture_can_snapshot(capture) ||
+            (wanted && wanted != nt_capture_names(capture)->process))
             continue;
         batch->pending++;
-        nt_capture_snapshot(capture,
-                            nt_snapshot_new(name_copy(batch, capture), on_snapshot, batch));
+        nt_capture_snapshot(capture, nt_snapshot_new(name_copy(batch, capture), on_snapshot, batch),
+                            &batch->request);
     }
     if (batch->pending == 1 && !batch->error.kind)
         nt_fail(&batch->error, NT_E_NO_SESSION,
@@ -297,12 +324,14 @@ static void queue_snapshots(void *context)
     release_batch(batch);
 }
 
-void nt_captures_snapshot(nt_captures *captures, const char *output, nt_snapshots_cb *done,
-                          void *owner)
+void nt_captures_snapshot(nt_captures *captures, const nt_snapshot_request *request,
+                          nt_snapshots_cb *done, void *owner)
 {
     snapshot_batch *batch = nt_alloc(1, sizeof(*batch));
 
-    *batch = (snapshot_batch){captures, nt_strdup(output), done, owner, .pending = 1};
+    *batch =
+        (snapshot_batch){captures, *request, nt_strdup(request->output), done, owner, .pending = 1};
+    batch->request.cause.what = nt_strdup(request->cause.what);
     nt_work_queue_add(&captures->context.series.chores, check_snapshot_output, queue_snapshots,
                       batch);
 }

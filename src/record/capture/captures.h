@@ -2,13 +2,14 @@
 #ifndef NT_RECORD_CAPTURES_H
 #define NT_RECORD_CAPTURES_H
 
+#include "../outcome.h"
 #include "capture.h"
 
 typedef struct nt_captures nt_captures;
 
 /* Each capture calls `callbacks`. The rest is borrowed. `crash_stem` is as in job_facts.h. */
-nt_captures *nt_captures_new(uv_loop_t *loop, const nt_record_config *config, nt_messages *messages,
-                             nt_output_names *names, nt_census *census, const char *crash_stem,
+nt_captures *nt_captures_new(uv_loop_t *loop, const nt_outcome *outcome, nt_output_names *names,
+                             nt_census *census, const char *crash_stem,
                              const nt_capture_callbacks *callbacks);
 void nt_captures_free(nt_captures *captures); /* once its loop has ended */
 
@@ -25,18 +26,19 @@ size_t nt_captures_count(const nt_captures *captures);
 const nt_capture *nt_captures_at(const nt_captures *captures, size_t index);
 bool nt_captures_all_have_samples(const nt_captures *captures);
 
+/* As in nt_job_view. */
+void nt_captures_visit(nt_captures *captures, nt_watched_visitor *visit, void *context);
+void nt_captures_sample_now(nt_captures *captures, unsigned process);
+
 void nt_captures_stop(nt_captures *captures);
 void nt_captures_give_up(nt_captures *captures);
 
 size_t nt_captures_mark(nt_captures *captures, const char *label); /* in how many traces */
 bool nt_captures_have_unwritten_marks(const nt_captures *captures);
 
-/*
- * Copies and seals every live file. `output` is as for -o, "" to put each copy beside its trace,
- * or NULL for temporary files there. * Always calls back, once and later.
- */
-void nt_captures_snapshot(nt_captures *captures, const char *output, nt_snapshots_cb *done,
-                          void *owner);
+/* Copies `request`. Always calls back, once and later. */
+void nt_captures_snapshot(nt_captures *captures, const nt_snapshot_request *request,
+                          nt_snapshots_cb *done, void *owner);
 
 typedef struct {
     uint64_t events; /* so far, in all files; this never falls */

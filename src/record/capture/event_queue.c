@@ -38,6 +38,19 @@ void nt_event_queue_add_own(nt_event_queue *queue, uint32_t id, uint64_t time, u
     nt_buf_free(payload);
 }
 
+void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config)
+{
+    nt_buf kinds = {0}, payload = {0};
+
+    nt_buf_puts(&kinds, config->samples_threads ? "samples" : "");
+    for (const nt_provider_profile *kind = nt_provider_additions; kind->name; kind++)
+        if (nt_providers_cover(&config->providers, kind))
+            nt_buf_printf(&kinds, "%s%s", kinds.length ? "," : "", kind->name);
+    nt_buf_add_as_utf16(&payload, nt_buf_text(&kinds));
+    nt_buf_free(&kinds);
+    nt_event_queue_add_own(queue, NT_RECORDING_ID, 0, NT_OWN_THREAD, &payload);
+}
+
 bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until)
 {
     size_t at = 0;

@@ -2,6 +2,7 @@
 #ifndef NT_RECORD_EVENT_QUEUE_H
 #define NT_RECORD_EVENT_QUEUE_H
 
+#include "ntrace/record/config.h"
 #include "trace_stream.h"
 
 /* Set `capture_thread`, and zero the rest. */
@@ -20,6 +21,9 @@ void nt_event_queue_add(nt_event_queue *queue, const nt_known_event *type, uint6
 /* The same for one of ntrace's own events that has no stack. Frees `payload`. */
 void nt_event_queue_add_own(nt_event_queue *queue, uint32_t id, uint64_t time, uint64_t thread,
                             nt_buf *payload);
+
+/* Says which kinds of events were asked for. */
+void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config);
 
 /* Does what an nt_event_source's inject() must. */
 bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until);

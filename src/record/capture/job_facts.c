@@ -5,7 +5,7 @@
 #include "../job/crash_report.h"
 #include "event_queue.h"
 #include "ntrace/base/units.h"
-#include "ntrace/os/file.h"
+#include "ntrace/nettrace/aot_events.h"
 #include "ntrace/os/process.h"
 
 /* A runtime ends its stream a little before its process ends. */
@@ -31,7 +31,13 @@ struct nt_job_facts {
     stage stage;
     uint64_t deadline; /* uv_hrtime() */
 
-    /* The worker's, while it reads. */
+    nt_trace_stream *stream;
+    const nt_record_config *config;
+    uv_pid_t pid;
+    bool knows_program, has_file;
+
+    /* A worker's, while it reads. */
+    nt_aot_program program;
     char *report_path;
     nt_crash_report report;
     bool has_crashed;
@@ -64,10 +70,41 @@ static void add_crash(nt_job_facts *facts)
     }
 }
 
+static void add_program(nt_job_facts *facts)
+{
+    nt_buf payload = {0};
+
+    if (!facts->has_file || !facts->knows_program || !facts->program.path)
+        return;
+    nt_buf_add_aot_program(&payload, &facts->program);
+    add_event(facts, NT_AOT_PROGRAM_ID, NT_OWN_THREAD, &payload);
+    nt_trace_stream_expect_events(facts->stream);
+}
+
+static void read_program(void *context)
+{
+    nt_job_facts *facts = context;
+
+    facts->program = nt_aot_program_of(facts->pid);
+}
+
+static void on_program_read(void *context)
+{
+    nt_job_facts *facts = context;
+
+    facts->knows_program = true;
+    add_program(facts);
+    facts->changed(facts->owner);
+}
+
 static void begin_file(nt_event_source *source)
 {
     nt_job_facts *facts = NT_OWNER(source, nt_job_facts, source);
 
+    facts->has_file = true;
+    if (facts->config)
+        nt_event_queue_add_recording(&facts->queue, facts->config);
+    add_program(facts);
     nt_census_tell(facts->context->census, facts->member, false, add_process, facts);
 }
 
@@ -94,6 +131,7 @@ nt_job_facts *nt_job_facts_new(const nt_job_facts_context *context, uv_loop_t *l
                             changed,
                             owner,
                             member};
+    facts->pid = pid;
     facts->queue.capture_thread = NT_JOB_THREAD;
     facts->next_look = nt_timer_new(loop, changed, owner);
     if (context->crash_stem)
@@ -108,15 +146,19 @@ void nt_job_facts_free(nt_job_facts *facts)
     if (!facts)
         return;
     nt_member_release(facts->member);
+    nt_aot_program_free(&facts->program);
     nt_crash_report_free(&facts->report);
     nt_timer_free(facts->next_look);
     free(facts->report_path);
     free(facts);
 }
 
-void nt_job_facts_join(nt_job_facts *facts, nt_trace_stream *stream)
+void nt_job_facts_join(nt_job_facts *facts, nt_trace_stream *stream, const nt_record_config *config)
 {
+    facts->stream = stream;
+    facts->config = config;
     nt_trace_stream_add_source(stream, &facts->source);
+    nt_work_queue_add(facts->context->work, read_program, on_program_read, facts);
 }
 
 /* The file stays: it has the other threads' stacks too. */
@@ -140,6 +182,8 @@ bool nt_job_facts_gather(nt_job_facts *facts, bool is_ending)
 {
     nt_census *census = facts->context->census;
 
+    if (!facts->knows_program)
+        return false;
     if (facts->stage == FOLLOWING) {
         facts->stage = AWAITING_EXIT;
         facts->deadline = uv_hrtime() + EXIT_TIMEOUT;

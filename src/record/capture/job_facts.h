@@ -7,6 +7,7 @@
 
 #include "../job/census.h"
 #include "ntrace/os/work_queue.h"
+#include "ntrace/record/config.h"
 #include "trace_stream.h"
 
 typedef struct {
@@ -22,7 +23,9 @@ nt_job_facts *nt_job_facts_new(const nt_job_facts_context *context, uv_loop_t *l
                                nt_callback *changed, void *owner);
 void nt_job_facts_free(nt_job_facts *facts); /* after the stream; NULL is allowed */
 
-void nt_job_facts_join(nt_job_facts *facts, nt_trace_stream *stream);
+/* With a `config`, each file also says what was recorded, which is otherwise the samplers' task. */
+void nt_job_facts_join(nt_job_facts *facts, nt_trace_stream *stream,
+                       const nt_record_config *config);
 
 /*
  * Call this once the session has closed, and again after each `changed`, until it returns true. If

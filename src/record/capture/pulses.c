@@ -11,6 +11,9 @@
 #define SHORTEST NT_MILLISECOND
 #define LONGEST (16 * NT_MILLISECOND)
 
+/* Over time no more are hastened than are due anyway, but this many may come close together. */
+#define MOST_HASTENED 12
+
 /*
  * A pulse is never given up. Its commands would stay queued at a frozen runtime, and each new pulse
  * would add to them.
@@ -22,15 +25,16 @@ static const nt_provider sampler = {.name = NT_SAMPLE_PROVIDER, .level = NT_LEVE
 /* The buffer takes memory only as it fills, and this holds a round of 50,000 threads. */
 static const nt_session_spec spec = {.providers = &sampler, .provider_count = 1, .buffer_mb = 64};
 
-typedef struct {
+struct nt_pulses {
     nt_event_source source;
     nt_pulse_options options;
     nt_trace_stream *stream;
     nt_runtime *runtime;
     nt_event_queue queue;
     nt_timer *next_step;
-    uint64_t due;    /* the uv_hrtime() of the next pulse */
-    uint64_t length; /* nanoseconds */
+    uint64_t due;            /* the uv_hrtime() of the next pulse */
+    uint64_t hastened_until; /* the hastened ones have used up the intervals until then */
+    uint64_t length;         /* nanoseconds */
     bool is_stopped;
 
     /* The pulse that is under way while there is a session. */
@@ -38,11 +42,11 @@ typedef struct {
     nt_decoder *decoder;
     nt_round_picker picker;
     uint64_t began_at;
-} pulses;
+};
 
 static void on_event(void *context, const nt_event *event)
 {
-    pulses *p = context;
+    nt_pulses *p = context;
 
     if (event->type->kind == NT_EVENT_SAMPLE &&
         nt_round_picker_wants(&p->picker, &nt_decoder_tally(p->decoder)->header, event))
@@ -52,7 +56,7 @@ static void on_event(void *context, const nt_event *event)
 
 static void on_bytes(void *owner)
 {
-    pulses *p = owner;
+    nt_pulses *p = owner;
     nt_buf *unread = &p->session->unread;
     nt_decode_result result;
     nt_error ignored;
@@ -71,10 +75,10 @@ static void on_bytes(void *owner)
 
 static void on_closed(void *owner)
 {
-    nt_timer_start(((pulses *)owner)->next_step, 0);
+    nt_timer_start(((nt_pulses *)owner)->next_step, 0);
 }
 
-static void begin_pulse(pulses *p)
+static void begin_pulse(nt_pulses *p)
 {
     nt_eventpipe_session_options options = {spec, FOR_EVER, FOR_EVER, on_bytes, on_closed, p};
 
@@ -84,7 +88,7 @@ static void begin_pulse(pulses *p)
     p->session = nt_eventpipe_session_open(p->runtime, &options);
 }
 
-static void free_pulse(pulses *p)
+static void free_pulse(nt_pulses *p)
 {
     nt_eventpipe_session_free(p->session);
     nt_decoder_free(p->decoder);
@@ -94,7 +98,7 @@ static void free_pulse(pulses *p)
 }
 
 /* A session that was too short for a round is repeated at once, and made longer. */
-static void end_pulse(pulses *p)
+static void end_pulse(nt_pulses *p)
 {
     bool repeats = p->session->accepted_at && !p->picker.round && p->length < LONGEST;
     uint64_t now = uv_hrtime();
@@ -116,7 +120,7 @@ static void end_pulse(pulses *p)
 
 static void take_next_step(void *owner)
 {
-    pulses *p = owner;
+    nt_pulses *p = owner;
 
     if (!p->session)
         begin_pulse(p);
@@ -128,12 +132,12 @@ static void take_next_step(void *owner)
 
 static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
 {
-    return nt_event_queue_inject(&NT_OWNER(source, pulses, source)->queue, stream, until);
+    return nt_event_queue_inject(&NT_OWNER(source, nt_pulses, source)->queue, stream, until);
 }
 
 static uint64_t complete_until(const nt_event_source *source)
 {
-    const pulses *p = NT_OWNER(source, const pulses, source);
+    const nt_pulses *p = NT_OWNER(source, const nt_pulses, source);
 
     return p->session ? p->began_at : UINT64_MAX;
 }
@@ -141,7 +145,7 @@ static uint64_t complete_until(const nt_event_source *source)
 /* The pulse's stop must go out before the user's, or the sampler would run through the rundown. */
 static void stop(nt_event_source *source)
 {
-    pulses *p = NT_OWNER(source, pulses, source);
+    nt_pulses *p = NT_OWNER(source, nt_pulses, source);
 
     p->is_stopped = true;
     if (!p->session)
@@ -153,7 +157,7 @@ static void stop(nt_event_source *source)
 
 static void free_source(nt_event_source *source)
 {
-    pulses *p = NT_OWNER(source, pulses, source);
+    nt_pulses *p = NT_OWNER(source, nt_pulses, source);
 
     free_pulse(p);
     nt_timer_free(p->next_step);
@@ -162,9 +166,10 @@ static void free_source(nt_event_source *source)
     free(p);
 }
 
-void nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime, const nt_pulse_options *options)
+nt_pulses *nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime,
+                           const nt_pulse_options *options)
 {
-    pulses *p = nt_alloc(1, sizeof(*p));
+    nt_pulses *p = nt_alloc(1, sizeof(*p));
 
     p->source = (nt_event_source){
         .inject = inject, .complete_until = complete_until, .stop = stop, .free = free_source};
@@ -177,4 +182,17 @@ void nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime, const nt_puls
     p->length = SHORTEST;
     nt_timer_start(p->next_step, options->delay);
     nt_trace_stream_add_source(stream, &p->source);
+    return p;
+}
+
+void nt_pulses_hasten(nt_pulses *p)
+{
+    uint64_t now = uv_hrtime();
+
+    if (p->session || p->is_stopped ||
+        p->hastened_until > now + MOST_HASTENED * p->options.interval)
+        return;
+    p->hastened_until = NT_MAX(p->hastened_until, now) + p->options.interval;
+    p->due = now;
+    nt_timer_start(p->next_step, 0);
 }

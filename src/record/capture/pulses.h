@@ -8,6 +8,8 @@
 
 #include "trace_stream.h"
 
+typedef struct nt_pulses nt_pulses;
+
 typedef struct {
     uint64_t delay, interval; /* nanoseconds: until the first pulse, and from each to the next */
     void (*ended)(void *owner, const char *refusal); /* after each; NULL unless it was refused */
@@ -15,6 +17,10 @@ typedef struct {
 } nt_pulse_options;
 
 /* The runtime must be running, and not waiting to be resumed. The stream owns the source. */
-void nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime, const nt_pulse_options *options);
+nt_pulses *nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime,
+                           const nt_pulse_options *options);
+
+/* Brings the next pulse forward to now. Too many such calls are ignored. */
+void nt_pulses_hasten(nt_pulses *p);
 
 #endif

@@ -42,7 +42,8 @@ struct nt_samplers {
     nt_event_queue queue;
     nt_round_picker picker; /* its interval is 0 unless the session's own samples are thinned */
     nt_hold_meter meter;
-    uint64_t pulses;
+    nt_pulses *pulses; /* NULL unless the thread samples come from those */
+    uint64_t pulse_count;
     uint64_t refused_since; /* the uv_hrtime() of the first of the latest refusals; or 0 */
     nt_cpu_samples *cpu;    /* NULL if they are off */
     void (*refused)(void *owner, const nt_error *error);
@@ -66,12 +67,12 @@ static void on_pulse(void *owner, const char *refusal)
         nt_warning(samplers->messages,
                    "no more thread samples come from %s (pid %" PRIu64 "): it %s", process->name,
                    process->pid, refusal);
-    if (!refusal && ++samplers->pulses == MANY_PULSES && events &&
+    if (!refusal && ++samplers->pulse_count == MANY_PULSES && events &&
         events->keywords & LEAKING_KEYWORDS && nt_is_first_on(samplers->messages, NT_TOPIC_LEAK))
         nt_warning(samplers->messages,
                    "%s (pid %" PRIu64 ") grows by up to 2 KB with each round of thread samples "
                    "while GC or threading events are recorded, and has had %s rounds; for a long "
-                   "run, use --preset service or a longer --sample-interval",
+                   "run, give --sample-interval 1m",
                    process->name, process->pid, nt_show_count(MANY_PULSES).text);
 }
 
@@ -110,7 +111,7 @@ static void begin_session(nt_samplers *samplers)
     if (config->sample_interval)
         explain_interval(samplers);
     if (nt_config_pulses(config) && !samplers->is_stopped)
-        nt_pulses_start(samplers->stream, samplers->runtime, &pulses);
+        samplers->pulses = nt_pulses_start(samplers->stream, samplers->runtime, &pulses);
 }
 
 static nt_sampled_state cpu_state(const nt_samplers *samplers, nt_error *advice)
@@ -147,8 +148,10 @@ static void describe_if_known(nt_samplers *samplers)
     if (state == NT_SAMPLED_SOON)
         return;
     samplers->is_described = true;
-    if (samplers->identity->is_local || samplers->config->sample_interval)
+    if (samplers->identity->is_local || samplers->config->sample_interval) {
         describe_sampling(samplers, state, advice.text);
+        nt_event_queue_add_recording(&samplers->queue, samplers->config);
+    }
     if (state == NT_SAMPLED_NEVER && samplers->config->cpu_samples == NT_CPU_SAMPLES_ON &&
         !samplers->was_refused) {
         samplers->was_refused = true;
@@ -233,8 +236,8 @@ nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_option
 bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event)
 {
     /* Each pulse ends with this event, whose first version gives away .NET Core 3.1. */
-    if (event->type->kind == NT_EVENT_PROCESS_INFO && !event->type->version && samplers->pulses &&
-        nt_is_first_on(samplers->messages, NT_TOPIC_LEAK))
+    if (event->type->kind == NT_EVENT_PROCESS_INFO && !event->type->version &&
+        samplers->pulse_count && nt_is_first_on(samplers->messages, NT_TOPIC_LEAK))
         nt_warning(samplers->messages,
                    "%s runs on .NET Core 3.1, which grows by about 7 KB with each round of sparse "
                    "thread samples; keep the run short",
@@ -243,6 +246,12 @@ bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event)
         nt_hold_meter_see(&samplers->meter, samplers->header, event);
     return !samplers->picker.interval || event->type->kind != NT_EVENT_SAMPLE ||
            nt_round_picker_wants(&samplers->picker, samplers->header, event);
+}
+
+void nt_samplers_sample_now(nt_samplers *samplers)
+{
+    if (samplers->pulses)
+        nt_pulses_hasten(samplers->pulses);
 }
 
 void nt_samplers_finish(nt_samplers *samplers)

@@ -32,6 +32,9 @@ nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_option
 /* For each event of the runtime's session: whether the file is to have it. */
 bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event);
 
+/* Asks for a round of thread samples now, if they come in pulses. */
+void nt_samplers_sample_now(nt_samplers *samplers);
+
 /* Once the session has closed. */
 void nt_samplers_finish(nt_samplers *samplers);
 

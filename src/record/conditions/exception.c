@@ -4,6 +4,9 @@
 #include "ntrace/nettrace/payload.h"
 #include "watch.h"
 
+/* How much of the time before a throw belongs to it. */
+#define LEAD_UP NT_SECOND
+
 static void require_events(const nt_condition *condition, nt_providers *providers)
 {
     (void)condition;
@@ -40,13 +43,13 @@ static bool is_wanted_exception(const char *typed, const nt_event *event, nt_buf
     return is_wanted;
 }
 
-static void see(nt_watch *watch, nt_event_memory *memory, const nt_event *event)
+static void see(nt_watch *watch, nt_watched_process *process, const nt_event *event)
 {
     nt_buf type = {0};
 
-    (void)memory;
     if (event->type->kind != NT_EVENT_EXCEPTION)
         return;
+    watch->began = process->event_time - NT_MIN(LEAD_UP, process->event_time);
     if (is_wanted_exception(watch->condition->text, event, &type))
         watch->fire(watch, nt_buf_text(&type));
     nt_buf_free(&type);

@@ -11,30 +11,31 @@ static void require_events(const nt_condition *condition, nt_providers *provider
                                                    .level = NT_LEVEL_INFORMATIONAL});
 }
 
-void nt_follow_gc_pause(nt_event_memory *memory, const nt_trace_header *header,
-                        const nt_event *event)
+static void follow(nt_watched_process *process, const nt_trace_header *header,
+                   const nt_event *event)
 {
-    uint64_t start = memory->pause_start;
+    uint64_t start = process->pause_start;
 
-    memory->pause = 0;
+    process->pause = 0;
     if (event->type->kind == NT_EVENT_SUSPEND_BEGIN && nt_suspend_is_for_gc(event)) {
-        memory->pause_thread = event->thread;
-        memory->pause_start = event->timestamp;
+        process->pause_thread = event->thread;
+        process->pause_start = event->timestamp;
     } else if (event->type->kind == NT_EVENT_RESTART_END && start &&
-               event->thread == memory->pause_thread) {
-        memory->pause = nt_ticks_to_ns(header, event->timestamp - NT_MIN(start, event->timestamp));
-        memory->pause_start = 0;
+               event->thread == process->pause_thread) {
+        process->pause = nt_ticks_to_ns(header, event->timestamp - NT_MIN(start, event->timestamp));
+        process->pause_start = 0;
     }
 }
 
-static void see(nt_watch *watch, nt_event_memory *memory, const nt_event *event)
+static void see(nt_watch *watch, nt_watched_process *process, const nt_event *event)
 {
     char *what;
 
     (void)event;
-    if (!memory->pause || memory->pause < watch->condition->time)
+    if (!process->pause || process->pause < watch->condition->time)
         return;
-    what = nt_format("a GC pause of %s", nt_show_duration(memory->pause).text);
+    what = nt_format("a GC pause of %s", nt_show_duration(process->pause).text);
+    watch->began = process->event_time - NT_MIN(process->pause, process->event_time);
     watch->fire(watch, what);
     free(what);
 }
@@ -44,5 +45,6 @@ const nt_condition_type nt_gc_pause_condition = {
     .value = NT_TAKES_TIME,
     .stop_reason = NT_STOP_GC_PAUSE,
     .require_events = require_events,
+    .follow = follow,
     .see = see,
 };

@@ -237,9 +237,10 @@ static void stop(nt_watch *watch)
 
 static void require_events(const nt_condition *condition, nt_providers *providers)
 {
+    nt_error never;
+
     (void)condition;
-    nt_providers_require(providers,
-                         &(nt_provider){"xUnit.TestEventSource", .level = NT_LEVEL_VERBOSE});
+    nt_providers_add_named(providers, "tests", &never);
 }
 
 const nt_condition_type nt_hang_condition = {

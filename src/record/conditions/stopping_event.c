@@ -59,14 +59,14 @@ static uint8_t meet_type(const nt_event_pattern *pattern, const nt_event_type *t
     return stops ? TYPE_SEEN | TYPE_STOPS : TYPE_SEEN;
 }
 
-static uint8_t recall_type(const nt_event_pattern *pattern, nt_event_memory *memory,
+static uint8_t recall_type(const nt_event_pattern *pattern, nt_watched_process *process,
                            const nt_event_type *type)
 {
-    while (memory->types.length <= type->index)
-        nt_buf_u8(&memory->types, 0);
-    if (!memory->types.data[type->index])
-        memory->types.data[type->index] = (char)meet_type(pattern, type);
-    return (uint8_t)memory->types.data[type->index];
+    while (process->types.length <= type->index)
+        nt_buf_u8(&process->types, 0);
+    if (!process->types.data[type->index])
+        process->types.data[type->index] = (char)meet_type(pattern, type);
+    return (uint8_t)process->types.data[type->index];
 }
 
 /* dotnet-trace compares what .NET prints, which for a truth value is "True". */
@@ -99,11 +99,11 @@ static void check_fields(const nt_watch *watch, const nt_event *event, nt_buf *t
                        event->type->display_name, fields->items[i]);
 }
 
-static void see(nt_watch *watch, nt_event_memory *memory, const nt_event *event)
+static void see(nt_watch *watch, nt_watched_process *process, const nt_event *event)
 {
     nt_buf text = {0};
 
-    if (!(recall_type(watch->condition->event, memory, event->type) & TYPE_STOPS))
+    if (!(recall_type(watch->condition->event, process, event->type) & TYPE_STOPS))
         return;
     if (!watch->has_met_event)
         check_fields(watch, event, &text);

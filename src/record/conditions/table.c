@@ -4,6 +4,8 @@
 
 #include "ntrace/base/units.h"
 
+#define MOST_CORES 4096.0
+
 /* It needs no watch: a runtime that is told so at its start writes the dump by itself. */
 static const nt_condition_type crash_condition = {.name = "crash"};
 
@@ -11,6 +13,9 @@ static const nt_condition_type *const types[NT_CONDITION_KIND_COUNT] = {
     [NT_CONDITION_STOPPING_EVENT] = &nt_stopping_event_condition,
     [NT_CONDITION_EXCEPTION] = &nt_exception_condition,
     [NT_CONDITION_GC_PAUSE] = &nt_gc_pause_condition,
+    [NT_CONDITION_REQUEST] = &nt_request_condition,
+    [NT_CONDITION_CPU] = &nt_cpu_condition,
+    [NT_CONDITION_MEMORY] = &nt_memory_condition,
     [NT_CONDITION_HANG] = &nt_hang_condition,
     [NT_CONDITION_CRASH] = &crash_condition,
     [NT_CONDITION_PARENT_EXIT] = &nt_parent_exit_condition,
@@ -26,7 +31,7 @@ const nt_condition_type *nt_condition_type_of(const nt_condition *condition)
 
 static bool is_same(const nt_condition *a, const nt_condition *b)
 {
-    return a->kind == b->kind && a->time == b->time &&
+    return a->kind == b->kind && a->time == b->time && a->amount == b->amount &&
            (a->text && b->text ? strcmp(a->text, b->text) == 0 : a->text == b->text);
 }
 
@@ -53,6 +58,19 @@ bool nt_conditions_include(const nt_condition_list *list, nt_condition_kind kind
     return false;
 }
 
+static int take_percent(nt_condition *condition, const char *value, nt_error *error)
+{
+    double share;
+
+    if (nt_parse_percent(value, &share, error))
+        return -1;
+    if (share > MOST_CORES)
+        return nt_fail(error, NT_E_USAGE, "%s is more than any machine has; 100%% is one core",
+                       value);
+    condition->amount = (uint64_t)(share * NT_SECOND + 0.5);
+    return 0;
+}
+
 static int take_value(nt_condition *condition, const char *value, nt_error *error)
 {
     const nt_condition_type *type = nt_condition_type_of(condition);
@@ -71,6 +89,14 @@ static int take_value(nt_condition *condition, const char *value, nt_error *erro
             return nt_fail(error, NT_E_USAGE, "%s takes a time of %s or more", type->name,
                            nt_show_duration(type->least_time).text);
         return 0;
+    case NT_TAKES_PERCENT:
+        return value ? take_percent(condition, value, error)
+                     : nt_fail(error, NT_E_USAGE, "%s needs a percentage of one core, as in %s=80",
+                               type->name, type->name);
+    case NT_TAKES_SIZE:
+        return value ? nt_parse_size(value, &condition->amount, error)
+                     : nt_fail(error, NT_E_USAGE, "%s needs a size, as in %s=2GB", type->name,
+                               type->name);
     default:
         return value ? nt_fail(error, NT_E_USAGE, "%s takes no value", type->name) : 0;
     }
@@ -89,7 +115,7 @@ int nt_conditions_add_named(nt_condition_list *list, const char *name, const cha
         nt_guess_offer(&guess, types[kind]->name);
         if (!nt_same_word(name, types[kind]->name))
             continue;
-        if (action == NT_ACTION_STOP && !types[kind]->stop_reason)
+        if (action != NT_ACTION_DUMP && !types[kind]->stop_reason)
             return nt_fail(error, NT_E_USAGE, "%s is only for --dump-on", types[kind]->name);
         if (take_value(&condition, value, error))
             return -1;
@@ -115,6 +141,14 @@ bool nt_conditions_watch_events(const nt_condition_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         if (nt_condition_type_of(&list->items[i])->see)
+            return true;
+    return false;
+}
+
+bool nt_conditions_watch_processes(const nt_condition_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (nt_is_met_in_process(nt_condition_type_of(&list->items[i])))
             return true;
     return false;
 }

@@ -6,4 +6,9 @@
 
 const nt_condition_type *nt_condition_type_of(const nt_condition *condition);
 
+static inline bool nt_is_met_in_process(const nt_condition_type *type)
+{
+    return type->see || type->look;
+}
+
 #endif

@@ -6,9 +6,11 @@
 #include "../messages.h"
 #include "../stop_reason.h"
 #include "../trace_result.h"
-#include "event_memory.h"
 #include "ntrace/nettrace/decoder.h"
 #include "ntrace/record/config.h"
+#include "watched_process.h"
+
+#define NT_LOOK_PERIOD (100 * NT_MILLISECOND)
 
 typedef struct {
     nt_job_activity activity;
@@ -22,6 +24,12 @@ typedef struct {
     nt_job_state (*state)(void *owner);
     /* Makes temporary, sealed copies of the live traces, which the caller must delete. */
     void (*copy_traces)(void *owner, nt_snapshots_cb *done, void *context);
+    /* Shows `visit` each process whose events are flowing. */
+    void (*visit_processes)(void *owner, nt_watched_visitor *visit, void *context);
+    /* Asks for a round of thread samples of one, if they are sparse. */
+    void (*sample_now)(void *owner, unsigned process);
+    /* While not, no watch fires for the sake of one. `process` is as in nt_watch. */
+    bool (*wants_snapshot)(void *owner, unsigned process);
     void *owner;
 } nt_job_view;
 
@@ -36,13 +44,16 @@ struct nt_watch {
     void (*fire)(nt_watch *watch, const char *what); /* `what` is for the user, or NULL */
     void *state;                                     /* the kind's own */
     unsigned process;   /* that it is about, numbered as in nt_trace_result; 0 for the whole job */
-    bool has_met_event; /* of the right name, whatever its payload */
+    uint64_t began;     /* the uv_hrtime() at which what it fires for began; 0 if unknown */
+    bool has_met_event; /* it has had something to judge, whether or not that fired it */
 };
 
 typedef enum {
     NT_TAKES_NOTHING,
     NT_TAKES_OPTIONAL_TEXT,
-    NT_TAKES_TIME
+    NT_TAKES_TIME,
+    NT_TAKES_PERCENT,
+    NT_TAKES_SIZE
 } nt_condition_value;
 
 /* One row of the table of conditions. Each function may be NULL. */
@@ -53,9 +64,17 @@ typedef struct {
     bool marks_its_time; /* its mark is NAME=TIME, for readers to go by, and not NAME: WHAT */
     nt_stop_reason stop_reason; /* NT_STOP_NONE if it cannot stop a recording */
 
-    /* For a condition in the trace. */
     void (*require_events)(const nt_condition *condition, nt_providers *providers);
-    void (*see)(nt_watch *watch, nt_event_memory *memory, const nt_event *event);
+
+    /*
+     * For a condition in a traced process: `see` gets each event, and `look` comes ten times a
+     * second. Before any watch has its turn, `follow` and `update` keep what all share up to date.
+     */
+    void (*follow)(nt_watched_process *process, const nt_trace_header *header,
+                   const nt_event *event);
+    void (*see)(nt_watch *watch, nt_watched_process *process, const nt_event *event);
+    void (*update)(nt_watched_process *process);
+    void (*look)(nt_watch *watch, nt_watched_process *process);
     void (*explain_silence)(const nt_watch *watch); /* at the end, if it never fired */
 
     /* For one outside it. */
@@ -65,11 +84,8 @@ typedef struct {
 } nt_condition_type;
 
 extern const nt_condition_type nt_stopping_event_condition, nt_exception_condition,
-    nt_gc_pause_condition, nt_hang_condition, nt_parent_exit_condition, nt_duration_condition,
-    nt_stop_file_condition, nt_named_event_condition;
-
-/* Keeps memory->pause up to date. Call it for each event, before any watch sees that. */
-void nt_follow_gc_pause(nt_event_memory *memory, const nt_trace_header *header,
-                        const nt_event *event);
+    nt_gc_pause_condition, nt_request_condition, nt_cpu_condition, nt_memory_condition,
+    nt_hang_condition, nt_parent_exit_condition, nt_duration_condition, nt_stop_file_condition,
+    nt_named_event_condition;
 
 #endif

@@ -497,7 +497,7 @@ static void do_begin_snapshot(nt_file_series *series)
 
 static void do_seal_snapshot(nt_file_series *series)
 {
-    nt_snapshot_fix_length(series->snapshot);
+    nt_snapshot_fix_length(series->snapshot, series->context->finals);
     start_work(series, &series->context->sealing, seal_snapshot);
 }
 
@@ -505,6 +505,7 @@ static void do_report_snapshot(nt_file_series *series)
 {
     nt_snapshot_finish(series->snapshot);
     series->snapshot = NULL;
+    nt_memory_give_back();
 }
 
 static void do_seal_last(nt_file_series *series)

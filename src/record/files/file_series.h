@@ -13,8 +13,9 @@
 typedef struct {
     const nt_record_config *config;
     nt_messages *messages;
-    nt_work_queue chores;  /* short tasks, such as creating a file */
-    nt_work_queue sealing; /* long ones: every seal, conversion and snapshot */
+    const nt_trace_results *finals; /* the files that are finished, and still kept */
+    nt_work_queue chores;           /* short tasks, such as creating a file */
+    nt_work_queue sealing;          /* long ones: every seal, conversion and snapshot */
 } nt_series_context;
 
 /* These are called only from nt_file_series_advance(), apart from `changed`. */

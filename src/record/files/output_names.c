@@ -62,16 +62,21 @@ void nt_output_names_free(nt_output_names *names)
     free(names->stem);
 }
 
-static char *dated_stem(const char *folder, const char *name)
+/* Takes ownership of `path`. */
+static char *with_date(char *path)
 {
     struct tm now = nt_local_time(time(NULL));
-    char *path = nt_path_join(folder, name), *stem;
-    char date[32];
+    char date[32], *stem;
 
     strftime(date, sizeof(date), "%Y%m%d_%H%M%S", &now);
     stem = nt_format("%s_%s", path, date);
     free(path);
     return stem;
+}
+
+char *nt_triggered_snapshot_stem(const nt_process_names *names)
+{
+    return with_date(nt_format("%s.snapshot", names->stem));
 }
 
 nt_process_names nt_output_names_assign(nt_output_names *names, const nt_identity *identity)
@@ -80,7 +85,7 @@ nt_process_names nt_output_names_assign(nt_output_names *names, const nt_identit
     char *own = nt_format("%s.%" PRIu64, identity->name, identity->pid);
 
     if (!names->by_folder && !names->stem)
-        names->stem = dated_stem(names->folder, identity->name);
+        names->stem = with_date(nt_path_join(names->folder, identity->name));
     if (assigned.is_first)
         assigned.stem = nt_strdup(names->stem);
     else if (names->by_folder)

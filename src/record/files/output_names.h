@@ -35,6 +35,9 @@ nt_process_names nt_output_names_assign(nt_output_names *names, const nt_identit
 /* For a process that made no file after all: the next one gets the first name, if it had that. */
 void nt_output_names_return(nt_output_names *names, const nt_process_names *unused);
 
+/* It has the time in it, so that a name is not used again once its file has been carried off. */
+char *nt_triggered_snapshot_stem(const nt_process_names *names); /* the caller frees it */
+
 void nt_process_names_free(nt_process_names *names);
 
 /*

@@ -108,11 +108,6 @@ bool nt_sidecar_is_done(const nt_sidecar *sidecar)
            (sidecar->session->state == NT_STATE_CLOSED && nt_spool_is_idle(sidecar->spool));
 }
 
-uint64_t nt_sidecar_size(const nt_sidecar *sidecar)
-{
-    return sidecar ? nt_spool_status_of(sidecar->spool)->accepted : 0;
-}
-
 bool nt_sidecar_has_rundown(const nt_sidecar *sidecar)
 {
     return sidecar && sidecar->decoder &&

@@ -20,7 +20,6 @@ nt_sidecar *nt_sidecar_open(nt_runtime *runtime, nt_sidecar_kind kind, const cha
 /* The rest treat NULL as a sidecar that is done and holds nothing. */
 void nt_sidecar_input(nt_sidecar *sidecar, nt_input input);
 bool nt_sidecar_is_done(const nt_sidecar *sidecar); /* its session is over, and all is written */
-uint64_t nt_sidecar_size(const nt_sidecar *sidecar);
 bool nt_sidecar_has_rundown(const nt_sidecar *sidecar);    /* a whole one */
 bool nt_sidecar_is_unreachable(const nt_sidecar *sidecar); /* the runtime's socket is gone */
 const char *nt_sidecar_failure(const nt_sidecar *sidecar); /* why it is of no use, or NULL */

@@ -15,6 +15,8 @@ struct nt_snapshot {
     nt_snapshot_cb *done;
     void *owner;
 
+    nt_excerpt excerpt; /* its `from` is 0 for a plain copy of the live file */
+
     const nt_trace_file *file;
     const char *root;
     bool wants_names;
@@ -35,6 +37,13 @@ nt_snapshot *nt_snapshot_new(nt_process_names names, nt_snapshot_cb *done, void 
     snapshot->done = done;
     snapshot->owner = owner;
     return snapshot;
+}
+
+void nt_snapshot_reach_back(nt_snapshot *snapshot, uint64_t from, const nt_snapshot_cause *cause)
+{
+    snapshot->excerpt.from = from;
+    snapshot->excerpt.cause = *cause;
+    snapshot->excerpt.cause.what = nt_strdup(cause->what);
 }
 
 void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runtime *runtime,
@@ -69,19 +78,23 @@ void nt_snapshot_give_up(nt_snapshot *snapshot)
     nt_sidecar_input(snapshot->checkpoint, NT_INPUT_GIVE_UP);
 }
 
-void nt_snapshot_fix_length(nt_snapshot *snapshot)
+void nt_snapshot_fix_length(nt_snapshot *snapshot, const nt_trace_results *finals)
 {
+    for (size_t i = 0; snapshot->excerpt.from && i < finals->count; i++)
+        if (finals->items[i].process == snapshot->names.process)
+            nt_strings_add(&snapshot->excerpt.files, finals->items[i].path);
     snapshot->original = nt_spool_held_file(snapshot->file->spool);
     snapshot->held_checkpoint = nt_sidecar_held_file(snapshot->checkpoint);
 }
 
-static int seal_from(nt_snapshot *snapshot, const char *source)
+static int seal(nt_snapshot *snapshot, const char *source, uint64_t length)
 {
     nt_trace_result *copy = &snapshot->copy;
     nt_seal_request request = {
         .path = source,
         .output = copy->path,
-        .length = snapshot->original.written,
+        .length = length,
+        .earlier = &snapshot->excerpt.files,
         .sidecars_of = snapshot->file->path,
         .closing_rundown = snapshot->checkpoint_path,
         .reason = "the process gave no rundown for the snapshot",
@@ -96,6 +109,24 @@ static int seal_from(nt_snapshot *snapshot, const char *source)
     copy->status = sealed.status;
     copy->tally = sealed.tally;
     return failed;
+}
+
+static int seal_from(nt_snapshot *snapshot, const char *live)
+{
+    nt_excerpt *excerpt = &snapshot->excerpt;
+    char *unsealed;
+    int result;
+
+    if (!excerpt->from)
+        return seal(snapshot, live, snapshot->original.written);
+    excerpt->length = snapshot->original.written;
+    nt_strings_add(&excerpt->files, live);
+    nt_excerpt_choose_files(excerpt);
+    unsealed = nt_path_temporary(snapshot->copy.path);
+    result = nt_excerpt_write(excerpt, unsealed, &snapshot->error) || seal(snapshot, unsealed, 0);
+    nt_file_remove(unsealed);
+    free(unsealed);
+    return result;
 }
 
 /* A trace that the job has deleted is not put back yet, since that could disturb the job. */
@@ -145,6 +176,8 @@ void nt_snapshot_finish(nt_snapshot *snapshot)
     nt_sidecar_free(snapshot->checkpoint);
     nt_timer_free(snapshot->settling);
     nt_process_names_free(&snapshot->names);
+    nt_strings_free(&snapshot->excerpt.files);
+    free(snapshot->excerpt.cause.what);
     free(snapshot->checkpoint_path);
     free(snapshot);
 }

@@ -1,7 +1,8 @@
-/* A sealed copy of one live trace file, made while the recording goes on. */
+/* A sealed copy of one process's live file or recent past, made while the recording goes on. */
 #ifndef NT_RECORD_SNAPSHOT_H
 #define NT_RECORD_SNAPSHOT_H
 
+#include "ntrace/nettrace/excerpt.h"
 #include "trace_file.h"
 
 /* On success `error` is NULL, and the callee takes ownership of what `copy` holds. */
@@ -12,11 +13,16 @@ typedef struct nt_snapshot nt_snapshot;
 /* Takes ownership of `names`. If they have no path, the copy goes beside the trace. */
 nt_snapshot *nt_snapshot_new(nt_process_names names, nt_snapshot_cb *done, void *owner);
 
+/* Makes it reach back to the timestamp `from`, whatever files that takes. Copies `cause`. */
+void nt_snapshot_reach_back(nt_snapshot *snapshot, uint64_t from, const nt_snapshot_cause *cause);
+
 /* The steps, in order. `changed` is called whenever the snapshot may have become ready. */
 void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runtime *runtime,
                        const nt_record_config *config, nt_callback *changed, void *owner);
 bool nt_snapshot_is_ready(const nt_snapshot *snapshot);
-void nt_snapshot_fix_length(nt_snapshot *snapshot); /* it ends with what is written by now */
+
+/* It ends with what is written by now. `finals` are the session's finished files. */
+void nt_snapshot_fix_length(nt_snapshot *snapshot, const nt_trace_results *finals);
 
 /* Blocks. `root` is as in nt_seal_request. */
 void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity, const char *root);

@@ -1,6 +1,6 @@
 /*
  * The census of the job: its processes, .NET or not, with what each has used and how it ended. It
- * looks five times a second, so a process that lives less than that may be missed.
+ * looks for children five times a second, so a process that lives less than that may be missed.
  */
 #ifndef NT_RECORD_CENSUS_H
 #define NT_RECORD_CENSUS_H

@@ -98,6 +98,17 @@ static void match_test(void *context, const nt_test_definition *test)
     free(inner);
 }
 
+/* Whether the frame that is added next is where the unhandled exception was thrown. */
+static bool has_thrown(const nt_crash_report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        if (report->frames[i].line)
+            return false;
+    return *report->crash.exception_type &&
+           (!*report->crash.signal || strcmp(report->crash.signal, "SIGABRT") == 0) &&
+           !strstr(report->crash.exception_type, "StackOverflow");
+}
+
 static void find_source(nt_crash_report *report, const cJSON *json, const char *path,
                         nt_crash_frame *frame)
 {
@@ -112,6 +123,15 @@ static void find_source(nt_crash_report *report, const cJSON *json, const char *
     if (offset < NO_IL_OFFSET)
         frame->line = nt_source_line_at(path, search.token, (uint32_t)offset, &file, &error);
     frame->file = nt_buf_detach(&file);
+    /* For a `throw`, .NET 8 gives the offset after it, which is the next statement's. */
+    if (frame->line && offset && has_thrown(report)) {
+        nt_error ignored = {0};
+
+        frame->is_approximate =
+            frame->line !=
+            nt_source_line_at(path, search.token, (uint32_t)offset - 1, &file, &ignored);
+        nt_buf_free(&file);
+    }
     if (error.kind && !report->crash.note)
         report->crash.note = nt_strdup(error.text);
 }

@@ -23,7 +23,7 @@ struct nt_dumps {
     nt_list pending;
     char *crash_stem; /* a path; NULL unless crashes are to leave something */
     bool dumps_crashes;
-    nt_dump_results crashes; /* the worker's, while it looks for them */
+    nt_saved_files crashes; /* the worker's, while it looks for them */
 };
 
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
     nt_runtime *runtime;
     nt_request *request;
     nt_timer *next_look;
-    nt_dump_result result;
+    nt_saved_file result;
     char *stem, *pattern;
     char *failure;          /* in words that follow "process 12 " */
     uint64_t size, grew_at; /* bytes, and uv_hrtime() */
@@ -94,8 +94,7 @@ nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
 
 void nt_dumps_free(nt_dumps *dumps)
 {
-    if (dumps)
-        free(dumps->crash_stem);
+    free(dumps->crash_stem);
     free(dumps);
 }
 
@@ -263,7 +262,7 @@ void nt_dumps_take(nt_dumps *dumps, nt_runtime *runtime, uint64_t pid, const cha
     d->dumps = dumps;
     d->runtime = nt_runtime_hold(runtime);
     d->next_look = nt_timer_new(dumps->loop, look, d);
-    d->result = (nt_dump_result){.pid = pid, .condition = condition, .time = nt_wall_clock()};
+    d->result = (nt_saved_file){.pid = pid, .condition = condition, .time = nt_wall_clock()};
     d->stem = nt_strdup(stem);
     nt_list_add(&dumps->pending, &d->link);
     start_work(d, create_file, on_created);
@@ -271,7 +270,7 @@ void nt_dumps_take(nt_dumps *dumps, nt_runtime *runtime, uint64_t pid, const cha
 
 bool nt_dumps_are_pending(const nt_dumps *dumps)
 {
-    return dumps && !nt_list_empty(&dumps->pending);
+    return !nt_list_empty(&dumps->pending);
 }
 
 void nt_dumps_give_up(nt_dumps *dumps)
@@ -291,7 +290,7 @@ static void list_crash_dumps(void *context)
     nt_folder_list(dumps->folder, &names);
     for (size_t i = 0; i < names.count; i++) {
         const char *pid = nt_skip_prefix(names.items[i], nt_path_name(dumps->crash_stem));
-        nt_dump_result found = {.condition = "crash"};
+        nt_saved_file found = {.condition = "crash"};
         uv_timespec_t modified;
 
         if (!pid || !nt_has_suffix(pid, NT_DUMP_EXTENSION))
@@ -313,7 +312,7 @@ static void on_listed(void *context)
     for (size_t i = 0; i < dumps->crashes.count; i++)
         nt_outcome_add_dump(dumps->outcome, dumps->crashes.items[i]);
     free(dumps->crashes.items);
-    dumps->crashes = (nt_dump_results){0};
+    dumps->crashes = (nt_saved_files){0};
 }
 
 void nt_dumps_find_crashes(nt_dumps *dumps)

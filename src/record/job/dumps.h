@@ -11,7 +11,7 @@ typedef struct nt_dumps nt_dumps;
 /* Borrows everything. `folder` is the traces', or NULL if there will be none. */
 nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
                        nt_callback *changed, void *owner);
-void nt_dumps_free(nt_dumps *dumps); /* once its loop has ended; NULL is allowed */
+void nt_dumps_free(nt_dumps *dumps); /* once its loop has ended */
 
 /* Adds the KEY=VALUE lines that make a launched runtime write what is wanted when it crashes. */
 void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines);
@@ -25,7 +25,7 @@ const char *nt_dumps_crash_stem(const nt_dumps *dumps);
 /* Asks a runtime for a dump, named after `stem`. `condition` names what fired, and must last. */
 void nt_dumps_take(nt_dumps *dumps, nt_runtime *runtime, uint64_t pid, const char *stem,
                    const char *condition);
-bool nt_dumps_are_pending(const nt_dumps *dumps); /* NULL is allowed */
+bool nt_dumps_are_pending(const nt_dumps *dumps);
 void nt_dumps_give_up(nt_dumps *dumps);
 
 /* Adds the dumps of crashes to the outcome, by the time its chores are done. */

@@ -14,13 +14,13 @@
 /*
  * An input that a row leaves out changes nothing, which is how no stop is ever sent twice.
  *
- * A stop is sent only after the stream's first byte. One that reaches a suspended runtime can
+ * A stop is sent only after bytes from a running runtime. One that reaches a suspended runtime can
  * crash it, and one that comes straight after the resume yields no rundown. Closing the stream, by
  * contrast, is harmless in every state.
  */
 static const struct {
     bool applies;
-    nt_step step;
+    nt_transition step;
 } table[NT_STATE_COUNT][NT_INPUT_COUNT] = {
     /* clang-format off */
     [NT_STATE_CONNECTING] = {
@@ -71,7 +71,7 @@ static const struct {
     /* clang-format on */
 };
 
-nt_step nt_controller_step(nt_state state, nt_input input)
+nt_transition nt_controller_step(nt_state state, nt_input input)
 {
-    return table[state][input].applies ? table[state][input].step : (nt_step){state, 0};
+    return table[state][input].applies ? table[state][input].step : (nt_transition){state, 0};
 }

@@ -21,7 +21,7 @@ typedef enum {
 typedef enum {
     NT_INPUT_ACCEPTED,
     NT_INPUT_REFUSED,
-    NT_INPUT_BYTES,
+    NT_INPUT_BYTES,    /* not those that a runtime may send while it is suspended */
     NT_INPUT_PROGRESS, /* rundown, or backlog from before the stop */
     NT_INPUT_STOP,
     NT_INPUT_STREAM_END,
@@ -44,8 +44,8 @@ enum {
 typedef struct {
     nt_state state;
     unsigned actions;
-} nt_step;
+} nt_transition;
 
-nt_step nt_controller_step(nt_state state, nt_input input);
+nt_transition nt_controller_step(nt_state state, nt_input input);
 
 #endif

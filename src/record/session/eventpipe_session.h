@@ -19,7 +19,7 @@ typedef struct {
 } nt_eventpipe_session_options;
 
 /* An owner reads the first group of fields, and changes only `unread`. */
-typedef struct {
+typedef struct nt_eventpipe_session {
     nt_state state;
     nt_input closed_by;
     char *refusal;       /* after NT_INPUT_REFUSED: why, in words that follow "process 12 " */
@@ -31,7 +31,10 @@ typedef struct {
 
     nt_eventpipe_session_options options;
     nt_runtime *runtime;
-    nt_request *request;
+    nt_request *request, *version_request;
+    bool holds_header; /* in `unread`, until the runtime is known to be running */
+    nt_timer *waking;
+    struct nt_eventpipe_session *probe;
     nt_conn *stream;
     nt_timer *deadline;
     uint64_t timeout; /* the nanoseconds without progress after which the deadline passes */

@@ -17,6 +17,7 @@ typedef struct {
     /* One that cannot be traced. `error` is NULL if the user has been told already. */
     void (*missed)(void *owner, const nt_error *error);
     size_t (*count_traced)(void *owner); /* at this moment */
+    nt_callback *waiting;                /* for a process to follow, which is not there yet */
     void *owner;
 } nt_target_context;
 

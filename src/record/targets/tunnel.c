@@ -22,7 +22,7 @@ typedef struct {
     char *program;
     const char *arguments; /* of its latest run */
     nt_tool *tool;         /* NULL between runs */
-    uint64_t patience;
+    uint64_t timeout;
     nt_timer *deadline, *retry;
     nt_conn *knock;
     bool overdue, dismissed;
@@ -30,13 +30,13 @@ typedef struct {
     bool owns_reverse;
 } tunnel;
 
-uv_file nt_tunnel_start(const char *kind, uint64_t patience)
+uv_file nt_tunnel_start(const char *kind, uint64_t timeout)
 {
     nt_strings arguments = {0};
     uv_file connection;
 
     nt_strings_add(&arguments, kind);
-    nt_strings_adopt(&arguments, nt_format("%" PRIu64, patience));
+    nt_strings_adopt(&arguments, nt_format("%" PRIu64, timeout));
     connection = nt_helper_start("tunnel", &arguments);
     nt_strings_free(&arguments);
     return connection;
@@ -66,7 +66,7 @@ static void fail_with_output(tunnel *t, const char *output)
 
     if (t->overdue)
         nt_fail(&error, NT_E_NO_SESSION, "`%s %s` did not answer in %s (--connect-timeout)",
-                t->program, t->arguments, nt_show_duration(t->patience).text);
+                t->program, t->arguments, nt_show_duration(t->timeout).text);
     else
         nt_fail(&error, NT_E_NO_SESSION, "`%s %s` failed%s%s%s", t->program, t->arguments,
                 *line ? ": " : "", line,
@@ -95,7 +95,7 @@ static void run(tunnel *t, const char *arguments, nt_tool_cb *ended, const char 
     result = nt_tool_start(&t->loop, &command, ended, t, &t->tool);
     nt_strings_free(&command);
     t->arguments = arguments;
-    nt_timer_start(t->deadline, t->patience);
+    nt_timer_start(t->deadline, t->timeout);
     if (!result)
         return;
     nt_fail(&error, NT_E_NO_SESSION, "cannot run %s: %s; %s", t->program, uv_strerror(result),
@@ -237,9 +237,9 @@ static void ignore(void *owner, nt_signal_kind kind, int number)
     (void)number;
 }
 
-void nt_tunnel(const char *kind, const char *patience, nt_helper *helper, uv_file starter)
+void nt_tunnel(const char *kind, const char *timeout, nt_helper *helper, uv_file starter)
 {
-    tunnel t = {.patience = strtoull(patience, NULL, 10)};
+    tunnel t = {.timeout = strtoull(timeout, NULL, 10)};
 
     nt_helper_release(helper);
     uv_loop_init(&t.loop);

@@ -103,6 +103,17 @@ public static partial class Program
         return 0;
     }
 
+    /// <summary>storm: throws and catches a thousand exceptions a second.</summary>
+    public static int Storm(string[] args)
+    {
+        Ready();
+        while (true)
+        {
+            Suffer("format");
+            Thread.Sleep(1);
+        }
+    }
+
     static void Suffer(string mishap)
     {
         if (mishap == "gc")

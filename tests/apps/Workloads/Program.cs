@@ -8,6 +8,11 @@ using System.Runtime.CompilerServices;
 ///   worker [IDLE_THREADS]                     takes turns of work beside sleeping threads
 ///   service [IDLE_THREADS]                    prints "port N", and serves until its input ends;
 ///                                             then prints the truth
+///   costs                                     allocates, locks, throws and awaits; prints the truth
+///   counters                                  has counters and instruments until its input ends
+///   aggressive|arrays|listener                collects once; allocates 200 MB; writes to a listener
+///   recurse                                   waits for a line of input 20 calls deep, and 150 deep
+///   stages [FACTOR]                           does fixed work, and FACTOR times as much in one method
 ///   load PORT [CONNECTIONS]                   takes turns of sending requests to that service
 ///
 /// A turn starts with a line of input that gives its length in milliseconds, and ends with a line
@@ -28,6 +33,30 @@ static class Program
             case "service":
                 StartIdleThreads(Number(1, 0));
                 Service.Run();
+                break;
+            case "costs":
+                Costs.Run();
+                break;
+            case "counters":
+                Counters.Run();
+                break;
+            case "aggressive":
+                GC.Collect(2, GCCollectionMode.Aggressive, blocking: true, compacting: true);
+                break;
+            case "arrays":
+                for (int i = 0; i < 1024; i++)
+                {
+                    GC.KeepAlive(new long[25600]);
+                }
+                break;
+            case "listener":
+                new DiagnosticListener("Lab").Write("One", new { Id = 1, Name = "n" });
+                break;
+            case "recurse":
+                Costs.Recurse();
+                break;
+            case "stages":
+                Stages.Run(Number(1, 1));
                 break;
             case "load":
                 TakeTurns(new Load(Number(1, 0), Number(2, 8)).Send);

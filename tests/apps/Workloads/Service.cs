@@ -27,6 +27,7 @@ static class Service
                 return context.Response.WriteAsync("ok\n");
             });
         }
+        app.MapGet("/orders/{id}", Orders.Get);
         app.Start();
         Console.WriteLine("port " + new Uri(app.Urls.Single()).Port);
         Program.Ready();

@@ -43,7 +43,7 @@ static class Shipping
     // The child is no .NET program, and reads its input to the end.
     public static int PrintLabel(bool closesInput)
     {
-        var start = new ProcessStartInfo("sort") { RedirectStandardInput = true };
+        var start = new ProcessStartInfo(OperatingSystem.IsWindows() ? "cmd" : "sort") { RedirectStandardInput = true };
         using var printer = Process.Start(start);
         if (closesInput)
             printer.StandardInput.Close();

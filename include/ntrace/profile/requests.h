@@ -1,0 +1,52 @@
+/* The requests that an ASP.NET Core service took: latency by route, and the slowest in detail. */
+#ifndef NT_PROFILE_REQUESTS_H
+#define NT_PROFILE_REQUESTS_H
+
+#include "ntrace/profile/doing.h"
+
+/* Where a request's time can go. */
+typedef enum {
+    NT_SPENT_CPU,
+    NT_SPENT_BLOCKED, /* on a thread, but not on a CPU; all time on a thread if that is unknown */
+    NT_SPENT_AWAITS,
+    NT_SPENT_LOCKS,
+    NT_SPENT_GC,
+    NT_SPENT_UNSEEN, /* waiting in some way that sends no event */
+    NT_SPENT_COUNT
+} nt_spending;
+
+typedef struct {
+    char *name;        /* "GET /orders/17" */
+    const char *route; /* "GET /orders/{id}" */
+    uint64_t start, duration;
+    bool is_unfinished;
+    uint64_t spent[NT_SPENT_COUNT]; /* they add up to the duration */
+    nt_spending mostly;
+    nt_doing doing;  /* where most of that was; may be unknown */
+    nt_doing holder; /* of the lock, if it mostly waited for one */
+} nt_slow_request;
+
+/* Times are in nanoseconds. The percentiles are within 5%. */
+typedef struct {
+    const char *name;
+    uint64_t count, total;
+    uint64_t median, p99, longest;
+} nt_route;
+
+enum {
+    NT_SLOWEST_REQUESTS = 100
+};
+
+/* {0} is empty. */
+typedef struct {
+    uint64_t finished, unfinished;
+    nt_route *routes; /* of the finished ones; the one with the longest request first */
+    size_t route_count;
+    nt_slow_request *slowest; /* the slowest first */
+    size_t slowest_count;
+    nt_pool route_names;
+} nt_requests;
+
+void nt_requests_free(nt_requests *requests); /* leaves it empty */
+
+#endif

@@ -1,0 +1,151 @@
+#include "requests.h"
+
+#include "ntrace/base/json.h"
+
+#include "diagnoses.h"
+
+enum {
+    ROUTE_ROWS = 5,
+    SLOWEST_ROWS = 3
+};
+
+static const struct {
+    const char *key, *words;
+} spendings[NT_SPENT_COUNT] = {
+    [NT_SPENT_CPU] = {"cpu", "on the CPU"},
+    [NT_SPENT_BLOCKED] = {"blocked", "off the CPU"},
+    [NT_SPENT_AWAITS] = {"awaits", "awaiting"},
+    [NT_SPENT_LOCKS] = {"locks", "waiting for a lock"},
+    [NT_SPENT_GC] = {"gc", "paused by the GC"},
+    [NT_SPENT_UNSEEN] = {"unseen", "in waits that send no event"},
+};
+
+static void add_spending(nt_buf *text, const nt_analysis *analysis, const nt_slow_request *request,
+                         nt_spending kind)
+{
+    bool is_unsplit = kind == NT_SPENT_BLOCKED && !analysis->reading.tally.cpu_samples;
+
+    nt_buf_printf(text, "%s %s", nt_show_duration(request->spent[kind]).text,
+                  is_unsplit ? "on its thread" : spendings[kind].words);
+}
+
+static void add_doing(nt_buf *text, const char *lead, const nt_frames *frames, nt_doing doing)
+{
+    char *place = doing.place == NT_NO_FRAME ? NULL : nt_describe_doing(frames, doing);
+
+    if (place)
+        nt_buf_printf(text, "%s%s", lead, place);
+    free(place);
+}
+
+/* "600ms blocked in Orders.Find at Orders.cs:12; 12ms on the CPU". The caller frees it. */
+static char *explain(const nt_analysis *analysis, const nt_slow_request *request)
+{
+    const nt_frames *frames = &analysis->profile.frames;
+    nt_buf text = {0};
+
+    add_spending(&text, analysis, request, request->mostly);
+    add_doing(&text, " in ", frames, request->doing);
+    add_doing(&text, ", held by ", frames, request->holder);
+    for (nt_spending kind = 0; kind < NT_SPENT_COUNT; kind++) {
+        if (kind != request->mostly && request->spent[kind] > request->duration / 100) {
+            nt_buf_puts(&text, "; ");
+            add_spending(&text, analysis, request, kind);
+        }
+    }
+    return nt_buf_detach(&text);
+}
+
+static void add_slowest(nt_text_report *r)
+{
+    const nt_requests *requests = &r->analysis->requests;
+    size_t shown = nt_text_limit(r, requests->slowest_count, SLOWEST_ROWS);
+
+    nt_layout_heading(&r->layout, "Slowest requests", "and where their time went%s",
+                      nt_show_cut(shown, requests->slowest_count).text);
+    for (const nt_slow_request *request = requests->slowest; request < requests->slowest + shown;
+         request++) {
+        nt_layout_prose(&r->layout, NT_BOLD, "  %s%s %s, from %.3fs",
+                        nt_show_duration(request->duration).text,
+                        request->is_unfinished ? " and unfinished:" : "", request->name,
+                        (double)request->start / 1e9);
+        nt_layout_remark(&r->layout, nt_text_keep(r, explain(r->analysis, request)));
+    }
+}
+
+void nt_report_requests(nt_text_report *r)
+{
+    const nt_requests *requests = &r->analysis->requests;
+    size_t shown = nt_text_limit(r, requests->route_count, ROUTE_ROWS);
+
+    if (!requests->slowest_count)
+        return;
+    add_slowest(r);
+    nt_layout_heading(&r->layout, "Requests", "%s answered and %s unfinished, by route%s",
+                      nt_show_count(requests->finished).text,
+                      nt_show_count(requests->unfinished).text,
+                      nt_show_cut(shown, requests->route_count).text);
+    for (const nt_route *route = requests->routes; route < requests->routes + shown; route++)
+        nt_text_add_row(
+            r, (nt_table_row){{nt_show_count(route->count), nt_show_duration(route->median),
+                               nt_show_duration(route->p99), nt_show_duration(route->longest)},
+                              route->name});
+    nt_text_end_table(r, 4, (const char *[]){"Count", "Median", "99%", "Longest", "Route", NULL});
+}
+
+static void add_route_json(cJSON *row, const nt_route *route)
+{
+    nt_json_set_text(row, "route", route->name);
+    nt_json_set_count(row, "count", route->count);
+    nt_json_set_seconds(row, "total_s", route->total);
+    nt_json_set_seconds(row, "median_s", route->median);
+    nt_json_set_seconds(row, "p99_s", route->p99);
+    nt_json_set_seconds(row, "longest_s", route->longest);
+}
+
+static const char *method_of(const nt_frames *frames, nt_doing doing)
+{
+    return doing.place == NT_NO_FRAME ? NULL : nt_function_of(frames, doing.place)->name;
+}
+
+static void add_request_json(cJSON *row, const nt_analysis *analysis,
+                             const nt_slow_request *request)
+{
+    const nt_frames *frames = &analysis->profile.frames;
+    char *explanation = explain(analysis, request);
+    cJSON *spent;
+
+    nt_json_set_text(row, "request", request->name);
+    nt_json_set_text(row, "route", request->route);
+    nt_json_set_seconds(row, "start_s", request->start);
+    nt_json_set_seconds(row, "duration_s", request->duration);
+    cJSON_AddBoolToObject(row, "finished", !request->is_unfinished);
+    spent = cJSON_AddObjectToObject(row, "spent_s");
+    for (int kind = 0; kind < NT_SPENT_COUNT; kind++)
+        nt_json_set_seconds(spent, spendings[kind].key, request->spent[kind]);
+    nt_json_set_text(row, "mostly", spendings[request->mostly].key);
+    nt_json_set_text(row, "method", method_of(frames, request->doing));
+    nt_json_set(row, "source", nt_source_json(frames, request->doing.place));
+    nt_json_set_text(row, "holder", method_of(frames, request->holder));
+    nt_json_set_text(row, "text", explanation);
+    free(explanation);
+}
+
+cJSON *nt_requests_json(const nt_analysis *analysis)
+{
+    const nt_requests *requests = &analysis->requests;
+    cJSON *json, *routes, *slowest;
+
+    if (!requests->slowest_count)
+        return cJSON_CreateNull();
+    json = cJSON_CreateObject();
+    nt_json_set_count(json, "finished", requests->finished);
+    nt_json_set_count(json, "unfinished", requests->unfinished);
+    routes = cJSON_AddArrayToObject(json, "routes");
+    for (size_t i = 0; i < requests->route_count; i++)
+        add_route_json(nt_json_add_object(routes), &requests->routes[i]);
+    slowest = cJSON_AddArrayToObject(json, "slowest");
+    for (size_t i = 0; i < requests->slowest_count; i++)
+        add_request_json(nt_json_add_object(slowest), analysis, &requests->slowest[i]);
+    return json;
+}

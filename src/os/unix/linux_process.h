@@ -1,0 +1,31 @@
+/* What the linux_*.c files read about a process from /proc. */
+#ifndef NT_OS_LINUX_PROCESS_H
+#define NT_OS_LINUX_PROCESS_H
+
+#include "ntrace/os/process.h"
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    NT_STAT_PARENT = 4,
+    NT_STAT_USER_TICKS = 14,
+    NT_STAT_KERNEL_TICKS = 15,
+    NT_STAT_THREADS = 20,
+    NT_STAT_START_TICKS = 22,
+    NT_STAT_EXIT_STATUS = 52,
+    NT_STAT_FIELDS
+};
+
+/* Loads /proc/PID/NAME. Returns 0 or a libuv error. */
+int nt_proc_load(uv_pid_t pid, const char *name, nt_buf *content);
+
+/* Returns the process's state, or 0 if it is not there. */
+char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS]);
+
+/*
+ * The folders of a process's control group and of those above it, the nearest first, in the
+ * hierarchy at `mount`. `groups` is the text of /proc/PID/cgroup, where `label` precedes the
+ * group's path; without that label, the result is `mount` alone. The caller frees it.
+ */
+nt_strings nt_cgroup_folders(const char *groups, const char *label, const char *mount);
+
+#endif

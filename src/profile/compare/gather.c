@@ -1,0 +1,297 @@
+/* Sums the traces of each side by method and by test. */
+#include "ntrace/profile/comparison.h"
+
+#include <string.h>
+
+#include "ntrace/base/text.h"
+
+/* An estimate's samples favour safe points and come in runs, so it takes this many to be worth one.
+ */
+#define ESTIMATE_DISPERSION 3.0
+
+typedef struct {
+    uint64_t weight, waiting;
+    double variance;
+} sum;
+
+/* {0} is empty. */
+typedef struct {
+    sum *items;
+    size_t count, capacity;
+} sums;
+
+/* One trace's sums wait here, since what kind of trace it is shows only at its end. */
+typedef struct {
+    nt_comparison *comparison;
+    nt_side side;
+    nt_map frames; /* for each of the trace's functions, the shared frame + 1 */
+    sums methods, tests;
+    uint32_t *calls;
+    size_t call_capacity;
+} gatherer;
+
+static void add_to(sums *list, size_t index, sum added)
+{
+    NT_GROW(list->items, index + 1, list->capacity);
+    while (list->count <= index)
+        list->items[list->count++] = (sum){0};
+    list->items[index].weight += added.weight;
+    list->items[index].waiting += added.waiting;
+    list->items[index].variance += added.variance;
+}
+
+/*
+ * Leaves out the numbers that differ between builds or runs: the compiler's in "<Pay>d__4",
+ * "<Pay>b__4_0", "DisplayClass4_0" and "g__Local|4_0", and a thread's id. The caller frees it.
+ */
+static char *lasting_name(const char *name)
+{
+    static const char *const numbered[] = {">d__", ">b__", "__DisplayClass", "|", "[thread "};
+    nt_buf out = {0};
+
+    while (*name) {
+        nt_buf_putc(&out, *name++);
+        for (size_t i = 0; i < NT_COUNT(numbered) && *name >= '0' && *name <= '9'; i++)
+            if (nt_has_suffix(out.data, numbered[i]))
+                name += strspn(name, "0123456789_");
+    }
+    return nt_buf_detach(&out);
+}
+
+static uint32_t shared_frame(gatherer *g, const nt_frames *frames, uint32_t frame)
+{
+    uint64_t *known = nt_map_at(&g->frames, frames->items[frame].function);
+
+    if (!*known) {
+        nt_function function = *nt_function_of(frames, frame);
+        char *name = lasting_name(function.name), *brief = lasting_name(function.brief);
+
+        function.name = name;
+        function.brief = brief;
+        *known = (uint64_t)nt_frame_add(&g->comparison->profile.frames, &function) + 1;
+        free(name);
+        free(brief);
+    }
+    return (uint32_t)(*known - 1);
+}
+
+/* The result lasts until the next call. */
+static nt_calls shared_calls(gatherer *g, const nt_frames *frames, nt_calls calls)
+{
+    NT_GROW(g->calls, calls.depth, g->call_capacity);
+    for (size_t i = 0; i < calls.depth; i++)
+        g->calls[i] = shared_frame(g, frames, calls.frames[i]);
+    return (nt_calls){g->calls, calls.depth};
+}
+
+/* Notes the nearest other method of the application above the one at `place`. */
+static void add_caller(nt_comparison *c, nt_calls calls, size_t place, uint64_t weight)
+{
+    const nt_frames *frames = &c->profile.frames;
+    uint64_t callee = frames->items[calls.frames[place]].function;
+
+    for (size_t at = place + 1; at < calls.depth; at++) {
+        uint32_t caller = frames->items[calls.frames[at]].function;
+
+        if (caller != callee && nt_is_application(frames, calls.frames[at])) {
+            *nt_map_at(&c->calls, callee << 32 | caller) += weight;
+            return;
+        }
+    }
+}
+
+/* Returns the name of the outermost test in the stack, or NULL. */
+static const char *test_in(const nt_frames *frames, nt_calls calls)
+{
+    calls = nt_own_calls(frames, calls);
+    for (size_t at = calls.depth; at--;)
+        if (nt_function_of(frames, calls.frames[at])->test)
+            return nt_function_of(frames, calls.frames[at])->test;
+    return NULL;
+}
+
+/* Returns the function that the stack counts for. */
+static uint32_t add_stack(gatherer *g, nt_calls calls, sum added)
+{
+    nt_comparison *c = g->comparison;
+    const nt_frames *frames = &c->profile.frames;
+    size_t place = nt_telling_call(frames, calls);
+    uint32_t function = frames->items[calls.frames[place]].function;
+    const char *test = test_in(frames, calls);
+
+    add_to(&g->methods, function, added);
+    add_caller(c, calls, place, added.weight);
+    if (test)
+        add_to(&g->tests, nt_intern_text(&c->test_names, test), added);
+    return function;
+}
+
+/* Returns the sum of each of the batch's stacks, in an array that the caller frees. */
+static sum *sum_stacks(nt_metric metric, const nt_batch *batch)
+{
+    sum *stacks = nt_alloc(batch->stacks->count + 1, sizeof(*stacks));
+
+    for (size_t i = 0; i < batch->count; i++) {
+        const nt_row *row = &batch->rows[i];
+        uint64_t weight = nt_row_weight(row, metric);
+
+        stacks[row->stack].weight += weight;
+        if (metric == NT_METRIC_WALL && row->label == NT_LABEL_WAITING)
+            stacks[row->stack].waiting += weight;
+        /* A count of samples has itself as its variance, and each weighs weight / count. */
+        if (nt_metrics[metric].is_sampled || nt_metrics[metric].unit == NT_UNIT_COUNT)
+            stacks[row->stack].variance +=
+                (double)weight * (double)weight / (double)NT_MAX(row->count, 1);
+    }
+    return stacks;
+}
+
+static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
+{
+    gatherer *g = context;
+    nt_comparison *c = g->comparison;
+    sum *stacks = sum_stacks(c->metric, batch);
+    nt_pool shared = {0};
+    nt_rows rows = {0};
+    bool goes_on = true;
+
+    for (uint32_t i = 0; i < batch->stacks->count; i++) {
+        nt_calls calls = nt_calls_in(batch->stacks, i);
+        nt_row row = {.count = 1, .thread = g->side, .metric = c->metric};
+
+        if (stacks[i].waiting &&
+            !nt_is_application(&profile->frames,
+                               calls.frames[nt_telling_call(&profile->frames, calls)])) {
+            c->runs[g->side].idle += stacks[i].waiting;
+            stacks[i].variance *= 1 - (double)stacks[i].waiting / (double)stacks[i].weight;
+            stacks[i].weight -= stacks[i].waiting;
+            stacks[i].waiting = 0;
+        }
+        if (!stacks[i].weight)
+            continue;
+        calls = shared_calls(g, &profile->frames, calls);
+        row.label = NT_FIRST_OWN_LABEL + add_stack(g, calls, stacks[i]);
+        if (c->on_batch) {
+            row.weight = stacks[i].weight;
+            row.stack = nt_calls_intern(&shared, calls);
+            nt_rows_append(&rows, &row);
+        }
+    }
+    if (rows.count)
+        goes_on =
+            c->on_batch(c->context, &c->profile, &(nt_batch){rows.items, rows.count, &shared});
+    nt_rows_free(&rows);
+    nt_pool_free(&shared);
+    free(stacks);
+    return goes_on;
+}
+
+/* The result lasts until the list grows. */
+static nt_change *change_at(nt_changes *list, size_t index)
+{
+    NT_GROW(list->items, index + 1, list->capacity);
+    while (list->count <= index)
+        list->items[list->count++] = (nt_change){0};
+    return &list->items[index];
+}
+
+/* The rows of an estimate are pieces of time, not samples, so `quantum` gives their variance. */
+static void add_sum(nt_change *change, nt_side side, sum added, double quantum)
+{
+    change->weights[side] += added.weight;
+    change->waiting[side] += added.waiting;
+    change->variances[side] += quantum > 0 ? quantum * (double)added.weight : added.variance;
+}
+
+/* What one sample of an estimate of CPU time is worth, or 0 for any other trace. */
+static double quantum_of(const nt_comparison *c, const nt_analysis *analysis)
+{
+    if (c->metric != NT_METRIC_CPU || analysis->cpu.source != NT_CPU_ESTIMATE)
+        return 0;
+    return ESTIMATE_DISPERSION * (double)analysis->profile.totals.all[NT_METRIC_CPU] /
+           (double)NT_MAX(analysis->cpu.samples, 1);
+}
+
+static void add_sums(const gatherer *g, const nt_analysis *analysis)
+{
+    nt_comparison *c = g->comparison;
+    const nt_job_process *own = nt_process_log_own(&analysis->processes);
+    bool is_sdk = own && own->flags & NT_PROCESS_IS_SDK;
+    double quantum = quantum_of(c, analysis);
+
+    for (uint32_t i = 0; i < g->methods.count; i++) {
+        const nt_function *function = &c->profile.frames.functions[i];
+        nt_change *method = change_at(&c->methods, i);
+
+        method->name = function->brief;
+        method->function = i;
+        method->is_application |=
+            g->methods.items[i].weight && function->origin == NT_ORIGIN_APPLICATION && !is_sdk;
+        add_sum(method, g->side, g->methods.items[i], quantum);
+        add_sum(&c->total, g->side, g->methods.items[i], quantum);
+    }
+    for (uint32_t i = 0; i < g->tests.count; i++) {
+        nt_change *test = change_at(&c->tests, i);
+
+        test->name = nt_pool_text(&c->test_names, i);
+        test->is_application = true;
+        add_sum(test, g->side, g->tests.items[i], quantum);
+    }
+}
+
+static void add_test_time(nt_comparison *c, nt_side side, const nt_test *test, double variance)
+{
+    uint32_t number = nt_intern_text(&c->timed_names, test->name);
+    nt_change *change = change_at(&c->test_times, number);
+
+    change->name = nt_pool_text(&c->timed_names, number);
+    change->is_application = true;
+    add_sum(change, side, (sum){test->duration, 0, variance}, 0);
+}
+
+static void add_test_times(nt_comparison *c, nt_side side, const nt_analysis *analysis)
+{
+    const nt_tests *tests = &analysis->tests;
+    bool are_bounds = tests->source == NT_TESTS_BY_STACKS;
+    /* A time that samples give may lack up to an interval at either end. */
+    double interval = are_bounds ? (double)analysis->profile.interval : 0;
+
+    c->runs[side].has_test_bounds |= are_bounds;
+    for (size_t i = 0; i < tests->timed; i++)
+        add_test_time(c, side, &tests->slowest.items[i], interval * interval / 6);
+    for (size_t i = 0; i < tests->running.count; i++)
+        add_test_time(c, side, &tests->running.items[i], interval * interval / 6);
+}
+
+int nt_comparison_read(nt_comparison *comparison, nt_side side, const nt_query *query,
+                       nt_analysis *analysis, nt_error *error)
+{
+    gatherer g = {comparison, side};
+    nt_batch_consumer consumer = {nt_metric_bit(comparison->metric), NT_DETAIL_TOTALS, on_batch, &g,
+                                  NT_LINES_NOWHERE};
+    int result = nt_analyse(analysis, query, &consumer, error);
+
+    if (!result) {
+        comparison->runs[side].trace_count++;
+        if (comparison->metric == NT_METRIC_CPU && analysis->cpu.source)
+            comparison->runs[side].cpu_sources |= 1U << analysis->cpu.source;
+        add_sums(&g, analysis);
+        add_test_times(comparison, side, analysis);
+    }
+    nt_map_free(&g.frames);
+    free(g.methods.items);
+    free(g.tests.items);
+    free(g.calls);
+    return result;
+}
+
+void nt_comparison_free(nt_comparison *comparison)
+{
+    nt_profile_free(&comparison->profile);
+    free(comparison->methods.items);
+    free(comparison->tests.items);
+    free(comparison->test_times.items);
+    nt_pool_free(&comparison->test_names);
+    nt_pool_free(&comparison->timed_names);
+    nt_map_free(&comparison->calls);
+}

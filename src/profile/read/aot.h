@@ -1,0 +1,15 @@
+/* What NativeAOT says wrongly of a thread, put right from the names and the threads' clocks. */
+#ifndef NT_PROFILE_READ_AOT_H
+#define NT_PROFILE_READ_AOT_H
+
+#include "clock_logs.h"
+#include "ntrace/profile/address_names.h"
+
+/*
+ * Returns `event` as another runtime would have sent it. The names must be indexed, and the clocks
+ * closed.
+ */
+nt_event nt_aot_correct(const nt_event *event, uint64_t time, nt_address_names *names,
+                        const nt_clock_logs *clocks);
+
+#endif

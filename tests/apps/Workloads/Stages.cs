@@ -1,0 +1,56 @@
+using System.Runtime.CompilerServices;
+
+/// <summary>A fixed amount of work in four methods, of which Price can be made to do more.</summary>
+static class Stages
+{
+    const MethodImplOptions Visible = MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization;
+
+    static volatile object sink;
+
+    public static void Run(int factor)
+    {
+        for (int round = 0; round < 20; round++)
+        {
+            Parse();
+            Price(factor);
+            Render();
+            Send();
+        }
+    }
+
+    [MethodImpl(Visible)]
+    static void Parse() => sink = Churn(12_000_000);
+
+    [MethodImpl(Visible)]
+    static void Price(int factor)
+    {
+        sink = Churn(4_000_000 * factor);
+        for (int i = 0; i < 1000 * factor; i++)
+        {
+            sink = new byte[1000];
+        }
+    }
+
+    [MethodImpl(Visible)]
+    static void Render()
+    {
+        for (int i = 0; i < 60_000; i++)
+        {
+            sink = $"row {i} of {i * 3.5}";
+        }
+    }
+
+    [MethodImpl(Visible)]
+    static void Send() => Thread.Sleep(5);
+
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static ulong Churn(int steps)
+    {
+        ulong state = 1;
+        for (int i = 0; i < steps; i++)
+        {
+            state = (state ^ state >> 29) * 6364136223846793005;
+        }
+        return state;
+    }
+}
