@@ -4,7 +4,7 @@
 #include "ntrace/cli/shells.h"
 #include "ntrace/ipc/discover.h"
 #include "ntrace/ipc/providers.h"
-#include "session.h"
+#include "session/session.h"
 #include "term.h"
 
 /* What to print for one operand. It has one of the two functions. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "ntrace/ipc/discover.h"
-#include "session.h"
+#include "session/session.h"
 #include "term.h"
 
 static cJSON *describe(const nt_identity *identity)

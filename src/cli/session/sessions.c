@@ -1,6 +1,6 @@
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "session.h"
-#include "term.h"
 
 #define ANSWER_TIMEOUT (5 * NT_SECOND)
 

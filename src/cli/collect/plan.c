@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "convert.h"
+#include "../read/convert.h"
 #include "ntrace/base/units.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/export/describe.h"

@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#include "../session/session.h"
+#include "../term.h"
 #include "newline.h"
 #include "ntrace/base/units.h"
 #include "ntrace/ipc/port.h"
@@ -17,8 +19,6 @@
 #include "ntrace/os/terminal.h"
 #include "ntrace/record/phone.h"
 #include "outbox.h"
-#include "session.h"
-#include "term.h"
 #include "untraced.h"
 
 #define LIVE_PERIOD (200 * NT_MILLISECOND)

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
+#include "../term.h"
 #include "ntrace/cli/command.h"
 #include "ntrace/ipc/providers.h"
-#include "term.h"
 
 static void print_table(const nt_provider_profile *table, const char *prefix)
 {

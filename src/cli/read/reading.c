@@ -2,12 +2,12 @@
 
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
-#include "term.h"
 
 /* Most traces are read before a bar would be of any use. */
 #define FIRST_DRAW (400 * NT_MILLISECOND)

@@ -1,10 +1,10 @@
 /* Sessions and their traces, in words. */
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "session.h"
-#include "term.h"
 
 /* Past this many, only the traces that need attention are listed. */
 enum {

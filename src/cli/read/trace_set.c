@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/os/file.h"
 #include "ntrace/profile/clock_time.h"
-#include "term.h"
 
 bool nt_names_a_job(const nt_trace_input *input, const nt_strings *operands)
 {

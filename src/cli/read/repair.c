@@ -1,12 +1,12 @@
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/cli/command.h"
 #include "ntrace/nettrace/name_coverage.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 #include "reading.h"
-#include "term.h"
 
 typedef struct {
     const char *output;

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
-#include "term.h"
 
 static void add_to_job_summary(const char *path, const char *markdown)
 {

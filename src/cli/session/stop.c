@@ -1,5 +1,5 @@
+#include "../term.h"
 #include "session.h"
-#include "term.h"
 
 typedef struct {
     bool all, json;

@@ -2,8 +2,8 @@
 
 #include <uv.h>
 
+#include "../term.h"
 #include "ntrace/base/units.h"
-#include "term.h"
 #include "trace_set.h"
 
 enum {

@@ -1,10 +1,10 @@
 #include "ntrace/cli/collect.h"
 
-#include "convert.h"
+#include "../read/convert.h"
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/control/registry.h"
 #include "ntrace/record/phone.h"
-#include "term.h"
 
 #define AT(field) offsetof(nt_collect_settings, field)
 #define HEADING(title)                  \

@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "../term.h"
 #include "session.h"
-#include "term.h"
 
 enum {
     LONGEST_LABEL = 1000

@@ -1,10 +1,10 @@
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/export/job_report.h"
 #include "ntrace/os/file.h"
-#include "term.h"
 #include "trace_set.h"
 
 enum {

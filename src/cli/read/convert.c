@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/export/convert.h"
 #include "ntrace/os/file.h"
-#include "term.h"
 #include "trace_set.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/export/diff.h"
-#include "term.h"
 #include "trace_set.h"
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "untraced.h"
 
+#include "../term.h"
 #include "ntrace/base/json.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
@@ -7,7 +8,6 @@
 #include "ntrace/os/limits.h"
 #include "ntrace/os/signals.h"
 #include "outbox.h"
-#include "term.h"
 
 enum {
     /* Tracing one process takes about a dozen, and a small .NET job as many again. */

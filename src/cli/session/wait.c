@@ -1,5 +1,5 @@
+#include "../term.h"
 #include "session.h"
-#include "term.h"
 
 static int run(void *settings, const nt_words *words)
 {

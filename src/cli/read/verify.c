@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/base/json.h"
 #include "ntrace/base/units.h"
 #include "ntrace/cli/command.h"
@@ -9,7 +10,6 @@
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 #include "reading.h"
-#include "term.h"
 
 typedef struct {
     bool json;

@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "../term.h"
 #include "ntrace/ipc/port.h"
 #include "session.h"
-#include "term.h"
 
 static void print_variable(const char *line)
 {

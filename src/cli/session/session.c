@@ -1,7 +1,7 @@
 #include "session.h"
 
+#include "../term.h"
 #include "ntrace/os/timer.h"
-#include "term.h"
 
 #define RETURN_TIMEOUT (NT_REGISTRY_WATCH_PERIOD * 3 / 2)
 

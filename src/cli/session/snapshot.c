@@ -1,7 +1,7 @@
+#include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "session.h"
-#include "term.h"
 
 typedef struct {
     const char *output;
