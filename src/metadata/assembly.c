@@ -14,6 +14,7 @@ enum {
     TYPE_NAMESPACE = 2,
     TYPE_BASE = 3,
     TYPE_FIRST_METHOD = 5,
+    METHOD_BODY = 0,
     METHOD_NAME = 3,
     MEMBER_OWNER = 0,
     ATTRIBUTE_OWNER = 0,
@@ -25,6 +26,13 @@ enum {
 enum {
     MOST_ANCESTORS = 16, /* of an attribute */
     MOST_NEIGHBORS = 64  /* other assemblies that are opened to follow the attributes of one */
+};
+
+/* IL. The instruction `newobj` has a constructor's token after it. */
+enum {
+    OP_NEWOBJ = 0x73,
+    OP_THROW = 0x7A,
+    THROW_NEW_SIZE = 6
 };
 
 typedef enum {
@@ -272,6 +280,46 @@ void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *co
     nt_pool_free(&search.neighbor_names);
     nt_map_free(&search.kinds);
     nt_buf_free(&search.name);
+}
+
+/* Returns the token of the constructor in a `throw new` that ends before `offset`, or 0. */
+static uint32_t thrown_before(const nt_image *image, uint32_t body, uint32_t offset)
+{
+    nt_buf bytes = {0};
+    nt_cursor code = nt_image_load_at(image, body, 2, &bytes);
+    uint16_t flags = nt_take_u16(&code);
+    uint32_t header_size = (flags & 3) == 2 ? 1 : (flags >> 12) * 4U; /* "tiny", or "fat" */
+    uint32_t constructor = 0;
+
+    code = nt_image_load_at(image, body + header_size + offset - THROW_NEW_SIZE, THROW_NEW_SIZE,
+                            &bytes);
+    if (offset >= THROW_NEW_SIZE && nt_take_u8(&code) == OP_NEWOBJ)
+        constructor = nt_take_u32(&code);
+    if (nt_take_u8(&code) != OP_THROW)
+        constructor = 0;
+    nt_buf_free(&bytes);
+    return constructor;
+}
+
+bool nt_assembly_throws_before(const char *path, uint32_t method, uint32_t offset, const char *type)
+{
+    nt_metadata metadata = {0};
+    uint32_t constructor = 0;
+    nt_buf name = {0};
+    nt_image image;
+    bool throws;
+
+    if (!nt_image_open(&image, NULL, path))
+        return false;
+    if (nt_image_metadata(&image, &metadata))
+        constructor =
+            thrown_before(&image, nt_metadata_cell(&metadata, method, METHOD_BODY), offset);
+    throws = constructor &&
+             strcmp(type_name(&metadata, owner_of(&metadata, constructor), &name), type) == 0;
+    nt_buf_free(&name);
+    nt_buf_free(&metadata.bytes);
+    nt_image_close(&image);
+    return throws;
 }
 
 bool nt_is_test_framework(const char *path)

@@ -54,11 +54,8 @@ static uint32_t u32_at(nt_cursor bytes, size_t offset)
     return nt_take_u32(&bytes);
 }
 
-/* Loads what an address in the mapped image and a size, both at `place`, stand for. */
-static nt_cursor load_mapped(const nt_image *image, nt_cursor bytes, size_t place, nt_buf *buf)
+nt_cursor nt_image_load_at(const nt_image *image, uint32_t address, uint32_t size, nt_buf *buf)
 {
-    uint32_t address = u32_at(bytes, place), size = u32_at(bytes, place + 4);
-
     for (nt_cursor rest = image->sections; nt_cursor_left(&rest);) {
         nt_cursor section = nt_take_cursor(&rest, SECTION_SIZE);
         uint32_t within = address - u32_at(section, 12);
@@ -67,6 +64,12 @@ static nt_cursor load_mapped(const nt_image *image, nt_cursor bytes, size_t plac
             return nt_image_load(image, (uint64_t)u32_at(section, 20) + within, size, buf);
     }
     return nt_image_load(image, 0, 0, buf);
+}
+
+/* Loads what an address in the mapped image and a size, both at `place`, stand for. */
+static nt_cursor load_mapped(const nt_image *image, nt_cursor bytes, size_t place, nt_buf *buf)
+{
+    return nt_image_load_at(image, u32_at(bytes, place), u32_at(bytes, place + 4), buf);
 }
 
 static void read_headers(nt_image *image)

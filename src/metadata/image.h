@@ -28,6 +28,9 @@ void nt_image_close(nt_image *image);
 /* Replaces the content of `buf` with as much of that part as the file has. */
 nt_cursor nt_image_load(const nt_image *image, uint64_t offset, uint64_t size, nt_buf *buf);
 
+/* The same for an address in the image as a process would map it. */
+nt_cursor nt_image_load_at(const nt_image *image, uint32_t address, uint32_t size, nt_buf *buf);
+
 /* `metadata` starts as {0}. The caller frees its bytes, whatever the result. */
 bool nt_image_metadata(const nt_image *image, nt_metadata *metadata);
 

@@ -36,6 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     nt_assembly_types(path, on_type, NULL);
     list_tests(path, data, size);
     REQUIRE(!nt_source_line_at(path, 0x06000006, 20, &file, &error) == !file.length);
+    REQUIRE(!nt_assembly_throws_before(path, 0x06000006, 5, "System.Exception"));
+    nt_assembly_throws_before(path, 0x06000006, 20, "System.Exception");
     nt_buf_free(&file);
     fuzz_discard(path);
     return 0;

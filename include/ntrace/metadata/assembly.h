@@ -43,6 +43,13 @@ typedef void nt_test_visitor(void *context, const nt_test_definition *test);
  */
 void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *context);
 
+/*
+ * Whether the IL of `method`, a token, has a `throw new TYPE(...)` that ends just before `offset`.
+ * `type` is "Namespace.Name". It is never so for a nested or generic type.
+ */
+bool nt_assembly_throws_before(const char *path, uint32_t method, uint32_t offset,
+                               const char *type);
+
 /* Whether the module at `path` is one of those that define these attributes. */
 bool nt_is_test_framework(const char *path);
 

@@ -224,7 +224,7 @@ static bool take_throw(nt_last_moments *moments, nt_calls calls, const nt_addres
 
 /*
  * The fatal exception's event, if it got out, has the message and the line of the throw. A crash
- * report of .NET 8 has the next line, and any has only the last place where it was thrown again.
+ * report of .NET 8 may have the next line, and any has only the last place where it was rethrown.
  */
 static void add_fatal_throw(nt_last_moments_reader *reader, nt_address_names *names)
 {

@@ -109,6 +109,14 @@ static bool has_thrown(const nt_crash_report *report)
            !strstr(report->crash.exception_type, "StackOverflow");
 }
 
+static bool has_managed_frame(const nt_crash_report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        if (report->frames[i].is_managed)
+            return true;
+    return false;
+}
+
 static void find_source(nt_crash_report *report, const cJSON *json, const char *path,
                         nt_crash_frame *frame)
 {
@@ -116,15 +124,23 @@ static void find_source(nt_crash_report *report, const cJSON *json, const char *
     uint64_t offset = number(json, "il_offset");
     nt_buf file = {0};
     nt_error error = {0};
+    bool may_be_after_throw;
 
     if (!has_time_stamp(path, number(json, "timestamp")))
         return;
     nt_assembly_tests(&(nt_module){.path = path}, match_test, &search);
+    /* For a `throw`, .NET 8 gives the offset after it, which is the next statement's. */
+    may_be_after_throw = offset && offset < NO_IL_OFFSET && has_thrown(report);
+    if (may_be_after_throw && !has_managed_frame(report) &&
+        nt_assembly_throws_before(path, search.token, (uint32_t)offset,
+                                  report->crash.exception_type)) {
+        offset--;
+        may_be_after_throw = false;
+    }
     if (offset < NO_IL_OFFSET)
         frame->line = nt_source_line_at(path, search.token, (uint32_t)offset, &file, &error);
     frame->file = nt_buf_detach(&file);
-    /* For a `throw`, .NET 8 gives the offset after it, which is the next statement's. */
-    if (frame->line && offset && has_thrown(report)) {
+    if (frame->line && may_be_after_throw) {
         nt_error ignored = {0};
 
         frame->is_approximate =
