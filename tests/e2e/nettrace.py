@@ -57,10 +57,10 @@ class Trace:
         self.now, self.sequence, self.stacks, self.types = START, 0, 0, {}
         clock = pack("8HQQI", year, 3, 6, 1, 12, 0, 0, 0, START, 10**9, pointer_size)
         if version < 6:
-            self.data = b"Nettrace" + pack("I", 20) + b"!FastSerialization.1"
+            self.data = bytearray(b"Nettrace") + pack("I", 20) + b"!FastSerialization.1"
             self.data += opening("Trace", 4) + clock + pack("III", pid, 2, MILLISECOND) + b"\6"
         else:
-            self.data = b"Nettrace" + pack("III", 0, 6, 1)
+            self.data = bytearray(b"Nettrace") + pack("III", 0, 6, 1)
             self.block(1, clock + pack("I", 1) + vstr("ProcessId") + vstr(str(pid)))
             self.block(6, sized(var(1) + b"\1" + vstr("main") + b"\2" + var(pid) + b"\3" + var(77)))
             self.block(99, b"of a later version")

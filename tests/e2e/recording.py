@@ -6,8 +6,10 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import struct
+import tempfile
 import termios
 import threading
 from pathlib import Path
@@ -28,9 +30,26 @@ def status(box, name="s"):
 
 
 def record_more(box, events=1500, name="s"):
-    """Waits for that many more events: with the default profile, some 300 samples."""
-    goal = status(box, name)["events"] + events
-    until(lambda: status(box, name)["events"] >= goal, "events")
+    """Waits for that many more events: with the default profile, some 300 samples. The runtime's
+    next flush does not count, since it has the past. The events need not be on disk yet."""
+    for step in 1, events:
+        goal = status(box, name)["events"] + step
+        until(lambda goal=goal: status(box, name)["events"] >= goal, "events")
+
+
+def await_report(box, text, trace="t.nettrace"):
+    """Waits until a live trace, if all were killed now, would be repaired to one whose report has
+    `text`. Samples and names come in different streams, so no count of events tells that."""
+    trace = box / trace
+
+    def would_report():
+        copies = Path(tempfile.mkdtemp(dir=box.home))
+        for path in trace.parent.glob(f"{trace.name}*"):
+            shutil.copy(path, copies)
+        box.ntrace("repair", copies, code=None)
+        return text in box.ntrace("report", copies / trace.name, code=None).out
+
+    until(would_report, f"a report of {text}")
 
 
 def read_summary(box, name="summary.json"):
@@ -61,6 +80,12 @@ def resident_kb(pid, field="VmHWM"):
 def compile_once(box):
     """For a short file that ends in a kill, which takes the names of the latest recompilations."""
     box.env["DOTNET_TieredCompilation"] = "0"
+
+
+def despite_createdump(crash):
+    """Returns the process that `crash` returns, once that has had a crash report. The reporter of
+    .NET 8 gives up if any thread ends while it stops them, and then there is another try."""
+    return until(lambda: "Problem suspending threads" not in (front := crash()).err and front)
 
 
 def on_small_disk(box, size, *command):

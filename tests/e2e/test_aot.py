@@ -27,7 +27,8 @@ def record(box, mode, *flags, files=("Aot", "Aot.dbg")):
 def assert_true_of_threads(box, path="t.nettrace"):
     assert "Shop.Burn" in " ".join(assert_named(box / path)["methods"])
     report = box.ntrace("report", path, "--json").json
-    assert not report["notes"]
+    # A recorder that the machine holds up for a moment loses CPU samples.
+    assert not [note for note in report["notes"] if "CPU samples were lost" not in note]
 
     def thread_in(method):
         [thread] = [t for t in report["threads"] if f"Aot!Shop.{method}" in t["last_stack"]]

@@ -10,7 +10,14 @@ from pathlib import Path
 import pytest
 from harness import ROOT, target, until
 from oracle import assert_complete, events_of, judge
-from recording import Recording, assert_true_of_file, read_summary, record_more, status
+from recording import (
+    Recording,
+    assert_true_of_file,
+    despite_createdump,
+    read_summary,
+    record_more,
+    status,
+)
 
 RUNNING, UNKNOWN, EXITED, SIGNALLED = range(4)
 IS_TRACED_HERE, IS_DOTNET = 1, 2
@@ -83,6 +90,7 @@ def line_of(text, file="Recording.cs"):
 
 
 def crash(box, how, *flags, **options):
+    (box / "now").unlink(missing_ok=True)
     run = Recording(box, "launch", *flags, scenario=("crash", how, "now"), **options).flowing()
     (box / "now").touch()
     run.front.finish(134)
@@ -93,7 +101,8 @@ def crash(box, how, *flags, **options):
 @pytest.mark.heavy
 @pytest.mark.parametrize("runtime", ["8", "10"])
 def test_a_crash_report_goes_into_the_trace_with_its_lines(box, runtime):
-    crash(box, "throw", "--crash-reports", "-o", "100% odd/t.nettrace", runtime=runtime)
+    flags = "--crash-reports", "-o", "100% odd/t.nettrace"
+    despite_createdump(lambda: crash(box, "throw", *flags, runtime=runtime).front)
     trace = read_summary(box)["traces"][0]["path"]
     [report] = own_events(trace, "Crash")
     assert (report["ExceptionType"], report["Note"]) == ("System.InvalidOperationException", "")

@@ -11,7 +11,9 @@ import orders
 import pytest
 from harness import DOTNET, ROOT, until
 from oracle import assert_complete, assert_recovered
-from recording import record_more, status
+from recording import await_report, record_more, status
+
+from nettrace import utf16
 
 BUILDS = ROOT / "out/dotnet/bin/Lines"
 PROBES = "--providers", "Lines"
@@ -49,7 +51,9 @@ def start_waiting(box, command, *flags, prefix=()):
     flags = "--session", "s", "-o", "t.nettrace", *flags
     front = box.start_ntrace("collect", *flags, "--", *prefix, *command, "wait")
     front.ready()
-    record_more(box)
+    await_report(box, "Shapes.Wait")
+    # The trace has that name too, but only the sidecar has the method's map of IL offsets.
+    until(lambda: utf16("Shapes", "Wait") in (box / "t.nettrace.names").read_bytes())
     return front, status(box)["traces"][0]["pid"]
 
 

@@ -64,9 +64,11 @@ def test_requests_leave_out_query_strings_and_headers(box, runtime):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for _ in range(2):
         direct.open(urllib.request.Request(url, headers={"Cookie": "id=hunter2"})).read()
+    stops = "events", "t", "--event", "Request/Stop"  # they come after the responses
+    until(lambda: box.ntrace(*stops, code=None).out.count("\n") == 2, "both requests to end")
     box.ntrace("stop", "s")
     events = events_of(box / "t", "Microsoft.AspNetCore.Hosting")
-    assert [e["name"] for e in events][:2] == ["Request/Start", "Request/Stop"]
+    assert sorted(e["name"] for e in events) == ["Request/Start"] * 2 + ["Request/Stop"] * 2
     assert events[0]["payload"] == {"method": "GET", "path": "/json"}
     content = (box / "t").read_bytes()
     assert b"hunter2" not in content and "hunter2".encode("utf-16-le") not in content

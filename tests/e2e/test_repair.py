@@ -280,17 +280,21 @@ def test_a_full_disk_leaves_a_file_that_opens_and_can_be_finished_later(box, roo
 def test_damage_costs_only_the_blocks_that_it_touches(box, harm):
     data = bytearray(recording("spin", "500"))
     whole = judge(saved(box, data))
+    samples = whole["samples"]
     if harm == "framing":
-        start = [start for kind, start, _ in blocks_of(data) if kind == "EventBlock"][1]
+        _, start, end = [block for block in blocks_of(data) if block[0] == "EventBlock"][1]
+        before, after = (verified(box, saved(box, data[:cut]), code=2) for cut in (start, end))
+        samples -= after["samples"] - before["samples"]
         data[start : start + 8] = b"overrun!"
     else:
+        samples = verified(box, saved(box, before_rundown(data)), code=2)["samples"]
         data = before_rundown(data) + bytes(8192)
     path = saved(box, data)
     path.chmod(0o640)
     assert "damaged" in box.ntrace("verify", path, code=2).out
     assert "dropped" in box.ntrace("repair", path).out
     verdict = judge(path)
-    assert verdict["opens"] and verdict["sealed"] and verdict["samples"] > whole["samples"] / 2
+    assert verdict["opens"] and verdict["sealed"] and verdict["samples"] == samples > 0
     if harm == "framing":
         assert verdict["dc_end_complete"]
         kept = verdict["events"] - verdict["providers"]["ntrace"]  # the seal and its source lines

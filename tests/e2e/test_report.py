@@ -8,6 +8,7 @@ import pty
 import re
 import signal
 import subprocess
+from datetime import UTC, datetime
 
 import oracle
 import pytest
@@ -40,12 +41,16 @@ def start_hang(box, *scenario, stuck=1, flags=(), runtime="10"):
     """Returns the collector and the target's id, once so many threads have stood still."""
     command = "-o", "a.nettrace", *flags, "--", *target(*scenario, runtime=runtime)
     collector = box.start_ntrace("collect", "--session", "s", *command)
-    pid = collector.ready()
+    pid, ready_at = collector.ready(), datetime.now(UTC)
     until(lambda: (box / "a.nettrace").exists() and (box / "a.nettrace").stat().st_size)
 
     def all_are_stuck():
-        threads = [t for t in report(box, "a.nettrace")["threads"] if t["at_end"]]
-        still = [t["id"] for t in threads if t["unchanged_s"] > 0.3]
+        summary = report(box, "a.nettrace")
+        # Only the time since `ready` counts: a slow start can stand still too.
+        start = datetime.fromisoformat(summary["started_at"])
+        if summary["duration_s"] < (ready_at - start).total_seconds() + 0.3:
+            return False
+        still = [t["id"] for t in summary["threads"] if t["at_end"] and t["unchanged_s"] > 0.3]
         return pid in still and len(still) >= stuck
 
     until(all_are_stuck)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orders
 import pytest
-from recording import read_summary, record_more
+from recording import await_report, read_summary
 
 
 def marked(box, trace):
@@ -51,10 +51,10 @@ def test_a_killed_host_has_its_tests_and_the_runner_is_not_the_application(box):
     front = record(box, job)
     pid, failure = job.reach_failure(), orders.FAILURES["lock-ring"]
     place = f"{failure.method} at {failure.file.name}:{failure.line}"
-    record_more(box, 5000)
+    [trace] = box.dir.glob(f"traces/*.{pid}.nettrace")
+    await_report(box, place, trace)
     os.kill(pid, signal.SIGKILL)
     front.finish(None)
-    [trace] = [trace["path"] for trace in read_summary(box)["traces"] if trace["pid"] == pid]
     assert failure.test in names(marked(box, trace))
     assert place in box.ntrace("report", trace).out
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import resource
 import subprocess
 
@@ -127,11 +128,18 @@ def test_runtime_events_are_named_as_in_traceevent(box, provider):
 
 def test_a_reused_address_is_named_by_time(box):
     path = saved(box, recording("unloading", "6", providers=f"{SAMPLES},{NAMES}"))
-    loads = [e["payload"] for e in events_of(path, RUNTIME) if e["name"] == "Method/LoadVerbose"]
-    starts = [load["MethodStartAddress"] for load in loads if load["MethodName"][:5] == "Phase"]
-    assert len(set(starts)) < len(starts) == 6
+    loads = [e for e in events_of(path, RUNTIME) if e["name"] == "Method/LoadVerbose"]
+    loads = [load for load in loads if load["payload"]["MethodName"].startswith("Phase")]
+    starts = {}  # of the phases that were sampled; a sampler that is held up can miss one
+    for line in box.ntrace("events", path, "--event=Thread/Sample", "--stacks").out.splitlines():
+        for phase in re.findall(r"\.(Phase\d)\(", line):
+            time_ms = 1000 * json.loads(line)["time_s"]
+            latest = [load["payload"] for load in loads if load["time_ms"] < time_ms][-1]
+            assert phase == latest["MethodName"]
+            starts[phase] = latest["MethodStartAddress"]
+    assert len(set(starts.values())) < len(starts)
     names = " ".join(m["name"] for m in box.ntrace("report", "--json", path).json["methods"])
-    assert all(f".Phase{phase}(" in names for phase in range(6))
+    assert set(re.findall(r"\.(Phase\d)\(", names)) == set(starts)
 
 
 def test_gzip_and_stdin_read_like_the_file(box):

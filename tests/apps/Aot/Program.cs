@@ -16,6 +16,7 @@ static class Shop
             {
                 Burn();
             }
+            Environment.Exit(0); // from here, so that every thread ends where it was
         }
     }
 

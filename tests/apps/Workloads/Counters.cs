@@ -13,7 +13,12 @@ static class Counters
 
         var clock = Stopwatch.StartNew();
         using var source = new EventSource("Lab");
-        using var rate = new IncrementingPollingCounter("ten-a-second", source, () => clock.Elapsed.TotalSeconds * 10)
+        int polls = 0;
+        using var rate = new IncrementingPollingCounter("ten-a-second", source, () =>
+        {
+            Interlocked.Increment(ref polls);
+            return clock.Elapsed.TotalSeconds * 10;
+        })
         {
             DisplayRateTimeScale = TimeSpan.FromMinutes(1),
             DisplayUnits = "orders",
@@ -33,7 +38,8 @@ static class Counters
         queue.Add(10, new KeyValuePair<string, object>("till", "north"));
 
         Program.Ready();
-        SpinWait.SpinUntil(() => source.IsEnabled() && sizes.Enabled && queue.Enabled);
+        // Turning counters on empties them, and polls once. Only the second poll shows that it is over.
+        SpinWait.SpinUntil(() => Volatile.Read(ref polls) > 1 && sizes.Enabled && queue.Enabled);
         for (int i = 0; i < 10; i++)
         {
             latency.WriteMetric(i < 9 ? 10 : 910);

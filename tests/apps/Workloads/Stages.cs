@@ -9,7 +9,7 @@ static class Stages
 
     public static void Run(int factor)
     {
-        for (int round = 0; round < 20; round++)
+        for (int round = 0; round < 60; round++)
         {
             Parse();
             Price(factor);
