@@ -6,7 +6,8 @@ import signal
 
 import orders
 import pytest
-from harness import DOTNET, until
+from harness import DOTNET
+from recording import await_report, despite_createdump
 from verdicts import Cell, check_failure, check_green
 from workloads import start_service
 
@@ -33,13 +34,14 @@ def test_a_planted_failure_gets_its_test_cause_and_line(box, cell):
 
 
 @pytest.mark.parametrize("runtime", orders.RUNTIMES)
-def test_a_crash_reports_line_for_a_throw_is_right_or_marked(box, runtime):
+def test_a_crash_reports_line_for_a_throw_is_right(box, runtime):
     """Without the exception's event. .NET 8 reports the place after the `throw`."""
     job = orders.job(box, *orders.CONSOLE, runtime, "unhandled-exception")
     flags = "--crash-reports", "--verdict", "--profile=dotnet-sampled-thread-time"
-    log = box.ntrace("collect", *flags, "--", *job.command, env=job.env, code=None).err
+    words = "collect", *flags, "--", *job.command
+    log = despite_createdump(lambda: box.ntrace(*words, env=job.env, code=None)).err
     line = orders.FAILURES["unhandled-exception"].line
-    assert f" at Stock.cs:{line if runtime == '10' else f'~{line + 1}'} in Stock.Audit" in log
+    assert f" at Stock.cs:{line} in Stock.Audit" in log
 
 
 @pytest.mark.parametrize("suite", ["xunit3/mtp", "nunit/vstest"])
@@ -64,7 +66,7 @@ def test_a_busy_program_that_is_interrupted_has_no_diagnosis_or_hint(box):
     job = orders.job(box, *orders.CONSOLE, failure="busy-loop")
     front = box.start_ntrace("collect", "-o", "t.nettrace", "--", *job.command, env=job.env)
     job.reach_failure()
-    until(lambda: box.ntrace("report", "t.nettrace", "--json", code=None).out.count("Restock"))
+    await_report(box, "Restock")
     front.send_signal(signal.SIGINT)
     front.finish(None)
     summary = box.ntrace("report", "t.nettrace", "--json").json
