@@ -161,7 +161,7 @@ const char *nt_wire_explain(uint32_t code)
         {0x80131384, "it found the request malformed"},
         {NT_UNKNOWN_COMMAND, "it is too old to know the command"},
         {0x80131386, "it speaks another protocol"},
-        {0x80004005, "a general failure; it may have 64 sessions already"},
+        {NT_GENERAL_FAILURE, "a general failure"},
         {0x80131515, "it does not support that"},
         {0x8013135B, "it is not ready yet"},
         {0x80131371, "it is not initialised"},

@@ -4,9 +4,12 @@ import json
 import shutil
 
 import pytest
+from fake_runtime import FakeRuntime
 from harness import TARGET, target, until
 from oracle import assert_complete
 from recording import NUMBERS, record_more
+
+from nettrace import RUNTIME, pack, utf16
 
 ALL = "FFFFFFFFFFFFFFFF:5"
 
@@ -55,6 +58,26 @@ def test_an_attach_that_the_duration_cuts_short_gives_its_cause(box):
 
     said = box.ntrace("collect", "--dport", "gone,connect", "--duration=200ms", code=None).err
     assert "error: the runtime at " in said and "stopped before" not in said
+
+
+@pytest.mark.parametrize("command_set, cause", [(1, "[createdump]"), (2, "64 sessions")])
+def test_a_general_failure_is_explained_by_what_was_asked(box, command_set, cause):
+    class Failing(FakeRuntime):
+        def command(self, client, group, number, payload):
+            if group == command_set:
+                self.reply(client, pack("I", 0x80004005), failed=True)
+            else:
+                super().command(client, group, number, payload)
+
+        def begin(self, session):
+            session.trace.event(RUNTIME, 80, utf16("Oops", "") + pack("QIHH", 0, 0, 0x10, 0))
+            super().begin(session)
+
+    front = box.start_ntrace(
+        "collect", "--dport", Failing(box / "f").address, "--dump-on=exception"
+    )
+    [line] = front.expect(r".*(?:error|not written).*\n")[0].splitlines()
+    assert [words for words in ("[createdump]", "64 sessions") if words in line] == [cause]
 
 
 def attach_and_stop(box, pid):

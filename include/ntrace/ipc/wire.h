@@ -11,6 +11,7 @@ enum {
 };
 
 #define NT_UNKNOWN_COMMAND UINT32_C(0x80131385)
+#define NT_GENERAL_FAILURE UINT32_C(0x80004005)
 
 typedef enum {
     NT_ASK_COLLECT,

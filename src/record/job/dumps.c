@@ -212,7 +212,11 @@ static void withdraw(dump *d)
 
 static void on_reply(void *owner, const nt_reply *reply)
 {
-    end_request(owner, reply->ok ? NULL : nt_reply_explain(reply));
+    if (reply->code == NT_GENERAL_FAILURE)
+        end_request(owner,
+                    nt_strdup("failed at it; a [createdump] line in its output may say why"));
+    else
+        end_request(owner, reply->ok ? NULL : nt_reply_explain(reply));
 }
 
 /* While the file grows, a stop that waits behind the dump is making progress too. */

@@ -128,6 +128,8 @@ static void on_collect_reply(void *owner, const nt_reply *reply)
         session->accepted_at = uv_hrtime();
     } else if (reply->code == NT_UNKNOWN_COMMAND && session->options.spec.blocks) {
         session->refusal = nt_strdup("cannot use --buffering-mode block, which needs .NET 11");
+    } else if (reply->code == NT_GENERAL_FAILURE) {
+        session->refusal = nt_strdup("refused without a reason; it may have 64 sessions already");
     } else {
         session->refusal = nt_reply_explain(reply);
     }
