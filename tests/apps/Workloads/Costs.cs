@@ -153,7 +153,7 @@ static class Costs
     static async Task<double> Fetch(int milliseconds)
     {
         long start = Stopwatch.GetTimestamp();
-        await Task.Delay(milliseconds);
+        await Task.Delay(milliseconds / 2);
         await Task.Delay(2 * milliseconds); // awaits
         return Stopwatch.GetElapsedTime(start).TotalSeconds;
     }
