@@ -26,7 +26,7 @@ def download(box, packages):
 
 def assert_works(box, prefix, zsh="site-functions"):
     env = {"PATH": f"{prefix}/bin:{os.environ['PATH']}"}
-    box.run("ntrace", "collect", "-o", "t.nettrace", "--", *target("spin", "100"), env=env)
+    box.run("ntrace", "collect", "-o", "t.nettrace", "--", *target("spin", "500"), env=env)
     assert any("Program.Burn" in name for name in assert_complete(box / "t.nettrace")["methods"])
     for installed, source in {
         "man/man1/ntrace.1": "ntrace.1",
