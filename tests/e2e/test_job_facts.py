@@ -113,6 +113,16 @@ def test_a_crash_report_goes_into_the_trace_with_its_lines(box, runtime):
 
 
 @pytest.mark.heavy
+def test_a_line_that_may_be_the_one_after_the_throw_is_marked(box):
+    """.NET 8 gives the place after it, and only a `throw new` of that type leaves no doubt."""
+    flags = "--crash-reports", "--profile=dotnet-sampled-thread-time"
+    despite_createdump(lambda: crash(box, "throw-variable", *flags, runtime="8").front)
+    [diagnosis] = box.ntrace("report", "t.nettrace", "--json").json["diagnoses"]
+    source = diagnosis["source"]
+    assert (source["line"], source["approximate"]) == (line_of("throw failure;") + 2, True)
+
+
+@pytest.mark.heavy
 def test_a_crash_report_that_does_not_end_is_given_up(box):
     """A stand-in for the runtime's reporter, which takes minutes over some stack overflows."""
     shutil.copy("/bin/sh", box / "createdump")

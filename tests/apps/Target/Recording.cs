@@ -68,8 +68,8 @@ public static partial class Program
     static int Recurse(int depth) => Recurse(depth + 1) + 1;
 
     /// <summary>
-    /// crash throw|failfast|overflow FILE [LAST]: works until FILE exists, then dies. An unhandled
-    /// exception first waits for the file LAST.
+    /// crash throw|throw-variable|failfast|overflow FILE [LAST]: works until FILE exists, then dies.
+    /// An unhandled exception first waits for the file LAST.
     /// </summary>
     public static int Crash(string[] args)
     {
@@ -83,7 +83,18 @@ public static partial class Program
         {
             Environment.FailFast("as the test asked");
         }
+        ThrowIfAny(args[0] == "throw-variable" ? new InvalidOperationException() : null);
         return args[0] == "overflow" ? Recurse(0) : throw new InvalidOperationException("as asked");
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
+    static void ThrowIfAny(Exception failure)
+    {
+        if (failure != null)
+        {
+            throw failure;
+        }
+        Burn(0);
     }
 
     /// <summary>mishaps: when a file named format, io or gc appears, has that mishap; until "end".</summary>
