@@ -76,7 +76,7 @@ def test_a_general_failure_is_explained_by_what_was_asked(box, command_set, caus
     front = box.start_ntrace(
         "collect", "--dport", Failing(box / "f").address, "--dump-on=exception"
     )
-    [line] = front.expect(r".*(?:error|not written).*\n")[0].splitlines()
+    line = front.expect(r".*(?:error|not written).*\n")[0]
     assert [words for words in ("[createdump]", "64 sessions") if words in line] == [cause]
 
 

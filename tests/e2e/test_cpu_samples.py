@@ -14,7 +14,7 @@ from conftest import NO_PERF
 from harness import DOTNET_TRACE, NTRACE, SANITIZED, TARGET, stat_fields, target, until
 from oracle import assert_complete, assert_named, assert_recovered
 from recording import descendants, freeze, read_summary, resident_kb, status
-from sampling import own_events
+from sampling import assert_in_order, own_events
 from workloads import workload
 
 WITHOUT_PERF = NTRACE.parent / "tests/without_perf"
@@ -69,10 +69,6 @@ def stacks_of(box, path="t.nettrace"):
 
 def seconds_in(stacks, pattern):
     return sum(seconds for stack, seconds in stacks if re.search(pattern, stack))
-
-
-def assert_in_order(verdict):
-    assert (verdict["events_lost"], verdict["time_inversions"]) == (0, 0)
 
 
 def assert_has_both_parts(box, path="t.nettrace", caller="CpuParts"):
