@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* An ending is later news than any sighting. */
+/* An ending is later news than anything seen before. */
 static bool knows_more(const nt_job_process *news, const nt_job_process *known)
 {
     bool has_code = news->ending > NT_ENDING_UNKNOWN, had_code = known->ending > NT_ENDING_UNKNOWN;

@@ -83,7 +83,7 @@ static inline nt_query nt_query_again(nt_query query, const nt_analysis *analysi
     return nt_query_of(query, analysis->series);
 }
 
-static inline uint64_t nt_thread_id(const nt_analysis *analysis, const nt_sighting *seen)
+static inline uint64_t nt_thread_id(const nt_analysis *analysis, const nt_thread_state *seen)
 {
     return analysis->profile.threads[seen - analysis->last_seen.threads].id;
 }

@@ -9,7 +9,7 @@ typedef struct {
     nt_calls stack;
     uint64_t first, last;
     bool running;
-} nt_trail_step;
+} nt_stack_span;
 
 typedef struct {
     nt_calls stack; /* its depth is 0 for a thread that was never seen */
@@ -25,25 +25,25 @@ typedef struct {
     uint64_t lock_since, task_since;
 
     uint64_t first_time;  /* when it was first seen */
-    nt_trail_step *trail; /* earlier stacks, the oldest first; brief ones may be left out */
-    size_t step_count;
-} nt_sighting;
+    nt_stack_span *trail; /* earlier stacks, the oldest first; brief ones may be left out */
+    size_t trail_count;
+} nt_thread_state;
 
 /* {0} is empty. */
 typedef struct {
-    nt_sighting *threads; /* by the profile's index */
+    nt_thread_state *threads; /* by the profile's index */
     size_t count, capacity;
     uint64_t time;     /* of the latest sample of any thread */
     size_t seen_count; /* of the threads that were seen */
     nt_pool stacks;    /* equal stacks are one object here */
 } nt_last_seen;
 
-/* A step of the trail, where the one after its last is the sighting itself. */
-static inline nt_trail_step nt_trail_step_of(const nt_sighting *seen, size_t index)
+/* An entry of the trail, where the one after its last is the latest stack. */
+static inline nt_stack_span nt_trail_at(const nt_thread_state *seen, size_t index)
 {
-    if (index < seen->step_count)
+    if (index < seen->trail_count)
         return seen->trail[index];
-    return (nt_trail_step){seen->stack, seen->since, seen->time, seen->running};
+    return (nt_stack_span){seen->stack, seen->since, seen->time, seen->running};
 }
 
 void nt_last_seen_free(nt_last_seen *last_seen); /* leaves it empty */

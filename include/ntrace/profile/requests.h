@@ -2,7 +2,7 @@
 #ifndef NT_PROFILE_REQUESTS_H
 #define NT_PROFILE_REQUESTS_H
 
-#include "ntrace/profile/doing.h"
+#include "ntrace/profile/call_site.h"
 
 /* Where a request's time can go. */
 typedef enum {
@@ -22,8 +22,8 @@ typedef struct {
     bool is_unfinished;
     uint64_t spent[NT_SPENT_COUNT]; /* they add up to the duration */
     nt_spending mostly;
-    nt_doing doing;  /* where most of that was; may be unknown */
-    nt_doing holder; /* of the lock, if it mostly waited for one */
+    nt_call_site site;   /* where most of that was; may be unknown */
+    nt_call_site holder; /* of the lock, if it mostly waited for one */
 } nt_slow_request;
 
 /* Times are in nanoseconds. The percentiles are within 5%. */

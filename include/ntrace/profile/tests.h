@@ -16,7 +16,7 @@ typedef struct {
     const char *name; /* "CartTests.Pays", or from events "CartTests.Pays(amount: 3)" */
     uint64_t start, duration;
     /* Where a running test is. One of them is set, or neither if it was not found. */
-    const nt_sighting *thread;
+    const nt_thread_state *thread;
     const nt_pending_await *await;
 } nt_test;
 

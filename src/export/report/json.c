@@ -254,7 +254,7 @@ static void add_counters(cJSON *array, const nt_event_sums *counters)
     }
 }
 
-static void add_last_seen(cJSON *row, const nt_sighting *seen, const nt_frames *frames)
+static void add_last_seen(cJSON *row, const nt_thread_state *seen, const nt_frames *frames)
 {
     cJSON *stack, *sources;
 
@@ -275,7 +275,7 @@ static void add_threads(cJSON *array, const nt_analysis *analysis, bool with_sta
 {
     for (size_t i = 0; i < analysis->last_seen.count; i++) {
         const nt_thread *thread = &analysis->profile.threads[i];
-        const nt_sighting *seen = &analysis->last_seen.threads[i];
+        const nt_thread_state *seen = &analysis->last_seen.threads[i];
         cJSON *row;
 
         if (!seen->stack.depth)

@@ -29,9 +29,9 @@ static void add_spending(nt_buf *text, const nt_analysis *analysis, const nt_slo
                   is_unsplit ? "on its thread" : spendings[kind].words);
 }
 
-static void add_doing(nt_buf *text, const char *lead, const nt_frames *frames, nt_doing doing)
+static void add_site(nt_buf *text, const char *lead, const nt_frames *frames, nt_call_site site)
 {
-    char *place = doing.place == NT_NO_FRAME ? NULL : nt_describe_doing(frames, doing);
+    char *place = site.place == NT_NO_FRAME ? NULL : nt_describe_call_site(frames, site);
 
     if (place)
         nt_buf_printf(text, "%s%s", lead, place);
@@ -45,8 +45,8 @@ static char *explain(const nt_analysis *analysis, const nt_slow_request *request
     nt_buf text = {0};
 
     add_spending(&text, analysis, request, request->mostly);
-    add_doing(&text, " in ", frames, request->doing);
-    add_doing(&text, ", held by ", frames, request->holder);
+    add_site(&text, " in ", frames, request->site);
+    add_site(&text, ", held by ", frames, request->holder);
     for (nt_spending kind = 0; kind < NT_SPENT_COUNT; kind++) {
         if (kind != request->mostly && request->spent[kind] > request->duration / 100) {
             nt_buf_puts(&text, "; ");
@@ -103,9 +103,9 @@ static void add_route_json(cJSON *row, const nt_route *route)
     nt_json_set_seconds(row, "longest_s", route->longest);
 }
 
-static const char *method_of(const nt_frames *frames, nt_doing doing)
+static const char *method_of(const nt_frames *frames, nt_call_site site)
 {
-    return doing.place == NT_NO_FRAME ? NULL : nt_function_of(frames, doing.place)->name;
+    return site.place == NT_NO_FRAME ? NULL : nt_function_of(frames, site.place)->name;
 }
 
 static void add_request_json(cJSON *row, const nt_analysis *analysis,
@@ -124,8 +124,8 @@ static void add_request_json(cJSON *row, const nt_analysis *analysis,
     for (int kind = 0; kind < NT_SPENT_COUNT; kind++)
         nt_json_set_seconds(spent, spendings[kind].key, request->spent[kind]);
     nt_json_set_text(row, "mostly", spendings[request->mostly].key);
-    nt_json_set_text(row, "method", method_of(frames, request->doing));
-    nt_json_set(row, "source", nt_source_json(frames, request->doing.place));
+    nt_json_set_text(row, "method", method_of(frames, request->site));
+    nt_json_set(row, "source", nt_source_json(frames, request->site.place));
     nt_json_set_text(row, "holder", method_of(frames, request->holder));
     nt_json_set_text(row, "text", explanation);
     free(explanation);

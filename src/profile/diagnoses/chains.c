@@ -15,7 +15,7 @@ static void add_threads(nt_waits *waits)
         const nt_thread_group *group = &waits->groups.items[i];
 
         for (size_t member = 0; member < group->count; member++) {
-            const nt_sighting *seen = &last_seen->threads[group->threads[member]];
+            const nt_thread_state *seen = &last_seen->threads[group->threads[member]];
 
             waits->threads[waits->thread_count++] = (nt_link){seen, group};
             *nt_map_at(&waits->by_id, nt_thread_id(waits->analysis, seen)) = waits->thread_count;

@@ -16,7 +16,7 @@ typedef enum {
 
 /* A thread, with its group, or else an await. {0} is none. */
 typedef struct {
-    const nt_sighting *thread;
+    const nt_thread_state *thread;
     const nt_thread_group *group;
     const nt_pending_await *await;
     nt_link_kind kind;

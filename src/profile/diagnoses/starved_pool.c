@@ -35,7 +35,7 @@ static pool survey(const nt_inquiry *inquiry)
 
     for (const nt_link *link = waits->threads; link && link < waits->threads + waits->thread_count;
          link++) {
-        const nt_sighting *seen = link->thread;
+        const nt_thread_state *seen = link->thread;
         bool has_work = has_call(waits->frames, seen->stack, "ThreadPoolWorkQueue.Dispatch");
 
         p.workers +=

@@ -10,25 +10,25 @@ static uint32_t frame_in(const nt_frames *frames, nt_calls stack, uint32_t funct
 }
 
 /* Returns the first of the steps that have the function from then on. */
-static size_t first_step_in(const nt_frames *frames, const nt_sighting *seen, uint32_t function)
+static size_t first_step_in(const nt_frames *frames, const nt_thread_state *seen, uint32_t function)
 {
-    size_t first = seen->step_count;
+    size_t first = seen->trail_count;
 
     while (first && frame_in(frames, seen->trail[first - 1].stack, function) != NT_NO_FRAME)
         first--;
     return first;
 }
 
-static nt_stay measure(const nt_frames *frames, const nt_sighting *seen, uint32_t function,
+static nt_stay measure(const nt_frames *frames, const nt_thread_state *seen, uint32_t function,
                        size_t first)
 {
-    uint64_t start = NT_MIN(nt_trail_step_of(seen, first).first, seen->time), previous = start;
+    uint64_t start = NT_MIN(nt_trail_at(seen, first).first, seen->time), previous = start;
     uint64_t most = 0, running = 0, all = 0;
     nt_stay stay = {NT_NO_FRAME, seen->time - start};
     nt_map times = {0};
 
-    for (size_t i = first; i <= seen->step_count; i++) {
-        nt_trail_step step = nt_trail_step_of(seen, i);
+    for (size_t i = first; i <= seen->trail_count; i++) {
+        nt_stack_span step = nt_trail_at(seen, i);
         uint32_t frame = frame_in(frames, step.stack, function);
         uint64_t time = step.last - NT_MIN(previous, step.last) + 1;
         uint64_t *sum = nt_map_at(&times, frame);
@@ -48,7 +48,7 @@ static nt_stay measure(const nt_frames *frames, const nt_sighting *seen, uint32_
     return stay;
 }
 
-nt_stay nt_stay_of(const nt_frames *frames, const nt_sighting *seen, uint64_t span)
+nt_stay nt_stay_of(const nt_frames *frames, const nt_thread_state *seen, uint64_t span)
 {
     nt_calls calls = nt_own_calls(frames, seen->stack);
 

@@ -11,6 +11,6 @@ typedef struct {
 } nt_stay;
 
 /* Finds the application's innermost call that was on all the thread's stacks of the last `span`. */
-nt_stay nt_stay_of(const nt_frames *frames, const nt_sighting *seen, uint64_t span);
+nt_stay nt_stay_of(const nt_frames *frames, const nt_thread_state *seen, uint64_t span);
 
 #endif

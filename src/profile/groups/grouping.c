@@ -32,7 +32,7 @@ static size_t find_anchor(const nt_analysis *analysis, const nt_thread_group *gr
 static nt_thread_group *group_for(const nt_analysis *analysis, nt_thread_groups *groups,
                                   nt_pool *known, uint32_t thread)
 {
-    const nt_sighting *seen = &analysis->last_seen.threads[thread];
+    const nt_thread_state *seen = &analysis->last_seen.threads[thread];
     uint64_t key[] = {analysis->profile.threads[thread].process, (uintptr_t)seen->stack.frames,
                       seen->running, seen->contended};
     uint32_t number = nt_intern(known, key, sizeof(key));
@@ -58,7 +58,7 @@ void nt_make_groups(const nt_analysis *analysis, nt_thread_groups *groups)
     nt_pool known = {0};
 
     for (uint32_t thread = 0; thread < analysis->last_seen.count; thread++) {
-        const nt_sighting *seen = &analysis->last_seen.threads[thread];
+        const nt_thread_state *seen = &analysis->last_seen.threads[thread];
         nt_thread_group *group;
 
         if (!seen->at_end)

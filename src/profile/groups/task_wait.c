@@ -18,7 +18,7 @@ static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 static bool is_at_work(const nt_analysis *analysis, const nt_thread_group *group)
 {
     for (size_t i = 0; i < group->count; i++) {
-        const nt_sighting *seen = &analysis->last_seen.threads[group->threads[i]];
+        const nt_thread_state *seen = &analysis->last_seen.threads[group->threads[i]];
         bool has_stopped =
             nt_is_held_by(group, nt_task_wait.name) && seen->time - seen->since > NT_SECOND / 4;
 

@@ -4,16 +4,14 @@
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/cpu_events.h"
 
-#include "aot.h"
-#include "cpu_rows.h"
-#include "cpu_samples.h"
+#include "cpu/cpu_time.h"
 #include "event_collectors.h"
-#include "last_moments.h"
-#include "mending.h"
-#include "process_facts.h"
-#include "recorder_facts.h"
-#include "shared_processes.h"
-#include "thread_samples.h"
+#include "process/facts.h"
+#include "process/last_moments.h"
+#include "process/shared_file.h"
+#include "stacks/callers.h"
+#include "threads/aot.h"
+#include "threads/samples.h"
 
 #define LONGEST_INTERVAL (86400 * NT_SECOND)
 
@@ -30,7 +28,7 @@ typedef struct {
 
     nt_address_names names;
     nt_naming naming;
-    nt_mending mending;
+    nt_callers callers;
     const nt_reading *reading; /* of this pass */
     nt_clock_logs clocks;
     nt_cpu_rows cpu;
@@ -197,7 +195,7 @@ static void deliver_rows(analyser *a)
         size_t count = nt_name_rows(&a->naming, done, nt_query_budget(a->query), &stacks);
 
         done += count;
-        nt_mend(&a->mending, rows, count, &stacks);
+        nt_callers_add(&a->callers, rows, count, &stacks);
         if (wants_cpu(a))
             count = nt_cpu_rows_take(&a->cpu, rows, count, &stacks);
         deliver(a, &(nt_batch){rows, count, &stacks});
@@ -240,8 +238,8 @@ static bool on_block(void *context, const nt_block *block)
     bool is_full = a->rows.bytes > nt_query_budget(a->query);
 
     (void)block;
-    nt_steps_settle(
-        &a->events.steps,
+    nt_transitions_settle(
+        &a->events.transitions,
         nt_trace_time(&a->header, nt_decoder_tally(a->reading->decoder)->settled_timestamp));
     if (is_full && a->pass > 1) {
         flush_rows(a);
@@ -323,7 +321,7 @@ static void read_clocks(analyser *a)
     const nt_profile *profile = &a->analysis->profile;
 
     for (size_t i = 0; i < a->analysis->last_seen.count; i++) {
-        nt_sighting *seen = &a->analysis->last_seen.threads[i];
+        nt_thread_state *seen = &a->analysis->last_seen.threads[i];
         const nt_clock_log *clock = nt_clock_log_of(&a->clocks, profile->threads[i].id);
         uint64_t busy = profile->interval && !seen->running ? nt_clock_log_last_busy(clock) : 0;
 
@@ -350,7 +348,7 @@ static void close_samples(analyser *a)
 }
 
 typedef struct {
-    nt_glimpses glimpses;
+    nt_span_samples spans;
     const nt_trace_header *header;
 } glimpse_pass;
 
@@ -358,7 +356,7 @@ static void on_glimpse(void *context, const nt_event *event)
 {
     glimpse_pass *pass = context;
 
-    nt_glimpses_add(&pass->glimpses, event, nt_event_time(pass->header, event));
+    nt_span_samples_add(&pass->spans, event, nt_event_time(pass->header, event));
 }
 
 static int read_glimpses(analyser *a, glimpse_pass *pass, nt_error *error)
@@ -371,10 +369,10 @@ static int read_glimpses(analyser *a, glimpse_pass *pass, nt_error *error)
     nt_reading again = {0};
     int result = 0;
 
-    if (a->analysis->reading.can_repeat && nt_glimpses_open(&pass->glimpses))
+    if (a->analysis->reading.can_repeat && nt_span_samples_open(&pass->spans))
         result = nt_query_read(a->query, options, &again, error);
     nt_reading_free(&again);
-    nt_glimpses_close(&pass->glimpses);
+    nt_span_samples_close(&pass->spans);
     return result;
 }
 
@@ -384,10 +382,10 @@ static int close_events(analyser *a, nt_error *error)
     nt_batch batches[NT_LATE_BATCHES];
     int result;
 
-    nt_event_collectors_ask(&a->events, &pass.glimpses);
+    nt_event_collectors_ask(&a->events, &pass.spans);
     result = read_glimpses(a, &pass, error);
-    nt_event_collectors_close(&a->events, &pass.glimpses, batches);
-    nt_glimpses_free(&pass.glimpses);
+    nt_event_collectors_close(&a->events, &pass.spans, batches);
+    nt_span_samples_free(&pass.spans);
     for (size_t i = 0; i < NT_COUNT(batches); i++)
         deliver(a, &batches[i]);
     nt_last_moments_close(&a->last_moments, &a->names);
@@ -404,7 +402,7 @@ static int analyse(analyser *a, nt_error *error)
         read_pass(a, &a->analysis->reading, error) || close_facts(a, error))
         return -1;
     nt_event_collectors_end(&a->events);
-    nt_mending_learn(&a->mending, &a->events.awaits.chains, &a->names);
+    nt_callers_learn(&a->callers, &a->events.awaits.chains, &a->names);
     doubtful = a->window->moved_late || a->resampled || a->analysis->aot_program ||
                nt_naming_is_ambiguous(&a->naming);
     a->naming.is_steady = !doubtful && !a->skimming;
@@ -434,7 +432,7 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
         .naming = {&a.rows, &a.names, &a.header, consumer->lines == NT_LINES_EVERYWHERE},
         .samples = {&a.rows, &a.sightings, &a.header, query->managed_only},
         .sightings = {&analysis->last_seen},
-        .mending = {&profile->frames},
+        .callers = {&profile->frames},
         .last_moments = {analysis},
         .cpu = {&a.rows, &a.clocks, &analysis->cpu},
         .rows = {{profile, metrics, consumer->detail}},
@@ -446,7 +444,7 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
     nt_event_collectors_init(&a.events, analysis, &a.rows);
     result = analyse(&a, error);
     nt_event_collectors_free(&a.events);
-    nt_mending_free(&a.mending);
+    nt_callers_free(&a.callers);
     free_collectors(&a);
     nt_cpu_rows_free(&a.cpu);
     nt_shared_processes_free(&a.shared);

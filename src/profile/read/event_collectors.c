@@ -1,23 +1,23 @@
 #include "event_collectors.h"
 
-static void take_step(void *context, const nt_step *step)
+static void take_transition(void *context, const nt_transition *transition)
 {
     nt_event_collectors *c = context;
 
-    nt_request_logs_step(&c->requests, step, nt_awaits_step(&c->awaits, step));
+    nt_request_logs_take(&c->requests, transition, nt_awaits_take(&c->awaits, transition));
 }
 
 void nt_event_collectors_init(nt_event_collectors *c, nt_analysis *analysis, nt_address_rows *rows)
 {
     *c = (nt_event_collectors){
         .analysis = analysis,
-        .steps = {take_step, c},
-        .runtime = {&analysis->stats, rows, &c->steps},
+        .transitions = {take_transition, c},
+        .runtime = {&analysis->stats, rows, &c->transitions},
         .exceptions = {{rows}},
-        .locks = {&c->steps, {{rows}}},
-        .awaits = {&c->steps, {rows}},
+        .locks = {&c->transitions, {{rows}}},
+        .awaits = {&c->transitions, {rows}},
         .tests = {analysis},
-        .requests = {&c->steps, &analysis->profile.window, &c->awaits, &c->locks.places},
+        .requests = {&c->transitions, &analysis->profile.window, &c->awaits, &c->locks.places},
     };
 }
 
@@ -29,7 +29,7 @@ void nt_event_collectors_add(nt_event_collectors *c, const nt_event *event, uint
     nt_request_logs_add(&c->requests, event, time);
     nt_counters_meet(&c->runtime.counters, event);
     if (event->lost_before)
-        nt_steps_add(&c->steps, (nt_step){NT_STEP_HOLE, time});
+        nt_transitions_add(&c->transitions, (nt_transition){NT_TRANSITION_HOLE, time});
     if (time < c->analysis->profile.window.from)
         return;
     nt_runtime_events_add(&c->runtime, event, time);
@@ -39,22 +39,22 @@ void nt_event_collectors_add(nt_event_collectors *c, const nt_event *event, uint
 void nt_event_collectors_interrupt(nt_event_collectors *c, uint64_t time)
 {
     nt_locks_interrupt(&c->locks, time);
-    nt_steps_add(&c->steps, (nt_step){NT_STEP_GAP, time});
+    nt_transitions_add(&c->transitions, (nt_transition){NT_TRANSITION_GAP, time});
 }
 
 void nt_event_collectors_end(nt_event_collectors *c)
 {
-    nt_steps_settle(&c->steps, NT_NEVER);
+    nt_transitions_settle(&c->transitions, NT_NEVER);
     nt_awaits_end(&c->awaits);
 }
 
-void nt_event_collectors_ask(nt_event_collectors *c, nt_glimpses *glimpses)
+void nt_event_collectors_ask(nt_event_collectors *c, nt_span_samples *spans)
 {
     nt_analysis *analysis = c->analysis;
 
-    nt_locks_close(&c->locks, &analysis->last_seen, glimpses->names, &analysis->stats);
-    nt_lock_rows_ask(&c->locks.rows, glimpses);
-    nt_request_logs_ask(&c->requests, glimpses);
+    nt_locks_close(&c->locks, &analysis->last_seen, spans->names, &analysis->stats);
+    nt_lock_rows_ask(&c->locks.rows, spans);
+    nt_request_logs_ask(&c->requests, spans);
 }
 
 static nt_batch batch_of(const nt_late_rows *late)
@@ -62,15 +62,15 @@ static nt_batch batch_of(const nt_late_rows *late)
     return (nt_batch){late->rows.items, late->rows.count, &late->stacks};
 }
 
-void nt_event_collectors_close(nt_event_collectors *c, const nt_glimpses *glimpses,
+void nt_event_collectors_close(nt_event_collectors *c, const nt_span_samples *spans,
                                nt_batch batches[NT_LATE_BATCHES])
 {
     nt_analysis *analysis = c->analysis;
-    nt_address_names *names = glimpses->names;
+    nt_address_names *names = spans->names;
 
     nt_event_sums_sort(&analysis->stats.allocations);
-    nt_lock_rows_close(&c->locks.rows, glimpses, &c->locks.places);
-    nt_request_logs_close(&c->requests, glimpses, &analysis->requests);
+    nt_lock_rows_close(&c->locks.rows, spans, &c->locks.places);
+    nt_request_logs_close(&c->requests, spans, &analysis->requests);
     nt_exceptions_close(&c->exceptions, names, &analysis->stats);
     nt_awaits_close(&c->awaits, names, &analysis->stats.awaits, &analysis->last_seen);
     batches[0] = batch_of(&c->locks.rows.rows);
@@ -80,7 +80,7 @@ void nt_event_collectors_close(nt_event_collectors *c, const nt_glimpses *glimps
 
 void nt_event_collectors_free(nt_event_collectors *c)
 {
-    nt_steps_free(&c->steps);
+    nt_transitions_free(&c->transitions);
     nt_runtime_events_free(&c->runtime);
     nt_exceptions_free(&c->exceptions);
     nt_locks_free(&c->locks);

@@ -2,17 +2,18 @@
 #ifndef NT_PROFILE_READ_EVENT_COLLECTORS_H
 #define NT_PROFILE_READ_EVENT_COLLECTORS_H
 
-#include "awaits.h"
-#include "exceptions.h"
-#include "locks.h"
 #include "ntrace/profile/analysis.h"
-#include "requests.h"
-#include "runtime_events.h"
-#include "tests.h"
+
+#include "runtime/exceptions.h"
+#include "runtime/gc.h"
+#include "waits/awaits.h"
+#include "waits/locks.h"
+#include "work/requests.h"
+#include "work/tests.h"
 
 typedef struct {
     nt_analysis *analysis;
-    nt_steps steps;
+    nt_transitions transitions;
     nt_runtime_events runtime;
     nt_exceptions exceptions;
     nt_locks locks;
@@ -32,14 +33,14 @@ void nt_event_collectors_end(nt_event_collectors *collectors); /* after the last
  * Once the threads' last samples are known: fills in what it can of the analysis, and says which
  * samples it needs for the rest.
  */
-void nt_event_collectors_ask(nt_event_collectors *collectors, nt_glimpses *glimpses);
+void nt_event_collectors_ask(nt_event_collectors *collectors, nt_span_samples *spans);
 
 enum {
     NT_LATE_BATCHES = 3
 };
 
 /* Fills in the rest. The batches of rows last until the collectors are freed. */
-void nt_event_collectors_close(nt_event_collectors *collectors, const nt_glimpses *glimpses,
+void nt_event_collectors_close(nt_event_collectors *collectors, const nt_span_samples *spans,
                                nt_batch batches[NT_LATE_BATCHES]);
 void nt_event_collectors_free(nt_event_collectors *collectors); /* they can then start anew */
 

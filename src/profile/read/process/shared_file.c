@@ -1,0 +1,68 @@
+#include "shared_file.h"
+
+#include <string.h>
+
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/universal.h"
+
+void nt_shared_processes_add(nt_shared_processes *all, const nt_event *event, uint64_t time)
+{
+    uint64_t *number = nt_map_at(&all->by_pid, event->pid);
+    nt_event_kind kind = event->type->kind;
+    nt_job_process *process;
+
+    if (!*number) {
+        NT_GROW(all->items, all->count + 1, all->capacity);
+        all->items[all->count++] = (nt_job_process){
+            event->pid, .start_time = time, .name = nt_strdup(""), .command = nt_strdup("")};
+        *number = all->count;
+    }
+    process = &all->items[*number - 1];
+    if (all->by_thread.count < NT_MAX_THREADS)
+        *nt_map_at(&all->by_thread, event->thread) = *number;
+    if (kind == NT_EVENT_CPU_SAMPLE) {
+        process->cpu += nt_read_cpu_sample(event).weight;
+    } else if (kind == NT_EVENT_UNIVERSAL_PROCESS) {
+        free(process->name);
+        process->name = nt_read_universal_name(event);
+    } else if (kind == NT_EVENT_UNIVERSAL_EXIT) {
+        process->ending = NT_ENDING_UNKNOWN;
+        process->end_time = time;
+    } else if (strcmp(event->type->provider, NT_RUNTIME_PROVIDER) == 0) {
+        process->flags |= NT_PROCESS_IS_DOTNET;
+    }
+}
+
+void nt_shared_processes_close(nt_shared_processes *all, nt_analysis *analysis)
+{
+    const nt_tally *tally = &analysis->reading.tally;
+    uint64_t origin = (uint64_t)NT_MAX(tally->header.start_time, 0);
+    uint64_t end = nt_trace_time(&tally->header, tally->last_timestamp);
+
+    for (size_t i = 0; i < all->count; i++) {
+        nt_job_process *process = &all->items[i];
+
+        process->start_time = origin + process->start_time / NT_MILLISECOND;
+        process->end_time = origin + (process->ending ? process->end_time : end) / NT_MILLISECOND;
+        process->flags |= all->count == 1 ? NT_PROCESS_IS_TRACED_HERE : 0;
+        nt_process_log_add(&analysis->processes, process);
+    }
+}
+
+uint32_t nt_shared_process_of(const nt_shared_processes *all, uint64_t thread, nt_profile *profile)
+{
+    uint64_t number = all->count > 1 ? nt_map_get(&all->by_thread, thread) : 0;
+    const nt_job_process *process = number ? &all->items[number - 1] : NULL;
+
+    return process ? nt_profile_process(profile, &(nt_process){process->pid, process->name}) : 0;
+}
+
+void nt_shared_processes_free(nt_shared_processes *all)
+{
+    for (size_t i = 0; i < all->count; i++)
+        nt_job_process_free(&all->items[i]);
+    free(all->items);
+    nt_map_free(&all->by_pid);
+    nt_map_free(&all->by_thread);
+}

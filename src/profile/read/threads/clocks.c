@@ -1,0 +1,176 @@
+#include "clocks.h"
+
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/cpu_events.h"
+
+/* The recorder reads the clocks with the thread samples, but within these bounds. */
+#define SHORTEST_PERIOD (20 * NT_MILLISECOND)
+#define LONGEST_PERIOD (500 * NT_MILLISECOND)
+
+/* No real reading is near this, and below it no sum of a file's readings overflows in practice. */
+#define MOST_TIME (1000000 * NT_SECOND)
+
+enum {
+    LONGEST_NAME = 200 /* UTF-16 units */
+};
+
+/* Returns NULL once there are too many threads. */
+static nt_clock_log *clock_for(nt_clock_logs *clocks, uint64_t id)
+{
+    uint64_t number = nt_map_get(&clocks->indexes, id);
+
+    if (!number && clocks->count == NT_MAX_THREADS)
+        return NULL;
+    if (!number) {
+        NT_GROW(clocks->items, clocks->count + 1, clocks->capacity);
+        clocks->items[clocks->count] = (nt_clock_log){id};
+        number = *nt_map_at(&clocks->indexes, id) = ++clocks->count;
+    }
+    return &clocks->items[number - 1];
+}
+
+static void add_reading(nt_clock_log *clock, nt_thread_time used, uint64_t time)
+{
+    uint64_t previous = clock->count ? clock->readings[clock->count - 1].end : 0;
+
+    NT_GROW(clock->readings, clock->count + 1, clock->capacity);
+    clock->readings[clock->count++] =
+        (nt_clock_reading){previous, NT_MAX(previous, time), NT_MIN(used.user, MOST_TIME),
+                           NT_MIN(used.kernel, MOST_TIME), NT_MIN(used.queued, MOST_TIME)};
+}
+
+static void set_name(nt_clock_log *clock, nt_utf16 text)
+{
+    nt_buf name = {0};
+
+    text.count = NT_MIN(text.count, LONGEST_NAME);
+    if (*nt_utf16_text(text, &name)) {
+        free(clock->name);
+        clock->name = nt_buf_detach(&name);
+    }
+    nt_buf_free(&name);
+}
+
+void nt_clock_logs_add(nt_clock_logs *clocks, const nt_event *event, uint64_t time)
+{
+    nt_event_kind kind = event->type->kind;
+    bool wanted = kind == NT_EVENT_THREAD_TIME || kind == NT_EVENT_THREAD_NAME;
+    nt_clock_log *clock = wanted ? clock_for(clocks, event->thread) : NULL;
+
+    if (clock && kind == NT_EVENT_THREAD_NAME) {
+        set_name(clock, nt_read_thread_name(event));
+    } else if (clock) {
+        add_reading(clock, nt_read_thread_time(event), time);
+        clocks->has_readings = true;
+    }
+}
+
+/* Returns false if no part of the reading lies in the window. */
+static bool cut_to_window(nt_clock_reading *reading, const nt_window *window)
+{
+    uint64_t start = NT_MAX(reading->start, window->from), end = NT_MIN(reading->end, window->to);
+    double share;
+
+    if (start == reading->start && end == reading->end)
+        return true;
+    if (start >= end)
+        return false;
+    share = (double)(end - start) / (double)(reading->end - reading->start);
+    *reading = (nt_clock_reading){start, end, (uint64_t)((double)reading->user * share),
+                                  (uint64_t)((double)reading->kernel * share),
+                                  (uint64_t)((double)reading->queued * share)};
+    return true;
+}
+
+/*
+ * A thread that did not run has no reading. So after a long gap, it ran only in the last part: for
+ * as long as the reading says, and within about two periods of the recorder's noticing.
+ */
+static void close_clock(nt_clock_log *clock, const nt_window *window, uint64_t period)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < clock->count; i++) {
+        nt_clock_reading reading = clock->readings[i];
+        uint64_t longest = reading.user + reading.kernel + reading.queued + 2 * period;
+
+        reading.start = reading.end - NT_MIN(reading.end - reading.start, longest);
+        if (cut_to_window(&reading, window))
+            clock->readings[kept++] = reading;
+    }
+    clock->count = kept;
+}
+
+void nt_clock_logs_close(nt_clock_logs *clocks, const nt_window *window, uint64_t interval)
+{
+    uint64_t period = NT_MIN(NT_MAX(interval, SHORTEST_PERIOD), LONGEST_PERIOD);
+
+    for (size_t i = 0; i < clocks->count; i++)
+        close_clock(&clocks->items[i], window, period);
+}
+
+const nt_clock_log *nt_clock_log_of(const nt_clock_logs *clocks, uint64_t id)
+{
+    static const nt_clock_log none;
+    uint64_t number = nt_map_get(&clocks->indexes, id);
+
+    return number ? &clocks->items[number - 1] : &none;
+}
+
+uint64_t nt_clock_log_last_busy(const nt_clock_log *clock)
+{
+    for (size_t i = clock->count; i--;) {
+        const nt_clock_reading *reading = &clock->readings[i];
+
+        if (100 * (reading->user + reading->kernel) > reading->end - reading->start)
+            return reading->end;
+    }
+    return 0;
+}
+
+bool nt_clock_log_is_busy(const nt_clock_log *clock, uint64_t time)
+{
+    nt_window recent = {time - NT_MIN(time, 2 * NT_SECOND), time};
+    uint64_t ready = 0;
+
+    for (size_t i = clock->count; i-- && clock->readings[i].end > recent.from;) {
+        nt_clock_reading reading = clock->readings[i];
+
+        if (cut_to_window(&reading, &recent))
+            ready += reading.user + reading.kernel + reading.queued;
+    }
+    return ready > (recent.to - recent.from) / 2;
+}
+
+double nt_clock_log_share_at(const nt_clock_log *clock, uint64_t time)
+{
+    size_t low = 0, high = clock->count ? clock->count - 1 : 0;
+    const nt_clock_reading *reading;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (clock->readings[middle].end < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!clock->count)
+        return 0;
+    reading = &clock->readings[low];
+    /* The last reading stands for the moments after it too, since a kill loses the next. */
+    if (time < reading->start || time > reading->end + 2 * LONGEST_PERIOD)
+        return 0;
+    return (double)(reading->user + reading->kernel + reading->queued) /
+           (double)NT_MAX(reading->end - reading->start, 1);
+}
+
+void nt_clock_logs_free(nt_clock_logs *clocks)
+{
+    for (size_t i = 0; i < clocks->count; i++) {
+        free(clocks->items[i].name);
+        free(clocks->items[i].readings);
+    }
+    free(clocks->items);
+    nt_map_free(&clocks->indexes);
+}

@@ -1,0 +1,155 @@
+#include "span_samples.h"
+
+#include "ntrace/base/search.h"
+#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/payload.h"
+
+enum {
+    MOST_SAMPLES = 1 << 19,
+    MOST_VOTES = 32 /* for one span */
+};
+
+typedef struct nt_span_sample {
+    nt_thread_span when; /* a moment */
+    nt_call_site site;
+    uint64_t cpu; /* once it is closed, the sum up to here */
+} span_sample;
+
+/* Orders spans, and spans too, since those start with one. */
+static int by_start(const void *a, const void *b)
+{
+    const nt_thread_span *first = a, *second = b;
+    int order = NT_COMPARE(first->thread, second->thread);
+
+    return order ? order : NT_COMPARE(first->from, second->from);
+}
+
+void nt_span_samples_want(nt_span_samples *g, nt_thread_span span)
+{
+    NT_GROW(g->spans, g->span_count + 1, g->span_capacity);
+    g->spans[g->span_count++] = span;
+}
+
+bool nt_span_samples_open(nt_span_samples *g)
+{
+    nt_thread_span *last = g->spans;
+
+    if (!g->span_count)
+        return false;
+    qsort(g->spans, g->span_count, sizeof(*g->spans), by_start);
+    for (const nt_thread_span *span = g->spans + 1; span < g->spans + g->span_count; span++) {
+        if (span->thread == last->thread && span->from <= last->to)
+            last->to = NT_MAX(last->to, span->to);
+        else
+            *++last = *span;
+    }
+    g->span_count = (size_t)(last - g->spans) + 1;
+    return true;
+}
+
+static bool is_wanted(const nt_span_samples *g, uint64_t thread, uint64_t time)
+{
+    size_t after = nt_count_before(&(nt_thread_span){thread, time + 1}, g->spans, g->span_count,
+                                   sizeof(*g->spans), by_start);
+
+    return after && g->spans[after - 1].thread == thread && g->spans[after - 1].to >= time;
+}
+
+static nt_call_site site_in(nt_address_names *names, const nt_event *event, bool was_interrupted)
+{
+    uint32_t numbers[NT_RUNTIME_DEPTH];
+    nt_calls calls = {numbers, NT_MIN(event->stack->depth, NT_COUNT(numbers))};
+
+    for (size_t i = 0; i < calls.depth; i++)
+        numbers[i] = nt_line_frame_at(names, event->stack->frames[i], event->timestamp,
+                                      was_interrupted && !i);
+    return nt_call_site_of(names->frames, calls);
+}
+
+void nt_span_samples_add(nt_span_samples *g, const nt_event *event, uint64_t time)
+{
+    bool is_cpu = event->type->kind == NT_EVENT_CPU_SAMPLE;
+
+    if ((!is_cpu && event->type->kind != NT_EVENT_SAMPLE) || !event->stack ||
+        g->count == MOST_SAMPLES || !is_wanted(g, event->thread, time))
+        return;
+    NT_GROW(g->samples, g->count + 1, g->capacity);
+    g->samples[g->count++] = (span_sample){
+        {event->thread, time, time},
+        site_in(g->names, event, is_cpu || nt_sample_is_managed(event)),
+        is_cpu ? nt_read_cpu_sample(event).weight : 0,
+    };
+}
+
+void nt_span_samples_close(nt_span_samples *g)
+{
+    if (g->count)
+        qsort(g->samples, g->count, sizeof(*g->samples), by_start);
+    for (size_t i = 1; i < g->count; i++)
+        g->samples[i].cpu += g->samples[i - 1].cpu;
+}
+
+static size_t count_before(const nt_span_samples *g, uint64_t thread, uint64_t time)
+{
+    return nt_count_before(&(nt_thread_span){thread, time}, g->samples, g->count,
+                           sizeof(*g->samples), by_start);
+}
+
+uint64_t nt_span_samples_cpu(const nt_span_samples *g, nt_thread_span span)
+{
+    size_t first = count_before(g, span.thread, span.from);
+    size_t end = count_before(g, span.thread, span.to);
+    uint64_t sum =
+        end > first ? g->samples[end - 1].cpu - (first ? g->samples[first - 1].cpu : 0) : 0;
+
+    return NT_MIN(sum, span.to - span.from);
+}
+
+/*
+ * The two samplers tick at different rates, so counting samples would favour one. Evenly spaced
+ * moments vote instead, each for the sample that is nearest. The kernel's say nothing of a thread
+ * that is off the CPU, so they speak only for about their own interval.
+ */
+static const span_sample *witness_of(const nt_span_samples *g, size_t first, size_t end,
+                                     uint64_t time)
+{
+    size_t after = count_before(g, g->samples[first].when.thread, time);
+    const span_sample *best = NULL;
+    uint64_t least = NT_NEVER;
+
+    for (size_t i = after - NT_MIN(after - first, MOST_VOTES); i < NT_MIN(end, after + MOST_VOTES);
+         i++) {
+        const span_sample *sample = &g->samples[i];
+        uint64_t distance = NT_MAX(time, sample->when.from) - NT_MIN(time, sample->when.from);
+        uint64_t weight = sample->cpu - (i ? sample[-1].cpu : 0);
+
+        if (distance < least && (!weight || distance <= 4 * weight)) {
+            least = distance;
+            best = sample;
+        }
+    }
+    return best;
+}
+
+nt_call_site nt_span_samples_site(const nt_span_samples *g, nt_thread_span span)
+{
+    size_t first = count_before(g, span.thread, span.from);
+    size_t end = count_before(g, span.thread, span.to);
+    uint64_t step = (span.to - span.from) / MOST_VOTES;
+    nt_call_site votes[MOST_VOTES];
+    size_t count = 0;
+
+    for (size_t i = 0; i < MOST_VOTES && first < end; i++) {
+        const span_sample *witness = witness_of(g, first, end, span.from + i * step + step / 2);
+
+        if (witness)
+            votes[count++] = witness->site;
+    }
+    return nt_most_common_site(g->names->frames, votes, count > MOST_VOTES / 2 ? count : 0);
+}
+
+void nt_span_samples_free(nt_span_samples *g)
+{
+    free(g->spans);
+    free(g->samples);
+}

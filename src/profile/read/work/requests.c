@@ -1,0 +1,316 @@
+#include "requests.h"
+
+#include "ntrace/nettrace/payload.h"
+
+enum {
+    MOST_OPEN = 1 << 15,
+    LONGEST_PATH = 300, /* UTF-16 units */
+    PARTS = 8
+};
+
+/* Some of a request's time. Waits at one place are summed, and each stay on a thread is its own. */
+typedef struct {
+    nt_spending kind;
+    uint32_t place; /* an await's chain, or a lock's stack */
+    uint64_t amount;
+    nt_thread_span span; /* the stay; or of a lock, its holder during the longest wait */
+} part;
+
+typedef struct nt_request_log {
+    nt_slow_request request;
+    uint32_t route;
+    uint64_t activity;
+    nt_transition last; /* its latest transition, without the text */
+    uint32_t awaited;   /* the task of the innermost await, since it last ran */
+    uint64_t paused;    /* the sum of all pauses at that transition */
+    part parts[PARTS];  /* the largest */
+} request_log;
+
+void nt_request_logs_add(nt_request_logs *logs, const nt_event *event, uint64_t time)
+{
+    nt_event_kind kind = event->type->kind;
+    nt_transition transition = {NT_TRANSITION_RESPONSE, time, event->thread};
+
+    if (kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_REQUEST_STOP)
+        return;
+    transition.activity = nt_activity_digest(event->activity);
+    if (kind == NT_EVENT_REQUEST_START) {
+        transition.kind = NT_TRANSITION_REQUEST;
+        transition.text = nt_request_name(event, LONGEST_PATH);
+    }
+    nt_transitions_add(logs->transitions, transition);
+}
+
+static void add_part(request_log *log, part added)
+{
+    part *least = log->parts;
+
+    log->request.spent[added.kind] += added.amount;
+    for (part *p = log->parts; p < log->parts + PARTS; p++) {
+        if (p->amount && p->kind == added.kind && p->place == added.place &&
+            added.kind != NT_SPENT_BLOCKED) {
+            if (added.span.to - added.span.from > p->span.to - p->span.from)
+                p->span = added.span;
+            p->amount += added.amount;
+            return;
+        }
+        least = p->amount < least->amount ? p : least;
+    }
+    if (added.amount > least->amount)
+        *least = added;
+}
+
+/* A transition on another thread shows that it was resumed, unseen, after that thread's transition
+ * before. */
+static part stay_until(const nt_request_logs *logs, const request_log *log,
+                       const nt_transition *transition)
+{
+    uint64_t from = NT_MAX(log->last.time, nt_map_get(&logs->last_transitions, transition->thread));
+
+    if (transition->thread != log->last.thread && from == log->last.time)
+        return (part){NT_SPENT_UNSEEN};
+    return (part){NT_SPENT_BLOCKED, .span = {transition->thread, from, transition->time}};
+}
+
+static part part_until(const nt_request_logs *logs, const request_log *log,
+                       const nt_transition *transition, nt_ended_await ended)
+{
+    const nt_transition *last = &log->last;
+    nt_thread_span held = {last->amount, last->time, transition->time};
+
+    if (last->kind == NT_TRANSITION_CONTEND && transition->thread == last->thread)
+        return (part){NT_SPENT_LOCKS, last->place, .span = held};
+    if (ended.chain != NT_NO_CHAIN && (!ended.was_outer || transition->thread != last->thread))
+        return (part){NT_SPENT_AWAITS, ended.chain};
+    return stay_until(logs, log, transition);
+}
+
+static void advance(nt_request_logs *logs, request_log *log, const nt_transition *transition,
+                    nt_ended_await ended)
+{
+    part next = part_until(logs, log, transition, ended);
+    uint64_t length = transition->time - log->last.time;
+    uint64_t paused = NT_MIN(logs->paused - log->paused, length);
+
+    next.amount = length - paused;
+    if (next.kind == NT_SPENT_BLOCKED)
+        next.amount = NT_MIN(next.amount, next.span.to - next.span.from);
+    log->request.spent[NT_SPENT_GC] += paused;
+    log->request.spent[NT_SPENT_UNSEEN] += length - paused - next.amount;
+    add_part(log, next);
+    if (transition->kind == NT_TRANSITION_AWAIT && log->last.kind != NT_TRANSITION_AWAIT)
+        log->awaited = transition->task;
+    log->last = *transition;
+    log->paused = logs->paused;
+}
+
+/* Takes ownership of the log's name. */
+static void keep_if_slow(nt_request_logs *logs, const request_log *log)
+{
+    request_log *heap;
+    size_t at = 0;
+
+    if (!logs->slowest)
+        logs->slowest = nt_alloc(NT_SLOWEST_REQUESTS, sizeof(*logs->slowest));
+    heap = logs->slowest;
+    if (logs->slowest_count < NT_SLOWEST_REQUESTS) {
+        at = logs->slowest_count++;
+        for (; at && heap[(at - 1) / 2].request.duration > log->request.duration; at = (at - 1) / 2)
+            heap[at] = heap[(at - 1) / 2];
+    } else if (heap->request.duration >= log->request.duration) {
+        free(log->request.name);
+        return;
+    } else {
+        free(heap->request.name);
+        for (size_t child = 1; child < NT_SLOWEST_REQUESTS; at = child, child = 2 * at + 1) {
+            child += child + 1 < NT_SLOWEST_REQUESTS &&
+                     heap[child + 1].request.duration < heap[child].request.duration;
+            if (heap[child].request.duration >= log->request.duration)
+                break;
+            heap[at] = heap[child];
+        }
+    }
+    heap[at] = *log;
+}
+
+static void remove_open(nt_request_logs *logs, request_log *log)
+{
+    nt_map_remove(&logs->by_activity, log->activity);
+    if (log == &logs->open[--logs->open_count])
+        return;
+    *log = logs->open[logs->open_count];
+    *nt_map_at(&logs->by_activity, log->activity) = (uint64_t)(log - logs->open) + 1;
+}
+
+static void finish(nt_request_logs *logs, request_log *log, uint64_t time)
+{
+    log->request.duration = time - log->request.start;
+    if (time < logs->window->from) {
+        free(log->request.name);
+    } else {
+        log->route = nt_route_of(&logs->routes, log->request.name);
+        if (!log->request.is_unfinished)
+            nt_routes_add(&logs->routes, log->route, log->request.duration);
+        ++*(log->request.is_unfinished ? &logs->unfinished : &logs->finished);
+        keep_if_slow(logs, log);
+    }
+    remove_open(logs, log);
+}
+
+static void begin(nt_request_logs *logs, const nt_transition *transition)
+{
+    NT_GROW(logs->open, logs->open_count + 1, logs->open_capacity);
+    logs->open[logs->open_count] = (request_log){
+        .request = {nt_strdup(transition->text), .start = transition->time},
+        .activity = transition->activity,
+        .last = {NT_TRANSITION_REQUEST, transition->time, transition->thread},
+        .paused = logs->paused,
+    };
+    *nt_map_at(&logs->by_activity, transition->activity) = ++logs->open_count;
+}
+
+/* Their ends may be among the missing events, and they would then seem to take for ever. */
+static void forget_open(nt_request_logs *logs)
+{
+    for (; logs->open_count; logs->open_count--)
+        free(logs->open[logs->open_count - 1].request.name);
+    nt_map_free(&logs->by_activity);
+}
+
+void nt_request_logs_take(nt_request_logs *logs, const nt_transition *transition,
+                          nt_ended_await ended)
+{
+    uint64_t activity = ended.chain == NT_NO_CHAIN ? transition->activity : ended.activity;
+    uint64_t number = nt_map_get(&logs->by_activity, activity);
+    request_log *log = number ? &logs->open[number - 1] : NULL;
+
+    if (transition->kind == NT_TRANSITION_PAUSE) {
+        logs->paused += transition->amount;
+    } else if (transition->kind == NT_TRANSITION_HOLE || transition->kind == NT_TRANSITION_GAP) {
+        forget_open(logs);
+    } else if (transition->kind == NT_TRANSITION_REQUEST) {
+        if (activity && !log && logs->open_count < MOST_OPEN)
+            begin(logs, transition);
+    } else if (log && transition->time >= log->last.time) {
+        advance(logs, log, transition, ended);
+        if (transition->kind == NT_TRANSITION_RESPONSE)
+            finish(logs, log, transition->time);
+    }
+    if (logs->open_count)
+        *nt_map_at(&logs->last_transitions, transition->thread) = transition->time;
+}
+
+static void end_unfinished(nt_request_logs *logs, request_log *log)
+{
+    nt_transition end = {NT_TRANSITION_RESPONSE, NT_MAX(logs->window->to, log->last.time),
+                         log->last.thread};
+    nt_ended_await pending = {NT_NO_CHAIN};
+
+    if (log->last.kind == NT_TRANSITION_AWAIT)
+        pending.chain = nt_awaits_chain_of(logs->awaits, log->awaited);
+    if (log->last.kind == NT_TRANSITION_AWAIT && pending.chain == NT_NO_CHAIN)
+        pending.chain = nt_awaits_chain_of(logs->awaits, log->last.task);
+    advance(logs, log, &end, pending);
+    log->request.is_unfinished = true;
+    finish(logs, log, end.time);
+}
+
+void nt_request_logs_ask(nt_request_logs *logs, nt_span_samples *spans)
+{
+    while (logs->open_count)
+        end_unfinished(logs, logs->open);
+    for (size_t i = 0; i < logs->slowest_count; i++)
+        for (const part *p = logs->slowest[i].parts; p < logs->slowest[i].parts + PARTS; p++)
+            if (p->span.thread)
+                nt_span_samples_want(spans, p->span);
+}
+
+static void locate(nt_request_logs *logs, const nt_span_samples *spans, const part *largest,
+                   nt_slow_request *request)
+{
+    nt_address_names *names = spans->names;
+    nt_event_frames numbers;
+
+    if (largest->kind == NT_SPENT_BLOCKED) {
+        request->site = nt_span_samples_site(spans, largest->span);
+    } else if (largest->kind == NT_SPENT_AWAITS) {
+        request->site = nt_call_site_of(
+            names->frames, nt_await_chain_calls(&logs->awaits->chains, largest->place, names));
+    } else if (largest->kind == NT_SPENT_LOCKS) {
+        request->site.place =
+            nt_call_site_of(names->frames,
+                            nt_event_stack_calls(logs->lock_places, largest->place, names, numbers))
+                .place;
+        request->holder = nt_span_samples_site(spans, largest->span);
+    }
+}
+
+/* A place is named only if it accounts for half of what the request mostly did. */
+static nt_slow_request explain(nt_request_logs *logs, const request_log *log,
+                               const nt_span_samples *spans)
+{
+    nt_slow_request request = log->request;
+    uint64_t *spent = request.spent;
+    const part *largest = NULL;
+    nt_spending kind;
+
+    for (const part *p = log->parts; p < log->parts + PARTS; p++)
+        if (p->kind == NT_SPENT_BLOCKED)
+            spent[NT_SPENT_CPU] += NT_MIN(nt_span_samples_cpu(spans, p->span), p->amount);
+    spent[NT_SPENT_BLOCKED] -= spent[NT_SPENT_CPU];
+    for (int i = 0; i < NT_SPENT_COUNT; i++)
+        request.mostly = spent[i] > spent[request.mostly] ? (nt_spending)i : request.mostly;
+    kind = request.mostly == NT_SPENT_CPU ? NT_SPENT_BLOCKED : request.mostly;
+    for (const part *p = log->parts; p < log->parts + PARTS; p++)
+        if (p->kind == kind && (!largest || p->amount > largest->amount))
+            largest = p;
+    request.site = request.holder = NT_UNKNOWN_SITE;
+    if (largest && largest->amount >= spent[request.mostly] / 2)
+        locate(logs, spans, largest, &request);
+    return request;
+}
+
+static int by_duration(const void *a, const void *b)
+{
+    const nt_slow_request *first = a, *second = b;
+    int order = NT_COMPARE(second->duration, first->duration);
+
+    return order ? order : NT_COMPARE(first->start, second->start);
+}
+
+void nt_request_logs_close(nt_request_logs *logs, const nt_span_samples *spans, nt_requests *result)
+{
+    *result = (nt_requests){logs->finished, logs->unfinished};
+    nt_routes_close(&logs->routes, result);
+    result->slowest = nt_alloc(logs->slowest_count + 1, sizeof(*result->slowest));
+    for (; logs->slowest_count; logs->slowest_count--) {
+        const request_log *log = &logs->slowest[logs->slowest_count - 1];
+        nt_slow_request *request = &result->slowest[result->slowest_count++];
+
+        *request = explain(logs, log, spans);
+        request->route = nt_pool_text(&result->route_names, log->route);
+    }
+    qsort(result->slowest, result->slowest_count, sizeof(*result->slowest), by_duration);
+}
+
+void nt_request_logs_free(nt_request_logs *logs)
+{
+    forget_open(logs);
+    for (size_t i = 0; i < logs->slowest_count; i++)
+        free(logs->slowest[i].request.name);
+    free(logs->open);
+    free(logs->slowest);
+    nt_map_free(&logs->last_transitions);
+    nt_routes_free(&logs->routes);
+    *logs = (nt_request_logs){logs->transitions, logs->window, logs->awaits, logs->lock_places};
+}
+
+void nt_requests_free(nt_requests *requests)
+{
+    for (size_t i = 0; i < requests->slowest_count; i++)
+        free(requests->slowest[i].name);
+    free(requests->slowest);
+    free(requests->routes);
+    nt_pool_free(&requests->route_names);
+    *requests = (nt_requests){0};
+}
