@@ -4,6 +4,7 @@
 
 #include "image.h"
 #include "ntrace/base/map.h"
+#include "ntrace/dotnet/tables.h"
 
 /* Columns. A type's name and namespace are in the same ones whether it is defined or referred to.
  */
@@ -151,20 +152,8 @@ static library *neighbor(test_search *search, const char *name)
 
 static attribute_kind kind_by_name(const char *name)
 {
-    static const char *const tests[] = {
-        "Xunit.FactAttribute",
-        "Xunit.TheoryAttribute",
-        "NUnit.Framework.TestAttribute",
-        "NUnit.Framework.TestCaseAttribute",
-        "NUnit.Framework.TestCaseSourceAttribute",
-        "NUnit.Framework.TheoryAttribute",
-        "Microsoft.VisualStudio.TestTools.UnitTesting.TestMethodAttribute",
-        "Microsoft.VisualStudio.TestTools.UnitTesting.DataTestMethodAttribute",
-    };
-
-    for (size_t i = 0; i < NT_COUNT(tests); i++)
-        if (strcmp(name, tests[i]) == 0)
-            return MARKS_TEST;
+    if (nt_is_test_attribute(name))
+        return MARKS_TEST;
     if (strcmp(name, "System.Runtime.CompilerServices.AsyncStateMachineAttribute") == 0)
         return MARKS_ASYNC;
     return nt_skip_prefix(name, "System.") ? MARKS_NOTHING : NOT_YET_KNOWN;
@@ -320,22 +309,4 @@ bool nt_assembly_throws_before(const char *path, uint32_t method, uint32_t offse
     nt_buf_free(&metadata.bytes);
     nt_image_close(&image);
     return throws;
-}
-
-bool nt_is_test_framework(const char *path)
-{
-    static const char *const frameworks[] = {
-        "xunit.core",
-        "xunit.v3.core",
-        "nunit.framework",
-        "MSTest.TestFramework",
-        "Microsoft.VisualStudio.TestPlatform.TestFramework", /* MSTest up to version 3 */
-    };
-    char *name = nt_program_stem(path);
-    bool found = false;
-
-    for (size_t i = 0; i < NT_COUNT(frameworks); i++)
-        found |= nt_same_word(name, frameworks[i]);
-    free(name);
-    return found;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ntrace/dotnet/tables.h"
 #include "ntrace/nettrace/annotations.h"
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/payload.h"
@@ -80,10 +81,13 @@ static void add_module(nt_annotator *self, nt_cursor payload)
         return;
     number = nt_map_at(&self->module_numbers, id);
     if (!*number) {
+        char *name = nt_program_stem(module.path);
+
         *number = self->module_numbers.count;
         NT_GROW(self->modules, self->module_numbers.count, self->module_capacity);
         self->modules[*number - 1] = (loaded_module){module};
-        self->has_test_framework |= nt_is_test_framework(module.path);
+        self->has_test_framework |= nt_is_test_framework(name);
+        free(name);
     }
     known = &self->modules[*number - 1];
     known->is_ambiguous |= known->module.path != module.path ||

@@ -7,9 +7,10 @@ nt_call_site nt_call_site_of(const nt_frames *frames, nt_calls calls)
 
     if (nt_function_of(frames, calls.frames[at])->origin == NT_ORIGIN_NONE)
         return NT_UNKNOWN_SITE;
-    return (nt_call_site){calls.frames[at], callee && nt_is_managed(callee) && !callee->is_poll
-                                                ? calls.frames[at - 1]
-                                                : NT_NO_FRAME};
+    return (nt_call_site){calls.frames[at],
+                          callee && nt_is_managed(callee) && !(callee->roles & NT_ROLE_POLL)
+                              ? calls.frames[at - 1]
+                              : NT_NO_FRAME};
 }
 
 static uint32_t function_of(const nt_frames *frames, uint32_t frame)

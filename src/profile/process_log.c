@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ntrace/dotnet/tables.h"
+
 /* An ending is later news than anything seen before. */
 static bool knows_more(const nt_job_process *news, const nt_job_process *known)
 {
@@ -108,7 +110,7 @@ char *nt_name_of_command(const char *command)
     if (!program)
         program = unquoted(words.items[0]);
     name = nt_program_stem(program);
-    if (strcmp(name, "testhost") == 0 || nt_skip_prefix(name, "testhost."))
+    if (nt_is_test_host(name))
         project = project_of_test_host(&words, program);
     if (project) {
         free(name);

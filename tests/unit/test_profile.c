@@ -145,11 +145,10 @@ static void functions_know_whose_they_are(void **state)
         const char *module;
         nt_code_kind code;
         nt_origin origin;
-        bool is_test_runner;
     } cases[] = {
         {"Shop", NT_CODE_MANAGED, NT_ORIGIN_APPLICATION},
         {"Systematic", NT_CODE_MANAGED, NT_ORIGIN_APPLICATION},
-        {"xunit.execution.dotnet", NT_CODE_MANAGED, NT_ORIGIN_FRAMEWORK, true},
+        {"xunit.execution.dotnet", NT_CODE_MANAGED, NT_ORIGIN_FRAMEWORK},
         {"System.Linq", NT_CODE_MANAGED, NT_ORIGIN_FRAMEWORK},
         {"System.Private.CoreLib", NT_CODE_MANAGED, NT_ORIGIN_RUNTIME},
         {"libc.so.6", NT_CODE_NATIVE, NT_ORIGIN_RUNTIME},
@@ -168,7 +167,6 @@ static void functions_know_whose_they_are(void **state)
 
         assert_int_equal(function->code, cases[i].code);
         assert_int_equal(function->origin, cases[i].origin);
-        assert_int_equal(function->is_test_runner, cases[i].is_test_runner);
     }
     nt_frames_free(&frames);
 }

@@ -38,7 +38,7 @@ typedef struct {
 typedef void nt_test_visitor(void *context, const nt_test_definition *test);
 
 /*
- * Visits the methods that have a test attribute of xUnit, NUnit or MSTest, or one that derives from
+ * Visits the methods that have an attribute that nt_is_test_attribute(), or one that derives from
  * such in this assembly or in those beside it. Visits none if the file is of another build.
  */
 void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *context);
@@ -49,9 +49,6 @@ void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *co
  */
 bool nt_assembly_throws_before(const char *path, uint32_t method, uint32_t offset,
                                const char *type);
-
-/* Whether the module at `path` is one of those that define these attributes. */
-bool nt_is_test_framework(const char *path);
 
 /*
  * Returns where a file that a process knew as `path` can be opened, which the caller frees. The

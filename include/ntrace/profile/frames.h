@@ -7,15 +7,8 @@
 
 #include "ntrace/base/buf.h"
 #include "ntrace/base/map.h"
+#include "ntrace/dotnet/tables.h"
 #include "ntrace/nettrace/methods.h"
-
-/* Whose code it is, from what tells a reader least to what tells most. */
-typedef enum {
-    NT_ORIGIN_NONE,    /* a placeholder, such as for an address without a name */
-    NT_ORIGIN_RUNTIME, /* System.Private.CoreLib, and all native and kernel code */
-    NT_ORIGIN_FRAMEWORK,
-    NT_ORIGIN_APPLICATION
-} nt_origin;
 
 /* The table owns the texts. */
 typedef struct {
@@ -24,9 +17,8 @@ typedef struct {
     const char *module; /* "App"; "" for a placeholder */
     nt_origin origin;
     nt_code_kind code;
-    bool is_test_runner; /* in a test framework or its host, whose origin is the framework */
-    bool is_poll;        /* the runtime parks a running thread here so that it can be sampled */
-    const char *test;    /* "CartTests.Pays" for a test or its state machine, else NULL */
+    unsigned roles;   /* NT_ROLE_* */
+    const char *test; /* "CartTests.Pays" for a test or its state machine, else NULL */
 } nt_function;
 
 typedef struct {
@@ -88,14 +80,13 @@ static inline bool nt_is_application(const nt_frames *frames, uint32_t frame)
     return nt_function_of(frames, frame)->origin == NT_ORIGIN_APPLICATION;
 }
 
+static inline bool nt_has_role(const nt_frames *frames, uint32_t frame, unsigned roles)
+{
+    return nt_function_of(frames, frame)->roles & roles;
+}
+
 bool nt_is_state_machine(const nt_function *function);
 bool nt_is_entry_point(const nt_function *function); /* Main, or what the compiler makes of it */
-
-/*
- * Whether it is one of the framework's methods whose brief names start so. The list ends in NULL.
- * Which method of a family a stack has depends on the runtime and on inlining.
- */
-bool nt_is_one_of(const nt_function *function, const char *const *starts);
 
 void nt_frames_free(nt_frames *frames);
 
@@ -114,16 +105,15 @@ size_t nt_telling_call(const nt_frames *frames, nt_calls calls);
 #define NT_NO_CALL SIZE_MAX
 
 /*
- * Looks beneath the application's code for calls that nt_is_one_of() `starts`. Returns the place of
+ * Looks beneath the application's code for calls that have one of the `roles`. Returns the place of
  * the outermost, which is the one that the application made, or NT_NO_CALL.
  */
-size_t nt_find_wait(const nt_frames *frames, nt_calls calls, const char *const *starts);
+size_t nt_find_wait(const nt_frames *frames, nt_calls calls, unsigned roles);
 
 /*
  * A task that ends resumes its waiters at once, so async methods that have finished stay on the
- * stack, above a call that nt_resumes_others(). nt_own_calls() cuts a stack there.
+ * stack, above a call with NT_ROLE_RESUMES. nt_own_calls() cuts a stack there.
  */
-bool nt_resumes_others(const nt_function *function);
 nt_calls nt_own_calls(const nt_frames *frames, nt_calls calls);
 
 /* A table of stacks is a pool. These add a stack to one and get it back by its number. */

@@ -25,9 +25,6 @@ typedef struct {
     char *crashed_test; /* whose code is among those calls, or NULL */
 } nt_last_moments;
 
-/* For nt_is_one_of(): the calls that throw an exception again, away from where it arose. */
-extern const char *const nt_rethrows[];
-
 void nt_last_moments_free(nt_last_moments *moments); /* leaves it empty */
 
 #endif

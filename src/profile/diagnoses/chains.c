@@ -184,8 +184,6 @@ static nt_link guess_next(const nt_waits *waits, const nt_chain *chain)
 
 static bool waits_for_other_code(const nt_waits *waits, const nt_link *link)
 {
-    static const char *const joins[] = {"Thread.Join", "Parallel.", NULL};
-
     if (nt_link_frame(waits, link) == NT_NO_FRAME)
         return false;
     if (link->await)
@@ -193,7 +191,7 @@ static bool waits_for_other_code(const nt_waits *waits, const nt_link *link)
     /* Before .NET 10, Thread.Join may have no frame. */
     return !link->thread->running && !link->thread->contended && !link->thread->is_busy &&
            (nt_is_held_by(link->group, "task") || !link->group->anchor ||
-            nt_find_wait(waits->frames, link->thread->stack, joins) != NT_NO_CALL);
+            nt_find_wait(waits->frames, link->thread->stack, NT_ROLE_JOIN) != NT_NO_CALL);
 }
 
 static nt_link next_link(const nt_waits *waits, const nt_chain *chain, size_t *guesses)

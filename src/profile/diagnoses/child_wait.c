@@ -5,10 +5,9 @@ enum {
     MOST_CHILDREN = 4
 };
 
-static bool is_in(const nt_inquiry *inquiry, const nt_link *link, const char *const *starts)
+static bool is_in(const nt_inquiry *inquiry, const nt_link *link, unsigned roles)
 {
-    return nt_find_wait(inquiry->frames, nt_link_calls(&inquiry->waits, link), starts) !=
-           NT_NO_CALL;
+    return nt_find_wait(inquiry->frames, nt_link_calls(&inquiry->waits, link), roles) != NT_NO_CALL;
 }
 
 static size_t find_children(const nt_inquiry *inquiry, const nt_job_process **children)
@@ -36,18 +35,16 @@ static const char *say_children(nt_inquiry *inquiry, const nt_job_process **chil
 
 static void explain(nt_inquiry *inquiry, const nt_chain *chain)
 {
-    static const char *const exits[] = {"Process.WaitForExit", NULL};
-    static const char *const reads[] = {"PipeStream.Read", "Process.ReadAll", NULL};
     const nt_job_process *children[MOST_CHILDREN];
     size_t count = find_children(inquiry, children);
 
     for (size_t i = 0; i < chain->count; i++) {
         const nt_link *link = &chain->links[i];
-        bool for_exit = is_in(inquiry, link, exits);
+        bool for_exit = is_in(inquiry, link, NT_ROLE_CHILD);
         uint32_t frame = nt_chain_frame(inquiry, chain, i + 1);
         nt_diagnosis *diagnosis;
 
-        if (!for_exit && !(count && is_in(inquiry, link, reads)))
+        if (!for_exit && !(count && is_in(inquiry, link, NT_ROLE_PIPE)))
             continue;
         diagnosis = nt_add_hang(inquiry, link, 1, frame, nt_link_age(inquiry, link));
         diagnosis->text = nt_format(

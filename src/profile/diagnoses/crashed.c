@@ -33,7 +33,7 @@ static bool was_thrown_again(const nt_inquiry *inquiry)
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
 
     for (size_t i = 0; i < moments->call_count; i++)
-        if (nt_is_one_of(nt_function_of(inquiry->frames, moments->calls[i].frame), nt_rethrows))
+        if (nt_has_role(inquiry->frames, moments->calls[i].frame, NT_ROLE_RETHROWS))
             return true;
     return false;
 }

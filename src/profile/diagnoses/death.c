@@ -59,7 +59,7 @@ static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
         bool is_fault = at + 1 == fault && *moments->crash.signal && !call->repeats;
         nt_buf line = {0};
 
-        if (at > first && nt_resumes_others(nt_function_of(inquiry->frames, call->frame)))
+        if (at > first && nt_has_role(inquiry->frames, call->frame, NT_ROLE_RESUMES))
             break;
         if (nt_has_suffix(nt_function_of(inquiry->frames, call->frame)->brief, "!?") && !is_fault)
             continue;

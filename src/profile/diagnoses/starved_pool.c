@@ -19,10 +19,10 @@ typedef struct {
     uint64_t since; /* when the first of them blocked */
 } pool;
 
-static bool has_call(const nt_frames *frames, nt_calls stack, const char *start)
+static bool has_call(const nt_frames *frames, nt_calls stack, unsigned role)
 {
     for (size_t at = 0; at < stack.depth; at++)
-        if (nt_is_one_of(nt_function_of(frames, stack.frames[at]), (const char *[]){start, NULL}))
+        if (nt_has_role(frames, stack.frames[at], role))
             return true;
     return false;
 }
@@ -36,10 +36,9 @@ static pool survey(const nt_inquiry *inquiry)
     for (const nt_link *link = waits->threads; link && link < waits->threads + waits->thread_count;
          link++) {
         const nt_thread_state *seen = link->thread;
-        bool has_work = has_call(waits->frames, seen->stack, "ThreadPoolWorkQueue.Dispatch");
+        bool has_work = has_call(waits->frames, seen->stack, NT_ROLE_POOL_WORK);
 
-        p.workers +=
-            has_work || has_call(waits->frames, seen->stack, "PortableThreadPool+WorkerThread.");
+        p.workers += has_work || has_call(waits->frames, seen->stack, NT_ROLE_POOL);
         if (has_work && !seen->running && !seen->is_busy) {
             p.blocked[p.blocked_count++] = *link;
             p.since = NT_MIN(p.since, seen->since);

@@ -1,9 +1,8 @@
 #include "grouping.h"
 
-bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group,
-                       const char *const *starts)
+bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group, unsigned roles)
 {
-    size_t at = nt_find_wait(&analysis->profile.frames, group->stack, starts);
+    size_t at = nt_find_wait(&analysis->profile.frames, group->stack, roles);
 
     if (at != NT_NO_CALL)
         group->waits_in = at;
@@ -13,8 +12,6 @@ bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group,
 /* One of the runtime's own threads is known by the outermost call that is not every thread's. */
 static size_t find_anchor(const nt_analysis *analysis, const nt_thread_group *group)
 {
-    static const char *const thread_starts[] = {"Thread.StartCallback", "Thread+StartHelper.",
-                                                "ThreadHelper.", "ExecutionContext.Run", NULL};
     size_t at = nt_telling_call(&analysis->profile.frames, group->stack);
 
     if (nt_group_call(analysis, group, at)->origin != NT_ORIGIN_RUNTIME)
@@ -22,7 +19,7 @@ static size_t find_anchor(const nt_analysis *analysis, const nt_thread_group *gr
     for (at = group->stack.depth - 1; at; at--) {
         const nt_function *function = nt_group_call(analysis, group, at);
 
-        if (function->origin == NT_ORIGIN_RUNTIME && !nt_is_one_of(function, thread_starts))
+        if (function->origin == NT_ORIGIN_RUNTIME && !(function->roles & NT_ROLE_THREAD))
             break;
     }
     return at;

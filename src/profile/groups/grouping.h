@@ -14,7 +14,6 @@ static inline const nt_function *nt_group_call(const nt_analysis *analysis,
 }
 
 /* If nt_find_wait() finds such a call, this sets `waits_in` to it. */
-bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group,
-                       const char *const *starts);
+bool nt_group_waits_in(const nt_analysis *analysis, nt_thread_group *group, unsigned roles);
 
 #endif

@@ -6,11 +6,9 @@
 /* Queues are built on these too, so only a call that the application made itself counts. */
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 {
-    static const char *const handle_calls[] = {"WaitHandle.WaitOne", "SemaphoreSlim.Wait", NULL};
-
     return !group->running && group->anchor &&
            nt_group_call(analysis, group, group->anchor)->origin == NT_ORIGIN_APPLICATION &&
-           nt_is_one_of(nt_group_call(analysis, group, group->anchor - 1), handle_calls);
+           nt_group_call(analysis, group, group->anchor - 1)->roles & NT_ROLE_HANDLE;
 }
 
 const nt_cause_kind nt_handle_wait = {"handle", holds_up, .rank = NT_RANK_SUSPECT};

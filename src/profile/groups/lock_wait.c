@@ -4,23 +4,7 @@
 
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 {
-    static const char *const lock_calls[] = {
-        "Monitor.Enter",
-        "Monitor.TryEnter",
-        "Monitor.ReliableEnter",
-        "Lock.Enter",
-        "Lock.TryEnter",
-        "ReaderWriterLockSlim.Enter",
-        "ReaderWriterLockSlim.TryEnter",
-        "ReaderWriterLock.Acquire",
-        "ReaderWriterLock.Upgrade",
-        "SpinLock.Enter",
-        "SpinLock.TryEnter",
-        "SpinLock.ContinueTryEnter",
-        NULL,
-    };
-
-    return nt_group_waits_in(analysis, group, lock_calls) || group->contended;
+    return nt_group_waits_in(analysis, group, NT_ROLE_LOCK) || group->contended;
 }
 
 const nt_cause_kind nt_lock_wait = {

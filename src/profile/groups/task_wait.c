@@ -5,14 +5,9 @@
 
 static bool holds_up(const nt_analysis *analysis, nt_thread_group *group)
 {
-    static const char *const event_calls[] = {"ManualResetEventSlim.Wait", NULL};
-    static const char *const task_calls[] = {"Task.Wait",          "Task.InternalWait",
-                                             "Task.GetResultCore", "Task.SpinThenBlockingWait",
-                                             "TaskAwaiter.",       NULL};
-
     /* A task blocks on such an event. Without one, the call is throwing the task's exception. */
-    return !group->running && nt_group_waits_in(analysis, group, event_calls) &&
-           nt_group_waits_in(analysis, group, task_calls);
+    return !group->running && nt_group_waits_in(analysis, group, NT_ROLE_EVENT) &&
+           nt_group_waits_in(analysis, group, NT_ROLE_TASK);
 }
 
 static bool is_at_work(const nt_analysis *analysis, const nt_thread_group *group)

@@ -13,8 +13,6 @@ enum {
     LONGEST_MESSAGE = 300 /* UTF-16 units */
 };
 
-const char *const nt_rethrows[] = {"ExceptionDispatchInfo.Throw", NULL};
-
 /* Cuts "Shop.Cart.Add(Int32)" into its type and its name, and returns the name. */
 static const char *split_method(char *text)
 {
@@ -90,7 +88,7 @@ static bool fold_repeat(nt_last_moments *moments, const nt_frames *frames, uint3
 static bool has_resumed(const nt_last_moments *moments, const nt_frames *frames)
 {
     for (size_t at = 0; at < moments->call_count; at++)
-        if (nt_resumes_others(nt_function_of(frames, moments->calls[at].frame)))
+        if (nt_has_role(frames, moments->calls[at].frame, NT_ROLE_RESUMES))
             return true;
     return false;
 }
@@ -166,7 +164,7 @@ static nt_calls calls_of(const nt_kept_throw *kept, nt_address_names *names, uin
 
     for (size_t at = 0; at < calls.depth; at++)
         frames[at] = nt_line_frame_at(names, addresses[at], kept->timestamp, false);
-    if (nt_find_wait(names->frames, calls, nt_rethrows) != NT_NO_CALL)
+    if (nt_find_wait(names->frames, calls, NT_ROLE_RETHROWS) != NT_NO_CALL)
         return (nt_calls){frames, 0};
     while (calls.depth && !nt_is_application(names->frames, calls.frames[0]))
         calls = (nt_calls){calls.frames + 1, calls.depth - 1};
@@ -257,13 +255,12 @@ static void add_fatal_throw(nt_last_moments_reader *reader, nt_address_names *na
 /* xUnit 3's handler of unhandled exceptions may never return, and so keep the process alive. */
 static void add_if_unhandled(nt_last_moments_reader *reader, const nt_thread_state *seen)
 {
-    static const char *const throws[] = {"AppContext.OnUnhandledException",
-                                         "ExceptionDispatchInfo.Throw", NULL};
     nt_analysis *analysis = reader->analysis;
     nt_last_moments *moments = &analysis->last_moments;
 
     if (!seen->at_end || seen->running || seen->time - seen->since < NT_SECOND ||
-        nt_find_wait(&analysis->profile.frames, seen->stack, throws) == NT_NO_CALL)
+        nt_find_wait(&analysis->profile.frames, seen->stack,
+                     NT_ROLE_UNHANDLED | NT_ROLE_RETHROWS) == NT_NO_CALL)
         return;
     for (size_t age = 1; age <= NT_MIN(reader->throw_count, NT_KEPT_THROWS); age++) {
         const nt_kept_throw *kept = &reader->throws[(reader->throw_count - age) % NT_KEPT_THROWS];
@@ -299,12 +296,10 @@ void nt_last_moments_close(nt_last_moments_reader *reader, nt_address_names *nam
     } else {
         moments->exited = is_the_programs(analysis, reader->rundown_thread);
         for (size_t i = 0; i < count; i++)
-            moments->tests_ended |= strcmp(all[i].name, "SendExecutionComplete") == 0 &&
-                                    strstr(all[i].type, ".TestPlatform.");
+            moments->tests_ended |= nt_ends_test_run(all[i].type, all[i].name);
     }
     for (size_t i = 0; i < count; i++)
-        moments->is_service |= strcmp(all[i].name, "WaitForShutdownAsync") == 0 ||
-                               strstr(all[i].type, "+<WaitForShutdownAsync>");
+        moments->is_service |= nt_awaits_shutdown(all[i].type, all[i].name);
 }
 
 void nt_last_moments_reader_free(nt_last_moments_reader *reader)

@@ -75,16 +75,14 @@ void nt_exceptions_add(nt_exceptions *e, const nt_event *event, uint64_t time)
 /* From .NET 9 on, the code that unwinds the stack is managed, and on that stack itself. */
 static void name_throw(nt_exceptions *e, throw_site *site, nt_address_names *names)
 {
-    static const char *const unwinders[] = {"EH.", NULL};
-    static const char *const again[] = {"ExceptionDispatchInfo.Throw", "EH.RhRethrow", NULL};
     nt_event_frames numbers;
     nt_calls calls = nt_event_stack_calls(&e->stacks, site->stack, names, numbers);
 
     for (;; calls = (nt_calls){calls.frames + 1, calls.depth - 1}) {
         const nt_function *innermost = nt_function_of(names->frames, calls.frames[0]);
 
-        site->is_again |= nt_is_one_of(innermost, again);
-        if (calls.depth == 1 || !nt_is_one_of(innermost, unwinders))
+        site->is_again |= (innermost->roles & NT_ROLE_RETHROWS) != 0;
+        if (calls.depth == 1 || !(innermost->roles & NT_ROLE_UNWINDS))
             break;
     }
     site->calls = nt_calls_intern(&e->rows.stacks, calls);

@@ -86,8 +86,7 @@ static size_t find_resumed(const nt_frames *frames, nt_calls calls)
             machine = at;
         else if (function->origin > NT_ORIGIN_RUNTIME)
             machine = NT_NO_CALL;
-        else if (machine != NT_NO_CALL &&
-                 (strstr(function->brief, "AsyncStateMachineBox") || nt_resumes_others(function)))
+        else if (machine != NT_NO_CALL && function->roles & (NT_ROLE_STEPS | NT_ROLE_RESUMES))
             return machine;
     }
     return NT_NO_CALL;

@@ -97,7 +97,7 @@ static nt_calls tidy_runtime_stack(nt_naming *n, size_t depth)
     nt_frames *frames = n->names->frames;
     size_t first = 0;
 
-    while (first + 1 < depth && nt_function_of(frames, n->calls[first])->is_poll)
+    while (first + 1 < depth && nt_has_role(frames, n->calls[first], NT_ROLE_POLL))
         first++;
     if (depth > 1)
         tell_apart_by_caller(frames, n->calls);

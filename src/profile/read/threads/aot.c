@@ -1,7 +1,5 @@
 #include "aot.h"
 
-#include <string.h>
-
 /* The share of the time in which a thread must have been ready to run, to count as running. */
 #define LEAST_IN_APPLICATION 0.01
 #define LEAST_IN_FRAMEWORK 0.5
@@ -19,8 +17,7 @@ static bool is_running(const nt_event *event, uint64_t time, nt_address_names *n
 
     if (method->origin == NT_ORIGIN_APPLICATION)
         return share >= LEAST_IN_APPLICATION;
-    return share >= LEAST_IN_FRAMEWORK && !strstr(method->brief, "Wait") &&
-           !strstr(method->brief, "Sleep") && !strstr(method->name, "Interop.");
+    return share >= LEAST_IN_FRAMEWORK && !nt_may_block(method->name);
 }
 
 nt_event nt_aot_correct(const nt_event *event, uint64_t time, nt_address_names *names,

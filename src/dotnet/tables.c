@@ -1,0 +1,213 @@
+#include "ntrace/dotnet/tables.h"
+
+#include <string.h>
+
+#include "ntrace/base/text.h"
+
+/* By how a name starts: which of a family a stack has depends on the runtime and on inlining. */
+static const struct {
+    const char *start;
+    unsigned roles;
+} methods[] = {
+    {"AppContext.OnUnhandledException", NT_ROLE_UNHANDLED},
+    {"Array.Copy", NT_ROLE_SAFE_POINT},
+    {"AsyncStateMachineBox", NT_ROLE_STEPS},
+    {"AsyncTaskMethodBuilder+AsyncStateMachineBox", NT_ROLE_STEPS},
+    {"AwaitTaskContinuation.Run", NT_ROLE_RESUMES},
+    {"Buffer.BulkMove", NT_ROLE_SAFE_POINT},
+    {"Buffer.Memmove", NT_ROLE_SAFE_POINT},
+    {"Buffer._BulkMove", NT_ROLE_SAFE_POINT},
+    {"Buffer._Memmove", NT_ROLE_SAFE_POINT},
+    {"EH.", NT_ROLE_UNWINDS},
+    {"EH.RhRethrow", NT_ROLE_RETHROWS},
+    {"ExceptionDispatchInfo.Throw", NT_ROLE_RETHROWS},
+    {"ExecutionContext.Run", NT_ROLE_THREAD},
+    {"GC.WaitFor", NT_ROLE_SLEEPS},
+    {"Interop+Kernel32.GetQueuedCompletionStatus", NT_ROLE_SLEEPS},
+    {"Interop+Kernel32.Sleep", NT_ROLE_SLEEPS},
+    {"Interop+Kernel32.WaitFor", NT_ROLE_SLEEPS},
+    {"Interop+Sys.LowLevelMonitor_TimedWait", NT_ROLE_SLEEPS},
+    {"Interop+Sys.LowLevelMonitor_Wait", NT_ROLE_SLEEPS},
+    {"Interop+Sys.Poll", NT_ROLE_SLEEPS},
+    {"Interop+Sys.WaitFor", NT_ROLE_SLEEPS},
+    {"Lock.Enter", NT_ROLE_LOCK},
+    {"Lock.TryEnter", NT_ROLE_LOCK},
+    {"LowLevelLifoSemaphore.Wait", NT_ROLE_SPINS},
+    {"LowLevelLifoSemaphore.WaitCore", NT_ROLE_SLEEPS},
+    {"LowLevelLifoSemaphore.WaitForSignal", NT_ROLE_SLEEPS},
+    {"LowLevelLifoSemaphore.WaitNative", NT_ROLE_SLEEPS},
+    {"LowLevelSpinWaiter.", NT_ROLE_SPINS},
+    {"ManualResetEventSlim.Wait", NT_ROLE_SLEEPS | NT_ROLE_EVENT},
+    {"Monitor.Enter", NT_ROLE_LOCK | NT_ROLE_SAFE_POINT},
+    {"Monitor.ObjWait", NT_ROLE_SLEEPS},
+    {"Monitor.ReliableEnter", NT_ROLE_LOCK},
+    {"Monitor.TryEnter", NT_ROLE_LOCK},
+    {"Monitor.Wait", NT_ROLE_SLEEPS},
+    {"Parallel.", NT_ROLE_JOIN},
+    {"PipeStream.Read", NT_ROLE_PIPE},
+    {"PortableThreadPool+WorkerThread.", NT_ROLE_POOL},
+    {"PortableThreadPool+WorkerThread.WorkerThreadStart", NT_ROLE_SPINS}, /* through inlining */
+    {"Process.ReadAll", NT_ROLE_PIPE},
+    {"Process.WaitForExit", NT_ROLE_CHILD},
+    {"ReaderWriterLock.Acquire", NT_ROLE_LOCK},
+    {"ReaderWriterLock.Upgrade", NT_ROLE_LOCK},
+    {"ReaderWriterLockSlim.Enter", NT_ROLE_LOCK},
+    {"ReaderWriterLockSlim.TryEnter", NT_ROLE_LOCK},
+    {"SemaphoreSlim.Wait", NT_ROLE_SLEEPS | NT_ROLE_HANDLE},
+    {"SpinLock.ContinueTryEnter", NT_ROLE_LOCK},
+    {"SpinLock.Enter", NT_ROLE_LOCK},
+    {"SpinLock.TryEnter", NT_ROLE_LOCK},
+    {"SpinWait.", NT_ROLE_SPINS},
+    {"Task.FinishContinuations", NT_ROLE_RESUMES},
+    {"Task.GetResultCore", NT_ROLE_TASK},
+    {"Task.InternalWait", NT_ROLE_TASK},
+    {"Task.RunContinuations", NT_ROLE_RESUMES},
+    {"Task.SpinThenBlockingWait", NT_ROLE_TASK},
+    {"Task.Wait", NT_ROLE_TASK},
+    {"TaskAwaiter.", NT_ROLE_TASK},
+    {"Thread+StartHelper.", NT_ROLE_THREAD},
+    {"Thread.Join", NT_ROLE_SLEEPS | NT_ROLE_JOIN},
+    {"Thread.PollGC", NT_ROLE_POLL},
+    {"Thread.Sleep", NT_ROLE_SLEEPS},
+    {"Thread.SpinWait", NT_ROLE_SPINS},
+    {"Thread.StartCallback", NT_ROLE_THREAD},
+    {"Thread.Yield", NT_ROLE_SPINS},
+    {"ThreadHelper.", NT_ROLE_THREAD},
+    {"ThreadPoolWorkQueue.Dispatch", NT_ROLE_POOL_WORK},
+    {"WaitHandle.Wait", NT_ROLE_SLEEPS},
+    {"WaitHandle.WaitOne", NT_ROLE_HANDLE},
+};
+
+typedef enum {
+    CORE,
+    FRAMEWORK,
+    TEST_RUNNER,
+    TEST_FRAMEWORK,
+    UNKNOWN
+} module_kind;
+
+/* Each stands for itself, and for itself and more after a dot. The first that fits counts. */
+static const struct {
+    const char *family;
+    module_kind kind;
+} modules[] = {
+    {"System.Private.CoreLib", CORE},
+    {"System", FRAMEWORK},
+    {"Microsoft.AspNetCore", FRAMEWORK},
+    {"Microsoft.CSharp", FRAMEWORK},
+    {"Microsoft.Extensions", FRAMEWORK},
+    {"Microsoft.Win32", FRAMEWORK},
+    {"Microsoft.VisualBasic", FRAMEWORK},
+    {"FSharp.Core", FRAMEWORK},
+    {"mscorlib", FRAMEWORK},
+    {"xunit.core", TEST_FRAMEWORK},
+    {"xunit.v3.core", TEST_FRAMEWORK},
+    {"nunit.framework", TEST_FRAMEWORK},
+    {"MSTest.TestFramework", TEST_FRAMEWORK},
+    {"Microsoft.VisualStudio.TestPlatform.TestFramework", TEST_FRAMEWORK}, /* MSTest up to 3 */
+    {"TUnit.Core", TEST_FRAMEWORK},
+    {"xunit.abstractions", TEST_RUNNER},
+    {"xunit.assert", TEST_RUNNER},
+    {"xunit.execution", TEST_RUNNER},
+    {"xunit.runner", TEST_RUNNER},
+    {"xunit.v3", TEST_RUNNER},
+    {"nunit.engine", TEST_RUNNER},
+    {"NUnit3.TestAdapter", TEST_RUNNER},
+    {"testcentric.engine", TEST_RUNNER},
+    {"MSTest", TEST_RUNNER},
+    {"MSTestAdapter", TEST_RUNNER},
+    {"TUnit.Assertions", TEST_RUNNER},
+    {"TUnit.Engine", TEST_RUNNER},
+    {"vstest", TEST_RUNNER},
+    {"testhost", TEST_RUNNER},
+    {"Microsoft.TestPlatform", TEST_RUNNER},
+    {"Microsoft.Testing", TEST_RUNNER},
+    {"Microsoft.VisualStudio.TestPlatform", TEST_RUNNER},
+};
+
+static const char *const test_attributes[] = {
+    "Xunit.FactAttribute",
+    "Xunit.TheoryAttribute",
+    "NUnit.Framework.TestAttribute",
+    "NUnit.Framework.TestCaseAttribute",
+    "NUnit.Framework.TestCaseSourceAttribute",
+    "NUnit.Framework.TheoryAttribute",
+    "Microsoft.VisualStudio.TestTools.UnitTesting.TestMethodAttribute",
+    "Microsoft.VisualStudio.TestTools.UnitTesting.DataTestMethodAttribute",
+    "TUnit.Core.TestAttribute",
+};
+
+unsigned nt_roles_of(const char *brief)
+{
+    unsigned roles = 0;
+
+    for (size_t i = 0; i < NT_COUNT(methods); i++)
+        if (*brief == *methods[i].start && nt_skip_prefix(brief, methods[i].start))
+            roles |= methods[i].roles;
+    return roles;
+}
+
+bool nt_may_block(const char *name)
+{
+    return strstr(name, "Wait") || strstr(name, "Sleep") || strstr(name, "Interop.");
+}
+
+bool nt_awaits_shutdown(const char *type, const char *name)
+{
+    return strcmp(name, "WaitForShutdownAsync") == 0 || strstr(type, "+<WaitForShutdownAsync>");
+}
+
+bool nt_ends_test_run(const char *type, const char *name)
+{
+    return strcmp(name, "SendExecutionComplete") == 0 && strstr(type, ".TestPlatform.");
+}
+
+static bool is_in_family(const char *name, const char *family)
+{
+    const char *rest = nt_skip_prefix(name, family);
+
+    return rest && (!*rest || *rest == '.');
+}
+
+static module_kind kind_of(const char *module)
+{
+    for (size_t i = 0; i < NT_COUNT(modules); i++)
+        if (is_in_family(module, modules[i].family))
+            return modules[i].kind;
+    return UNKNOWN;
+}
+
+nt_origin nt_origin_by_name(const char *module)
+{
+    module_kind kind = kind_of(module);
+
+    if (kind == UNKNOWN)
+        return NT_ORIGIN_APPLICATION;
+    return kind == CORE ? NT_ORIGIN_RUNTIME : NT_ORIGIN_FRAMEWORK;
+}
+
+/* A test project's build adds such a type to it, to start the runner. */
+bool nt_is_test_runner(const char *module, const char *type)
+{
+    return kind_of(module) == TEST_RUNNER || nt_is_test_framework(module) ||
+           strstr(type, "XunitAutoGeneratedEntryPoint") ||
+           strstr(type, "TestingPlatformEntryPoint");
+}
+
+bool nt_is_test_host(const char *module)
+{
+    return is_in_family(module, "testhost");
+}
+
+bool nt_is_test_framework(const char *module)
+{
+    return kind_of(module) == TEST_FRAMEWORK;
+}
+
+bool nt_is_test_attribute(const char *type)
+{
+    for (size_t i = 0; i < NT_COUNT(test_attributes); i++)
+        if (strcmp(type, test_attributes[i]) == 0)
+            return true;
+    return false;
+}
