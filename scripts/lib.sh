@@ -22,6 +22,22 @@ quietly() {
     die "failed: $*"
 }
 
+# locked FILE COMMAND...: for what two stages of scripts/test may both do, but not at once.
+locked() {
+    mkdir -p "${1%/*}"
+    (
+        if command -v flock >/dev/null; then flock 9; fi
+        "${@:2}"
+    ) 9>"$1"
+}
+
+apt_install() {
+    # One unreachable third-party source fails the update; the install says if it mattered.
+    as_root apt-get update -qq >/dev/null 2>&1 || true
+    quietly as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "$@"
+}
+
 # need_debian PACKAGE...
 need_debian() {
     local package missing=()
@@ -35,10 +51,7 @@ need_debian() {
     done
     [ ${#missing[@]} = 0 ] && return
     say "Installing with apt-get: ${missing[*]}"
-    # One unreachable third-party source fails the update; the install says if it mattered.
-    as_root apt-get update -qq >/dev/null 2>&1 || true
-    quietly as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y --no-install-recommends "${missing[@]}"
+    locked "$tools/apt.lock" apt_install "${missing[@]}"
 }
 
 # The version that apt would install; nothing if it has none.
@@ -199,11 +212,13 @@ try_npm() {
     cp "$root/package-lock.json" "$root/node_modules/.installed"
 }
 
-# build_preset NAME: builds into out/NAME.
+configure_preset() { locked "$root/out/$1.lock" quietly cmake -S "$root" --preset "$1"; }
+
+# build_preset NAME [OPTION...]: builds into out/NAME, and lets any running test go first.
 build_preset() {
     say "Building out/$1"
-    quietly cmake -S "$root" --preset "$1"
-    quietly cmake --build "$root/out/$1"
+    configure_preset "$1"
+    locked "$root/out/$1.lock" quietly nice cmake --build "$root/out/$1" "${@:2}"
 }
 
 # build_csharp PROJECT [CONFIGURATION]: builds into out/dotnet/bin/NAME/release, or debug.

@@ -78,7 +78,9 @@ need_windows_runtime() {
 try_zig() { try_conda "$1" zig-0.14.1 zig=0.14.1; }
 
 # need_target TARGET: all that `cmake --preset TARGET` needs.
-need_target() {
+need_target() { locked "$tools/targets.lock" install_target "$1"; }
+
+install_target() {
     case $1 in
     linux-x64)
         need_compiler

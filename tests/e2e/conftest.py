@@ -50,6 +50,12 @@ def home(box):
     return box / "hôme"
 
 
+def pytest_itemcollected(item):
+    """Tests that ask which build this is have something to check in each."""
+    if hasattr(item.module, "SANITIZED"):
+        item.add_marker("both_builds")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """Any skip but those above is a failure."""

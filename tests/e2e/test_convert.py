@@ -13,6 +13,8 @@ from story import MAIN, Story, frame, phases
 
 from nettrace import MILLISECOND, pack, var
 
+pytestmark = pytest.mark.both_builds
+
 ODD = 'q"\\ Grüße 😀;\n'
 
 

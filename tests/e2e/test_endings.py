@@ -24,6 +24,8 @@ from recording import (
     status,
 )
 
+pytestmark = pytest.mark.both_builds
+
 both_modes = pytest.mark.parametrize("mode", ["launch", "attach"])
 both_runtimes = pytest.mark.parametrize("runtime", ["10", "8"])
 CODES = {"SIGKILL": 137, "SIGTERM": 143, "throw": 134, "failfast": 134, "overflow": 134}

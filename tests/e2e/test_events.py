@@ -13,6 +13,8 @@ from story import Story, frame, phases
 
 from nettrace import ARRAY, I32, RUNTIME, SAMPLER, STRING, STRUCT, Trace, pack, utf16
 
+pytestmark = pytest.mark.both_builds
+
 
 def events(box, *arguments, **options):
     def refuse(constant):

@@ -12,6 +12,8 @@ from self_traced import NAMES, SAMPLES, recording, saved, verified
 
 from nettrace import RUNTIME, Trace, before_rundown, blocks_of, without_rundown
 
+pytestmark = pytest.mark.both_builds
+
 
 def cut_trace(version=4, **options):
     return Trace(version, **options).sample(0x1010, 0x5020).sample(0x1010)

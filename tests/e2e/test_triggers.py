@@ -79,6 +79,7 @@ def test_named_event(box, mode):
 
 @every_mode
 @pytest.mark.parametrize("runtime", ["10", "8", "6"])
+@pytest.mark.both_builds
 def test_stop_command(box, mode, runtime):
     run = Recording(box, mode, runtime=runtime).flowing()
     box.ntrace("stop")
