@@ -1,6 +1,6 @@
 /*
- * For each state of the machine, a function here says whether the wait is over, and for each action
- * another does it.
+ * A series does one thing at a time, so no file is ever read by one task while another seals or
+ * deletes it. The table `machine` has the whole order: what each state waits for, and what follows.
  *
  * A rotation keeps the runtime's session and changes only its file, so each event is in exactly
  * one. The new file gets new sidecars, whose checkpoint is also the old file's rundown. Until they
@@ -15,7 +15,6 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
 #include "ntrace/os/process_root.h"
-#include "series_machine.h"
 
 /*
  * An exiting process serves no checkpoint, but ends its stream with a rundown. These bound the wait
@@ -27,9 +26,37 @@
 /* The stream pauses for the next file, to keep --rotate-size, but never for long. */
 #define MOST_PAUSE (100 * NT_MILLISECOND)
 
+typedef enum {
+    CREATING_FIRST,    /* a worker creates the first file */
+    AWAITING_HEADER,   /* the runtime has sent nothing yet */
+    CLEARING,          /* a worker deletes an earlier run's sidecars */
+    CATCHING_UP,       /* a checkpoint lists the methods from before the recording */
+    WRITING,           /* only here does it take up a request */
+    CREATING_NEXT,     /* rotation: a worker creates the next file */
+    AWAITING_RUNDOWN,  /* the stream is cut, and the next file's checkpoint is coming */
+    DRAINING_CUT,      /* the last writes to the file that was cut, and to its sidecars */
+    SEALING_CUT,       /* that file is in the sealing queue */
+    AWAITING_SNAPSHOT, /* snapshot: its checkpoint and the latest events are coming */
+    SEALING_SNAPSHOT,  /* the copy is in the sealing queue */
+    DRAINING_LAST,     /* the stream has ended, and the last writes are under way */
+    SEALING_LAST,      /* the last file is in the sealing queue */
+    ENDED
+} state;
+
+typedef enum {
+    NO_NEWS,
+    READY,    /* what the state waits for has happened */
+    FAILED,   /* it never will */
+    TOO_LATE, /* it no longer matters */
+    ROTATE,   /* the three requests */
+    SNAPSHOT,
+    FINISH,
+    NEWS_COUNT
+} news;
+
 typedef struct {
     nt_list link;
-    nt_series_input input; /* NT_SERIES_ROTATE, _SNAPSHOT or _FINISH */
+    news input; /* ROTATE, SNAPSHOT or FINISH */
     nt_snapshot *snapshot;
 } request;
 
@@ -41,7 +68,7 @@ struct nt_file_series {
     const nt_process_names *names;
     nt_process_root root; /* for its assemblies; the worker of the last file releases it */
 
-    nt_series_state state;
+    state state;
     nt_list requests;
     nt_timer *deadline;  /* of the state, for those that have one */
     nt_timer *file_time; /* runs until --rotate-time is over */
@@ -106,7 +133,7 @@ static nt_sidecar *open_sidecar(nt_file_series *series, nt_sidecar_kind kind)
 
 /* The queue of requests. */
 
-static void add_request(nt_file_series *series, nt_series_input input, nt_snapshot *snapshot)
+static void add_request(nt_file_series *series, news input, nt_snapshot *snapshot)
 {
     request *r = nt_alloc(1, sizeof(*r));
 
@@ -130,7 +157,7 @@ static void rotate_if_due(nt_file_series *series)
                           (config->rotate_time && !nt_timer_is_running(series->file_time)) ||
                           nt_spool_status_of(series->live->spool)->is_altered);
     if (series->is_rotation_queued)
-        add_request(series, NT_SERIES_ROTATE, NULL);
+        add_request(series, ROTATE, NULL);
 }
 
 /* What the workers do. */
@@ -222,50 +249,49 @@ static void seal_snapshot(void *context)
 
 /* What each state waits for. */
 
-static nt_series_input ready_if(bool is_ready)
+static news ready_if(bool is_ready)
 {
-    return is_ready ? NT_SERIES_READY : NT_SERIES_NO_NEWS;
+    return is_ready ? READY : NO_NEWS;
 }
 
-static nt_series_input await_worker(nt_file_series *series)
+static news await_worker(nt_file_series *series)
 {
     return ready_if(!series->is_working);
 }
 
-static nt_series_input await_creation(nt_file_series *series)
+static news await_creation(nt_file_series *series)
 {
     if (series->is_working)
-        return NT_SERIES_NO_NEWS;
+        return NO_NEWS;
     if (!series->created)
-        return NT_SERIES_FAILED;
-    return !series->live || is_streaming(series) ? NT_SERIES_READY : NT_SERIES_TOO_LATE;
+        return FAILED;
+    return !series->live || is_streaming(series) ? READY : TOO_LATE;
 }
 
-static nt_series_input await_header(nt_file_series *series)
+static news await_header(nt_file_series *series)
 {
     if (series->callbacks.tally(series->callbacks.owner)->header.version)
-        return NT_SERIES_READY;
-    return series->is_closed ? NT_SERIES_TOO_LATE : NT_SERIES_NO_NEWS;
+        return READY;
+    return series->is_closed ? TOO_LATE : NO_NEWS;
 }
 
-static nt_series_input await_clearing(nt_file_series *series)
+static news await_clearing(nt_file_series *series)
 {
-    return is_streaming(series) ? await_worker(series) : NT_SERIES_TOO_LATE;
+    return is_streaming(series) ? await_worker(series) : TOO_LATE;
 }
 
-static nt_series_input await_checkpoint(nt_file_series *series)
+static news await_checkpoint(nt_file_series *series)
 {
-    return is_streaming(series) ? ready_if(nt_sidecar_is_done(series->sidecars.checkpoint))
-                                : NT_SERIES_TOO_LATE;
+    return ready_if(!is_streaming(series) || nt_sidecar_is_done(series->sidecars.checkpoint));
 }
 
-static nt_series_input await_request(nt_file_series *series)
+static news await_request(nt_file_series *series)
 {
-    nt_series_input input;
+    news input;
     request *next;
 
     if (series->is_working || nt_list_empty(&series->requests))
-        return NT_SERIES_NO_NEWS;
+        return NO_NEWS;
     next = NT_OWNER(series->requests.next, request, link);
     input = next->input;
     series->snapshot = next->snapshot;
@@ -274,26 +300,26 @@ static nt_series_input await_request(nt_file_series *series)
     return input;
 }
 
-static nt_series_input await_rundown(nt_file_series *series)
+static news await_rundown(nt_file_series *series)
 {
     const nt_sidecar *checkpoint = series->new_sidecars.checkpoint;
 
     if (!nt_sidecar_is_done(checkpoint))
-        return NT_SERIES_NO_NEWS;
+        return NO_NEWS;
     if (!checkpoint || nt_sidecar_pair_is_sound(&series->new_sidecars))
-        return NT_SERIES_READY;
+        return READY;
     if (nt_sidecar_has_rundown(checkpoint))
-        return NT_SERIES_FAILED;
+        return FAILED;
     if (series->is_closed)
-        return nt_spool_is_idle(series->live->spool) ? NT_SERIES_FAILED : NT_SERIES_NO_NEWS;
+        return nt_spool_is_idle(series->live->spool) ? FAILED : NO_NEWS;
     if (!is_streaming(series))
-        return NT_SERIES_NO_NEWS;
+        return NO_NEWS;
     if (!series->awaits_exit)
         nt_timer_start(series->deadline, nt_sidecar_is_unreachable(checkpoint)
                                              ? EXIT_TIMEOUT_WITHOUT_SOCKET
                                              : EXIT_TIMEOUT);
     series->awaits_exit = true;
-    return nt_timer_is_running(series->deadline) ? NT_SERIES_NO_NEWS : NT_SERIES_FAILED;
+    return nt_timer_is_running(series->deadline) ? NO_NEWS : FAILED;
 }
 
 static nt_sidecar_pair *spare_sidecars(nt_file_series *series)
@@ -301,46 +327,25 @@ static nt_sidecar_pair *spare_sidecars(nt_file_series *series)
     return series->renews_names ? &series->sidecars : &series->new_sidecars;
 }
 
-static nt_series_input await_cut_writes(nt_file_series *series)
+static news await_cut_writes(nt_file_series *series)
 {
     return ready_if(nt_spool_is_idle(series->cut->spool) &&
                     nt_sidecar_pair_is_done(spare_sidecars(series)) &&
                     (!series->is_closed || nt_sidecar_pair_is_done(&series->sidecars)));
 }
 
-static nt_series_input await_snapshot(nt_file_series *series)
+static news await_snapshot(nt_file_series *series)
 {
     return ready_if(nt_snapshot_is_ready(series->snapshot));
 }
 
-static nt_series_input await_last_writes(nt_file_series *series)
+static news await_last_writes(nt_file_series *series)
 {
     return ready_if(nt_spool_is_idle(series->live->spool) &&
                     nt_sidecar_pair_is_done(&series->sidecars));
 }
 
-static nt_series_input await_nothing(nt_file_series *series)
-{
-    (void)series;
-    return NT_SERIES_NO_NEWS;
-}
-
-static nt_series_input (*const waits[NT_SERIES_STATE_COUNT])(nt_file_series *) = {
-    [NT_SERIES_CREATING_FIRST] = await_creation,  [NT_SERIES_AWAITING_HEADER] = await_header,
-    [NT_SERIES_CLEARING] = await_clearing,        [NT_SERIES_CATCHING_UP] = await_checkpoint,
-    [NT_SERIES_WRITING] = await_request,          [NT_SERIES_CREATING_NEXT] = await_creation,
-    [NT_SERIES_AWAITING_RUNDOWN] = await_rundown, [NT_SERIES_DRAINING_CUT] = await_cut_writes,
-    [NT_SERIES_SEALING_CUT] = await_worker,       [NT_SERIES_AWAITING_SNAPSHOT] = await_snapshot,
-    [NT_SERIES_SEALING_SNAPSHOT] = await_worker,  [NT_SERIES_DRAINING_LAST] = await_last_writes,
-    [NT_SERIES_SEALING_LAST] = await_worker,      [NT_SERIES_ENDED] = await_nothing,
-};
-
 /* The actions. */
-
-static void do_nothing(nt_file_series *series)
-{
-    (void)series;
-}
 
 static void make_live(nt_file_series *series)
 {
@@ -519,25 +524,40 @@ static void do_report_last(nt_file_series *series)
     series->live = NULL;
 }
 
-static void (*const actions[NT_SERIES_ACTION_COUNT])(nt_file_series *) = {
-    [NT_SERIES_DO_NOTHING] = do_nothing,
-    [NT_SERIES_DO_OPEN] = do_open,
-    [NT_SERIES_DO_CLEAR] = do_clear,
-    [NT_SERIES_DO_CATCH_UP] = do_catch_up,
-    [NT_SERIES_DO_ANNOUNCE] = do_announce,
-    [NT_SERIES_DO_CREATE] = do_create,
-    [NT_SERIES_DO_REPORT_FAILURE] = do_report_failure,
-    [NT_SERIES_DO_DISCARD] = do_discard,
-    [NT_SERIES_DO_CUT] = do_cut,
-    [NT_SERIES_DO_RENEW_NAMES] = do_renew_names,
-    [NT_SERIES_DO_KEEP_NAMES] = do_keep_names,
-    [NT_SERIES_DO_SEAL_CUT] = do_seal_cut,
-    [NT_SERIES_DO_REPORT_CUT] = do_report_cut,
-    [NT_SERIES_DO_BEGIN_SNAPSHOT] = do_begin_snapshot,
-    [NT_SERIES_DO_SEAL_SNAPSHOT] = do_seal_snapshot,
-    [NT_SERIES_DO_REPORT_SNAPSHOT] = do_report_snapshot,
-    [NT_SERIES_DO_SEAL_LAST] = do_seal_last,
-    [NT_SERIES_DO_REPORT_LAST] = do_report_last,
+static const struct {
+    news (*await)(nt_file_series *series);
+    struct {
+        state next;
+        void (*act)(nt_file_series *series); /* may be NULL */
+    } on[NEWS_COUNT];
+} machine[ENDED] = {
+    /* clang-format off */
+    [CREATING_FIRST]    = {await_creation,    {[READY]    = {AWAITING_HEADER, do_open},
+                                               [FAILED]   = {ENDED, do_report_failure}}},
+    [AWAITING_HEADER]   = {await_header,      {[READY]    = {CLEARING, do_clear},
+                                               [TOO_LATE] = {WRITING}}},
+    [CLEARING]          = {await_clearing,    {[READY]    = {CATCHING_UP, do_catch_up},
+                                               [TOO_LATE] = {WRITING, do_announce}}},
+    [CATCHING_UP]       = {await_checkpoint,  {[READY]    = {WRITING, do_announce}}},
+
+    [WRITING]           = {await_request,     {[ROTATE]   = {CREATING_NEXT, do_create},
+                                               [SNAPSHOT] = {AWAITING_SNAPSHOT, do_begin_snapshot},
+                                               [FINISH]   = {DRAINING_LAST}}},
+
+    [CREATING_NEXT]     = {await_creation,    {[READY]    = {AWAITING_RUNDOWN, do_cut},
+                                               [FAILED]   = {WRITING, do_report_failure},
+                                               [TOO_LATE] = {WRITING, do_discard}}},
+    [AWAITING_RUNDOWN]  = {await_rundown,     {[READY]    = {DRAINING_CUT, do_renew_names},
+                                               [FAILED]   = {DRAINING_CUT, do_keep_names}}},
+    [DRAINING_CUT]      = {await_cut_writes,  {[READY]    = {SEALING_CUT, do_seal_cut}}},
+    [SEALING_CUT]       = {await_worker,      {[READY]    = {WRITING, do_report_cut}}},
+
+    [AWAITING_SNAPSHOT] = {await_snapshot,    {[READY]    = {SEALING_SNAPSHOT, do_seal_snapshot}}},
+    [SEALING_SNAPSHOT]  = {await_worker,      {[READY]    = {WRITING, do_report_snapshot}}},
+
+    [DRAINING_LAST]     = {await_last_writes, {[READY]    = {SEALING_LAST, do_seal_last}}},
+    [SEALING_LAST]      = {await_worker,      {[READY]    = {ENDED, do_report_last}}},
+    /* clang-format on */
 };
 
 /* The interface. */
@@ -566,18 +586,19 @@ static void warn_if_altered(nt_file_series *series)
 
 void nt_file_series_advance(nt_file_series *series)
 {
-    nt_series_input input;
+    news input;
 
     if (series->live) {
         warn_if_nameless(series);
         warn_if_altered(series);
         rotate_if_due(series);
     }
-    while ((input = waits[series->state](series)) != NT_SERIES_NO_NEWS) {
-        nt_series_step step = nt_series_machine_step(series->state, input);
+    while (series->state != ENDED && (input = machine[series->state].await(series)) != NO_NEWS) {
+        void (*act)(nt_file_series *) = machine[series->state].on[input].act;
 
-        series->state = step.state;
-        actions[step.action](series);
+        series->state = machine[series->state].on[input].next;
+        if (act)
+            act(series);
     }
 }
 
@@ -608,7 +629,7 @@ void nt_file_series_free(nt_file_series *series)
 
 bool nt_file_series_has_ended(const nt_file_series *series)
 {
-    return series->state == NT_SERIES_ENDED;
+    return series->state == ENDED;
 }
 
 const nt_trace_file *nt_file_series_live(const nt_file_series *series)
@@ -632,15 +653,15 @@ void nt_file_series_write(nt_file_series *series, const void *bytes, size_t leng
 bool nt_file_series_is_full(const nt_file_series *series)
 {
     bool is_about_to_cut =
-        (series->state == NT_SERIES_WRITING && series->is_rotation_queued && !series->is_working) ||
-        (series->state == NT_SERIES_CREATING_NEXT && nt_timer_is_running(series->deadline));
+        (series->state == WRITING && series->is_rotation_queued && !series->is_working) ||
+        (series->state == CREATING_NEXT && nt_timer_is_running(series->deadline));
 
     return is_about_to_cut || nt_spool_is_full(series->live->spool);
 }
 
 void nt_file_series_snapshot(nt_file_series *series, nt_snapshot *snapshot)
 {
-    add_request(series, NT_SERIES_SNAPSHOT, snapshot);
+    add_request(series, SNAPSHOT, snapshot);
 }
 
 void nt_file_series_close(nt_file_series *series, const nt_file_ending *ending)
@@ -650,7 +671,7 @@ void nt_file_series_close(nt_file_series *series, const nt_file_ending *ending)
     nt_spool_drain(series->live->spool, config_of(series)->stop_timeout);
     nt_sidecar_pair_input(&series->sidecars, NT_INPUT_STOP);
     nt_sidecar_pair_input(&series->new_sidecars, NT_INPUT_STOP);
-    add_request(series, NT_SERIES_FINISH, NULL);
+    add_request(series, FINISH, NULL);
 }
 
 void nt_file_series_give_up(nt_file_series *series, bool also_disk)

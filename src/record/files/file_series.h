@@ -1,6 +1,6 @@
 /*
  * The files of one traced process: the one that is being written, its sidecars, and the rotations,
- * snapshots and seals that are due. series_machine.h has the states that it goes through.
+ * snapshots and seals that are due.
  */
 #ifndef NT_RECORD_FILE_SERIES_H
 #define NT_RECORD_FILE_SERIES_H
