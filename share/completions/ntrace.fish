@@ -44,7 +44,7 @@ complete -c ntrace -n '__ntrace_in collect' -l buffering-mode -r -a 'drop block'
 complete -c ntrace -n '__ntrace_in collect' -l rundown -d 'Whether the trace ends with the names of all methods (default: by profile)'
 complete -c ntrace -n '__ntrace_in collect' -l no-recovery -d 'Do not record the names that a trace needs if its process is killed'
 complete -c ntrace -n '__ntrace_in collect' -l crash-reports -d 'Have a launched process that crashes report its faulting stack; not on Windows'
-complete -c ntrace -n '__ntrace_in collect' -l snapshot-on -r -f -d 'On a condition of --stop-on, save that moment and the 10s before it beside the trace, and record on; repeatable. A session saves at most 50'
+complete -c ntrace -n '__ntrace_in collect' -l snapshot-on -r -f -d 'On a condition of --stop-on, save that moment and the 10s before it beside the trace, and record on; repeatable. The newest 50 are kept'
 complete -c ntrace -n '__ntrace_in collect' -l snapshot-cooldown -r -f -d 'The least time between two of those; a moment within it is saved at its end (default 30s)'
 complete -c ntrace -n '__ntrace_in collect' -l dump-on -r -f -d 'Have the runtime write a dump beside the trace, on a condition of --stop-on or when a launched process crashes (crash); repeatable'
 complete -c ntrace -n '__ntrace_in collect' -l mark-signal -r -f -d 'Put a mark in the traces when ntrace gets this signal, such as USR2 or RTMIN+1'
@@ -103,7 +103,7 @@ complete -c ntrace -n '__ntrace_in env' -a '(command ntrace candidates sessions 
 complete -c ntrace -n '__ntrace_in env' -l quiet -s q -d 'Print only results, warnings and errors'
 complete -c ntrace -n '__ntrace_in env' -l help -s h -d 'Show this help'
 
-complete -c ntrace -n __ntrace_in -a sessions -d 'List your live sessions'
+complete -c ntrace -n __ntrace_in -a sessions -d 'List your live sessions, with their warnings'
 complete -c ntrace -n '__ntrace_in sessions' -f
 complete -c ntrace -n '__ntrace_in sessions' -l json -d 'Print the result as JSON'
 complete -c ntrace -n '__ntrace_in sessions' -l quiet -s q -d 'Print only results, warnings and errors'

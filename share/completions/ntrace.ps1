@@ -37,7 +37,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--rundown' = 'Whether the trace ends with the names of all methods (default: by profile)'
                 '--no-recovery' = 'Do not record the names that a trace needs if its process is killed'
                 '--crash-reports' = 'Have a launched process that crashes report its faulting stack; not on Windows'
-                '--snapshot-on' = 'On a condition of --stop-on, save that moment and the 10s before it beside the trace, and record on; repeatable. A session saves at most 50'
+                '--snapshot-on' = 'On a condition of --stop-on, save that moment and the 10s before it beside the trace, and record on; repeatable. The newest 50 are kept'
                 '--snapshot-cooldown' = 'The least time between two of those; a moment within it is saved at its end (default 30s)'
                 '--dump-on' = 'Have the runtime write a dump beside the trace, on a condition of --stop-on or when a launched process crashes (crash); repeatable'
                 '--mark-signal' = 'Put a mark in the traces when ntrace gets this signal, such as USR2 or RTMIN+1'

@@ -86,6 +86,7 @@ static void on_status(client *c, const nt_control_callbacks *recorder, const cJS
 
         nt_summary_add_traces(traces, status.final);
         nt_summary_add_traces(traces, &status.live);
+        nt_summary_add_warnings(reply, status.messages);
     }
     nt_channel_send(c->channel, reply);
     nt_trace_results_free(&status.live);

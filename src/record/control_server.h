@@ -2,6 +2,7 @@
 #ifndef NT_RECORD_CONTROL_SERVER_H
 #define NT_RECORD_CONTROL_SERVER_H
 
+#include "messages.h"
 #include "ntrace/base/json.h"
 #include "ntrace/os/signals.h"
 #include "ntrace/os/timer.h"
@@ -17,6 +18,7 @@ typedef struct {
     uint64_t bytes, events, rundown_events;
     const nt_trace_results *final; /* borrowed */
     nt_trace_results live;         /* the receiver frees these */
+    const nt_messages *messages;
 } nt_session_status;
 
 /* What clients ask of the recorder. */

@@ -1,6 +1,12 @@
 #include "messages.h"
 
+#include <string.h>
+
+#include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+
+/* Of a flood of warnings, MOST_WARNINGS are said at once, and then one for each such period. */
+#define WARNING_PERIOD (60 * NT_SECOND)
 
 enum {
     MOST_WARNINGS = 50
@@ -30,19 +36,41 @@ static void add_to_log(nt_messages *messages, bool is_warning, const char *text)
     nt_work_queue_add(messages->writes, write_line, free, line);
 }
 
+static void keep_warning(nt_messages *messages, const char *text)
+{
+    nt_strings *kept = &messages->warnings;
+
+    if (kept->count == MOST_WARNINGS) {
+        free(kept->items[0]);
+        memmove(kept->items, kept->items + 1, --kept->count * sizeof(*kept->items));
+        messages->omitted++;
+    }
+    nt_strings_add(kept, text);
+}
+
+bool nt_may_say_warning(nt_messages *messages, uint64_t now)
+{
+    uint64_t paid_at = NT_MAX(messages->paid_at, now) + WARNING_PERIOD;
+
+    if (paid_at > now + MOST_WARNINGS * WARNING_PERIOD)
+        return false;
+    messages->paid_at = paid_at;
+    return true;
+}
+
 NT_PRINTF(3, 0)
 static void say(nt_messages *messages, bool is_warning, const char *format, va_list args)
 {
     nt_buf text = {0};
 
-    if (is_warning && messages->warnings.count >= MOST_WARNINGS)
-        return;
     nt_buf_vprintf(&text, format, args);
     if (is_warning)
-        nt_strings_add(&messages->warnings, text.data);
-    if (messages->log >= 0)
-        add_to_log(messages, is_warning, text.data);
-    messages->say(messages->owner, is_warning, text.data);
+        keep_warning(messages, text.data);
+    if (!is_warning || nt_may_say_warning(messages, uv_hrtime())) {
+        if (messages->log >= 0)
+            add_to_log(messages, is_warning, text.data);
+        messages->say(messages->owner, is_warning, text.data);
+    }
     nt_buf_free(&text);
 }
 

@@ -12,6 +12,7 @@ typedef enum {
     NT_TOPIC_THINNED_SAMPLES,
     NT_TOPIC_REFUSED_PULSES,
     NT_TOPIC_LEAK,
+    NT_TOPIC_EARLY_DELETION,
     NT_TOPIC_COUNT
 } nt_topic;
 
@@ -22,12 +23,17 @@ typedef struct {
     uv_file log;           /* borrowed; unless negative, it gets every message too */
     nt_work_queue *writes; /* for the log */
 
-    nt_strings warnings; /* so far, for the summary */
+    nt_strings warnings; /* the latest, for the summary and `sessions` */
+    uint64_t omitted;    /* the earlier ones */
+    uint64_t paid_at;    /* when those that were said will have had their share of time */
     bool told[NT_TOPIC_COUNT];
 } nt_messages;
 
 void nt_note(nt_messages *messages, const char *format, ...) NT_PRINTF(2, 3);
 void nt_warning(nt_messages *messages, const char *format, ...) NT_PRINTF(2, 3);
+
+/* Holds back a flood, and counts one more as said if it returns true. `now` is in nanoseconds. */
+bool nt_may_say_warning(nt_messages *messages, uint64_t now);
 
 /* True only the first time that it is asked about a topic. */
 bool nt_is_first_on(nt_messages *messages, nt_topic topic);

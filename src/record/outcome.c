@@ -4,6 +4,11 @@
 
 #include "ntrace/nettrace/event.h"
 
+enum {
+    MOST_SNAPSHOTS = 50,
+    MOST_MOVED = 1000 /* traces that are listed although --after-each has carried them off */
+};
+
 static void free_saved(nt_saved_files *files)
 {
     for (size_t i = 0; i < files->count; i++)
@@ -72,52 +77,113 @@ static void keep_newest(nt_outcome *outcome, unsigned process)
             delete_trace(outcome, i);
 }
 
-uint64_t nt_outcome_snapshot_bytes(const nt_outcome *outcome)
+static void delete_oldest_snapshot(nt_outcome *outcome)
+{
+    nt_saved_files *snapshots = &outcome->snapshots;
+    nt_trace_result *doomed = nt_alloc(1, sizeof(*doomed));
+
+    *doomed = (nt_trace_result){snapshots->items->path, .stamp = snapshots->items->stamp};
+    memmove(snapshots->items, snapshots->items + 1, --snapshots->count * sizeof(*snapshots->items));
+    outcome->old_snapshots++;
+    nt_work_queue_add(outcome->chores, delete_files, free, doomed);
+}
+
+static uint64_t snapshot_bytes(const nt_outcome *outcome)
 {
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < outcome->snapshots.count; i++)
-        bytes += outcome->snapshots.items[i].bytes;
+        bytes += outcome->snapshots.items[i].stamp.size;
     return bytes;
+}
+
+static uint64_t bytes_of(const nt_trace_result *trace)
+{
+    return trace->stamp.size + trace->converted_stamp.size;
 }
 
 /* The newest trace stays, whatever its size. */
 static void keep_within_size(nt_outcome *outcome)
 {
     const nt_trace_results *traces = &outcome->traces;
-    uint64_t most = outcome->config->keep_size, bytes = nt_outcome_snapshot_bytes(outcome);
+    uint64_t most = outcome->config->keep_size, bytes = snapshot_bytes(outcome);
 
     for (size_t i = traces->count; most && i-- > 0;) {
-        bytes += traces->items[i].stamp.size + traces->items[i].converted_stamp.size;
+        bytes += bytes_of(&traces->items[i]);
         if (bytes > most && i + 1 < traces->count)
             delete_trace(outcome, i);
     }
 }
 
+/* The newest stays, whatever its size. The other half of --keep-size is for the traces. */
 void nt_outcome_add_snapshot(nt_outcome *outcome, nt_saved_file snapshot)
 {
+    const nt_saved_files *snapshots = &outcome->snapshots;
+    uint64_t most = outcome->config->keep_size / 2;
+
     add_saved(&outcome->snapshots, snapshot);
+    while (snapshots->count > MOST_SNAPSHOTS ||
+           (most && snapshots->count > 1 && snapshot_bytes(outcome) > most))
+        delete_oldest_snapshot(outcome);
     keep_within_size(outcome);
+}
+
+/*
+ * Traces go first, then snapshots, and never the newest of those. If even all that would not be
+ * enough, the disk is not ours to mend, and the snapshots and the newest trace stay.
+ */
+bool nt_outcome_make_room(nt_outcome *outcome, uint64_t bytes)
+{
+    const nt_trace_results *traces = &outcome->traces;
+    const nt_saved_files *snapshots = &outcome->snapshots;
+    uint64_t spare = 0, freed = 0;
+
+    if (!nt_config_deletes(outcome->config))
+        return false;
+    for (size_t i = 0; i < traces->count; i++)
+        spare += bytes_of(&traces->items[i]);
+    for (size_t i = 0; i + 1 < snapshots->count; i++)
+        spare += snapshots->items[i].stamp.size;
+    for (; freed < bytes && traces->count > (spare < bytes ? 1U : 0U); delete_trace(outcome, 0))
+        freed += bytes_of(traces->items);
+    for (; freed < bytes && spare >= bytes; delete_oldest_snapshot(outcome))
+        freed += snapshots->items->stamp.size;
+    if (freed && nt_is_first_on(outcome->messages, NT_TOPIC_EARLY_DELETION))
+        nt_warning(outcome->messages, "the disk is nearly full, so the oldest files are deleted "
+                                      "sooner than --keep or --keep-size would");
+    return freed >= bytes;
+}
+
+void nt_outcome_note_full_disk(nt_outcome *outcome)
+{
+    outcome->write_failed = true;
+    nt_warning(outcome->messages,
+               "the recording ends early: the disk is nearly full, or has failed");
 }
 
 void nt_outcome_note_moved(nt_outcome *outcome, const char *path)
 {
+    size_t moved = 0;
+
     for (size_t i = 0; i < outcome->snapshots.count; i++)
         if (strcmp(outcome->snapshots.items[i].path, path) == 0)
-            outcome->snapshots.items[i].bytes = 0;
-    for (size_t i = 0; i < outcome->traces.count; i++) {
+            outcome->snapshots.items[i].stamp = (nt_file_stamp){0};
+    for (size_t i = outcome->traces.count; i-- > 0;) {
         nt_trace_result *trace = &outcome->traces.items[i];
 
         if (strcmp(trace->path, path) == 0) {
             trace->was_moved = true;
             trace->stamp = (nt_file_stamp){0};
         }
+        if (trace->was_moved && !trace->converted && ++moved > MOST_MOVED)
+            delete_trace(outcome, i);
     }
 }
 
 void nt_outcome_add(nt_outcome *outcome, nt_trace_result result)
 {
     outcome->write_failed |= result.error || result.conversion_unwritten;
+    outcome->has_gap |= result.precedes_gap;
     if (result.warning)
         nt_warning(outcome->messages, "%s", result.warning);
     if (result.status == NT_RECOVERED && outcome->config->no_recovery)
@@ -229,7 +295,7 @@ void nt_outcome_explain_no_trace(const nt_outcome *outcome)
 int nt_outcome_verdict(const nt_outcome *outcome)
 {
     bool failed = outcome->write_failed,
-         flawed = !(outcome->traced || outcome->spared) || outcome->missed;
+         flawed = !(outcome->traced || outcome->spared) || outcome->missed || outcome->has_gap;
 
     for (size_t i = 0; i < outcome->traces.count; i++) {
         const nt_trace_result *trace = &outcome->traces.items[i];

@@ -12,7 +12,7 @@ typedef struct {
     uint64_t pid;
     const char *condition; /* its name */
     uint64_t time;         /* milliseconds since 1970 */
-    uint64_t bytes;        /* that a snapshot takes on the disk */
+    nt_file_stamp stamp;   /* of a snapshot that is still there */
 } nt_saved_file;
 
 typedef struct {
@@ -30,7 +30,8 @@ typedef struct {
     nt_saved_files dumps, snapshots;
     size_t traced, missed, spared; /* processes */
     size_t deleted;                /* files, by --keep-on */
-    bool write_failed;
+    uint64_t old_snapshots;        /* that have made room for newer ones */
+    bool write_failed, has_gap;
 } nt_outcome;
 
 void nt_outcome_free(nt_outcome *outcome);
@@ -42,11 +43,17 @@ void nt_outcome_count_missed(nt_outcome *outcome, nt_error_kind why);
 /* Takes ownership of `result`, and deletes what --keep and --keep-size have no room for. */
 void nt_outcome_add(nt_outcome *outcome, nt_trace_result result);
 
-/* These take ownership too. */
+/* These take ownership too. A snapshot may push out older ones. */
 void nt_outcome_add_dump(nt_outcome *outcome, nt_saved_file dump);
 void nt_outcome_add_snapshot(nt_outcome *outcome, nt_saved_file snapshot);
 
-uint64_t nt_outcome_snapshot_bytes(const nt_outcome *outcome);
+/*
+ * For a disk that is short of `bytes`: deletes the oldest files, if --keep or --keep-size allows
+ * any to be deleted. Returns whether that frees so much.
+ */
+bool nt_outcome_make_room(nt_outcome *outcome, uint64_t bytes);
+
+void nt_outcome_note_full_disk(nt_outcome *outcome); /* it ends the recording */
 
 /* For a file that --after-each has carried off, which is no loss. */
 void nt_outcome_note_moved(nt_outcome *outcome, const char *path);

@@ -271,7 +271,16 @@ static void on_made_snapshot(void *owner, const char *path)
 
 static void on_out_of_disk(void *owner)
 {
-    stop(owner, NT_STOP_DISK);
+    recorder *r = owner;
+
+    if (r->phase <= RECORDING)
+        nt_outcome_note_full_disk(&r->outcome);
+    stop(r, NT_STOP_DISK);
+}
+
+static bool make_room(void *owner, uint64_t bytes)
+{
+    return nt_outcome_make_room(&((recorder *)owner)->outcome, bytes);
 }
 
 static void on_launching(void *owner)
@@ -365,6 +374,9 @@ static const char *state_name(const recorder *r)
 {
     if (r->phase > RECORDING)
         return r->conclusion.is_published ? "stopped" : "stopping";
+    for (size_t i = 0; i < nt_captures_count(r->captures); i++)
+        if (nt_capture_is_paused(nt_captures_at(r->captures, i)))
+            return "paused";
     return r->started_at && nt_captures_count(r->captures) ? "recording" : "waiting";
 }
 
@@ -382,6 +394,7 @@ static nt_session_status status(void *owner)
         .rundown_events = progress.rundown_events,
         .final = &r->outcome.traces,
         .live = progress.live,
+        .messages = &r->messages,
     };
 }
 
@@ -634,6 +647,7 @@ static void create_parts(recorder *r, uv_file front)
         .made_snapshot = on_made_snapshot,
         .missed = on_missed,
         .out_of_disk = on_out_of_disk,
+        .make_room = make_room,
         .owner = r,
     };
     nt_job_view job = {job_state, copy_traces, visit_processes, sample_now, wants_snapshot, r};

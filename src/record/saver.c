@@ -9,7 +9,7 @@
 #define AFTERMATH NT_SECOND
 
 enum {
-    MOST_SNAPSHOTS = 50
+    MOST_WAITING = 50
 };
 
 typedef struct {
@@ -25,7 +25,7 @@ struct nt_saver {
     void *owner;
 
     nt_timer *timer; /* until the first in line is due; NULL once no more are saved */
-    moment line[MOST_SNAPSHOTS], saving;
+    moment line[MOST_WAITING], saving;
     size_t waiting;
     uint64_t cooled_at; /* uv_hrtime() */
 };
@@ -55,38 +55,18 @@ static void schedule(nt_saver *saver)
         nt_timer_start(saver->timer, due - NT_MIN(due, now));
 }
 
-/* The other half of --keep-size is for the rotated files. */
-static void stop_if_at_limit(nt_saver *saver, uint64_t likely_size)
-{
-    const nt_outcome *outcome = saver->outcome;
-    uint64_t room = outcome->config->keep_size / 2;
-
-    if (outcome->snapshots.count >= MOST_SNAPSHOTS)
-        nt_warning(outcome->messages, "--snapshot-on has saved %d snapshots, and saves no more",
-                   MOST_SNAPSHOTS);
-    else if (room && nt_outcome_snapshot_bytes(outcome) + likely_size > room)
-        nt_warning(
-            outcome->messages,
-            "--snapshot-on saves no more, since snapshots may take only half of --keep-size");
-    else
-        return;
-    nt_saver_stop(saver);
-}
-
 static void on_saved(void *owner, const nt_trace_results *copies, const nt_error *error)
 {
     nt_saver *saver = owner;
     const nt_snapshot_cause *cause = &saver->saving.request.cause;
     nt_messages *messages = saver->outcome->messages;
-    uint64_t bytes = 0;
 
     for (const nt_trace_result *copy = copies->items; copy && copy < copies->items + copies->count;
          copy++) {
         nt_note(messages, "saved %s because of %s", copy->path, cause->what);
         nt_outcome_add_snapshot(saver->outcome,
                                 (nt_saved_file){nt_strdup(copy->path), copy->pid, cause->condition,
-                                                saver->saving.time, copy->tally.bytes});
-        bytes += copy->tally.bytes;
+                                                saver->saving.time, copy->stamp});
     }
     if (error && error->kind == NT_E_NO_SESSION) {
         give_up_on(saver, &saver->saving);
@@ -96,8 +76,6 @@ static void on_saved(void *owner, const nt_trace_results *copies, const nt_error
     }
     free(cause->what);
     saver->saving = (moment){0};
-    if (saver->timer)
-        stop_if_at_limit(saver, bytes);
     schedule(saver);
     saver->changed(saver->owner);
 }

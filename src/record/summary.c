@@ -39,6 +39,12 @@ void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces)
         cJSON_AddItemToArray(array, trace_json(&traces->items[i]));
 }
 
+void nt_summary_add_warnings(cJSON *object, const nt_messages *messages)
+{
+    nt_json_set_strings(object, "warnings", &messages->warnings);
+    nt_json_set_count(object, "warnings_omitted", messages->omitted);
+}
+
 static void add_saved(cJSON *array, const nt_saved_files *files)
 {
     for (size_t i = 0; i < files->count; i++) {
@@ -74,11 +80,12 @@ cJSON *nt_summary_json(const nt_session_summary *summary)
     nt_summary_add_traces(cJSON_AddArrayToObject(json, "traces"), &outcome->traces);
     nt_json_set_count(json, "traces_deleted", outcome->deleted);
     add_saved(cJSON_AddArrayToObject(json, "snapshots"), &outcome->snapshots);
+    nt_json_set_count(json, "snapshots_omitted", outcome->old_snapshots);
     add_saved(cJSON_AddArrayToObject(json, "dumps"), &outcome->dumps);
     nt_json_set(json, "diagnoses",
                 summary->verdict ? cJSON_Duplicate(summary->verdict->diagnoses, true)
                                  : cJSON_CreateArray());
-    nt_json_set_strings(json, "warnings", &outcome->messages->warnings);
+    nt_summary_add_warnings(json, outcome->messages);
     return json;
 }
 

@@ -21,6 +21,7 @@ cJSON *nt_summary_json(const nt_session_summary *summary);
 
 /* Adds an object for each trace to `array`. */
 void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces);
+void nt_summary_add_warnings(cJSON *object, const nt_messages *messages);
 
 /* The rest does nothing without --summary. Its fields are private, and it starts as {0}. */
 typedef struct {

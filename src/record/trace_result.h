@@ -22,11 +22,12 @@ typedef struct {
     char *path;
     char *command;
     uint64_t pid;
-    unsigned process; /* the same for all the files of one process, even if pids repeat */
-    bool is_live;     /* it is being written */
-    bool is_lost;     /* it is no longer at `path` */
-    bool was_moved;   /* by --after-each, or deleted; the rest says what that was given */
-    nt_status status; /* unless it is live or lost */
+    unsigned process;  /* the same for all the files of one process, even if pids repeat */
+    bool is_live;      /* it is being written */
+    bool is_lost;      /* it is no longer at `path` */
+    bool was_moved;    /* by --after-each, or deleted; the rest says what that was given */
+    bool precedes_gap; /* the disk was full between it and the next file */
+    nt_status status;  /* unless it is live or lost */
     nt_tally tally;
 
     char *reason;    /* why it is not complete */

@@ -203,7 +203,8 @@ def test_a_moment_whose_file_is_gone_gets_a_warning_and_no_snapshot(box):
 def test_snapshots_take_only_half_of_the_bound_on_disk(box):
     flags = "--snapshot-on=exception", "--snapshot-cooldown=0", "--rotate-size=500KB"
     run = Recording(box, "attach", *flags, "--keep-size=4MB", scenario=("storm",))
-    run.front.expect("saves no more")
+    first = await_snapshots(run.front, 1)[0][0]
+    until(lambda: not Path(first).exists(), "the first snapshot to make room")
     await_file(box, 12)
     box.ntrace("stop")
     run.front.finish()
@@ -211,6 +212,9 @@ def test_snapshots_take_only_half_of_the_bound_on_disk(box):
     files = {Path(entry["path"]) for entry in summary["traces"] + summary["snapshots"]}
     assert files == set(box.dir.glob("*.nettrace")) and box / "t.0001.nettrace" not in files
     assert sum(file.stat().st_size for file in files) <= 4 << 20
+    made = [str(path) for path, _ in saved(run.front)]
+    assert summary["snapshots_omitted"] > 0
+    assert [entry["path"] for entry in summary["snapshots"]] == made[summary["snapshots_omitted"] :]
 
 
 @pytest.mark.parametrize(

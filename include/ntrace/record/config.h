@@ -91,6 +91,11 @@ static inline bool nt_config_rotates(const nt_record_config *config)
     return config->rotate_time || config->rotate_size;
 }
 
+static inline bool nt_config_deletes(const nt_record_config *config)
+{
+    return config->keep || config->keep_size;
+}
+
 /* Whether each round of thread samples comes from a short session of its own. */
 static inline bool nt_config_pulses(const nt_record_config *config)
 {

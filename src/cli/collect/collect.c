@@ -100,7 +100,7 @@ const nt_option nt_collect_options[] = {
      "Have a launched process that crashes report its faulting stack; not on Windows"},
     {NT_OPT_LIST, "--snapshot-on", NULL, "CONDITION", AT(snapshot_on),
      "On a condition of --stop-on, save that moment and the 10s before it beside the trace, and "
-     "record on; repeatable. A session saves at most 50"},
+     "record on; repeatable. The newest 50 are kept"},
     {NT_OPT_DURATION, "--snapshot-cooldown", NULL, "TIME", AT(config.snapshot_cooldown),
      "The least time between two of those; a moment within it is saved at its end (default 30s)"},
     {NT_OPT_LIST, "--dump-on", NULL, "CONDITION", AT(dump_on),

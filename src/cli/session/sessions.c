@@ -4,6 +4,10 @@
 
 #define ANSWER_TIMEOUT (5 * NT_SECOND)
 
+enum {
+    SHOWN_WARNINGS = 10 /* the latest */
+};
+
 static cJSON *describe(const cJSON *entry, const cJSON *reply)
 {
     cJSON *status = cJSON_IsObject(reply) ? cJSON_Duplicate(reply, true) : cJSON_CreateObject();
@@ -14,9 +18,27 @@ static cJSON *describe(const cJSON *entry, const cJSON *reply)
         nt_json_set_text(status, "state", "unresponsive");
         nt_json_set_count(status, "recorder_pid", nt_json_count(entry, "pid"));
         nt_json_set(status, "traces", cJSON_CreateArray());
+        nt_json_set(status, "warnings", cJSON_CreateArray());
     }
     nt_recheck_traces(status);
     return status;
+}
+
+static void add_warnings(nt_buf *row, const cJSON *status)
+{
+    const cJSON *warnings = nt_json_member(status, "warnings");
+    int count = cJSON_GetArraySize(warnings), first = NT_MAX(count - SHOWN_WARNINGS, 0);
+    uint64_t earlier = nt_json_count(status, "warnings_omitted") + (uint64_t)first;
+
+    if (earlier)
+        nt_buf_printf(row, "\n  earlier warnings: %s; --json lists more",
+                      nt_show_count(earlier).text);
+    for (int i = first; i < count; i++) {
+        const char *text = cJSON_GetStringValue(cJSON_GetArrayItem(warnings, i));
+
+        nt_buf_puts(row, "\n  warning: ");
+        nt_buf_add_printable(row, text ? text : "");
+    }
 }
 
 static void print_row(const cJSON *status)
@@ -31,6 +53,7 @@ static void print_row(const cJSON *status)
     nt_buf_add_printable(&row, nt_json_text(cJSON_GetArrayItem(traces, count - 1), "path"));
     if (count > 1)
         nt_buf_printf(&row, " and %d more", count - 1);
+    add_warnings(&row, status);
     nt_print("%s\n", row.data);
     nt_buf_free(&row);
     free(text);
@@ -71,7 +94,7 @@ static int run(void *settings, const nt_words *words)
 
 const nt_command nt_sessions_command = {
     .name = "sessions",
-    .summary = "List your live sessions",
+    .summary = "List your live sessions, with their warnings",
     .usage = "[--json]",
     .examples = "# Their names\nntrace sessions --json | jq -r '.[].session'",
     .options = nt_json_options,

@@ -69,9 +69,13 @@ static void on_output(void *owner, const void *bytes, size_t length)
 
     /* A backlog that would fill the disk is dropped, to leave room for the names. */
     if (nt_spool_room(live_spool(capture)) == NT_ROOM_NONE &&
-        !nt_trace_stream_session_tally(capture->stream)->rundown_begun)
-        capture->out_of_room = true;
-    if (capture->out_of_room)
+        !nt_trace_stream_session_tally(capture->stream)->rundown_begun) {
+        if (nt_config_rotates(capture->config))
+            nt_file_series_pause(capture->files);
+        else
+            capture->out_of_room = true;
+    }
+    if (capture->out_of_room || nt_capture_is_paused(capture))
         return;
     nt_file_series_write(capture->files, bytes, length);
     if (capture->has_marks)
@@ -229,6 +233,13 @@ static void on_finished(void *owner, nt_trace_result result)
     capture->callbacks.finished_file(capture->callbacks.owner, result);
 }
 
+static bool make_room(void *owner, uint64_t bytes)
+{
+    nt_capture *capture = owner;
+
+    return capture->callbacks.make_room(capture->callbacks.owner, bytes);
+}
+
 /* What follows from the new state, decided on the loop and never beneath a caller. */
 
 static void close_files(nt_capture *capture)
@@ -240,13 +251,19 @@ static void close_files(nt_capture *capture)
     nt_trace_stream_finish(capture->stream);
     if (capture->samplers)
         nt_samplers_finish(capture->samplers);
-    explanation = capture->out_of_room || nt_spool_status_of(live_spool(capture))->error
+    explanation = capture->out_of_room || nt_capture_is_paused(capture) ||
+                          nt_spool_status_of(live_spool(capture))->error
                       ? nt_strdup(NT_OUTRAN_DISK)
                       : nt_explain_ending(&capture->identity, capture->session, capture->stream);
     capture->ending_reason = nt_format("the process %s", explanation);
     if (!nt_trace_file_is_used(nt_file_series_live(capture->files))) {
         nt_fail(&error, NT_E_NO_SESSION, "no trace of %s (pid %" PRIu64 "): it %s",
                 capture->identity.name, capture->identity.pid, explanation);
+        capture->callbacks.missed(capture->callbacks.owner, &error);
+    } else if (nt_capture_is_paused(capture)) {
+        nt_fail(&error, NT_E_IO,
+                "the disk was still full when the recording of %s (pid %" PRIu64 ") ended",
+                capture->identity.name, capture->identity.pid);
         capture->callbacks.missed(capture->callbacks.owner, &error);
     }
     free(explanation);
@@ -275,9 +292,11 @@ static bool has_all_facts(nt_capture *capture)
 static void review_session(nt_capture *capture)
 {
     const nt_spool *spool = live_spool(capture);
+    int error = nt_spool_status_of(spool)->error;
+    bool is_short = error == UV_ENOSPC || nt_spool_room(spool) != NT_ROOM_PLENTY;
 
     capture->has_marks = nt_marks_are_pending(capture->marks);
-    if (nt_spool_status_of(spool)->error || nt_spool_room(spool) != NT_ROOM_PLENTY)
+    if ((error && error != UV_ENOSPC) || (is_short && !nt_config_rotates(capture->config)))
         capture->callbacks.out_of_disk(capture->callbacks.owner);
     if (nt_trace_stream_fault(capture->stream) && !capture->wants_stop)
         nt_capture_stop(capture);
@@ -310,6 +329,7 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
         .tally = file_tally,
         .cut = on_cut,
         .finished = on_finished,
+        .make_room = make_room,
         .owner = capture,
     };
 
@@ -375,9 +395,14 @@ bool nt_capture_has_ended(const nt_capture *capture)
     return nt_file_series_has_ended(capture->files);
 }
 
+bool nt_capture_is_paused(const nt_capture *capture)
+{
+    return nt_file_series_is_paused(capture->files);
+}
+
 bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time)
 {
-    if (!is_open(capture))
+    if (!is_open(capture) || nt_capture_is_paused(capture))
         return false;
     nt_marks_add(capture->marks, label, time);
     capture->has_marks = true;

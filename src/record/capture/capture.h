@@ -22,7 +22,8 @@ typedef struct {
     void (*finished_file)(void *owner, nt_trace_result result); /* passes on its ownership */
     void (*made_snapshot)(void *owner, const char *path);       /* that is not temporary */
     void (*missed)(void *owner, const nt_error *error);         /* some of it goes unrecorded */
-    nt_callback *out_of_disk;
+    nt_callback *out_of_disk;                                   /* for good */
+    bool (*make_room)(void *owner, uint64_t bytes);             /* as nt_outcome_make_room() */
     void *owner;
 } nt_capture_callbacks;
 
@@ -44,6 +45,7 @@ void nt_capture_free(nt_capture *capture); /* once it has ended */
 void nt_capture_stop(nt_capture *capture);
 void nt_capture_give_up(nt_capture *capture); /* seals what there is, without waiting */
 bool nt_capture_has_ended(const nt_capture *capture);
+bool nt_capture_is_paused(const nt_capture *capture); /* until the disk has room again */
 
 /* `time` is from uv_hrtime(). False if it is too early or too late for a mark. */
 bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time);

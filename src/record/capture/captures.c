@@ -314,6 +314,10 @@ static void queue_snapshots(void *context)
         if (!nt_capture_can_snapshot(capture) ||
             (wanted && wanted != nt_capture_names(capture)->process))
             continue;
+        if (batch->request.cause.what && nt_capture_is_paused(capture)) {
+            nt_fail(&batch->error, NT_E_IO, "the disk is nearly full, so it was not recorded");
+            continue;
+        }
         batch->pending++;
         nt_capture_snapshot(capture, nt_snapshot_new(name_copy(batch, capture), on_snapshot, batch),
                             &batch->request);

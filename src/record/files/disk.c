@@ -19,9 +19,21 @@ nt_disk nt_disk_of(const char *path)
     return disk;
 }
 
+static uint64_t reserve_of(nt_disk disk)
+{
+    return NT_MIN(RESERVE, disk.capacity / 4);
+}
+
+uint64_t nt_disk_shortfall(nt_disk disk)
+{
+    uint64_t wanted = reserve_of(disk) + reserve_of(disk) / 4;
+
+    return wanted - NT_MIN(wanted, disk.available);
+}
+
 nt_room nt_disk_room(nt_disk disk, uint64_t needed)
 {
-    uint64_t reserve = NT_MIN(RESERVE, disk.capacity / 4);
+    uint64_t reserve = reserve_of(disk);
     uint64_t left = disk.available - NT_MIN(disk.available, needed);
 
     if (left >= reserve)

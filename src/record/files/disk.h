@@ -20,4 +20,7 @@ nt_disk nt_disk_of(const char *path);
 /* The room that will be left once `needed` more bytes are written. */
 nt_room nt_disk_room(nt_disk disk, uint64_t needed);
 
+/* The bytes that must be freed for the reserve to be whole, with something left to write in. */
+uint64_t nt_disk_shortfall(nt_disk disk);
+
 #endif

@@ -5,12 +5,17 @@
  * A rotation keeps the runtime's session and changes only its file, so each event is in exactly
  * one. The new file gets new sidecars, whose checkpoint is also the old file's rundown. Until they
  * are safely on disk the old sidecars stay, and the new file shares them under a second name.
+ *
+ * A series that rotates outlasts a full disk. It pauses: the stream is still read, so that the
+ * process neither waits nor grows, but is dropped. Once there is room it rotates, and skips a
+ * number, which is how readers know of a gap.
  */
 #include "file_series.h"
 
 #include <inttypes.h>
 
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/date.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/memory.h"
@@ -23,8 +28,10 @@
 #define EXIT_TIMEOUT (5 * NT_SECOND)
 #define EXIT_TIMEOUT_WITHOUT_SOCKET (500 * NT_MILLISECOND)
 
-/* The stream pauses for the next file, to keep --rotate-size, but never for long. */
-#define MOST_PAUSE (100 * NT_MILLISECOND)
+/* The stream waits for the next file, to keep --rotate-size, but never for long. */
+#define MOST_DELAY (100 * NT_MILLISECOND)
+
+#define MEASURING_PERIOD (250 * NT_MILLISECOND) /* of a disk that is short of room */
 
 typedef enum {
     CREATING_FIRST,    /* a worker creates the first file */
@@ -87,12 +94,20 @@ struct nt_file_series {
 
     nt_snapshot *snapshot; /* the one under way */
 
+    /* For a disk that runs short. */
+    nt_timer *next_measure;
+    nt_disk disk;       /* a worker's, while `is_measuring` */
+    uint64_t paused_at; /* the uv_hrtime() since which nothing is written; or 0 */
+    bool is_short, is_measuring;
+    bool rotation_helps; /* it ends the pause, or gives a file whose deletion makes enough room */
+
     /* While `is_working`, a worker owns the rest. It only reads the fields above. */
     bool is_working;
     nt_held_pair held, new_held;
     nt_held_file live_held;
     nt_trace_file *created;
     nt_error error;
+    bool lacked_room; /* to create the next file */
     nt_trace_result result;
 };
 
@@ -131,6 +146,72 @@ static nt_sidecar *open_sidecar(nt_file_series *series, nt_sidecar_kind kind)
     return sidecar;
 }
 
+/* A disk that runs short. */
+
+void nt_file_series_pause(nt_file_series *series)
+{
+    char *now;
+
+    if (series->paused_at)
+        return;
+    now = nt_iso_time((int64_t)nt_wall_clock());
+    series->paused_at = uv_hrtime();
+    series->is_short = true;
+    series->rotation_helps = false;
+    nt_warning(series->context->messages,
+               "the disk is nearly full, so %s (pid %" PRIu64 ") goes unrecorded from %s until "
+               "there is room",
+               series->identity->name, series->identity->pid, now);
+    free(now);
+    wake(series);
+}
+
+static bool awaits_room(const nt_file_series *series)
+{
+    return series->paused_at && !series->rotation_helps;
+}
+
+static void measure_disk(void *context)
+{
+    nt_file_series *series = context;
+
+    series->disk = nt_disk_of(series->names->stem);
+}
+
+static void on_measured(void *context)
+{
+    nt_file_series *series = context;
+    const nt_record_config *config = config_of(series);
+    const nt_trace_file *oldest = series->cut ? series->cut : series->live;
+    uint64_t needed = nt_disk_shortfall(series->disk);
+
+    series->is_measuring = false;
+    series->is_short = needed > 0;
+    series->rotation_helps = !needed && series->paused_at;
+    nt_timer_start(series->next_measure, MEASURING_PERIOD);
+    wake(series);
+    if (!needed || series->is_closed ||
+        series->callbacks.make_room(series->callbacks.owner, needed))
+        return;
+    if (nt_config_deletes(config) && nt_spool_status_of(oldest->spool)->written >= needed)
+        series->rotation_helps = true;
+    else
+        nt_file_series_pause(series);
+}
+
+static void mind_disk(nt_file_series *series)
+{
+    if (!nt_config_rotates(config_of(series)) || series->is_closed)
+        return;
+    if (nt_spool_status_of(series->live->spool)->error == UV_ENOSPC)
+        nt_file_series_pause(series);
+    series->is_short |= nt_spool_room(series->live->spool) != NT_ROOM_PLENTY;
+    if (!series->is_short || series->is_measuring || nt_timer_is_running(series->next_measure))
+        return;
+    series->is_measuring = true;
+    nt_work_queue_add(&series->context->chores, measure_disk, on_measured, series);
+}
+
 /* The queue of requests. */
 
 static void add_request(nt_file_series *series, news input, nt_snapshot *snapshot)
@@ -149,13 +230,15 @@ static void rotate_if_due(nt_file_series *series)
     const nt_record_config *config = config_of(series);
     const nt_tally *tally;
 
-    if (!nt_config_rotates(config) || series->is_rotation_queued || !is_streaming(series))
+    if (!nt_config_rotates(config) || series->is_rotation_queued || !is_streaming(series) ||
+        awaits_room(series))
         return;
     tally = series->callbacks.tally(series->callbacks.owner);
     series->is_rotation_queued =
-        tally->events && ((config->rotate_size && tally->bytes >= config->rotate_size) ||
-                          (config->rotate_time && !nt_timer_is_running(series->file_time)) ||
-                          nt_spool_status_of(series->live->spool)->is_altered);
+        (series->rotation_helps && !series->cut) ||
+        (tally->events && ((config->rotate_size && tally->bytes >= config->rotate_size) ||
+                           (config->rotate_time && !nt_timer_is_running(series->file_time)) ||
+                           nt_spool_status_of(series->live->spool)->is_altered));
     if (series->is_rotation_queued)
         add_request(series, ROTATE, NULL);
 }
@@ -189,6 +272,8 @@ static void create_file(void *context)
         nt_held_pair_share(&series->held, series->live->sidecar_stem, file->sidecar_stem);
     }
     series->created = file;
+    series->lacked_room =
+        !file && series->live && nt_disk_shortfall(nt_disk_of(series->names->stem));
 }
 
 static void discard_created(void *context)
@@ -265,7 +350,7 @@ static news await_creation(nt_file_series *series)
         return NO_NEWS;
     if (!series->created)
         return FAILED;
-    return !series->live || is_streaming(series) ? READY : TOO_LATE;
+    return !series->live || (is_streaming(series) && !awaits_room(series)) ? READY : TOO_LATE;
 }
 
 static news await_header(nt_file_series *series)
@@ -329,6 +414,8 @@ static nt_sidecar_pair *spare_sidecars(nt_file_series *series)
 
 static news await_cut_writes(nt_file_series *series)
 {
+    if (awaits_room(series) && !series->is_closed) /* for the seal */
+        return NO_NEWS;
     return ready_if(nt_spool_is_idle(series->cut->spool) &&
                     nt_sidecar_pair_is_done(spare_sidecars(series)) &&
                     (!series->is_closed || nt_sidecar_pair_is_done(&series->sidecars)));
@@ -341,7 +428,7 @@ static news await_snapshot(nt_file_series *series)
 
 static news await_last_writes(nt_file_series *series)
 {
-    return ready_if(nt_spool_is_idle(series->live->spool) &&
+    return ready_if(nt_spool_is_idle(series->live->spool) && !series->is_measuring &&
                     nt_sidecar_pair_is_done(&series->sidecars));
 }
 
@@ -383,15 +470,20 @@ static void do_announce(nt_file_series *series)
 
 static void do_create(nt_file_series *series)
 {
-    series->number += nt_config_rotates(config_of(series));
-    nt_timer_start(series->deadline, MOST_PAUSE);
+    series->number += series->paused_at ? 2 : nt_config_rotates(config_of(series));
+    nt_timer_start(series->deadline, MOST_DELAY);
     start_work(series, &series->context->chores, create_file);
 }
 
 static void do_report_failure(nt_file_series *series)
 {
     series->is_rotation_queued = false;
-    series->callbacks.failed(series->callbacks.owner, &series->error);
+    if (series->lacked_room) {
+        series->rotation_helps = false;
+        nt_file_series_pause(series);
+    } else {
+        series->callbacks.failed(series->callbacks.owner, &series->error);
+    }
 }
 
 static void do_discard(nt_file_series *series)
@@ -407,9 +499,16 @@ static void do_cut(nt_file_series *series)
         .tally = *series->callbacks.tally(series->callbacks.owner),
         .reason = "the process gave no rundown when the file was rotated",
         .was_cut = true,
+        .precedes_gap = series->paused_at != 0,
     };
     nt_spool_drain(series->cut->spool, config_of(series)->stop_timeout);
     make_live(series);
+    if (series->paused_at)
+        nt_warning(series->context->messages,
+                   "the recording has a gap of %s, in which the disk was full; it goes on in %s",
+                   nt_show_duration(uv_hrtime() - series->paused_at).text, series->live->path);
+    series->paused_at = 0;
+    series->rotation_helps = false;
     if (recovers(series))
         series->new_sidecars.names = open_sidecar(series, NT_SIDECAR_NAMES);
     if (nt_config_wants_names(config_of(series)))
@@ -567,7 +666,8 @@ static void warn_if_nameless(nt_file_series *series)
 {
     const char *failure = nt_sidecar_failure(series->sidecars.names);
 
-    if (!failure || series->said_nameless || series->cut || !is_streaming(series))
+    if (!failure || series->said_nameless || series->cut || series->paused_at ||
+        !is_streaming(series))
         return;
     series->said_nameless = true;
     nt_warning(series->context->messages, "%s will lack names if its process is killed: %s",
@@ -589,6 +689,7 @@ void nt_file_series_advance(nt_file_series *series)
     news input;
 
     if (series->live) {
+        mind_disk(series);
         warn_if_nameless(series);
         warn_if_altered(series);
         rotate_if_due(series);
@@ -614,6 +715,7 @@ nt_file_series *nt_file_series_new(nt_series_context *context, nt_runtime *runti
     nt_list_init(&series->requests);
     series->deadline = nt_timer_new(nt_runtime_loop(runtime), wake, series);
     series->file_time = nt_timer_new(nt_runtime_loop(runtime), wake, series);
+    series->next_measure = nt_timer_new(nt_runtime_loop(runtime), wake, series);
     do_create(series);
     return series;
 }
@@ -624,6 +726,7 @@ void nt_file_series_free(nt_file_series *series)
     nt_process_root_release(&series->root);
     nt_timer_free(series->deadline);
     nt_timer_free(series->file_time);
+    nt_timer_free(series->next_measure);
     free(series);
 }
 
@@ -644,6 +747,11 @@ void nt_file_series_follow_names(nt_file_series *series, bool is_late)
         series->sidecars.names = open_sidecar(series, NT_SIDECAR_NAMES);
 }
 
+bool nt_file_series_is_paused(const nt_file_series *series)
+{
+    return series->paused_at != 0;
+}
+
 void nt_file_series_write(nt_file_series *series, const void *bytes, size_t length)
 {
     nt_spool_write(series->live->spool, bytes, length);
@@ -656,7 +764,7 @@ bool nt_file_series_is_full(const nt_file_series *series)
         (series->state == WRITING && series->is_rotation_queued && !series->is_working) ||
         (series->state == CREATING_NEXT && nt_timer_is_running(series->deadline));
 
-    return is_about_to_cut || nt_spool_is_full(series->live->spool);
+    return !series->paused_at && (is_about_to_cut || nt_spool_is_full(series->live->spool));
 }
 
 void nt_file_series_snapshot(nt_file_series *series, nt_snapshot *snapshot)

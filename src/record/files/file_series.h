@@ -18,7 +18,7 @@ typedef struct {
     nt_work_queue sealing;          /* long ones: every seal, conversion and snapshot */
 } nt_series_context;
 
-/* These are called only from nt_file_series_advance(), apart from `changed`. */
+/* These are called only from nt_file_series_advance(), apart from `changed` and `make_room`. */
 typedef struct {
     nt_callback *changed;   /* call nt_file_series_advance() soon, from the loop */
     nt_callback *opened;    /* the first file takes writes: start the stream */
@@ -28,6 +28,7 @@ typedef struct {
     const nt_tally *(*tally)(void *owner);              /* of all written to the newest file */
     nt_callback *cut;                                   /* what is written next starts a new file */
     void (*finished)(void *owner, nt_trace_result result); /* passes on ownership of the result */
+    bool (*make_room)(void *owner, uint64_t bytes);        /* as nt_outcome_make_room() */
     void *owner;
 } nt_series_callbacks;
 
@@ -51,7 +52,11 @@ const nt_trace_file *nt_file_series_live(const nt_file_series *series);
 void nt_file_series_follow_names(nt_file_series *series, bool is_late);
 
 void nt_file_series_write(nt_file_series *series, const void *bytes, size_t length);
-bool nt_file_series_is_full(const nt_file_series *series); /* the stream should pause */
+bool nt_file_series_is_full(const nt_file_series *series); /* the stream should wait */
+
+/* For one that rotates: write nothing until it has room again, and has begun another file. */
+void nt_file_series_pause(nt_file_series *series);
+bool nt_file_series_is_paused(const nt_file_series *series);
 
 /* Queues a snapshot, of which it takes ownership. Not after the close. */
 void nt_file_series_snapshot(nt_file_series *series, nt_snapshot *snapshot);

@@ -165,6 +165,7 @@ void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity, const 
     else if (snapshot->copy.path && !snapshot->names.exact)
         nt_file_remove(snapshot->copy.path);
     nt_file_remove(snapshot->checkpoint_path);
+    nt_trace_result_stamp(&snapshot->copy);
 }
 
 void nt_snapshot_finish(nt_snapshot *snapshot)

@@ -220,6 +220,10 @@ void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars, c
         outcome = held.fd >= 0 ? put_back_and_seal(file, &held, sidecars, root, config, result)
                                : SEAL_DONE;
     } while (outcome == SEAL_DISTURBED && ++tries < MOST_SEALS);
+    result->precedes_gap = file->ending.precedes_gap;
+    /* A write that met the full disk only began the gap, if the file has been sealed since. */
+    if (result->precedes_gap && outcome == SEAL_DONE && held.fd >= 0 && !result->is_lost)
+        nt_trace_result_set(&result->error, NULL);
     if (outcome == SEAL_DONE && !file->is_special)
         nt_remove_sidecars(file->path);
     if (config->convert && held.fd >= 0 && !result->is_lost && !file->ending.undecodable &&

@@ -15,6 +15,7 @@ typedef struct {
     nt_tally tally;     /* of all that it was given */
     const char *reason; /* why its rundown is missing, if it is; must outlive the file */
     bool was_cut;       /* by a rotation, while its session went on */
+    bool precedes_gap;  /* what came after it was dropped, for want of room */
     bool undecodable;   /* sealing would cut off bytes that another reader may understand */
 } nt_file_ending;
 

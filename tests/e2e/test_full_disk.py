@@ -1,0 +1,80 @@
+"""A recording that rotates outlasts a full disk, and one that cannot says that it has failed."""
+
+import contextlib
+import shlex
+from pathlib import Path
+
+from harness import NTRACE, target, until
+from oracle import assert_named
+from recording import NUMBERS, on_small_disk, read_summary, record_more, status
+
+
+class SmallDisk:
+    """Session "s" of a process that counts, recorded on a tmpfs that the test can fill."""
+
+    def __init__(self, box, size, pace, *flags):
+        app = shlex.join(map(str, target("count", "end", pace)))
+        script = f'{app} > app & until [ -s app ]; do sleep 0.02; done; "$@" -p $!'
+        flags = "--providers", NUMBERS, "--session=s", "--summary=summary.json", *flags
+        collect = NTRACE, "collect", "-o", "disk/t.nettrace", *flags
+        self.box, self.front = box, on_small_disk(box, size, "sh", "-c", script, "-", *collect)
+        self.front.expect("tracing")
+        self.folder = Path(f"/proc/{self.front.pid}/root{box.dir}/disk")
+
+    def fill(self):
+        with contextlib.suppress(OSError), open(self.folder / "filler", "wb", 0) as filler:
+            while True:
+                filler.write(bytes(1 << 20))
+        until(lambda: status(self.box)["state"] == "paused", "a pause")
+
+    def finished(self):
+        return [t["path"] for t in status(self.box)["traces"] if t["status"] != "recording"]
+
+
+def test_the_recording_resumes_and_the_gap_shows(box):
+    run = SmallDisk(box, "32m", 2, "--preset=service", "--with=gc", "--sample-interval=100ms")
+    record_more(box, 100)
+    run.fill()
+    assert "goes unrecorded from" in status(box)["warnings"][0]
+    assert "warning: the disk is nearly full" in box.ntrace("sessions").out
+    began = status(box)["elapsed_ms"]
+    until(lambda: status(box)["elapsed_ms"] > began + 1000)
+    record_more(box, 100)  # the stream is still read
+    (run.folder / "filler").unlink()
+    until(run.finished, "the file before the gap")
+    assert status(box)["state"] == "recording"
+    record_more(box, 100)
+    box.ntrace("stop")
+    run.front.finish()
+
+    summary = read_summary(box)
+    assert summary["stop_reason"] == "command" and "has a gap of" in summary["warnings"][-1]
+    assert [(t["status"], t["events_lost"]) for t in summary["traces"]] == [("complete", 0)] * 2
+    for trace in (box / "copy").iterdir():
+        assert_named(trace)
+    [gap] = box.ntrace("report", "copy", "--json").json["gaps"]
+    assert gap["to_s"] - gap["from_s"] > 0.9
+
+
+def test_a_recording_that_ends_on_a_full_disk_has_failed(box):
+    run = SmallDisk(box, "32m", 2, "--rotate-time=1h")
+    run.fill()
+    box.ntrace("stop", code=2)
+    run.front.finish(2)
+    assert "still full" in read_summary(box)["warnings"][-1]
+
+
+def test_so_has_one_that_a_full_disk_ends(box):
+    run = SmallDisk(box, "4m", 300)
+    run.front.finish(2)
+    summary = read_summary(box)
+    assert summary["stop_reason"] == "disk" and "ends early" in summary["warnings"][0]
+
+
+def test_the_oldest_files_make_room_on_a_disk_that_is_smaller_than_the_bound(box):
+    run = SmallDisk(box, "8m", 300, "--preset=service")
+    until(lambda: status(box)["bytes"] > 12 << 20, "more than the disk holds")
+    until(lambda: status(box)["state"] == "recording")
+    (run.folder / "the service's own").write_bytes(bytes(500_000))
+    assert any("deleted sooner" in warning for warning in status(box)["warnings"])
+    assert not (run.folder / "t.0001.nettrace").exists()
