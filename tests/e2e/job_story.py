@@ -7,7 +7,7 @@ from story import Story
 from nettrace import MILLISECOND, pack, utf16
 
 EPOCH_MS = 1000 * calendar.timegm((2025, 3, 1, 12, 0, 0))  # the start of every made-up trace
-HERE, DOTNET, SDK, OUT_OF_MEMORY = 1, 2, 4, 16
+HERE, DOTNET, SDK, IN_HANG, OUT_OF_MEMORY = 1, 2, 4, 8, 16
 RUNNING, UNKNOWN, EXITED, SIGNAL = range(4)
 
 

@@ -2,8 +2,13 @@
 interface Stacks {
   version: string;
   /** Each frame's full name, its short name, and its kind. */
-  frames: [string, string, "own" | "framework" | "native" | "placeholder"][];
-  /** The call tree, as pairs of parent and frame. Node 0 is the root; a parent precedes its child. */
+  frames: [string, string, "own" | "package" | "framework" | "native" | "placeholder"][];
+  /** "Cart.cs:11" and the like, or "" as the first is. */
+  lines: string[];
+  /**
+   * The call tree, as rows of three: parent, frame and line. Node 0 is the root; a parent precedes
+   * its child. Only a stack's most telling call has a line, so siblings can share a frame.
+   */
   nodes: number[];
   /** Whether rare call paths were merged to keep the page small. */
   pruned: boolean;
@@ -11,6 +16,9 @@ interface Stacks {
   /** Rows of four: index in `series`, node, slice, weight. Times are in microseconds. */
   samples: number[];
 }
+
+/** A frame and a line. */
+type Call = [number, number];
 
 /** The page of a comparison. A series' thread is 0 before and 1 after, and its label a verdict. */
 interface DiffData extends Stacks {
@@ -58,7 +66,7 @@ type View = Record<
 /** Changes the view. With `isSmall`, Back does not stop at the view that it replaces. */
 type ChangeView = (changes: Partial<View>, isSmall?: boolean) => void;
 
-/** The page of a trace or a job. */
+/** One process's profile. */
 interface PageData extends Stacks {
   report: TraceReport;
   /** Slice N starts at report.from_s + N * slice_s on the trace's clock. */
@@ -75,11 +83,15 @@ interface PageData extends Stacks {
   longest_pauses: [number, number][];
   /** The likeliest to explain a hang first. */
   groups: ThreadGroup[];
-  /** Of the whole job. The data of its other processes has none. */
-  diagnoses?: { headline: string; text: string; evidence: string[] }[];
-  /** Only in a job's page, whose other members are those of the process that it opens on. */
-  job?: { processes: JobProcess[]; unreadable: string[] };
-  /** The data of its other processes, by their index in job.processes. */
+  /** One for each of report.awaits.methods. */
+  awaiters: Call[];
+}
+
+/** The page of a trace or a job, with the profile of the process that it opens on. */
+interface JobData extends PageData {
+  diagnoses: { headline: string; kind: string; text: string; evidence: string[] }[];
+  job: { processes: JobProcess[]; unreadable: string[] };
+  /** By their index in job.processes. The page of a single trace has none. */
   others?: Record<string, PageData>;
 }
 
@@ -97,7 +109,11 @@ interface JobProcess {
   ending: string;
   exit_code: number | null;
   signal: number | null;
+  traces: string[];
   in_detail: boolean;
+  sdk: boolean;
+  /** "hung for 2m", "crashed" and the like. */
+  trouble: string | null;
 }
 
 type Metric = "samples" | "wall" | "cpu" | "alloc" | "lock" | "exception" | "await";
@@ -111,17 +127,12 @@ interface Series {
   label: string;
 }
 
-interface TestRun {
-  name: string;
-  duration_s: number;
-}
-
 interface ThreadGroup {
   threads: number[];
   running: boolean;
   unchanged_s: number;
-  /** Frames, innermost first. */
-  stack: number[];
+  /** Innermost first. */
+  stack: Call[];
   /** "on a lock" and the like, or "". */
   cause: string;
   /** Places in the stack: what it waits in, and whose wait that is. */
@@ -147,8 +158,6 @@ interface TraceReport {
   from_s: number;
   to_s: number;
   events: number;
-  samples: number;
-  running_samples: number;
   sample_interval_s: number | null;
   cpu: {
     source: "kernel" | "estimate";
@@ -160,14 +169,11 @@ interface TraceReport {
     count: number;
     generations: number[];
     induced: number;
-    pause_ms: number;
-    max_pause_ms: number;
     peak_heap_bytes: number;
   };
   exceptions: { type: string; count: number; message: string; thrown_in: string | null }[];
   contention: {
     count: number;
-    wait_ms: number;
     still_waiting: number;
     sites: { method: string; count: number; wait_ms: number; still_waiting: number }[];
   };
@@ -181,7 +187,7 @@ interface TraceReport {
     running_samples: number;
     at_end: boolean;
   }[];
-  tests: { running: TestRun[]; slowest: TestRun[] } | null;
+  tests: Record<"running" | "slowest", { name: string; duration_s: number }[]> | null;
   requests: {
     routes: { route: string; count: number; median_s: number; p99_s: number; longest_s: number }[];
     slowest: { request: string; start_s: number; duration_s: number; text: string }[];

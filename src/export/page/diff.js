@@ -4,88 +4,95 @@
 
 const [BEFORE, AFTER] = [0, 1];
 
+/**
+ * As much of a box's change as is beyond the noise. A box can hold the time of several methods, and
+ * then one that grew may be outweighed by others that were not judged to have shrunk.
+ * @param {number[]} sums
+ */
+function clearChange([, before, after, real]) {
+  const all = after - before;
+  return all > 0 ? Math.max(0, Math.min(real, all)) : Math.min(0, Math.max(real, all));
+}
+
 class DiffPage {
   /** @param {DiffData} data */
   constructor(data) {
-    [data.diff, data.frames].forEach(defuse);
+    [data.diff, data.frames, data.lines].forEach(defuse);
     this.diff = data.diff;
     this.profile = new Profile(data);
-    const address = new Address({}, (view) => this.draw(view));
-    this.explorer = new Explorer(this.profile, address);
-    onPress("side", (side) => address.change({ side }));
-    this.drawHeader(data);
-    this.drawTables();
-  }
+    this.address = new Address({}, (view) => this.draw(view));
+    this.explorer = new Explorer(this);
+    onPress("side", (side) => this.address.change({ side }));
 
-  /** @param {DiffData} data */
-  drawHeader({ diff, pruned, version }) {
-    const [headline, ...rest] = diff.conclusions;
-    const notes = [...diff.notes, ...(pruned ? [PRUNED_NOTE] : [])];
-    document.title = `${diff.before.path} to ${diff.after.path} · ntrace diff`;
-    byId("title").textContent = "Difference";
-    byId("facts").textContent =
-      `in ${show.whole(diff.metric)}, from ${diff.before.path} to ${diff.after.path}`;
+    const { conclusions, culprit, notes, metric, before, after } = this.diff;
+    const [headline, ...rest] = conclusions;
+    const runs = `${before.path} to ${after.path}`;
+    document.title = `${runs} · ntrace diff`;
     byId("notes").append(
-      element("section", diff.culprit ? "alarm" : "", element("h2", "", headline), rest.join(" ")),
-      ...notes.map((note) => element("p", "note", note)),
+      element("section", culprit ? "alarm" : "", element("h2", "", headline), rest.join(" ")),
     );
-    byId("footer").textContent = `Made by ntrace ${version}`;
+    drawHead(data, "Difference", `in ${show.whole(metric)}, from ${runs}`, notes);
+    this.drawTables();
   }
 
   drawTables() {
     const { methods, tests, test_durations, unit } = this.diff;
-    const frames = new Map(this.profile.frames.map((frame) => [frame.name, frame]));
+    const frames = new Map(this.profile.frames.map(({ name }, frame) => [name, frame]));
     /** @param {number} nanoseconds */
     const time = (nanoseconds) => show.time(nanoseconds / 1e9);
     const amount = { nanoseconds: time, bytes: show.size }[unit] ?? show.count;
     /** @param {string} title @param {Change[]} changes @param {(value: number) => string} format */
-    const table = (title, changes, format) => ({
-      title,
-      headings: ["Before", "After", "Change", "Name"],
-      rows: changes.map(({ name, before, after, verdict }) => {
+    const changed = (title, changes, format, remark = "") => {
+      /** @param {Change} change */
+      const cells = ({ name, before, after, verdict }) => {
         const frame = frames.get(name);
+        const label = frame === undefined ? name : this.explorer.methodButton([frame, 0], title);
         const change = `${after < before ? "−" : "+"}${format(Math.abs(after - before))}`;
         const pill = element("span", `pill ${verdict}`, verdict);
-        const label = element(
-          "span",
-          "",
-          pill,
-          " ",
-          frame ? this.explorer.methodButton(frame) : name,
-        );
-        return [format(before), format(after), change, label];
-      }),
-    });
-    const tables = [
-      {
-        ...table("Methods", methods, amount),
-        remark: "Each with the framework's code that it calls",
-      },
-      table("Under each test", tests, amount),
-      table("Durations of tests", test_durations, time),
-    ];
-    byId("findings").append(...tables.filter(({ rows }) => rows.length).map(tableCard));
+        return [format(before), format(after), change, element("span", "", pill, " ", label)];
+      };
+      const columns = ["number wide", "number wide"];
+      return table(title, ["Before", "After", "Change", "Name"], changes, cells, {
+        remark,
+        columns,
+      });
+    };
+    byId("findings").append(
+      changed("Methods", methods, amount, "Each with the framework's code that it calls"),
+      changed("Under each test", tests, amount),
+      changed("Durations of tests", test_durations, time),
+    );
   }
 
-  /** @param {View} view */
-  draw(view) {
-    const { metric } = this.diff;
-    const shown = view.side === "before" ? BEFORE : AFTER;
+  /** The widths, the two sides, and the part of the change that is beyond the noise.
+   * @param {View} view @returns {Rule[]} */
+  rulesFor(view) {
     /** @param {number} side @returns {Rule} */
     const only = (side) => (series) => Number(series.thread === side);
     /** @type {Rule} */
     const realChange = ({ thread, label }) =>
       label === "grew" || label === "shrank" ? (thread === AFTER ? 1 : -1) : 0;
-    press("side", shown === BEFORE ? "before" : "after");
-    this.explorer.draw(view, () => [only(shown), only(BEFORE), only(AFTER), realChange], {
+    return [only(view.side === "before" ? BEFORE : AFTER), only(BEFORE), only(AFTER), realChange];
+  }
+
+  /** @type {Page["otherViews"]} */
+  otherViews = () =>
+    ["before", "after"].map((side) => ({ name: side, changes: { side, skip: "" } }));
+
+  /** @param {View} view */
+  draw(view) {
+    const { metric } = this.diff;
+    press("side", view.side === "before" ? "before" : "after");
+    this.explorer.draw(view, {
       metric,
-      paint(box, [, before, after, change]) {
+      paint(box, sums) {
+        const [[, before, after], change] = [sums, clearChange(sums)];
         box.classList.add(change > 0 ? "grew" : change < 0 ? "shrank" : "same");
         box.style.setProperty("--change", String(Math.abs(change) / Math.max(before, after)));
       },
-      describe: ([, before, after, change]) =>
-        `from ${show.weight(before, metric)} to ${show.weight(after, metric)}` +
-        (change ? "" : ", within the noise"),
+      describe: (sums) =>
+        `from ${show.weight(sums[1], metric)} to ${show.weight(sums[2], metric)}` +
+        (clearChange(sums) ? "" : "; no clear change"),
     });
   }
 }

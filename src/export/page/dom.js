@@ -1,5 +1,6 @@
 /* Elements, numbers and the tooltip. Text from a trace only ever enters the page as a text node. */
-/* exported byId, input, element, button, defuse, show, showTip, hideTip, press, onPress, keepFocus */
+/* exported byId, input, fill, element, button, note, defuse, show, showTip, hideTip */
+/* exported press, onPress, keepFocus */
 "use strict";
 
 /** Shares of fewer samples would claim more than is known. */
@@ -42,6 +43,14 @@ function element(tag, className, ...children) {
 function input(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }
+
+/** Leaves alone a field that has the text already: it may be half typed. @param {string} id @param {string} text */
+function fill(id, text) {
+  if (input(id).value !== text) input(id).value = text;
+}
+
+/** @param {(Node | string)[]} children */
+const note = (...children) => element("p", "note", ...children);
 
 /**
  * @param {string} key by which keepFocus() knows it again

@@ -2,19 +2,19 @@
 /* exported Findings */
 "use strict";
 
-const MOST_PAUSES = 50;
+const MOST_PLACES = 3;
 
 /** @param {{still_waiting: number}} waits */
 const stillWaiting = ({ still_waiting }) =>
   still_waiting ? `, ${show.count(still_waiting)} still waiting` : "";
 
 class Findings {
-  /** @param {Profile} profile @param {PageData} data @param {ChangeView} change */
-  constructor(profile, data, change) {
-    this.profile = profile;
+  /** @param {PageData} data @param {Explorer} explorer */
+  constructor(data, explorer) {
     this.data = data;
-    this.change = change;
-    this.shorts = new Map(profile.frames.map(({ name, short }) => [name, short]));
+    this.explorer = explorer;
+    this.profile = explorer.page.profile;
+    this.shorts = new Map(this.profile.frames.map(({ name, short }) => [name, short]));
     /** The filter that was last drawn. */
     this.drawn = "";
   }
@@ -28,24 +28,19 @@ class Findings {
       return element("div", "", element("dt", "faint", name), ...values);
     });
     const allThreads = filter.thread < 0 ? "" : "of all threads";
-    const whole = filter.range || allThreads ? "of the whole trace" : "";
-    const [requests, pauses] = this.byTime(seconds);
-    const tables = [
-      { ...requests, remark: allThreads },
-      ...this.byLabel(filter),
-      { ...pauses, remark: allThreads },
-      ...this.ofWholeTrace().map((table) => ({ ...table, remark: whole })),
-    ];
+    const [requests, pauses] = this.byTime(seconds, allThreads);
+    const whole = this.ofWholeTrace(filter.range || allThreads ? "of the whole trace" : "");
     byId("tiles").replaceChildren(...tiles);
-    byId("findings").replaceChildren(...tables.filter(({ rows }) => rows.length).map(tableCard));
+    byId("findings").replaceChildren(requests, ...this.byLabel(filter), pauses, ...whole);
+    byId("at-end").textContent = filter.range ? "Of the trace, not of the range. " : "";
+    drawThreads(this.data, this.explorer, filter.thread);
   }
 
-  /** A metric's weights by their labels, the largest first. @param {Metric} metric @param {Filter} filter */
+  /** A metric's weights by their labels. @param {Metric} metric @param {Filter} filter */
   labels(metric, filter) {
-    const sums = this.profile.tally((series, slice) =>
+    return this.profile.tally((series, slice) =>
       series.metric === metric && filter.admits(series, slice) ? series.label : null,
     );
-    return new Map([...sums].sort((a, b) => b[1] - a[1]));
   }
 
   /** @param {Filter} filter @param {number} span seconds @returns {string[][]} name, value and detail */
@@ -60,7 +55,6 @@ class Findings {
       filter.admits(series, slice) ? series.thread : null,
     );
     const left = report.threads.filter(({ id, at_end }) => at_end && threads.has(id)).length;
-    const isWhole = span >= report.duration_s;
     const isFiltered = filter.range || filter.thread >= 0;
     const estimate = report.cpu?.source === "estimate" ? "; placed by estimate" : "";
     const waits = isFiltered
@@ -70,15 +64,20 @@ class Findings {
       [
         "Duration",
         show.time(span),
-        isWhole ? show.many(report.events, "event") : `of ${show.time(report.duration_s)}`,
+        span >= report.duration_s && !isFiltered
+          ? show.many(report.events, "event")
+          : `of ${show.time(report.duration_s)}`,
       ],
       report.cpu
         ? ["CPU time", show.time(cpu), `${show.number(cpu / (span || 1))} cores${estimate}`]
         : [],
-      wall_metric === "samples"
-        ? ["Samples", show.count(wall), `${show.share(ran, wall)} running`]
-        : ["Thread time", show.time(wall / 1e6), `${show.share(ran, wall)} running`],
-      ["Threads", show.count(threads.size), `${show.count(left)} at the end`],
+      [
+        ...(wall_metric === "samples"
+          ? ["Samples", show.count(wall)]
+          : ["Thread time", show.time(wall / 1e6)]),
+        `${show.share(ran, wall)} running`,
+      ],
+      ["Threads", show.count(threads.size), `${show.count(left)} at the trace's end`],
       this.collectionsTile(filter, span),
       this.exceptionsTile(filter),
       report.contention.count ? ["Lock waits", show.time(locked / 1e6), waits] : [],
@@ -112,68 +111,72 @@ class Findings {
     return ["Exceptions", show.count(sum(thrown.values())), detail];
   }
 
-  /** @param {[number, number]} seconds @returns {Table[]} */
-  byTime([from, to]) {
-    const { report } = this.data;
-    /** A button that makes something the range. @param {number} start @param {number} length @param {string} text */
+  /** @param {[number, number]} seconds @param {string} remark */
+  byTime([from, to], remark) {
+    /** A row that makes something the range. @param {number} start @param {number} length @param {string} text */
     const span = (start, length, text) => {
-      const range = { from: start.toFixed(6), to: (start + length).toFixed(6) };
-      return button(`at ${start}`, () => this.change(range), text);
+      const pick = () => {
+        this.explorer.page.address.change(around(start, start + length));
+        byId("timeline").scrollIntoView({ block: "nearest" });
+      };
+      return [show.time(length), button(`at ${start}`, pick, text)];
     };
+    const slowest = this.data.report.requests?.slowest ?? [];
     return [
-      {
-        title: "Slowest requests",
-        headings: ["Time", "Request, and where its time went"],
-        rows: (report.requests?.slowest ?? [])
-          .filter(({ start_s, duration_s }) => overlaps(start_s, duration_s, from, to))
-          .map(({ start_s, duration_s, request, text }) => [
-            show.time(duration_s),
-            span(start_s, duration_s, `${request}\n${text}`),
-          ]),
-      },
-      {
-        title: "Longest GC pauses",
-        headings: ["Pause", "When"],
-        rows: pausesWithin(this.data, from, to)
-          .slice(0, MOST_PAUSES)
-          .map(([start, length]) => [
-            show.time(length),
-            span(start, length, `at ${start.toFixed(3)} s`),
-          ]),
-      },
+      table(
+        "Slowest requests",
+        ["Time", "Request, and where its time went"],
+        slowest.filter(({ start_s, duration_s }) => overlaps(start_s, duration_s, from, to)),
+        ({ start_s, duration_s, request, text }) =>
+          span(start_s, duration_s, `${request}\n${text}`),
+        { remark },
+      ),
+      table(
+        "Longest GC pauses",
+        ["Pause", "When"],
+        pausesWithin(this.data, from, to),
+        ([start, length]) => span(start, length, `at ${start.toFixed(3)} s`),
+        { remark },
+      ),
     ];
   }
 
-  /** Each row is a button, which shows the stacks of that label. @param {Filter} filter @returns {Table[]} */
+  /** Each row has its label's main places, and shows its stacks. @param {Filter} filter */
   byLabel(filter) {
+    const { profile, explorer } = this;
     const firsts = new Map(this.data.report.exceptions.map((first) => [first.type, first]));
-    /** @param {string} type */
-    const withFirst = (type) => {
-      const { message, thrown_in } = firsts.get(type) ?? {};
-      const lines = [type, message, thrown_in && `in ${this.short(thrown_in)}`];
-      return lines.flatMap((line) => (line ? show.clipped(line) : [])).join("\n");
-    };
-    /** @param {Metric} metric @param {(weight: number) => string} format */
-    const rows = (metric, format, describe = show.clipped) =>
-      [...this.labels(metric, filter)].map(([label, weight]) => {
-        const pick = () => {
-          this.change({ metric, label, zoom: "" });
-          byId("flame-section").scrollIntoView({ block: "nearest" });
-        };
-        return [format(weight), button(`${metric} ${label}`, pick, describe(label))];
+    /** @param {Metric} metric @param {string} title @param {string[]} headings @param {(weight: number) => string} format */
+    const listed = (metric, title, headings, format) =>
+      table(title, headings, largestFirst(this.labels(metric, filter)), ([label, weight]) => {
+        const first = metric === "exception" ? firsts.get(label) : undefined;
+        const nodes = profile.tally((series, slice, node) =>
+          series.metric === metric && series.label === label && filter.admits(series, slice)
+            ? node
+            : null,
+        );
+        const places = profile.places(nodes).map((place) => {
+          const part = place.weight < weight ? `${format(place.weight)} ` : "";
+          return `${part}${metric === "lock" ? "waited " : ""}in ${profile.describe(place.call)}`;
+        });
+        if (!places.length && first?.thrown_in)
+          places.push(`first in ${this.short(first.thrown_in)}`);
+        if (places.length > MOST_PLACES) places.splice(MOST_PLACES, Infinity, "and elsewhere");
+        const details = [first?.message ?? "", ...places].filter(Boolean).map(show.clipped);
+        const lines = details.map((line) => element("div", "faint", line));
+        const pick = () => explorer.reveal({ metric, label, zoom: "", method: "", search: "" });
+        return [format(weight), button(`${metric} ${label}`, pick, show.clipped(label), ...lines)];
       });
     return [
-      {
-        title: "Exceptions",
-        headings: ["Count", "Type, and the first one's message and place"],
-        rows: rows("exception", show.count, withFirst),
-      },
-      { title: "Allocations, sampled", headings: ["Size", "Type"], rows: rows("alloc", show.size) },
-      {
-        title: "Who held the locks",
-        headings: ["Waited", "Holder"],
-        rows: rows("lock", (weight) => show.time(weight / 1e6)),
-      },
+      listed(
+        "exception",
+        "Exceptions",
+        ["Count", "Type, first message in the trace, and places"],
+        show.count,
+      ),
+      listed("alloc", "Allocations, sampled", ["Size", "Type"], show.size),
+      listed("lock", "Who held the locks", ["Waited", "Holder"], (weight) =>
+        show.time(weight / 1e6),
+      ),
     ];
   }
 
@@ -182,68 +185,59 @@ class Findings {
     return this.shorts.get(name) ?? name;
   }
 
-  /** @returns {Table[]} */
-  ofWholeTrace() {
+  /** @param {string} remark */
+  ofWholeTrace(remark) {
     const { gc, contention, awaits, counters, tests, requests } = this.data.report;
-    /** @param {TestRun[]} runs */
-    const testRows = (runs = []) =>
-      runs.map(({ duration_s, name }) => [show.time(duration_s), name]);
+    /** @param {string} title @param {string[]} headings @param {string[][]} rows */
+    const plain = (title, headings, rows = []) =>
+      table(title, headings, rows, (row) => row, { remark });
+    /** @param {{name: string, duration_s: number}} run */
+    const testRow = ({ duration_s, name }) => [show.time(duration_s), name];
     const collections = [
-      ...gc.generations.map((count, generation) => [
-        show.count(count),
-        `of generation ${generation}`,
-      ]),
+      ...gc.generations.map((count, age) => [show.count(count), `of generation ${age}`]),
       [show.count(gc.induced), "of them asked for by the program"],
       [show.size(gc.peak_heap_bytes), "the most that one left on the heap"],
     ];
     return [
-      {
-        title: "Tests running at the end",
-        headings: ["For", "Test"],
-        rows: testRows(tests?.running),
-      },
-      { title: "Slowest tests", headings: ["Time", "Test"], rows: testRows(tests?.slowest) },
-      {
-        title: "Requests by route",
-        headings: ["Count", "Median", "99%", "Route"],
-        rows: (requests?.routes ?? []).map(({ count, median_s, p99_s, route }) => [
-          show.count(count),
-          show.time(median_s),
-          show.time(p99_s),
-          route,
+      plain("Tests running at the end", ["For", "Test"], tests?.running.map(testRow)),
+      plain("Slowest tests", ["Time", "Test"], tests?.slowest.map(testRow)),
+      plain(
+        "Requests by route",
+        ["Count", "Median", "99%", "Route"],
+        requests?.routes.map((r) => [
+          show.count(r.count),
+          show.time(r.median_s),
+          show.time(r.p99_s),
+          r.route,
         ]),
-      },
-      {
-        title: "Awaits pending at the end",
-        headings: ["Pending", "Longest", "Method"],
-        rows: (awaits?.methods ?? []).map(({ pending, longest_s, method }) => [
+      ),
+      plain(
+        "Awaits pending at the end",
+        ["Pending", "Longest", "Method"],
+        awaits?.methods.map(({ pending, longest_s }, i) => [
           show.count(pending),
           show.time(longest_s),
-          this.short(method),
+          this.profile.describe(this.data.awaiters[i]),
         ]),
-      },
-      {
-        title: "Lock contention",
-        headings: ["Waited", "Times", "Method"],
-        rows: contention.sites.map((site) => [
+      ),
+      plain(
+        "Lock contention",
+        ["Waited", "Times", "Method"],
+        contention.sites.map((site) => [
           show.time(site.wait_ms / 1000),
           show.count(site.count),
           this.short(site.method) + stillWaiting(site),
         ]),
-      },
-      {
-        title: "Garbage collections",
-        headings: ["", "Collections"],
-        rows: gc.count ? collections : [],
-      },
-      {
-        title: "Counters",
-        headings: ["Mean", "Highest", "Last", "Counter"],
-        rows: counters.map(({ mean, max, last, name, unit }) => [
+      ),
+      plain("Garbage collections", ["", "Collections"], gc.count ? collections : []),
+      plain(
+        "Counters",
+        ["Mean", "Highest", "Last", "Counter"],
+        counters.map(({ mean, max, last, name, unit }) => [
           ...[mean, max, last].map((value) => (value === null ? "-" : show.number(value))),
           unit ? `${name} (${unit})` : name,
         ]),
-      },
+      ),
     ];
   }
 }

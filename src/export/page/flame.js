@@ -35,10 +35,9 @@ class Flame {
 
   /** @param {Sums} sums @param {View} view @param {boolean[] | null} matches @param {Look} look */
   draw(sums, view, matches, look) {
-    const root = view.direction === "up" ? sums.bottomUp() : sums.topDown();
     const path = view.zoom ? view.zoom.split(".").map(Number) : [];
     const hadFocus = this.graph.contains(document.activeElement);
-    const line = this.follow(root, path);
+    const line = this.follow(sums, view, path);
     const top = line[line.length - 1];
     const whole = top.sums[0];
     const pixels = this.graph.clientWidth / whole;
@@ -67,10 +66,9 @@ class Flame {
     };
 
     hideTip();
-    this.graph.classList.toggle("searching", Boolean(matches));
     byId("focus").textContent =
-      top === root
-        ? "Click a method to zoom in"
+      line.length === 1
+        ? "Click a method to zoom in; arrow keys move"
         : `${this.frames[top.frame].short}: ${show.share(whole, sums.weight)} of ` +
           `${show.whole(look.metric)}. Esc zooms out`;
     if (!sums.weight) {
@@ -82,6 +80,7 @@ class Flame {
     addChildren(top, path.slice(0, line.length - 1), 0);
     this.graph.replaceChildren(boxes);
     this.graph.style.height = `${rows * ROW_HEIGHT}px`;
+    full[full.length - 1].tabIndex = 0;
     if (hadFocus) full[full.length - 1].focus({ preventScroll: true });
     if (this.drawn !== view.direction + view.zoom) {
       this.drawn = view.direction + view.zoom;
@@ -89,9 +88,38 @@ class Flame {
     }
   }
 
-  /** The branches along `path`, as far as they have weight. @param {Branch} root @param {number[]} path */
-  follow(root, path) {
-    const line = [root];
+  /** The first box of a match that is wide enough to read. */
+  lit() {
+    return /** @type {HTMLElement | null} */ (this.graph.querySelector(".match:not(:empty)"));
+  }
+
+  /**
+   * The least zoom at which the heaviest stack with a match has a readable box of it.
+   * @param {Sums} sums @param {View} view @param {boolean[]} matches
+   */
+  zoomFor(sums, view, matches) {
+    const { parent, frame } = sums.profile;
+    const path = [];
+    const leaf = sums.stacksWith(matches).reduce((a, b) => (sums.self[b] > sums.self[a] ? b : a));
+    for (let node = leaf; node; node = parent[node]) path.push(frame[node]);
+    if (view.direction !== "up") path.reverse();
+    const depth = path.findIndex((frame) => matches[frame]) + 1;
+    const weights = this.follow(sums, view, path).map((branch) => branch.sums[0]);
+    const most = (weights[depth] * this.graph.clientWidth) / (2 * NARROWEST_LABEL);
+    return path
+      .slice(
+        0,
+        weights.findIndex((weight) => weight <= most),
+      )
+      .join(".");
+  }
+
+  /**
+   * The branches from the root along `path`, as far as they have weight.
+   * @param {Sums} sums @param {View} view @param {number[]} path
+   */
+  follow(sums, view, path) {
+    const line = [view.direction === "up" ? sums.bottomUp() : sums.topDown()];
     for (const frame of path) {
       const next = line[line.length - 1].children().find((child) => child.frame === frame);
       if (!next?.sums[0]) break;
@@ -121,7 +149,8 @@ class Flame {
         element("code", "faint", frame.name ?? ""),
         element("span", "", `${show.share(branch.sums[0], all)}, ${look.describe(branch.sums)}`),
       );
-    box.tabIndex = labelled ? 0 : -1;
+    box.tabIndex = -1;
+    if (!labelled) box.ariaLabel = frame.short;
     box.style.top = `${path.length * ROW_HEIGHT}px`;
     box.style.setProperty("--vary", String((branch.frame * 0.618034) % 1));
     look.paint(box, branch.sums);

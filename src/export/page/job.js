@@ -1,89 +1,98 @@
 /* The processes of a job on one timeline, and the choice of the one that the rest is about. */
-/* exported chooseProcess */
+/* exported drawJob, hasFailed */
 "use strict";
 
 const FIRST_PROCESSES = 14;
 
 /** @param {JobProcess} process */
-const hasFailed = ({ exit_code, signal }) => Boolean(exit_code || signal);
+const hasFailed = ({ exit_code, signal, trouble }) => Boolean(exit_code || signal || trouble);
 
-const chosenInAddress = () => new URLSearchParams(location.hash.slice(1)).get("process");
-
-/** @param {JobProcess} process @param {number} span the job's seconds */
-function lifetimeBar(process, span) {
-  const bar = element("i", hasFailed(process) ? "failed" : process.dotnet ? "dotnet" : "");
-  bar.style.left = `${(100 * process.start_s) / span}%`;
-  bar.style.width = `${(100 * process.duration_s) / span}%`;
-  bar.title = `From ${show.time(process.start_s)}, for ${show.time(process.duration_s)}`;
-  return element("div", "lifetime", bar);
+/** Why it cannot be chosen. @param {JobProcess} process */
+function excuse({ traces, sdk, dotnet }) {
+  if (traces.length) return `Not in this page: report on ${traces.at(-1)} alone`;
+  if (sdk) return "No trace: it is the SDK's, which --preset ci spares";
+  return dotnet ? "No trace among these files" : "No trace: not .NET, or left out of the recording";
 }
 
-/** @param {JobProcess} process @param {string | null} address @param {number} span */
-function processRow(process, address, span) {
-  const name = element(address === null ? "span" : "a", "", `${process.name} ${process.pid}`);
-  if (address !== null) name.setAttribute("href", address);
-  const title = element(
-    "td",
-    "process",
-    name,
-    element("code", "faint", show.clipped(process.command ?? "")),
-  );
-  title.style.paddingLeft = `${8 + 16 * Math.min(process.depth, 10)}px`;
-  title.title = process.command ?? "";
-  return element(
-    "tr",
-    "",
+/** @param {JobProcess} process @param {string} address @param {number} span the job's seconds */
+function processCells(process, address, span) {
+  const { name, pid, depth, command, start_s, duration_s, cpu_s, peak_memory_bytes } = process;
+  const link = element(address ? "a" : "span", "", `${name} ${pid}`);
+  const title = element("div", "", link, element("code", "faint", show.clipped(command ?? "")));
+  const state = hasFailed(process) ? "failed" : "";
+  const life = element("i", state || (process.dotnet ? "dotnet" : ""));
+  if (address) link.setAttribute("href", address);
+  else title.append(element("small", "faint", excuse(process)));
+  title.style.setProperty("--depth", `${Math.min(depth, 10)}`);
+  title.title = command ?? "";
+  life.style.left = `${(100 * start_s) / span}%`;
+  life.style.width = `${(100 * duration_s) / span}%`;
+  life.title = `From ${show.time(start_s)}, for ${show.time(duration_s)}`;
+  return [
     title,
-    element("td", "span", lifetimeBar(process, span)),
-    element("td", "number", show.time(process.duration_s)),
-    element("td", "number", process.cpu_s === null ? "" : show.time(process.cpu_s)),
-    element("td", "number", process.peak_memory_bytes ? show.size(process.peak_memory_bytes) : ""),
-    element("td", hasFailed(process) ? "ending failed" : "ending", process.ending),
-  );
+    life,
+    show.time(duration_s),
+    cpu_s === null ? "" : show.time(cpu_s),
+    peak_memory_bytes ? show.size(peak_memory_bytes) : "",
+    element("span", state, [process.trouble, process.ending].filter(Boolean).join("\n")),
+  ];
 }
 
 /** A long list starts with the processes that failed or can be chosen, and their ancestors.
- * @param {JobProcess[]} processes @param {(index: number) => boolean} canChoose */
-function firstShown(processes, canChoose) {
-  const shown = processes.map(() => processes.length <= FIRST_PROCESSES);
+ * @template {JobProcess & {page?: PageData}} Process @param {Process[]} processes */
+function firstShown(processes) {
   let below = 0; // the depth of the last row that is shown, going upwards
-  for (let i = processes.length - 1; i >= 0; i--) {
-    shown[i] ||= canChoose(i) || hasFailed(processes[i]) || processes[i].depth < below;
-    if (shown[i]) below = processes[i].depth;
-  }
-  return shown;
+  const shown = processes.toReversed().filter((process) => {
+    const isShown = process.page || hasFailed(process) || process.depth < below;
+    if (isShown) below = process.depth;
+    return isShown;
+  });
+  return processes.length <= FIRST_PROCESSES ? processes : shown.reverse();
 }
 
 /**
- * Draws the job, if the page is of one, and returns the data of the chosen process.
- * @param {PageData} data
+ * Draws the diagnoses and the processes. Returns the chosen process, and its data.
+ * @param {JobData} data @returns {[PageData, JobProcess]}
  */
-function chooseProcess(data) {
-  if (!data.job) return data;
-  defuse(data.job);
-  const { processes, unreadable } = data.job;
-  const first = processes.findIndex((process) => process.in_detail);
-  const pages = new Map([[String(first), data], ...Object.entries(data.others ?? {})]);
-  const asked = chosenInAddress() ?? "";
-  const chosen = pages.has(asked) ? asked : String(first);
+function drawJob(data) {
+  const { job, diagnoses, others } = data;
+  [job, diagnoses].forEach(defuse);
+  const processes = job.processes.map((process, index) => ({
+    ...process,
+    page: process.in_detail ? data : others?.[index],
+    address: `#process=${index}`,
+  }));
+  const asked = `#process=${new URLSearchParams(location.hash.slice(1)).get("process")}`;
+  const chosen =
+    processes.find(({ page, address }) => page && address === asked) ??
+    processes.filter(({ in_detail }) => in_detail)[0];
   const span = processes.reduce((end, p) => Math.max(end, p.start_s + p.duration_s), 0.001);
-  const shown = firstShown(processes, (index) => pages.has(String(index)));
-  const rows = processes.map((process, index) => {
-    const row = processRow(process, pages.has(String(index)) ? `#process=${index}` : null, span);
-    if (String(index) === chosen) row.setAttribute("aria-current", "true");
-    row.hidden = !shown[index];
-    return row;
-  });
-  const more = byId("more-processes");
-  more.hidden = shown.every(Boolean);
-  more.textContent = `Show all ${show.count(rows.length)}`;
-  more.onclick = () => {
-    rows.forEach((row) => (row.hidden = false));
-    more.hidden = true;
-  };
-  byId("job").hidden = false;
-  byId("job-span").textContent = `0 to ${show.time(span)}`;
-  rows.forEach((row) => byId("process-rows").append(row));
-  byId("job-notes").append(...unreadable.map((why) => element("p", "note", `Left out: ${why}.`)));
-  return pages.get(chosen) ?? data;
+  for (const { headline, kind, text, evidence } of diagnoses) {
+    const lines = evidence.map((line) => element("code", "faint", line));
+    byId("diagnoses").append(
+      element(
+        "section",
+        "alarm",
+        element("h2", "", headline),
+        `${kind.replaceAll("-", " ")}: ${text}`,
+        ...lines,
+      ),
+    );
+  }
+  byId("job").append(
+    ...job.unreadable.map((why) => note(`Left out: ${why}.`)),
+    table(
+      "Processes",
+      ["Process", `0 to ${show.time(span)}`, "Time", "CPU", "Memory", "Ending"],
+      others ? processes : [],
+      (process) => processCells(process, process.page ? process.address : "", span),
+      {
+        remark: "Choose a traced one to see it below",
+        first: firstShown(processes),
+        columns: ["process", "lifetime wide", ...Array(3).fill("number wide"), "ending"],
+        isCurrent: (process) => process === chosen,
+      },
+    ),
+  );
+  return [chosen.page ?? data, chosen];
 }

@@ -1,5 +1,5 @@
 /* The weighted stacks, and the sums over those that the filters let through. Nothing here draws. */
-/* exported Profile, Sums, sum */
+/* exported Profile, Sums, sum, largestFirst */
 "use strict";
 
 /**
@@ -17,9 +17,12 @@
 /** @param {Iterable<number>} values */
 const sum = (values) => [...values].reduce((a, b) => a + b, 0);
 
+/** @template Key @param {Map<Key, number>} sums */
+const largestFirst = (sums) => [...sums].sort((a, b) => b[1] - a[1]);
+
 class Profile {
-  /** @param {Stacks} data */
-  constructor(data) {
+  /** @param {Stacks} data @param {number[]} parents */
+  constructor(data, parents = data.nodes.filter((_, i) => i % 3 === 0)) {
     this.data = data;
     this.frames = data.frames.map(([name, short, kind]) => {
       const module = kind === "placeholder" ? "" : name.slice(0, Math.max(0, name.indexOf("!")));
@@ -28,17 +31,20 @@ class Profile {
     for (const twins of Map.groupBy(this.frames, ({ short }) => short).values()) {
       twins.forEach((frame) => (frame.hasTwin = twins.length > 1));
     }
-    this.parent = data.nodes.filter((_, i) => i % 2 === 0);
-    this.frame = data.nodes.filter((_, i) => i % 2 === 1);
+    this.parent = parents;
+    this.frame = data.nodes.filter((_, i) => i % 3 === 1);
     /** @type {number[][]} */
     this.children = this.parent.map(() => []);
     this.parent.forEach((parent, node) => node && this.children[parent].push(node));
 
-    /** Whether the path to each node has any of the application's code. */
-    this.hasOwn = new Uint8Array(this.parent.length);
+    /** For each node, the innermost on its path that is the user's code, or 0. */
+    this.own = new Uint32Array(this.parent.length);
+    /** And the one that it calls, or 0. */
+    this.callee = new Uint32Array(this.parent.length);
     for (let node = 1; node < this.parent.length; node++) {
-      const isOwn = this.frames[this.frame[node]].kind === "own";
-      this.hasOwn[node] = this.hasOwn[this.parent[node]] | Number(isOwn);
+      const [{ kind }, parent] = [this.frames[this.frame[node]], this.parent[node]];
+      this.own[node] = kind === "own" ? node : this.own[parent];
+      if (kind !== "own") this.callee[node] = this.callee[parent] || node;
     }
 
     // Recursion must not count twice: only a method's outermost call on a path adds to its total.
@@ -53,38 +59,57 @@ class Profile {
     this.children[0].forEach(visit);
   }
 
-  /** The same samples, without the framework's frames that lead to the application's. */
+  /** The same samples, without the frames that lead to the user's code from outside it. */
   withoutFrameworkCallers() {
-    const nodes = [0, 0];
-    /** @type {Map<number, number>} */
-    const known = new Map();
-    const moved = [0];
-    const anchor = [0]; // where an application's frame that comes next would go
-    for (let node = 1; node < this.parent.length; node++) {
-      const frame = this.frame[node];
-      const { kind, name } = this.frames[frame];
+    const anchor = [0]; // where a frame of the user's that comes next would go
+    const parents = this.parent.map((parent, node) => {
+      if (!node) return 0;
+      const { kind, name } = this.frames[this.frame[node]];
       const stays = kind === "own" || name.startsWith("[");
-      const parent = (stays ? anchor : moved)[this.parent[node]];
-      const key = parent * this.frames.length + frame;
-      moved[node] = known.get(key) ?? nodes.push(parent, frame) / 2 - 1;
-      anchor[node] = stays ? moved[node] : anchor[this.parent[node]];
-      known.set(key, moved[node]);
-    }
-    const samples = this.data.samples.map((value, i) => (i % 4 === 1 ? moved[value] : value));
-    return new Profile({ ...this.data, nodes, samples });
+      anchor[node] = stays ? node : anchor[parent];
+      return stays ? anchor[parent] : parent;
+    });
+    return new Profile(this.data, parents);
   }
 
   /** Sums the rows by what `keyOf` makes of each, and leaves out those that it makes null of.
-   * @template Key @param {(series: Series, slice: number) => Key | null} keyOf */
+   * @template Key @param {(series: Series, slice: number, node: number) => Key | null} keyOf */
   tally(keyOf) {
     const { samples, series } = this.data;
     /** @type {Map<Key, number>} */
     const sums = new Map();
     for (let i = 0; i < samples.length; i += 4) {
-      const key = keyOf(series[samples[i]], samples[i + 2]);
+      const key = keyOf(series[samples[i]], samples[i + 2], samples[i + 1]);
       if (key !== null) sums.set(key, (sums.get(key) ?? 0) + samples[i + 3]);
     }
     return sums;
+  }
+
+  /**
+   * Sums nodes' weights by the user's nearest call, the heaviest first. Each has the weights of the
+   * frames that it calls.
+   * @param {Iterable<[number, number]>} weights @param {(node: number) => boolean} byLine
+   */
+  places(weights, byLine = () => true) {
+    /** @type {Map<string, {call: Call, weight: number, callees: Map<number, number>}>} */
+    const places = new Map();
+    for (const [node, weight] of weights) {
+      const own = this.own[node];
+      if (!own || !weight) continue;
+      const [frame, line] = [this.frame[own], byLine(node) ? this.data.nodes[3 * own + 2] : 0];
+      const key = `${frame} ${this.data.lines[line]}`;
+      const place = places.get(key) ?? { call: [frame, line], weight: 0, callees: new Map() };
+      const callee = this.frame[this.callee[node]];
+      if (this.callee[node]) place.callees.set(callee, (place.callees.get(callee) ?? 0) + weight);
+      place.weight += weight;
+      places.set(key, place);
+    }
+    return [...places.values()].sort((a, b) => b.weight - a.weight);
+  }
+
+  /** "Cart.Add at Cart.cs:11". @param {Call} call */
+  describe([frame, line]) {
+    return [this.frames[frame].short, this.data.lines[line]].filter(Boolean).join(" at ");
   }
 
   /** Which frames are the chosen method, or else contain every word of the search in any case.
@@ -135,25 +160,29 @@ class Sums {
     return methods;
   }
 
-  /** The weight of the stacks that have one of these frames. @param {boolean[]} matches */
-  weightWith(matches) {
+  /** The last nodes of the stacks that have one of these frames. @param {boolean[]} matches */
+  stacksWith(matches) {
     const { parent, frame } = this.profile;
-    const within = new Uint8Array(parent.length);
-    let weight = 0;
-    for (let node = 1; node < parent.length; node++) {
-      within[node] = within[parent[node]] | Number(matches[frame[node]]);
-      weight += within[node] * this.self[node];
-    }
-    return weight;
+    const within = [false];
+    for (let node = 1; node < parent.length; node++)
+      within[node] = within[parent[node]] || matches[frame[node]];
+    return [...within.keys()].filter((node) => within[node] && this.self[node]);
   }
 
-  /** @returns {Branch} */
-  topDown(node = 0) {
+  /** @param {boolean[]} matches */
+  weightWith(matches) {
+    return sum(this.stacksWith(matches).map((node) => this.self[node]));
+  }
+
+  /** @param {number[]} nodes siblings of one frame @returns {Branch} */
+  topDown(nodes = [0]) {
     const { frame, children } = this.profile;
+    const below = () => nodes.flatMap((node) => children[node]).filter((n) => this.totals[0][n]);
     return {
-      frame: node ? frame[node] : -1,
-      sums: this.totals.map((total) => total[node]),
-      children: () => children[node].filter((n) => this.totals[0][n]).map((n) => this.topDown(n)),
+      frame: nodes[0] ? frame[nodes[0]] : -1,
+      sums: this.totals.map((total) => sum(nodes.map((node) => total[node]))),
+      children: () =>
+        [...Map.groupBy(below(), (node) => frame[node]).values()].map((n) => this.topDown(n)),
     };
   }
 

@@ -1,5 +1,5 @@
 /* Activity, events and marks over time, and the choice of a range. */
-/* exported Timeline, overlaps, pausesWithin */
+/* exported Timeline, overlaps, pausesWithin, around */
 "use strict";
 
 const SMOOTHING_S = 0.006;
@@ -26,6 +26,12 @@ const pausesWithin = ({ longest_pauses }, from, to) =>
     .filter(([start, length]) => overlaps(start, length, from, to))
     .sort((a, b) => b[1] - a[1]);
 
+/** A range that has all of a span, in whole microseconds. @param {number} from @param {number} [to] */
+const around = (from, to) => ({
+  from: `${Math.floor(from * 1e6) / 1e6}`,
+  to: to === undefined ? "" : `${Math.ceil(to * 1e6) / 1e6}`,
+});
+
 class Timeline {
   /** @param {Profile} profile @param {PageData} data @param {ChangeView} change */
   constructor(profile, data, change) {
@@ -40,8 +46,12 @@ class Timeline {
     /** The filter's thread when the lanes were last drawn. */
     this.thread = NaN;
     this.drawGaps();
-    addEventListener("pageshow", () => this.layOut());
-    addEventListener("resize", () => this.layOut());
+    for (const change of ["pageshow", "resize"]) {
+      addEventListener(change, () => {
+        this.drawAxis();
+        this.drawMarks();
+      });
+    }
     this.listen();
   }
 
@@ -62,10 +72,11 @@ class Timeline {
 
   /** @param {View} view @returns {Filter["range"]} the slices that its times touch */
   rangeOf({ from, to }) {
-    const start = Math.round(this.slices(Number(from))) || 0;
-    const first = Math.max(0, Math.min(start, this.length - 1));
-    const isOpen = !to || !(Number(to) < this.data.report.to_s - 0.0005);
-    const end = isOpen ? this.length : Math.max(Math.round(this.slices(Number(to))), first + 1);
+    /** @param {string} time */
+    const sliceAt = (time) =>
+      Math.max(0, Math.min(Math.floor(this.slices(Number(time))) || 0, this.length - 1));
+    const first = sliceAt(from);
+    const end = Number(to || NaN) >= 0 ? Math.max(sliceAt(to), first) + 1 : this.length;
     return end - first === this.length ? null : [first, end];
   }
 
@@ -75,10 +86,11 @@ class Timeline {
     return [this.seconds(first), this.seconds(end)];
   }
 
-  /** @param {Filter["range"]} range */
+  /** Its times lie a little within its slices, so that they touch no others. @param {Filter["range"]} range */
   select(range) {
-    const digits = Math.max(3, Math.ceil(-Math.log10(this.data.slice_s / 2)));
-    const [from, to] = this.secondsOf(range).map((time) => (range ? time.toFixed(digits) : ""));
+    const digits = Math.max(3, Math.ceil(-Math.log10(this.data.slice_s / 4)));
+    const times = range && this.secondsOf([range[0] + 0.25, range[1] - 0.25]);
+    const [from, to] = times?.map((time) => time.toFixed(digits)) ?? ["", ""];
     this.change({ from, to });
   }
 
@@ -140,20 +152,14 @@ class Timeline {
       (metric === "cpu" ? CPU_SMOOTHING_S : SMOOTHING_S) / this.data.slice_s,
     );
     /** @param {number[]} values @param {number} slice */
-    const around = (values, slice) =>
-      values.slice(Math.max(0, slice - reach), slice + reach + 1).reduce((a, b) => a + b);
-    return weights.map((_, slice) => around(weights, slice) / (around(one, slice) || 1));
+    const near = (values, slice) =>
+      sum(values.slice(Math.max(0, slice - reach), slice + reach + 1));
+    return weights.map((_, slice) => near(weights, slice) / (near(one, slice) || 1));
   }
 
   /** @param {number} slice @returns {string} its distance from the left edge */
   place(slice) {
     return `${(100 * slice) / this.length}%`;
-  }
-
-  /** Draws what depends on the width, and on no filter. */
-  layOut() {
-    this.drawAxis();
-    this.drawMarks();
   }
 
   drawAxis() {
@@ -175,8 +181,14 @@ class Timeline {
     const width = byId("plot").clientWidth;
     const ends = Array(MARK_ROWS).fill(-Infinity);
     const made = marks.map(({ label, time_s }, i) => {
-      const range = { from: time_s.toFixed(6), to: marks[i + 1]?.time_s.toFixed(6) ?? "" };
-      const flag = button(`mark ${i}`, () => this.change(range), label);
+      // Phases meet, so each gets the slices of which it has the most.
+      const next = marks[i + 1] ? Math.round(this.slices(marks[i + 1].time_s)) : this.length;
+      const first = Math.min(Math.round(this.slices(time_s)), this.length - 1);
+      const flag = button(
+        `mark ${i}`,
+        () => this.select([first, Math.max(next, first + 1)]),
+        label,
+      );
       const mark = element("div", "mark", flag);
       const at = (width * this.slices(time_s)) / this.length;
       const room = Math.min(label.length * LETTER_WIDTH + 12, width / 2);

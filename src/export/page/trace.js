@@ -1,4 +1,4 @@
-/* The page of one trace: its filters and its table of methods. */
+/* The page of one trace: its filters, and its tables of the user's code and of methods. */
 /* exported TracePage */
 "use strict";
 
@@ -11,6 +11,7 @@
  * @property {(series: Series, slice: number) => boolean} admits by thread and range alone
  */
 
+const FIRST_PLACES = 5;
 const FIRST_METHODS = 15;
 const STALLED_BELOW = 0.1; // cores
 
@@ -23,28 +24,30 @@ const SOURCES = {
 };
 
 class TracePage {
-  /** @param {PageData} data */
-  constructor(data) {
-    [data.report, data.frames, data.series].forEach(defuse);
+  /** @param {PageData} data @param {JobProcess} process */
+  constructor(data, process) {
+    [data.report, data.frames, data.lines, data.series].forEach(defuse);
     this.data = data;
     this.profile = new Profile(data);
     this.choices = this.listChoices();
     this.timeline = new Timeline(this.profile, data, (changes) => this.address.change(changes));
-    const first = {
-      metric: this.firstChoice(),
-      from: data.report.trigger?.from_s.toFixed(3) ?? "",
-    };
+    const { trigger, threads, cpu } = data.report;
+    const first = { metric: this.firstChoice(), ...(trigger && around(trigger.from_s)) };
     /** @type {Address} */
     this.address = new Address(first, (view) => this.draw(view));
-    this.explorer = new Explorer(this.profile, this.address);
-    this.findings = new Findings(this.profile, data, this.address.change);
-    this.methodRows = FIRST_METHODS;
-    for (const id of ["filters", "flame-section", "methods-section"]) {
-      byId(id).hidden = !data.samples.length;
-    }
-    drawHeader(data);
-    drawThreads(data, this.explorer);
-    this.threads = this.listThreads();
+    /** @type {Explorer} */
+    this.explorer = new Explorer(this);
+    /** The range for which the threads were last listed. */
+    this.listed = "";
+    this.findings = new Findings(data, this.explorer);
+    /** The name of each thread, by its id. @type {Map<number, string | null>} */
+    this.threads = new Map(data.series.map(({ thread }) => [thread, null]));
+    for (const { id, name } of [...(cpu?.threads ?? []), ...threads]) this.threads.set(id, name);
+    byId("filters").hidden = byId("flame-section").hidden = !data.samples.length;
+    drawHeader(data, process);
+    this.timeline
+      .secondsOf(null)
+      .forEach((time, i) => (input(["from", "to"][i]).placeholder = time.toFixed(3)));
     this.listen();
   }
 
@@ -74,51 +77,62 @@ class TracePage {
     return best.find((choice) => this.choices.includes(choice)) ?? "all";
   }
 
-  /** The busiest first: by CPU time if it is known, and otherwise by samples in managed code. */
-  listThreads() {
-    const { threads, cpu, pid } = this.data.report;
-    const used = new Map(cpu?.threads.map((thread) => [thread.id, thread.cpu_s]));
-    const sampled = new Map(threads.map((thread) => [thread.id, thread]));
-    const names = new Map([...(cpu?.threads ?? []), ...threads].map(({ id, name }) => [id, name]));
-    const ids = [...new Set([...names.keys(), ...this.data.series.map(({ thread }) => thread)])];
-    /** @param {number} id */
-    const work = (id) => (cpu ? used.get(id) : sampled.get(id)?.running_samples) ?? 0;
-    byId("thread").append(new Option(`All threads (${ids.length})`, ""));
-    for (const id of ids.sort((a, b) => work(b) - work(a))) {
-      const name = id === pid ? "main" : names.get(id);
+  /** The busiest in the range first: by CPU time if it is known, and otherwise by samples.
+   * @param {Filter} filter */
+  listThreads({ range }) {
+    if (this.listed === `${range}`) return;
+    this.listed = `${range}`;
+    const { cpu, pid } = this.data.report;
+    const [first, end] = range ?? [0, Infinity];
+    /** @param {(series: Series) => boolean} counts */
+    const byThread = (counts) =>
+      this.profile.tally((series, slice) =>
+        counts(series) && slice >= first && slice < end ? series.thread : null,
+      );
+    const metric = cpu ? "cpu" : this.data.wall_metric;
+    const all = byThread((series) => series.metric === metric);
+    const ran = byThread((series) => series.metric === metric && series.label !== "waiting");
+    const work = new Map([...this.threads.keys()].map((id) => [id, ran.get(id) ?? 0]));
+    byId("thread").replaceChildren(new Option(`All threads (${work.size})`, ""));
+    for (const [id, weight] of largestFirst(work)) {
+      const name = id === pid ? "main" : this.threads.get(id);
       const load = cpu
-        ? `${show.time(work(id))} of CPU`
-        : `${show.share(work(id), sampled.get(id)?.samples ?? 0)} running`;
+        ? show.weight(weight, "cpu")
+        : `${show.share(weight, all.get(id) ?? 0)} running`;
       byId("thread").append(
         new Option(`Thread ${id}${name ? ` (${name})` : ""}, ${load}`, `${id}`),
       );
     }
-    return new Set(ids.map(String));
   }
 
   listen() {
     const { change } = this.address;
     const [thread, from, to, idle] = ["thread", "from", "to", "idle"].map(input);
-    const isBackwards = () => Boolean(to.value) && Number(from.value) >= Number(to.value);
     onPress("state", (metric) => change({ metric, label: "" }));
-    onPress("order", (order) => change({ order }));
     thread.onchange = () => change({ thread: thread.value });
     idle.onchange = () => change({ idle: idle.checked ? "1" : "" });
-    // What was just typed stands, and the other end gives way.
-    from.onchange = () => change({ from: from.value, ...(isBackwards() && { to: "" }) });
-    to.onchange = () => change({ to: to.value, ...(isBackwards() && { from: "" }) });
     byId("label").onclick = () => change({ label: "" });
-    byId("more").onclick = () => {
-      this.methodRows *= 4;
-      this.address.draw();
-    };
-    byId("reset").addEventListener("click", () => (this.methodRows = FIRST_METHODS), true);
+    // A time applies as it is typed. On leaving the field, it would redraw what is being clicked.
+    for (const [field, other] of [
+      [from, to],
+      [to, from],
+    ]) {
+      /** What the other end was when the typing began. @type {string | null} */
+      let kept = null;
+      field.onblur = () => (kept = null);
+      field.oninput = () => {
+        const isSmall = kept !== null;
+        const times = { [field.id]: field.value, [other.id]: (kept ??= other.value) };
+        if (times.to && Number(times.from) >= Number(times.to)) times[other.id] = "";
+        change(times, isSmall);
+      };
+    }
   }
 
   /** @param {View} view @returns {Filter} */
   filterOf(view) {
     const choice = this.choices.includes(view.metric) ? view.metric : this.address.first.metric;
-    const thread = this.threads.has(view.thread) ? Number(view.thread) : -1;
+    const thread = view.thread && this.threads.has(Number(view.thread)) ? Number(view.thread) : -1;
     const range = this.timeline.rangeOf(view);
     const [first, end] = range ?? [0, Infinity];
     /** @type {Filter["admits"]} */
@@ -130,12 +144,12 @@ class TracePage {
   /** Whether there are threads to set aside: those that wait in the framework's code alone.
    * @param {Filter} filter */
   canHideIdle({ choice, thread }) {
-    return choice === "all" && thread < 0 && this.profile.hasOwn.includes(1);
+    return choice === "all" && thread < 0 && this.profile.own.some(Boolean);
   }
 
   /** All that the view lets through, and the part of it that ran.
-   * @param {Profile} profile @param {View} view @returns {Rule[]} */
-  rulesFor(profile, view) {
+   * @param {View} view @returns {Rule[]} */
+  rulesFor(view) {
     const filter = this.filterOf(view);
     const hidesIdle = !view.idle && this.canHideIdle(filter);
     /** @type {Rule} */
@@ -143,7 +157,7 @@ class TracePage {
       if (series.metric !== filter.metric || !filter.admits(series, slice)) return 0;
       if (view.label) return Number(series.label === view.label);
       if (series.label !== "waiting" || filter.choice === "await") return 1;
-      return Number(filter.choice !== "running" && !(hidesIdle && !profile.hasOwn[node]));
+      return Number(filter.choice !== "running" && !(hidesIdle && !this.profile.own[node]));
     };
     return [
       counts,
@@ -155,7 +169,7 @@ class TracePage {
   draw(view) {
     const filter = this.filterOf(view);
     const { metric, choice } = filter;
-    const { sums, matches, found } = this.explorer.draw(view, (p) => this.rulesFor(p, view), {
+    const { sums, matches } = this.explorer.draw(view, {
       metric,
       paint: (box, [all, ran]) =>
         box.style.setProperty("--ran", choice === "all" ? `${ran / all}` : "1"),
@@ -163,81 +177,109 @@ class TracePage {
         show.weight(all, metric) +
         (choice === "all" ? `; ${show.share(ran, all)} of it running` : ""),
     });
-    if (matches && !found) this.offerOtherView(view, matches);
     this.drawFilters(view, filter);
     this.timeline.draw(filter);
+    this.drawPlaces(view, filter, sums);
     this.drawMethods(view, filter, sums, matches);
     this.findings.draw(filter, this.timeline.secondsOf(filter.range));
   }
 
-  /** @param {View} view @param {boolean[]} matches */
-  offerOtherView(view, matches) {
+  /** @param {View} view */
+  otherViews(view) {
     const unfiltered = { label: "", thread: "", from: "", to: "", idle: "1" };
-    const metrics = [this.filterOf(view).choice, ...this.choices];
-    const other = [{ label: "" }, unfiltered]
-      .flatMap((filters) => metrics.map((metric) => ({ ...filters, metric })))
-      .find((changes) => {
-        const [rule] = this.rulesFor(this.profile, { ...view, ...changes });
-        return new Sums(this.profile, [rule]).weightWith(matches);
-      });
-    if (!other) return;
-    const name = byId("state").querySelector(`[value=${other.metric}]`)?.textContent?.trim();
-    const text = `Found under ${name}${"thread" in other ? ", without filters" : ""}`;
-    byId("matches").append(button("other view", () => this.address.change(other), text));
+    return [{ label: "" }, unfiltered].flatMap((filters) =>
+      [this.filterOf(view).choice, ...this.choices].map((metric) => {
+        const name = byId("state").querySelector(`[value=${metric}]`)?.textContent?.trim();
+        const rest = filters === unfiltered ? ", without filters" : "";
+        return { name: `under ${name}${rest}`, changes: { ...filters, metric, skip: "" } };
+      }),
+    );
   }
 
   /** @param {View} view @param {Filter} filter */
   drawFilters(view, filter) {
     const { cpu, sample_interval_s } = this.data.report;
     const { choice, thread, range } = filter;
-    const [from, to] = this.timeline.secondsOf(range);
+    const whole = range || thread >= 0 ? "In the whole trace: " : "";
     const pace = sample_interval_s ? `, taken every ${show.time(sample_interval_s)}` : "";
     const source =
       SOURCES[choice] ?? `From the runtime's samples${pace}, which favour safe points.`;
     press("state", choice);
-    press("order", view.order);
-    input("thread").value = thread < 0 ? "" : String(thread);
-    input("from").value = view.from || from.toFixed(3);
-    input("to").value = view.to || to.toFixed(3);
+    this.listThreads(filter);
+    fill("thread", thread < 0 ? "" : String(thread));
+    fill("from", view.from);
+    fill("to", view.to);
     input("idle").checked = Boolean(view.idle);
     byId("idle-choice").hidden = !this.canHideIdle(filter);
     byId("label").hidden = !view.label;
     byId("label").textContent = `Only ${show.clipped(view.label)} ✕`;
     byId("source").hidden = !this.choices.length;
-    byId("source").textContent = choice === "cpu" ? (cpu?.description ?? "") : source;
+    byId("source").textContent = choice === "cpu" ? whole + cpu?.description : source;
     byId("native-key").hidden = choice !== "cpu" || cpu?.source !== "kernel";
     byId("waiting-key").hidden = choice !== "all";
   }
 
+  /** @param {View} view @param {Filter} filter @param {Sums} sums */
+  drawPlaces(view, { metric, choice }, sums) {
+    const { profile } = this;
+    // The runtime's samples of running code stop at safe points, so their lines cannot be trusted.
+    const isExact =
+      choice === "cpu" ? this.data.report.cpu?.source === "kernel" : choice in SOURCES;
+    const places = profile.places(sums.self.entries(), (node) => isExact || !sums.selves[1][node]);
+    /** @param {typeof places[0]} place */
+    const cells = ({ call, weight, callees }) => {
+      const [[frame, part] = [0, 0]] = largestFirst(callees);
+      const { short, kind, module } = profile.frames[frame];
+      const callee = { native: module, package: `${short}, of ${module}` }[String(kind)] ?? short;
+      const calls = ` → ${part < weight ? "mostly " : ""}${callee}`;
+      const aside = 2 * part > weight ? element("small", "faint", calls) : "";
+      const name = element("span", "", this.explorer.methodButton(call, "places"), aside);
+      return [bar(weight, sums.weight, metric), name];
+    };
+    byId("places").replaceChildren(
+      table("Your code", ["Share", "Place"], places, cells, {
+        remark: "Each with the framework's and packages' code that it calls",
+        first: places.slice(0, FIRST_PLACES),
+        isCurrent: ({ call }) => profile.frames[call[0]].name === view.method,
+      }),
+    );
+  }
+
   /** @param {View} view @param {Filter} filter @param {Sums} sums @param {boolean[] | null} matches */
   drawMethods(view, { metric, choice }, sums, matches) {
+    const { frames } = this.profile;
     /** @param {Method} method */
     const rank = (method) => (view.order === "total" ? method.totals[0] : method.self);
     const methods = sums
       .methods()
       .filter(({ frame, totals }) => totals[0] && (!view.search || !matches || matches[frame]))
       .sort((a, b) => rank(b) - rank(a) || b.totals[0] - a.totals[0]);
-    /** @param {number} weight */
-    const bar = (weight) => {
-      const cell = element("td", "number bar", show.part(weight, sums.weight, metric));
-      cell.style.setProperty("--share", `${(100 * weight) / sums.weight}%`);
-      cell.title = show.weight(weight, metric);
-      return cell;
-    };
-    const rows = methods.slice(0, this.methodRows).map(({ frame, self, totals: [total, ran] }) => {
-      const method = this.profile.frames[frame];
-      const cells = [
-        element("td", "number faint", show.share(ran, total)),
-        element("td", "", this.explorer.methodButton(method)),
-        element("td", "module", method.module),
-      ];
-      const row = element("tr", "", bar(self), bar(total), ...cells);
-      if (method.name === view.method) row.setAttribute("aria-current", "true");
-      return row;
+    const orders = ["Self", "Total"].map((name) => {
+      const order = name.toLowerCase();
+      const made = button(order, () => this.address.change({ order }), name);
+      return Object.assign(made, { value: order, ariaPressed: String(order === view.order) });
     });
-    byId("methods").classList.toggle("running-only", choice !== "all");
-    byId("method-rows").replaceChildren(...rows);
-    byId("more").hidden = methods.length <= this.methodRows;
-    byId("more").textContent = `Show more of the ${show.count(methods.length)}`;
+    /** @param {Method} method */
+    const cells = ({ frame, self, totals: [total, ran] }) => [
+      bar(self, sums.weight, metric),
+      bar(total, sums.weight, metric),
+      show.share(ran, total),
+      this.explorer.methodButton([frame, 0], "methods"),
+      frames[frame].module,
+    ];
+    byId("methods").replaceChildren(
+      table("Methods", [...orders, "Running", "Method", "Module"], methods, cells, {
+        remark: "Self is in the method itself; total includes what it calls",
+        first: methods.slice(0, FIRST_METHODS),
+        columns: [
+          "number",
+          "number",
+          choice === "all" ? "number wide faint" : "unused",
+          "",
+          "module wide faint",
+        ],
+        isCurrent: ({ frame }) => frames[frame].name === view.method,
+      }),
+    );
   }
 }

@@ -10,13 +10,14 @@ enum {
     DEEPEST = 1000
 };
 
-static uint32_t child_of(nt_tree *tree, uint32_t parent, uint32_t function)
+static uint32_t add_node(nt_tree *tree, nt_node node)
 {
-    uint64_t *known = nt_map_at(&tree->children, (uint64_t)parent << 32 | function);
+    uint32_t call = node.line ? ~node.line : node.function;
+    uint64_t *known = nt_map_at(&tree->children, (uint64_t)node.parent << 32 | call);
 
     if (!*known) {
         NT_GROW(tree->nodes, tree->count + 1, tree->capacity);
-        tree->nodes[tree->count] = (nt_node){parent, function};
+        tree->nodes[tree->count] = node;
         *known = tree->count++;
     }
     return (uint32_t)*known;
@@ -77,12 +78,12 @@ static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
     tree->count = 1;
     for (size_t i = 1; i < count; i++) {
         nt_node node = tree->nodes[i];
-        uint32_t parent = moved[node.parent];
 
-        if (parent && tree->nodes[parent].function == rarer)
-            moved[i] = parent;
+        node.parent = moved[node.parent];
+        if (node.parent && tree->nodes[node.parent].function == rarer)
+            moved[i] = node.parent;
         else
-            moved[i] = child_of(tree, parent, worths[i] > bar ? node.function : rarer);
+            moved[i] = add_node(tree, worths[i] > bar ? node : (nt_node){node.parent, rarer});
     }
     for (size_t i = 0; i < tree->cells.count; i++)
         tree->cells.items[i].stack = moved[tree->cells.items[i].stack];
@@ -122,12 +123,17 @@ static void shrink(nt_tree *tree, nt_profile *profile, size_t most_nodes, size_t
 static uint32_t node_for(nt_tree *tree, const nt_frames *frames, nt_calls calls, uint64_t samples)
 {
     uint64_t most = tree->pruned ? tree->count + samples : UINT64_MAX;
+    size_t telling = calls.depth ? nt_telling_call(frames, calls) : 0;
     uint32_t node = 0;
 
     for (size_t depth = 1; depth <= NT_MIN(calls.depth, DEEPEST); depth++) {
+        uint32_t number = calls.frames[calls.depth - depth];
+        const nt_frame *frame = &frames->items[number];
+        bool has_line = calls.depth - depth == telling && frame->source.file;
+
         if (tree->count >= most)
-            return child_of(tree, node, tree->rarer);
-        node = child_of(tree, node, frames->items[calls.frames[calls.depth - depth]].function);
+            return add_node(tree, (nt_node){node, tree->rarer});
+        node = add_node(tree, (nt_node){node, frame->function, has_line ? number + 1 : 0});
     }
     return node;
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ntrace/base/json.h"
 #include "ntrace/os/parallel.h"
 
 #include "diagnoses.h"
@@ -56,16 +57,51 @@ static void add_member(nt_buf *out, const char *key, cJSON *json)
     cJSON_Delete(json);
 }
 
+/* "hung for 2m", "crashed" and the like, or NULL. */
+static const char *trouble_of(const nt_job_member *member, const nt_diagnoses *diagnoses)
+{
+    for (size_t i = 0; i < diagnoses->count; i++) {
+        const nt_diagnosis *diagnosis = &diagnoses->items[i];
+
+        if (diagnosis->pid == member->facts.pid && diagnosis->analysis == nt_last_trace(member))
+            return diagnosis->outcome;
+    }
+    /* Where no diagnosis names a culprit, it may be any of these. */
+    return member->facts.flags & NT_PROCESS_WAS_IN_HANG && !diagnoses->count ? "in a hung job"
+                                                                             : NULL;
+}
+
+/* Adds the processes as `report --json` has them, with what only the page shows. */
+static void add_job(nt_buf *out, const nt_traced_job *job, const nt_job_member *chosen,
+                    const nt_diagnoses *diagnoses)
+{
+    const nt_job_member *member = job->members;
+    cJSON *json = cJSON_CreateObject();
+
+    nt_add_job_json(json, job, chosen);
+    for (cJSON *row = cJSON_GetObjectItem(json, "processes")->child; row; row = row->next) {
+        cJSON_AddBoolToObject(row, "sdk", (member->facts.flags & NT_PROCESS_IS_SDK) != 0);
+        nt_json_set_text(row, "trouble", trouble_of(member++, diagnoses));
+    }
+    add_member(out, "job", json);
+    add_member(out, "diagnoses", nt_diagnoses_json(diagnoses));
+}
+
 int nt_report_html(const nt_query *query, nt_sink *sink, nt_analysis *analysis, nt_error *error)
 {
     nt_buf data = {0};
     int result = nt_page_data(&data, query, 1, analysis, error);
 
     if (!result) {
-        nt_diagnoses diagnoses = nt_diagnose_trace(analysis);
+        nt_traced_job alone = nt_job_of_trace(analysis);
+        nt_diagnoses diagnoses = nt_diagnose(&alone);
+        const nt_job_member *own = alone.members;
 
-        add_member(&data, "diagnoses", nt_diagnoses_json(&diagnoses));
+        while (!own->trace_count)
+            own++;
+        add_job(&data, &alone, own, &diagnoses);
         nt_diagnoses_free(&diagnoses);
+        nt_traced_job_free(&alone);
         write_page(sink, data.data);
     }
     nt_buf_free(&data);
@@ -146,11 +182,7 @@ int nt_job_report_html(const nt_job_report *report, const nt_query *query, nt_si
     int result = nt_page_data(&data, query, 1, analysis, error);
 
     if (!result) {
-        cJSON *job = cJSON_CreateObject();
-
-        nt_add_job_json(job, &report->job, report->chosen);
-        add_member(&data, "job", job);
-        add_member(&data, "diagnoses", nt_diagnoses_json(&report->diagnoses));
+        add_job(&data, &report->job, report->chosen, &report->diagnoses);
         add_others(&data, report, query);
         write_page(sink, data.data);
     }

@@ -49,6 +49,26 @@ static void add_frames(nt_buf *out, const nt_frames *frames)
     end_array(out);
 }
 
+/* Indexed by 1 + a frame. */
+static void add_lines(nt_buf *out, const nt_frames *frames)
+{
+    nt_buf_puts(out, ",\n\"lines\":[\"\",");
+    for (size_t i = 0; i < frames->count; i++) {
+        char *line = nt_frame_place(&frames->items[i]);
+
+        nt_json_string(out, line ? line : "");
+        nt_buf_putc(out, ',');
+        free(line);
+    }
+    end_array(out);
+}
+
+/* A call is a function and a line. */
+static void add_call(nt_buf *out, const nt_frames *frames, uint32_t frame)
+{
+    nt_buf_printf(out, "[%" PRIu32 ",%" PRIu32 "],", frames->items[frame].function, frame + 1);
+}
+
 static void add_tree(nt_buf *out, const nt_tree *tree)
 {
     nt_buf_printf(out, ",\n\"pruned\":%s,\"slice_s\":", tree->pruned ? "true" : "false");
@@ -57,6 +77,7 @@ static void add_tree(nt_buf *out, const nt_tree *tree)
     for (size_t i = 0; i < tree->count; i++) {
         add_item(out, tree->nodes[i].parent);
         add_item(out, tree->nodes[i].function);
+        add_item(out, tree->nodes[i].line);
     }
     end_array(out);
 }
@@ -163,7 +184,7 @@ static void add_group(nt_buf *out, const nt_profile *profile, const nt_thread_gr
     end_array(out);
     nt_buf_puts(out, ",\"stack\":[");
     for (size_t call = 0; call < group->stack.depth; call++)
-        add_item(out, profile->frames.items[group->stack.frames[call]].function);
+        add_call(out, &profile->frames, group->stack.frames[call]);
     end_array(out);
     nt_buf_puts(out, "},");
 }
@@ -173,6 +194,15 @@ static void add_groups(nt_buf *out, const nt_profile *profile, const nt_thread_g
     nt_buf_puts(out, ",\n\"groups\":[");
     for (size_t i = 0; i < groups->count; i++)
         add_group(out, profile, &groups->items[i]);
+    end_array(out);
+}
+
+/* In the order of the report's `awaits.methods`. */
+static void add_awaiters(nt_buf *out, const nt_frames *frames, const nt_await_stats *awaits)
+{
+    nt_buf_puts(out, ",\n\"awaiters\":[");
+    for (size_t i = 0; i < awaits->method_count; i++)
+        add_call(out, frames, awaits->methods[i].frame);
     end_array(out);
 }
 
@@ -188,11 +218,13 @@ static void add_data(nt_buf *out, const nt_analysis *analysis, const nt_tree *tr
     nt_buf_printf(out, ",\n\"wall_metric\":\"%s\",\"asked\":\"%s\"",
                   nt_metrics[tree->wall_metric].name, nt_metrics[asked].name);
     add_frames(out, &profile->frames);
+    add_lines(out, &profile->frames);
     add_tree(out, tree);
     add_cells(out, tree, name_by_thread, profile);
     add_pauses(out, &analysis->stats.gc);
     add_moments(out, &analysis->stats.moments, tree->slicing);
     add_groups(out, profile, &groups);
+    add_awaiters(out, &profile->frames, &analysis->stats.awaits);
     nt_thread_groups_free(&groups);
     cJSON_free(text);
     cJSON_Delete(report);
@@ -202,7 +234,8 @@ int nt_page_data(nt_buf *out, const nt_query *query, size_t divisor, nt_analysis
                  nt_error *error)
 {
     nt_tree tree = {query->metric == NT_METRIC_WALL ? NT_METRIC_WALL : NT_METRIC_SAMPLES, divisor};
-    nt_batch_consumer consumer = {NT_ALL_METRICS, NT_DETAIL_SLICES, on_batch, &tree};
+    nt_batch_consumer consumer = {NT_ALL_METRICS, NT_DETAIL_SLICES, on_batch, &tree,
+                                  NT_LINES_EVERYWHERE};
     int result = nt_analyse(analysis, query, &consumer, error);
 
     if (!result && query->metric)
@@ -242,6 +275,7 @@ int nt_diff_page_data(nt_buf *out, nt_diff *diff, nt_diff_input input, nt_error 
         nt_tree_close(&tree, &comparison->profile);
         nt_buf_puts(out, "\"version\":\"" NT_VERSION "\"");
         add_frames(out, frames);
+        add_lines(out, frames);
         add_tree(out, &tree);
         add_cells(out, &tree, name_by_side, trends);
         free(trends);
