@@ -5,6 +5,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/base/units.h"
+#include "ntrace/os/secrets.h"
 
 const nt_option nt_common_options[] = {
     {NT_OPT_FLAG, "--quiet", "-q", NULL, offsetof(nt_common_settings, quiet),
@@ -242,6 +243,16 @@ static int check_operands(const nt_command *command, const nt_strings *operands,
                    command->name);
 }
 
+/* It may quote a word that was meant for the traced command. */
+static int mask_error(nt_error *error)
+{
+    char *masked = nt_masked(nt_own_secrets(), error->text);
+
+    nt_fail(error, error->kind, "%s", masked);
+    free(masked);
+    return -1;
+}
+
 int nt_parse_options(const nt_command *command, void *settings, nt_common_settings *common,
                      nt_words *words, nt_error *error)
 {
@@ -268,7 +279,7 @@ int nt_parse_options(const nt_command *command, void *settings, nt_common_settin
     failed = failed || parse_preset(&p, &words->preset, error);
     nt_map_free(&p.given);
     if (failed || check_operands(command, &words->operands, error))
-        return -1;
+        return mask_error(error);
     if (rest == &words->tail && !rest->count)
         return nt_fail(error, NT_E_USAGE, "no command follows `--`");
     return 0;

@@ -4,6 +4,7 @@
 
 #include "ntrace/os/file.h"
 #include "ntrace/os/process_usage.h"
+#include "ntrace/os/secrets.h"
 #include "ntrace/os/self.h"
 
 enum {
@@ -58,9 +59,11 @@ static bool is_sdk_verb(const nt_strings *arguments)
 
 char *nt_entry_name(const nt_strings *arguments)
 {
-    const char *entry = entry_of(arguments);
+    char *entry = nt_masked(&(nt_secrets){0}, entry_of(arguments));
+    char *name = is_sdk_verb(arguments) ? nt_format("dotnet-%s", entry) : nt_program_stem(entry);
 
-    return tidied(is_sdk_verb(arguments) ? nt_format("dotnet-%s", entry) : nt_program_stem(entry));
+    free(entry);
+    return tidied(name);
 }
 
 #define RUNTIME_CONFIG ".runtimeconfig.json"
@@ -127,8 +130,13 @@ bool nt_identify_process(uv_pid_t pid, nt_identity *identity)
 
     if (found) {
         nt_buf_add_words(&command, &arguments);
-        *identity = (nt_identity){(uint64_t)pid, true, nt_entry_name(&arguments),
-                                  nt_buf_detach(&command), nt_is_sdk_command(&arguments)};
+        *identity = (nt_identity){(uint64_t)pid,
+                                  true,
+                                  nt_entry_name(&arguments),
+                                  .is_sdk = nt_is_sdk_command(&arguments),
+                                  .unmasked = nt_buf_detach(&command),
+                                  .secrets = nt_process_secrets(pid, &arguments)};
+        identity->command = nt_masked(&identity->secrets, identity->unmasked);
     }
     nt_strings_free(&arguments);
     return found;
@@ -141,10 +149,10 @@ void nt_identify_runtime(const nt_runtime_info *info, nt_identity *identity)
     nt_strings arguments = {0};
 
     nt_strings_split(&arguments, command, ' ');
-    identity->pid = info->pid;
-    identity->is_local = identity->is_sdk = false;
+    *identity = (nt_identity){info->pid, .unmasked = nt_strdup(command)};
     identity->name = has_assembly ? tidied(nt_strdup(info->assembly)) : nt_entry_name(&arguments);
-    identity->command = nt_strdup(command);
+    nt_secrets_add_all(&identity->secrets, nt_own_secrets());
+    identity->command = nt_masked(&identity->secrets, command);
     nt_strings_free(&arguments);
 }
 
@@ -152,6 +160,8 @@ void nt_identity_free(nt_identity *identity)
 {
     free(identity->name);
     free(identity->command);
+    free(identity->unmasked);
+    nt_secrets_free(&identity->secrets);
     *identity = (nt_identity){0};
 }
 

@@ -43,7 +43,7 @@ const nt_provider_profile nt_provider_profiles[] = {
      {{NT_RUNTIME_PROVIDER, 0x1, 4}, {NT_RUNTIME_PROVIDER "Private", 0x1, 4}},
      NT_KEYWORD_GC},
     {"database",
-     "ADO.NET and Entity Framework commands; their connection strings can hold passwords",
+     "ADO.NET and Entity Framework commands, with their SQL as it is, and passwords masked",
      {{NT_TASK_PROVIDER, 0x80, 4},
       {"Microsoft-Diagnostics-DiagnosticSource", 0x3, 5, DATABASE_FILTER}},
      NT_USUAL_RUNDOWN},

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "flaws.h"
+#include "masking.h"
 #include "ntrace/base/text.h"
 #include "ntrace/nettrace/framing.h"
 #include "stacks.h"
@@ -28,6 +29,7 @@ struct nt_decoder {
     const nt_event_type *quick_types[QUICK_IDS]; /* runtimes count ids from 1 */
     nt_stacks stacks;
     nt_threads threads;
+    nt_masked_tests masked_tests;
     uint64_t *own_frames; /* of `own_stack` */
     size_t own_capacity;
     nt_stack own_stack; /* a copy of the event's, in the space of its process */
@@ -190,10 +192,10 @@ static void count_rundown(nt_decoder *decoder, const nt_event *event)
 static bool is_notable(const nt_event_type *type)
 {
     return type->is_rundown || type->kind == NT_EVENT_MARK || type->kind == NT_EVENT_SEAL ||
-           type->kind == NT_EVENT_PROCESS_INFO;
+           type->exposure;
 }
 
-static void count_notable(nt_decoder *decoder, const nt_event *event)
+static void meet_notable(nt_decoder *decoder, const nt_event *event)
 {
     nt_event_kind kind = event->type->kind;
 
@@ -204,6 +206,8 @@ static void count_notable(nt_decoder *decoder, const nt_event *event)
     decoder->tally.marks += kind == NT_EVENT_MARK;
     decoder->tally.sealed |= kind == NT_EVENT_SEAL;
     decoder->tally.has_process_info |= kind == NT_EVENT_PROCESS_INFO;
+    if (event->type->exposure && decoder->consumer.secrets)
+        nt_mask_event(event, decoder->consumer.secrets, &decoder->masked_tests);
 }
 
 static inline const nt_event_type *find_type(nt_decoder *decoder, uint32_t id)
@@ -327,7 +331,7 @@ static inline void count_event(nt_decoder *decoder, const nt_event *event)
     else if (event->type->kind == NT_EVENT_CPU_SAMPLE)
         tally->cpu_samples++;
     else if (is_notable(event->type))
-        count_notable(decoder, event);
+        meet_notable(decoder, event);
 }
 
 /* In version 6, other readers refuse the index of a thread that was never described. */
@@ -532,7 +536,7 @@ nt_decode_result nt_decoder_peek(const nt_decoder *decoder, const void *bytes, s
     return frame(decoder, nt_cursor_over(bytes, length), block, &header, error);
 }
 
-nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block,
+nt_decode_result nt_decode(nt_decoder *decoder, void *bytes, size_t length, nt_block *block,
                            nt_error *error)
 {
     nt_tally *tally = &decoder->tally;
@@ -564,7 +568,7 @@ nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length
     return NT_DECODED;
 }
 
-bool nt_decode_cut_block(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block)
+bool nt_decode_cut_block(nt_decoder *decoder, void *bytes, size_t length, nt_block *block)
 {
     nt_error ignored;
 
@@ -573,6 +577,16 @@ bool nt_decode_cut_block(nt_decoder *decoder, const void *bytes, size_t length, 
         return false;
     decode_records(decoder, block, &ignored);
     return block->content_size > NT_EVENT_BLOCK_HEADER;
+}
+
+/* Half an event is of no use, and half a secret cannot be told from other text. */
+size_t nt_decode_rest(nt_decoder *decoder, void *bytes, size_t length)
+{
+    nt_block block;
+
+    if (nt_decode_cut_block(decoder, bytes, length, &block))
+        return (size_t)(block.content - (uint8_t *)bytes) + block.content_size;
+    return block.kind == NT_BLOCK_EVENTS ? 0 : length;
 }
 
 void nt_decoder_skip(nt_decoder *decoder, size_t length)
@@ -619,7 +633,8 @@ void nt_decoder_restart(nt_decoder *decoder)
     nt_stacks_free(&decoder->stacks);
     nt_threads_free(&decoder->threads);
     free(decoder->own_frames);
-    *decoder = (nt_decoder){decoder->consumer, .types = decoder->types};
+    *decoder = (nt_decoder){decoder->consumer, .types = decoder->types,
+                            .masked_tests = decoder->masked_tests};
 }
 
 void nt_decoder_free(nt_decoder *decoder)
@@ -627,6 +642,7 @@ void nt_decoder_free(nt_decoder *decoder)
     if (!decoder)
         return;
     nt_types_free(&decoder->types);
+    nt_masked_tests_free(&decoder->masked_tests);
     nt_stacks_free(&decoder->stacks);
     nt_threads_free(&decoder->threads);
     free(decoder->own_frames);

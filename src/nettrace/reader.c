@@ -8,6 +8,7 @@
 #include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/series.h"
 #include "ntrace/nettrace/source.h"
+#include "ntrace/os/secrets.h"
 
 enum {
     LOOKAHEAD = 16,
@@ -32,6 +33,12 @@ static nt_cursor unread(const trace_reader *reader)
 {
     return nt_cursor_over(nt_buf_text(&reader->window) + reader->used,
                           reader->window.length - reader->used);
+}
+
+/* The same, for the decoder to mask. */
+static char *unread_bytes(trace_reader *reader)
+{
+    return reader->window.data + reader->used;
 }
 
 static bool has_text(nt_cursor head, size_t offset, const char *text)
@@ -77,6 +84,17 @@ static bool can_repeat(const nt_source *source)
     return source->copy || (source->file && source->total);
 }
 
+static void drop_used(trace_reader *reader)
+{
+    const nt_read_options *options = reader->options;
+
+    if (options->bytes && reader->used &&
+        !options->bytes(options->consumer.context, reader->window.data, reader->used))
+        reader->stopped = true;
+    nt_buf_consume(&reader->window, reader->used);
+    reader->used = 0;
+}
+
 static int refill(trace_reader *reader, nt_error *error)
 {
     const nt_read_options *options = reader->options;
@@ -84,8 +102,7 @@ static int refill(trace_reader *reader, nt_error *error)
     size_t step = nt_source_step(reader->source, STEP);
     int64_t got;
 
-    nt_buf_consume(window, reader->used);
-    reader->used = 0;
+    drop_used(reader);
     got = nt_source_read(reader->source, nt_buf_reserve(window, step), step, error);
     if (got < 0)
         return -1;
@@ -161,7 +178,8 @@ static void pass_damage(trace_reader *reader, nt_block *block)
         if (nt_cursor_left(&rest) - next >= NT_EVENT_BLOCK_HEADER)
             rest.end = rest.at + next;
     }
-    if (nt_decode_cut_block(reader->reading->decoder, rest.at, nt_cursor_left(&rest), block))
+    if (nt_decode_cut_block(reader->reading->decoder, unread_bytes(reader), nt_cursor_left(&rest),
+                            block))
         deliver(reader, block);
     skip(reader, 1);
     reader->searching = true;
@@ -190,7 +208,7 @@ static int drain(trace_reader *reader, nt_error *error)
         /* It takes several bytes to tell an end tag from damage, or another trace from either. */
         if (left < LOOKAHEAD && !reader->exhausted)
             break;
-        result = nt_decode(reader->reading->decoder, rest.at, left, &block, error);
+        result = nt_decode(reader->reading->decoder, unread_bytes(reader), left, &block, error);
         if (result == NT_DECODED) {
             if (block.flaw)
                 note_damage(reader, block.flaw, block.offset);
@@ -220,6 +238,7 @@ static int read_all(trace_reader *reader, nt_error *error)
     if (reader->stopped)
         return 0;
     skip(reader, reader->window.length - reader->used);
+    drop_used(reader);
     if (reader->source->corrupt) {
         note_damage(reader, "its gzip data is damaged", reader->source->done);
         nt_decoder_skip(reader->reading->decoder, 1);
@@ -301,11 +320,13 @@ int nt_read_trace(const char *path, const nt_read_options *options, nt_reading *
     const nt_reading *earlier = options->earlier;
     nt_source_options how = {options->length, options->will_repeat};
     trace_reader reader = {options, reading};
+    nt_consumer consumer = options->consumer;
     int result = 0;
 
     if (earlier)
         how = (nt_source_options){earlier->stored_bytes, .copy = earlier->copy};
-    *reading = (nt_reading){nt_decoder_new(&options->consumer)};
+    consumer.secrets = nt_own_secrets();
+    *reading = (nt_reading){nt_decoder_new(&consumer)};
     reader.tally = nt_decoder_tally(reading->decoder);
     if (options->series)
         result = read_earlier_files(&reader, options->series, error);

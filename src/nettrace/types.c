@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "flaws.h"
+#include "masking.h"
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/framing.h"
@@ -291,6 +292,7 @@ static void identify(type_parser *parser)
     }
     if (!known)
         type->kind = kind_of_described(type);
+    type->exposure = nt_exposure_of(type);
 }
 
 /* One allocation holds the type and its fields. */

@@ -5,6 +5,7 @@
 
 #include "native.h"
 #include "ntrace/os/job.h"
+#include "ntrace/os/secrets.h"
 
 static int compare_pids(const void *a, const void *b)
 {
@@ -26,10 +27,14 @@ size_t nt_process_list(uv_pid_t **pids)
 
 int nt_job_explain(const nt_strings *command, int result, nt_error *error)
 {
-    return nt_fail(error, result == UV_ENOENT ? NT_E_NO_COMMAND : NT_E_CANNOT_RUN,
-                   "cannot run %s: %s", command->items[0],
-                   result == UV_ECHARSET ? "a batch file takes no argument with a line break"
-                                         : uv_strerror(result));
+    char *program = nt_masked(nt_own_secrets(), command->items[0]); /* it may be a whole line */
+
+    nt_fail(error, result == UV_ENOENT ? NT_E_NO_COMMAND : NT_E_CANNOT_RUN, "cannot run %s: %s",
+            program,
+            result == UV_ECHARSET ? "a batch file takes no argument with a line break"
+                                  : uv_strerror(result));
+    free(program);
+    return -1;
 }
 
 bool nt_job_has_members(const char *port)

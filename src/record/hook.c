@@ -4,6 +4,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/control/channel.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/secrets.h"
 #include "ntrace/os/timer.h"
 #include "ntrace/os/tool.h"
 
@@ -52,9 +53,9 @@ static void finish_task(hook *h, task *t, char *problem)
 static char *explain_failure(const hook *h, const char *output)
 {
     nt_strings lines = {0};
-    char *problem;
+    char *masked = nt_masked(nt_own_secrets(), output), *problem;
 
-    nt_strings_split(&lines, output, '\n');
+    nt_strings_split(&lines, masked, '\n');
     if (!nt_timer_is_running(h->deadline))
         problem = nt_format("was killed after %s", nt_show_duration(TIMEOUT).text);
     else if (lines.count)
@@ -62,6 +63,7 @@ static char *explain_failure(const hook *h, const char *output)
     else
         problem = nt_strdup("failed, and printed nothing");
     nt_strings_free(&lines);
+    free(masked);
     return problem;
 }
 

@@ -74,8 +74,9 @@ static void read_file(const uint8_t *data, size_t size)
     fuzz_discard(path);
 }
 
-static void split_stream(const uint8_t *data, size_t size)
+static void split_stream(const uint8_t *input, size_t size)
 {
+    uint8_t *copy = memcpy(nt_alloc(size + !size, 1), input, size), *data = copy;
     nt_buf out = {0};
     nt_splitter *splitter = nt_splitter_new(&out);
     nt_decoder *decoder = nt_decoder_new(&(nt_consumer){
@@ -91,7 +92,7 @@ static void split_stream(const uint8_t *data, size_t size)
         data += block.size;
         size -= block.size;
         nt_splitter_flush(splitter);
-        while (nt_decode(file, nt_buf_text(&out), out.length, &written, &error) == NT_DECODED)
+        while (out.length && nt_decode(file, out.data, out.length, &written, &error) == NT_DECODED)
             nt_buf_consume(&out, written.size);
         REQUIRE(!out.length && events + nt_decoder_tally(file)->events == tally->events);
         if (block.kind == NT_BLOCK_HEADER || block.size % 2) {
@@ -105,6 +106,7 @@ static void split_stream(const uint8_t *data, size_t size)
     nt_decoder_free(file);
     nt_splitter_free(splitter);
     nt_buf_free(&out);
+    free(copy);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -115,7 +115,7 @@ int main(int argc, char **argv)
     decoder = nt_decoder_new(&consumer);
     self.tally = nt_decoder_tally(decoder);
     for (size_t at = 0; at < input.length; at += block.size) {
-        const char *bytes = input.data + at;
+        char *bytes = input.data + at;
         size_t left = input.length - at;
 
         check(nt_decoder_peek(decoder, bytes, left, &block, &error) == NT_DECODED, error.text);

@@ -35,7 +35,7 @@ extern const nt_exporter nt_folded_exporter, nt_pprof_exporter;
 int nt_export(const nt_exporter *exporter, const nt_query *query, size_t count, nt_sink *sink,
               nt_analysis *analysis, nt_error *error);
 
-/* Writes the trace itself to `sink`, unpacked. Of a file, it first fills in `reading`. */
+/* Writes the trace itself to `sink`, unpacked and masked, and fills in `reading`. */
 int nt_copy_trace(const nt_query *query, nt_sink *sink, nt_reading *reading, nt_error *error);
 
 #endif

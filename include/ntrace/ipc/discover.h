@@ -2,15 +2,18 @@
 #ifndef NT_IPC_DISCOVER_H
 #define NT_IPC_DISCOVER_H
 
+#include "ntrace/base/secrets.h"
 #include "ntrace/ipc/wire.h"
 #include "ntrace/os/process.h"
 
 typedef struct {
-    uint64_t pid;  /* ours for it where known, else its own */
-    bool is_local; /* `pid` is ours for it */
-    char *name;    /* its entry assembly; fit to be part of a file name */
-    char *command; /* for people to read */
-    bool is_sdk;   /* as nt_is_sdk_command() tells */
+    uint64_t pid;       /* ours for it where known, else its own */
+    bool is_local;      /* `pid` is ours for it */
+    char *name;         /* its entry assembly; fit to be part of a file name */
+    char *command;      /* for people to read, so masked */
+    bool is_sdk;        /* as nt_is_sdk_command() tells */
+    char *unmasked;     /* the same command, to be matched and never shown */
+    nt_secrets secrets; /* to be masked in all that comes from it */
 } nt_identity;
 
 /* From the system's list of processes. False, with nothing to free, if it is not there. */

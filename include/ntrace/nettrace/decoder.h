@@ -9,6 +9,7 @@
 #define NT_NETTRACE_DECODER_H
 
 #include "ntrace/base/error.h"
+#include "ntrace/base/secrets.h"
 #include "ntrace/nettrace/event.h"
 #include "ntrace/nettrace/tally.h"
 
@@ -61,6 +62,8 @@ typedef struct {
     bool
         strict; /* what makes TraceEvent give up counts as damage; needs `keep_stacks` for stacks */
     uint32_t pid; /* of a shared file, `event` gets only this process's events; 0 for all */
+    /* Unless NULL, events are masked within the caller's bytes, before any callback sees them. */
+    const nt_secrets *secrets;
 } nt_consumer;
 
 typedef enum {
@@ -83,7 +86,7 @@ nt_decode_result nt_decoder_peek(const nt_decoder *decoder, const void *bytes, s
                                  nt_block *block, nt_error *error);
 
 /* Consumes one block, of block->size bytes. */
-nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block,
+nt_decode_result nt_decode(nt_decoder *decoder, void *bytes, size_t length, nt_block *block,
                            nt_error *error);
 
 /*
@@ -91,7 +94,10 @@ nt_decode_result nt_decode(nt_decoder *decoder, const void *bytes, size_t length
  * that was cut. True if there were any, and then block->content_size covers just those. After
  * NT_E_DAMAGED from nt_decode(), block->content_size likewise covers what was delivered.
  */
-bool nt_decode_cut_block(nt_decoder *decoder, const void *bytes, size_t length, nt_block *block);
+bool nt_decode_cut_block(nt_decoder *decoder, void *bytes, size_t length, nt_block *block);
+
+/* The same, for one who stores the input. Returns how many of the bytes are fit to be stored. */
+size_t nt_decode_rest(nt_decoder *decoder, void *bytes, size_t length);
 
 /* Steps over bytes that cannot be decoded. */
 void nt_decoder_skip(nt_decoder *decoder, size_t length);

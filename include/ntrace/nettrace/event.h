@@ -138,6 +138,7 @@ typedef struct {
     size_t field_count;        /* entries of `fields`, nested ones included */
     const uint8_t *definition; /* versions 4 and 5: the metadata record after its id */
     size_t definition_size;
+    const struct nt_exposure *exposure; /* where it may hold secrets; NULL for most */
 } nt_event_type;
 
 /* Valid during the callback. Events that share a definition get the same object. */

@@ -38,13 +38,15 @@ static inline bool nt_has_holes(const nt_reading *reading)
 
 /* The callbacks may be NULL, and get consumer.context. */
 typedef struct {
-    nt_consumer consumer;
+    nt_consumer consumer; /* its `secrets` are ignored: this process's own are masked */
     /* Before any event. */
     void (*header)(void *context, const nt_trace_header *header);
     /* After each block, or the whole events of a cut or damaged one. False ends the reading. */
     bool (*block)(void *context, const nt_block *block);
     /* Between the files of a series, if some are missing or one was cut short. */
     void (*gap)(void *context, nt_gap gap);
+    /* All the input, piece by piece, once it is masked. False ends the reading. */
+    bool (*bytes)(void *context, const void *bytes, size_t length);
     nt_progress progress;
     unsigned pass;   /* for `progress`: above 1 if the file is being read again */
     uint64_t length; /* read no more than this of the last file; 0 for all */

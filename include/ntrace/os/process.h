@@ -28,7 +28,10 @@ int nt_process_arguments(uv_pid_t pid, nt_strings *arguments);
 /* Its program's full path, which the caller frees; NULL if unknown. */
 char *nt_process_executable(uv_pid_t pid);
 
-/* A variable that it was started with, which the caller frees; NULL if unset or unknown. */
+/* The variables that it was started with, as NAME=VALUE; none if unknown. A new list. */
+nt_strings nt_process_environment(uv_pid_t pid);
+
+/* One of those, which the caller frees; NULL if unset or unknown. */
 char *nt_process_getenv(uv_pid_t pid, const char *name);
 
 /* The id that the process knows itself by, which differs inside a PID namespace. */

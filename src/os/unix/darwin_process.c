@@ -97,14 +97,21 @@ int nt_process_arguments(uv_pid_t pid, nt_strings *arguments)
     return NT_MIN(count, 0);
 }
 
-char *nt_process_getenv(uv_pid_t pid, const char *name)
+nt_strings nt_process_environment(uv_pid_t pid)
 {
+    nt_strings variables = {0};
     nt_buf block = {0};
     size_t at = take_strings(&block, load_start_block(pid, &block), NULL);
-    char *value = nt_find_variable(nt_buf_text(&block) + at, block.length - at, name);
 
+    for (; at < block.length; at += strlen(block.data + at) + 1)
+        nt_strings_add(&variables, block.data + at);
     nt_buf_free(&block);
-    return value;
+    return variables;
+}
+
+char *nt_process_getenv(uv_pid_t pid, const char *name)
+{
+    return nt_take_variable(nt_process_environment(pid), name);
 }
 
 char *nt_process_executable(uv_pid_t pid)

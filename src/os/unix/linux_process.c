@@ -133,15 +133,21 @@ char *nt_process_folder(uv_pid_t pid)
     return read_link(pid, "cwd");
 }
 
+nt_strings nt_process_environment(uv_pid_t pid)
+{
+    nt_strings variables = {0};
+    nt_buf block = {0};
+
+    nt_proc_load(pid, "environ", &block);
+    for (size_t at = 0; at < block.length; at += strlen(block.data + at) + 1)
+        nt_strings_add(&variables, block.data + at);
+    nt_buf_free(&block);
+    return variables;
+}
+
 char *nt_process_getenv(uv_pid_t pid, const char *name)
 {
-    nt_buf block = {0};
-    char *value = nt_proc_load(pid, "environ", &block)
-                      ? NULL
-                      : nt_find_variable(block.data, block.length, name);
-
-    nt_buf_free(&block);
-    return value;
+    return nt_take_variable(nt_process_environment(pid), name);
 }
 
 uint64_t nt_process_inner_pid(uv_pid_t pid)

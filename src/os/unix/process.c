@@ -8,19 +8,16 @@
 #include "ntrace/os/file.h"
 #include "unix.h"
 
-char *nt_find_variable(const char *block, size_t length, const char *name)
+char *nt_take_variable(nt_strings variables, const char *name)
 {
-    size_t name_length = strlen(name);
+    size_t length = strlen(name);
+    char *value = NULL;
 
-    while (length) {
-        size_t entry = strnlen(block, length), step = NT_MIN(entry + 1, length);
-
-        if (entry > name_length && block[name_length] == '=' && !memcmp(block, name, name_length))
-            return nt_strndup(block + name_length + 1, entry - name_length - 1);
-        block += step;
-        length -= step;
-    }
-    return NULL;
+    for (size_t i = 0; i < variables.count && !value; i++)
+        if (strncmp(variables.items[i], name, length) == 0 && variables.items[i][length] == '=')
+            value = nt_strdup(variables.items[i] + length + 1);
+    nt_strings_free(&variables);
+    return value;
 }
 
 char *nt_runtime_socket_path(const char *temporary, uint64_t pid, uint64_t key)

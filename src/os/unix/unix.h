@@ -38,8 +38,8 @@ uv_file nt_own_descriptor(int file);
 /* The descriptors above 2 that survive an exec. The caller frees the array. */
 size_t nt_list_inheritable(int **descriptors);
 
-/* The value of `name` in a run of NUL-ended KEY=VALUE strings. The caller frees it. */
-char *nt_find_variable(const char *block, size_t length, const char *name);
+/* The value of one of these NAME=VALUE, which the caller frees; or NULL. Frees the list. */
+char *nt_take_variable(nt_strings variables, const char *name);
 
 /*
  * Where a runtime with that TMPDIR (or NULL), id and start time listens, in its own view of the

@@ -123,33 +123,38 @@ static void read_environment(HANDLE process, const char *there, nt_buf *block)
     }
 }
 
-static char *find_variable(const wchar_t *entry, const char *name)
-{
-    wchar_t *wide = nt_widen(name);
-    size_t length = wcslen(wide);
-
-    while (*entry && (_wcsnicmp(entry, wide, length) != 0 || entry[length] != '='))
-        entry += wcslen(entry) + 1;
-    free(wide);
-    return *entry ? nt_narrow(entry + length + 1) : NULL;
-}
-
-char *nt_process_getenv(uv_pid_t pid, const char *name)
+nt_strings nt_process_environment(uv_pid_t pid)
 {
     int ignored;
     HANDLE process = open_process(pid, PROCESS_VM_READ, &ignored);
+    nt_strings variables = {0};
     nt_buf block = {0};
     parameters start;
-    char *value;
 
     if (!process)
-        return NULL;
+        return variables;
     if (read_parameters(process, &start))
         read_environment(process, start.environment, &block);
     CloseHandle(process);
     nt_buf_u64(&block, 0); /* ends it, wherever the reading stopped */
-    value = find_variable((const void *)block.data, name);
+    for (const wchar_t *entry = (const void *)block.data; *entry; entry += wcslen(entry) + 1)
+        nt_strings_adopt(&variables, nt_narrow(entry));
     nt_buf_free(&block);
+    return variables;
+}
+
+char *nt_process_getenv(uv_pid_t pid, const char *name)
+{
+    nt_strings variables = nt_process_environment(pid);
+    char *value = NULL;
+
+    for (size_t i = 0; i < variables.count && !value; i++) {
+        const char *rest = nt_skip_prefix(variables.items[i], name);
+
+        if (rest && *rest == '=')
+            value = nt_strdup(rest + 1);
+    }
+    nt_strings_free(&variables);
     return value;
 }
 

@@ -167,6 +167,7 @@ static void on_opened(void *owner)
         .owner = capture,
         .rewrites = nt_config_rotates(config) || nt_samplers_need_rewriting(config),
         .sample_interval = config->sample_interval,
+        .secrets = &capture->identity.secrets,
     };
     nt_samplers_options samplers = {
         capture->runtime,        &capture->identity,   config,

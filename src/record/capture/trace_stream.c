@@ -176,9 +176,11 @@ static nt_decoder *new_file_decoder(nt_trace_stream *stream)
 {
     bool is_watched = stream->options.event || (stream->options.admit && !stream->options.rewrites);
 
-    return nt_decoder_new(&(nt_consumer){.event = is_watched ? on_file_event : NULL,
-                                         .sequence_point = on_file_sequence_point,
-                                         .context = stream});
+    return nt_decoder_new(
+        &(nt_consumer){.event = is_watched ? on_file_event : NULL,
+                       .sequence_point = on_file_sequence_point,
+                       .context = stream,
+                       .secrets = stream->options.rewrites ? NULL : stream->options.secrets});
 }
 
 /* The next three take the runtime's stream to the splitter. */
@@ -283,7 +285,7 @@ static void make_way_for(nt_trace_stream *stream, const nt_block *block)
 }
 
 /* Returns the size of the block that it passed on; 0 if there is none yet. */
-static size_t pass_block(nt_trace_stream *stream, const char *bytes, size_t length)
+static size_t pass_block(nt_trace_stream *stream, char *bytes, size_t length)
 {
     nt_error ignored;
     nt_block block;
@@ -318,9 +320,14 @@ static size_t pass_block(nt_trace_stream *stream, const char *bytes, size_t leng
 static void pass_undecoded(nt_trace_stream *stream)
 {
     nt_buf *unread = &stream->session->unread;
+    size_t length = unread->length;
 
-    if (unread->length)
-        stream->options.write(stream->options.owner, unread->data, unread->length);
+    if (stream->fault.kind)
+        nt_mask_bytes(stream->options.secrets, unread->data, length);
+    else if (length)
+        length = nt_decode_rest(stream->decoder, unread->data, length);
+    if (length)
+        stream->options.write(stream->options.owner, unread->data, length);
     nt_buf_resize(unread, 0);
 }
 
@@ -396,8 +403,9 @@ nt_trace_stream *nt_trace_stream_new(nt_eventpipe_session *session,
     stream->decoder = stream->file = new_file_decoder(stream);
     if (options->rewrites) {
         stream->splitter = nt_splitter_new(&stream->rewritten);
-        stream->decoder = nt_decoder_new(
-            &(nt_consumer){rewrite_event, rewrite_loss, rewrite_sequence_point, stream, true});
+        stream->decoder =
+            nt_decoder_new(&(nt_consumer){rewrite_event, rewrite_loss, rewrite_sequence_point,
+                                          stream, true, .secrets = options->secrets});
     }
     stream->tally = nt_decoder_tally(stream->decoder);
     stream->silence = nt_timer_new(nt_runtime_loop(session->runtime), on_silence, stream);

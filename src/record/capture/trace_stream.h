@@ -21,7 +21,8 @@ typedef struct {
      * stream is to be cut into files, or if a source brings stacks to a stream that is nearly idle.
      */
     bool rewrites;
-    uint64_t sample_interval; /* nanoseconds, for the header of a rewritten file; or 0 */
+    uint64_t sample_interval;  /* nanoseconds, for the header of a rewritten file; or 0 */
+    const nt_secrets *secrets; /* the process's; they must outlast the stream */
 } nt_trace_stream_options;
 
 /* Reads session->unread, and tells the session of its progress and of its end tag. */
@@ -50,7 +51,7 @@ const nt_tally *nt_trace_stream_session_tally(const nt_trace_stream *stream);
 const nt_tally *nt_trace_stream_file_tally(const nt_trace_stream *stream); /* of the newest */
 uint64_t nt_trace_stream_events(const nt_trace_stream *stream);            /* in all its files */
 
-/* Why the stream cannot be decoded, or NULL. From there on its bytes are passed as they come. */
+/* Why the stream cannot be decoded, or NULL. From there on its bytes are only masked. */
 const char *nt_trace_stream_fault(const nt_trace_stream *stream);
 
 /* The rest is for sources. The stream takes ownership of this one. */

@@ -139,8 +139,8 @@ static nt_sidecar *open_sidecar(nt_file_series *series, nt_sidecar_kind kind)
 {
     const char *trace = series->live->path;
     char *path = kind == NT_SIDECAR_NAMES ? nt_names_path(trace) : nt_checkpoint_path(trace);
-    nt_sidecar *sidecar =
-        nt_sidecar_open(series->runtime, kind, path, config_of(series), wake, series);
+    nt_sidecar *sidecar = nt_sidecar_open(series->runtime, kind, path, config_of(series),
+                                          &series->identity->secrets, wake, series);
 
     free(path);
     return sidecar;
@@ -595,8 +595,8 @@ static void do_report_cut(nt_file_series *series)
 
 static void do_begin_snapshot(nt_file_series *series)
 {
-    nt_snapshot_begin(series->snapshot, series->live, series->runtime, config_of(series), wake,
-                      series);
+    nt_snapshot_begin(series->snapshot, series->live, series->runtime, config_of(series),
+                      &series->identity->secrets, wake, series);
 }
 
 static void do_seal_snapshot(nt_file_series *series)

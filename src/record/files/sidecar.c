@@ -26,56 +26,72 @@ static const nt_session_spec specs[] = {
 };
 
 struct nt_sidecar {
-    nt_decoder *decoder; /* only of a checkpoint */
-    size_t passed;       /* bytes of the session's `unread` that the spool has already */
+    nt_sidecar_kind kind;
+    const nt_secrets *secrets;
+    nt_decoder *decoder;
+    bool has_failed; /* to decode the stream */
     nt_eventpipe_session *session;
     nt_spool *spool;
     nt_callback *changed;
     void *owner;
 };
 
+/* A block is written once it is whole, since only then can it be masked. */
+static void pass_on(nt_sidecar *sidecar)
+{
+    nt_buf *input = &sidecar->session->unread;
+    size_t at = 0;
+
+    while (!sidecar->has_failed && at < input->length) {
+        nt_error ignored;
+        nt_block block;
+        nt_decode_result result =
+            nt_decode(sidecar->decoder, input->data + at, input->length - at, &block, &ignored);
+
+        sidecar->has_failed = result == NT_DECODE_FAILED;
+        if (result != NT_DECODED)
+            break;
+        at += block.size;
+    }
+    if (sidecar->has_failed && at < input->length) {
+        nt_mask_bytes(sidecar->secrets, input->data + at, input->length - at);
+        at = input->length;
+    } else if (sidecar->session->state == NT_STATE_CLOSED && at < input->length) {
+        at += nt_decode_rest(sidecar->decoder, input->data + at, input->length - at);
+        nt_buf_resize(input, at);
+    }
+    if (at)
+        nt_spool_write(sidecar->spool, input->data, at);
+    nt_buf_consume(input, at);
+}
+
 static void on_change(void *owner)
 {
     nt_sidecar *sidecar = owner;
 
-    nt_eventpipe_session_throttle(sidecar->session, nt_spool_is_full(sidecar->spool));
-    if (sidecar->session->state == NT_STATE_CLOSED)
+    if (sidecar->session->state == NT_STATE_CLOSED) {
+        pass_on(sidecar);
         nt_spool_drain(sidecar->spool, sidecar->session->options.stop_timeout);
+    }
+    nt_eventpipe_session_throttle(sidecar->session, nt_spool_is_full(sidecar->spool));
     sidecar->changed(sidecar->owner);
-}
-
-/* Returns the size of the whole blocks in `input`; all of it if it is no trace. */
-static size_t decode(nt_decoder *decoder, const nt_buf *input)
-{
-    nt_decode_result result;
-    nt_error ignored;
-    nt_block block;
-    size_t at = 0;
-
-    while ((result = nt_decode(decoder, input->data + at, input->length - at, &block, &ignored)) ==
-           NT_DECODED)
-        at += block.size;
-    return result == NT_DECODE_FAILED ? input->length : at;
 }
 
 static void on_bytes(void *owner)
 {
     nt_sidecar *sidecar = owner;
-    nt_eventpipe_session *session = sidecar->session;
-    nt_buf *input = &session->unread;
 
-    nt_spool_write(sidecar->spool, input->data + sidecar->passed, input->length - sidecar->passed);
-    nt_buf_consume(input, sidecar->decoder ? decode(sidecar->decoder, input) : input->length);
-    sidecar->passed = input->length;
-    if (sidecar->decoder) {
-        nt_eventpipe_session_input(session, NT_INPUT_STOP);
-        nt_eventpipe_session_input(session, NT_INPUT_PROGRESS);
+    pass_on(sidecar);
+    if (sidecar->kind == NT_SIDECAR_CHECKPOINT) {
+        nt_eventpipe_session_input(sidecar->session, NT_INPUT_STOP);
+        nt_eventpipe_session_input(sidecar->session, NT_INPUT_PROGRESS);
     }
     on_change(sidecar);
 }
 
 nt_sidecar *nt_sidecar_open(nt_runtime *runtime, nt_sidecar_kind kind, const char *path,
-                            const nt_record_config *config, nt_callback *changed, void *owner)
+                            const nt_record_config *config, const nt_secrets *secrets,
+                            nt_callback *changed, void *owner)
 {
     nt_sidecar *sidecar = nt_alloc(1, sizeof(*sidecar));
     nt_eventpipe_session_options options = {
@@ -87,7 +103,9 @@ nt_sidecar *nt_sidecar_open(nt_runtime *runtime, nt_sidecar_kind kind, const cha
         .owner = sidecar,
     };
 
-    sidecar->decoder = kind == NT_SIDECAR_CHECKPOINT ? nt_decoder_new(NULL) : NULL;
+    sidecar->kind = kind;
+    sidecar->secrets = secrets;
+    sidecar->decoder = nt_decoder_new(&(nt_consumer){.secrets = secrets});
     sidecar->session = nt_eventpipe_session_open(runtime, &options);
     sidecar->spool = nt_spool_new(nt_runtime_loop(runtime),
                                   &(nt_spool_options){path, -1, false, on_change, sidecar});
@@ -110,7 +128,7 @@ bool nt_sidecar_is_done(const nt_sidecar *sidecar)
 
 bool nt_sidecar_has_rundown(const nt_sidecar *sidecar)
 {
-    return sidecar && sidecar->decoder &&
+    return sidecar && sidecar->kind == NT_SIDECAR_CHECKPOINT &&
            nt_tally_rundown(nt_decoder_tally(sidecar->decoder)) == NT_RUNDOWN_FULL;
 }
 

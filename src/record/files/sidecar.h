@@ -1,9 +1,11 @@
-/* A session of ntrace's own, copied raw into a file, from which a trace can be given names. */
+/* A session of ntrace's own, masked and copied into a file, from which a trace can be given names.
+ */
 #ifndef NT_RECORD_SIDECAR_H
 #define NT_RECORD_SIDECAR_H
 
 #include "../session/eventpipe_session.h"
 #include "held_file.h"
+#include "ntrace/base/secrets.h"
 #include "ntrace/record/config.h"
 
 typedef enum {
@@ -15,7 +17,8 @@ typedef struct nt_sidecar nt_sidecar;
 
 /* `changed` is called after every step that it makes, and may not free it. */
 nt_sidecar *nt_sidecar_open(nt_runtime *runtime, nt_sidecar_kind kind, const char *path,
-                            const nt_record_config *config, nt_callback *changed, void *owner);
+                            const nt_record_config *config, const nt_secrets *secrets,
+                            nt_callback *changed, void *owner);
 
 /* The rest treat NULL as a sidecar that is done and holds nothing. */
 void nt_sidecar_input(nt_sidecar *sidecar, nt_input input);

@@ -47,7 +47,8 @@ void nt_snapshot_reach_back(nt_snapshot *snapshot, uint64_t from, const nt_snaps
 }
 
 void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runtime *runtime,
-                       const nt_record_config *config, nt_callback *changed, void *owner)
+                       const nt_record_config *config, const nt_secrets *secrets,
+                       nt_callback *changed, void *owner)
 {
     nt_record_config hasty = *config;
 
@@ -64,8 +65,9 @@ void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runt
     snapshot->checkpoint_path = nt_path_temporary(snapshot->names.stem);
     hasty.connect_timeout = hasty.stop_timeout = CHECKPOINT_TIMEOUT;
     if (snapshot->wants_names)
-        snapshot->checkpoint = nt_sidecar_open(runtime, NT_SIDECAR_CHECKPOINT,
-                                               snapshot->checkpoint_path, &hasty, changed, owner);
+        snapshot->checkpoint =
+            nt_sidecar_open(runtime, NT_SIDECAR_CHECKPOINT, snapshot->checkpoint_path, &hasty,
+                            secrets, changed, owner);
 }
 
 bool nt_snapshot_is_ready(const nt_snapshot *snapshot)

@@ -18,7 +18,8 @@ void nt_snapshot_reach_back(nt_snapshot *snapshot, uint64_t from, const nt_snaps
 
 /* The steps, in order. `changed` is called whenever the snapshot may have become ready. */
 void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runtime *runtime,
-                       const nt_record_config *config, nt_callback *changed, void *owner);
+                       const nt_record_config *config, const nt_secrets *secrets,
+                       nt_callback *changed, void *owner);
 bool nt_snapshot_is_ready(const nt_snapshot *snapshot);
 
 /* It ends with what is written by now. `finals` are the session's finished files. */

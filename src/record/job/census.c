@@ -8,6 +8,7 @@
 #include "ntrace/ipc/discover.h"
 #include "ntrace/os/limits.h"
 #include "ntrace/os/process_usage.h"
+#include "ntrace/os/secrets.h"
 
 #define PERIOD (200 * NT_MILLISECOND)
 #define PERIOD_WITHOUT_CHILDREN NT_SECOND
@@ -67,8 +68,14 @@ static void describe(nt_member *member)
     nt_buf words = {0}, command = {0};
 
     if (nt_process_arguments(pid, &arguments) == 0) {
+        nt_secrets secrets = nt_process_secrets(pid, &arguments);
+        char *masked;
+
         nt_buf_add_words(&words, &arguments);
-        nt_buf_add_valid_utf8(&command, words.data, NT_MIN(words.length, LONGEST_COMMAND));
+        masked = nt_masked(&secrets, nt_buf_text(&words));
+        nt_buf_add_valid_utf8(&command, masked, NT_MIN(strlen(masked), LONGEST_COMMAND));
+        free(masked);
+        nt_secrets_free(&secrets);
         nt_job_process_free(&member->facts);
         member->facts.name = nt_project_name(&arguments);
         member->facts.command = nt_buf_detach(&command);

@@ -60,7 +60,7 @@ static bool is_chosen(const nt_port_listener *listener, const nt_identity *ident
     bool fits = !config->only.count;
 
     for (size_t i = 0; i < config->only.count; i++)
-        fits |= nt_glob_within(config->only.items[i], identity->command);
+        fits |= nt_glob_within(config->only.items[i], identity->unmasked);
     if (config->no_children)
         fits &= identity->is_local && identity->pid == (uint64_t)listener->job;
     return fits && listener->is_admitting && !(config->once && count_traced(listener));
