@@ -1,11 +1,4 @@
-/*
- * Reads one trace into a profile, and into the facts that a report adds to it.
- *
- * Names come at the end of a trace, so rows wait in memory until then. That takes one pass. When
- * they outgrow the budget, the file is read to its end for the names alone, and then again, with
- * each budget's worth of rows handed on as a batch. A pipe is copied to a temporary file for
- * that, and if there is no room, takes what memory it needs.
- */
+/* Reads one trace into a profile, and into the facts that a report adds to it. */
 #ifndef NT_PROFILE_ANALYSIS_H
 #define NT_PROFILE_ANALYSIS_H
 
@@ -116,6 +109,9 @@ typedef struct {
 int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_consumer *consumer,
                nt_error *error);
 void nt_analysis_free(nt_analysis *analysis);
+
+/* Drops what a pass has found in the window. The profile must have no rows yet. */
+void nt_analysis_forget_window(nt_analysis *analysis);
 
 typedef struct {
     uint64_t begun; /* tests so far */

@@ -18,6 +18,7 @@ typedef enum {
 /* Times are in nanoseconds, and the figures cover the window. */
 typedef struct {
     nt_cpu_source source;
+    bool has_kernel_frames; /* the samples cover the time in the kernel too */
     char *advice;        /* why the kernel's sampler was not used, and how to get it; may be NULL */
     uint64_t clock_time; /* by the threads' own clocks */
     uint64_t kernel_time; /* of the frame NT_KERNEL_TIME */

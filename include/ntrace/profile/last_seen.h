@@ -32,7 +32,7 @@ typedef struct {
 /* {0} is empty. */
 typedef struct {
     nt_thread_state *threads; /* by the profile's index */
-    size_t count, capacity;
+    size_t count;
     uint64_t time;     /* of the latest sample of any thread */
     size_t seen_count; /* of the threads that were seen */
     nt_pool stacks;    /* equal stacks are one object here */
@@ -45,7 +45,5 @@ static inline nt_stack_span nt_trail_at(const nt_thread_state *seen, size_t inde
         return seen->trail[index];
     return (nt_stack_span){seen->stack, seen->since, seen->time, seen->running};
 }
-
-void nt_last_seen_free(nt_last_seen *last_seen); /* leaves it empty */
 
 #endif

@@ -47,6 +47,4 @@ typedef struct {
     nt_pool route_names;
 } nt_requests;
 
-void nt_requests_free(nt_requests *requests); /* leaves it empty */
-
 #endif

@@ -1,6 +1,7 @@
 /*
- * The transitions of async methods and of requests, put in time order. Such work moves between
- * threads, and a trace has its events in order only within each thread.
+ * The moments at which async methods, lock waits and requests change their state, put in time
+ * order. Such work moves between threads, and a trace has its events in order only within each
+ * thread.
  */
 #ifndef NT_PROFILE_READ_TRANSITIONS_H
 #define NT_PROFILE_READ_TRANSITIONS_H
@@ -26,7 +27,7 @@ typedef struct {
     uint64_t activity; /* a digest of the event's activity id; 0 if it had none */
     uint64_t amount;
     uint32_t task, waiter; /* the waiter is the task of the method that awaits; 0 if unknown */
-    uint32_t place, stack; /* numbers in the tables of whoever made the transition */
+    uint32_t place, stack; /* an await's place, and a kept stack */
     char *text;            /* owned until the transition has been taken */
     uint64_t arrival;      /* orders the transitions of one moment */
 } nt_transition;

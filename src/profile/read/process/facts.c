@@ -1,9 +1,14 @@
-#include "facts.h"
-
+/* The collector of what a trace says of the program that ran, its job, and how it was recorded. */
 #include <string.h>
 
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/cpu_events.h"
 #include "ntrace/nettrace/payload.h"
 #include "ntrace/os/file.h"
+
+#include "../threads/clocks.h"
+
+#define LONGEST_INTERVAL (86400 * NT_SECOND)
 
 /* Replaces `fact` unless the text is empty, and leaves the text empty. */
 static void set_fact(char **fact, nt_buf *text)
@@ -54,17 +59,74 @@ static void add_to_log(nt_process_log *log, const nt_event *event)
     nt_job_process_free(&news);
 }
 
-void nt_process_facts_add(nt_process *process, nt_process_log *log, const nt_event *event)
+static void set_text(char **field, nt_utf16 units)
 {
-    if (event->type->kind == NT_EVENT_PROCESS_INFO)
-        add_process(process, event);
-    else if (event->type->kind == NT_EVENT_RUNTIME_INFO)
-        add_runtime(process, event);
-    else if (event->type->kind == NT_EVENT_PROCESS)
-        add_to_log(log, event);
+    nt_buf text = {0};
+
+    nt_utf16_text(units, &text);
+    free(*field);
+    *field = nt_buf_detach(&text);
 }
 
-void nt_process_facts_close(nt_process *process, const nt_process_log *log, const char *path)
+static void add_sampling(nt_analysis *analysis, const nt_event *event)
+{
+    nt_utf16 advice;
+    nt_sampling sampling = nt_read_sampling(event, &advice);
+    bool is_sparse = sampling.thread_interval > NT_MILLISECOND;
+
+    analysis->profile.interval = is_sparse ? NT_MIN(sampling.thread_interval, LONGEST_INTERVAL) : 0;
+    analysis->cpu.has_kernel_frames = sampling.has_kernel_frames;
+    analysis->cpu.source = sampling.cpu_interval ? NT_CPU_KERNEL : NT_CPU_ESTIMATE;
+    free(analysis->cpu.advice);
+    analysis->cpu.advice = NULL;
+    if (advice.count)
+        set_text(&analysis->cpu.advice, advice);
+}
+
+/* It is the first event of its file. */
+static void add_trigger(nt_pass *pass, nt_cursor payload)
+{
+    nt_trigger *trigger = &pass->analysis->trigger;
+
+    trigger->from = nt_take_u64(&payload);
+    trigger->fired = nt_take_u64(&payload);
+    set_text(&trigger->condition, nt_take_utf16(&payload));
+    set_text(&trigger->what, nt_take_utf16(&payload));
+    if (pass->query->opens_on_trigger && !pass->query->from && !pass->query->to && !pass->latest)
+        pass->profile->window.from = trigger->from;
+}
+
+static void add(void *self, const nt_event *event, uint64_t time)
+{
+    nt_pass *pass = *(nt_pass **)self;
+    nt_analysis *analysis = pass->analysis;
+    nt_cursor payload = nt_payload_of(event);
+    nt_event_kind kind = event->type->kind;
+
+    if (kind == NT_EVENT_PROCESS_INFO) {
+        add_process(pass->profile->processes, event);
+    } else if (kind == NT_EVENT_RUNTIME_INFO) {
+        add_runtime(pass->profile->processes, event);
+    } else if (kind == NT_EVENT_PROCESS) {
+        add_to_log(&analysis->processes, event);
+    } else if (kind == NT_EVENT_MARK) {
+        nt_window_add_mark(&pass->profile->window, event, time, pass->latest);
+    } else if (kind == NT_EVENT_SAMPLING) {
+        add_sampling(analysis, event);
+    } else if (kind == NT_EVENT_TRIGGER) {
+        add_trigger(pass, payload);
+    } else if (kind == NT_EVENT_SEAL && nt_seal_reason(event).count) {
+        set_text(&analysis->seal_reason, nt_seal_reason(event));
+    } else if (kind == NT_EVENT_RECORDING) {
+        set_text(&analysis->recorded, nt_take_utf16(&payload));
+    } else if (kind == NT_EVENT_AOT_PROGRAM) {
+        nt_take(&payload, 16); /* where its code is */
+        set_text(&analysis->aot_program, nt_take_utf16(&payload));
+    }
+}
+
+/* After its command line, or failing that after the trace at `path`. */
+static void name_process(nt_process *process, const nt_process_log *log, const char *path)
 {
     const nt_job_process *own = nt_process_log_own(log);
     const char *file = nt_path_name(path);
@@ -85,48 +147,30 @@ void nt_process_facts_close(nt_process *process, const nt_process_log *log, cons
     process->name = nt_buf_detach(&valid);
 }
 
-static void set_text(char **field, nt_utf16 units)
+static void end(void *self)
 {
-    nt_buf text = {0};
+    nt_pass *pass = *(nt_pass **)self;
+    nt_analysis *analysis = pass->analysis;
+    nt_cpu_facts *cpu = &analysis->cpu;
+    size_t clock_count;
 
-    nt_utf16_text(units, &text);
-    free(*field);
-    *field = nt_buf_detach(&text);
-}
-
-void nt_recorder_facts_add(nt_analysis *analysis, const nt_event *event)
-{
-    nt_cursor payload = nt_payload_of(event);
-    nt_event_kind kind = event->type->kind;
-
-    if (kind == NT_EVENT_SEAL && nt_seal_reason(event).count) {
-        set_text(&analysis->seal_reason, nt_seal_reason(event));
-    } else if (kind == NT_EVENT_RECORDING) {
-        set_text(&analysis->recorded, nt_take_utf16(&payload));
-    } else if (kind == NT_EVENT_AOT_PROGRAM) {
-        nt_take(&payload, 16); /* where its code is */
-        set_text(&analysis->aot_program, nt_take_utf16(&payload));
-    } else if (kind == NT_EVENT_TRIGGER) {
-        analysis->trigger.from = nt_take_u64(&payload);
-        analysis->trigger.fired = nt_take_u64(&payload);
-        set_text(&analysis->trigger.condition, nt_take_utf16(&payload));
-        set_text(&analysis->trigger.what, nt_take_utf16(&payload));
+    pass->profile->start_time = pass->header.start_time;
+    pass->profile->processes->pid =
+        analysis->pid ? analysis->pid : analysis->reading.tally.header.pid;
+    name_process(pass->profile->processes, &analysis->processes, analysis->path);
+    if (pass->header.is_shared && analysis->reading.tally.cpu_samples) {
+        cpu->source = NT_CPU_KERNEL;
+        cpu->has_kernel_frames = true;
     }
+    nt_all_clocks(pass, &clock_count);
+    if (!nt_wants_rows(&pass->rows, NT_METRIC_CPU) ||
+        (cpu->source == NT_CPU_ESTIMATE && !clock_count))
+        cpu->source = NT_CPU_NONE;
 }
 
-bool nt_was_not_recording(const nt_analysis *analysis, const char *name)
-{
-    nt_strings names = {0};
-    bool is_absent = analysis->recorded != NULL;
-
-    nt_strings_split(&names, is_absent ? analysis->recorded : "", ',');
-    for (size_t i = 0; i < names.count; i++)
-        is_absent &= strcmp(names.items[i], name) != 0;
-    nt_strings_free(&names);
-    return is_absent;
-}
-
-bool nt_was_recording(const nt_analysis *analysis, const char *name)
-{
-    return analysis->recorded && !nt_was_not_recording(analysis, name);
-}
+const nt_collector nt_facts_collector = {sizeof(nt_pass *), NT_WHOLE_TRACE,
+                                         NT_KIND(PROCESS_INFO) | NT_KIND(RUNTIME_INFO) |
+                                             NT_KIND(PROCESS) | NT_KIND(MARK) | NT_KIND(SAMPLING) |
+                                             NT_KIND(TRIGGER) | NT_KIND(SEAL) | NT_KIND(RECORDING) |
+                                             NT_KIND(AOT_PROGRAM),
+                                         add, .end = end};

@@ -1,17 +1,35 @@
-#include "last_moments.h"
-
+/* The collector of nt_last_moments. */
 #include <string.h>
 
 #include "ntrace/base/units.h"
+
+#include "../collector.h"
 
 /* From a fatal throw to the end of the trace, with the time that the crash report takes. */
 #define LONGEST_DEATH (30 * NT_SECOND)
 
 enum {
     MOST_CALLS = 1000,
+    KEPT_THROWS = 16,
     THROW_DEPTH = 32,
     LONGEST_MESSAGE = 300 /* UTF-16 units */
 };
+
+typedef struct {
+    nt_event_type type; /* all that its payload needs; the decoder may be gone by then */
+    nt_buf payload;
+    uint64_t timestamp, thread;
+    uint32_t stack;
+} kept_throw;
+
+typedef struct {
+    nt_pass *pass;
+    nt_last_moments moments;
+    uint64_t rundown_thread;        /* 0 until a rundown begins */
+    kept_throw throws[KEPT_THROWS]; /* a ring of the latest exceptions */
+    size_t throw_count;
+    uint64_t end; /* by when the process had crashed */
+} collector;
 
 /* Cuts "Shop.Cart.Add(Int32)" into its type and its name, and returns the name. */
 static const char *split_method(char *text)
@@ -107,25 +125,25 @@ static void add_call(nt_last_moments *moments, nt_frames *frames, const nt_event
     nt_crash_frame_free(&call);
 }
 
-static void keep_throw(nt_last_moments_reader *reader, const nt_event *event)
+static void keep_throw(collector *reader, const nt_event *event)
 {
-    nt_kept_throw *kept = &reader->throws[reader->throw_count++ % NT_KEPT_THROWS];
+    kept_throw *kept = &reader->throws[reader->throw_count++ % KEPT_THROWS];
 
-    kept->type = event->type;
+    kept->type = (nt_event_type){.pointer_size = event->type->pointer_size};
     kept->timestamp = event->timestamp;
     kept->thread = event->thread;
     nt_buf_resize(&kept->payload, 0);
     nt_buf_add(&kept->payload, event->payload, event->payload_size);
-    nt_buf_resize(&kept->addresses, 0);
-    nt_buf_add(&kept->addresses, event->stack->frames,
-               NT_MIN(event->stack->depth, THROW_DEPTH) * sizeof(uint64_t));
+    kept->stack = (uint32_t)nt_stack_tag(&reader->pass->stacks, event->stack);
 }
 
-void nt_last_moments_add(nt_last_moments_reader *reader, const nt_event *event)
+static void add(void *self, const nt_event *event, uint64_t time)
 {
-    nt_last_moments *moments = &reader->analysis->last_moments;
+    collector *reader = self;
+    nt_last_moments *moments = &reader->moments;
     nt_event_kind kind = event->type->kind;
 
+    (void)time;
     if (kind == NT_EVENT_RUNDOWN_BEGIN) {
         reader->rundown_thread = event->thread;
     } else if (kind == NT_EVENT_EXCEPTION && event->stack) {
@@ -136,7 +154,7 @@ void nt_last_moments_add(nt_last_moments_reader *reader, const nt_event *event)
         moments->crashed_thread = event->thread;
     } else if (kind == NT_EVENT_CRASH_FRAME && moments->crashed &&
                moments->call_count < MOST_CALLS) {
-        add_call(moments, &reader->analysis->profile.frames, event);
+        add_call(moments, &reader->pass->analysis->profile.frames, event);
     }
 }
 
@@ -149,21 +167,20 @@ static bool is_the_programs(const nt_analysis *analysis, uint64_t thread)
     return thread && thread == analysis->profile.processes->pid;
 }
 
-static nt_exception exception_of(const nt_kept_throw *kept)
+static nt_exception exception_of(const kept_throw *kept)
 {
-    return nt_read_exception(&(nt_event){.type = kept->type,
+    return nt_read_exception(&(nt_event){.type = &kept->type,
                                          .payload = (const void *)kept->payload.data,
                                          .payload_size = (uint32_t)kept->payload.length});
 }
 
 /* Names its stack into `frames`, from the application's innermost call on. A rethrow has none. */
-static nt_calls calls_of(const nt_kept_throw *kept, nt_address_names *names, uint32_t *frames)
+static nt_calls calls_of(nt_pass *pass, const kept_throw *kept, nt_event_frames frames)
 {
-    const uint64_t *addresses = (const void *)kept->addresses.data;
-    nt_calls calls = {frames, kept->addresses.length / sizeof(*addresses)};
+    const nt_address_names *names = &pass->names;
+    nt_calls calls =
+        nt_name_event(&pass->stacks, kept->stack, kept->timestamp, THROW_DEPTH, frames);
 
-    for (size_t at = 0; at < calls.depth; at++)
-        frames[at] = nt_line_frame_at(names, addresses[at], kept->timestamp, false);
     if (nt_find_wait(names->frames, calls, NT_ROLE_RETHROWS) != NT_NO_CALL)
         return (nt_calls){frames, 0};
     while (calls.depth && !nt_is_application(names->frames, calls.frames[0]))
@@ -224,18 +241,18 @@ static bool take_throw(nt_last_moments *moments, nt_calls calls, const nt_addres
  * The fatal exception's event, if it got out, has the message and the line of the throw. A crash
  * report of .NET 8 may have the next line, and any has only the last place where it was rethrown.
  */
-static void add_fatal_throw(nt_last_moments_reader *reader, nt_address_names *names)
+static void add_fatal_throw(collector *reader, nt_address_names *names)
 {
-    nt_last_moments *moments = &reader->analysis->last_moments;
-    const nt_trace_header *header = &reader->analysis->reading.tally.header;
+    nt_last_moments *moments = &reader->moments;
+    const nt_trace_header *header = &reader->pass->analysis->reading.tally.header;
     bool is_linked = false; /* this throw or a later one of its type was on the crashed thread */
     nt_buf text = {0};
 
-    for (size_t age = 1; age <= NT_MIN(reader->throw_count, NT_KEPT_THROWS); age++) {
-        const nt_kept_throw *kept = &reader->throws[(reader->throw_count - age) % NT_KEPT_THROWS];
+    for (size_t age = 1; age <= NT_MIN(reader->throw_count, KEPT_THROWS); age++) {
+        const kept_throw *kept = &reader->throws[(reader->throw_count - age) % KEPT_THROWS];
         nt_exception thrown = exception_of(kept);
-        uint32_t frames[THROW_DEPTH];
-        nt_calls calls = calls_of(kept, names, frames);
+        nt_event_frames frames;
+        nt_calls calls = calls_of(reader->pass, kept, frames);
 
         if (strcmp(nt_utf16_text(thrown.type, &text), moments->crash.exception_type) != 0)
             continue;
@@ -253,17 +270,17 @@ static void add_fatal_throw(nt_last_moments_reader *reader, nt_address_names *na
 }
 
 /* xUnit 3's handler of unhandled exceptions may never return, and so keep the process alive. */
-static void add_if_unhandled(nt_last_moments_reader *reader, const nt_thread_state *seen)
+static void add_if_unhandled(collector *reader, const nt_thread_state *seen)
 {
-    nt_analysis *analysis = reader->analysis;
-    nt_last_moments *moments = &analysis->last_moments;
+    nt_analysis *analysis = reader->pass->analysis;
+    nt_last_moments *moments = &reader->moments;
 
     if (!seen->at_end || seen->running || seen->time - seen->since < NT_SECOND ||
         nt_find_wait(&analysis->profile.frames, seen->stack,
                      NT_ROLE_UNHANDLED | NT_ROLE_RETHROWS) == NT_NO_CALL)
         return;
-    for (size_t age = 1; age <= NT_MIN(reader->throw_count, NT_KEPT_THROWS); age++) {
-        const nt_kept_throw *kept = &reader->throws[(reader->throw_count - age) % NT_KEPT_THROWS];
+    for (size_t age = 1; age <= NT_MIN(reader->throw_count, KEPT_THROWS); age++) {
+        const kept_throw *kept = &reader->throws[(reader->throw_count - age) % KEPT_THROWS];
         nt_buf type = {0};
 
         if (kept->thread != nt_thread_id(analysis, seen))
@@ -279,13 +296,16 @@ static void add_if_unhandled(nt_last_moments_reader *reader, const nt_thread_sta
     }
 }
 
-void nt_last_moments_close(nt_last_moments_reader *reader, nt_address_names *names)
+static void close_moments(void *self, nt_batch *rows)
 {
-    nt_analysis *analysis = reader->analysis;
-    nt_last_moments *moments = &analysis->last_moments;
+    collector *reader = self;
+    nt_address_names *names = &reader->pass->names;
+    nt_analysis *analysis = reader->pass->analysis;
+    nt_last_moments *moments = &reader->moments;
     size_t count;
     const nt_method *all = nt_methods_all(names->methods, &count);
 
+    (void)rows;
     reader->end = analysis->duration;
     for (size_t i = 0; i < analysis->last_seen.count && !moments->crashed; i++)
         add_if_unhandled(reader, &analysis->last_seen.threads[i]);
@@ -300,21 +320,32 @@ void nt_last_moments_close(nt_last_moments_reader *reader, nt_address_names *nam
     }
     for (size_t i = 0; i < count; i++)
         moments->is_service |= nt_awaits_shutdown(all[i].type, all[i].name);
-}
-
-void nt_last_moments_reader_free(nt_last_moments_reader *reader)
-{
-    for (size_t i = 0; i < NT_KEPT_THROWS; i++) {
-        nt_buf_free(&reader->throws[i].payload);
-        nt_buf_free(&reader->throws[i].addresses);
-    }
-}
-
-void nt_last_moments_free(nt_last_moments *moments)
-{
-    nt_crash_free(&moments->crash);
-    free(moments->message);
-    free(moments->calls);
-    free(moments->crashed_test);
+    analysis->last_moments = *moments;
     *moments = (nt_last_moments){0};
 }
+
+static void carry(void *self)
+{
+    collector *reader = self;
+
+    for (size_t i = 0; i < NT_MIN(reader->throw_count, KEPT_THROWS); i++)
+        nt_stack_carry(&reader->pass->stacks, &reader->throws[i].stack);
+}
+
+static void free_moments(void *self)
+{
+    collector *reader = self;
+
+    for (size_t i = 0; i < KEPT_THROWS; i++)
+        nt_buf_free(&reader->throws[i].payload);
+    nt_last_moments_free(&reader->moments);
+}
+
+const nt_collector nt_last_moments_collector = {sizeof(collector),
+                                                NT_UP_TO_WINDOW_END,
+                                                NT_KIND(RUNDOWN_BEGIN) | NT_KIND(EXCEPTION) |
+                                                    NT_KIND(CRASH) | NT_KIND(CRASH_FRAME),
+                                                add,
+                                                .close = close_moments,
+                                                .carry = carry,
+                                                .free = free_moments};

@@ -1,13 +1,23 @@
-#include "shared_file.h"
-
+/* The collector of the processes that share a file of `dotnet-trace collect-linux`. */
 #include <string.h>
 
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/cpu_events.h"
 #include "ntrace/nettrace/universal.h"
 
-void nt_shared_processes_add(nt_shared_processes *all, const nt_event *event, uint64_t time)
+#include "../collector.h"
+
+/* Until it ends, the times of a process are nanoseconds in the trace. */
+typedef struct {
+    nt_pass *pass;
+    nt_job_process *items;
+    size_t count, capacity;
+    nt_map by_pid, by_thread; /* the index + 1 */
+} processes;
+
+static void add(void *self, const nt_event *event, uint64_t time)
 {
+    processes *all = self;
     uint64_t *number = nt_map_at(&all->by_pid, event->pid);
     nt_event_kind kind = event->type->kind;
     nt_job_process *process;
@@ -34,8 +44,10 @@ void nt_shared_processes_add(nt_shared_processes *all, const nt_event *event, ui
     }
 }
 
-void nt_shared_processes_close(nt_shared_processes *all, nt_analysis *analysis)
+static void log_processes(void *self)
 {
+    processes *all = self;
+    nt_analysis *analysis = all->pass->analysis;
     const nt_tally *tally = &analysis->reading.tally;
     uint64_t origin = (uint64_t)NT_MAX(tally->header.start_time, 0);
     uint64_t end = nt_trace_time(&tally->header, tally->last_timestamp);
@@ -50,19 +62,27 @@ void nt_shared_processes_close(nt_shared_processes *all, nt_analysis *analysis)
     }
 }
 
-uint32_t nt_shared_process_of(const nt_shared_processes *all, uint64_t thread, nt_profile *profile)
+uint32_t nt_process_of_thread(const nt_pass *pass, uint64_t thread)
 {
+    const processes *all = nt_state_of(pass, &nt_shared_file_collector);
     uint64_t number = all->count > 1 ? nt_map_get(&all->by_thread, thread) : 0;
     const nt_job_process *process = number ? &all->items[number - 1] : NULL;
 
-    return process ? nt_profile_process(profile, &(nt_process){process->pid, process->name}) : 0;
+    return process ? nt_profile_process(pass->profile, &(nt_process){process->pid, process->name})
+                   : 0;
 }
 
-void nt_shared_processes_free(nt_shared_processes *all)
+static void free_processes(void *self)
 {
+    processes *all = self;
+
     for (size_t i = 0; i < all->count; i++)
         nt_job_process_free(&all->items[i]);
     free(all->items);
     nt_map_free(&all->by_pid);
     nt_map_free(&all->by_thread);
 }
+
+const nt_collector nt_shared_file_collector = {sizeof(processes),    NT_WHOLE_TRACE,
+                                               NT_IN_A_SHARED_FILE,  add,
+                                               .end = log_processes, .free = free_processes};

@@ -1,9 +1,10 @@
-#include "counters.h"
-
+/* The collector of EventCounters, and of the instruments of System.Diagnostics.Metrics. */
 #include <math.h>
 #include <string.h>
 
 #include "ntrace/nettrace/payload.h"
+
+#include "../collector.h"
 
 #define FILETIME_TICKS 1e7 /* in a second */
 
@@ -20,6 +21,13 @@ enum {
     BEGIN_REPORTING = 7,
     UP_DOWN_COUNTER = 16
 };
+
+typedef struct {
+    nt_pass *pass;
+    double interval;  /* the seconds that the instruments' next values cover; 0 if unknown */
+    double elapsed;   /* the seconds of all the intervals before that */
+    nt_pool relative; /* the names of the up-down counters that count from the session's start */
+} collector;
 
 /* What a counter says of one interval. A figure that it does not give is NAN. */
 typedef struct {
@@ -43,12 +51,6 @@ static void add_field(void *context, const nt_value *value)
     nt_strings_add(&all->names, value->name);
     nt_strings_adopt(&all->values, nt_format("%.*s", LONGEST_TEXT, nt_buf_text(&text)));
     nt_buf_free(&text);
-}
-
-static void free_fields(fields *all)
-{
-    nt_strings_free(&all->names);
-    nt_strings_free(&all->values);
 }
 
 static const char *text_of(const fields *all, const char *name)
@@ -164,7 +166,7 @@ static char *instrument_name(const fields *all, const char *ending)
     return name;
 }
 
-static bool is_relative(const nt_counters *counters, const fields *all)
+static bool is_relative(const collector *counters, const fields *all)
 {
     char *name = untagged_name(all);
     bool is_known = nt_pool_find(&counters->relative, name, strlen(name)) != NT_NOT_INTERNED;
@@ -174,7 +176,7 @@ static bool is_relative(const nt_counters *counters, const fields *all)
 }
 
 /* A series is published only once it has counted something, so its rate until then was 0. */
-static void add_counter(const nt_counters *counters, const fields *all, nt_event_sums *sums)
+static void add_counter(const collector *counters, const fields *all, nt_event_sums *sums)
 {
     const char *unit = text_of(all, "unit");
     double amount = number_of(all, "rate");
@@ -200,7 +202,7 @@ static void add_histogram(nt_event_sums *sums, const fields *all)
                     plain_reading(parse_real(at + strlen(highest)), 1));
 }
 
-static void add_instrument(const nt_counters *counters, uint32_t id, const fields *all,
+static void add_instrument(const collector *counters, uint32_t id, const fields *all,
                            nt_event_sums *sums)
 {
     const char *ending =
@@ -228,40 +230,39 @@ static double read_interval(const nt_event *event)
     return (double)(end - NT_MIN(start, end)) / FILETIME_TICKS;
 }
 
-void nt_counters_add(nt_counters *counters, const nt_event *event, nt_event_sums *sums)
+static void add(void *self, const nt_event *event, uint64_t time)
 {
+    collector *counters = self;
+    nt_event_sums *sums = &counters->pass->analysis->stats.counters;
     const nt_event_type *type = event->type;
+    bool is_new = type->kind == NT_EVENT_INSTRUMENTS && type->id == BEGIN_REPORTING;
     fields all = {0};
 
+    if (!is_new && time < counters->pass->profile->window.from)
+        return;
     nt_payload_walk(event, add_field, &all);
     if (type->kind == NT_EVENT_COUNTERS) {
         add_event_counter(sums, type->provider, &all);
     } else if (type->id == COLLECTION_START) {
         counters->elapsed += counters->interval;
         counters->interval = read_interval(event);
+    } else if (is_new && nt_skip_prefix(text_of(&all, "instrumentType"), "UpDownCounter")) {
+        char *name = untagged_name(&all);
+
+        nt_intern_text(&counters->relative, name);
+        free(name);
     } else {
         add_instrument(counters, type->id, &all, sums);
     }
-    free_fields(&all);
+    nt_strings_free(&all.names);
+    nt_strings_free(&all.values);
 }
 
-void nt_counters_meet(nt_counters *counters, const nt_event *event)
+static void free_counters(void *self)
 {
-    fields all = {0};
-
-    if (event->type->kind != NT_EVENT_INSTRUMENTS || event->type->id != BEGIN_REPORTING)
-        return;
-    nt_payload_walk(event, add_field, &all);
-    if (nt_skip_prefix(text_of(&all, "instrumentType"), "UpDownCounter")) {
-        char *name = untagged_name(&all);
-
-        nt_intern(&counters->relative, name, strlen(name));
-        free(name);
-    }
-    free_fields(&all);
+    nt_pool_free(&((collector *)self)->relative);
 }
 
-void nt_counters_free(nt_counters *counters)
-{
-    nt_pool_free(&counters->relative);
-}
+const nt_collector nt_counters_collector = {sizeof(collector), NT_UP_TO_WINDOW_END,
+                                            NT_KIND(COUNTERS) | NT_KIND(INSTRUMENTS), add,
+                                            .free = free_counters};

@@ -1,8 +1,13 @@
-#include "exceptions.h"
-
+/*
+ * The collector of exceptions, which makes the rows of the metric `exception`. The runtime reports
+ * an exception anew at each `throw;` and at each await that passes it on. Here it counts once,
+ * where it was first thrown.
+ */
 #include <string.h>
 
 #include "ntrace/nettrace/payload.h"
+
+#include "../collector.h"
 
 enum {
     LONGEST_TEXT = 2000,  /* UTF-16 units of a name or a message */
@@ -10,7 +15,7 @@ enum {
 };
 
 /* The events of one kind of exception with one stack. */
-typedef struct nt_throw {
+typedef struct {
     uint32_t stack, kind;
     bool is_again;  /* it throws what had been thrown before, or what a faulted task holds */
     bool is_sequel; /* its first event came right after another of that kind on its thread */
@@ -19,13 +24,24 @@ typedef struct nt_throw {
     uint32_t label, calls; /* of its rows, once it is named */
 } throw_site;
 
-static void add_text(nt_exceptions *e, nt_utf16 text)
+typedef struct {
+    nt_pass *pass;
+    nt_own_rows rows; /* their stacks are indexes of `throws` */
+    nt_pool kinds;    /* a type, a NUL and a message: all that tells one exception from another */
+    nt_pool keys;     /* of `throws` */
+    throw_site *throws;
+    size_t capacity;
+    nt_map latest; /* by thread: the kind + 1 of its latest exception */
+    nt_buf text, scratch;
+} exceptions;
+
+static void add_text(exceptions *e, nt_utf16 text)
 {
     text.count = NT_MIN(text.count, LONGEST_TEXT);
     nt_buf_puts(&e->text, nt_utf16_text(text, &e->scratch));
 }
 
-static uint32_t kind_of(nt_exceptions *e, nt_exception thrown)
+static uint32_t kind_of(exceptions *e, nt_exception thrown)
 {
     size_t type_length;
 
@@ -43,17 +59,15 @@ static uint32_t kind_of(nt_exceptions *e, nt_exception thrown)
     return nt_intern(&e->kinds, NT_OTHER_NAMES, sizeof(NT_OTHER_NAMES));
 }
 
-void nt_exceptions_add(nt_exceptions *e, const nt_event *event, uint64_t time)
+static void add(void *self, const nt_event *event, uint64_t time)
 {
-    nt_exception thrown;
+    exceptions *e = self;
+    nt_exception thrown = nt_read_exception(event);
     uint32_t key[3], number;
     size_t known = e->keys.count;
     uint64_t *latest;
 
-    if (event->type->kind != NT_EVENT_EXCEPTION)
-        return;
-    thrown = nt_read_exception(event);
-    key[0] = nt_event_stack_add(&e->stacks, event, NT_RUNTIME_DEPTH);
+    key[0] = nt_stack_keep(&e->pass->stacks, event, NT_RUNTIME_DEPTH);
     key[1] = kind_of(e, thrown);
     key[2] = thrown.is_rethrown;
     number = nt_intern(&e->keys, key, sizeof(key));
@@ -66,17 +80,16 @@ void nt_exceptions_add(nt_exceptions *e, const nt_event *event, uint64_t time)
     *latest = key[1] + 1;
     e->throws[number].count++;
     e->throws[number].first = NT_MIN(e->throws[number].first, time);
-    if (nt_address_rows_want(e->rows.source, NT_METRIC_EXCEPTION))
-        nt_late_rows_add(&e->rows,
-                         (nt_row){time, time, 1, 1, number, .metric = NT_METRIC_EXCEPTION},
-                         event->thread);
+    nt_own_rows_add(&e->pass->rows, &e->rows,
+                    (nt_row){time, time, 1, 1, number, .metric = NT_METRIC_EXCEPTION},
+                    event->thread);
 }
 
 /* From .NET 9 on, the code that unwinds the stack is managed, and on that stack itself. */
-static void name_throw(nt_exceptions *e, throw_site *site, nt_address_names *names)
+static void name_throw(exceptions *e, throw_site *site, nt_address_names *names)
 {
     nt_event_frames numbers;
-    nt_calls calls = nt_event_stack_calls(&e->stacks, site->stack, names, numbers);
+    nt_calls calls = nt_name_kept(&e->pass->stacks, site->stack, numbers);
 
     for (;; calls = (nt_calls){calls.frames + 1, calls.depth - 1}) {
         const nt_function *innermost = nt_function_of(names->frames, calls.frames[0]);
@@ -86,12 +99,11 @@ static void name_throw(nt_exceptions *e, throw_site *site, nt_address_names *nam
             break;
     }
     site->calls = nt_calls_intern(&e->rows.stacks, calls);
-    site->label =
-        nt_profile_label(e->rows.source->settings.profile, nt_pool_text(&e->kinds, site->kind));
+    site->label = nt_profile_label(e->pass->profile, nt_pool_text(&e->kinds, site->kind));
 }
 
 /* An exception that only a task held, as with Task.FromException, is first thrown by an await. */
-static void choose_throws(nt_exceptions *e)
+static void choose_throws(exceptions *e)
 {
     bool *has_origin = nt_alloc(e->kinds.count + 1, sizeof(*has_origin));
 
@@ -113,7 +125,7 @@ static int by_first_time(const void *a, const void *b)
     return order ? order : NT_COMPARE(first->stack, second->stack);
 }
 
-static void list_throw(nt_exceptions *e, const throw_site *site, const nt_frames *frames,
+static void list_throw(exceptions *e, const throw_site *site, const nt_frames *frames,
                        nt_event_stats *stats, nt_map *places)
 {
     const char *name = nt_pool_text(&e->kinds, site->kind), *message = name + strlen(name) + 1;
@@ -148,7 +160,7 @@ static int by_count(const void *a, const void *b)
     return order ? order : NT_COMPARE(first->frame, second->frame);
 }
 
-static void list_throws(nt_exceptions *e, const nt_frames *frames, nt_event_stats *stats)
+static void list_throws(exceptions *e, const nt_frames *frames, nt_event_stats *stats)
 {
     nt_map places = {0};
 
@@ -166,9 +178,11 @@ static void list_throws(nt_exceptions *e, const nt_frames *frames, nt_event_stat
               by_count);
 }
 
-void nt_exceptions_close(nt_exceptions *e, nt_address_names *names, nt_event_stats *stats)
+static void close_exceptions(void *self, nt_batch *batch)
 {
-    nt_rows *rows = &e->rows.rows;
+    exceptions *e = self;
+    nt_address_names *names = &e->pass->names;
+    nt_rows *rows = &e->rows.sums.rows;
     size_t kept = 0;
 
     for (size_t i = 0; i < e->keys.count; i++)
@@ -183,20 +197,24 @@ void nt_exceptions_close(nt_exceptions *e, nt_address_names *names, nt_event_sta
         if (site->counts)
             rows->items[kept++] = row;
     }
-    rows->count = kept;
+    *batch = (nt_batch){rows->items, kept, &e->rows.stacks};
     if (e->keys.count)
-        list_throws(e, names->frames, stats);
+        list_throws(e, names->frames, &e->pass->analysis->stats);
 }
 
-void nt_exceptions_free(nt_exceptions *e)
+static void free_exceptions(void *self)
 {
-    nt_late_rows_free(&e->rows);
-    nt_event_stacks_free(&e->stacks);
+    exceptions *e = self;
+
+    nt_own_rows_free(&e->rows);
     nt_pool_free(&e->kinds);
     nt_pool_free(&e->keys);
     free(e->throws);
     nt_map_free(&e->latest);
     nt_buf_free(&e->text);
     nt_buf_free(&e->scratch);
-    *e = (nt_exceptions){e->rows};
 }
+
+const nt_collector nt_exceptions_collector = {sizeof(exceptions),        NT_IN_WINDOW,
+                                              NT_KIND(EXCEPTION),        add,
+                                              .close = close_exceptions, .free = free_exceptions};

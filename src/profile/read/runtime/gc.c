@@ -1,17 +1,17 @@
-#include "gc.h"
-
+/* The collector of garbage collections and allocations. It makes the rows of the metric `alloc`. */
 #include "ntrace/nettrace/payload.h"
+
+#include "../collector.h"
 
 enum {
     LONGEST_TEXT = 2000 /* UTF-16 units of a name */
 };
 
-/* The result lasts until the next call. */
-static const char *text_of(nt_runtime_events *events, nt_utf16 text)
-{
-    text.count = NT_MIN(text.count, LONGEST_TEXT);
-    return nt_utf16_text(text, &events->scratch);
-}
+typedef struct {
+    nt_pass *pass;
+    nt_map suspensions; /* by thread: the time + 1 at which it began to stop the runtime for a GC */
+    nt_buf scratch;
+} gc_events;
 
 static void add_collection(nt_event_stats *stats, const nt_event *event, uint64_t time)
 {
@@ -25,19 +25,19 @@ static void add_collection(nt_event_stats *stats, const nt_event *event, uint64_
     nt_moments_add(&stats->moments, (nt_moment){NT_MOMENT_COLLECTION, .amount = 1}, time);
 }
 
-static void add_pause(nt_runtime_events *events, uint64_t start, uint64_t end)
+static void add_pause(gc_events *events, uint64_t start, uint64_t end)
 {
-    nt_event_stats *stats = events->stats;
+    nt_event_stats *stats = &events->pass->analysis->stats;
 
     nt_transitions_add(
-        events->transitions,
+        &events->pass->transitions,
         (nt_transition){NT_TRANSITION_PAUSE, start + (end - start) / 2, .amount = end - start});
     nt_gc_add_pause(&stats->gc, (nt_pause){start, end - start});
     nt_moments_add_pause(&stats->moments, start, end);
 }
 
 /* A thread restarts what it suspended, which tells a collection's pause from the sampler's. */
-static void add_restart(nt_runtime_events *events, const nt_event *event, uint64_t time)
+static void add_restart(gc_events *events, const nt_event *event, uint64_t time)
 {
     uint64_t *began = nt_map_find(&events->suspensions, event->thread);
 
@@ -63,26 +63,29 @@ static void add_heap_stats(nt_event_stats *stats, const nt_event *event, uint64_
     nt_moments_add(&stats->moments, (nt_moment){NT_MOMENT_HEAP, .amount = bytes}, time);
 }
 
-static void add_allocation(nt_runtime_events *events, const nt_event *event, uint64_t time)
+static void add_allocation(gc_events *events, const nt_event *event, uint64_t time)
 {
     nt_allocation tick = nt_read_allocation(event);
+    nt_utf16 units = {tick.type.units, NT_MIN(tick.type.count, LONGEST_TEXT)};
+    const char *name = nt_utf16_text(units, &events->scratch);
+    nt_pass *pass = events->pass;
     const nt_event_sum *type =
-        nt_event_sums_add(&events->stats->allocations, text_of(events, tick.type), 1, tick.bytes);
+        nt_event_sums_add(&pass->analysis->stats.allocations, name, 1, tick.bytes);
     nt_row row = {time, time, tick.bytes, 1, .metric = NT_METRIC_ALLOC};
 
-    if (!nt_address_rows_want(events->rows, row.metric))
+    if (!nt_wants_rows(&pass->rows, row.metric))
         return;
-    row.label = nt_profile_label(events->rows->settings.profile, type->name);
-    nt_address_rows_add_at(events->rows, row, event->thread, event->stack);
+    row.label = nt_profile_label(pass->profile, type->name);
+    nt_add_row_at(&pass->rows, row, event);
 }
 
-void nt_runtime_events_add(nt_runtime_events *events, const nt_event *event, uint64_t time)
+static void add(void *self, const nt_event *event, uint64_t time)
 {
-    nt_event_stats *stats = events->stats;
+    gc_events *events = self;
+    nt_event_stats *stats = &events->pass->analysis->stats;
 
     if (!stats->moments.slicing.shift)
-        stats->moments.slicing =
-            (nt_slicing){events->rows->settings.profile->window.from, NT_FINEST_SHIFT};
+        stats->moments.slicing = (nt_slicing){events->pass->profile->window.from, NT_FINEST_SHIFT};
     switch (event->type->kind) {
     case NT_EVENT_GC_START:
         add_collection(stats, event, time);
@@ -97,23 +100,29 @@ void nt_runtime_events_add(nt_runtime_events *events, const nt_event *event, uin
     case NT_EVENT_RESTART_END:
         add_restart(events, event, time);
         break;
-    case NT_EVENT_ALLOCATION_TICK:
-    case NT_EVENT_ALLOCATION_SAMPLE:
-        add_allocation(events, event, time);
-        break;
-    case NT_EVENT_COUNTERS:
-    case NT_EVENT_INSTRUMENTS:
-        nt_counters_add(&events->counters, event, &stats->counters);
-        break;
     default:
-        break;
+        add_allocation(events, event, time);
     }
 }
 
-void nt_runtime_events_free(nt_runtime_events *events)
+static void sort_types(void *self)
 {
-    nt_counters_free(&events->counters);
+    nt_event_sums_sort(&((gc_events *)self)->pass->analysis->stats.allocations);
+}
+
+static void free_events(void *self)
+{
+    gc_events *events = self;
+
     nt_map_free(&events->suspensions);
     nt_buf_free(&events->scratch);
-    *events = (nt_runtime_events){events->stats, events->rows, events->transitions};
 }
+
+const nt_collector nt_gc_collector = {sizeof(gc_events),
+                                      NT_IN_WINDOW,
+                                      NT_KIND(GC_START) | NT_KIND(GC_HEAP_STATS) |
+                                          NT_KIND(SUSPEND_BEGIN) | NT_KIND(RESTART_END) |
+                                          NT_KIND(ALLOCATION_TICK) | NT_KIND(ALLOCATION_SAMPLE),
+                                      add,
+                                      .end = sort_types,
+                                      .free = free_events};

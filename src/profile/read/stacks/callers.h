@@ -6,9 +6,7 @@
 #ifndef NT_PROFILE_READ_STACKS_CALLERS_H
 #define NT_PROFILE_READ_STACKS_CALLERS_H
 
-#include "ntrace/profile/rows.h"
-
-#include "../waits/await_chains.h"
+#include "rows.h"
 
 /* Start with `frames`, which it borrows, and zero for the rest. */
 typedef struct {
@@ -20,7 +18,8 @@ typedef struct {
     size_t call_capacity;
 } nt_callers;
 
-void nt_callers_learn(nt_callers *callers, nt_await_chains *chains, nt_address_names *names);
+/* Takes a chain of awaits as evidence of who awaits its innermost method. */
+void nt_callers_learn(nt_callers *callers, nt_calls chain);
 
 /* Adds the longer stacks to `stacks`, and points the rows at them. */
 void nt_callers_add(nt_callers *callers, nt_row *rows, size_t count, nt_pool *stacks);

@@ -1,215 +1,188 @@
 #include "rows.h"
 
 enum {
-    /* Roughly what a stack and a merged row take in their tables, beside their own bytes. */
-    STACK_OVERHEAD = 40,
-    INDEX_OVERHEAD = 40,
-    LONGEST_INDEX = 5 /* bytes of LEB128 */
+    INDEX_OVERHEAD = 40 /* roughly the bytes of a merged row beside its own */
 };
 
-uint32_t nt_address_rows_thread(nt_address_rows *rows, uint64_t id)
+uint32_t nt_thread_index(nt_row_store *store, uint64_t id)
 {
-    nt_profile *profile = rows->settings.profile;
-    uint64_t known = nt_map_get(&rows->thread_indexes, id);
+    nt_profile *profile = &store->analysis->profile;
+    uint64_t known = nt_map_get(&store->thread_indexes, id);
 
     if (!known && profile->thread_count == NT_MAX_THREADS) {
-        rows->too_many_threads = true;
+        store->too_many_threads = true;
         return NT_NO_THREAD;
     }
     if (!known)
-        known = *nt_map_at(&rows->thread_indexes, id) = 1 + nt_profile_thread(profile, 0, id);
+        known = *nt_map_at(&store->thread_indexes, id) = 1 + nt_profile_thread(profile, 0, id);
     return (uint32_t)(known - 1);
 }
 
-/* Returns the address's index + 1, and perhaps NT_TAG_VARIES. */
-static uint64_t look_up_address(nt_address_rows *rows, uint64_t address)
+/* The estimate of CPU time needs its rows one by one and in order. */
+static void put(const nt_row_store *store, nt_sliced_rows *set, const nt_row *row)
 {
-    uint64_t *known = nt_map_at(&rows->address_indexes, address);
-
-    if (!*known) {
-        NT_GROW(rows->addresses, rows->address_count + 1, rows->address_capacity);
-        rows->addresses[rows->address_count++] = address;
-        *known = rows->address_count;
-        if (rows->settings.varying && nt_methods_vary(rows->settings.varying, address))
-            *known |= NT_TAG_VARIES;
-    }
-    return *known;
-}
-
-/* Deep stacks that change are mostly the same few addresses, which this finds without hashing. */
-static uint64_t address_entry(nt_address_rows *rows, uint64_t address)
-{
-    nt_map_entry *recent = &rows->recent[(address ^ address >> 11) % NT_COUNT(rows->recent)];
-
-    if (recent->key != address || !recent->value)
-        *recent = (nt_map_entry){address, look_up_address(rows, address)};
-    return recent->value;
-}
-
-/*
- * Returns the stack's number, and perhaps NT_TAG_VARIES. A program has few return addresses, so as
- * indexes most frames take a byte or two, not eight.
- */
-static uint64_t intern_stack(nt_address_rows *rows, const uint64_t *frames, size_t depth)
-{
-    uint8_t *start = (uint8_t *)nt_buf_reserve(&rows->scratch, depth * LONGEST_INDEX);
-    uint8_t *end = start;
-    size_t before = rows->stacks.count;
-    uint64_t varies = 0;
-    uint32_t number;
-
-    for (size_t i = 0; i < depth; i++) {
-        uint64_t entry = address_entry(rows, frames[i]);
-        uint32_t index = (uint32_t)entry - 1;
-
-        varies |= entry & NT_TAG_VARIES;
-        for (; index >= 0x80; index >>= 7)
-            *end++ = (uint8_t)(index | 0x80);
-        *end++ = (uint8_t)index;
-    }
-    number = nt_intern(&rows->stacks, start, (size_t)(end - start));
-    if (number == before)
-        rows->bytes += (size_t)(end - start) + STACK_OVERHEAD;
-    return varies | number;
-}
-
-/* A stack's number lasts for one generation, so its tag holds that too. */
-uint64_t nt_address_rows_tag(nt_address_rows *rows, nt_stack *stack)
-{
-    uint64_t generation = (rows->generation + 1) << 32;
-
-    if (!stack)
-        return generation | intern_stack(rows, NULL, 0);
-    if ((stack->tag & ~NT_TAG_VARIES & ~(uint64_t)UINT32_MAX) != generation)
-        stack->tag = generation | intern_stack(rows, stack->frames, stack->depth);
-    return stack->tag;
-}
-
-static bool merges(const nt_address_rows *rows)
-{
-    return rows->settings.detail != NT_DETAIL_ORDER && !rows->settings.varying;
-}
-
-/* The estimate needs its rows one by one and in order. */
-static void put(nt_address_rows *rows, const nt_row *row)
-{
-    size_t before = rows->rows.count;
-    bool merged = merges(rows) && !nt_is_for_estimate(row);
-
-    if (merged)
-        nt_rows_merge(&rows->rows, row, rows->slicing);
+    if (set == &store->waiting && (store->detail == NT_DETAIL_ORDER || store->stacks->names_vary ||
+                                   (row->metric == NT_METRIC_CPU && !nt_is_kernel_sample(row))))
+        nt_rows_append(&set->rows, row);
     else
-        nt_rows_append(&rows->rows, row);
-    if (rows->rows.count > before)
-        rows->bytes += sizeof(*row) + (merged ? INDEX_OVERHEAD : 0);
+        nt_rows_merge(&set->rows, row, set->slicing);
 }
 
-static void merge_again(nt_address_rows *rows)
+static void widen(const nt_row_store *store, nt_sliced_rows *set, uint64_t time)
 {
-    size_t count = rows->rows.count, bytes = rows->bytes, freed;
+    nt_slicing finest = {store->analysis->profile.window.from,
+                         store->detail == NT_DETAIL_SLICES ? NT_FINEST_SHIFT : NT_ALL_OF_TIME};
+    size_t count = set->rows.count;
 
-    nt_map_free(&rows->rows.index);
-    rows->rows.count = 0;
+    set->slicing = nt_slicing_reach(finest, time);
+    nt_map_free(&set->rows.index);
+    set->rows.count = 0;
     for (size_t i = 0; i < count; i++)
-        put(rows, &rows->rows.items[i]);
-    freed = (count - rows->rows.count) * (sizeof(nt_row) + INDEX_OVERHEAD);
-    rows->bytes = bytes - NT_MIN(bytes, freed);
+        put(store, set, &set->rows.items[i]);
 }
 
 /* Widens the slices until they reach `time`. */
-static void reach(nt_address_rows *rows, uint64_t time)
+static void reach(const nt_row_store *store, nt_sliced_rows *set, uint64_t time)
 {
-    if (rows->slicing.shift && nt_slice_of(rows->slicing, time) < NT_MAX_SLICES)
-        return;
-    rows->slicing = nt_slicing_reach(nt_finest_slicing(&rows->settings), time);
-    if (merges(rows))
-        merge_again(rows);
+    if (!set->slicing.shift || nt_slice_of(set->slicing, time) >= NT_MAX_SLICES)
+        widen(store, set, time);
 }
 
-uint64_t nt_address_rows_slice_end(nt_address_rows *rows, uint64_t time)
+uint64_t nt_slice_end(nt_row_store *store, uint64_t time)
 {
-    reach(rows, time);
-    return rows->slicing.origin + ((nt_slice_of(rows->slicing, time) + 1) << rows->slicing.shift);
+    const nt_slicing *slicing = &store->waiting.slicing;
+
+    reach(store, &store->waiting, time);
+    return slicing->origin + ((nt_slice_of(*slicing, time) + 1) << slicing->shift);
 }
 
-void nt_address_rows_add(nt_address_rows *rows, const nt_row *row)
+void nt_add_row(nt_row_store *store, const nt_row *row)
 {
-    if (!nt_address_rows_want(rows, row->metric))
+    if (!nt_wants_rows(store, row->metric))
         return;
-    reach(rows, row->start);
-    put(rows, row);
+    reach(store, &store->waiting, row->start);
+    put(store, &store->waiting, row);
 }
 
-void nt_address_rows_add_at(nt_address_rows *rows, nt_row row, uint64_t thread, nt_stack *stack)
+void nt_add_row_at(nt_row_store *store, nt_row row, const nt_event *event)
 {
-    if (!nt_address_rows_want(rows, row.metric))
+    if (!nt_wants_rows(store, row.metric) || store->has_overflowed)
         return;
-    row.thread = nt_address_rows_thread(rows, thread);
-    row.stack = (uint32_t)nt_address_rows_tag(rows, stack);
+    row.thread = nt_thread_index(store, event->thread);
+    row.stack = (uint32_t)nt_stack_tag(store->stacks, event->stack);
     if (row.thread != NT_NO_THREAD)
-        nt_address_rows_add(rows, &row);
+        nt_add_row(store, &row);
 }
 
-nt_pool nt_address_rows_restart(nt_address_rows *rows)
+size_t nt_row_store_size(const nt_row_store *store)
 {
-    nt_pool old = rows->stacks;
+    const nt_rows *rows = &store->waiting.rows;
 
-    nt_rows_free(&rows->rows);
-    rows->stacks = (nt_pool){0};
-    rows->generation++;
-    rows->bytes = 0;
-    return old;
+    return rows->count * sizeof(nt_row) + rows->index.count * INDEX_OVERHEAD + store->stacks->bytes;
 }
 
-void nt_address_rows_free(nt_address_rows *rows)
+/* What a stack was last named as. */
+typedef struct {
+    uint32_t number; /* of the named stack, + 1; 0 until it is named, and if its names vary */
+    uint32_t depth, named;
+    bool from_kernel;
+} known_stack;
+
+static void name_row(nt_row_store *store, nt_row *row, known_stack *known, nt_pool *stacks)
 {
-    free(rows->addresses);
-    nt_rows_free(&rows->rows);
-    nt_pool_free(&rows->stacks);
-    nt_map_free(&rows->address_indexes);
-    nt_map_free(&rows->thread_indexes);
-    nt_buf_free(&rows->scratch);
-    *rows = (nt_address_rows){rows->settings};
+    bool from_kernel = nt_is_kernel_sample(row);
+
+    if (known->number && known->from_kernel == from_kernel) {
+        row->stack = known->number - 1;
+    } else {
+        unsigned how = (store->lines == NT_LINES_EVERYWHERE ? NT_NAME_LINES : 0U) |
+                       (from_kernel || row->label == NT_LABEL_RUNNING ? NT_NAME_RUNNING : 0U) |
+                       (from_kernel ? NT_NAME_KERNEL : 0U);
+        nt_named_sample sample = nt_name_sample(store->stacks, row->stack, row->start, how);
+
+        row->stack = nt_calls_intern(stacks, sample.calls);
+        *known = (known_stack){sample.varies ? 0 : row->stack + 1, sample.depth, sample.named,
+                               from_kernel};
+    }
+    if (row->metric == (nt_wants_rows(store, NT_METRIC_WALL) ? NT_METRIC_WALL : NT_METRIC_CPU)) {
+        store->analysis->frame_count += known->depth * row->count;
+        store->analysis->named_count += known->named * row->count;
+    }
 }
 
-/* Widens the slices until they reach `time`. */
-static void reach_late(nt_late_rows *late, uint64_t time)
+size_t nt_name_rows(nt_row_store *store, size_t first, size_t budget, nt_pool *stacks)
 {
-    if (late->slicing.shift && nt_slice_of(late->slicing, time) < NT_MAX_SLICES)
+    nt_rows *rows = &store->waiting.rows;
+    known_stack *known = nt_alloc(store->stacks->stacks.count, sizeof(*known));
+    size_t next = first, bytes = 0;
+
+    for (; next < rows->count && bytes <= budget; next++) {
+        size_t before = stacks->count;
+
+        name_row(store, &rows->items[next], &known[rows->items[next].stack], stacks);
+        if (stacks->count > before)
+            bytes += stacks->items[before].length + 2 * sizeof(nt_interned);
+    }
+    free(known);
+    return next - first;
+}
+
+void nt_row_store_free(nt_row_store *store)
+{
+    nt_rows_free(&store->waiting.rows);
+    nt_map_free(&store->thread_indexes);
+    *store =
+        (nt_row_store){store->analysis, store->stacks, store->metrics, store->detail, store->lines};
+}
+
+void nt_own_rows_add(nt_row_store *store, nt_own_rows *own, nt_row row, uint64_t thread)
+{
+    if (!nt_wants_rows(store, row.metric))
         return;
-    late->slicing = nt_slicing_reach(nt_finest_slicing(&late->source->settings), time);
-    nt_rows_merge_again(&late->rows, late->slicing);
-}
-
-void nt_late_rows_add(nt_late_rows *late, nt_row row, uint64_t thread)
-{
-    row.thread = nt_address_rows_thread(late->source, thread);
-    reach_late(late, row.start);
+    row.thread = nt_thread_index(store, thread);
+    reach(store, &own->sums, row.start);
     if (row.thread != NT_NO_THREAD)
-        nt_rows_merge(&late->rows, &row, late->slicing);
+        put(store, &own->sums, &row);
 }
 
-void nt_late_rows_add_span(nt_late_rows *late, nt_row row, uint64_t thread)
+void nt_own_rows_add_span(nt_row_store *store, nt_own_rows *own, nt_row row, uint64_t thread)
 {
-    const nt_window *window = &late->source->settings.profile->window;
+    const nt_window *window = &store->analysis->profile.window;
+    const nt_slicing *slicing = &own->sums.slicing;
     uint64_t end = NT_MIN(row.end, window->to);
 
     row.start = NT_MAX(row.start, window->from);
-    if (!nt_address_rows_want(late->source, row.metric) || row.start >= end)
+    if (!nt_wants_rows(store, row.metric) || row.start >= end)
         return;
-    reach_late(late, end);
+    reach(store, &own->sums, end);
     for (; row.start < end; row.start = row.end, row.count = 0) {
-        uint64_t width = UINT64_C(1) << late->slicing.shift;
+        uint64_t width = UINT64_C(1) << slicing->shift;
 
-        row.weight = NT_MIN(end - row.start, width - (row.start - late->slicing.origin) % width);
+        row.weight = NT_MIN(end - row.start, width - (row.start - slicing->origin) % width);
         row.end = row.start + row.weight;
-        nt_late_rows_add(late, row, thread);
+        nt_own_rows_add(store, own, row, thread);
     }
 }
 
-void nt_late_rows_free(nt_late_rows *late)
+nt_batch nt_own_rows_finish(nt_own_rows *own, nt_calls (*name)(void *context, uint32_t stack),
+                            void *context)
 {
-    nt_rows_free(&late->rows);
-    nt_pool_free(&late->stacks);
-    *late = (nt_late_rows){late->source};
+    nt_rows *rows = &own->sums.rows;
+    nt_map named = {0};
+
+    for (size_t i = 0; i < rows->count; i++) {
+        uint64_t *stack = nt_map_at(&named, rows->items[i].stack);
+
+        if (!*stack)
+            *stack = 1 + nt_calls_intern(&own->stacks, name(context, rows->items[i].stack));
+        rows->items[i].stack = (uint32_t)(*stack - 1);
+    }
+    nt_map_free(&named);
+    return (nt_batch){rows->items, rows->count, &own->stacks};
+}
+
+void nt_own_rows_free(nt_own_rows *own)
+{
+    nt_rows_free(&own->sums.rows);
+    nt_pool_free(&own->stacks);
 }

@@ -3,20 +3,169 @@
 #include "ntrace/base/cursor.h"
 #include "ntrace/base/units.h"
 
-struct nt_named_address {
-    uint32_t frame;
-    bool is_known; /* false until it is needed, and for good if its name varies */
-    bool varies;   /* the method there depends on the time */
-    bool has_name;
+/* Past ROOM a new kept stack has SHALLOW frames, and past twice that none. */
+#define ROOM ((size_t)(8 * NT_MB))
+enum {
+    SHALLOW = 24,
+    OVERHEAD = 40,    /* roughly the bytes of a stack beside its frames */
+    LONGEST_INDEX = 5 /* bytes of LEB128 */
 };
 
-/* What naming found in a stack, before any frame was folded or added. */
-typedef struct {
-    uint32_t number; /* of the named stack, + 1; 0 until it is named, and if its names vary */
-    uint32_t depth, named;
-    bool varies;
-    bool from_kernel; /* it was named as a stack of the kernel's sampler */
-} stack_facts;
+typedef struct nt_stored_address {
+    uint64_t address;
+    uint32_t frame;
+    bool is_known; /* false until it is needed, and for good if its name varies */
+    bool has_name;
+} stored_address;
+
+struct nt_kept_stack {
+    uint32_t number;
+    uint64_t timestamp; /* of its first event */
+};
+
+static bool varies(const nt_stack_store *store, uint64_t address)
+{
+    return store->names_vary && nt_methods_vary(store->names->methods, address);
+}
+
+/* Returns the address's index + 1, and perhaps NT_TAG_VARIES. */
+static uint64_t look_up_address(nt_stack_store *store, uint64_t address)
+{
+    uint64_t *known = nt_map_at(&store->address_indexes, address);
+
+    if (!*known) {
+        NT_GROW(store->addresses, store->address_count + 1, store->address_capacity);
+        store->addresses[store->address_count++] = (stored_address){address};
+        *known = store->address_count | (varies(store, address) ? NT_TAG_VARIES : 0);
+    }
+    return *known;
+}
+
+/* Deep stacks that change are mostly the same few addresses, which this finds without hashing. */
+static uint64_t address_entry(nt_stack_store *store, uint64_t address)
+{
+    nt_map_entry *recent = &store->recent[(address ^ address >> 11) % NT_COUNT(store->recent)];
+
+    if (recent->key != address || !recent->value)
+        *recent = (nt_map_entry){address, look_up_address(store, address)};
+    return recent->value;
+}
+
+static uint32_t intern(nt_stack_store *store, const void *bytes, size_t length)
+{
+    size_t before = store->stacks.count;
+    uint32_t number = nt_intern(&store->stacks, bytes, length);
+
+    store->bytes += number == before ? length + OVERHEAD : 0;
+    return number;
+}
+
+/*
+ * Returns the stack's number, and perhaps NT_TAG_VARIES. A program has few return addresses, so as
+ * indexes most frames take a byte or two, not eight.
+ */
+static uint64_t add_stack(nt_stack_store *store, const uint64_t *frames, size_t depth)
+{
+    uint8_t *start = (uint8_t *)nt_buf_reserve(&store->scratch, depth * LONGEST_INDEX);
+    uint8_t *end = start;
+    uint64_t entries = 0;
+
+    for (size_t i = 0; i < depth; i++) {
+        uint64_t entry = address_entry(store, frames[i]);
+        uint32_t index = (uint32_t)entry - 1;
+
+        entries |= entry;
+        for (; index >= 0x80; index >>= 7)
+            *end++ = (uint8_t)(index | 0x80);
+        *end++ = (uint8_t)index;
+    }
+    return (entries & NT_TAG_VARIES) | intern(store, start, (size_t)(end - start));
+}
+
+/* A stack's number lasts for one generation, so its tag holds that too. */
+uint64_t nt_stack_tag(nt_stack_store *store, nt_stack *stack)
+{
+    uint64_t generation = (store->generation + 1) << 32;
+
+    if (!stack)
+        return generation | add_stack(store, NULL, 0);
+    if ((stack->tag & ~NT_TAG_VARIES & ~(uint64_t)UINT32_MAX) != generation)
+        stack->tag = generation | add_stack(store, stack->frames, stack->depth);
+    return stack->tag;
+}
+
+static nt_cursor indexes_of(const nt_pool *stacks, uint32_t number)
+{
+    return nt_cursor_over(stacks->items[number].bytes, stacks->items[number].length);
+}
+
+void nt_stack_carry(nt_stack_store *store, uint32_t *number)
+{
+    *number = intern(store, store->old.items[*number].bytes, store->old.items[*number].length);
+}
+
+void nt_stack_store_renew(nt_stack_store *store)
+{
+    size_t kept = store->kept_indexes.count;
+
+    store->old = store->stacks;
+    store->stacks = (nt_pool){0};
+    store->generation++;
+    nt_map_free(&store->kept_indexes);
+    for (size_t i = 0; i < kept; i++) {
+        nt_stack_carry(store, &store->kept[i].number);
+        *nt_map_at(&store->kept_indexes, store->kept[i].number) = i + 1;
+    }
+}
+
+void nt_stack_store_drop_old(nt_stack_store *store)
+{
+    nt_pool_free(&store->old);
+    store->bytes = 0;
+}
+
+/* Returns the number of a stack's innermost frames. */
+static uint32_t shorten(nt_stack_store *store, uint32_t number, size_t depth)
+{
+    nt_interned stack = store->stacks.items[number];
+    size_t length = 0;
+
+    for (; depth && length < stack.length; length++)
+        depth -= (uint8_t)stack.bytes[length] < 0x80;
+    return intern(store, stack.bytes, length);
+}
+
+uint32_t nt_stack_keep(nt_stack_store *store, const nt_event *event, size_t depth)
+{
+    uint32_t number = (uint32_t)nt_stack_tag(store, event->stack);
+    uint64_t *index;
+
+    if (event->stack && event->stack->depth > depth)
+        number = shorten(store, number, depth);
+    if (store->kept_bytes > ROOM && !nt_map_get(&store->kept_indexes, number))
+        number = shorten(store, number, SHALLOW);
+    if (store->kept_bytes > 2 * ROOM && !nt_map_get(&store->kept_indexes, number))
+        number = shorten(store, number, 0);
+    index = nt_map_at(&store->kept_indexes, number);
+    if (!*index) {
+        size_t size = store->stacks.items[number].length + OVERHEAD;
+
+        *index = store->kept_indexes.count;
+        NT_GROW(store->kept, store->kept_indexes.count, store->kept_capacity);
+        store->kept[*index - 1] = (struct nt_kept_stack){number, event->timestamp};
+        store->kept_bytes += size + OVERHEAD;
+        store->bytes -= NT_MIN(store->bytes, size);
+    }
+    return (uint32_t)(*index - 1);
+}
+
+bool nt_stack_store_is_ambiguous(const nt_stack_store *store)
+{
+    for (size_t i = 0; i < store->address_count; i++)
+        if (nt_methods_vary(store->names->methods, store->addresses[i].address))
+            return true;
+    return false;
+}
 
 static uint64_t timestamp_at(const nt_trace_header *header, uint64_t time)
 {
@@ -25,54 +174,42 @@ static uint64_t timestamp_at(const nt_trace_header *header, uint64_t time)
     return header->start_ticks + (uint64_t)NT_MIN(ticks + 0.5, 9e18);
 }
 
-static void name_address(nt_naming *n, size_t index, uint64_t time)
+/* Leaves the frames in store->calls, with room for one more. */
+static nt_named_sample name_addresses(nt_stack_store *store, nt_cursor indexes, uint64_t timestamp)
 {
-    struct nt_named_address *named = &n->addresses[index];
-    uint64_t address = n->rows->addresses[index];
+    nt_named_sample sample = {0};
 
-    named->frame = nt_frame_at(n->names, address, timestamp_at(n->header, time));
-    named->has_name = nt_function_of(n->names->frames, named->frame)->origin != NT_ORIGIN_NONE;
-    named->varies = named->varies || (!n->is_steady && nt_methods_vary(n->names->methods, address));
-    named->is_known = !named->varies;
-}
-
-/* Leaves the frames in n->calls, with room for one more. */
-static stack_facts name_addresses(nt_naming *n, nt_cursor indexes, uint64_t time)
-{
-    stack_facts facts = {0};
-
-    NT_GROW(n->calls, nt_cursor_left(&indexes) + 1, n->call_capacity);
-    NT_GROW(n->addresses, n->rows->address_count, n->address_capacity);
-    while (n->address_count < n->rows->address_count)
-        n->addresses[n->address_count++] = (struct nt_named_address){0};
+    NT_GROW(store->calls, nt_cursor_left(&indexes) + 1, store->call_capacity);
     while (nt_cursor_left(&indexes)) {
-        size_t index = (size_t)nt_take_var(&indexes);
-        const struct nt_named_address *address = &n->addresses[index];
+        stored_address *at = &store->addresses[nt_take_var(&indexes)];
 
-        if (!address->is_known) {
-            name_address(n, index, time);
-            facts.varies |= address->varies;
+        if (!at->is_known) {
+            at->frame = nt_frame_at(store->names, at->address, timestamp);
+            at->has_name =
+                nt_function_of(store->names->frames, at->frame)->origin != NT_ORIGIN_NONE;
+            at->is_known = !varies(store, at->address);
+            sample.varies |= !at->is_known;
         }
-        facts.named += address->has_name;
-        n->calls[facts.depth++] = address->frame;
+        sample.named += at->has_name;
+        store->calls[sample.depth++] = at->frame;
     }
-    return facts;
+    return sample;
 }
 
-/* Gives lines to the frames that name_addresses() has left. */
-static void add_lines(nt_naming *n, nt_cursor indexes, uint64_t time, bool running)
+/* Names up to `most` addresses with their lines, and returns how many. */
+static size_t name_lines(nt_stack_store *store, nt_cursor indexes, uint64_t timestamp,
+                         bool was_interrupted, uint32_t *calls, size_t most)
 {
-    uint64_t timestamp = timestamp_at(n->header, time);
-    bool was_interrupted = running;
+    size_t depth = 0;
 
-    if (!nt_address_names_have_lines(n->names))
-        return;
-    for (uint32_t *call = n->calls; nt_cursor_left(&indexes); call++) {
-        uint64_t address = n->rows->addresses[nt_take_var(&indexes)];
+    for (; depth < most && nt_cursor_left(&indexes); depth++) {
+        uint64_t address = store->addresses[nt_take_var(&indexes)].address;
 
-        *call = nt_line_frame_at(n->names, address, timestamp, was_interrupted);
-        was_interrupted &= nt_function_of(n->names->frames, *call)->code == NT_CODE_KERNEL;
+        calls[depth] = nt_line_frame_at(store->names, address, timestamp, was_interrupted);
+        was_interrupted &=
+            nt_function_of(store->names->frames, calls[depth])->code == NT_CODE_KERNEL;
     }
+    return depth;
 }
 
 /*
@@ -92,148 +229,61 @@ static void tell_apart_by_caller(nt_frames *frames, uint32_t *calls)
 }
 
 /* Folds the runtime's poll into its caller, and gives an empty or cut stack a root that says so. */
-static nt_calls tidy_runtime_stack(nt_naming *n, size_t depth)
+static nt_calls tidy_runtime_stack(nt_frames *frames, uint32_t *calls, size_t depth)
 {
-    nt_frames *frames = n->names->frames;
     size_t first = 0;
 
-    while (first + 1 < depth && nt_has_role(frames, n->calls[first], NT_ROLE_POLL))
+    while (first + 1 < depth && nt_has_role(frames, calls[first], NT_ROLE_POLL))
         first++;
     if (depth > 1)
-        tell_apart_by_caller(frames, n->calls);
+        tell_apart_by_caller(frames, calls);
     if (!depth || depth == NT_RUNTIME_DEPTH) {
-        n->calls[depth] = nt_frame_placeholder(frames, depth ? NT_CUT_STACK : NT_EMPTY_STACK);
+        calls[depth] = nt_frame_placeholder(frames, depth ? NT_CUT_STACK : NT_EMPTY_STACK);
         depth++;
     }
-    return (nt_calls){n->calls + first, depth - first};
+    return (nt_calls){calls + first, depth - first};
 }
 
-bool nt_naming_is_ambiguous(const nt_naming *naming)
+nt_named_sample nt_name_sample(nt_stack_store *store, uint32_t number, uint64_t time, unsigned how)
 {
-    for (size_t i = 0; i < naming->rows->address_count; i++)
-        if (nt_methods_vary(naming->names->methods, naming->rows->addresses[i]))
-            return true;
-    return false;
+    nt_cursor indexes = indexes_of(&store->stacks, number);
+    uint64_t timestamp = timestamp_at(store->header, time);
+    nt_named_sample sample = name_addresses(store, indexes, timestamp);
+
+    if (how & NT_NAME_LINES && nt_address_names_have_lines(store->names))
+        name_lines(store, indexes, timestamp, how & NT_NAME_RUNNING, store->calls, sample.depth);
+    sample.calls = how & NT_NAME_KERNEL && sample.depth
+                       ? (nt_calls){store->calls, sample.depth}
+                       : tidy_runtime_stack(store->names->frames, store->calls, sample.depth);
+    return sample;
 }
 
-nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint64_t time,
-                       bool running)
+nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp, size_t depth,
+                       nt_event_frames room)
 {
-    nt_cursor indexes = nt_cursor_over(bytes, length);
-    size_t depth = name_addresses(naming, indexes, time).depth;
-
-    add_lines(naming, indexes, time, running);
-    return tidy_runtime_stack(naming, depth);
-}
-
-static void name_row(nt_naming *n, nt_row *row, stack_facts *facts, nt_pool *stacks)
-{
-    bool from_kernel = nt_is_kernel_sample(row);
-
-    if (facts->number && facts->from_kernel == from_kernel) {
-        row->stack = facts->number - 1;
-    } else {
-        const nt_interned *stack = &n->rows->stacks.items[row->stack];
-
-        *facts = name_addresses(n, nt_cursor_over(stack->bytes, stack->length), row->start);
-        facts->from_kernel = from_kernel;
-        if (n->rows_have_lines)
-            add_lines(n, nt_cursor_over(stack->bytes, stack->length), row->start,
-                      from_kernel || row->label == NT_LABEL_RUNNING);
-        row->stack = nt_calls_intern(stacks, from_kernel && facts->depth
-                                                 ? (nt_calls){n->calls, facts->depth}
-                                                 : tidy_runtime_stack(n, facts->depth));
-        facts->number = facts->varies ? 0 : row->stack + 1;
+    depth = name_lines(store, indexes_of(&store->stacks, number), timestamp, false, room, depth);
+    if (!depth || depth == NT_RUNTIME_DEPTH) {
+        room[depth] = nt_frame_placeholder(store->names->frames, depth ? NT_CUT_STACK : NT_UNNAMED);
+        depth++;
     }
-    if (row->metric ==
-        (nt_address_rows_want(n->rows, NT_METRIC_WALL) ? NT_METRIC_WALL : NT_METRIC_CPU)) {
-        n->frame_count += facts->depth * row->count;
-        n->named_count += facts->named * row->count;
-    }
+    return (nt_calls){room, depth};
 }
 
-size_t nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *stacks)
+nt_calls nt_name_kept(nt_stack_store *store, uint32_t index, nt_event_frames room)
 {
-    nt_rows *rows = &naming->rows->rows;
-    stack_facts *facts = nt_alloc(naming->rows->stacks.count, sizeof(*facts));
-    size_t next = first, bytes = 0;
+    const struct nt_kept_stack *kept = &store->kept[index];
 
-    for (; next < rows->count && bytes <= budget; next++) {
-        size_t before = stacks->count;
-
-        name_row(naming, &rows->items[next], &facts[rows->items[next].stack], stacks);
-        if (stacks->count > before)
-            bytes += stacks->items[before].length + 2 * sizeof(nt_interned);
-    }
-    free(facts);
-    return next - first;
+    return nt_name_event(store, kept->number, kept->timestamp, NT_RUNTIME_DEPTH, room);
 }
 
-void nt_naming_free(nt_naming *naming)
+void nt_stack_store_free(nt_stack_store *store)
 {
-    free(naming->addresses);
-    free(naming->calls);
-}
-
-/* Past ROOM a new stack keeps SHALLOW frames, and past twice that none. */
-#define ROOM ((size_t)(8 * NT_MB))
-enum {
-    SHALLOW = 16,
-    OVERHEAD = 40 /* bytes of a stack beside its frames */
-};
-
-static size_t size_of(const nt_event *event, size_t depth)
-{
-    return event->stack ? NT_MIN(event->stack->depth, depth) * sizeof(uint64_t) : 0;
-}
-
-uint32_t nt_event_stack_add(nt_event_stacks *stacks, const nt_event *event, size_t depth)
-{
-    const void *frames = event->stack ? event->stack->frames : (const void *)"";
-    size_t size = size_of(event, depth), known = stacks->stacks.count;
-    uint32_t number;
-
-    if (stacks->bytes > ROOM && nt_pool_find(&stacks->stacks, frames, size) == NT_NOT_INTERNED)
-        size = size_of(event, NT_MIN(depth, SHALLOW));
-    if (stacks->bytes > 2 * ROOM && nt_pool_find(&stacks->stacks, frames, size) == NT_NOT_INTERNED)
-        size = 0;
-    number = nt_intern(&stacks->stacks, frames, size);
-    if (number == known) {
-        NT_GROW(stacks->timestamps, known + 1, stacks->capacity);
-        stacks->timestamps[number] = event->timestamp;
-        stacks->bytes += size + OVERHEAD;
-    }
-    return number;
-}
-
-nt_calls nt_event_stack_calls(const nt_event_stacks *stacks, uint32_t number,
-                              nt_address_names *names, nt_event_frames frames)
-{
-    const nt_interned *stack = &stacks->stacks.items[number];
-    const uint64_t *addresses = (const void *)stack->bytes;
-    size_t depth = stack->length / sizeof(*addresses);
-
-    for (size_t i = 0; i < depth; i++)
-        frames[i] = nt_line_frame_at(names, addresses[i], stacks->timestamps[number], false);
-    if (!depth)
-        frames[depth++] = nt_frame_placeholder(names->frames, NT_UNNAMED);
-    else if (depth == NT_RUNTIME_DEPTH)
-        frames[depth++] = nt_frame_placeholder(names->frames, NT_CUT_STACK);
-    return (nt_calls){frames, depth};
-}
-
-uint32_t nt_event_stack_frame(const nt_event_stacks *stacks, uint32_t number,
-                              nt_address_names *names)
-{
-    nt_event_frames frames;
-    nt_calls calls = nt_event_stack_calls(stacks, number, names, frames);
-
-    return frames[nt_telling_call(names->frames, calls)];
-}
-
-void nt_event_stacks_free(nt_event_stacks *stacks)
-{
-    nt_pool_free(&stacks->stacks);
-    free(stacks->timestamps);
-    *stacks = (nt_event_stacks){0};
+    nt_pool_free(&store->stacks);
+    free(store->addresses);
+    nt_map_free(&store->address_indexes);
+    free(store->kept);
+    nt_map_free(&store->kept_indexes);
+    nt_buf_free(&store->scratch);
+    free(store->calls);
+    *store = (nt_stack_store){store->names, store->header, store->names_vary};
 }

@@ -1,73 +1,83 @@
-/* Turns rows whose stacks are addresses into batches whose stacks are frames. */
+/*
+ * The stacks of a pass, by number. Names come at the end of a trace, so until then a stack is its
+ * code addresses. When the store outgrows the budget it is emptied, but for the stacks that are
+ * kept or carried over.
+ */
 #ifndef NT_PROFILE_READ_STACKS_STORE_H
 #define NT_PROFILE_READ_STACKS_STORE_H
 
+#include "ntrace/nettrace/tally.h"
 #include "ntrace/profile/address_names.h"
 
-#include "rows.h"
+/* Set in a stack's tag if the name of one of its addresses changes with time. */
+#define NT_TAG_VARIES (UINT64_C(1) << 63)
 
-/* Start with the first four, which it borrows, and zero for the rest. */
+/* Start with the first two, which it borrows, and zero for the rest. */
 typedef struct {
-    nt_address_rows *rows;
     nt_address_names *names;
     const nt_trace_header *header;
-    bool rows_have_lines;
+    bool names_vary; /* they are known, and some of them change with time */
 
-    bool is_steady; /* the owner knows that no name of the rows varies, which saves looking */
-
-    /* The frames of the thread samples so far, or else of the CPU samples, and how many have names.
-     */
-    uint64_t frame_count, named_count;
-
-    struct nt_named_address *addresses; /* by index, as far as they are known */
+    nt_pool stacks, old; /* each a series of LEB128 indexes into `addresses` */
+    uint64_t generation; /* how often they have been numbered anew */
+    size_t bytes;        /* roughly the memory that emptying it would free */
+    struct nt_stored_address *addresses;
     size_t address_count, address_capacity;
+    nt_map address_indexes;
+    nt_map_entry recent[1024]; /* a cache of address_indexes */
+
+    struct nt_kept_stack *kept;
+    size_t kept_capacity, kept_bytes;
+    nt_map kept_indexes; /* by a stack's number: its index in `kept` + 1 */
+
+    nt_buf scratch;
     uint32_t *calls;
     size_t call_capacity;
-} nt_naming;
-
-/* Whether the method at one of the rows' addresses changed with time, which a row may hide. */
-bool nt_naming_is_ambiguous(const nt_naming *naming);
+} nt_stack_store;
 
 /*
- * Names a stack of `rows` as it was at `time`, with its lines. `running` says that it was sampled
- * in managed code. The result lasts until the next call.
+ * Returns the tag of a stack, which may be NULL, and caches it there. The low 32 bits are the
+ * stack's number. Stacks with equal tags are equal.
  */
-nt_calls nt_name_stack(nt_naming *naming, const char *bytes, size_t length, uint64_t time,
-                       bool running);
+uint64_t nt_stack_tag(nt_stack_store *store, nt_stack *stack);
+
+/* To empty it: renew it, carry over each number that is still needed, and drop the old stacks. */
+void nt_stack_store_renew(nt_stack_store *store);
+void nt_stack_carry(nt_stack_store *store, uint32_t *number);
+void nt_stack_store_drop_old(nt_stack_store *store);
 
 /*
- * Names the rows from `first` on in place, until their stacks take `budget` bytes of the pool
- * `stacks`. Returns how many those are, which is at least one.
+ * Keeps the event's innermost `depth` frames for the whole pass, under an index that never changes.
+ * As kept stacks fill their room, new ones are kept less deep, and in the end share an empty one.
  */
-size_t nt_name_rows(nt_naming *naming, size_t first, size_t budget, nt_pool *stacks);
+uint32_t nt_stack_keep(nt_stack_store *store, const nt_event *event, size_t depth);
 
-void nt_naming_free(nt_naming *naming);
+/* The rest needs the names. */
 
-/* {0} is empty. */
+/* Whether the method at one of its addresses changed with time, which a merged row may hide. */
+bool nt_stack_store_is_ambiguous(const nt_stack_store *store);
+
+enum {
+    NT_NAME_LINES = 1,
+    NT_NAME_RUNNING = 2, /* it was sampled in managed code, or by the kernel */
+    NT_NAME_KERNEL = 4   /* it is not the runtime's stack, and has none of its oddities */
+};
+
 typedef struct {
-    nt_pool stacks;
-    uint64_t *timestamps; /* of each one's first event */
-    size_t capacity;
-    size_t bytes;
-} nt_event_stacks;
+    nt_calls calls;        /* never empty; they last until the next call */
+    uint32_t depth, named; /* how many addresses it had, and how many of those have names */
+    bool varies;           /* at another time it may have other names */
+} nt_named_sample;
 
-/* Room for a named stack. */
+/* Names a sample's stack as it was at `time`. */
+nt_named_sample nt_name_sample(nt_stack_store *store, uint32_t number, uint64_t time, unsigned how);
+
+/* Each names an event's stack, with its lines, into `room`, which the result borrows. */
 typedef uint32_t nt_event_frames[NT_RUNTIME_DEPTH + 1];
+nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp, size_t depth,
+                       nt_event_frames room);
+nt_calls nt_name_kept(nt_stack_store *store, uint32_t index, nt_event_frames room);
 
-/*
- * Numbers the innermost `depth` frames, from 0. As the table fills up, new stacks are kept less
- * deep, and in the end share an empty one.
- */
-uint32_t nt_event_stack_add(nt_event_stacks *stacks, const nt_event *event, size_t depth);
-
-/* Names a stack into `frames`, which the result borrows. It is never empty. */
-nt_calls nt_event_stack_calls(const nt_event_stacks *stacks, uint32_t number,
-                              nt_address_names *names, nt_event_frames frames);
-
-/* Returns the frame of the stack's most telling call. */
-uint32_t nt_event_stack_frame(const nt_event_stacks *stacks, uint32_t number,
-                              nt_address_names *names);
-
-void nt_event_stacks_free(nt_event_stacks *stacks); /* leaves it empty */
+void nt_stack_store_free(nt_stack_store *store); /* leaves only the first three */
 
 #endif

@@ -14,8 +14,16 @@ enum {
     LONGEST_NAME = 200 /* UTF-16 units */
 };
 
+typedef struct {
+    nt_pass *pass;
+    nt_clock_log *items;
+    size_t count, capacity;
+    nt_map indexes; /* by id: the index + 1 */
+    bool has_readings;
+} clock_logs;
+
 /* Returns NULL once there are too many threads. */
-static nt_clock_log *clock_for(nt_clock_logs *clocks, uint64_t id)
+static nt_clock_log *clock_for(clock_logs *clocks, uint64_t id)
 {
     uint64_t number = nt_map_get(&clocks->indexes, id);
 
@@ -51,13 +59,17 @@ static void set_name(nt_clock_log *clock, nt_utf16 text)
     nt_buf_free(&name);
 }
 
-void nt_clock_logs_add(nt_clock_logs *clocks, const nt_event *event, uint64_t time)
+/* Readings take much memory, so they are kept only if something needs them. */
+static void add(void *self, const nt_event *event, uint64_t time)
 {
-    nt_event_kind kind = event->type->kind;
-    bool wanted = kind == NT_EVENT_THREAD_TIME || kind == NT_EVENT_THREAD_NAME;
-    nt_clock_log *clock = wanted ? clock_for(clocks, event->thread) : NULL;
+    clock_logs *clocks = self;
+    const nt_pass *pass = clocks->pass;
+    bool is_name = event->type->kind == NT_EVENT_THREAD_NAME;
+    bool is_needed = is_name || nt_wants_rows(&pass->rows, NT_METRIC_CPU) ||
+                     pass->profile->interval || pass->analysis->aot_program;
+    nt_clock_log *clock = is_needed ? clock_for(clocks, event->thread) : NULL;
 
-    if (clock && kind == NT_EVENT_THREAD_NAME) {
+    if (clock && is_name) {
         set_name(clock, nt_read_thread_name(event));
     } else if (clock) {
         add_reading(clock, nt_read_thread_time(event), time);
@@ -101,17 +113,28 @@ static void close_clock(nt_clock_log *clock, const nt_window *window, uint64_t p
     clock->count = kept;
 }
 
-void nt_clock_logs_close(nt_clock_logs *clocks, const nt_window *window, uint64_t interval)
+static void end_clocks(void *self)
 {
-    uint64_t period = NT_MIN(NT_MAX(interval, SHORTEST_PERIOD), LONGEST_PERIOD);
+    clock_logs *clocks = self;
+    const nt_profile *profile = clocks->pass->profile;
+    uint64_t period = NT_MIN(NT_MAX(profile->interval, SHORTEST_PERIOD), LONGEST_PERIOD);
 
     for (size_t i = 0; i < clocks->count; i++)
-        close_clock(&clocks->items[i], window, period);
+        close_clock(&clocks->items[i], &profile->window, period);
 }
 
-const nt_clock_log *nt_clock_log_of(const nt_clock_logs *clocks, uint64_t id)
+const nt_clock_log *nt_all_clocks(const nt_pass *pass, size_t *count)
+{
+    const clock_logs *clocks = nt_state_of(pass, &nt_clocks_collector);
+
+    *count = clocks->has_readings ? clocks->count : 0;
+    return clocks->items;
+}
+
+const nt_clock_log *nt_clock_of(const nt_pass *pass, uint64_t id)
 {
     static const nt_clock_log none;
+    const clock_logs *clocks = nt_state_of(pass, &nt_clocks_collector);
     uint64_t number = nt_map_get(&clocks->indexes, id);
 
     return number ? &clocks->items[number - 1] : &none;
@@ -165,8 +188,10 @@ double nt_clock_log_share_at(const nt_clock_log *clock, uint64_t time)
            (double)NT_MAX(reading->end - reading->start, 1);
 }
 
-void nt_clock_logs_free(nt_clock_logs *clocks)
+static void free_clocks(void *self)
 {
+    clock_logs *clocks = self;
+
     for (size_t i = 0; i < clocks->count; i++) {
         free(clocks->items[i].name);
         free(clocks->items[i].readings);
@@ -174,3 +199,7 @@ void nt_clock_logs_free(nt_clock_logs *clocks)
     free(clocks->items);
     nt_map_free(&clocks->indexes);
 }
+
+const nt_collector nt_clocks_collector = {
+    sizeof(clock_logs), NT_WHOLE_TRACE,     NT_KIND(THREAD_TIME) | NT_KIND(THREAD_NAME), add,
+    .end = end_clocks,  .free = free_clocks};

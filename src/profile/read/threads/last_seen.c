@@ -1,155 +1,92 @@
-#include "last_seen.h"
+/*
+ * The collector of nt_last_seen. It takes no events: it puts together what the other collectors
+ * know of each thread at the end. Another source of that knowledge belongs here too.
+ */
+#include "../waits/waits.h"
+#include "clocks.h"
+#include "samples.h"
 
-#include <string.h>
-
-#include "ntrace/base/units.h"
-
-/* A trail keeps at most one step for this long, and for twice as long after each thinning. */
-#define FINEST_GRAIN (20 * NT_MILLISECOND)
-
-enum {
-    MOST_STEPS = 1 << 14
-};
-
-/* Its stack is addresses, and a copy, since the rows' stacks do not last. */
-typedef struct {
-    nt_buf stack;
-    uint64_t first, last;
-    bool running;
-} raw_step;
-
-typedef struct nt_thread_trail {
-    raw_step latest;
-    raw_step *steps;
-    size_t count, capacity;
-} thread_trail;
-
-static void make_room(nt_sightings *sightings, size_t count)
+static nt_calls keep_calls(nt_last_seen *result, nt_calls calls)
 {
-    nt_last_seen *result = sightings->result;
-
-    NT_GROW(result->threads, count, result->capacity);
-    NT_GROW(sightings->trails, count, sightings->capacity);
-    for (; result->count < count; result->count++) {
-        result->threads[result->count] = (nt_thread_state){0};
-        sightings->trails[result->count] = (thread_trail){0};
-    }
+    return nt_calls_in(&result->stacks, nt_calls_intern(&result->stacks, calls));
 }
 
-/* Whether `step` is far enough from the first `count` of the trail to be kept after them. */
-static bool is_apart(const nt_sightings *sightings, const thread_trail *trail, size_t count,
-                     const raw_step *step)
+static nt_stack_span name_entry(nt_pass *pass, const nt_trail_entry *entry)
 {
-    uint64_t before = count ? trail->steps[count - 1].last : 0;
-
-    return sightings->thinnings < 64 &&
-           (step->last - NT_MIN(before, step->last)) >> sightings->thinnings >= FINEST_GRAIN;
+    return (nt_stack_span){keep_calls(&pass->analysis->last_seen, nt_name_trail_entry(pass, entry)),
+                           entry->first, entry->last, entry->running};
 }
 
-static void thin_out(nt_sightings *sightings)
+static nt_thread_state from_samples(nt_pass *pass, const nt_trail *trail)
 {
-    sightings->thinnings++;
-    for (size_t i = 0; i < sightings->result->count; i++) {
-        thread_trail *trail = &sightings->trails[i];
-        size_t kept = 0;
+    nt_stack_span latest = name_entry(pass, &trail->latest);
+    nt_thread_state seen = {latest.stack,   latest.last,   latest.first,
+                            latest.running, trail->at_end, .first_time = trail->first_time};
 
-        for (raw_step *step = trail->steps; step < trail->steps + trail->count; step++) {
-            if (is_apart(sightings, trail, kept, step))
-                trail->steps[kept++] = *step;
-            else
-                nt_buf_free(&step->stack);
-        }
-        sightings->step_count -= trail->count - kept;
-        trail->count = kept;
-    }
+    seen.trail = nt_alloc(trail->count + 1, sizeof(*seen.trail));
+    for (; seen.trail_count < trail->count; seen.trail_count++)
+        seen.trail[seen.trail_count] = name_entry(pass, &trail->earlier[seen.trail_count]);
+    return seen;
 }
 
-static void leave_latest(nt_sightings *sightings, thread_trail *trail)
+/* Between two sparse samples in one place a thread may have been away. Its clock tells. */
+static void add_clock(const nt_pass *pass, nt_thread_state *seen, const nt_clock_log *clock)
 {
-    if (!trail->latest.stack.data || !is_apart(sightings, trail, trail->count, &trail->latest))
+    uint64_t busy = pass->profile->interval && !seen->running ? nt_clock_log_last_busy(clock) : 0;
+
+    seen->since = NT_MIN(NT_MAX(seen->since, busy), seen->time);
+    seen->is_busy = nt_clock_log_is_busy(clock, seen->time);
+}
+
+/* A wait that began after the last of the sparse samples is later news than they are. */
+static void add_lock_wait(nt_pass *pass, nt_thread_state *seen, nt_lock_wait wait)
+{
+    nt_event_frames room;
+
+    seen->contended = wait.is_open;
+    seen->lock_since = wait.since;
+    seen->lock_owner = wait.owner;
+    if (!wait.is_open || seen->time > wait.since || !seen->stack.depth || !pass->profile->interval)
         return;
-    NT_GROW(trail->steps, trail->count + 1, trail->capacity);
-    trail->steps[trail->count++] = trail->latest;
-    trail->latest = (raw_step){0};
-    if (++sightings->step_count > MOST_STEPS)
-        thin_out(sightings);
+    seen->stack =
+        keep_calls(&pass->analysis->last_seen, nt_name_kept(&pass->stacks, wait.stack, room));
+    seen->time = seen->since = wait.since;
+    seen->running = seen->is_busy = false;
+    seen->at_end = true;
 }
 
-void nt_sightings_add(nt_sightings *sightings, uint32_t thread, const nt_interned *stack,
-                      bool running, uint64_t first, uint64_t last, bool follows)
+static void name_trails(void *self)
 {
-    raw_step *latest;
+    nt_pass *pass = *(nt_pass **)self;
+    nt_last_seen *result = &pass->analysis->last_seen;
+    const nt_trail *trails;
 
-    if (thread >= sightings->result->count)
-        make_room(sightings, (size_t)thread + 1);
-    latest = &sightings->trails[thread].latest;
-    if (!latest->stack.data)
-        sightings->result->threads[thread].first_time = first;
-    if (!follows || !latest->stack.data || latest->stack.length != stack->length ||
-        memcmp(latest->stack.data, stack->bytes, stack->length) != 0) {
-        leave_latest(sightings, &sightings->trails[thread]);
-        nt_buf_resize(&latest->stack, 0);
-        nt_buf_add(&latest->stack, stack->bytes, stack->length);
-        latest->first = first;
-    }
-    latest->last = last;
-    latest->running = running;
-}
-
-static nt_stack_span name_step(nt_last_seen *result, nt_naming *naming, const raw_step *step)
-{
-    nt_calls calls =
-        nt_name_stack(naming, step->stack.data, step->stack.length, step->last, step->running);
-    uint32_t number = nt_calls_intern(&result->stacks, calls);
-
-    return (nt_stack_span){nt_calls_in(&result->stacks, number), step->first, step->last,
-                           step->running};
-}
-
-void nt_sightings_close(nt_sightings *sightings, nt_naming *naming)
-{
-    nt_last_seen *result = sightings->result;
-
+    if (!pass->is_last)
+        return;
+    trails = nt_trails(pass, &result->count);
+    result->threads = nt_alloc(result->count + 1, sizeof(*result->threads));
     for (size_t i = 0; i < result->count; i++) {
-        const thread_trail *trail = &sightings->trails[i];
-        nt_thread_state *seen = &result->threads[i];
-        nt_stack_span latest;
-
-        if (!trail->latest.stack.data)
-            continue;
-        latest = name_step(result, naming, &trail->latest);
-        seen->stack = latest.stack;
-        seen->since = latest.first;
-        seen->time = latest.last;
-        seen->running = latest.running;
-        seen->trail = nt_alloc(trail->count + 1, sizeof(*seen->trail));
-        for (; seen->trail_count < trail->count; seen->trail_count++)
-            seen->trail[seen->trail_count] =
-                name_step(result, naming, &trail->steps[seen->trail_count]);
-        result->seen_count++;
-        result->time = NT_MAX(result->time, seen->time);
+        if (trails[i].was_seen)
+            result->threads[i] = from_samples(pass, &trails[i]);
+        result->seen_count += trails[i].was_seen;
+        result->time = NT_MAX(result->time, result->threads[i].time);
     }
 }
 
-void nt_sightings_free(nt_sightings *sightings)
+static void add_the_rest(void *self, nt_batch *rows)
 {
-    for (size_t i = 0; i < sightings->result->count; i++) {
-        thread_trail *trail = &sightings->trails[i];
+    nt_pass *pass = *(nt_pass **)self;
 
-        while (trail->count)
-            nt_buf_free(&trail->steps[--trail->count].stack);
-        nt_buf_free(&trail->latest.stack);
-        free(trail->steps);
+    (void)rows;
+    for (size_t i = 0; i < pass->analysis->last_seen.count; i++) {
+        nt_thread_state *seen = &pass->analysis->last_seen.threads[i];
+        uint64_t id = pass->profile->threads[i].id;
+
+        add_clock(pass, seen, nt_clock_of(pass, id));
+        add_lock_wait(pass, seen, nt_lock_wait_of(pass, id));
+        seen->task = nt_task_blocking(pass, id, &seen->task_since);
     }
-    free(sightings->trails);
-    *sightings = (nt_sightings){sightings->result};
 }
 
-void nt_last_seen_free(nt_last_seen *last_seen)
-{
-    for (size_t i = 0; i < last_seen->count; i++)
-        free(last_seen->threads[i].trail);
-    free(last_seen->threads);
-    nt_pool_free(&last_seen->stacks);
-    *last_seen = (nt_last_seen){0};
-}
+const nt_collector nt_last_seen_collector = {sizeof(nt_pass *), .end = name_trails,
+                                             .close = add_the_rest};

@@ -4,18 +4,91 @@
 
 #define LONGEST_ROUND (5 * NT_MILLISECOND)
 
+/* A trail keeps at most one entry for this long, and for twice as long after each thinning. */
+#define FINEST_GRAIN (20 * NT_MILLISECOND)
+
+enum {
+    MOST_ENTRIES = 1 << 14
+};
+
+/* Whether `entry` is far enough from the first `count` of the trail to be kept after them. */
+static bool is_apart(const nt_thread_samples *samples, const nt_trail *trail, size_t count,
+                     const nt_trail_entry *entry)
+{
+    uint64_t before = count ? trail->earlier[count - 1].last : 0;
+
+    return samples->thinnings < 64 &&
+           (entry->last - NT_MIN(before, entry->last)) >> samples->thinnings >= FINEST_GRAIN;
+}
+
+static void thin_out(nt_thread_samples *samples)
+{
+    samples->thinnings++;
+    for (nt_trail *trail = samples->trails; trail < samples->trails + samples->count; trail++) {
+        size_t kept = 0;
+
+        for (size_t i = 0; i < trail->count; i++)
+            if (is_apart(samples, trail, kept, &trail->earlier[i]))
+                trail->earlier[kept++] = trail->earlier[i];
+        samples->entry_count -= trail->count - kept;
+        trail->count = kept;
+    }
+}
+
+static void add_to_trail(nt_thread_samples *samples, const nt_sampled_thread *thread)
+{
+    const nt_row *row = &thread->open;
+    nt_trail *trail = &samples->trails[row->thread];
+    nt_trail_entry entry = {row->start, thread->last_time, row->stack,
+                            row->label == NT_LABEL_RUNNING};
+
+    if (!trail->was_seen) {
+        trail->was_seen = true;
+        trail->first_time = row->start;
+    } else if (thread->follows && trail->latest.stack == row->stack) {
+        entry.first = trail->latest.first;
+    } else if (is_apart(samples, trail, trail->count, &trail->latest)) {
+        NT_GROW(trail->earlier, trail->count + 1, trail->capacity);
+        trail->earlier[trail->count++] = trail->latest;
+        if (++samples->entry_count > MOST_ENTRIES)
+            thin_out(samples);
+    }
+    trail->latest = entry;
+}
+
+static bool needs_estimate(const nt_pass *pass)
+{
+    return nt_wants_rows(&pass->rows, NT_METRIC_CPU) &&
+           pass->analysis->cpu.source == NT_CPU_ESTIMATE;
+}
+
+bool nt_thread_samples_are_stale(const nt_thread_samples *samples)
+{
+    const nt_pass *pass = samples->pass;
+
+    return samples->latest &&
+           (samples->interval != pass->profile->interval ||
+            (pass->analysis->cpu.source && samples->for_estimate != needs_estimate(pass)));
+}
+
 /* Returns NULL once there are too many threads. */
 static nt_sampled_thread *thread_of(nt_thread_samples *samples, uint64_t id)
 {
-    uint32_t index = nt_address_rows_thread(samples->rows, id);
+    uint32_t index = nt_thread_index(&samples->pass->rows, id);
     uint32_t before = samples->latest ? samples->latest->open.thread : index;
 
     if (index == NT_NO_THREAD)
         return NULL;
-    if (index >= samples->count)
-        NT_GROW(samples->threads, (size_t)index + 1, samples->capacity);
-    while (samples->count <= index)
-        samples->threads[samples->count++] = (nt_sampled_thread){0};
+    if (!samples->latest) {
+        samples->interval = samples->pass->profile->interval;
+        samples->for_estimate = needs_estimate(samples->pass);
+    }
+    for (; samples->count <= index; samples->count++) {
+        NT_GROW(samples->threads, samples->count + 1, samples->capacity);
+        NT_GROW(samples->trails, samples->count + 1, samples->trail_capacity);
+        samples->threads[samples->count] = (nt_sampled_thread){0};
+        samples->trails[samples->count] = (nt_trail){0};
+    }
     samples->threads[before].next = index;
     samples->latest = &samples->threads[index];
     samples->latest->id = id;
@@ -25,9 +98,9 @@ static nt_sampled_thread *thread_of(nt_thread_samples *samples, uint64_t id)
 
 static uint64_t period_of(const nt_thread_samples *samples)
 {
-    if (samples->interval)
-        return samples->interval;
-    return samples->header->sample_period ? samples->header->sample_period : NT_MILLISECOND;
+    uint64_t period = samples->interval ? samples->interval : samples->pass->header.sample_period;
+
+    return period ? period : NT_MILLISECOND;
 }
 
 /*
@@ -39,22 +112,20 @@ static void add_for_estimate(nt_thread_samples *samples, const nt_sampled_thread
     nt_row row = thread->open;
 
     row.metric = NT_METRIC_CPU;
-    row.start = NT_MAX(thread->preceded, samples->rows->settings.profile->window.from);
+    row.start = NT_MAX(thread->preceded, samples->pass->profile->window.from);
     row.end = thread->last_time;
-    nt_address_rows_add(samples->rows, &row);
+    nt_add_row(&samples->pass->rows, &row);
 }
 
 static void end_row(nt_thread_samples *samples, nt_sampled_thread *thread, uint64_t end)
 {
     nt_row *row = &thread->open;
-    bool running = row->label == NT_LABEL_RUNNING;
 
     row->end = end;
     row->weight = end - row->start;
-    nt_sightings_add(samples->sightings, row->thread, &samples->rows->stacks.items[row->stack],
-                     running, row->start, thread->last_time, thread->follows);
-    if (running || !samples->managed_only)
-        nt_address_rows_add(samples->rows, row);
+    add_to_trail(samples, thread);
+    if (row->label == NT_LABEL_RUNNING || !samples->pass->query->managed_only)
+        nt_add_row(&samples->pass->rows, row);
     if (samples->for_estimate)
         add_for_estimate(samples, thread);
 }
@@ -74,10 +145,11 @@ static bool is_past_burst(const nt_thread_samples *samples, uint64_t time)
            time >= samples->round_start + samples->interval / 2;
 }
 
-void nt_thread_samples_add(nt_thread_samples *samples, const nt_event *event, uint64_t time)
+static void add(void *self, const nt_event *event, uint64_t time)
 {
+    nt_thread_samples *samples = self;
     nt_sampled_thread *thread = thread_of(samples, event->thread);
-    uint64_t tag = nt_address_rows_tag(samples->rows, event->stack);
+    uint64_t tag = nt_stack_tag(&samples->pass->stacks, event->stack);
     uint32_t stack = (uint32_t)tag;
     uint32_t label = nt_sample_is_managed(event) ? NT_LABEL_RUNNING : NT_LABEL_WAITING;
     bool follows;
@@ -94,7 +166,7 @@ void nt_thread_samples_add(nt_thread_samples *samples, const nt_event *event, ui
         time < thread->slice_end) {
         thread->open.count++;
     } else {
-        thread->slice_end = nt_address_rows_slice_end(samples->rows, time);
+        thread->slice_end = nt_slice_end(&samples->pass->rows, time);
         if (thread->open.count)
             end_row(samples, thread, follows ? time : lapse(samples, thread, time));
         thread->open = (nt_row){.start = time,
@@ -114,22 +186,38 @@ void nt_thread_samples_add(nt_thread_samples *samples, const nt_event *event, ui
     thread->last_time = time;
 }
 
-void nt_thread_samples_carry(nt_thread_samples *samples, const nt_pool *old)
+/* No sample stands for its thread beyond a gap. */
+static void gap(void *self, uint64_t time)
 {
-    for (size_t i = 0; i < samples->count; i++) {
-        nt_row *open = &samples->threads[i].open;
-        const nt_interned *stack = &old->items[open->stack];
+    (void)time;
+    ((nt_thread_samples *)self)->round += 2;
+}
 
-        if (open->count)
-            open->stack = nt_intern(&samples->rows->stacks, stack->bytes, stack->length);
+static void carry(void *self)
+{
+    nt_thread_samples *samples = self;
+    nt_stack_store *stacks = &samples->pass->stacks;
+
+    for (size_t i = 0; i < samples->count; i++) {
+        nt_trail *trail = &samples->trails[i];
+
+        if (samples->threads[i].open.count)
+            nt_stack_carry(stacks, &samples->threads[i].open.stack);
+        if (trail->was_seen)
+            nt_stack_carry(stacks, &trail->latest.stack);
+        for (size_t at = 0; at < trail->count; at++)
+            nt_stack_carry(stacks, &trail->earlier[at].stack);
     }
 }
 
-void nt_thread_samples_close(nt_thread_samples *samples, uint64_t end, bool is_cut)
+/* Of a trace that was cut, the last round may be only partly there. */
+static void end_rows(void *self)
 {
+    nt_thread_samples *samples = self;
+    uint64_t end = samples->pass->profile->window.to;
+    bool is_cut = nt_tally_status(&samples->pass->analysis->reading.tally, false) != NT_COMPLETE;
     uint64_t latest = samples->latest ? samples->latest->last_time : 0;
-    /* Between sparse rounds a thread has time to end, so one that the last round missed has gone.
-     */
+    /* Between sparse rounds a thread has time to end, so one that the last missed has gone. */
     bool may_be_partial = !samples->interval || is_cut || end < latest + LONGEST_ROUND;
 
     for (size_t i = 0; i < samples->count; i++) {
@@ -138,16 +226,30 @@ void nt_thread_samples_close(nt_thread_samples *samples, uint64_t end, bool is_c
         if (!thread->open.count)
             continue;
         end_row(samples, thread, lapse(samples, thread, end));
-        samples->sightings->result->threads[i].at_end =
+        samples->trails[i].at_end =
             thread->round + may_be_partial >= samples->round ||
             (samples->interval && thread->last_time + samples->interval / 2 >= latest);
     }
 }
 
-void nt_thread_samples_free(nt_thread_samples *samples)
+const nt_trail *nt_trails(const nt_pass *pass, size_t *count)
 {
-    free(samples->threads);
-    *samples =
-        (nt_thread_samples){samples->rows,         samples->sightings, samples->header,
-                            samples->managed_only, samples->interval,  samples->for_estimate};
+    const nt_thread_samples *samples = nt_state_of(pass, &nt_samples_collector);
+
+    *count = samples->count;
+    return samples->trails;
 }
+
+static void free_samples(void *self)
+{
+    nt_thread_samples *samples = self;
+
+    for (size_t i = 0; i < samples->count; i++)
+        free(samples->trails[i].earlier);
+    free(samples->trails);
+    free(samples->threads);
+}
+
+const nt_collector nt_samples_collector = {
+    sizeof(nt_thread_samples), NT_IN_WINDOW,   NT_KIND(SAMPLE),     add, .gap = gap,
+    .end = end_rows,           .carry = carry, .free = free_samples};

@@ -9,8 +9,36 @@
 
 #include "ntrace/nettrace/payload.h"
 
-#include "last_seen.h"
+#include "../collector.h"
 
+/* A thread was in this stack each time that it was looked at, from `first` to `last`. */
+typedef struct {
+    uint64_t first, last;
+    uint32_t stack;
+    bool running;
+} nt_trail_entry;
+
+/* Where a thread was last seen, and roughly how it got there. */
+typedef struct {
+    bool was_seen, at_end;
+    uint64_t first_time;
+    nt_trail_entry latest;
+    nt_trail_entry *earlier; /* the oldest first; brief ones are left out */
+    size_t count, capacity;
+} nt_trail;
+
+/* Once the pass has ended: the trails, by the profile's index of their threads. */
+const nt_trail *nt_trails(const nt_pass *pass, size_t *count);
+
+/* The result lasts until another sample is named. */
+static inline nt_calls nt_name_trail_entry(nt_pass *pass, const nt_trail_entry *entry)
+{
+    unsigned how = NT_NAME_LINES | (entry->running ? NT_NAME_RUNNING : 0U);
+
+    return nt_name_sample(&pass->stacks, entry->stack, entry->last, how).calls;
+}
+
+/* The rest is here for the sake of nt_thread_samples_extend(). */
 typedef struct {
     uint64_t id;
     uint64_t tag;       /* of the open row's stack */
@@ -23,25 +51,26 @@ typedef struct {
     nt_row open;        /* its count is 0 until the first sample */
 } nt_sampled_thread;
 
-/* Start with the first six, of which it borrows three, and zero for the rest. */
 typedef struct {
-    nt_address_rows *rows;
-    nt_sightings *sightings;
-    const nt_trace_header *header;
-    bool managed_only;
-    uint64_t interval; /* of sparse samples, or 0; the owner keeps this and the next up to date */
-    bool for_estimate; /* make rows for the estimate of CPU time too */
-
-    nt_sampled_thread *threads; /* by the profile's index */
-    size_t count, capacity;
+    nt_pass *pass;
+    nt_sampled_thread *threads; /* by the profile's index, as are the trails */
+    nt_trail *trails;
+    size_t count, capacity, trail_capacity;
     uint64_t round, round_start;
     nt_sampled_thread *latest; /* NULL before the first sample */
+    size_t entry_count;        /* of all the trails */
+    unsigned thinnings;        /* how often they have grown too long */
+
+    /* How the trace was sampled, as far as it had said by the first sample. */
+    uint64_t interval;
+    bool for_estimate; /* make rows for the estimate of CPU time too */
 } nt_thread_samples;
 
-void nt_thread_samples_add(nt_thread_samples *samples, const nt_event *event, uint64_t time);
+/* Whether the trace changed its word on how it was sampled, after the first sample. */
+bool nt_thread_samples_are_stale(const nt_thread_samples *samples);
 
 /*
- * A quick nt_thread_samples_add() for most samples of most traces. It returns false if this is not
+ * A quick way to add most samples of most traces. It returns false if this is not
  * one. The sampler visits the threads in the same order each round, and most are where they were.
  */
 static inline bool nt_thread_samples_extend(nt_thread_samples *samples, const nt_event *event,
@@ -65,22 +94,5 @@ static inline bool nt_thread_samples_extend(nt_thread_samples *samples, const nt
     samples->latest = thread;
     return true;
 }
-
-/* At a gap in the trace: no sample stands for its thread beyond here. */
-static inline void nt_thread_samples_interrupt(nt_thread_samples *samples)
-{
-    samples->round += 2;
-}
-
-/* After nt_address_rows_restart(): takes the stacks of the open rows over from the `old` table. */
-void nt_thread_samples_carry(nt_thread_samples *samples, const nt_pool *old);
-
-/*
- * Ends the open rows, none of them after `end`, and says which threads were there at the end. If
- * the trace `is_cut`, its last round may be only partly there.
- */
-void nt_thread_samples_close(nt_thread_samples *samples, uint64_t end, bool is_cut);
-
-void nt_thread_samples_free(nt_thread_samples *samples); /* leaves only what it started with */
 
 #endif

@@ -15,7 +15,7 @@ typedef struct nt_span_sample {
     uint64_t cpu; /* once it is closed, the sum up to here */
 } span_sample;
 
-/* Orders spans, and spans too, since those start with one. */
+/* Orders spans, and samples too, since those start with one. */
 static int by_start(const void *a, const void *b)
 {
     const nt_thread_span *first = a, *second = b;
@@ -24,35 +24,41 @@ static int by_start(const void *a, const void *b)
     return order ? order : NT_COMPARE(first->from, second->from);
 }
 
-void nt_span_samples_want(nt_span_samples *g, nt_thread_span span)
+void nt_span_samples_want(nt_span_samples *s, nt_thread_span span)
 {
-    NT_GROW(g->spans, g->span_count + 1, g->span_capacity);
-    g->spans[g->span_count++] = span;
+    NT_GROW(s->wanted, s->wanted_count + 1, s->wanted_capacity);
+    s->wanted[s->wanted_count++] = span;
 }
 
-bool nt_span_samples_open(nt_span_samples *g)
+static bool covers(const nt_span_samples *s, nt_thread_span span)
 {
-    nt_thread_span *last = g->spans;
+    size_t after = nt_count_before(&(nt_thread_span){span.thread, span.from + 1}, s->spans,
+                                   s->span_count, sizeof(*s->spans), by_start);
 
-    if (!g->span_count)
+    return after && s->spans[after - 1].thread == span.thread && s->spans[after - 1].to >= span.to;
+}
+
+bool nt_span_samples_open(nt_span_samples *s)
+{
+    nt_thread_span *last = s->wanted;
+    size_t count = s->wanted_count, covered = 0;
+
+    while (covered < count && s->count < MOST_SAMPLES && covers(s, s->wanted[covered]))
+        covered++;
+    if (covered == count)
         return false;
-    qsort(g->spans, g->span_count, sizeof(*g->spans), by_start);
-    for (const nt_thread_span *span = g->spans + 1; span < g->spans + g->span_count; span++) {
+    qsort(s->wanted, count, sizeof(*s->wanted), by_start);
+    for (const nt_thread_span *span = s->wanted + 1; span < s->wanted + count; span++) {
         if (span->thread == last->thread && span->from <= last->to)
             last->to = NT_MAX(last->to, span->to);
         else
             *++last = *span;
     }
-    g->span_count = (size_t)(last - g->spans) + 1;
+    free(s->spans);
+    free(s->samples);
+    *s = (nt_span_samples){s->names, .spans = s->wanted,
+                           .span_count = (size_t)(last - s->wanted) + 1};
     return true;
-}
-
-static bool is_wanted(const nt_span_samples *g, uint64_t thread, uint64_t time)
-{
-    size_t after = nt_count_before(&(nt_thread_span){thread, time + 1}, g->spans, g->span_count,
-                                   sizeof(*g->spans), by_start);
-
-    return after && g->spans[after - 1].thread == thread && g->spans[after - 1].to >= time;
 }
 
 static nt_call_site site_in(nt_address_names *names, const nt_event *event, bool was_interrupted)
@@ -66,41 +72,41 @@ static nt_call_site site_in(nt_address_names *names, const nt_event *event, bool
     return nt_call_site_of(names->frames, calls);
 }
 
-void nt_span_samples_add(nt_span_samples *g, const nt_event *event, uint64_t time)
+void nt_span_samples_add(nt_span_samples *s, const nt_event *event, uint64_t time)
 {
     bool is_cpu = event->type->kind == NT_EVENT_CPU_SAMPLE;
 
     if ((!is_cpu && event->type->kind != NT_EVENT_SAMPLE) || !event->stack ||
-        g->count == MOST_SAMPLES || !is_wanted(g, event->thread, time))
+        s->count == MOST_SAMPLES || !covers(s, (nt_thread_span){event->thread, time, time}))
         return;
-    NT_GROW(g->samples, g->count + 1, g->capacity);
-    g->samples[g->count++] = (span_sample){
+    NT_GROW(s->samples, s->count + 1, s->capacity);
+    s->samples[s->count++] = (span_sample){
         {event->thread, time, time},
-        site_in(g->names, event, is_cpu || nt_sample_is_managed(event)),
+        site_in(s->names, event, is_cpu || nt_sample_is_managed(event)),
         is_cpu ? nt_read_cpu_sample(event).weight : 0,
     };
 }
 
-void nt_span_samples_close(nt_span_samples *g)
+void nt_span_samples_close(nt_span_samples *s)
 {
-    if (g->count)
-        qsort(g->samples, g->count, sizeof(*g->samples), by_start);
-    for (size_t i = 1; i < g->count; i++)
-        g->samples[i].cpu += g->samples[i - 1].cpu;
+    if (s->count)
+        qsort(s->samples, s->count, sizeof(*s->samples), by_start);
+    for (size_t i = 1; i < s->count; i++)
+        s->samples[i].cpu += s->samples[i - 1].cpu;
 }
 
-static size_t count_before(const nt_span_samples *g, uint64_t thread, uint64_t time)
+static size_t count_before(const nt_span_samples *s, uint64_t thread, uint64_t time)
 {
-    return nt_count_before(&(nt_thread_span){thread, time}, g->samples, g->count,
-                           sizeof(*g->samples), by_start);
+    return nt_count_before(&(nt_thread_span){thread, time}, s->samples, s->count,
+                           sizeof(*s->samples), by_start);
 }
 
-uint64_t nt_span_samples_cpu(const nt_span_samples *g, nt_thread_span span)
+uint64_t nt_span_samples_cpu(const nt_span_samples *s, nt_thread_span span)
 {
-    size_t first = count_before(g, span.thread, span.from);
-    size_t end = count_before(g, span.thread, span.to);
+    size_t first = count_before(s, span.thread, span.from);
+    size_t end = count_before(s, span.thread, span.to);
     uint64_t sum =
-        end > first ? g->samples[end - 1].cpu - (first ? g->samples[first - 1].cpu : 0) : 0;
+        end > first ? s->samples[end - 1].cpu - (first ? s->samples[first - 1].cpu : 0) : 0;
 
     return NT_MIN(sum, span.to - span.from);
 }
@@ -110,16 +116,16 @@ uint64_t nt_span_samples_cpu(const nt_span_samples *g, nt_thread_span span)
  * moments vote instead, each for the sample that is nearest. The kernel's say nothing of a thread
  * that is off the CPU, so they speak only for about their own interval.
  */
-static const span_sample *witness_of(const nt_span_samples *g, size_t first, size_t end,
+static const span_sample *witness_of(const nt_span_samples *s, size_t first, size_t end,
                                      uint64_t time)
 {
-    size_t after = count_before(g, g->samples[first].when.thread, time);
+    size_t after = count_before(s, s->samples[first].when.thread, time);
     const span_sample *best = NULL;
     uint64_t least = NT_NEVER;
 
     for (size_t i = after - NT_MIN(after - first, MOST_VOTES); i < NT_MIN(end, after + MOST_VOTES);
          i++) {
-        const span_sample *sample = &g->samples[i];
+        const span_sample *sample = &s->samples[i];
         uint64_t distance = NT_MAX(time, sample->when.from) - NT_MIN(time, sample->when.from);
         uint64_t weight = sample->cpu - (i ? sample[-1].cpu : 0);
 
@@ -131,25 +137,26 @@ static const span_sample *witness_of(const nt_span_samples *g, size_t first, siz
     return best;
 }
 
-nt_call_site nt_span_samples_site(const nt_span_samples *g, nt_thread_span span)
+nt_call_site nt_span_samples_site(const nt_span_samples *s, nt_thread_span span)
 {
-    size_t first = count_before(g, span.thread, span.from);
-    size_t end = count_before(g, span.thread, span.to);
+    size_t first = count_before(s, span.thread, span.from);
+    size_t end = count_before(s, span.thread, span.to);
     uint64_t step = (span.to - span.from) / MOST_VOTES;
     nt_call_site votes[MOST_VOTES];
     size_t count = 0;
 
     for (size_t i = 0; i < MOST_VOTES && first < end; i++) {
-        const span_sample *witness = witness_of(g, first, end, span.from + i * step + step / 2);
+        const span_sample *witness = witness_of(s, first, end, span.from + i * step + step / 2);
 
         if (witness)
             votes[count++] = witness->site;
     }
-    return nt_most_common_site(g->names->frames, votes, count > MOST_VOTES / 2 ? count : 0);
+    return nt_most_common_site(s->names->frames, votes, count > MOST_VOTES / 2 ? count : 0);
 }
 
-void nt_span_samples_free(nt_span_samples *g)
+void nt_span_samples_free(nt_span_samples *s)
 {
-    free(g->spans);
-    free(g->samples);
+    free(s->wanted);
+    free(s->spans);
+    free(s->samples);
 }

@@ -1,6 +1,6 @@
 /*
  * What a thread was doing during some span of time: while it held a lock, or worked on a slow
- * request. Which spans matter is known only at the end of a trace, so this takes a pass of its own.
+ * request. Which spans matter is known only at the end of a pass, so their samples need the next.
  */
 #ifndef NT_PROFILE_READ_THREADS_SPAN_SAMPLES_H
 #define NT_PROFILE_READ_THREADS_SPAN_SAMPLES_H
@@ -16,13 +16,13 @@ typedef struct {
 typedef struct {
     nt_address_names *names;
 
-    nt_thread_span *spans;
-    size_t span_count, span_capacity;
+    nt_thread_span *wanted, *spans; /* the second are those that it has the samples of */
+    size_t wanted_count, wanted_capacity, span_count;
     struct nt_span_sample *samples;
     size_t count, capacity;
 } nt_span_samples;
 
-/* First say which spans matter, and then open it. It returns false if none does. */
+/* First say which spans matter, and then open it. It returns false if it needs no pass. */
 void nt_span_samples_want(nt_span_samples *spans, nt_thread_span span);
 bool nt_span_samples_open(nt_span_samples *spans);
 

@@ -1,14 +1,24 @@
-#include "awaits.h"
+/*
+ * The collector of awaits, from TplEventSource. It makes the rows of the metric `await`, and lists
+ * the awaits that were still pending at the end.
+ *
+ * While a method awaits, so do all its awaiting callers. That time is counted once, for the
+ * innermost await, under the chain of the others.
+ */
+#include <string.h>
 
 #include "ntrace/nettrace/payload.h"
 
+#include "waits.h"
+
 enum {
     AWAIT_DEPTH = 24, /* about ten frames lie below the method, and four below its caller */
+    MOST_CHAINS = 1 << 18,
     MOST_PENDING = 1 << 18,
     RECENT_BIRTHS = 1 << 16
 };
 
-typedef struct nt_await {
+typedef struct {
     uint32_t task, waiter, place, birth;
     uint32_t earlier; /* another open await of the same task; of a free entry, the next free one */
     bool is_open, was_outer;
@@ -16,14 +26,39 @@ typedef struct nt_await {
     uint64_t uncounted; /* since when its time is its own; NT_NEVER while an inner await has it */
 } open_await;
 
-void nt_awaits_add(nt_awaits *awaits, const nt_event *event, uint64_t time)
+typedef struct {
+    uint32_t place;
+    uint32_t outer; /* a chain, or NT_NO_CHAIN if no await of its method's task was seen */
+    uint32_t birth; /* without one: the kept stack of its method's first await, with the callers */
+} chain_link;
+
+typedef struct {
+    nt_pass *pass;
+    nt_own_rows rows; /* their stacks are chains */
+    nt_await_stats stats;
+    nt_pool places; /* each is a kept stack */
+    nt_pool chains; /* each is its innermost link */
+    uint32_t *calls;
+    size_t call_capacity;
+    open_await *open; /* entry 0 is unused, so that an index of 0 means none */
+    size_t open_count, open_capacity;
+    uint32_t first_free;
+    nt_map by_task;   /* the latest open await of that task */
+    nt_map by_waiter; /* the open await in the method that has that task */
+    nt_map births[2]; /* by waiter: the stack + 1 of its first await; the recent ones, and older */
+    nt_map blocked;   /* by thread: the task + 1 that it waits for without an await */
+    nt_map blocked_since;
+    nt_ended_await ended;
+} collector;
+
+static void add(void *self, const nt_event *event, uint64_t time)
 {
+    collector *awaits = self;
     nt_event_kind kind = event->type->kind;
     nt_transition transition = {NT_TRANSITION_RESUME, time, event->thread};
     nt_task_event wait;
 
-    if ((kind != NT_EVENT_TASK_WAIT_BEGIN && kind != NT_EVENT_TASK_WAIT_END) ||
-        awaits->stats.too_many)
+    if (awaits->stats.too_many)
         return;
     wait = nt_read_task_event(event);
     transition.task = wait.task;
@@ -31,11 +66,13 @@ void nt_awaits_add(nt_awaits *awaits, const nt_event *event, uint64_t time)
     if (kind == NT_EVENT_TASK_WAIT_BEGIN)
         transition.kind = wait.is_blocking ? NT_TRANSITION_BLOCK : NT_TRANSITION_AWAIT;
     if (transition.kind == NT_TRANSITION_AWAIT) {
+        uint32_t place = nt_stack_keep(&awaits->pass->stacks, event, AWAIT_DEPTH);
+
         transition.waiter = wait.waiter;
-        transition.place = nt_event_stack_add(&awaits->chains.places, event, AWAIT_DEPTH);
-        transition.stack = nt_event_stack_add(&awaits->chains.stacks, event, NT_RUNTIME_DEPTH);
+        transition.place = nt_intern(&awaits->places, &place, sizeof(place));
+        transition.stack = nt_stack_keep(&awaits->pass->stacks, event, NT_RUNTIME_DEPTH);
     }
-    nt_transitions_add(awaits->transitions, transition);
+    nt_transitions_add(&awaits->pass->transitions, transition);
 }
 
 static void note_time(nt_await_stats *stats, uint32_t number, uint64_t time)
@@ -48,14 +85,23 @@ static void note_time(nt_await_stats *stats, uint32_t number, uint64_t time)
 }
 
 /* The await of the task of `inner`'s method, or NULL. */
-static open_await *outer_of(const nt_awaits *awaits, const open_await *inner)
+static open_await *outer_of(const collector *awaits, const open_await *inner)
 {
     uint64_t index = inner->waiter ? nt_map_get(&awaits->by_task, inner->waiter) : 0;
 
     return index ? &awaits->open[index] : NULL;
 }
 
-static uint32_t chain_of(nt_awaits *awaits, const open_await *await)
+/* Past a limit, new chains have only their innermost link. */
+static uint32_t add_chain(nt_pool *chains, chain_link link)
+{
+    if (chains->count >= MOST_CHAINS &&
+        nt_pool_find(chains, &link, sizeof(link)) == NT_NOT_INTERNED)
+        link = (chain_link){link.place, NT_NO_CHAIN, NT_NO_CHAIN};
+    return nt_intern(chains, &link, sizeof(link));
+}
+
+static uint32_t chain_of(collector *awaits, const open_await *await)
 {
     const open_await *path[NT_RUNTIME_DEPTH];
     uint32_t chain = NT_NO_CHAIN;
@@ -64,21 +110,22 @@ static uint32_t chain_of(nt_awaits *awaits, const open_await *await)
     for (; await && depth < NT_COUNT(path); await = outer_of(awaits, await))
         path[depth++] = await;
     while (depth--)
-        chain = nt_await_chain_add(&awaits->chains,
-                                   (nt_await_link){path[depth]->place, chain,
-                                                   chain == NT_NO_CHAIN ? path[depth]->birth : 0});
+        chain =
+            add_chain(&awaits->chains, (chain_link){path[depth]->place, chain,
+                                                    chain == NT_NO_CHAIN ? path[depth]->birth : 0});
     return chain;
 }
 
-uint32_t nt_awaits_chain_of(nt_awaits *awaits, uint32_t task)
+uint32_t nt_chain_awaiting(const nt_pass *pass, uint32_t task)
 {
+    collector *awaits = nt_state_of(pass, &nt_awaits_collector);
     uint64_t index = nt_map_get(&awaits->by_task, task);
 
     return index ? chain_of(awaits, &awaits->open[index]) : NT_NO_CHAIN;
 }
 
 /* Returns the await's chain. */
-static uint32_t count_time(nt_awaits *awaits, open_await *await, uint64_t until)
+static uint32_t count_time(collector *awaits, open_await *await, uint64_t until)
 {
     nt_row row = {await->uncounted,
                   until,
@@ -87,13 +134,13 @@ static uint32_t count_time(nt_awaits *awaits, open_await *await, uint64_t until)
                   .label = NT_LABEL_WAITING,
                   .metric = NT_METRIC_AWAIT};
 
-    nt_late_rows_add_span(&awaits->rows, row, await->thread);
+    nt_own_rows_add_span(&awaits->pass->rows, &awaits->rows, row, await->thread);
     await->uncounted = NT_NEVER;
     return row.stack;
 }
 
 /* No event says that a method has finished, so those that have not awaited for long are dropped. */
-static uint32_t birth_of(nt_awaits *awaits, const nt_transition *transition)
+static uint32_t birth_of(collector *awaits, const nt_transition *transition)
 {
     uint64_t *birth;
 
@@ -112,7 +159,7 @@ static uint32_t birth_of(nt_awaits *awaits, const nt_transition *transition)
     return (uint32_t)(*birth - 1);
 }
 
-static uint32_t new_entry(nt_awaits *awaits)
+static uint32_t new_entry(collector *awaits)
 {
     uint32_t index = awaits->first_free;
 
@@ -125,7 +172,7 @@ static uint32_t new_entry(nt_awaits *awaits)
     return (uint32_t)awaits->open_count - 1;
 }
 
-static void begin_await(nt_awaits *awaits, const nt_transition *transition)
+static void begin_await(collector *awaits, const nt_transition *transition)
 {
     uint32_t index = new_entry(awaits);
     open_await *await = &awaits->open[index], *outer;
@@ -158,7 +205,7 @@ static void begin_await(nt_awaits *awaits, const nt_transition *transition)
 }
 
 /* The end of an await names only its task. All the awaits of one task end at about one time. */
-static nt_ended_await end_await(nt_awaits *awaits, const nt_transition *transition)
+static nt_ended_await end_await(collector *awaits, const nt_transition *transition)
 {
     uint32_t index = (uint32_t)nt_map_get(&awaits->by_task, transition->task);
     nt_ended_await ended = {NT_NO_CHAIN};
@@ -187,7 +234,7 @@ static nt_ended_await end_await(nt_awaits *awaits, const nt_transition *transiti
 }
 
 /* Nothing says which awaits outlast a gap, and one that did not would be counted for ever. */
-static void end_all(nt_awaits *awaits, uint64_t time)
+static void end_all(collector *awaits, uint64_t time)
 {
     for (size_t i = 1; i < awaits->open_count; i++)
         while (awaits->open[i].is_open)
@@ -196,8 +243,11 @@ static void end_all(nt_awaits *awaits, uint64_t time)
     nt_map_free(&awaits->blocked);
 }
 
-nt_ended_await nt_awaits_take(nt_awaits *awaits, const nt_transition *transition)
+static void take(void *self, const nt_transition *transition)
 {
+    collector *awaits = self;
+
+    awaits->ended = (nt_ended_await){NT_NO_CHAIN};
     if (transition->kind == NT_TRANSITION_GAP) {
         end_all(awaits, transition->time);
     } else if (transition->kind == NT_TRANSITION_AWAIT) {
@@ -208,35 +258,135 @@ nt_ended_await nt_awaits_take(nt_awaits *awaits, const nt_transition *transition
     } else if (transition->kind == NT_TRANSITION_RESUME) {
         /* Task.Wait ends so too, even if it only timed out, but on the thread that it began on. */
         if (nt_map_get(&awaits->blocked, transition->thread) != (uint64_t)transition->task + 1)
-            return end_await(awaits, transition);
-        nt_map_remove(&awaits->blocked, transition->thread);
+            awaits->ended = end_await(awaits, transition);
+        else
+            nt_map_remove(&awaits->blocked, transition->thread);
     }
-    return (nt_ended_await){NT_NO_CHAIN};
 }
 
-void nt_awaits_end(nt_awaits *awaits)
+nt_ended_await nt_await_just_ended(const nt_pass *pass)
 {
+    return ((collector *)nt_state_of(pass, &nt_awaits_collector))->ended;
+}
+
+uint32_t nt_task_blocking(const nt_pass *pass, uint64_t thread, uint64_t *since)
+{
+    const collector *awaits = nt_state_of(pass, &nt_awaits_collector);
+    uint64_t task = nt_map_get(&awaits->blocked, thread);
+
+    *since = nt_map_get(&awaits->blocked_since, thread);
+    return task ? (uint32_t)(task - 1) : 0;
+}
+
+static bool is_machinery(const nt_function *function)
+{
+    return function->origin <= NT_ORIGIN_RUNTIME && !nt_is_state_machine(function);
+}
+
+/* Names a kept stack, without the calls that lie within the method that awaits. */
+static nt_calls name_from_await(collector *awaits, uint32_t stack, nt_event_frames room)
+{
+    nt_calls calls = nt_name_kept(&awaits->pass->stacks, stack, room);
+
+    while (calls.depth &&
+           is_machinery(nt_function_of(&awaits->pass->profile->frames, calls.frames[0])))
+        calls = (nt_calls){calls.frames + 1, calls.depth - 1};
+    return calls;
+}
+
+/* Returns the frame of a place, and leaves the calls around it in `callers`. */
+static uint32_t frame_of_place(collector *awaits, uint32_t place, nt_calls *callers,
+                               nt_event_frames room)
+{
+    const uint32_t *stack = (const void *)awaits->places.items[place].bytes;
+    nt_calls calls = name_from_await(awaits, *stack, room);
+
+    *callers = calls.depth ? (nt_calls){calls.frames + 1, calls.depth - 1} : (nt_calls){0};
+    return calls.depth ? calls.frames[0]
+                       : nt_frame_placeholder(&awaits->pass->profile->frames, NT_UNNAMED);
+}
+
+/* The compiler leaves a stub under the method's own name, which only starts its state machine. */
+static bool starts_machine(const nt_function *function, const nt_function *machine)
+{
+    const char *rest = nt_skip_prefix(machine->brief, function->brief);
+
+    return rest && strcmp(rest, NT_STATE_MACHINE) == 0;
+}
+
+static size_t push(collector *awaits, size_t depth, uint32_t frame)
+{
+    NT_GROW(awaits->calls, depth + 1, awaits->call_capacity);
+    awaits->calls[depth] = frame;
+    return depth + 1;
+}
+
+static size_t push_callers(collector *awaits, size_t depth, uint32_t birth)
+{
+    const nt_frames *frames = &awaits->pass->profile->frames;
+    nt_event_frames room;
+    nt_calls calls = nt_own_calls(frames, name_from_await(awaits, birth, room));
+
+    for (size_t i = 1; i < calls.depth; i++) {
+        const nt_function *function = nt_function_of(frames, calls.frames[i]);
+
+        if (!is_machinery(function) &&
+            !starts_machine(function, nt_function_of(frames, awaits->calls[depth - 1])))
+            depth = push(awaits, depth, calls.frames[i]);
+    }
+    return depth;
+}
+
+static nt_calls name_chain(void *self, uint32_t chain)
+{
+    collector *awaits = self;
+    chain_link link;
+    size_t depth = 0;
+
+    do {
+        nt_event_frames room;
+        nt_calls callers;
+
+        memcpy(&link, awaits->chains.items[chain].bytes, sizeof(link));
+        depth = push(awaits, depth, frame_of_place(awaits, link.place, &callers, room));
+        chain = link.outer;
+    } while (chain != NT_NO_CHAIN);
+    if (link.birth != NT_NO_CHAIN)
+        depth = push_callers(awaits, depth, link.birth);
+    return (nt_calls){awaits->calls, depth};
+}
+
+nt_calls nt_name_chain(const nt_pass *pass, uint32_t chain)
+{
+    return name_chain(nt_state_of(pass, &nt_awaits_collector), chain);
+}
+
+/* Who awaits whom must be known before the first rows are named, which the next pass may do. */
+static void end_pending(void *self)
+{
+    collector *awaits = self;
+
     if (awaits->stats.too_many)
         awaits->stats.pending = awaits->open_count = 0;
     for (size_t i = 1; i < awaits->open_count; i++)
         if (awaits->open[i].is_open)
             count_time(awaits, &awaits->open[i], NT_NEVER);
+    for (uint32_t chain = 0; chain < awaits->chains.count && awaits->pass->number == 1; chain++)
+        nt_callers_learn(&awaits->pass->callers, name_chain(awaits, chain));
 }
 
 /* Its callers only happened to start the method or to resume it. */
-static void name_place(nt_awaits *awaits, uint32_t number, nt_address_names *names)
+static void list_place(collector *awaits, uint32_t number)
 {
     nt_await_place *place = &awaits->stats.places[number];
     nt_pool *kept = &awaits->stats.callers;
-    nt_event_frames numbers;
-    nt_calls calls = nt_event_stack_calls(&awaits->chains.places, number, names, numbers);
+    nt_event_frames room;
+    nt_calls callers;
 
-    calls = nt_from_awaiting_method(names->frames, calls);
-    place->frame = calls.depth ? calls.frames[0] : nt_frame_placeholder(names->frames, NT_UNNAMED);
-    if (!calls.depth)
-        return;
-    calls = nt_own_calls(names->frames, (nt_calls){calls.frames + 1, calls.depth - 1});
-    place->callers = nt_calls_in(kept, nt_calls_intern(kept, calls));
+    place->frame = frame_of_place(awaits, number, &callers, room);
+    if (callers.frames)
+        place->callers = nt_calls_in(
+            kept, nt_calls_intern(kept, nt_own_calls(&awaits->pass->profile->frames, callers)));
 }
 
 static nt_awaiting_method *method_for(nt_await_stats *stats, nt_map *known, uint32_t frame,
@@ -271,7 +421,7 @@ static int by_age(const void *a, const void *b)
     return order ? order : NT_COMPARE(first->task, second->task);
 }
 
-static void list_pending(nt_awaits *awaits, const nt_frames *frames, uint64_t end)
+static void list_pending(collector *awaits, const nt_frames *frames, uint64_t end)
 {
     nt_await_stats *stats = &awaits->stats;
     nt_map known = {0};
@@ -297,52 +447,40 @@ static void list_pending(nt_awaits *awaits, const nt_frames *frames, uint64_t en
         qsort(stats->methods, stats->method_count, sizeof(*stats->methods), by_interest);
 }
 
-static void name_rows(nt_awaits *awaits, nt_address_names *names)
+static void close_awaits(void *self, nt_batch *rows)
 {
-    nt_late_rows *late = &awaits->rows;
-    nt_map named = {0};
+    collector *awaits = self;
+    const nt_profile *profile = awaits->pass->profile;
 
-    for (size_t i = 0; i < late->rows.count; i++) {
-        nt_row *row = &late->rows.items[i];
-        uint64_t *stack = nt_map_at(&named, row->stack);
-
-        if (!*stack)
-            *stack = 1 + nt_calls_intern(&late->stacks,
-                                         nt_await_chain_calls(&awaits->chains, row->stack, names));
-        row->stack = (uint32_t)(*stack - 1);
-    }
-    nt_map_free(&named);
-}
-
-void nt_awaits_close(nt_awaits *awaits, nt_address_names *names, nt_await_stats *stats,
-                     nt_last_seen *last_seen)
-{
-    const nt_profile *profile = awaits->rows.source->settings.profile;
-
-    for (size_t i = 0; i < last_seen->count; i++) {
-        uint64_t id = profile->threads[i].id, task = nt_map_get(&awaits->blocked, id);
-
-        last_seen->threads[i].task = task ? (uint32_t)(task - 1) : 0;
-        last_seen->threads[i].task_since = nt_map_get(&awaits->blocked_since, id);
-    }
     for (uint32_t place = 0; place < awaits->stats.place_count; place++)
-        name_place(awaits, place, names);
-    list_pending(awaits, names->frames, profile->window.to);
-    name_rows(awaits, names);
-    *stats = awaits->stats;
+        list_place(awaits, place);
+    list_pending(awaits, &profile->frames, profile->window.to);
+    *rows = nt_own_rows_finish(&awaits->rows, name_chain, awaits);
+    awaits->pass->analysis->stats.awaits = awaits->stats;
     awaits->stats = (nt_await_stats){0};
 }
 
-void nt_awaits_free(nt_awaits *awaits)
+static void free_awaits(void *self)
 {
+    collector *awaits = self;
     nt_map *maps[] = {&awaits->by_task,   &awaits->by_waiter, &awaits->births[0],
                       &awaits->births[1], &awaits->blocked,   &awaits->blocked_since};
 
     for (size_t i = 0; i < NT_COUNT(maps); i++)
         nt_map_free(maps[i]);
-    nt_late_rows_free(&awaits->rows);
-    nt_await_chains_free(&awaits->chains);
+    nt_own_rows_free(&awaits->rows);
+    nt_pool_free(&awaits->places);
+    nt_pool_free(&awaits->chains);
+    free(awaits->calls);
     free(awaits->stats.places);
     free(awaits->open);
-    *awaits = (nt_awaits){awaits->transitions, awaits->rows};
 }
+
+const nt_collector nt_awaits_collector = {sizeof(collector),
+                                          NT_UP_TO_WINDOW_END,
+                                          NT_KIND(TASK_WAIT_BEGIN) | NT_KIND(TASK_WAIT_END),
+                                          add,
+                                          take,
+                                          .end = end_pending,
+                                          .close = close_awaits,
+                                          .free = free_awaits};

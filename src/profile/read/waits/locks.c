@@ -1,10 +1,16 @@
-#include "locks.h"
-
+/*
+ * The collector of waits for locks, from the runtime's contention events. It sums them up, and
+ * makes the rows of the metric `lock`, labelled with what the holder was doing. Each wait counts
+ * for its part in the window.
+ */
 #include <inttypes.h>
 
 #include "ntrace/base/search.h"
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/payload.h"
+
+#include "../threads/samples.h"
+#include "waits.h"
 
 /* Past MANY_WAITS only the long ones are looked into, and past twice that none. */
 #define LONG_WAIT (10 * NT_MILLISECOND)
@@ -12,115 +18,85 @@ enum {
     MANY_WAITS = 1 << 16
 };
 
-static void add_row(nt_lock_rows *locks, const nt_blocked_span *wait, char *holder)
-{
-    nt_row row = {wait->start, wait->end, .count = 1, .stack = wait->stack};
-
-    row.metric = NT_METRIC_LOCK;
-    row.label = nt_profile_label(locks->rows.source->settings.profile, holder);
-    nt_late_rows_add_span(&locks->rows, row, wait->thread);
-    free(holder);
-}
-
-static char *describe_unseen(const nt_blocked_span *wait)
-{
-    return wait->held.thread ? nt_format("thread %" PRIu64 " (not sampled)", wait->held.thread)
-                             : nt_strdup("an unknown thread");
-}
-
-void nt_lock_rows_add(nt_lock_rows *locks, const nt_blocked_span *wait)
-{
-    size_t room = wait->end - wait->start < LONG_WAIT ? MANY_WAITS : 2 * MANY_WAITS;
-
-    if (!nt_address_rows_want(locks->rows.source, NT_METRIC_LOCK))
-        return;
-    if (!wait->held.thread || locks->count >= room) {
-        add_row(locks, wait, describe_unseen(wait));
-        return;
-    }
-    NT_GROW(locks->waits, locks->count + 1, locks->capacity);
-    locks->waits[locks->count++] = *wait;
-}
-
-static int by_end(const void *a, const void *b)
-{
-    const nt_blocked_span *first = a, *second = b;
-    int order = NT_COMPARE(first->lock, second->lock);
-
-    return order ? order : NT_COMPARE(first->end, second->end);
-}
-
-/* Once any waiter has got the lock, its first holder is doing something else. */
-void nt_lock_rows_ask(nt_lock_rows *locks, nt_span_samples *spans)
-{
-    if (locks->count)
-        qsort(locks->waits, locks->count, sizeof(*locks->waits), by_end);
-    for (size_t i = 0; i < locks->count; i++) {
-        nt_blocked_span *wait = &locks->waits[i];
-        size_t next = nt_count_before(&(nt_blocked_span){wait->lock, .end = wait->start + 1},
-                                      locks->waits, i, sizeof(*wait), by_end);
-
-        wait->held.to = locks->waits[next].end;
-        nt_span_samples_want(spans, wait->held);
-    }
-}
-
-void nt_lock_rows_close(nt_lock_rows *locks, const nt_span_samples *spans,
-                        const nt_event_stacks *stacks)
-{
-    nt_late_rows *late = &locks->rows;
-    nt_map named = {0};
-
-    for (size_t i = 0; i < locks->count; i++) {
-        const nt_blocked_span *wait = &locks->waits[i];
-        nt_call_site site = nt_span_samples_site(spans, wait->held);
-
-        add_row(locks, wait,
-                site.place == NT_NO_FRAME ? describe_unseen(wait)
-                                          : nt_describe_call_site(spans->names->frames, site));
-    }
-    for (size_t i = 0; i < late->rows.count; i++) {
-        nt_row *row = &late->rows.items[i];
-        uint64_t *stack = nt_map_at(&named, row->stack);
-        nt_event_frames numbers;
-
-        if (!*stack)
-            *stack =
-                1 + nt_calls_intern(&late->stacks, nt_event_stack_calls(stacks, row->stack,
-                                                                        spans->names, numbers));
-        row->stack = (uint32_t)(*stack - 1);
-    }
-    nt_map_free(&named);
-}
-
-void nt_lock_rows_free(nt_lock_rows *locks)
-{
-    nt_late_rows_free(&locks->rows);
-    free(locks->waits);
-    *locks = (nt_lock_rows){locks->rows};
-}
-
-struct nt_lock_sums {
-    uint64_t count, wait;
-    uint64_t open; /* of the count: those that had not ended */
-};
-
-typedef struct nt_lock_waiter {
-    uint64_t thread, began;
-    uint64_t lock; /* its id; 0 before .NET 8 */
-    uint64_t owner;
-    uint32_t place;
+typedef struct {
+    uint64_t lock;       /* its id; 0 before .NET 8 */
+    uint64_t start, end; /* the waiter got the lock at the end, or gave up */
+    uint64_t thread;
+    uint64_t owner, held_to; /* who held it at the start, or 0, and until when at most */
+    uint32_t stack;
     bool is_open;
 } lock_wait;
 
-/* A wait begins with the name of the lock's owner. It ends when the waiter has the lock or gives
- * up. */
-struct nt_lock_holder {
+/* A wait begins with the name of the owner. It ends when the waiter has the lock or gives up. */
+typedef struct {
     uint64_t thread, time;
     bool is_doubtful; /* its wait has ended, in one of those ways */
-};
+} lock_holder;
 
-static void note_holder(nt_locks *locks, uint64_t lock, struct nt_lock_holder holder)
+typedef struct {
+    uint64_t count, wait;
+    uint64_t open; /* of the count: those that had not ended */
+} lock_sums;
+
+typedef struct {
+    nt_pass *pass;
+    nt_own_rows rows;
+    lock_sums *sums; /* by kept stack */
+    size_t sum_count, sum_capacity;
+    lock_wait *latest; /* of each thread that has had a wait */
+    size_t latest_capacity;
+    nt_map by_thread;     /* the index + 1 of its wait */
+    lock_holder *holders; /* the latest news of each lock */
+    size_t holder_capacity;
+    nt_map by_lock;   /* the index + 1 of its holder */
+    lock_wait *ended; /* those that may have a sample of the holder, and so have no row yet */
+    size_t ended_count, ended_capacity;
+    nt_event_frames frames;
+} collector;
+
+static void add_row(collector *locks, const lock_wait *wait, nt_call_site site)
+{
+    nt_row row = {wait->start, wait->end, .count = 1, .stack = wait->stack};
+    char *holder = site.place != NT_NO_FRAME
+                       ? nt_describe_call_site(&locks->pass->profile->frames, site)
+                   : wait->owner ? nt_format("thread %" PRIu64 " (not sampled)", wait->owner)
+                                 : nt_strdup("an unknown thread");
+
+    row.metric = NT_METRIC_LOCK;
+    row.label = nt_profile_label(locks->pass->profile, holder);
+    nt_own_rows_add_span(&locks->pass->rows, &locks->rows, row, wait->thread);
+    free(holder);
+}
+
+/* Counts the `length` nanoseconds of a wait up to `time`. */
+static void count_wait(collector *locks, lock_wait wait, uint64_t time, uint64_t length)
+{
+    uint64_t from = locks->pass->profile->window.from;
+
+    if (time < from)
+        return;
+    length = NT_MIN(length, time - from);
+    locks->sums[wait.stack].count++;
+    locks->sums[wait.stack].wait += length;
+    wait.start = time - length;
+    wait.end = time;
+    if (!nt_wants_rows(&locks->pass->rows, NT_METRIC_LOCK))
+        return;
+    if (!wait.owner || locks->ended_count >= (length < LONG_WAIT ? MANY_WAITS : 2 * MANY_WAITS)) {
+        add_row(locks, &wait, NT_UNKNOWN_SITE);
+        return;
+    }
+    NT_GROW(locks->ended, locks->ended_count + 1, locks->ended_capacity);
+    locks->ended[locks->ended_count++] = wait;
+}
+
+static void end_wait(collector *locks, lock_wait *wait, uint64_t time, uint64_t length)
+{
+    wait->is_open = false;
+    count_wait(locks, *wait, time, length);
+}
+
+static void note_holder(collector *locks, uint64_t lock, lock_holder holder)
 {
     uint64_t *number = nt_map_at(&locks->by_lock, lock);
 
@@ -134,96 +110,66 @@ static void note_holder(nt_locks *locks, uint64_t lock, struct nt_lock_holder ho
 }
 
 /* Returns NULL unless the thread is waiting. */
-static lock_wait *open_wait(const nt_locks *locks, uint64_t thread)
+static lock_wait *open_wait(const collector *locks, uint64_t thread)
 {
     uint64_t number = nt_map_get(&locks->by_thread, thread);
 
-    return number && locks->waits[number - 1].is_open ? &locks->waits[number - 1] : NULL;
+    return number && locks->latest[number - 1].is_open ? &locks->latest[number - 1] : NULL;
 }
 
-static void begin_wait(nt_locks *locks, const nt_event *event, uint64_t time)
+static void begin_wait(collector *locks, const nt_event *event, uint64_t time)
 {
-    uint32_t place = nt_event_stack_add(&locks->places, event, NT_RUNTIME_DEPTH);
+    uint32_t stack = nt_stack_keep(&locks->pass->stacks, event, NT_RUNTIME_DEPTH);
     uint64_t *number = nt_map_at(&locks->by_thread, event->thread);
     nt_contention contention = nt_read_contention(event);
-    lock_wait *wait;
 
-    if (place == locks->sum_count) {
-        NT_GROW(locks->sums, locks->sum_count + 1, locks->sum_capacity);
-        locks->sums[locks->sum_count++] = (struct nt_lock_sums){0};
-    }
-    if (!*number) {
-        NT_GROW(locks->waits, locks->wait_count + 1, locks->wait_capacity);
-        *number = ++locks->wait_count;
-    }
-    wait = &locks->waits[*number - 1];
-    *wait = (lock_wait){event->thread, time, contention.lock, contention.owner, place, true};
-    note_holder(locks, wait->lock, (struct nt_lock_holder){contention.owner, time});
-    nt_transitions_add(locks->transitions,
+    NT_GROW(locks->sums, (size_t)stack + 1, locks->sum_capacity);
+    while (locks->sum_count <= stack)
+        locks->sums[locks->sum_count++] = (lock_sums){0};
+    *number = *number ? *number : locks->by_thread.count;
+    NT_GROW(locks->latest, locks->by_thread.count, locks->latest_capacity);
+    locks->latest[*number - 1] =
+        (lock_wait){contention.lock, time, time, event->thread, contention.owner, 0, stack, true};
+    note_holder(locks, contention.lock, (lock_holder){contention.owner, time});
+    nt_transitions_add(&locks->pass->transitions,
                        (nt_transition){NT_TRANSITION_CONTEND, time, event->thread,
                                        nt_activity_digest(event->activity), contention.owner,
-                                       .place = place});
-}
-
-static const nt_profile *profile_of(const nt_locks *locks)
-{
-    return locks->rows.rows.source->settings.profile;
-}
-
-/* The wait ended at `time`, after `length` nanoseconds. */
-static void end_wait(nt_locks *locks, lock_wait *wait, uint64_t time, uint64_t length)
-{
-    uint64_t from = profile_of(locks)->window.from;
-
-    wait->is_open = false;
-    if (time < from)
-        return;
-    length = NT_MIN(length, time - from);
-    locks->sums[wait->place].count++;
-    locks->sums[wait->place].wait += length;
-    nt_lock_rows_add(&locks->rows, &(nt_blocked_span){wait->lock,
-                                                      time - length,
-                                                      time,
-                                                      wait->thread,
-                                                      {wait->owner, time - length, time},
-                                                      wait->place});
+                                       .stack = stack});
 }
 
 /* Mono does not say how long the wait was. */
-static void acquire(nt_locks *locks, lock_wait *wait, const nt_event *event, uint64_t time)
+static void acquire(collector *locks, lock_wait *wait, const nt_event *event, uint64_t time)
 {
     uint64_t length = nt_contention_ns(event);
 
-    note_holder(locks, wait->lock, (struct nt_lock_holder){wait->thread, time, true});
-    end_wait(locks, wait, time, length ? length : time - NT_MIN(wait->began, time));
-    nt_transitions_add(locks->transitions,
+    note_holder(locks, wait->lock, (lock_holder){wait->thread, time, true});
+    end_wait(locks, wait, time, length ? length : time - NT_MIN(wait->start, time));
+    nt_transitions_add(&locks->pass->transitions,
                        (nt_transition){NT_TRANSITION_ACQUIRE, time, event->thread,
                                        nt_activity_digest(event->activity)});
 }
 
-void nt_locks_add(nt_locks *locks, const nt_event *event, uint64_t time)
+static void add(void *self, const nt_event *event, uint64_t time)
 {
-    nt_event_kind kind = event->type->kind;
-    lock_wait *wait;
+    collector *locks = self;
+    lock_wait *wait = open_wait(locks, event->thread);
 
-    if (kind != NT_EVENT_CONTENTION_START && kind != NT_EVENT_CONTENTION_STOP &&
-        !event->lost_before)
-        return;
     /* A wait whose end was dropped ends here too, so that it does not pass for a deadlock. */
-    wait = open_wait(locks, event->thread);
-    if (wait && kind == NT_EVENT_CONTENTION_STOP)
+    if (wait && event->type->kind == NT_EVENT_CONTENTION_STOP)
         acquire(locks, wait, event, time);
     else if (wait)
         end_wait(locks, wait, time, 0);
-    if (kind == NT_EVENT_CONTENTION_START)
+    if (event->type->kind == NT_EVENT_CONTENTION_START)
         begin_wait(locks, event, time);
 }
 
-void nt_locks_interrupt(nt_locks *locks, uint64_t time)
+static void gap(void *self, uint64_t time)
 {
-    for (lock_wait *wait = locks->waits; wait && wait < locks->waits + locks->wait_count; wait++)
-        if (wait->is_open)
-            end_wait(locks, wait, time, time - NT_MIN(wait->began, time));
+    collector *locks = self;
+
+    for (size_t i = 0; i < locks->by_thread.count; i++)
+        if (locks->latest[i].is_open)
+            end_wait(locks, &locks->latest[i], time, time - NT_MIN(locks->latest[i].start, time));
 }
 
 static bool same_function(const nt_frames *frames, uint32_t a, uint32_t b)
@@ -247,55 +193,59 @@ static bool is_at_place(nt_calls stack, nt_calls place, const nt_frames *frames)
     return false;
 }
 
-/*
- * A Lock sends no end at a timeout, so a wait is over if its thread was later seen elsewhere. A
- * wait that began after the last of the sparse samples is later news of its thread than they are.
- */
-static void check_wait(nt_locks *locks, lock_wait *wait, nt_last_seen *last_seen, size_t thread,
-                       nt_address_names *names)
+static nt_calls name_stack(void *self, uint32_t stack)
 {
-    nt_thread_state *seen = &last_seen->threads[thread];
-    nt_event_frames frames;
-    nt_calls place = nt_event_stack_calls(&locks->places, wait->place, names, frames);
+    collector *locks = self;
 
-    if (seen->time > wait->began) {
-        if (!seen->at_end || !is_at_place(seen->stack, place, names->frames))
-            end_wait(locks, wait, wait->began, 0);
-    } else if (seen->stack.depth && profile_of(locks)->interval) {
-        place = nt_calls_in(&last_seen->stacks, nt_calls_intern(&last_seen->stacks, place));
-        seen->stack = place;
-        seen->time = seen->since = wait->began;
-        seen->running = seen->is_busy = false;
-        seen->at_end = true;
+    return nt_name_kept(&locks->pass->stacks, stack, locks->frames);
+}
+
+/* A Lock sends no end at a timeout, so a wait is over if its thread was later seen elsewhere. */
+static void end_abandoned_waits(collector *locks)
+{
+    nt_pass *pass = locks->pass;
+    size_t count;
+    const nt_trail *trails = nt_trails(pass, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        lock_wait *wait = open_wait(locks, pass->profile->threads[i].id);
+        const nt_trail_entry *latest = &trails[i].latest;
+        nt_calls place = wait ? name_stack(locks, wait->stack) : (nt_calls){0};
+
+        if (wait && latest->last > wait->start &&
+            !(trails[i].at_end &&
+              is_at_place(nt_name_trail_entry(pass, latest), place, &pass->profile->frames)))
+            end_wait(locks, wait, wait->start, 0);
     }
-    seen->contended = wait->is_open;
-    seen->lock_since = wait->began;
 }
 
-/* A doubtful holder is named only if it is now stuck at a lock itself. */
-static uint64_t owner_for(const nt_locks *locks, const lock_wait *wait)
+static int by_end(const void *a, const void *b)
 {
-    const struct nt_lock_holder *holder =
-        &locks->holders[nt_map_get(&locks->by_lock, wait->lock) - 1];
-    const lock_wait *own = open_wait(locks, holder->thread);
+    const lock_wait *first = a, *second = b;
+    int order = NT_COMPARE(first->lock, second->lock);
 
-    if (!wait->lock || (own && own->lock == wait->lock) || (holder->is_doubtful && !own))
-        return 0;
-    return holder->thread;
+    return order ? order : NT_COMPARE(first->end, second->end);
 }
 
-static void list_places(const nt_locks *locks, nt_address_names *names, nt_event_sums *list)
+static nt_thread_span holding(const lock_wait *wait)
 {
-    for (uint32_t place = 0; place < locks->sum_count; place++) {
-        const struct nt_lock_sums *sums = &locks->sums[place];
+    return (nt_thread_span){wait->owner, wait->start, wait->held_to};
+}
+
+static void list_places(collector *locks, const nt_frames *frames, nt_event_sums *list)
+{
+    for (uint32_t stack = 0; stack < locks->sum_count; stack++) {
+        const lock_sums *sums = &locks->sums[stack];
         nt_event_sum *method;
+        nt_calls calls;
         uint32_t frame;
 
         if (!sums->count)
             continue;
-        frame = nt_event_stack_frame(&locks->places, place, names);
-        method = nt_event_sums_add(list, nt_function_of(names->frames, frame)->name, sums->count,
-                                   sums->wait);
+        calls = name_stack(locks, stack);
+        frame = calls.frames[nt_telling_call(frames, calls)];
+        method =
+            nt_event_sums_add(list, nt_function_of(frames, frame)->name, sums->count, sums->wait);
         method->frame = frame;
         method->open += sums->open;
         list->total_open += sums->open;
@@ -303,42 +253,84 @@ static void list_places(const nt_locks *locks, nt_address_names *names, nt_event
     nt_event_sums_sort(list);
 }
 
-void nt_locks_close(nt_locks *locks, nt_last_seen *last_seen, nt_address_names *names,
-                    nt_event_stats *stats)
+static void end_waits(void *self)
 {
-    const nt_profile *profile = profile_of(locks);
-    uint64_t end = profile->window.to;
+    collector *locks = self;
+    uint64_t end = locks->pass->profile->window.to;
 
-    for (size_t i = 0; i < last_seen->count; i++) {
-        lock_wait *wait = open_wait(locks, profile->threads[i].id);
+    end_abandoned_waits(locks);
+    for (size_t i = 0; i < locks->by_thread.count; i++) {
+        lock_wait wait = locks->latest[i];
 
-        if (wait)
-            check_wait(locks, wait, last_seen, i, names);
+        locks->sums[wait.stack].open += wait.is_open;
+        if (wait.is_open)
+            count_wait(locks, wait, end, end - NT_MIN(wait.start, end));
     }
-    for (size_t i = 0; i < last_seen->count; i++)
-        if (last_seen->threads[i].contended)
-            last_seen->threads[i].lock_owner =
-                owner_for(locks, open_wait(locks, profile->threads[i].id));
-    for (size_t i = 0; i < locks->wait_count; i++) {
-        lock_wait *wait = &locks->waits[i];
+    list_places(locks, &locks->pass->profile->frames, &locks->pass->analysis->stats.locks);
+    locks->pass->analysis->stats.has_lock_events = locks->by_thread.count > 0;
+    if (locks->ended_count)
+        qsort(locks->ended, locks->ended_count, sizeof(*locks->ended), by_end);
+    /* Once any waiter has got the lock, its first holder is doing something else. */
+    for (size_t i = 0; i < locks->ended_count; i++) {
+        lock_wait *wait = &locks->ended[i];
+        size_t next = nt_count_before(&(lock_wait){wait->lock, .end = wait->start + 1},
+                                      locks->ended, i, sizeof(*wait), by_end);
 
-        if (!wait->is_open)
-            continue;
-        locks->sums[wait->place].open++;
-        end_wait(locks, wait, end, end - NT_MIN(wait->began, end));
+        wait->held_to = locks->ended[next].end;
+        nt_span_samples_want(&locks->pass->spans, holding(wait));
     }
-    list_places(locks, names, &stats->locks);
-    stats->has_lock_events = locks->wait_count > 0;
 }
 
-void nt_locks_free(nt_locks *locks)
+/* A doubtful holder is named only if it is now stuck at a lock itself. */
+static uint64_t owner_for(const collector *locks, const lock_wait *wait)
 {
-    nt_lock_rows_free(&locks->rows);
-    nt_event_stacks_free(&locks->places);
+    const lock_holder *holder = &locks->holders[nt_map_get(&locks->by_lock, wait->lock) - 1];
+    const lock_wait *own = open_wait(locks, holder->thread);
+
+    if (!wait->lock || (own && own->lock == wait->lock) || (holder->is_doubtful && !own))
+        return 0;
+    return holder->thread;
+}
+
+nt_lock_wait nt_lock_wait_of(const nt_pass *pass, uint64_t thread)
+{
+    const collector *locks = nt_state_of(pass, &nt_locks_collector);
+    const lock_wait *wait = open_wait(locks, thread);
+
+    return wait ? (nt_lock_wait){true, wait->start, owner_for(locks, wait), wait->stack}
+                : (nt_lock_wait){0};
+}
+
+static void close_locks(void *self, nt_batch *rows)
+{
+    collector *locks = self;
+    nt_pass *pass = locks->pass;
+
+    for (size_t i = 0; i < locks->ended_count; i++)
+        add_row(locks, &locks->ended[i],
+                nt_span_samples_site(&pass->spans, holding(&locks->ended[i])));
+    *rows = nt_own_rows_finish(&locks->rows, name_stack, locks);
+}
+
+static void free_locks(void *self)
+{
+    collector *locks = self;
+
+    nt_own_rows_free(&locks->rows);
     free(locks->sums);
-    free(locks->waits);
+    free(locks->latest);
     nt_map_free(&locks->by_thread);
     free(locks->holders);
     nt_map_free(&locks->by_lock);
-    *locks = (nt_locks){locks->transitions, locks->rows};
+    free(locks->ended);
 }
+
+const nt_collector nt_locks_collector = {sizeof(collector),
+                                         NT_UP_TO_WINDOW_END,
+                                         NT_KIND(CONTENTION_START) | NT_KIND(CONTENTION_STOP) |
+                                             NT_AFTER_A_LOSS,
+                                         add,
+                                         .gap = gap,
+                                         .ask = end_waits,
+                                         .close = close_locks,
+                                         .free = free_locks};

@@ -1,6 +1,12 @@
-#include "requests.h"
-
+/*
+ * The collector of ASP.NET Core's requests. All the transitions of one request share an activity
+ * id, on whichever thread they are taken. The time between two of them is classed by the one that
+ * ends it.
+ */
 #include "ntrace/nettrace/payload.h"
+
+#include "../waits/waits.h"
+#include "routes.h"
 
 enum {
     MOST_OPEN = 1 << 15,
@@ -16,7 +22,7 @@ typedef struct {
     nt_thread_span span; /* the stay; or of a lock, its holder during the longest wait */
 } part;
 
-typedef struct nt_request_log {
+typedef struct {
     nt_slow_request request;
     uint32_t route;
     uint64_t activity;
@@ -26,19 +32,31 @@ typedef struct nt_request_log {
     part parts[PARTS];  /* the largest */
 } request_log;
 
-void nt_request_logs_add(nt_request_logs *logs, const nt_event *event, uint64_t time)
+typedef struct {
+    nt_pass *pass;
+    request_log *open;
+    size_t open_count, open_capacity;
+    request_log slowest[NT_SLOWEST_REQUESTS]; /* a heap with the quickest on top */
+    size_t slowest_count;
+    nt_map by_activity;      /* an open request's index + 1 */
+    nt_map last_transitions; /* by thread: when it made its last one */
+    uint64_t paused;         /* for collections, so far */
+    uint64_t finished, unfinished;
+    nt_routes routes;
+} collector;
+
+static void add(void *self, const nt_event *event, uint64_t time)
 {
+    collector *logs = self;
     nt_event_kind kind = event->type->kind;
     nt_transition transition = {NT_TRANSITION_RESPONSE, time, event->thread};
 
-    if (kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_REQUEST_STOP)
-        return;
     transition.activity = nt_activity_digest(event->activity);
     if (kind == NT_EVENT_REQUEST_START) {
         transition.kind = NT_TRANSITION_REQUEST;
         transition.text = nt_request_name(event, LONGEST_PATH);
     }
-    nt_transitions_add(logs->transitions, transition);
+    nt_transitions_add(&logs->pass->transitions, transition);
 }
 
 static void add_part(request_log *log, part added)
@@ -62,7 +80,7 @@ static void add_part(request_log *log, part added)
 
 /* A transition on another thread shows that it was resumed, unseen, after that thread's transition
  * before. */
-static part stay_until(const nt_request_logs *logs, const request_log *log,
+static part stay_until(const collector *logs, const request_log *log,
                        const nt_transition *transition)
 {
     uint64_t from = NT_MAX(log->last.time, nt_map_get(&logs->last_transitions, transition->thread));
@@ -72,20 +90,20 @@ static part stay_until(const nt_request_logs *logs, const request_log *log,
     return (part){NT_SPENT_BLOCKED, .span = {transition->thread, from, transition->time}};
 }
 
-static part part_until(const nt_request_logs *logs, const request_log *log,
+static part part_until(const collector *logs, const request_log *log,
                        const nt_transition *transition, nt_ended_await ended)
 {
     const nt_transition *last = &log->last;
     nt_thread_span held = {last->amount, last->time, transition->time};
 
     if (last->kind == NT_TRANSITION_CONTEND && transition->thread == last->thread)
-        return (part){NT_SPENT_LOCKS, last->place, .span = held};
+        return (part){NT_SPENT_LOCKS, last->stack, .span = held};
     if (ended.chain != NT_NO_CHAIN && (!ended.was_outer || transition->thread != last->thread))
         return (part){NT_SPENT_AWAITS, ended.chain};
     return stay_until(logs, log, transition);
 }
 
-static void advance(nt_request_logs *logs, request_log *log, const nt_transition *transition,
+static void advance(collector *logs, request_log *log, const nt_transition *transition,
                     nt_ended_await ended)
 {
     part next = part_until(logs, log, transition, ended);
@@ -105,14 +123,11 @@ static void advance(nt_request_logs *logs, request_log *log, const nt_transition
 }
 
 /* Takes ownership of the log's name. */
-static void keep_if_slow(nt_request_logs *logs, const request_log *log)
+static void keep_if_slow(collector *logs, const request_log *log)
 {
-    request_log *heap;
+    request_log *heap = logs->slowest;
     size_t at = 0;
 
-    if (!logs->slowest)
-        logs->slowest = nt_alloc(NT_SLOWEST_REQUESTS, sizeof(*logs->slowest));
-    heap = logs->slowest;
     if (logs->slowest_count < NT_SLOWEST_REQUESTS) {
         at = logs->slowest_count++;
         for (; at && heap[(at - 1) / 2].request.duration > log->request.duration; at = (at - 1) / 2)
@@ -133,7 +148,7 @@ static void keep_if_slow(nt_request_logs *logs, const request_log *log)
     heap[at] = *log;
 }
 
-static void remove_open(nt_request_logs *logs, request_log *log)
+static void remove_open(collector *logs, request_log *log)
 {
     nt_map_remove(&logs->by_activity, log->activity);
     if (log == &logs->open[--logs->open_count])
@@ -142,10 +157,10 @@ static void remove_open(nt_request_logs *logs, request_log *log)
     *nt_map_at(&logs->by_activity, log->activity) = (uint64_t)(log - logs->open) + 1;
 }
 
-static void finish(nt_request_logs *logs, request_log *log, uint64_t time)
+static void finish(collector *logs, request_log *log, uint64_t time)
 {
     log->request.duration = time - log->request.start;
-    if (time < logs->window->from) {
+    if (time < logs->pass->profile->window.from) {
         free(log->request.name);
     } else {
         log->route = nt_route_of(&logs->routes, log->request.name);
@@ -157,7 +172,7 @@ static void finish(nt_request_logs *logs, request_log *log, uint64_t time)
     remove_open(logs, log);
 }
 
-static void begin(nt_request_logs *logs, const nt_transition *transition)
+static void begin(collector *logs, const nt_transition *transition)
 {
     NT_GROW(logs->open, logs->open_count + 1, logs->open_capacity);
     logs->open[logs->open_count] = (request_log){
@@ -170,16 +185,17 @@ static void begin(nt_request_logs *logs, const nt_transition *transition)
 }
 
 /* Their ends may be among the missing events, and they would then seem to take for ever. */
-static void forget_open(nt_request_logs *logs)
+static void forget_open(collector *logs)
 {
     for (; logs->open_count; logs->open_count--)
         free(logs->open[logs->open_count - 1].request.name);
     nt_map_free(&logs->by_activity);
 }
 
-void nt_request_logs_take(nt_request_logs *logs, const nt_transition *transition,
-                          nt_ended_await ended)
+static void take(void *self, const nt_transition *transition)
 {
+    collector *logs = self;
+    nt_ended_await ended = nt_await_just_ended(logs->pass);
     uint64_t activity = ended.chain == NT_NO_CHAIN ? transition->activity : ended.activity;
     uint64_t number = nt_map_get(&logs->by_activity, activity);
     request_log *log = number ? &logs->open[number - 1] : NULL;
@@ -200,54 +216,51 @@ void nt_request_logs_take(nt_request_logs *logs, const nt_transition *transition
         *nt_map_at(&logs->last_transitions, transition->thread) = transition->time;
 }
 
-static void end_unfinished(nt_request_logs *logs, request_log *log)
+static void end_unfinished(collector *logs, request_log *log)
 {
-    nt_transition end = {NT_TRANSITION_RESPONSE, NT_MAX(logs->window->to, log->last.time),
-                         log->last.thread};
+    nt_transition end = {NT_TRANSITION_RESPONSE,
+                         NT_MAX(logs->pass->profile->window.to, log->last.time), log->last.thread};
     nt_ended_await pending = {NT_NO_CHAIN};
 
     if (log->last.kind == NT_TRANSITION_AWAIT)
-        pending.chain = nt_awaits_chain_of(logs->awaits, log->awaited);
+        pending.chain = nt_chain_awaiting(logs->pass, log->awaited);
     if (log->last.kind == NT_TRANSITION_AWAIT && pending.chain == NT_NO_CHAIN)
-        pending.chain = nt_awaits_chain_of(logs->awaits, log->last.task);
+        pending.chain = nt_chain_awaiting(logs->pass, log->last.task);
     advance(logs, log, &end, pending);
     log->request.is_unfinished = true;
     finish(logs, log, end.time);
 }
 
-void nt_request_logs_ask(nt_request_logs *logs, nt_span_samples *spans)
+static void end_requests(void *self)
 {
+    collector *logs = self;
+
     while (logs->open_count)
         end_unfinished(logs, logs->open);
     for (size_t i = 0; i < logs->slowest_count; i++)
         for (const part *p = logs->slowest[i].parts; p < logs->slowest[i].parts + PARTS; p++)
             if (p->span.thread)
-                nt_span_samples_want(spans, p->span);
+                nt_span_samples_want(&logs->pass->spans, p->span);
 }
 
-static void locate(nt_request_logs *logs, const nt_span_samples *spans, const part *largest,
-                   nt_slow_request *request)
+static void locate(nt_pass *pass, const part *largest, nt_slow_request *request)
 {
-    nt_address_names *names = spans->names;
+    const nt_frames *frames = &pass->profile->frames;
     nt_event_frames numbers;
 
     if (largest->kind == NT_SPENT_BLOCKED) {
-        request->site = nt_span_samples_site(spans, largest->span);
+        request->site = nt_span_samples_site(&pass->spans, largest->span);
     } else if (largest->kind == NT_SPENT_AWAITS) {
-        request->site = nt_call_site_of(
-            names->frames, nt_await_chain_calls(&logs->awaits->chains, largest->place, names));
+        request->site = nt_call_site_of(frames, nt_name_chain(pass, largest->place));
     } else if (largest->kind == NT_SPENT_LOCKS) {
         request->site.place =
-            nt_call_site_of(names->frames,
-                            nt_event_stack_calls(logs->lock_places, largest->place, names, numbers))
-                .place;
-        request->holder = nt_span_samples_site(spans, largest->span);
+            nt_call_site_of(frames, nt_name_kept(&pass->stacks, largest->place, numbers)).place;
+        request->holder = nt_span_samples_site(&pass->spans, largest->span);
     }
 }
 
 /* A place is named only if it accounts for half of what the request mostly did. */
-static nt_slow_request explain(nt_request_logs *logs, const request_log *log,
-                               const nt_span_samples *spans)
+static nt_slow_request explain(nt_pass *pass, const request_log *log)
 {
     nt_slow_request request = log->request;
     uint64_t *spent = request.spent;
@@ -256,7 +269,7 @@ static nt_slow_request explain(nt_request_logs *logs, const request_log *log,
 
     for (const part *p = log->parts; p < log->parts + PARTS; p++)
         if (p->kind == NT_SPENT_BLOCKED)
-            spent[NT_SPENT_CPU] += NT_MIN(nt_span_samples_cpu(spans, p->span), p->amount);
+            spent[NT_SPENT_CPU] += NT_MIN(nt_span_samples_cpu(&pass->spans, p->span), p->amount);
     spent[NT_SPENT_BLOCKED] -= spent[NT_SPENT_CPU];
     for (int i = 0; i < NT_SPENT_COUNT; i++)
         request.mostly = spent[i] > spent[request.mostly] ? (nt_spending)i : request.mostly;
@@ -266,7 +279,7 @@ static nt_slow_request explain(nt_request_logs *logs, const request_log *log,
             largest = p;
     request.site = request.holder = NT_UNKNOWN_SITE;
     if (largest && largest->amount >= spent[request.mostly] / 2)
-        locate(logs, spans, largest, &request);
+        locate(pass, largest, &request);
     return request;
 }
 
@@ -278,8 +291,12 @@ static int by_duration(const void *a, const void *b)
     return order ? order : NT_COMPARE(first->start, second->start);
 }
 
-void nt_request_logs_close(nt_request_logs *logs, const nt_span_samples *spans, nt_requests *result)
+static void close_requests(void *self, nt_batch *rows)
 {
+    collector *logs = self;
+    nt_requests *result = &logs->pass->analysis->requests;
+
+    (void)rows;
     *result = (nt_requests){logs->finished, logs->unfinished};
     nt_routes_close(&logs->routes, result);
     result->slowest = nt_alloc(logs->slowest_count + 1, sizeof(*result->slowest));
@@ -287,30 +304,29 @@ void nt_request_logs_close(nt_request_logs *logs, const nt_span_samples *spans, 
         const request_log *log = &logs->slowest[logs->slowest_count - 1];
         nt_slow_request *request = &result->slowest[result->slowest_count++];
 
-        *request = explain(logs, log, spans);
+        *request = explain(logs->pass, log);
         request->route = nt_pool_text(&result->route_names, log->route);
     }
     qsort(result->slowest, result->slowest_count, sizeof(*result->slowest), by_duration);
 }
 
-void nt_request_logs_free(nt_request_logs *logs)
+static void free_requests(void *self)
 {
+    collector *logs = self;
+
     forget_open(logs);
     for (size_t i = 0; i < logs->slowest_count; i++)
         free(logs->slowest[i].request.name);
     free(logs->open);
-    free(logs->slowest);
     nt_map_free(&logs->last_transitions);
     nt_routes_free(&logs->routes);
-    *logs = (nt_request_logs){logs->transitions, logs->window, logs->awaits, logs->lock_places};
 }
 
-void nt_requests_free(nt_requests *requests)
-{
-    for (size_t i = 0; i < requests->slowest_count; i++)
-        free(requests->slowest[i].name);
-    free(requests->slowest);
-    free(requests->routes);
-    nt_pool_free(&requests->route_names);
-    *requests = (nt_requests){0};
-}
+const nt_collector nt_requests_collector = {sizeof(collector),
+                                            NT_UP_TO_WINDOW_END,
+                                            NT_KIND(REQUEST_START) | NT_KIND(REQUEST_STOP),
+                                            add,
+                                            take,
+                                            .ask = end_requests,
+                                            .close = close_requests,
+                                            .free = free_requests};

@@ -135,5 +135,4 @@ void nt_routes_free(nt_routes *routes)
     nt_map_free(&routes->indexes);
     nt_buf_free(&routes->text);
     free(routes->times);
-    *routes = (nt_routes){0};
 }

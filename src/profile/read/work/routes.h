@@ -22,6 +22,6 @@ void nt_routes_add(nt_routes *routes, uint32_t route, uint64_t duration);
 
 /* Fills in the routes of `result`, and hands it the names, which the routes' numbers index. */
 void nt_routes_close(nt_routes *routes, nt_requests *result);
-void nt_routes_free(nt_routes *routes); /* leaves it empty */
+void nt_routes_free(nt_routes *routes);
 
 #endif

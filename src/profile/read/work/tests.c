@@ -1,9 +1,13 @@
-#include "tests.h"
-
+/*
+ * The collector of nt_tests. xUnit sends an event when a test starts and when it ends. The other
+ * frameworks send none, so there a test shows only as its method: when that is first compiled, on
+ * stacks, and in awaits.
+ */
 #include <string.h>
 
 #include "ntrace/nettrace/payload.h"
 
+#include "../collector.h"
 #include "test_methods.h"
 
 #define XUNIT_PROVIDER "xUnit.TestEventSource"
@@ -20,7 +24,7 @@ enum {
  * The tests of one name, which is mostly one test. It may end on another thread, whose events may
  * come earlier in the file, so this keeps only counts and the latest times.
  */
-typedef struct nt_test_log {
+typedef struct {
     uint64_t starts, stops;
     uint64_t start, stop;
     uint64_t thread;  /* on which the latest one started */
@@ -32,6 +36,15 @@ typedef struct nt_test_log {
     uint64_t row_start; /* of the latest test whose name is this one and arguments */
     uint32_t theory;    /* the number of its name without arguments */
 } test_log;
+
+typedef struct {
+    nt_pass *pass;
+    nt_pool names;
+    test_log *logs; /* by the number of the name */
+    size_t log_capacity;
+    bool has_cases; /* xUnit 3 has told of one */
+    nt_buf scratch;
+} nt_test_logs;
 
 /* Drops the namespace of "Shop.CartTests.Pays(amount: 3)". A name that its author chose stays. */
 static const char *without_namespace(const char *name)
@@ -47,7 +60,7 @@ static const char *without_namespace(const char *name)
 
 static uint32_t number_of(nt_test_logs *logs, const char *name, size_t length)
 {
-    nt_pool *names = &logs->analysis->tests.names;
+    nt_pool *names = &logs->names;
     size_t known = names->count;
     uint32_t number = nt_intern(names, name, length);
 
@@ -73,8 +86,9 @@ static test_log *log_for(nt_test_logs *logs, const nt_event *event)
     return &logs->logs[number];
 }
 
-void nt_test_logs_add(nt_test_logs *logs, const nt_event *event, uint64_t time)
+static void add(void *self, const nt_event *event, uint64_t time)
 {
+    nt_test_logs *logs = self;
     uint32_t id = event->type->id;
     test_log *log;
 
@@ -99,7 +113,7 @@ void nt_test_logs_add(nt_test_logs *logs, const nt_event *event, uint64_t time)
         logs->logs[log->theory].row_start = NT_MAX(logs->logs[log->theory].row_start, time);
     }
     if (log->starts == log->stops && log->stop > log->start + log->longest &&
-        log->stop >= logs->analysis->profile.window.from) {
+        log->stop >= logs->pass->analysis->profile.window.from) {
         log->longest = log->stop - log->start;
         log->longest_start = log->start;
     }
@@ -134,16 +148,16 @@ static void find_place(const nt_analysis *analysis, nt_test *test, const test_lo
 /* A test whose name is not its method's may still be on its first thread, or be the only one. */
 static void find_places(nt_test_logs *logs, const uint32_t *numbers, nt_test_list *methods)
 {
-    nt_test_list *running = &logs->analysis->tests.running;
+    nt_test_list *running = &logs->pass->analysis->tests.running;
     nt_test *unplaced = NULL;
     size_t unplaced_count = 0;
 
     for (size_t i = 0; i < running->count; i++)
-        find_place(logs->analysis, &running->items[i], NULL, methods, true);
+        find_place(logs->pass->analysis, &running->items[i], NULL, methods, true);
     for (size_t i = 0; i < running->count; i++) {
         nt_test *test = &running->items[i];
 
-        find_place(logs->analysis, test, &logs->logs[numbers[i]], methods, false);
+        find_place(logs->pass->analysis, test, &logs->logs[numbers[i]], methods, false);
         if (!test->thread && !test->await) {
             unplaced = test;
             unplaced_count++;
@@ -178,7 +192,7 @@ static bool is_running(const nt_test_logs *logs, const test_log *log)
 
 static void list_by_events(nt_test_logs *logs, nt_test_list *methods)
 {
-    nt_analysis *analysis = logs->analysis;
+    nt_analysis *analysis = logs->pass->analysis;
     nt_tests *tests = &analysis->tests;
     uint64_t from = analysis->profile.window.from, end = analysis->profile.window.to;
     uint32_t *numbers = nt_alloc(tests->names.count, sizeof(*numbers));
@@ -221,13 +235,17 @@ static void sort(nt_test_list *list)
         qsort(list->items, list->count, sizeof(*list->items), by_duration);
 }
 
-void nt_test_logs_close(nt_test_logs *logs, const nt_methods *methods,
-                        const nt_trace_header *header)
+static void close_tests(void *self, nt_batch *rows)
 {
-    nt_tests *tests = &logs->analysis->tests;
-    nt_tests seen = nt_find_test_methods(logs->analysis, methods, header);
+    nt_test_logs *logs = self;
+    nt_tests *tests = &logs->pass->analysis->tests;
+    nt_tests seen =
+        nt_find_test_methods(logs->pass->analysis, logs->pass->names.methods, &logs->pass->header);
 
-    if (tests->names.count) {
+    (void)rows;
+    if (logs->names.count) {
+        tests->names = logs->names;
+        logs->names = (nt_pool){0};
         list_by_events(logs, &seen.running);
         nt_tests_free(&seen);
     } else {
@@ -239,17 +257,15 @@ void nt_test_logs_close(nt_test_logs *logs, const nt_methods *methods,
     tests->slowest.count = NT_MIN(tests->slowest.count, NT_SLOWEST_TESTS);
 }
 
-void nt_test_logs_free(nt_test_logs *logs)
+static void free_tests(void *self)
 {
+    nt_test_logs *logs = self;
+
+    nt_pool_free(&logs->names);
     free(logs->logs);
     nt_buf_free(&logs->scratch);
-    *logs = (nt_test_logs){logs->analysis};
 }
 
-void nt_tests_free(nt_tests *tests)
-{
-    free(tests->running.items);
-    free(tests->slowest.items);
-    nt_pool_free(&tests->names);
-    *tests = (nt_tests){0};
-}
+const nt_collector nt_tests_collector = {sizeof(nt_test_logs), NT_UP_TO_WINDOW_END,
+                                         NT_KIND(OTHER),       add,
+                                         .close = close_tests, .free = free_tests};
