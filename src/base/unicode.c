@@ -120,6 +120,23 @@ size_t nt_control_at(const char *text, uint32_t *point)
     return is_control(*point) ? length - nt_cursor_left(&rest) : 0;
 }
 
+/* Whatever is not ASCII may be white space, which GitHub skips at the start of a line. */
+static bool starts_line(const nt_buf *buf, size_t at)
+{
+    while (at && (buf->data[at - 1] == ' ' || (buf->data[at - 1] & 0x80)))
+        at--;
+    return !at || buf->data[at - 1] == '\n';
+}
+
+/* "##[", "##vso[" and "##teamcity[" are commands anywhere in a CI log, and "::" starts one's line.
+ */
+static bool would_begin_command(const nt_buf *buf, uint32_t next)
+{
+    if ((next != '#' && next != ':') || !buf->length || buf->data[buf->length - 1] != (char)next)
+        return false;
+    return next == '#' || starts_line(buf, buf->length - 1);
+}
+
 void nt_buf_add_printable(nt_buf *buf, const char *text)
 {
     nt_cursor rest = nt_cursor_over(text, strlen(text));
@@ -127,6 +144,8 @@ void nt_buf_add_printable(nt_buf *buf, const char *text)
     while (nt_cursor_left(&rest)) {
         uint32_t point = take_utf8(&rest);
 
+        if (would_begin_command(buf, point))
+            nt_buf_putc(buf, ' ');
         if (is_control(point))
             nt_buf_printf(buf, point < 0x100 ? "\\x%02x" : "\\u%04x", (unsigned)point);
         else
@@ -142,7 +161,7 @@ void nt_buf_add_printable_json(nt_buf *buf, const char *json)
         uint32_t point = take_utf8(&rest);
 
         /* Any below a space is the white space between values. */
-        if (point > ' ' && is_control(point))
+        if ((point > ' ' && is_control(point)) || would_begin_command(buf, point))
             nt_buf_printf(buf, "\\u%04x", (unsigned)point);
         else
             add_utf8(buf, point);

@@ -25,14 +25,14 @@ void nt_json_fixed(nt_buf *out, uint64_t value, unsigned decimals)
     nt_buf_add(out, at, (size_t)(end - at));
 }
 
-/* The bytes to escape at `at`. JSON allows most controls, but a terminal may act on them. */
+/* The bytes to escape at `at`: what JSON demands, and what nt_buf_add_printable_json() escapes. */
 static size_t needs_escape(const char *at, uint32_t *point)
 {
     unsigned char byte = (unsigned char)*at;
 
     if (byte >= 0x7F)
         return nt_control_at(at, point);
-    if (byte >= ' ' && byte != '"' && byte != '\\')
+    if (byte > '#' ? byte != '\\' : byte == ' ' || byte == '!' || (byte == '#' && at[1] != '#'))
         return 0;
     *point = byte;
     return 1;

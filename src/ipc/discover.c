@@ -11,14 +11,15 @@ enum {
     LONGEST_NAME = 80
 };
 
-/* Takes ownership of `name`, and returns one that any file system accepts. */
+/* Takes ownership of `name`, and returns one that suits any file system, and a path in a CI log. */
 static char *tidied(char *name)
 {
     nt_buf tidy = {0};
 
     nt_buf_add_valid_utf8(&tidy, name, NT_MIN(strlen(name), LONGEST_NAME));
     for (size_t i = 0; i < tidy.length; i++)
-        if ((unsigned char)tidy.data[i] < ' ' || strchr("/\\:*?\"<>|\x7f", tidy.data[i]))
+        if ((unsigned char)tidy.data[i] < ' ' || strchr("/\\:*?\"<>|\x7f", tidy.data[i]) ||
+            strncmp(tidy.data + i, "##", 2) == 0)
             tidy.data[i] = '_';
     if (!tidy.length)
         nt_buf_puts(&tidy, "trace");
@@ -256,10 +257,12 @@ static bool goes_by(const nt_identity *identity, const char *name)
 {
     char *executable = nt_process_executable((uv_pid_t)identity->pid);
     char *program = nt_program_stem(executable ? executable : "");
-    bool fits = nt_same_word(identity->name, name) || nt_same_word(program, name);
+    char *tidy = tidied(nt_strdup(name));
+    bool fits = nt_same_word(identity->name, tidy) || nt_same_word(program, name);
 
     free(executable);
     free(program);
+    free(tidy);
     return fits;
 }
 

@@ -90,4 +90,4 @@ def test_a_name_stays_text_in_the_log_the_annotation_and_the_summary(box):
     line = orders.FAILURES["lock-ring"].line
     assert properties.startswith(f"file=Code/Bank.cs,line={line},title=a%2Cb%250A")
     assert message.startswith("deadlock: thread ")
-    assert r"### a,b%0A\#\#\[error\]\<b\>\` (pid " in (box / "step.md").read_text()
+    assert r"### a,b%0A\# \#\[error\]\<b\>\` (pid " in (box / "step.md").read_text()

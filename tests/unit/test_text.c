@@ -91,12 +91,35 @@ static void stems_of_programs(void **state)
     }
 }
 
+static void text_cannot_command_a_ci_system(void **state)
+{
+    static const char *const cases[][3] = {
+        {"", "a ##vso[b] ###[c]", "a # #vso[b] # # #[c]"},
+        {"#", "#teamcity[a]", "# #teamcity[a]"},
+        {"a\n ", "\xC2\xA0::error::b", "a\n \xC2\xA0: :error::b"},
+        {"at ", "::1 std::sort C# #2", "at ::1 std::sort C# #2"},
+    };
+    nt_buf shown = {0};
+
+    (void)state;
+    for (size_t i = 0; i < NT_COUNT(cases); i++) {
+        nt_buf_puts(&shown, cases[i][0]);
+        nt_buf_add_printable(&shown, cases[i][1]);
+        assert_string_equal(shown.data, cases[i][2]);
+        nt_buf_free(&shown);
+    }
+    nt_buf_add_printable_json(&shown, "[\"##[a]\"]");
+    assert_string_equal(shown.data, "[\"#\\u0023[a]\"]");
+    nt_buf_free(&shown);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(utf16_there_and_back),
         cmocka_unit_test(text_cannot_drive_a_terminal),
         cmocka_unit_test(text_cannot_reverse_its_neighbours),
+        cmocka_unit_test(text_cannot_command_a_ci_system),
         cmocka_unit_test(globs),
         cmocka_unit_test(guesses),
         cmocka_unit_test(stems_of_programs),

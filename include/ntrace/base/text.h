@@ -33,10 +33,14 @@ void nt_buf_add_valid_utf8(nt_buf *buf, const char *bytes, size_t length);
  */
 size_t nt_control_at(const char *text, uint32_t *point);
 
-/* Appends `text` with control characters made visible (\x1b), so it cannot drive a terminal. */
+/*
+ * Appends `text` so that it can drive neither a terminal nor a CI system that reads the log:
+ * control characters are made visible (\x1b), and a space parts "##", and "::" at the start of a
+ * line.
+ */
 void nt_buf_add_printable(nt_buf *buf, const char *text);
 
-/* Likewise for printed JSON, in which it escapes those that JSON allows in a string. */
+/* Likewise for printed JSON, in which it escapes them, so that values stay the same. */
 void nt_buf_add_printable_json(nt_buf *buf, const char *json);
 
 /* Comparisons that ignore the case of ASCII letters. */

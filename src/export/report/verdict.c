@@ -12,25 +12,11 @@ enum {
     MOST_ANNOTATIONS = 10 /* GitHub shows no more for one step. */
 };
 
-/*
- * CI systems take "##[" and "##vso[" anywhere in a line for a command, and "::" at its start.
- * `lead` is ntrace's own text.
- */
 static void add_line(nt_buf *out, const char *lead, const char *text)
 {
-    nt_buf clipped = {0};
-    const char *start;
-
-    nt_add_clipped(&clipped, text, LONGEST_LINE, "...");
-    start = nt_buf_text(&clipped) + strspn(nt_buf_text(&clipped), " ");
     nt_buf_puts(out, lead);
-    for (const char *at = nt_buf_text(&clipped); *at; at++) {
-        nt_buf_putc(out, *at);
-        if ((*at == '#' || (*at == ':' && at == start)) && at[1] == *at)
-            nt_buf_putc(out, ' ');
-    }
+    nt_add_clipped(out, text, LONGEST_LINE, "...");
     nt_buf_putc(out, '\n');
-    nt_buf_free(&clipped);
 }
 
 /* Evidence that is too long loses its middle: a chain starts at the test, and ends at the cause. */
