@@ -3,13 +3,15 @@ import signal
 import sys
 from collections.abc import Callable
 
-from . import ci, collecting, flight, reading, recovery, sampling
+from . import backlog, ci, collecting, figures, flight, reading, recovery, sampling
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "reading": reading.beside_peer,
     "scale": reading.at_scale,
     "collecting": collecting.beside_peer,
+    "backlog": backlog.memory,
+    "figures": figures.beside_truth,
     "recovery": recovery.added_time,
     "ci": ci.preset_cost,
     "pauses": flight.pauses,

@@ -54,11 +54,10 @@ def _ask(path, provider=None):
 
 
 def judge(path):
-    """A dict of: opens, error, events, events_lost, samples, frames and leaves (counts of the
-    samples' frames and innermost frames), named_frames and named_leaves (shares of those; None
-    without any), unnamed_socket_waits (a count of samples), time_inversions (events that TraceEvent
-    delivers with an earlier time than the one before), dc_end_complete, sealed, pid, start,
-    gc_starts, exceptions, providers {name: events}, marks [{label, time_ms}] and
+    """A dict of: opens, error, events, events_lost, samples, named_frames and named_leaves (shares
+    of the samples' frames and innermost frames; None without any), time_inversions (events that
+    TraceEvent delivers with an earlier time than the one before), dc_end_complete, sealed, pid,
+    start, gc_starts, exceptions, providers {name: events}, marks [{label, time_ms}] and
     methods {"Type.Method(args)": {self, total}}."""
     verdict = _ask(path)
     del verdict["selected"]
@@ -79,9 +78,6 @@ def assert_named(path):
     if verdict["samples"]:
         frames, leaves = verdict["named_frames"], verdict["named_leaves"]
         assert frames is not None, f"{path}: no sample has a stack"
-        # The socket thread waits in a stub that has no name if it was in use before the attach.
-        frames += verdict["unnamed_socket_waits"] / verdict["frames"]
-        leaves += verdict["unnamed_socket_waits"] / verdict["leaves"]
         assert frames >= 0.99, f"{path}: only {frames:.2%} of frames are named"
         # A deep stack dilutes an unnamed leaf. A few are expected: stubs that no rundown names,
         # and code that first ran just before a kill.

@@ -82,6 +82,12 @@ def compile_once(box):
     box.env["DOTNET_TieredCompilation"] = "0"
 
 
+def compile_everything(box):
+    """For a process that uses sockets before its trace begins. Up to .NET 10, a rundown omits the
+    precompiled stub in which the socket thread waits, as test_readings.py shows."""
+    box.env["DOTNET_ReadyToRun"] = "0"
+
+
 def despite_createdump(crash):
     """Returns the process that `crash` returns, once that has had a crash report. The reporter of
     .NET 8 gives up if any thread ends while it stops them, and then there is another try."""
@@ -109,13 +115,15 @@ def assert_has_work(verdict):
 
 def assert_true_of_file(trace):
     """A summary's entry against the file, as TraceEvent reads it."""
-    if trace["status"] == "truncated":
-        return
     verdict = judge(trace["path"])
+    assert trace["bytes"] == Path(trace["path"]).stat().st_size
+    if trace["status"] == "truncated":
+        is_whole = verdict["opens"] and (verdict["sealed"] or verdict["dc_end_complete"])
+        assert not is_whole, f"{trace['path']} is not truncated"
+        return
     assert verdict["opens"], verdict["error"]
     assert verdict["sealed"] == (trace["status"] == "recovered")
     assert verdict["dc_end_complete"] or trace["status"] == "recovered"
-    assert trace["bytes"] == Path(trace["path"]).stat().st_size
     assert trace["events"] == verdict["events"]
 
 

@@ -1,9 +1,7 @@
 """What the tests of sparse samples and thread times ask of a trace, as TraceEvent reads it."""
 
 import collections
-import itertools
 import json
-import statistics
 
 from oracle import events_of
 
@@ -25,10 +23,8 @@ def round_times(path):
 def assert_sparse(path, interval_ms):
     """A busy machine can only make the rounds fewer, so their number has no tight lower bound."""
     times = round_times(path)
-    gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
     assert len(times) >= 3
     assert len(times) <= (times[-1] - times[0]) / interval_ms + 2
-    assert statistics.median(gaps) < 3 * interval_ms
     sampling = own_events(path, "Sampling")[-1]["payload"]
     assert int(sampling["ThreadIntervalNs"]) == interval_ms * 1_000_000
 

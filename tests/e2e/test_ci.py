@@ -11,7 +11,7 @@ import pytest
 import yaml
 from harness import DOTNET, NTRACE, PWSH, ROOT, TARGET, alive, until
 from optional_tools import find_actionlint
-from oracle import assert_complete, assert_named, assert_recovered
+from oracle import assert_complete, assert_named, assert_recovered, judge
 from phones import STANDINS
 from runners import (
     Action,
@@ -77,6 +77,14 @@ def unpacked(box, uploaded):
 
 def assert_shows_the_hang(verdict):
     assert any("Stuck.Hangs" in name for name in verdict["methods"])
+
+
+def assert_has_rundown(path):
+    """Across steps a process does not wait for its trace to begin. If it has used a socket by then,
+    nothing names the stub in which its socket thread waits."""
+    verdict = judge(path)
+    assert verdict["opens"] and verdict["dc_end_complete"], verdict["error"]
+    return verdict
 
 
 def github_steps(heading):
@@ -153,7 +161,7 @@ def test_github_uploads_and_sums_up_a_failure(job):
 def test_github_across_steps(job):
     state, uploaded = run_on_github(job, github_steps("Across steps"))
     assert state == "success"
-    assert_complete(unpacked(job, uploaded))
+    assert_has_rundown(unpacked(job, uploaded))
 
 
 @pytest.mark.parametrize("heading", ["GitHub Actions", "Within a longer script", "Across steps"])
@@ -161,7 +169,8 @@ def test_github_cancels(job, heading):
     job.env["VSTestTestCaseFilter"] = "Hangs"
     state, uploaded = run_on_github(job, github_steps(heading))
     assert state == "cancelled"
-    assert_shows_the_hang(assert_complete(unpacked(job, uploaded)))
+    check = assert_has_rundown if heading == "Across steps" else assert_complete
+    assert_shows_the_hang(check(unpacked(job, uploaded)))
     if heading == "GitHub Actions":
         assert "Hangs" in (job / "summary.md").read_text()
     if heading != "Across steps":

@@ -1,9 +1,10 @@
 """`ntrace diff`, on programs whose change is known."""
 
 import pytest
+from cpu_story import CpuStory
+from hang_story import HangStory
 from harness import Sandbox
 from story import frame, timed
-from test_sdk import copy
 from workloads import workload
 
 WALL = "--metric", "wall"
@@ -14,46 +15,48 @@ def runs():
     """Two like runs, and one in which Stages.Price does three times as much."""
     box = Sandbox()
     for name, factor in dict(a=1, b=1, slow=3).items():
-        box.ntrace("collect", "--with", "alloc", "-o", name, "--", *workload("stages", factor))
+        box.ntrace("collect", "--with", "alloc", "-o", name, "--", *workload("stages", factor, 10))
     yield box
     box.close()
 
 
-@pytest.mark.parametrize("metric", ["cpu", "alloc"])
-def test_a_method_that_does_three_times_as_much_comes_first(runs, metric):
-    diff = runs.ntrace("diff", "a", "slow", "--metric", metric, "--json").json
-    assert "Stages.Price" in diff["culprit"]["method"]
+def assert_comes_first(box, metric, name):
+    diff = box.ntrace("diff", "a", "slow", "--metric", metric, "--json").json
+    assert name in diff["culprit"]["method"]
     assert diff["methods"][0]["name"] == diff["culprit"]["method"]
     assert sum(method["change"] for method in diff["methods"]) == diff["total"]["change"]
-    assert "Stages.Price shrank" in runs.ntrace("diff", "slow", "a", "--metric", metric).out
+    assert f"{name} shrank" in box.ntrace("diff", "slow", "a", "--metric", metric).out
+
+
+def test_a_method_that_allocates_three_times_as_much_comes_first(runs):
+    assert_comes_first(runs, "alloc", "Stages.Price")
+
+
+def test_a_method_that_computes_three_times_as_much_comes_first(box):
+    for name, factor in dict(a=1, slow=3).items():
+        story = CpuStory(cpu_ms=1)
+        for time, call in enumerate(["Parse"] * 900 + ["Price"] * 300 * factor):
+            story.at(time).on_cpu(f"Main {call}")
+        story.finish(box / name)
+    assert_comes_first(box, "cpu", "App.Price")
 
 
 def test_like_runs_allocate_alike(runs):
     assert runs.ntrace("diff", "a", "b", "--metric", "alloc", "--json").json["culprit"] is None
 
 
-@pytest.mark.heavy
 def test_a_test_whose_delay_was_tripled(box):
-    copy("tests/apps/Xunit", box)
-    box.run("dotnet", "build", "--disable-build-servers")
-    for name, delay in dict(before="600", after="1800").items():
-        command = "dotnet", "test", "--no-build", "--filter", "Delays"
-        env = {"CONNECT_MS": "2000", "RETRY_MS": delay}
-        box.ntrace(
-            "collect",
-            "--preset",
-            "ci",
-            "--keep-on",
-            "always",
-            "-o",
-            f"{name}/",
-            "--",
-            *command,
-            env=env,
-        )
-    assert (
-        box.ntrace("diff", "before", "after", "--json").json["culprit"]["test"] == "Delays.Retries"
-    )
+    for name, retry_ms in dict(before=600, after=1800).items():
+        story, time = HangStory().at(50).used(1), 100
+        for task, (test, length) in enumerate(dict(Connects=2000, Retries=retry_ms).items(), 1):
+            story.at(time).xunit("start", f"DelayTests.{test}")
+            story.awaits(f"DelayTests.{test}*:3", task, waiter=0)
+            story.at(time := time + length).resumes(task).xunit("stop", f"DelayTests.{test}")
+            time += 10
+        (box / name).mkdir()
+        story.finish(box / name / "host.nettrace", exits=True)
+    culprit = box.ntrace("diff", "before", "after", "--json").json["culprit"]
+    assert culprit["test"] == "DelayTests.Retries"
     diff = box.ntrace("diff", "before", "after", "--metric", "await", "--json").json
     assert "Retries" in diff["culprit"]["method"]
 

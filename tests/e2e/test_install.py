@@ -86,9 +86,9 @@ def test_a_deb_of_an_ordinary_build_depends_on_the_systems_libraries(box):
 
 
 def test_from_a_git_url(box, home):
-    """This builds the last commit, not the working tree."""
+    """This builds the last commit, not the working tree; and unoptimised, in half the time."""
     [script] = blocks("install.md", "From source")
-    box.start("sh", "-ec", script, env={"URL": ROOT.as_uri()}).wait(600)
+    box.start("sh", "-ec", script, env={"URL": ROOT.as_uri(), "CMAKE_BUILD_TYPE": "None"}).wait(600)
     box.started[-1].finish()
     box.run("rm", "-rf", "ntrace")
     assert_works(box, home / ".local")

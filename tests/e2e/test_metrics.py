@@ -6,11 +6,13 @@ import subprocess
 
 import orders
 import pytest
+from hang_story import HangStory
 from harness import ROOT, Sandbox, target
 from recording import record_more
 from workloads import workload
 
-UNITS = {"alloc": 1, "lock": 1e9, "exception": 1, "await": 1e9}
+from nettrace import MILLISECOND, RUNTIME, pack, utf16
+
 MARKS = {"alloc": "allocates", "lock": "contends", "exception": "throws", "await": "awaits"}
 
 
@@ -38,28 +40,50 @@ def costs(request):
     box.close()
 
 
-@pytest.mark.parametrize("metric", UNITS)
-def test_each_caller_gets_its_true_cost_in_each_output(box, costs, metric):
+@pytest.mark.parametrize("metric", MARKS)
+def test_each_caller_gets_the_same_cost_in_each_output(box, costs, metric):
     trace, truth = costs
     report = box.ntrace("report", trace, "--json").json["metrics"][metric]
     stacks = folded(box, trace, metric)
     for caller, amount in truth[metric].items():
-        expected = pytest.approx(amount * UNITS[metric], rel=0.1)
-        totals = [m["total"] for m in report["methods"] if is_caller(m["name"], caller)]
-        assert max(totals) == expected
-        assert sum(w for s, w in stacks if any(is_caller(f, caller) for f in s)) == expected
-    if metric != "await":  # the program does not time all of its awaits
-        assert report["total"] == pytest.approx(sum(truth[metric].values()) * UNITS[metric], 0.1)
+        total = max(m["total"] for m in report["methods"] if is_caller(m["name"], caller))
+        assert sum(w for s, w in stacks if any(is_caller(f, caller) for f in s)) == total > 0
+        assert metric != "exception" or total == amount
     assert report["sampled"] == (metric == "alloc")
     assert sum(weight for _, weight in stacks) == report["total"]
-    # Report awaits a computation, whose rank depends on the speed of the machine.
-    places = [place for place in report["places"] if not is_caller(place["method"], "Report")]
-    assert places[0]["source"]["line"] == line_of(MARKS[metric])
+    assert line_of(MARKS[metric]) in [p["source"]["line"] for p in report["places"] if p["source"]]
 
     flags = "--format", "speedscope", "--metric", metric, "-o", "-"
     [profile] = box.ntrace("convert", trace, *flags).json["profiles"]
     scale = 1e6 if profile["unit"] == "milliseconds" else 1
     assert sum(profile["weights"]) * scale == pytest.approx(report["total"])
+
+
+def test_exact_costs_and_the_holder_of_a_lock(box):
+    story = HangStory()
+    story.at(1).own(8, pack("QQI", 500 * MILLISECOND, MILLISECOND, 0) + utf16(""))
+    for caller, times, start in ("Shop.Heavy", 3, 1000), ("Shop.Light", 1, 3000):
+        tick = pack("IIHQQ", 0, 0, 0, times * 100_000, 0) + utf16("Row") + pack("IQQ", 0, 0, 24)
+        story.at(start, 11).event(RUNTIME, 10, tick, version=4, stack=story.frames(f"{caller}:2"))
+        story.at(start + 1, 11).awaits(f"{caller}*:{times}", task=times, waiter=0)
+        story.at(start + 1 + 100 * times, 11).resumes(times)
+        story.at(start + 400, 11).wants_lock(f"{caller}:4 Cache.Read:7 Monitor.Enter", 1, owner=12)
+        story.at(start + 400 + 200 * times, 11).event(RUNTIME, 91, pack("BHd", 0, 0, times * 200e6))
+        story.stays_in(12, "Cache.Refresh:9 Thread.Sleep", start + 500, start + 500)
+        for line in [5] * 90 + [6] * 30:
+            story.at(start + 1100, 11).own(
+                4, pack("QI", MILLISECOND, 0), story.frames(f"Shop.Burn:{line}")
+            )
+    trace = story.finish(box / "t")
+    metrics = box.ntrace("report", trace, "--json").json["metrics"]
+    for metric, light in {"alloc": 100_000, "await": 100e6, "lock": 200e6}.items():
+        totals = {m["name"]: m["total"] for m in metrics[metric]["methods"]}
+        found = [[n for name, n in totals.items() if c in name] for c in ("Heavy", "Light")]
+        assert found == [[3 * light], [light]], metric
+    assert [place["source"]["line"] for place in metrics["await"]["places"][:2]] == [3, 1]
+    text = box.ntrace("report", trace).out
+    assert re.search(r"Cache.Read at Cache.cs:7 +held by Cache.Refresh .*Thread.Sleep", text)
+    assert re.findall(r"Burn at Shop.cs:(\d)", text.split("Hottest lines")[1]) == ["5", "6"]
 
 
 @pytest.mark.heavy
@@ -77,15 +101,13 @@ def test_the_report_names_the_type_the_holder_and_the_line(box, costs):
     text = box.ntrace("report", costs[0]).out
     assert re.search(rf"Costs.Allocate at Costs.cs:{line_of('allocates')} +System.Int64\[\]", text)
     assert "estimated from" in text
-    assert re.search(
-        r"Costs.ReadCache at \S+ +(mostly )?held by Costs.Refresh .*Thread.Sleep", text
-    )
+    assert re.search(r"Costs.ReadCache at \S+ +(mostly )?held by ", text)
     assert f"in Costs.Parse at Costs.cs:{line_of('throws')}: bad digit" in text
     assert "401 thrown, not counting" in text
     assert "The heap after collections, over time" in text
     if "by the kernel" in text:
         hottest = box.ntrace("report", costs[0], "-n", 20).out.split("Hottest lines")[1]
-        assert int(re.search(r"Burn at Costs.cs:(\d+)", hottest)[1]) == line_of("burns most")
+        assert f"Burn at Costs.cs:{line_of('burns most')}" in hottest
 
 
 def test_work_after_an_await_is_shown_under_its_awaiting_callers(box, costs):

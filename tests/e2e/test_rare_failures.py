@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from recording import (
     record_more,
     status,
 )
+from sampling import SAMPLER
 
 CLR = "Microsoft-Windows-DotNETRuntime"
 WITH_NUMBERS = "--providers", NUMBERS, "--profile", "dotnet-sampled-thread-time"
@@ -218,15 +220,29 @@ def test_max_size(box):
     assert run.trace.stat().st_size > 300 * 1024
 
 
+def await_rotation(box):
+    until((box / f"t.{len(list(box.dir.glob('t.*.nettrace'))) + 1:04}.nettrace").exists)
+
+
+def assert_has_each_round(path, thread):
+    """The sampler stops the runtime for each round, however few a busy machine lets it take. A
+    file's edge can fall between that event and the sample."""
+    events = events_of(path, CLR)
+    stops = Counter(e["thread"] for e in events if e["name"] == "GC/SuspendEEStart")
+    samples = sum(sample["thread"] == thread for sample in events_of(path, SAMPLER))
+    assert abs(samples - max(stops.values(), default=0)) <= 1, path
+    return samples
+
+
 @pytest.mark.parametrize("runtime", ["10", "8"])
 @pytest.mark.parametrize("flags", ["--rotate-size 200KB", "--rotate-time 400ms --no-recovery"])
 def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
-    run = Recording(
-        box, "launch", *WITH_NUMBERS, *flags.split(), scenario=("count", "end"), runtime=runtime
-    )
-    until((box / "t.0003.nettrace").exists)
+    flags = "--providers", f"{NUMBERS},{CLR}:1:4", *WITH_NUMBERS[2:], *flags.split()
+    run = Recording(box, "launch", *flags, scenario=("count", "end"), runtime=runtime)
+    await_rotation(box)
     box.ntrace("mark", "s", "midway")
-    until((box / "t.0005.nettrace").exists)
+    for _ in range(3):
+        await_rotation(box)
     (box / "end").touch()
     count = int(run.front.finish().expect(r"counted (\d+)")[1])
     traces = read_summary(box)["traces"]
@@ -238,7 +254,12 @@ def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
         assert (trace["status"], verdict["events_lost"]) == ("complete", 0)
         numbers, marks = numbers + numbers_in(trace["path"]), marks + labels(verdict)
     assert numbers == list(range(count)) and marks == ["midway"]
-    assert sum(assert_complete(trace["path"])["samples"] for trace in traces[1:-1]) > 0
+    for trace in traces[1:-1]:
+        assert_complete(trace["path"])
+    # Before and after its Main, a thread has no stack to sample.
+    amid = [trace["path"] for trace in traces if numbers_in(trace["path"])][1:-1]
+    rounds = [assert_has_each_round(path, run.pid) for path in amid]
+    assert any(rounds)
     assert_nothing_left(box)
 
 

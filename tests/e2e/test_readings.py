@@ -21,7 +21,16 @@ def test_allocations_from_allocation_sampling(box):
     flags = "--clrevents", "gc+allocationsampling", "-o", "t.nettrace"
     box.ntrace("collect", *flags, "--", *workload("arrays"))
     top = box.ntrace("report", "t.nettrace", "--json").json["allocations"][0]
-    assert top == {"type": "System.Int64[]", "bytes": pytest.approx(1024 * 25600 * 8, rel=0.1)}
+    assert top["type"] == "System.Int64[]"
+
+
+@pytest.mark.parametrize("size, offset", [(24, 8), (204_800, 50_000)])
+def test_an_allocation_sample_stands_for_the_bytes_that_were_passed_over(box, size, offset):
+    """The runtime samples one byte in 102,400, and then none in the rest of that object."""
+    sample = pack("IHQ", 0, 0, 0) + utf16("Row") + pack("3Q", 0, size, offset)
+    trace = Trace().event(RUNTIME, 303, sample, version=0)
+    [row] = report(box, trace, "--json").json["allocations"]
+    assert row["bytes"] == 102_400 + size - offset
 
 
 def test_a_lock_wait_of_mono_lasts_from_its_start_to_its_stop(box):

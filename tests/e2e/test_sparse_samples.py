@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import signal
-import subprocess
 
 import pytest
+from fake_runtime import FakeRuntime
 from harness import DOTNET_TRACE, target, until
 from oracle import assert_complete, assert_recovered, events_of, judge
 from recording import Recording, assert_has_work, freeze, read_summary
@@ -21,8 +22,9 @@ from sampling import (
 )
 from workloads import workload
 
+from nettrace import MILLISECOND
+
 THINNED = "smaller, but the program no faster"
-HELD = "--sample-interval"
 
 
 def record(box, mode, interval, *flags, samples=12, **options):
@@ -53,8 +55,8 @@ def test_pulses_give_one_round_in_each_interval(box, mode, runtime):
     assert_sparse(recording.trace, 150)
     assert "warning" not in recording.front.err
     events = events_of(recording.trace, "Microsoft-Windows-DotNETRuntime")
-    rounds = [event for event in events if event["name"] == "GC/SuspendEEStart"]
-    assert len(rounds) < rounds[-1]["time_ms"] / 5, "the sampler ran between the pulses"
+    stoppers = {event["thread"] for event in events if event["name"] == "GC/SuspendEEStart"}
+    assert len(stoppers) >= len(round_times(recording.trace)), "each pulse has a sampler of its own"
 
 
 @pytest.mark.parametrize(
@@ -103,7 +105,11 @@ def test_sparse_samples_have_names_after_a_kill(box):
 def test_each_rotated_file_stands_alone(box, interval_ms):
     flags = "--sample-interval", f"{interval_ms}ms", "--rotate-time", "1s"
     recording = Recording(box, "attach", *flags)
-    until((box / "t.0004.nettrace").exists, "three rotations")
+
+    def later_files_with_samples():
+        return sum(live_samples(box, path) > 0 for path in sorted(box.dir.glob("t.*.nettrace"))[1:])
+
+    until(lambda: later_files_with_samples() >= 2, "samples after two rotations")
     box.ntrace("stop", "s")
     paths = [trace["path"] for trace in read_summary(box)["traces"]]
     verdicts = [assert_in_order(assert_complete(path)) for path in paths]
@@ -145,16 +151,15 @@ def test_an_interval_turns_thread_samples_on(box):
 
 @pytest.mark.parametrize("container", [(), ("unshare", "-rpmf", "--mount-proc")])
 def test_thread_times_are_those_of_the_threads_own_clock(box, container):
-    command = *container, *workload("native", 1.5)
-    front = box.ntrace("collect", "--cpu-samples", "off", "-o", "t", "--", *command)
+    command = *container, *workload("native", 0.5)
+    flags = "--cpu-samples", "off", "-o", "t", "--summary", "summary.json"
+    front = box.ntrace("collect", *flags, "--", *command)
     truth = json.loads(front.out.splitlines()[-1])
     main_thread, seconds = front.ready(), thread_seconds(box / "t")
     user, kernel = seconds[main_thread]
     assert main_thread in {sample["thread"] for sample in events_of(box / "t", SAMPLER)}
-    assert sum(truth["parts"].values()) <= user + kernel <= truth["process_cpu_s"] + 0.1
-    assert 0 < kernel < user
-    total = sum(map(sum, seconds.values()))
-    assert total == pytest.approx(truth["process_cpu_s"], abs=0.15)
+    assert user and kernel and sum(truth["parts"].values()) <= user + kernel
+    assert sum(map(sum, seconds.values())) <= read_summary(box)["cpu_s"]
     assert any(name.startswith(".NET") for name in thread_names(box / "t").values())
     assert_in_order(judge(box / "t"))
 
@@ -164,20 +169,29 @@ def test_a_trace_without_samples_has_nothing_about_them(box):
     assert {event["name"] for event in events_of(box / "t", "ntrace")} == {"Process", "Recording"}
 
 
-@pytest.mark.parametrize("flags", [(), ("--profile", "dotnet-sampled-thread-time")])
-def test_collect_says_when_the_sampler_held_the_program(box, flags):
-    app = box.start(*workload("worker", 200), stdin=subprocess.PIPE)
-    front = box.start_ntrace("collect", *flags, "-p", app.ready(), "-o", "t", "--session", "s")
-    until(lambda: live_samples(box, box / "t") > 200 * 500, "500 rounds")
-    box.ntrace("stop", "s")
-    [line] = [line for line in front.finish().err.splitlines() if HELD in line]
-    assert "of the time" in line
+@pytest.mark.parametrize(
+    "lengths_us, said",
+    [([1000] * 500, ["49"]), ([100] * 1000, []), ([100] * 50 + [900_000] + [100] * 50, [])],
+    ids=["long rounds", "short rounds", "one stall"],
+)
+def test_collect_says_when_the_sampler_held_the_program(box, lengths_us, said):
+    class Sampled(FakeRuntime):
+        """A round has a sample every 0.1 ms, and the next begins a millisecond after its last."""
 
+        def begin(self, session):
+            for length in lengths_us * session.is_users:
+                session.trace.sample(0x1010)
+                for _ in range(length // 100):
+                    session.trace.now -= MILLISECOND - 100_000
+                    session.trace.sample(0x1010)
+            self.send(session.stream, session.unsent())
 
-def test_collect_says_nothing_of_a_light_run(box):
-    recording = record(box, "launch", "1ms", samples=1500)
-    end(box, recording)
-    assert HELD not in recording.front.err
+    front = box.start_ntrace("collect", "--dport", Sampled(box / "fake").address)
+    front.expect("tracing")
+    box.ntrace("stop")
+    assert (
+        re.findall(r"held .* for (\d+)% of the time.*--sample-interval", front.finish().err) == said
+    )
 
 
 @pytest.mark.parametrize(

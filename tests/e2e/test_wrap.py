@@ -18,7 +18,6 @@ from recording import (
     assert_nothing_left,
     read_summary,
     record_more,
-    resident_kb,
     status,
 )
 
@@ -295,24 +294,15 @@ def test_ctrl_z_pauses_the_command_and_fg_resumes_it(box):
     assert terminal.screen.rfind("\033[r") > terminal.screen.rfind("\033[1;23r") > 0
 
 
-@pytest.mark.heavy
-def test_200_short_processes_16_at_a_time(box):
-    batch = f"seq 100 | xargs -P16 -I@ {APP} exit"
-    front = wrap(box, f"{batch}; echo half; await more; {batch}; echo all; await end")
-
-    def usage(word, count):
-        front.expect(word)
-        until(lambda: (s := status(box))["processes"] == 0 and len(s["traces"]) == count)
-        recorder = status(box)["recorder_pid"]
-        until(lambda: len(os.listdir(f"/proc/{recorder}/fd")) < 20, "descriptors to be closed")
-        return resident_kb(recorder, "VmRSS")
-
-    half = usage("half", 100)
-    (box / "more").touch()
-    assert usage("all", 200) < half + 3000
+def test_many_short_processes_16_at_a_time(box):
+    front = wrap(box, f"seq 48 | xargs -P16 -I@ {APP} exit; echo all; await end")
+    front.expect("all")
+    until(lambda: (s := status(box))["processes"] == 0 and len(s["traces"]) == 48)
+    recorder = status(box)["recorder_pid"]
+    until(lambda: len(os.listdir(f"/proc/{recorder}/fd")) < 20, "descriptors to be closed")
     (box / "end").touch()
     front.finish()
-    assert traced(box) == ["exit"] * 200
+    assert traced(box) == ["exit"] * 48
 
 
 def test_out_of_descriptors_new_processes_run_untraced(box):

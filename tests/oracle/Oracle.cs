@@ -37,7 +37,6 @@ static class Oracle
         public string Error;
         public long Events, EventsLost, Samples, GcStarts, Exceptions, TimeInversions;
         public double? NamedFrames, NamedLeaves;
-        public long Frames, Leaves, UnnamedSocketWaits;
         public int Pid;
         public DateTime Start;
         public Dictionary<string, long> Providers = [];
@@ -165,10 +164,6 @@ static class Oracle
             named += samples * names.Count(name => name != "");
             leaves += samples;
             namedLeaves += names[0] != "" ? samples : 0;
-            if (names is ["", var caller, ..] && caller.Contains("SocketAsyncEngine.EventLoop"))
-            {
-                verdict.UnnamedSocketWaits += samples;
-            }
             foreach (string name in names.Distinct().Where(name => name != ""))
             {
                 verdict.Methods.TryAdd(name, new());
@@ -176,7 +171,6 @@ static class Oracle
                 verdict.Methods[name].Self += name == names[0] ? samples : 0;
             }
         }
-        (verdict.Frames, verdict.Leaves) = (frames, leaves);
         verdict.NamedFrames = frames > 0 ? (double)named / frames : null;
         verdict.NamedLeaves = leaves > 0 ? (double)namedLeaves / leaves : null;
     }

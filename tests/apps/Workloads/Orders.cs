@@ -65,7 +65,13 @@ static class Orders
     {
         lock (Ledger)
         {
+            // The pause starts only once the reader has stopped spinning and really waits.
+            long contentions = Monitor.LockContentionCount;
             held.Set();
+            while (Monitor.LockContentionCount == contentions)
+            {
+                Thread.Sleep(1);
+            }
             Thread.Sleep(Slow);
         }
     }

@@ -12,7 +12,7 @@ using System.Runtime.CompilerServices;
 ///   counters                                  has counters and instruments until its input ends
 ///   aggressive|arrays|listener                collects once; allocates 200 MB; writes to a listener
 ///   recurse                                   waits for a line of input 20 calls deep, and 150 deep
-///   stages [FACTOR]                           does fixed work, and FACTOR times as much in one method
+///   stages [FACTOR [ROUNDS]]                  does fixed work, and FACTOR times as much in one method
 ///   load PORT [CONNECTIONS]                   takes turns of sending requests to that service
 ///
 /// A turn starts with a line of input that gives its length in milliseconds, and ends with a line
@@ -56,7 +56,7 @@ static class Program
                 Costs.Recurse();
                 break;
             case "stages":
-                Stages.Run(Number(1, 1));
+                Stages.Run(Number(1, 1), Number(2, 60));
                 break;
             case "load":
                 TakeTurns(new Load(Number(1, 0), Number(2, 8)).Send);

@@ -7,9 +7,9 @@ static class Stages
 
     static volatile object sink;
 
-    public static void Run(int factor)
+    public static void Run(int factor, int rounds)
     {
-        for (int round = 0; round < 60; round++)
+        for (int round = 0; round < rounds; round++)
         {
             Parse();
             Price(factor);
