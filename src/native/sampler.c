@@ -131,7 +131,7 @@ static uint64_t inner_id(nt_sampled *process, uv_pid_t thread)
 
 static void take_sample(nt_sampled *process, const nt_perf_record *record)
 {
-    const nt_thread_state *state = &record->state;
+    const nt_thread_context *state = &record->state;
     nt_sampler *sampler = process->sampler;
     nt_code_stack *stack = &sampler->stack;
     bool is_named = record->time >= sampler->names_kernel_from;

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     nt_address_space *space;
-    const nt_thread_state *state;
+    const nt_thread_context *state;
     uint8_t sp, fp;
     bool ran_out; /* of the copy, in the last step */
 } walker;
@@ -139,7 +139,7 @@ static void add_frame(nt_code_stack *stack, const frame *at)
 /* Adds what the kernel found beyond `last`, and returns whether its chain came this way. */
 static bool follow_chain(walker *self, const frame *last, nt_code_stack *stack)
 {
-    const nt_thread_state *state = self->state;
+    const nt_thread_context *state = self->state;
     uint64_t link = state->registers[self->fp];
     frame at = {.is_return = true};
     size_t next = 1;
@@ -167,7 +167,7 @@ static bool is_in_c_library(const nt_native_function *function)
     return false;
 }
 
-void nt_unwind(nt_address_space *space, const nt_thread_state *state, nt_code_stack *stack)
+void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_stack *stack)
 {
     walker self = {space, state, nt_stack_pointer(state->machine),
                    nt_frame_pointer(state->machine)};

@@ -31,7 +31,7 @@ static void check(const nt_code_stack *stack)
 static void unwind_throughout(const char *path, nt_machine machine, nt_cursor bytes)
 {
     static nt_code_stack stack;
-    nt_thread_state state = {machine, .stack = bytes};
+    nt_thread_context state = {machine, .stack = bytes};
     uv_stat_t status;
     uint64_t entry;
     nt_list libraries;

@@ -14,7 +14,7 @@
 
 #define APART __attribute__((noinline))
 
-static nt_thread_state sampled;
+static nt_thread_context sampled;
 static uint64_t copy[8192];
 static volatile int calls; /* counted after each call, so that none is a tail call */
 static size_t unloads;

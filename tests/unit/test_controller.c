@@ -6,7 +6,7 @@
 static const char state_letters[] = "CcSwRTUX";
 static const char action_letters[] = "rsbpex";
 
-static void spell(nt_transition step, char *out)
+static void spell(nt_session_transition step, char *out)
 {
     *out++ = state_letters[step.state];
     for (size_t bit = 0; action_letters[bit]; bit++)
@@ -50,7 +50,7 @@ typedef struct {
 
 static history follow(history h, nt_input input)
 {
-    nt_transition step = nt_controller_step(h.state, input);
+    nt_session_transition step = nt_controller_step(h.state, input);
 
     h.had_bytes |= input == NT_INPUT_BYTES && h.state >= NT_STATE_SUSPENDED;
     h.asked_to_stop |= input == NT_INPUT_STOP;

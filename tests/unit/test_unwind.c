@@ -97,7 +97,7 @@ static void assert_callers(const scene *s, uint64_t pc, size_t sp, size_t fp, ui
 {
     static nt_code_stack stack;
     bool is_x64 = s->machine == NT_MACHINE_X64;
-    nt_thread_state state = {s->machine, .chain = s->chain, .chain_depth = s->chain_depth};
+    nt_thread_context state = {s->machine, .chain = s->chain, .chain_depth = s->chain_depth};
     nt_buf found = {0};
 
     state.stack = nt_cursor_over(s->words + sp, 8 * (s->copied - sp));

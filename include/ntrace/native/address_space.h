@@ -32,6 +32,6 @@ typedef struct {
 } nt_code_stack;
 
 /* The frames of a thread in user mode. */
-void nt_unwind(nt_address_space *space, const nt_thread_state *state, nt_code_stack *stack);
+void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_stack *stack);
 
 #endif

@@ -32,7 +32,7 @@ typedef struct {
     size_t chain_depth;
     const uint64_t *kernel_frames; /* innermost first */
     size_t kernel_depth;
-} nt_thread_state;
+} nt_thread_context;
 
 /* Executable memory of a process. */
 typedef struct {
@@ -52,10 +52,10 @@ typedef enum {
 typedef struct {
     nt_perf_kind kind;
     uv_pid_t pid, thread;
-    uint64_t time;         /* as uv_hrtime() */
-    nt_thread_state state; /* NT_PERF_SAMPLE */
-    nt_mapping mapping;    /* NT_PERF_MAPPING */
-    uint64_t lost;         /* NT_PERF_LOSS: records that found their buffer full */
+    uint64_t time;           /* as uv_hrtime() */
+    nt_thread_context state; /* NT_PERF_SAMPLE */
+    nt_mapping mapping;      /* NT_PERF_MAPPING */
+    uint64_t lost;           /* NT_PERF_LOSS: records that found their buffer full */
 } nt_perf_record;
 
 /* One buffer for each CPU, which all sampled processes share. */

@@ -87,7 +87,7 @@ static void find_next_time(nt_perf_ring *ring)
     memcpy(&ring->next_time, word_at(ring, identity + 8), sizeof(ring->next_time));
 }
 
-static void take_chain(nt_cursor *body, nt_thread_state *state)
+static void take_chain(nt_cursor *body, nt_thread_context *state)
 {
     uint64_t count = nt_take_u64(body);
     const uint64_t *entries = (const void *)nt_take(body, count * 8);
@@ -106,7 +106,7 @@ static void take_chain(nt_cursor *body, nt_thread_state *state)
     }
 }
 
-static void take_registers(nt_cursor *body, nt_thread_state *state)
+static void take_registers(nt_cursor *body, nt_thread_context *state)
 {
     /* The kernel's order on x64. On arm64 it is DWARF's. */
     static const uint8_t x64[] = {0, 3, 2,  1,  4,  5,  6,  7, NT_REGISTER_PC,
@@ -122,7 +122,7 @@ static void take_registers(nt_cursor *body, nt_thread_state *state)
     }
 }
 
-static void take_state(nt_cursor *body, nt_thread_state *state)
+static void take_state(nt_cursor *body, nt_thread_context *state)
 {
     nt_cursor room;
 

@@ -20,7 +20,7 @@
  */
 static const struct {
     bool applies;
-    nt_transition step;
+    nt_session_transition step;
 } table[NT_STATE_COUNT][NT_INPUT_COUNT] = {
     /* clang-format off */
     [NT_STATE_CONNECTING] = {
@@ -71,7 +71,8 @@ static const struct {
     /* clang-format on */
 };
 
-nt_transition nt_controller_step(nt_state state, nt_input input)
+nt_session_transition nt_controller_step(nt_state state, nt_input input)
 {
-    return table[state][input].applies ? table[state][input].step : (nt_transition){state, 0};
+    return table[state][input].applies ? table[state][input].step
+                                       : (nt_session_transition){state, 0};
 }

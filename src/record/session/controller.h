@@ -44,8 +44,8 @@ enum {
 typedef struct {
     nt_state state;
     unsigned actions;
-} nt_transition;
+} nt_session_transition;
 
-nt_transition nt_controller_step(nt_state state, nt_input input);
+nt_session_transition nt_controller_step(nt_state state, nt_input input);
 
 #endif

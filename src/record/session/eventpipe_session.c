@@ -171,7 +171,7 @@ static void disconnect(nt_eventpipe_session *session)
 
 void nt_eventpipe_session_input(nt_eventpipe_session *session, nt_input input)
 {
-    nt_transition step = nt_controller_step(session->state, input);
+    nt_session_transition step = nt_controller_step(session->state, input);
 
     session->state = step.state;
     if (input == NT_INPUT_PROGRESS)

@@ -39,7 +39,7 @@ static void add_clock(const nt_pass *pass, nt_thread_state *seen, const nt_clock
 }
 
 /* A wait that began after the last of the sparse samples is later news than they are. */
-static void add_lock_wait(nt_pass *pass, nt_thread_state *seen, nt_lock_wait wait)
+static void add_lock_wait(nt_pass *pass, nt_thread_state *seen, nt_open_wait wait)
 {
     nt_event_frames room;
 

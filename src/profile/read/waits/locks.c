@@ -292,13 +292,13 @@ static uint64_t owner_for(const collector *locks, const lock_wait *wait)
     return holder->thread;
 }
 
-nt_lock_wait nt_lock_wait_of(const nt_pass *pass, uint64_t thread)
+nt_open_wait nt_lock_wait_of(const nt_pass *pass, uint64_t thread)
 {
     const collector *locks = nt_state_of(pass, &nt_locks_collector);
     const lock_wait *wait = open_wait(locks, thread);
 
-    return wait ? (nt_lock_wait){true, wait->start, owner_for(locks, wait), wait->stack}
-                : (nt_lock_wait){0};
+    return wait ? (nt_open_wait){true, wait->start, owner_for(locks, wait), wait->stack}
+                : (nt_open_wait){0};
 }
 
 static void close_locks(void *self, nt_batch *rows)

@@ -9,10 +9,10 @@ typedef struct {
     uint64_t since;
     uint64_t owner; /* the id of the thread that holds the lock; 0 if it is not known */
     uint32_t stack; /* a kept one */
-} nt_lock_wait;
+} nt_open_wait;
 
 /* For a collector that is closing: the thread's wait for a lock. */
-nt_lock_wait nt_lock_wait_of(const nt_pass *pass, uint64_t thread);
+nt_open_wait nt_lock_wait_of(const nt_pass *pass, uint64_t thread);
 
 /* The task that the thread waits for without an await, or 0. */
 uint32_t nt_task_blocking(const nt_pass *pass, uint64_t thread, uint64_t *since);
