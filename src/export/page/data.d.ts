@@ -2,7 +2,7 @@
 interface Stacks {
   version: string;
   /** Each frame's full name, its short name, and its kind. */
-  frames: [string, string, "own" | "package" | "framework" | "native" | "placeholder"][];
+  frames: [string, string, Kind][];
   /** "Cart.cs:11" and the like, or "" as the first is. */
   lines: string[];
   /**
@@ -16,6 +16,8 @@ interface Stacks {
   /** Rows of four: index in `series`, node, slice, weight. Times are in microseconds. */
   samples: number[];
 }
+
+type Kind = "own" | "package" | "generated" | "framework" | "native" | "tracing" | "placeholder";
 
 /** A frame and a line. */
 type Call = [number, number];

@@ -44,6 +44,7 @@ class TracePage {
     this.threads = new Map(data.series.map(({ thread }) => [thread, null]));
     for (const { id, name } of [...(cpu?.threads ?? []), ...threads]) this.threads.set(id, name);
     byId("filters").hidden = byId("flame-section").hidden = !data.samples.length;
+    byId("package-key").hidden = !data.frames.some(([, , kind]) => /package|generated/.test(kind));
     drawHeader(data, process);
     this.timeline
       .secondsOf(null)
