@@ -14,7 +14,8 @@ enum {
 typedef struct nt_stored_address {
     uint64_t address;
     uint32_t frame;
-    bool is_known; /* false until it is needed, and for good if its name varies */
+    uint32_t with_line[2]; /* 1 + its frame as a return address and as an interrupted one, or 0 */
+    bool is_known;         /* false until it is needed, and for good if its name varies */
     bool has_name;
 } stored_address;
 
@@ -203,9 +204,13 @@ static size_t name_lines(nt_stack_store *store, nt_cursor indexes, uint64_t time
     size_t depth = 0;
 
     for (; depth < most && nt_cursor_left(&indexes); depth++) {
-        uint64_t address = store->addresses[nt_take_var(&indexes)].address;
+        stored_address *at = &store->addresses[nt_take_var(&indexes)];
+        uint32_t *known = &at->with_line[was_interrupted];
 
-        calls[depth] = nt_line_frame_at(store->names, address, timestamp, was_interrupted);
+        calls[depth] =
+            *known ? *known - 1
+                   : nt_line_frame_at(store->names, at->address, timestamp, was_interrupted);
+        *known = at->is_known ? calls[depth] + 1 : 0;
         was_interrupted &=
             nt_function_of(store->names->frames, calls[depth])->code == NT_CODE_KERNEL;
     }
