@@ -7,7 +7,7 @@ set(data ${CMAKE_INSTALL_DATADIR})
 install(TARGETS ntrace)
 install(FILES share/ntrace.targets share/completions/ntrace.ps1 DESTINATION ${data}/ntrace)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
 install(DIRECTORY docs TYPE DOC)
 
 if(NOT WIN32)

@@ -7,16 +7,18 @@ At a release, add its folder to tests/released with
 
 import contextlib
 import gzip
+import itertools
 import json
 import os
 import re
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
-from harness import DOTNET, NTRACE, ROOT, TARGET, Sandbox, alive, target, until
-from recording import NUMBERS, record_more, status
+from harness import DOTNET, NTRACE, ROOT, Sandbox, alive, stat_fields, target, until
+from recording import NUMBERS, freeze, record_more, status
 
 RELEASES = ROOT / "tests/released"
 
@@ -55,6 +57,10 @@ report complete.nettrace --json --from before --to after --managed-only
 report recovered.nettrace --json
 report rotated.0001.nettrace --json
 report deadlock.nettrace --json
+report cpu.nettrace --json
+report crash.nettrace --json
+report snapshot.nettrace --json
+report aot.nettrace --json
 report complete.nettrace topN -n 3 --inclusive
 report complete.nettrace --markdown
 report complete.nettrace --html page.html
@@ -127,27 +133,34 @@ def interface(box, release, targets):
     return {*options(box), *msbuild(targets), *behaviour(box)}
 
 
-def record(box):
-    """Leaves traces in the box. Both programs see made-up paths, so the files have none of ours."""
-    app = box.home / "app"
-    app.mkdir()
-    for path in TARGET.parent.glob("Target.[dr]*"):
-        ours = os.fsencode(ROOT)  # in the path of its PDB file
-        (app / path.name).write_bytes(
-            path.read_bytes().replace(ours, b"/src".ljust(len(ours), b"_"))
-        )
-    jail = ["bwrap", "--proc", "/proc", "--dev", "/dev", "--bind", box.home, box.home]
-    for folder in "/usr", "/lib", "/lib64", "/etc", DOTNET["8"].parents[2] / "lib":
-        jail += ["--ro-bind", folder, folder if isinstance(folder, str) else "/opt"]
-    jail += ["--ro-bind", app, "/app", "--ro-bind", NTRACE, "/ntrace"]
-    jail += ["--bind", box.dir, "/traces", "--chdir", "/traces", "/ntrace", "collect"]
+def build_apps(box):
+    """Returns the folder that has each program's, built as if the repository were /src."""
+    out = box.home / "dotnet"
+    env = {**os.environ, "PathMap": f"{ROOT}=/src,{out}=/out"}
+    for project in "Target", "Orders/Orders.Xunit3":
+        build = "build", ROOT / "tests/apps" / project, f"--artifacts-path={out}"
+        subprocess.run([DOTNET["10"], *build, "--disable-build-servers"], check=True, env=env)
+    shutil.copytree(ROOT / "out/dotnet/publish/Aot", out / "bin/Aot")
+    return out / "bin"
 
-    def start(name, scenario, *flags):
+
+def record(box):
+    """Leaves traces in the box. All programs see made-up paths, so the files have none of ours."""
+    jail = ["bwrap", "--proc", "/proc", "--dev", "/dev", "--bind", box.home, box.home]
+    jail += ["--ro-bind", DOTNET["8"].parent, "/opt/dotnet"]
+    for folder in "/usr", "/lib", "/lib64", "/etc":
+        jail += ["--ro-bind", folder, folder]
+    jail += ["--bind", build_apps(box), "/app", "--ro-bind", NTRACE, "/ntrace"]
+    jail += ["--bind", box.dir, "/traces", "--chdir", "/traces", "/ntrace", "collect"]
+    app = "/opt/dotnet/dotnet", "/app/Target/release/Target.dll"
+
+    def launch(name, command, *flags, **options):
         (box / "end").unlink(missing_ok=True)
         names = "--session=s", f"--output={name}.nettrace", f"--summary={name}.json"
-        front = box.start(
-            *jail, *names, *flags, "--", "/opt/dotnet/dotnet", "/app/Target.dll", *scenario
-        )
+        return box.start(*jail, *names, *flags, "--", *command, **options)
+
+    def start(name, scenario, *flags):
+        front = launch(name, [*app, *scenario], *flags)
         return front, front.ready()
 
     sampled = "--profile=dotnet-sampled-thread-time", f"--providers={NUMBERS}"
@@ -173,15 +186,44 @@ def record(box):
     os.kill(pid, signal.SIGKILL)
     front.finish(None)
 
-    front, _ = start("rotated", ["count", "end", 1], *sampled, "--rotate-time=400ms")
+    front, _ = start(
+        "rotated", ["count", "end", 1], *sampled, "--sample-interval=20ms", "--rotate-time=4s"
+    )
     until((box / "rotated.0002.nettrace").exists)
     record_more(box, 200)
     (box / "end").touch()
     front.finish()
-    (box / "end").unlink()
+
+    # The recorder is held up, so that the kernel drops samples.
+    sparse = sampled[0], "--sample-interval=50ms"
+    front, pid = start("cpu", ["cpu-parts", "end"], *sparse, "--cpu-interval=1ms")
+    record_more(box, 300)
+    freeze(recorder := status(box)["recorder_pid"])
+    front.expect("worked")
+    ticks = int(stat_fields(pid)[11])
+    until(lambda: int(stat_fields(pid)[11]) > ticks + 70)
+    os.kill(recorder, signal.SIGCONT)
+    record_more(box, 300)
+    (box / "end").touch()
+    front.finish()
+
+    suite = app[0], "/app/Orders.Xunit3/debug/Orders.Xunit3.dll"
+    launch("crash", suite, "--preset=ci", env={"ORDERS_FAILURE": "native-crash"}).finish(None)
+    next(box.dir.glob("*.crashreport.json")).unlink()
+
+    condition = "--snapshot-on=exception=IOException"
+    launch("trigger", [*app, "brief", 300, 1500], *sparse, "--with=exceptions", condition).finish()
+    next(box.dir.glob("trigger.snapshot*")).rename(box / "snapshot.nettrace")
+
+    front = launch("aot", ["/app/Aot/release/Aot"], *sparse)
+    front.ready()
+    record_more(box, 300)
+    (box / "stop").touch()
+    front.finish()
+    (box / "stop").unlink()
 
     # An attach, since only that has a checkpoint beside its names.
-    front = box.start(*jail[:-2], "/opt/dotnet/dotnet", "/app/Target.dll", "work")
+    front = box.start(*jail[:-2], *app, "work")
     box.start(*jail, "--session=s", "--output=killed.nettrace", "-p", front.ready()).expect(
         "tracing"
     )
@@ -198,7 +240,12 @@ def main(release, targets):
     with contextlib.closing(Sandbox()) as box:
         record(box)
         for path in box.dir.iterdir():
-            (folder / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), mtime=0))
+            stored = path.read_bytes()
+            if path.suffix == ".session":
+                stored = stored.replace(os.fsencode(box.home), b"/tmp/run")
+            for ours in itertools.product((ROOT, Path.home(), box.home), ("utf-8", "utf-16-le")):
+                assert f"{ours[0]}/".encode(ours[1]) not in stored, f"{path.name} has {ours[0]}"
+            (folder / f"{path.name}.gz").write_bytes(gzip.compress(stored, mtime=0))
     with contextlib.closing(Sandbox()) as box:
         statements = sorted(interface(box, release, targets))
         (folder / "interface.txt").write_text("\n".join(statements) + "\n")
