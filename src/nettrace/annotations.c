@@ -1,95 +1,43 @@
 #include "ntrace/nettrace/annotations.h"
 
-#include "ntrace/nettrace/payload.h"
-
 enum {
-    LINE_IS_APPROXIMATE = 1,
-    TEST_IS_STATE_MACHINE = 1,
     MOST_PROBLEMS = 100
 };
 
-static void add_source_line(nt_buf *payload, const nt_line_range *range, const char *problem)
+static void add_source_line(nt_annotations *self, nt_source_line line)
 {
-    nt_buf_u64(payload, range->method_id);
-    nt_buf_u64(payload, range->start);
-    nt_buf_u32(payload, range->size);
-    nt_buf_u32(payload, range->lines.line);
-    nt_buf_u32(payload, range->lines.last_line);
-    nt_buf_u32(payload, range->lines.is_approximate ? LINE_IS_APPROXIMATE : 0);
-    nt_buf_add_as_utf16(payload, range->lines.file);
-    nt_buf_add_as_utf16(payload, problem);
-}
+    nt_line_range range = {line.method_id, line.start, line.size};
 
-void nt_buf_add_line_range(nt_buf *payload, const nt_line_range *range)
-{
-    add_source_line(payload, range, "");
-}
-
-void nt_buf_add_line_problem(nt_buf *payload, const char *problem)
-{
-    add_source_line(payload, &(nt_line_range){.lines.file = ""}, problem);
-}
-
-void nt_buf_add_test_body(nt_buf *payload, const nt_test_body *test)
-{
-    nt_buf_u64(payload, test->method_id);
-    nt_buf_u64(payload, test->start);
-    nt_buf_u64(payload, test->compiled);
-    nt_buf_u32(payload, test->is_state_machine ? TEST_IS_STATE_MACHINE : 0);
-    nt_buf_add_as_utf16(payload, test->type);
-    nt_buf_add_as_utf16(payload, test->name);
-}
-
-static const char *take_text(nt_annotations *self, nt_cursor *payload)
-{
-    return nt_pool_keep(&self->texts, nt_utf16_text(nt_take_utf16(payload), &self->text));
-}
-
-static void take_source_line(nt_annotations *self, nt_cursor payload)
-{
-    nt_line_range range;
-    const char *problem;
-
-    range.method_id = nt_take_u64(&payload);
-    range.start = nt_take_u64(&payload);
-    range.size = nt_take_u32(&payload);
-    range.lines.line = nt_take_u32(&payload);
-    range.lines.last_line = nt_take_u32(&payload);
-    range.lines.is_approximate = nt_take_u32(&payload) & LINE_IS_APPROXIMATE;
-    range.lines.file = take_text(self, &payload);
-    problem = take_text(self, &payload);
-    if (payload.failed)
+    if (*line.problem && self->problems.count < MOST_PROBLEMS)
+        nt_strings_add(&self->problems, line.problem);
+    if (!line.line || line.last_line < line.line || !*line.file)
         return;
-    if (*problem && self->problems.count < MOST_PROBLEMS)
-        nt_strings_add(&self->problems, problem);
-    if (!range.lines.line || range.lines.last_line < range.lines.line || !*range.lines.file)
-        return;
+    range.lines = (nt_source_lines){.file = nt_pool_keep(&self->texts, line.file),
+                                    .line = line.line,
+                                    .last_line = line.last_line,
+                                    .is_approximate = line.is_approximate};
     NT_GROW(self->ranges, self->range_count + 1, self->range_capacity);
     self->ranges[self->range_count++] = range;
 }
 
-static void take_test(nt_annotations *self, nt_cursor payload)
+static void add_test(nt_annotations *self, nt_test_body test)
 {
-    nt_test_body test;
-
-    test.method_id = nt_take_u64(&payload);
-    test.start = nt_take_u64(&payload);
-    test.compiled = nt_take_u64(&payload);
-    test.is_state_machine = nt_take_u32(&payload) & TEST_IS_STATE_MACHINE;
-    test.type = take_text(self, &payload);
-    test.name = take_text(self, &payload);
-    if (payload.failed)
-        return;
+    test.type = nt_pool_keep(&self->texts, test.type);
+    test.name = nt_pool_keep(&self->texts, test.name);
     NT_GROW(self->tests, self->test_count + 1, self->test_capacity);
     self->tests[self->test_count++] = test;
 }
 
 void nt_annotations_add(nt_annotations *annotations, const nt_event *event)
 {
-    if (event->type->kind == NT_EVENT_SOURCE_LINE)
-        take_source_line(annotations, nt_payload_of(event));
+    nt_own_event own = nt_read_own_event(event, &annotations->text);
+
+    if (own.is_short)
+        return;
+    if (own.kind == NT_EVENT_SOURCE_LINE)
+        add_source_line(annotations, own.source_line);
     else
-        take_test(annotations, nt_payload_of(event));
+        add_test(annotations, own.test_body);
 }
 
 static int ranges_by_start(const void *left, const void *right)

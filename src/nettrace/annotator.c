@@ -27,7 +27,7 @@ struct nt_annotator {
     nt_map module_numbers; /* id to index + 1 */
     bool has_test_framework;
     nt_pool texts;
-    nt_pool events; /* each a byte for the id, and the payload */
+    nt_pool events; /* each a byte for the kind, and the payload */
     size_t present; /* how many of them came from the trace; they are the first */
     nt_buf scratch;
 };
@@ -44,16 +44,15 @@ typedef struct {
     nt_map state_machines; /* likewise for the number of a type's name */
 } module_study;
 
-static nt_buf *begin_event(nt_annotator *self, uint32_t id)
+/* The same event is kept only once. */
+static void add_event(nt_annotator *self, nt_own_event own)
 {
-    nt_buf_resize(&self->scratch, 0);
-    nt_buf_u8(&self->scratch, (uint8_t)id);
-    return &self->scratch;
-}
+    nt_buf event = {0};
 
-static void end_event(nt_annotator *self)
-{
-    nt_intern(&self->events, self->scratch.data, self->scratch.length);
+    nt_buf_u8(&event, (uint8_t)own.kind);
+    nt_buf_add_own_event(&event, &own);
+    nt_intern(&self->events, event.data, event.length);
+    nt_buf_free(&event);
 }
 
 static const char *take_text(nt_annotator *self, nt_cursor *payload)
@@ -99,12 +98,10 @@ void nt_annotator_add(nt_annotator *annotator, const nt_event *event)
     nt_event_kind kind = event->type->kind;
 
     nt_il_maps_add(&annotator->maps, event);
-    if (kind == NT_EVENT_MODULE) {
+    if (kind == NT_EVENT_MODULE)
         add_module(annotator, nt_payload_of(event));
-    } else if (kind == NT_EVENT_SOURCE_LINE || kind == NT_EVENT_TEST_METHOD) {
-        nt_buf_add(begin_event(annotator, event->type->id), event->payload, event->payload_size);
-        end_event(annotator);
-    }
+    else if (kind == NT_EVENT_SOURCE_LINE || kind == NT_EVENT_TEST_METHOD)
+        add_event(annotator, nt_read_own_event(event, &annotator->scratch));
 }
 
 /* Whether a frame may stand for code in this range. A return address lies just past its call. */
@@ -145,10 +142,12 @@ static bool is_map_approximate(nt_pdb *pdb, const nt_method *method, const nt_il
 
 static void add_range(module_study *study, const nt_line_range *range)
 {
-    if (!range->lines.line || !is_on_a_stack(study->trace, range->start, range->size))
-        return;
-    nt_buf_add_line_range(begin_event(study->annotator, NT_SOURCE_LINE_ID), range);
-    end_event(study->annotator);
+    nt_source_lines lines = range->lines;
+    nt_source_line line = {range->method_id, range->start,         range->size, lines.line,
+                           lines.last_line,  lines.is_approximate, lines.file,  ""};
+
+    if (lines.line && is_on_a_stack(study->trace, range->start, range->size))
+        add_event(study->annotator, (nt_own_event){NT_EVENT_SOURCE_LINE, .source_line = line});
 }
 
 static void add_lines_of(module_study *study, nt_pdb *pdb, const nt_method *method)
@@ -199,10 +198,10 @@ static void add_lines(module_study *study)
             add_lines_of(study, pdb, study->methods[i]);
     if (pdb && nt_pdb_is_damaged(pdb))
         nt_fail(&error, NT_E_DAMAGED, "the PDB of %s is damaged", study->module->path);
-    if (error.kind) {
-        nt_buf_add_line_problem(begin_event(study->annotator, NT_SOURCE_LINE_ID), error.text);
-        end_event(study->annotator);
-    }
+    if (error.kind)
+        add_event(study->annotator,
+                  (nt_own_event){NT_EVENT_SOURCE_LINE,
+                                 .source_line = {.file = "", .problem = error.text}});
     nt_pdb_free(pdb);
 }
 
@@ -234,8 +233,7 @@ static void add_if_test(module_study *study, const nt_method *method)
     if (test.name && (test.is_state_machine || strcmp(test.name, method->name) == 0)) {
         if (test.is_state_machine)
             *strrchr(type, '+') = '\0';
-        nt_buf_add_test_body(begin_event(self, NT_TEST_METHOD_ID), &test);
-        end_event(self);
+        add_event(self, (nt_own_event){NT_EVENT_TEST_METHOD, .test_body = test});
     }
     free(type);
 }
@@ -295,12 +293,12 @@ size_t nt_annotator_count(const nt_annotator *annotator)
     return annotator->events.count - annotator->present;
 }
 
-uint32_t nt_annotator_event(const nt_annotator *annotator, size_t index, nt_buf *payload)
+nt_event_kind nt_annotator_event(const nt_annotator *annotator, size_t index, nt_buf *payload)
 {
     const nt_interned *event = &annotator->events.items[annotator->present + index];
 
     nt_buf_add(payload, event->bytes + 1, event->length - 1);
-    return (uint8_t)event->bytes[0];
+    return (nt_event_kind)(uint8_t)event->bytes[0];
 }
 
 nt_annotator *nt_annotator_new(void)

@@ -26,7 +26,7 @@ void nt_annotator_study(nt_annotator *annotator, const nt_annotated *trace);
 /* How many events it has found that the trace does not have already. */
 size_t nt_annotator_count(const nt_annotator *annotator);
 
-/* Appends the payload of one of them, and returns its event id. */
-uint32_t nt_annotator_event(const nt_annotator *annotator, size_t index, nt_buf *payload);
+/* Appends the payload of one of them, and returns its kind. */
+nt_event_kind nt_annotator_event(const nt_annotator *annotator, size_t index, nt_buf *payload);
 
 #endif

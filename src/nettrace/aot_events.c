@@ -32,26 +32,6 @@ typedef struct {
     nt_buf payload;
 } rundown;
 
-nt_aot_program nt_read_aot_program(const nt_event *event)
-{
-    nt_cursor payload = nt_payload_of(event);
-    nt_aot_program program;
-
-    program.start = nt_take_u64(&payload);
-    program.size = nt_take_u64(&payload);
-    program.path = nt_take_text(&payload);
-    program.build_id = nt_take_text(&payload);
-    return program;
-}
-
-void nt_buf_add_aot_program(nt_buf *payload, const nt_aot_program *program)
-{
-    nt_buf_u64(payload, program->start);
-    nt_buf_u64(payload, program->size);
-    nt_buf_add_as_utf16(payload, program->path);
-    nt_buf_add_as_utf16(payload, program->build_id);
-}
-
 /* Sends self->payload, and empties it. */
 static void send_event(rundown *self, nt_event_kind kind)
 {

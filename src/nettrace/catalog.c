@@ -64,7 +64,22 @@
 #define RD NT_RUNDOWN_PROVIDER
 #define OTHER NT_EVENT_OTHER
 
+/* ntrace's own. A list of fields may end in a comma. */
+#define WORD_bool "bool "
+#define WORD_u32 "u32 "
+#define WORD_u64 "u64 "
+#define WORD_hex "hex "
+#define WORD_tid "u64 "
+#define WORD_str "str "
+#define WORD_heap "str "
+#define EVENT(id, Name, KIND, name, fields) \
+    {NT_OWN_PROVIDER, id, #Name, 0, 4, NT_EVENT_##KIND, fields},
+#define FIELD(type, Name, member) WORD_##type #Name ","
+#define FLAGS(bits) "u32 Flags,"
+
 const nt_known_event nt_known_events[] = {
+    NT_OWN_EVENTS(EVENT, FIELD, FLAGS, NT_SKIP) /* first, and in the order of their kinds */
+
     {RT, 1, "GC/Start", GC, 4, NT_EVENT_GC_START,
      "u32 Count,u32 Depth,u32 Reason,u32 Type," CLR ",u64 ClientSequenceNumber"},
     {RT, 2, "GC/Stop", GC, 4, OTHER, "u32 Count,u32 Depth," CLR},
@@ -200,39 +215,6 @@ const nt_known_event nt_known_events[] = {
     {NT_SAMPLE_PROVIDER, 0, "Thread/Sample", 0, 4, NT_EVENT_SAMPLE, "u32 Type"},
     {NT_EVENTPIPE_PROVIDER, 1, "ProcessInfo", 0, 0, NT_EVENT_PROCESS_INFO,
      "str CommandLine,str OSInformation,str ArchInformation"},
-
-    {NT_OWN_PROVIDER, NT_MARK_ID, "Mark", 0, 4, NT_EVENT_MARK, "str Label"},
-    {NT_OWN_PROVIDER, NT_SEAL_ID, "Seal", 0, 4, NT_EVENT_SEAL,
-     "str Reason,u32 MethodsAdded,str NtraceVersion"},
-    {NT_OWN_PROVIDER, NT_LIFETIME_ID, "MethodLifetime", 0, 4, NT_EVENT_METHOD_LIFETIME,
-     "hex MethodID,hex MethodStartAddress,u64 LoadTicks,u64 UnloadTicks"},
-    {NT_OWN_PROVIDER, NT_CPU_SAMPLE_ID, "CpuSample", 0, 4, NT_EVENT_CPU_SAMPLE,
-     "u64 WeightNs,u32 Flags"},
-    {NT_OWN_PROVIDER, NT_NATIVE_SYMBOL_ID, "NativeSymbol", 0, 4, NT_EVENT_NATIVE_SYMBOL,
-     "hex StartAddress,u32 Size,u32 Flags,str Name,str Module"},
-    {NT_OWN_PROVIDER, NT_THREAD_TIME_ID, "ThreadTime", 0, 4, NT_EVENT_THREAD_TIME,
-     "u64 UserNs,u64 KernelNs,u64 QueuedNs"},
-    {NT_OWN_PROVIDER, NT_THREAD_NAME_ID, "ThreadName", 0, 4, NT_EVENT_THREAD_NAME, "str Name"},
-    {NT_OWN_PROVIDER, NT_SAMPLING_ID, "Sampling", 0, 4, NT_EVENT_SAMPLING,
-     "u64 ThreadIntervalNs,u64 CpuIntervalNs,bool KernelFrames,str Advice"},
-    {NT_OWN_PROVIDER, NT_SAMPLES_LOST_ID, "SamplesLost", 0, 4, NT_EVENT_SAMPLES_LOST,
-     "u64 Count,u64 WeightNs"},
-    {NT_OWN_PROVIDER, NT_SOURCE_LINE_ID, "SourceLine", 0, 4, NT_EVENT_SOURCE_LINE,
-     "hex MethodID,hex StartAddress,u32 Size,u32 Line,u32 LastLine,u32 Flags,str File,str Problem"},
-    {NT_OWN_PROVIDER, NT_TEST_METHOD_ID, "TestMethod", 0, 4, NT_EVENT_TEST_METHOD,
-     "hex MethodID,hex MethodStartAddress,u64 CompiledTicks,u32 Flags,str TestType,str TestName"},
-    {NT_OWN_PROVIDER, NT_PROCESS_ID, "Process", 0, 4, NT_EVENT_PROCESS,
-     "u32 Pid,u32 ParentPid,u32 Flags,u32 Ending,u32 Code,u64 StartMs,u64 EndMs,u64 CpuNs,"
-     "u64 IdleNs,u64 PeakBytes,u64 Bytes,u64 LimitBytes,str Name,str CommandLine"},
-    {NT_OWN_PROVIDER, NT_CRASH_ID, "Crash", 0, 4, NT_EVENT_CRASH,
-     "str Signal,str ExceptionType,str Note"},
-    {NT_OWN_PROVIDER, NT_CRASH_FRAME_ID, "CrashFrame", 0, 4, NT_EVENT_CRASH_FRAME,
-     "u32 Flags,u32 Line,u32 Repeats,str Module,str Method,str File"},
-    {NT_OWN_PROVIDER, NT_RECORDING_ID, "Recording", 0, 4, NT_EVENT_RECORDING, "str Kinds"},
-    {NT_OWN_PROVIDER, NT_TRIGGER_ID, "Trigger", 0, 4, NT_EVENT_TRIGGER,
-     "u64 FromNs,u64 FiredNs,str Condition,str What"},
-    {NT_OWN_PROVIDER, NT_AOT_PROGRAM_ID, "AotProgram", 0, 4, NT_EVENT_AOT_PROGRAM,
-     "hex CodeAddress,u64 CodeSize,str Path,str BuildId"},
     {NULL},
 };
 
@@ -246,6 +228,11 @@ static bool same_event_name(const char *a, const char *b)
         if (!*a)
             return true;
     }
+}
+
+const nt_known_event *nt_own_event_type(nt_event_kind kind)
+{
+    return &nt_known_events[kind - NT_EVENT_MARK];
 }
 
 const nt_known_event *nt_known_event_by_id(const char *provider, uint32_t id)

@@ -6,6 +6,7 @@
 #include "masking.h"
 #include "ntrace/base/text.h"
 #include "ntrace/nettrace/framing.h"
+#include "ntrace/nettrace/own_events.h"
 #include "stacks.h"
 #include "threads.h"
 #include "types.h"
@@ -205,7 +206,7 @@ static void meet_notable(nt_decoder *decoder, const nt_event *event)
         count_rundown(decoder, event);
     decoder->tally.marks += kind == NT_EVENT_MARK;
     decoder->tally.sealed |= kind == NT_EVENT_SEAL;
-    decoder->tally.has_process_info |= kind == NT_EVENT_PROCESS_INFO;
+    decoder->tally.process_infos += kind == NT_EVENT_PROCESS_INFO;
     if (event->type->exposure && decoder->consumer.secrets)
         nt_mask_event(event, decoder->consumer.secrets, &decoder->masked_tests);
 }
@@ -391,6 +392,8 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
                 break;
         }
         *sequence = now.sequence;
+        if (now.event.thread == NT_THREADLESS)
+            now.event.thread = nt_restored_thread(&now.event);
         count_event(decoder, &now.event);
         if (decoder->consumer.event && (!version_6 || is_wanted(decoder, &now.event)))
             decoder->consumer.event(decoder->consumer.context, &now.event);
@@ -587,6 +590,26 @@ size_t nt_decode_rest(nt_decoder *decoder, void *bytes, size_t length)
     if (nt_decode_cut_block(decoder, bytes, length, &block))
         return (size_t)(block.content - (uint8_t *)bytes) + block.content_size;
     return block.kind == NT_BLOCK_EVENTS ? 0 : length;
+}
+
+void nt_decoder_replay(nt_decoder *decoder, const nt_block *block,
+                       void (*visit)(void *context, nt_record *record), void *context)
+{
+    nt_cursor input = nt_cursor_over(block->content, block->content_size);
+    const bool compressed = take_block_header(&input);
+    record now = {0};
+
+    while (nt_cursor_left(&input)) {
+        resolve(decoder, &now, take_record(&input, &now, compressed, false) | NT_RECORD_TYPE,
+                false);
+        now.event.capture_thread = now.capture_thread;
+        visit(context, &(nt_record){now.event, now.type_id, now.stack_id, now.sequence});
+    }
+}
+
+void nt_decoder_replace(nt_decoder *decoder, const nt_block *block, size_t size)
+{
+    decoder->tally.bytes = decoder->offset = block->offset + size;
 }
 
 void nt_decoder_skip(nt_decoder *decoder, size_t length)

@@ -2,6 +2,7 @@
 
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/injector.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/reader.h"
 #include "ntrace/nettrace/series.h"
 #include "ntrace/nettrace/splitter.h"
@@ -46,18 +47,16 @@ static void write_out(excerpt_writer *self)
 static void add_trigger(excerpt_writer *self, const nt_trace_header *header)
 {
     const nt_snapshot_cause *cause = &self->excerpt->cause;
+    nt_trigger_note note = {nt_trace_time(header, cause->began),
+                            nt_trace_time(header, cause->fired), cause->condition, cause->what};
     nt_injector injector = {0};
     const nt_buf *blocks;
     nt_buf payload = {0};
 
-    nt_buf_u64(&payload, nt_trace_time(header, cause->began));
-    nt_buf_u64(&payload, nt_trace_time(header, cause->fired));
-    nt_buf_add_as_utf16(&payload, cause->condition);
-    nt_buf_add_as_utf16(&payload, cause->what);
+    nt_buf_add_own_event(&payload, &(nt_own_event){NT_EVENT_TRIGGER, .trigger_note = note});
     nt_injector_begin(&injector, &(nt_tally){*header, .bytes = self->out.length});
-    nt_injector_add(&injector, nt_known_event_by_id(NT_OWN_PROVIDER, NT_TRIGGER_ID),
+    nt_injector_add(&injector, nt_own_event_type(NT_EVENT_TRIGGER),
                     &(nt_event){.timestamp = header->start_ticks,
-                                .thread = NT_OWN_THREAD,
                                 .capture_thread = NT_TRIGGER_THREAD,
                                 .payload = (const uint8_t *)payload.data,
                                 .payload_size = (uint32_t)payload.length});

@@ -59,12 +59,28 @@ void nt_injector_add(nt_injector *injector, const nt_known_event *type, const nt
     record.type_id = type_id(injector, type);
     record.stack_id = event->stack ? stack_id(injector, event->stack) : 0;
     record.sequence = (uint32_t)(++*nt_map_at(&injector->sequences, event->capture_thread));
+    nt_record_store_as(&record, type->kind);
     nt_write_event(&injector->writer, &record);
 }
 
 const nt_buf *nt_injector_end(nt_injector *injector)
 {
     nt_writer_flush_aligned_with(&injector->writer, injector->offset);
+    return &injector->blocks;
+}
+
+static void store_record(void *writer, nt_record *record)
+{
+    nt_record_store_as(record, record->event.type->kind);
+    nt_write_event(writer, record);
+}
+
+const nt_buf *nt_injector_rewrite(nt_injector *injector, nt_decoder *file, const nt_block *block)
+{
+    nt_injector_begin(injector, &(nt_tally){nt_decoder_tally(file)->header, block->offset});
+    nt_decoder_replay(file, block, store_record, &injector->writer);
+    nt_writer_flush_aligned_with(&injector->writer, block->offset + block->size);
+    nt_decoder_replace(file, block, injector->blocks.length);
     return &injector->blocks;
 }
 

@@ -10,13 +10,6 @@ enum {
     BYTES_BETWEEN_SAMPLES = 102400 /* on average */
 };
 
-static nt_utf16 leading_text(const nt_event *event)
-{
-    nt_cursor payload = nt_payload_of(event);
-
-    return nt_take_utf16(&payload);
-}
-
 bool nt_suspend_is_for_gc(const nt_event *event)
 {
     nt_cursor payload = nt_payload_of(event);
@@ -169,14 +162,4 @@ nt_runtime_event nt_read_runtime_event(const nt_event *event)
     nt_take(&payload, 16);
     runtime.path = nt_take_utf16(&payload);
     return runtime;
-}
-
-nt_utf16 nt_mark_label(const nt_event *event)
-{
-    return leading_text(event);
-}
-
-nt_utf16 nt_seal_reason(const nt_event *event)
-{
-    return leading_text(event);
 }

@@ -4,7 +4,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/metadata/assembly.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/universal.h"
 #include "ntrace/os/file.h"
 
@@ -91,8 +91,7 @@ static void add_method(nt_methods *methods, const nt_event *event, nt_cursor pay
 
 static void add_native(nt_methods *methods, const nt_event *event, unsigned source)
 {
-    nt_utf16 name, module;
-    nt_native_symbol symbol = nt_read_native_symbol(event, &name, &module);
+    nt_native_symbol symbol = nt_read_own_event(event, &methods->text).native_symbol;
     nt_method method = {.start = symbol.start,
                         .size = symbol.size,
                         .loaded = symbol.is_unloaded ? 0 : event->timestamp,
@@ -103,8 +102,8 @@ static void add_native(nt_methods *methods, const nt_event *event, unsigned sour
     if (!symbol.size || symbol.start > UINT64_MAX - symbol.size)
         return;
     method.type = method.signature = nt_pool_keep(&methods->texts, "");
-    method.name = nt_pool_keep(&methods->texts, nt_utf16_text(name, &methods->text));
-    method.module = nt_pool_keep(&methods->texts, nt_utf16_text(module, &methods->text));
+    method.name = nt_pool_keep(&methods->texts, symbol.name);
+    method.module = nt_pool_keep(&methods->texts, symbol.module);
     NT_GROW(methods->items, methods->count + 1, methods->capacity);
     methods->items[methods->count++] = method;
 }
@@ -140,15 +139,14 @@ static void add_symbol(nt_methods *methods, const nt_event *event, unsigned sour
 }
 
 /* A seal writes this straight after the method that it is about. */
-static void add_lifetime(nt_methods *methods, nt_cursor payload)
+static void add_lifetime(nt_methods *methods, nt_own_event own)
 {
     nt_method *last = methods->count ? &methods->items[methods->count - 1] : NULL;
-    uint64_t id = nt_take_u64(&payload), start = nt_take_u64(&payload);
-    uint64_t loaded = nt_take_u64(&payload), unloaded = nt_take_u64(&payload);
+    nt_method_lifetime life = own.method_lifetime;
 
-    if (!payload.failed && last && last->id == id && last->start == start) {
-        last->loaded = loaded;
-        last->unloaded = unloaded;
+    if (!own.is_short && last && last->id == life.method_id && last->start == life.start) {
+        last->loaded = life.loaded;
+        last->unloaded = life.unloaded;
     }
 }
 
@@ -192,7 +190,7 @@ void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned so
     if (event->type->kind == NT_EVENT_MODULE)
         add_module(methods, event, payload);
     else if (event->type->kind == NT_EVENT_METHOD_LIFETIME)
-        add_lifetime(methods, payload);
+        add_lifetime(methods, nt_read_own_event(event, NULL));
     else if (event->type->kind == NT_EVENT_NATIVE_SYMBOL)
         add_native(methods, event, source);
     else if (event->type->kind == NT_EVENT_UNIVERSAL_MAPPING)

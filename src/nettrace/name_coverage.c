@@ -4,7 +4,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/nettrace/methods.h"
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/own_events.h"
 
 /* A stack that samples have used since the last sequence point. */
 typedef struct {
@@ -74,7 +74,7 @@ static void note_seal(name_counter *self, const nt_event *event)
     nt_buf text = {0};
 
     snprintf(self->coverage->seal_reason, sizeof(self->coverage->seal_reason), "%s",
-             nt_utf16_text(nt_seal_reason(event), &text));
+             nt_read_own_event(event, &text).seal_note.reason);
     nt_buf_free(&text);
 }
 

@@ -6,7 +6,7 @@
 #include "ntrace/base/map.h"
 #include "ntrace/nettrace/aot_events.h"
 #include "ntrace/nettrace/methods.h"
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/reader.h"
 
 /* Where something was found. */
@@ -65,6 +65,7 @@ typedef struct {
     uint32_t next_id;
     nt_pool types; /* provider, event and version, numbered from `next_id` */
     writer_thread own, runtime;
+    uint64_t no_thread; /* the key of NT_THREADLESS */
     nt_buf payload;
 } tail_writer;
 
@@ -87,6 +88,16 @@ static fact *module_of(nt_seal_tail *tail, const nt_event *event)
         tail->modules[*number - 1] = (fact){0};
     }
     return &tail->modules[*number - 1];
+}
+
+static void note_aot_program(nt_seal_tail *tail, const nt_event *event)
+{
+    nt_buf texts = {0};
+    nt_aot_note note = nt_read_own_event(event, &texts).aot_note;
+
+    tail->aot =
+        (nt_aot_program){note.start, note.size, nt_strdup(note.path), nt_strdup(note.build_id)};
+    nt_buf_free(&texts);
 }
 
 void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
@@ -113,7 +124,7 @@ void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
     else if (kind == NT_EVENT_RUNTIME_INFO)
         note_fact(&tail->runtime, event, tail->source);
     else if (kind == NT_EVENT_AOT_PROGRAM && !tail->aot.path)
-        tail->aot = nt_read_aot_program(event);
+        note_aot_program(tail, event);
 }
 
 /* The wall-clock time of tick 0, which is another after each boot. */
@@ -287,14 +298,15 @@ static void write_event(tail_writer *self, writer_thread *thread, const nt_known
     uint32_t key[] = {known->id, version, strcmp(known->provider, NT_RUNDOWN_PROVIDER) == 0,
                       known->kind == NT_EVENT_PROCESS_INFO};
     size_t defined = self->types.count;
-    nt_record record = {{.timestamp = self->timestamp,
-                         .thread = thread->key,
-                         .capture_thread = thread->key,
-                         .payload = (const uint8_t *)self->payload.data,
-                         .payload_size = (uint32_t)self->payload.length,
-                         .sorted = true},
-                        .type_id = self->next_id + nt_intern(&self->types, key, sizeof(key)),
-                        .sequence = ++thread->sequence};
+    nt_record record = {
+        {.timestamp = self->timestamp,
+         .thread = nt_is_stored_threadless(known->kind) ? self->no_thread : thread->key,
+         .capture_thread = thread->key,
+         .payload = (const uint8_t *)self->payload.data,
+         .payload_size = (uint32_t)self->payload.length,
+         .sorted = true},
+        .type_id = self->next_id + nt_intern(&self->types, key, sizeof(key)),
+        .sequence = ++thread->sequence};
 
     if (self->types.count > defined)
         nt_write_type(self->writer, record.type_id, known, version);
@@ -303,9 +315,15 @@ static void write_event(tail_writer *self, writer_thread *thread, const nt_known
     self->drain(self->context);
 }
 
-static void write_own(tail_writer *self, const char *provider, uint32_t id, uint32_t version)
+static void write_known(tail_writer *self, const char *provider, uint32_t id, uint32_t version)
 {
     write_event(self, &self->own, nt_known_event_by_id(provider, id), version);
+}
+
+static void write_own(tail_writer *self, nt_own_event own)
+{
+    nt_buf_add_own_event(&self->payload, &own);
+    write_event(self, &self->own, nt_own_event_type(own.kind), 0);
 }
 
 static void write_method(tail_writer *self, const nt_method *method)
@@ -322,14 +340,11 @@ static void write_method(tail_writer *self, const nt_method *method)
     nt_buf_add_as_utf16(payload, method->name);
     nt_buf_add_as_utf16(payload, method->signature);
     nt_buf_u16(payload, 0);
-    write_own(self, NT_RUNDOWN_PROVIDER, RUNDOWN_METHOD, 1);
-    if (method->unloaded == NT_NEVER && !nt_methods_vary(self->tail->methods, method->start))
-        return;
-    nt_buf_u64(payload, method->id);
-    nt_buf_u64(payload, method->start);
-    nt_buf_u64(payload, method->loaded);
-    nt_buf_u64(payload, method->unloaded);
-    write_own(self, NT_OWN_PROVIDER, NT_LIFETIME_ID, 0);
+    write_known(self, NT_RUNDOWN_PROVIDER, RUNDOWN_METHOD, 1);
+    if (method->unloaded != NT_NEVER || nt_methods_vary(self->tail->methods, method->start))
+        write_own(self, (nt_own_event){NT_EVENT_METHOD_LIFETIME,
+                                       .method_lifetime = {method->id, method->start,
+                                                           method->loaded, method->unloaded}});
 }
 
 static void write_methods(tail_writer *self, bool unloaded)
@@ -348,7 +363,7 @@ static void write_fact(tail_writer *self, const fact *known, uint32_t id)
     if (!known->sources || (known->sources & self->present))
         return;
     nt_buf_add(&self->payload, known->payload.data, known->payload.length);
-    write_own(self, NT_RUNDOWN_PROVIDER, id, known->version);
+    write_known(self, NT_RUNDOWN_PROVIDER, id, known->version);
 }
 
 static void write_names(tail_writer *self)
@@ -363,7 +378,8 @@ static void write_names(tail_writer *self)
         if (tail->modules[i].used)
             write_fact(self, &tail->modules[i], RUNDOWN_MODULE);
     for (size_t i = 0; i < nt_annotator_count(tail->annotator); i++)
-        write_own(self, NT_OWN_PROVIDER, nt_annotator_event(tail->annotator, i, &self->payload), 0);
+        write_event(self, &self->own,
+                    nt_own_event_type(nt_annotator_event(tail->annotator, i, &self->payload)), 0);
 }
 
 static void write_process(tail_writer *self)
@@ -382,17 +398,15 @@ static void write_process(tail_writer *self)
         nt_buf_add(&self->payload, text.units, text.count * 2);
         nt_buf_u16(&self->payload, 0);
     }
-    write_own(self, NT_EVENTPIPE_PROVIDER, PROCESS_INFO, 1);
+    write_known(self, NT_EVENTPIPE_PROVIDER, PROCESS_INFO, 1);
 }
 
 static void write_seal(tail_writer *self, uint64_t methods)
 {
     const char *reason = self->tail->request->reason;
+    nt_seal_note note = {reason ? reason : "", (uint32_t)methods, NT_VERSION};
 
-    nt_buf_add_as_utf16(&self->payload, reason ? reason : "");
-    nt_buf_u32(&self->payload, (uint32_t)methods);
-    nt_buf_add_as_utf16(&self->payload, NT_VERSION);
-    write_own(self, NT_OWN_PROVIDER, NT_SEAL_ID, 0);
+    write_own(self, (nt_own_event){NT_EVENT_SEAL, .seal_note = note});
 }
 
 /* The names that the rundown lacks go before its last event, which stays the last. */
@@ -442,6 +456,7 @@ void nt_seal_tail_write(nt_seal_tail *tail, nt_seal_tail_form form, const nt_dec
         1;
     self.next_id = (uint32_t)nt_decoder_unused_id(decoder);
     self.own = claim_thread(&self, decoder, NT_OWN_THREAD);
+    self.no_thread = claim_thread(&self, decoder, NT_THREADLESS).key;
     if (form <= NT_TAIL_NAMES)
         write_process(&self);
     if (form == NT_TAIL_RUNDOWN) {

@@ -79,6 +79,7 @@ void nt_splitter_event(void *context, const nt_event *event)
     record.sequence = (uint32_t)*sequence;
     record.type_id = type_id(splitter, event->type);
     record.stack_id = stack_id(splitter, event->stack);
+    nt_record_store_as(&record, event->type->kind);
     nt_write_event(&splitter->writer, &record);
 }
 

@@ -8,7 +8,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/framing.h"
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/own_events.h"
 
 /* The three ways in which fields have been described. */
 typedef enum {
@@ -275,8 +275,11 @@ static void identify_universal(type_parser *parser, const nt_trace_header *heade
 static void identify(type_parser *parser)
 {
     nt_event_type *type = &parser->type;
-    const nt_known_event *known = nt_known_event_by_id(type->provider, type->id);
+    const nt_known_event *known;
 
+    if (type->id == NT_MANIFEST_ID && strcmp(type->provider, NT_OWN_PROVIDER) == 0)
+        type->id = nt_own_event_type(NT_EVENT_CPU_SAMPLE)->id;
+    known = nt_known_event_by_id(type->provider, type->id);
     type->is_rundown = strcmp(type->provider, NT_RUNDOWN_PROVIDER) == 0;
     type->self_described = parser->count || (*type->name && !known);
     if (known) {

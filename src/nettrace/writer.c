@@ -5,6 +5,7 @@
 #include "ntrace/base/text.h"
 #include "ntrace/nettrace/date.h"
 #include "ntrace/nettrace/framing.h"
+#include "ntrace/nettrace/own_events.h"
 
 enum {
     FULL_BLOCK = 100 << 10 /* as the runtime's */
@@ -246,6 +247,14 @@ void nt_write_event(nt_writer *writer, const nt_record *record)
     add_record(run, record);
 }
 
+void nt_record_store_as(nt_record *record, nt_event_kind kind)
+{
+    if (nt_is_stored_threadless(kind)) {
+        record->event.thread = NT_THREADLESS;
+        record->stack_id = 0;
+    }
+}
+
 void nt_write_stack(nt_writer *writer, uint32_t id, const nt_stack *stack, uint32_t pointer_size)
 {
     if (writer->stack_count &&
@@ -321,15 +330,17 @@ static void add_fields(nt_buf *out, const char *list, uint32_t version)
 void nt_write_type(nt_writer *writer, uint32_t id, const nt_known_event *known, uint32_t version)
 {
     /* Readers know a runtime's events by number, and a description would displace theirs. */
-    bool described =
-        strcmp(known->provider, NT_OWN_PROVIDER) == 0 || known->kind == NT_EVENT_PROCESS_INFO;
+    bool described = nt_is_own_event(known->kind) || known->kind == NT_EVENT_PROCESS_INFO;
+    uint32_t event_id = known->kind == NT_EVENT_CPU_SAMPLE ? NT_MANIFEST_ID : known->id;
     const char *name = described ? known->name : "", *fields = described ? known->fields : "";
     nt_buf out = {0}, options = {0};
 
+    if (nt_is_own_event(known->kind))
+        version = NT_FORMAT_VERSION;
     if (writer->version >= 6) {
         nt_buf_var(&out, id);
         add_vstr(&out, known->provider);
-        nt_buf_var(&out, known->id);
+        nt_buf_var(&out, event_id);
         add_vstr(&out, name);
         add_fields(&out, fields, writer->version);
         nt_buf_u8(&options, 3);
@@ -339,7 +350,7 @@ void nt_write_type(nt_writer *writer, uint32_t id, const nt_known_event *known, 
     } else {
         nt_buf_u32(&out, id);
         nt_buf_add_as_utf16(&out, known->provider);
-        nt_buf_u32(&out, known->id);
+        nt_buf_u32(&out, event_id);
         nt_buf_add_as_utf16(&out, name);
         nt_buf_u64(&out, known->keywords);
         nt_buf_u32(&out, version);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/profile/clock_time.h"
 
 enum {
@@ -71,12 +71,12 @@ void nt_window_add_mark(nt_window *window, const nt_event *event, uint64_t time,
 {
     uint64_t from = window->from, to = window->to;
     nt_timed_mark *mark;
-    nt_buf label = {0};
+    nt_buf text = {0};
 
-    nt_utf16_text(nt_mark_label(event), &label);
     NT_GROW(window->marks, window->mark_count + 1, window->mark_capacity);
     mark = &window->marks[window->mark_count++];
-    *mark = (nt_timed_mark){nt_buf_detach(&label), time};
+    *mark = (nt_timed_mark){nt_strdup(nt_read_own_event(event, &text).mark.label), time};
+    nt_buf_free(&text);
     if (offer(&window->from_edge, &window->from, mark) && window->to_edge.label &&
         window->to <= window->from) {
         window->to = NT_NEVER;

@@ -27,9 +27,10 @@ def _process():
     return process
 
 
-def _answer(path, provider):
+def _answer(path, provider, **more):
     process = _process()
-    print(json.dumps({"path": str(path.absolute()), "provider": provider}), file=process.stdin)
+    request = {"path": str(path.absolute()), "provider": provider, **more}
+    print(json.dumps(request), file=process.stdin)
     process.stdin.flush()
     answer = process.stdout.readline()
     if not answer:
@@ -60,7 +61,7 @@ def judge(path):
     start, gc_starts, exceptions, providers {name: events}, marks [{label, time_ms}] and
     methods {"Type.Method(args)": {self, total}}."""
     verdict = _ask(path)
-    del verdict["selected"]
+    del verdict["selected"], verdict["thread_time"]
     return verdict
 
 
@@ -69,6 +70,15 @@ def events_of(path, provider):
     verdict = _ask(path, provider=provider)
     assert verdict["opens"], verdict["error"]
     return verdict["selected"]
+
+
+def thread_time(path):
+    """{view: {row: inclusive milliseconds}}. The views are sampled (dotnet-trace's and PerfView's
+    thread time), sampled_alone (the same without any EventSource's events), and cpu_sample_leaves
+    (the innermost methods of ntrace's CPU samples)."""
+    verdict = json.loads(_answer(Path(path), None, thread_time=True))
+    assert verdict["opens"], verdict["error"]
+    return verdict["thread_time"]
 
 
 def assert_named(path):

@@ -46,8 +46,9 @@ def thread_seconds(path):
     """{thread: (user, kernel)}"""
     seconds = collections.defaultdict(lambda: (0, 0))
     for event in own_events(path, "ThreadTime"):
-        (user, kernel), payload = seconds[event["thread"]], event["payload"]
-        seconds[event["thread"]] = (
+        payload = event["payload"]
+        user, kernel = seconds[payload["ThreadId"]]
+        seconds[payload["ThreadId"]] = (
             user + int(payload["UserNs"]) / 1e9,
             kernel + int(payload["KernelNs"]) / 1e9,
         )
@@ -55,4 +56,5 @@ def thread_seconds(path):
 
 
 def thread_names(path):
-    return {event["thread"]: event["payload"]["Name"] for event in own_events(path, "ThreadName")}
+    names = (event["payload"] for event in own_events(path, "ThreadName"))
+    return {name["ThreadId"]: name["Name"] for name in names}

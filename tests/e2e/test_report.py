@@ -435,9 +435,7 @@ def test_names_and_columns_are_those_of_dotnet_trace(box):
     assert theirs - {"?!?"} <= {m["name"] for m in report(box, trace)["methods"]}
 
     def shape(text):
-        """dotnet-trace counts the time after any EventSource's event as a function's."""
-        lines = [line for line in text.splitlines() if "EventName: ntrace/" not in line]
-        return [re.sub(r"[\d.]+% *", "% ", line).rstrip()[2:] for line in lines[:2]]
+        return [re.sub(r"[\d.]+% *", "% ", line).rstrip()[2:] for line in text.splitlines()[:2]]
 
     top = "report", trace, "topN", "-n", "9"
     assert shape(box.ntrace(*top).out) == shape(box.run(DOTNET_TRACE, *top).out)

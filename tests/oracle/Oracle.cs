@@ -4,7 +4,7 @@ using Microsoft.Diagnostics.Tracing;
 using Microsoft.Diagnostics.Tracing.Etlx;
 
 /// <summary>
-/// Answers each line of stdin, {"path": ...} or {"path": ..., "provider": ...}, with a line of JSON.
+/// Answers each line of stdin, {"path": ...} and perhaps "provider" or "thread_time", with a line of JSON.
 /// tests/e2e/oracle.py describes the answers.
 /// </summary>
 static class Oracle
@@ -20,7 +20,7 @@ static class Oracle
         NumberHandling = System.Text.Json.Serialization.JsonNumberHandling.AllowNamedFloatingPointLiterals,
     };
 
-    record Request(string Path, string Provider);
+    record Request(string Path, string Provider, bool ThreadTime);
 
     record Mark(string Label, double TimeMs);
 
@@ -43,6 +43,7 @@ static class Oracle
         public List<Mark> Marks = [];
         public Dictionary<string, Samples> Methods = [];
         public List<Event> Selected = [];
+        public ThreadTime ThreadTime;
     }
 
     static void Main()
@@ -61,7 +62,11 @@ static class Oracle
         {
             string path = Unpacked(request.Path, scratch.FullName);
             ReadEvents(path, request.Provider, verdict);
-            if (verdict.Samples > 0 && request.Provider == null)
+            if (request.ThreadTime)
+            {
+                verdict.ThreadTime = ThreadTime.Of(path, Path.Combine(scratch.FullName, "trace.etlx"));
+            }
+            else if (verdict.Samples > 0 && request.Provider == null)
             {
                 ReadStacks(path, Path.Combine(scratch.FullName, "trace.etlx"), verdict);
             }

@@ -61,7 +61,7 @@ static void add_mark(rewriter *self, const char *label, uint64_t timestamp)
     mark.payload = (const uint8_t *)payload.data;
     mark.payload_size = (uint32_t)payload.length;
     nt_injector_begin(&self->injector, &(nt_tally){self->tally->header, self->out.length});
-    nt_injector_add(&self->injector, nt_known_event_by_id(NT_OWN_PROVIDER, NT_MARK_ID), &mark);
+    nt_injector_add(&self->injector, nt_own_event_type(NT_EVENT_MARK), &mark);
     blocks = nt_injector_end(&self->injector);
     nt_buf_add(&self->out, blocks->data, blocks->length);
     nt_buf_free(&payload);

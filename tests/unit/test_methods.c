@@ -1,6 +1,6 @@
 #include "ntrace/base/text.h"
-#include "ntrace/nettrace/cpu_events.h"
 #include "ntrace/nettrace/methods.h"
+#include "ntrace/nettrace/own_events.h"
 #include "unit.h"
 
 enum {
@@ -151,7 +151,10 @@ static void add_native(nt_methods *methods, uint64_t time, nt_native_symbol symb
 {
     nt_buf payload = {0};
 
-    nt_buf_add_native_symbol(&payload, symbol, name, symbol.is_kernel ? "kernel" : "libz.so");
+    symbol.name = name;
+    symbol.module = symbol.is_kernel ? "kernel" : "libz.so";
+    nt_buf_add_own_event(&payload,
+                         &(nt_own_event){NT_EVENT_NATIVE_SYMBOL, .native_symbol = symbol});
     add(methods, NT_EVENT_NATIVE_SYMBOL, time, &payload);
 }
 

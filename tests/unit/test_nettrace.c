@@ -114,7 +114,7 @@ static void a_mark_keeps_the_alignment_at_any_offset(void **state)
             const nt_buf *out;
 
             nt_injector_begin(&injector, &(nt_tally){.bytes = 102 + i});
-            nt_injector_add(&injector, nt_known_event_by_id(NT_OWN_PROVIDER, NT_MARK_ID), &mark);
+            nt_injector_add(&injector, nt_own_event_type(NT_EVENT_MARK), &mark);
             out = nt_injector_end(&injector);
             assert_true(out->length > label.length);
             assert_int_equal(out->length % 4, 0);
@@ -171,7 +171,7 @@ static void assert_sealed_as(nt_seal_request request, char *closing, nt_status s
     assert_int_equal(half.status, status);
     assert_int_equal(whole.status, status);
     assert_int_equal(whole.tally.rundown_ended, status == NT_COMPLETE && closing);
-    assert_int_equal(whole.tally.has_process_info, request.command_line != NULL);
+    assert_int_equal(whole.tally.process_infos, request.command_line != NULL);
     assert_int_equal(nt_file_remove(path), 0);
     assert_int_equal(nt_file_remove(copy), 0);
     if (closing)

@@ -8,7 +8,7 @@
 #include "ntrace/base/map.h"
 #include "ntrace/base/text.h"
 #include "ntrace/metadata/pdb.h"
-#include "ntrace/nettrace/event.h"
+#include "ntrace/nettrace/own_events.h"
 
 /* Some of a method's native code, and where it came from. */
 typedef struct {
@@ -16,18 +16,6 @@ typedef struct {
     uint32_t size;
     nt_source_lines lines;
 } nt_line_range;
-
-/* One compiled body of a test, or of the state machine of an async test. */
-typedef struct {
-    uint64_t method_id, start;
-    uint64_t compiled; /* a timestamp, or 0. A test began when its first body was compiled. */
-    bool is_state_machine;
-    const char *type, *name; /* of the test: "Shop.CartTests" and "Pays" */
-} nt_test_body;
-
-void nt_buf_add_line_range(nt_buf *payload, const nt_line_range *range);
-void nt_buf_add_line_problem(nt_buf *payload, const char *problem); /* a SourceLine without one */
-void nt_buf_add_test_body(nt_buf *payload, const nt_test_body *test);
 
 /* {0} is empty. It owns the texts. Add every event, index once, and only then look up. */
 typedef struct {

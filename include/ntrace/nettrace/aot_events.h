@@ -1,12 +1,9 @@
-/* The payload of ntrace's event AotProgram, and the names that a seal gives to such a program. */
+/* The names that a seal gives to a NativeAOT program. */
 #ifndef NT_NETTRACE_AOT_EVENTS_H
 #define NT_NETTRACE_AOT_EVENTS_H
 
 #include "ntrace/native/aot.h"
 #include "ntrace/nettrace/decoder.h"
-
-nt_aot_program nt_read_aot_program(const nt_event *event); /* NT_EVENT_AOT_PROGRAM */
-void nt_buf_add_aot_program(nt_buf *payload, const nt_aot_program *program);
 
 /*
  * NativeAOT has no rundown. This gives `consumer` the events that one would have for the methods at

@@ -8,27 +8,6 @@
 #include "ntrace/base/buf.h"
 #include "ntrace/nettrace/event.h"
 
-/* The events of NT_OWN_PROVIDER. */
-enum {
-    NT_MARK_ID = 1,
-    NT_SEAL_ID = 2,
-    NT_LIFETIME_ID = 3,
-    NT_CPU_SAMPLE_ID = 4,
-    NT_NATIVE_SYMBOL_ID = 5,
-    NT_THREAD_TIME_ID = 6,
-    NT_THREAD_NAME_ID = 7,
-    NT_SAMPLING_ID = 8,
-    NT_SAMPLES_LOST_ID = 9,
-    NT_SOURCE_LINE_ID = 10,
-    NT_TEST_METHOD_ID = 11,
-    NT_PROCESS_ID = 12,
-    NT_CRASH_ID = 13,
-    NT_CRASH_FRAME_ID = 14,
-    NT_RECORDING_ID = 15,
-    NT_TRIGGER_ID = 16,
-    NT_AOT_PROGRAM_ID = 17
-};
-
 typedef struct {
     const char *provider;
     uint32_t id;
@@ -41,6 +20,8 @@ typedef struct {
 
 /* Every one, closed by a NULL provider. */
 extern const nt_known_event nt_known_events[];
+
+const nt_known_event *nt_own_event_type(nt_event_kind kind);
 
 /* NULL if there is none. Letter case does not matter, nor does the slash in a name. */
 const nt_known_event *nt_known_event_by_id(const char *provider, uint32_t id);

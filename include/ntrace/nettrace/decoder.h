@@ -50,6 +50,12 @@ typedef struct {
     const char *flaw; /* why other readers refuse this header or block of stacks; usually NULL */
 } nt_block;
 
+/* An event as a block holds it. In version 6 its threads are indexes, and it has no activities. */
+typedef struct {
+    nt_event event; /* a writer uses neither .type nor .stack */
+    uint32_t type_id, stack_id, sequence;
+} nt_record;
+
 /* Each callback may be NULL. */
 typedef struct {
     void (*event)(void *context, const nt_event *event);
@@ -98,6 +104,13 @@ bool nt_decode_cut_block(nt_decoder *decoder, void *bytes, size_t length, nt_blo
 
 /* The same, for one who stores the input. Returns how many of the bytes are fit to be stored. */
 size_t nt_decode_rest(nt_decoder *decoder, void *bytes, size_t length);
+
+/* Version 4: gives the records of the block of events that was just decoded. */
+void nt_decoder_replay(nt_decoder *decoder, const nt_block *block,
+                       void (*visit)(void *context, nt_record *record), void *context);
+
+/* The file has `size` bytes in the place of that block. */
+void nt_decoder_replace(nt_decoder *decoder, const nt_block *block, size_t size);
 
 /* Steps over bytes that cannot be decoded. */
 void nt_decoder_skip(nt_decoder *decoder, size_t length);

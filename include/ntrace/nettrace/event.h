@@ -3,6 +3,7 @@
 #define NT_NETTRACE_EVENT_H
 
 #include "ntrace/base/alloc.h"
+#include "ntrace/nettrace/own_event_list.h"
 
 #define NT_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
 #define NT_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
@@ -49,36 +50,27 @@ typedef enum {
     NT_EVENT_PROCESS_INFO,
     NT_EVENT_RUNTIME_INFO,
     NT_EVENT_RUNDOWN_BEGIN,
-    NT_EVENT_RUNDOWN_END, /* DCEndComplete */
-    NT_EVENT_MARK,
-    NT_EVENT_SEAL,
-    NT_EVENT_RECORDING,
-    NT_EVENT_TRIGGER,
-    NT_EVENT_AOT_PROGRAM,
-    NT_EVENT_PROCESS, /* job_events.h has this and the next two */
-    NT_EVENT_CRASH,
-    NT_EVENT_CRASH_FRAME,
-    NT_EVENT_CPU_SAMPLE,
-    NT_EVENT_THREAD_TIME,
-    NT_EVENT_THREAD_NAME,
-    NT_EVENT_SAMPLING,
-    NT_EVENT_SAMPLES_LOST,
+    NT_EVENT_RUNDOWN_END,       /* DCEndComplete */
     NT_EVENT_UNIVERSAL_PROCESS, /* universal.h has the kinds of this name */
     NT_EVENT_UNIVERSAL_EXIT,
     NT_EVENT_IL_MAP,
-    /* From here on, what nt_methods_add() wants. */
+#define KIND_OF(id, Name, KIND, name, fields) NT_EVENT_##KIND,
+    NT_OWN_EVENTS(KIND_OF, NT_SKIP, NT_SKIP, NT_SKIP)
+#undef KIND_OF
+    /* nt_methods_add() wants all from here on. */
     NT_EVENT_METHOD_LOAD,
     NT_EVENT_METHOD_UNLOAD,
     NT_EVENT_METHOD_RUNDOWN,
     NT_EVENT_METHOD_ENTRY, /* the first use of a precompiled method */
-    NT_EVENT_METHOD_LIFETIME,
-    NT_EVENT_NATIVE_SYMBOL,
     NT_EVENT_UNIVERSAL_MAPPING,
     NT_EVENT_UNIVERSAL_SYMBOL,
-    NT_EVENT_SOURCE_LINE,
-    NT_EVENT_TEST_METHOD,
     NT_EVENT_MODULE /* load, unload or rundown */
 } nt_event_kind;
+
+static inline bool nt_is_own_event(nt_event_kind kind)
+{
+    return kind >= NT_EVENT_MARK && kind < NT_EVENT_METHOD_LOAD;
+}
 
 /* The format's own type codes, and from 256 on some that ntrace gives to fields it knows. */
 typedef enum {

@@ -37,6 +37,12 @@ void nt_injector_add(nt_injector *injector, const nt_known_event *type, const nt
 /* Ends the batch. Its blocks, if any, are borrowed until the next batch begins. */
 const nt_buf *nt_injector_end(nt_injector *injector);
 
+/*
+ * Returns what is to take the place of the runtime's block of events that `file` has just decoded:
+ * the same events, but stored as nt_record_store_as() says.
+ */
+const nt_buf *nt_injector_rewrite(nt_injector *injector, nt_decoder *file, const nt_block *block);
+
 /* Call this whenever the file gets a sequence point, after which no stack id is valid. */
 void nt_injector_forget_stacks(nt_injector *injector);
 

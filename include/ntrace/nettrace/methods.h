@@ -44,7 +44,11 @@ void nt_methods_free(nt_methods *methods); /* NULL is fine */
 
 static inline bool nt_methods_want(const nt_event *event)
 {
-    return event->type->kind >= NT_EVENT_METHOD_LOAD;
+    nt_event_kind kind = event->type->kind;
+
+    return kind >= NT_EVENT_METHOD_LOAD || kind == NT_EVENT_METHOD_LIFETIME ||
+           kind == NT_EVENT_NATIVE_SYMBOL || kind == NT_EVENT_SOURCE_LINE ||
+           kind == NT_EVENT_TEST_METHOD;
 }
 
 /* Takes events in any order, and ignores those that it does not want. */

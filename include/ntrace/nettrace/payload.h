@@ -142,7 +142,4 @@ typedef struct {
 
 nt_runtime_event nt_read_runtime_event(const nt_event *event); /* NT_EVENT_RUNTIME_INFO */
 
-nt_utf16 nt_mark_label(const nt_event *event);  /* NT_EVENT_MARK */
-nt_utf16 nt_seal_reason(const nt_event *event); /* NT_EVENT_SEAL */
-
 #endif

@@ -42,7 +42,7 @@ typedef struct {
     bool flawed;    /* a block had a `flaw` */
     bool rundown_begun;
     bool rundown_ended; /* DCEndComplete */
-    bool has_process_info;
+    uint64_t process_infos;
     bool sealed;
     bool ended; /* the end tag */
 } nt_tally;

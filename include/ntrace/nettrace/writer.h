@@ -5,12 +5,6 @@
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/decoder.h"
 
-/* An event as a block holds it. In version 6 its threads are indexes, and it has no activities. */
-typedef struct {
-    nt_event event; /* .type and .stack are not used */
-    uint32_t type_id, stack_id, sequence;
-} nt_record;
-
 /* The records of a block in the making. */
 typedef struct {
     nt_buf bytes;
@@ -50,6 +44,9 @@ void nt_write_type(nt_writer *writer, uint32_t id, const nt_known_event *known, 
 void nt_write_type_copy(nt_writer *writer, uint32_t id, const nt_event_type *type); /* version 4 */
 void nt_write_stack(nt_writer *writer, uint32_t id, const nt_stack *stack, uint32_t pointer_size);
 void nt_write_event(nt_writer *writer, const nt_record *record);
+
+/* Takes the thread and the stack off a record, if its kind is stored without them. */
+void nt_record_store_as(nt_record *record, nt_event_kind kind);
 
 void nt_writer_flush(nt_writer *writer);
 

@@ -2,7 +2,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 
 /* The sampler is left to sleep, unless it lags by this much while the runtime's blocks come. */
 #define MOST_LAG (20 * NT_MILLISECOND)
@@ -20,21 +20,20 @@ struct nt_cpu_samples {
     size_t capacity;
 };
 
-/* Injects samples->payload, and empties it. */
-static void inject_event(nt_cpu_samples *samples, uint32_t id, const nt_sampler_news *news,
+static void inject_event(nt_cpu_samples *samples, const nt_sampler_news *news, nt_own_event own,
                          nt_stack *stack)
 {
-    nt_event event = {
-        .timestamp = nt_trace_stream_ticks(samples->stream, news->time),
-        .thread = id == NT_CPU_SAMPLE_ID ? news->thread : NT_OWN_THREAD,
-        .capture_thread = NT_CPU_SAMPLES_THREAD,
-        .stack = stack,
-        .payload = (const uint8_t *)samples->payload.data,
-        .payload_size = (uint32_t)samples->payload.length,
-    };
-
-    nt_trace_stream_inject(samples->stream, nt_known_event_by_id(NT_OWN_PROVIDER, id), &event);
     nt_buf_resize(&samples->payload, 0);
+    nt_buf_add_own_event(&samples->payload, &own);
+    nt_trace_stream_inject(samples->stream, nt_own_event_type(own.kind),
+                           &(nt_event){
+                               .timestamp = nt_trace_stream_ticks(samples->stream, news->time),
+                               .thread = news->thread,
+                               .capture_thread = NT_CPU_SAMPLES_THREAD,
+                               .stack = stack,
+                               .payload = (const uint8_t *)samples->payload.data,
+                               .payload_size = (uint32_t)samples->payload.length,
+                           });
 }
 
 /* Tells the file that a function is there or has gone, unless that is what it believes. */
@@ -42,13 +41,14 @@ static void announce(nt_cpu_samples *samples, const nt_sampler_news *news,
                      const nt_native_function *function, bool is_loaded)
 {
     uint64_t *told = nt_map_at(&samples->told, (uintptr_t)function);
-    nt_native_symbol symbol = {function->start, function->size, function->is_kernel, !is_loaded};
+    nt_native_symbol symbol = {function->start, function->size, function->is_kernel,
+                               !is_loaded,      function->name, function->module};
 
     if (*told == is_loaded)
         return;
     *told = is_loaded;
-    nt_buf_add_native_symbol(&samples->payload, symbol, function->name, function->module);
-    inject_event(samples, NT_NATIVE_SYMBOL_ID, news, NULL);
+    inject_event(samples, news, (nt_own_event){NT_EVENT_NATIVE_SYMBOL, .native_symbol = symbol},
+                 NULL);
 }
 
 /* A native frame is written as the start of its function, which makes more stacks equal. */
@@ -64,8 +64,10 @@ static void inject_sample(nt_cpu_samples *samples, const nt_sampler_news *news)
             announce(samples, news, function, true);
         samples->addresses[i] = function ? function->start : news->frames[i].address;
     }
-    nt_buf_add_cpu_sample(&samples->payload, (nt_cpu_sample){samples->interval, news->is_cut});
-    inject_event(samples, NT_CPU_SAMPLE_ID, news, stack.depth ? &stack : NULL);
+    inject_event(
+        samples, news,
+        (nt_own_event){NT_EVENT_CPU_SAMPLE, .cpu_sample = {samples->interval, news->is_cut}},
+        stack.depth ? &stack : NULL);
 }
 
 static void inject_news(nt_cpu_samples *samples, const nt_sampler_news *news)
@@ -75,9 +77,10 @@ static void inject_news(nt_cpu_samples *samples, const nt_sampler_news *news)
     } else if (news->kind == NT_NEWS_UNLOAD) {
         announce(samples, news, news->frames[0].function, false);
     } else {
-        nt_buf_add_samples_lost(&samples->payload,
-                                (nt_samples_lost){news->lost, news->lost * samples->interval});
-        inject_event(samples, NT_SAMPLES_LOST_ID, news, NULL);
+        nt_samples_lost lost = {news->lost, news->lost * samples->interval};
+
+        inject_event(samples, news, (nt_own_event){NT_EVENT_SAMPLES_LOST, .samples_lost = lost},
+                     NULL);
     }
 }
 

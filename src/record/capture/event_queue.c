@@ -27,28 +27,28 @@ void nt_event_queue_add(nt_event_queue *queue, const nt_known_event *type, uint6
         nt_buf_u8(&queue->entries, 0);
 }
 
-void nt_event_queue_add_own(nt_event_queue *queue, uint32_t id, uint64_t time, uint64_t thread,
-                            nt_buf *payload)
+void nt_event_queue_add_own(nt_event_queue *queue, uint64_t time, nt_own_event own)
 {
-    nt_event event = {.thread = thread,
-                      .payload = (const uint8_t *)payload->data,
-                      .payload_size = (uint32_t)payload->length};
+    nt_buf payload = {0};
 
-    nt_event_queue_add(queue, nt_known_event_by_id(NT_OWN_PROVIDER, id), time, &event);
-    nt_buf_free(payload);
+    nt_buf_add_own_event(&payload, &own);
+    nt_event_queue_add(queue, nt_own_event_type(own.kind), time,
+                       &(nt_event){.payload = (const uint8_t *)payload.data,
+                                   .payload_size = (uint32_t)payload.length});
+    nt_buf_free(&payload);
 }
 
 void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config)
 {
-    nt_buf kinds = {0}, payload = {0};
+    nt_buf kinds = {0};
 
     nt_buf_puts(&kinds, config->samples_threads ? "samples" : "");
     for (const nt_provider_profile *kind = nt_provider_additions; kind->name; kind++)
         if (nt_providers_cover(&config->providers, kind))
             nt_buf_printf(&kinds, "%s%s", kinds.length ? "," : "", kind->name);
-    nt_buf_add_as_utf16(&payload, nt_buf_text(&kinds));
+    nt_event_queue_add_own(
+        queue, 0, (nt_own_event){NT_EVENT_RECORDING, .recording_note = {nt_buf_text(&kinds)}});
     nt_buf_free(&kinds);
-    nt_event_queue_add_own(queue, NT_RECORDING_ID, 0, NT_OWN_THREAD, &payload);
 }
 
 bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until)

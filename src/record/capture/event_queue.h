@@ -2,6 +2,7 @@
 #ifndef NT_RECORD_EVENT_QUEUE_H
 #define NT_RECORD_EVENT_QUEUE_H
 
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/record/config.h"
 #include "trace_stream.h"
 
@@ -18,9 +19,8 @@ typedef struct {
 void nt_event_queue_add(nt_event_queue *queue, const nt_known_event *type, uint64_t time,
                         const nt_event *event);
 
-/* The same for one of ntrace's own events that has no stack. Frees `payload`. */
-void nt_event_queue_add_own(nt_event_queue *queue, uint32_t id, uint64_t time, uint64_t thread,
-                            nt_buf *payload);
+/* The same for one of ntrace's own events that has no stack. */
+void nt_event_queue_add_own(nt_event_queue *queue, uint64_t time, nt_own_event own);
 
 /* Says which kinds of events were asked for. */
 void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config);

@@ -5,7 +5,7 @@
 #include "../job/crash_report.h"
 #include "event_queue.h"
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/aot_events.h"
+#include "ntrace/native/aot.h"
 #include "ntrace/os/process.h"
 
 /* A runtime ends its stream a little before its process ends. */
@@ -44,40 +44,37 @@ struct nt_job_facts {
 };
 
 /* A time of 0 puts an event at the end of what the file holds, without making that any longer. */
-static void add_event(nt_job_facts *facts, uint32_t id, uint64_t thread, nt_buf *payload)
+static void add_event(nt_job_facts *facts, nt_own_event own)
 {
-    nt_event_queue_add_own(&facts->queue, id, 0, thread, payload);
+    nt_event_queue_add_own(&facts->queue, 0, own);
 }
 
 static void add_process(void *context, const nt_job_process *process)
 {
-    nt_buf payload = {0};
-
-    nt_buf_add_job_process(&payload, process);
-    add_event(context, NT_PROCESS_ID, NT_OWN_THREAD, &payload);
+    add_event(context, (nt_own_event){NT_EVENT_PROCESS, .job_process = *process});
 }
 
 static void add_crash(nt_job_facts *facts)
 {
-    const nt_crash_report *report = &facts->report;
-    nt_buf payload = {0};
+    nt_crash_report *report = &facts->report;
 
-    nt_buf_add_crash(&payload, &report->crash);
-    add_event(facts, NT_CRASH_ID, report->thread, &payload);
+    report->crash.thread = report->thread;
+    add_event(facts, (nt_own_event){NT_EVENT_CRASH, .crash = report->crash});
     for (size_t i = 0; i < report->count; i++) {
-        nt_buf_add_crash_frame(&payload, &report->frames[i]);
-        add_event(facts, NT_CRASH_FRAME_ID, report->thread, &payload);
+        report->frames[i].thread = report->thread;
+        add_event(facts, (nt_own_event){NT_EVENT_CRASH_FRAME, .crash_frame = report->frames[i]});
     }
 }
 
 static void add_program(nt_job_facts *facts)
 {
-    nt_buf payload = {0};
+    const nt_aot_program *program = &facts->program;
 
-    if (!facts->has_file || !facts->knows_program || !facts->program.path)
+    if (!facts->has_file || !facts->knows_program || !program->path)
         return;
-    nt_buf_add_aot_program(&payload, &facts->program);
-    add_event(facts, NT_AOT_PROGRAM_ID, NT_OWN_THREAD, &payload);
+    add_event(facts,
+              (nt_own_event){NT_EVENT_AOT_PROGRAM, .aot_note = {program->start, program->size,
+                                                                program->path, program->build_id}});
     nt_trace_stream_expect_events(facts->stream);
 }
 

@@ -1,7 +1,6 @@
 #include "marks.h"
 
 #include "event_queue.h"
-#include "ntrace/base/text.h"
 
 struct nt_marks {
     nt_event_source source;
@@ -35,10 +34,7 @@ nt_marks *nt_marks_new(nt_trace_stream *stream)
 
 void nt_marks_add(nt_marks *marks, const char *label, uint64_t time)
 {
-    nt_buf payload = {0};
-
-    nt_buf_add_as_utf16(&payload, label);
-    nt_event_queue_add_own(&marks->queue, NT_MARK_ID, time, NT_OWN_THREAD, &payload);
+    nt_event_queue_add_own(&marks->queue, time, (nt_own_event){NT_EVENT_MARK, .mark = {label}});
     nt_trace_stream_expect_events(marks->stream);
 }
 

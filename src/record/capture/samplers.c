@@ -6,7 +6,7 @@
 #include "cpu_samples.h"
 #include "event_queue.h"
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 #include "pulses.h"
 #include "rounds.h"
 #include "thread_times.h"
@@ -127,16 +127,17 @@ static void describe_sampling(nt_samplers *samplers, nt_sampled_state state, con
     const nt_record_config *config = samplers->config;
     nt_sampling sampling = {.cpu_interval = state == NT_SAMPLED_NEVER ? 0 : config->cpu_interval,
                             .has_kernel_frames = state == NT_SAMPLED_IN_KERNEL_TOO};
-    nt_buf payload = {0}, sentence = {0};
+    nt_buf sentence = {0};
 
     if (config->samples_threads)
         sampling.thread_interval = NT_MAX(config->sample_interval, samplers->header->sample_period);
     if (*advice) /* It is worded as an error, but a report shows it among sentences. */
         nt_buf_printf(&sentence, "%c%s.", toupper((unsigned char)*advice), advice + 1);
-    nt_buf_add_sampling(&payload, sampling, nt_buf_text(&sentence));
-    nt_buf_free(&sentence);
+    sampling.advice = nt_buf_text(&sentence);
     /* The stream moves a time that is too early to the start of the file. */
-    nt_event_queue_add_own(&samplers->queue, NT_SAMPLING_ID, 0, NT_OWN_THREAD, &payload);
+    nt_event_queue_add_own(&samplers->queue, 0,
+                           (nt_own_event){NT_EVENT_SAMPLING, .sampling = sampling});
+    nt_buf_free(&sentence);
 }
 
 /* A file is described once it is known whether the kernel's sampler has started. */

@@ -1,7 +1,7 @@
 #include "thread_times.h"
 
 #include "event_queue.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/os/threads.h"
 
 typedef struct {
@@ -17,19 +17,15 @@ typedef struct {
 static void on_usage(void *context, const nt_thread_usage *usage)
 {
     thread_times *times = context;
-    nt_buf payload = {0};
+    nt_thread_name name = {usage->new_name, usage->id};
+    nt_thread_time time = {usage->user, usage->kernel, usage->queued, usage->id};
 
-    if (usage->new_name) {
-        nt_buf_add_thread_name(&payload, usage->new_name);
-        nt_event_queue_add_own(&times->queue, NT_THREAD_NAME_ID, times->read_at, usage->id,
-                               &payload);
-    }
-    if (usage->user || usage->kernel) {
-        nt_buf_add_thread_time(&payload,
-                               (nt_thread_time){usage->user, usage->kernel, usage->queued});
-        nt_event_queue_add_own(&times->queue, NT_THREAD_TIME_ID, times->read_at, usage->id,
-                               &payload);
-    }
+    if (usage->new_name)
+        nt_event_queue_add_own(&times->queue, times->read_at,
+                               (nt_own_event){NT_EVENT_THREAD_NAME, .thread_name = name});
+    if (usage->user || usage->kernel)
+        nt_event_queue_add_own(&times->queue, times->read_at,
+                               (nt_own_event){NT_EVENT_THREAD_TIME, .thread_time = time});
 }
 
 static void read_clocks(thread_times *times, bool every_thread)

@@ -284,9 +284,18 @@ static void make_way_for(nt_trace_stream *stream, const nt_block *block)
         fetch_events(stream, nt_trace_stream_time(stream, block->highest_timestamp));
 }
 
+/* NT_THREADLESS says why a block with a ProcessInfo cannot be copied. */
+static void pass_threadless(nt_trace_stream *stream, const nt_block *block)
+{
+    const nt_buf *made = nt_injector_rewrite(&stream->injector, stream->file, block);
+
+    stream->options.write(stream->options.owner, made->data, made->length);
+}
+
 /* Returns the size of the block that it passed on; 0 if there is none yet. */
 static size_t pass_block(nt_trace_stream *stream, char *bytes, size_t length)
 {
+    uint64_t process_infos = stream->tally->process_infos;
     nt_error ignored;
     nt_block block;
 
@@ -310,6 +319,8 @@ static size_t pass_block(nt_trace_stream *stream, char *bytes, size_t length)
         nt_splitter_end(stream->splitter);
     if (stream->splitter)
         pass_rewritten(stream);
+    else if (stream->tally->process_infos > process_infos && takes_events(stream))
+        pass_threadless(stream, &block);
     else
         stream->options.write(stream->options.owner, bytes, block.size);
     if (is_backlog(stream, &block))

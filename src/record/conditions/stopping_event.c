@@ -52,7 +52,7 @@ static void check_events(const nt_condition *condition, nt_providers *providers)
 static uint8_t meet_type(const nt_event_pattern *pattern, const nt_event_type *type)
 {
     /* Our samples and notes come unasked, so of our own events the first is the first mark. */
-    bool is_routine = nt_same_word(type->provider, NT_OWN_PROVIDER) && type->id != NT_MARK_ID;
+    bool is_routine = nt_same_word(type->provider, NT_OWN_PROVIDER) && type->kind != NT_EVENT_MARK;
     bool stops = nt_same_word(type->provider, pattern->provider) &&
                  (pattern->name ? nt_event_is_named(type, pattern->name) : !is_routine);
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 
 #include "estimate.h"
 
@@ -39,7 +39,7 @@ static void add(void *self, const nt_event *event, uint64_t time)
         row.label = sample.is_cut ? NT_LABEL_CUT_SAMPLE : NT_LABEL_WHOLE_SAMPLE;
         nt_add_row_at(&pass->rows, row, event);
     } else {
-        nt_samples_lost lost = nt_read_samples_lost(event);
+        nt_samples_lost lost = nt_read_own_event(event, NULL).samples_lost;
 
         pass->analysis->cpu.lost_samples += lost.count;
         pass->analysis->cpu.lost_time += lost.weight;

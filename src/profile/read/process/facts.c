@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/cpu_events.h"
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/os/file.h"
 
 #include "../threads/clocks.h"
@@ -53,54 +52,66 @@ static void add_runtime(nt_process *facts, const nt_event *event)
 
 static void add_to_log(nt_process_log *log, const nt_event *event)
 {
-    nt_job_process news = nt_read_job_process(event);
+    nt_job_process news = nt_read_own_event(event, NULL).job_process;
 
+    if (news.ending > NT_ENDING_SIGNAL)
+        news.ending = NT_ENDING_UNKNOWN;
     nt_process_log_add(log, &news);
     nt_job_process_free(&news);
 }
 
-static void set_text(char **field, nt_utf16 units)
+static void set_text(char **field, const char *text)
 {
-    nt_buf text = {0};
-
-    nt_utf16_text(units, &text);
     free(*field);
-    *field = nt_buf_detach(&text);
+    *field = nt_strdup(text);
 }
 
-static void add_sampling(nt_analysis *analysis, const nt_event *event)
+static void add_sampling(nt_analysis *analysis, nt_sampling sampling)
 {
-    nt_utf16 advice;
-    nt_sampling sampling = nt_read_sampling(event, &advice);
     bool is_sparse = sampling.thread_interval > NT_MILLISECOND;
 
     analysis->profile.interval = is_sparse ? NT_MIN(sampling.thread_interval, LONGEST_INTERVAL) : 0;
     analysis->cpu.has_kernel_frames = sampling.has_kernel_frames;
     analysis->cpu.source = sampling.cpu_interval ? NT_CPU_KERNEL : NT_CPU_ESTIMATE;
-    free(analysis->cpu.advice);
-    analysis->cpu.advice = NULL;
-    if (advice.count)
-        set_text(&analysis->cpu.advice, advice);
+    set_text(&analysis->cpu.advice, *sampling.advice ? sampling.advice : NULL);
 }
 
 /* It is the first event of its file. */
-static void add_trigger(nt_pass *pass, nt_cursor payload)
+static void add_trigger(nt_pass *pass, nt_trigger_note note)
 {
     nt_trigger *trigger = &pass->analysis->trigger;
 
-    trigger->from = nt_take_u64(&payload);
-    trigger->fired = nt_take_u64(&payload);
-    set_text(&trigger->condition, nt_take_utf16(&payload));
-    set_text(&trigger->what, nt_take_utf16(&payload));
+    trigger->from = note.from;
+    trigger->fired = note.fired;
+    set_text(&trigger->condition, note.condition);
+    set_text(&trigger->what, note.what);
     if (pass->query->opens_on_trigger && !pass->query->from && !pass->query->to && !pass->latest)
         pass->profile->window.from = trigger->from;
+}
+
+static void add_note(nt_pass *pass, const nt_event *event)
+{
+    nt_analysis *analysis = pass->analysis;
+    nt_buf texts = {0};
+    nt_own_event own = nt_read_own_event(event, &texts);
+
+    if (own.kind == NT_EVENT_SAMPLING)
+        add_sampling(analysis, own.sampling);
+    else if (own.kind == NT_EVENT_TRIGGER)
+        add_trigger(pass, own.trigger_note);
+    else if (own.kind == NT_EVENT_SEAL && *own.seal_note.reason)
+        set_text(&analysis->seal_reason, own.seal_note.reason);
+    else if (own.kind == NT_EVENT_RECORDING)
+        set_text(&analysis->recorded, own.recording_note.kinds);
+    else if (own.kind == NT_EVENT_AOT_PROGRAM)
+        set_text(&analysis->aot_program, own.aot_note.path);
+    nt_buf_free(&texts);
 }
 
 static void add(void *self, const nt_event *event, uint64_t time)
 {
     nt_pass *pass = *(nt_pass **)self;
     nt_analysis *analysis = pass->analysis;
-    nt_cursor payload = nt_payload_of(event);
     nt_event_kind kind = event->type->kind;
 
     if (kind == NT_EVENT_PROCESS_INFO) {
@@ -111,17 +122,8 @@ static void add(void *self, const nt_event *event, uint64_t time)
         add_to_log(&analysis->processes, event);
     } else if (kind == NT_EVENT_MARK) {
         nt_window_add_mark(&pass->profile->window, event, time, pass->latest);
-    } else if (kind == NT_EVENT_SAMPLING) {
-        add_sampling(analysis, event);
-    } else if (kind == NT_EVENT_TRIGGER) {
-        add_trigger(pass, payload);
-    } else if (kind == NT_EVENT_SEAL && nt_seal_reason(event).count) {
-        set_text(&analysis->seal_reason, nt_seal_reason(event));
-    } else if (kind == NT_EVENT_RECORDING) {
-        set_text(&analysis->recorded, nt_take_utf16(&payload));
-    } else if (kind == NT_EVENT_AOT_PROGRAM) {
-        nt_take(&payload, 16); /* where its code is */
-        set_text(&analysis->aot_program, nt_take_utf16(&payload));
+    } else {
+        add_note(pass, event);
     }
 }
 

@@ -113,7 +113,7 @@ static bool has_resumed(const nt_last_moments *moments, const nt_frames *frames)
 
 static void add_call(nt_last_moments *moments, nt_frames *frames, const nt_event *event)
 {
-    nt_crash_frame call = nt_read_crash_frame(event);
+    nt_crash_frame call = nt_read_own_event(event, NULL).crash_frame;
     uint32_t frame = add_frame(frames, &call);
 
     if (!fold_repeat(moments, frames, frame, call.repeats)) {
@@ -150,7 +150,7 @@ static void add(void *self, const nt_event *event, uint64_t time)
         keep_throw(reader, event);
     } else if (kind == NT_EVENT_CRASH && !moments->crashed) {
         moments->crashed = true;
-        moments->crash = nt_read_crash(event);
+        moments->crash = nt_read_own_event(event, NULL).crash;
         moments->crashed_thread = event->thread;
     } else if (kind == NT_EVENT_CRASH_FRAME && moments->crashed &&
                moments->call_count < MOST_CALLS) {

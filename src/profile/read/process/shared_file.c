@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/universal.h"
 
 #include "../collector.h"

@@ -1,7 +1,9 @@
 #include "clocks.h"
 
+#include <string.h>
+
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 
 /* The recorder reads the clocks with the thread samples, but within these bounds. */
 #define SHORTEST_PERIOD (20 * NT_MILLISECOND)
@@ -11,7 +13,7 @@
 #define MOST_TIME (1000000 * NT_SECOND)
 
 enum {
-    LONGEST_NAME = 200 /* UTF-16 units */
+    LONGEST_NAME = 200 /* bytes */
 };
 
 typedef struct {
@@ -47,16 +49,19 @@ static void add_reading(nt_clock_log *clock, nt_thread_time used, uint64_t time)
                            NT_MIN(used.kernel, MOST_TIME), NT_MIN(used.queued, MOST_TIME)};
 }
 
-static void set_name(nt_clock_log *clock, nt_utf16 text)
+static void set_name(nt_clock_log *clock, const nt_event *event)
 {
-    nt_buf name = {0};
+    nt_buf text = {0};
+    const char *name = nt_read_own_event(event, &text).thread_name.name;
+    size_t length = NT_MIN(strlen(name), LONGEST_NAME);
 
-    text.count = NT_MIN(text.count, LONGEST_NAME);
-    if (*nt_utf16_text(text, &name)) {
+    while ((name[length] & 0xC0) == 0x80) /* not within a character */
+        length--;
+    if (length) {
         free(clock->name);
-        clock->name = nt_buf_detach(&name);
+        clock->name = nt_strndup(name, length);
     }
-    nt_buf_free(&name);
+    nt_buf_free(&text);
 }
 
 /* Readings take much memory, so they are kept only if something needs them. */
@@ -70,9 +75,9 @@ static void add(void *self, const nt_event *event, uint64_t time)
     nt_clock_log *clock = is_needed ? clock_for(clocks, event->thread) : NULL;
 
     if (clock && is_name) {
-        set_name(clock, nt_read_thread_name(event));
+        set_name(clock, event);
     } else if (clock) {
-        add_reading(clock, nt_read_thread_time(event), time);
+        add_reading(clock, nt_read_own_event(event, NULL).thread_time, time);
         clocks->has_readings = true;
     }
 }

@@ -1,7 +1,7 @@
 #include "span_samples.h"
 
 #include "ntrace/base/search.h"
-#include "ntrace/nettrace/cpu_events.h"
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/payload.h"
 
 enum {
