@@ -2,7 +2,7 @@ import os
 import subprocess
 
 import pytest
-from harness import ROOT, SHARED, Sandbox
+from harness import QUICK_SDK, ROOT, SHARED, Sandbox
 from optional_tools import NOT_INSTALLED
 
 NO_SHARED = "the public traces in ../shared/traces are absent"
@@ -44,7 +44,7 @@ def packages(tmp_path_factory):
 @pytest.fixture
 def home(box):
     """A user who has installed nothing yet."""
-    box.env |= {"HOME": str(box / "hôme"), "DOTNET_NOLOGO": "1"}
+    box.env |= {"HOME": str(box / "hôme"), "DOTNET_NOLOGO": "1", **QUICK_SDK}
     box.env.pop("NUGET_PACKAGES", None)
     (box / "hôme").mkdir()
     return box / "hôme"

@@ -26,6 +26,9 @@ DOTNET = {
     "10": Path(shutil.which("dotnet") or "dotnet"),
     "11": TOOLS / "dotnet-11.0.0/dotnet",
 }
+# For tests in which the SDK is only a tool. It ends too soon to gain by compiling its code again,
+# which takes a quarter of its CPU time. The delay is a minute, in hexadecimal.
+QUICK_SDK = {"DOTNET_TC_CallCountingDelayMs": "ea60"}
 PATIENCE = 120  # seconds; only a hang ever takes this long
 
 # `nohup` and `&` make us ignore signals, which every program under test would inherit. A handler

@@ -9,12 +9,13 @@ orders.FAILURES["lock-ring"].test, .method, .file, .line
 import fcntl
 import functools
 import json
+import os
 import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import DOTNET, ROOT, until
+from harness import DOTNET, QUICK_SDK, ROOT, until
 
 SOURCE = ROOT / "tests/apps/Orders"
 OUTPUT = ROOT / "out/dotnet/bin"
@@ -89,7 +90,8 @@ def assembly(framework, configuration="debug"):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not built.exists() or built.stat().st_mtime < newest:
             build = "build", SOURCE / name, "-c", configuration.title(), "--disable-build-servers"
-            subprocess.run([DOTNET["10"], *build], check=True, stdin=subprocess.DEVNULL)
+            env = os.environ | QUICK_SDK
+            subprocess.run([DOTNET["10"], *build], check=True, stdin=subprocess.DEVNULL, env=env)
             built.touch()
     return built
 

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 import yaml
-from harness import DOTNET, NTRACE, PWSH, ROOT, TARGET, alive, until
+from harness import DOTNET, NTRACE, PWSH, QUICK_SDK, ROOT, TARGET, alive, until
 from optional_tools import find_actionlint
 from oracle import assert_complete, assert_named, assert_recovered, judge
 from phones import STANDINS
@@ -31,6 +31,7 @@ from docs import blocks
 pytestmark = pytest.mark.heavy
 
 QUIET_SDK = {"MSBUILDDISABLENODEREUSE": "1", "UseSharedCompilation": "false", "DOTNET_NOLOGO": "1"}
+QUIET_SDK |= QUICK_SDK
 
 # It has the job cancelled, once it has been stuck for long enough to be in the trace.
 STUCK = """public class Stuck

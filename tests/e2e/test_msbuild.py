@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import NTRACE, ROOT, alive, target, until
+from harness import NTRACE, QUICK_SDK, ROOT, alive, target, until
 from oracle import assert_complete
 from phones import Network, await_work
 from recording import assert_has_work
@@ -21,7 +21,7 @@ def targets(box):
     """ntrace is not on PATH, and its prefix would trouble a shell."""
     prefix = box.home / "a $b 'c' é"
     box.run("cmake", "--install", NTRACE.parent, "--prefix", prefix)
-    box.env |= {"MSBUILDDISABLENODEREUSE": "1", "DOTNET_NOLOGO": "1"}
+    box.env |= {"MSBUILDDISABLENODEREUSE": "1", "DOTNET_NOLOGO": "1", **QUICK_SDK}
     return prefix / "share/ntrace/ntrace.targets"
 
 

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 from fake_runtime import FakeRuntime
-from harness import ROOT, target, until
+from harness import QUICK_SDK, ROOT, target, until
 from oracle import assert_complete, events_of
 from recording import assert_has_work, read_summary
 from sampling import SAMPLER, assert_in_order, live_samples, own_events
@@ -80,7 +80,7 @@ def test_tests_are_recorded_by_name(box):
     shutil.copytree(ROOT / "tests/apps/Xunit", box.dir, dirs_exist_ok=True, ignore=unbuilt)
     flags = "--with", "tests", "--only", "testhost", "--sample-interval", "1s", "-o", "t"
     job = "dotnet", "test", "--disable-build-servers", "--filter", "Passes"
-    box.ntrace("collect", *flags, "--", *job)
+    box.ntrace("collect", *flags, "--", *job, env=QUICK_SDK)
     events = events_of(box / "t", "xUnit.TestEventSource")
     assert [event["payload"]["testName"] for event in events] == ["Sums.Passes"] * 2
 

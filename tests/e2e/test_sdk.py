@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import NTRACE, PWSH, ROOT, alive, target
+from harness import NTRACE, PWSH, QUICK_SDK, ROOT, alive, target
 from oracle import assert_complete
 from recording import read_summary
 
@@ -58,7 +58,7 @@ def test_dotnet_build_leaves_its_compiler_server_running(box):
 
 def test_dotnet_test_passing_and_failing(box):
     copy("tests/apps/Xunit", box)
-    box.run("dotnet", "build", "--disable-build-servers")
+    box.run("dotnet", "build", "--disable-build-servers", env=QUICK_SDK)
     for name, code, verdict in ("Passes", 0, "Passed!"), ("Fails", 1, "Failed!"):
         out, traces = wrapped(box, "test", "--no-build", "--filter", name, code=code)
         assert verdict in out and any("testhost" in trace["command"] for trace in traces)
