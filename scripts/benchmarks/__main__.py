@@ -3,7 +3,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from . import backlog, ci, collecting, figures, flight, reading, recovery, sampling
+from . import backlog, ci, collecting, figures, flight, likeness, reading, recovery, sampling
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
@@ -16,6 +16,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "ci": ci.preset_cost,
     "pauses": flight.pauses,
     "requests": flight.requests,
+    "diff": likeness.like_runs,
     "sampling": sampling.all_rows,
     **{f"sampling/{name}": row for name, row in sampling.ROWS.items()},
 }

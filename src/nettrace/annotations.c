@@ -1,5 +1,7 @@
 #include "ntrace/nettrace/annotations.h"
 
+#include <string.h>
+
 enum {
     MOST_PROBLEMS = 100
 };
@@ -64,23 +66,26 @@ void nt_annotations_index(nt_annotations *annotations)
         qsort(annotations->tests, annotations->test_count, sizeof(nt_test_body), tests_by_start);
 }
 
-static int address_to_range(const void *key, const void *item)
+static int by_overlap(const void *key, const void *item)
 {
-    uint64_t address = *(const uint64_t *)key;
-    const nt_line_range *range = item;
+    const nt_line_range *code = key, *range = item;
 
-    return address < range->start ? -1 : address - range->start >= range->size;
+    return code->start < range->start ? -(range->start - code->start >= code->size)
+                                      : code->start - range->start >= range->size;
+}
+
+static const nt_line_range *range_within(const nt_annotations *annotations, nt_line_range code)
+{
+    if (!annotations->range_count)
+        return NULL;
+    return bsearch(&code, annotations->ranges, annotations->range_count, sizeof(code), by_overlap);
 }
 
 const nt_line_range *nt_line_range_at(const nt_annotations *annotations, uint64_t method_id,
                                       uint64_t address)
 {
-    const nt_line_range *range;
+    const nt_line_range *range = range_within(annotations, (nt_line_range){0, address, 1});
 
-    if (!annotations->range_count)
-        return NULL;
-    range = bsearch(&address, annotations->ranges, annotations->range_count, sizeof(*range),
-                    address_to_range);
     return range && range->method_id == method_id ? range : NULL;
 }
 
@@ -94,8 +99,22 @@ const nt_test_body *nt_test_body_at(const nt_annotations *annotations, uint64_t 
     return bsearch(&key, annotations->tests, annotations->test_count, sizeof(key), tests_by_start);
 }
 
+const char *nt_file_of_code(const nt_annotations *annotations, uint64_t start, uint32_t size)
+{
+    const nt_line_range *range = range_within(annotations, (nt_line_range){0, start, size});
+
+    return range ? range->lines.file : NULL;
+}
+
+nt_origin nt_stored_owner(const nt_annotations *annotations, const char *module)
+{
+    return (nt_origin)nt_map_get(&annotations->owners,
+                                 nt_pool_find(&annotations->texts, module, strlen(module)));
+}
+
 void nt_annotations_free(nt_annotations *annotations)
 {
+    nt_map_free(&annotations->owners);
     free(annotations->ranges);
     free(annotations->tests);
     nt_strings_free(&annotations->problems);

@@ -36,7 +36,9 @@ nt_exception nt_read_exception(const nt_event *event)
 
     exception.type = nt_take_utf16(&payload);
     exception.message = nt_take_utf16(&payload);
-    nt_take(&payload, event->type->pointer_size + 4); /* the address and the HRESULT */
+    /* The address and the HRESULT. Before them may be the rest of a message that holds a NUL. */
+    nt_take(&payload, event->type->version == 1 ? nt_cursor_left(&payload) - 4
+                                                : event->type->pointer_size + 4U);
     exception.is_rethrown = nt_take_u16(&payload) & RETHROWN_FLAG;
     return exception;
 }

@@ -13,6 +13,7 @@ enum {
     FLAG_GENERIC = 2 | 4,
     FLAG_JITTED = 8,
     FLAG_HELPER = 0x10,
+    MODULE_IS_DYNAMIC = 4,
     LARGEST_GAP = 64 << 10,
     LONE_SIZE = 16 << 10, /* taken for a precompiled method when no other is near */
     MOST_OVERLAPS = 1024  /* that a look-up goes through; only a hostile file has more */
@@ -35,6 +36,7 @@ struct nt_methods {
     nt_map modules;           /* id to the number of its name */
     nt_map paths;             /* the number of a module's path to its id */
     nt_map mappings;          /* id to the number of its file's name */
+    nt_map builders;          /* the number of a module's name to that of where it was built */
     uint64_t module_loads[2]; /* when the first two were loaded */
     uint64_t first_module;    /* its id, if it is the core library */
     nt_annotations annotations;
@@ -160,20 +162,44 @@ static char *module_name(const char *path)
     return name;
 }
 
+#define AT_RUN_TIME UINT64_MAX
+
+/* Takes the path of a module's PDB, whose start is as good as a signature: "/home/ann" or "/_". */
+static uint64_t take_builder(nt_methods *methods, nt_cursor payload)
+{
+    const char *path, *top, *end;
+
+    nt_take_utf16(&payload);
+    nt_take(&payload, 22);
+    path = nt_utf16_text(nt_take_utf16(&payload), &methods->text);
+    top = path + strcspn(path, "/\\");
+    if (!*top++)
+        return 0;
+    end = top + strcspn(top, "/\\");
+    if (*end && (nt_skip_prefix(top, "home") == end || nt_skip_prefix(top, "Users") == end))
+        end += 1 + strcspn(end + 1, "/\\");
+    return nt_intern(&methods->texts, path, (size_t)(end - path));
+}
+
 static void add_module(nt_methods *methods, const nt_event *event, nt_cursor payload)
 {
     uint64_t id = nt_take_u64(&payload);
     size_t known = methods->modules.count;
-    uint32_t path;
+    uint32_t path, flags, number;
     char *name;
 
-    nt_take(&payload, 16);
+    nt_take_u64(&payload);
+    flags = nt_take_u32(&payload);
+    nt_take_u32(&payload);
     path = nt_intern_text(&methods->texts, nt_utf16_text(nt_take_utf16(&payload), &methods->text));
     if (payload.failed || !id)
         return;
     name = module_name(nt_buf_text(&methods->text));
     *nt_map_at(&methods->paths, path) = id;
-    *nt_map_at(&methods->modules, id) = nt_intern_text(&methods->texts, name);
+    *nt_map_at(&methods->modules, id) = number = nt_intern_text(&methods->texts, name);
+    if (!nt_map_get(&methods->builders, number))
+        *nt_map_at(&methods->builders, number) =
+            flags & MODULE_IS_DYNAMIC ? AT_RUN_TIME : take_builder(methods, payload);
     if (known < NT_COUNT(methods->module_loads) && methods->modules.count > known &&
         !event->type->is_rundown) {
         methods->module_loads[known] = event->timestamp;
@@ -396,6 +422,26 @@ const nt_annotations *nt_methods_annotations(const nt_methods *methods)
     return &methods->annotations;
 }
 
+static const uint64_t *builder_of(const nt_methods *methods, const char *module)
+{
+    return nt_map_find(&methods->builders, nt_pool_find(&methods->texts, module, strlen(module)));
+}
+
+nt_origin nt_methods_owner(const nt_methods *methods, const char *module, const char *entry)
+{
+    const uint64_t *builder = builder_of(methods, module);
+    const uint64_t *own = entry ? builder_of(methods, entry) : NULL;
+    nt_origin stored = nt_stored_owner(&methods->annotations, module);
+
+    if (stored || !builder)
+        return stored;
+    if (*builder == AT_RUN_TIME)
+        return NT_ORIGIN_GENERATED;
+    if (builder == own)
+        return NT_ORIGIN_APPLICATION;
+    return own && *own != *builder ? NT_ORIGIN_PACKAGE : NT_ORIGIN_NONE;
+}
+
 typedef struct {
     nt_pool types;
     nt_map owners; /* a type's number to its module's id, or to SEVERAL */
@@ -563,6 +609,7 @@ void nt_methods_free(nt_methods *methods)
     nt_map_free(&methods->modules);
     nt_map_free(&methods->paths);
     nt_map_free(&methods->mappings);
+    nt_map_free(&methods->builders);
     nt_annotations_free(&methods->annotations);
     nt_buf_free(&methods->text);
     free(methods);

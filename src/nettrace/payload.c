@@ -19,6 +19,7 @@ typedef struct {
     bool is_packed;
     /* A bit for each integer of 8 or 16 bits, in order, that takes 32, as small enums do. */
     unsigned widened;
+    bool ends_at_text; /* it may hold a NUL, and then it and all that follows would be misread */
 } payload_layout;
 
 enum {
@@ -165,7 +166,9 @@ static nt_value take_text(payload_walker *walker, nt_cursor *input, uint32_t typ
     nt_buf *text = &walker->text;
 
     nt_buf_resize(text, 0);
-    if (type == NT_FIELD_STRING && !walker->visit)
+    if (walker->layout.ends_at_text && (type == NT_FIELD_STRING || count > 1))
+        nt_cursor_fail(input);
+    else if (type == NT_FIELD_STRING && !walker->visit)
         nt_take_utf16(input);
     else if (type == NT_FIELD_STRING)
         nt_utf16_text(nt_take_utf16(input), text);
@@ -441,6 +444,24 @@ bool nt_payload_walk(const nt_event *event, nt_value_visitor *visit, void *conte
     return walk(event, chosen, visit, context) != FITS_NOT && is_certain;
 }
 
+static void ignore_value(void *context, const nt_value *value)
+{
+    (void)context;
+    (void)value;
+}
+
+/* Of the runtime's events, which may have grown, only an exception holds a program's own text. */
+void nt_payload_walk_sound(const nt_event *event, nt_value_visitor *visit, void *context)
+{
+    payload_layout chosen;
+
+    choose_layout(event, &chosen);
+    chosen.ends_at_text =
+        (event->type->self_described || event->type->kind == NT_EVENT_EXCEPTION) &&
+        walk(event, chosen, ignore_value, NULL) == FITS_NOT;
+    walk(event, chosen, visit, context);
+}
+
 /* The fewest digits that read back as the same number. */
 static void add_real(nt_buf *buf, double real, bool is_single)
 {
@@ -489,6 +510,6 @@ bool nt_payload_field(const nt_event *event, const char *name, nt_buf *text)
 {
     field_search search = {name, text, false};
 
-    nt_payload_walk(event, offer_field, &search);
+    nt_payload_walk_sound(event, offer_field, &search);
     return search.found;
 }

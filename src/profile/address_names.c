@@ -2,13 +2,33 @@
 
 static uint32_t add_body(nt_address_names *names, const nt_method *method)
 {
-    const nt_test_body *test =
-        nt_test_body_at(nt_methods_annotations(names->methods), method->id, method->start);
-    uint32_t frame = nt_frame_of_method(names->frames, method);
+    const nt_annotations *annotations = nt_methods_annotations(names->methods);
+    const nt_test_body *test = nt_test_body_at(annotations, method->id, method->start);
+    const char *file = nt_file_of_code(annotations, method->start, method->size);
+    nt_origin told = nt_methods_owner(names->methods, method->module, names->entry);
+    uint32_t frame;
 
-    if (test && !nt_methods_overlap(names->methods, method))
+    if (test && nt_methods_overlap(names->methods, method))
+        test = NULL;
+    if (test)
+        told = NT_ORIGIN_APPLICATION;
+    else if (file && told != NT_ORIGIN_PACKAGE && nt_is_generated_source(file))
+        told = NT_ORIGIN_GENERATED;
+    frame = nt_frame_of_method(names->frames, method, told);
+    if (test)
         nt_frame_mark_test(names->frames, frame, test);
     return frame;
+}
+
+void nt_address_names_learn(nt_address_names *names, const char *program)
+{
+    size_t count;
+    const nt_method *all = nt_methods_all(names->methods, &count);
+
+    for (size_t i = 0; i < count && !names->frames->is_service; i++)
+        names->frames->is_service = nt_awaits_shutdown(all[i].type, all[i].name);
+    if (program && nt_origin_of(program, "", "", NT_ORIGIN_NONE) == NT_ORIGIN_APPLICATION)
+        names->entry = program;
 }
 
 /* `method` may be NULL. */

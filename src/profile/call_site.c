@@ -4,13 +4,16 @@ nt_call_site nt_call_site_of(const nt_frames *frames, nt_calls calls)
 {
     size_t at = nt_telling_call(frames, calls);
     const nt_function *callee = at ? nt_function_of(frames, calls.frames[at - 1]) : NULL;
+    nt_call_site site = {calls.frames[at], NT_NO_FRAME};
 
-    if (nt_function_of(frames, calls.frames[at])->origin == NT_ORIGIN_NONE)
+    if (nt_function_of(frames, site.place)->origin == NT_ORIGIN_NONE)
         return NT_UNKNOWN_SITE;
-    return (nt_call_site){calls.frames[at],
-                          callee && nt_is_managed(callee) && !(callee->roles & NT_ROLE_POLL)
-                              ? calls.frames[at - 1]
-                              : NT_NO_FRAME};
+    if (callee && nt_is_managed(callee) && !(callee->roles & NT_ROLE_POLL))
+        site.callee = calls.frames[at - 1];
+    while (at--)
+        if (nt_function_of(frames, calls.frames[at])->origin == NT_ORIGIN_PACKAGE)
+            return (nt_call_site){site.place, calls.frames[at]};
+    return site;
 }
 
 static uint32_t function_of(const nt_frames *frames, uint32_t frame)

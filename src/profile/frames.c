@@ -5,63 +5,6 @@
 
 #include "ntrace/base/text.h"
 
-/* Appends a type without its namespace and arguments: "A.B.List`1[C.D]+Node" gives "List+Node". */
-static void add_brief_type(nt_buf *out, const char *type)
-{
-    size_t depth = 0;
-
-    for (const char *at = type; *at; at++) {
-        if (*at == '[')
-            depth++;
-        else if (*at == ']' && depth)
-            depth--;
-        else if (*at == '`')
-            at += strspn(at + 1, "0123456789");
-        else if (*at == '.' && !depth)
-            nt_buf_resize(out, 0);
-        else if (!depth)
-            nt_buf_putc(out, *at);
-    }
-}
-
-/* Appends the "Outer" of a compiler's name, such as "<Outer>b__0_1" or "<<Outer>g__Local|0>d". */
-static void add_written_name(nt_buf *out, const char *made)
-{
-    const char *outer = made + strspn(made, "<"), *local = strstr(made, ">g__");
-
-    /* "<>n__0" lets a lambda or an async method call its base class, and is in no method. */
-    if (*outer == '>')
-        nt_buf_puts(out, made);
-    nt_buf_add(out, outer, strcspn(outer, ">"));
-    if (local)
-        nt_buf_printf(out, ".%.*s", (int)strcspn(local + 4, "|>"), local + 4);
-    else if (strstr(made, ">b__"))
-        nt_buf_puts(out, " (lambda)");
-}
-
-/* Appends the name as its author wrote it: "Cart+<Pay>d__4.MoveNext" is "Cart.Pay (MoveNext)". */
-static void add_brief(nt_buf *out, const nt_method *method)
-{
-    nt_buf type = {0};
-    const char *made_type, *machine = NULL;
-
-    add_brief_type(&type, method->type);
-    made_type = strstr(nt_buf_text(&type), "+<");
-    if (made_type && strcmp(method->name, "MoveNext") == 0 && strstr(made_type, ">d"))
-        machine = strrchr(made_type, '+') + 1;
-    if (machine || (method->name[0] == '<' && strstr(method->name, "__") && type.length)) {
-        nt_buf_add(out, type.data, made_type ? (size_t)(made_type - type.data) : type.length);
-        nt_buf_putc(out, '.');
-        add_written_name(out, machine ? machine : method->name);
-        nt_buf_puts(out, machine ? NT_STATE_MACHINE : "");
-    } else {
-        nt_buf_puts(out, nt_buf_text(&type));
-        nt_buf_puts(out, type.length ? "." : "");
-        nt_buf_puts(out, method->name);
-    }
-    nt_buf_free(&type);
-}
-
 static uint32_t add_function(nt_frames *frames, nt_function function)
 {
     uint32_t number = nt_intern_text(&frames->names, function.name);
@@ -130,7 +73,7 @@ char *nt_test_name(const nt_test_body *test)
 {
     nt_buf name = {0};
 
-    add_brief_type(&name, test->type);
+    nt_buf_add_brief_type(&name, test->type);
     nt_buf_printf(&name, ".%s", test->name);
     return nt_buf_detach(&name);
 }
@@ -148,7 +91,7 @@ uint32_t nt_frame_placeholder(nt_frames *frames, const char *name)
     return nt_frame_add(frames, &(nt_function){name, name, "", NT_ORIGIN_NONE});
 }
 
-uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method)
+uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method, nt_origin told)
 {
     const char *arguments = strchr(method->signature, '(');
     const char *module = *method->module ? method->module : "?";
@@ -163,14 +106,17 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method)
         nt_buf_puts(&name, parts[i]);
     function.name = function.brief = name.data;
     if (method->kind == NT_CODE_MANAGED) {
-        add_brief(&brief, method);
+        function.origin = nt_origin_of(method->module, method->type, method->name, told);
+        if (function.origin == NT_ORIGIN_PACKAGE)
+            nt_buf_printf(&brief, "%s!", module);
+        nt_buf_add_brief_name(&brief, method->type, method->name);
         function.brief = brief.data;
-        /* A precompiled method that only its entry point names has no module, but a namespace. */
-        function.origin = nt_origin_by_name(*method->module ? module : method->type);
-        if (nt_is_test_runner(module, method->type))
-            function.origin = NT_ORIGIN_FRAMEWORK;
-        if (function.origin != NT_ORIGIN_APPLICATION)
-            function.roles = nt_roles_of(function.brief);
+        if (function.origin == NT_ORIGIN_GENERATED || strstr(name.data, "pMT: ")) {
+            nt_drop_run_numbers(name.data);
+            nt_drop_run_numbers(brief.data);
+        }
+        if (function.origin <= NT_ORIGIN_FRAMEWORK)
+            function.roles = nt_roles_of(module, function.brief);
     }
     number = nt_frame_add(frames, &function);
     nt_buf_free(&name);
@@ -196,7 +142,7 @@ size_t nt_telling_call(const nt_frames *frames, nt_calls calls)
     for (size_t i = 0; i < calls.depth && best != NT_ORIGIN_APPLICATION; i++) {
         nt_origin origin = nt_function_of(frames, calls.frames[i])->origin;
 
-        if (origin > best) {
+        if (origin > best || (origin == best && best == NT_ORIGIN_GENERATED)) {
             best = origin;
             place = i;
         }
@@ -208,10 +154,30 @@ size_t nt_find_wait(const nt_frames *frames, nt_calls calls, unsigned roles)
 {
     size_t found = NT_NO_CALL;
 
-    for (size_t at = 0; at < calls.depth && !nt_is_application(frames, calls.frames[at]); at++)
+    for (size_t at = 0; at < calls.depth &&
+                        nt_function_of(frames, calls.frames[at])->origin <= NT_ORIGIN_FRAMEWORK;
+         at++)
         if (nt_has_role(frames, calls.frames[at], roles))
             found = at;
     return found;
+}
+
+bool nt_is_idle(const nt_frames *frames, nt_calls calls)
+{
+    const nt_function *innermost = nt_function_of(frames, calls.frames[0]);
+    nt_origin origin = nt_function_of(frames, calls.frames[nt_telling_call(frames, calls)])->origin;
+
+    if (origin != NT_ORIGIN_APPLICATION && origin != NT_ORIGIN_GENERATED)
+        return true;
+    /* An await of Task.Delay, or of another bare task, is itself the innermost call. */
+    if (!frames->is_service || !(innermost->roles & NT_ROLE_SLEEPS ||
+                                 (innermost->origin == origin && nt_is_state_machine(innermost))))
+        return false;
+    for (size_t at = 0; at < calls.depth; at++)
+        if (nt_function_of(frames, calls.frames[at])->origin == NT_ORIGIN_PACKAGE ||
+            nt_has_role(frames, calls.frames[at], NT_ROLE_POOL_WORK | NT_ROLE_WEB))
+            return false;
+    return true;
 }
 
 nt_calls nt_own_calls(const nt_frames *frames, nt_calls calls)

@@ -55,11 +55,21 @@ void nt_places_close(nt_places *places)
     }
     sort(&places->by_frame);
     sort(&places->by_label);
+    for (size_t i = 0; i < places->by_frame.count; i++)
+        *nt_map_at(&places->by_frame.index, places->by_frame.items[i].frame) = i + 1;
+}
+
+const nt_place *nt_place_at(const nt_places *places, uint32_t frame)
+{
+    uint64_t number = nt_map_get(&places->by_frame.index, frame);
+
+    return number ? &places->by_frame.items[number - 1] : NULL;
 }
 
 void nt_places_free(nt_places *places)
 {
     nt_map_free(&places->by_both.index);
+    nt_map_free(&places->by_frame.index);
     free(places->by_both.items);
     free(places->by_frame.items);
     free(places->by_label.items);

@@ -7,6 +7,25 @@ typedef struct {
     uint32_t telling; /* the frame of its most telling call */
 } stack_weight;
 
+static void add_site(nt_summary *summary, const nt_frames *frames, nt_calls calls,
+                     stack_weight weight)
+{
+    nt_row row = {.label = nt_call_site_of(frames, calls).callee};
+    const nt_function *callee = row.label == NT_NO_FRAME ? NULL : nt_function_of(frames, row.label);
+
+    if (callee && callee->origin == NT_ORIGIN_PACKAGE) {
+        uint64_t *first = nt_map_at(&summary->packages, (uintptr_t)callee->module);
+
+        *first = *first ? *first : row.label + 1ULL;
+        row.label = (uint32_t)(*first - 1);
+    }
+    if (weight.running)
+        nt_places_add(&summary->running, &row, weight.telling, weight.running);
+    if (weight.waiting)
+        nt_places_add(nt_is_idle(frames, calls) ? &summary->idle : &summary->waiting, &row,
+                      weight.telling, weight.waiting);
+}
+
 static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls calls,
                       stack_weight weight)
 {
@@ -15,6 +34,11 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
     uint64_t pair = (uint64_t)caller << 32 | innermost, all = weight.waiting + weight.running;
     uint64_t stack = ++summary->stack_count;
 
+    if (frames->functions[caller].origin == NT_ORIGIN_TRACING) {
+        summary->tracing += all;
+        weight.running = 0;
+    }
+    add_site(summary, frames, calls, weight);
     summary->functions[innermost].self += all;
     summary->functions[innermost].running_self += weight.running;
     for (size_t i = 0; i < calls.depth; i++) {
@@ -26,8 +50,6 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
         sums->total += all;
         sums->running_total += weight.running;
     }
-    if (weight.waiting)
-        *nt_map_at(&summary->wait_sums, pair) += weight.waiting;
     if (weight.running)
         *nt_map_at(&summary->running_sums, pair) += weight.running;
 }
@@ -41,7 +63,8 @@ static void add_row(nt_summary *summary, const nt_frames *frames, const nt_row *
         return;
     if (!sum->waiting && !sum->running)
         sum->telling = calls.frames[nt_telling_call(frames, calls)];
-    *(row->label == NT_LABEL_WAITING ? &sum->waiting : &sum->running) += weight;
+    *(row->label == NT_LABEL_WAITING || row->metric == NT_METRIC_AWAIT ? &sum->waiting
+                                                                       : &sum->running) += weight;
     nt_places_add(&summary->places, row, sum->telling, weight);
 }
 
@@ -116,31 +139,12 @@ static void find_callers(nt_summary *summary)
     }
 }
 
-static int by_weight(const void *a, const void *b)
-{
-    const nt_wait *first = a, *second = b;
-    int order = descending(first->weight, second->weight);
-
-    if (!order)
-        order = NT_COMPARE(first->function, second->function);
-    return order ? order : NT_COMPARE(first->caller, second->caller);
-}
-
-static void list_waits(nt_summary *summary)
-{
-    const nt_map_entry *entry;
-
-    summary->waits = nt_alloc(summary->wait_sums.count + 1, sizeof(*summary->waits));
-    for (size_t at = 0; (entry = nt_map_next(&summary->wait_sums, &at));)
-        summary->waits[summary->wait_count++] =
-            (nt_wait){(uint32_t)entry->key, (uint32_t)(entry->key >> 32), entry->value};
-    qsort(summary->waits, summary->wait_count, sizeof(*summary->waits), by_weight);
-}
-
 void nt_summary_close(nt_summary *summary)
 {
     find_callers(summary);
-    list_waits(summary);
+    nt_places_close(&summary->running);
+    nt_places_close(&summary->waiting);
+    nt_places_close(&summary->idle);
     nt_places_close(&summary->places);
     summary->ranked = nt_alloc(summary->function_count + 1, sizeof(const nt_function_sums *));
     for (size_t i = 0; i < summary->function_count; i++)
@@ -149,12 +153,25 @@ void nt_summary_close(nt_summary *summary)
     nt_summary_rank(summary, NT_BY_SELF);
 }
 
+const char *nt_summary_package(const nt_summary *summary, const nt_frames *frames, uint32_t frame)
+{
+    const nt_place *place = nt_place_at(&summary->running, frame);
+
+    place = place ? place : nt_place_at(&summary->waiting, frame);
+    if (!place || place->label == NT_NO_FRAME || 2 * place->labelled <= place->weight ||
+        nt_function_of(frames, place->label)->origin != NT_ORIGIN_PACKAGE)
+        return NULL;
+    return nt_function_of(frames, place->label)->module;
+}
+
 void nt_summary_free(nt_summary *summary)
 {
     free(summary->functions);
     free(summary->ranked);
-    free(summary->waits);
+    nt_places_free(&summary->running);
+    nt_places_free(&summary->waiting);
+    nt_places_free(&summary->idle);
     nt_places_free(&summary->places);
-    nt_map_free(&summary->wait_sums);
+    nt_map_free(&summary->packages);
     nt_map_free(&summary->running_sums);
 }

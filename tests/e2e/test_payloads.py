@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from harness import DOTNET, target
+from story import Story
 
 from nettrace import ARRAY, I32, RUNTIME, STRING, Trace, pack, utf16
 
@@ -56,13 +57,14 @@ def test_a_filter_sees_past_one_byte_truth_values(box):
     [
         ([I32], pack("i", 7), [7], True),
         ([I32], pack("q", 7), [7], False),
-        ([I32, STRING], pack("i", 7) + utf16("a\0b"), [7, "a"], False),
+        ([I32, STRING], pack("i", 7) + utf16("a\0b"), [7], False),
+        ([I32, STRING, I32], pack("i", 7) + utf16("a\0b") + pack("i", 8), [7], False),
         ([BOOL], pack("i", -1), [True], True),
         ([I16, I32], pack("ii", -2, 7), [-2, 7], True),
         ([I16, I64, STRING], pack("hq", 5, 0) + utf16("abc"), [5, 0, "abc"], False),
-        ([(ARRAY, CHAR)], pack("4H", 3, 97, 0, 98), ["a"], False),
+        ([(ARRAY, CHAR)], pack("4H", 3, 97, 0, 98), [], False),
     ],
-    ids=["exact", "too long", "NUL in a text", "any truth", "small enum", "two readings", "NUL"],
+    ids=["exact", "too long", "NUL last", "NUL", "any truth", "small enum", "two readings", "chars"],
 )
 def test_a_payload_that_may_be_misread_is_also_raw(box, types, payload, values, is_certain):
     fields = list(zip("abc", types, strict=False))
@@ -76,3 +78,14 @@ def test_a_runtime_event_with_more_than_the_known_fields_is_also_raw(box):
     Trace().event(RUNTIME, 2, pack("IIHB", 3, 1, 0, 9)).end().save(box / "t.nettrace")
     [event] = events_of(box, "t.nettrace")
     assert (event["payload"]["Count"], event["raw"]) == (3, "0300000001000000000009")
+
+
+def test_a_nul_in_a_message_does_not_make_a_throw_a_rethrow(box):
+    """Read from the NUL on, the rest of this message would be the flag of a rethrow."""
+    story = Story().at(1).throw("App.Oops", "again", "Main").at(2)
+    story.throw("App.Oops", "a\0" + "\4" * 8, "Main Solve").finish(box / "t.nettrace")
+    report = box.ntrace("report", "t.nettrace", "--json").json
+    assert (report["exceptions"][0]["count"], report["rethrows"]) == (2, 0)
+    sound, damaged = events_of(box, "t.nettrace", "--event", "Exception/Start")
+    assert sound["payload"]["ExceptionMessage"] == "again"
+    assert damaged["payload"] == {} and damaged["raw"]

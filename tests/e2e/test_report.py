@@ -81,6 +81,11 @@ def method(summary, part):
     return found
 
 
+def lasting(name):
+    """Without the addresses in a generated method's signature, which differ between runs."""
+    return re.sub(r"pMT: (0x)?[0-9A-Fa-f]+", "pMT", name)
+
+
 def selves(summary):
     return {m["name"]: m["self"] for m in summary["methods"] if m["self"]}
 
@@ -92,8 +97,8 @@ def assert_methods_agree(summary, verdict):
     for row in summary["methods"]:
         if not row["name"].startswith((CUT, "?!?", "libcoreclr.so!")):
             ours[row["name"].split("!", 1)[1]].append(row)
-    theirs = {name: row for name, row in verdict["methods"].items() if "PollGC" not in name}
-    folded = sum(row["self"] for name, row in verdict["methods"].items() if name not in theirs)
+    theirs = {lasting(n): row for n, row in verdict["methods"].items() if "PollGC" not in n}
+    folded = sum(row["self"] for name, row in verdict["methods"].items() if "PollGC" in name)
     gained = [sum(r["self"] for r in ours[name]) - row["self"] for name, row in theirs.items()]
 
     assert summary["samples"] == verdict["samples"]
@@ -130,7 +135,7 @@ def test_awkward_program(box, runtime):
     assert sleeper["running_total"] < sleeper["total"]
     assert not any("PollGC" in name for name in selves(summary))
     running, waiting = box.ntrace("report", trace, "-n", "50").out.split("\nWaiting")
-    assert "Program.Burn" in running and "from Program.Doze" in waiting
+    assert "Program.Burn" in running and re.search(r"Program.Doze.* in Thread.Sleep", waiting)
 
     lines = box.ntrace("convert", trace, "--format", "folded", "-o", "-").out.splitlines()
     assert any(line.startswith(f"{CUT};Target!Program.Descend") for line in lines)
@@ -431,7 +436,7 @@ def test_names_and_columns_are_those_of_dotnet_trace(box):
     trace = record(box, "awkward", "600")
     box.run(DOTNET_TRACE, "convert", trace, "--format", "speedscope", "-o", "theirs")
     frames = json.loads((box / "theirs.speedscope.json").read_text())["shared"]["frames"]
-    theirs = {f["name"] for f in frames if "!" in f["name"] and "PollGC" not in f["name"]}
+    theirs = {lasting(f["name"]) for f in frames if "!" in f["name"] and "PollGC" not in f["name"]}
     assert theirs - {"?!?"} <= {m["name"] for m in report(box, trace)["methods"]}
 
     def shape(text):

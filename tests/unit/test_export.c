@@ -247,7 +247,7 @@ static void brief_names_are_as_written(void **state)
     for (size_t i = 0; i < NT_COUNT(methods); i++) {
         nt_method method = {
             .module = "", .type = methods[i].type, .name = methods[i].name, .signature = ""};
-        uint32_t frame = nt_frame_of_method(&frames, &method);
+        uint32_t frame = nt_frame_of_method(&frames, &method, NT_ORIGIN_NONE);
 
         assert_string_equal(nt_function_of(&frames, frame)->brief, methods[i].brief);
     }

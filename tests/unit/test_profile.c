@@ -163,7 +163,8 @@ static void functions_know_whose_they_are(void **state)
                             .name = "F",
                             .signature = "",
                             .kind = cases[i].code};
-        const nt_function *function = nt_function_of(&frames, nt_frame_of_method(&frames, &method));
+        const nt_function *function =
+            nt_function_of(&frames, nt_frame_of_method(&frames, &method, NT_ORIGIN_NONE));
 
         assert_int_equal(function->code, cases[i].code);
         assert_int_equal(function->origin, cases[i].origin);

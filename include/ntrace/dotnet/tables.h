@@ -9,7 +9,10 @@ typedef enum {
     NT_ORIGIN_NONE,      /* a placeholder, such as for an address without a name */
     NT_ORIGIN_RUNTIME,   /* System.Private.CoreLib, the stubs, and all native and kernel code */
     NT_ORIGIN_FRAMEWORK, /* the rest of .NET and ASP.NET Core, and the test runners */
-    NT_ORIGIN_APPLICATION
+    NT_ORIGIN_PACKAGE,
+    NT_ORIGIN_GENERATED,  /* at run time, or by the build. The user's may be inlined into it. */
+    NT_ORIGIN_TRACING,    /* a thread that the runtime has only because it is traced */
+    NT_ORIGIN_APPLICATION /* the user's: what was built with the job */
 } nt_origin;
 
 /* What one of the framework's methods does. A method may have several of these. */
@@ -32,10 +35,11 @@ enum {
     NT_ROLE_UNHANDLED = 1 << 15,  /* it calls the handlers of an unhandled exception */
     NT_ROLE_THREAD = 1 << 16,     /* it is at the root of any thread */
     NT_ROLE_POOL = 1 << 17,       /* it is the loop of one of the pool's threads */
-    NT_ROLE_POOL_WORK = 1 << 18   /* it runs one piece of the pool's work */
+    NT_ROLE_POOL_WORK = 1 << 18,  /* it runs one piece of the pool's work */
+    NT_ROLE_WEB = 1 << 19         /* it is in one of ASP.NET Core's layers around a request */
 };
 
-unsigned nt_roles_of(const char *brief); /* of the framework's "Monitor.Enter" */
+unsigned nt_roles_of(const char *module, const char *brief); /* "Monitor.Enter" */
 
 /* Where a sample does not say: whether a method of the framework is likely to block. */
 bool nt_may_block(const char *name);
@@ -44,12 +48,20 @@ bool nt_may_block(const char *name);
 bool nt_awaits_shutdown(const char *type, const char *name);
 bool nt_ends_test_run(const char *type, const char *name);
 
-/* As far as a module's name tells. What it does not know is the application's. */
-nt_origin nt_origin_by_name(const char *module);
+/*
+ * `told` is what the trace says of the module, or NT_ORIGIN_NONE. Without a module, the type's
+ * namespace stands in for it. Code of which nothing is known is the application's.
+ */
+nt_origin nt_origin_of(const char *module, const char *type, const char *name, nt_origin told);
+const char *nt_origin_name(nt_origin origin); /* "application", "package", ...; NULL for none */
 
-bool nt_is_test_runner(const char *module, const char *type); /* a test framework or its host */
-bool nt_is_test_host(const char *module);                     /* that runs any project's tests */
-bool nt_is_test_framework(const char *module);                /* it defines a test attribute */
-bool nt_is_test_attribute(const char *type);                  /* "Xunit.FactAttribute" */
+bool nt_is_generated_source(const char *path);
+
+#define NT_SAMPLER_THREAD "tracing's sampler" /* our name for a thread that has none of its own */
+bool nt_is_tracing_thread(const char *name);  /* it may be NULL */
+
+bool nt_is_test_host(const char *module);      /* that runs any project's tests */
+bool nt_is_test_framework(const char *module); /* it defines a test attribute */
+bool nt_is_test_attribute(const char *type);   /* "Xunit.FactAttribute" */
 
 #endif

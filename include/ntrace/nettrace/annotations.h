@@ -7,6 +7,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/base/text.h"
+#include "ntrace/dotnet/tables.h"
 #include "ntrace/metadata/pdb.h"
 #include "ntrace/nettrace/own_events.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     size_t range_count, range_capacity;
     nt_test_body *tests; /* by address */
     size_t test_count, test_capacity;
+    nt_map owners;       /* by the number of a module's name in `texts` */
     nt_strings problems; /* why some module has no lines: "/app/Shop.pdb is damaged" */
     nt_pool texts;
     nt_buf text;
@@ -40,5 +42,8 @@ const nt_line_range *nt_line_range_at(const nt_annotations *annotations, uint64_
                                       uint64_t address);
 const nt_test_body *nt_test_body_at(const nt_annotations *annotations, uint64_t method_id,
                                     uint64_t start);
+
+const char *nt_file_of_code(const nt_annotations *annotations, uint64_t start, uint32_t size);
+nt_origin nt_stored_owner(const nt_annotations *annotations, const char *module);
 
 #endif

@@ -77,6 +77,12 @@ bool nt_methods_vary(const nt_methods *methods, uint64_t address);
 /* Whether other code has, at any time, been at one of the addresses of this one of them. */
 bool nt_methods_overlap(const nt_methods *methods, const nt_method *method);
 
+/*
+ * Whose a module is, as its seal found. Failing that, one that was built elsewhere than `entry`,
+ * the program's own module or NULL, is a package. NT_ORIGIN_NONE if the trace does not tell.
+ */
+nt_origin nt_methods_owner(const nt_methods *methods, const char *module, const char *entry);
+
 /* The source lines and tests that the trace tells of. */
 const nt_annotations *nt_methods_annotations(const nt_methods *methods);
 

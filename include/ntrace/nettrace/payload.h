@@ -40,6 +40,9 @@ typedef void nt_value_visitor(void *context, const nt_value *value);
  */
 bool nt_payload_walk(const nt_event *event, nt_value_visitor *visit, void *context);
 
+/* Slower. If the payload does not fit, it ends before the first text, which may hold a NUL. */
+void nt_payload_walk_sound(const nt_event *event, nt_value_visitor *visit, void *context);
+
 /* Appends a value that is no struct or array: numbers in decimal, `true` or `false`. */
 void nt_buf_add_value(nt_buf *buf, const nt_value *value);
 

@@ -10,8 +10,12 @@ typedef struct {
     nt_frames *frames;   /* borrowed; the frames are added to it */
     nt_methods *methods; /* owned */
     bool omits_lines;    /* no frame is to have one */
+    const char *entry;   /* borrowed: the module of the program itself, or NULL */
     nt_map by_body;      /* the frame + 1 of each body of code that has been looked up */
 } nt_address_names;
+
+/* Before any look-up: notes what the methods tell of the program. It borrows that one's name. */
+void nt_address_names_learn(nt_address_names *names, const char *program);
 
 /* The frame has no line. An address that nothing names gives NT_UNNAMED. */
 uint32_t nt_frame_at(nt_address_names *names, uint64_t address, uint64_t timestamp);

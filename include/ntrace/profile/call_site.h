@@ -5,8 +5,9 @@
 #include "ntrace/profile/frames.h"
 
 typedef struct {
-    uint32_t place;  /* the frame that tells most; NT_NO_FRAME if nothing is known */
-    uint32_t callee; /* the method that it had called, or NT_NO_FRAME */
+    uint32_t place; /* the frame that tells most; NT_NO_FRAME if nothing is known */
+    uint32_t
+        callee; /* the first package's method beneath it, else what it had called, or NT_NO_FRAME */
 } nt_call_site;
 
 #define NT_UNKNOWN_SITE ((nt_call_site){NT_NO_FRAME, NT_NO_FRAME})

@@ -1,12 +1,13 @@
 /*
  * Two runs compared in one metric, by method and by test. Each stack counts for the application's
  * innermost method in it, so the methods' changes add up to that of the total, and a method answers
- * for the framework's code that it calls. docs/diff.md says how a change is told from noise.
+ * for the other code that it calls. docs/diff.md says how a change is told from noise.
  */
 #ifndef NT_PROFILE_COMPARISON_H
 #define NT_PROFILE_COMPARISON_H
 
 #include "ntrace/profile/analysis.h"
+#include "ntrace/profile/call_site.h"
 
 typedef enum {
     NT_BEFORE,
@@ -14,7 +15,8 @@ typedef enum {
 } nt_side;
 
 enum {
-    NT_SIDE_COUNT = NT_AFTER + 1
+    NT_SIDE_COUNT = NT_AFTER + 1,
+    NT_MOST_INLINED = 4 /* callers that are asked whether they have taken over a method's cost */
 };
 
 typedef enum {
@@ -80,10 +82,12 @@ struct nt_comparison {
     nt_changes test_times; /* nanoseconds from each test's start to its end */
     nt_pool test_names, timed_names;
     nt_map calls; /* weights by a method and the application's method that called it */
+    nt_map sites; /* growths, with a sign, by the two frames of an nt_call_site */
 
     /* Once it is closed: */
     double drift; /* after over before, for the typical method; 1 if that is not known */
     const nt_change *method, *test; /* those that best explain a growth, or NULL */
+    nt_call_site site;              /* within `method`, if one has most of its growth */
     bool is_test_timed;             /* `test` is one of `test_times` */
 };
 

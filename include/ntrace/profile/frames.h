@@ -5,15 +5,15 @@
 #ifndef NT_PROFILE_FRAMES_H
 #define NT_PROFILE_FRAMES_H
 
-#include "ntrace/base/buf.h"
 #include "ntrace/base/map.h"
+#include "ntrace/dotnet/names.h"
 #include "ntrace/dotnet/tables.h"
 #include "ntrace/nettrace/methods.h"
 
 /* The table owns the texts. */
 typedef struct {
     const char *name;   /* as dotnet-trace has it: "App!Shop.Cart.Add(int32)" */
-    const char *brief;  /* "Cart.Add" */
+    const char *brief;  /* "Cart.Add"; a package's is "Markdig!Markdown.ToHtml" */
     const char *module; /* "App"; "" for a placeholder */
     nt_origin origin;
     nt_code_kind code;
@@ -33,6 +33,7 @@ typedef struct {
     nt_function *functions;
     size_t function_count, function_capacity;
     nt_pool locations, names, texts;
+    bool is_service; /* they are of a generic host, which waits until it is told to stop */
 } nt_frames;
 
 #define NT_NO_FRAME UINT32_MAX
@@ -40,7 +41,6 @@ typedef struct {
 #define NT_CUT_STACK "[stack cut at 100 frames]"
 #define NT_RESUMED "[resumed after an await]"
 #define NT_EMPTY_STACK "[no managed frames]"
-#define NT_STATE_MACHINE " (MoveNext)" /* ends the brief name of an async method or an iterator */
 
 /* The runtime keeps this many of a stack's innermost frames. */
 enum {
@@ -49,7 +49,8 @@ enum {
 
 /* Each returns the number of a frame, which it adds if it is new. They copy the texts. */
 uint32_t nt_frame_add(nt_frames *frames, const nt_function *function);
-uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method);
+uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method,
+                            nt_origin told); /* of its module */
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name);
 uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame);
 uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines);
@@ -98,17 +99,23 @@ typedef struct {
 
 /*
  * The place of the call that tells a reader most: the application's innermost, or failing that the
- * framework's, and so on. The depth must be above 0.
+ * outermost generated one, a package's innermost, and so on. The depth must be above 0.
  */
 size_t nt_telling_call(const nt_frames *frames, nt_calls calls);
 
 #define NT_NO_CALL SIZE_MAX
 
 /*
- * Looks beneath the application's code for calls that have one of the `roles`. Returns the place of
- * the outermost, which is the one that the application made, or NT_NO_CALL.
+ * Looks among the framework's innermost calls for those that have one of the `roles`. Returns the
+ * place of the outermost, which is the one that other code made, or NT_NO_CALL.
  */
 size_t nt_find_wait(const nt_frames *frames, nt_calls calls, unsigned roles);
+
+/*
+ * Whether a wait holds up none of the application's work: the stack has none of its code, or a
+ * service's Main or background loop only sleeps there.
+ */
+bool nt_is_idle(const nt_frames *frames, nt_calls calls);
 
 /*
  * A task that ends resumes its waiters at once, so async methods that have finished stay on the

@@ -13,7 +13,6 @@ typedef struct {
 /* {0} is nothing known, which is also the case if the window does not reach the trace's end. */
 typedef struct {
     bool exited;      /* the program came to its end, and was not just no longer traced */
-    bool is_service;  /* it has a generic host, which is meant to wait until it is told to stop */
     bool tests_ended; /* its test runner has reported that the run is complete */
 
     bool crashed; /* the rest is from the runtime's crash report */

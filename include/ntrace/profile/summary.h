@@ -2,12 +2,14 @@
 #ifndef NT_PROFILE_SUMMARY_H
 #define NT_PROFILE_SUMMARY_H
 
+#include "ntrace/profile/call_site.h"
 #include "ntrace/profile/places.h"
 #include "ntrace/profile/profile.h"
 
 /*
  * A stack's weight is the `self` of its innermost function, and in the `total` of each function in
- * it, once however much that recurses. The running sums leave out what is labelled as waiting.
+ * it, once however much that recurses. The running sums leave out what is labelled as waiting,
+ * and the threads that only tracing needs.
  */
 typedef struct {
     uint32_t function;
@@ -19,12 +21,6 @@ typedef struct {
     uint64_t last_stack;  /* the last one that was added to its totals */
 } nt_function_sums;
 
-/* What is labelled as waiting, by its innermost function and its most telling one. */
-typedef struct {
-    uint32_t function, caller;
-    uint64_t weight;
-} nt_wait;
-
 /* Start with the metric, and zero for the rest. It borrows the names from the profile. */
 typedef struct {
     nt_metric metric;
@@ -32,19 +28,39 @@ typedef struct {
     size_t function_count, function_capacity;
     uint64_t stack_count;
     nt_places places;
-    nt_map wait_sums, running_sums; /* by caller and function */
+    nt_map running_sums; /* by caller and function */
+    uint64_t tracing;    /* the weight of the threads that only tracing needs */
+
+    /* The label of these is the callee's frame. One frame stands for all of a package's. */
+    nt_places running, waiting, idle; /* the last has what nt_is_idle(), and `waiting` the rest */
+    nt_map packages;                  /* that frame + 1, by the address of the module's name */
 
     /* Once it is closed: */
     const nt_function_sums **ranked; /* the functions that have any weight */
     size_t ranked_count;
-    nt_wait *waits; /* the longest first */
-    size_t wait_count;
 } nt_summary;
 
 void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch *batch);
 
 /* After the last batch. It ranks the functions by NT_BY_SELF. */
 void nt_summary_close(nt_summary *summary);
+
+/* The places that wait, the longest first, and then likewise the idle ones. */
+static inline size_t nt_wait_count(const nt_summary *summary, bool with_idle)
+{
+    return summary->waiting.by_frame.count + (with_idle ? summary->idle.by_frame.count : 0);
+}
+
+static inline const nt_place *nt_wait_in(const nt_summary *summary, size_t index)
+{
+    size_t busy = summary->waiting.by_frame.count;
+
+    return index < busy ? &summary->waiting.by_frame.items[index]
+                        : &summary->idle.by_frame.items[index - busy];
+}
+
+/* The module of the package that has most of the weight of a place, or NULL. */
+const char *nt_summary_package(const nt_summary *summary, const nt_frames *frames, uint32_t frame);
 
 typedef enum {
     NT_BY_SELF,

@@ -82,9 +82,15 @@ static void add_value(void *context, const nt_value *value)
 static void add_payload(nt_buf *out, const nt_event *event)
 {
     bool understood;
+    size_t start;
 
     nt_buf_puts(out, ",\"payload\":{");
+    start = out->length;
     understood = nt_payload_walk(event, add_value, out);
+    if (!understood) {
+        nt_buf_resize(out, start);
+        nt_payload_walk_sound(event, add_value, out);
+    }
     nt_buf_putc(out, '}');
     if (understood || !event->payload_size)
         return;

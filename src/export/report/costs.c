@@ -44,13 +44,21 @@ static const char *main_label(const section *s, const nt_place *place)
                                   nt_label_text(s->r->profile, place->label)));
 }
 
+static const char *place_of(const section *s, uint32_t frame)
+{
+    const char *place = nt_text_place(s->r, frame);
+    const char *package = nt_summary_package(s->summary, &s->r->profile->frames, frame);
+
+    return package ? nt_text_keep(s->r, nt_format("%s, in %s", place, package)) : place;
+}
+
 static void add_places(const section *s, size_t shown, const char *label_title)
 {
     for (size_t i = 0; i < shown; i++) {
         const nt_place *place = &s->summary->places.by_frame.items[i];
 
-        nt_text_add_row(s->r, row_of(s, place->weight, nt_text_place(s->r, place->frame),
-                                     main_label(s, place)));
+        nt_text_add_row(s->r,
+                        row_of(s, place->weight, place_of(s, place->frame), main_label(s, place)));
     }
     end_table(s, "Place", label_title);
 }
@@ -108,7 +116,7 @@ static void add_exceptions(const section *s)
         const char *first = place->message;
 
         if (place->frame != NT_NO_FRAME)
-            first = nt_text_keep(r, nt_format("in %s: %s", nt_text_place(r, place->frame), first));
+            first = nt_text_keep(r, nt_format("in %s: %s", place_of(s, place->frame), first));
         nt_text_add_row(r, (nt_table_row){{nt_show_count(place->count)}, place->type, first});
     }
     nt_text_end_table(r, 1, (const char *[]){"Count", "Type", "The first"});
@@ -118,29 +126,26 @@ static void add_exceptions(const section *s)
                          "ended the process: see its stderr.");
 }
 
-/* A framework's own loops await all the time, so they are listed only with -v. */
+/* Idle loops await all the time, so they are listed only with -v. */
 static void add_awaits(const section *s)
 {
     nt_text_report *r = s->r;
-    const nt_place_list *places = &s->summary->places.by_frame;
+    size_t all = nt_wait_count(s->summary, r->layout.style->verbose);
     uint64_t total = 0;
-    size_t all = 0;
 
-    for (size_t i = 0; i < places->count; i++) {
-        const nt_place *place = &places->items[i];
+    for (size_t i = 0; i < all; i++) {
+        const nt_place *place = nt_wait_in(s->summary, i);
 
-        if (!r->layout.style->verbose && !nt_is_application(&r->profile->frames, place->frame))
-            continue;
         total += place->weight;
-        if (all++ < nt_text_limit(r, SIZE_MAX, s->usual_rows))
-            nt_text_add_row(r, row_of(s, place->weight, nt_text_place(r, place->frame), NULL));
+        if (i < nt_text_limit(r, all, s->usual_rows))
+            nt_text_add_row(r, row_of(s, place->weight, place_of(s, place->frame), NULL));
     }
     if (all || (s->total && s->usual_rows == ASKED_ROWS))
         nt_layout_heading(&r->layout, "Awaits", "%s suspended, summed over all methods%s",
                           nt_show_duration(total).text, nt_show_cut(r->count, all).text);
     end_table(s, "Place", NULL);
-    if (all < places->count && s->usual_rows == ASKED_ROWS)
-        nt_layout_remark(&r->layout, "-v adds the awaits of the framework's own loops.");
+    if (all < nt_wait_count(s->summary, true) && s->usual_rows == ASKED_ROWS)
+        nt_layout_remark(&r->layout, "-v adds the awaits of idle loops.");
 }
 
 static void add_callers(const section *s)
@@ -197,8 +202,9 @@ void nt_report_cost(nt_text_report *r, nt_report *source, nt_metric metric)
     add_labels(&s);
 }
 
-static cJSON *places_json(const nt_place_list *places, const nt_profile *profile, nt_metric metric)
+static cJSON *places_json(const nt_summary *summary, const nt_profile *profile)
 {
+    const nt_place_list *places = &summary->places.by_both;
     cJSON *array = cJSON_CreateArray();
 
     for (size_t i = 0; i < places->count; i++) {
@@ -207,7 +213,12 @@ static cJSON *places_json(const nt_place_list *places, const nt_profile *profile
 
         nt_json_set_text(row, "method", nt_function_of(&profile->frames, place->frame)->name);
         cJSON_AddItemToObject(row, "source", nt_source_json(&profile->frames, place->frame));
-        nt_json_set_text(row, nt_metrics[metric].label, nt_label_text(profile, place->label));
+        nt_json_set_text(row, nt_metrics[summary->metric].label,
+                         nt_label_text(profile, place->label));
+        nt_json_set_text(row, "owner",
+                         nt_origin_name(nt_function_of(&profile->frames, place->frame)->origin));
+        nt_json_set_text(row, "package",
+                         nt_summary_package(summary, &profile->frames, place->frame));
         nt_json_set_count(row, "weight", place->weight);
         nt_json_set_count(row, "count", place->count);
     }
@@ -222,13 +233,15 @@ static void add_metric_json(cJSON *json, const nt_summary *summary, const nt_pro
     nt_json_set_text(json, "unit", nt_unit_name(metric->unit));
     cJSON_AddBoolToObject(json, "sampled", metric->is_sampled);
     nt_json_set_count(json, "total", profile->totals.all[summary->metric]);
-    cJSON_AddItemToObject(json, "places",
-                          places_json(&summary->places.by_both, profile, summary->metric));
+    cJSON_AddItemToObject(json, "places", places_json(summary, profile));
     methods = cJSON_AddArrayToObject(json, "methods");
     for (size_t i = 0; i < summary->ranked_count; i++) {
         cJSON *row = nt_json_add_object(methods);
 
         nt_json_set_text(row, "name", summary->ranked[i]->name);
+        nt_json_set_text(
+            row, "owner",
+            nt_origin_name(profile->frames.functions[summary->ranked[i]->function].origin));
         nt_json_set_count(row, "self", summary->ranked[i]->self);
         nt_json_set_count(row, "total", summary->ranked[i]->total);
     }

@@ -5,6 +5,8 @@
 
 #include "ntrace/base/json.h"
 
+#include "diagnoses.h"
+
 static cJSON *change_json(const nt_change *change)
 {
     cJSON *json = cJSON_CreateObject();
@@ -55,6 +57,11 @@ static cJSON *culprit_json(const nt_comparison *c)
     json = cJSON_CreateObject();
     nt_json_set_text(json, "method",
                      c->method ? c->profile.frames.functions[c->method->function].name : NULL);
+    nt_json_set(json, "source", nt_source_json(&c->profile.frames, c->site.place));
+    nt_json_set_text(json, "callee",
+                     c->site.callee == NT_NO_FRAME
+                         ? NULL
+                         : nt_function_of(&c->profile.frames, c->site.callee)->name);
     nt_json_set_text(json, "test", c->test ? c->test->name : NULL);
     return json;
 }

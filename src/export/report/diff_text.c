@@ -80,8 +80,22 @@ static void add_culprits(nt_strings *lines, const nt_comparison *c)
     nt_unit unit = nt_metrics[c->metric].unit;
     const nt_change *saving = find_saving(&c->methods);
 
-    if (c->method)
-        nt_strings_adopt(lines, describe("", c->method->name, "grew", unit, c->method, ""));
+    if (c->method) {
+        const nt_frames *frames = &c->profile.frames;
+        char *line =
+            c->site.place == NT_NO_FRAME ? NULL : nt_frame_place(&frames->items[c->site.place]);
+        nt_buf site = {0};
+
+        if (line)
+            nt_buf_printf(&site, ", mostly at %s", line);
+        if (c->site.callee != NT_NO_FRAME)
+            nt_buf_printf(&site, ", %sin %s", line ? "" : "mostly ",
+                          nt_function_of(frames, c->site.callee)->brief);
+        nt_strings_adopt(
+            lines, describe("", c->method->name, "grew", unit, c->method, nt_buf_text(&site)));
+        nt_buf_free(&site);
+        free(line);
+    }
     if (c->test)
         nt_strings_adopt(lines,
                          describe("The test ", c->test->name, c->is_test_timed ? "slowed" : "grew",
@@ -103,7 +117,7 @@ static void add_sources(nt_strings *lines, const nt_comparison *c)
     else if (nt_metrics[c->metric].is_sampled)
         nt_strings_add(lines, "The figures are estimates from samples.");
     if (before->idle || after->idle)
-        nt_strings_add(lines, "Idle framework threads are left out.");
+        nt_strings_add(lines, "Idle threads are left out.");
 }
 
 nt_strings nt_diff_conclusions(const nt_diff *diff)
@@ -211,8 +225,7 @@ void nt_diff_text(nt_buf *out, const nt_diff *diff, const nt_report_style *style
     nt_layout_title(&l, "Difference", metric->title, NT_BOLD, sides);
     add_conclusions(&l, diff);
     add_section(&l, (section){"Methods", "Method",
-                              "Each includes the framework's code that it calls, but not the "
-                              "application's.",
+                              "Each includes the code that it calls, but not the application's.",
                               &c->methods, metric->unit, &c->profile.frames});
     add_section(&l, (section){"Under each test", "Test", NULL, &c->tests, metric->unit});
     add_section(&l, (section){"Durations of tests", "Test",

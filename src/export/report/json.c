@@ -118,6 +118,7 @@ static void add_cpu_threads(cJSON *array, const nt_profile *profile)
         row = nt_json_add_object(array);
         nt_json_set_count(row, "id", thread->id);
         nt_json_set_text(row, "name", thread->name);
+        cJSON_AddBoolToObject(row, "tracing", nt_is_tracing_thread(thread->name));
         nt_json_set_seconds(row, "cpu_s", thread->totals.all[NT_METRIC_CPU]);
     }
 }

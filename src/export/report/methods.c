@@ -1,5 +1,7 @@
 #include "methods.h"
 
+#include <string.h>
+
 #include "ntrace/export/describe.h"
 
 /* What fits a screen. */
@@ -7,7 +9,7 @@ enum {
     RUNNING_ROWS = 7,
     IDLE_CPU_ROWS = 3, /* for a program that mostly waited */
     WAITING_ROWS = 3,
-    LINE_ROWS = 3,
+    LINE_METHODS = 4,
     THREAD_NAMES = 4
 };
 
@@ -44,7 +46,10 @@ static const char *origin_of(nt_text_report *r, const nt_function_sums *method)
     const nt_function *function = function_at(r, method->function);
 
     if (method->caller == method->function || 2 * method->from_caller <= method->running_self)
-        return r->layout.style->verbose || !nt_is_managed(function) ? NULL : function->module;
+        return r->layout.style->verbose || !nt_is_managed(function) ||
+                       function->origin == NT_ORIGIN_PACKAGE
+                   ? NULL
+                   : function->module;
     return nt_text_keep(r, nt_format("%sfrom %s",
                                      method->from_caller < method->running_self ? "mostly " : "",
                                      nt_text_name(r, method->caller)));
@@ -87,7 +92,7 @@ static void add_cpu_threads(nt_text_report *r, uint64_t all)
 
     for (const nt_thread *t = r->profile->threads;
          t && t < r->profile->threads + r->profile->thread_count; t++)
-        if (t->totals.all[NT_METRIC_CPU])
+        if (t->totals.all[NT_METRIC_CPU] && !nt_is_tracing_thread(t->name))
             nt_event_sums_add(&names, t->name ? t->name : "unnamed", 1,
                               t->totals.all[NT_METRIC_CPU]);
     nt_event_sums_sort(&names);
@@ -102,40 +107,96 @@ static void add_cpu_threads(nt_text_report *r, uint64_t all)
             nt_buf_printf(&text, " (%s threads)", nt_show_count(name->count).text);
     }
     nt_buf_puts(&text, shown < names.count ? ", ..." : "");
-    nt_layout_remark(&r->layout, text.data);
+    if (shown)
+        nt_layout_remark(&r->layout, text.data);
     nt_buf_free(&text);
     nt_event_sums_free(&names);
 }
 
-/* The runtime's samples stop at safe points, so only the kernel's can be trusted for a line. */
+/* A package that no code of the application was seen to call counts as one. */
+static const char *method_of(const nt_text_report *r, const nt_place *place)
+{
+    const nt_function *function = nt_function_of(&r->profile->frames, place->frame);
+
+    if (function->origin == NT_ORIGIN_PACKAGE)
+        return function->module;
+    return function->origin > NT_ORIGIN_PACKAGE ? function->name : NULL;
+}
+
+/* The runtime's samples stop at safe points, so of theirs only the line of a call can be trusted.
+ */
+static nt_table_row line_row(nt_text_report *r, const nt_place *place, uint64_t method, whole of)
+{
+    const nt_frame *frame = &r->profile->frames.items[place->frame];
+    const nt_function *function = function_at(r, frame->function);
+    nt_table_row row = {{{""}, show_part(method, of)},
+                        nt_text_name(r, frame->function),
+                        nt_text_callee(r, place),
+                        function->origin == NT_ORIGIN_APPLICATION};
+
+    if (function->origin == NT_ORIGIN_PACKAGE) {
+        row.name = function->module;
+        row.aside = "with none of the application's code on the stack";
+    } else if (function->origin == NT_ORIGIN_GENERATED) {
+        row.aside = nt_text_keep(r, nt_format("%s%sgenerated, and its callees may be inlined",
+                                              row.aside ? row.aside : "", row.aside ? "; " : ""));
+    } else if (frame->source.file && (row.aside || r->analysis->cpu.source == NT_CPU_KERNEL)) {
+        row.figures[0] = show_part(place->weight, of);
+        row.name = nt_text_place(r, place->frame);
+    }
+    return row;
+}
+
+/* The methods that cost most, each by its hottest line and by any other that matters. */
 static void add_hottest_lines(nt_text_report *r, const nt_summary *summary, whole of)
 {
-    const nt_place_list *places = &summary->places.by_frame;
-    size_t most = nt_text_limit(r, SIZE_MAX, LINE_ROWS);
+    const nt_place_list *places = &summary->running.by_frame;
+    uint64_t least = of.weight / (r->layout.style->rows ? 100 : 20);
+    nt_event_sums methods = {0};
+    bool is_news = false; /* it says more than the table of methods does */
 
-    if (r->analysis->cpu.source != NT_CPU_KERNEL || of.is_few)
-        return;
-    for (size_t i = 0; i < places->count && r->count < most; i++) {
-        const nt_place *place = &places->items[i];
+    for (size_t i = 0; i < places->count && !of.is_few; i++)
+        if (method_of(r, &places->items[i]))
+            nt_event_sums_add(&methods, method_of(r, &places->items[i]), 1,
+                              places->items[i].weight);
+    nt_event_sums_sort(&methods);
+    for (size_t m = 0; m < nt_text_limit(r, methods.count, LINE_METHODS); m++) {
+        const nt_event_sum *method = &methods.items[m];
+        size_t first = r->count;
 
-        if (r->profile->frames.items[place->frame].source.file && 100 * place->weight >= of.weight)
-            nt_text_add_row(
-                r, (nt_table_row){{show_part(place->weight, of)}, nt_text_place(r, place->frame)});
+        for (size_t i = 0; i < places->count && 100 * method->amount >= of.weight; i++) {
+            const char *name = method_of(r, &places->items[i]);
+            nt_table_row row;
+
+            if (r->count > first && places->items[i].weight < least)
+                break;
+            if (!name || strcmp(name, method->name) != 0)
+                continue;
+            row = line_row(r, &places->items[i], method->amount, of);
+            if (r->count == first || *row.figures[0].text)
+                nt_text_add_row(r, row);
+            is_news |= row.aside || *row.figures[0].text;
+        }
     }
+    r->count = is_news ? r->count : 0;
     if (r->count)
-        nt_layout_heading(&r->layout, "Hottest lines", "with the framework code that they call");
-    nt_text_end_table(r, 1, (const char *[]){"CPU", "Line", NULL});
+        nt_layout_heading(&r->layout, "Hottest lines",
+                          "with the packages and the framework that they call");
+    nt_text_end_table(r, 2, (const char *[]){"Line", "Method", "Place", "Callee"});
+    nt_event_sums_free(&methods);
 }
 
 static void add_cpu(nt_text_report *r, nt_summary *summary)
 {
     const nt_cpu_facts *cpu = &r->analysis->cpu;
-    whole of = {NT_METRIC_CPU, r->profile->totals.all[NT_METRIC_CPU], cpu->samples < FEW_SAMPLES};
+    whole of = {NT_METRIC_CPU, r->profile->totals.all[NT_METRIC_CPU] - summary->tracing,
+                cpu->samples < FEW_SAMPLES};
     uint64_t span = r->profile->window.to - r->profile->window.from;
     size_t methods = rank_running(summary);
     size_t shown = nt_text_limit(r, methods, of.weight < span / 10 ? IDLE_CPU_ROWS : RUNNING_ROWS);
     const char *in_kernel = "";
 
+    add_hottest_lines(r, summary, of);
     if (cpu->kernel_time)
         in_kernel = nt_text_keep(
             r, nt_format(", %s of it in the kernel", nt_show_duration(cpu->kernel_time).text));
@@ -146,7 +207,13 @@ static void add_cpu(nt_text_report *r, nt_summary *summary)
     add_running_table(r, summary, shown, of);
     add_cpu_threads(r, of.weight);
     nt_layout_remark(&r->layout, nt_text_keep(r, nt_describe_cpu_source(cpu)));
-    add_hottest_lines(r, summary, of);
+    if (summary->tracing)
+        nt_layout_remark(
+            &r->layout,
+            nt_text_keep(
+                r,
+                nt_format("Left out: %s in the runtime's threads for tracing, such as its sampler.",
+                          nt_show_duration(summary->tracing).text)));
 }
 
 /* This is so in a hang, where all that ran was the start-up. */
@@ -188,6 +255,7 @@ static void add_running(nt_text_report *r, nt_summary *summary)
     size_t threads = r->analysis->last_seen.seen_count, methods = rank_running(summary);
     size_t shown = nt_text_limit(r, methods, hardly_ran(r->profile) ? 0 : RUNNING_ROWS);
 
+    add_hottest_lines(r, summary, of);
     nt_layout_heading(
         &r->layout, "Running", "%s of %s, on %s thread%s%s", show_whole(r, of).text,
         show_samples(r, of.metric), nt_show_count(threads).text, nt_plural(threads),
@@ -201,30 +269,16 @@ static void add_running(nt_text_report *r, nt_summary *summary)
             "These are the runtime's samples, which favour safe points and leave out native work.");
 }
 
-/* Puts the application's waits first, and returns how many to list. */
-static size_t set_idle_waits_aside(const nt_text_report *r, nt_summary *summary)
-{
-    size_t own = 0;
-
-    for (size_t i = 0; i < summary->wait_count && !r->layout.style->verbose; i++) {
-        nt_wait wait = summary->waits[i];
-
-        if (function_at(r, wait.caller)->origin == NT_ORIGIN_APPLICATION) {
-            summary->waits[i] = summary->waits[own];
-            summary->waits[own++] = wait;
-        }
-    }
-    return own ? own : summary->wait_count;
-}
-
 static void add_waiting(nt_text_report *r, nt_summary *summary)
 {
     const nt_totals *totals = &r->profile->totals;
     uint64_t samples = totals->all[NT_METRIC_SAMPLES] - totals->running[NT_METRIC_SAMPLES];
     whole of = {summary->metric, totals->all[summary->metric] - totals->running[summary->metric],
                 samples < FEW_SAMPLES};
-    size_t listed = set_idle_waits_aside(r, summary),
-           shown = nt_text_limit(r, listed, WAITING_ROWS);
+    size_t listed =
+        nt_wait_count(summary, r->layout.style->verbose || (!summary->waiting.by_frame.count &&
+                                                            !r->profile->frames.is_service));
+    size_t shown = nt_text_limit(r, listed, WAITING_ROWS);
     bool counts = of.metric == NT_METRIC_SAMPLES;
 
     if (!of.weight)
@@ -232,26 +286,23 @@ static void add_waiting(nt_text_report *r, nt_summary *summary)
     nt_layout_heading(&r->layout, "Waiting or in native code", "%s of %s%s", show_whole(r, of).text,
                       counts ? "the samples" : show_samples(r, of.metric),
                       nt_show_cut(shown, listed).text);
-    for (const nt_wait *wait = summary->waits; wait && wait < summary->waits + shown; wait++) {
-        bool called = wait->caller != wait->function;
+    for (size_t i = 0; i < shown; i++) {
+        const nt_place *wait = nt_wait_in(summary, i);
 
-        nt_text_add_row(
-            r, (nt_table_row){
-                   {show_part(wait->weight, of)},
-                   nt_text_name(r, wait->function),
-                   called ? nt_text_keep(r, nt_format("from %s", nt_text_name(r, wait->caller)))
-                          : NULL,
-                   function_at(r, wait->function)->origin == NT_ORIGIN_APPLICATION,
-                   of.is_few ? NULL : WAITING_BAR,
-                   (double)wait->weight / (double)of.weight});
+        nt_text_add_row(r, (nt_table_row){{show_part(wait->weight, of)},
+                                          nt_text_place(r, wait->frame),
+                                          nt_text_callee(r, wait),
+                                          nt_is_application(&r->profile->frames, wait->frame),
+                                          of.is_few ? NULL : WAITING_BAR,
+                                          (double)wait->weight / (double)of.weight});
     }
     nt_text_end_table(r, 1,
                       (const char *[]){!of.is_few ? "Share"
                                        : counts   ? "Samples"
                                                   : "Time",
-                                       "Method", "Caller"});
-    if (listed < summary->wait_count)
-        nt_layout_remark(&r->layout, "-v adds the waits of the framework's own threads.");
+                                       "Place", "Callee"});
+    if (listed < nt_wait_count(summary, true))
+        nt_layout_remark(&r->layout, "-v adds the waits of idle threads.");
 }
 
 /* CPU time says all that Running does, and more truly, so it takes its place. */

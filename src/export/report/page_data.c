@@ -30,10 +30,11 @@ static void add_item(nt_buf *out, uint64_t number)
 
 static void add_frames(nt_buf *out, const nt_frames *frames)
 {
-    static const char *const kinds[] = {[NT_ORIGIN_NONE] = "placeholder",
-                                        [NT_ORIGIN_RUNTIME] = "framework",
-                                        [NT_ORIGIN_FRAMEWORK] = "framework",
-                                        [NT_ORIGIN_APPLICATION] = "own"};
+    static const char *const kinds[] = {
+        [NT_ORIGIN_NONE] = "placeholder",    [NT_ORIGIN_RUNTIME] = "framework",
+        [NT_ORIGIN_FRAMEWORK] = "framework", [NT_ORIGIN_PACKAGE] = "package",
+        [NT_ORIGIN_GENERATED] = "package",   [NT_ORIGIN_TRACING] = "framework",
+        [NT_ORIGIN_APPLICATION] = "own"};
 
     nt_buf_puts(out, ",\n\"frames\":[");
     for (size_t i = 0; i < frames->function_count; i++) {
@@ -42,7 +43,9 @@ static void add_frames(nt_buf *out, const nt_frames *frames)
         nt_buf_putc(out, '[');
         nt_json_string(out, function->name);
         nt_buf_putc(out, ',');
-        nt_json_string(out, function->brief);
+        nt_json_string(out, function->brief + (function->origin == NT_ORIGIN_PACKAGE
+                                                   ? strlen(function->module) + 1
+                                                   : 0));
         nt_buf_printf(out, ",\"%s\"],",
                       function->code == NT_CODE_MANAGED ? kinds[function->origin] : "native");
     }

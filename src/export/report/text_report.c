@@ -29,6 +29,21 @@ const char *nt_text_place(nt_text_report *r, uint32_t frame)
     return line ? nt_text_keep(r, nt_format("%s at %s", name, nt_text_keep(r, line))) : name;
 }
 
+const char *nt_text_callee(nt_text_report *r, const nt_place *place)
+{
+    const nt_frames *frames = &r->profile->frames;
+    const nt_function *callee;
+
+    if (place->label == NT_NO_FRAME || 2 * place->labelled <= place->weight)
+        return NULL;
+    callee = nt_function_of(frames, place->label);
+    return nt_text_keep(r, nt_format("%sin %s",
+                                     10 * place->labelled < 9 * place->weight ? "mostly " : "",
+                                     callee->origin == NT_ORIGIN_PACKAGE
+                                         ? callee->module
+                                         : nt_text_name(r, frames->items[place->label].function)));
+}
+
 void nt_text_add_row(nt_text_report *r, nt_table_row row)
 {
     NT_GROW(r->rows, r->count + 1, r->capacity);

@@ -22,6 +22,10 @@ size_t nt_text_limit(const nt_text_report *r, size_t available, size_t usual);
 const char *nt_text_name(const nt_text_report *r, uint32_t function); /* brief, or full with -v */
 
 const char *nt_text_place(nt_text_report *r, uint32_t frame); /* "Cart.Add at Cart.cs:11" */
+
+/* Of a place whose label is its callee: "in Thread.Sleep", "mostly in Markdig", or NULL. */
+const char *nt_text_callee(nt_text_report *r, const nt_place *place);
+
 /* Takes ownership of `text`, and returns it. It lasts as long as the report. */
 const char *nt_text_keep(nt_text_report *r, char *text);
 

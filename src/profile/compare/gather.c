@@ -40,32 +40,16 @@ static void add_to(sums *list, size_t index, sum added)
     list->items[index].variance += added.variance;
 }
 
-/*
- * Leaves out the numbers that differ between builds or runs: the compiler's in "<Pay>d__4",
- * "<Pay>b__4_0", "DisplayClass4_0" and "g__Local|4_0", and a thread's id. The caller frees it.
- */
-static char *lasting_name(const char *name)
-{
-    static const char *const numbered[] = {">d__", ">b__", "__DisplayClass", "|", "[thread "};
-    nt_buf out = {0};
-
-    while (*name) {
-        nt_buf_putc(&out, *name++);
-        for (size_t i = 0; i < NT_COUNT(numbered) && *name >= '0' && *name <= '9'; i++)
-            if (nt_has_suffix(out.data, numbered[i]))
-                name += strspn(name, "0123456789_");
-    }
-    return nt_buf_detach(&out);
-}
-
 static uint32_t shared_frame(gatherer *g, const nt_frames *frames, uint32_t frame)
 {
     uint64_t *known = nt_map_at(&g->frames, frames->items[frame].function);
 
     if (!*known) {
         nt_function function = *nt_function_of(frames, frame);
-        char *name = lasting_name(function.name), *brief = lasting_name(function.brief);
+        char *name = nt_strdup(function.name), *brief = nt_strdup(function.brief);
 
+        nt_drop_build_numbers(name);
+        nt_drop_build_numbers(brief);
         function.name = name;
         function.brief = brief;
         *known = (uint64_t)nt_frame_add(&g->comparison->profile.frames, &function) + 1;
@@ -84,20 +68,41 @@ static nt_calls shared_calls(gatherer *g, const nt_frames *frames, nt_calls call
     return (nt_calls){g->calls, calls.depth};
 }
 
-/* Notes the nearest other method of the application above the one at `place`. */
+/* Notes the nearest few methods above the one at `place` that it could be inlined into. */
 static void add_caller(nt_comparison *c, nt_calls calls, size_t place, uint64_t weight)
 {
     const nt_frames *frames = &c->profile.frames;
     uint64_t callee = frames->items[calls.frames[place]].function;
 
-    for (size_t at = place + 1; at < calls.depth; at++) {
+    for (size_t at = place + 1, found = 0; at < calls.depth && found < NT_MOST_INLINED; at++) {
         uint32_t caller = frames->items[calls.frames[at]].function;
 
-        if (caller != callee && nt_is_application(frames, calls.frames[at])) {
+        if (caller != callee && frames->functions[caller].origin >= NT_ORIGIN_GENERATED) {
             *nt_map_at(&c->calls, callee << 32 | caller) += weight;
-            return;
+            callee = caller;
+            found++;
         }
     }
+}
+
+/* It counts for the line, and also for the line with the package or the method that it called. */
+static void add_site(gatherer *g, const nt_frames *frames, nt_call_site site, uint64_t weight)
+{
+    nt_frames *shared = &g->comparison->profile.frames;
+    uint64_t line, growth = g->side == NT_AFTER ? weight : 0 - weight;
+    const nt_function *callee;
+
+    if (site.place == NT_NO_FRAME || !nt_is_application(frames, site.place))
+        return;
+    line = nt_frame_with_lines(shared, shared_frame(g, frames, site.place),
+                               frames->items[site.place].source);
+    *nt_map_at(&g->comparison->sites, line << 32 | NT_NO_FRAME) += growth;
+    if (site.callee == NT_NO_FRAME)
+        return;
+    callee = nt_function_of(frames, site.callee);
+    site.callee = callee->origin == NT_ORIGIN_PACKAGE ? nt_frame_placeholder(shared, callee->module)
+                                                      : shared_frame(g, frames, site.callee);
+    *nt_map_at(&g->comparison->sites, line << 32 | site.callee) += growth;
 }
 
 /* Returns the name of the outermost test in the stack, or NULL. */
@@ -159,9 +164,7 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
         nt_calls calls = nt_calls_in(batch->stacks, i);
         nt_row row = {.count = 1, .thread = g->side, .metric = c->metric};
 
-        if (stacks[i].waiting &&
-            !nt_is_application(&profile->frames,
-                               calls.frames[nt_telling_call(&profile->frames, calls)])) {
+        if (stacks[i].waiting && nt_is_idle(&profile->frames, calls)) {
             c->runs[g->side].idle += stacks[i].waiting;
             stacks[i].variance *= 1 - (double)stacks[i].waiting / (double)stacks[i].weight;
             stacks[i].weight -= stacks[i].waiting;
@@ -169,6 +172,7 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
         }
         if (!stacks[i].weight)
             continue;
+        add_site(g, &profile->frames, nt_call_site_of(&profile->frames, calls), stacks[i].weight);
         calls = shared_calls(g, &profile->frames, calls);
         row.label = NT_FIRST_OWN_LABEL + add_stack(g, calls, stacks[i]);
         if (c->on_batch) {
@@ -268,7 +272,7 @@ int nt_comparison_read(nt_comparison *comparison, nt_side side, const nt_query *
 {
     gatherer g = {comparison, side};
     nt_batch_consumer consumer = {nt_metric_bit(comparison->metric), NT_DETAIL_TOTALS, on_batch, &g,
-                                  NT_LINES_NOWHERE};
+                                  NT_LINES_EVERYWHERE};
     int result = nt_analyse(analysis, query, &consumer, error);
 
     if (!result) {
@@ -294,4 +298,5 @@ void nt_comparison_free(nt_comparison *comparison)
     nt_pool_free(&comparison->test_names);
     nt_pool_free(&comparison->timed_names);
     nt_map_free(&comparison->calls);
+    nt_map_free(&comparison->sites);
 }

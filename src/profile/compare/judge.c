@@ -172,11 +172,18 @@ static void find_moves(nt_comparison *c, allowance allowed)
 
     for (size_t i = 0; i < c->methods.count; i++) {
         double growth = nt_growth(&methods[i]);
+        size_t caller = (size_t)callers[i] - 1;
 
-        if (!callers[i] || callers[i] > c->methods.count || growth == 0 ||
-            nt_growth(&methods[callers[i] - 1]) / growth > -0.5)
+        /* A caller that does nothing itself is inlined along with it. */
+        for (int step = 0; step < NT_MOST_INLINED && caller < c->methods.count &&
+                           (double)(methods[caller].weights[NT_BEFORE] +
+                                    methods[caller].weights[NT_AFTER]) < fabs(growth) / 10;
+             step++)
+            caller = (size_t)callers[caller] - 1;
+        if (caller >= c->methods.count || growth == 0 ||
+            nt_growth(&methods[caller]) / growth > -0.5)
             continue;
-        shifts[callers[i] - 1] -= growth;
+        shifts[caller] -= growth;
         if (methods[i].trend)
             methods[i].trend = NT_TREND_MOVED;
     }
@@ -244,11 +251,36 @@ static void put_work_first(nt_changes *list)
     }
 }
 
+/* A line that grew much more than its method did has only got another number. */
+static nt_call_site find_site(const nt_comparison *c, const nt_change *method)
+{
+    bool is_exact =
+        c->metric > NT_METRIC_CPU ||
+        (c->runs[NT_BEFORE].cpu_sources | c->runs[NT_AFTER].cpu_sources) == 1U << NT_CPU_KERNEL;
+    nt_call_site best = NT_UNKNOWN_SITE;
+    double most = 0;
+    const nt_map_entry *entry;
+
+    for (size_t at = 0; (entry = nt_map_next(&c->sites, &at));) {
+        nt_call_site site = {(uint32_t)(entry->key >> 32), (uint32_t)entry->key};
+        double share = (double)(int64_t)entry->value / nt_growth(method);
+        bool is_call = site.callee != NT_NO_FRAME;
+
+        if (c->profile.frames.items[site.place].function == method->function && share > 0.5 &&
+            share < 2 && (is_exact || is_call) && share + 2 * is_call > most) {
+            most = share + 2 * is_call;
+            best = site;
+        }
+    }
+    return best;
+}
+
 static void choose_culprits(nt_comparison *c)
 {
     put_work_first(&c->methods);
     if (is_suspect(&c->methods, 0))
         c->method = c->methods.items;
+    c->site = c->method ? find_site(c, c->method) : NT_UNKNOWN_SITE;
     c->is_test_timed = !is_suspect(&c->tests, 0) && is_suspect(&c->test_times, 0);
     if (c->is_test_timed)
         c->test = c->test_times.items;

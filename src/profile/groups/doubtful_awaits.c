@@ -13,7 +13,7 @@ static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *gr
         return (nt_hang_hint){"Too many awaits were pending at once to follow them. They also pile "
                               "up if their ends are not recorded, as they are with:",
                               NT_AWAIT_FLAGS};
-    if (awaits->pending && !has_ends && !analysis->last_moments.is_service)
+    if (awaits->pending && !has_ends && !analysis->profile.frames.is_service)
         return (nt_hang_hint){"No await was seen to end. Finished ones count as pending unless the "
                               "trace was recorded at level 5, as with:",
                               NT_AWAIT_FLAGS};

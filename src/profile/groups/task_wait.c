@@ -61,7 +61,7 @@ static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *gr
             *(g->has_main || nt_is_entry_point(anchor) ? &main_waits : &other_waits) = true;
     }
     if (awaits->pending || awaits->too_many ||
-        !(other_waits || (main_waits && !has_work && !analysis->last_moments.is_service)))
+        !(other_waits || (main_waits && !has_work && !analysis->profile.frames.is_service)))
         return (nt_hang_hint){0};
     return advise(analysis);
 }

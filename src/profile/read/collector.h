@@ -53,6 +53,7 @@ typedef struct {
     unsigned number; /* from 1 */
     bool is_last;    /* known once it has ended: no other pass will start the collectors anew */
     uint64_t latest; /* the time of the latest event so far */
+    nt_map samplers; /* the set of the threads that took thread samples */
 
     nt_address_names names;
     nt_stack_store stacks;

@@ -29,8 +29,9 @@ typedef struct {
     const nt_batch_consumer *consumer;
     const nt_reading *reading; /* of this pass */
     nt_thread_samples *samples;
-    uint64_t wanted; /* the set of events that any collector has a use for */
-    bool given_up;   /* the consumer wants no more */
+    uint64_t wanted;  /* the set of events that any collector has a use for */
+    uint64_t sampler; /* the thread that took the latest thread sample */
+    bool given_up;    /* the consumer wants no more */
     size_t named_threads;
     nt_collector_slot slots[NT_COUNT(collectors) + 1];
 } reader;
@@ -65,6 +66,9 @@ NT_OUT_OF_LINE static void add_event(reader *r, const nt_event *event, uint64_t 
     } else if (r->wanted & set && nt_window_has(&pass->profile->window, time)) {
         nt_samples_collector.add(r->samples, event, time); /* too many to look it up for each */
     }
+    if (set == NT_KIND(SAMPLE) && event->capture_thread != r->sampler)
+        *nt_map_at(&pass->samplers, r->sampler = event->capture_thread) =
+            event->capture_thread != event->thread;
     if (set & NT_AFTER_A_LOSS && time <= pass->profile->window.to)
         nt_transitions_add(&pass->transitions, (nt_transition){NT_TRANSITION_HOLE, time});
     pass->latest = NT_MAX(pass->latest, time);
@@ -377,6 +381,7 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
     free_collectors(&r, NT_WHOLE_TRACE);
     nt_span_samples_free(&r.pass.spans);
     nt_callers_free(&r.pass.callers);
+    nt_map_free(&r.pass.samplers);
     nt_address_names_free(&r.pass.names);
     return result;
 }

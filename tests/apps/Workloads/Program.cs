@@ -8,6 +8,7 @@ using System.Runtime.CompilerServices;
 ///   worker [IDLE_THREADS]                     takes turns of work beside sleeping threads
 ///   service [IDLE_THREADS]                    prints "port N", and serves until its input ends;
 ///                                             then prints the truth
+///   web                                       prints "port N", and serves Web.cs until its input ends
 ///   costs                                     allocates, locks, throws and awaits; prints the truth
 ///   counters                                  has counters and instruments until its input ends
 ///   aggressive|arrays|listener                collects once; allocates 200 MB; writes to a listener
@@ -33,6 +34,9 @@ static class Program
             case "service":
                 StartIdleThreads(Number(1, 0));
                 Service.Run();
+                break;
+            case "web":
+                Web.Run();
                 break;
             case "costs":
                 Costs.Run();

@@ -64,7 +64,9 @@ static uint32_t thread_frame(cpu_time *cpu, uint32_t thread)
     const char *known = cpu->threads[thread].clock->name;
     char *name = known ? nt_format("[%s]", known)
                        : nt_format("[thread %" PRIu64 "]", cpu->pass->profile->threads[thread].id);
-    nt_function function = {name, name, "", NT_ORIGIN_FRAMEWORK, NT_CODE_NATIVE};
+    nt_function function = {name, name, "",
+                            nt_is_tracing_thread(known) ? NT_ORIGIN_TRACING : NT_ORIGIN_FRAMEWORK,
+                            NT_CODE_NATIVE};
     uint32_t frame = nt_frame_add(&cpu->pass->profile->frames, &function);
 
     free(name);

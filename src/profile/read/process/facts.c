@@ -160,6 +160,7 @@ static void end(void *self)
     pass->profile->processes->pid =
         analysis->pid ? analysis->pid : analysis->reading.tally.header.pid;
     name_process(pass->profile->processes, &analysis->processes, analysis->path);
+    nt_address_names_learn(&pass->names, pass->profile->processes->name);
     if (pass->header.is_shared && analysis->reading.tally.cpu_samples) {
         cpu->source = NT_CPU_KERNEL;
         cpu->has_kernel_frames = true;

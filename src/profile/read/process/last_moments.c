@@ -28,7 +28,9 @@ typedef struct {
     uint64_t rundown_thread;        /* 0 until a rundown begins */
     kept_throw throws[KEPT_THROWS]; /* a ring of the latest exceptions */
     size_t throw_count;
-    uint64_t end; /* by when the process had crashed */
+    uint64_t end;           /* by when the process had crashed */
+    nt_crash_frame *report; /* its stack, until it is known whose the modules are */
+    size_t report_count, report_capacity;
 } collector;
 
 /* Cuts "Shop.Cart.Add(Int32)" into its type and its name, and returns the name. */
@@ -52,8 +54,9 @@ static const char *split_method(char *text)
     return dot + 1;
 }
 
-static uint32_t add_frame(nt_frames *frames, const nt_crash_frame *call)
+static uint32_t add_frame(nt_address_names *names, const nt_crash_frame *call)
 {
+    nt_frames *frames = names->frames;
     char *module = nt_program_stem(call->module), *text = nt_strdup(call->method);
     nt_method method = {.module = module, .type = "", .name = "?", .signature = ""};
     uint32_t frame;
@@ -66,7 +69,8 @@ static uint32_t add_frame(nt_frames *frames, const nt_crash_frame *call)
     } else if (*text) {
         method.name = text;
     }
-    frame = nt_frame_of_method(frames, &method);
+    frame =
+        nt_frame_of_method(frames, &method, nt_methods_owner(names->methods, module, names->entry));
     if (call->line && *call->file)
         frame = nt_frame_with_lines(
             frames, frame,
@@ -111,10 +115,10 @@ static bool has_resumed(const nt_last_moments *moments, const nt_frames *frames)
     return false;
 }
 
-static void add_call(nt_last_moments *moments, nt_frames *frames, const nt_event *event)
+static void add_call(nt_last_moments *moments, nt_address_names *names, nt_crash_frame call)
 {
-    nt_crash_frame call = nt_read_own_event(event, NULL).crash_frame;
-    uint32_t frame = add_frame(frames, &call);
+    const nt_frames *frames = names->frames;
+    uint32_t frame = add_frame(names, &call);
 
     if (!fold_repeat(moments, frames, frame, call.repeats)) {
         NT_GROW(moments->calls, moments->call_count + 1, moments->call_capacity);
@@ -122,7 +126,6 @@ static void add_call(nt_last_moments *moments, nt_frames *frames, const nt_event
     }
     if (call.is_test && !moments->crashed_test && !has_resumed(moments, frames))
         moments->crashed_test = test_with(nt_function_of(frames, frame));
-    nt_crash_frame_free(&call);
 }
 
 static void keep_throw(collector *reader, const nt_event *event)
@@ -153,8 +156,9 @@ static void add(void *self, const nt_event *event, uint64_t time)
         moments->crash = nt_read_own_event(event, NULL).crash;
         moments->crashed_thread = event->thread;
     } else if (kind == NT_EVENT_CRASH_FRAME && moments->crashed &&
-               moments->call_count < MOST_CALLS) {
-        add_call(moments, &reader->pass->analysis->profile.frames, event);
+               reader->report_count < MOST_CALLS) {
+        NT_GROW(reader->report, reader->report_count + 1, reader->report_capacity);
+        reader->report[reader->report_count++] = nt_read_own_event(event, NULL).crash_frame;
     }
 }
 
@@ -307,6 +311,8 @@ static void close_moments(void *self, nt_batch *rows)
 
     (void)rows;
     reader->end = analysis->duration;
+    for (size_t i = 0; i < reader->report_count; i++)
+        add_call(moments, names, reader->report[i]);
     for (size_t i = 0; i < analysis->last_seen.count && !moments->crashed; i++)
         add_if_unhandled(reader, &analysis->last_seen.threads[i]);
     if (moments->crashed)
@@ -318,8 +324,6 @@ static void close_moments(void *self, nt_batch *rows)
         for (size_t i = 0; i < count; i++)
             moments->tests_ended |= nt_ends_test_run(all[i].type, all[i].name);
     }
-    for (size_t i = 0; i < count; i++)
-        moments->is_service |= nt_awaits_shutdown(all[i].type, all[i].name);
     analysis->last_moments = *moments;
     *moments = (nt_last_moments){0};
 }
@@ -338,6 +342,9 @@ static void free_moments(void *self)
 
     for (size_t i = 0; i < KEPT_THROWS; i++)
         nt_buf_free(&reader->throws[i].payload);
+    while (reader->report_count)
+        nt_crash_frame_free(&reader->report[--reader->report_count]);
+    free(reader->report);
     nt_last_moments_free(&reader->moments);
 }
 

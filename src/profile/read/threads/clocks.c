@@ -124,8 +124,14 @@ static void end_clocks(void *self)
     const nt_profile *profile = clocks->pass->profile;
     uint64_t period = NT_MIN(NT_MAX(profile->interval, SHORTEST_PERIOD), LONGEST_PERIOD);
 
-    for (size_t i = 0; i < clocks->count; i++)
-        close_clock(&clocks->items[i], &profile->window, period);
+    for (nt_clock_log *clock = clocks->items; clock && clock < clocks->items + clocks->count;
+         clock++) {
+        close_clock(clock, &profile->window, period);
+        if (nt_map_get(&clocks->pass->samplers, clock->id)) {
+            free(clock->name);
+            clock->name = nt_strdup(NT_SAMPLER_THREAD);
+        }
+    }
 }
 
 const nt_clock_log *nt_all_clocks(const nt_pass *pass, size_t *count)
