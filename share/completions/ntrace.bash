@@ -38,6 +38,7 @@ _ntrace_describe() {
             --crash-reports
             --snapshot-on
             --snapshot-cooldown
+            --ignore-request
             --dump-on
             --mark-signal
             --perf-map
@@ -94,6 +95,7 @@ _ntrace_describe() {
         --buffering-mode) hint='words drop block' ;;
         --snapshot-on) hint='' ;;
         --snapshot-cooldown) hint='' ;;
+        --ignore-request) hint='' ;;
         --dump-on) hint='' ;;
         --mark-signal) hint='' ;;
         --output | -o) hint='files' ;;

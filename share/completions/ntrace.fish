@@ -46,6 +46,7 @@ complete -c ntrace -n '__ntrace_in collect' -l no-recovery -d 'Do not record the
 complete -c ntrace -n '__ntrace_in collect' -l crash-reports -d 'Have a launched process that crashes report its faulting stack; not on Windows'
 complete -c ntrace -n '__ntrace_in collect' -l snapshot-on -r -f -d 'On a condition of --stop-on, save that moment and the 10s before it beside the trace, and record on; repeatable. The newest 50 are kept'
 complete -c ntrace -n '__ntrace_in collect' -l snapshot-cooldown -r -f -d 'The least time between two of those; a moment within it is saved at its end (default 30s)'
+complete -c ntrace -n '__ntrace_in collect' -l ignore-request -r -f -d 'A path, such as /health or \'POST /uploads/*\', that fires no `request` condition and is not among the slowest; repeatable. WebSockets and event streams need none'
 complete -c ntrace -n '__ntrace_in collect' -l dump-on -r -f -d 'Have the runtime write a dump beside the trace, on a condition of --stop-on or when a launched process crashes (crash); repeatable'
 complete -c ntrace -n '__ntrace_in collect' -l mark-signal -r -f -d 'Put a mark in the traces when ntrace gets this signal, such as USR2 or RTMIN+1'
 complete -c ntrace -n '__ntrace_in collect' -l perf-map -d 'Have the runtime write /tmp/perf-PID.map, for Linux perf'

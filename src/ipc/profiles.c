@@ -1,7 +1,7 @@
 /* Profiles and --clrevents, which combine with --providers as in dotnet-trace; and --with. */
 #include "ntrace/ipc/providers.h"
 
-#include "ntrace/nettrace/event.h"
+#include "ntrace/nettrace/payload.h"
 
 #define DEFAULT_PROFILES "dotnet-common,dotnet-sampled-thread-time"
 
@@ -44,8 +44,7 @@ const nt_provider_profile nt_provider_profiles[] = {
      NT_KEYWORD_GC},
     {"database",
      "ADO.NET and Entity Framework commands, with their SQL as it is, and passwords masked",
-     {{NT_TASK_PROVIDER, 0x80, 4},
-      {"Microsoft-Diagnostics-DiagnosticSource", 0x3, 5, DATABASE_FILTER}},
+     {{NT_TASK_PROVIDER, 0x80, 4}, {NT_DIAGNOSTIC_PROVIDER, 0x3, 5, DATABASE_FILTER}},
      NT_USUAL_RUNDOWN},
     {NULL},
 };
@@ -81,7 +80,8 @@ const nt_provider_profile nt_provider_additions[] = {
      "Each ASP.NET Core request: its method, path and awaits, but no query string or header",
      {{NT_HOSTING_PROVIDER, ALL_KEYWORDS, 4},
       {NT_TASK_PROVIDER, 0x82, 5},
-      {NT_RUNTIME_PROVIDER, NT_KEYWORD_GC | 0x4000, 4}},
+      {NT_RUNTIME_PROVIDER, NT_KEYWORD_GC | 0x4000, 4},
+      {NT_DIAGNOSTIC_PROVIDER, 0x2, 4, NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES)}},
      NT_USUAL_RUNDOWN},
     {NULL},
 };

@@ -16,6 +16,40 @@ nt_provider *nt_providers_find(const nt_providers *list, const char *name)
     return NULL;
 }
 
+/* The value of the filter among `arguments`, without its quotes; NULL if they have none. */
+static const char *find_filter(const char *arguments, int *length)
+{
+    const char *key = arguments ? strstr(arguments, NT_DIAGNOSTIC_KEY) : NULL;
+    const char *value = key ? key + strlen(NT_DIAGNOSTIC_KEY) : "";
+    bool is_quoted = *value == '"';
+
+    *length = (int)strcspn(value + is_quoted, is_quoted ? "\"" : ";");
+    return key ? value + is_quoted : NULL;
+}
+
+/* A filter is a list of lines, so two can be joined. */
+static void join_filters(nt_providers *list, nt_provider *present, const nt_provider *provider)
+{
+    int length, added_length;
+    const char *lines = find_filter(present->arguments, &length);
+    const char *added = find_filter(provider->arguments, &added_length);
+    const char *quote;
+    char *more;
+
+    if (!lines || !added)
+        return;
+    quote = lines[-1] == '"' ? "" : "\"";
+    more = nt_strndup(added, (size_t)added_length);
+    if (!strstr(lines, more)) {
+        nt_strings_adopt(&list->texts,
+                         nt_format("%.*s%s%.*s\r\n%s%s%s", (int)(lines - present->arguments),
+                                   present->arguments, quote, length, lines, more, quote,
+                                   lines + length));
+        present->arguments = list->texts.items[list->texts.count - 1];
+    }
+    free(more);
+}
+
 void nt_providers_require(nt_providers *list, const nt_provider *provider)
 {
     nt_provider *present = nt_providers_find(list, provider->name);
@@ -30,6 +64,8 @@ void nt_providers_require(nt_providers *list, const nt_provider *provider)
         present->level = provider->level ? NT_MAX(present->level, provider->level) : 0;
     if (!present->arguments)
         present->arguments = provider->arguments;
+    else
+        join_filters(list, present, provider);
 }
 
 bool nt_providers_cover(const nt_providers *list, const nt_provider_profile *profile)

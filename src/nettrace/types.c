@@ -249,6 +249,8 @@ static nt_event_kind kind_of_described(const nt_event_type *type)
         return NT_EVENT_COUNTERS;
     if (strcmp(type->provider, NT_METRICS_PROVIDER) == 0)
         return NT_EVENT_INSTRUMENTS;
+    if (strcmp(type->provider, NT_DIAGNOSTIC_PROVIDER) == 0)
+        return NT_EVENT_DIAGNOSTIC;
     for (size_t i = 0; i < NT_COUNT(kinds); i++)
         if (type->id == kinds[i].id && strcmp(type->provider, kinds[i].provider) == 0)
             return kinds[i].kind;

@@ -72,6 +72,7 @@ void nt_analysis_free(nt_analysis *analysis)
     free(analysis->trigger.condition);
     free(analysis->trigger.what);
     free(analysis->recorded);
+    free(analysis->ignored_requests);
     free(analysis->aot_program);
     free(analysis->seal_reason);
     nt_strings_free(&analysis->line_problems);

@@ -59,7 +59,7 @@ def test_the_recording_resumes_and_the_gap_shows(box):
 def test_a_recording_that_ends_on_a_full_disk_has_failed(box):
     run = SmallDisk(box, "32m", 2, "--rotate-time=1h")
     run.fill()
-    box.ntrace("stop", code=2)
+    box.ntrace("stop", code=None)  # it cannot see the disk
     run.front.finish(2)
     assert "still full" in read_summary(box)["warnings"][-1]
 

@@ -23,6 +23,10 @@ enum {
 #define NT_KEYWORD_PRECOMPILED UINT64_C(0x2000000000)
 #define NT_USUAL_RUNDOWN UINT64_C(0x80020139)
 
+/* The argument that NT_DIAGNOSTIC_PROVIDER takes. */
+#define NT_DIAGNOSTIC_KEY "FilterAndPayloadSpecs="
+#define NT_DIAGNOSTIC_FILTER(lines) NT_DIAGNOSTIC_KEY "\"" lines "\""
+
 typedef struct {
     const char *name;
     uint64_t keywords;
@@ -66,7 +70,7 @@ int nt_parse_level(const char *text, uint32_t *level, nt_error *error);
 typedef struct {
     const char *name;
     const char *description;
-    nt_provider providers[3]; /* all but the first may have no name */
+    nt_provider providers[4]; /* all but the first may have no name */
     uint64_t rundown_keywords;
 } nt_provider_profile;
 

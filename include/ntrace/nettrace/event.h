@@ -7,6 +7,7 @@
 
 #define NT_RUNTIME_PROVIDER "Microsoft-Windows-DotNETRuntime"
 #define NT_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
+#define NT_DIAGNOSTIC_PROVIDER "Microsoft-Diagnostics-DiagnosticSource"
 #define NT_HOSTING_PROVIDER "Microsoft.AspNetCore.Hosting"
 #define NT_TASK_PROVIDER "System.Threading.Tasks.TplEventSource"
 #define NT_METRICS_PROVIDER "System.Diagnostics.Metrics"
@@ -27,6 +28,7 @@
 #define NT_CPU_SAMPLES_THREAD UINT64_C(0x7FFFFFF7)
 #define NT_JOB_THREAD UINT64_C(0x7FFFFFF8)
 #define NT_TRIGGER_THREAD UINT64_C(0x7FFFFFF9)
+#define NT_STREAMS_THREAD UINT64_C(0x7FFFFFFA)
 
 /* The events that ntrace acts on. */
 typedef enum {
@@ -45,6 +47,7 @@ typedef enum {
     NT_EVENT_TASK_WAIT_END,
     NT_EVENT_REQUEST_START, /* of ASP.NET Core */
     NT_EVENT_REQUEST_STOP,
+    NT_EVENT_DIAGNOSTIC,  /* any of NT_DIAGNOSTIC_PROVIDER, whose ids differ between runtimes */
     NT_EVENT_COUNTERS,    /* `EventCounters` of any provider */
     NT_EVENT_INSTRUMENTS, /* any event of NT_METRICS_PROVIDER */
     NT_EVENT_PROCESS_INFO,

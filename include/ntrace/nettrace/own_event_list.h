@@ -96,7 +96,8 @@
           FIELD(heap, File, file)                                                                  \
           FIELD(tid, ThreadId, thread))                                                            \
     EVENT(15, Recording, RECORDING, recording_note,                                                \
-          FIELD(str, Kinds, kinds))                                                                \
+          FIELD(str, Kinds, kinds)                                                                 \
+          FIELD(str, IgnoredRequests, ignored_requests))                                           \
     EVENT(16, Trigger, TRIGGER, trigger_note,                                                      \
           FIELD(u64, FromNs, from)                                                                 \
           FIELD(u64, FiredNs, fired)                                                               \
@@ -106,7 +107,9 @@
           FIELD(hex, CodeAddress, start)                                                           \
           FIELD(u64, CodeSize, size)                                                               \
           FIELD(str, Path, path)                                                                   \
-          FIELD(str, BuildId, build_id))
+          FIELD(str, BuildId, build_id))                                                           \
+    EVENT(18, Stream, STREAM, stream_note, /* an open request seems to be one */                   \
+          FIELD(hex, Activity, activity))
 /* clang-format on */
 
 #define NT_SKIP(...) /* for a part of the list that is not wanted */

@@ -50,6 +50,7 @@ typedef struct {
     const nt_strings *series; /* the query's */
     uint32_t pid;             /* likewise */
     nt_trigger trigger;
+    char *ignored_requests; /* as nt_request_is_ignored() takes them */
     char *recorded; /* the names for --with that were on, as "gc,locks"; NULL if it is not known */
     char *aot_program; /* its path, if NativeAOT compiled it; else NULL */
     nt_reading reading;

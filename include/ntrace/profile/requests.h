@@ -40,11 +40,17 @@ enum {
 /* {0} is empty. */
 typedef struct {
     uint64_t finished, unfinished;
+    uint64_t streams; /* WebSockets and event streams, which count nowhere else */
     nt_route *routes; /* of the finished ones; the one with the longest request first */
     size_t route_count;
     nt_slow_request *slowest; /* the slowest first */
     size_t slowest_count;
     nt_pool route_names;
 } nt_requests;
+
+static inline bool nt_has_requests(const nt_requests *requests)
+{
+    return requests->finished || requests->unfinished || requests->streams;
+}
 
 #endif

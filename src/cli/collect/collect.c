@@ -103,6 +103,9 @@ const nt_option nt_collect_options[] = {
      "record on; repeatable. The newest 50 are kept"},
     {NT_OPT_DURATION, "--snapshot-cooldown", NULL, "TIME", AT(config.snapshot_cooldown),
      "The least time between two of those; a moment within it is saved at its end (default 30s)"},
+    {NT_OPT_LIST, "--ignore-request", NULL, "PATTERN", AT(ignore_requests),
+     "A path, such as /health or 'POST /uploads/*', that fires no `request` condition and is not "
+     "among the slowest; repeatable. WebSockets and event streams need none"},
     {NT_OPT_LIST, "--dump-on", NULL, "CONDITION", AT(dump_on),
      "Have the runtime write a dump beside the trace, on a condition of --stop-on or when a "
      "launched process crashes (crash); repeatable"},

@@ -8,6 +8,7 @@
 #include "ntrace/control/registry.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/ipc/port.h"
+#include "ntrace/nettrace/trackers.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/helper.h"
 #include "ntrace/os/input.h"
@@ -211,6 +212,18 @@ static int plan_mark_signal(nt_collect_settings *s, nt_error *error)
     return 0;
 }
 
+static int plan_ignored_requests(nt_collect_settings *s, nt_error *error)
+{
+    if (s->ignore_requests.count && !nt_providers_find(&s->config.providers, NT_HOSTING_PROVIDER))
+        return nt_fail(error, NT_E_USAGE,
+                       "--ignore-request needs --with requests, or a `request` condition");
+    for (size_t i = 0; i < s->ignore_requests.count; i++)
+        if (nt_request_patterns_add(&s->config.ignored_requests, s->ignore_requests.items[i],
+                                    error))
+            return -1;
+    return 0;
+}
+
 /* A script that is itself being read from stdin must not be eaten, so a named ending wins. */
 static bool watches_stdin(const nt_collect_settings *s)
 {
@@ -239,7 +252,7 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
         plan_phone(c);
     if ((s->port && plan_port(s, error)) || check_combinations(s, error) ||
         (s->mark_signal && plan_mark_signal(s, error)) || check_tildes(s, error) ||
-        plan_session(s, error))
+        plan_session(s, error) || plan_ignored_requests(s, error))
         return -1;
     return c->convert ? check_conversion(c, error) : 0;
 }
@@ -250,5 +263,6 @@ void nt_collect_release(nt_collect_settings *settings)
     nt_conditions_free(&settings->config.conditions);
     nt_strings_free(&settings->stopping_event.fields);
     nt_strings_free(&settings->stopping_event.values);
+    nt_buf_free(&settings->config.ignored_requests);
     free(settings->config.address);
 }

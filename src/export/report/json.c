@@ -351,7 +351,7 @@ static void add_recorded(cJSON *object, const nt_analysis *analysis)
         {"awaits", stats->awaits.begun},
         {"counters", stats->counters.count},
         {"tests", analysis->tests.source == NT_TESTS_BY_EVENTS},
-        {"requests", analysis->requests.slowest_count},
+        {"requests", nt_has_requests(&analysis->requests)},
     };
 
     for (size_t i = 0; i < NT_COUNT(kinds); i++) {

@@ -77,14 +77,20 @@ void nt_report_requests(nt_text_report *r)
 {
     const nt_requests *requests = &r->analysis->requests;
     size_t shown = nt_text_limit(r, requests->route_count, ROUTE_ROWS);
+    nt_buf streams = {0};
 
-    if (!requests->slowest_count)
+    if (!nt_has_requests(requests))
         return;
-    add_slowest(r);
-    nt_layout_heading(&r->layout, "Requests", "%s answered and %s unfinished, by route%s",
+    if (requests->slowest_count)
+        add_slowest(r);
+    if (requests->streams)
+        nt_buf_printf(&streams, ", apart from %s stream%s", nt_show_count(requests->streams).text,
+                      requests->streams == 1 ? "" : "s");
+    nt_layout_heading(&r->layout, "Requests", "%s answered and %s unfinished%s, by route%s",
                       nt_show_count(requests->finished).text,
-                      nt_show_count(requests->unfinished).text,
+                      nt_show_count(requests->unfinished).text, nt_buf_text(&streams),
                       nt_show_cut(shown, requests->route_count).text);
+    nt_buf_free(&streams);
     for (const nt_route *route = requests->routes; route < requests->routes + shown; route++)
         nt_text_add_row(
             r, (nt_table_row){{nt_show_count(route->count), nt_show_duration(route->median),
@@ -136,11 +142,12 @@ cJSON *nt_requests_json(const nt_analysis *analysis)
     const nt_requests *requests = &analysis->requests;
     cJSON *json, *routes, *slowest;
 
-    if (!requests->slowest_count)
+    if (!nt_has_requests(requests))
         return cJSON_CreateNull();
     json = cJSON_CreateObject();
     nt_json_set_count(json, "finished", requests->finished);
     nt_json_set_count(json, "unfinished", requests->unfinished);
+    nt_json_set_count(json, "streams", requests->streams);
     routes = cJSON_AddArrayToObject(json, "routes");
     for (size_t i = 0; i < requests->route_count; i++)
         add_route_json(nt_json_add_object(routes), &requests->routes[i]);

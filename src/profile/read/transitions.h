@@ -17,8 +17,10 @@ typedef enum {
     NT_TRANSITION_PAUSE,    /* the middle of a pause for a collection, of `amount` nanoseconds */
     NT_TRANSITION_REQUEST,  /* a request for `text` arrives */
     NT_TRANSITION_RESPONSE, /* it has been answered */
-    NT_TRANSITION_HOLE,     /* events were dropped */
-    NT_TRANSITION_GAP,      /* files are missing */
+    NT_TRANSITION_SEEMS_STREAM, /* its response has begun */
+    NT_TRANSITION_IS_STREAM,    /* it is about to end as one */
+    NT_TRANSITION_HOLE,         /* events were dropped */
+    NT_TRANSITION_GAP,          /* files are missing */
 } nt_transition_kind;
 
 typedef struct {

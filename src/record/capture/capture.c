@@ -6,6 +6,7 @@
 #include "marks.h"
 #include "ntrace/base/units.h"
 #include "samplers.h"
+#include "streams.h"
 
 /* See may_rest(). */
 #define REST (2 * NT_MILLISECOND)
@@ -29,6 +30,7 @@ struct nt_capture {
     nt_trace_stream *stream;
     nt_marks *marks;
     nt_samplers *samplers; /* NULL too if nothing is sampled */
+    nt_streams *streams;   /* and unless requests are recorded */
 
     nt_watched_process watched;
     char *ending_reason;   /* NULL until the session has closed */
@@ -94,7 +96,17 @@ static void on_event(void *owner, const nt_event *event)
 
 static bool admit(void *owner, const nt_event *event)
 {
-    return nt_samplers_admit(((nt_capture *)owner)->samplers, event);
+    nt_capture *capture = owner;
+
+    return (!capture->config->samples_threads || nt_samplers_admit(capture->samplers, event)) &&
+           (!capture->streams || nt_streams_admit(capture->streams, event));
+}
+
+static bool seems_stream(void *owner, uint64_t activity)
+{
+    nt_capture *capture = owner;
+
+    return capture->streams && nt_streams_include(capture->streams, activity);
 }
 
 /* From the session. */
@@ -158,14 +170,16 @@ static void on_opened(void *owner)
     const nt_record_config *config = capture->config;
     bool has_been_running = capture->is_resumed || !nt_config_suspends(config) ||
                             nt_config_spares(config, capture->identity.is_sdk);
+    bool tells_streams = nt_streams_are_told(config);
     nt_eventpipe_session_options session = {
         config->spec, config->connect_timeout, config->stop_timeout, on_bytes, wake, capture};
     nt_trace_stream_options stream = {
         .write = on_output,
         .event = capture->callbacks.event ? on_event : NULL,
-        .admit = config->samples_threads ? admit : NULL,
+        .admit = config->samples_threads || tells_streams ? admit : NULL,
         .owner = capture,
-        .rewrites = nt_config_rotates(config) || nt_samplers_need_rewriting(config),
+        .rewrites =
+            nt_config_rotates(config) || nt_samplers_need_rewriting(config) || tells_streams,
         .sample_interval = config->sample_interval,
         .secrets = &capture->identity.secrets,
     };
@@ -177,6 +191,9 @@ static void on_opened(void *owner)
     capture->session = nt_eventpipe_session_open(capture->runtime, &session);
     capture->stream = nt_trace_stream_new(capture->session, &stream);
     capture->marks = nt_marks_new(capture->stream);
+    if (tells_streams)
+        capture->streams = nt_streams_new(capture->stream, nt_runtime_loop(capture->runtime),
+                                          config, capture->identity.is_local);
     capture->samplers = nt_samplers_start(capture->stream, &samplers);
     if (capture->job_facts)
         nt_job_facts_join(capture->job_facts, capture->stream, capture->samplers ? NULL : config);
@@ -337,8 +354,8 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
     *capture =
         (nt_capture){context->series.config, context->series.messages, *callbacks, identity, names};
     capture->cpu_sampler = &context->cpu_sampler;
-    capture->watched.number = names.process;
-    capture->watched.pid = identity.is_local ? (uv_pid_t)identity.pid : 0;
+    capture->watched = (nt_watched_process){
+        names.process, identity.is_local ? (uv_pid_t)identity.pid : 0, seems_stream, capture};
     if (identity.is_local)
         capture->job_facts = nt_job_facts_new(&context->job, nt_runtime_loop(runtime),
                                               (uv_pid_t)identity.pid, wake, capture);

@@ -47,7 +47,10 @@ void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config 
         if (nt_providers_cover(&config->providers, kind))
             nt_buf_printf(&kinds, "%s%s", kinds.length ? "," : "", kind->name);
     nt_event_queue_add_own(
-        queue, 0, (nt_own_event){NT_EVENT_RECORDING, .recording_note = {nt_buf_text(&kinds)}});
+        queue, 0,
+        (nt_own_event){
+            NT_EVENT_RECORDING,
+            .recording_note = {nt_buf_text(&kinds), nt_buf_text(&config->ignored_requests)}});
     nt_buf_free(&kinds);
 }
 

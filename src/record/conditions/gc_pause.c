@@ -1,6 +1,5 @@
 /* gc-pause=TIME. */
 #include "ntrace/base/units.h"
-#include "ntrace/nettrace/payload.h"
 #include "watch.h"
 
 static void require_events(const nt_condition *condition, nt_providers *providers)
@@ -14,17 +13,10 @@ static void require_events(const nt_condition *condition, nt_providers *provider
 static void follow(nt_watched_process *process, const nt_trace_header *header,
                    const nt_event *event)
 {
-    uint64_t start = process->pause_start;
+    uint64_t time = process->event_time, start;
 
-    process->pause = 0;
-    if (event->type->kind == NT_EVENT_SUSPEND_BEGIN && nt_suspend_is_for_gc(event)) {
-        process->pause_thread = event->thread;
-        process->pause_start = event->timestamp;
-    } else if (event->type->kind == NT_EVENT_RESTART_END && start &&
-               event->thread == process->pause_thread) {
-        process->pause = nt_ticks_to_ns(header, event->timestamp - NT_MIN(start, event->timestamp));
-        process->pause_start = 0;
-    }
+    (void)header;
+    process->pause = nt_track_pause(&process->pauses, event, time, &start) ? time - start : 0;
 }
 
 static void see(nt_watch *watch, nt_watched_process *process, const nt_event *event)

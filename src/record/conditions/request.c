@@ -1,4 +1,4 @@
-/* request=TIME: an ASP.NET Core request has taken that long, finished or not. */
+/* request=TIME: an ASP.NET Core request has taken that long, finished or not, and is no stream. */
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/payload.h"
 #include "watch.h"
@@ -12,11 +12,6 @@
 /* Until a request is this old, it may only be that the news of its end is on its way. */
 #define USUAL_DELAY (250 * NT_MILLISECOND)
 
-enum {
-    MOST_OPEN = 1 << 15,
-    LONGEST_PATH = 100 /* UTF-16 units */
-};
-
 static void require_events(const nt_condition *condition, nt_providers *providers)
 {
     nt_error never;
@@ -25,36 +20,20 @@ static void require_events(const nt_condition *condition, nt_providers *provider
     nt_providers_add_named(providers, "requests", &never);
 }
 
-static void set_age(nt_open_request *request, uint64_t time)
+static void set_age(nt_open_request *open, uint64_t time)
 {
-    request->age_before = request->age;
-    request->age = NT_MAX(request->age, time - NT_MIN(time, request->start));
+    open->age_before = open->age;
+    open->age = NT_MAX(open->age, time - NT_MIN(time, open->request.start));
 }
 
-static void begin_request(nt_open_requests *open, const nt_event *event, uint64_t time)
+static void end_request(nt_open_requests *all, nt_open_request *open, uint64_t time)
 {
-    uint64_t activity = nt_activity_digest(event->activity);
-
-    open->has_had_any = true;
-    if (!activity || open->count == MOST_OPEN || nt_map_get(&open->numbers, activity))
-        return;
-    NT_GROW(open->items, open->count + 1, open->capacity);
-    open->items[open->count] =
-        (nt_open_request){nt_request_name(event, LONGEST_PATH), activity, time};
-    *nt_map_at(&open->numbers, activity) = ++open->count;
-}
-
-static void end_request(nt_open_requests *open, const nt_event *event, uint64_t time)
-{
-    uint64_t number = nt_map_get(&open->numbers, nt_activity_digest(event->activity));
-
-    if (!number)
-        return;
-    open->ended = open->items[number - 1];
-    set_age(&open->ended, time);
-    open->items[number - 1] = open->items[--open->count];
-    *nt_map_at(&open->numbers, open->items[number - 1].activity) = number;
-    nt_map_remove(&open->numbers, open->ended.activity);
+    if (!open->request.is_stream) {
+        all->ended = *open;
+        set_age(&all->ended, time);
+        open->request.name = NULL;
+    }
+    nt_request_end(&all->tracker, &open->request);
 }
 
 static void follow(nt_watched_process *process, const nt_trace_header *header,
@@ -62,18 +41,27 @@ static void follow(nt_watched_process *process, const nt_trace_header *header,
 {
     nt_open_requests *open = &process->requests;
     nt_event_kind kind = event->type->kind;
+    uint64_t activity = nt_activity_digest(event->activity);
+    nt_open_request *found;
 
     (void)header;
-    free(open->ended.name);
-    open->ended.name = NULL;
+    free(open->ended.request.name);
+    open->ended.request.name = NULL;
     open->silent_looks = 0;
     open->heard_until = NT_MAX(open->heard_until, process->event_time);
-    if (kind == NT_EVENT_REQUEST_START)
-        begin_request(open, event, process->event_time);
-    else if (kind == NT_EVENT_REQUEST_STOP)
-        end_request(open, event, process->event_time);
-    else
+    if (kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_REQUEST_STOP &&
+        kind != NT_EVENT_DIAGNOSTIC)
         return;
+    found = nt_request_find(&open->tracker, activity);
+    if (kind == NT_EVENT_REQUEST_START) {
+        open->has_had_any = true;
+        open->tracker.size = sizeof(nt_open_request);
+        nt_request_begin(&open->tracker, activity, nt_request_name(event), process->event_time);
+    } else if (found && kind == NT_EVENT_REQUEST_STOP) {
+        end_request(open, found, process->event_time);
+    } else if (found) {
+        found->request.is_stream |= nt_read_request_note(event).is_stream;
+    }
     if (uv_hrtime() > process->event_time + LONGEST_DELAY)
         open->doubted_until = uv_hrtime() + TIME_TO_SHOW_LOSS;
 }
@@ -88,20 +76,42 @@ static void update(nt_watched_process *process)
     uint64_t now = uv_hrtime();
 
     if (open->lost != process->lost)
-        nt_watched_process_forget_requests(process);
+        nt_requests_forget(&open->tracker);
     open->lost = process->lost;
     if (++open->silent_looks > LONGEST_DELAY / NT_LOOK_PERIOD)
         open->heard_until = NT_MAX(open->heard_until, now - LONGEST_DELAY);
-    for (size_t i = 0; i < open->count; i++)
-        set_age(&open->items[i], now < open->doubted_until ? 0 : open->heard_until);
+    for (size_t i = 0; i < open->tracker.count; i++) {
+        nt_open_request *each = nt_request_at(&open->tracker, i);
+
+        set_age(each,
+                now < open->doubted_until || each->request.seems_stream ? 0 : open->heard_until);
+    }
 }
 
-static bool has_become_slow(const nt_watch *watch, const nt_open_request *request)
+static bool is_ignored(const nt_watch *watch, const nt_open_request *open)
 {
-    return request->age_before < watch->condition->time && request->age >= watch->condition->time;
+    return nt_request_is_ignored(watch->config->ignored_requests.data, open->request.name);
 }
 
-static void fire(nt_watch *watch, const nt_open_request *request)
+static bool has_become_slow(const nt_watch *watch, const nt_open_request *open)
+{
+    return open->age_before < watch->condition->time && open->age >= watch->condition->time &&
+           !is_ignored(watch, open);
+}
+
+/* Such a request is judged only at its end, which shows what it was. */
+static bool seems_stream(const nt_watched_process *process, nt_open_request *open)
+{
+    nt_web_request *request = &open->request;
+
+    request->seems_stream =
+        request->seems_stream || process->seems_stream(process->owner, request->activity);
+    if (request->seems_stream)
+        open->age = open->age_before;
+    return request->seems_stream;
+}
+
+static void fire(nt_watch *watch, const nt_web_request *request)
 {
     char *what = nt_format("a request of %s or more, %s",
                            nt_show_duration(watch->condition->time).text, request->name);
@@ -117,25 +127,26 @@ static void see(nt_watch *watch, nt_watched_process *process, const nt_event *ev
 
     (void)event;
     watch->has_met_event |= process->requests.has_had_any;
-    if (ended->name && has_become_slow(watch, ended))
-        fire(watch, ended);
+    if (ended->request.name && has_become_slow(watch, ended))
+        fire(watch, &ended->request);
 }
 
 /* Sparse thread samples would miss where a request blocks, so one is taken while there is time. */
 static void look(nt_watch *watch, nt_watched_process *process)
 {
-    nt_open_requests *open = &process->requests;
+    const nt_request_tracker *tracker = &process->requests.tracker;
     uint64_t now = uv_hrtime(), suspect_age = NT_MAX(watch->condition->time / 2, USUAL_DELAY);
 
-    for (size_t i = 0; i < open->count; i++) {
-        nt_open_request *request = &open->items[i];
+    for (size_t i = 0; i < tracker->count; i++) {
+        nt_open_request *open = nt_request_at(tracker, i);
 
-        if (!request->was_sampled && now >= request->start + suspect_age) {
-            request->was_sampled = true;
-            watch->job->sample_now(watch->job->owner, process->number);
+        if (!open->was_sampled && now >= open->request.start + suspect_age) {
+            open->was_sampled = true;
+            if (!is_ignored(watch, open) && !seems_stream(process, open))
+                watch->job->sample_now(watch->job->owner, process->number);
         }
-        if (has_become_slow(watch, request))
-            fire(watch, request);
+        if (has_become_slow(watch, open) && !seems_stream(process, open))
+            fire(watch, &open->request);
     }
 }
 

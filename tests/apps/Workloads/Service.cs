@@ -28,6 +28,7 @@ static class Service
             });
         }
         app.MapGet("/orders/{id}", Orders.Get);
+        Streams.Map(app);
         app.Start();
         Console.WriteLine("port " + new Uri(app.Urls.Single()).Port);
         Program.Ready();

@@ -95,16 +95,18 @@ static void add_note(nt_pass *pass, const nt_event *event)
     nt_buf texts = {0};
     nt_own_event own = nt_read_own_event(event, &texts);
 
-    if (own.kind == NT_EVENT_SAMPLING)
+    if (own.kind == NT_EVENT_SAMPLING) {
         add_sampling(analysis, own.sampling);
-    else if (own.kind == NT_EVENT_TRIGGER)
+    } else if (own.kind == NT_EVENT_TRIGGER) {
         add_trigger(pass, own.trigger_note);
-    else if (own.kind == NT_EVENT_SEAL && *own.seal_note.reason)
+    } else if (own.kind == NT_EVENT_SEAL && *own.seal_note.reason) {
         set_text(&analysis->seal_reason, own.seal_note.reason);
-    else if (own.kind == NT_EVENT_RECORDING)
+    } else if (own.kind == NT_EVENT_RECORDING) {
         set_text(&analysis->recorded, own.recording_note.kinds);
-    else if (own.kind == NT_EVENT_AOT_PROGRAM)
+        set_text(&analysis->ignored_requests, own.recording_note.ignored_requests);
+    } else if (own.kind == NT_EVENT_AOT_PROGRAM) {
         set_text(&analysis->aot_program, own.aot_note.path);
+    }
     nt_buf_free(&texts);
 }
 

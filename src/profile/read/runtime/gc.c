@@ -1,5 +1,6 @@
 /* The collector of garbage collections and allocations. It makes the rows of the metric `alloc`. */
 #include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/trackers.h"
 
 #include "../collector.h"
 
@@ -9,7 +10,7 @@ enum {
 
 typedef struct {
     nt_pass *pass;
-    nt_map suspensions; /* by thread: the time + 1 at which it began to stop the runtime for a GC */
+    nt_pause_tracker pauses;
     nt_buf scratch;
 } gc_events;
 
@@ -34,18 +35,6 @@ static void add_pause(gc_events *events, uint64_t start, uint64_t end)
         (nt_transition){NT_TRANSITION_PAUSE, start + (end - start) / 2, .amount = end - start});
     nt_gc_add_pause(&stats->gc, (nt_pause){start, end - start});
     nt_moments_add_pause(&stats->moments, start, end);
-}
-
-/* A thread restarts what it suspended, which tells a collection's pause from the sampler's. */
-static void add_restart(gc_events *events, const nt_event *event, uint64_t time)
-{
-    uint64_t *began = nt_map_find(&events->suspensions, event->thread);
-
-    if (!began || !*began)
-        return;
-    if (time >= *began)
-        add_pause(events, *began - 1, time);
-    *began = 0;
 }
 
 static void add_heap_size(void *context, const nt_value *value)
@@ -83,6 +72,7 @@ static void add(void *self, const nt_event *event, uint64_t time)
 {
     gc_events *events = self;
     nt_event_stats *stats = &events->pass->analysis->stats;
+    uint64_t start;
 
     if (!stats->moments.slicing.shift)
         stats->moments.slicing = (nt_slicing){events->pass->profile->window.from, NT_FINEST_SHIFT};
@@ -94,11 +84,9 @@ static void add(void *self, const nt_event *event, uint64_t time)
         add_heap_stats(stats, event, time);
         break;
     case NT_EVENT_SUSPEND_BEGIN:
-        if (nt_suspend_is_for_gc(event))
-            *nt_map_at(&events->suspensions, event->thread) = time + 1;
-        break;
     case NT_EVENT_RESTART_END:
-        add_restart(events, event, time);
+        if (nt_track_pause(&events->pauses, event, time, &start))
+            add_pause(events, start, time);
         break;
     default:
         add_allocation(events, event, time);
@@ -114,7 +102,7 @@ static void free_events(void *self)
 {
     gc_events *events = self;
 
-    nt_map_free(&events->suspensions);
+    nt_map_free(&events->pauses.began);
     nt_buf_free(&events->scratch);
 }
 

@@ -3,14 +3,14 @@
  * id, on whichever thread they are taken. The time between two of them is classed by the one that
  * ends it.
  */
+#include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/trackers.h"
 
 #include "../waits/waits.h"
 #include "routes.h"
 
 enum {
-    MOST_OPEN = 1 << 15,
-    LONGEST_PATH = 300, /* UTF-16 units */
     PARTS = 8
 };
 
@@ -23,9 +23,9 @@ typedef struct {
 } part;
 
 typedef struct {
+    nt_web_request open; /* which has the name until the request ends */
     nt_slow_request request;
     uint32_t route;
-    uint64_t activity;
     nt_transition last; /* its latest transition, without the text */
     uint32_t awaited;   /* the task of the innermost await, since it last ran */
     uint64_t paused;    /* the sum of all pauses at that transition */
@@ -34,14 +34,12 @@ typedef struct {
 
 typedef struct {
     nt_pass *pass;
-    request_log *open;
-    size_t open_count, open_capacity;
+    nt_request_tracker open;                  /* of request_log */
     request_log slowest[NT_SLOWEST_REQUESTS]; /* a heap with the quickest on top */
     size_t slowest_count;
-    nt_map by_activity;      /* an open request's index + 1 */
     nt_map last_transitions; /* by thread: when it made its last one */
     uint64_t paused;         /* for collections, so far */
-    uint64_t finished, unfinished;
+    uint64_t finished, unfinished, streams;
     nt_routes routes;
 } collector;
 
@@ -54,7 +52,14 @@ static void add(void *self, const nt_event *event, uint64_t time)
     transition.activity = nt_activity_digest(event->activity);
     if (kind == NT_EVENT_REQUEST_START) {
         transition.kind = NT_TRANSITION_REQUEST;
-        transition.text = nt_request_name(event, LONGEST_PATH);
+        transition.text = nt_request_name(event);
+    } else if (kind == NT_EVENT_STREAM) {
+        transition.kind = NT_TRANSITION_SEEMS_STREAM;
+        transition.activity = nt_read_own_event(event, NULL).stream_note.activity;
+    } else if (kind == NT_EVENT_DIAGNOSTIC) {
+        if (!nt_read_request_note(event).is_stream)
+            return;
+        transition.kind = NT_TRANSITION_IS_STREAM;
     }
     nt_transitions_add(&logs->pass->transitions, transition);
 }
@@ -148,48 +153,44 @@ static void keep_if_slow(collector *logs, const request_log *log)
     heap[at] = *log;
 }
 
-static void remove_open(collector *logs, request_log *log)
+static void count_request(collector *logs, request_log *log)
 {
-    nt_map_remove(&logs->by_activity, log->activity);
-    if (log == &logs->open[--logs->open_count])
+    log->route = nt_route_of(&logs->routes, log->open.name);
+    if (!log->request.is_unfinished)
+        nt_routes_add(&logs->routes, log->route, log->request.duration);
+    ++*(log->request.is_unfinished ? &logs->unfinished : &logs->finished);
+    if (nt_request_is_ignored(logs->pass->analysis->ignored_requests, log->open.name))
         return;
-    *log = logs->open[logs->open_count];
-    *nt_map_at(&logs->by_activity, log->activity) = (uint64_t)(log - logs->open) + 1;
+    log->request.name = log->open.name;
+    log->open.name = NULL;
+    keep_if_slow(logs, log);
 }
 
 static void finish(collector *logs, request_log *log, uint64_t time)
 {
-    log->request.duration = time - log->request.start;
-    if (time < logs->pass->profile->window.from) {
-        free(log->request.name);
-    } else {
-        log->route = nt_route_of(&logs->routes, log->request.name);
-        if (!log->request.is_unfinished)
-            nt_routes_add(&logs->routes, log->route, log->request.duration);
-        ++*(log->request.is_unfinished ? &logs->unfinished : &logs->finished);
-        keep_if_slow(logs, log);
-    }
-    remove_open(logs, log);
+    bool is_stream = log->open.is_stream || (log->request.is_unfinished && log->open.seems_stream);
+    bool is_in_window = time >= logs->pass->profile->window.from;
+
+    log->request.start = log->open.start;
+    log->request.duration = time - log->open.start;
+    if (is_in_window && is_stream)
+        logs->streams++;
+    else if (is_in_window)
+        count_request(logs, log);
+    nt_request_end(&logs->open, &log->open);
 }
 
 static void begin(collector *logs, const nt_transition *transition)
 {
-    NT_GROW(logs->open, logs->open_count + 1, logs->open_capacity);
-    logs->open[logs->open_count] = (request_log){
-        .request = {nt_strdup(transition->text), .start = transition->time},
-        .activity = transition->activity,
-        .last = {NT_TRANSITION_REQUEST, transition->time, transition->thread},
-        .paused = logs->paused,
-    };
-    *nt_map_at(&logs->by_activity, transition->activity) = ++logs->open_count;
-}
+    request_log *log;
 
-/* Their ends may be among the missing events, and they would then seem to take for ever. */
-static void forget_open(collector *logs)
-{
-    for (; logs->open_count; logs->open_count--)
-        free(logs->open[logs->open_count - 1].request.name);
-    nt_map_free(&logs->by_activity);
+    logs->open.size = sizeof(*log);
+    log = nt_request_begin(&logs->open, transition->activity, nt_strdup(transition->text),
+                           transition->time);
+    if (!log)
+        return;
+    log->last = (nt_transition){NT_TRANSITION_REQUEST, transition->time, transition->thread};
+    log->paused = logs->paused;
 }
 
 static void take(void *self, const nt_transition *transition)
@@ -197,22 +198,24 @@ static void take(void *self, const nt_transition *transition)
     collector *logs = self;
     nt_ended_await ended = nt_await_just_ended(logs->pass);
     uint64_t activity = ended.chain == NT_NO_CHAIN ? transition->activity : ended.activity;
-    uint64_t number = nt_map_get(&logs->by_activity, activity);
-    request_log *log = number ? &logs->open[number - 1] : NULL;
+    request_log *log = nt_request_find(&logs->open, activity);
 
     if (transition->kind == NT_TRANSITION_PAUSE) {
         logs->paused += transition->amount;
     } else if (transition->kind == NT_TRANSITION_HOLE || transition->kind == NT_TRANSITION_GAP) {
-        forget_open(logs);
+        nt_requests_forget(&logs->open);
     } else if (transition->kind == NT_TRANSITION_REQUEST) {
-        if (activity && !log && logs->open_count < MOST_OPEN)
-            begin(logs, transition);
+        begin(logs, transition);
+    } else if (log && transition->kind == NT_TRANSITION_SEEMS_STREAM) {
+        log->open.seems_stream = true;
+    } else if (log && transition->kind == NT_TRANSITION_IS_STREAM) {
+        log->open.is_stream = true;
     } else if (log && transition->time >= log->last.time) {
         advance(logs, log, transition, ended);
         if (transition->kind == NT_TRANSITION_RESPONSE)
             finish(logs, log, transition->time);
     }
-    if (logs->open_count)
+    if (logs->open.count)
         *nt_map_at(&logs->last_transitions, transition->thread) = transition->time;
 }
 
@@ -235,8 +238,8 @@ static void end_requests(void *self)
 {
     collector *logs = self;
 
-    while (logs->open_count)
-        end_unfinished(logs, logs->open);
+    while (logs->open.count)
+        end_unfinished(logs, nt_request_at(&logs->open, 0));
     for (size_t i = 0; i < logs->slowest_count; i++)
         for (const part *p = logs->slowest[i].parts; p < logs->slowest[i].parts + PARTS; p++)
             if (p->span.thread)
@@ -297,7 +300,7 @@ static void close_requests(void *self, nt_batch *rows)
     nt_requests *result = &logs->pass->analysis->requests;
 
     (void)rows;
-    *result = (nt_requests){logs->finished, logs->unfinished};
+    *result = (nt_requests){logs->finished, logs->unfinished, logs->streams};
     nt_routes_close(&logs->routes, result);
     result->slowest = nt_alloc(logs->slowest_count + 1, sizeof(*result->slowest));
     for (; logs->slowest_count; logs->slowest_count--) {
@@ -314,17 +317,17 @@ static void free_requests(void *self)
 {
     collector *logs = self;
 
-    forget_open(logs);
+    nt_requests_forget(&logs->open);
     for (size_t i = 0; i < logs->slowest_count; i++)
         free(logs->slowest[i].request.name);
-    free(logs->open);
     nt_map_free(&logs->last_transitions);
     nt_routes_free(&logs->routes);
 }
 
 const nt_collector nt_requests_collector = {sizeof(collector),
                                             NT_UP_TO_WINDOW_END,
-                                            NT_KIND(REQUEST_START) | NT_KIND(REQUEST_STOP),
+                                            NT_KIND(REQUEST_START) | NT_KIND(REQUEST_STOP) |
+                                                NT_KIND(DIAGNOSTIC) | NT_KIND(STREAM),
                                             add,
                                             take,
                                             .ask = end_requests,

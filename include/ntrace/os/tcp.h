@@ -1,0 +1,22 @@
+/* What the kernel knows of another process's TCP connection. */
+#ifndef NT_OS_TCP_H
+#define NT_OS_TCP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    char address[48]; /* IPv4 or IPv6, as text */
+    uint16_t port;
+} nt_tcp_end;
+
+/* When data last went each way: from uv_hrtime(), to within 10 ms. */
+typedef struct {
+    uint64_t sent_at; /* 0 for never */
+    uint64_t received_at;
+} nt_tcp_traffic;
+
+/* Does not block. False except on Linux, and for a connection of another network namespace. */
+bool nt_tcp_traffic_of(const nt_tcp_end *local, const nt_tcp_end *remote, nt_tcp_traffic *traffic);
+
+#endif

@@ -1,0 +1,223 @@
+#include "streams.h"
+
+#include <string.h>
+
+#include "event_queue.h"
+#include "ntrace/base/units.h"
+#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/trackers.h"
+
+#define CHECK_PERIOD (250 * NT_MILLISECOND)
+#define RAREST_CHECK (2 * NT_SECOND)
+#define TICK (15 * NT_MILLISECOND) /* closer than this, the kernel's times say nothing of order */
+
+enum {
+    MOST_CHECKS = 2000, /* at a time */
+    MOST_KNOWN_PATHS = 1000
+};
+
+typedef struct {
+    nt_web_request request;
+    nt_request_note note; /* the one at its start */
+    uint64_t previous_end, next_check;
+} open_request;
+
+struct nt_streams {
+    nt_event_source source;
+    nt_trace_stream *stream;
+    nt_event_queue queue;
+    nt_timer *next_check;
+    nt_request_tracker open;
+    nt_map last_ends;    /* by the client's port */
+    nt_pool known_paths; /* the names of requests that have ended as streams */
+    bool is_local;
+    bool passes_others; /* the user has asked the notes' provider for events too */
+};
+
+bool nt_seems_stream(const nt_stream_signs *signs, const nt_tcp_traffic *traffic)
+{
+    bool is_expected = signs->asks_for_upgrade || signs->was_stream_before;
+
+    if (!traffic)
+        return is_expected;
+    if (!traffic->sent_at || traffic->sent_at + TICK < signs->start)
+        return false;
+    /* What was sent before a body had come may be only "100 Continue". */
+    if (is_expected || (traffic->sent_at > signs->start + TICK &&
+                        (signs->is_get || traffic->sent_at > traffic->received_at + TICK)))
+        return true;
+    /* It sent just as the request began, which may have been a handshake or an earlier response. */
+    return signs->is_get && !signs->is_secure && signs->previous_end + 2 * TICK < signs->start;
+}
+
+static nt_tcp_end tcp_end(const char *address, uint16_t port)
+{
+    nt_tcp_end end = {.port = port};
+
+    memcpy(end.address, address, NT_MIN(strlen(address), sizeof(end.address) - 1));
+    return end;
+}
+
+static bool check(nt_streams *streams, open_request *open)
+{
+    nt_web_request *request = &open->request;
+    const nt_request_note *note = &open->note;
+    nt_tcp_end local = tcp_end(note->local_address, note->local_port),
+               remote = tcp_end(note->remote_address, note->remote_port);
+    nt_stream_signs signs = {
+        .start = request->start,
+        .previous_end = open->previous_end,
+        .is_get = nt_skip_prefix(request->name, "GET ") != NULL,
+        .is_secure = note->is_secure,
+        .asks_for_upgrade = note->asks_for_upgrade,
+    };
+    nt_tcp_traffic traffic;
+    bool is_known;
+
+    if (request->seems_stream)
+        return true;
+    signs.was_stream_before =
+        signs.is_get && nt_pool_find(&streams->known_paths, request->name, strlen(request->name)) !=
+                            NT_NOT_INTERNED;
+    is_known =
+        streams->is_local && note->owns_connection && nt_tcp_traffic_of(&local, &remote, &traffic);
+    request->seems_stream = nt_seems_stream(&signs, is_known ? &traffic : NULL);
+    if (request->seems_stream) {
+        nt_event_queue_add_own(&streams->queue, uv_hrtime(),
+                               (nt_own_event){NT_EVENT_STREAM, .stream_note = {request->activity}});
+        nt_trace_stream_expect_events(streams->stream);
+    }
+    return request->seems_stream;
+}
+
+bool nt_streams_include(nt_streams *streams, uint64_t activity)
+{
+    open_request *open = nt_request_find(&streams->open, activity);
+
+    return open && check(streams, open);
+}
+
+static void check_due(void *owner)
+{
+    nt_streams *streams = owner;
+    uint64_t now = uv_hrtime();
+    size_t checks = 0;
+
+    for (size_t i = 0; i < streams->open.count && checks < MOST_CHECKS; i++) {
+        open_request *open = nt_request_at(&streams->open, i);
+
+        if (open->request.seems_stream || now < open->next_check)
+            continue;
+        open->next_check = now + NT_MIN(now - open->request.start, RAREST_CHECK);
+        check(streams, open);
+        checks++;
+    }
+    if (streams->open.count)
+        nt_timer_start(streams->next_check, CHECK_PERIOD);
+}
+
+static void begin(nt_streams *streams, const nt_event *event, uint64_t activity, uint64_t time)
+{
+    open_request *open = nt_request_begin(&streams->open, activity, nt_request_name(event), time);
+
+    if (open)
+        open->next_check = time + CHECK_PERIOD;
+    if (!nt_timer_is_running(streams->next_check))
+        nt_timer_start(streams->next_check, CHECK_PERIOD);
+}
+
+static bool take_note(nt_streams *streams, const nt_event *event, open_request *open)
+{
+    nt_request_note note = nt_read_request_note(event);
+
+    if (open && note.is_at_start) {
+        open->note = note;
+        open->previous_end = nt_map_get(&streams->last_ends, note.remote_port);
+    } else if (open && note.is_stream) {
+        if (streams->known_paths.count == MOST_KNOWN_PATHS)
+            nt_pool_free(&streams->known_paths);
+        nt_intern_text(&streams->known_paths, open->request.name);
+    }
+    return note.is_ours ? note.is_stream : streams->passes_others;
+}
+
+bool nt_streams_admit(nt_streams *streams, const nt_event *event)
+{
+    nt_event_kind kind = event->type->kind;
+    uint64_t activity, time;
+    open_request *open;
+
+    if (event->lost_before)
+        nt_requests_forget(&streams->open);
+    if (kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_REQUEST_STOP &&
+        kind != NT_EVENT_DIAGNOSTIC)
+        return true;
+    activity = nt_activity_digest(event->activity);
+    time = nt_trace_stream_time(streams->stream, event->timestamp);
+    open = nt_request_find(&streams->open, activity);
+    if (kind == NT_EVENT_DIAGNOSTIC)
+        return take_note(streams, event, open);
+    if (kind == NT_EVENT_REQUEST_START) {
+        begin(streams, event, activity, time);
+    } else if (open) {
+        *nt_map_at(&streams->last_ends, open->note.remote_port) = time;
+        nt_request_end(&streams->open, &open->request);
+    }
+    return true;
+}
+
+static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
+{
+    return nt_event_queue_inject(&NT_OWNER(source, nt_streams, source)->queue, stream, until);
+}
+
+static void stop(nt_event_source *source)
+{
+    nt_streams *streams = NT_OWNER(source, nt_streams, source);
+
+    for (size_t i = 0; i < streams->open.count; i++)
+        ((open_request *)nt_request_at(&streams->open, i))->next_check = 0;
+    check_due(streams);
+}
+
+static void free_streams(nt_event_source *source)
+{
+    nt_streams *streams = NT_OWNER(source, nt_streams, source);
+
+    nt_event_queue_free(&streams->queue);
+    nt_timer_free(streams->next_check);
+    nt_requests_forget(&streams->open);
+    nt_map_free(&streams->last_ends);
+    nt_pool_free(&streams->known_paths);
+    free(streams);
+}
+
+static const char *filter_of(const nt_record_config *config)
+{
+    const nt_provider *provider = nt_providers_find(&config->providers, NT_DIAGNOSTIC_PROVIDER);
+
+    return provider && provider->arguments ? provider->arguments : "";
+}
+
+bool nt_streams_are_told(const nt_record_config *config)
+{
+    return strstr(filter_of(config), NT_REQUEST_NOTES) != NULL;
+}
+
+nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, const nt_record_config *config,
+                           bool is_local)
+{
+    nt_streams *streams = nt_alloc(1, sizeof(*streams));
+
+    *streams = (nt_streams){
+        .source = {.inject = inject, .stop = stop, .free = free_streams},
+        .stream = stream,
+        .queue = {NT_STREAMS_THREAD},
+        .next_check = nt_timer_new(loop, check_due, streams),
+        .open = {sizeof(open_request)},
+        .is_local = is_local,
+        .passes_others = strcmp(filter_of(config), NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES)) != 0,
+    };
+    nt_trace_stream_add_source(stream, &streams->source);
+    return streams;
+}
