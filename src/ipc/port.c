@@ -12,12 +12,18 @@
 #define CHECK_PERIOD (50 * NT_MILLISECOND)
 #define MOST_ABSENCE (5 * NT_SECOND)
 
+enum {
+    MOST_DEPARTED = 256
+};
+
 struct nt_port {
     uv_loop_t *loop;
     nt_listener *listener;
     nt_list callers; /* connections that have not said whose they are */
     nt_list members; /* by their latest connection, oldest first */
-    size_t capacity;
+    /* The latest runtimes to have exited. Their last calls may still be waiting in the queue. */
+    nt_advertisement departed[MOST_DEPARTED];
+    size_t departures, capacity;
     nt_arrival_cb *arrived;
     void *owner;
 };
@@ -31,6 +37,7 @@ typedef struct {
 
 typedef struct {
     nt_list link;
+    nt_port *port;
     nt_runtime *runtime;
     nt_advertisement advertisement;
     uv_pid_t pid;
@@ -57,10 +64,13 @@ static void check_presence(void *owner)
         return;
     m->absent_for += CHECK_PERIOD;
     overdue = m->absent_for >= MOST_ABSENCE;
-    if (m->pid ? nt_process_state_of(m->pid) == NT_PROCESS_GONE : overdue)
-        forget(m);
-    else
+    if (m->pid ? nt_process_state_of(m->pid) != NT_PROCESS_GONE : !overdue) {
         nt_timer_start(m->check, overdue ? MOST_ABSENCE : CHECK_PERIOD);
+        return;
+    }
+    if (m->pid)
+        m->port->departed[m->port->departures++ % MOST_DEPARTED] = m->advertisement;
+    forget(m);
 }
 
 static void on_lonely(void *owner)
@@ -71,13 +81,27 @@ static void on_lonely(void *owner)
         nt_timer_start(m->check, CHECK_PERIOD);
 }
 
+static bool is_same(const nt_advertisement *a, const nt_advertisement *b)
+{
+    return a->pid == b->pid && !memcmp(a->cookie, b->cookie, sizeof(a->cookie));
+}
+
+/* The caller is looked for again: what exited may have been a relay, and not the runtime. */
+static bool has_departed(const nt_port *port, nt_conn *conn, const nt_advertisement *advertisement)
+{
+    for (size_t i = 0; i < port->departures && i < MOST_DEPARTED; i++)
+        if (is_same(&port->departed[i], advertisement))
+            return nt_conn_peer(conn).pid &&
+                   nt_process_state_of(nt_conn_peer(conn).pid) == NT_PROCESS_GONE;
+    return false;
+}
+
 static member *find_member(nt_port *port, const nt_advertisement *advertisement)
 {
     NT_LIST_EACH (link, &port->members) {
         member *m = NT_OWNER(link, member, link);
 
-        if (m->advertisement.pid == advertisement->pid &&
-            !memcmp(m->advertisement.cookie, advertisement->cookie, sizeof(advertisement->cookie)))
+        if (is_same(&m->advertisement, advertisement))
             return m;
     }
     return NULL;
@@ -94,6 +118,7 @@ static void welcome(nt_port *port, nt_conn *conn, const nt_advertisement *advert
                               nt_conn_peer(conn)};
 
         m = nt_alloc(1, sizeof(*m));
+        m->port = port;
         m->runtime = arrival.runtime;
         m->advertisement = *advertisement;
         m->pid = arrival.peer.pid;
@@ -124,7 +149,8 @@ static void on_advertisement_bytes(void *owner, ssize_t count)
         nt_conn_read(c->conn, &c->bytes, missing, on_advertisement_bytes, c);
         return;
     }
-    if (!missing && nt_wire_read_advertisement(&c->bytes, &advertisement))
+    if (!missing && nt_wire_read_advertisement(&c->bytes, &advertisement) &&
+        !has_departed(c->port, c->conn, &advertisement))
         welcome(c->port, c->conn, &advertisement);
     else
         nt_conn_close(c->conn);

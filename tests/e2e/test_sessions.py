@@ -3,7 +3,9 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import time
 
 import pytest
@@ -17,6 +19,8 @@ from recording import (
     sessions,
     status,
 )
+
+from nettrace import pack
 
 
 def test_start_in_one_step_and_stop_in_another(box):
@@ -279,3 +283,21 @@ def test_no_output_replaces_a_live_trace(box, command):
     assert "is being recorded" in refusal.err
     box.ntrace("stop", "s")
     run.assert_stopped("command")
+
+
+def test_a_call_that_is_answered_after_its_runtime_has_gone_is_no_new_process(box):
+    """A runtime calls again after each command, and a busy recorder can be slow to answer."""
+    front = box.start_ntrace("collect", "--dport", "port", "--session=s")
+    front.expect("is listening")
+    with socket.socket(socket.AF_UNIX) as first, socket.socket(socket.AF_UNIX) as late:
+        numbers = first.fileno(), late.fileno()
+        call = f"import socket\nfor n in {numbers}: socket.socket(fileno=n).connect('port')"
+        pid = box.run(sys.executable, "-c", call, pass_fds=numbers).pid
+        advertisement = b"ADVR_V1\0" + bytes(range(16)) + pack("QH", pid, 0)
+        first.sendall(advertisement)
+        first.close()
+        front.expect("no trace of")
+        late.sendall(advertisement)
+        assert late.recv(1) == b""
+    box.ntrace("stop", code=None)
+    assert front.finish(None).err.count("no trace of") == 1
