@@ -59,8 +59,6 @@ _ntrace_describe() {
             --stop-on-newline
             --no-stdin
             --max-size
-            --stop-on-exception
-            --stop-on-gc-pause
             --stopping-event-provider-name
             --stopping-event-event-name
             --stopping-event-payload-filter
@@ -113,8 +111,6 @@ _ntrace_describe() {
         --stop-on-file) hint='files' ;;
         --stop-on-event) hint='' ;;
         --max-size) hint='' ;;
-        --stop-on-exception) hint='' ;;
-        --stop-on-gc-pause) hint='' ;;
         --stopping-event-provider-name) hint='' ;;
         --stopping-event-event-name) hint='' ;;
         --stopping-event-payload-filter) hint='' ;;

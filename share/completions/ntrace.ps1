@@ -60,8 +60,6 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--stop-on-newline' = 'On a newline, whatever stdin is'
                 '--no-stdin' = 'Never read stdin'
                 '--max-size' = 'When this much has been recorded: 64MB, 2GB'
-                '--stop-on-exception' = 'The same as --stop-on exception[=TYPE]'
-                '--stop-on-gc-pause' = 'The same as --stop-on gc-pause=TIME'
                 '--stopping-event-provider-name' = 'At the first event of this provider'
                 '--stopping-event-event-name' = 'At its first event of this name, such as Method/JittingStarted'
                 '--stopping-event-payload-filter' = 'At the first such event with these values'
@@ -120,8 +118,6 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--stop-on-file' = ''
                 '--stop-on-event' = ''
                 '--max-size' = ''
-                '--stop-on-exception' = ''
-                '--stop-on-gc-pause' = ''
                 '--stopping-event-provider-name' = ''
                 '--stopping-event-event-name' = ''
                 '--stopping-event-payload-filter' = ''
@@ -246,7 +242,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
         'convert' = @{
             Help = @{
                 '--format' = 'What to convert to; nettrace is a copy, unpacked'
-                '--output' = 'Write this file, or into this folder, not beside the trace; - is stdout'
+                '--output' = 'Write this file, or into this folder; - is stdout. As in dotnet-trace, speedscope, chromium and nettrace replace its extension: big.json becomes big.speedscope.json'
                 '--process' = 'Of a job, take the processes with this id, or with this in their name or command line'
                 '--metric' = 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, or time suspended at an await'
                 '--from' = 'Leave out what came before this time (1.5s), time before the end (-30s), time of day (14:03:20), or the first mark of this label'

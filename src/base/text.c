@@ -158,6 +158,9 @@ void nt_guess_offer(nt_guess *guess, const char *candidate)
     size_t length = strlen(guess->typed);
     size_t distance = edit_distance(guess->typed, candidate);
 
+    /* Short words lie close together: --kill is not a slip for --all, nor --sleep for --keep. */
+    if (length < 6 && nt_lower(*guess->typed) != nt_lower(*candidate))
+        return;
     if (length >= 3 && nt_skip_prefix(candidate, guess->typed))
         distance = NT_MIN(distance, 2);
     if (distance > NT_MAX(length / 3, 2) || distance >= length)

@@ -131,7 +131,7 @@ const nt_command *nt_find_command(nt_command_list commands, const char *name, nt
     for (nt_command_list command = commands; *command; command++) {
         if (nt_same_word((*command)->name, name))
             return *command;
-        if ((*command)->summary)
+        if ((*command)->summary && !(*command)->is_never_guessed)
             nt_guess_offer(&guess, (*command)->name);
     }
     if (guess.best)

@@ -129,7 +129,9 @@ static void unlock(uv_file file)
 static cJSON *load(const char *path)
 {
     nt_buf text = {0};
-    cJSON *entry = nt_file_load(path, 64 * NT_MB, &text) ? NULL : cJSON_Parse(nt_buf_text(&text));
+    cJSON *entry = nt_path_is_special(path) || nt_file_load(path, 64 * NT_MB, &text)
+                       ? NULL
+                       : cJSON_Parse(nt_buf_text(&text));
 
     nt_buf_free(&text);
     return entry;
@@ -155,7 +157,7 @@ static int save(const char *path, const cJSON *entry)
     return result;
 }
 
-/* The exit code and the verdict matter most, so the lists give way. */
+/* The exit codes matter most, so the lists give way. */
 static void shorten(cJSON *entry)
 {
     cJSON *summary = cJSON_GetObjectItem(entry, "summary"), *warnings = cJSON_CreateArray();

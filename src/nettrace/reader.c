@@ -360,6 +360,8 @@ nt_trace_header nt_read_header(const char *path)
     nt_reading reading;
     nt_error ignored;
 
+    if (nt_path_is_special(path)) /* It might never answer, and could not be read a second time. */
+        return (nt_trace_header){0};
     nt_read_trace(path, &(nt_read_options){.block = stop_reading}, &reading, &ignored);
     nt_reading_free(&reading);
     return reading.tally.header;

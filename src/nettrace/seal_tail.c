@@ -8,6 +8,7 @@
 #include "ntrace/nettrace/methods.h"
 #include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/reader.h"
+#include "ntrace/os/file.h"
 
 /* Where something was found. */
 enum {
@@ -168,6 +169,8 @@ static bool gather_from(nt_seal_tail *tail, const char *path, unsigned source)
     nt_reading reading;
     nt_error ignored;
 
+    if (nt_path_is_special(path))
+        return false;
     tail->source = source;
     tail->belongs = false;
     nt_read_trace(path, &options, &reading, &ignored);

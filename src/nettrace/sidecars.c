@@ -40,7 +40,7 @@ bool nt_has_sidecars(const char *trace)
     bool found = false;
 
     for (size_t i = 0; i < paths.count; i++)
-        found |= nt_file_exists(paths.items[i]);
+        found |= nt_path_is_regular(paths.items[i]);
     nt_strings_free(&paths);
     return found;
 }
@@ -49,7 +49,8 @@ bool nt_has_sidecars(const char *trace)
 static void remove_all(nt_strings paths)
 {
     for (size_t i = 0; i < paths.count; i++)
-        nt_file_remove(paths.items[i]);
+        if (!nt_path_is_special(paths.items[i]))
+            nt_file_remove(paths.items[i]);
     nt_strings_free(&paths);
 }
 

@@ -97,11 +97,11 @@ static void settle_exit_code(nt_conclusion *c)
 {
     const nt_record_config *config = c->outcome->config;
     const nt_launch_state *job = &c->facts.job;
-    nt_job_ending ending = {job->exit_code, job->terminated_by, nt_outcome_verdict(c->outcome),
+    nt_job_ending ending = {job->exit_code, job->terminated_by, nt_outcome_exit_code(c->outcome),
                             config->on_stop, config->strict};
     bool went_well;
 
-    c->exit_code = config->command ? nt_fate_exit_code(ending) : ending.verdict;
+    c->exit_code = config->command ? nt_fate_exit_code(ending) : ending.traces_exit_code;
     went_well = !c->exit_code && !job->is_disturbed && !c->facts.condition_fired &&
                 !c->outcome->dumps.count && !c->outcome->snapshots.count;
     if (went_well && config->keep_on == NT_KEEP_ON_FAILURE)

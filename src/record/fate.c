@@ -39,6 +39,6 @@ int64_t nt_fate_exit_code(nt_job_ending ending)
 
     /* A test run that was cut short must never look like a pass. */
     if (ending.terminated_by && ending.terminated_by != NT_STOP_KILLED)
-        return was_asked_for ? ending.verdict : NT_EXIT_CUT_SHORT;
-    return !ending.exit_code && ending.strict ? ending.verdict : ending.exit_code;
+        return was_asked_for ? ending.traces_exit_code : NT_EXIT_CUT_SHORT;
+    return !ending.exit_code && ending.strict ? ending.traces_exit_code : ending.exit_code;
 }

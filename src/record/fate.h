@@ -24,7 +24,7 @@ nt_fate nt_fate_decide(nt_stop_requests requests, int on_stop);
 typedef struct {
     int64_t exit_code;            /* the command's own */
     nt_stop_reason terminated_by; /* or NT_STOP_NONE */
-    int verdict;                  /* the exit code that the traces deserve */
+    int traces_exit_code;         /* the one that the traces deserve */
     int on_stop;
     bool strict;
 } nt_job_ending;

@@ -292,7 +292,7 @@ void nt_outcome_explain_no_trace(const nt_outcome *outcome)
                              "with diagnostics turned off or a cleared environment");
 }
 
-int nt_outcome_verdict(const nt_outcome *outcome)
+int nt_outcome_exit_code(const nt_outcome *outcome)
 {
     bool failed = outcome->write_failed,
          flawed = !(outcome->traced || outcome->spared) || outcome->missed || outcome->has_gap;

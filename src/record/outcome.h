@@ -1,4 +1,5 @@
-/* The outcome of a session: its final traces, what went wrong, and the verdict on them. */
+/* The outcome of a session: its final traces, what went wrong, and the exit code that they deserve.
+ */
 #ifndef NT_RECORD_OUTCOME_H
 #define NT_RECORD_OUTCOME_H
 
@@ -71,6 +72,6 @@ void nt_outcome_explain_silence(const nt_outcome *outcome, const nt_provider *pr
 void nt_outcome_explain_no_trace(const nt_outcome *outcome);
 
 /* The exit code that the traces deserve. */
-int nt_outcome_verdict(const nt_outcome *outcome);
+int nt_outcome_exit_code(const nt_outcome *outcome);
 
 #endif

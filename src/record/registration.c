@@ -150,8 +150,8 @@ void nt_registration_publish(nt_registration *registration, const nt_session_sum
                              int64_t exit_code)
 {
     nt_json_set(registration->entry, "summary", nt_summary_json(summary));
-    nt_json_set_count(registration->entry, "verdict",
-                      (uint64_t)nt_outcome_verdict(summary->outcome));
+    nt_json_set_count(registration->entry, NT_TRACES_EXIT_CODE,
+                      (uint64_t)nt_outcome_exit_code(summary->outcome));
     if (summary->verdict) {
         cJSON *findings = cJSON_AddObjectToObject(registration->entry, "findings");
 

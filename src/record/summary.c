@@ -6,6 +6,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/date.h"
 #include "ntrace/os/file.h"
+#include "ntrace/record/stored_summary.h"
 
 enum {
     SCHEMA = 1
@@ -19,6 +20,8 @@ static cJSON *trace_json(const nt_trace_result *result)
     nt_json_set_count(trace, "pid", result->pid);
     nt_json_set_text(trace, "command", result->command);
     nt_json_set_text(trace, "status", nt_trace_result_status(result));
+    if (result->tally.header.start_time > 0)
+        nt_json_set_count(trace, "start_ms", (uint64_t)result->tally.header.start_time);
     nt_json_set_count(trace, "bytes", result->tally.bytes);
     nt_json_set_count(trace, "events", result->tally.events);
     nt_json_set_count(trace, "events_lost", result->tally.lost);
@@ -31,6 +34,57 @@ static cJSON *trace_json(const nt_trace_result *result)
     if (result->converted)
         nt_json_set_text(trace, "converted", result->converted);
     return trace;
+}
+
+static char *text_or_null(const cJSON *trace, const char *key)
+{
+    return nt_strdup(cJSON_GetStringValue(nt_json_member(trace, key)));
+}
+
+/* JSON has no stamp, so a file that has kept its size counts as unchanged, and is not read. */
+static nt_trace_result trace_from_json(const cJSON *trace)
+{
+    const char *status = nt_json_text(trace, "status");
+    nt_trace_result result = {
+        .path = nt_strdup(nt_json_text(trace, "path")),
+        .command = nt_strdup(nt_json_text(trace, "command")),
+        .pid = nt_json_count(trace, "pid"),
+        .is_lost = strcmp(status, "lost") == 0,
+        .was_moved = nt_json_is_true(trace, "moved"),
+        .tally.header.pid = (uint32_t)nt_json_count(trace, "pid"),
+        .tally.header.start_time = (int64_t)nt_json_count(trace, "start_ms"),
+        .tally.bytes = nt_json_count(trace, "bytes"),
+        .tally.events = nt_json_count(trace, "events"),
+        .tally.lost = nt_json_count(trace, "events_lost"),
+        .reason = text_or_null(trace, "reason"),
+        .error = text_or_null(trace, "error"),
+        .converted = text_or_null(trace, "converted"),
+    };
+
+    while (result.status < NT_TRUNCATED && strcmp(status, nt_status_name(result.status)) != 0)
+        result.status++;
+    nt_trace_result_stamp(&result);
+    return result;
+}
+
+bool nt_summary_check_traces(cJSON *holder)
+{
+    cJSON *traces = cJSON_GetObjectItemCaseSensitive(holder, "traces");
+    bool is_flawed = false;
+
+    for (cJSON *trace = traces ? traces->child : NULL, *next; trace; trace = next) {
+        nt_trace_result result;
+
+        next = trace->next;
+        if (strcmp(nt_json_text(trace, "status"), "recording") == 0)
+            continue;
+        result = trace_from_json(trace);
+        nt_trace_result_check(&result);
+        is_flawed |= result.is_lost || result.status != NT_COMPLETE;
+        cJSON_ReplaceItemViaPointer(traces, trace, trace_json(&result));
+        nt_trace_result_free(&result);
+    }
+    return is_flawed;
 }
 
 void nt_summary_add_traces(cJSON *array, const nt_trace_results *traces)
@@ -87,6 +141,30 @@ cJSON *nt_summary_json(const nt_session_summary *summary)
                                  : cJSON_CreateArray());
     nt_summary_add_warnings(json, outcome->messages);
     return json;
+}
+
+int nt_summary_write_untraced(const nt_record_config *config, const char *warning,
+                              int64_t exit_code, uint64_t cpu_time)
+{
+    nt_messages messages = {0};
+    nt_outcome outcome = {config, &messages};
+    char *path = nt_path_resolve(config->summary);
+    int result = nt_folder_make_parent(path);
+    nt_buf text = {0};
+    cJSON *json;
+
+    nt_strings_add(&messages.warnings, warning);
+    json = nt_summary_json(&(nt_session_summary){config->session ? config->session : "",
+                                                 NT_STOP_EXIT, exit_code, cpu_time, &outcome});
+    nt_json_set_text(json, "stop_reason", "untraced");
+    nt_buf_add_json(&text, json);
+    if (!result)
+        result = nt_file_replace(path, text.data, text.length);
+    nt_strings_free(&messages.warnings);
+    nt_buf_free(&text);
+    cJSON_Delete(json);
+    free(path);
+    return result;
 }
 
 int nt_summary_file_init(nt_summary_file *file, const nt_outcome *outcome, const char *trace,

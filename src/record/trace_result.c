@@ -78,10 +78,13 @@ void nt_trace_result_stamp(nt_trace_result *result)
     result->converted_stamp = nt_file_stamp_of(result->converted);
 }
 
+/* A stored summary has no header: only the start time, or from older releases the process id. */
 static bool is_same_trace(const nt_trace_header *now, const nt_trace_header *then)
 {
-    return now->version && now->pid == then->pid &&
-           (!then->version || now->start_ticks == then->start_ticks);
+    if (then->version)
+        return now->pid == then->pid && now->start_ticks == then->start_ticks;
+    return now->version &&
+           (then->start_time ? now->start_time == then->start_time : now->pid == then->pid);
 }
 
 /* The file has changed, but may be the same trace still: copied back, say, or repaired. */
@@ -89,17 +92,22 @@ static void read_again(nt_trace_result *result)
 {
     nt_reading reading;
     nt_error error;
-    int failed = nt_read_trace(result->path, &(nt_read_options){0}, &reading, &error);
+    bool is_same = !nt_read_trace(result->path, &(nt_read_options){0}, &reading, &error) &&
+                   is_same_trace(&reading.tally.header, &result->tally.header);
+    nt_status status = nt_tally_status(&reading.tally, false);
 
-    if (failed || !is_same_trace(&reading.tally.header, &result->tally.header)) {
+    if (result->error && (!is_same || status == NT_TRUNCATED)) {
+        /* It was never good, and says so. */
+    } else if (!is_same) {
         nt_trace_result_lose(result, nt_strdup("another program emptied or replaced it"));
     } else if (result->is_lost || reading.stored_bytes != result->tally.bytes ||
                reading.tally.events != result->tally.events || reading.tally.damaged_bytes) {
+        if (result->is_lost || status != result->status)
+            nt_trace_result_set(&result->reason, nt_strdup("another program changed the file"));
         result->is_lost = false;
         result->tally = reading.tally;
         result->tally.bytes = reading.stored_bytes;
-        result->status = nt_tally_status(&reading.tally, false);
-        nt_trace_result_set(&result->reason, nt_strdup("another program changed the file"));
+        result->status = status;
     }
     nt_reading_free(&reading);
 }
@@ -115,7 +123,7 @@ void nt_trace_result_check(nt_trace_result *result)
         return;
     if (!nt_file_exists(result->path))
         nt_trace_result_lose(result, nt_strdup("another program deleted or moved it"));
-    else if (!result->error) /* else it was never good, and says so */
+    else
         read_again(result);
 }
 

@@ -36,8 +36,8 @@ def flags_for(trigger, dice):
         "stop-file": ["--stop-on-file"],
         "named-event": ["--stop-on-event=e"],
         "max-size": [f"--max-size={int(2 ** dice.uniform(0, 18))}B"],
-        "exception": ["--stop-on-exception"],
-        "gc-pause": ["--stop-on-gc-pause=1us"],
+        "exception": ["--stop-on=exception"],
+        "gc-pause": ["--stop-on=gc-pause=1us"],
         "stopping-event": [
             f"--providers={NUMBERS}",
             "--profile=cpu-sampling",

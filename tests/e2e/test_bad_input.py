@@ -42,7 +42,7 @@ MISTAKES = [
     ("--summary /proc/summary -- touch ran", 2, "cannot write the summary"),
     ("--summary sub/ -- touch ran", 3, "an ordinary file"),
     ("--summary=~/summary -- touch ran", 3, "did not expand the ~"),
-    ("--stop-on-gc-pause 5 -- touch ran", 3, "--stop-on-gc-pause: "),
+    ("--stop-on gc-pause=5 -- touch ran", 3, "--stop-on: "),
     ("--log /proc/log -- touch ran", 2, "cannot write the log"),
     ("-- no-such-program", 127, "cannot run no-such-program"),
     ("--detach -- ./t.nettrace", 126, "permission denied"),

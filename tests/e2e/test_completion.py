@@ -43,7 +43,7 @@ def cases(box):
         "--vers": "--version",
         "help sna": "snapshot",
         "completion po": "powershell",
-        "collect --stop-on-gc": "--stop-on-gc-pause",
+        "collect --stop-on-fi": "--stop-on-file",
         "collect --stop-on-file --no-sus": "--no-suspend",
         "collect --dsrouter android-": "android-emu",
         "collect --profile gc-v": "gc-verbose",
@@ -76,7 +76,7 @@ def test_in_a_terminal(box, cases, shell):
         "convert --format=spe": "--format=speedscope",
         "collect -- sha256s": "sha256sum",
         "collect --duration exa": "exa",
-        "collect -- cat --stop-on-gc": "--stop-on-gc",
+        "collect -- cat --stop-on-fi": "--stop-on-fi",
         "recor": "recor",
     }
     for number, (typed, word) in enumerate(cases.items()):

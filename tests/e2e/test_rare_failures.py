@@ -152,7 +152,7 @@ def test_a_trigger_that_can_never_fire(box, trigger, cause):
     ],
 )
 def test_stop_on_exception_turns_on_what_it_needs(box, wanted, mishap):
-    flags = "--profile", "dotnet-sampled-thread-time", f"--stop-on-exception={wanted}"
+    flags = "--profile", "dotnet-sampled-thread-time", f"--stop-on=exception={wanted}"
     run = Recording(box, "launch", *flags, scenario=["mishaps"])
     record_more(box, 500)
     (box / "format").touch()
@@ -164,7 +164,7 @@ def test_stop_on_exception_turns_on_what_it_needs(box, wanted, mishap):
 
 
 def test_a_lower_case_provider_still_turns_the_runtime_on(box):
-    flags = "--providers", CLR.lower() + ":1:4", "--stop-on-gc-pause=0"
+    flags = "--providers", CLR.lower() + ":1:4", "--stop-on=gc-pause=0"
     run = Recording(box, "launch", *flags, "--profile=cpu-sampling", scenario=["mishaps"]).flowing()
     (box / "gc").touch()
     run.assert_stopped("trace-event", survives=True)
@@ -185,7 +185,7 @@ def test_a_misspelt_event_of_an_event_source_is_noticed(box, trigger, hint):
 def test_an_unhandled_exception_counts_as_the_trigger(box):
     # A runtime that dies before its next flush takes the event along, so this one dies slowly.
     scenario = "crash", "throw", "now", "die"
-    run = Recording(box, "launch", "--stop-on-exception", "--stop-delay=1h", scenario=scenario)
+    run = Recording(box, "launch", "--stop-on=exception", "--stop-delay=1h", scenario=scenario)
     (box / "now").touch()
     run.front.expect("triggered by.*InvalidOperationException")
     (box / "die").touch()
@@ -195,7 +195,7 @@ def test_an_unhandled_exception_counts_as_the_trigger(box):
 
 
 def test_stop_on_gc_pause_with_a_delay_and_not_on_the_samplers_pauses(box):
-    flags = "--profile=dotnet-sampled-thread-time", "--stop-on-gc-pause=1us", "--stop-delay=700ms"
+    flags = "--profile=dotnet-sampled-thread-time", "--stop-on=gc-pause=1us", "--stop-delay=700ms"
     run = Recording(box, "attach", *flags, scenario=["mishaps"]).flowing()
     assert "triggered" not in run.front.err
     (box / "gc").touch()
@@ -206,7 +206,7 @@ def test_stop_on_gc_pause_with_a_delay_and_not_on_the_samplers_pauses(box):
 
 
 def test_a_short_gc_pause_stops_nothing(box):
-    run = Recording(box, "attach", "--stop-on-gc-pause=1m", scenario=["mishaps"])
+    run = Recording(box, "attach", "--stop-on=gc-pause=1m", scenario=["mishaps"])
     (box / "gc").touch()
     until(lambda: not (box / "gc").exists())
     record_more(box)

@@ -1,5 +1,6 @@
 """Files and sockets that others delete, swap or empty: statuses stay true, and names are kept."""
 
+import fcntl
 import os
 import shlex
 import shutil
@@ -291,11 +292,13 @@ def test_a_lost_trace_that_comes_back_is_not_lost(box, back):
 )
 def test_a_trace_that_is_harmed_while_it_is_sealed(box, change):
     run = Recording(box, "launch").flowing()
-    # A seal reads the trace, then the sidecars, and then writes. This one makes it wait.
-    pause = box / "t.nettrace.checkpoint"
-    os.mkfifo(pause)
-    os.kill(run.pid, signal.SIGKILL)
-    box.run("sh", "-c", f"exec 3>{pause.name}; rm {pause.name}; {change}")
+    # A seal reads the trace, then the sidecars, and then writes. A lease on one makes it wait.
+    with open(box / "t.nettrace.checkpoint", "x") as pause:
+        fcntl.fcntl(pause, fcntl.F_SETSIG, signal.SIGURG)  # which does nothing, unlike SIGIO
+        fcntl.fcntl(pause, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        os.kill(run.pid, signal.SIGKILL)
+        until(lambda: fcntl.fcntl(pause, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the seal")
+        box.run("sh", "-c", f"rm t.nettrace.checkpoint; {change}")
     run.front.finish(137)
     [trace] = read_summary(box)["traces"]
     if change.startswith(":"):

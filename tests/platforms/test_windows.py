@@ -231,7 +231,7 @@ def test_marks_snapshot_and_conversion(win):
 
 
 def test_exception_trigger(win):
-    front = launch(win, "--stop-on-exception", "TimeoutException", scenario="work-then-throw")
+    front = launch(win, "--stop-on=exception=TimeoutException", scenario="work-then-throw")
     (win / "end").touch()
     check(win, "trace-event")
     assert front.poll() is None

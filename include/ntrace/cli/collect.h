@@ -22,7 +22,7 @@ typedef struct {
     nt_switch rundown, resume;
     const char *mark_signal;
     nt_strings stop_on, snapshot_on, dump_on, ignore_requests;
-    const char *stop_file, *exception, *gc_pause, *payload_filter;
+    const char *stop_file, *payload_filter;
     nt_event_pattern stopping_event;
     const char *sample_interval, *cpu_interval;
     int preset;

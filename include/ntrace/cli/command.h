@@ -69,7 +69,8 @@ struct nt_command {
     const void *defaults; /* the settings before parsing; NULL for all zero */
     size_t least_operands, most_operands;
     bool takes_tail;
-    bool takes_wildcards; /* its operands are paths, for nt_path_expand() */
+    bool is_never_guessed; /* whoever meant something else would do harm by running it */
+    bool takes_wildcards;  /* its operands are paths, for nt_path_expand() */
     int (*run)(void *settings, const nt_words *words); /* returns the exit code */
     void (*refused)(void *settings); /* optional: parsing failed, with these settings so far */
     /*

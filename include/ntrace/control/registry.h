@@ -5,7 +5,8 @@
  *     session, pid, address   the name; the recorder, and where it listens
  *     event, port             what it waits on and listens on, if anything
  *     strict                  whether it has --strict
- *     summary, verdict        once the files are final: what `stop` gives, and its exit code
+ *     summary                 once the files are final: what `stop` prints
+ *     NT_TRACES_EXIT_CODE     likewise: what `stop` exits with
  *     exit_code               once it has ended: what `wait` gives
  *     findings                likewise, with --verdict: its text, markdown and annotations
  *
@@ -17,6 +18,8 @@
 #include "ntrace/base/error.h"
 #include "ntrace/base/json.h"
 #include "ntrace/base/units.h"
+
+#define NT_TRACES_EXIT_CODE "verdict" /* the key that stored sessions have */
 
 #define NT_STATE_VARIABLE "NTRACE_STATE_DIR"
 #define NT_SESSION_VARIABLE "NTRACE_SESSION"

@@ -76,15 +76,6 @@ static int add_written(nt_condition_list *list, const nt_strings *given, nt_acti
     return result ? nt_fail(error, NT_E_USAGE, "%s: %s", action_options[action], error->text) : 0;
 }
 
-/* --stop-on-NAME VALUE is another spelling of --stop-on NAME=VALUE. */
-static int add_spelling(nt_condition_list *list, const char *name, const char *value,
-                        nt_error *error)
-{
-    if (value && nt_conditions_add_named(list, name, value, NT_ACTION_STOP, error))
-        return nt_fail(error, NT_E_USAGE, "--stop-on-%s: %s", name, error->text);
-    return 0;
-}
-
 int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error)
 {
     nt_collect_settings *s = settings;
@@ -92,9 +83,7 @@ int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error)
 
     if (plan_stopping_event(s, error) || add_written(list, &s->stop_on, NT_ACTION_STOP, error) ||
         add_written(list, &s->snapshot_on, NT_ACTION_SNAPSHOT, error) ||
-        add_written(list, &s->dump_on, NT_ACTION_DUMP, error) ||
-        add_spelling(list, "exception", s->exception, error) ||
-        add_spelling(list, "gc-pause", s->gc_pause, error))
+        add_written(list, &s->dump_on, NT_ACTION_DUMP, error))
         return -1;
     if (s->config.stop_delay && !nt_conditions_watch_processes(list) && !s->snapshot_on.count)
         return nt_fail(error, NT_E_USAGE,

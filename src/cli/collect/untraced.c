@@ -1,12 +1,11 @@
 #include "untraced.h"
 
 #include "../term.h"
-#include "ntrace/base/json.h"
-#include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/job.h"
 #include "ntrace/os/limits.h"
 #include "ntrace/os/signals.h"
+#include "ntrace/record/stored_summary.h"
 #include "outbox.h"
 
 enum {
@@ -48,40 +47,12 @@ int nt_check_room_to_trace(nt_error *error)
 /* Scripts read the summary, and must not find an earlier run's. */
 static void write_summary(const untraced *u)
 {
-    const nt_record_config *config = u->config;
-    cJSON *summary;
-    nt_buf text = {0};
-    char *path;
-    int result;
+    const char *path = u->config->summary;
+    int result =
+        path ? nt_summary_write_untraced(u->config, u->warning, u->exit_code, u->cpu_time) : 0;
 
-    if (!config->summary)
-        return;
-    summary = cJSON_CreateObject();
-    nt_json_set_count(summary, "schema", 1);
-    nt_json_set_text(summary, "session", config->session ? config->session : "");
-    nt_json_set_text(summary, "stop_reason", "untraced");
-    if (u->exit_code < 0) {
-        cJSON_AddNullToObject(summary, "command_exit_code");
-        cJSON_AddNullToObject(summary, "cpu_s");
-    } else {
-        nt_json_set_count(summary, "command_exit_code", (uint64_t)u->exit_code);
-        cJSON_AddNumberToObject(summary, "cpu_s", (double)u->cpu_time / NT_SECOND);
-    }
-    cJSON_AddArrayToObject(summary, "traces");
-    nt_json_set_count(summary, "traces_deleted", 0);
-    cJSON_AddArrayToObject(summary, "snapshots");
-    cJSON_AddArrayToObject(summary, "dumps");
-    cJSON_AddArrayToObject(summary, "diagnoses");
-    cJSON_AddItemToArray(cJSON_AddArrayToObject(summary, "warnings"),
-                         cJSON_CreateString(u->warning));
-    nt_buf_add_json(&text, summary);
-    path = nt_path_resolve(config->summary);
-    result = nt_folder_make_parent(path);
-    if (result || (result = nt_file_replace(path, text.data, text.length)) != 0)
-        nt_warn("cannot write %s: %s", config->summary, uv_strerror(result));
-    free(path);
-    nt_buf_free(&text);
-    cJSON_Delete(summary);
+    if (result)
+        nt_warn("cannot write %s: %s", path, uv_strerror(result));
 }
 
 static void on_limit(void *owner)

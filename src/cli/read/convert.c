@@ -36,7 +36,8 @@ static const nt_option options[] = {
     {NT_OPT_CHOICE, "--format", NULL, NT_FORMAT_CHOICES, offsetof(convert_settings, format),
      "What to convert to; nettrace is a copy, unpacked"},
     {NT_OPT_TEXT, "--output", "-o", "FILE", offsetof(convert_settings, output),
-     "Write this file, or into this folder, not beside the trace; - is stdout"},
+     "Write this file, or into this folder; - is stdout. As in dotnet-trace, speedscope, chromium "
+     "and nettrace replace its extension: big.json becomes big.speedscope.json"},
     NT_PROCESS_OPTION,
     NT_METRIC_OPTION,
     NT_WINDOW_OPTIONS,

@@ -46,7 +46,7 @@ nt_progress nt_progress_bar(uint64_t *next_draw)
 
 bool nt_is_shared_file(const char *path)
 {
-    return strcmp(path, "-") != 0 && nt_path_is_regular(path) && nt_read_header(path).is_shared;
+    return strcmp(path, "-") != 0 && nt_read_header(path).is_shared;
 }
 
 int nt_trace_input_open(nt_trace_input *input, const char *path, const char *output,
@@ -78,6 +78,14 @@ static bool is_link(const char *path)
     return result >= 0;
 }
 
+/* A FIFO or a device is read only when it is named, since it may never end. */
+static bool is_trace(const char *path, const nt_trace_walk *walk)
+{
+    return (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path) ||
+            (walk->with_gzipped && nt_has_suffix(path, ".nettrace.gz"))) &&
+           !nt_path_is_special(path);
+}
+
 int nt_walk_traces(const char *folder, nt_trace_walk *walk)
 {
     nt_strings names = {0};
@@ -95,8 +103,7 @@ int nt_walk_traces(const char *folder, nt_trace_walk *walk)
         if (nt_path_is_folder(path)) {
             if (!is_link(path))
                 exit_code = nt_walk_traces(path, walk);
-        } else if (nt_has_suffix(path, ".nettrace") || nt_has_sidecars(path) ||
-                   (walk->with_gzipped && nt_has_suffix(path, ".nettrace.gz"))) {
+        } else if (is_trace(path, walk)) {
             walk->found++;
             exit_code = walk->visit(walk->context, path);
         }

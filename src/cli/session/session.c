@@ -207,3 +207,13 @@ int nt_session_await(cJSON *entries, cJSON *request, bool (*is_done)(const cJSON
     cJSON_Delete(replies);
     return result;
 }
+
+void nt_recheck_entry(cJSON *entry)
+{
+    if (!nt_summary_check_traces(cJSON_GetObjectItemCaseSensitive(entry, "summary")) ||
+        !nt_json_is_true(entry, "strict"))
+        return;
+    nt_json_set_count(entry, NT_TRACES_EXIT_CODE, NT_EXIT_TRACE);
+    if (nt_json_member(entry, "exit_code") && !nt_json_count(entry, "exit_code"))
+        nt_json_set_count(entry, "exit_code", NT_EXIT_TRACE);
+}

@@ -5,6 +5,7 @@
 #include "ntrace/cli/command.h"
 #include "ntrace/control/channel.h"
 #include "ntrace/control/registry.h"
+#include "ntrace/record/stored_summary.h"
 
 typedef struct {
     bool json;
@@ -40,10 +41,7 @@ cJSON *nt_session_ask(const char *name, cJSON *request, int *exit_code);
 int nt_session_await(cJSON *entries, cJSON *request, bool (*is_done)(const cJSON *entry),
                      nt_error *error);
 
-/* Calls each of the "traces" of `holder` lost if its file is no longer there. True if any was. */
-bool nt_recheck_traces(cJSON *holder);
-
-/* Does that for an entry's summary, and under --strict fails its verdict and exit code too. */
+/* Checks the files of an entry's summary. Under --strict, a flaw in one fails its exit codes. */
 void nt_recheck_entry(cJSON *entry);
 
 /* Says what a summary holds: each file, its status, and what to do next. */

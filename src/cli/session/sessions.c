@@ -20,7 +20,7 @@ static cJSON *describe(const cJSON *entry, const cJSON *reply)
         nt_json_set(status, "traces", cJSON_CreateArray());
         nt_json_set(status, "warnings", cJSON_CreateArray());
     }
-    nt_recheck_traces(status);
+    nt_summary_check_traces(status);
     return status;
 }
 

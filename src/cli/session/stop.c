@@ -37,7 +37,7 @@ static cJSON *choose(const stop_settings *s, const char *name, nt_error *error)
     return NULL;
 }
 
-/* Returns the worst verdict. */
+/* Returns the worst exit code. */
 static int report(const stop_settings *s, cJSON *entries)
 {
     cJSON *summaries = cJSON_CreateArray();
@@ -52,7 +52,7 @@ static int report(const stop_settings *s, cJSON *entries)
         nt_say_warnings(summary);
         nt_say_summary(summary);
         cJSON_AddItemToArray(summaries, cJSON_Duplicate(summary, true));
-        exit_code = NT_MAX(exit_code, (int)nt_json_count(entry, "verdict"));
+        exit_code = NT_MAX(exit_code, (int)nt_json_count(entry, NT_TRACES_EXIT_CODE));
     }
     if (s->json && (s->all || s->event || summaries->child))
         nt_print_json(s->all || s->event ? summaries : summaries->child);
@@ -95,5 +95,6 @@ const nt_command nt_stop_command = {
     .options = options,
     .settings_size = sizeof(stop_settings),
     .most_operands = 1,
+    .is_never_guessed = true,
     .run = run,
 };
