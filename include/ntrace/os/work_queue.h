@@ -1,6 +1,7 @@
 /*
- * Blocking work, done off the loop in the order in which it was added. Each task gets a thread of
- * its own, so a queue that hangs on a disk holds up neither another queue nor libuv's pool.
+ * Blocking work, done off the loop in the order in which it was added. A task takes an idle thread
+ * or starts one, so a queue that hangs on a disk holds up neither another queue nor libuv's pool.
+ * All the queues of a process must be used from one thread.
  */
 #ifndef NT_OS_WORK_QUEUE_H
 #define NT_OS_WORK_QUEUE_H
