@@ -334,16 +334,33 @@ static size_t find_after_sign(scan *s, size_t from, size_t name, size_t to, size
 /* After a word of prose or of a command, and a space. */
 static size_t find_after_word(scan *s, size_t name, size_t to)
 {
+    unsigned initial = at(s, name) | 0x20;
     size_t end = to + 1;
 
     for (size_t i = 0; i < NT_COUNT(short_options); i++)
-        if (is_word(s, name, at(s, to - 4) == '.' ? to - 4 : to, short_options[i].word))
+        if (initial == (unsigned char)*short_options[i].word &&
+            is_word(s, name, at(s, to - 4) == '.' ? to - 4 : to, short_options[i].word))
             s->options |= 1U << i;
-    if (!is_word(s, name, to, "bearer"))
+    if (initial != 'b' || !is_word(s, name, to, "bearer"))
         return to;
     while (is_name_part(at(s, end)) || is_in(at(s, end), "+/=~"))
         end++;
     return end > to + SHORTEST_TOKEN ? add(s, to + 1, end, false) : to;
+}
+
+/* Every rule but that for "Bearer X" needs one of three signs, which most prose lacks. */
+static bool may_have_names(const scan *s)
+{
+    unsigned found = 0;
+
+    for (size_t i = 0; i < s->count; i++) {
+        uint8_t low = s->units[2 * i];
+
+        found |= (low == '=') | (low == ':') | (low == '-');
+    }
+    for (size_t i = 0; i + 6 < s->count && !found; i++)
+        found = (s->units[2 * i] | 0x20) == 'b' && is_word(s, i, i + 6, "bearer");
+    return found;
 }
 
 static void find_by_names(scan *s)
@@ -437,7 +454,8 @@ size_t nt_mask_utf16(const nt_secrets *secrets, uint8_t *units, size_t count)
     scan s = {units, count};
     size_t end = 0;
 
-    find_by_names(&s);
+    if (may_have_names(&s))
+        find_by_names(&s);
     if (secrets->values.count)
         find_by_values(&s, secrets);
     for (size_t i = 0; i < s.found_count; i++)

@@ -30,7 +30,7 @@ struct nt_decoder {
     const nt_event_type *quick_types[QUICK_IDS]; /* runtimes count ids from 1 */
     nt_stacks stacks;
     nt_threads threads;
-    nt_masked_tests masked_tests;
+    nt_masker masker;
     uint64_t *own_frames; /* of `own_stack` */
     size_t own_capacity;
     nt_stack own_stack; /* a copy of the event's, in the space of its process */
@@ -208,7 +208,7 @@ static void meet_notable(nt_decoder *decoder, const nt_event *event)
     decoder->tally.sealed |= kind == NT_EVENT_SEAL;
     decoder->tally.process_infos += kind == NT_EVENT_PROCESS_INFO;
     if (event->type->exposure && decoder->consumer.secrets)
-        nt_mask_event(event, decoder->consumer.secrets, &decoder->masked_tests);
+        nt_mask_event(event, decoder->consumer.secrets, &decoder->masker);
 }
 
 static inline const nt_event_type *find_type(nt_decoder *decoder, uint32_t id)
@@ -656,8 +656,7 @@ void nt_decoder_restart(nt_decoder *decoder)
     nt_stacks_free(&decoder->stacks);
     nt_threads_free(&decoder->threads);
     free(decoder->own_frames);
-    *decoder = (nt_decoder){decoder->consumer, .types = decoder->types,
-                            .masked_tests = decoder->masked_tests};
+    *decoder = (nt_decoder){decoder->consumer, .types = decoder->types, .masker = decoder->masker};
 }
 
 void nt_decoder_free(nt_decoder *decoder)
@@ -665,7 +664,7 @@ void nt_decoder_free(nt_decoder *decoder)
     if (!decoder)
         return;
     nt_types_free(&decoder->types);
-    nt_masked_tests_free(&decoder->masked_tests);
+    nt_masker_free(&decoder->masker);
     nt_stacks_free(&decoder->stacks);
     nt_threads_free(&decoder->threads);
     free(decoder->own_frames);
