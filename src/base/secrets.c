@@ -403,8 +403,8 @@ static bool is_namesake(const scan *s, size_t from, size_t to)
             (at(s, to) == '.' && is_letter(at(s, to + 1))));
 }
 
-/* xUnit shows only the start of a long argument. */
-static void find_value_at(scan *s, size_t from, const scan *value)
+/* Returns its end, or 0. xUnit shows only the start of a long argument. */
+static size_t find_value_at(scan *s, size_t from, const scan *value)
 {
     size_t to = from;
 
@@ -413,7 +413,8 @@ static void find_value_at(scan *s, size_t from, const scan *value)
     if (to - from == value->count ? !is_namesake(s, from, to)
                                   : to - from >= SHORTEST_TOKEN && at(s, to) == '"' &&
                                         (at(s, to + 1) == '.' || at(s, to + 1) == MIDDLE_DOT))
-        add(s, from, to, false);
+        return add(s, from, to, false);
+    return 0;
 }
 
 static scan value_of(const nt_secrets *secrets, uint32_t number)
@@ -424,13 +425,15 @@ static scan value_of(const nt_secrets *secrets, uint32_t number)
 
 static void find_by_values(scan *s, const nt_secrets *secrets)
 {
-    for (size_t i = 0; i < s->count; i++) {
+    for (size_t i = 0, next; i < s->count; i = next) {
+        next = i + 1;
         if (!secrets->begins[s->units[2 * i]])
             continue;
         for (uint32_t number = 0; number < secrets->values.count; number++) {
             scan value = value_of(secrets, number);
+            size_t end = find_value_at(s, i, &value);
 
-            find_value_at(s, i, &value);
+            next = NT_MAX(next, end);
         }
     }
 }
