@@ -362,7 +362,7 @@ const scenarios = {
       /4\tOops\nit broke\n3 in Cart.Pay at Cart.cs:11\n1 in Cart.Pay at Cart.cs:14/,
     );
     assert.match(await text(page, "#threads"), /Cart.Pay at Cart.cs:20[^]*Shop.Run at Shop.cs:3/);
-    assert.match(await text(page, "#places"), /Cart.Pay at Cart.cs:20\s+→ Thread.Sleep/);
+    assert.match(await text(page, "#places"), /Cart.Pay at Cart.cs:20\s+in Thread.Sleep/);
     await page.click("#state [value=exception]");
     assert.match(
       await text(page, "#places"),
@@ -371,6 +371,30 @@ const scenarios = {
     assert.equal(await box(page, "Cart.Pay").count(), 1);
     await retype(page, "#from", "1.5");
     assert.match(await text(page, "#findings"), /1\tOops\nit broke\nin Cart.Pay at Cart.cs:14/);
+  },
+
+  /** The page of a service whose Work.Render calls Markdig, beside the runtime's busy sampler. */
+  async owners(page) {
+    assert.equal(await root(page), "500 ms of CPU");
+    assert.match(
+      await text(page, "#places tbody"),
+      /^\s*61.0%\s+Work.Render at Work.cs:29 in Markdig\n/,
+    );
+    assert.match(await box(page, "Parser.Parse").first().getAttribute("class"), /package/);
+    assert.match(await text(page, "#tiles"), /2.5 s\s.*2 s is tracing's/);
+    await page.getByLabel("Tracing's own threads").check();
+    assert.equal(await root(page), "2.5 s of CPU");
+  },
+
+  /** The page of idle_service(). */
+  async idle(page) {
+    const places = () => page.locator("#places code").allTextContents();
+    await page.click("#state [value=all]");
+    assert.deepEqual(await places(), ["dynamicClass.lambda_method"]);
+    await page.click("#state [value=await]");
+    assert.deepEqual(await places(), ["Api.Slow (MoveNext)"]);
+    await page.getByLabel("Idle waits").check();
+    assert.equal((await places()).length, 3);
   },
 
   /** The page of crowded(), as are the next four. */

@@ -23,6 +23,7 @@ from job_story import (
 )
 from optional_tools import find_node, need_browser
 from story import MAIN, Story, phases, timed
+from test_owners import CORE, HOSTING, KESTREL, SHUTDOWN, Service, library
 from test_report import documented_flags, record, record_hang
 from workloads import workload
 
@@ -70,6 +71,18 @@ def hung_job(folder):
         tell(tool, pid, 10, "dotnet Tool.dll", pid, 100, code=code, flags=HERE | DOTNET)
         tool.finish(folder / f"{pid}.nettrace")
     return folder
+
+
+def idle_service(path):
+    """An action that was inlined blocks, and another awaits, while Main and a loop only sleep."""
+    story, sleep = Service(), f"{CORE}!Monitor.Wait"
+    for time in range(20):
+        story.at(time).seen(f"Shop!Program.Main:12 {HOSTING}.Run {sleep}", running=False)
+        story.at(time, 7).seen(f"{KESTREL} Dynamic!dynamicClass.lambda_method5 {sleep}", False)
+    story.time = 20
+    story.awaits(90, "Shop!Janitor+<ExecuteAsync>d__0.MoveNext:4")
+    story.awaits(30, f"{KESTREL} Shop!Api+<Slow>d__1.MoveNext:9")
+    return story.awaits(90, f"Shop!Program.Main:12 {SHUTDOWN}").finish(path)
 
 
 def copying(path, **milliseconds):
@@ -123,6 +136,8 @@ PAGES = {
     crowded: "pauses reveal typing tabs escape",
     hang_after_work: "hang",
     lines: "lines",
+    library: "owners",
+    idle_service: "idle",
     sampled_by_kernel: "cpu follow",
     without_samples: "empty",
     slower_step: "diff narrow",

@@ -10,6 +10,8 @@ interface Stacks {
    * its child. Only a stack's most telling call has a line, so siblings can share a frame.
    */
   nodes: number[];
+  /** The nodes in which a service waits only because it has nothing to do. */
+  idle: number[];
   /** Whether rare call paths were merged to keep the page small. */
   pruned: boolean;
   series: Series[];

@@ -117,7 +117,7 @@ class Explorer {
       this.reveal({ method: address.view.method === name ? "" : name, search: "" });
     const made = button(`${list} ${frame} ${line}`, pick, element("code", kind, short));
     const place = profile.data.lines[line];
-    const twin = hasTwin && list !== "stack" ? name.slice(name.indexOf("!") + 1) : "";
+    const twin = hasTwin && list === "Methods" ? name.slice(name.indexOf("!") + 1) : "";
     made.append(" ", element("small", "faint", place ? `at ${place}` : twin));
     made.title = name;
     return made;

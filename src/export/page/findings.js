@@ -56,7 +56,15 @@ class Findings {
     );
     const left = report.threads.filter(({ id, at_end }) => at_end && threads.has(id)).length;
     const isFiltered = filter.range || filter.thread >= 0;
+    const tracing = this.profile
+      .tally((series, slice, node) =>
+        series.metric === "cpu" && filter.admits(series, slice)
+          ? this.profile.isTracing(node)
+          : null,
+      )
+      .get(true);
     const estimate = report.cpu?.source === "estimate" ? "; placed by estimate" : "";
+    const ours = tracing ? `; ${show.time(tracing / 1e6)} is tracing's` : "";
     const waits = isFiltered
       ? "waited"
       : show.many(report.contention.count, "wait") + stillWaiting(report.contention);
@@ -69,7 +77,7 @@ class Findings {
           : `of ${show.time(report.duration_s)}`,
       ],
       report.cpu
-        ? ["CPU time", show.time(cpu), `${show.number(cpu / (span || 1))} cores${estimate}`]
+        ? ["CPU time", show.time(cpu), `${show.number(cpu / (span || 1))} cores${ours}${estimate}`]
         : [],
       [
         ...(wall_metric === "samples"

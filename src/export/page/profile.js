@@ -37,15 +37,20 @@ class Profile {
     this.children = this.parent.map(() => []);
     this.parent.forEach((parent, node) => node && this.children[parent].push(node));
 
-    /** For each node, the innermost on its path that is the user's code, or 0. */
-    this.own = new Uint32Array(this.parent.length);
-    /** And the one that it calls, or 0. */
+    /** For each node, the user's innermost on its path. Failing that, the outermost that is generated
+     * (the user's may be inlined into it) or tracing's own, or 0. */
+    this.lead = new Uint32Array(this.parent.length);
+    /** And the first package's below that, or else the one that it calls, or 0. */
     this.callee = new Uint32Array(this.parent.length);
     for (let node = 1; node < this.parent.length; node++) {
-      const [{ kind }, parent] = [this.frames[this.frame[node]], this.parent[node]];
-      this.own[node] = kind === "own" ? node : this.own[parent];
-      if (kind !== "own") this.callee[node] = this.callee[parent] || node;
+      const [kind, parent] = [this.kindOf(node), this.parent[node]];
+      const [lead, callee] = [this.lead[parent], this.callee[parent]];
+      const leads = kind === "own" || (!lead && (kind === "generated" || kind === "tracing"));
+      const isFirst = !callee || (kind === "package" && this.kindOf(callee) !== kind);
+      this.lead[node] = leads ? node : lead;
+      this.callee[node] = leads ? 0 : isFirst ? node : callee;
     }
+    this.idle = new Set(data.idle);
 
     // Recursion must not count twice: only a method's outermost call on a path adds to its total.
     this.outermost = new Uint8Array(this.parent.length);
@@ -59,13 +64,23 @@ class Profile {
     this.children[0].forEach(visit);
   }
 
+  /** @param {number} node */
+  kindOf(node) {
+    return node ? this.frames[this.frame[node]].kind : "placeholder";
+  }
+
+  /** @param {number} node */
+  isTracing(node) {
+    return this.kindOf(this.lead[node]) === "tracing";
+  }
+
   /** The same samples, without the frames that lead to the user's code from outside it. */
   withoutFrameworkCallers() {
     const anchor = [0]; // where a frame of the user's that comes next would go
     const parents = this.parent.map((parent, node) => {
       if (!node) return 0;
-      const { kind, name } = this.frames[this.frame[node]];
-      const stays = kind === "own" || name.startsWith("[");
+      const { name } = this.frames[this.frame[node]];
+      const stays = this.lead[node] === node || name.startsWith("[");
       anchor[node] = stays ? node : anchor[parent];
       return stays ? anchor[parent] : parent;
     });
@@ -87,19 +102,20 @@ class Profile {
 
   /**
    * Sums nodes' weights by the user's nearest call, the heaviest first. Each has the weights of the
-   * frames that it calls.
+   * methods, packages and libraries that it calls.
    * @param {Iterable<[number, number]>} weights @param {(node: number) => boolean} byLine
    */
   places(weights, byLine = () => true) {
-    /** @type {Map<string, {call: Call, weight: number, callees: Map<number, number>}>} */
+    /** @type {Map<string, {call: Call, weight: number, callees: Map<string, number>}>} */
     const places = new Map();
     for (const [node, weight] of weights) {
-      const own = this.own[node];
-      if (!own || !weight) continue;
+      const own = this.lead[node];
+      if (!own || !weight || this.isTracing(node)) continue;
       const [frame, line] = [this.frame[own], byLine(node) ? this.data.nodes[3 * own + 2] : 0];
       const key = `${frame} ${this.data.lines[line]}`;
       const place = places.get(key) ?? { call: [frame, line], weight: 0, callees: new Map() };
-      const callee = this.frame[this.callee[node]];
+      const { kind, module, short } = this.frames[this.frame[this.callee[node]]];
+      const callee = (kind === "package" || kind === "native") && module ? module : short;
       if (this.callee[node]) place.callees.set(callee, (place.callees.get(callee) ?? 0) + weight);
       place.weight += weight;
       places.set(key, place);

@@ -29,6 +29,7 @@ class TracePage {
     [data.report, data.frames, data.lines, data.series].forEach(defuse);
     this.data = data;
     this.profile = new Profile(data);
+    this.kinds = new Set(this.profile.frames.map(({ kind }) => kind));
     this.choices = this.listChoices();
     this.timeline = new Timeline(this.profile, data, (changes) => this.address.change(changes));
     const { trigger, threads, cpu } = data.report;
@@ -44,7 +45,7 @@ class TracePage {
     this.threads = new Map(data.series.map(({ thread }) => [thread, null]));
     for (const { id, name } of [...(cpu?.threads ?? []), ...threads]) this.threads.set(id, name);
     byId("filters").hidden = byId("flame-section").hidden = !data.samples.length;
-    byId("package-key").hidden = !data.frames.some(([, , kind]) => /package|generated/.test(kind));
+    byId("package-key").hidden = !this.kinds.has("package") && !this.kinds.has("generated");
     drawHeader(data, process);
     this.timeline
       .secondsOf(null)
@@ -142,23 +143,28 @@ class TracePage {
     return { choice, metric: this.metricOf(choice), thread, range, admits };
   }
 
-  /** Whether there are threads to set aside: those that wait in the framework's code alone.
-   * @param {Filter} filter */
-  canHideIdle({ choice, thread }) {
-    return choice === "all" && thread < 0 && this.profile.own.some(Boolean);
+  /** What is set aside unless it is asked for, if anything. @param {Filter} filter */
+  asideOf({ choice, thread }) {
+    if (thread >= 0) return "";
+    if (choice === "cpu") return this.kinds.has("tracing") ? "Tracing's own threads" : "";
+    const hasOwn = this.kinds.has("own") || this.kinds.has("generated");
+    return hasOwn && (choice === "all" || choice === "await") ? "Idle waits" : "";
   }
 
   /** All that the view lets through, and the part of it that ran.
    * @param {View} view @returns {Rule[]} */
   rulesFor(view) {
     const filter = this.filterOf(view);
-    const hidesIdle = !view.idle && this.canHideIdle(filter);
+    const hides = !view.idle && this.asideOf(filter);
+    const { profile } = this;
     /** @type {Rule} */
     const counts = (series, node, slice) => {
       if (series.metric !== filter.metric || !filter.admits(series, slice)) return 0;
       if (view.label) return Number(series.label === view.label);
-      if (series.label !== "waiting" || filter.choice === "await") return 1;
-      return Number(filter.choice !== "running" && !(hidesIdle && !this.profile.own[node]));
+      if (filter.choice === "cpu") return Number(!hides || !profile.isTracing(node));
+      if (series.label !== "waiting" && filter.choice !== "await") return 1;
+      const isIdle = !profile.lead[node] || profile.idle.has(node);
+      return Number(filter.choice !== "running" && !(hides && isIdle));
     };
     return [
       counts,
@@ -211,7 +217,8 @@ class TracePage {
     fill("from", view.from);
     fill("to", view.to);
     input("idle").checked = Boolean(view.idle);
-    byId("idle-choice").hidden = !this.canHideIdle(filter);
+    byId("idle-choice").hidden = !this.asideOf(filter);
+    byId("aside").textContent = this.asideOf(filter);
     byId("label").hidden = !view.label;
     byId("label").textContent = `Only ${show.clipped(view.label)} ✕`;
     byId("source").hidden = !this.choices.length;
@@ -223,17 +230,21 @@ class TracePage {
   /** @param {View} view @param {Filter} filter @param {Sums} sums */
   drawPlaces(view, { metric, choice }, sums) {
     const { profile } = this;
-    // The runtime's samples of running code stop at safe points, so their lines cannot be trusted.
+    // The runtime's samples stop at safe points, so of theirs only a call or a wait has a sure line.
     const isExact =
       choice === "cpu" ? this.data.report.cpu?.source === "kernel" : choice in SOURCES;
-    const places = profile.places(sums.self.entries(), (node) => isExact || !sums.selves[1][node]);
+    const places = profile.places(
+      sums.self.entries(),
+      (node) => isExact || profile.callee[node] > 0 || !sums.selves[1][node],
+    );
     /** @param {typeof places[0]} place */
     const cells = ({ call, weight, callees }) => {
-      const [[frame, part] = [0, 0]] = largestFirst(callees);
-      const { short, kind, module } = profile.frames[frame];
-      const callee = { native: module, package: `${short}, of ${module}` }[String(kind)] ?? short;
-      const calls = ` → ${part < weight ? "mostly " : ""}${callee}`;
-      const aside = 2 * part > weight ? element("small", "faint", calls) : "";
+      const [[callee, part] = ["", 0]] = largestFirst(callees);
+      const asides = [
+        2 * part > weight ? ` ${part < 0.9 * weight ? "mostly " : ""}in ${callee}` : "",
+        profile.frames[call[0]].kind === "own" ? "" : " (generated; what it calls may be inlined)",
+      ];
+      const aside = element("small", "faint", ...asides);
       const name = element("span", "", this.explorer.methodButton(call, "places"), aside);
       return [bar(weight, sums.weight, metric), name];
     };
@@ -265,7 +276,7 @@ class TracePage {
       bar(self, sums.weight, metric),
       bar(total, sums.weight, metric),
       show.share(ran, total),
-      this.explorer.methodButton([frame, 0], "methods"),
+      this.explorer.methodButton([frame, 0], "Methods"),
       frames[frame].module,
     ];
     byId("methods").replaceChildren(

@@ -135,6 +135,7 @@ static uint32_t node_for(nt_tree *tree, const nt_frames *frames, nt_calls calls,
             return add_node(tree, (nt_node){node, tree->rarer});
         node = add_node(tree, (nt_node){node, frame->function, has_line ? number + 1 : 0});
     }
+    tree->nodes[node].is_idle = frames->is_service && node && nt_is_idle(frames, calls);
     return node;
 }
 

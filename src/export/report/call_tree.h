@@ -12,6 +12,7 @@
 typedef struct {
     uint32_t parent, function;
     uint32_t line; /* 1 + a frame with a source line, in the most telling call of a stack; or 0 */
+    bool is_idle;  /* a service waits here, in its own code, only because it has nothing to do */
 } nt_node;
 
 /* Start with the first two, and zero for the rest. */

@@ -33,12 +33,13 @@ static void add_frames(nt_buf *out, const nt_frames *frames)
     static const char *const kinds[] = {
         [NT_ORIGIN_NONE] = "placeholder",    [NT_ORIGIN_RUNTIME] = "framework",
         [NT_ORIGIN_FRAMEWORK] = "framework", [NT_ORIGIN_PACKAGE] = "package",
-        [NT_ORIGIN_GENERATED] = "package",   [NT_ORIGIN_TRACING] = "framework",
+        [NT_ORIGIN_GENERATED] = "generated", [NT_ORIGIN_TRACING] = "tracing",
         [NT_ORIGIN_APPLICATION] = "own"};
 
     nt_buf_puts(out, ",\n\"frames\":[");
     for (size_t i = 0; i < frames->function_count; i++) {
         const nt_function *function = &frames->functions[i];
+        bool is_native = function->code != NT_CODE_MANAGED && function->origin != NT_ORIGIN_TRACING;
 
         nt_buf_putc(out, '[');
         nt_json_string(out, function->name);
@@ -46,8 +47,7 @@ static void add_frames(nt_buf *out, const nt_frames *frames)
         nt_json_string(out, function->brief + (function->origin == NT_ORIGIN_PACKAGE
                                                    ? strlen(function->module) + 1
                                                    : 0));
-        nt_buf_printf(out, ",\"%s\"],",
-                      function->code == NT_CODE_MANAGED ? kinds[function->origin] : "native");
+        nt_buf_printf(out, ",\"%s\"],", is_native ? "native" : kinds[function->origin]);
     }
     end_array(out);
 }
@@ -82,6 +82,11 @@ static void add_tree(nt_buf *out, const nt_tree *tree)
         add_item(out, tree->nodes[i].function);
         add_item(out, tree->nodes[i].line);
     }
+    end_array(out);
+    nt_buf_puts(out, ",\n\"idle\":[");
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->nodes[i].is_idle)
+            add_item(out, i);
     end_array(out);
 }
 
