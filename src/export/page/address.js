@@ -2,7 +2,7 @@
 /* exported Address */
 "use strict";
 
-/** @type {View} */
+/** All that a reader can choose. "" is no choice. */
 const PLAIN_VIEW = {
   process: "",
   metric: "",

@@ -48,24 +48,7 @@ interface Change {
   verdict: "noise" | "grew" | "shrank" | "moved";
 }
 
-/** All that a reader can choose, as the address has it. "" is no choice. */
-type View = Record<
-  | "process"
-  | "metric"
-  | "label"
-  | "thread"
-  | "from"
-  | "to"
-  | "idle"
-  | "search"
-  | "method"
-  | "zoom"
-  | "direction"
-  | "skip"
-  | "order"
-  | "side",
-  string
->;
+type View = typeof PLAIN_VIEW;
 
 /** Changes the view. With `isSmall`, Back does not stop at the view that it replaces. */
 type ChangeView = (changes: Partial<View>, isSmall?: boolean) => void;

@@ -38,8 +38,14 @@ class Findings {
 
   /** A metric's weights by their labels. @param {Metric} metric @param {Filter} filter */
   labels(metric, filter) {
-    return this.profile.tally((series, slice) =>
-      series.metric === metric && filter.admits(series, slice) ? series.label : null,
+    return this.tally(metric, filter, (_, { label }) => label);
+  }
+
+  /** @template Key @param {Metric} metric @param {Filter} filter
+   * @param {(node: number, series: Series) => Key | null} keyOf */
+  tally(metric, filter, keyOf) {
+    return this.profile.tally((series, slice, node) =>
+      series.metric === metric && filter.admits(series, slice) ? keyOf(node, series) : null,
     );
   }
 
@@ -56,13 +62,7 @@ class Findings {
     );
     const left = report.threads.filter(({ id, at_end }) => at_end && threads.has(id)).length;
     const isFiltered = filter.range || filter.thread >= 0;
-    const tracing = this.profile
-      .tally((series, slice, node) =>
-        series.metric === "cpu" && filter.admits(series, slice)
-          ? this.profile.isTracing(node)
-          : null,
-      )
-      .get(true);
+    const tracing = this.tally("cpu", filter, (node) => this.profile.isTracing(node)).get(true);
     const estimate = report.cpu?.source === "estimate" ? "; placed by estimate" : "";
     const ours = tracing ? `; ${show.time(tracing / 1e6)} is tracing's` : "";
     const waits = isFiltered
@@ -96,11 +96,9 @@ class Findings {
   }
 
   /** @param {Filter} filter @param {number} span */
-  collectionsTile({ range, thread }, span) {
-    const [first, end] = range ?? [0, Infinity];
+  collectionsTile({ covers, thread }, span) {
     /** @param {number[]} pairs */
-    const within = (pairs) =>
-      sum(pairs.filter((_, i) => i % 2 && pairs[i - 1] >= first && pairs[i - 1] < end));
+    const within = (pairs) => sum(pairs.filter((_, i) => i % 2 && covers(pairs[i - 1])));
     const paused = within(this.data.pauses) / 1e9;
     const detail = `${show.time(paused)} paused, ${show.share(paused, span)}`;
     return [
@@ -157,11 +155,7 @@ class Findings {
     const listed = (metric, title, headings, format) =>
       table(title, headings, largestFirst(this.labels(metric, filter)), ([label, weight]) => {
         const first = metric === "exception" ? firsts.get(label) : undefined;
-        const nodes = profile.tally((series, slice, node) =>
-          series.metric === metric && series.label === label && filter.admits(series, slice)
-            ? node
-            : null,
-        );
+        const nodes = this.tally(metric, filter, (node, s) => (s.label === label ? node : null));
         const places = profile.places(nodes).map((place) => {
           const part = place.weight < weight ? `${format(place.weight)} ` : "";
           return `${part}${metric === "lock" ? "waited " : ""}in ${profile.describe(place.call)}`;

@@ -9,12 +9,8 @@ const MARK_ROWS = 3;
 const MARK_HEIGHT = 20;
 
 /**
- * @typedef {object} Lane
- * @property {string} name
- * @property {string} colour
- * @property {number[]} values one for each slice
- * @property {number} full the least value that may fill its height
- * @property {(value: number) => string} format
+ * A name, a colour, a value for each slice, the least value that may fill its height, and a format.
+ * @typedef {[string, string, number[], number, (value: number) => string]} Lane
  */
 
 /** @param {number} start @param {number} length @param {number} from @param {number} to */
@@ -222,12 +218,12 @@ class Timeline {
   /** @returns {Lane[]} */
   listLanes() {
     const { wall_metric, slice_s, pauses, heap } = this.data;
-    /** @param {string} noun @returns {Lane["format"]} */
+    /** @param {string} noun @returns {Lane[4]} */
     const counted = (noun) => (value) =>
       `${show.number(value)} ${noun}${show.number(value) === "1" ? "" : "s"}`;
     const heapSizes = this.bySlice(heap);
     heapSizes.forEach((size, slice) => (heapSizes[slice] = size || heapSizes[slice - 1] || 0));
-    /** @type {[string, string, number[], number, Lane["format"]][]} */
+    /** @type {Lane[]} */
     const all = [
       ["CPU", "running", this.count("cpu"), 1, counted("core")],
       ["Running", "running", this.count(wall_metric, "running"), 1, counted("thread")],
@@ -250,13 +246,11 @@ class Timeline {
         (count) => `${show.count(count)} in ${show.time(slice_s)}`,
       ],
     ];
-    return all
-      .map(([name, colour, values, full, format]) => ({ name, colour, values, full, format }))
-      .filter(({ values }) => values.some(Boolean));
+    return all.filter(([, , values]) => values.some(Boolean));
   }
 
   /** @param {Lane} lane */
-  drawLane({ name, colour, values, full, format }) {
+  drawLane([name, colour, values, full, format]) {
     const most = Math.max(...values);
     const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
     const path = document.createElementNS("http://www.w3.org/2000/svg", "path");
@@ -307,14 +301,11 @@ class Timeline {
 
   /** @param {number} slice */
   describe(slice) {
-    const lines = this.lanes
-      .filter(({ values }) => values[slice])
-      .map(({ name, values, format }) => `${name}: ${format(values[slice])}`);
-    const time = element("b", "", `${this.seconds(slice).toFixed(3)} s`);
-    return [
-      time,
-      ...[...lines, ...this.describePause(slice)].map((line) => element("span", "", line)),
-    ];
+    const lines = this.lanes.flatMap(([name, , values, , format]) =>
+      values[slice] ? `${name}: ${format(values[slice])}` : [],
+    );
+    const spans = [...lines, ...this.describePause(slice)].map((line) => element("span", "", line));
+    return [element("b", "", `${this.seconds(slice).toFixed(3)} s`), ...spans];
   }
 
   listen() {

@@ -8,6 +8,7 @@
  * @property {Metric} metric
  * @property {number} thread its id, or -1 for all
  * @property {[number, number] | null} range the first slice, and the one after the last
+ * @property {(slice: number) => boolean} covers
  * @property {(series: Series, slice: number) => boolean} admits by thread and range alone
  */
 
@@ -81,19 +82,16 @@ class TracePage {
 
   /** The busiest in the range first: by CPU time if it is known, and otherwise by samples.
    * @param {Filter} filter */
-  listThreads({ range }) {
+  listThreads({ range, covers }) {
     if (this.listed === `${range}`) return;
     this.listed = `${range}`;
     const { cpu, pid } = this.data.report;
-    const [first, end] = range ?? [0, Infinity];
-    /** @param {(series: Series) => boolean} counts */
-    const byThread = (counts) =>
-      this.profile.tally((series, slice) =>
-        counts(series) && slice >= first && slice < end ? series.thread : null,
-      );
     const metric = cpu ? "cpu" : this.data.wall_metric;
-    const all = byThread((series) => series.metric === metric);
-    const ran = byThread((series) => series.metric === metric && series.label !== "waiting");
+    const [all, ran] = [null, "waiting"].map((but) =>
+      this.profile.tally((s, slice) =>
+        s.metric === metric && s.label !== but && covers(slice) ? s.thread : null,
+      ),
+    );
     const work = new Map([...this.threads.keys()].map((id) => [id, ran.get(id) ?? 0]));
     byId("thread").replaceChildren(new Option(`All threads (${work.size})`, ""));
     for (const [id, weight] of largestFirst(work)) {
@@ -136,11 +134,11 @@ class TracePage {
     const choice = this.choices.includes(view.metric) ? view.metric : this.address.first.metric;
     const thread = view.thread && this.threads.has(Number(view.thread)) ? Number(view.thread) : -1;
     const range = this.timeline.rangeOf(view);
-    const [first, end] = range ?? [0, Infinity];
+    /** @param {number} slice */
+    const covers = (slice) => !range || (slice >= range[0] && slice < range[1]);
     /** @type {Filter["admits"]} */
-    const admits = (series, slice) =>
-      (thread < 0 || series.thread === thread) && slice >= first && slice < end;
-    return { choice, metric: this.metricOf(choice), thread, range, admits };
+    const admits = (series, slice) => (thread < 0 || series.thread === thread) && covers(slice);
+    return { choice, metric: this.metricOf(choice), thread, range, covers, admits };
   }
 
   /** What is set aside unless it is asked for, if anything. @param {Filter} filter */
