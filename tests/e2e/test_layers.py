@@ -35,6 +35,13 @@ FAULTS = {
     "call": ({"src/base/low.c": CALL % "high()"}, "low.c uses high of src/os/high.c"),
     "variable": ({"src/base/low.c": CALL % "count"}, "low.c uses count of src/os/high.c"),
     "table": ({"src/base/low.c": "static void *all[] = {high};"}, "low.c uses high of"),
+    "three files": (
+        {
+            "src/os/third.c": "int third(void) { return high(); }",
+            "src/base/low.c": CALL % "third()",
+        },
+        "src/os/third.c uses high of src/os/high.c",
+    ),
     "inline": (
         {
             "include/ntrace/base/low.h": "int high(void);\n#define HIGH() high()\n"

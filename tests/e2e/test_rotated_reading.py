@@ -47,6 +47,11 @@ def test_a_missing_file_is_a_gap(box, rotated):
     [gap] = rest["gaps"]
     assert rest["samples"] == report(rotated, "f")["samples"] - lost
     assert 0 < gap["from_s"] < gap["to_s"] < rest["duration_s"]
+    # It says nothing of the threads in a range that ends before it.
+    earlier = "--to", f"{gap['from_s'] * 900:.0f}ms"
+    threads = report(box, "f", *earlier)["threads"]
+    assert threads == report(rotated, "f", *earlier)["threads"]
+    assert any(thread["at_end"] for thread in threads)
 
 
 def test_a_time_of_day_and_a_time_before_the_end(box):

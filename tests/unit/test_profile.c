@@ -178,7 +178,8 @@ enum {
     EXCEPTION = 80,
     CONTENTION_START = 81,
     CONTENTION_STOP = 91,
-    METHOD_LOAD = 143
+    METHOD_LOAD = 143,
+    SAMPLE = 1000 /* of another provider, where it is 0 */
 };
 
 typedef struct {
@@ -245,7 +246,7 @@ static void tell_events(story *s)
 }
 
 /* Returns its path, which the caller frees. */
-static char *write_story(void)
+static char *write_story(void (*tell)(story *s))
 {
     static const uint32_t ids[] = {ALLOCATION_TICK, EXCEPTION, CONTENTION_START, CONTENTION_STOP,
                                    METHOD_LOAD};
@@ -257,7 +258,8 @@ static char *write_story(void)
     nt_write_header(&s.writer, &(nt_trace_header){4, 8, 9, 1, 1000000, 0, 0, NT_SECOND});
     for (size_t i = 0; i < NT_COUNT(ids); i++)
         nt_write_type(&s.writer, ids[i], nt_known_event_by_id(NT_RUNTIME_PROVIDER, ids[i]), 1);
-    tell_events(&s);
+    nt_write_type(&s.writer, SAMPLE, nt_known_event_by_id(NT_SAMPLE_PROVIDER, 0), 0);
+    tell(&s);
     nt_write_end(&s.writer);
     assert_int_equal(nt_file_replace(path, bytes.data, bytes.length), 0);
     nt_writer_free(&s.writer);
@@ -271,7 +273,7 @@ static char *write_story(void)
 static void events_keep_their_stacks(void **state)
 {
     nt_batch_consumer keep_all = {~0U, NT_DETAIL_ORDER};
-    char *path = write_story();
+    char *path = write_story(tell_events);
 
     (void)state;
     for (size_t budget = 0; budget < 2; budget++) {
@@ -291,6 +293,49 @@ static void events_keep_their_stacks(void **state)
     free(path);
 }
 
+/* Thread 1 waits in A for a lock that thread 2 holds in B. */
+static void tell_of_a_holder(story *s)
+{
+    tell_method(s, "A");
+    tell_method(s, "B");
+    nt_buf_add(&s->payload, (char[19]){0}, 19);
+    nt_buf_u64(&s->payload, 2);
+    tell_event(s, CONTENTION_START, 1, "A");
+    for (int i = 0; i < 5; i++) {
+        nt_buf_u32(&s->payload, 2);
+        tell_event(s, SAMPLE, 2, "B");
+    }
+    tell_event(s, CONTENTION_STOP, 1, "");
+}
+
+static void note_pass(void *context, unsigned pass, uint64_t done, uint64_t total)
+{
+    (void)done;
+    (void)total;
+    *(unsigned *)context = pass;
+}
+
+static void a_holder_is_found_in_the_second_pass_whatever_the_budget(void **state)
+{
+    nt_batch_consumer keep_locks = {nt_metric_bit(NT_METRIC_LOCK)};
+    char *path = write_story(tell_of_a_holder);
+
+    (void)state;
+    for (size_t budget = 0; budget < 2; budget++) {
+        unsigned passes = 0;
+        nt_query query = {path, .budget = budget, .progress = {note_pass, &passes}};
+        nt_analysis analysis;
+        nt_error error;
+
+        assert_int_equal(nt_analyse(&analysis, &query, &keep_locks, &error), 0);
+        assert_rows(&analysis.profile, "9/1 lock B A at 3: 6000000\n");
+        assert_int_equal(passes, 2);
+        nt_analysis_free(&analysis);
+    }
+    nt_file_remove(path);
+    free(path);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +343,7 @@ int main(void)
         cmocka_unit_test(a_merge_makes_equal_things_one),
         cmocka_unit_test(functions_know_whose_they_are),
         cmocka_unit_test(events_keep_their_stacks),
+        cmocka_unit_test(a_holder_is_found_in_the_second_pass_whatever_the_budget),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@
 #include "ntrace/base/units.h"
 
 #include "cpu/cpu_time.h"
-#include "threads/aot.h"
+#include "threads/clocks.h"
 #include "threads/samples.h"
 
 /* Each is below those that it asks. */

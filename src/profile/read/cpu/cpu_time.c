@@ -108,9 +108,9 @@ static void add_new_threads(cpu_time *cpu)
 static void add_kernel_time(cpu_time *cpu, uint32_t index, uint64_t time)
 {
     cpu_thread *thread = &cpu->threads[index];
+    nt_cpu_facts *facts = &cpu->pass->analysis->cpu;
 
-    for (;
-         !cpu->pass->analysis->cpu.has_kernel_frames && thread->next_reading < thread->clock->count;
+    for (; !facts->has_kernel_frames && thread->next_reading < thread->clock->count;
          thread->next_reading++) {
         const nt_clock_reading *used = &thread->clock->readings[thread->next_reading];
 
@@ -119,7 +119,7 @@ static void add_kernel_time(cpu_time *cpu, uint32_t index, uint64_t time)
         if (used->kernel)
             add_stackless(cpu, (nt_row){used->start, used->end, used->kernel, 1, .thread = index},
                           NT_KERNEL_TIME);
-        cpu->pass->analysis->cpu.kernel_time += used->kernel;
+        facts->kernel_time += used->kernel;
     }
 }
 
@@ -131,8 +131,7 @@ static bool has_managed_frame(const nt_frames *frames, nt_calls calls)
     return false;
 }
 
-/* An innermost address without a name is one of the runtime's stubs, so its caller gets the time.
- */
+/* An unnamed innermost address is one of the runtime's stubs, so its caller gets the time. */
 static uint32_t tidy_sample(cpu_time *cpu, const nt_row *row, nt_calls calls)
 {
     nt_frames *frames = &cpu->pass->profile->frames;
@@ -160,13 +159,36 @@ static void take_sample(cpu_time *cpu, nt_row row, nt_calls calls)
     add_row(cpu, row);
 }
 
+/* `running` is the runtime's word on whether the thread was in managed code. */
+static nt_activity activity_of(const nt_frames *frames, nt_calls calls, bool running)
+{
+    const nt_function *innermost = nt_function_of(frames, calls.frames[0]);
+
+    if (!running && innermost->roles & NT_ROLE_SLEEPS)
+        return NT_ACTIVITY_WAIT;
+    if (innermost->roles & NT_ROLE_SPINS)
+        return NT_ACTIVITY_SPIN;
+    return running ? NT_ACTIVITY_MANAGED : NT_ACTIVITY_NATIVE;
+}
+
+/*
+ * Leaves out the innermost calls that draw samples because the runtime can stop a thread there,
+ * while it cannot in the code around them. Their time goes to their caller.
+ */
+static nt_calls without_attractors(const nt_frames *frames, nt_calls calls)
+{
+    while (calls.depth > 1 && nt_has_role(frames, calls.frames[0], NT_ROLE_SAFE_POINT))
+        calls = (nt_calls){calls.frames + 1, calls.depth - 1};
+    return calls;
+}
+
 static void take_thread_sample(cpu_time *cpu, nt_row row, nt_calls calls)
 {
     const nt_frames *frames = &cpu->pass->profile->frames;
-    nt_activity activity = nt_activity_of(frames, calls, row.label == NT_LABEL_RUNNING);
+    nt_activity activity = activity_of(frames, calls, row.label == NT_LABEL_RUNNING);
 
     if (activity != NT_ACTIVITY_WAIT) {
-        row.stack = nt_calls_intern(&cpu->stacks, nt_without_attractors(frames, calls));
+        row.stack = nt_calls_intern(&cpu->stacks, without_attractors(frames, calls));
         cpu->pass->analysis->cpu.samples += row.count;
     }
     nt_estimate_add(&cpu->threads[row.thread].estimate, &row, activity);

@@ -7,9 +7,20 @@
 #define NT_PROFILE_READ_CPU_ESTIMATE_H
 
 #include "../threads/clocks.h"
-#include "activity.h"
 
 #define NT_NO_STACK UINT32_MAX
+
+/* What the stack of a thread sample says about whether its thread was using a CPU. */
+typedef enum {
+    NT_ACTIVITY_MANAGED,
+    NT_ACTIVITY_NATIVE, /* at work or asleep there; the stack does not say which */
+    NT_ACTIVITY_SPIN,   /* in a loop that waits by spinning and yielding the CPU */
+    NT_ACTIVITY_WAIT    /* in one of the framework's calls that only wait */
+} nt_activity;
+
+enum {
+    NT_ACTIVITY_COUNT = NT_ACTIVITY_WAIT + 1
+};
 
 /* Start with the first five, and zero for the rest. */
 typedef struct {

@@ -1,4 +1,6 @@
-#include "aot.h"
+/* What NativeAOT says wrongly of a thread, put right from the names and the threads' clocks. */
+#include "clocks.h"
+#include "samples.h"
 
 /* The share of the time in which a thread must have been ready to run, to count as running. */
 #define LEAST_IN_APPLICATION 0.01

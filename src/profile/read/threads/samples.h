@@ -38,6 +38,9 @@ static inline nt_calls nt_name_trail_entry(nt_pass *pass, const nt_trail_entry *
     return nt_name_sample(&pass->stacks, entry->stack, entry->last, how).calls;
 }
 
+/* Returns an event of NativeAOT as another runtime would have sent it, in a later pass. */
+nt_event nt_aot_correct(nt_pass *pass, const nt_event *event);
+
 /* The rest is here for the sake of nt_thread_samples_extend(). */
 typedef struct {
     uint64_t id;
