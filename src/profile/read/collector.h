@@ -34,8 +34,6 @@ typedef struct {
     void (*ask)(void *self); /* then: says which spans it needs the samples of */
     /* Once, after the last pass: writes its results. `rows` may borrow from `self`. */
     void (*close)(void *self, nt_batch *rows);
-    /* The store of stacks is being emptied: calls nt_stack_carry() on the numbers that it holds. */
-    void (*carry)(void *self);
     void (*free)(void *self); /* what `self` holds */
 } nt_collector;
 

@@ -170,9 +170,7 @@ static void empty_stores(reader *r)
 {
     nt_rows_free(&r->pass.rows.waiting.rows);
     nt_stack_store_renew(&r->pass.stacks);
-    NT_EACH_COLLECTOR (r, slot)
-        if (slot->collector->carry)
-            slot->collector->carry(slot->self);
+    nt_thread_samples_carry(r->samples);
     nt_stack_store_drop_old(&r->pass.stacks);
 }
 
@@ -336,7 +334,7 @@ static int analyse(reader *r, nt_error *error)
     if (!pass->is_last && read_again(r, error))
         return -1;
     deliver_rows(r);
-    empty_stores(r);
+    nt_rows_free(&pass->rows.waiting.rows);
     deliver(r, nt_cpu_time_finish(pass));
     nt_cpu_time_clear(pass);
     if (wants_span_samples(r) && read_pass(r, on_span_event, error))

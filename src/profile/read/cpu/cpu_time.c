@@ -273,6 +273,10 @@ static void free_cpu(void *self)
     nt_pool_free(&cpu->stacks);
 }
 
-const nt_collector nt_cpu_collector = {sizeof(cpu_time), NT_IN_WINDOW,
-                                       NT_KIND(CPU_SAMPLE) | NT_KIND(SAMPLES_LOST), add,
-                                       .free = free_cpu};
+const nt_collector nt_cpu_collector = {
+    .size = sizeof(cpu_time),
+    .scope = NT_IN_WINDOW,
+    .events = NT_KIND(CPU_SAMPLE) | NT_KIND(SAMPLES_LOST),
+    .add = add,
+    .free = free_cpu,
+};

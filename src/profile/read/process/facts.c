@@ -173,9 +173,12 @@ static void end(void *self)
         cpu->source = NT_CPU_NONE;
 }
 
-const nt_collector nt_facts_collector = {sizeof(nt_pass *), NT_WHOLE_TRACE,
-                                         NT_KIND(PROCESS_INFO) | NT_KIND(RUNTIME_INFO) |
-                                             NT_KIND(PROCESS) | NT_KIND(MARK) | NT_KIND(SAMPLING) |
-                                             NT_KIND(TRIGGER) | NT_KIND(SEAL) | NT_KIND(RECORDING) |
-                                             NT_KIND(AOT_PROGRAM),
-                                         add, .end = end};
+const nt_collector nt_facts_collector = {
+    .size = sizeof(nt_pass *),
+    .scope = NT_WHOLE_TRACE,
+    .events = NT_KIND(PROCESS_INFO) | NT_KIND(RUNTIME_INFO) | NT_KIND(PROCESS) | NT_KIND(MARK) |
+              NT_KIND(SAMPLING) | NT_KIND(TRIGGER) | NT_KIND(SEAL) | NT_KIND(RECORDING) |
+              NT_KIND(AOT_PROGRAM),
+    .add = add,
+    .end = end,
+};

@@ -16,15 +16,15 @@ enum {
 };
 
 typedef struct {
-    nt_event_type type; /* all that its payload needs; the decoder may be gone by then */
+    const nt_event_type *type; /* the first pass's decoder owns it */
     nt_buf payload;
     uint64_t timestamp, thread;
-    uint32_t stack;
+    uint64_t addresses[THROW_DEPTH];
+    uint32_t depth;
 } kept_throw;
 
 typedef struct {
     nt_pass *pass;
-    nt_last_moments moments;
     uint64_t rundown_thread;        /* 0 until a rundown begins */
     kept_throw throws[KEPT_THROWS]; /* a ring of the latest exceptions */
     size_t throw_count;
@@ -132,18 +132,19 @@ static void keep_throw(collector *reader, const nt_event *event)
 {
     kept_throw *kept = &reader->throws[reader->throw_count++ % KEPT_THROWS];
 
-    kept->type = (nt_event_type){.pointer_size = event->type->pointer_size};
+    kept->type = event->type;
     kept->timestamp = event->timestamp;
     kept->thread = event->thread;
     nt_buf_resize(&kept->payload, 0);
     nt_buf_add(&kept->payload, event->payload, event->payload_size);
-    kept->stack = (uint32_t)nt_stack_tag(&reader->pass->stacks, event->stack);
+    kept->depth = NT_MIN(event->stack->depth, THROW_DEPTH);
+    memcpy(kept->addresses, event->stack->frames, kept->depth * sizeof(*kept->addresses));
 }
 
 static void add(void *self, const nt_event *event, uint64_t time)
 {
     collector *reader = self;
-    nt_last_moments *moments = &reader->moments;
+    nt_last_moments *moments = &reader->pass->analysis->last_moments;
     nt_event_kind kind = event->type->kind;
 
     (void)time;
@@ -173,7 +174,7 @@ static bool is_the_programs(const nt_analysis *analysis, uint64_t thread)
 
 static nt_exception exception_of(const kept_throw *kept)
 {
-    return nt_read_exception(&(nt_event){.type = &kept->type,
+    return nt_read_exception(&(nt_event){.type = kept->type,
                                          .payload = (const void *)kept->payload.data,
                                          .payload_size = (uint32_t)kept->payload.length});
 }
@@ -182,8 +183,8 @@ static nt_exception exception_of(const kept_throw *kept)
 static nt_calls calls_of(nt_pass *pass, const kept_throw *kept, nt_event_frames frames)
 {
     const nt_address_names *names = &pass->names;
-    nt_calls calls =
-        nt_name_event(&pass->stacks, kept->stack, kept->timestamp, THROW_DEPTH, frames);
+    uint64_t tag = nt_stack_tag(&pass->stacks, &(nt_stack){kept->addresses, kept->depth});
+    nt_calls calls = nt_name_event(&pass->stacks, (uint32_t)tag, kept->timestamp, frames);
 
     if (nt_find_wait(names->frames, calls, NT_ROLE_RETHROWS) != NT_NO_CALL)
         return (nt_calls){frames, 0};
@@ -247,7 +248,7 @@ static bool take_throw(nt_last_moments *moments, nt_calls calls, const nt_addres
  */
 static void add_fatal_throw(collector *reader, nt_address_names *names)
 {
-    nt_last_moments *moments = &reader->moments;
+    nt_last_moments *moments = &reader->pass->analysis->last_moments;
     const nt_trace_header *header = &reader->pass->analysis->reading.tally.header;
     bool is_linked = false; /* this throw or a later one of its type was on the crashed thread */
     nt_buf text = {0};
@@ -277,7 +278,7 @@ static void add_fatal_throw(collector *reader, nt_address_names *names)
 static void add_if_unhandled(collector *reader, const nt_thread_state *seen)
 {
     nt_analysis *analysis = reader->pass->analysis;
-    nt_last_moments *moments = &reader->moments;
+    nt_last_moments *moments = &reader->pass->analysis->last_moments;
 
     if (!seen->at_end || seen->running || seen->time - seen->since < NT_SECOND ||
         nt_find_wait(&analysis->profile.frames, seen->stack,
@@ -305,7 +306,7 @@ static void close_moments(void *self, nt_batch *rows)
     collector *reader = self;
     nt_address_names *names = &reader->pass->names;
     nt_analysis *analysis = reader->pass->analysis;
-    nt_last_moments *moments = &reader->moments;
+    nt_last_moments *moments = &reader->pass->analysis->last_moments;
     size_t count;
     const nt_method *all = nt_methods_all(names->methods, &count);
 
@@ -324,16 +325,6 @@ static void close_moments(void *self, nt_batch *rows)
         for (size_t i = 0; i < count; i++)
             moments->tests_ended |= nt_ends_test_run(all[i].type, all[i].name);
     }
-    analysis->last_moments = *moments;
-    *moments = (nt_last_moments){0};
-}
-
-static void carry(void *self)
-{
-    collector *reader = self;
-
-    for (size_t i = 0; i < NT_MIN(reader->throw_count, KEPT_THROWS); i++)
-        nt_stack_carry(&reader->pass->stacks, &reader->throws[i].stack);
 }
 
 static void free_moments(void *self)
@@ -345,14 +336,13 @@ static void free_moments(void *self)
     while (reader->report_count)
         nt_crash_frame_free(&reader->report[--reader->report_count]);
     free(reader->report);
-    nt_last_moments_free(&reader->moments);
 }
 
-const nt_collector nt_last_moments_collector = {sizeof(collector),
-                                                NT_UP_TO_WINDOW_END,
-                                                NT_KIND(RUNDOWN_BEGIN) | NT_KIND(EXCEPTION) |
-                                                    NT_KIND(CRASH) | NT_KIND(CRASH_FRAME),
-                                                add,
-                                                .close = close_moments,
-                                                .carry = carry,
-                                                .free = free_moments};
+const nt_collector nt_last_moments_collector = {
+    .size = sizeof(collector),
+    .scope = NT_WHOLE_TRACE,
+    .events = NT_KIND(RUNDOWN_BEGIN) | NT_KIND(EXCEPTION) | NT_KIND(CRASH) | NT_KIND(CRASH_FRAME),
+    .add = add,
+    .close = close_moments,
+    .free = free_moments,
+};

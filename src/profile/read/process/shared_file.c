@@ -83,6 +83,11 @@ static void free_processes(void *self)
     nt_map_free(&all->by_thread);
 }
 
-const nt_collector nt_shared_file_collector = {sizeof(processes),    NT_WHOLE_TRACE,
-                                               NT_IN_A_SHARED_FILE,  add,
-                                               .end = log_processes, .free = free_processes};
+const nt_collector nt_shared_file_collector = {
+    .size = sizeof(processes),
+    .scope = NT_WHOLE_TRACE,
+    .events = NT_IN_A_SHARED_FILE,
+    .add = add,
+    .end = log_processes,
+    .free = free_processes,
+};

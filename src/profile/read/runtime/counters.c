@@ -263,6 +263,10 @@ static void free_counters(void *self)
     nt_pool_free(&((collector *)self)->relative);
 }
 
-const nt_collector nt_counters_collector = {sizeof(collector), NT_UP_TO_WINDOW_END,
-                                            NT_KIND(COUNTERS) | NT_KIND(INSTRUMENTS), add,
-                                            .free = free_counters};
+const nt_collector nt_counters_collector = {
+    .size = sizeof(collector),
+    .scope = NT_UP_TO_WINDOW_END,
+    .events = NT_KIND(COUNTERS) | NT_KIND(INSTRUMENTS),
+    .add = add,
+    .free = free_counters,
+};

@@ -215,6 +215,11 @@ static void free_exceptions(void *self)
     nt_buf_free(&e->scratch);
 }
 
-const nt_collector nt_exceptions_collector = {sizeof(exceptions),        NT_IN_WINDOW,
-                                              NT_KIND(EXCEPTION),        add,
-                                              .close = close_exceptions, .free = free_exceptions};
+const nt_collector nt_exceptions_collector = {
+    .size = sizeof(exceptions),
+    .scope = NT_IN_WINDOW,
+    .events = NT_KIND(EXCEPTION),
+    .add = add,
+    .close = close_exceptions,
+    .free = free_exceptions,
+};

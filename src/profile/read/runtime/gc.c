@@ -106,11 +106,12 @@ static void free_events(void *self)
     nt_buf_free(&events->scratch);
 }
 
-const nt_collector nt_gc_collector = {sizeof(gc_events),
-                                      NT_IN_WINDOW,
-                                      NT_KIND(GC_START) | NT_KIND(GC_HEAP_STATS) |
-                                          NT_KIND(SUSPEND_BEGIN) | NT_KIND(RESTART_END) |
-                                          NT_KIND(ALLOCATION_TICK) | NT_KIND(ALLOCATION_SAMPLE),
-                                      add,
-                                      .end = sort_types,
-                                      .free = free_events};
+const nt_collector nt_gc_collector = {
+    .size = sizeof(gc_events),
+    .scope = NT_IN_WINDOW,
+    .events = NT_KIND(GC_START) | NT_KIND(GC_HEAP_STATS) | NT_KIND(SUSPEND_BEGIN) |
+              NT_KIND(RESTART_END) | NT_KIND(ALLOCATION_TICK) | NT_KIND(ALLOCATION_SAMPLE),
+    .add = add,
+    .end = sort_types,
+    .free = free_events,
+};

@@ -3,8 +3,8 @@
 #include "ntrace/base/cursor.h"
 #include "ntrace/base/units.h"
 
-/* Past ROOM a new kept stack has SHALLOW frames, and past twice that none. */
-#define ROOM ((size_t)(8 * NT_MB))
+/* Past ROOM a new kept stack has SHALLOW frames, and past three times that none. */
+#define ROOM ((size_t)(4 * NT_MB))
 enum {
     SHALLOW = 24,
     OVERHEAD = 40,    /* roughly the bytes of a stack beside its frames */
@@ -62,12 +62,14 @@ static uint32_t intern(nt_stack_store *store, const void *bytes, size_t length)
 }
 
 /*
- * Returns the stack's number, and perhaps NT_TAG_VARIES. A program has few return addresses, so as
- * indexes most frames take a byte or two, not eight.
+ * Leaves a stack in store->scratch, and returns NT_TAG_VARIES or 0. A program has few return
+ * addresses, so as indexes most frames take a byte or two, not eight.
  */
-static uint64_t add_stack(nt_stack_store *store, const uint64_t *frames, size_t depth)
+static uint64_t encode(nt_stack_store *store, const nt_stack *stack, size_t most, size_t *length)
 {
+    size_t depth = stack ? NT_MIN(stack->depth, most) : 0;
     uint8_t *start = (uint8_t *)nt_buf_reserve(&store->scratch, depth * LONGEST_INDEX);
+    const uint64_t *frames = stack ? stack->frames : NULL;
     uint8_t *end = start;
     uint64_t entries = 0;
 
@@ -80,7 +82,16 @@ static uint64_t add_stack(nt_stack_store *store, const uint64_t *frames, size_t 
             *end++ = (uint8_t)(index | 0x80);
         *end++ = (uint8_t)index;
     }
-    return (entries & NT_TAG_VARIES) | intern(store, start, (size_t)(end - start));
+    *length = (size_t)(end - start);
+    return entries & NT_TAG_VARIES;
+}
+
+static uint64_t add_stack(nt_stack_store *store, const nt_stack *stack)
+{
+    size_t length;
+    uint64_t tag = encode(store, stack, SIZE_MAX, &length);
+
+    return tag | intern(store, store->scratch.data, length);
 }
 
 /* A stack's number lasts for one generation, so its tag holds that too. */
@@ -89,9 +100,9 @@ uint64_t nt_stack_tag(nt_stack_store *store, nt_stack *stack)
     uint64_t generation = (store->generation + 1) << 32;
 
     if (!stack)
-        return generation | add_stack(store, NULL, 0);
+        return generation | add_stack(store, NULL);
     if ((stack->tag & ~NT_TAG_VARIES & ~(uint64_t)UINT32_MAX) != generation)
-        stack->tag = generation | add_stack(store, stack->frames, stack->depth);
+        stack->tag = generation | add_stack(store, stack);
     return stack->tag;
 }
 
@@ -125,29 +136,42 @@ void nt_stack_store_drop_old(nt_stack_store *store)
     store->bytes = 0;
 }
 
-/* Returns the number of a stack's innermost frames. */
-static uint32_t shorten(nt_stack_store *store, uint32_t number, size_t depth)
+/* The bytes that a stack's innermost frames take. */
+static size_t length_of(const char *bytes, size_t length, size_t depth)
 {
-    nt_interned stack = store->stacks.items[number];
-    size_t length = 0;
+    size_t end = 0;
 
-    for (; depth && length < stack.length; length++)
-        depth -= (uint8_t)stack.bytes[length] < 0x80;
-    return intern(store, stack.bytes, length);
+    for (; depth && end < length; end++)
+        depth -= (uint8_t)bytes[end] < 0x80;
+    return end;
+}
+
+static bool is_kept(const nt_stack_store *store, size_t length)
+{
+    return nt_map_get(&store->kept_indexes,
+                      nt_pool_find(&store->stacks, store->scratch.data, length));
+}
+
+/* Returns the number of what there is room for. */
+static uint32_t add_to_keep(nt_stack_store *store, nt_stack *stack, size_t depth)
+{
+    size_t length;
+
+    if (store->kept_bytes <= ROOM && (!stack || stack->depth <= depth))
+        return (uint32_t)nt_stack_tag(store, stack);
+    encode(store, stack, depth, &length);
+    if (store->kept_bytes > ROOM && !is_kept(store, length))
+        length = length_of(store->scratch.data, length, SHALLOW);
+    if (store->kept_bytes > 3 * ROOM && !is_kept(store, length))
+        length = 0;
+    return intern(store, store->scratch.data, length);
 }
 
 uint32_t nt_stack_keep(nt_stack_store *store, const nt_event *event, size_t depth)
 {
-    uint32_t number = (uint32_t)nt_stack_tag(store, event->stack);
-    uint64_t *index;
+    uint32_t number = add_to_keep(store, event->stack, depth);
+    uint64_t *index = nt_map_at(&store->kept_indexes, number);
 
-    if (event->stack && event->stack->depth > depth)
-        number = shorten(store, number, depth);
-    if (store->kept_bytes > ROOM && !nt_map_get(&store->kept_indexes, number))
-        number = shorten(store, number, SHALLOW);
-    if (store->kept_bytes > 2 * ROOM && !nt_map_get(&store->kept_indexes, number))
-        number = shorten(store, number, 0);
-    index = nt_map_at(&store->kept_indexes, number);
     if (!*index) {
         size_t size = store->stacks.items[number].length + OVERHEAD;
 
@@ -197,13 +221,13 @@ static nt_named_sample name_addresses(nt_stack_store *store, nt_cursor indexes, 
     return sample;
 }
 
-/* Names up to `most` addresses with their lines, and returns how many. */
+/* Names the addresses with their lines, and returns how many. */
 static size_t name_lines(nt_stack_store *store, nt_cursor indexes, uint64_t timestamp,
-                         bool was_interrupted, uint32_t *calls, size_t most)
+                         bool was_interrupted, uint32_t *calls)
 {
     size_t depth = 0;
 
-    for (; depth < most && nt_cursor_left(&indexes); depth++) {
+    for (; nt_cursor_left(&indexes); depth++) {
         stored_address *at = &store->addresses[nt_take_var(&indexes)];
         uint32_t *known = &at->with_line[was_interrupted];
 
@@ -256,17 +280,18 @@ nt_named_sample nt_name_sample(nt_stack_store *store, uint32_t number, uint64_t 
     nt_named_sample sample = name_addresses(store, indexes, timestamp);
 
     if (how & NT_NAME_LINES && nt_address_names_have_lines(store->names))
-        name_lines(store, indexes, timestamp, how & NT_NAME_RUNNING, store->calls, sample.depth);
+        name_lines(store, indexes, timestamp, how & NT_NAME_RUNNING, store->calls);
     sample.calls = how & NT_NAME_KERNEL && sample.depth
                        ? (nt_calls){store->calls, sample.depth}
                        : tidy_runtime_stack(store->names->frames, store->calls, sample.depth);
     return sample;
 }
 
-nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp, size_t depth,
+nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp,
                        nt_event_frames room)
 {
-    depth = name_lines(store, indexes_of(&store->stacks, number), timestamp, false, room, depth);
+    size_t depth = name_lines(store, indexes_of(&store->stacks, number), timestamp, false, room);
+
     if (!depth || depth == NT_RUNTIME_DEPTH) {
         room[depth] = nt_frame_placeholder(store->names->frames, depth ? NT_CUT_STACK : NT_UNNAMED);
         depth++;
@@ -278,7 +303,7 @@ nt_calls nt_name_kept(nt_stack_store *store, uint32_t index, nt_event_frames roo
 {
     const struct nt_kept_stack *kept = &store->kept[index];
 
-    return nt_name_event(store, kept->number, kept->timestamp, NT_RUNTIME_DEPTH, room);
+    return nt_name_event(store, kept->number, kept->timestamp, room);
 }
 
 void nt_stack_store_free(nt_stack_store *store)

@@ -72,9 +72,9 @@ typedef struct {
 /* Names a sample's stack as it was at `time`. */
 nt_named_sample nt_name_sample(nt_stack_store *store, uint32_t number, uint64_t time, unsigned how);
 
-/* Each names an event's stack, with its lines, into `room`, which the result borrows. */
+/* Each names a stack of at most NT_RUNTIME_DEPTH, with its lines, into `room`. */
 typedef uint32_t nt_event_frames[NT_RUNTIME_DEPTH + 1];
-nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp, size_t depth,
+nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp,
                        nt_event_frames room);
 nt_calls nt_name_kept(nt_stack_store *store, uint32_t index, nt_event_frames room);
 

@@ -212,5 +212,10 @@ static void free_clocks(void *self)
 }
 
 const nt_collector nt_clocks_collector = {
-    sizeof(clock_logs), NT_WHOLE_TRACE,     NT_KIND(THREAD_TIME) | NT_KIND(THREAD_NAME), add,
-    .end = end_clocks,  .free = free_clocks};
+    .size = sizeof(clock_logs),
+    .scope = NT_WHOLE_TRACE,
+    .events = NT_KIND(THREAD_TIME) | NT_KIND(THREAD_NAME),
+    .add = add,
+    .end = end_clocks,
+    .free = free_clocks,
+};

@@ -88,5 +88,8 @@ static void add_the_rest(void *self, nt_batch *rows)
     }
 }
 
-const nt_collector nt_last_seen_collector = {sizeof(nt_pass *), .end = name_trails,
-                                             .close = add_the_rest};
+const nt_collector nt_last_seen_collector = {
+    .size = sizeof(nt_pass *),
+    .end = name_trails,
+    .close = add_the_rest,
+};

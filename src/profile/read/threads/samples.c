@@ -193,9 +193,8 @@ static void gap(void *self, uint64_t time)
     ((nt_thread_samples *)self)->round += 2;
 }
 
-static void carry(void *self)
+void nt_thread_samples_carry(nt_thread_samples *samples)
 {
-    nt_thread_samples *samples = self;
     nt_stack_store *stacks = &samples->pass->stacks;
 
     for (size_t i = 0; i < samples->count; i++) {
@@ -251,5 +250,11 @@ static void free_samples(void *self)
 }
 
 const nt_collector nt_samples_collector = {
-    sizeof(nt_thread_samples), NT_IN_WINDOW,   NT_KIND(SAMPLE),     add, .gap = gap,
-    .end = end_rows,           .carry = carry, .free = free_samples};
+    .size = sizeof(nt_thread_samples),
+    .scope = NT_IN_WINDOW,
+    .events = NT_KIND(SAMPLE),
+    .add = add,
+    .gap = gap,
+    .end = end_rows,
+    .free = free_samples,
+};

@@ -69,6 +69,9 @@ typedef struct {
     bool for_estimate; /* make rows for the estimate of CPU time too */
 } nt_thread_samples;
 
+/* While the store of stacks is being emptied: carries over those that it holds. */
+void nt_thread_samples_carry(nt_thread_samples *samples);
+
 /* Whether the trace changed its word on how it was sampled, after the first sample. */
 bool nt_thread_samples_are_stale(const nt_thread_samples *samples);
 

@@ -476,11 +476,13 @@ static void free_awaits(void *self)
     free(awaits->open);
 }
 
-const nt_collector nt_awaits_collector = {sizeof(collector),
-                                          NT_UP_TO_WINDOW_END,
-                                          NT_KIND(TASK_WAIT_BEGIN) | NT_KIND(TASK_WAIT_END),
-                                          add,
-                                          take,
-                                          .end = end_pending,
-                                          .close = close_awaits,
-                                          .free = free_awaits};
+const nt_collector nt_awaits_collector = {
+    .size = sizeof(collector),
+    .scope = NT_UP_TO_WINDOW_END,
+    .events = NT_KIND(TASK_WAIT_BEGIN) | NT_KIND(TASK_WAIT_END),
+    .add = add,
+    .take = take,
+    .end = end_pending,
+    .close = close_awaits,
+    .free = free_awaits,
+};

@@ -325,12 +325,13 @@ static void free_locks(void *self)
     free(locks->ended);
 }
 
-const nt_collector nt_locks_collector = {sizeof(collector),
-                                         NT_UP_TO_WINDOW_END,
-                                         NT_KIND(CONTENTION_START) | NT_KIND(CONTENTION_STOP) |
-                                             NT_AFTER_A_LOSS,
-                                         add,
-                                         .gap = gap,
-                                         .ask = end_waits,
-                                         .close = close_locks,
-                                         .free = free_locks};
+const nt_collector nt_locks_collector = {
+    .size = sizeof(collector),
+    .scope = NT_UP_TO_WINDOW_END,
+    .events = NT_KIND(CONTENTION_START) | NT_KIND(CONTENTION_STOP) | NT_AFTER_A_LOSS,
+    .add = add,
+    .gap = gap,
+    .ask = end_waits,
+    .close = close_locks,
+    .free = free_locks,
+};

@@ -324,12 +324,13 @@ static void free_requests(void *self)
     nt_routes_free(&logs->routes);
 }
 
-const nt_collector nt_requests_collector = {sizeof(collector),
-                                            NT_UP_TO_WINDOW_END,
-                                            NT_KIND(REQUEST_START) | NT_KIND(REQUEST_STOP) |
-                                                NT_KIND(DIAGNOSTIC) | NT_KIND(STREAM),
-                                            add,
-                                            take,
-                                            .ask = end_requests,
-                                            .close = close_requests,
-                                            .free = free_requests};
+const nt_collector nt_requests_collector = {
+    .size = sizeof(collector),
+    .scope = NT_UP_TO_WINDOW_END,
+    .events = NT_KIND(REQUEST_START) | NT_KIND(REQUEST_STOP) | NT_KIND(DIAGNOSTIC) | NT_KIND(STREAM),
+    .add = add,
+    .take = take,
+    .ask = end_requests,
+    .close = close_requests,
+    .free = free_requests,
+};

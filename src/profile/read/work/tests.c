@@ -266,6 +266,11 @@ static void free_tests(void *self)
     nt_buf_free(&logs->scratch);
 }
 
-const nt_collector nt_tests_collector = {sizeof(nt_test_logs), NT_UP_TO_WINDOW_END,
-                                         NT_KIND(OTHER),       add,
-                                         .close = close_tests, .free = free_tests};
+const nt_collector nt_tests_collector = {
+    .size = sizeof(nt_test_logs),
+    .scope = NT_UP_TO_WINDOW_END,
+    .events = NT_KIND(OTHER),
+    .add = add,
+    .close = close_tests,
+    .free = free_tests,
+};
