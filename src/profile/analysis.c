@@ -58,6 +58,25 @@ void nt_last_moments_free(nt_last_moments *moments)
     *moments = (nt_last_moments){0};
 }
 
+static size_t test_length(const char *name)
+{
+    size_t length = strcspn(name, ".");
+
+    if (name[length])
+        length += 1 + strcspn(name + length + 1, ".(<");
+    return length - (name[length] == '(' && name[length - 1] == ' ');
+}
+
+char *nt_test_of(const char *name)
+{
+    return nt_strndup(name, test_length(name));
+}
+
+bool nt_is_of_test(const char *name, const char *test)
+{
+    return nt_skip_prefix(name, test) && test_length(name) <= strlen(test);
+}
+
 void nt_tests_free(nt_tests *tests)
 {
     free(tests->running.items);

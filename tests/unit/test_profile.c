@@ -172,6 +172,29 @@ static void functions_know_whose_they_are(void **state)
     nt_frames_free(&frames);
 }
 
+static void a_test_is_known_in_its_cases_and_its_code(void **state)
+{
+    static const char *const names[][2] = {
+        {"Cart.Pays", "Cart.Pays"},
+        {"Cart.Pays(n: 1.5)", "Cart.Pays"},
+        {"Cart.Pays<Int32>(n: 1)", "Cart.Pays"},
+        {"Cart.Pays (lambda)", "Cart.Pays"},
+        {"Cart.Pays.Local", "Cart.Pays"},
+        {"Cart.PaysTwice", "Cart.PaysTwice"},
+        {"Cart.Pays in F# (MoveNext)", "Cart.Pays in F#"},
+        {"", ""},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < NT_COUNT(names); i++) {
+        char *test = nt_test_of(names[i][0]);
+
+        assert_string_equal(test, names[i][1]);
+        assert_int_equal(nt_is_of_test(names[i][0], "Cart.Pays"), strcmp(test, "Cart.Pays") == 0);
+        free(test);
+    }
+}
+
 /* The runtime's ids of these events, which are also their types' ids in the trace below. */
 enum {
     ALLOCATION_TICK = 10,
@@ -342,6 +365,7 @@ int main(void)
         cmocka_unit_test(a_merge_keeps_every_row_on_one_clock),
         cmocka_unit_test(a_merge_makes_equal_things_one),
         cmocka_unit_test(functions_know_whose_they_are),
+        cmocka_unit_test(a_test_is_known_in_its_cases_and_its_code),
         cmocka_unit_test(events_keep_their_stacks),
         cmocka_unit_test(a_holder_is_found_in_the_second_pass_whatever_the_budget),
     };

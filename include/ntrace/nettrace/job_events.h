@@ -4,6 +4,9 @@
 
 #include "ntrace/nettrace/own_events.h"
 
+/* A thread, a process or a job is idle while it uses at most this much of one core. */
+#define NT_IDLE_PERCENT 2
+
 typedef enum {
     NT_ENDING_NONE,    /* it was still running */
     NT_ENDING_UNKNOWN, /* it has ended, and the system did not say how */

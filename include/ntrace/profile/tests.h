@@ -5,6 +5,13 @@
 #include "ntrace/profile/event_stats.h"
 #include "ntrace/profile/last_seen.h"
 
+/*
+ * A test is known as "CartTests.Pays". That starts the names of its cases, "CartTests.Pays(n: 3)",
+ * and the brief names of its code: "CartTests.Pays (lambda)" and "CartTests.Pays.Local".
+ */
+char *nt_test_of(const char *name); /* the caller frees it */
+bool nt_is_of_test(const char *name, const char *test);
+
 typedef enum {
     NT_TESTS_NONE,
     NT_TESTS_BY_EVENTS, /* xUnit told of each start and end, so times are exact */

@@ -21,7 +21,7 @@ _Static_assert(NT_EVENT_MODULE < 62, "every kind of event needs a bit in a set")
 #define SAMPLES (NT_KIND(SAMPLE) | NT_KIND(CPU_SAMPLE))
 
 /* Runs the next statement with `slot` at each collector in turn. */
-#define NT_EACH_COLLECTOR(r, slot) \
+#define NT_EACH_COLLECTOR(r) \
     for (nt_collector_slot *slot = (r)->slots; ((r)->pass.turn = slot)->collector; slot++)
 
 typedef struct {
@@ -47,7 +47,7 @@ static bool is_in_scope(const nt_pass *pass, nt_scope scope, uint64_t time)
 
 static void hand_out(reader *r, const nt_event *event, uint64_t time, uint64_t set)
 {
-    NT_EACH_COLLECTOR (r, slot)
+    NT_EACH_COLLECTOR (r)
         if (slot->collector->events & set && is_in_scope(&r->pass, slot->collector->scope, time))
             slot->collector->add(slot->self, event, time);
 }
@@ -105,7 +105,7 @@ static void on_event_again(void *context, const nt_event *event)
 
 static void on_transition(void *context, const nt_transition *transition)
 {
-    NT_EACH_COLLECTOR ((reader *)context, slot)
+    NT_EACH_COLLECTOR ((reader *)context)
         if (slot->collector->take)
             slot->collector->take(slot->self, transition);
 }
@@ -121,7 +121,7 @@ static void on_gap(void *context, nt_gap gap)
 
     if (gap.from > r->pass.profile->window.to)
         return;
-    NT_EACH_COLLECTOR (r, slot)
+    NT_EACH_COLLECTOR (r)
         if (slot->collector->gap)
             slot->collector->gap(slot->self, gap.from);
     nt_transitions_add(&r->pass.transitions, (nt_transition){NT_TRANSITION_GAP, gap.from});
@@ -197,7 +197,7 @@ static bool on_block(void *context, const nt_block *block)
 /* Frees the collectors up to that scope, and what they have put in the stores. */
 static void free_collectors(reader *r, nt_scope widest)
 {
-    NT_EACH_COLLECTOR (r, slot) {
+    NT_EACH_COLLECTOR (r) {
         if (slot->collector->scope > widest)
             continue;
         if (slot->collector->free)
@@ -227,14 +227,14 @@ static void end_collectors(reader *r, bool of_whole_trace)
 {
     if (!of_whole_trace)
         nt_transitions_settle(&r->pass.transitions, NT_NEVER);
-    NT_EACH_COLLECTOR (r, slot)
+    NT_EACH_COLLECTOR (r)
         if (slot->collector->end && (slot->collector->scope == NT_WHOLE_TRACE) == of_whole_trace)
             slot->collector->end(slot->self);
 }
 
 static bool wants_span_samples(reader *r)
 {
-    NT_EACH_COLLECTOR (r, slot)
+    NT_EACH_COLLECTOR (r)
         if (slot->collector->ask)
             slot->collector->ask(slot->self);
     return r->pass.analysis->reading.can_repeat && nt_span_samples_open(&r->pass.spans);
@@ -339,7 +339,7 @@ static int analyse(reader *r, nt_error *error)
     nt_cpu_time_clear(pass);
     if (wants_span_samples(r) && read_pass(r, on_span_event, error))
         return -1;
-    NT_EACH_COLLECTOR (r, slot)
+    NT_EACH_COLLECTOR (r)
         if (slot->collector->close)
             slot->collector->close(slot->self, &rows[slot - r->slots]);
     for (size_t i = 0; i < NT_COUNT(rows); i++)

@@ -80,16 +80,6 @@ static uint32_t add_frame(nt_address_names *names, const nt_crash_frame *call)
     return frame;
 }
 
-/* "CartTests.Pays (lambda)" and "CartTests.Pays.Local" are both code of "CartTests.Pays". */
-static char *test_with(const nt_function *function)
-{
-    size_t length = strcspn(function->brief, ".");
-
-    if (function->brief[length])
-        length += 1 + strcspn(function->brief + length + 1, ". ");
-    return nt_strndup(function->brief, length);
-}
-
 /* Older runtimes list each call of a recursion. Returns whether `frame` was counted as a repeat. */
 static bool fold_repeat(nt_last_moments *moments, const nt_frames *frames, uint32_t frame,
                         uint32_t repeats)
@@ -125,7 +115,7 @@ static void add_call(nt_last_moments *moments, nt_address_names *names, nt_crash
         moments->calls[moments->call_count++] = (nt_crash_call){frame, call.repeats};
     }
     if (call.is_test && !moments->crashed_test && !has_resumed(moments, frames))
-        moments->crashed_test = test_with(nt_function_of(frames, frame));
+        moments->crashed_test = nt_test_of(nt_function_of(frames, frame)->brief);
 }
 
 static void keep_throw(collector *reader, const nt_event *event)
@@ -197,17 +187,15 @@ static nt_calls calls_of(nt_pass *pass, const kept_throw *kept, nt_event_frames 
 static char *known_test_with(const nt_function *function, const nt_methods *methods)
 {
     const nt_annotations *annotations = nt_methods_annotations(methods);
-    char *wanted = test_with(function), *name = NULL;
 
-    for (size_t i = 0; i < annotations->test_count && !name; i++) {
-        name = nt_test_name(&annotations->tests[i]);
-        if (strcmp(name, wanted) != 0) {
-            free(name);
-            name = NULL;
-        }
+    for (size_t i = 0; i < annotations->test_count; i++) {
+        char *name = nt_test_name(&annotations->tests[i]);
+
+        if (nt_is_of_test(function->brief, name))
+            return name;
+        free(name);
     }
-    free(wanted);
-    return name;
+    return NULL;
 }
 
 static void replace_calls(nt_last_moments *moments, nt_calls calls, const nt_address_names *names)

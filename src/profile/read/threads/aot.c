@@ -3,7 +3,7 @@
 #include "samples.h"
 
 /* The share of the time in which a thread must have been ready to run, to count as running. */
-#define LEAST_IN_APPLICATION 0.01
+#define LEAST_IN_APPLICATION (NT_IDLE_PERCENT / 100.0)
 #define LEAST_IN_FRAMEWORK 0.5
 
 /*

@@ -156,7 +156,8 @@ uint64_t nt_clock_log_last_busy(const nt_clock_log *clock)
     for (size_t i = clock->count; i--;) {
         const nt_clock_reading *reading = &clock->readings[i];
 
-        if (100 * (reading->user + reading->kernel) > reading->end - reading->start)
+        if (100 * (reading->user + reading->kernel) >
+            NT_IDLE_PERCENT * (reading->end - reading->start))
             return reading->end;
     }
     return 0;

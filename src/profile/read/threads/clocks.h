@@ -23,7 +23,7 @@ typedef struct {
 const nt_clock_log *nt_clock_of(const nt_pass *pass, uint64_t id);
 const nt_clock_log *nt_all_clocks(const nt_pass *pass, size_t *count); /* none, without readings */
 
-/* When the thread last used more than a trifle of CPU time, or 0. */
+/* When the thread was last not idle, or 0. */
 uint64_t nt_clock_log_last_busy(const nt_clock_log *clock);
 
 /* Whether the thread was on a CPU, or ready for one, for most of the two seconds up to `time`. */

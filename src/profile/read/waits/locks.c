@@ -258,7 +258,8 @@ static void end_waits(void *self)
     collector *locks = self;
     uint64_t end = locks->pass->profile->window.to;
 
-    end_abandoned_waits(locks);
+    if (locks->pass->is_last)
+        end_abandoned_waits(locks);
     for (size_t i = 0; i < locks->by_thread.count; i++) {
         lock_wait wait = locks->latest[i];
 
@@ -266,7 +267,8 @@ static void end_waits(void *self)
         if (wait.is_open)
             count_wait(locks, wait, end, end - NT_MIN(wait.start, end));
     }
-    list_places(locks, &locks->pass->profile->frames, &locks->pass->analysis->stats.locks);
+    if (locks->pass->is_last)
+        list_places(locks, &locks->pass->profile->frames, &locks->pass->analysis->stats.locks);
     locks->pass->analysis->stats.has_lock_events = locks->by_thread.count > 0;
     if (locks->ended_count)
         qsort(locks->ended, locks->ended_count, sizeof(*locks->ended), by_end);

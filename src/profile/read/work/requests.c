@@ -327,7 +327,8 @@ static void free_requests(void *self)
 const nt_collector nt_requests_collector = {
     .size = sizeof(collector),
     .scope = NT_UP_TO_WINDOW_END,
-    .events = NT_KIND(REQUEST_START) | NT_KIND(REQUEST_STOP) | NT_KIND(DIAGNOSTIC) | NT_KIND(STREAM),
+    .events =
+        NT_KIND(REQUEST_START) | NT_KIND(REQUEST_STOP) | NT_KIND(DIAGNOSTIC) | NT_KIND(STREAM),
     .add = add,
     .take = take,
     .ask = end_requests,

@@ -119,13 +119,6 @@ static void add(void *self, const nt_event *event, uint64_t time)
     }
 }
 
-static bool is_case_of(const char *name, const char *method)
-{
-    size_t length = strlen(method);
-
-    return strncmp(name, method, length) == 0 && (!name[length] || strchr("(<", name[length]));
-}
-
 /* Takes the test's place from one of the running `methods`, which is then used up. */
 static void find_place(const nt_analysis *analysis, nt_test *test, const test_log *log,
                        nt_test_list *methods, bool by_name)
@@ -136,7 +129,7 @@ static void find_place(const nt_analysis *analysis, nt_test *test, const test_lo
 
         if (seen && seen->time < test->start)
             continue;
-        if (by_name ? is_case_of(test->name, method->name)
+        if (by_name ? nt_is_of_test(test->name, method->name)
                     : seen && nt_thread_id(analysis, seen) == log->thread) {
             test->thread = seen;
             test->await = method->await;
