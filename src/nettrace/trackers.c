@@ -117,7 +117,7 @@ static void add_route(nt_buf *out, const char *route)
     for (; *route && !strchr("?#", *route); route++) {
         const char *close = *route == '{' ? strchr(route, '}') : NULL;
 
-        nt_buf_putc(&path, close ? '*' : *route);
+        nt_buf_add(&path, close ? "*" : route, 1);
         route = close ? close : route;
     }
     add_path(out, path.data, path.data + path.length);
