@@ -9,6 +9,7 @@ import signal
 import pytest
 from harness import ROOT, TARGET, TOOLS, target
 from oracle import assert_complete, assert_recovered
+from recording import await_report
 from scenes import assert_reads_as_on_linux, assert_shows_work, await_samples
 
 EMULATORS = {
@@ -76,6 +77,7 @@ def test_32_bit_runtime_has_names(box, arm_target):
 
 def test_killed_32_bit_runtime_has_names(box, arm_target):
     front = collect(box, "linux-armhf", [*arm_target, "work", "end"])
+    await_report(box, "Program.WorkUntil")
     os.kill(front.command_pid, signal.SIGKILL)
     front.finish(128 + signal.SIGKILL)
     assert_agrees(box, "linux-armhf", assert_shows_work(assert_recovered(box / "t.nettrace")), 4)

@@ -5,6 +5,7 @@ import signal
 
 from harness import target, until
 from oracle import assert_complete, assert_recovered
+from recording import await_report
 from scenes import assert_shows_work, await_samples
 
 
@@ -17,6 +18,7 @@ def test_attach_to_a_runtime_with_a_long_tmpdir(box):
     front = box.start_ntrace("collect", "-p", pid, "-o", "t.nettrace")
     front.expect("has started")
     await_samples(box / "t.nettrace")
+    await_report(box, "Program.WorkUntil")
     app.kill()
     front.finish()
     assert_shows_work(assert_recovered(box / "t.nettrace"))
