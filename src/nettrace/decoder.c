@@ -196,10 +196,12 @@ static bool is_notable(const nt_event_type *type)
            type->exposure;
 }
 
-static void meet_notable(nt_decoder *decoder, const nt_event *event)
+static void meet_notable(nt_decoder *decoder, nt_event *event)
 {
     nt_event_kind kind = event->type->kind;
 
+    if (event->thread == NT_THREADLESS)
+        event->thread = nt_restored_thread(event);
     if (event->type->is_rundown && event->capture_thread != NT_OWN_THREAD &&
         (decoder->tally.rundown_begun ||
          (event->type->id >= FIRST_RUNDOWN_ID && event->type->id <= LAST_RUNDOWN_ID)))
@@ -317,7 +319,7 @@ static inline bool resolve(nt_decoder *decoder, record *now, unsigned changed, b
     return true;
 }
 
-static inline void count_event(nt_decoder *decoder, const nt_event *event)
+static inline void count_event(nt_decoder *decoder, nt_event *event)
 {
     nt_tally *tally = &decoder->tally;
 
@@ -331,7 +333,7 @@ static inline void count_event(nt_decoder *decoder, const nt_event *event)
         tally->samples++;
     else if (event->type->kind == NT_EVENT_CPU_SAMPLE)
         tally->cpu_samples++;
-    else if (is_notable(event->type))
+    else if (is_notable(event->type) || event->thread == NT_THREADLESS)
         meet_notable(decoder, event);
 }
 
@@ -392,8 +394,6 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
                 break;
         }
         *sequence = now.sequence;
-        if (now.event.thread == NT_THREADLESS)
-            now.event.thread = nt_restored_thread(&now.event);
         count_event(decoder, &now.event);
         if (decoder->consumer.event && (!version_6 || is_wanted(decoder, &now.event)))
             decoder->consumer.event(decoder->consumer.context, &now.event);

@@ -30,9 +30,9 @@ static const char *take_text(nt_cursor *payload, nt_buf *texts)
     nt_utf16 text = nt_take_utf16(payload);
     size_t start = texts->length;
 
-    if (!text.count)
+    if (!text.count || !texts)
         return "";
-    nt_buf_add_from_utf16(texts, text.units, text.count);
+    nt_buf_add_text(texts, text);
     nt_buf_putc(texts, '\0');
     return texts->data + start;
 }

@@ -73,13 +73,18 @@ static bool narrow(char *out, nt_utf16 text)
     return !beyond_ascii;
 }
 
+void nt_buf_add_text(nt_buf *buf, nt_utf16 text)
+{
+    if (narrow(nt_buf_reserve(buf, text.count), text))
+        nt_buf_resize(buf, buf->length + text.count);
+    else
+        nt_buf_add_from_utf16(buf, text.units, text.count);
+}
+
 const char *nt_utf16_text(nt_utf16 text, nt_buf *buf)
 {
     nt_buf_resize(buf, 0);
-    if (narrow(nt_buf_reserve(buf, text.count), text))
-        nt_buf_resize(buf, text.count);
-    else
-        nt_buf_add_from_utf16(buf, text.units, text.count);
+    nt_buf_add_text(buf, text);
     return nt_buf_text(buf);
 }
 

@@ -71,6 +71,8 @@ typedef struct {
 nt_utf16 nt_take_utf16(nt_cursor *cursor); /* up to and including a NUL unit */
 char *nt_take_text(nt_cursor *cursor);     /* the same as UTF-8, which the caller frees */
 
+void nt_buf_add_text(nt_buf *buf, nt_utf16 text); /* as UTF-8 */
+
 /* Replaces the content of `buf` with the text, and returns it. */
 const char *nt_utf16_text(nt_utf16 text, nt_buf *buf);
 
