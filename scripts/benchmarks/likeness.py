@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from .measure import (
-    BASELINE,
     NTRACE,
     Command,
     Settings,
@@ -40,10 +39,10 @@ def record(trace: Path, style: str, rounds: int) -> Path:
     return trace
 
 
-def culprits(ntrace: Path, traces: list[Path]) -> str:
+def culprits(traces: list[Path]) -> str:
     found = []
     for before, after in pairwise(traces):
-        command: Command = [ntrace, "diff", "--json", before, after]
+        command: Command = [NTRACE, "diff", "--json", before, after]
         if culprit := json.loads(subprocess.check_output(command, env=environment()))["culprit"]:
             found.append(culprit["method"].split("!")[-1].split("(")[0])
     return f"{len(found)}: {', '.join(sorted(set(found)))}" if found else "none"
@@ -51,12 +50,11 @@ def culprits(ntrace: Path, traces: list[Path]) -> str:
 
 def like_runs(settings: Settings, verdicts: Verdicts) -> None:
     """the culprits that diff finds in like runs of a web service, each beside the next"""
-    readers = [NTRACE, *([BASELINE] if BASELINE else [])]
-    start_table("Service", "Load", *[f"Culprits in {PAIRS} pairs", "Baseline's"][: len(readers)])
+    start_table("Service", "Load", f"Culprits in {PAIRS} pairs")
     for style in ("mvc", "minimal"):
         folder, rounds = empty_folder(f"like-{style}"), ROUNDS_A_RUN * settings.runs
         traces = [record(folder / f"{n}.nettrace", style, rounds) for n in range(PAIRS + 1)]
         load = os.getloadavg()[1]
-        found = [culprits(reader, traces) for reader in readers]
-        print_row(style, f"{load:.1f}", *found)
-        verdicts.expect(found[0] == "none", f"no culprit in like runs of the {style} service")
+        found = culprits(traces)
+        print_row(style, f"{load:.1f}", found)
+        verdicts.expect(found == "none", f"no culprit in like runs of the {style} service")

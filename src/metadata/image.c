@@ -37,6 +37,18 @@ char *nt_local_file(const char *root, const char *path)
     return NULL;
 }
 
+char *nt_file_beside(const nt_module *module, const char *ending)
+{
+    char *path, *local;
+
+    if (!nt_is_program_path(module->path))
+        return NULL;
+    path = nt_format("%.*s%s", (int)(strlen(module->path) - strlen(".dll")), module->path, ending);
+    local = nt_local_file(module->root, path);
+    free(path);
+    return local;
+}
+
 nt_cursor nt_image_load(const nt_image *image, uint64_t offset, uint64_t size, nt_buf *buf)
 {
     size_t length = (size_t)NT_MIN(NT_MIN(size, image->size), MOST_READ);

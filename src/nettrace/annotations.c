@@ -38,8 +38,12 @@ void nt_annotations_add(nt_annotations *annotations, const nt_event *event)
         return;
     if (own.kind == NT_EVENT_SOURCE_LINE)
         add_source_line(annotations, own.source_line);
-    else
+    else if (own.kind == NT_EVENT_TEST_METHOD)
         add_test(annotations, own.test_body);
+    else
+        *nt_map_at(&annotations->owners,
+                   nt_intern_text(&annotations->texts, own.module_owner.module)) =
+            own.module_owner.is_own ? NT_ORIGIN_APPLICATION : NT_ORIGIN_PACKAGE;
 }
 
 static int ranges_by_start(const void *left, const void *right)

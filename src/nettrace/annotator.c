@@ -17,6 +17,7 @@ enum {
 
 typedef struct {
     nt_module module;
+    const char *name;
     bool is_ambiguous; /* another module had the same id, before or after it */
 } loaded_module;
 
@@ -25,6 +26,7 @@ struct nt_annotator {
     loaded_module *modules;
     size_t module_capacity;
     nt_map module_numbers; /* id to index + 1 */
+    nt_map owners;         /* an nt_origin, by the address of a module's name */
     bool has_test_framework;
     nt_pool texts;
     nt_pool events; /* each a byte for the kind, and the payload */
@@ -62,6 +64,15 @@ static const char *take_text(nt_annotator *self, nt_cursor *payload)
     return nt_pool_keep(&self->texts, text);
 }
 
+static const char *keep_name(nt_annotator *self, const char *path)
+{
+    char *stem = nt_program_stem(path);
+    const char *name = nt_pool_keep(&self->texts, stem);
+
+    free(stem);
+    return name;
+}
+
 static void add_module(nt_annotator *self, nt_cursor payload)
 {
     uint64_t id = nt_take_u64(&payload), *number;
@@ -80,13 +91,12 @@ static void add_module(nt_annotator *self, nt_cursor payload)
         return;
     number = nt_map_at(&self->module_numbers, id);
     if (!*number) {
-        char *name = nt_program_stem(module.path);
+        const char *name = keep_name(self, module.path);
 
         *number = self->module_numbers.count;
         NT_GROW(self->modules, self->module_numbers.count, self->module_capacity);
-        self->modules[*number - 1] = (loaded_module){module};
+        self->modules[*number - 1] = (loaded_module){module, name};
         self->has_test_framework |= nt_is_test_framework(name);
-        free(name);
     }
     known = &self->modules[*number - 1];
     known->is_ambiguous |= known->module.path != module.path ||
@@ -100,7 +110,7 @@ void nt_annotator_add(nt_annotator *annotator, const nt_event *event)
     nt_il_maps_add(&annotator->maps, event);
     if (kind == NT_EVENT_MODULE)
         add_module(annotator, nt_payload_of(event));
-    else if (kind == NT_EVENT_SOURCE_LINE || kind == NT_EVENT_TEST_METHOD)
+    else if (nt_is_annotation(kind))
         add_event(annotator, nt_read_own_event(event, &annotator->scratch));
 }
 
@@ -248,6 +258,59 @@ static void add_tests(module_study *study)
     nt_map_free(&study->state_machines);
 }
 
+/* A package may bring a deps.json of its own, in which it is a project. */
+static void note_dependency(void *context, const char *path, bool is_project)
+{
+    nt_annotator *self = context;
+    uint64_t *owner = nt_map_at(&self->owners, (uintptr_t)keep_name(self, path));
+
+    *owner = is_project && *owner != NT_ORIGIN_PACKAGE ? NT_ORIGIN_APPLICATION : NT_ORIGIN_PACKAGE;
+}
+
+static bool has_pdb_here(const nt_module *module)
+{
+    char *path = nt_file_beside(module, ".pdb");
+    bool is_here;
+
+    path = path ? path : nt_local_file(module->root, module->pdb_path);
+    is_here = path != NULL;
+    free(path);
+    return is_here;
+}
+
+/*
+ * A deps.json tells projects from packages. A single file has none that can be read, nor need a
+ * plug-in, but publishing leaves the PDBs of projects beside it and those of packages behind.
+ */
+static void add_owners(nt_annotator *self)
+{
+    loaded_module *end = self->modules ? self->modules + self->module_numbers.count : NULL;
+    bool has_lists, has_pdbs = false;
+
+    for (loaded_module *m = self->modules; m != end; m++)
+        if (nt_origin_of(m->name, "", "", NT_ORIGIN_APPLICATION) == NT_ORIGIN_APPLICATION)
+            nt_module_dependencies(&m->module, note_dependency, self);
+    has_lists = self->owners.count;
+    for (loaded_module *m = self->modules; m != end; m++) {
+        uint64_t *owner = nt_map_at(&self->owners, (uintptr_t)m->name);
+
+        if (!*owner && nt_origin_of(m->name, "", "", NT_ORIGIN_NONE) == NT_ORIGIN_APPLICATION &&
+            has_pdb_here(&m->module))
+            *owner = NT_ORIGIN_APPLICATION;
+        has_pdbs |= *owner == NT_ORIGIN_APPLICATION;
+    }
+    for (loaded_module *m = self->modules; m != end; m++) {
+        nt_origin owner = (nt_origin)nt_map_get(&self->owners, (uintptr_t)m->name);
+
+        if (!owner && !has_lists && has_pdbs && strpbrk(m->module.pdb_path, "/\\"))
+            owner = NT_ORIGIN_PACKAGE;
+        if (owner && nt_origin_of(m->name, "", "", owner) == owner)
+            add_event(self,
+                      (nt_own_event){NT_EVENT_MODULE_OWNER,
+                                     .module_owner = {owner == NT_ORIGIN_APPLICATION, m->name}});
+    }
+}
+
 static int by_module(const void *left, const void *right)
 {
     const nt_method *a = *(const nt_method *const *)left, *b = *(const nt_method *const *)right;
@@ -264,7 +327,6 @@ static void study_module(nt_annotator *self, const nt_annotated *trace, const nt
 
     if (!loaded || loaded->is_ambiguous)
         return;
-    loaded->module.root = trace->root;
     add_lines(&study);
     if (self->has_test_framework)
         add_tests(&study);
@@ -277,6 +339,10 @@ void nt_annotator_study(nt_annotator *annotator, const nt_annotated *trace)
     const nt_method **sorted = nt_alloc(count, sizeof(const nt_method *));
 
     annotator->present = annotator->events.count;
+    for (size_t i = 0; i < annotator->module_numbers.count; i++)
+        annotator->modules[i].module.root = trace->root;
+    if (trace->frame_count)
+        add_owners(annotator);
     for (size_t i = 0; i < count; i++)
         sorted[i] = &all[i];
     qsort(sorted, count, sizeof(const nt_method *), by_module);
@@ -311,6 +377,7 @@ void nt_annotator_free(nt_annotator *annotator)
     nt_il_maps_free(&annotator->maps);
     free(annotator->modules);
     nt_map_free(&annotator->module_numbers);
+    nt_map_free(&annotator->owners);
     nt_pool_free(&annotator->texts);
     nt_pool_free(&annotator->events);
     nt_buf_free(&annotator->scratch);

@@ -223,7 +223,7 @@ void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned so
         add_mapping(methods, event);
     else if (event->type->kind == NT_EVENT_UNIVERSAL_SYMBOL)
         add_symbol(methods, event, source);
-    else if (event->type->kind == NT_EVENT_SOURCE_LINE || event->type->kind == NT_EVENT_TEST_METHOD)
+    else if (nt_is_annotation(event->type->kind))
         nt_annotations_add(&methods->annotations, event);
     else if (nt_methods_want(event))
         add_method(methods, event, payload, source);

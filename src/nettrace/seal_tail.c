@@ -116,7 +116,7 @@ void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
     if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
         nt_methods_add_from(tail->methods, event, tail->source);
     /* Another trace's annotations would pass for ones that this trace has already. */
-    if (tail->source == IN_TRACE || (kind != NT_EVENT_SOURCE_LINE && kind != NT_EVENT_TEST_METHOD))
+    if (tail->source == IN_TRACE || !nt_is_annotation(kind))
         nt_annotator_add(tail->annotator, event);
     if (kind == NT_EVENT_MODULE)
         note_fact(module_of(tail, event), event, tail->source);

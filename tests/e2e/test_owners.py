@@ -1,9 +1,12 @@
 """Whose code it is, and that each answer leads with the user's own line."""
 
+import json
 import re
 
+import oracle
 import pytest
 from cpu_story import CpuStory
+from harness import DOTNET
 from story import MAIN
 
 from nettrace import RUNDOWN, pack, utf16
@@ -53,7 +56,7 @@ class Service(CpuStory):
         self.time += 1 + milliseconds
         return self.at(self.time).event(TASKS, 11, pack("3I", 0, 0, self.tasks))
 
-    def finish(self, path):
+    def finish(self, path, built_at=BUILT_AT):
         modules = {}
         self.event(RUNDOWN, 148, pack("H", 0))
         for body, start in self.bodies.items():
@@ -66,9 +69,9 @@ class Service(CpuStory):
                 numbers = pack("QQ4I", start, start + 16 * line, 16, line, line, 0)
                 self.own(10, numbers + utf16(self.sources.get(kind, f"/src/{kind}.cs"), ""))
         for module, number in {"Shop": 99, **modules}.items():
-            path_of = DYNAMIC if module == "Dynamic" else f"/app/{module}.dll"
+            path_of = DYNAMIC if module == "Dynamic" else str(path.parent / f"{module}.dll")
             payload = pack("QQII", number, 1, 4 * (module == "Dynamic"), 0) + utf16(path_of, "", "")
-            pdb = bytes(20) + utf16(BUILT_AT.get(module, "")) + bytes(20) + utf16("")
+            pdb = bytes(20) + utf16(built_at.get(module, "")) + bytes(20) + utf16("")
             self.event(RUNDOWN, 154, payload + pdb, version=2)
         return self.event(RUNDOWN, 146, pack("H", 0)).end().save(path)
 
@@ -103,6 +106,65 @@ def test_a_trace_that_stores_no_owners_still_tells_them(box):
     report = box.ntrace("report", story.finish(box / "t.nettrace"), "--json").json
     owners = {m["name"].split("!")[1]: m["owner"] for m in report["metrics"]["cpu"]["methods"]}
     assert owners == {f"{call.split('!')[1]}()": owner for call, owner in OWNERS.items()}
+
+
+def deps(**kinds):
+    """A deps.json in which each of these kinds of library has those assemblies."""
+    libraries = {f"{name}/1.0": kind for kind, names in kinds.items() for name in names.split()}
+    target = {name: {"runtime": {f"lib/net8.0/{name[:-4]}.dll": {}}} for name in libraries}
+    types = {name: {"type": kind} for name, kind in libraries.items()}
+    return json.dumps({"targets": {".NETCoreApp,Version=v8.0": target}, "libraries": types})
+
+
+LISTED = {"Shop.deps.json": deps(project="Shop Pricing System.Own", package="Orm System.Linq")}
+BUILDS = {
+    "listed": (LISTED, "Pricing System.Own Plugin"),
+    "a package ships its PDB": ({**LISTED, "Orm.pdb": ""}, "Pricing System.Own Plugin"),
+    "a package has its own list": (
+        {**LISTED, "Orm.deps.json": deps(project="Orm")},
+        "Pricing System.Own Plugin",
+    ),
+    "the test host has its own": (
+        {**LISTED, "testhost.deps.json": deps(project="testhost", package="Pricing")},
+        "Pricing System.Own Plugin",
+    ),
+    "a single file": ({"Shop.pdb": "", "Pricing.pdb": ""}, "Pricing"),
+    "a damaged list": ({"Shop.deps.json": '{"targets": [[1]], "libraries": [7'}, "Pricing Orm Plugin"),
+}
+
+
+@pytest.mark.parametrize("files, own", BUILDS.values(), ids=BUILDS)
+def test_a_seal_stores_whose_each_module_is(box, files, own):
+    """Every module was built under the same path, as on CI, so that the path tells nothing."""
+    story, modules = Service(), "Shop Pricing System.Own System.Linq Orm Plugin testhost".split()
+    for module in modules:
+        story.spends(1, f"{module}!Type.Method")
+    trace = story.finish(box / "t.nettrace", {module: f"/_/{module}.pdb" for module in modules})
+    trace.write_bytes(trace.read_bytes()[:-1])
+    for name, text in files.items():
+        (box / name).write_text(text)
+    box.ntrace("repair", trace)
+    for name in files:
+        (box / name).unlink()
+    methods = box.ntrace("report", trace, "--json").json["metrics"]["cpu"]["methods"]
+    owners = {method["name"].split("!")[0]: method["owner"] for method in methods}
+    assert {name for name in owners if owners[name] == "application"} == {"Shop", *own.split()}
+    assert owners["System.Linq"] == owners["testhost"] == "framework"
+
+
+def test_a_real_program_with_a_package(box):
+    """The oracle does its work in TraceEvent."""
+    subject = library(box / "subject.nettrace")
+    (box / "request").write_text(json.dumps({"path": str(subject), "provider": None}) + "\n")
+    flags = "--profile", "gc-verbose", "-o", "t.nettrace"
+    with (box / "request").open() as request:
+        box.ntrace("collect", *flags, "--", DOTNET["10"], oracle.ORACLE, stdin=request)
+    events = box.ntrace("events", "t.nettrace", "--event", "ModuleOwner").out.splitlines()
+    stored = {e["payload"]["Module"]: e["payload"]["Flags"] for e in map(json.loads, events)}
+    assert (stored["Oracle"], stored["Microsoft.Diagnostics.Tracing.TraceEvent"]) == (1, 0)
+    place = box.ntrace("report", "t.nettrace", "--json").json["metrics"]["alloc"]["places"][0]
+    assert place["method"].startswith("Oracle!") and place["source"]["file"].endswith(".cs")
+    assert place["package"].startswith("Microsoft.Diagnostics.")
 
 
 def library(path, rendering=305):

@@ -1,4 +1,4 @@
-/* Any bytes as an assembly that a trace names. */
+/* Any bytes as an assembly that a trace names, and as its deps.json. */
 #include <string.h>
 
 #include "fuzz.h"
@@ -16,6 +16,12 @@ static void on_test(void *context, const nt_test_definition *test)
     REQUIRE(strlen(test->name) <= 1024 && strlen(test->state_machine) <= 1024);
 }
 
+static void on_dependency(void *context, const char *path, bool is_project)
+{
+    (void)is_project;
+    REQUIRE(strlen(path) < *(size_t *)context);
+}
+
 /* Tests are listed only for the right build, so this takes the id that the file seems to have. */
 static void list_tests(const char *path, const uint8_t *data, size_t size)
 {
@@ -30,6 +36,7 @@ static void list_tests(const char *path, const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *path = fuzz_file(".dll", data, size);
+    char *deps = fuzz_file(".deps.json", data, size);
     nt_buf file = {0};
     nt_error error;
 
@@ -39,6 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(!nt_assembly_throws_before(path, 0x06000006, 5, "System.Exception"));
     nt_assembly_throws_before(path, 0x06000006, 20, "System.Exception");
     nt_buf_free(&file);
+    nt_module_dependencies(&(nt_module){.path = path}, on_dependency, &size);
+    fuzz_discard(deps);
     fuzz_discard(path);
     return 0;
 }

@@ -56,4 +56,12 @@ bool nt_assembly_throws_before(const char *path, uint32_t method, uint32_t offse
  */
 char *nt_local_file(const char *root, const char *path);
 
+/* Likewise for the file that has this ending in place of the module's ".dll". */
+char *nt_file_beside(const nt_module *module, const char *ending);
+
+typedef void nt_dependency_visitor(void *context, const char *path, bool is_project);
+
+/* Visits the assemblies in the module's deps.json, but not those that it only refers to by path. */
+void nt_module_dependencies(const nt_module *module, nt_dependency_visitor *visit, void *context);
+
 #endif

@@ -1,6 +1,6 @@
 /*
  * What a seal found out about a trace's methods in their assemblies and PDBs: the events
- * SourceLine and TestMethod, and a table to look them up in.
+ * SourceLine, TestMethod and ModuleOwner, and a table to look them up in.
  */
 #ifndef NT_NETTRACE_ANNOTATIONS_H
 #define NT_NETTRACE_ANNOTATIONS_H
@@ -30,7 +30,13 @@ typedef struct {
     nt_buf text;
 } nt_annotations;
 
-void nt_annotations_add(nt_annotations *annotations, const nt_event *event); /* of those two */
+static inline bool nt_is_annotation(nt_event_kind kind)
+{
+    return kind == NT_EVENT_SOURCE_LINE || kind == NT_EVENT_TEST_METHOD ||
+           kind == NT_EVENT_MODULE_OWNER;
+}
+
+void nt_annotations_add(nt_annotations *annotations, const nt_event *event); /* one of those */
 void nt_annotations_index(nt_annotations *annotations);
 void nt_annotations_free(nt_annotations *annotations);
 

@@ -47,8 +47,7 @@ static inline bool nt_methods_want(const nt_event *event)
     nt_event_kind kind = event->type->kind;
 
     return kind >= NT_EVENT_METHOD_LOAD || kind == NT_EVENT_METHOD_LIFETIME ||
-           kind == NT_EVENT_NATIVE_SYMBOL || kind == NT_EVENT_SOURCE_LINE ||
-           kind == NT_EVENT_TEST_METHOD;
+           kind == NT_EVENT_NATIVE_SYMBOL || nt_is_annotation(kind);
 }
 
 /* Takes events in any order, and ignores those that it does not want. */

@@ -109,7 +109,10 @@
           FIELD(str, Path, path)                                                                   \
           FIELD(str, BuildId, build_id))                                                           \
     EVENT(18, Stream, STREAM, stream_note, /* an open request seems to be one */                   \
-          FIELD(hex, Activity, activity))
+          FIELD(hex, Activity, activity))                                                          \
+    EVENT(19, ModuleOwner, MODULE_OWNER, module_owner,                                             \
+          FLAGS(BIT(1, is_own)) /* it was built with the job; otherwise it is a package's */       \
+          FIELD(str, Module, module))
 /* clang-format on */
 
 #define NT_SKIP(...) /* for a part of the list that is not wanted */
