@@ -123,6 +123,14 @@ bool nt_is_sdk_command(const nt_strings *arguments)
            (lies_in_sdk(entry_of(arguments)) && !test_project_of(arguments));
 }
 
+bool nt_is_test_host_command(const nt_strings *arguments)
+{
+    for (size_t i = 1; i < arguments->count; i++)
+        if (strcmp(arguments->items[i], "--dotnet-test-pipe") == 0)
+            return true;
+    return test_project_of(arguments) != NULL;
+}
+
 bool nt_identify_process(uv_pid_t pid, nt_identity *identity)
 {
     nt_strings arguments = {0};

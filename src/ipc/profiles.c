@@ -74,7 +74,7 @@ const nt_provider_profile nt_provider_additions[] = {
     {"slow-counters",
      "The same every 5 seconds, which costs an idle process much less",
      {{"System.Runtime", 0, 4, "EventCounterIntervalSec=5"}}},
-    {"tests", "The start and end of each xUnit test", {{"xUnit.TestEventSource", ALL_KEYWORDS, 5}}},
+    {"tests", "The start and end of each xUnit test", {{NT_XUNIT_PROVIDER, ALL_KEYWORDS, 5}}},
     /* Keyword 0x80 gives all the events of one request the same activity id. */
     {"requests",
      "Each ASP.NET Core request: its method, path and awaits, but no query string or header",

@@ -329,12 +329,14 @@ static inline void count_event(nt_decoder *decoder, nt_event *event)
     if (event->sorted)
         tally->settled_timestamp = event->timestamp;
     tally->events++;
-    if (event->type->kind == NT_EVENT_SAMPLE)
+    if (event->type->kind == NT_EVENT_SAMPLE) {
         tally->samples++;
-    else if (event->type->kind == NT_EVENT_CPU_SAMPLE)
+        tally->sampler_thread = event->capture_thread;
+    } else if (event->type->kind == NT_EVENT_CPU_SAMPLE) {
         tally->cpu_samples++;
-    else if (is_notable(event->type) || event->thread == NT_THREADLESS)
+    } else if (is_notable(event->type) || event->thread == NT_THREADLESS) {
         meet_notable(decoder, event);
+    }
 }
 
 /* In version 6, other readers refuse the index of a thread that was never described. */

@@ -21,7 +21,7 @@ static const struct nt_exposure {
     {.kind = NT_EVENT_RUNTIME_INFO, .offset = 25},
     {.kind = NT_EVENT_PROCESS, .offset = 76, .skipped = 1},
     {.kind = NT_EVENT_EXCEPTION, .skipped = 1},
-    {.provider = "xUnit.TestEventSource", .names_test = true},
+    {.provider = NT_XUNIT_PROVIDER, .names_test = true},
     {.provider = "Microsoft-Diagnostics-DiagnosticSource", .takes_rest = true},
 };
 

@@ -3,8 +3,7 @@
 #ifndef NT_OS_NATIVE_THREADS_H
 #define NT_OS_NATIVE_THREADS_H
 
-#include <stdbool.h>
-#include <uv.h>
+#include "ntrace/os/process_io.h"
 
 typedef struct {
     uint64_t total, kernel, queued; /* since the thread began */
@@ -20,6 +19,9 @@ size_t nt_list_threads(uv_pid_t pid, uint64_t **ids);
 /* False if the thread has gone, or if its total is still `*last_total`, which may be NULL. */
 bool nt_read_thread(uv_pid_t pid, uint64_t id, const uint64_t *last_total,
                     nt_thread_reading *reading);
+
+/* Only Linux tells. Elsewhere `io` stays as it is. */
+void nt_read_thread_io(uv_pid_t pid, uint64_t id, nt_io *io);
 
 uint64_t nt_inner_thread_id(uint64_t id);
 

@@ -24,6 +24,7 @@ typedef struct {
     uint64_t id, inner_id;
     uint64_t total, kernel, queued; /* nanoseconds reported so far */
     char *name;                     /* as last reported; NULL until it has been read */
+    nt_io io;                       /* reported so far */
     unsigned idle_readings;
 } thread;
 
@@ -32,13 +33,22 @@ struct nt_thread_clocks {
     thread *threads;
     size_t count;
     uint64_t explained; /* the process's clock, as far as it has been reported */
-    bool has_ended_threads;
+    bool reads_io, has_ended_threads;
 };
 
 typedef struct {
     nt_thread_usage_cb *report; /* NULL for the first reading, from which time counts */
     void *context;
 } listener;
+
+static nt_io read_new_io(uv_pid_t pid, thread *t)
+{
+    nt_io before = t->io;
+
+    nt_read_thread_io(pid, t->id, &t->io);
+    return (nt_io){t->io.read - NT_MIN(before.read, t->io.read),
+                   t->io.written - NT_MIN(before.written, t->io.written)};
+}
 
 static void read_thread(nt_thread_clocks *clocks, thread *t, listener to)
 {
@@ -61,6 +71,8 @@ static void read_thread(nt_thread_clocks *clocks, thread *t, listener to)
     t->total += ran;
     t->kernel += usage.kernel;
     t->idle_readings = 0;
+    if (clocks->reads_io)
+        usage.io = read_new_io(clocks->pid, t);
     clocks->explained += ran;
     if (!to.report) {
         free(now.name);
@@ -114,11 +126,12 @@ static bool list_threads(nt_thread_clocks *clocks)
     return true;
 }
 
-nt_thread_clocks *nt_thread_clocks_new(uv_pid_t pid)
+nt_thread_clocks *nt_thread_clocks_new(uv_pid_t pid, bool reads_io)
 {
     nt_thread_clocks *clocks = nt_alloc(1, sizeof(*clocks));
 
     clocks->pid = pid;
+    clocks->reads_io = reads_io;
     list_threads(clocks);
     for (size_t i = 0; i < clocks->count; i++)
         read_thread(clocks, &clocks->threads[i], (listener){0});

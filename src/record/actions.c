@@ -53,6 +53,8 @@ static void stop(nt_actions *actions, const nt_firing *firing)
     if (actions->fired && firing->is_in_process)
         return;
     actions->fired = firing->stop_reason;
+    free(actions->standing);
+    actions->standing = nt_strdup(firing->standing);
     if (delay)
         nt_note(actions->messages, "triggered by %s; recording for %s more", firing->what,
                 nt_show_duration(delay).text);

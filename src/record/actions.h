@@ -17,6 +17,7 @@ typedef struct {
     void *owner;
 
     nt_stop_reason fired; /* of the first condition in the job itself that asked for a stop */
+    char *standing;       /* what that condition said of the job, or NULL; the owner frees it */
     nt_timer *delay;      /* until that stop; NULL once the recording has stopped anyway */
     char *late_label;     /* a mark that waits for the traces which a hang has started */
     uint64_t deadline;    /* of that wait; uv_hrtime() */

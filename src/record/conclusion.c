@@ -72,13 +72,14 @@ static void read_verdict(void *context)
     nt_conclusion *c = context;
     char *workspace = nt_getenv("GITHUB_WORKSPACE");
 
-    c->verdict = nt_verdict_read(&c->paths, workspace);
+    c->verdict = nt_verdict_read(&c->paths, c->standing, workspace);
     free(workspace);
 }
 
 static void on_verdict_read(void *context)
 {
     nt_strings_free(&((nt_conclusion *)context)->paths);
+    free(((nt_conclusion *)context)->standing);
     nt_memory_give_back();
 }
 
@@ -89,7 +90,8 @@ static void ask_for_verdict(nt_conclusion *c)
     for (size_t i = 0; i < traces->count; i++)
         if (!traces->items[i].is_lost && traces->items[i].stamp.exists)
             nt_strings_add(&c->paths, traces->items[i].path);
-    if (c->paths.count)
+    c->standing = nt_strdup(c->facts.standing);
+    if (c->paths.count || c->standing)
         nt_work_queue_add(c->outcome->chores, read_verdict, on_verdict_read, c);
 }
 

@@ -12,6 +12,7 @@
 typedef struct {
     nt_stop_reason stop_reason;
     bool condition_fired; /* one in the job itself, such as an exception or a hang */
+    const char *standing; /* where the job stood if it hung; else NULL */
     nt_launch_state job;
 } nt_session_facts;
 
@@ -30,7 +31,8 @@ struct nt_conclusion {
     void (*next_step)(nt_conclusion *conclusion);
     nt_session_facts facts;
     int64_t exit_code;
-    nt_strings paths; /* this and the next are the worker's, while it reads the traces */
+    nt_strings paths; /* the rest is the worker's, while it reads the traces */
+    char *standing;
     nt_verdict verdict;
 };
 

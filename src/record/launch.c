@@ -206,8 +206,6 @@ nt_launch_state nt_launch_state_of(const nt_launch *launch)
     nt_launch_state state = launch ? launch->state : (nt_launch_state){.exit_code = -1};
 
     state.cpu_time = launch ? nt_job_cpu_time(launch->job) : 0;
-    if (launch && launch->is_paused)
-        state.paused_at = uv_hrtime();
     state.is_over = !launch || (state.exit_code >= 0 && !nt_timer_is_running(launch->grace));
     return state;
 }
@@ -243,6 +241,5 @@ void nt_launch_continue(nt_launch *launch)
     if (!launch || !launch->is_paused)
         return;
     launch->is_paused = false;
-    launch->state.paused_at = uv_hrtime();
     nt_job_continue(launch->job);
 }

@@ -36,7 +36,6 @@ typedef struct {
     int64_t exit_code;            /* negative while it runs */
     uint64_t cpu_time;            /* in nanoseconds, with its descendants' */
     nt_stop_reason terminated_by; /* or NT_STOP_NONE */
-    uint64_t paused_at;           /* the last uv_hrtime() at which Ctrl-Z held it; or 0 */
     bool is_disturbed;            /* ntrace has signalled it to end */
     bool is_over;                 /* it has exited, with its group if that was being terminated */
     bool has_descendants;         /* it, or some process that it started, is still there */

@@ -202,6 +202,17 @@ static void on_waiting(void *owner)
     note_started(owner);
 }
 
+static void on_met(void *owner, nt_runtime *runtime, const nt_identity *identity)
+{
+    recorder *r = owner;
+
+    if (r->phase == ENDED)
+        return;
+    if (identity->is_local)
+        nt_census_add(r->census, (uv_pid_t)identity->pid, true);
+    nt_watches_meet(r->watches, runtime, identity);
+}
+
 static void on_found(void *owner, nt_runtime *runtime, nt_identity identity)
 {
     recorder *r = owner;
@@ -300,24 +311,6 @@ static void on_command_exited(void *owner, int64_t exit_code)
 }
 
 /* What the watches ask. */
-
-static nt_job_state job_state(void *owner)
-{
-    recorder *r = owner;
-    nt_job_state state = {nt_census_activity(r->census)};
-
-    state.is_measured = state.activity.running && !r->config->awaits_device;
-    for (size_t i = 0; i < nt_captures_count(r->captures); i++)
-        state.is_measured &= nt_capture_identity(nt_captures_at(r->captures, i))->is_local;
-    state.is_recording = r->phase == RECORDING && !r->names.is_special;
-    state.paused_at = nt_launch_state_of(r->launch).paused_at;
-    return state;
-}
-
-static void copy_traces(void *owner, nt_snapshots_cb *done, void *context)
-{
-    nt_captures_snapshot(((recorder *)owner)->captures, &(nt_snapshot_request){0}, done, context);
-}
 
 static void visit_processes(void *owner, nt_watched_visitor *visit, void *context)
 {
@@ -430,7 +423,7 @@ static int start_command(recorder *r, nt_error *error)
 
 static int start_target(recorder *r, nt_error *error)
 {
-    nt_target_context context = {&r->loop,  r->config,    &r->messages, on_found,
+    nt_target_context context = {&r->loop,  r->config,    &r->messages, on_met, on_found,
                                  on_missed, count_traced, on_waiting,   r};
 
     r->phase = RECORDING;
@@ -539,7 +532,7 @@ static void review_final(recorder *r)
     /* A process that dies of its exception has still been caught by the condition. */
     bool was_caught = r->stops.first == NT_STOP_EXIT && r->actions.fired;
     nt_session_facts facts = {was_caught ? r->actions.fired : r->stops.first,
-                              r->actions.fired != NT_STOP_NONE};
+                              r->actions.fired != NT_STOP_NONE, r->actions.standing};
 
     if (r->launch)
         nt_launch_apply(r->launch, nt_fate_decide(r->stops, r->config->on_stop), r->signal);
@@ -650,7 +643,7 @@ static void create_parts(recorder *r, uv_file front)
         .make_room = make_room,
         .owner = r,
     };
-    nt_job_view job = {job_state, copy_traces, visit_processes, sample_now, wants_snapshot, r};
+    nt_job_view job = {NULL, &r->chores, visit_processes, sample_now, wants_snapshot, r};
 
     nt_work_queue_init(&r->chores, &r->loop, 1);
     r->chores.emptied = wake;
@@ -661,10 +654,11 @@ static void create_parts(recorder *r, uv_file front)
     r->server = nt_control_server_new(&r->loop, front, &control);
     r->registration = (nt_registration){&r->loop, &r->chores, nt_control_server_listen, r->server};
     r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
-    r->watches =
-        nt_watches_new(&r->loop, config, &r->messages, &job, nt_actions_perform, &r->actions);
     r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, wake, r);
     r->census = nt_census_new(&r->loop, config->command != NULL, nt_dumps_limit_reporter, r->dumps);
+    job.census = r->census;
+    r->watches =
+        nt_watches_new(&r->loop, config, &r->messages, &job, nt_actions_perform, &r->actions);
     r->captures = nt_captures_new(&r->loop, &r->outcome, &r->names, r->census,
                                   nt_dumps_crash_stem(r->dumps), &capture);
     r->saver = nt_saver_new(&r->loop, &r->outcome, r->captures, wake, r);
@@ -677,6 +671,7 @@ static void create_parts(recorder *r, uv_file front)
 static void free_parts(recorder *r)
 {
     nt_conclusion_free(&r->conclusion);
+    free(r->actions.standing);
     nt_hook_link_free(r->hook);
     nt_saver_free(r->saver);
     nt_captures_free(r->captures);

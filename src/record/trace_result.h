@@ -68,7 +68,7 @@ void nt_trace_results_free(nt_trace_results *list);
 
 /* A request for snapshots. Times are from uv_hrtime(). */
 typedef struct {
-    /* As for -o; "" puts each copy beside its trace, and NULL makes temporary files there. */
+    /* As for -o; "" puts each copy beside its trace. */
     const char *output;
     unsigned process; /* only of this one; 0 for all */
     uint64_t from;    /* how far back they reach; 0 for the start of the live file */

@@ -59,7 +59,7 @@ static void give_verdict(const char *trace)
     size_t lines = 0;
 
     nt_strings_add(&paths, trace);
-    verdict = nt_verdict_read(&paths, "/src");
+    verdict = nt_verdict_read(&paths, NULL, "/src");
     for (const char *line = verdict.text; *line; line = strchr(line, '\n') + 1, lines++)
         REQUIRE(strncmp(line + strspn(line, " "), "::", 2) != 0);
     REQUIRE(lines <= 40 && !strchr(verdict.text, '\033') && !strstr(verdict.text, "##"));

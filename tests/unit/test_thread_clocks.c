@@ -65,7 +65,7 @@ static void a_thread_that_was_long_idle_is_noticed_and_counted_once(void **state
     uv_sem_init(&done, 0);
     work(NULL); /* before time counts */
     assert_int_equal(uv_thread_create(&thread, work_when_told, NULL), 0);
-    clocks = nt_thread_clocks_new(uv_os_getpid());
+    clocks = nt_thread_clocks_new(uv_os_getpid(), false);
     for (int i = 0; i < 20; i++)
         assert_true(busiest(clocks).value < WORK / 2);
     uv_sem_post(&go);
@@ -84,7 +84,7 @@ static void a_thread_that_was_long_idle_is_noticed_and_counted_once(void **state
 
 static void the_time_of_a_thread_that_came_and_went_is_not_lost(void **state)
 {
-    nt_thread_clocks *clocks = nt_thread_clocks_new(uv_os_getpid());
+    nt_thread_clocks *clocks = nt_thread_clocks_new(uv_os_getpid(), false);
     uv_thread_t thread;
 
     (void)state;
@@ -96,7 +96,7 @@ static void the_time_of_a_thread_that_came_and_went_is_not_lost(void **state)
 
 static void a_process_that_does_not_exist_reports_nothing(void **state)
 {
-    nt_thread_clocks *clocks = nt_thread_clocks_new(0x1FFFFFF0);
+    nt_thread_clocks *clocks = nt_thread_clocks_new(0x1FFFFFF0, false);
 
     (void)state;
     assert_int_equal(busiest(clocks).key, 0);

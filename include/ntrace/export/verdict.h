@@ -16,9 +16,10 @@ typedef struct {
 
 /*
  * Reads the traces of one job, which blocks. A trace that cannot be read is left out, and the text
- * says so. Annotations name files relative to the folder `workspace`, which may be NULL.
+ * says so. If the job hung, `standing` says where it stood, for when the traces do not show why.
+ * Annotations name files relative to the folder `workspace`. Both may be NULL.
  */
-nt_verdict nt_verdict_read(const nt_strings *paths, const char *workspace);
+nt_verdict nt_verdict_read(const nt_strings *paths, const char *standing, const char *workspace);
 void nt_verdict_free(nt_verdict *verdict);
 
 #endif

@@ -36,6 +36,9 @@ char *nt_project_folder(uv_pid_t pid, const nt_strings *arguments);
 /* Whether it runs part of the .NET SDK: the CLI, MSBuild, a compiler, a test runner's console. */
 bool nt_is_sdk_command(const nt_strings *arguments);
 
+/* Whether a runner has started it to run tests, and to report each result through a socket. */
+bool nt_is_test_host_command(const nt_strings *arguments);
+
 /* The processes that this user can attach to. The caller frees each, and the array. */
 size_t nt_list_runtimes(nt_identity **identities);
 

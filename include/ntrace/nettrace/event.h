@@ -15,6 +15,7 @@
 #define NT_EVENTPIPE_PROVIDER "Microsoft-DotNETCore-EventPipe"
 #define NT_UNIVERSAL_SYSTEM_PROVIDER "Universal.System"
 #define NT_UNIVERSAL_EVENTS_PROVIDER "Universal.Events"
+#define NT_XUNIT_PROVIDER "xUnit.TestEventSource"
 #define NT_OWN_PROVIDER "ntrace"
 
 /* The threads of the events that ntrace adds: its own, and a rundown from another stream. */

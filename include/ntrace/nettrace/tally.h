@@ -25,8 +25,9 @@ typedef struct {
     nt_trace_header header;
     uint64_t bytes; /* the offset after the last whole block */
     uint64_t events;
-    uint64_t samples;     /* the runtime's, of threads */
-    uint64_t cpu_samples; /* the kernel's */
+    uint64_t samples;        /* the runtime's, of threads */
+    uint64_t sampler_thread; /* that took the latest of those */
+    uint64_t cpu_samples;    /* the kernel's */
     uint64_t marks;
     uint64_t processes; /* that the threads of a shared file belong to */
     uint64_t lost;      /* TraceEvent's count, plus what a thread lost before its first event */

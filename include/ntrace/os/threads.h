@@ -6,8 +6,7 @@
 #ifndef NT_OS_THREADS_H
 #define NT_OS_THREADS_H
 
-#include <stdbool.h>
-#include <uv.h>
+#include "ntrace/os/process_io.h"
 
 /* Stands for the threads that have ended: the time that they ran after their last reading. */
 #define NT_ENDED_THREADS UINT64_C(0x7FFFFFF3)
@@ -17,6 +16,7 @@ typedef struct {
     uint64_t user, kernel; /* nanoseconds that it has run since it was last reported */
     uint64_t queued;       /* and that it has waited for a core; only Linux tells */
     const char *new_name;  /* NULL unless this name is reported for the first time */
+    nt_io io;              /* since it was last reported, if asked for; only Linux tells */
 } nt_thread_usage;
 
 typedef void nt_thread_usage_cb(void *context, const nt_thread_usage *usage);
@@ -24,7 +24,7 @@ typedef void nt_thread_usage_cb(void *context, const nt_thread_usage *usage);
 typedef struct nt_thread_clocks nt_thread_clocks;
 
 /* Time counts from this call. A process that cannot be read has nothing to report. */
-nt_thread_clocks *nt_thread_clocks_new(uv_pid_t pid);
+nt_thread_clocks *nt_thread_clocks_new(uv_pid_t pid, bool reads_io);
 void nt_thread_clocks_free(nt_thread_clocks *clocks); /* takes NULL */
 
 /*

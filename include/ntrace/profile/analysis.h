@@ -114,13 +114,4 @@ void nt_analysis_free(nt_analysis *analysis);
 /* Drops what a pass has found in the window. The profile must have no rows yet. */
 void nt_analysis_forget_window(nt_analysis *analysis);
 
-typedef struct {
-    uint64_t begun; /* tests so far */
-    char *oldest;   /* the one that had been running longest at the end, or NULL; the caller's */
-    uint64_t age;   /* it had run for at least these nanoseconds */
-} nt_test_progress;
-
-/* Reads a trace, which blocks. One that cannot be read has no tests. */
-nt_test_progress nt_read_test_progress(const char *path);
-
 #endif

@@ -77,7 +77,8 @@ static char *describe_whereabouts(const nt_job_member *member)
         (member->facts.flags & NT_PROCESS_IS_SDK))
         return NULL;
     if (trace->tests.running.count)
-        return nt_format("%s (pid %" PRIu32 ") had %zu test%s running, the oldest for %s",
+        return nt_format("%s (pid %" PRIu32
+                         ") had %zu test%s running when the recording ended, the oldest for %s",
                          member->facts.name, member->facts.pid, trace->tests.running.count,
                          nt_plural(trace->tests.running.count),
                          nt_show_duration(trace->tests.running.items->duration).text);
@@ -95,12 +96,15 @@ static char *describe_whereabouts(const nt_job_member *member)
 }
 
 /* What to say besides the diagnoses, in a few lines. The caller frees them. */
-static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *diagnoses)
+static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *diagnoses,
+                               const char *standing)
 {
     const nt_analysis *guilty = diagnoses->count ? diagnoses->items->analysis : NULL;
     nt_strings remarks = {0};
     size_t unread = 0;
 
+    if (standing && !diagnoses->count)
+        nt_strings_add(&remarks, standing);
     for (size_t i = 0; i < job->member_count && !diagnoses->count && remarks.count < MOST_SHOWN;
          i++) {
         char *text = describe_whereabouts(&job->members[i]);
@@ -120,24 +124,28 @@ static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *dia
     return remarks;
 }
 
-static char *as_text(const nt_diagnoses *diagnoses, const nt_strings *remarks)
+static char *as_text(const nt_diagnoses *diagnoses, const nt_strings *remarks, bool has_hung)
 {
     nt_buf out = {0};
 
     add_diagnoses(&out, diagnoses, MOST_LINES - remarks->count);
     if (!diagnoses->count)
-        nt_buf_puts(&out, "ntrace: found no hang or crash\n");
+        nt_buf_puts(&out, has_hung ? "ntrace: the job hung, and the traces do not show why\n"
+                                   : "ntrace: found no hang or crash\n");
     for (size_t i = 0; i < remarks->count; i++)
         add_line(&out, diagnoses->count ? "ntrace: " : "  ", remarks->items[i]);
     return nt_buf_detach(&out);
 }
 
-static char *as_markdown(const nt_diagnoses *diagnoses, const nt_strings *remarks)
+static char *as_markdown(const nt_diagnoses *diagnoses, const nt_strings *remarks, bool has_hung)
 {
     nt_buf out = {0};
     nt_layout layout = {&out, &(nt_report_style){.markdown = true}};
 
-    nt_buf_puts(&out, diagnoses->count ? "## ntrace\n" : "## ntrace\n\nFound no hang or crash.\n");
+    nt_buf_puts(&out, "## ntrace\n");
+    if (!diagnoses->count)
+        nt_buf_puts(&out, has_hung ? "\nThe job hung, and the traces do not show why.\n"
+                                   : "\nFound no hang or crash.\n");
     nt_report_diagnoses(&layout, diagnoses);
     for (size_t i = 0; i < remarks->count; i++)
         nt_layout_prose(&layout, NT_PLAIN, "Note: %s.", remarks->items[i]);
@@ -203,12 +211,13 @@ static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const cha
     free(headline);
 }
 
-nt_verdict nt_verdict_read(const nt_strings *paths, const char *workspace)
+nt_verdict nt_verdict_read(const nt_strings *paths, const char *standing, const char *workspace)
 {
     nt_traced_job job = nt_read_job(paths, NULL);
     nt_diagnoses diagnoses = nt_diagnose(&job);
-    nt_strings remarks = find_remarks(&job, &diagnoses);
-    nt_verdict verdict = {as_text(&diagnoses, &remarks), as_markdown(&diagnoses, &remarks)};
+    nt_strings remarks = find_remarks(&job, &diagnoses, standing);
+    nt_verdict verdict = {as_text(&diagnoses, &remarks, standing),
+                          as_markdown(&diagnoses, &remarks, standing)};
     nt_buf annotations = {0};
 
     for (size_t i = 0; i < NT_MIN(diagnoses.count, MOST_ANNOTATIONS); i++)

@@ -4,6 +4,7 @@
 #include <mach/mach_time.h>
 
 #include "ntrace/base/alloc.h"
+#include "ntrace/os/process_io.h"
 
 struct nt_process_meter {
     uv_pid_t pid;
@@ -66,4 +67,20 @@ char *nt_process_folder(uv_pid_t pid)
     if (proc_pidinfo(pid, PROC_PIDVNODEPATHINFO, 0, &info, sizeof(info)) != sizeof(info))
         return NULL;
     return nt_strdup(info.pvi_cdir.vip_path);
+}
+
+/* macOS counts only what reaches a disk, and not pipes, terminals or sockets. */
+bool nt_process_io(uv_pid_t pid, nt_io *io)
+{
+    (void)pid;
+    (void)io;
+    return false;
+}
+
+bool nt_tcp_traffic(const uv_pid_t *pids, size_t count, uint64_t *bytes)
+{
+    (void)pids;
+    (void)count;
+    (void)bytes;
+    return false;
 }

@@ -51,6 +51,13 @@ bool nt_read_thread(uv_pid_t pid, uint64_t id, const uint64_t *last_total,
     return true;
 }
 
+void nt_read_thread_io(uv_pid_t pid, uint64_t id, nt_io *io)
+{
+    (void)pid;
+    (void)id;
+    (void)io;
+}
+
 uint64_t nt_inner_thread_id(uint64_t id)
 {
     return id;

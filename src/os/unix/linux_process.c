@@ -23,6 +23,13 @@ int nt_proc_load(uv_pid_t pid, const char *name, nt_buf *content)
     return nt_file_load(path, 16 * NT_MB, content);
 }
 
+uint64_t nt_number_after(const char *text, const char *label)
+{
+    const char *at = strstr(text, label);
+
+    return at ? strtoull(at + strlen(label), NULL, 10) : 0;
+}
+
 char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
 {
     nt_buf stat = {0};

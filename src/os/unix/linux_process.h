@@ -18,6 +18,9 @@ enum {
 /* Loads /proc/PID/NAME. Returns 0 or a libuv error. */
 int nt_proc_load(uv_pid_t pid, const char *name, nt_buf *content);
 
+/* The number that follows `label` in the text of such a file; 0 if that is absent. */
+uint64_t nt_number_after(const char *text, const char *label);
+
 /* Returns the process's state, or 0 if it is not there. */
 char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS]);
 

@@ -47,13 +47,6 @@ static uint64_t now_on(clockid_t clock)
                                       : (uint64_t)now.tv_sec * NT_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static uint64_t number_after(const char *text, const char *label)
-{
-    const char *at = strstr(text, label);
-
-    return at ? strtoull(at + strlen(label), NULL, 10) : 0;
-}
-
 nt_process_meter *nt_process_meter_open(uv_pid_t pid, bool may_take_descriptor)
 {
     uint64_t fields[NT_STAT_FIELDS];
@@ -93,8 +86,8 @@ static void read_memory(uv_pid_t pid, nt_process_usage *usage)
     nt_buf status = {0};
 
     if (!nt_proc_load(pid, "status", &status) && strstr(nt_buf_text(&status), "\nVmRSS:")) {
-        usage->memory = number_after(status.data, "\nVmRSS:") * NT_KB;
-        usage->peak_memory = number_after(status.data, "\nVmHWM:") * NT_KB;
+        usage->memory = nt_number_after(status.data, "\nVmRSS:") * NT_KB;
+        usage->peak_memory = nt_number_after(status.data, "\nVmHWM:") * NT_KB;
     }
     nt_buf_free(&status);
 }
@@ -151,7 +144,7 @@ static void read_hierarchy(const char *groups, const char *label, const char *mo
     for (size_t i = 0; i < folders.count; i++) {
         const char *folder = folders.items[i];
         uint64_t limit =
-            load_in(folder, files[0], &text) ? number_after(nt_buf_text(&text), "") : 0;
+            load_in(folder, files[0], &text) ? nt_number_after(nt_buf_text(&text), "") : 0;
 
         /* Version 1 writes "no limit" as a huge number. */
         if (limit && limit < UINT64_C(1) << 60 && (!group->limit || limit < group->limit))
@@ -159,7 +152,7 @@ static void read_hierarchy(const char *groups, const char *label, const char *mo
         if (!group->counts_kills && load_in(folder, files[1], &text) &&
             strstr(nt_buf_text(&text), "\noom_kill ")) {
             group->counts_kills = true;
-            group->kills = number_after(text.data, "\noom_kill ");
+            group->kills = nt_number_after(text.data, "\noom_kill ");
         }
     }
     nt_buf_free(&text);

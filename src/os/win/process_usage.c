@@ -1,5 +1,6 @@
 #include "ntrace/os/process_usage.h"
 
+#include "ntrace/os/process_io.h"
 #include "win.h"
 
 #include <psapi.h>
@@ -72,4 +73,26 @@ char *nt_process_folder(uv_pid_t pid)
 {
     (void)pid;
     return NULL;
+}
+
+/* Sockets count as "other". Every process has done some I/O, but Wine gives zeros. */
+bool nt_process_io(uv_pid_t pid, nt_io *io)
+{
+    HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, (DWORD)pid);
+    IO_COUNTERS counts = {0};
+
+    if (!process)
+        return false;
+    GetProcessIoCounters(process, &counts);
+    CloseHandle(process);
+    *io = (nt_io){counts.ReadTransferCount, counts.WriteTransferCount + counts.OtherTransferCount};
+    return counts.OtherOperationCount != 0;
+}
+
+bool nt_tcp_traffic(const uv_pid_t *pids, size_t count, uint64_t *bytes)
+{
+    (void)pids;
+    (void)count;
+    *bytes = 0;
+    return true;
 }

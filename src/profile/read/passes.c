@@ -383,21 +383,3 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
     nt_address_names_free(&r.pass.names);
     return result;
 }
-
-nt_test_progress nt_read_test_progress(const char *path)
-{
-    nt_test_progress progress = {0};
-    nt_analysis analysis;
-    nt_error error;
-
-    if (!nt_analyse(&analysis, &(nt_query){path}, &(nt_batch_consumer){.lines = NT_LINES_NOWHERE},
-                    &error)) {
-        const nt_test_list *running = &analysis.tests.running;
-
-        progress.begun = analysis.tests.begun;
-        progress.oldest = running->count ? nt_strdup(running->items->name) : NULL;
-        progress.age = running->count ? running->items->duration : 0;
-    }
-    nt_analysis_free(&analysis);
-    return progress;
-}

@@ -468,6 +468,8 @@ nt_watched_process *nt_capture_watched(nt_capture *capture)
     if (!capture->is_announced || !is_streaming(capture))
         return NULL;
     capture->watched.lost = nt_trace_stream_session_tally(capture->stream)->lost;
+    capture->watched.sampler_thread =
+        nt_trace_stream_session_tally(capture->stream)->sampler_thread;
     return &capture->watched;
 }
 

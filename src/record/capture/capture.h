@@ -20,10 +20,10 @@ typedef struct {
     void (*event)(void *owner, nt_watched_process *process, const nt_trace_header *header,
                   const nt_event *event);
     void (*finished_file)(void *owner, nt_trace_result result); /* passes on its ownership */
-    void (*made_snapshot)(void *owner, const char *path);       /* that is not temporary */
-    void (*missed)(void *owner, const nt_error *error);         /* some of it goes unrecorded */
-    nt_callback *out_of_disk;                                   /* for good */
-    bool (*make_room)(void *owner, uint64_t bytes);             /* as nt_outcome_make_room() */
+    void (*made_snapshot)(void *owner, const char *path);
+    void (*missed)(void *owner, const nt_error *error); /* some of it goes unrecorded */
+    nt_callback *out_of_disk;                           /* for good */
+    bool (*make_room)(void *owner, uint64_t bytes);     /* as nt_outcome_make_room() */
     void *owner;
 } nt_capture_callbacks;
 

@@ -97,7 +97,6 @@ void nt_captures_spare(nt_captures *captures, nt_runtime *runtime, nt_identity i
     process->runtime = nt_runtime_hold(runtime);
     process->identity = identity;
     nt_list_add(&captures->spared, &process->link);
-    nt_census_add(captures->context.job.census, (uv_pid_t)identity.pid, true);
     nt_runtime_resume(runtime);
 }
 
@@ -272,7 +271,7 @@ static void on_snapshot(void *owner, nt_trace_result *copy, const nt_error *erro
     snapshot_batch *batch = owner;
     const nt_capture_callbacks *callbacks = &batch->captures->callbacks;
 
-    if (!error && batch->output)
+    if (!error)
         callbacks->made_snapshot(callbacks->owner, copy->path);
     if (error)
         batch->error = *error;
@@ -285,7 +284,7 @@ static void check_snapshot_output(void *context)
 {
     snapshot_batch *batch = context;
 
-    if (batch->output && *batch->output)
+    if (*batch->output)
         nt_output_names_init(&batch->names, batch->output, &batch->error);
 }
 
@@ -293,9 +292,7 @@ static nt_process_names name_copy(snapshot_batch *batch, const nt_capture *captu
 {
     nt_process_names names = {0};
 
-    if (!batch->output)
-        names.exact = nt_path_temporary(nt_capture_names(capture)->stem);
-    else if (*batch->output)
+    if (*batch->output)
         names = nt_output_names_assign(&batch->names, nt_capture_identity(capture));
     else if (batch->request.cause.what)
         names.stem = nt_triggered_snapshot_stem(nt_capture_names(capture));

@@ -57,19 +57,9 @@ static void on_event(void *context, const nt_event *event)
 static void on_bytes(void *owner)
 {
     nt_pulses *p = owner;
-    nt_buf *unread = &p->session->unread;
-    nt_decode_result result;
-    nt_error ignored;
-    nt_block block;
-    size_t at = 0;
 
-    while ((result = nt_decode(p->decoder, unread->data + at, unread->length - at, &block,
-                               &ignored)) == NT_DECODED)
-        at += block.size;
-    nt_buf_consume(unread, at);
-    if (result == NT_DECODE_FAILED || nt_decoder_tally(p->decoder)->ended)
-        nt_eventpipe_session_input(p->session, NT_INPUT_STREAM_END);
-    else if (p->session->state == NT_STATE_STREAMING && !nt_timer_is_running(p->next_step))
+    nt_eventpipe_session_decode(p->session, p->decoder);
+    if (p->session->state == NT_STATE_STREAMING && !nt_timer_is_running(p->next_step))
         nt_timer_start(p->next_step, p->length);
 }
 

@@ -82,7 +82,7 @@ void nt_thread_times_start(nt_trace_stream *stream, uv_loop_t *loop, uv_pid_t pi
     times->source = (nt_event_source){
         .inject = inject, .begin_file = begin_file, .stop = stop, .free = free_source};
     times->stream = stream;
-    times->clocks = nt_thread_clocks_new(pid);
+    times->clocks = nt_thread_clocks_new(pid, false);
     times->timer = nt_timer_new(loop, on_timer, times);
     times->interval = interval;
     times->queue.capture_thread = NT_CLOCKS_THREAD;

@@ -5,25 +5,18 @@
 #include "../job/census.h"
 #include "../messages.h"
 #include "../stop_reason.h"
-#include "../trace_result.h"
+#include "ntrace/ipc/discover.h"
+#include "ntrace/ipc/runtime.h"
 #include "ntrace/nettrace/decoder.h"
 #include "ntrace/record/config.h"
 #include "watched_process.h"
 
 #define NT_LOOK_PERIOD (100 * NT_MILLISECOND)
 
-typedef struct {
-    nt_job_activity activity;
-    bool is_measured;   /* that covers the traced processes, unlike those on a phone, say */
-    bool is_recording;  /* into files that can be read back */
-    uint64_t paused_at; /* the last uv_hrtime() at which Ctrl-Z held it; or 0 */
-} nt_job_state;
-
 /* What a watch may ask about the job as a whole. */
 typedef struct {
-    nt_job_state (*state)(void *owner);
-    /* Makes temporary, sealed copies of the live traces, which the caller must delete. */
-    void (*copy_traces)(void *owner, nt_snapshots_cb *done, void *context);
+    nt_census *census;
+    nt_work_queue *chores;
     /* Shows `visit` each process whose events are flowing. */
     void (*visit_processes)(void *owner, nt_watched_visitor *visit, void *context);
     /* Asks for a round of thread samples of one, if they are sparse. */
@@ -43,9 +36,10 @@ struct nt_watch {
     const nt_job_view *job;
     void (*fire)(nt_watch *watch, const char *what); /* `what` is for the user, or NULL */
     void *state;                                     /* the kind's own */
-    unsigned process;   /* that it is about, numbered as in nt_trace_result; 0 for the whole job */
-    uint64_t began;     /* the uv_hrtime() at which what it fires for began; 0 if unknown */
-    bool has_met_event; /* it has had something to judge, whether or not that fired it */
+    unsigned process; /* that it is about, numbered as in nt_trace_result; 0 for the whole job */
+    uint64_t began;   /* the uv_hrtime() at which what it fires for began; 0 if unknown */
+    const char *standing; /* where the job stood when it fired, for the verdict; or NULL */
+    bool has_met_event;   /* it has had something to judge, whether or not that fired it */
 };
 
 typedef enum {
@@ -79,6 +73,7 @@ typedef struct {
 
     /* For one outside it. */
     int (*start)(nt_watch *watch, nt_error *error);
+    void (*meet)(nt_watch *watch, nt_runtime *runtime, const nt_identity *identity);
     void (*events_flow)(nt_watch *watch); /* an attached process has begun to stream */
     void (*stop)(nt_watch *watch);        /* only after a start that succeeded */
 } nt_condition_type;

@@ -44,9 +44,10 @@ typedef struct {
     bool (*seems_stream)(void *owner, uint64_t activity); /* asks about an open request */
     void *owner;
 
-    uint64_t event_time; /* of the latest event */
-    uint64_t lost;       /* events so far; up to date for a look */
-    nt_buf types;        /* by index: whether that type is the stopping event's */
+    uint64_t event_time;     /* of the latest event */
+    uint64_t lost;           /* events so far; up to date for a look */
+    uint64_t sampler_thread; /* likewise; 0 without one */
+    nt_buf types;            /* by index: whether that type is the stopping event's */
     nt_pause_tracker pauses;
     uint64_t pause; /* nanoseconds, if the latest event ended one; else 0 */
     nt_open_requests requests;

@@ -58,6 +58,7 @@ static void fire(nt_watch *watch, const char *what)
                                      .time = watch->condition->time,
                                      .name = e->type->name,
                                      .what = what,
+                                     .standing = watch->standing,
                                      .label = label,
                                  });
     free(label);
@@ -140,6 +141,13 @@ int nt_watches_start(nt_watches *watches, nt_error *error)
         }
     }
     return 0;
+}
+
+void nt_watches_meet(nt_watches *watches, nt_runtime *runtime, const nt_identity *identity)
+{
+    for (entry *e = watches->entries; e && e < watches->entries + watches->count; e++)
+        if (e->is_started && e->type->meet)
+            e->type->meet(&e->watch, runtime, identity);
 }
 
 void nt_watches_events_flow(nt_watches *watches)

@@ -13,13 +13,14 @@ typedef struct {
     unsigned actions; /* NT_ACTION_BIT() of each */
     unsigned process; /* as in nt_watch */
     nt_stop_reason stop_reason;
-    bool is_in_process; /* and not in the job as a whole, or outside it */
-    uint64_t began;     /* as in nt_watch */
-    uint64_t fired;     /* the uv_hrtime() of the event that met it, or else now */
-    uint64_t time;      /* the condition's own, or 0 */
-    const char *name;   /* as --stop-on takes it, or NULL */
-    const char *what;   /* what happened in the job, for the user; NULL for a cause outside it */
-    const char *label;  /* of the mark that it leaves, or NULL */
+    bool is_in_process;   /* and not in the job as a whole, or outside it */
+    uint64_t began;       /* as in nt_watch */
+    uint64_t fired;       /* the uv_hrtime() of the event that met it, or else now */
+    uint64_t time;        /* the condition's own, or 0 */
+    const char *name;     /* as --stop-on takes it, or NULL */
+    const char *what;     /* what happened in the job, for the user; NULL for a cause outside it */
+    const char *standing; /* as in nt_watch */
+    const char *label;    /* of the mark that it leaves, or NULL */
 } nt_firing;
 
 typedef void nt_fired_cb(void *owner, const nt_firing *firing);
@@ -30,6 +31,9 @@ void nt_watches_free(nt_watches *watches);
 
 /* May block, so it belongs to the start-up. */
 int nt_watches_start(nt_watches *watches, nt_error *error);
+
+/* Each runtime that is found, traced or not, even after the recording has stopped. */
+void nt_watches_meet(nt_watches *watches, nt_runtime *runtime, const nt_identity *identity);
 
 /* An attached process has begun to stream. */
 void nt_watches_events_flow(nt_watches *watches);

@@ -44,7 +44,8 @@ struct nt_census {
     nt_list members; /* parents before their children */
     size_t count;
     nt_map seen; /* the id of every process on the machine at the last look */
-    nt_job_activity activity;
+    size_t running;
+    uint64_t changed_at; /* uv_hrtime() */
 };
 
 static nt_member *member_at(nt_list *link)
@@ -105,8 +106,8 @@ static void note_ending(nt_census *census, nt_member *member)
                                          : facts->flags & ~(unsigned)NT_PROCESS_HAS_OOM_COUNT;
     nt_process_meter_close(member->meter);
     member->meter = NULL;
-    census->activity.running--;
-    census->activity.changed_at = uv_hrtime();
+    census->running--;
+    census->changed_at = uv_hrtime();
 }
 
 static void follow_idleness(nt_member *member)
@@ -130,7 +131,6 @@ static void measure(nt_census *census, nt_member *member)
     if (!member->meter)
         return;
     nt_process_meter_read(member->meter, &member->usage);
-    census->activity.cpu += member->usage.cpu - NT_MIN(facts->cpu, member->usage.cpu);
     facts->cpu = member->usage.cpu;
     facts->memory = member->usage.memory;
     facts->peak_memory = member->usage.peak_memory;
@@ -162,7 +162,7 @@ static void forget(nt_census *census, nt_member *member)
 static nt_process_meter *open_meter(const nt_census *census, uv_pid_t pid)
 {
     return nt_process_meter_open(pid, census->may_take_descriptors &&
-                                          census->activity.running < MOST_DESCRIPTORS);
+                                          census->running < MOST_DESCRIPTORS);
 }
 
 /* Takes ownership of `meter`. */
@@ -173,10 +173,10 @@ static nt_member *enrol(nt_census *census, uv_pid_t pid, nt_process_meter *meter
     member->meter = meter;
     member->facts =
         (nt_job_process){(uint32_t)pid, .name = nt_strdup(""), .command = nt_strdup("")};
-    member->busy_at = member->window_start = census->activity.changed_at = uv_hrtime();
+    member->busy_at = member->window_start = census->changed_at = uv_hrtime();
     nt_list_add(&census->members, &member->link);
     census->count++;
-    census->activity.running++;
+    census->running++;
     describe(member);
     measure(census, member);
     member->facts.parent = (uint32_t)member->usage.parent;
@@ -237,7 +237,7 @@ static void find_children(nt_census *census)
     nt_map present = {0};
 
     for (size_t i = 0; i < count; i++) {
-        if (census->activity.running)
+        if (census->running)
             consider(census, pids[i]);
         *nt_map_at(&present, (uint64_t)pids[i]) = 1;
     }
@@ -274,7 +274,7 @@ static void on_timer(void *owner)
         else if (!member->holds && (member->is_told || census->count > MOST_MEMBERS))
             forget(census, member);
     }
-    if (census->activity.running)
+    if (census->running)
         nt_timer_start(census->timer, census->follows_children ? PERIOD : PERIOD_WITHOUT_CHILDREN);
 }
 
@@ -288,7 +288,7 @@ nt_census *nt_census_new(uv_loop_t *loop, bool follows_children, nt_process_visi
     census->context = context;
     census->may_take_descriptors = nt_most_descriptors(uv_os_getpid()) >= AMPLE_DESCRIPTORS;
     census->timer = nt_timer_new(loop, on_timer, census);
-    census->activity.changed_at = uv_hrtime();
+    census->changed_at = uv_hrtime();
     nt_list_init(&census->members);
     if (follows_children)
         find_children(census);
@@ -309,7 +309,7 @@ nt_member *nt_census_add(nt_census *census, uv_pid_t pid, bool is_dotnet)
     nt_process_meter *meter;
     nt_member *member;
 
-    if (census->follows_children && census->activity.running)
+    if (census->follows_children && census->running)
         consider(census, pid); /* so that its ancestors come before it */
     if (is_running_member(census, pid))
         describe(member = find(census, (uint64_t)pid));
@@ -344,10 +344,13 @@ void nt_census_note_hang(nt_census *census)
             member_at(link)->facts.flags |= NT_PROCESS_WAS_IN_HANG;
 }
 
-nt_job_activity nt_census_activity(nt_census *census)
+uint64_t nt_census_list(nt_census *census, nt_process_visitor *visit, void *context)
 {
     look(census);
-    return census->activity;
+    NT_LIST_EACH (link, &census->members)
+        if (member_at(link)->meter)
+            visit(context, &member_at(link)->facts);
+    return census->changed_at;
 }
 
 static bool descends_from(nt_census *census, const nt_member *member, const nt_member *ancestor)

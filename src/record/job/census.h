@@ -28,14 +28,11 @@ void nt_census_note_exit(nt_census *census, uv_pid_t pid, int64_t exit_code);
 /* Marks every process that is running as part of a hang. */
 void nt_census_note_hang(nt_census *census);
 
-typedef struct {
-    uint64_t cpu;        /* nanoseconds, of all its processes so far */
-    uint64_t changed_at; /* the uv_hrtime() at which one last started or ended */
-    size_t running;
-} nt_job_activity;
-
-/* This and the next look afresh. */
-nt_job_activity nt_census_activity(nt_census *census);
+/*
+ * This and the next look afresh. Shows `visit` the running processes, parents first, and returns
+ * the uv_hrtime() at which one last started or ended.
+ */
+uint64_t nt_census_list(nt_census *census, nt_process_visitor *visit, void *context);
 
 /*
  * Tells of `member`. If it `is_whole`, also of its running ancestors and descendants, and of every

@@ -193,6 +193,22 @@ void nt_eventpipe_session_input(nt_eventpipe_session *session, nt_input input)
     }
 }
 
+void nt_eventpipe_session_decode(nt_eventpipe_session *session, nt_decoder *decoder)
+{
+    nt_buf *unread = &session->unread;
+    nt_decode_result result;
+    nt_error ignored;
+    nt_block block;
+    size_t at = 0;
+
+    while ((result = nt_decode(decoder, unread->data + at, unread->length - at, &block,
+                               &ignored)) == NT_DECODED)
+        at += block.size;
+    nt_buf_consume(unread, at);
+    if (result == NT_DECODE_FAILED || nt_decoder_tally(decoder)->ended)
+        nt_eventpipe_session_input(session, NT_INPUT_STREAM_END);
+}
+
 void nt_eventpipe_session_throttle(nt_eventpipe_session *session, bool paused)
 {
     if (session->stream && paused)

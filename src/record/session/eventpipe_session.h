@@ -4,6 +4,7 @@
 
 #include "controller.h"
 #include "ntrace/ipc/runtime.h"
+#include "ntrace/nettrace/decoder.h"
 #include "ntrace/os/timer.h"
 
 /* What to say of a process whose session `is_unreachable`. */
@@ -50,6 +51,9 @@ void nt_eventpipe_session_free(nt_eventpipe_session *session); /* NULL is allowe
  * when it meets the end tag.
  */
 void nt_eventpipe_session_input(nt_eventpipe_session *session, nt_input input);
+
+/* For an owner that keeps no bytes: consumes each whole block, and closes at the end or a fault. */
+void nt_eventpipe_session_decode(nt_eventpipe_session *session, nt_decoder *decoder);
 
 /* Pauses or resumes reading. The runtime buffers meanwhile, and then drops events. */
 void nt_eventpipe_session_throttle(nt_eventpipe_session *session, bool paused);

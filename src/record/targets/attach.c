@@ -27,6 +27,7 @@ struct nt_attach {
 static void hand_over(nt_attach *attach, nt_identity identity)
 {
     attach->obstacle.kind = NT_E_NONE;
+    attach->context.met(attach->context.owner, attach->runtime, &identity);
     attach->context.found(attach->context.owner, attach->runtime, identity);
 }
 

@@ -100,6 +100,7 @@ static void admit(nt_port_listener *listener, nt_runtime *runtime, nt_identity i
     nt_error error;
 
     budget(listener, 0);
+    listener->context.met(listener->context.owner, runtime, &identity);
     if (is_chosen(listener, &identity)) {
         if (!check_room(listener, &identity, &error)) {
             listener->context.found(listener->context.owner, runtime, identity);
@@ -144,11 +145,11 @@ static void on_arrival(void *owner, const nt_arrival *arrival)
     bool is_foreign = listener->serves_job && !arrival->peer.same_user && !is_descendant(pid);
     nt_identity identity;
 
-    if (is_foreign || !listener->is_admitting) {
-        nt_runtime_resume(arrival->runtime);
-    } else if (pid && nt_process_inner_pid(pid) == arrival->own_pid &&
-               nt_identify_process(pid, &identity)) {
+    if (!is_foreign && pid && nt_process_inner_pid(pid) == arrival->own_pid &&
+        nt_identify_process(pid, &identity)) {
         admit(listener, arrival->runtime, identity);
+    } else if (is_foreign || !listener->is_admitting) {
+        nt_runtime_resume(arrival->runtime);
     } else {
         unknown *u = nt_alloc(1, sizeof(*u));
 

@@ -12,6 +12,8 @@ typedef struct {
     const nt_record_config *config;
     nt_messages *messages;
 
+    /* Each runtime that is known, before anything else is said of it. */
+    void (*met)(void *owner, nt_runtime *runtime, const nt_identity *identity);
     /* A runtime to trace. The callee takes ownership of `identity`, and sees to the resume. */
     void (*found)(void *owner, nt_runtime *runtime, nt_identity identity);
     /* One that cannot be traced. `error` is NULL if the user has been told already. */

@@ -5,122 +5,42 @@
  */
 #include <string.h>
 
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/test_events.h"
 
 #include "../collector.h"
 #include "test_methods.h"
 
-#define XUNIT_PROVIDER "xUnit.TestEventSource"
-
-enum {
-    TEST_START = 1,
-    TEST_STOP = 2,
-    CASE_START = 11,
-    CASE_STOP = 12,
-    LONGEST_NAME = 300 /* UTF-16 units */
-};
-
-/*
- * The tests of one name, which is mostly one test. It may end on another thread, whose events may
- * come earlier in the file, so this keeps only counts and the latest times.
- */
+/* The longest run of the tests of one name, of those that have ended. */
 typedef struct {
-    uint64_t starts, stops;
-    uint64_t start, stop;
-    uint64_t thread;  /* on which the latest one started */
-    uint64_t longest; /* of those that have ended; and when that one started */
-    uint64_t longest_start;
-
-    /* xUnit 3 may send no end for a test, but only for its case, which may be a whole theory. */
-    uint64_t case_stop;
-    uint64_t row_start; /* of the latest test whose name is this one and arguments */
-    uint32_t theory;    /* the number of its name without arguments */
-} test_log;
+    uint64_t start, duration;
+} longest_run;
 
 typedef struct {
     nt_pass *pass;
-    nt_pool names;
-    test_log *logs; /* by the number of the name */
-    size_t log_capacity;
-    bool has_cases; /* xUnit 3 has told of one */
-    nt_buf scratch;
+    nt_test_events events;
+    longest_run *longest; /* by the number of the name */
+    size_t capacity;
 } nt_test_logs;
-
-/* Drops the namespace of "Shop.CartTests.Pays(amount: 3)". A name that its author chose stays. */
-static const char *without_namespace(const char *name)
-{
-    size_t end = strcspn(name, "( <"), dots = 0;
-
-    if (name[end] == ' ')
-        return name;
-    while (end && (name[end - 1] != '.' || ++dots < 2))
-        end--;
-    return name + end;
-}
-
-static uint32_t number_of(nt_test_logs *logs, const char *name, size_t length)
-{
-    nt_pool *names = &logs->names;
-    size_t known = names->count;
-    uint32_t number = nt_intern(names, name, length);
-
-    if (number == known) {
-        NT_GROW(logs->logs, known + 1, logs->log_capacity);
-        logs->logs[number] = (test_log){0};
-    }
-    return number;
-}
-
-static test_log *log_for(nt_test_logs *logs, const nt_event *event)
-{
-    nt_cursor payload = nt_payload_of(event);
-    nt_utf16 units = nt_take_utf16(&payload);
-    uint32_t number, theory;
-    const char *name;
-
-    units.count = NT_MIN(units.count, LONGEST_NAME);
-    name = nt_utf16_text(units, &logs->scratch);
-    number = number_of(logs, name, strlen(name));
-    theory = number_of(logs, name, strcspn(name, "("));
-    logs->logs[number].theory = theory;
-    return &logs->logs[number];
-}
 
 static void add(void *self, const nt_event *event, uint64_t time)
 {
     nt_test_logs *logs = self;
-    uint32_t id = event->type->id;
-    test_log *log;
+    size_t known = logs->events.names.count;
+    uint32_t number = nt_test_events_add(&logs->events, event, time);
+    const nt_test_log *log;
 
-    if ((id != TEST_START && id != TEST_STOP && id != CASE_STOP && id != CASE_START) ||
-        strcmp(event->type->provider, XUNIT_PROVIDER) != 0)
+    if (number == NT_NOT_INTERNED)
         return;
-    if (id == CASE_START) {
-        logs->has_cases = true;
-        return;
-    }
-    log = log_for(logs, event);
-    if (id == CASE_STOP) {
-        log->case_stop = NT_MAX(log->case_stop, time);
-        return;
-    }
-    if (id == TEST_STOP) {
-        log->stops++;
-        log->stop = NT_MAX(log->stop, time);
-    } else if (!log->starts++ || time >= log->start) {
-        log->start = time;
-        log->thread = event->thread;
-        logs->logs[log->theory].row_start = NT_MAX(logs->logs[log->theory].row_start, time);
-    }
-    if (log->starts == log->stops && log->stop > log->start + log->longest &&
-        log->stop >= logs->pass->analysis->profile.window.from) {
-        log->longest = log->stop - log->start;
-        log->longest_start = log->start;
-    }
+    NT_GROW(logs->longest, logs->events.names.count, logs->capacity);
+    memset(logs->longest + known, 0, (logs->events.names.count - known) * sizeof(longest_run));
+    log = &logs->events.logs[number];
+    if (log->starts == log->stops && log->stop > log->start + logs->longest[number].duration &&
+        log->stop >= logs->pass->analysis->profile.window.from)
+        logs->longest[number] = (longest_run){log->start, log->stop - log->start};
 }
 
 /* Takes the test's place from one of the running `methods`, which is then used up. */
-static void find_place(const nt_analysis *analysis, nt_test *test, const test_log *log,
+static void find_place(const nt_analysis *analysis, nt_test *test, const nt_test_log *log,
                        nt_test_list *methods, bool by_name)
 {
     for (size_t i = 0; i < methods->count && !test->thread && !test->await; i++) {
@@ -150,7 +70,7 @@ static void find_places(nt_test_logs *logs, const uint32_t *numbers, nt_test_lis
     for (size_t i = 0; i < running->count; i++) {
         nt_test *test = &running->items[i];
 
-        find_place(logs->pass->analysis, test, &logs->logs[numbers[i]], methods, false);
+        find_place(logs->pass->analysis, test, &logs->events.logs[numbers[i]], methods, false);
         if (!test->thread && !test->await) {
             unplaced = test;
             unplaced_count++;
@@ -172,41 +92,29 @@ static void drop_unplaced(nt_test_list *running)
     running->count = kept;
 }
 
-/* The rows of a theory run one after another. */
-static bool is_running(const nt_test_logs *logs, const test_log *log)
-{
-    const test_log *theory = &logs->logs[log->theory];
-
-    if (logs->has_cases &&
-        (NT_MAX(log->case_stop, theory->case_stop) >= log->start || theory->row_start > log->start))
-        return false;
-    return log->starts > log->stops || log->start > log->stop;
-}
-
 static void list_by_events(nt_test_logs *logs, nt_test_list *methods)
 {
     nt_analysis *analysis = logs->pass->analysis;
     nt_tests *tests = &analysis->tests;
     uint64_t from = analysis->profile.window.from, end = analysis->profile.window.to;
-    uint32_t *numbers = nt_alloc(tests->names.count, sizeof(*numbers));
+    uint32_t *numbers = nt_alloc(logs->events.names.count, sizeof(*numbers));
 
     tests->source = NT_TESTS_BY_EVENTS;
-    for (uint32_t i = 0; i < tests->names.count; i++) {
-        const char *name = without_namespace(nt_pool_text(&tests->names, i));
-        test_log *log = &logs->logs[i];
+    for (uint32_t i = 0; i < logs->events.names.count; i++) {
+        const char *name = nt_test_events_name(&logs->events, i);
+        const nt_test_log *log = &logs->events.logs[i];
+        longest_run longest = logs->longest[i];
 
         tests->begun += log->starts;
-        if (log->starts && !log->stops && log->case_stop > NT_MAX(log->start, from)) {
-            log->longest = log->case_stop - log->start;
-            log->longest_start = log->start;
-        }
-        if (is_running(logs, log)) {
+        if (log->starts && !log->stops && log->case_stop > NT_MAX(log->start, from))
+            longest = (longest_run){log->start, log->case_stop - log->start};
+        if (nt_test_is_running(&logs->events, i)) {
             numbers[tests->running.count] = i;
             nt_test_list_add(&tests->running,
                              (nt_test){name, log->start, end - NT_MIN(log->start, end)});
         }
-        if (log->longest)
-            nt_test_list_add(&tests->slowest, (nt_test){name, log->longest_start, log->longest});
+        if (longest.duration)
+            nt_test_list_add(&tests->slowest, (nt_test){name, longest.start, longest.duration});
     }
     find_places(logs, numbers, methods);
     if (nt_has_holes(&analysis->reading))
@@ -236,10 +144,10 @@ static void close_tests(void *self, nt_batch *rows)
         nt_find_test_methods(logs->pass->analysis, logs->pass->names.methods, &logs->pass->header);
 
     (void)rows;
-    if (logs->names.count) {
-        tests->names = logs->names;
-        logs->names = (nt_pool){0};
+    if (logs->events.names.count) {
         list_by_events(logs, &seen.running);
+        tests->names = logs->events.names;
+        logs->events.names = (nt_pool){0};
         nt_tests_free(&seen);
     } else {
         *tests = seen;
@@ -254,9 +162,8 @@ static void free_tests(void *self)
 {
     nt_test_logs *logs = self;
 
-    nt_pool_free(&logs->names);
-    free(logs->logs);
-    nt_buf_free(&logs->scratch);
+    nt_test_events_free(&logs->events);
+    free(logs->longest);
 }
 
 const nt_collector nt_tests_collector = {

@@ -1,0 +1,39 @@
+/* When a job counts as hung, as a pure function of readings that bring their own clock. */
+#ifndef NT_RECORD_HANG_RULE_H
+#define NT_RECORD_HANG_RULE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Times are nanoseconds. The fields from `may_have_progressed` on count from the reading before. */
+typedef struct {
+    uint64_t time;
+    uint64_t test_age; /* of the oldest test that is known to be running; 0 without one */
+    bool is_stopped;   /* as by SIGSTOP, Ctrl-Z or a debugger */
+    bool may_have_progressed;
+    uint64_t cpu;      /* apart from what tracing has caused, and from the next */
+    uint64_t host_cpu; /* of test hosts, whose progress shows in their results instead */
+    uint64_t queued;   /* that its threads have waited for a core */
+} nt_job_reading;
+
+/* Set `limit`, and zero the rest. */
+typedef struct {
+    uint64_t limit;
+    nt_job_reading last;
+    uint64_t quiet;   /* for how long there has been no progress */
+    uint64_t work;    /* recent CPU time beyond what an idle job uses */
+    uint64_t excused; /* of the oldest test's age, at most this much does not count */
+} nt_hang_rule;
+
+typedef enum {
+    NT_HANG_NONE,
+    NT_HANG_OF_TEST,
+    NT_HANG_OF_JOB
+} nt_hang;
+
+/* How long to wait from one reading to the next. */
+uint64_t nt_hang_rule_period(const nt_hang_rule *rule);
+
+nt_hang nt_hang_rule_step(nt_hang_rule *rule, nt_job_reading now);
+
+#endif
