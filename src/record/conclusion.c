@@ -106,8 +106,10 @@ static void settle_exit_code(nt_conclusion *c)
     c->exit_code = config->command ? nt_fate_exit_code(ending) : ending.traces_exit_code;
     went_well = !c->exit_code && !job->is_disturbed && !c->facts.condition_fired &&
                 !c->outcome->dumps.count && !c->outcome->snapshots.count;
-    if (went_well && config->keep_on == NT_KEEP_ON_FAILURE)
+    if (went_well && config->keep_on == NT_KEEP_ON_FAILURE) {
         nt_outcome_delete_all(c->outcome);
+        nt_dumps_delete_reports(c->dumps);
+    }
     if (!went_well && config->gives_verdict)
         ask_for_verdict(c);
     c->next_step = write_summary;

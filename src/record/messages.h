@@ -13,6 +13,7 @@ typedef enum {
     NT_TOPIC_REFUSED_PULSES,
     NT_TOPIC_LEAK,
     NT_TOPIC_EARLY_DELETION,
+    NT_TOPIC_OWN_DUMPS,
     NT_TOPIC_COUNT
 } nt_topic;
 

@@ -210,6 +210,7 @@ static void on_met(void *owner, nt_runtime *runtime, const nt_identity *identity
         return;
     if (identity->is_local)
         nt_census_add(r->census, (uv_pid_t)identity->pid, true);
+    nt_dumps_meet(r->dumps, identity);
     nt_watches_meet(r->watches, runtime, identity);
 }
 

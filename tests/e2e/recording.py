@@ -88,10 +88,9 @@ def compile_everything(box):
     box.env["DOTNET_ReadyToRun"] = "0"
 
 
-def despite_createdump(crash):
-    """Returns the process that `crash` returns, once that has had a crash report. The reporter of
-    .NET 8 gives up if any thread ends while it stops them, and then there is another try."""
-    return until(lambda: "Problem suspending threads" not in (front := crash()).err and front)
+def keep_threads(box):
+    """.NET 8's crash reporter gives up if a thread ends meanwhile, as an idle compiler's does."""
+    box.env["DOTNET_TC_BackgroundWorkerTimeoutMs"] = "FFFFFF"
 
 
 def on_small_disk(box, size, *command):

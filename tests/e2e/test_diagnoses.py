@@ -2,7 +2,7 @@
 
 import pytest
 from hang_story import ON_A_TASK, HangStory, recursion, ring, unanswered
-from job_story import RUNNING, SIGNAL
+from job_story import RUNNING, SDK, SIGNAL
 from story import MAIN
 
 from nettrace import pack, utf16
@@ -138,6 +138,7 @@ def test_xunit_tests_end_in_any_order_and_by_their_cases(box):
     story.at(200).xunit("case start", "Shop.BTests.Rows")
     story.at(201).xunit("start", "Shop.BTests.Rows(n: 1.5)")
     story.at(300).xunit("start", "Shop.BTests.Rows(n: 2.5)")
+    story.at(399).xunit("case start", "It pays. Twice.")
     story.at(400).xunit("start", "It pays. Twice.").at(600).xunit("case stop", "It pays. Twice.")
     tests = read(box, story)["tests"]
     assert tests["exact"] and tests["begun"] == 4
@@ -190,6 +191,23 @@ def test_kills_that_belong_to_a_healthy_run(box):
     assert found(box, helper.process(70, MAIN, "server", SIGNAL, 9), exits=True) == []
     passed = HangStory().process(MAIN, 1, "app").process(70, MAIN, "probe", SIGNAL, 11)
     assert found(box, passed, exits=True) == []
+
+
+def test_a_crash_is_not_blamed_if_a_test_or_a_script_went_on_after_it(box):
+    def story(parent_flags=0, end=5000):
+        parent = HangStory().process(MAIN, 1, "parent", code=1, flags=parent_flags, end=end)
+        return parent.process(70, MAIN, "child", SIGNAL, 6, end=2000)
+
+    assert found(box, story(), exits=True) == [("crash", None, None)]
+    assert found(box, story().stays_in(11, "ATests.One:4", 500, 2000), exits=True) == []
+    assert found(box, story(end=60_000), exits=True) == []
+    assert found(box, story(SDK, 60_000), exits=True) == [("crash", None, None)]
+
+
+def test_no_await_is_blamed_where_events_were_dropped(box):
+    assert found(box, unanswered(HangStory()), hang="4s") != []
+    story = unanswered(HangStory()).at(2000).event("Other", 1, b"", lost=1)
+    assert found(box, story, hang="4s") == []
 
 
 def test_the_kill_of_a_slow_crash_reporter_is_no_second_failure(box):

@@ -5,10 +5,11 @@ import shlex
 import signal
 from pathlib import Path
 
+import orders
 import pytest
 from harness import DOTNET, alive, stat_fields, target, until
 from oracle import assert_complete, judge
-from recording import Recording, assert_nothing_left, read_summary, status
+from recording import Recording, assert_nothing_left, freeze, read_summary, status
 
 CI = "--preset=ci", "-o", "traces/", "--summary=summary.json"
 
@@ -31,9 +32,84 @@ def test_an_idle_job_is_terminated_and_told_why(box):
 
 
 def test_a_job_with_no_dotnet_can_hang_too(box):
-    box.ntrace(
-        "collect", *CI, "--stop-on=hang=1s", "--on-stop=terminate", "--", "sleep", 300, code=124
-    )
+    flags = "--stop-on=hang=1s", "--on-stop=terminate"
+    said = box.ntrace("collect", *CI, *flags, "--", "sleep", 300, code=124).err
+    assert "the job hung, and the traces do not show why\n  still running: sleep (pid " in said
+
+
+def outlasts(box, milliseconds):
+    """Whether the session is still recording that much later."""
+    goal = status(box)["elapsed_ms"] + milliseconds
+    until(lambda: (now := status(box))["state"] != "recording" or now["elapsed_ms"] > goal)
+    return status(box)["state"] == "recording"
+
+
+@pytest.mark.parametrize("sign", ["print", "write", "read", "tcp", "udp"])
+def test_a_byte_now_and_then_is_progress(box, sign):
+    run = Recording(box, "launch", "--preset=ci", "--stop-on=hang=2s", scenario=("trickle", sign))
+    assert outlasts(box, 5000)
+    (box / "end").touch()
+    run.front.finish()
+
+
+@pytest.mark.parametrize(
+    "runtime, flags",
+    [
+        ("8", ["--preset=ci"]),
+        ("10", ["--sample-interval=1ms"]),
+        ("11", ["--preset=service", "--with=counters"]),
+    ],
+)
+def test_what_tracing_causes_is_no_progress(box, runtime, flags):
+    command = target("trickle", "nothing", runtime=runtime)
+    box.ntrace("collect", *flags, "--stop-on=hang=2s", "--", *command, code=124)
+
+
+def test_a_script_that_only_prints_does_not_hang(box):
+    script = "import time\nfor _ in range(10): print(end='.', flush=True); time.sleep(0.5)"
+    box.ntrace("collect", *CI, "--stop-on=hang=2s", "--", "python3", "-c", script)
+
+
+@pytest.mark.parametrize("who", ["job", "recorder"])
+def test_time_in_which_anything_was_stopped_does_not_count(box, who):
+    """The job would hang if it were left alone for as long."""
+    run = Recording(box, "launch", "--preset=ci", "--stop-on=hang=4s", scenario=("trickle", "print"))
+    pids = [run.pid] + [status(box)["recorder_pid"]] * (who == "recorder")
+    for pid in pids:
+        freeze(pid)
+    box.ntrace("collect", "--stop-on=hang=5s", "--session=clock", "--", "sleep", 300, code=124)
+    for pid in reversed(pids):
+        os.kill(pid, signal.SIGCONT)
+    assert outlasts(box, 1000)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "suite", ["xunit2/vstest", "xunit3/direct", "nunit/vstest", "nunit/mtp", "mstest/direct"]
+)
+def test_a_suite_of_slow_silent_cases_passes_even_after_the_recording_has_ended(box, suite):
+    job = orders.job(box, *suite.split("/"))
+    flags = "--stop-on=hang=3s", *["--max-size=1KB"] * suite.startswith("xunit")
+    box.ntrace("collect", *CI, *flags, "--", *job.command, env=job.env | {"ORDERS_PACE": "1200"})
+
+
+@pytest.mark.heavy
+def test_a_test_that_hangs_after_the_recording_has_ended_is_named(box):
+    job = orders.job(box, "xunit3", "direct", failure="busy-loop")
+    script = f"{shlex.join(map(str, target('spin', 1)))}; exec {shlex.join(map(str, job.command))}"
+    flags = "--stop-on=hang=2s", "--max-size=1KB"
+    said = box.ntrace("collect", *CI, *flags, "--", "sh", "-c", script, env=job.env, code=124).err
+    assert "the oldest test, StockTests.Restocks_a_shelf, had run for " in said
+
+
+def test_a_flood_of_awaits_is_bounded_and_the_hang_after_it_explained(box):
+    flags = "--stop-on=hang=2s", "--history-size=500KB"
+    said = box.ntrace("collect", *CI, *flags, "--", *target("churn", 50_000), code=124).err
+    [trace] = read_summary(box)["traces"]
+    providers = assert_complete(trace["path"])["providers"]
+    assert providers["System.Threading.Tasks.TplEventSource"] < 50_000 < trace["events_lost"]
+    assert "Patience.cs" in said and "Program.Churn" in said
+    assert [path.name for path in (box / "traces").iterdir()] == [Path(trace["path"]).name]
 
 
 def test_a_job_that_keeps_starting_processes_does_not_hang(box):
@@ -52,9 +128,7 @@ def test_a_job_that_is_paused_does_not_hang(box):
     run = Recording(box, "launch", "--preset=ci", "--stop-on=hang=1s", scenario=("spin", 300_000))
     os.kill(status(box)["recorder_pid"], signal.SIGTSTP)
     until(lambda: stat_fields(run.pid)[0] == "T")
-    paused_at = status(box)["elapsed_ms"]
-    until(lambda: status(box)["elapsed_ms"] > paused_at + 3000)
-    assert status(box)["state"] == "recording"
+    assert outlasts(box, 3000)
 
 
 def test_a_port_that_nobody_calls_does_not_hang(box):
@@ -65,8 +139,7 @@ def test_a_port_that_nobody_calls_does_not_hang(box):
 
 def test_a_busy_job_does_not_hang(box):
     run = Recording(box, "launch", "--preset=ci", "--stop-on=hang=2s", scenario=("spin", 300_000))
-    until(lambda: status(box)["elapsed_ms"] > 5000)
-    assert status(box)["state"] == "recording"
+    assert outlasts(box, 4000)
     run.front.terminate()
     run.front.finish(143)
     assert read_summary(box)["diagnoses"] == []

@@ -13,12 +13,14 @@ from oracle import assert_complete, events_of, judge
 from recording import (
     Recording,
     assert_true_of_file,
-    despite_createdump,
+    keep_threads,
     read_summary,
     record_more,
     status,
 )
 
+AOT = ROOT / "out/dotnet/publish/Aot/release/Aot"
+SINGLE_FILE = ROOT / "out/dotnet/publish/SingleFile/release/SingleFile"
 RUNNING, UNKNOWN, EXITED, SIGNALLED = range(4)
 IS_TRACED_HERE, IS_DOTNET = 1, 2
 # Older kernels tell the exit status of a process to its parent alone.
@@ -90,7 +92,7 @@ def line_of(text, file="Recording.cs"):
 
 
 def crash(box, how, *flags, **options):
-    (box / "now").unlink(missing_ok=True)
+    keep_threads(box)
     run = Recording(box, "launch", *flags, scenario=("crash", how, "now"), **options).flowing()
     (box / "now").touch()
     run.front.finish(134)
@@ -102,7 +104,8 @@ def crash(box, how, *flags, **options):
 @pytest.mark.parametrize("runtime", ["8", "10"])
 def test_a_crash_report_goes_into_the_trace_with_its_lines(box, runtime):
     flags = "--crash-reports", "-o", "100% odd/t.nettrace"
-    despite_createdump(lambda: crash(box, "throw", *flags, runtime=runtime).front)
+    run = crash(box, "throw", *flags, runtime=runtime)
+    assert "createdump" not in run.front.out + run.front.err
     trace = read_summary(box)["traces"][0]["path"]
     [report] = own_events(trace, "Crash")
     assert (report["ExceptionType"], report["Note"]) == ("System.InvalidOperationException", "")
@@ -116,7 +119,7 @@ def test_a_crash_report_goes_into_the_trace_with_its_lines(box, runtime):
 def test_a_line_that_may_be_the_one_after_the_throw_is_marked(box):
     """.NET 8 gives the place after it, and only a `throw new` of that type leaves no doubt."""
     flags = "--crash-reports", "--profile=dotnet-sampled-thread-time"
-    despite_createdump(lambda: crash(box, "throw-variable", *flags, runtime="8").front)
+    crash(box, "throw-variable", *flags, runtime="8")
     [diagnosis] = box.ntrace("report", "t.nettrace", "--json").json["diagnoses"]
     source = diagnosis["source"]
     assert (source["line"], source["approximate"]) == (line_of("throw failure;") + 2, True)
@@ -126,7 +129,7 @@ def test_a_line_that_may_be_the_one_after_the_throw_is_marked(box):
 def test_a_crash_report_that_does_not_end_is_given_up(box):
     """A stand-in for the runtime's reporter, which takes minutes over some stack overflows."""
     shutil.copy("/bin/sh", box / "createdump")
-    script = './createdump -c "read line < never" "$DOTNET_DbgMiniDumpName"; echo "code $?"'
+    script = './createdump -c "read line < never" "$COMPlus_DbgMiniDumpName"; echo "code $?"'
     os.mkfifo(box / "never")
     front = box.ntrace("collect", "--crash-reports", "--", "sh", "-c", script)
     assert "code 137" in front.out and "crash report was given up after 20 s" in front.err
@@ -178,10 +181,33 @@ def test_dump_on_a_condition_and_record_on(box):
 
 
 @pytest.mark.heavy
-def test_dump_on_crash(box):
-    run = crash(box, "failfast", "--dump-on=crash")
+@pytest.mark.parametrize("program", ["6", "10", "single file"])
+def test_dump_on_crash(box, program):
+    host = [SINGLE_FILE] if program == "single file" else target(runtime=program)
+    (box / "now").touch()
+    flags = "--dump-on=crash", "--summary=summary.json"
+    front = box.ntrace("collect", *flags, "--", *host, "crash", "failfast", "now", code=134)
     [dump] = read_summary(box)["dumps"]
-    assert_private_dump(dump, "crash", run.pid)
+    assert_private_dump(dump, "crash", front.ready())
+
+
+def test_a_crash_that_leaves_no_dump_gets_the_reason(box):
+    front = box.start_ntrace("collect", "--dump-on=crash", "--", AOT)
+    pid = front.ready()
+    front.expect("tracing")
+    os.kill(pid, signal.SIGABRT)
+    assert f"process {pid} left no dump: " in front.finish(134).err
+
+
+@pytest.mark.heavy
+def test_crash_reports_leave_nothing_after_a_pass_and_say_what_they_displace(box):
+    (box / "now").touch()
+    crash_6 = shlex.join(map(str, target("crash", "failfast", "now", runtime="6")))
+    own = shlex.join(["env", "DOTNET_DbgMiniDumpName=own.dmp", *map(str, target("exit"))])
+    flags = "--crash-reports", "--keep-on=failure", "-o", "traces/"
+    front = box.ntrace("collect", *flags, "--", "sh", "-c", f"{crash_6}; ls traces; {own}")
+    assert ".dmp.crashreport.json" in front.out and list((box / "traces").iterdir()) == []
+    assert "the job asks for crash dumps of Target" in front.err
 
 
 @pytest.mark.parametrize(

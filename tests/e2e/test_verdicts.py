@@ -7,8 +7,8 @@ import signal
 import orders
 import pytest
 from harness import DOTNET
-from recording import await_report, despite_createdump
-from verdicts import Cell, check_failure, check_green
+from recording import await_report, keep_threads
+from verdicts import Cell, check_failure, check_green, verdict_in
 from workloads import start_service
 
 pytestmark = pytest.mark.heavy
@@ -33,13 +33,21 @@ def test_a_planted_failure_gets_its_test_cause_and_line(box, cell):
     assert not faults, log
 
 
+def test_a_crash_without_a_report_blames_its_process_and_no_test(box):
+    job = orders.job(box, "nunit", "direct", failure="native-crash")
+    log = box.ntrace("collect", "--preset=ci", "--", *job.command, env=job.env, code=139).err
+    [verdict] = verdict_in(log)
+    assert re.match(r"ntrace: Orders.NUnit \(pid \d+\) crashed\n  crash: SIGSEGV\n", verdict)
+    assert "--crash-reports" in verdict
+
+
 @pytest.mark.parametrize("runtime", orders.RUNTIMES)
 def test_a_crash_reports_line_for_a_throw_is_right(box, runtime):
     """Without the exception's event. .NET 8 reports the place after the `throw`."""
     job = orders.job(box, *orders.CONSOLE, runtime, "unhandled-exception")
     flags = "--crash-reports", "--verdict", "--profile=dotnet-sampled-thread-time"
-    words = "collect", *flags, "--", *job.command
-    log = despite_createdump(lambda: box.ntrace(*words, env=job.env, code=None)).err
+    keep_threads(box)
+    log = box.ntrace("collect", *flags, "--", *job.command, env=job.env, code=134).err
     line = orders.FAILURES["unhandled-exception"].line
     assert f" at Stock.cs:{line} in Stock.Audit" in log
 

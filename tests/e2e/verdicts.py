@@ -50,7 +50,7 @@ class Cell:
 
 def verdict_in(log):
     """The lines of the log that are ntrace's verdict."""
-    headline = r".* \(pid \d+\) (?:hung|had been|crashed|was killed|ended abruptly)|found no hang"
+    headline = r".* \(pid \d+\) (?:hung|had been|crashed|was killed|ended abruptly)|found no|the job hung"
     return re.findall(rf"ntrace: (?:{headline}).*\n(?:  .*\n)*", log, re.M)
 
 
@@ -89,6 +89,8 @@ def check_failure(box, cell):
     # Under vstest, xUnit 3 holds on to a thread whose exception nobody handles.
     hangs |= matches(cell, ["xunit3/vstest/*/unhandled-exception"])
     flags = ["--stop-on", f"hang={HANG if hangs else NEVER}"]
+    if CAUSES[cell.failure].startswith(("crash", "stack")):
+        flags += ["--crash-reports"]
     if cell.failure == "busy-loop" and not is_test:
         flags += ["--duration", "6s"]
     front = collect(box, cell, *flags)

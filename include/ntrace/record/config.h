@@ -60,7 +60,7 @@ typedef struct {
 
     /* Files. */
     const char *output, *log, *summary;
-    uint64_t rotate_time, rotate_size, keep, keep_size, max_size;
+    uint64_t rotate_time, rotate_size, keep, keep_size, max_size, history_size;
     uint64_t snapshot_cooldown;
     nt_buf ignored_requests; /* from nt_request_patterns_add() */
     const char *after_each;

@@ -21,7 +21,8 @@
 /* docs/ci.md gives the reason for each flag. */
 #define CI_PRESET                                                                       \
     "--profile dotnet-sampled-thread-time --sample-interval 500ms --cpu-interval 10ms " \
-    "--with tests,awaits,locks,exceptions --crash-reports --spare-sdk --no-suspend "    \
+    "--with tests,awaits,locks,exceptions --buffersize 64 --history-size 256MB "        \
+    "--spare-sdk --no-suspend "                                                         \
     "--keep-on failure --stop-on parent-exit --verdict"
 
 /* In the order of the words that --preset takes. */
@@ -97,7 +98,8 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_FLAG, "--no-recovery", NULL, NULL, AT(config.no_recovery),
      "Do not record the names that a trace needs if its process is killed"},
     {NT_OPT_FLAG, "--crash-reports", NULL, NULL, AT(config.crash_reports),
-     "Have a launched process that crashes report its faulting stack; not on Windows"},
+     "Have a launched process that crashes report its faulting stack, in place of any dump that "
+     "the job asks for; not on Windows"},
     {NT_OPT_LIST, "--snapshot-on", NULL, "CONDITION", AT(snapshot_on),
      "On a condition of --stop-on, save that moment and the 10s before it beside the trace, and "
      "record on; repeatable. The newest 50 are kept"},
@@ -127,6 +129,9 @@ const nt_option nt_collect_options[] = {
      "Keep only the newest N rotated files of each process"},
     {NT_OPT_SIZE, "--keep-size", NULL, "SIZE", AT(config.keep_size),
      "Delete the oldest finished traces once the session's traces and snapshots take more"},
+    {NT_OPT_SIZE, "--history-size", NULL, "SIZE", AT(config.history_size),
+     "Once a file is this large, drop the events of the runtime and of awaits, and go on with "
+     "samples, tests and marks"},
     {NT_OPT_TEXT, "--after-each", NULL, "COMMAND", AT(config.after_each),
      "Have the shell run this for each finished file, with its path in NTRACE_FILE, and trace or "
      "snapshot in NTRACE_FILE_KIND"},
@@ -142,9 +147,10 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_LIST, "--stop-on", NULL, "CONDITION", AT(stop_on),
      "When an exception is thrown (exception, or exception=TYPE), a collection pauses the program "
      "that long (gc-pause=TIME), an ASP.NET Core request takes that long (request=TIME), a process "
-     "stays above that for 5s (cpu=PERCENT of a core, memory=SIZE), a test runs or the job idles "
-     "that long (hang=TIME), or whatever "
-     "started ntrace has gone (parent-exit); repeatable"},
+     "stays above that for 5s (cpu=PERCENT of a core, memory=SIZE), a test runs or the job makes "
+     "no "
+     "progress for that long (hang=TIME), or whatever started ntrace has gone (parent-exit); "
+     "repeatable"},
     {NT_OPT_OPTIONAL, "--stop-on-file", NULL, "FILE", AT(stop_file),
      "When this file is created or touched (default ntrace.stop)"},
     {NT_OPT_TEXT, "--stop-on-event", NULL, "NAME", AT(config.stop_event),

@@ -65,6 +65,20 @@ static const nt_thread_group *telling_group(const nt_analysis *trace,
     return first;
 }
 
+/* An ending that no diagnosis blames: a helper's, or one that the system does not explain. */
+static char *describe_abrupt_end(const nt_job_member *member)
+{
+    const nt_analysis *trace = nt_last_trace(member);
+    const nt_job_process *facts = &member->facts;
+
+    if (!trace || !trace->reading.tally.sealed || trace->reading.tally.rundown_begun ||
+        trace->last_moments.tests_ended || facts->ending == NT_ENDING_EXITED)
+        return NULL;
+    return nt_format("%s (pid %" PRIu32 ") ended abruptly, which may have been meant; if it "
+                     "crashed, its stderr has the stack",
+                     facts->name, facts->pid);
+}
+
 /* Says where a process was when it was stopped, which accuses nothing. Returns NULL if it ended. */
 static char *describe_whereabouts(const nt_job_member *member)
 {
@@ -73,8 +87,7 @@ static char *describe_whereabouts(const nt_job_member *member)
     const nt_thread_group *group;
     char *text = NULL, *place;
 
-    if (!trace || trace->last_moments.exited || member->facts.ending ||
-        (member->facts.flags & NT_PROCESS_IS_SDK))
+    if (!trace || trace->last_moments.exited || (member->facts.flags & NT_PROCESS_IS_SDK))
         return NULL;
     if (trace->tests.running.count)
         return nt_format("%s (pid %" PRIu32
@@ -107,7 +120,9 @@ static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *dia
         nt_strings_add(&remarks, standing);
     for (size_t i = 0; i < job->member_count && !diagnoses->count && remarks.count < MOST_SHOWN;
          i++) {
-        char *text = describe_whereabouts(&job->members[i]);
+        const nt_job_member *member = &job->members[i];
+        char *text =
+            member->facts.ending ? describe_abrupt_end(member) : describe_whereabouts(member);
 
         if (text)
             nt_strings_adopt(&remarks, text);

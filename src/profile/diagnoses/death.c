@@ -4,6 +4,8 @@
 
 #include "wording.h"
 
+#define AFTERMATH_MS 10000
+
 enum {
     MOST_CALLS = 12
 };
@@ -13,13 +15,38 @@ static bool has_passed(const nt_job_process *process)
     return process->ending == NT_ENDING_EXITED && !process->code;
 }
 
+/*
+ * Tests and scripts kill or crash the helpers that they have started, and then go on. The SDK also
+ * goes on, to a solution's other projects, but that excuses nothing.
+ */
+static bool was_a_helper(const nt_inquiry *inquiry)
+{
+    const nt_job_member *member = inquiry->member;
+    bool is_the_sdks = false;
+
+    while (member->parent != NT_NO_MEMBER) {
+        const nt_analysis *trace;
+
+        member = &inquiry->job->members[member->parent];
+        trace = nt_last_trace(member);
+        is_the_sdks |= (member->facts.flags & NT_PROCESS_IS_SDK) != 0;
+        if ((trace && trace->tests.source) ||
+            (!is_the_sdks &&
+             member->facts.end_time > inquiry->member->facts.end_time + AFTERMATH_MS))
+            return true;
+    }
+    return false;
+}
+
 bool nt_death_matters(const nt_inquiry *inquiry)
 {
     const nt_job_member *root = inquiry->member;
 
     while (root->parent != NT_NO_MEMBER)
         root = &inquiry->job->members[root->parent];
-    return !has_passed(&root->facts) && !has_passed(&inquiry->member->facts) &&
+    return (inquiry->analysis->tests.source ||
+            (inquiry->member->facts.flags & NT_PROCESS_WAS_OOM_KILLED) || !was_a_helper(inquiry)) &&
+           !has_passed(&root->facts) && !has_passed(&inquiry->member->facts) &&
            inquiry->analysis->profile.window.to >= inquiry->analysis->duration;
 }
 
@@ -83,7 +110,8 @@ nt_diagnosis *nt_add_crash(nt_inquiry *inquiry, uint32_t frame)
     nt_diagnosis *diagnosis = nt_add_diagnosis(inquiry, "crashed", frame);
 
     if (!moments->crashed) {
-        nt_strings_add(&diagnosis->evidence, "there is no crash report, so its stack is not known");
+        nt_strings_add(&diagnosis->evidence, "its stack is only in its own stderr, since there is "
+                                             "no crash report (--crash-reports)");
         return diagnosis;
     }
     diagnosis->test = moments->crashed_test;

@@ -4,7 +4,8 @@
 
 #include "inquiry.h"
 
-/* A death is no diagnosis if the job passed all the same, or if it lies beyond the window. */
+/* A death is no diagnosis if the job passed, if it was a helper's, or if it is beyond the window.
+ */
 bool nt_death_matters(const nt_inquiry *inquiry);
 
 /* The application's innermost frame on the stack that crashed, or NT_NO_FRAME. */

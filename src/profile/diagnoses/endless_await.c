@@ -7,8 +7,11 @@ static void add_unseen(nt_inquiry *inquiry, const nt_test *test)
     nt_diagnosis *diagnosis = nt_add_hang(inquiry, NULL, 0, NT_NO_FRAME, test->duration);
 
     diagnosis->test = test->name;
-    diagnosis->text = nt_strdup("the test is on no stack and in no await that was recorded; it may "
-                                "await a channel or a socket, or be in its set-up or clean-up");
+    diagnosis->text = nt_strdup(
+        nt_has_holes(&inquiry->analysis->reading)
+            ? "the test is on no stack, and events were dropped, so what it awaits is not known"
+            : "the test is on no stack and in no await that was recorded; it may "
+              "await a channel or a socket, or be in its set-up or clean-up");
 }
 
 /* An await that is young belongs to a loop, which is in the last method that has been there long.
@@ -32,8 +35,10 @@ static void explain(nt_inquiry *inquiry, const nt_chain *chain)
     nt_diagnosis *diagnosis;
     uint64_t age;
 
-    if (!count) {
-        add_unseen(inquiry, chain->test);
+    /* Where events were dropped, an await that seems pending may have ended, and its test too. */
+    if (!count || nt_has_holes(&inquiry->analysis->reading)) {
+        if (chain->test && inquiry->analysis->tests.source == NT_TESTS_BY_EVENTS)
+            add_unseen(inquiry, chain->test);
         return;
     }
     last = &chain->links[count - 1];
@@ -47,8 +52,6 @@ static void explain(nt_inquiry *inquiry, const nt_chain *chain)
         diagnosis->text = nt_format("the task that is awaited %s has not ended in %s",
                                     nt_say_place(inquiry, frame), nt_show_duration(age).text);
     nt_cite_chain(inquiry, diagnosis, chain);
-    if (nt_has_holes(&inquiry->analysis->reading))
-        nt_strings_add(&diagnosis->evidence, "events were dropped, so an await may have ended");
 }
 
 const nt_diagnosis_kind nt_endless_await = {"endless-await", "endless await", .explain = explain,

@@ -7,8 +7,6 @@
 /* A test that is younger may have ended in the last moments, which the trace lacks. */
 #define SETTLED (300 * NT_MILLISECOND)
 
-#define AFTERMATH_MS 10000
-
 enum {
     KILL_SIGNAL = 9
 };
@@ -34,23 +32,6 @@ static bool has_settled_test(const nt_tests *tests)
     return tests->running.count && tests->running.items->duration >= SETTLED;
 }
 
-/* Tests and scripts kill the helpers that they have started, and then go on. */
-static bool was_a_helper(const nt_inquiry *inquiry)
-{
-    const nt_job_member *member = inquiry->member;
-
-    while (member->parent != NT_NO_MEMBER) {
-        const nt_analysis *trace;
-
-        member = &inquiry->job->members[member->parent];
-        trace = nt_last_trace(member);
-        if ((trace && trace->tests.source) ||
-            member->facts.end_time > inquiry->member->facts.end_time + AFTERMATH_MS)
-            return true;
-    }
-    return false;
-}
-
 static bool was_killed(const nt_inquiry *inquiry)
 {
     const nt_job_process *facts = &inquiry->member->facts;
@@ -66,7 +47,7 @@ static bool was_killed(const nt_inquiry *inquiry)
         return false;
     /* vstest kills a host that is slow to exit after its last test. */
     if (analysis->last_moments.tests_ended ||
-        (analysis->tests.source ? !has_settled_test(&analysis->tests) : was_a_helper(inquiry)))
+        (analysis->tests.source && !has_settled_test(&analysis->tests)))
         return false;
     return (facts->ending == NT_ENDING_SIGNAL && facts->code == KILL_SIGNAL) ||
            ended_abruptly(inquiry);
@@ -81,7 +62,7 @@ static char *describe(const nt_job_process *facts)
     else if (facts->ending == NT_ENDING_SIGNAL)
         nt_buf_puts(&text, "SIGKILL ended it");
     else
-        nt_buf_puts(&text, "it ended without a word from its runtime, as after a kill");
+        nt_buf_puts(&text, "it ended without a word from its runtime, as after a crash or a kill");
     if (facts->memory)
         nt_buf_printf(&text, ", when it held %s", nt_show_size(facts->memory).text);
     if (facts->memory && facts->memory_limit)

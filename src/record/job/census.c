@@ -13,9 +13,6 @@
 #define PERIOD (200 * NT_MILLISECOND)
 #define PERIOD_WITHOUT_CHILDREN NT_SECOND
 
-/* Below this share of a core, a process counts as idle. Being traced takes some of it. */
-#define IDLE_PERCENT 10
-
 enum {
     MOST_MEMBERS = 2000, /* past this, the oldest that have ended are forgotten */
     MOST_DESCRIPTORS = 128,
@@ -115,7 +112,7 @@ static void follow_idleness(nt_member *member)
     uint64_t now = uv_hrtime(), window = now - member->window_start;
     uint64_t used = member->usage.cpu - member->busy_cpu;
 
-    if (used * 100 > NT_MAX(window, NT_SECOND) * IDLE_PERCENT)
+    if (used * 100 > NT_MAX(window, NT_SECOND) * NT_IDLE_PERCENT)
         member->busy_at = now;
     if (window >= NT_SECOND) {
         member->window_start = now;

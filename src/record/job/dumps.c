@@ -22,7 +22,7 @@ struct nt_dumps {
     void *owner;
     nt_list pending;
     char *crash_stem; /* a path; NULL unless crashes are to leave something */
-    bool dumps_crashes;
+    bool wants_reports, dumps_crashes;
     nt_saved_files crashes; /* the worker's, while it looks for them */
 };
 
@@ -73,12 +73,12 @@ nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
 {
     const nt_record_config *config = outcome->config;
     nt_dumps *dumps = nt_alloc(1, sizeof(*dumps));
-    bool wants_reports = config->crash_reports && nt_runtimes_write_crash_reports();
 
     *dumps = (nt_dumps){loop, outcome, folder, changed, owner};
     nt_list_init(&dumps->pending);
     dumps->dumps_crashes = nt_conditions_include(&config->conditions, NT_CONDITION_CRASH);
-    if (!folder || (!wants_reports && !dumps->dumps_crashes))
+    dumps->wants_reports = config->crash_reports && nt_runtimes_write_crash_reports();
+    if (!folder || (!dumps->wants_reports && !dumps->dumps_crashes))
         return dumps;
     if (user_has_crash_settings()) {
         nt_note(outcome->messages, "your DOTNET_Dbg* settings decide what a crash leaves behind");
@@ -98,6 +98,10 @@ void nt_dumps_free(nt_dumps *dumps)
     free(dumps);
 }
 
+/*
+ * The older prefix is the only one that .NET 6 knows, and a job's own DOTNET_ settings win over it.
+ * NativeAOT programs ignore it, where the newer one would have them complain on stderr.
+ */
 void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines)
 {
     char *pattern;
@@ -105,13 +109,36 @@ void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines)
     if (!dumps->crash_stem)
         return;
     pattern = pattern_for(dumps->crash_stem);
-    nt_strings_add(lines, "DOTNET_DbgEnableMiniDump=1");
-    nt_strings_adopt(lines, nt_format("DOTNET_DbgMiniDumpName=%s%%p" NT_DUMP_EXTENSION, pattern));
+    nt_strings_add(lines, "COMPlus_DbgEnableMiniDump=1");
+    nt_strings_adopt(lines, nt_format("COMPlus_DbgMiniDumpName=%s%%p" NT_DUMP_EXTENSION, pattern));
+    if (nt_runtimes_write_crash_reports()) /* its errors still go to stderr */
+        nt_strings_add(lines, "COMPlus_CreateDumpLogToFile=/dev/null");
+    if (dumps->wants_reports)
+        nt_strings_add(lines, "COMPlus_EnableCrashReport=1");
     if (!dumps->dumps_crashes)
-        nt_strings_add(lines, "DOTNET_EnableCrashReportOnly=1");
-    else if (nt_runtimes_write_crash_reports())
-        nt_strings_add(lines, "DOTNET_EnableCrashReport=1");
+        nt_strings_add(lines, "COMPlus_EnableCrashReportOnly=1");
+    else if (!getenv("COMPlus_DbgMiniDumpType")) /* a single-file app can write only a full one */
+        nt_strings_add(lines, "COMPlus_DbgMiniDumpType=4");
     free(pattern);
+}
+
+void nt_dumps_meet(const nt_dumps *dumps, const nt_identity *identity)
+{
+    static const char *const names[] = {"DOTNET_DbgMiniDumpName", "COMPlus_DbgMiniDumpName"};
+
+    if (!dumps->crash_stem || dumps->dumps_crashes || !identity->is_local)
+        return;
+    for (size_t i = 0; i < NT_COUNT(names); i++) {
+        char *name = nt_process_getenv((uv_pid_t)identity->pid, names[i]);
+
+        if (name && !strstr(name, nt_path_name(dumps->crash_stem)) &&
+            nt_is_first_on(dumps->outcome->messages, NT_TOPIC_OWN_DUMPS))
+            nt_warning(dumps->outcome->messages,
+                       "the job asks for crash dumps of %s, but --crash-reports has it write only "
+                       "reports; add --dump-on crash to have both",
+                       identity->name);
+        free(name);
+    }
 }
 
 void nt_dumps_limit_reporter(void *context, const nt_job_process *process)
@@ -130,7 +157,7 @@ void nt_dumps_limit_reporter(void *context, const nt_job_process *process)
 
 const char *nt_dumps_crash_stem(const nt_dumps *dumps)
 {
-    return dumps->crash_stem;
+    return dumps->wants_reports ? dumps->crash_stem : NULL;
 }
 
 /* A dump that is asked for. Its file is made first, so that only its owner can ever read it. */
@@ -284,35 +311,71 @@ void nt_dumps_give_up(nt_dumps *dumps)
             withdraw(NT_OWNER(link, dump, link));
 }
 
-/* The dumps that crashing runtimes wrote by themselves. */
+/* What crashing runtimes wrote by themselves. */
 
-static void list_crash_dumps(void *context)
+/* The paths of this session's files that end so, in a new list. */
+static nt_strings list_crash_files(const nt_dumps *dumps, const char *ending)
 {
-    nt_dumps *dumps = context;
-    nt_strings names = {0};
+    nt_strings names = {0}, paths = {0};
 
     nt_folder_list(dumps->folder, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *pid = nt_skip_prefix(names.items[i], nt_path_name(dumps->crash_stem));
-        nt_saved_file found = {.condition = "crash"};
-        uv_timespec_t modified;
-
-        if (!pid || !nt_has_suffix(pid, NT_DUMP_EXTENSION))
-            continue;
-        found.path = nt_path_join(dumps->folder, names.items[i]);
-        found.pid = strtoull(pid, NULL, 10);
-        modified = nt_file_stamp_of(found.path).modified;
-        found.time = (uint64_t)modified.tv_sec * 1000 + (uint64_t)modified.tv_nsec / NT_MILLISECOND;
-        NT_GROW(dumps->crashes.items, dumps->crashes.count + 1, dumps->crashes.capacity);
-        dumps->crashes.items[dumps->crashes.count++] = found;
-    }
+    for (size_t i = 0; i < names.count; i++)
+        if (nt_skip_prefix(names.items[i], nt_path_name(dumps->crash_stem)) &&
+            nt_has_suffix(names.items[i], ending))
+            nt_strings_adopt(&paths, nt_path_join(dumps->folder, names.items[i]));
     nt_strings_free(&names);
+    return paths;
 }
 
-static void on_listed(void *context)
+static void delete_crash_files(const nt_dumps *dumps, const char *ending)
+{
+    nt_strings paths = list_crash_files(dumps, ending);
+
+    for (size_t i = 0; i < paths.count; i++)
+        nt_file_remove(paths.items[i]);
+    nt_strings_free(&paths);
+}
+
+static void find_crash_dumps(void *context)
+{
+    nt_dumps *dumps = context;
+    nt_strings paths;
+
+    if (!dumps->dumps_crashes) /* .NET 6 writes one even if it is asked only for the report */
+        delete_crash_files(dumps, NT_DUMP_EXTENSION);
+    paths = list_crash_files(dumps, NT_DUMP_EXTENSION);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *pid = nt_path_name(paths.items[i]) + strlen(nt_path_name(dumps->crash_stem));
+        uv_timespec_t modified = nt_file_stamp_of(paths.items[i]).modified;
+
+        NT_GROW(dumps->crashes.items, dumps->crashes.count + 1, dumps->crashes.capacity);
+        dumps->crashes.items[dumps->crashes.count++] = (nt_saved_file){
+            nt_strdup(paths.items[i]), strtoull(pid, NULL, 10), "crash",
+            (uint64_t)modified.tv_sec * 1000 + (uint64_t)modified.tv_nsec / NT_MILLISECOND};
+    }
+    nt_strings_free(&paths);
+}
+
+static void explain_no_dump(const nt_dumps *dumps)
+{
+    const nt_trace_results *traces = &dumps->outcome->traces;
+    size_t i = 0;
+
+    while (i < traces->count && traces->items[i].status != NT_RECOVERED)
+        i++;
+    if (i < traces->count)
+        nt_note(dumps->outcome->messages,
+                "process %" PRIu64 " left no dump: it was killed, or is a NativeAOT program, or a "
+                "[createdump] line in its stderr says why",
+                traces->items[i].pid);
+}
+
+static void on_found(void *context)
 {
     nt_dumps *dumps = context;
 
+    if (dumps->dumps_crashes && !dumps->crashes.count)
+        explain_no_dump(dumps);
     for (size_t i = 0; i < dumps->crashes.count; i++)
         nt_outcome_add_dump(dumps->outcome, dumps->crashes.items[i]);
     free(dumps->crashes.items);
@@ -321,6 +384,24 @@ static void on_listed(void *context)
 
 void nt_dumps_find_crashes(nt_dumps *dumps)
 {
-    if (dumps->crash_stem && dumps->dumps_crashes)
-        nt_work_queue_add(dumps->outcome->chores, list_crash_dumps, on_listed, dumps);
+    if (dumps->crash_stem)
+        nt_work_queue_add(dumps->outcome->chores, find_crash_dumps, on_found, dumps);
+}
+
+static void delete_reports(void *dumps)
+{
+    delete_crash_files(dumps, NT_CRASH_REPORT_ENDING);
+}
+
+static void on_deleted(void *context)
+{
+    const nt_dumps *dumps = context;
+
+    dumps->changed(dumps->owner);
+}
+
+void nt_dumps_delete_reports(nt_dumps *dumps)
+{
+    if (dumps->crash_stem)
+        nt_work_queue_add(dumps->outcome->chores, delete_reports, on_deleted, dumps);
 }

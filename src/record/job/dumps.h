@@ -16,6 +16,9 @@ void nt_dumps_free(nt_dumps *dumps); /* once its loop has ended */
 /* Adds the KEY=VALUE lines that make a launched runtime write what is wanted when it crashes. */
 void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines);
 
+/* Warns if those lines keep a process from writing a dump that the job has asked for. */
+void nt_dumps_meet(const nt_dumps *dumps, const nt_identity *identity);
+
 /* An nt_process_visitor, with the dumps as its context. Ends a crash report that takes too long. */
 void nt_dumps_limit_reporter(void *context, const nt_job_process *process);
 
@@ -30,5 +33,6 @@ void nt_dumps_give_up(nt_dumps *dumps);
 
 /* Adds the dumps of crashes to the outcome, by the time its chores are done. */
 void nt_dumps_find_crashes(nt_dumps *dumps);
+void nt_dumps_delete_reports(nt_dumps *dumps); /* likewise */
 
 #endif

@@ -1,0 +1,4 @@
+using System;
+
+Console.WriteLine("ready " + Environment.ProcessId);
+Environment.FailFast("as the test asked");

@@ -1,0 +1,75 @@
+using System;
+using System.IO;
+using System.Net;
+using System.Net.Sockets;
+using System.Threading;
+using System.Threading.Tasks;
+
+/// <summary>Scenarios for the condition `hang`.</summary>
+public static partial class Program
+{
+    /// <summary>
+    /// trickle print|write|read|tcp|udp|nothing: does that to one byte, twice a second, until the
+    /// file "end" exists.
+    /// </summary>
+    public static int Trickle(string[] args)
+    {
+        var one = new byte[1];
+        using var file = new FileStream("trickle", FileMode.Create, FileAccess.ReadWrite, FileShare.None, 1);
+        file.SetLength(10000);
+        Action step = args[0] switch
+        {
+            "print" => () => Console.Write('.'),
+            "write" => () => file.WriteByte(0),
+            "read" => () => file.ReadByte(),
+            "tcp" => Exchanger(SocketType.Stream, (socket) => socket.Receive(one)),
+            "udp" => Exchanger(SocketType.Dgram, (socket) => socket.ReceiveAsync(new ArraySegment<byte>(one), SocketFlags.None)),
+            _ => () => Thread.Yield(),
+        };
+        Ready();
+        while (!File.Exists("end"))
+        {
+            step();
+            Thread.Sleep(500);
+        }
+        return 0;
+    }
+
+    static Action Exchanger(SocketType type, Action<Socket> receive)
+    {
+        var receiver = new Socket(AddressFamily.InterNetwork, type, ProtocolType.Unspecified);
+        var sender = new Socket(AddressFamily.InterNetwork, type, ProtocolType.Unspecified);
+        receiver.Bind(new IPEndPoint(IPAddress.Loopback, 0));
+        if (type == SocketType.Stream)
+        {
+            receiver.Listen(1);
+        }
+        sender.Connect(receiver.LocalEndPoint);
+        if (type == SocketType.Stream)
+        {
+            receiver = receiver.Accept();
+            sender.Send(new byte[1]); // so that a receive that blocks always finds one
+        }
+        return () =>
+        {
+            receive(receiver);
+            sender.Send(new byte[1]);
+        };
+    }
+
+    /// <summary>churn COUNT: awaits that many times, prints "churned", and then waits for ever.</summary>
+    public static int Churn(string[] args)
+    {
+        Ready();
+        Task.Run(async () =>
+        {
+            for (int left = Number(args, 0, 0); left > 0; left--)
+            {
+                await Task.Run(() => Thread.Yield());
+            }
+        }).Wait();
+        Console.WriteLine("churned");
+        Thread.Sleep(Timeout.Infinite);
+        return 0;
+    }
+}
