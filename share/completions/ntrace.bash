@@ -48,6 +48,7 @@ _ntrace_describe() {
             --rotate-size
             --keep
             --keep-size
+            --history-size
             --after-each
             --keep-on
             --summary
@@ -102,6 +103,7 @@ _ntrace_describe() {
         --rotate-size) hint='' ;;
         --keep) hint='' ;;
         --keep-size) hint='' ;;
+        --history-size) hint='' ;;
         --after-each) hint='ask commands' ;;
         --keep-on) hint='words always failure' ;;
         --summary) hint='files' ;;

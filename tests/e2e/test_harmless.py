@@ -41,7 +41,8 @@ class Job:
 JOBS = {
     "build": Job(f"dotnet build {ALONE}", SAMPLE, says="Build succeeded", leaves="Sample.dll"),
     "publish": Job(
-        f"dotnet publish {ALONE} -r linux-x64 -p:TargetFramework=net8.0 -p:PublishReadyToRun=true",
+        "sed -i s/net10.0/net8.0/ Sample.csproj;"  # whose compiler is a NativeAOT program
+        f"dotnet publish {ALONE} -r linux-x64 -p:PublishReadyToRun=true",
         SAMPLE,
         leaves="R2R/Sample.dll",
     ),
