@@ -15,7 +15,13 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 FLAG = r"(?<![^\s\[|(\"'])--?[a-z][a-z-]*"
 
 # Placeholders, and other programs' flags, that a page names on their own.
-FOREIGN = {"ci.md": {"--target"}, "install.md": {"--source"}, "dotnet-trace.md": {"--flag"}}
+FOREIGN = {
+    "CHANGELOG.md": {"--stop-on-exception", "--stop-on-gc-pause"},
+    "secrets.md": {"--api-key", "--env", "--environment", "--key-file"},
+    "ci.md": {"--target"},
+    "install.md": {"--source"},
+    "dotnet-trace.md": {"--flag"},
+}
 
 
 def ntrace(*args):

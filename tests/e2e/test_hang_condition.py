@@ -73,7 +73,9 @@ def test_a_script_that_only_prints_does_not_hang(box):
 @pytest.mark.parametrize("who", ["job", "recorder"])
 def test_time_in_which_anything_was_stopped_does_not_count(box, who):
     """The job would hang if it were left alone for as long."""
-    run = Recording(box, "launch", "--preset=ci", "--stop-on=hang=4s", scenario=("trickle", "print"))
+    run = Recording(
+        box, "launch", "--preset=ci", "--stop-on=hang=4s", scenario=("trickle", "print")
+    )
     pids = [run.pid] + [status(box)["recorder_pid"]] * (who == "recorder")
     for pid in pids:
         freeze(pid)

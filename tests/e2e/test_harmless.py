@@ -36,6 +36,7 @@ class Job:
     code: int = 0
     says: str = ""
     leaves: str = ""  # a glob
+    is_traced: bool = True  # or has no .NET process that is sure to last long enough
 
 
 JOBS = {
@@ -54,7 +55,7 @@ JOBS = {
         leaves="coverage.json",
     ),
     "blame-crash": Job(
-        f"{TEST} Crashes_its_host --blame-crash --blame-crash-dump-type mini",
+        f"CRASH_HOST=1 {TEST} Has_rows --blame-crash --blame-crash-dump-type mini",
         HAZARDS,
         code=1,
         says="as planned",
@@ -73,9 +74,11 @@ JOBS = {
     "stack-overflow": Job(
         f"touch now; exec {app('crash', 'overflow', 'now')}", code=134, says="Stack overflow"
     ),
-    "native-aot": Job(f"touch stop; {AOT}", says="ready"),
+    "native-aot": Job(f"touch stop; {AOT}", says="ready", is_traced=False),
     "pipeline": Job(f"{app('family', 2)} | sort | gzip -n > out.gz; exit 7", None, 7, "", "out.gz"),
-    "environment": Job(f"env | grep -vE '^({ADDED_VARIABLES})=' | sort", says="TMPDIR="),
+    "environment": Job(
+        f"env | grep -vE '^({ADDED_VARIABLES})=' | sort", says="TMPDIR=", is_traced=False
+    ),
 }
 
 
@@ -93,7 +96,7 @@ def files_in(folder):
             path.suffix == ".dmp" or hashlib.sha1(path.read_bytes()).hexdigest(),
         )
         for path in folder.rglob("*")
-        if path.is_file() and not path.match("Sequence_*.xml")
+        if path.is_file()
     )
 
 
@@ -126,7 +129,7 @@ def test_a_job_is_the_same_under_each_preset(box, name):
         assert outcome(box, JOBS[name], preset) == alone, preset
         if preset is PRESETS[0] and JOBS[name].code == 0:
             assert list((box.home / "traces").iterdir()) == []
-    assert read_summary(box, box.home / "summary")["traces"] or name == "environment"
+    assert read_summary(box, box.home / "summary")["traces"] or not JOBS[name].is_traced
 
 
 def test_a_child_that_a_test_crashed_is_not_blamed_for_another_failure(box):

@@ -129,7 +129,10 @@ BUILDS = {
         "Pricing System.Own Plugin",
     ),
     "a single file": ({"Shop.pdb": "", "Pricing.pdb": ""}, "Pricing"),
-    "a damaged list": ({"Shop.deps.json": '{"targets": [[1]], "libraries": [7'}, "Pricing Orm Plugin"),
+    "a damaged list": (
+        {"Shop.deps.json": '{"targets": [[1]], "libraries": [7'},
+        "Pricing Orm Plugin",
+    ),
 }
 
 
@@ -217,7 +220,9 @@ def test_like_runs_through_generated_code_have_no_culprit(box, inlined):
     diff = box.ntrace("diff", before, after, "--json").json
     assert diff["culprit"] is None
     assert not {method["verdict"] for method in diff["methods"]} & {"grew", "shrank"}
-    assert f"{DYNAMIC}!dynamicClass.lambda_method(pMT,int32)" in [m["name"] for m in diff["methods"]]
+    assert f"{DYNAMIC}!dynamicClass.lambda_method(pMT,int32)" in [
+        m["name"] for m in diff["methods"]
+    ]
 
 
 @pytest.mark.parametrize("is_service", [True, False])

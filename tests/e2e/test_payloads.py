@@ -64,7 +64,16 @@ def test_a_filter_sees_past_one_byte_truth_values(box):
         ([I16, I64, STRING], pack("hq", 5, 0) + utf16("abc"), [5, 0, "abc"], False),
         ([(ARRAY, CHAR)], pack("4H", 3, 97, 0, 98), [], False),
     ],
-    ids=["exact", "too long", "NUL last", "NUL", "any truth", "small enum", "two readings", "chars"],
+    ids=[
+        "exact",
+        "too long",
+        "NUL last",
+        "NUL",
+        "any truth",
+        "small enum",
+        "two readings",
+        "chars",
+    ],
 )
 def test_a_payload_that_may_be_misread_is_also_raw(box, types, payload, values, is_certain):
     fields = list(zip("abc", types, strict=False))

@@ -50,7 +50,9 @@ class Cell:
 
 def verdict_in(log):
     """The lines of the log that are ntrace's verdict."""
-    headline = r".* \(pid \d+\) (?:hung|had been|crashed|was killed|ended abruptly)|found no|the job hung"
+    headline = (
+        r".* \(pid \d+\) (?:hung|had been|crashed|was killed|ended abruptly)|found no|the job hung"
+    )
     return re.findall(rf"ntrace: (?:{headline}).*\n(?:  .*\n)*", log, re.M)
 
 

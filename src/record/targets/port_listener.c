@@ -123,8 +123,13 @@ static void on_probed(void *owner, const nt_reply *reply, nt_identity identity)
 {
     unknown *u = owner;
 
-    (void)reply;
-    admit(u->listener, u->runtime, identity);
+    /* A job's process that is neither listed nor answers has exited already, which is no fault. */
+    if (u->listener->serves_job && reply->unanswered && reply->unanswered != UV_ETIMEDOUT) {
+        nt_identity_free(&identity);
+        nt_runtime_resume(u->runtime);
+    } else {
+        admit(u->listener, u->runtime, identity);
+    }
     free_unknown(u);
 }
 

@@ -20,8 +20,16 @@ public class HazardTests
     [Fact]
     public void Fails() => Assert.Fail("as planned");
 
-    [Fact]
-    public void Crashes_its_host() => Environment.FailFast("as planned");
+    // Before any test has begun, since news of one may or may not get out in time.
+    public static TheoryData<int> Rows()
+    {
+        if (Environment.GetEnvironmentVariable("CRASH_HOST") != null)
+            Environment.FailFast("as planned");
+        return [1];
+    }
+
+    [Theory, MemberData(nameof(Rows))]
+    public void Has_rows(int row) => Assert.Equal(1, row);
 
     [Fact]
     public void Crashes_a_child()
