@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ntrace/base/text.h"
+#include "ntrace/dotnet/names.h"
 
 /* By how a name starts: which of a family a stack has depends on the runtime and on inlining. */
 static const struct {
@@ -155,6 +156,15 @@ unsigned nt_roles_of(const char *module, const char *brief)
         if (*brief == *methods[i].start && nt_skip_prefix(brief, methods[i].start))
             roles |= methods[i].roles;
     return roles;
+}
+
+unsigned nt_own_roles_of(const char *brief)
+{
+    if (nt_has_suffix(brief, ".<Main>"))
+        return NT_ROLE_MAIN | NT_ROLE_AWAITS_MAIN;
+    if (nt_has_suffix(brief, ".Main") || strstr(brief, ".<Main>"))
+        return NT_ROLE_MAIN;
+    return nt_has_suffix(brief, ".Main" NT_STATE_MACHINE) ? NT_ROLE_ASYNC_MAIN : 0;
 }
 
 bool nt_may_block(const char *name)

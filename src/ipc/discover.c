@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ntrace/dotnet/tables.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/process_usage.h"
 #include "ntrace/os/secrets.h"
@@ -73,7 +74,7 @@ char *nt_entry_name(const nt_strings *arguments)
 static const char *test_project_of(const nt_strings *arguments)
 {
     char *entry = nt_entry_name(arguments);
-    bool is_test_host = nt_skip_prefix(entry, "testhost") != NULL;
+    bool is_test_host = nt_is_test_host(entry);
 
     free(entry);
     for (size_t i = 1; i < arguments->count && is_test_host; i++)

@@ -173,7 +173,7 @@ static nt_value take_text(payload_walker *walker, nt_cursor *input, uint32_t typ
     nt_buf_resize(text, 0);
     if (walker->layout.ends_at_text && (type == NT_FIELD_STRING || count > 1))
         nt_cursor_fail(input);
-    else if (type == NT_FIELD_STRING && !walker->visit)
+    if (type == NT_FIELD_STRING && !walker->visit)
         nt_take_utf16(input);
     else if (type == NT_FIELD_STRING)
         nt_utf16_text(nt_take_utf16(input), text);

@@ -117,6 +117,8 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method, nt_origi
         }
         if (function.origin <= NT_ORIGIN_FRAMEWORK)
             function.roles = nt_roles_of(module, function.brief);
+        else if (function.origin == NT_ORIGIN_APPLICATION)
+            function.roles = nt_own_roles_of(function.brief);
     }
     number = nt_frame_add(frames, &function);
     nt_buf_free(&name);
@@ -127,11 +129,6 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method, nt_origi
 bool nt_is_state_machine(const nt_function *function)
 {
     return nt_has_suffix(function->brief, NT_STATE_MACHINE);
-}
-
-bool nt_is_entry_point(const nt_function *function)
-{
-    return nt_has_suffix(function->brief, ".Main") || strstr(function->brief, ".<Main>");
 }
 
 size_t nt_telling_call(const nt_frames *frames, nt_calls calls)
@@ -165,13 +162,13 @@ size_t nt_find_wait(const nt_frames *frames, nt_calls calls, unsigned roles)
 bool nt_is_idle(const nt_frames *frames, nt_calls calls)
 {
     const nt_function *innermost = nt_function_of(frames, calls.frames[0]);
-    nt_origin origin = nt_function_of(frames, calls.frames[nt_telling_call(frames, calls)])->origin;
+    const nt_function *own = nt_function_of(frames, calls.frames[nt_telling_call(frames, calls)]);
 
-    if (origin != NT_ORIGIN_APPLICATION && origin != NT_ORIGIN_GENERATED)
+    if (own->origin < NT_ORIGIN_GENERATED || own->roles & NT_ROLE_AWAITS_MAIN)
         return true;
     /* An await of Task.Delay, or of another bare task, is itself the innermost call. */
     if (!frames->is_service || !(innermost->roles & NT_ROLE_SLEEPS ||
-                                 (innermost->origin == origin && nt_is_state_machine(innermost))))
+                                 (innermost == own && nt_is_state_machine(innermost))))
         return false;
     for (size_t at = 0; at < calls.depth; at++)
         if (nt_function_of(frames, calls.frames[at])->origin == NT_ORIGIN_PACKAGE ||

@@ -31,7 +31,7 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
 {
     uint32_t innermost = frames->items[calls.frames[0]].function;
     uint32_t caller = frames->items[weight.telling].function;
-    uint64_t pair = (uint64_t)caller << 32 | innermost, all = weight.waiting + weight.running;
+    uint64_t all = weight.waiting + weight.running;
     uint64_t stack = ++summary->stack_count;
 
     if (frames->functions[caller].origin == NT_ORIGIN_TRACING) {
@@ -51,7 +51,7 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
         sums->running_total += weight.running;
     }
     if (weight.running)
-        *nt_map_at(&summary->running_sums, pair) += weight.running;
+        nt_places_add(&summary->callers, &(nt_row){.label = caller}, innermost, weight.running);
 }
 
 static void add_row(nt_summary *summary, const nt_frames *frames, const nt_row *row, nt_calls calls,
@@ -123,25 +123,9 @@ void nt_summary_rank(nt_summary *summary, nt_function_order order)
     qsort(summary->ranked, summary->ranked_count, sizeof(const nt_function_sums *), orders[order]);
 }
 
-static void find_callers(nt_summary *summary)
-{
-    const nt_map_entry *entry;
-
-    for (size_t at = 0; (entry = nt_map_next(&summary->running_sums, &at));) {
-        nt_function_sums *sums = &summary->functions[(uint32_t)entry->key];
-        uint32_t caller = (uint32_t)(entry->key >> 32);
-
-        if (entry->value > sums->from_caller ||
-            (entry->value == sums->from_caller && caller < sums->caller)) {
-            sums->caller = caller;
-            sums->from_caller = entry->value;
-        }
-    }
-}
-
 void nt_summary_close(nt_summary *summary)
 {
-    find_callers(summary);
+    nt_places_close(&summary->callers);
     nt_places_close(&summary->running);
     nt_places_close(&summary->waiting);
     nt_places_close(&summary->idle);
@@ -173,5 +157,5 @@ void nt_summary_free(nt_summary *summary)
     nt_places_free(&summary->idle);
     nt_places_free(&summary->places);
     nt_map_free(&summary->packages);
-    nt_map_free(&summary->running_sums);
+    nt_places_free(&summary->callers);
 }

@@ -246,3 +246,12 @@ def test_idle_waits_of_a_service_are_out_of_the_way(box, is_service):
     everything = box.ntrace("report", "t.nettrace", "-v", "-n", 9).out
     assert "Program.Main" in "".join(section(everything, "Waiting or"))
     assert "Janitor" in "".join(section(everything, "Awaits  "))
+
+
+def test_the_stub_that_waits_for_an_async_main_is_idle(box):
+    story, sleep = Service(), f"{CORE}!Monitor.Wait"
+    for time in range(100):
+        story.at(time).seen(f"Shop!Program.<Main> {sleep}", running=False)
+        story.at(time, 8).seen(f"Shop!Job.Run:7 {sleep}", running=False)
+    text = box.ntrace("report", story.finish(box / "t.nettrace")).out
+    assert section(text, "Waiting or")[:-1] == ["50.0% Job.Run at Job.cs:7 in Monitor.Wait"]

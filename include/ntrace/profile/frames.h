@@ -87,7 +87,6 @@ static inline bool nt_has_role(const nt_frames *frames, uint32_t frame, unsigned
 }
 
 bool nt_is_state_machine(const nt_function *function);
-bool nt_is_entry_point(const nt_function *function); /* Main, or what the compiler makes of it */
 
 void nt_frames_free(nt_frames *frames);
 
@@ -112,8 +111,8 @@ size_t nt_telling_call(const nt_frames *frames, nt_calls calls);
 size_t nt_find_wait(const nt_frames *frames, nt_calls calls, unsigned roles);
 
 /*
- * Whether a wait holds up none of the application's work: the stack has none of its code, or a
- * service's Main or background loop only sleeps there.
+ * Whether a wait holds up none of the application's work: the stack has none of its code, it
+ * only waits for an async Main, or a service's Main or background loop only sleeps there.
  */
 bool nt_is_idle(const nt_frames *frames, nt_calls calls);
 

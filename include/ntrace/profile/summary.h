@@ -16,9 +16,7 @@ typedef struct {
     const char *name;
     uint64_t self, total;
     uint64_t running_self, running_total;
-    uint32_t caller;      /* the function that most of its running_self is most tellingly from */
-    uint64_t from_caller; /* how much that is */
-    uint64_t last_stack;  /* the last one that was added to its totals */
+    uint64_t last_stack; /* the last one that was added to its totals */
 } nt_function_sums;
 
 /* Start with the metric, and zero for the rest. It borrows the names from the profile. */
@@ -28,8 +26,8 @@ typedef struct {
     size_t function_count, function_capacity;
     uint64_t stack_count;
     nt_places places;
-    nt_map running_sums; /* by caller and function */
-    uint64_t tracing;    /* the weight of the threads that only tracing needs */
+    nt_places callers; /* the running self by function, labelled with the most telling one */
+    uint64_t tracing;  /* the weight of the threads that only tracing needs */
 
     /* The label of these is the callee's frame. One frame stands for all of a package's. */
     nt_places running, waiting, idle; /* the last has what nt_is_idle(), and `waiting` the rest */

@@ -41,18 +41,15 @@ static const nt_function *function_at(const nt_text_report *r, uint32_t number)
 }
 
 /* Names the caller of a framework's method if there is one main one, and otherwise the module. */
-static const char *origin_of(nt_text_report *r, const nt_function_sums *method)
+static const char *origin_of(nt_text_report *r, const nt_place *self)
 {
-    const nt_function *function = function_at(r, method->function);
+    const nt_function *function = function_at(r, self->frame);
+    bool shows_module = r->layout.style->verbose || function->origin == NT_ORIGIN_PACKAGE;
 
-    if (method->caller == method->function || 2 * method->from_caller <= method->running_self)
-        return r->layout.style->verbose || !nt_is_managed(function) ||
-                       function->origin == NT_ORIGIN_PACKAGE
-                   ? NULL
-                   : function->module;
-    return nt_text_keep(r, nt_format("%sfrom %s",
-                                     method->from_caller < method->running_self ? "mostly " : "",
-                                     nt_text_name(r, method->caller)));
+    if (self->label == self->frame || 2 * self->labelled <= self->weight)
+        return shows_module || !nt_is_managed(function) ? NULL : function->module;
+    return nt_text_keep(r, nt_format("%sfrom %s", self->labelled < self->weight ? "mostly " : "",
+                                     nt_text_name(r, self->label)));
 }
 
 /* Ranks the methods by their own running time, and returns how many have any. */
@@ -75,7 +72,7 @@ static void add_running_table(nt_text_report *r, const nt_summary *summary, size
             r, (nt_table_row){
                    {show_part(method->running_self, of), show_part(method->running_total, of)},
                    nt_text_name(r, method->function),
-                   origin_of(r, method),
+                   origin_of(r, nt_place_at(&summary->callers, method->function)),
                    function_at(r, method->function)->origin == NT_ORIGIN_APPLICATION,
                    of.is_few ? NULL : RUNNING_BAR,
                    (double)method->running_self / (double)of.weight});

@@ -157,8 +157,7 @@ static bool next_candidate(const nt_waits *waits, size_t *position, nt_link *lin
 /* The compiler gives an async Main a plain one, which only waits for it. */
 static bool is_main_of(const nt_function *function, const nt_function *caller)
 {
-    return nt_has_suffix(caller->brief, ".<Main>") &&
-           nt_has_suffix(function->brief, ".Main" NT_STATE_MACHINE);
+    return caller->roles & NT_ROLE_AWAITS_MAIN && function->roles & NT_ROLE_ASYNC_MAIN;
 }
 
 /* No event leads through Task.Run, Task.WhenAll or Thread.Join, or to a method that has resumed. */
@@ -232,7 +231,7 @@ nt_link nt_link_of_program(const nt_waits *waits)
         /* Only on Linux does its id tell the main thread. */
         if (link.thread && (nt_thread_id(waits->analysis, link.thread) ==
                                 waits->analysis->profile.processes->pid ||
-                            nt_is_entry_point(outermost_call(waits, &link))))
+                            outermost_call(waits, &link)->roles & NT_ROLE_MAIN))
             return link;
         if (!nt_is_link(&first))
             first = link;

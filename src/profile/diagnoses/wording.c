@@ -78,7 +78,7 @@ static void add_calls(nt_inquiry *inquiry, nt_buf *line, const nt_link *link)
             continue;
         name = nt_keep(inquiry, written_name(inquiry->frames, frame));
         if (strcmp(name, previous) == 0 ||
-            (count && strstr(name, ".<Main>") && nt_has_suffix(previous, ".Main")))
+            (count && nt_has_role(inquiry->frames, frame, NT_ROLE_AWAITS_MAIN)))
             continue;
         if (!count && at && !link->thread->running)
             nt_buf_printf(line, "%s, from ", nt_say_call(inquiry, calls.frames[at - 1]));
@@ -113,8 +113,7 @@ static bool only_awaits_main(const nt_inquiry *inquiry, const nt_link *link)
 {
     uint32_t frame = nt_link_frame(&inquiry->waits, link);
 
-    return frame != NT_NO_FRAME &&
-           nt_has_suffix(nt_function_of(inquiry->frames, frame)->brief, ".<Main>");
+    return frame != NT_NO_FRAME && nt_has_role(inquiry->frames, frame, NT_ROLE_AWAITS_MAIN);
 }
 
 /* Of a series of awaits in the framework, the first says what the application asked for. */

@@ -58,7 +58,7 @@ static nt_hang_hint hint(const nt_analysis *analysis, const nt_thread_groups *gr
             continue;
         has_work |= is_at_work(analysis, g);
         if (nt_is_held_by(g, nt_task_wait.name))
-            *(g->has_main || nt_is_entry_point(anchor) ? &main_waits : &other_waits) = true;
+            *(g->has_main || anchor->roles & NT_ROLE_MAIN ? &main_waits : &other_waits) = true;
     }
     if (awaits->pending || awaits->too_many ||
         !(other_waits || (main_waits && !has_work && !analysis->profile.frames.is_service)))
