@@ -126,13 +126,22 @@ def test_a_line_that_may_be_the_one_after_the_throw_is_marked(box):
 
 
 @pytest.mark.heavy
-def test_a_crash_report_that_does_not_end_is_given_up(box):
-    """A stand-in for the runtime's reporter, which takes minutes over some stack overflows."""
+def test_the_writer_of_a_report_or_a_dump_that_does_not_end_is_ended(box):
+    """Stand-ins for the runtime's reporter, which takes minutes over some stack overflows, and for
+    the copy of a single-file app that is stuck after its dump. Both wait at once."""
     shutil.copy("/bin/sh", box / "createdump")
-    script = './createdump -c "read line < never" "$COMPlus_DbgMiniDumpName"; echo "code $?"'
     os.mkfifo(box / "never")
-    front = box.ntrace("collect", "--crash-reports", "--", "sh", "-c", script)
-    assert "code 137" in front.out and "crash report was given up after 20 s" in front.err
+    writers = {
+        "--crash-reports": './createdump -c "read line < never" "$COMPlus_DbgMiniDumpName"',
+        "--dump-on=crash": 'touch "${COMPlus_DbgMiniDumpName%"%p.dmp"}$$.dmp"; (read line < never)',
+    }
+    fronts = [
+        box.start_ntrace("collect", flag, "--", "sh", "-c", f'{script}; echo "code $?"')
+        for flag, script in writers.items()
+    ]
+    for front, what in zip(fronts, ["report", "dump"], strict=True):
+        assert "code 137" in front.finish().out
+        assert f"the writer of its {what} was ended after 20 s" in front.err
 
 
 def test_a_damaged_crash_report_costs_only_a_note(box):

@@ -141,17 +141,55 @@ void nt_dumps_meet(const nt_dumps *dumps, const nt_identity *identity)
     }
 }
 
+static bool is_slow_reporter(const nt_dumps *dumps, const nt_job_process *process)
+{
+    return !dumps->dumps_crashes && strcmp(process->name, "createdump") == 0 &&
+           strstr(process->command, nt_path_name(dumps->crash_stem)) &&
+           process->end_time >= process->start_time + REPORT_TIMEOUT_SECONDS * 1000;
+}
+
+static char *command_of(uint32_t pid)
+{
+    nt_strings arguments = {0};
+    nt_buf command = {0};
+
+    nt_process_arguments((uv_pid_t)pid, &arguments);
+    nt_buf_add_words(&command, &arguments);
+    nt_strings_free(&arguments);
+    return nt_buf_detach(&command);
+}
+
+/*
+ * A single-file app forks to write its dump. If the thread sampler held a lock at that moment, the
+ * copy waits for it for ever as it exits, and the app waits for the copy.
+ */
+static bool is_stuck_copy(const nt_dumps *dumps, const nt_job_process *process)
+{
+    char *own, *parents, *path;
+    bool is_stuck;
+
+    if (process->idle < REPORT_TIMEOUT_SECONDS * NT_SECOND ||
+        (process->flags & NT_PROCESS_IS_DOTNET))
+        return false;
+    own = command_of(process->pid);
+    parents = command_of(process->parent);
+    path = nt_format("%s%" PRIu32 NT_DUMP_EXTENSION, dumps->crash_stem, process->parent);
+    is_stuck = *own && strcmp(own, parents) == 0 && nt_file_exists(path);
+    free(own);
+    free(parents);
+    free(path);
+    return is_stuck;
+}
+
 void nt_dumps_limit_reporter(void *context, const nt_job_process *process)
 {
     const nt_dumps *dumps = context;
 
-    if (!dumps->crash_stem || dumps->dumps_crashes || strcmp(process->name, "createdump") != 0 ||
-        !strstr(process->command, nt_path_name(dumps->crash_stem)) ||
-        process->end_time < process->start_time + REPORT_TIMEOUT_SECONDS * 1000)
+    if (!dumps->crash_stem || !(is_slow_reporter(dumps, process) || is_stuck_copy(dumps, process)))
         return;
     nt_warning(dumps->outcome->messages,
-               "process %" PRIu32 " has crashed, and its crash report was given up after %d s",
-               process->parent, REPORT_TIMEOUT_SECONDS);
+               "process %" PRIu32 " has crashed, and the writer of its %s was ended after %d s",
+               process->parent, dumps->dumps_crashes ? "dump" : "report", REPORT_TIMEOUT_SECONDS);
     uv_kill((int)process->pid, SIGNAL_KILL);
 }
 

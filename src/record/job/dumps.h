@@ -19,7 +19,7 @@ void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines);
 /* Warns if those lines keep a process from writing a dump that the job has asked for. */
 void nt_dumps_meet(const nt_dumps *dumps, const nt_identity *identity);
 
-/* An nt_process_visitor, with the dumps as its context. Ends a crash report that takes too long. */
+/* An nt_process_visitor, with the dumps as its context. Ends a crash's writer that never would. */
 void nt_dumps_limit_reporter(void *context, const nt_job_process *process);
 
 /* For nt_job_facts_context; NULL if no report is asked for. */
