@@ -44,9 +44,8 @@ static void add_frames(nt_buf *out, const nt_frames *frames)
         nt_buf_putc(out, '[');
         nt_json_string(out, function->name);
         nt_buf_putc(out, ',');
-        nt_json_string(out, function->brief + (function->origin == NT_ORIGIN_PACKAGE
-                                                   ? strlen(function->module) + 1
-                                                   : 0));
+        nt_json_string(out, function->origin == NT_ORIGIN_PACKAGE ? strchr(function->brief, '!') + 1
+                                                                  : function->brief);
         nt_buf_printf(out, ",\"%s\"],", is_native ? "native" : kinds[function->origin]);
     }
     end_array(out);
