@@ -42,7 +42,11 @@ def test_a_green_run_marks_every_test_and_nothing_else(box, framework, runner, r
     [(host, tests)] = [(path, found) for path in traces if (found := marked(box, path))]
     assert names(tests) == orders.TESTS and all(test["CompiledTicks"] for test in tests)
     machines = names(test for test in tests if test["Flags"] & 1)
-    assert machines == {"PriceTests.Fetches_a_rate", "ShippingTests.Confirms_a_parcel"}
+    assert machines == {
+        "PatientTests.Awaits_in_turn",
+        "PriceTests.Fetches_a_rate",
+        "ShippingTests.Confirms_a_parcel",
+    }
     assert f"/Microsoft.NETCore.App/{runtime}.".encode("utf-16-le") in Path(host).read_bytes()
 
 

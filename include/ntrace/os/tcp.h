@@ -1,9 +1,9 @@
-/* What the kernel knows of another process's TCP connection. */
+/* What the kernel knows of other processes' TCP connections. */
 #ifndef NT_OS_TCP_H
 #define NT_OS_TCP_H
 
 #include <stdbool.h>
-#include <stdint.h>
+#include <uv.h>
 
 typedef struct {
     char address[48]; /* IPv4 or IPv6, as text */
@@ -18,5 +18,11 @@ typedef struct {
 
 /* Does not block. False except on Linux, and for a connection of another network namespace. */
 bool nt_tcp_traffic_of(const nt_tcp_end *local, const nt_tcp_end *remote, nt_tcp_traffic *traffic);
+
+/*
+ * The bytes that their open connections have carried, which nt_process_io() leaves out on Linux.
+ * Elsewhere it is 0: there that function counts them, or can tell nothing. False if unknown.
+ */
+bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes);
 
 #endif

@@ -76,11 +76,3 @@ bool nt_process_io(uv_pid_t pid, nt_io *io)
     (void)io;
     return false;
 }
-
-bool nt_tcp_traffic(const uv_pid_t *pids, size_t count, uint64_t *bytes)
-{
-    (void)pids;
-    (void)count;
-    (void)bytes;
-    return false;
-}

@@ -88,11 +88,3 @@ bool nt_process_io(uv_pid_t pid, nt_io *io)
     *io = (nt_io){counts.ReadTransferCount, counts.WriteTransferCount + counts.OtherTransferCount};
     return counts.OtherOperationCount != 0;
 }
-
-bool nt_tcp_traffic(const uv_pid_t *pids, size_t count, uint64_t *bytes)
-{
-    (void)pids;
-    (void)count;
-    *bytes = 0;
-    return true;
-}

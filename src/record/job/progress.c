@@ -1,6 +1,7 @@
 #include "progress.h"
 
 #include "ntrace/base/map.h"
+#include "ntrace/os/tcp.h"
 #include "ntrace/os/threads.h"
 
 typedef enum {
@@ -180,7 +181,7 @@ static bool may_have_used_tcp(nt_progress_meter *meter, bool has_run)
         NT_GROW(pids, count + 1, capacity);
         pids[count++] = NT_OWNER(link, process, link)->pid;
     }
-    is_known = nt_tcp_traffic(pids, count, &meter->traffic);
+    is_known = nt_tcp_bytes(pids, count, &meter->traffic);
     free(pids);
     return is_known ? meter->traffic != before : has_run;
 }

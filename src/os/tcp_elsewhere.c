@@ -1,0 +1,22 @@
+/* Only Linux tells of others' connections. */
+#include "ntrace/os/tcp.h"
+
+#ifndef __linux__
+
+bool nt_tcp_traffic_of(const nt_tcp_end *local, const nt_tcp_end *remote, nt_tcp_traffic *traffic)
+{
+    (void)local;
+    (void)remote;
+    (void)traffic;
+    return false;
+}
+
+bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes)
+{
+    (void)pids;
+    (void)count;
+    *bytes = 0;
+    return true;
+}
+
+#endif

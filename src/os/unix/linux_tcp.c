@@ -1,0 +1,202 @@
+/* TCP connections on Linux, from sock_diag(7). The kernel answers at once, so nothing blocks. */
+#include "ntrace/os/tcp.h"
+
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "linux_process.h"
+#include "ntrace/base/cursor.h"
+#include "ntrace/base/map.h"
+#include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+
+/* The kernel's structures and numbers, since a musl toolchain has none of its headers. */
+typedef struct {
+    uint32_t length;
+    uint16_t type, flags;
+    uint32_t sequence, sender; /* the end of struct nlmsghdr */
+    uint8_t family, protocol, extensions, padding;
+    uint32_t states;
+    uint16_t local_port, remote_port;
+    uint8_t local_address[16], remote_address[16];
+    uint32_t interface, cookie[2];
+} request;
+
+/* The start of struct tcp_info. */
+typedef struct {
+    uint8_t state, flags[7];
+    uint32_t before[9], last_data_sent, last_ack_sent, last_data_received; /* milliseconds ago */
+    uint32_t between[16];
+    uint64_t bytes_acked, bytes_received;
+    uint32_t after[5], data_segments_sent;
+} tcp_facts;
+
+enum {
+    SOCKET_DIAGNOSTICS = 4, /* the netlink protocol */
+    HEADER_SIZE = 16,
+    DONE_MESSAGE = 3,
+    SOCKET_MESSAGE = 20,
+    ASK_FOR_ONE = 1,
+    ASK_FOR_ALL = 0x301,
+    INODE_OFFSET = 68, /* in struct inet_diag_msg */
+    TCP_INFO_ATTRIBUTE = 2,
+    CONNECTED_STATES = 1 << 1 | 1 << 4 | 1 << 5 | 1 << 8, /* established, or half closed */
+    LISTENING_STATE = 10
+};
+
+typedef void connection_cb(void *context, uint32_t inode, const tcp_facts *facts);
+
+/* Takes a message or an attribute, whose `length` counts the `header` bytes that were taken. */
+static nt_cursor take_body(nt_cursor *from, uint32_t length, uint32_t header)
+{
+    nt_cursor body = nt_take_cursor(from, (uint64_t)length - header);
+
+    nt_take(from, NT_MIN(-length & 3, nt_cursor_left(from)));
+    return body;
+}
+
+static void read_socket(nt_cursor socket, connection_cb *found, void *context)
+{
+    uint32_t inode;
+
+    nt_take(&socket, INODE_OFFSET);
+    inode = nt_take_u32(&socket);
+    while (nt_cursor_left(&socket)) {
+        uint16_t length = nt_take_u16(&socket), type = nt_take_u16(&socket);
+        nt_cursor value = take_body(&socket, length, 4);
+        tcp_facts facts;
+
+        if (type != TCP_INFO_ATTRIBUTE || nt_cursor_left(&value) < sizeof(facts))
+            continue;
+        memcpy(&facts, value.at, sizeof(facts));
+        /* For a connection that has gone, the kernel answers with the socket that listens. */
+        if (facts.state != LISTENING_STATE)
+            found(context, inode, &facts);
+    }
+}
+
+/* Returns whether a list has come to its end without an error. */
+static bool read_replies(int link, connection_cb *found, void *context)
+{
+    char reply[32 * 1024];
+    ssize_t size;
+
+    while ((size = recv(link, reply, sizeof(reply), MSG_DONTWAIT)) > 0) {
+        for (nt_cursor all = nt_cursor_over(reply, (size_t)size); nt_cursor_left(&all);) {
+            uint32_t length = nt_take_u32(&all);
+            uint16_t type = nt_take_u16(&all);
+            nt_cursor body;
+
+            nt_take(&all, HEADER_SIZE - sizeof(length) - sizeof(type));
+            body = take_body(&all, length, HEADER_SIZE);
+            if (type != SOCKET_MESSAGE)
+                return type == DONE_MESSAGE && nt_take_u32(&body) == 0;
+            read_socket(body, found, context);
+        }
+    }
+    return false;
+}
+
+/* Fills in what every request has. */
+static bool ask(request r, connection_cb *found, void *context)
+{
+    int link = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, SOCKET_DIAGNOSTICS);
+    bool is_whole;
+
+    if (link < 0)
+        return false;
+    r.length = sizeof(r);
+    r.type = SOCKET_MESSAGE;
+    r.protocol = IPPROTO_TCP;
+    r.extensions = 1 << (TCP_INFO_ATTRIBUTE - 1);
+    r.states = CONNECTED_STATES;
+    r.cookie[0] = r.cookie[1] = UINT32_MAX; /* none */
+    is_whole = send(link, &r, sizeof(r), MSG_DONTWAIT) > 0 && read_replies(link, found, context);
+    close(link);
+    return is_whole;
+}
+
+static void note_times(void *context, uint32_t inode, const tcp_facts *facts)
+{
+    nt_tcp_traffic *traffic = context;
+    uint64_t now = uv_hrtime();
+
+    (void)inode;
+    if (facts->data_segments_sent)
+        traffic->sent_at = now - NT_MIN(facts->last_data_sent * NT_MILLISECOND, now);
+    traffic->received_at = now - NT_MIN(facts->last_data_received * NT_MILLISECOND, now - 1);
+}
+
+bool nt_tcp_traffic_of(const nt_tcp_end *local, const nt_tcp_end *remote, nt_tcp_traffic *traffic)
+{
+    request r = {.flags = ASK_FOR_ONE,
+                 .family = strchr(local->address, ':') ? AF_INET6 : AF_INET,
+                 .local_port = htons(local->port),
+                 .remote_port = htons(remote->port)};
+
+    *traffic = (nt_tcp_traffic){0};
+    if (!uv_inet_pton(r.family, local->address, r.local_address) &&
+        !uv_inet_pton(r.family, remote->address, r.remote_address))
+        ask(r, note_times, traffic);
+    return traffic->received_at != 0;
+}
+
+typedef struct {
+    nt_map inodes;
+    uint64_t bytes;
+} total;
+
+static void add_bytes(void *context, uint32_t inode, const tcp_facts *facts)
+{
+    total *sum = context;
+
+    if (nt_map_get(&sum->inodes, inode))
+        sum->bytes += facts->bytes_acked + facts->bytes_received;
+}
+
+/* The number in a link such as "socket:[1234]"; 0 for any other. */
+static uint64_t inode_behind(uv_pid_t pid, const char *folder, const char *name, const char *kind)
+{
+    char *path = nt_format("/proc/%d/%s/%s", pid, folder, name), target[40] = "";
+    bool is_link = readlink(path, target, sizeof(target) - 1) > 0;
+
+    free(path);
+    return is_link && nt_skip_prefix(target, kind) ? nt_number_after(target, "[") : 0;
+}
+
+/* The kernel lists only the sockets of our own network namespace. */
+static bool add_sockets(uv_pid_t pid, nt_map *inodes)
+{
+    char *folder = nt_format("/proc/%d/fd", pid);
+    nt_strings names = {0};
+    bool is_listed = nt_folder_list(folder, &names) == 0, has_any = false;
+
+    for (size_t i = 0; i < names.count; i++) {
+        uint64_t inode = inode_behind(pid, "fd", names.items[i], "socket:");
+
+        if (inode)
+            *nt_map_at(inodes, inode) = has_any = true;
+    }
+    nt_strings_free(&names);
+    free(folder);
+    return is_listed && (!has_any || inode_behind(pid, "ns", "net", "net:") ==
+                                         inode_behind(getpid(), "ns", "net", "net:"));
+}
+
+bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes)
+{
+    total sum = {0};
+    bool is_known = true;
+
+    for (size_t i = 0; i < count; i++)
+        is_known &= add_sockets(pids[i], &sum.inodes);
+    if (is_known && sum.inodes.count) {
+        is_known = ask((request){.flags = ASK_FOR_ALL, .family = AF_INET}, add_bytes, &sum);
+        ask((request){.flags = ASK_FOR_ALL, .family = AF_INET6}, add_bytes, &sum); /* if any */
+    }
+    *bytes = sum.bytes;
+    nt_map_free(&sum.inodes);
+    return is_known;
+}
