@@ -26,8 +26,7 @@ void *nt_realloc(void *memory, size_t count, size_t size)
 
 void *nt_grow(void *array, size_t needed, size_t *capacity, size_t size)
 {
-    if (array && needed <= *capacity)
-        return array;
+
     *capacity = NT_MAX(needed, *capacity + *capacity / 2 + 16);
     return nt_realloc(array, *capacity, size);
 }

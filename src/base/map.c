@@ -210,9 +210,8 @@ uint32_t nt_intern(nt_pool *pool, const void *bytes, size_t length)
     hash = hash_bytes(pool->seed, bytes, length);
     slot = pool_slot(pool, bytes, length, hash);
     if (!*slot) {
-        NT_GROW(pool->items, pool->count + 1, pool->capacity);
-        pool->items[pool->count++] =
-            (nt_interned){keep_copy(pool, bytes, length), (uint32_t)length, hash};
+        NT_APPEND(pool->items, pool->count, pool->capacity,
+                  (nt_interned){keep_copy(pool, bytes, length), (uint32_t)length, hash});
         *slot = (uint32_t)pool->count;
     }
     return *slot - 1;

@@ -3,11 +3,23 @@
 #include <ctype.h>
 #include <string.h>
 
-void nt_strings_adopt(nt_strings *list, char *text)
+const char *nt_strings_adopt(nt_strings *list, char *text)
 {
     NT_GROW(list->items, list->count + 2, list->capacity);
     list->items[list->count++] = text;
     list->items[list->count] = NULL;
+    return text;
+}
+
+const char *nt_strings_format(nt_strings *list, const char *format, ...)
+{
+    nt_buf text = {0};
+    va_list args;
+
+    va_start(args, format);
+    nt_buf_vprintf(&text, format, args);
+    va_end(args);
+    return nt_strings_adopt(list, nt_buf_detach(&text));
 }
 
 void nt_strings_add(nt_strings *list, const char *text)

@@ -108,7 +108,7 @@ static bool is_entry_name(const char *file)
     return file[0] == '_' && nt_has_suffix(file, SUFFIX);
 }
 
-/* Every look and change happens under this, and none takes long. */
+/* Every look and change happens while this is open, and none takes long. */
 static uv_file lock(const char *folder)
 {
     char *path = nt_path_join(folder, LOCK_FILE);
@@ -118,12 +118,6 @@ static uv_file lock(const char *folder)
         nt_file_lock(file, true);
     free(path);
     return file;
-}
-
-static void unlock(uv_file file)
-{
-    if (file >= 0)
-        nt_file_close(file);
 }
 
 static cJSON *load(const char *path)
@@ -188,8 +182,7 @@ static int save_in_place(const char *path, const cJSON *entry)
         nt_buf_free(&text);
         cJSON_Delete(copy);
     }
-    if (file >= 0)
-        nt_file_close(file);
+    nt_file_close(file);
     return result;
 }
 
@@ -322,7 +315,7 @@ int nt_registry_claim(const char *folder, cJSON *entry, nt_error *error)
     }
     cJSON_Delete(holder);
     free(path);
-    unlock(held);
+    nt_file_close(held);
     return result;
 }
 
@@ -338,7 +331,7 @@ static void replace_own(const char *folder, const cJSON *entry, bool keep)
         nt_file_remove(path);
     cJSON_Delete(present);
     free(path);
-    unlock(held);
+    nt_file_close(held);
 }
 
 void nt_registry_update(const char *folder, const cJSON *entry)
@@ -377,7 +370,7 @@ cJSON *nt_registry_find(const char *folder, const char *name, nt_error *error)
                 name);
     nt_strings_free(&died);
     free(path);
-    unlock(held);
+    nt_file_close(held);
     return entry;
 }
 
@@ -387,6 +380,6 @@ cJSON *nt_registry_list(const char *folder, nt_strings *died)
     cJSON *live = cJSON_CreateArray();
 
     sweep(folder, live, died);
-    unlock(held);
+    nt_file_close(held);
     return live;
 }

@@ -136,15 +136,14 @@ static void describe_gaps(const nt_reading *reading, nt_strings *doubts)
     for (size_t i = 0; i < NT_MIN(reading->gap_count, GAPS_SHOWN); i++) {
         nt_gap gap = reading->gaps[i];
 
-        nt_strings_adopt(
-            doubts,
-            nt_format("There is a gap from %s to %s (%s to %s), where a file is missing or cut.",
-                      nt_show_duration(gap.from).text, nt_show_duration(gap.to).text,
-                      nt_show_clock_time(nt_moment_after(start, gap.from)).text,
-                      nt_show_clock_time(nt_moment_after(start, gap.to)).text));
+        nt_strings_format(
+            doubts, "There is a gap from %s to %s (%s to %s), where a file is missing or cut.",
+            nt_show_duration(gap.from).text, nt_show_duration(gap.to).text,
+            nt_show_clock_time(nt_moment_after(start, gap.from)).text,
+            nt_show_clock_time(nt_moment_after(start, gap.to)).text);
     }
     if (reading->gap_count > GAPS_SHOWN)
-        nt_strings_adopt(doubts, nt_format("There are %zu gaps in all.", reading->gap_count));
+        nt_strings_format(doubts, "There are %zu gaps in all.", reading->gap_count);
 }
 
 void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
@@ -153,9 +152,10 @@ void nt_describe_doubts(const nt_reading *reading, nt_strings *doubts)
     if (reading->tally.trailing_bytes)
         nt_strings_adopt(doubts, nt_describe_trailer(reading));
     if (reading->tally.lost)
-        nt_strings_adopt(doubts, nt_format("The runtime dropped %s events, so counts are too low. "
-                                           "Record with a larger --buffersize.",
-                                           nt_show_count(reading->tally.lost).text));
+        nt_strings_format(doubts,
+                          "The runtime dropped %s events, so counts are too low. "
+                          "Record with a larger --buffersize.",
+                          nt_show_count(reading->tally.lost).text);
 }
 
 static const char *why_names_are_missing(const nt_analysis *analysis, bool has_no_name)
@@ -181,10 +181,9 @@ static void describe_missing_names(const nt_analysis *analysis, nt_strings *doub
 
     if (unnamed <= analysis->frame_count / 20)
         return;
-    nt_strings_adopt(doubts,
-                     nt_format("%.0f%% of the frames have no name and show as %s%s.",
-                               100.0 * (double)unnamed / (double)analysis->frame_count, NT_UNNAMED,
-                               why_names_are_missing(analysis, !analysis->named_count)));
+    nt_strings_format(doubts, "%.0f%% of the frames have no name and show as %s%s.",
+                      100.0 * (double)unnamed / (double)analysis->frame_count, NT_UNNAMED,
+                      why_names_are_missing(analysis, !analysis->named_count));
 }
 
 static void describe_missing_cpu(const nt_analysis *analysis, nt_strings *doubts)
@@ -195,16 +194,16 @@ static void describe_missing_cpu(const nt_analysis *analysis, nt_strings *doubts
     if (cpu->source != NT_CPU_KERNEL)
         return;
     if (cpu->lost_samples)
-        nt_strings_adopt(doubts,
-                         nt_format("%s CPU samples were lost, so %s of CPU time is missing. "
-                                   "Record with a longer --cpu-interval.",
-                                   nt_show_count(cpu->lost_samples).text,
-                                   nt_show_duration(cpu->lost_time).text));
+        nt_strings_format(doubts,
+                          "%s CPU samples were lost, so %s of CPU time is missing. "
+                          "Record with a longer --cpu-interval.",
+                          nt_show_count(cpu->lost_samples).text,
+                          nt_show_duration(cpu->lost_time).text);
     if (cpu->clock_time - cpu->clock_time / 5 > shown + cpu->lost_time + NOTABLE_CPU_TIME)
-        nt_strings_adopt(doubts, nt_format("The CPU samples cover only %s of the %s that the "
-                                           "threads' own clocks counted.",
-                                           nt_show_duration(shown).text,
-                                           nt_show_duration(cpu->clock_time).text));
+        nt_strings_format(doubts,
+                          "The CPU samples cover only %s of the %s that the "
+                          "threads' own clocks counted.",
+                          nt_show_duration(shown).text, nt_show_duration(cpu->clock_time).text);
 }
 
 static void describe_missing_lines(const nt_analysis *analysis, nt_strings *doubts)
@@ -212,20 +211,19 @@ static void describe_missing_lines(const nt_analysis *analysis, nt_strings *doub
     const nt_strings *problems = &analysis->line_problems;
 
     if (problems->count == 1)
-        nt_strings_adopt(doubts,
-                         nt_format("Some source lines are missing: %s.", problems->items[0]));
+        nt_strings_format(doubts, "Some source lines are missing: %s.", problems->items[0]);
     else if (problems->count)
-        nt_strings_adopt(doubts,
-                         nt_format("The source lines of %zu modules are missing. For one, %s.",
-                                   problems->count, problems->items[0]));
+        nt_strings_format(doubts, "The source lines of %zu modules are missing. For one, %s.",
+                          problems->count, problems->items[0]);
 }
 
 static void describe_edge(const nt_edge *edge, nt_strings *doubts)
 {
     if (edge->is_ambiguous)
-        nt_strings_adopt(doubts, nt_format("%s counts from the start of the trace. For that time "
-                                           "of day, write T%s.",
-                                           edge->clock, edge->clock));
+        nt_strings_format(doubts,
+                          "%s counts from the start of the trace. For that time "
+                          "of day, write T%s.",
+                          edge->clock, edge->clock);
 }
 
 char *nt_describe_trigger(const nt_analysis *analysis)
@@ -247,10 +245,9 @@ void nt_describe_profile_doubts(const nt_analysis *analysis, nt_strings *doubts)
     describe_edge(&analysis->profile.window.from_edge, doubts);
     describe_edge(&analysis->profile.window.to_edge, doubts);
     if (!analysis->pid && analysis->reading.tally.processes > 1)
-        nt_strings_adopt(
-            doubts,
-            nt_format("These are %s processes together. --process chooses one of a named file.",
-                      nt_show_count(analysis->reading.tally.processes).text));
+        nt_strings_format(doubts,
+                          "These are %s processes together. --process chooses one of a named file.",
+                          nt_show_count(analysis->reading.tally.processes).text);
     describe_missing_names(analysis, doubts);
     describe_missing_cpu(analysis, doubts);
     describe_missing_lines(analysis, doubts);

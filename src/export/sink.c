@@ -75,8 +75,7 @@ static bool interrupted(struct nt_sink_file *file)
 
 static void close_file(struct nt_sink_file *file)
 {
-    if (file->descriptor >= 0)
-        nt_file_close(file->descriptor);
+    nt_file_close(file->descriptor);
     if (file->temporary)
         nt_file_remove(file->temporary);
     if (file->watching) {

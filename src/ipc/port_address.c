@@ -85,9 +85,8 @@ void nt_port_environment(const char *address, bool suspends, nt_strings *lines)
 {
     char *ports = nt_port_variable(address, suspends), *timeout = nt_getenv(TEST_HOST_VARIABLE);
 
-    nt_strings_adopt(lines, nt_format(NT_PORTS_VARIABLE "=%s", ports));
-    nt_strings_adopt(lines,
-                     nt_format(TEST_HOST_VARIABLE "=%s", timeout ? timeout : TEST_HOST_TIMEOUT_MS));
+    nt_strings_format(lines, NT_PORTS_VARIABLE "=%s", ports);
+    nt_strings_format(lines, TEST_HOST_VARIABLE "=%s", timeout ? timeout : TEST_HOST_TIMEOUT_MS);
     free(ports);
     free(timeout);
 }

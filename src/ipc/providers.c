@@ -41,11 +41,9 @@ static void join_filters(nt_providers *list, nt_provider *present, const nt_prov
     quote = lines[-1] == '"' ? "" : "\"";
     more = nt_strndup(added, (size_t)added_length);
     if (!strstr(lines, more)) {
-        nt_strings_adopt(&list->texts,
-                         nt_format("%.*s%s%.*s\r\n%s%s%s", (int)(lines - present->arguments),
-                                   present->arguments, quote, length, lines, more, quote,
-                                   lines + length));
-        present->arguments = list->texts.items[list->texts.count - 1];
+        present->arguments = nt_strings_format(
+            &list->texts, "%.*s%s%.*s\r\n%s%s%s", (int)(lines - present->arguments),
+            present->arguments, quote, length, lines, more, quote, lines + length);
     }
     free(more);
 }
@@ -55,8 +53,7 @@ void nt_providers_require(nt_providers *list, const nt_provider *provider)
     nt_provider *present = nt_providers_find(list, provider->name);
 
     if (!present) {
-        NT_GROW(list->items, list->count + 1, list->capacity);
-        list->items[list->count++] = *provider;
+        NT_APPEND(list->items, list->count, list->capacity, *provider);
         return;
     }
     present->keywords |= provider->keywords;
@@ -172,10 +169,10 @@ static void add_argument(nt_providers *list, const char *pair, nt_buf *out)
     for (bool quoted = false; *equals && (quoted || *equals != '='); equals++)
         quoted ^= *equals == '"';
     if (!*equals)
-        nt_strings_adopt(&list->warnings,
-                         nt_format("the provider argument '%s' has no `=`; if it is part of the "
-                                   "value before it, the shell took away that value's quotes",
-                                   pair));
+        nt_strings_format(&list->warnings,
+                          "the provider argument '%s' has no `=`; if it is part of the "
+                          "value before it, the shell took away that value's quotes",
+                          pair);
     nt_buf_puts(out, out->length ? ";" : "");
     add_argument_text(out, pair, (size_t)(equals - pair));
     nt_buf_putc(out, '=');
@@ -183,29 +180,22 @@ static void add_argument(nt_providers *list, const char *pair, nt_buf *out)
         add_argument_text(out, equals + 1, strlen(equals + 1));
 }
 
-/* The result belongs to the list. */
-static const char *keep(nt_providers *list, char *text)
-{
-    nt_strings_adopt(&list->texts, text);
-    return text;
-}
-
 static const char *parse_arguments(nt_providers *list, const char *text)
 {
     nt_strings pairs = {0};
     nt_buf out = {0};
 
-    nt_strings_split(&pairs, keep(list, unescaped(text)), ';');
+    nt_strings_split(&pairs, nt_strings_adopt(&list->texts, unescaped(text)), ';');
     for (size_t i = 0; i < pairs.count; i++)
         add_argument(list, pairs.items[i], &out);
     nt_strings_free(&pairs);
-    return out.data ? keep(list, out.data) : NULL;
+    return out.data ? nt_strings_adopt(&list->texts, out.data) : NULL;
 }
 
 static const char *take_field(nt_providers *list, const char **entry)
 {
     size_t length = strcspn(*entry, ":");
-    const char *field = keep(list, nt_trimmed(*entry, length));
+    const char *field = nt_strings_adopt(&list->texts, nt_trimmed(*entry, length));
 
     *entry += length + ((*entry)[length] == ':');
     return field;
@@ -247,8 +237,8 @@ static int parse_entry(nt_providers *list, const char *entry, nt_provider *provi
     if (present && present->arguments && provider->arguments)
         return nt_fail(error, NT_E_USAGE, "it has arguments twice; join them with `;`");
     if (is_guid(name))
-        nt_strings_adopt(&list->warnings,
-                         nt_format("the provider '%s' is a GUID; runtimes know names only", name));
+        nt_strings_format(&list->warnings, "the provider '%s' is a GUID; runtimes know names only",
+                          name);
     return 0;
 }
 
@@ -278,10 +268,10 @@ int nt_providers_parse(nt_providers *list, const char *text, nt_error *error)
 
         if ((provider.arguments && !strchr(entry, ':')) ||
             strcspn(entry, "=;") < strcspn(entry, ":"))
-            nt_strings_adopt(&list->warnings,
-                             nt_format("'%s' is taken as a provider, but looks like a fragment of "
-                                       "a value whose double quotes the shell took away",
-                                       entry));
+            nt_strings_format(&list->warnings,
+                              "'%s' is taken as a provider, but looks like a fragment of "
+                              "a value whose double quotes the shell took away",
+                              entry);
         if (parse_entry(list, entry, &provider, error))
             result = nt_fail(error, NT_E_USAGE, "the provider '%s': %s", entry, error->text);
         else

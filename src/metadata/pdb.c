@@ -146,8 +146,8 @@ static bool take_points(nt_pdb *pdb, nt_cursor blob, uint32_t document)
             return false;
         line = take_line(&blob, last_line);
         last_line = line ? line : last_line;
-        NT_GROW(pdb->points, pdb->count + 1, pdb->capacity);
-        pdb->points[pdb->count++] = (sequence_point){(uint32_t)offset, document, line};
+        NT_APPEND(pdb->points, pdb->count, pdb->capacity,
+                  (sequence_point){(uint32_t)offset, document, line});
     }
     return !blob.failed;
 }
@@ -155,16 +155,9 @@ static bool take_points(nt_pdb *pdb, nt_cursor blob, uint32_t document)
 /* How many points begin at or before `offset`. The last of them holds it. */
 static size_t points_up_to(const nt_pdb *pdb, uint32_t offset)
 {
-    size_t low = 0, high = pdb->count;
+    size_t low = 0;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (pdb->points[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    NT_SKIP_WHILE(low, pdb->count, pdb->points[low].offset <= offset);
     return low;
 }
 

@@ -162,9 +162,8 @@ static uint64_t function_at(nt_address_space *space, const nt_mapping *mapping, 
     *function =
         (nt_native_function){range.start + shift, (uint32_t)range.size, false,
                              name ? name : nt_format("0x%" PRIx64, range.start), file->name};
-    NT_GROW(space->functions, space->function_count + 1, space->function_capacity);
-    space->functions[space->function_count++] =
-        (known_function){function, mapping->inode, mapping->start - mapping->offset};
+    NT_APPEND(space->functions, space->function_count, space->function_capacity,
+              (known_function){function, mapping->inode, mapping->start - mapping->offset});
     return *number = space->function_count;
 }
 

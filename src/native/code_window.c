@@ -14,10 +14,8 @@ void nt_code_window_open(nt_code_window *window, const nt_mappings *mappings)
 
 void nt_code_window_close(nt_code_window *window)
 {
-    if (window->memory >= 0)
-        nt_file_close(window->memory);
-    if (window->file >= 0)
-        nt_file_close(window->file);
+    nt_file_close(window->memory);
+    nt_file_close(window->file);
 }
 
 static size_t read_from(nt_code_window *window, uv_file file, uint64_t offset)
@@ -36,8 +34,7 @@ static size_t read_from(nt_code_window *window, uv_file file, uint64_t offset)
 static size_t read_mapped_file(nt_code_window *window, const nt_mapping *mapping)
 {
     if (window->inode != mapping->inode) {
-        if (window->file >= 0)
-            nt_file_close(window->file);
+        nt_file_close(window->file);
         window->file = nt_open_mapped_file(window->mappings->pid, mapping);
         window->inode = mapping->inode;
     }

@@ -184,16 +184,9 @@ static uint64_t index_cell(const nt_eh_frame *frames, size_t number, size_t colu
 
 static size_t rows_up_to(const nt_eh_frame *frames, uint64_t address)
 {
-    size_t above = 0, end = frames->row_count;
+    size_t above = 0;
 
-    while (above < end) {
-        size_t middle = above + (end - above) / 2;
-
-        if (index_cell(frames, middle, 0) <= address)
-            above = middle + 1;
-        else
-            end = middle;
-    }
+    NT_SKIP_WHILE(above, frames->row_count, index_cell(frames, above, 0) <= address);
     return above;
 }
 

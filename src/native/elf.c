@@ -171,8 +171,7 @@ void nt_elf_free(nt_elf *elf)
 {
     if (!elf)
         return;
-    if (elf->file >= 0)
-        nt_file_close(elf->file);
+    nt_file_close(elf->file);
     nt_buf_free(&elf->build_id);
     free(elf->symbols);
     free(elf);
@@ -255,9 +254,8 @@ static void take_symbol(nt_elf *elf, nt_cursor entry)
     size = nt_take_u64(&entry);
     if ((info & 15) != SYMBOL_FUNCTION || !start || !size || size > UINT32_MAX || name > INT32_MAX)
         return;
-    NT_GROW(elf->symbols, elf->symbol_count + 1, elf->symbol_capacity);
-    elf->symbols[elf->symbol_count++] =
-        (symbol){start, (uint32_t)size, name & INT32_MAX, info >> 4 == BINDING_GLOBAL};
+    NT_APPEND(elf->symbols, elf->symbol_count, elf->symbol_capacity,
+              (symbol){start, (uint32_t)size, name & INT32_MAX, info >> 4 == BINDING_GLOBAL});
 }
 
 /* Of several names for one function, a global one comes last, and so is the one that is found. */
@@ -295,27 +293,19 @@ static void read_symbols(nt_elf *elf)
         while (nt_cursor_left(&entries))
             take_symbol(elf, nt_take_cursor(&entries, SYMBOL_SIZE));
     }
-    if (elf->symbol_count)
-        qsort(elf->symbols, elf->symbol_count, sizeof(*elf->symbols), by_address);
+    NT_SORT(elf->symbols, elf->symbol_count, by_address);
     nt_buf_free(&buf);
 }
 
 bool nt_elf_symbol(nt_elf *elf, uint64_t address, nt_range *range, nt_buf *name)
 {
-    size_t above = 0, end, length;
+    size_t above = 0, length;
     const symbol *found;
     nt_buf text = {0};
 
     if (!elf->has_read_symbols)
         read_symbols(elf);
-    for (end = elf->symbol_count; above < end;) {
-        size_t middle = above + (end - above) / 2;
-
-        if (elf->symbols[middle].start <= address)
-            above = middle + 1;
-        else
-            end = middle;
-    }
+    NT_SKIP_WHILE(above, elf->symbol_count, elf->symbols[above].start <= address);
     found = above ? &elf->symbols[above - 1] : NULL;
     if (!found || address - found->start >= found->size) {
         range->start = found ? found->start + found->size : 0;

@@ -31,8 +31,8 @@ struct nt_kernel_symbols {
 
 static void add_symbol(nt_kernel_symbols *symbols, uint64_t start, const char *name)
 {
-    NT_GROW(symbols->items, symbols->count + 1, symbols->capacity);
-    symbols->items[symbols->count++] = (symbol){start, (uint32_t)symbols->names.length};
+    NT_APPEND(symbols->items, symbols->count, symbols->capacity,
+              (symbol){start, (uint32_t)symbols->names.length});
     nt_buf_add(&symbols->names, name, strcspn(name, "\t\n")); /* a module may follow */
     nt_buf_putc(&symbols->names, '\0');
 }
@@ -49,8 +49,7 @@ void nt_kernel_symbols_free(nt_kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    if (symbols->file >= 0)
-        nt_file_close(symbols->file);
+    nt_file_close(symbols->file);
     for (size_t i = 0; i < symbols->function_count; i++) {
         free(symbols->functions[i]->name);
         free(symbols->functions[i]);
@@ -100,8 +99,7 @@ bool nt_kernel_symbols_load(nt_kernel_symbols *symbols)
         if (!read_more(symbols)) {
             nt_file_close(symbols->file);
             symbols->file = -1;
-            if (symbols->count)
-                qsort(symbols->items, symbols->count, sizeof(*symbols->items), by_start);
+            NT_SORT(symbols->items, symbols->count, by_start);
         }
     }
     return symbols->file < 0;
@@ -109,16 +107,9 @@ bool nt_kernel_symbols_load(nt_kernel_symbols *symbols)
 
 static symbol *symbol_at(const nt_kernel_symbols *symbols, uint64_t address)
 {
-    size_t above = 0, end = symbols->count;
+    size_t above = 0;
 
-    while (above < end) {
-        size_t middle = above + (end - above) / 2;
-
-        if (symbols->items[middle].start <= address)
-            above = middle + 1;
-        else
-            end = middle;
-    }
+    NT_SKIP_WHILE(above, symbols->count, symbols->items[above].start <= address);
     if (!above || address - symbols->items[above - 1].start >= LARGEST_FUNCTION)
         return NULL;
     return &symbols->items[above - 1];
@@ -139,8 +130,8 @@ const nt_native_function *nt_kernel_function(nt_kernel_symbols *symbols, uint64_
         *function = (nt_native_function){
             MADE_UP_START + (symbols->function_count + 1) * MADE_UP_SIZE, MADE_UP_SIZE, true,
             nt_strdup(symbols->names.data + found->name), "kernel"};
-        NT_GROW(symbols->functions, symbols->function_count + 1, symbols->function_capacity);
-        symbols->functions[symbols->function_count++] = function;
+        NT_APPEND(symbols->functions, symbols->function_count, symbols->function_capacity,
+                  function);
         found->function = (uint32_t)symbols->function_count;
     }
     return symbols->functions[found->function - 1];

@@ -17,16 +17,9 @@ void nt_mappings_free(nt_mappings *mappings)
 /* The index of the first that ends above `address`. */
 static size_t first_beyond(const nt_mappings *mappings, uint64_t address)
 {
-    size_t low = 0, high = mappings->count;
+    size_t low = 0;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (mappings->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    NT_SKIP_WHILE(low, mappings->count, mappings->items[low].end <= address);
     return low;
 }
 
@@ -107,8 +100,7 @@ void nt_each_mapping(uv_pid_t pid, void (*visit)(void *context, const nt_mapping
         }
         nt_buf_consume(&text, (size_t)(line - text.data));
     }
-    if (file >= 0)
-        nt_file_close(file);
+    nt_file_close(file);
     nt_buf_free(&text);
     free(path);
 }

@@ -18,16 +18,14 @@ static void add_source_line(nt_annotations *self, nt_source_line line)
                                     .line = line.line,
                                     .last_line = line.last_line,
                                     .is_approximate = line.is_approximate};
-    NT_GROW(self->ranges, self->range_count + 1, self->range_capacity);
-    self->ranges[self->range_count++] = range;
+    NT_APPEND(self->ranges, self->range_count, self->range_capacity, range);
 }
 
 static void add_test(nt_annotations *self, nt_test_body test)
 {
     test.type = nt_pool_keep(&self->texts, test.type);
     test.name = nt_pool_keep(&self->texts, test.name);
-    NT_GROW(self->tests, self->test_count + 1, self->test_capacity);
-    self->tests[self->test_count++] = test;
+    NT_APPEND(self->tests, self->test_count, self->test_capacity, test);
 }
 
 void nt_annotations_add(nt_annotations *annotations, const nt_event *event)
@@ -63,11 +61,8 @@ static int tests_by_start(const void *left, const void *right)
 
 void nt_annotations_index(nt_annotations *annotations)
 {
-    if (annotations->range_count)
-        qsort(annotations->ranges, annotations->range_count, sizeof(nt_line_range),
-              ranges_by_start);
-    if (annotations->test_count)
-        qsort(annotations->tests, annotations->test_count, sizeof(nt_test_body), tests_by_start);
+    NT_SORT(annotations->ranges, annotations->range_count, ranges_by_start);
+    NT_SORT(annotations->tests, annotations->test_count, tests_by_start);
 }
 
 static int by_overlap(const void *key, const void *item)

@@ -117,16 +117,9 @@ void nt_annotator_add(nt_annotator *annotator, const nt_event *event)
 /* Whether a frame may stand for code in this range. A return address lies just past its call. */
 static bool is_on_a_stack(const nt_annotated *trace, uint64_t start, uint32_t size)
 {
-    size_t low = 0, high = trace->frame_count;
+    size_t low = 0;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (trace->frames[middle] < start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    NT_SKIP_WHILE(low, trace->frame_count, trace->frames[low] < start);
     return low < trace->frame_count && trace->frames[low] - start <= (uint64_t)size + 1;
 }
 

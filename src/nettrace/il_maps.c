@@ -118,7 +118,7 @@ static int by_start(const void *left, const void *right)
 /* Gives each entry a run, with all but its end. */
 static void span_il(entry *entries, size_t count, nt_il_run *runs)
 {
-    qsort(entries, count, sizeof(*entries), by_il);
+    NT_SORT(entries, count, by_il);
     for (size_t first = 0, next = 0; first < count; first = next) {
         uint32_t il = entries[first].il, last;
 
@@ -135,7 +135,7 @@ static size_t span_code(nt_il_run *runs, size_t count, uint32_t size)
 {
     size_t kept = 0;
 
-    qsort(runs, count, sizeof(*runs), by_start);
+    NT_SORT(runs, count, by_start);
     if (count && runs[count - 1].start > size)
         return 0;
     for (size_t first = 0, next = 0; first < count; first = next) {

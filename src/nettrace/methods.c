@@ -87,8 +87,7 @@ static void add_method(nt_methods *methods, const nt_event *event, nt_cursor pay
     /* The id of a module that is unloaded later may be used again. */
     if (kind != NT_EVENT_METHOD_RUNDOWN && nt_map_find(&methods->modules, method.module_id))
         method.module = name_of_module(methods, method.module_id);
-    NT_GROW(methods->items, methods->count + 1, methods->capacity);
-    methods->items[methods->count++] = method;
+    NT_APPEND(methods->items, methods->count, methods->capacity, method);
 }
 
 static void add_native(nt_methods *methods, const nt_event *event, unsigned source)
@@ -106,8 +105,7 @@ static void add_native(nt_methods *methods, const nt_event *event, unsigned sour
     method.type = method.signature = nt_pool_keep(&methods->texts, "");
     method.name = nt_pool_keep(&methods->texts, symbol.name);
     method.module = nt_pool_keep(&methods->texts, symbol.module);
-    NT_GROW(methods->items, methods->count + 1, methods->capacity);
-    methods->items[methods->count++] = method;
+    NT_APPEND(methods->items, methods->count, methods->capacity, method);
 }
 
 static void add_mapping(nt_methods *methods, const nt_event *event)
@@ -136,8 +134,7 @@ static void add_symbol(nt_methods *methods, const nt_event *event, unsigned sour
     free(symbol.buffer);
     if (!method.size)
         return;
-    NT_GROW(methods->items, methods->count + 1, methods->capacity);
-    methods->items[methods->count++] = method;
+    NT_APPEND(methods->items, methods->count, methods->capacity, method);
 }
 
 /* A seal writes this straight after the method that it is about. */
@@ -300,8 +297,7 @@ static void merge_reports(nt_methods *methods)
     nt_method *items = methods->items;
     size_t kept = 0, first = 0;
 
-    if (methods->count)
-        qsort(items, methods->count, sizeof(*items), by_start_and_time);
+    NT_SORT(items, methods->count, by_start_and_time);
     for (size_t i = 0; i < methods->count; i++) {
         if (!kept || items[first].start != items[i].start)
             first = kept;
@@ -504,36 +500,13 @@ const nt_method *nt_methods_all(const nt_methods *methods, size_t *count)
 /* The range of places that may hold `address`: from *low up to the result. */
 static size_t places_around(const nt_methods *methods, uint64_t address, size_t *low)
 {
-    size_t above = 0, end = methods->place_count;
+    size_t above = 0;
 
-    while (above < end) {
-        size_t middle = above + (end - above) / 2;
-
-        if (methods->places[middle].start <= address)
-            above = middle + 1;
-        else
-            end = middle;
-    }
+    NT_SKIP_WHILE(above, methods->place_count, methods->places[above].start <= address);
     *low = above;
     while (*low && above - *low < MOST_OVERLAPS && methods->places[*low - 1].reach > address)
         --*low;
     return above;
-}
-
-/* Of the methods of one place, the first that was loaded after `timestamp`, or still there. */
-static size_t first_after(const nt_methods *methods, const place *at, uint64_t timestamp)
-{
-    size_t low = at->first, high = at->first + at->count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (moment(&methods->items[middle]) <= timestamp)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 /* The last to be loaded before that time. A load is reported a moment late, so else the next. */
@@ -555,8 +528,11 @@ const nt_method *nt_methods_find(const nt_methods *methods, uint64_t address, ui
 
     for (; low < high; low++) {
         const place *at = &methods->places[low];
-        size_t next = first_after(methods, at, timestamp);
-        size_t end = NT_MIN(next + 1, at->first + at->count);
+        size_t next = at->first, end = at->first + at->count;
+
+        /* To the first that was loaded after that time, or was still there. */
+        NT_SKIP_WHILE(next, end, moment(&methods->items[next]) <= timestamp);
+        end = NT_MIN(next + 1, end);
 
         for (size_t i = next - (next > at->first); i < end; i++) {
             const nt_method *method = &methods->items[i];

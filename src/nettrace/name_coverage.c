@@ -48,8 +48,8 @@ static void note_stack(name_counter *self, const nt_event *event)
 {
     nt_stack *stack = event->stack;
 
-    NT_GROW(self->stacks, self->stack_count + 1, self->stack_capacity);
-    self->stacks[self->stack_count++] = (live_stack){.first = self->frame_count, stack->depth};
+    NT_APPEND(self->stacks, self->stack_count, self->stack_capacity,
+              (live_stack){.first = self->frame_count, stack->depth});
     stack->tag = self->stack_count;
     NT_GROW(self->frames, self->frame_count + stack->depth, self->frame_capacity);
     for (uint32_t i = 0; i < stack->depth; i++)

@@ -124,8 +124,7 @@ static void note_gap(trace_reader *reader)
     uint64_t from = nt_trace_time(&reading->tally.header, reading->tally.last_timestamp);
     nt_gap gap = {NT_MIN(from, to), to};
 
-    NT_GROW(reading->gaps, reading->gap_count + 1, reading->gap_capacity);
-    reading->gaps[reading->gap_count++] = gap;
+    NT_APPEND(reading->gaps, reading->gap_count, reading->gap_capacity, gap);
     if (options->gap)
         options->gap(options->consumer.context, gap);
 }

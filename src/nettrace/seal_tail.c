@@ -195,7 +195,7 @@ static uint64_t *sorted_frames(const nt_seal_tail *tail)
 
     for (nt_map_entry *entry; (entry = nt_map_next(&tail->frames, &position)) != NULL;)
         frames[count++] = entry->key;
-    qsort(frames, count, sizeof(*frames), by_value);
+    NT_SORT(frames, count, by_value);
     return frames;
 }
 

@@ -66,16 +66,14 @@ nt_series_list nt_find_series(const nt_strings *paths)
         if (files[i].number)
             files[i].header = nt_read_header(files[i].path);
     }
-    qsort(files, paths->count, sizeof(*files), by_stem_and_start);
+    NT_SORT(files, paths->count, by_stem_and_start);
     for (size_t i = 1; i < paths->count; i++)
         if (continues(&files[i], &files[i - 1]))
             files[i].first = files[i - 1].first;
-    qsort(files, paths->count, sizeof(*files), by_series);
+    NT_SORT(files, paths->count, by_series);
     for (size_t i = 0; i < paths->count; i++) {
-        if (!i || files[i].first != files[i - 1].first) {
-            NT_GROW(list.items, list.count + 1, list.capacity);
-            list.items[list.count++] = (nt_strings){0};
-        }
+        if (!i || files[i].first != files[i - 1].first)
+            NT_APPEND(list.items, list.count, list.capacity, (nt_strings){0});
         nt_strings_add(&list.items[list.count - 1], files[i].path);
     }
     free(files);

@@ -56,8 +56,7 @@ void nt_trailer_free(nt_trailer *trailer)
 {
     if (!trailer->temporary)
         return;
-    if (trailer->file >= 0)
-        nt_file_close(trailer->file);
+    nt_file_close(trailer->file);
     nt_file_remove(trailer->temporary);
     free(trailer->temporary);
 }

@@ -39,7 +39,7 @@ int nt_file_close(uv_file file)
 {
     uv_fs_t request;
 
-    return done(&request, uv_fs_close(NULL, &request, file, NULL));
+    return file < 0 ? UV_EBADF : done(&request, uv_fs_close(NULL, &request, file, NULL));
 }
 
 int64_t nt_file_read(uv_file file, void *bytes, size_t length, int64_t offset)

@@ -6,8 +6,7 @@ bool nt_file_is_locked(const char *path)
     uv_file file = nt_path_is_regular(path) ? nt_file_open(path, UV_FS_O_RDONLY) : -1;
     bool locked = file >= 0 && nt_file_lock(file, false) == UV_EBUSY;
 
-    if (file >= 0)
-        nt_file_close(file);
+    nt_file_close(file);
     return locked;
 }
 

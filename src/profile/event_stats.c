@@ -10,11 +10,10 @@ static nt_event_sum *sum_named(nt_event_sums *sums, const char *name)
         nt_pool_find(&sums->names, name, strlen(name)) == NT_NOT_INTERNED)
         name = NT_OTHER_NAMES;
     number = nt_intern_text(&sums->names, name);
-    if (number == sums->count) {
-        NT_GROW(sums->items, sums->count + 1, sums->capacity);
-        sums->items[sums->count++] = (nt_event_sum){nt_pool_text(&sums->names, number), number,
-                                                    .detail = "", .frame = NT_NO_FRAME};
-    }
+    if (number == sums->count)
+        NT_APPEND(sums->items, sums->count, sums->capacity,
+                  (nt_event_sum){nt_pool_text(&sums->names, number), number, .detail = "",
+                                 .frame = NT_NO_FRAME});
     return &sums->items[number];
 }
 
@@ -45,8 +44,7 @@ static int by_size(const void *a, const void *b)
 
 void nt_event_sums_sort(nt_event_sums *sums)
 {
-    if (sums->count)
-        qsort(sums->items, sums->count, sizeof(*sums->items), by_size);
+    NT_SORT(sums->items, sums->count, by_size);
 }
 
 void nt_event_sums_free(nt_event_sums *sums)
@@ -147,11 +145,10 @@ void nt_gc_add_pause(nt_gc_stats *gc, nt_pause pause)
     gc->pause += pause.duration;
     gc->longest_pause = NT_MAX(gc->longest_pause, pause.duration);
     if (gc->pause_count == (size_t)2 * NT_LONGEST_PAUSES) {
-        qsort(gc->pauses, gc->pause_count, sizeof(*gc->pauses), by_duration);
+        NT_SORT(gc->pauses, gc->pause_count, by_duration);
         gc->pause_count = NT_LONGEST_PAUSES;
     }
-    NT_GROW(gc->pauses, gc->pause_count + 1, gc->pause_capacity);
-    gc->pauses[gc->pause_count++] = pause;
+    NT_APPEND(gc->pauses, gc->pause_count, gc->pause_capacity, pause);
 }
 
 void nt_event_stats_free(nt_event_stats *stats)

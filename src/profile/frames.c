@@ -15,8 +15,7 @@ static uint32_t add_function(nt_frames *frames, nt_function function)
     function.brief = nt_pool_keep(&frames->texts, function.brief);
     function.module = nt_pool_keep(&frames->texts, function.module);
     function.test = function.test ? nt_pool_keep(&frames->texts, function.test) : NULL;
-    NT_GROW(frames->functions, frames->function_count + 1, frames->function_capacity);
-    frames->functions[frames->function_count++] = function;
+    NT_APPEND(frames->functions, frames->function_count, frames->function_capacity, function);
     return number;
 }
 
@@ -28,9 +27,8 @@ static uint32_t add_frame(nt_frames *frames, uint32_t function, nt_source_lines 
     uint32_t number = nt_intern(&frames->locations, location, sizeof(location));
 
     if (number == frames->count) {
-        NT_GROW(frames->items, frames->count + 1, frames->capacity);
         lines.file = file;
-        frames->items[frames->count++] = (nt_frame){function, lines};
+        NT_APPEND(frames->items, frames->count, frames->capacity, (nt_frame){function, lines});
     }
     return number;
 }

@@ -109,8 +109,7 @@ static void add_trace(nt_traced_job *job, const nt_analysis *trace)
         *facts = (nt_job_process){process->pid, .start_time = start_of(trace),
                                   .name = nt_strdup(process->name), .command = nt_strdup("")};
     }
-    NT_GROW(member->traces, member->trace_count + 1, member->trace_capacity);
-    member->traces[member->trace_count++] = trace;
+    NT_APPEND(member->traces, member->trace_count, member->trace_capacity, trace);
     facts->flags |= NT_PROCESS_IS_DOTNET;
     if (!*facts->command && process->command)
         replace_text(&facts->command, process->command);
@@ -205,7 +204,7 @@ static void order_as_tree(nt_traced_job *job)
     nt_job_member *members = job->members, *ordered = nt_alloc(count + 1, sizeof(*ordered));
     links *all = nt_alloc(count + 1, sizeof(*all));
 
-    qsort(members, count, sizeof(*members), by_start);
+    NT_SORT(members, count, by_start);
     find_parents(members, count);
     for (size_t i = count; i--;) {
         if (members[i].parent == NT_NO_MEMBER)
@@ -245,8 +244,7 @@ static void find_members(nt_traced_job *job, const nt_analysis **traces, size_t 
 
 static void plan_trace(nt_traced_job *job, const nt_strings *files, uint32_t pid)
 {
-    NT_GROW(job->traces, job->trace_count + 1, job->trace_capacity);
-    job->traces[job->trace_count++] = (nt_job_trace){files, pid};
+    NT_APPEND(job->traces, job->trace_count, job->trace_capacity, (nt_job_trace){files, pid});
 }
 
 static int busiest_first(const void *a, const void *b)
@@ -279,8 +277,7 @@ static void plan_shared_file(nt_traced_job *job, const nt_strings *files, const 
     nt_analyse(&survey, &query, &(nt_batch_consumer){.lines = NT_LINES_NOWHERE}, &ignored);
     job->has_shared_file = true;
     log = &survey.processes;
-    if (log->count)
-        qsort(log->items, log->count, sizeof(*log->items), busiest_first);
+    NT_SORT(log->items, log->count, busiest_first);
     for (size_t i = 0; i < log->count; i++) {
         const nt_job_process *process = &log->items[i];
         bool is_idle = !process->cpu && !(process->flags & NT_PROCESS_IS_DOTNET);

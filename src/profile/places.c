@@ -38,8 +38,7 @@ static int by_weight(const void *a, const void *b)
 static void sort(nt_place_list *list)
 {
     nt_map_free(&list->index);
-    if (list->count)
-        qsort(list->items, list->count, sizeof(*list->items), by_weight);
+    NT_SORT(list->items, list->count, by_weight);
 }
 
 /* A sum takes the label of its first part, which is its heaviest. */

@@ -26,8 +26,7 @@ void nt_process_log_add(nt_process_log *log, const nt_job_process *news)
         return;
     if (number == NT_NOT_INTERNED) {
         number = nt_intern(&log->keys, key, sizeof(key));
-        NT_GROW(log->items, log->count + 1, log->capacity);
-        log->items[log->count++] = (nt_job_process){0};
+        NT_APPEND(log->items, log->count, log->capacity, (nt_job_process){0});
     }
     known = &log->items[number];
     flags |= known->flags;

@@ -25,10 +25,9 @@ uint32_t nt_profile_thread(nt_profile *profile, uint32_t process, uint64_t id)
     uint64_t key[] = {process, id};
     uint32_t number = nt_intern(&profile->thread_keys, key, sizeof(key));
 
-    if (number == profile->thread_count) {
-        NT_GROW(profile->threads, profile->thread_count + 1, profile->thread_capacity);
-        profile->threads[profile->thread_count++] = (nt_thread){id, process};
-    }
+    if (number == profile->thread_count)
+        NT_APPEND(profile->threads, profile->thread_count, profile->thread_capacity,
+                  (nt_thread){id, process});
     return number;
 }
 

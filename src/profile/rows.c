@@ -5,8 +5,7 @@ void nt_rows_append(nt_rows *rows, const nt_row *row)
     nt_row copy = *row;
 
     if (rows->count == rows->capacity)
-        NT_GROW(rows->items, rows->count + 1, rows->capacity);
-    rows->items[rows->count++] = copy;
+        NT_APPEND(rows->items, rows->count, rows->capacity, copy);
 }
 
 /* What tells rows apart is wider than a key, so two different rows may share one. */

@@ -98,21 +98,15 @@ static int by_time(const void *a, const void *b)
     return strcmp(first->label, second->label);
 }
 
-static void sort_marks(nt_window *window)
-{
-    if (window->mark_count)
-        qsort(window->marks, window->mark_count, sizeof(*window->marks), by_time);
-}
-
 void nt_window_merge(nt_window *window, const nt_window *other, uint64_t delay)
 {
     window->from = NT_MIN(window->from, other->from + delay);
     window->to = NT_MAX(window->to, other->to + delay);
-    NT_GROW(window->marks, window->mark_count + other->mark_count, window->mark_capacity);
+
     for (size_t i = 0; i < other->mark_count; i++)
-        window->marks[window->mark_count++] =
-            (nt_timed_mark){nt_strdup(other->marks[i].label), other->marks[i].time + delay};
-    sort_marks(window);
+        NT_APPEND(window->marks, window->mark_count, window->mark_capacity,
+                  (nt_timed_mark){nt_strdup(other->marks[i].label), other->marks[i].time + delay});
+    NT_SORT(window->marks, window->mark_count, by_time);
 }
 
 static int fail_to_find(const nt_window *window, const char *flag, const char *label,
@@ -188,7 +182,7 @@ int nt_window_close(nt_window *window, int64_t start_time, uint64_t duration, bo
 {
     trace_span span = {start_time, nt_moment_after(start_time, duration), duration};
 
-    sort_marks(window);
+    NT_SORT(window->marks, window->mark_count, by_time);
     if (resolve_edges(window, span, error))
         return -1;
     if (window->from_edge.label && window->from == NT_NEVER)

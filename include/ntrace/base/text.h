@@ -12,8 +12,11 @@ typedef struct {
 } nt_strings;
 
 void nt_strings_add(nt_strings *list, const char *text);
-void nt_strings_adopt(nt_strings *list, char *text); /* takes ownership */
 void nt_strings_free(nt_strings *list);
+
+/* The first takes ownership of `text`. Each returns the list's new string. */
+const char *nt_strings_adopt(nt_strings *list, char *text);
+const char *nt_strings_format(nt_strings *list, const char *format, ...) NT_PRINTF(2, 3);
 
 /* Adds the trimmed, non-empty pieces of `text`. Double quotes protect a separator, and stay. */
 void nt_strings_split(nt_strings *list, const char *text, char separator);

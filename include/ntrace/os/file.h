@@ -11,7 +11,7 @@
 
 /* `flags` are UV_FS_O_*. A new file's mode follows the umask, and children do not inherit it. */
 uv_file nt_file_open(const char *path, int flags);
-int nt_file_close(uv_file file);
+int nt_file_close(uv_file file); /* takes the result of an open that failed, too */
 
 /* An `offset` of NT_HERE means the file's own position, which pipes need. */
 #define NT_HERE INT64_C(-1)

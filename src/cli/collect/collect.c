@@ -217,7 +217,7 @@ static int run_front(const nt_collect_settings *s, const nt_strings *words)
     nt_strings arguments = {0};
     int exit_code;
 
-    nt_strings_adopt(&arguments, nt_format("%ld", (long)s->config.parent));
+    nt_strings_format(&arguments, "%ld", (long)s->config.parent);
     for (size_t i = 0; i < words->count; i++)
         nt_strings_add(&arguments, words->items[i]);
     exit_code = nt_front(s, &arguments);

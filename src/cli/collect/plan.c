@@ -178,9 +178,9 @@ static int check_conversion(nt_record_config *c, nt_error *error)
         return nt_fail(error, NT_E_USAGE,
                        "-o names the .nettrace file; --format writes its %s file beside that",
                        extension);
-    nt_strings_adopt(
-        &c->providers.warnings,
-        nt_format("%s will hold the nettrace; --format writes another file beside it", c->output));
+    nt_strings_format(&c->providers.warnings,
+                      "%s will hold the nettrace; --format writes another file beside it",
+                      c->output);
     return 0;
 }
 

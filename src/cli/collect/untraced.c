@@ -170,8 +170,7 @@ int nt_run_untraced(const nt_record_config *config, const char *cause)
     result = run(&u);
     if (!result)
         write_summary(&u);
-    if (u.log >= 0)
-        nt_file_close(u.log);
+    nt_file_close(u.log);
     free(u.warning);
     if (result) {
         nt_job_explain(config->command, result, &error);

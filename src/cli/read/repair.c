@@ -78,8 +78,7 @@ static int seal_alone(nt_seal_request request, nt_seal_result *result, nt_error 
         nt_file_lock(file, true);
     request.lock = &file;
     failed = nt_seal(&request, result, error);
-    if (file >= 0)
-        nt_file_close(file);
+    nt_file_close(file);
     return failed;
 }
 

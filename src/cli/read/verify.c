@@ -122,9 +122,8 @@ static void explain(verdict *self, double least_named)
     if (self->status == NT_TRUNCATED)
         explain_truncation(self);
     if (self->status == NT_RECOVERED)
-        nt_strings_adopt(&self->notes, nt_format("ntrace closed it, not the runtime%s%s.",
-                                                 *self->coverage.seal_reason ? ": " : "",
-                                                 self->coverage.seal_reason));
+        nt_strings_format(&self->notes, "ntrace closed it, not the runtime%s%s.",
+                          *self->coverage.seal_reason ? ": " : "", self->coverage.seal_reason);
     if (tally->trailing_bytes)
         nt_strings_adopt(&self->notes, nt_describe_trailer(&self->coverage.reading));
     if (tally->lost)
@@ -148,9 +147,10 @@ static void judge(verdict *self, bool strict, double least_named)
     if (self->status == NT_TRUNCATED)
         nt_strings_add(&self->failures, "it is truncated");
     if (self->named < least_named)
-        nt_strings_adopt(&self->failures, nt_format("%.1f%% of frames are named, and --min-named "
-                                                    "is %g%%",
-                                                    percent(self->named), least_named * 100));
+        nt_strings_format(&self->failures,
+                          "%.1f%% of frames are named, and --min-named "
+                          "is %g%%",
+                          percent(self->named), least_named * 100);
     if (self->tally->has_sequel)
         nt_strings_add(&self->failures, "it holds another trace, which was not checked");
     else if (strict && self->tally->trailing_bytes)

@@ -26,7 +26,7 @@ static int run(void *settings, const nt_words *words)
 
         /* A suspending port that is still exported after the stop would hang every process. */
         nt_port_environment(port, false, &lines);
-        nt_strings_adopt(&lines, nt_format(NT_SESSION_VARIABLE "=%s", session));
+        nt_strings_format(&lines, NT_SESSION_VARIABLE "=%s", session);
         for (size_t i = 0; i < lines.count; i++)
             print_variable(lines.items[i]);
         nt_strings_free(&lines);

@@ -12,8 +12,7 @@ static void add_to_job_summary(const char *path, const char *markdown)
     uv_file file = nt_file_open(path, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_APPEND);
     int result = file < 0 ? file : nt_file_write(file, markdown, strlen(markdown), NT_HERE);
 
-    if (file >= 0)
-        nt_file_close(file);
+    nt_file_close(file);
     if (result)
         nt_warn("cannot add the verdict to the job's summary in %s: %s", path, uv_strerror(result));
 }

@@ -143,9 +143,8 @@ static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch
 {
     speedscope *s = state;
 
-    NT_GROW(s->tracks, c->profile->thread_count, s->capacity);
     while (s->count < c->profile->thread_count)
-        s->tracks[s->count++] = (track){0};
+        NT_APPEND(s->tracks, s->count, s->capacity, (track){0});
     for (const nt_row *row = batch->rows; row && row < batch->rows + batch->count; row++) {
         if (!nt_row_has(row, c->metric))
             continue;

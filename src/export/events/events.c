@@ -131,10 +131,8 @@ static const char *head_for(lister *l, const nt_event_type *type)
 {
     type_state *state;
 
-    while (l->type_count <= type->index) {
-        NT_GROW(l->types, l->type_count + 1, l->type_capacity);
-        l->types[l->type_count++] = (type_state){0};
-    }
+    while (l->type_count <= type->index)
+        NT_APPEND(l->types, l->type_count, l->type_capacity, (type_state){0});
     state = &l->types[type->index];
     if (state->seen)
         return state->head;

@@ -12,7 +12,7 @@ static void add_doubts(nt_diff *diff, const nt_analysis *analysis)
     nt_describe_doubts(&analysis->reading, &doubts);
     nt_describe_profile_doubts(analysis, &doubts);
     for (size_t i = 0; i < doubts.count; i++)
-        nt_strings_adopt(&diff->notes, nt_format("%s: %s", analysis->path, doubts.items[i]));
+        nt_strings_format(&diff->notes, "%s: %s", analysis->path, doubts.items[i]);
     nt_strings_free(&doubts);
 }
 
@@ -46,9 +46,9 @@ static void add_notes(nt_diff *diff)
                        "One side's CPU time is from the kernel's samples and the other's is an "
                        "estimate, and they place time differently. Record both alike.");
     if (before != after)
-        nt_strings_adopt(&diff->notes,
-                         nt_format("The sides have %zu and %zu traces, and each side is their sum.",
-                                   before, after));
+        nt_strings_format(&diff->notes,
+                          "The sides have %zu and %zu traces, and each side is their sum.", before,
+                          after);
 }
 
 int nt_diff_read(nt_diff *diff, nt_diff_input input, nt_error *error)

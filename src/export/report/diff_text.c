@@ -103,9 +103,8 @@ static void add_culprits(nt_strings *lines, const nt_comparison *c)
     if (saving && (!lines->count || nt_growth(&c->total) < 0))
         nt_strings_adopt(lines, describe("", saving->name, "shrank", unit, saving, ""));
     if (!lines->count)
-        nt_strings_adopt(lines,
-                         nt_format("No method of the application%s changed by more than noise.",
-                                   c->test_times.count ? ", and no test," : ""));
+        nt_strings_format(lines, "No method of the application%s changed by more than noise.",
+                          c->test_times.count ? ", and no test," : "");
 }
 
 static void add_sources(nt_strings *lines, const nt_comparison *c)
@@ -130,9 +129,8 @@ nt_strings nt_diff_conclusions(const nt_diff *diff)
                      describe("", "The total", "went", nt_metrics[c->metric].unit, &c->total,
                               c->total.trend || c->method ? "" : ", which is within the noise"));
     if (c->drift > NOTABLE_DRIFT || c->drift < 1 / NOTABLE_DRIFT)
-        nt_strings_adopt(&lines,
-                         nt_format("The typical method changed by %+.0f%%, as on a %s machine.",
-                                   100 * (c->drift - 1), c->drift > 1 ? "slower" : "faster"));
+        nt_strings_format(&lines, "The typical method changed by %+.0f%%, as on a %s machine.",
+                          100 * (c->drift - 1), c->drift > 1 ? "slower" : "faster");
     add_sources(&lines, c);
     return lines;
 }

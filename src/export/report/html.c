@@ -159,7 +159,7 @@ static void add_others(nt_buf *out, const nt_job_report *report, const nt_query 
             others[count++] =
                 (other){m, nt_query_again((nt_query){.managed_only = query->managed_only},
                                           nt_last_trace(m))};
-    qsort(others, count, sizeof(*others), by_cpu);
+    NT_SORT(others, count, by_cpu);
     count = NT_MIN(count, MOST_OTHERS);
     nt_in_parallel(count, read_other, others);
     nt_buf_puts(out, ",\n\"others\":{");

@@ -46,8 +46,7 @@ const char *nt_text_callee(nt_text_report *r, const nt_place *place)
 
 void nt_text_add_row(nt_text_report *r, nt_table_row row)
 {
-    NT_GROW(r->rows, r->count + 1, r->capacity);
-    r->rows[r->count++] = row;
+    NT_APPEND(r->rows, r->count, r->capacity, row);
 }
 
 void nt_text_end_table(nt_text_report *r, size_t figures, const char *const *columns)

@@ -128,14 +128,13 @@ static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *dia
             nt_strings_adopt(&remarks, text);
     }
     if (guilty && guilty->line_problems.count)
-        nt_strings_adopt(&remarks, nt_format("some source lines are missing: %s",
-                                             guilty->line_problems.items[0]));
+        nt_strings_format(&remarks, "some source lines are missing: %s",
+                          guilty->line_problems.items[0]);
     for (size_t i = 0; i < job->trace_count; i++)
         if (job->traces[i].failed && !unread++)
-            nt_strings_adopt(&remarks,
-                             nt_format("a trace is left out: %s", job->traces[i].error.text));
+            nt_strings_format(&remarks, "a trace is left out: %s", job->traces[i].error.text);
     if (unread > 1)
-        nt_strings_adopt(&remarks, nt_format("%zu traces are left out in all", unread));
+        nt_strings_format(&remarks, "%zu traces are left out in all", unread);
     return remarks;
 }
 

@@ -61,7 +61,7 @@ uv_file nt_helper_start(const char *command, const nt_strings *arguments)
         return result;
     }
     nt_strings_add(&argv, command);
-    nt_strings_adopt(&argv, nt_format("%d", nt_own_descriptor(ends[1])));
+    nt_strings_format(&argv, "%d", nt_own_descriptor(ends[1]));
     for (size_t i = 0; i < arguments->count; i++)
         nt_strings_add(&argv, arguments->items[i]);
     nt_own_descriptor(ends[0]);

@@ -154,7 +154,7 @@ static pid_t start_host(const nt_job_options *options, const char *terminal, int
     pid_t result = nt_add_own_executable(&argv);
 
     nt_strings_add(&argv, "terminal");
-    nt_strings_adopt(&argv, nt_format("%d", socket));
+    nt_strings_format(&argv, "%d", socket);
     nt_strings_add(&argv, terminal);
     nt_strings_add(&argv, "--");
     for (size_t i = 0; i < options->command->count; i++)

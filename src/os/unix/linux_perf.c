@@ -163,10 +163,8 @@ static void list_cpus(nt_perf *perf)
         long first = strtol(at, &end, 10);
         long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
 
-        for (long cpu = first; cpu <= last; cpu++) {
-            NT_GROW(perf->rings, perf->ring_count + 1, capacity);
-            perf->rings[perf->ring_count++] = (nt_perf_ring){(int)cpu, -1};
-        }
+        for (long cpu = first; cpu <= last; cpu++)
+            NT_APPEND(perf->rings, perf->ring_count, capacity, (nt_perf_ring){(int)cpu, -1});
         if (end == at)
             break;
     }
@@ -309,10 +307,8 @@ static int add_event(nt_perf *perf, event added, uv_pid_t thread, int lowest)
         (added.descriptor = fcntl(opened, F_DUPFD_CLOEXEC, lowest)) < 0)
         code = errno;
     close(opened);
-    if (!code) {
-        NT_GROW(perf->events, perf->event_count + 1, perf->event_capacity);
-        perf->events[perf->event_count++] = added;
-    }
+    if (!code)
+        NT_APPEND(perf->events, perf->event_count, perf->event_capacity, added);
     return code;
 }
 

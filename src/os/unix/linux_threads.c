@@ -35,8 +35,7 @@ size_t nt_list_threads(uv_pid_t pid, uint64_t **ids)
     for (const struct dirent *entry; (entry = readdir(tasks));) {
         if (entry->d_name[0] == '.')
             continue;
-        NT_GROW(*ids, count + 1, capacity);
-        (*ids)[count++] = strtoull(entry->d_name, NULL, 10);
+        NT_APPEND(*ids, count, capacity, strtoull(entry->d_name, NULL, 10));
     }
     closedir(tasks);
     return count;

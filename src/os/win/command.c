@@ -161,6 +161,6 @@ unsigned nt_add_shell_command(nt_strings *command, const char *line)
     char *shell = nt_getenv("ComSpec");
 
     nt_strings_adopt(command, shell ? shell : nt_strdup("cmd.exe"));
-    nt_strings_adopt(command, nt_format("/d /s /c \"%s\"", line));
+    nt_strings_format(command, "/d /s /c \"%s\"", line);
     return UV_PROCESS_WINDOWS_VERBATIM_ARGUMENTS;
 }

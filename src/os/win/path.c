@@ -55,7 +55,7 @@ void nt_path_expand(const char *word, nt_strings *paths)
         char *match = nt_narrow(entry.cFileName);
 
         if (match[0] != '.') /* as in a Unix shell */
-            nt_strings_adopt(paths, nt_format("%.*s%s", (int)(name - word), word, match));
+            nt_strings_format(paths, "%.*s%s", (int)(name - word), word, match);
         free(match);
     }
     /* The word itself names no file, so a list that is empty or was cut short is an error. */

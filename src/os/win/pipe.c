@@ -133,8 +133,7 @@ bool nt_pipe_has_listener(const char *address)
 {
     uv_file file = nt_pipe_connect(address);
 
-    if (file >= 0)
-        nt_file_close(file);
+    nt_file_close(file);
     return file >= 0 || file == UV_EAGAIN || file == UV_EACCES || file == UV_EMFILE;
 }
 

@@ -40,8 +40,7 @@ size_t nt_list_threads(uv_pid_t pid, uint64_t **ids)
         if (thread)
             CloseHandle(thread);
         thread = next;
-        NT_GROW(*ids, count + 1, capacity);
-        (*ids)[count++] = GetThreadId(thread);
+        NT_APPEND(*ids, count, capacity, GetThreadId(thread));
     }
     if (thread)
         CloseHandle(thread);

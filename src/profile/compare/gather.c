@@ -32,9 +32,8 @@ typedef struct {
 
 static void add_to(sums *list, size_t index, sum added)
 {
-    NT_GROW(list->items, index + 1, list->capacity);
     while (list->count <= index)
-        list->items[list->count++] = (sum){0};
+        NT_APPEND(list->items, list->count, list->capacity, (sum){0});
     list->items[index].weight += added.weight;
     list->items[index].waiting += added.waiting;
     list->items[index].variance += added.variance;
@@ -193,9 +192,8 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
 /* The result lasts until the list grows. */
 static nt_change *change_at(nt_changes *list, size_t index)
 {
-    NT_GROW(list->items, index + 1, list->capacity);
     while (list->count <= index)
-        list->items[list->count++] = (nt_change){0};
+        NT_APPEND(list->items, list->count, list->capacity, (nt_change){0});
     return &list->items[index];
 }
 

@@ -96,7 +96,7 @@ static double find_drift(const nt_changes *list, double least)
             ratios[count++] =
                 (double)change->weights[NT_AFTER] / (double)change->weights[NT_BEFORE];
     }
-    qsort(ratios, count, sizeof(*ratios), by_value);
+    NT_SORT(ratios, count, by_value);
     if (count >= DRIFT_WITNESSES)
         median = sqrt(ratios[(count - 1) / 2] * ratios[count / 2]);
     free(ratios);
@@ -224,8 +224,7 @@ static void sort(nt_changes *list)
         if (!is_absent(&list->items[i]))
             list->items[kept++] = list->items[i];
     list->count = kept;
-    if (kept)
-        qsort(list->items, kept, sizeof(*list->items), by_rank);
+    NT_SORT(list->items, kept, by_rank);
 }
 
 static bool is_suspect(const nt_changes *list, size_t index)

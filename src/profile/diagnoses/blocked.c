@@ -16,9 +16,9 @@ static void cite_other_lock_waits(nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
         uint32_t frame = nt_link_frame(waits, link);
 
         if (link->group != own->group && link->group->rank <= NT_RANK_UNSEEN_LOCK)
-            nt_strings_adopt(&diagnosis->evidence,
-                             nt_format("thread %s also waits, %s, %s", nt_say_thread(inquiry, link),
-                                       link->group->cause.phrase, nt_say_place(inquiry, frame)));
+            nt_strings_format(&diagnosis->evidence, "thread %s also waits, %s, %s",
+                              nt_say_thread(inquiry, link), link->group->cause.phrase,
+                              nt_say_place(inquiry, frame));
     }
 }
 

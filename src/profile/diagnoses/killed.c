@@ -86,9 +86,9 @@ static void add_whereabouts(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
     const nt_chain *chain = inquiry->chains;
 
     if (inquiry->chain_count > 1)
-        nt_strings_adopt(&diagnosis->evidence,
-                         nt_format("%zu tests were running, which `ntrace report` lists",
-                                   inquiry->analysis->tests.running.count));
+        nt_strings_format(&diagnosis->evidence,
+                          "%zu tests were running, which `ntrace report` lists",
+                          inquiry->analysis->tests.running.count);
     if (inquiry->chain_count != 1 || (chain->test && chain->test->duration < SETTLED))
         return;
     diagnosis->test = chain->test ? chain->test->name : NULL;

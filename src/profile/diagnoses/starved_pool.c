@@ -107,10 +107,9 @@ static void examine(nt_inquiry *inquiry)
             "%zu of the thread pool's %zu threads are blocked %s, while more work waits for them",
             count, p.workers, nt_say_place(inquiry, frame));
         nt_cite_link(inquiry, diagnosis, &p.blocked[0]);
-        nt_strings_adopt(
-            &diagnosis->evidence,
-            nt_format("the pool added %zu of them in the last %s, and each blocked too", added,
-                      nt_show_duration(end - p.since - FIRST_RUSH).text));
+        nt_strings_format(&diagnosis->evidence,
+                          "the pool added %zu of them in the last %s, and each blocked too", added,
+                          nt_show_duration(end - p.since - FIRST_RUSH).text);
     }
     free(p.blocked);
 }

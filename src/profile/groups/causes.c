@@ -53,8 +53,7 @@ static void add_hints(const nt_analysis *analysis, nt_thread_groups *groups)
 
         if (!hint.text)
             continue;
-        NT_GROW(groups->hints, groups->hint_count + 1, groups->hint_capacity);
-        groups->hints[groups->hint_count++] = hint;
+        NT_APPEND(groups->hints, groups->hint_count, groups->hint_capacity, hint);
     }
 }
 
@@ -71,8 +70,7 @@ nt_thread_groups nt_group_threads(const nt_analysis *analysis)
             group->cause = (nt_cause){kind->name, kind->phrase, kind->is_certain};
         group->rank = find_rank(analysis, group, kind);
     }
-    if (groups.count)
-        qsort(groups.items, groups.count, sizeof(*groups.items), by_rank);
+    NT_SORT(groups.items, groups.count, by_rank);
     add_hints(analysis, &groups);
     return groups;
 }

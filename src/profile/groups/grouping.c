@@ -44,8 +44,7 @@ static nt_thread_group *group_for(const nt_analysis *analysis, nt_thread_groups 
         };
 
         group.anchor = find_anchor(analysis, &group);
-        NT_GROW(groups->items, groups->count + 1, groups->capacity);
-        groups->items[groups->count++] = group;
+        NT_APPEND(groups->items, groups->count, groups->capacity, group);
     }
     return &groups->items[number];
 }
@@ -61,8 +60,7 @@ void nt_make_groups(const nt_analysis *analysis, nt_thread_groups *groups)
         if (!seen->at_end)
             continue;
         group = group_for(analysis, groups, &known, thread);
-        NT_GROW(group->threads, group->count + 1, group->capacity);
-        group->threads[group->count++] = thread;
+        NT_APPEND(group->threads, group->count, group->capacity, thread);
         group->has_main |= nt_is_main_thread(&analysis->profile, thread);
         group->unchanged = NT_MIN(group->unchanged, seen->time - seen->since);
     }

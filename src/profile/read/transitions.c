@@ -18,8 +18,7 @@ static int by_time(const void *a, const void *b)
 void nt_transitions_add(nt_transitions *transitions, nt_transition transition)
 {
     transition.arrival = transitions->arrivals++;
-    NT_GROW(transitions->held, transitions->count + 1, transitions->capacity);
-    transitions->held[transitions->count++] = transition;
+    NT_APPEND(transitions->held, transitions->count, transitions->capacity, transition);
 }
 
 void nt_transitions_settle(nt_transitions *transitions, uint64_t time)
@@ -29,7 +28,7 @@ void nt_transitions_settle(nt_transitions *transitions, uint64_t time)
     if (!transitions->count ||
         (time != NT_NEVER && transitions->count < 2 * transitions->left + FEWEST_TO_SORT))
         return;
-    qsort(transitions->held, transitions->count, sizeof(*transitions->held), by_time);
+    NT_SORT(transitions->held, transitions->count, by_time);
     for (; taken < transitions->count && (taken < least || transitions->held[taken].time < time);
          taken++) {
         transitions->take(transitions->context, &transitions->held[taken]);

@@ -30,8 +30,7 @@ typedef struct nt_piece {
 
 static void add_piece(nt_estimate *e, piece added)
 {
-    NT_GROW(e->pieces, e->count + 1, e->capacity);
-    e->pieces[e->count++] = added;
+    NT_APPEND(e->pieces, e->count, e->capacity, added);
 }
 
 static void emit(const nt_estimate *e, uint64_t start, uint64_t end, uint32_t stack, uint64_t time)

@@ -110,10 +110,9 @@ static void add_call(nt_last_moments *moments, nt_address_names *names, nt_crash
     const nt_frames *frames = names->frames;
     uint32_t frame = add_frame(names, &call);
 
-    if (!fold_repeat(moments, frames, frame, call.repeats)) {
-        NT_GROW(moments->calls, moments->call_count + 1, moments->call_capacity);
-        moments->calls[moments->call_count++] = (nt_crash_call){frame, call.repeats};
-    }
+    if (!fold_repeat(moments, frames, frame, call.repeats))
+        NT_APPEND(moments->calls, moments->call_count, moments->call_capacity,
+                  (nt_crash_call){frame, call.repeats});
     if (call.is_test && !moments->crashed_test && !has_resumed(moments, frames))
         moments->crashed_test = nt_test_of(nt_function_of(frames, frame)->brief);
 }
@@ -148,8 +147,8 @@ static void add(void *self, const nt_event *event, uint64_t time)
         moments->crashed_thread = event->thread;
     } else if (kind == NT_EVENT_CRASH_FRAME && moments->crashed &&
                reader->report_count < MOST_CALLS) {
-        NT_GROW(reader->report, reader->report_count + 1, reader->report_capacity);
-        reader->report[reader->report_count++] = nt_read_own_event(event, NULL).crash_frame;
+        NT_APPEND(reader->report, reader->report_count, reader->report_capacity,
+                  nt_read_own_event(event, NULL).crash_frame);
     }
 }
 

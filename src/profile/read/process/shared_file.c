@@ -23,9 +23,9 @@ static void add(void *self, const nt_event *event, uint64_t time)
     nt_job_process *process;
 
     if (!*number) {
-        NT_GROW(all->items, all->count + 1, all->capacity);
-        all->items[all->count++] = (nt_job_process){
-            event->pid, .start_time = time, .name = nt_strdup(""), .command = nt_strdup("")};
+        NT_APPEND(all->items, all->count, all->capacity,
+                  (nt_job_process){event->pid, .start_time = time, .name = nt_strdup(""),
+                                   .command = nt_strdup("")});
         *number = all->count;
     }
     process = &all->items[*number - 1];

@@ -49,7 +49,7 @@ static void add_field(void *context, const nt_value *value)
         return;
     nt_buf_add_value(&text, value);
     nt_strings_add(&all->names, value->name);
-    nt_strings_adopt(&all->values, nt_format("%.*s", LONGEST_TEXT, nt_buf_text(&text)));
+    nt_strings_format(&all->values, "%.*s", LONGEST_TEXT, nt_buf_text(&text));
     nt_buf_free(&text);
 }
 

@@ -164,7 +164,7 @@ static void list_throws(exceptions *e, const nt_frames *frames, nt_event_stats *
 {
     nt_map places = {0};
 
-    qsort(e->throws, e->keys.count, sizeof(*e->throws), by_first_time);
+    NT_SORT(e->throws, e->keys.count, by_first_time);
     for (size_t i = 0; i < e->keys.count; i++) {
         if (e->throws[i].counts)
             list_throw(e, &e->throws[i], frames, stats, &places);
@@ -173,9 +173,7 @@ static void list_throws(exceptions *e, const nt_frames *frames, nt_event_stats *
     }
     nt_map_free(&places);
     nt_event_sums_sort(&stats->exceptions);
-    if (stats->throw_places)
-        qsort(stats->throw_places, stats->throw_place_count, sizeof(*stats->throw_places),
-              by_count);
+    NT_SORT(stats->throw_places, stats->throw_place_count, by_count);
 }
 
 static void close_exceptions(void *self, nt_batch *batch)

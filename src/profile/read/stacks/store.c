@@ -35,8 +35,8 @@ static uint64_t look_up_address(nt_stack_store *store, uint64_t address)
     uint64_t *known = nt_map_at(&store->address_indexes, address);
 
     if (!*known) {
-        NT_GROW(store->addresses, store->address_count + 1, store->address_capacity);
-        store->addresses[store->address_count++] = (stored_address){address};
+        NT_APPEND(store->addresses, store->address_count, store->address_capacity,
+                  (stored_address){address});
         *known = store->address_count | (varies(store, address) ? NT_TAG_VARIES : 0);
     }
     return *known;

@@ -43,10 +43,9 @@ static void add_reading(nt_clock_log *clock, nt_thread_time used, uint64_t time)
 {
     uint64_t previous = clock->count ? clock->readings[clock->count - 1].end : 0;
 
-    NT_GROW(clock->readings, clock->count + 1, clock->capacity);
-    clock->readings[clock->count++] =
-        (nt_clock_reading){previous, NT_MAX(previous, time), NT_MIN(used.user, MOST_TIME),
-                           NT_MIN(used.kernel, MOST_TIME), NT_MIN(used.queued, MOST_TIME)};
+    NT_APPEND(clock->readings, clock->count, clock->capacity,
+              (nt_clock_reading){previous, NT_MAX(previous, time), NT_MIN(used.user, MOST_TIME),
+                                 NT_MIN(used.kernel, MOST_TIME), NT_MIN(used.queued, MOST_TIME)});
 }
 
 static void set_name(nt_clock_log *clock, const nt_event *event)
@@ -182,14 +181,7 @@ double nt_clock_log_share_at(const nt_clock_log *clock, uint64_t time)
     size_t low = 0, high = clock->count ? clock->count - 1 : 0;
     const nt_clock_reading *reading;
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (clock->readings[middle].end < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    NT_SKIP_WHILE(low, high, clock->readings[low].end < time);
     if (!clock->count)
         return 0;
     reading = &clock->readings[low];

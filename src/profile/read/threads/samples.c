@@ -48,8 +48,7 @@ static void add_to_trail(nt_thread_samples *samples, const nt_sampled_thread *th
     } else if (thread->follows && trail->latest.stack == row->stack) {
         entry.first = trail->latest.first;
     } else if (is_apart(samples, trail, trail->count, &trail->latest)) {
-        NT_GROW(trail->earlier, trail->count + 1, trail->capacity);
-        trail->earlier[trail->count++] = trail->latest;
+        NT_APPEND(trail->earlier, trail->count, trail->capacity, trail->latest);
         if (++samples->entry_count > MOST_ENTRIES)
             thin_out(samples);
     }

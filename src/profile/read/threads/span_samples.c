@@ -1,6 +1,5 @@
 #include "span_samples.h"
 
-#include "ntrace/base/search.h"
 #include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/payload.h"
 
@@ -26,15 +25,15 @@ static int by_start(const void *a, const void *b)
 
 void nt_span_samples_want(nt_span_samples *s, nt_thread_span span)
 {
-    NT_GROW(s->wanted, s->wanted_count + 1, s->wanted_capacity);
-    s->wanted[s->wanted_count++] = span;
+    NT_APPEND(s->wanted, s->wanted_count, s->wanted_capacity, span);
 }
 
 static bool covers(const nt_span_samples *s, nt_thread_span span)
 {
-    size_t after = nt_count_before(&(nt_thread_span){span.thread, span.from + 1}, s->spans,
-                                   s->span_count, sizeof(*s->spans), by_start);
+    nt_thread_span key = {span.thread, span.from + 1};
+    size_t after = 0;
 
+    NT_SKIP_WHILE(after, s->span_count, by_start(&s->spans[after], &key) < 0);
     return after && s->spans[after - 1].thread == span.thread && s->spans[after - 1].to >= span.to;
 }
 
@@ -47,7 +46,7 @@ bool nt_span_samples_open(nt_span_samples *s)
         covered++;
     if (covered == count)
         return false;
-    qsort(s->wanted, count, sizeof(*s->wanted), by_start);
+    NT_SORT(s->wanted, count, by_start);
     for (const nt_thread_span *span = s->wanted + 1; span < s->wanted + count; span++) {
         if (span->thread == last->thread && span->from <= last->to)
             last->to = NT_MAX(last->to, span->to);
@@ -79,26 +78,28 @@ void nt_span_samples_add(nt_span_samples *s, const nt_event *event, uint64_t tim
     if ((!is_cpu && event->type->kind != NT_EVENT_SAMPLE) || !event->stack ||
         s->count == MOST_SAMPLES || !covers(s, (nt_thread_span){event->thread, time, time}))
         return;
-    NT_GROW(s->samples, s->count + 1, s->capacity);
-    s->samples[s->count++] = (span_sample){
-        {event->thread, time, time},
-        site_in(s->names, event, is_cpu || nt_sample_is_managed(event)),
-        is_cpu ? nt_read_cpu_sample(event).weight : 0,
-    };
+    NT_APPEND(s->samples, s->count, s->capacity,
+              (span_sample){
+                  {event->thread, time, time},
+                  site_in(s->names, event, is_cpu || nt_sample_is_managed(event)),
+                  is_cpu ? nt_read_cpu_sample(event).weight : 0,
+              });
 }
 
 void nt_span_samples_close(nt_span_samples *s)
 {
-    if (s->count)
-        qsort(s->samples, s->count, sizeof(*s->samples), by_start);
+    NT_SORT(s->samples, s->count, by_start);
     for (size_t i = 1; i < s->count; i++)
         s->samples[i].cpu += s->samples[i - 1].cpu;
 }
 
 static size_t count_before(const nt_span_samples *s, uint64_t thread, uint64_t time)
 {
-    return nt_count_before(&(nt_thread_span){thread, time}, s->samples, s->count,
-                           sizeof(*s->samples), by_start);
+    nt_thread_span key = {thread, time};
+    size_t count = 0;
+
+    NT_SKIP_WHILE(count, s->count, by_start(&s->samples[count], &key) < 0);
+    return count;
 }
 
 uint64_t nt_span_samples_cpu(const nt_span_samples *s, nt_thread_span span)

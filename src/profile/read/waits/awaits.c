@@ -77,9 +77,9 @@ static void add(void *self, const nt_event *event, uint64_t time)
 
 static void note_time(nt_await_stats *stats, uint32_t number, uint64_t time)
 {
-    NT_GROW(stats->places, (size_t)number + 1, stats->place_capacity);
     while (stats->place_count <= number)
-        stats->places[stats->place_count++] = (nt_await_place){.first = NT_NEVER};
+        NT_APPEND(stats->places, stats->place_count, stats->place_capacity,
+                  (nt_await_place){.first = NT_NEVER});
     stats->places[number].first = NT_MIN(stats->places[number].first, time);
     stats->places[number].last = NT_MAX(stats->places[number].last, time);
 }
@@ -435,7 +435,7 @@ static void list_pending(collector *awaits, const nt_frames *frames, uint64_t en
             stats->open[count++] = (nt_pending_await){
                 await->task, await->waiter, &stats->places[await->place], NT_MIN(await->time, end)};
     }
-    qsort(stats->open, count, sizeof(*stats->open), by_age);
+    NT_SORT(stats->open, count, by_age);
     for (const nt_pending_await *await = stats->open; await < stats->open + count; await++) {
         nt_awaiting_method *method = method_for(stats, &known, await->place->frame, frames);
 
@@ -443,8 +443,7 @@ static void list_pending(collector *awaits, const nt_frames *frames, uint64_t en
         method->longest = NT_MAX(method->longest, end - await->since);
     }
     nt_map_free(&known);
-    if (stats->method_count)
-        qsort(stats->methods, stats->method_count, sizeof(*stats->methods), by_interest);
+    NT_SORT(stats->methods, stats->method_count, by_interest);
 }
 
 static void close_awaits(void *self, nt_batch *rows)

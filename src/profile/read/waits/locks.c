@@ -5,7 +5,6 @@
  */
 #include <inttypes.h>
 
-#include "ntrace/base/search.h"
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/payload.h"
 
@@ -86,8 +85,7 @@ static void count_wait(collector *locks, lock_wait wait, uint64_t time, uint64_t
         add_row(locks, &wait, NT_UNKNOWN_SITE);
         return;
     }
-    NT_GROW(locks->ended, locks->ended_count + 1, locks->ended_capacity);
-    locks->ended[locks->ended_count++] = wait;
+    NT_APPEND(locks->ended, locks->ended_count, locks->ended_capacity, wait);
 }
 
 static void end_wait(collector *locks, lock_wait *wait, uint64_t time, uint64_t length)
@@ -123,9 +121,8 @@ static void begin_wait(collector *locks, const nt_event *event, uint64_t time)
     uint64_t *number = nt_map_at(&locks->by_thread, event->thread);
     nt_contention contention = nt_read_contention(event);
 
-    NT_GROW(locks->sums, (size_t)stack + 1, locks->sum_capacity);
     while (locks->sum_count <= stack)
-        locks->sums[locks->sum_count++] = (lock_sums){0};
+        NT_APPEND(locks->sums, locks->sum_count, locks->sum_capacity, (lock_sums){0});
     *number = *number ? *number : locks->by_thread.count;
     NT_GROW(locks->latest, locks->by_thread.count, locks->latest_capacity);
     locks->latest[*number - 1] =
@@ -270,14 +267,14 @@ static void end_waits(void *self)
     if (locks->pass->is_last)
         list_places(locks, &locks->pass->profile->frames, &locks->pass->analysis->stats.locks);
     locks->pass->analysis->stats.has_lock_events = locks->by_thread.count > 0;
-    if (locks->ended_count)
-        qsort(locks->ended, locks->ended_count, sizeof(*locks->ended), by_end);
+    NT_SORT(locks->ended, locks->ended_count, by_end);
     /* Once any waiter has got the lock, its first holder is doing something else. */
     for (size_t i = 0; i < locks->ended_count; i++) {
         lock_wait *wait = &locks->ended[i];
-        size_t next = nt_count_before(&(lock_wait){wait->lock, .end = wait->start + 1},
-                                      locks->ended, i, sizeof(*wait), by_end);
+        lock_wait key = {wait->lock, .end = wait->start + 1};
+        size_t next = 0;
 
+        NT_SKIP_WHILE(next, i, by_end(&locks->ended[next], &key) < 0);
         wait->held_to = locks->ended[next].end;
         nt_span_samples_want(&locks->pass->spans, holding(wait));
     }

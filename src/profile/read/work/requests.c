@@ -310,7 +310,7 @@ static void close_requests(void *self, nt_batch *rows)
         *request = explain(logs->pass, log);
         request->route = nt_pool_text(&result->route_names, log->route);
     }
-    qsort(result->slowest, result->slowest_count, sizeof(*result->slowest), by_duration);
+    NT_SORT(result->slowest, result->slowest_count, by_duration);
 }
 
 static void free_requests(void *self)

@@ -125,7 +125,7 @@ void nt_routes_close(nt_routes *routes, nt_requests *result)
         route->median = percentile(times, 50);
         route->p99 = percentile(times, 99);
     }
-    qsort(result->routes, routes->count, sizeof(*result->routes), by_longest);
+    NT_SORT(result->routes, routes->count, by_longest);
 }
 
 void nt_routes_free(nt_routes *routes)

@@ -6,8 +6,7 @@
 
 static inline void nt_test_list_add(nt_test_list *list, nt_test test)
 {
-    NT_GROW(list->items, list->count + 1, list->capacity);
-    list->items[list->count++] = test;
+    NT_APPEND(list->items, list->count, list->capacity, test);
 }
 
 /* The lists are in no order. The caller frees the result with nt_tests_free(). */

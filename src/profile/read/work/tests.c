@@ -132,8 +132,7 @@ static int by_duration(const void *a, const void *b)
 
 static void sort(nt_test_list *list)
 {
-    if (list->count)
-        qsort(list->items, list->count, sizeof(*list->items), by_duration);
+    NT_SORT(list->items, list->count, by_duration);
 }
 
 static void close_tests(void *self, nt_batch *rows)
