@@ -30,7 +30,8 @@ static const char *say_children(nt_inquiry *inquiry, const nt_job_process **chil
 {
     if (count == 1)
         return nt_say_process(inquiry, children[0]);
-    return count ? nt_keep(inquiry, nt_format("one of %zu child processes", count)) : "a process";
+    return count ? nt_strings_format(&inquiry->texts, "one of %zu child processes", count)
+                 : "a process";
 }
 
 static void explain(nt_inquiry *inquiry, const nt_chain *chain)

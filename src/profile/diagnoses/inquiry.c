@@ -1,11 +1,5 @@
 #include "inquiry.h"
 
-const char *nt_keep(nt_inquiry *inquiry, char *text)
-{
-    nt_strings_adopt(&inquiry->texts, text);
-    return text;
-}
-
 nt_diagnosis *nt_add_diagnosis(nt_inquiry *inquiry, const char *outcome, uint32_t frame)
 {
     nt_diagnoses *all = inquiry->diagnoses;
@@ -84,8 +78,8 @@ nt_diagnosis *nt_add_hang(nt_inquiry *inquiry, const nt_link *culprits, size_t c
     const nt_test *test = guilty ? guilty->test : NULL;
     nt_label time = nt_show_duration(test ? test->duration : length);
     const char *verb = inquiry->hang_fired ? "hung" : "had been stuck";
-    nt_diagnosis *diagnosis =
-        nt_add_diagnosis(inquiry, nt_keep(inquiry, nt_format("%s for %s", verb, time.text)), frame);
+    nt_diagnosis *diagnosis = nt_add_diagnosis(
+        inquiry, nt_strings_format(&inquiry->texts, "%s for %s", verb, time.text), frame);
 
     diagnosis->test = test ? test->name : NULL;
     NT_GROW(diagnosis->threads, count, diagnosis->thread_capacity);

@@ -1,6 +1,6 @@
 /*
  * The inquiry into one process, and what every kind of diagnosis needs for it. Each kind has a
- * file in this folder, and a place in the list in diagnose.c.
+ * place in the list in diagnose.c.
  */
 #ifndef NT_PROFILE_DIAGNOSES_INQUIRY_H
 #define NT_PROFILE_DIAGNOSES_INQUIRY_H
@@ -42,11 +42,8 @@ struct nt_inquiry {
     const nt_diagnosis_kind *kind; /* that is being asked */
     nt_diagnoses *diagnoses;       /* of the whole job */
     size_t first;                  /* of those that are about this process */
-    nt_strings texts;
+    nt_strings texts;              /* the phrases, which last as long as the inquiry */
 };
-
-/* Takes ownership of `text`, and returns it. It lasts as long as the inquiry. */
-const char *nt_keep(nt_inquiry *inquiry, char *text);
 
 /* Adds a diagnosis of the kind that is being asked, which lasts until the next one is added. */
 nt_diagnosis *nt_add_diagnosis(nt_inquiry *inquiry, const char *outcome, uint32_t frame);

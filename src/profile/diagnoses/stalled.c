@@ -23,7 +23,8 @@ static void examine(nt_inquiry *inquiry)
     if (!is_suspect(member) || facts->idle < NT_SECOND || inquiry->chain_count)
         return;
     diagnosis = nt_add_diagnosis(
-        inquiry, nt_keep(inquiry, nt_format("hung for %s", nt_show_duration(facts->idle).text)),
+        inquiry,
+        nt_strings_format(&inquiry->texts, "hung for %s", nt_show_duration(facts->idle).text),
         NT_NO_FRAME);
     diagnosis->text = nt_format("it is idle and has no child to wait for, and %s",
                                 member->trace_count ? "none of the application's code is waiting"

@@ -30,7 +30,7 @@ const char *nt_say_place(nt_inquiry *inquiry, uint32_t frame)
 {
     if (frame == NT_NO_FRAME)
         return "outside the application's code";
-    return nt_keep(inquiry, nt_describe_place(inquiry->frames, frame));
+    return nt_strings_adopt(&inquiry->texts, nt_describe_place(inquiry->frames, frame));
 }
 
 const char *nt_say_line(nt_inquiry *inquiry, uint32_t frame)
@@ -39,25 +39,28 @@ const char *nt_say_line(nt_inquiry *inquiry, uint32_t frame)
 
     if (!line)
         return nt_say_place(inquiry, frame);
-    return nt_keep(inquiry, nt_format("at %s", nt_keep(inquiry, line)));
+    return nt_strings_format(&inquiry->texts, "at %s", nt_strings_adopt(&inquiry->texts, line));
 }
 
 const char *nt_say_call(nt_inquiry *inquiry, uint32_t frame)
 {
-    const char *name = nt_keep(inquiry, written_name(inquiry->frames, frame));
+    const char *name = nt_strings_adopt(&inquiry->texts, written_name(inquiry->frames, frame));
     char *line = nt_frame_place(&inquiry->frames->items[frame]);
 
-    return line ? nt_keep(inquiry, nt_format("%s (%s)", name, nt_keep(inquiry, line))) : name;
+    return line ? nt_strings_format(&inquiry->texts, "%s (%s)", name,
+                                    nt_strings_adopt(&inquiry->texts, line))
+                : name;
 }
 
 const char *nt_say_thread(nt_inquiry *inquiry, const nt_link *thread)
 {
-    return nt_keep(inquiry, nt_format("%" PRIu64, nt_thread_id(inquiry->analysis, thread->thread)));
+    return nt_strings_format(&inquiry->texts, "%" PRIu64,
+                             nt_thread_id(inquiry->analysis, thread->thread));
 }
 
 const char *nt_say_process(nt_inquiry *inquiry, const nt_job_process *process)
 {
-    return nt_keep(inquiry, nt_format("%s (pid %" PRIu32 ")", process->name, process->pid));
+    return nt_strings_format(&inquiry->texts, "%s (pid %" PRIu32 ")", process->name, process->pid);
 }
 
 /*
@@ -76,7 +79,7 @@ static void add_calls(nt_inquiry *inquiry, nt_buf *line, const nt_link *link)
 
         if (!nt_is_application(inquiry->frames, frame))
             continue;
-        name = nt_keep(inquiry, written_name(inquiry->frames, frame));
+        name = nt_strings_adopt(&inquiry->texts, written_name(inquiry->frames, frame));
         if (strcmp(name, previous) == 0 ||
             (count && nt_has_role(inquiry->frames, frame, NT_ROLE_AWAITS_MAIN)))
             continue;
