@@ -45,6 +45,12 @@ void nt_json_set_text(cJSON *object, const char *key, const char *text)
     nt_json_set(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
 }
 
+void nt_json_adopt_text(cJSON *object, const char *key, char *text)
+{
+    nt_json_set_text(object, key, text);
+    free(text);
+}
+
 void nt_json_set_count(cJSON *object, const char *key, uint64_t count)
 {
     nt_json_set(object, key, cJSON_CreateNumber((double)count));

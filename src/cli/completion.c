@@ -18,14 +18,11 @@ static int print(const writer *writers, const nt_words *words, const nt_command 
 {
     const char *word = words->operands.items[0];
     nt_buf out = {0};
-    nt_error error;
 
     while (writers->word && !nt_same_word(writers->word, word))
         writers++;
-    if (!writers->word) {
-        nt_fail(&error, NT_E_USAGE, "'%s' is not one of %s", word, command->usage);
-        return nt_complain(&error);
-    }
+    if (!writers->word)
+        return nt_complain_with(NT_EXIT_USAGE, "'%s' is not one of %s", word, command->usage);
     if (writers->write)
         writers->write(&out);
     else

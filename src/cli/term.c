@@ -108,24 +108,19 @@ void nt_say_as_is(const char *lines)
     to_stderr(&text);
 }
 
-NT_PRINTF(1, 2) static void say_error(const char *format, ...)
+int nt_complain_with(int exit_code, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
     message("error", 31, format, args);
     va_end(args);
-}
-
-int nt_complain_with(int exit_code, const char *text)
-{
-    say_error("%s", text);
     return exit_code;
 }
 
 int nt_complain(const nt_error *error)
 {
-    return nt_complain_with(nt_error_exit_code(error), error->text);
+    return nt_complain_with(nt_error_exit_code(error), "%s", error->text);
 }
 
 bool nt_live_shows(void)
@@ -220,6 +215,6 @@ int nt_term_finish(int exit_code)
     /* A reader that left early, such as `head`, has what it wanted. */
     if (!term.stdout_error || term.stdout_error == UV_EPIPE)
         return exit_code;
-    say_error("cannot write to stdout: %s", uv_strerror(term.stdout_error));
-    return exit_code ? exit_code : NT_EXIT_TRACE;
+    return nt_complain_with(exit_code ? exit_code : NT_EXIT_TRACE, "cannot write to stdout: %s",
+                            uv_strerror(term.stdout_error));
 }

@@ -27,7 +27,7 @@ void nt_say_as_is(const char *lines);
 
 /* Prints the error, and returns its exit code. */
 int nt_complain(const nt_error *error);
-int nt_complain_with(int exit_code, const char *text);
+int nt_complain_with(int exit_code, const char *format, ...) NT_PRINTF(2, 3);
 
 /* The live line: redrawn in place on a terminal, and never shown elsewhere. */
 bool nt_live_shows(void);

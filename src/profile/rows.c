@@ -2,10 +2,9 @@
 
 void nt_rows_append(nt_rows *rows, const nt_row *row)
 {
-    nt_row copy = *row;
+    nt_row copy = *row; /* it may lie in the array, which may move */
 
-    if (rows->count == rows->capacity)
-        NT_APPEND(rows->items, rows->count, rows->capacity, copy);
+    NT_APPEND(rows->items, rows->count, rows->capacity, copy);
 }
 
 /* What tells rows apart is wider than a key, so two different rows may share one. */

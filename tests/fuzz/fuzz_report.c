@@ -4,7 +4,7 @@
 #include "fuzz.h"
 #include "ntrace/export/convert.h"
 #include "ntrace/export/events.h"
-#include "ntrace/export/job_report.h"
+#include "ntrace/export/report.h"
 #include "ntrace/export/verdict.h"
 
 /* NULL if the trace is refused. */
@@ -16,12 +16,12 @@ static char *summarise(const nt_query *query)
     char *printed = NULL;
 
     if (!nt_report_read(&report, query, NT_REPORT_JSON, &error)) {
-        cJSON *json = nt_report_json(&report);
+        cJSON *json = nt_report_json(&report, NULL);
 
         printed = cJSON_PrintUnformatted(json);
         cJSON_Delete(json);
-        nt_report_text(&text, &report, &(nt_report_style){.markdown = true});
-        nt_report_text(&text, &report, &(nt_report_style){.width = 40});
+        nt_report_text(&text, &report, NULL, &(nt_report_style){.markdown = true});
+        nt_report_text(&text, &report, NULL, &(nt_report_style){.width = 40});
         if (report.analysis.profile.totals.all[report.metric])
             nt_report_top(&text, &report, 5, true, true);
         REQUIRE(!strchr(text.data, '\033'));
@@ -40,12 +40,14 @@ static void report_as_job(const char *trace)
 
     nt_strings_add(&paths, trace);
     if (!nt_job_report_read(&report, &paths, NULL, NULL, &error)) {
-        cJSON *json = cJSON_CreateObject();
+        nt_query query = nt_query_again((nt_query){0}, nt_last_trace(report.chosen));
+        nt_report chosen;
 
-        nt_add_job_report_json(json, &report);
-        cJSON_Delete(json);
-        nt_job_report_text(&text, &report, &(nt_report_style){.width = 40});
+        REQUIRE(nt_report_read(&chosen, &query, NT_REPORT_JSON, &error) == 0);
+        cJSON_Delete(nt_report_json(&chosen, &report));
+        nt_report_text(&text, &chosen, &report, &(nt_report_style){.width = 40});
         REQUIRE(!strchr(text.data, '\033'));
+        nt_report_free(&chosen);
     }
     nt_job_report_free(&report);
     nt_buf_free(&text);
@@ -85,7 +87,7 @@ static void export_each(const nt_query *query, const char *output)
         if (exporters[i])
             nt_export(exporters[i], query, 1, &sink, &analysis, &error);
         else
-            nt_report_html(query, &sink, &analysis, &error);
+            nt_report_html(NULL, query, &sink, &analysis, &error);
         nt_analysis_free(&analysis);
         nt_sink_free(&sink);
     }

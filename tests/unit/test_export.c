@@ -180,7 +180,7 @@ static void batches_change_no_report(void **state)
         assert_int_equal(nt_report_read(&report, &query, NT_REPORT_JSON, &error), 0);
         assert_int_equal(report.analysis.profile.totals.all[NT_METRIC_SAMPLES], THREADS * ROUNDS);
         assert_int_equal(count_batches(&query) > 10, i);
-        reports[i] = nt_report_json(&report);
+        reports[i] = nt_report_json(&report, NULL);
         nt_report_free(&report);
     }
     assert_true(cJSON_Compare(reports[0], reports[1], true));

@@ -17,6 +17,7 @@ void nt_json_set(cJSON *object, const char *key, cJSON *item);
 cJSON *nt_json_add_object(cJSON *array); /* appends an empty one, and returns it */
 void nt_json_set_seconds(cJSON *object, const char *key, uint64_t nanoseconds);
 void nt_json_set_text(cJSON *object, const char *key, const char *text);
+void nt_json_adopt_text(cJSON *object, const char *key, char *text); /* and frees it */
 void nt_json_set_count(cJSON *object, const char *key, uint64_t count);
 void nt_json_set_strings(cJSON *object, const char *key, const nt_strings *list);
 void nt_json_set_copy(cJSON *object, const char *key, const cJSON *item);

@@ -38,12 +38,6 @@ const char *nt_collect_preset(const void *settings); /* for nt_command */
 int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt_error *error);
 void nt_collect_release(nt_collect_settings *settings);
 
-/* The part of the plan that turns every flag that says when to stop into a condition. */
-int nt_collect_plan_conditions(nt_collect_settings *settings, nt_error *error);
-
-/* A part of nt_collect_plan(), for once the providers are chosen. */
-int nt_collect_plan_sampling(nt_collect_settings *settings, nt_error *error);
-
 /* The front: starts the recorder with `arguments`, follows it, and returns the exit code. */
 int nt_front(const nt_collect_settings *settings, const nt_strings *arguments);
 

@@ -28,10 +28,6 @@ void nt_diff_free(nt_diff *diff);
 /* As nt_diff_read(), and writes a page to `sink` without committing it. */
 int nt_diff_html(nt_diff *diff, nt_diff_input input, nt_sink *sink, nt_error *error);
 
-/* Sentences on the total and on what explains it, the most important first. The caller frees them.
- */
-nt_strings nt_diff_conclusions(const nt_diff *diff);
-
 void nt_diff_text(nt_buf *out, const nt_diff *diff, const nt_report_style *style);
 cJSON *nt_diff_json(const nt_diff *diff); /* the caller deletes it */
 

@@ -32,7 +32,7 @@ typedef struct {
 } nt_diagnoses;
 
 nt_diagnoses nt_diagnose(const nt_traced_job *job);
-nt_diagnoses nt_diagnose_trace(const nt_analysis *analysis); /* as a job by itself */
+
 void nt_diagnoses_free(nt_diagnoses *diagnoses);
 
 /* "at Bank.cs:11 in Bank.Transfer", or without a line only the latter. The caller frees it. */

@@ -102,7 +102,7 @@ static void give_up_tracing(front *f, int exit_code, const char *cause)
         f->untraced_because = nt_strdup(cause);
         finish(f, NT_EXIT_OK);
     } else {
-        finish(f, nt_complain_with(exit_code, cause));
+        finish(f, nt_complain_with(exit_code, "%s", cause));
     }
 }
 
@@ -285,7 +285,7 @@ static void on_error(front *f, const cJSON *message)
     if (nt_json_is_true(message, "no_room"))
         give_up_tracing(f, exit_code, text);
     else
-        finish(f, nt_complain_with(exit_code, text));
+        finish(f, nt_complain_with(exit_code, "%s", text));
 }
 
 static void on_recorder_died(front *f)

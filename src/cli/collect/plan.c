@@ -8,12 +8,174 @@
 #include "ntrace/control/registry.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/ipc/port.h"
+#include "ntrace/nettrace/event.h"
 #include "ntrace/nettrace/trackers.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/helper.h"
 #include "ntrace/os/input.h"
+#include "ntrace/os/perf.h"
 #include "ntrace/os/signals.h"
 #include "ntrace/record/phone.h"
+
+static int plan_payload_filter(const char *filter, nt_event_pattern *pattern, nt_error *error)
+{
+    nt_strings pairs = {0};
+    int result = 0;
+
+    nt_strings_split(&pairs, filter, ',');
+    for (size_t i = 0; i < pairs.count && !result; i++) {
+        const char *pair = pairs.items[i], *colon = strchr(pair, ':');
+
+        if (colon && colon > pair) {
+            nt_strings_adopt(&pattern->fields, nt_trimmed(pair, (size_t)(colon - pair)));
+            nt_strings_adopt(&pattern->values, nt_trimmed(colon + 1, strlen(colon + 1)));
+        } else {
+            result = nt_fail(error, NT_E_USAGE,
+                             "--stopping-event-payload-filter: write FIELD:VALUE, not '%s'", pair);
+        }
+    }
+    nt_strings_free(&pairs);
+    return result;
+}
+
+static int plan_stopping_event(nt_collect_settings *s, nt_error *error)
+{
+    nt_event_pattern *pattern = &s->stopping_event;
+
+    if (pattern->name && !pattern->provider)
+        return nt_fail(error, NT_E_USAGE,
+                       "--stopping-event-event-name needs --stopping-event-provider-name");
+    if (s->payload_filter && !pattern->name)
+        return nt_fail(error, NT_E_USAGE,
+                       "--stopping-event-payload-filter needs --stopping-event-provider-name and "
+                       "--stopping-event-event-name");
+    if (pattern->provider)
+        nt_conditions_add(&s->config.conditions,
+                          (nt_condition){NT_CONDITION_STOPPING_EVENT, .event = pattern},
+                          NT_ACTION_STOP);
+    return s->payload_filter ? plan_payload_filter(s->payload_filter, pattern, error) : 0;
+}
+
+/* The options that take conditions by name. */
+static const char *const action_options[NT_ACTION_COUNT] = {
+    [NT_ACTION_DUMP] = "--dump-on",
+    [NT_ACTION_SNAPSHOT] = "--snapshot-on",
+    [NT_ACTION_STOP] = "--stop-on",
+};
+
+/* `text` is NAME or NAME=VALUE. */
+static int add_one(nt_condition_list *list, const char *text, nt_action action, nt_error *error)
+{
+    const char *equals = strchr(text, '=');
+    char *name = nt_trimmed(text, strcspn(text, "="));
+    char *value = equals ? nt_trimmed(equals + 1, strlen(equals + 1)) : NULL;
+    int result = nt_conditions_add_named(list, name, value, action, error);
+
+    free(name);
+    free(value);
+    return result;
+}
+
+static int add_written(nt_condition_list *list, const nt_strings *given, nt_action action,
+                       nt_error *error)
+{
+    nt_strings written = nt_strings_split_each(given, ',');
+    int result = given->count && !written.count
+                     ? nt_fail(error, NT_E_USAGE, "write " NT_CONDITION_FORMS)
+                     : 0;
+
+    for (size_t i = 0; i < written.count && !result; i++)
+        result = add_one(list, written.items[i], action, error);
+    nt_strings_free(&written);
+    return result ? nt_fail(error, NT_E_USAGE, "%s: %s", action_options[action], error->text) : 0;
+}
+
+/* Turns every flag that says when to stop into a condition. */
+static int plan_conditions(nt_collect_settings *s, nt_error *error)
+{
+    nt_condition_list *list = &s->config.conditions;
+
+    if (plan_stopping_event(s, error) || add_written(list, &s->stop_on, NT_ACTION_STOP, error) ||
+        add_written(list, &s->snapshot_on, NT_ACTION_SNAPSHOT, error) ||
+        add_written(list, &s->dump_on, NT_ACTION_DUMP, error))
+        return -1;
+    if (s->config.stop_delay && !nt_conditions_watch_processes(list) && !s->snapshot_on.count)
+        return nt_fail(error, NT_E_USAGE,
+                       "--stop-delay needs --stop-on exception, gc-pause, request, cpu or memory, "
+                       "--snapshot-on, or --stopping-event-provider-name");
+    s->config.gives_verdict |= nt_conditions_include(list, NT_CONDITION_HANG);
+    if (s->config.duration)
+        nt_conditions_add(list, (nt_condition){NT_CONDITION_DURATION, .time = s->config.duration},
+                          NT_ACTION_STOP);
+    if (s->stop_file)
+        nt_conditions_add(
+            list,
+            (nt_condition){NT_CONDITION_FILE,
+                           .text = nt_strdup(*s->stop_file ? s->stop_file : "ntrace.stop")},
+            NT_ACTION_STOP);
+    if (s->config.stop_event)
+        nt_conditions_add(
+            list, (nt_condition){NT_CONDITION_NAMED_EVENT, .text = nt_strdup(s->config.stop_event)},
+            NT_ACTION_STOP);
+    return 0;
+}
+
+/* Leaves `interval` as it is if there is no `text`. The limits are written as a user would. */
+static int plan_interval(const char *option, const char *text, const char *const limits[2],
+                         uint64_t *interval, nt_error *error)
+{
+    uint64_t least, most;
+
+    if (!text)
+        return 0;
+    if (nt_parse_duration(text, interval, error) || nt_parse_duration(limits[0], &least, error) ||
+        nt_parse_duration(limits[1], &most, error))
+        return nt_fail(error, NT_E_USAGE, "%s: %s", option, error->text);
+    if (*interval < least || *interval > most)
+        return nt_fail(error, NT_E_USAGE, "%s: it takes from %s to %s, not %s", option, limits[0],
+                       limits[1], text);
+    return 0;
+}
+
+/* Pulses bring the samples, so the user's session must not keep the sampler running. */
+static void leave_out_sampler(nt_providers *list)
+{
+    nt_provider *sampler = nt_providers_find(list, NT_SAMPLE_PROVIDER);
+
+    list->count--;
+    memmove(sampler, sampler + 1, (size_t)(list->items + list->count - sampler) * sizeof(*sampler));
+    if (!list->count) /* a session needs a provider, and this one does not exist */
+        nt_providers_require(list, &(nt_provider){.name = "ntrace-pulses", .level = 1});
+}
+
+/* For once the providers are chosen. */
+static int plan_sampling(nt_collect_settings *settings, nt_error *error)
+{
+    static const char *const thread_limits[] = {"1ms", "1h"}, *const cpu_limits[] = {"0.1ms", "1s"};
+    nt_record_config *c = &settings->config;
+    const nt_provider *sampler;
+
+    if (plan_interval("--sample-interval", settings->sample_interval, thread_limits,
+                      &c->sample_interval, error) ||
+        plan_interval("--cpu-interval", settings->cpu_interval, cpu_limits, &c->cpu_interval,
+                      error))
+        return -1;
+    if (c->sample_interval)
+        nt_providers_require(&c->providers,
+                             &(nt_provider){NT_SAMPLE_PROVIDER, .level = NT_LEVEL_INFORMATIONAL});
+    sampler = nt_providers_find(&c->providers, NT_SAMPLE_PROVIDER);
+    c->samples_threads =
+        sampler && (sampler->level == NT_LEVEL_ALWAYS || sampler->level >= NT_LEVEL_INFORMATIONAL);
+    if (nt_config_pulses(c))
+        leave_out_sampler(&c->providers);
+    if (c->cpu_samples == NT_CPU_SAMPLES_ON && nt_perf_check(error))
+        return nt_fail(error, NT_E_USAGE, "--cpu-samples on: %s", error->text);
+    if (c->cpu_samples == NT_CPU_SAMPLES_AUTO && !c->samples_threads)
+        c->cpu_samples = NT_CPU_SAMPLES_OFF;
+    if (c->sample_interval || c->cpu_samples == NT_CPU_SAMPLES_ON) /* samples need names */
+        c->providers.rundown_keywords |= NT_USUAL_RUNDOWN;
+    return 0;
+}
 
 static int check_combinations(const nt_collect_settings *s, nt_error *error)
 {
@@ -144,7 +306,7 @@ static int plan_session(nt_collect_settings *s, nt_error *error)
     nt_buf message = {0};
     int result;
 
-    if (nt_providers_choose(&c->providers, &s->choice, error) || nt_collect_plan_sampling(s, error))
+    if (nt_providers_choose(&c->providers, &s->choice, error) || plan_sampling(s, error))
         return -1;
     nt_conditions_require_events(&c->conditions, &c->providers);
     c->spec = (nt_session_spec){
@@ -244,7 +406,7 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
     c->command = command->count ? command : NULL;
     c->no_resume = s->resume == NT_NO;
     c->convert = c->format > NT_FORMAT_NETTRACE ? nt_convert_beside : NULL;
-    if (nt_collect_plan_conditions(s, error))
+    if (plan_conditions(s, error))
         return -1;
     s->watches_stdin = watches_stdin(s);
     c->command_gets_stdin = !s->watches_stdin && !c->detach;

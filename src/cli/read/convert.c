@@ -6,7 +6,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/export/convert.h"
 #include "ntrace/os/file.h"
-#include "trace_set.h"
+#include "reading.h"
 
 typedef struct {
     const char *extension;

@@ -3,7 +3,7 @@
 
 #include "../term.h"
 #include "ntrace/export/diff.h"
-#include "trace_set.h"
+#include "reading.h"
 
 typedef struct {
     nt_trace_input input;

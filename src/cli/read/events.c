@@ -4,7 +4,7 @@
 
 #include "../term.h"
 #include "ntrace/base/units.h"
-#include "trace_set.h"
+#include "reading.h"
 
 enum {
     NAMES_SHOWN = 12

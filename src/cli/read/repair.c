@@ -96,8 +96,7 @@ static int repair_first(const char *path, const char *output, const char *whole,
     if (check_source(path, request.output, &error) || seal_alone(request, &result, &error)) {
         exit_code = nt_complain(&error);
     } else if (result.status == NT_TRUNCATED) {
-        nt_fail(&error, NT_E_DAMAGED, "%s is too damaged to repair", path);
-        exit_code = nt_complain(&error);
+        exit_code = nt_complain_with(NT_EXIT_TRACE, "%s is too damaged to repair", path);
     } else {
         /* Sidecars that are not this trace's may be all that another has. */
         if (!request.output && result.used_sidecars)

@@ -3,9 +3,9 @@
 #include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/export/describe.h"
-#include "ntrace/export/job_report.h"
+#include "ntrace/export/report.h"
 #include "ntrace/os/file.h"
-#include "trace_set.h"
+#include "reading.h"
 
 enum {
     TOP_ROWS = 5
@@ -61,10 +61,8 @@ static int write_page(const report_settings *s, nt_error *error)
     nt_sink sink;
     int result = nt_sink_open(&sink, s->form.html, error);
 
-    if (!result && s->job)
-        result = nt_job_report_html(s->job, &s->input.query, &sink, &analysis, error);
-    else if (!result)
-        result = nt_report_html(&s->input.query, &sink, &analysis, error);
+    if (!result)
+        result = nt_report_html(s->job, &s->input.query, &sink, &analysis, error);
     nt_live_clear();
     if (!result)
         result = nt_sink_commit(&sink, error);
@@ -93,18 +91,6 @@ static bool stdout_is_filed_away(void)
     return nt_file_fstat(2, &err) || out.st_dev != err.st_dev || out.st_ino != err.st_ino;
 }
 
-static void print_json(const report_settings *s, const nt_report *report)
-{
-    cJSON *json = nt_report_json(report);
-
-    if (s->job)
-        nt_add_job_report_json(json, s->job);
-    else
-        nt_add_processes_json(json, &report->analysis);
-    nt_print_json(json);
-    cJSON_Delete(json);
-}
-
 static void print(const report_settings *s, nt_report *report)
 {
     nt_report_style style = nt_style_for_stdout(&s->form);
@@ -116,20 +102,18 @@ static void print(const report_settings *s, nt_report *report)
     if (s->top)
         nt_say_if_estimate(&report->analysis);
     if (s->form.json) {
-        print_json(s, report);
+        cJSON *json = nt_report_json(report, s->job);
+
+        nt_print_json(json);
+        cJSON_Delete(json);
         return;
     }
-    if (s->job && !s->top) {
-        nt_job_report_text(&text, s->job, &style);
-        /* The job's have been shown, and one trace alone knows less. */
-        nt_diagnoses_free(&report->diagnoses);
-        report->diagnoses = (nt_diagnoses){0};
-    }
+
     if (s->top)
         nt_report_top(&text, report, style.rows ? style.rows : TOP_ROWS, s->inclusive,
                       s->form.verbose);
     else
-        nt_report_text(&text, report, &style);
+        nt_report_text(&text, report, s->job, &style);
     nt_print("%s", text.data);
     nt_buf_free(&text);
 }

@@ -238,8 +238,7 @@ static cJSON *add_entry(const verifier *v, const char *path)
 
     if (!v->list)
         return NULL;
-    json = cJSON_CreateObject();
-    cJSON_AddItemToArray(v->list, json);
+    json = nt_json_add_object(v->list);
     nt_json_set_text(json, "path", path);
     return json;
 }

@@ -155,8 +155,8 @@ cJSON *nt_session_ask(const char *name, cJSON *request, int *exit_code)
     if (cJSON_IsNull(reply))
         fail_as_stopped(entries->child, &error);
     if (nt_message_is(reply, "error"))
-        *exit_code =
-            nt_complain_with((int)nt_json_count(reply, "exit_code"), nt_json_text(reply, "text"));
+        *exit_code = nt_complain_with((int)nt_json_count(reply, "exit_code"), "%s",
+                                      nt_json_text(reply, "text"));
     else
         *exit_code = cJSON_IsObject(reply) ? NT_EXIT_OK : nt_complain(&error);
     cJSON_Delete(entries);

@@ -4,6 +4,7 @@
 #include "../term.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/self.h"
 #include "session.h"
 
 /* Past this many, only the traces that need attention are listed. */
@@ -53,7 +54,7 @@ static void say_trace(const cJSON *trace, bool is_listed)
     if (is_listed && nt_json_member(trace, "converted"))
         nt_say("%s: converted from it", shortened(nt_json_text(trace, "converted")));
     if (nt_json_member(trace, "error"))
-        nt_complain_with(NT_EXIT_TRACE, nt_json_text(trace, "error"));
+        nt_complain_with(NT_EXIT_TRACE, "%s", nt_json_text(trace, "error"));
     if (has_status(trace, "recovered") && *reason)
         nt_say("ntrace closed that file itself, because %s", reason);
     if (has_status(trace, "truncated"))
@@ -129,4 +130,30 @@ void nt_say_warnings(const cJSON *summary)
 
     cJSON_ArrayForEach (warning, nt_json_member(summary, "warnings"))
         nt_warn("%s", cJSON_GetStringValue(warning));
+}
+
+static void add_to_job_summary(const char *path, const char *markdown)
+{
+    uv_file file = nt_file_open(path, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_APPEND);
+    int result = file < 0 ? file : nt_file_write(file, markdown, strlen(markdown), NT_HERE);
+
+    nt_file_close(file);
+    if (result)
+        nt_warn("cannot add the verdict to the job's summary in %s: %s", path, uv_strerror(result));
+}
+
+/* The recorder has left it in the session's entry. */
+void nt_say_verdict(const cJSON *entry)
+{
+    const cJSON *findings = nt_json_member(entry, "findings");
+    const char *markdown = nt_json_text(findings, "markdown");
+    char *on_github = nt_getenv("GITHUB_ACTIONS"), *job_summary = nt_getenv("GITHUB_STEP_SUMMARY");
+
+    nt_say_as_is(nt_json_text(findings, "text"));
+    if (on_github)
+        nt_say_as_is(nt_json_text(findings, "annotations"));
+    if (on_github && job_summary && *markdown)
+        add_to_job_summary(job_summary, markdown);
+    free(on_github);
+    free(job_summary);
 }

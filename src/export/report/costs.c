@@ -1,6 +1,6 @@
-#include "costs.h"
+/* The sections on allocations, lock contention, exceptions and awaits. */
+#include "sections.h"
 
-#include "diagnoses.h"
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
 
@@ -39,9 +39,9 @@ static const char *main_label(const section *s, const nt_place *place)
                            : 2 * place->labelled > place->weight ? "mostly "
                                                                  : "partly ";
 
-    return nt_text_keep(s->r,
-                        nt_format("%s%s%s", how_much, s->metric == NT_METRIC_LOCK ? "held by " : "",
-                                  nt_label_text(s->r->profile, place->label)));
+    return nt_strings_format(&s->r->texts, "%s%s%s", how_much,
+                             s->metric == NT_METRIC_LOCK ? "held by " : "",
+                             nt_label_text(s->r->profile, place->label));
 }
 
 static const char *place_of(const section *s, uint32_t frame)
@@ -49,7 +49,7 @@ static const char *place_of(const section *s, uint32_t frame)
     const char *place = nt_text_place(s->r, frame);
     const char *package = nt_summary_package(s->summary, &s->r->profile->frames, frame);
 
-    return package ? nt_text_keep(s->r, nt_format("%s, in %s", place, package)) : place;
+    return package ? nt_strings_format(&s->r->texts, "%s, in %s", place, package) : place;
 }
 
 static void add_places(const section *s, size_t shown, const char *label_title)
@@ -85,8 +85,8 @@ static void add_locks(const section *s)
     if (!locks->total_count)
         return;
     if (locks->total_open)
-        open = nt_text_keep(s->r,
-                            nt_format(", %s still waiting", nt_show_count(locks->total_open).text));
+        open = nt_strings_format(&s->r->texts, ", %s still waiting",
+                                 nt_show_count(locks->total_open).text);
     nt_layout_heading(&s->r->layout, "Lock contention", "%s wait%s, %s in all%s%s",
                       nt_show_count(locks->total_count).text, nt_plural(locks->total_count),
                       nt_show_duration(locks->total_amount).text, open,
@@ -102,9 +102,8 @@ static void add_exceptions(const section *s)
     const char *again = "";
 
     if (stats->rethrown)
-        again = nt_text_keep(r, nt_format(", not counting %s rethrow%s",
-                                          nt_show_count(stats->rethrown).text,
-                                          nt_plural(stats->rethrown)));
+        again = nt_strings_format(&r->texts, ", not counting %s rethrow%s",
+                                  nt_show_count(stats->rethrown).text, nt_plural(stats->rethrown));
     if (shown)
         nt_layout_heading(&r->layout, "Exceptions", "%s thrown%s%s",
                           nt_show_count(stats->exceptions.total_count).text, again,
@@ -116,7 +115,7 @@ static void add_exceptions(const section *s)
         const char *first = place->message;
 
         if (place->frame != NT_NO_FRAME)
-            first = nt_text_keep(r, nt_format("in %s: %s", place_of(s, place->frame), first));
+            first = nt_strings_format(&r->texts, "in %s: %s", place_of(s, place->frame), first);
         nt_text_add_row(r, (nt_table_row){{nt_show_count(place->count)}, place->type, first});
     }
     nt_text_end_table(r, 1, (const char *[]){"Count", "Type", "The first"});

@@ -1,4 +1,5 @@
-#include "diagnoses.h"
+/* Diagnoses as a report and a verdict show them. */
+#include "sections.h"
 
 #include <inttypes.h>
 
@@ -67,10 +68,9 @@ static cJSON *diagnosis_json(const nt_diagnosis *diagnosis)
     bool has_frame = diagnosis->frame != NT_NO_FRAME;
     const nt_frames *frames = has_frame ? &diagnosis->analysis->profile.frames : NULL;
     cJSON *json = cJSON_CreateObject(), *threads;
-    char *headline = nt_headline_of(diagnosis);
 
     nt_json_set_text(json, "kind", diagnosis->kind);
-    nt_json_set_text(json, "headline", headline);
+    nt_json_adopt_text(json, "headline", nt_headline_of(diagnosis));
     nt_json_set_text(json, "text", diagnosis->text);
     nt_json_set_count(json, "pid", diagnosis->pid);
     nt_json_set_text(json, "process", diagnosis->process);
@@ -82,7 +82,6 @@ static cJSON *diagnosis_json(const nt_diagnosis *diagnosis)
     for (size_t i = 0; i < diagnosis->thread_count; i++)
         cJSON_AddItemToArray(threads, cJSON_CreateNumber((double)diagnosis->threads[i]));
     nt_json_set_strings(json, "evidence", &diagnosis->evidence);
-    free(headline);
     return json;
 }
 

@@ -5,20 +5,11 @@
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
 
-#include "costs.h"
-#include "diagnoses.h"
-#include "requests.h"
-#include "tests.h"
+#include "sections.h"
 
 static void add_milliseconds(cJSON *object, const char *key, uint64_t nanoseconds)
 {
     cJSON_AddNumberToObject(object, key, (double)nanoseconds / 1e6);
-}
-
-static void adopt_text(cJSON *object, const char *key, char *text)
-{
-    nt_json_set_text(object, key, text);
-    free(text);
 }
 
 static void add_notes(cJSON *json, const nt_analysis *analysis)
@@ -48,11 +39,12 @@ static void add_trace(cJSON *json, const nt_analysis *analysis)
     nt_json_set_text(json, "runtime", process->runtime);
     nt_json_set_text(json, "platform", process->platform);
     nt_json_set_text(json, "status", nt_status_name(nt_tally_status(tally, false)));
-    adopt_text(json, "ending", nt_describe_ending(&analysis->reading, analysis->seal_reason));
+    nt_json_adopt_text(json, "ending",
+                       nt_describe_ending(&analysis->reading, analysis->seal_reason));
     cJSON_AddBoolToObject(json, "end_missing", nt_end_is_missing(analysis));
     add_notes(json, analysis);
-    adopt_text(json, "started_at",
-               tally->header.version ? nt_iso_time(tally->header.start_time) : NULL);
+    nt_json_adopt_text(json, "started_at",
+                       tally->header.version ? nt_iso_time(tally->header.start_time) : NULL);
     nt_json_set_seconds(json, "duration_s", analysis->duration);
     nt_json_set_seconds(json, "from_s", profile->window.from);
     nt_json_set_seconds(json, "to_s", profile->window.to);
@@ -134,7 +126,7 @@ static void add_cpu(cJSON *json, const nt_analysis *analysis)
     }
     object = cJSON_AddObjectToObject(json, "cpu");
     nt_json_set_text(object, "source", cpu->source == NT_CPU_KERNEL ? "kernel" : "estimate");
-    adopt_text(object, "description", nt_describe_cpu_source(cpu));
+    nt_json_adopt_text(object, "description", nt_describe_cpu_source(cpu));
     nt_json_set_text(object, "advice", cpu->advice);
     nt_json_set_seconds(object, "total_s", analysis->profile.totals.all[NT_METRIC_CPU]);
     nt_json_set_seconds(object, "clock_s", cpu->clock_time);
@@ -419,11 +411,12 @@ cJSON *nt_overview_json(const nt_analysis *analysis, const nt_thread_groups *gro
     return new_overview(analysis, groups, false);
 }
 
-cJSON *nt_report_json(const nt_report *report)
+cJSON *nt_report_json(const nt_report *report, const nt_job_report *job)
 {
     cJSON *json = new_overview(&report->analysis, &report->groups, true);
 
-    cJSON_AddItemToObject(json, "diagnoses", nt_diagnoses_json(&report->diagnoses));
+    job = job ? job : &report->alone;
+    cJSON_AddItemToObject(json, "diagnoses", nt_diagnoses_json(&job->diagnoses));
     add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &report->groups,
                &report->analysis.profile);
     add_methods(cJSON_AddArrayToObject(json, "methods"), &report->summaries[NT_METRIC_SAMPLES],
@@ -434,5 +427,6 @@ cJSON *nt_report_json(const nt_report *report)
     if (report->analysis.cpu.source)
         add_cpu_methods(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "cpu"), "methods"),
                         &report->summaries[NT_METRIC_CPU]);
+    nt_add_job_json(json, job);
     return json;
 }

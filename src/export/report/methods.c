@@ -1,4 +1,5 @@
-#include "methods.h"
+/* The text report's first sections: where the CPU time went, and where the threads waited. */
+#include "sections.h"
 
 #include <string.h>
 
@@ -48,8 +49,8 @@ static const char *origin_of(nt_text_report *r, const nt_place *self)
 
     if (self->label == self->frame || 2 * self->labelled <= self->weight)
         return shows_module || !nt_is_managed(function) ? NULL : function->module;
-    return nt_text_keep(r, nt_format("%sfrom %s", self->labelled < self->weight ? "mostly " : "",
-                                     nt_text_name(r, self->label)));
+    return nt_strings_format(&r->texts, "%sfrom %s", self->labelled < self->weight ? "mostly " : "",
+                             nt_text_name(r, self->label));
 }
 
 /* Ranks the methods by their own running time, and returns how many have any. */
@@ -135,8 +136,8 @@ static nt_table_row line_row(nt_text_report *r, const nt_place *place, uint64_t 
         row.name = function->module;
         row.aside = "with none of the application's code on the stack";
     } else if (function->origin == NT_ORIGIN_GENERATED) {
-        row.aside = nt_text_keep(r, nt_format("%s%sgenerated, and its callees may be inlined",
-                                              row.aside ? row.aside : "", row.aside ? "; " : ""));
+        row.aside = nt_strings_format(&r->texts, "%s%sgenerated, and its callees may be inlined",
+                                      row.aside ? row.aside : "", row.aside ? "; " : "");
     } else if (frame->source.file && (row.aside || r->analysis->cpu.source == NT_CPU_KERNEL)) {
         row.figures[0] = show_part(place->weight, of);
         row.name = nt_text_place(r, place->frame);
@@ -195,22 +196,22 @@ static void add_cpu(nt_text_report *r, nt_summary *summary)
 
     add_hottest_lines(r, summary, of);
     if (cpu->kernel_time)
-        in_kernel = nt_text_keep(
-            r, nt_format(", %s of it in the kernel", nt_show_duration(cpu->kernel_time).text));
+        in_kernel = nt_strings_format(&r->texts, ", %s of it in the kernel",
+                                      nt_show_duration(cpu->kernel_time).text);
     nt_layout_heading(
         &r->layout, "CPU", "%s%s%s; %.2f cores on average%s", nt_show_duration(of.weight).text,
         cpu->source == NT_CPU_ESTIMATE ? ", placed by estimate" : "", in_kernel,
         (double)of.weight / (double)NT_MAX(span, 1), nt_show_cut(shown, methods).text);
     add_running_table(r, summary, shown, of);
     add_cpu_threads(r, of.weight);
-    nt_layout_remark(&r->layout, nt_text_keep(r, nt_describe_cpu_source(cpu)));
+    nt_layout_remark(&r->layout, nt_strings_adopt(&r->texts, nt_describe_cpu_source(cpu)));
     if (summary->tracing)
         nt_layout_remark(
             &r->layout,
-            nt_text_keep(
-                r,
-                nt_format("Left out: %s in the runtime's threads for tracing, such as its sampler.",
-                          nt_show_duration(summary->tracing).text)));
+            nt_strings_format(
+                &r->texts,
+                "Left out: %s in the runtime's threads for tracing, such as its sampler.",
+                nt_show_duration(summary->tracing).text));
 }
 
 /* This is so in a hang, where all that ran was the start-up. */
@@ -235,7 +236,7 @@ static const char *show_samples(nt_text_report *r, nt_metric metric)
     nt_buf_printf(&text, "%s sample%s", nt_show_count(samples).text, nt_plural(samples));
     if (profile->interval)
         nt_buf_printf(&text, " taken every %s", nt_show_duration(profile->interval).text);
-    return nt_text_keep(r, nt_buf_detach(&text));
+    return nt_strings_adopt(&r->texts, nt_buf_detach(&text));
 }
 
 static nt_label show_whole(const nt_text_report *r, whole part)
@@ -257,7 +258,7 @@ static void add_running(nt_text_report *r, nt_summary *summary)
         &r->layout, "Running", "%s of %s, on %s thread%s%s", show_whole(r, of).text,
         show_samples(r, of.metric), nt_show_count(threads).text, nt_plural(threads),
         methods && !shown
-            ? nt_text_keep(r, nt_format(" (too few to rank; -n %zu lists them)", methods))
+            ? nt_strings_format(&r->texts, " (too few to rank; -n %zu lists them)", methods)
             : nt_show_cut(shown, methods).text);
     add_running_table(r, summary, shown, of);
     if (shown)

@@ -45,13 +45,13 @@ int nt_report_read(nt_report *report, const nt_query *query, nt_report_form form
     for (size_t metric = 0; metric < NT_METRIC_COUNT; metric++)
         nt_summary_close(&report->summaries[metric]);
     report->groups = nt_group_threads(&report->analysis);
-    report->diagnoses = nt_diagnose_trace(&report->analysis);
+    report->alone = nt_job_report_of_trace(&report->analysis);
     return 0;
 }
 
 void nt_report_free(nt_report *report)
 {
-    nt_diagnoses_free(&report->diagnoses);
+    nt_job_report_free(&report->alone);
     nt_thread_groups_free(&report->groups);
     for (size_t metric = 0; metric < NT_METRIC_COUNT; metric++)
         nt_summary_free(&report->summaries[metric]);

@@ -1,8 +1,7 @@
-#include "requests.h"
+/* The sections on an ASP.NET Core service's requests. */
+#include "sections.h"
 
 #include "ntrace/base/json.h"
-
-#include "diagnoses.h"
 
 enum {
     ROUTE_ROWS = 5,
@@ -69,7 +68,7 @@ static void add_slowest(nt_text_report *r)
                         nt_show_duration(request->duration).text,
                         request->is_unfinished ? " and unfinished:" : "", request->name,
                         (double)request->start / 1e9);
-        nt_layout_remark(&r->layout, nt_text_keep(r, explain(r->analysis, request)));
+        nt_layout_remark(&r->layout, nt_strings_adopt(&r->texts, explain(r->analysis, request)));
     }
 }
 
@@ -118,7 +117,7 @@ static void add_request_json(cJSON *row, const nt_analysis *analysis,
                              const nt_slow_request *request)
 {
     const nt_frames *frames = &analysis->profile.frames;
-    char *explanation = explain(analysis, request);
+
     cJSON *spent;
 
     nt_json_set_text(row, "request", request->name);
@@ -133,8 +132,7 @@ static void add_request_json(cJSON *row, const nt_analysis *analysis,
     nt_json_set_text(row, "method", method_of(frames, request->site));
     nt_json_set(row, "source", nt_source_json(frames, request->site.place));
     nt_json_set_text(row, "holder", method_of(frames, request->holder));
-    nt_json_set_text(row, "text", explanation);
-    free(explanation);
+    nt_json_adopt_text(row, "text", explain(analysis, request));
 }
 
 cJSON *nt_requests_json(const nt_analysis *analysis)

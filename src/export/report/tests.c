@@ -1,10 +1,9 @@
-#include "tests.h"
+/* The tests of a process, as a report shows them. */
+#include "sections.h"
 
 #include <stdio.h>
 
 #include "ntrace/base/json.h"
-
-#include "diagnoses.h"
 
 enum {
     RUNNING_ROWS = 8,
@@ -30,9 +29,9 @@ static void add_list(nt_text_report *r, const nt_test_list *list, size_t shown, 
         snprintf(row.figures[0].text, sizeof(row.figures[0].text), "%s%.20s", is_bound ? ">" : "",
                  nt_show_duration(test->duration).text);
         if (frame != NT_NO_FRAME)
-            row.aside = nt_text_keep(
-                r, nt_format("still %s %s", test->await ? "awaiting" : "running",
-                             nt_text_keep(r, nt_describe_place(&r->profile->frames, frame))));
+            row.aside = nt_strings_format(
+                &r->texts, "still %s %s", test->await ? "awaiting" : "running",
+                nt_strings_adopt(&r->texts, nt_describe_place(&r->profile->frames, frame)));
         else if (running)
             row.aside = "still running";
         nt_text_add_row(r, row);
@@ -65,14 +64,13 @@ static cJSON *list_json(const nt_frames *frames, const nt_test_list *list, bool 
 
     for (size_t i = 0; i < list->count; i++) {
         const nt_test *test = &list->items[i];
-        cJSON *row = cJSON_CreateObject();
+        cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "name", test->name);
         nt_json_set_seconds(row, "start_s", test->start);
         nt_json_set_seconds(row, "duration_s", test->duration);
         if (running)
             nt_json_set(row, "source", nt_source_json(frames, frame_of(frames, test)));
-        cJSON_AddItemToArray(array, row);
     }
     return array;
 }

@@ -7,12 +7,7 @@
 #include "ntrace/export/describe.h"
 #include "ntrace/profile/clock_time.h"
 
-#include "costs.h"
-#include "diagnoses.h"
-#include "methods.h"
-#include "requests.h"
-#include "tests.h"
-#include "threads.h"
+#include "sections.h"
 
 /* What fits a screen. */
 enum {
@@ -21,11 +16,6 @@ enum {
     MARK_ROWS = 6,
     AWAIT_ROWS = 8
 };
-
-static const char *place_of(const nt_text_report *r, uint32_t frame)
-{
-    return nt_text_name(r, r->profile->frames.items[frame].function);
-}
 
 static nt_label figure(double value)
 {
@@ -63,7 +53,7 @@ static void add_title(nt_text_report *r)
         nt_buf_printf(&facts, ", %s", process->platform);
     nt_buf_printf(&facts, ", pid %" PRIu32, process->pid);
     nt_layout_title(&r->layout, process->name, nt_status_name(status), colours[status],
-                    nt_text_keep(r, nt_buf_detach(&facts)));
+                    nt_strings_adopt(&r->texts, nt_buf_detach(&facts)));
     if (process->command) {
         nt_layout_begin_block(&r->layout);
         nt_layout_block_line(&r->layout, 0, NT_FAINT, process->command, NULL);
@@ -191,7 +181,7 @@ static void add_awaits(nt_text_report *r)
 
         nt_text_add_row(
             r, (nt_table_row){{nt_show_count(method->count), nt_show_duration(method->longest)},
-                              place_of(r, method->frame),
+                              nt_text_name(r, r->profile->frames.items[method->frame].function),
                               .stands_out = method->origin == NT_ORIGIN_APPLICATION});
     }
     nt_text_end_table(r, 2, (const char *[]){"Pending", "Longest", "Method", NULL});
@@ -209,16 +199,20 @@ static void add_hints(nt_text_report *r, const nt_thread_groups *groups)
     }
 }
 
-void nt_report_text(nt_buf *out, nt_report *source, const nt_report_style *style)
+void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
+                    const nt_report_style *style)
 {
     static const nt_metric costs[] = {NT_METRIC_EXCEPTION, NT_METRIC_LOCK, NT_METRIC_ALLOC,
                                       NT_METRIC_AWAIT};
     const nt_analysis *analysis = &source->analysis;
     nt_text_report r = {{out, style}, analysis, &analysis->profile};
 
+    if (job)
+        nt_job_report_text(out, job, style);
     add_title(&r);
     add_notes(&r);
-    nt_report_diagnoses(&r.layout, &source->diagnoses);
+    if (!job) /* whose diagnoses have been shown, and one trace alone knows less */
+        nt_report_diagnoses(&r.layout, &source->alone.diagnoses);
     nt_report_tests(&r);
     nt_report_requests(&r);
     nt_report_methods(&r, source);

@@ -1,4 +1,5 @@
-#include "threads.h"
+/* The text report's last section: where each thread was at the end. */
+#include "sections.h"
 
 #include <string.h>
 

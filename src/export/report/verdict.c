@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "diagnoses.h"
+#include "sections.h"
 
 enum {
     MOST_LINES = 32, /* The recorder adds a few of its own. */

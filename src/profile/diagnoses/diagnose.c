@@ -176,15 +176,6 @@ nt_diagnoses nt_diagnose(const nt_traced_job *job)
     return all;
 }
 
-nt_diagnoses nt_diagnose_trace(const nt_analysis *analysis)
-{
-    nt_traced_job job = nt_job_of_trace(analysis);
-    nt_diagnoses diagnoses = nt_diagnose(&job);
-
-    nt_traced_job_free(&job);
-    return diagnoses;
-}
-
 void nt_diagnoses_free(nt_diagnoses *diagnoses)
 {
     for (size_t i = 0; i < diagnoses->count; i++)

@@ -1,4 +1,4 @@
-#include "text_report.h"
+#include "sections.h"
 
 #include <stdio.h>
 
@@ -14,19 +14,14 @@ const char *nt_text_name(const nt_text_report *r, uint32_t function)
     return r->layout.style->verbose ? named->name : named->brief;
 }
 
-const char *nt_text_keep(nt_text_report *r, char *text)
-{
-    nt_strings_adopt(&r->texts, text);
-    return text;
-}
-
 const char *nt_text_place(nt_text_report *r, uint32_t frame)
 {
     const nt_frame *where = &r->profile->frames.items[frame];
     const char *name = nt_text_name(r, where->function);
     char *line = nt_frame_place(where);
 
-    return line ? nt_text_keep(r, nt_format("%s at %s", name, nt_text_keep(r, line))) : name;
+    return line ? nt_strings_format(&r->texts, "%s at %s", name, nt_strings_adopt(&r->texts, line))
+                : name;
 }
 
 const char *nt_text_callee(nt_text_report *r, const nt_place *place)
@@ -37,11 +32,11 @@ const char *nt_text_callee(nt_text_report *r, const nt_place *place)
     if (place->label == NT_NO_FRAME || 2 * place->labelled <= place->weight)
         return NULL;
     callee = nt_function_of(frames, place->label);
-    return nt_text_keep(r, nt_format("%sin %s",
-                                     10 * place->labelled < 9 * place->weight ? "mostly " : "",
-                                     callee->origin == NT_ORIGIN_PACKAGE
-                                         ? callee->module
-                                         : nt_text_name(r, frames->items[place->label].function)));
+    return nt_strings_format(&r->texts, "%sin %s",
+                             10 * place->labelled < 9 * place->weight ? "mostly " : "",
+                             callee->origin == NT_ORIGIN_PACKAGE
+                                 ? callee->module
+                                 : nt_text_name(r, frames->items[place->label].function));
 }
 
 void nt_text_add_row(nt_text_report *r, nt_table_row row)
