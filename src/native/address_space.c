@@ -1,12 +1,90 @@
+#include "ntrace/native/address_space.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "code_rules.h"
-#include "code_window.h"
+#include "instruction.h"
 #include "library.h"
+#include "mappings.h"
+#include "ntrace/base/text.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
-#include "sites.h"
+#include "rule.h"
+
+/* Reads the machine code of another process. */
+
+typedef struct {
+    const nt_mappings *mappings;
+    uv_file memory; /* the process's, if the right to debug it was granted */
+    uv_file file;   /* else the mapped file that was last needed */
+    uint64_t inode; /* of that */
+    uint64_t start; /* of `bytes` */
+    size_t length;  /* set it to 0 when they may have changed */
+    uint8_t bytes[1024];
+} code_window;
+
+static void code_window_open(code_window *window, const nt_mappings *mappings)
+{
+    char *path = nt_format("/proc/%d/mem", (int)mappings->pid);
+
+    *window = (code_window){mappings, nt_file_open(path, UV_FS_O_RDONLY), -1};
+    free(path);
+}
+
+static void code_window_close(code_window *window)
+{
+    nt_file_close(window->memory);
+    nt_file_close(window->file);
+}
+
+static size_t read_from(code_window *window, uv_file file, uint64_t offset)
+{
+    int64_t got = file < 0 || offset >= INT64_MAX
+                      ? 0
+                      : nt_file_read(file, window->bytes, sizeof(window->bytes), (int64_t)offset);
+
+    return (size_t)NT_MAX(got, 0);
+}
+
+/*
+ * Yama may deny the memory of a process that is no descendant. But precompiled code is in its
+ * assembly, and since .NET 7 the JIT's is in a file too, which the runtime maps twice.
+ */
+static size_t read_mapped_file(code_window *window, const nt_mapping *mapping)
+{
+    if (window->inode != mapping->inode) {
+        nt_file_close(window->file);
+        window->file = nt_open_mapped_file(window->mappings->pid, mapping);
+        window->inode = mapping->inode;
+    }
+    return read_from(window, window->file, mapping->offset + (window->start - mapping->start));
+}
+
+/* An nt_code_reader, whose context is the window. */
+static nt_cursor code_window_read(void *context, uint64_t address)
+{
+    code_window *window = context;
+    uint64_t offset = address - window->start;
+
+    if (offset >= window->length || offset + NT_LONGEST_INSTRUCTION > sizeof(window->bytes)) {
+        const nt_mapping *mapping = nt_mappings_find(window->mappings, address);
+
+        offset = 0;
+        window->start = address;
+        window->length = mapping ? read_from(window, window->memory, address) : 0;
+        if (mapping && !window->length)
+            window->length = read_mapped_file(window, mapping);
+    }
+    return nt_cursor_over(window->bytes + offset, window->length - (size_t)offset);
+}
+
+/* What an address space tells the unwinder about an address. */
+
+typedef struct {
+    const nt_native_function *function; /* NULL for managed code */
+    const nt_rule *rule; /* NULL if none was found; lasts until the next stack begins */
+} nt_site;
 
 /* The runtime reuses the memory of collected methods without a word, so sites grow stale. */
 #define SITE_LIFETIME (300 * NT_SECOND)
@@ -30,7 +108,7 @@ typedef struct {
 
 struct nt_address_space {
     nt_mappings mappings;
-    nt_code_window code;
+    code_window code;
     nt_list modules, *libraries;
     nt_unload_visitor *unloaded;
     void *context;
@@ -52,7 +130,7 @@ nt_address_space *nt_address_space_new(uv_pid_t pid, nt_list *libraries,
     space->unloaded = unloaded;
     space->context = context;
     nt_list_init(&space->modules);
-    nt_code_window_open(&space->code, &space->mappings);
+    code_window_open(&space->code, &space->mappings);
     return space;
 }
 
@@ -80,7 +158,7 @@ void nt_address_space_free(nt_address_space *space)
     free(space->functions);
     nt_map_free(&space->function_numbers);
     forget_sites(space);
-    nt_code_window_close(&space->code);
+    code_window_close(&space->code);
     nt_mappings_free(&space->mappings);
     free(space);
 }
@@ -187,7 +265,7 @@ static uint64_t study(nt_address_space *space, const nt_mapping *mapping, nt_mac
         function = function_at(space, mapping, file, within, inner);
     space->code.length = 0;
     if (!(is_elf && nt_eh_frame_rule(file->library->frames, machine, inner, &rule)) &&
-        !nt_rule_from_code(machine, address, nt_code_window_read, &space->code, &rule))
+        !nt_rule_from_code(machine, address, code_window_read, &space->code, &rule))
         return function << 32;
     return function << 32 |
            (nt_intern(&space->rules, &rule,
@@ -195,7 +273,8 @@ static uint64_t study(nt_address_space *space, const nt_mapping *mapping, nt_mac
             1);
 }
 
-void nt_sites_begin_stack(nt_address_space *space)
+/* Call it before each stack. What was learnt of code is forgotten here, if it is much or old. */
+static void sites_begin_stack(nt_address_space *space)
 {
     uint64_t now = uv_hrtime();
 
@@ -205,8 +284,9 @@ void nt_sites_begin_stack(nt_address_space *space)
     }
 }
 
-bool nt_site_at(nt_address_space *space, nt_machine machine, uint64_t address, bool is_return,
-                nt_site *site)
+/* False if `address` is not in code. A return address counts as part of the call before it. */
+static bool site_at(nt_address_space *space, nt_machine machine, uint64_t address, bool is_return,
+                    nt_site *site)
 {
     uint64_t key = address | (is_return ? IS_RETURN : 0);
     const uint64_t *known = address & IS_RETURN ? NULL : nt_map_find(&space->sites, key);
@@ -226,4 +306,194 @@ bool nt_site_at(nt_address_space *space, nt_machine machine, uint64_t address, b
     site->rule =
         (uint32_t)value ? (const void *)nt_pool_text(&space->rules, (uint32_t)value - 1) : NULL;
     return true;
+}
+
+/*
+ * Walks the copy of a stack. Each frame is left by the rule for its address, or failing that by
+ * its frame pointer. Where the copy ends, the chain of frame pointers that the kernel followed
+ * takes over.
+ */
+
+/* On arm64 the bits above may hold a signature. */
+#define ARM64_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
+
+#define FARTHEST_ORIGINAL 2048 /* bytes; see leave_by_original() */
+
+typedef struct {
+    uint64_t registers[NT_CFA + 1];
+    nt_site site;
+    bool is_return;   /* its program counter is a return address */
+    bool sp_is_vague; /* on arm64 a frame pointer does not tell where its frame ends */
+} frame;
+
+typedef struct {
+    nt_address_space *space;
+    const nt_thread_context *state;
+    uint8_t sp, fp;
+    bool ran_out; /* of the copy, in the last step */
+} walker;
+
+static bool read_word(const walker *self, uint64_t address, uint64_t *word)
+{
+    nt_cursor copy = self->state->stack;
+
+    nt_take(&copy, address - self->state->registers[self->sp]);
+    if (nt_cursor_left(&copy) < sizeof(*word))
+        return false;
+    *word = nt_take_u64(&copy);
+    return true;
+}
+
+/* An arm64 frame pointer points at the place where its predecessor was saved. */
+static void settle_sp(const walker *self, const nt_rule *rule, frame *callee)
+{
+    const nt_rule_step *cfa = &rule->steps[0];
+
+    for (const nt_rule_step *step = cfa; step < cfa + rule->count; step++) {
+        if (step->target != self->fp || !step->loads || step->base == self->fp)
+            continue;
+        callee->registers[self->sp] = callee->registers[self->fp] - (uint64_t)step->offset -
+                                      (step->base == NT_CFA ? (uint64_t)cfa->offset : 0);
+    }
+}
+
+/*
+ * A register that cannot be loaded keeps its value. Compilers go on describing one as saved after
+ * an epilogue has popped it, when its place lies below the copy.
+ */
+static bool apply(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
+{
+    const uint64_t *old = callee->registers;
+    uint64_t *new = caller->registers;
+
+    memcpy(new, old, sizeof(caller->registers));
+    for (const nt_rule_step *step = rule->steps; step < rule->steps + rule->count; step++) {
+        uint64_t value = (step->base == NT_CFA ? new : old)[step->base] + (uint64_t)step->offset;
+
+        if (!step->loads) {
+            new[step->target] = value;
+        } else if (!read_word(self, value, &new[step->target]) && step->target >= NT_REGISTER_PC) {
+            self->ran_out |= value > old[self->sp];
+            return false;
+        }
+    }
+    new[self->sp] = new[NT_CFA];
+    caller->is_return = !rule->is_signal;
+    return true;
+}
+
+static bool look_up(const walker *self, frame *at)
+{
+    if (self->state->machine == NT_MACHINE_ARM64)
+        at->registers[NT_REGISTER_PC] &= ARM64_ADDRESS_BITS;
+    return site_at(self->space, self->state->machine, at->registers[NT_REGISTER_PC], at->is_return,
+                   &at->site);
+}
+
+/* A caller is in code, and further up the stack. Only an interrupted function may have no frame. */
+static bool leave_by(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
+{
+    return apply(self, rule, callee, caller) &&
+           caller->registers[self->sp] >= callee->registers[self->sp] + callee->is_return &&
+           look_up(self, caller);
+}
+
+/*
+ * OpenSSL's SHA-2 code keeps its caller's stack pointer just below its own, where the kernel does
+ * not copy. The original lies a little further up: the first word that makes the rule work.
+ */
+static bool leave_by_original(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
+{
+    const nt_native_function *function = callee->site.function;
+    nt_rule trial = {.count = rule->count};
+    nt_rule_step *first = &trial.steps[0];
+
+    memcpy(trial.steps, rule->steps, rule->count * sizeof(nt_rule_step));
+    if (!function || !first->loads || first->base != self->sp || first->offset >= 0)
+        return false;
+    for (first->offset = 0; first->offset < FARTHEST_ORIGINAL; first->offset += 8)
+        if (leave_by(self, &trial, callee, caller) && caller->site.function &&
+            caller->site.function->module == function->module)
+            return true;
+    return false;
+}
+
+static bool leave(walker *self, frame *callee, frame *caller)
+{
+    const nt_rule *rule = callee->site.rule;
+    const nt_rule by_frame_pointer = {.count = 3,
+                                      .steps = {{16, NT_CFA, self->fp},
+                                                {8, NT_REGISTER_PC, self->fp, true},
+                                                {0, self->fp, self->fp, true}}};
+
+    self->ran_out = caller->sp_is_vague = false;
+    if (rule && callee->sp_is_vague)
+        settle_sp(self, rule, callee);
+    if (rule &&
+        (leave_by(self, rule, callee, caller) || leave_by_original(self, rule, callee, caller)))
+        return true;
+    caller->sp_is_vague = self->state->machine == NT_MACHINE_ARM64;
+    return leave_by(self, &by_frame_pointer, callee, caller);
+}
+
+static void add_frame(nt_code_stack *stack, const frame *at)
+{
+    stack->frames[stack->depth++] =
+        (nt_code_frame){at->registers[NT_REGISTER_PC], at->site.function};
+}
+
+/* Adds what the kernel found beyond `last`, and returns whether its chain came this way. */
+static bool follow_chain(walker *self, const frame *last, nt_code_stack *stack)
+{
+    const nt_thread_context *state = self->state;
+    uint64_t link = state->registers[self->fp];
+    frame at = {.is_return = true};
+    size_t next = 1;
+
+    while (link != last->registers[self->fp])
+        if (++next > state->chain_depth || !read_word(self, link, &link))
+            return false;
+    for (; next < state->chain_depth && stack->depth < NT_DEEPEST_STACK; next++) {
+        at.registers[NT_REGISTER_PC] = state->chain[next];
+        if (!look_up(self, &at))
+            break;
+        add_frame(stack, &at);
+    }
+    return next > 1;
+}
+
+/* Threads begin there. Frame pointers lead no further, and musl does not mark the root. */
+static bool is_in_c_library(const nt_native_function *function)
+{
+    static const char *const names[] = {"libc.so", "libc-2", "libpthread", "ld-musl"};
+
+    for (size_t i = 0; function && i < NT_COUNT(names); i++)
+        if (nt_skip_prefix(function->module, names[i]))
+            return true;
+    return false;
+}
+
+void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_stack *stack)
+{
+    walker self = {space, state, nt_stack_pointer(state->machine),
+                   nt_frame_pointer(state->machine)};
+    frame frames[2] = {0}, *at = &frames[0];
+
+    stack->depth = 0;
+    stack->is_cut = true;
+    if (!state->registers[NT_REGISTER_PC])
+        return;
+    sites_begin_stack(space);
+    memcpy(at->registers, state->registers, sizeof(state->registers));
+    look_up(&self, at);
+    for (;; at = &frames[stack->depth % 2]) {
+        add_frame(stack, at);
+        stack->is_cut = !(at->site.rule && at->site.rule->is_root);
+        if (!stack->is_cut || stack->depth == NT_DEEPEST_STACK)
+            return;
+        if (!leave(&self, at, &frames[stack->depth % 2]))
+            break;
+    }
+    if ((self.ran_out && follow_chain(&self, at, stack)) || (at->is_return && !at->site.rule))
+        stack->is_cut = !is_in_c_library(stack->frames[stack->depth - 1].function);
 }

@@ -5,6 +5,7 @@
  */
 #include "ntrace/nettrace/seal.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "ntrace/base/units.h"
@@ -12,7 +13,80 @@
 #include "ntrace/nettrace/reader.h"
 #include "ntrace/os/file.h"
 #include "seal_tail.h"
-#include "trailer.h"
+
+/* Saves what follows the end of a trace into a file of its own, since a seal would overwrite it. */
+
+/* {0} has no bytes. */
+typedef struct {
+    char *temporary;
+    uv_file file;
+    int fault; /* the first libuv error */
+} nt_trailer;
+
+#define EXTENSION ".nettrace"
+
+/* Appends to a temporary file in the directory of `trace`. */
+static void trailer_add(nt_trailer *trailer, const char *trace, const void *bytes, size_t length)
+{
+    if (!trailer->temporary) {
+        trailer->temporary = nt_path_temporary(trace);
+        trailer->file =
+            nt_file_open(trailer->temporary, UV_FS_O_WRONLY | UV_FS_O_CREAT | UV_FS_O_EXCL);
+        trailer->fault = NT_MIN(trailer->file, 0);
+        if (!trailer->fault)
+            nt_file_copy_mode(trailer->file, trace);
+    }
+    if (!trailer->fault)
+        trailer->fault = nt_file_write(trailer->file, bytes, length, NT_HERE);
+}
+
+static char *unused_path(const char *trace, const char *extension)
+{
+    size_t stem = strlen(trace) - (nt_has_suffix(trace, EXTENSION) ? strlen(EXTENSION) : 0);
+
+    for (unsigned number = 2;; number++) {
+        char *path = nt_format("%.*s.%u%s", (int)stem, trace, number, extension);
+
+        if (!nt_file_exists(path))
+            return path;
+        free(path);
+    }
+}
+
+/*
+ * Gives the bytes an unused name: for a.nettrace, a.2.nettrace if they are a trace, and otherwise
+ * a.2.trailer. Returns 0 or a libuv error. The caller frees `*path`, which is NULL without bytes.
+ */
+static int trailer_keep(nt_trailer *trailer, const char *trace, bool is_trace, char **path)
+{
+    int fault = trailer->fault;
+
+    *path = NULL;
+    if (!trailer->temporary || fault)
+        return fault;
+    fault = nt_file_sync(trailer->file);
+    nt_file_close(trailer->file);
+    trailer->file = -1;
+    if (fault)
+        return fault;
+    *path = unused_path(trace, is_trace ? EXTENSION : ".trailer");
+    fault = nt_file_rename(trailer->temporary, *path);
+    if (fault) {
+        free(*path);
+        *path = NULL;
+    }
+    return fault;
+}
+
+/* Removes what was not kept. */
+static void trailer_free(nt_trailer *trailer)
+{
+    if (!trailer->temporary)
+        return;
+    nt_file_close(trailer->file);
+    nt_file_remove(trailer->temporary);
+    free(trailer->temporary);
+}
 
 enum {
     WRITE_STEP = 256 << 10
@@ -101,7 +175,7 @@ static bool on_block(void *context, const nt_block *block)
     const nt_tally *tally = nt_decoder_tally(self->reading.decoder);
 
     if (block->kind == NT_BLOCK_TRAILER && self->request->trailer_beside)
-        nt_trailer_add(&self->trailer, self->request->trailer_beside, block->content, block->size);
+        trailer_add(&self->trailer, self->request->trailer_beside, block->content, block->size);
     if (block->kind >= NT_BLOCK_END)
         return true;
     if (block->offset != self->whole_end || block->flaw)
@@ -289,8 +363,8 @@ static int check_unchanged(const sealer *self, nt_seal_result *result, nt_error 
 static int keep_trailer(sealer *self, nt_seal_result *result)
 {
     result->trailer_is_trace = self->reading.tally.has_sequel;
-    return nt_trailer_keep(&self->trailer, self->request->trailer_beside, result->trailer_is_trace,
-                           &result->trailer);
+    return trailer_keep(&self->trailer, self->request->trailer_beside, result->trailer_is_trace,
+                        &result->trailer);
 }
 
 static int seal_in_place(sealer *self, nt_seal_result *result, nt_error *error)
@@ -379,7 +453,7 @@ static void release(sealer *self)
     if (self->tail)
         nt_seal_tail_free(self->tail);
     nt_reading_free(&self->reading);
-    nt_trailer_free(&self->trailer);
+    trailer_free(&self->trailer);
     nt_writer_free(&self->writer);
     nt_buf_free(&self->out);
     free(self->temporary);

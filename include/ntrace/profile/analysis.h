@@ -2,15 +2,64 @@
 #ifndef NT_PROFILE_ANALYSIS_H
 #define NT_PROFILE_ANALYSIS_H
 
+#include "ntrace/base/alloc.h"
+#include "ntrace/nettrace/job_events.h"
 #include "ntrace/nettrace/reader.h"
-#include "ntrace/profile/cpu_facts.h"
 #include "ntrace/profile/event_stats.h"
-#include "ntrace/profile/last_moments.h"
+#include "ntrace/profile/frames.h"
 #include "ntrace/profile/last_seen.h"
 #include "ntrace/profile/process_log.h"
 #include "ntrace/profile/profile.h"
 #include "ntrace/profile/requests.h"
 #include "ntrace/profile/tests.h"
+
+/* Where a profile's CPU time came from, and how far it can be trusted. */
+
+/* Frames that are not code. */
+#define NT_KERNEL_TIME "[kernel]"      /* time in the kernel that could not be sampled */
+#define NT_NOT_SAMPLED "[not sampled]" /* CPU time that no thread sample explains */
+#define NT_CUT_CPU_STACK "[stack cut]" /* callers that could not be followed */
+
+typedef enum {
+    NT_CPU_NONE,
+    NT_CPU_KERNEL,  /* the kernel's samples */
+    NT_CPU_ESTIMATE /* the runtime's thread samples, weighed by the threads' clocks */
+} nt_cpu_source;
+
+/* Times are in nanoseconds, and the figures cover the window. */
+typedef struct {
+    nt_cpu_source source;
+    bool has_kernel_frames; /* the samples cover the time in the kernel too */
+    char *advice;        /* why the kernel's sampler was not used, and how to get it; may be NULL */
+    uint64_t clock_time; /* by the threads' own clocks */
+    uint64_t kernel_time; /* of the frame NT_KERNEL_TIME */
+    uint64_t samples;     /* that the rows were made from */
+    uint64_t cut_samples;
+    uint64_t lost_samples, lost_time;
+} nt_cpu_facts;
+
+/* What a trace itself tells of how its process ended. */
+
+typedef struct {
+    uint32_t frame;
+    uint32_t repeats; /* above 0 in a cycle of calls that recursed at least that often */
+} nt_crash_call;
+
+/* {0} is nothing known, which is also the case if the window does not reach the trace's end. */
+typedef struct {
+    bool exited;      /* the program came to its end, and was not just no longer traced */
+    bool tests_ended; /* its test runner has reported that the run is complete */
+
+    bool crashed; /* the rest is from the runtime's crash report */
+    nt_crash crash;
+    char *message; /* of the exception, or NULL */
+    uint64_t crashed_thread;
+    nt_crash_call *calls; /* the innermost first */
+    size_t call_count, call_capacity;
+    char *crashed_test; /* whose code is among those calls, or NULL */
+} nt_last_moments;
+
+void nt_last_moments_free(nt_last_moments *moments); /* leaves it empty */
 
 /* What every command that reads a trace is told. It borrows the texts. */
 typedef struct {

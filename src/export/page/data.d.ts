@@ -1,4 +1,4 @@
-/** The weighted stacks that page_data.c writes into every page. */
+/** The weighted stacks that html.c writes into every page. */
 interface Stacks {
   version: string;
   /** Each frame's full name, its short name, and its kind. */
