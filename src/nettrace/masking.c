@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/own_events.h"
 
 enum {
     MOST_NAME_BYTES = 16 << 20,
@@ -12,17 +12,18 @@ enum {
 static const struct nt_exposure {
     const char *provider; /* all its events; or else those of this kind */
     nt_event_kind kind;
-    unsigned offset;  /* bytes before the first text */
-    unsigned skipped; /* texts before the one to mask */
-    bool takes_rest;  /* not one text, but all that follow */
+    const char *field; /* of an event of ours; or else: */
+    unsigned offset;   /* bytes before the first text */
+    unsigned skipped;  /* texts before the one to mask */
+    bool takes_rest;   /* not one text, but all that follow */
     bool names_test;
 } exposures[] = {
     {.kind = NT_EVENT_PROCESS_INFO},
     {.kind = NT_EVENT_RUNTIME_INFO, .offset = 25},
-    {.kind = NT_EVENT_PROCESS, .offset = 76, .skipped = 1},
+    {.kind = NT_EVENT_PROCESS, .field = "CommandLine"},
     {.kind = NT_EVENT_EXCEPTION, .skipped = 1},
     {.provider = NT_XUNIT_PROVIDER, .names_test = true},
-    {.provider = "Microsoft-Diagnostics-DiagnosticSource", .takes_rest = true},
+    {.provider = NT_DIAGNOSTIC_PROVIDER, .takes_rest = true},
 };
 
 const struct nt_exposure *nt_exposure_of(const nt_event_type *type)
@@ -84,7 +85,8 @@ static void mask_text(uint8_t *text, size_t count, const nt_secrets *secrets, nt
 void nt_mask_event(const nt_event *event, const nt_secrets *secrets, nt_masker *masker)
 {
     const struct nt_exposure *exposure = event->type->exposure;
-    nt_cursor payload = nt_payload_of(event);
+    nt_cursor payload =
+        exposure->field ? nt_own_field(event, exposure->field) : nt_payload_of(event);
     uint8_t *text;
     size_t count;
 

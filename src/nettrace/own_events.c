@@ -110,24 +110,30 @@ nt_cpu_sample nt_read_cpu_sample(const nt_event *event)
     return sample;
 }
 
-uint64_t nt_restored_thread(const nt_event *event)
+nt_cursor nt_own_field(const nt_event *event, const char *name)
 {
-    const nt_event_type *type = event->type;
     nt_cursor payload = nt_payload_of(event);
 
-    if (!nt_is_own_event(type->kind))
-        return type->kind == NT_EVENT_PROCESS_INFO ? event->capture_thread : event->thread;
-    for (size_t i = 0; i < type->field_count; i++) {
-        const nt_field *field = &type->fields[i];
+    for (size_t i = 0; i < event->type->field_count; i++) {
+        const nt_field *field = &event->type->fields[i];
 
+        if (strcmp(field->name, name) == 0)
+            return payload;
         if (field->type == NT_FIELD_STRING)
             nt_take_utf16(&payload);
-        else if (field->type != NT_FIELD_U64)
-            nt_take_u32(&payload);
-        else if (strcmp(field->name, "ThreadId") == 0)
-            return nt_take_u64(&payload);
         else
-            nt_take_u64(&payload);
+            nt_take(&payload, field->type == NT_FIELD_U64 ? 8 : 4);
     }
-    return NT_OWN_THREAD;
+    nt_cursor_fail(&payload);
+    return payload;
+}
+
+uint64_t nt_restored_thread(const nt_event *event)
+{
+    nt_cursor field;
+
+    if (!nt_is_own_event(event->type->kind))
+        return event->type->kind == NT_EVENT_PROCESS_INFO ? event->capture_thread : event->thread;
+    field = nt_own_field(event, "ThreadId");
+    return field.failed ? NT_OWN_THREAD : nt_take_u64(&field);
 }

@@ -63,6 +63,9 @@ static inline bool nt_is_stored_threadless(nt_event_kind kind)
     return (nt_is_own_event(kind) && kind != NT_EVENT_CPU_SAMPLE) || kind == NT_EVENT_PROCESS_INFO;
 }
 
+/* The payload from the field of that name on; a failed cursor if it has none. */
+nt_cursor nt_own_field(const nt_event *event, const char *name);
+
 /* The thread that such an event is about. */
 uint64_t nt_restored_thread(const nt_event *event);
 
