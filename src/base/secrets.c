@@ -518,6 +518,25 @@ static void keep_found(nt_secrets *secrets, scan *s)
     free(s->found);
 }
 
+/*
+ * In API_KEY_PROD and SECRET_STRIPE the telling word is not the last. Nor is it in TOKEN_FILE or
+ * TOKEN_LIFETIME, so the value must look made up: no path or URL, and both letters and digits.
+ */
+static bool is_qualified_secret(const scan *s, size_t sign, size_t from, size_t to)
+{
+    bool is_named = false, has_letter = false, has_digit = false;
+
+    for (size_t i = 1; i < sign; i++)
+        is_named |= at(s, i) == '_' && meaning_of(s, 0, i);
+    for (size_t i = from; i < to; i++) {
+        if (at(s, i) == ':' && is_in(at(s, i + 1), "/\\"))
+            return false;
+        has_letter |= is_letter(at(s, i));
+        has_digit |= is_digit(at(s, i));
+    }
+    return is_named && has_letter && has_digit && !is_in(at(s, from), "/.~");
+}
+
 /* A variable of any name may hold a connection string or a URL with a secret in it. */
 void nt_secrets_add_variable(nt_secrets *secrets, const char *assignment)
 {
@@ -530,7 +549,8 @@ void nt_secrets_add_variable(nt_secrets *secrets, const char *assignment)
     from = skip(&s, sign + 1, " \t\r\n");
     while (to > from && at(&s, to - 1) <= ' ')
         to--;
-    if (from < to && meaning_of(&s, 0, sign) && !is_word(&s, 0, sign, "PWD"))
+    if (from < to && (meaning_of(&s, 0, sign) || is_qualified_secret(&s, sign, from, to)) &&
+        !is_word(&s, 0, sign, "PWD"))
         keep(secrets, &s, (span){from, to});
     if (from < to)
         keep_found(secrets, &(scan){s.units + 2 * from, to - from});
