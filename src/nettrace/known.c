@@ -170,6 +170,7 @@ nt_request_note nt_read_request_note(const nt_event *event)
         note.owns_connection |= !strcmp(key, "nt.protocol") && nt_skip_prefix(value, "http/1");
         note.is_secure |= !strcmp(key, "nt.secure") && !strcmp(value, "true");
         note.asks_for_upgrade |= !strcmp(key, "nt.upgrade") && !strcmp(value, "true");
+        note.is_ok |= !strcmp(key, "nt.status") && !strcmp(value, "200");
         note.is_stream |= (!strcmp(key, "nt.status") && !strcmp(value, "101")) ||
                           (!strcmp(key, "nt.type") && nt_skip_prefix(value, "text/event-stream"));
         if (!strcmp(key, "nt.local"))

@@ -80,10 +80,12 @@ def test_streams_and_ignored_paths_are_not_slow_requests(box, runtime):
     for client in *ending, clients[-3]:
         client.close()
     until(lambda: len(saved()) >= 3, "a snapshot of the response that was no stream after all")
+    clients.append(hold_open(port, "/half"))
+    until(lambda: len(saved()) >= 4, "a snapshot while the next such response is stalled")
     box.ntrace("stop")
     front.finish()
 
-    assert [path for _, path in saved()] == ["/stuck/for-ever", "/polling", "/half"]
+    assert [path for _, path in saved()] == ["/stuck/for-ever", "/polling", "/half", "/half"]
     assert slowest(saved()[0][0]) == ["GET /stuck/for-ever"]
     (box / "rotated").mkdir()
     for trace in (box / "out").iterdir():
@@ -91,6 +93,6 @@ def test_streams_and_ignored_paths_are_not_slow_requests(box, runtime):
             assert private.encode("utf-16-le") not in trace.read_bytes()
         if "snapshot" not in trace.name:
             trace.rename(box / "rotated" / trace.name)
-    assert sorted(slowest("rotated")) == ["GET /half", "GET /polling", "GET /stuck/for-ever"]
+    assert sorted(slowest("rotated")) == ["GET /half"] * 2 + ["GET /polling", "GET /stuck/for-ever"]
     assert box.ntrace("report", "rotated", "--json").json["requests"]["streams"] == 6
     assert "6 streams" in box.ntrace("report", "rotated").out

@@ -149,6 +149,8 @@ static void only_a_response_that_has_begun_seems_a_stream(void **state)
         {false, 0, START, {.asks_for_upgrade = true}},                /* stuck before the upgrade */
         {false, 900, START, {.is_get = true, .was_stream_before = true}},
         {false, UNKNOWN, 0, {.is_get = true}},
+        {false, 1100, START, {.is_get = true, .was_only_plain = true}}, /* it has stalled */
+        {true, 1100, START, {.asks_for_upgrade = true, .was_only_plain = true}},
         {true, START, START, {.previous_end = 900, .is_get = true}},
         {true, 1100, START, {.is_secure = true}},
         {true, START, 2000, {.is_secure = true, .asks_for_upgrade = true}},

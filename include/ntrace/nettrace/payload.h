@@ -158,6 +158,7 @@ char *nt_request_name(const nt_event *event);
 typedef struct {
     bool is_ours, is_at_start;
     bool is_stream;       /* at its end: it was a WebSocket or an event stream */
+    bool is_ok;           /* at its end: its status was 200 */
     bool owns_connection; /* by HTTP/1, so no other request shares it meanwhile */
     bool is_secure, asks_for_upgrade;
     char local_address[48], remote_address[48];

@@ -13,7 +13,7 @@
 
 enum {
     MOST_CHECKS = 2000, /* at a time */
-    MOST_KNOWN_PATHS = 1000
+    MOST_NAMES = 1000
 };
 
 typedef struct {
@@ -28,8 +28,8 @@ struct nt_streams {
     nt_event_queue queue;
     nt_timer *next_check;
     nt_request_tracker open;
-    nt_map last_ends;    /* by the client's port */
-    nt_pool known_paths; /* the names of requests that have ended as streams */
+    nt_map last_ends;                  /* by the client's port */
+    nt_pool stream_names, plain_names; /* of the requests that have ended so */
     bool is_local;
     bool passes_others; /* the user has asked the notes' provider for events too */
 };
@@ -38,7 +38,7 @@ bool nt_seems_stream(const nt_stream_signs *signs, const nt_tcp_traffic *traffic
 {
     bool is_expected = signs->asks_for_upgrade || signs->was_stream_before;
 
-    if (!traffic)
+    if (!traffic || (signs->was_only_plain && !is_expected))
         return is_expected;
     if (!traffic->sent_at || traffic->sent_at + TICK < signs->start)
         return false;
@@ -58,27 +58,32 @@ static nt_tcp_end tcp_end(const char *address, uint16_t port)
     return end;
 }
 
+static bool has_name(const nt_pool *names, const char *name)
+{
+    return nt_pool_find(names, name, strlen(name)) != NT_NOT_INTERNED;
+}
+
 static bool check(nt_streams *streams, open_request *open)
 {
     nt_web_request *request = &open->request;
     const nt_request_note *note = &open->note;
     nt_tcp_end local = tcp_end(note->local_address, note->local_port),
                remote = tcp_end(note->remote_address, note->remote_port);
+    bool was_stream = has_name(&streams->stream_names, request->name);
     nt_stream_signs signs = {
         .start = request->start,
         .previous_end = open->previous_end,
         .is_get = nt_skip_prefix(request->name, "GET ") != NULL,
         .is_secure = note->is_secure,
         .asks_for_upgrade = note->asks_for_upgrade,
+        .was_only_plain = !was_stream && has_name(&streams->plain_names, request->name),
     };
     nt_tcp_traffic traffic;
     bool is_known;
 
     if (request->seems_stream)
         return true;
-    signs.was_stream_before =
-        signs.is_get && nt_pool_find(&streams->known_paths, request->name, strlen(request->name)) !=
-                            NT_NOT_INTERNED;
+    signs.was_stream_before = signs.is_get && was_stream;
     is_known =
         streams->is_local && note->owns_connection && nt_tcp_traffic_of(&local, &remote, &traffic);
     request->seems_stream = nt_seems_stream(&signs, is_known ? &traffic : NULL);
@@ -133,10 +138,12 @@ static bool take_note(nt_streams *streams, const nt_event *event, open_request *
     if (open && note.is_at_start) {
         open->note = note;
         open->previous_end = nt_map_get(&streams->last_ends, note.remote_port);
-    } else if (open && note.is_stream) {
-        if (streams->known_paths.count == MOST_KNOWN_PATHS)
-            nt_pool_free(&streams->known_paths);
-        nt_intern_text(&streams->known_paths, open->request.name);
+    } else if (open && (note.is_stream || note.is_ok)) {
+        nt_pool *names = note.is_stream ? &streams->stream_names : &streams->plain_names;
+
+        if (names->count == MOST_NAMES)
+            nt_pool_free(names);
+        nt_intern_text(names, open->request.name);
     }
     return note.is_ours ? note.is_stream : streams->passes_others;
 }
@@ -188,7 +195,8 @@ static void free_streams(nt_event_source *source)
     nt_timer_free(streams->next_check);
     nt_requests_forget(&streams->open);
     nt_map_free(&streams->last_ends);
-    nt_pool_free(&streams->known_paths);
+    nt_pool_free(&streams->stream_names);
+    nt_pool_free(&streams->plain_names);
     free(streams);
 }
 

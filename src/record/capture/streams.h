@@ -31,6 +31,7 @@ typedef struct {
     uint64_t previous_end; /* of the request before it on its connection, or 0 */
     bool is_get, is_secure, asks_for_upgrade;
     bool was_stream_before; /* a GET of the same path has ended as one */
+    bool was_only_plain;    /* such a request has succeeded, and never as a stream */
 } nt_stream_signs;
 
 /* `traffic` is NULL if it is unknown, or if requests share the connection. */
