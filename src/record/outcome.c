@@ -130,7 +130,7 @@ void nt_outcome_add_snapshot(nt_outcome *outcome, nt_saved_file snapshot)
 
 /*
  * Traces go first, then snapshots, and never the newest of those. If even all that would not be
- * enough, the disk is not ours to mend, and the snapshots and the newest trace stay.
+ * enough, the disk is not ours to mend, and all stay.
  */
 bool nt_outcome_make_room(nt_outcome *outcome, uint64_t bytes)
 {
@@ -138,20 +138,20 @@ bool nt_outcome_make_room(nt_outcome *outcome, uint64_t bytes)
     const nt_saved_files *snapshots = &outcome->snapshots;
     uint64_t spare = 0, freed = 0;
 
-    if (!nt_config_deletes(outcome->config))
-        return false;
     for (size_t i = 0; i < traces->count; i++)
         spare += bytes_of(&traces->items[i]);
     for (size_t i = 0; i + 1 < snapshots->count; i++)
         spare += snapshots->items[i].stamp.size;
-    for (; freed < bytes && traces->count > (spare < bytes ? 1U : 0U); delete_trace(outcome, 0))
+    if (spare < bytes || !nt_config_deletes(outcome->config))
+        return false;
+    for (; freed < bytes && traces->count; delete_trace(outcome, 0))
         freed += bytes_of(traces->items);
-    for (; freed < bytes && spare >= bytes; delete_oldest_snapshot(outcome))
+    for (; freed < bytes; delete_oldest_snapshot(outcome))
         freed += snapshots->items->stamp.size;
-    if (freed && nt_is_first_on(outcome->messages, NT_TOPIC_EARLY_DELETION))
+    if (nt_is_first_on(outcome->messages, NT_TOPIC_EARLY_DELETION))
         nt_warning(outcome->messages, "the disk is nearly full, so the oldest files are deleted "
                                       "sooner than --keep or --keep-size would");
-    return freed >= bytes;
+    return true;
 }
 
 void nt_outcome_note_full_disk(nt_outcome *outcome)

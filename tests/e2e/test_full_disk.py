@@ -56,6 +56,17 @@ def test_the_recording_resumes_and_the_gap_shows(box):
     assert gap["to_s"] - gap["from_s"] > 0.9
 
 
+def test_a_disk_that_is_full_for_a_moment_costs_no_history(box):
+    run = SmallDisk(box, "32m", 2, "--preset=service", "--rotate-time=300ms")
+    history = until(lambda: len(paths := run.finished()) >= 3 and paths, "three files")
+    run.fill()
+    began = status(box)["elapsed_ms"]
+    until(lambda: status(box)["elapsed_ms"] > began + 600)
+    (run.folder / "filler").unlink()
+    until(lambda: status(box)["state"] == "recording")
+    assert all((run.folder / Path(path).name).exists() for path in history)
+
+
 def test_a_recording_that_ends_on_a_full_disk_has_failed(box):
     run = SmallDisk(box, "32m", 2, "--rotate-time=1h")
     run.fill()

@@ -1,4 +1,5 @@
 /* What would run out in a session of a year. */
+#include "../../src/record/files/disk.h"
 #include "../../src/record/outcome.h"
 #include "ntrace/base/units.h"
 #include "unit.h"
@@ -100,11 +101,25 @@ static void a_short_disk_costs_traces_first_and_never_the_newest_snapshot(void *
     assert_true(nt_outcome_make_room(&s->outcome, 5));
     assert_string_equal(s->outcome.traces.items->path, "trace 1");
     assert_false(nt_outcome_make_room(&s->outcome, 61));
-    assert_string_equal(s->outcome.traces.items->path, "trace 3");
+    assert_string_equal(s->outcome.traces.items->path, "trace 1");
     assert_int_equal(s->outcome.snapshots.count, 4);
-    assert_true(nt_outcome_make_room(&s->outcome, 40));
+    assert_true(nt_outcome_make_room(&s->outcome, 60));
     assert_int_equal(s->outcome.traces.count, 0);
     assert_string_equal(s->outcome.snapshots.items->path, "snapshot 3");
+}
+
+static void a_disk_that_another_has_filled_gets_time_before_each_deletion(void **state)
+{
+    const nt_disk full = {NT_MB, 1000 * NT_MB}, short_by_us = {60 * NT_MB, 1000 * NT_MB};
+    uint64_t since = 0;
+
+    (void)state;
+    assert_false(nt_disk_is_worth_history(full, &since, NT_SECOND));
+    assert_false(nt_disk_is_worth_history(full, &since, 60 * NT_SECOND));
+    assert_true(nt_disk_is_worth_history(full, &since, 61 * NT_SECOND));
+    assert_false(nt_disk_is_worth_history(full, &since, 62 * NT_SECOND));
+    assert_true(nt_disk_is_worth_history(short_by_us, &since, 63 * NT_SECOND));
+    assert_false(nt_disk_is_worth_history(full, &since, 200 * NT_SECOND));
 }
 
 static void traces_that_were_carried_off_are_not_listed_for_ever(void **state)
@@ -132,6 +147,7 @@ int main(void)
         TEST(the_latest_warnings_are_kept_and_a_flood_is_held_back),
         TEST(old_snapshots_make_room_by_count_and_by_size),
         TEST(a_short_disk_costs_traces_first_and_never_the_newest_snapshot),
+        TEST(a_disk_that_another_has_filled_gets_time_before_each_deletion),
         TEST(traces_that_were_carried_off_are_not_listed_for_ever),
     };
 

@@ -8,6 +8,8 @@
 /* The C# compiler's rundown takes 13 MB. */
 #define RESERVE (64 * NT_MB)
 
+#define PATIENCE (60 * NT_SECOND)
+
 nt_disk nt_disk_of(const char *path)
 {
     char *folder = nt_path_folder(path);
@@ -39,4 +41,14 @@ nt_room nt_disk_room(nt_disk disk, uint64_t needed)
     if (left >= reserve)
         return NT_ROOM_PLENTY;
     return left >= reserve / 2 ? NT_ROOM_RESERVE : NT_ROOM_NONE;
+}
+
+bool nt_disk_is_worth_history(nt_disk disk, uint64_t *waits_since, uint64_t now)
+{
+    if (!*waits_since)
+        *waits_since = now;
+    if (nt_disk_room(disk, 0) == NT_ROOM_NONE && now - *waits_since < PATIENCE)
+        return false;
+    *waits_since = 0;
+    return true;
 }

@@ -2,6 +2,7 @@
 #ifndef NT_RECORD_DISK_H
 #define NT_RECORD_DISK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -22,5 +23,12 @@ nt_room nt_disk_room(nt_disk disk, uint64_t needed);
 
 /* The bytes that must be freed for the reserve to be whole, with something left to write in. */
 uint64_t nt_disk_shortfall(nt_disk disk);
+
+/*
+ * Whether old traces may be deleted for room. We stop before half of the reserve is gone, so a disk
+ * that is fuller is another's doing, and gets a minute to recover before each deletion.
+ * `waits_since` begins as 0, and is the rule's own. `now` is from uv_hrtime().
+ */
+bool nt_disk_is_worth_history(nt_disk disk, uint64_t *waits_since, uint64_t now);
 
 #endif

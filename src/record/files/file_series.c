@@ -96,8 +96,9 @@ struct nt_file_series {
 
     /* For a disk that runs short. */
     nt_timer *next_measure;
-    nt_disk disk;       /* a worker's, while `is_measuring` */
-    uint64_t paused_at; /* the uv_hrtime() since which nothing is written; or 0 */
+    nt_disk disk;         /* a worker's, while `is_measuring` */
+    uint64_t paused_at;   /* the uv_hrtime() since which nothing is written; or 0 */
+    uint64_t waits_since; /* for nt_disk_is_worth_history() */
     bool is_short, is_measuring;
     bool rotation_helps; /* it ends the pause, or gives a file whose deletion makes enough room */
 
@@ -184,6 +185,8 @@ static void on_measured(void *context)
     const nt_record_config *config = config_of(series);
     const nt_trace_file *oldest = series->cut ? series->cut : series->live;
     uint64_t needed = nt_disk_shortfall(series->disk);
+    bool may_delete = nt_disk_is_worth_history(series->disk, &series->waits_since, uv_hrtime()) &&
+                      nt_config_deletes(config);
 
     series->is_measuring = false;
     series->is_short = needed > 0;
@@ -191,9 +194,9 @@ static void on_measured(void *context)
     nt_timer_start(series->next_measure, MEASURING_PERIOD);
     wake(series);
     if (!needed || series->is_closed ||
-        series->callbacks.make_room(series->callbacks.owner, needed))
+        (may_delete && series->callbacks.make_room(series->callbacks.owner, needed)))
         return;
-    if (nt_config_deletes(config) && nt_spool_status_of(oldest->spool)->written >= needed)
+    if (may_delete && nt_spool_status_of(oldest->spool)->written >= needed)
         series->rotation_helps = true;
     else
         nt_file_series_pause(series);
