@@ -1,6 +1,7 @@
 /* The file calls that libuv makes the same everywhere. */
 #include "ntrace/os/file.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #ifndef _WIN32
@@ -12,6 +13,10 @@
 static int done(uv_fs_t *request, int result)
 {
     uv_fs_req_cleanup(request);
+#ifndef _WIN32
+    if (result == -EDQUOT) /* libuv has no name for it, and to us it is a full disk */
+        return UV_ENOSPC;
+#endif
     return result;
 }
 

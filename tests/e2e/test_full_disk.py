@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import NTRACE, target, until
 from oracle import assert_named
-from recording import NUMBERS, on_small_disk, read_summary, record_more, status
+from recording import NUMBERS, Recording, on_small_disk, read_summary, record_more, status
 
 
 class SmallDisk:
@@ -65,6 +65,26 @@ def test_a_disk_that_is_full_for_a_moment_costs_no_history(box):
     (run.folder / "filler").unlink()
     until(lambda: status(box)["state"] == "recording")
     assert all((run.folder / Path(path).name).exists() for path in history)
+
+
+def test_a_quota_is_a_full_disk_although_the_disk_has_room(box):
+    quota = box / "limited" / "exceeded"
+    env = {"LD_PRELOAD": str(NTRACE.parent / "tests/libfailing_write.so")}
+    env["FAIL_WRITE_QUOTA"] = str(quota)
+    flags = "--rotate-time=1h", "-o", "limited/t.nettrace"
+    run = Recording(box, "attach", *flags, env=env).flowing()
+    quota.touch()
+    until(lambda: status(box)["state"] == "paused", "a pause")
+    began = status(box)["elapsed_ms"]
+    until(lambda: status(box)["elapsed_ms"] > began + 600)
+    quota.unlink()
+    until(lambda: status(box)["state"] == "recording")
+    record_more(box, 100)
+    box.ntrace("stop")
+    run.front.finish()
+    before, after = read_summary(box)["traces"]
+    assert after["path"].endswith("t.0003.nettrace") and after["status"] == "complete"
+    assert_named(before["path"])
 
 
 def test_a_recording_that_ends_on_a_full_disk_has_failed(box):

@@ -3,6 +3,7 @@
  * that write alone, or "N+" for all from it on. The file FAIL_WRITE_PROOF shows that N was reached.
  * With FAIL_WRITE_EXTENSION, only the writes to such a file count towards N. With
  * FAIL_WRITE_ONLY_SEALS, only those at a given offset, which is how a seal writes, count or fail.
+ * FAIL_WRITE_QUOTA names a file: while that exists, all writes in its folder exceed a quota.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -18,12 +19,17 @@ static size_t allowance(int file, size_t length)
 {
     static atomic_long count;
     const char *plan = getenv("FAIL_WRITE"), *proof = getenv("FAIL_WRITE_PROOF");
-    const char *extension = getenv("FAIL_WRITE_EXTENSION");
+    const char *extension = getenv("FAIL_WRITE_EXTENSION"), *quota = getenv("FAIL_WRITE_QUOTA");
     char link[64], path[4096] = {0}, *rest;
     long chosen;
 
     snprintf(link, sizeof(link), "/proc/self/fd/%d", file);
-    if (!plan || !proof || readlink(link, path, sizeof(path) - 1) < 0 || !strstr(path, ".nettrace"))
+    if (readlink(link, path, sizeof(path) - 1) < 0)
+        return length;
+    if (quota && !access(quota, F_OK) &&
+        !strncmp(path, quota, (size_t)(strrchr(quota, '/') - quota)))
+        return 0;
+    if (!plan || !proof || !strstr(path, ".nettrace"))
         return length;
     chosen = strtol(plan, &rest, 10);
     if ((!extension || strcmp(strrchr(path, '.'), extension) == 0) && ++count == chosen) {
@@ -37,7 +43,7 @@ static ssize_t outcome(long written, size_t length, size_t allowed)
 {
     if (allowed == length)
         return written;
-    errno = EIO;
+    errno = getenv("FAIL_WRITE_QUOTA") ? EDQUOT : EIO;
     return -1;
 }
 

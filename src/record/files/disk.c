@@ -8,6 +8,7 @@
 /* The C# compiler's rundown takes 13 MB. */
 #define RESERVE (64 * NT_MB)
 
+#define TRIAL (4 * NT_MB)
 #define PATIENCE (60 * NT_SECOND)
 
 nt_disk nt_disk_of(const char *path)
@@ -18,6 +19,24 @@ nt_disk nt_disk_of(const char *path)
     if (nt_folder_space(folder, &disk.available, &disk.capacity) && strcmp(folder, path) != 0)
         disk = nt_disk_of(folder);
     free(folder);
+    return disk;
+}
+
+nt_disk nt_disk_tried(const char *path)
+{
+    nt_disk disk = nt_disk_of(path);
+    char *trial, *bytes;
+    size_t size = (size_t)NT_MIN(TRIAL, disk.available / 2);
+
+    if (nt_disk_shortfall(disk))
+        return disk;
+    trial = nt_path_temporary(path);
+    bytes = nt_alloc(size + 1, 1);
+    if (nt_file_replace(trial, bytes, size) == UV_ENOSPC)
+        disk.available = 0;
+    nt_file_remove(trial);
+    free(trial);
+    free(bytes);
     return disk;
 }
 

@@ -18,6 +18,9 @@ typedef enum {
 /* Blocks. It works even if the file or its folders have been deleted. */
 nt_disk nt_disk_of(const char *path);
 
+/* Likewise, but it tries a write beside `path` too, since a quota shows in no other way. */
+nt_disk nt_disk_tried(const char *path);
+
 /* The room that will be left once `needed` more bytes are written. */
 nt_room nt_disk_room(nt_disk disk, uint64_t needed);
 

@@ -176,7 +176,7 @@ static void measure_disk(void *context)
 {
     nt_file_series *series = context;
 
-    series->disk = nt_disk_of(series->names->stem);
+    series->disk = nt_disk_tried(series->names->stem);
 }
 
 static void on_measured(void *context)
@@ -276,7 +276,7 @@ static void create_file(void *context)
     }
     series->created = file;
     series->lacked_room =
-        !file && series->live && nt_disk_shortfall(nt_disk_of(series->names->stem));
+        !file && series->live && nt_disk_shortfall(nt_disk_tried(series->names->stem));
 }
 
 static void discard_created(void *context)
