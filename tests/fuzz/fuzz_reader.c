@@ -35,6 +35,9 @@ static void on_event(void *context, const nt_event *event)
     nt_utf16_text(nt_read_allocation(event).type, &self->text);
     nt_utf16_text(nt_read_runtime_event(event).path, &self->text);
     nt_contention_ns(event);
+    free(nt_request_name(event));
+    REQUIRE(strlen(nt_read_request_note(event).remote_address) <
+            sizeof((nt_request_note){0}.remote_address));
 }
 
 static void look_up_all(nt_methods *methods)
