@@ -6,7 +6,15 @@ from pathlib import Path
 
 from harness import NTRACE, target, until
 from oracle import assert_named
-from recording import NUMBERS, Recording, on_small_disk, read_summary, record_more, status
+from recording import (
+    NUMBERS,
+    Recording,
+    await_report,
+    on_small_disk,
+    read_summary,
+    record_more,
+    status,
+)
 
 
 class SmallDisk:
@@ -67,10 +75,12 @@ def test_a_disk_that_is_full_for_a_moment_costs_no_history(box):
     assert all((run.folder / Path(path).name).exists() for path in history)
 
 
+FAILING = {"LD_PRELOAD": str(NTRACE.parent / "tests/libfailing_write.so")}
+
+
 def test_a_quota_is_a_full_disk_although_the_disk_has_room(box):
     quota = box / "limited" / "exceeded"
-    env = {"LD_PRELOAD": str(NTRACE.parent / "tests/libfailing_write.so")}
-    env["FAIL_WRITE_QUOTA"] = str(quota)
+    env = FAILING | {"FAIL_WRITE_QUOTA": str(quota)}
     flags = "--rotate-time=1h", "-o", "limited/t.nettrace"
     run = Recording(box, "attach", *flags, env=env).flowing()
     quota.touch()
@@ -85,6 +95,15 @@ def test_a_quota_is_a_full_disk_although_the_disk_has_room(box):
     before, after = read_summary(box)["traces"]
     assert after["path"].endswith("t.0003.nettrace") and after["status"] == "complete"
     assert_named(before["path"])
+
+
+def test_names_that_found_no_room_are_renewed_at_once(box):
+    env = FAILING | {"FAIL_WRITE": "1", "FAIL_WRITE_EXTENSION": ".names"}
+    env |= {"FAIL_WRITE_PROOF": str(box / "proof"), "FAIL_WRITE_QUOTA": str(box / "never")}
+    run = Recording(box, "attach", "--rotate-time=1h", env=env)
+    run.front.expect("it goes on in")
+    await_report(box, "WorkUntil", "t.0003.nettrace")
+    assert "will lack names" not in run.front.err
 
 
 def test_a_recording_that_ends_on_a_full_disk_has_failed(box):

@@ -100,6 +100,7 @@ struct nt_file_series {
     uint64_t paused_at;   /* the uv_hrtime() since which nothing is written; or 0 */
     uint64_t waits_since; /* for nt_disk_is_worth_history() */
     bool is_short, is_measuring;
+    bool names_lacked_room; /* those of `sidecars`, which only a rotation replaces */
     bool rotation_helps; /* it ends the pause, or gives a file whose deletion makes enough room */
 
     /* While `is_working`, a worker owns the rest. It only reads the fields above. */
@@ -206,6 +207,11 @@ static void mind_disk(nt_file_series *series)
 {
     if (!nt_config_rotates(config_of(series)) || series->is_closed)
         return;
+    if (!series->cut && !series->names_lacked_room &&
+        nt_sidecar_lacked_room(series->sidecars.names)) {
+        series->names_lacked_room = true;
+        nt_file_series_pause(series);
+    }
     if (nt_spool_status_of(series->live->spool)->error == UV_ENOSPC)
         nt_file_series_pause(series);
     series->is_short |= nt_spool_room(series->live->spool) != NT_ROOM_PLENTY;
@@ -591,6 +597,7 @@ static void do_report_cut(nt_file_series *series)
     if (!series->renews_names)
         return;
     series->sidecars = series->new_sidecars;
+    series->names_lacked_room = false;
     series->new_sidecars = (nt_sidecar_pair){0};
     free(series->live->sidecar_stem);
     series->live->sidecar_stem = nt_strdup(series->live->path);

@@ -137,6 +137,11 @@ bool nt_sidecar_is_unreachable(const nt_sidecar *sidecar)
     return sidecar && sidecar->session->is_unreachable;
 }
 
+bool nt_sidecar_lacked_room(const nt_sidecar *sidecar)
+{
+    return sidecar && nt_spool_status_of(sidecar->spool)->error == UV_ENOSPC;
+}
+
 const char *nt_sidecar_failure(const nt_sidecar *sidecar)
 {
     const nt_spool_status *spool = sidecar ? nt_spool_status_of(sidecar->spool) : NULL;

@@ -25,6 +25,7 @@ void nt_sidecar_input(nt_sidecar *sidecar, nt_input input);
 bool nt_sidecar_is_done(const nt_sidecar *sidecar); /* its session is over, and all is written */
 bool nt_sidecar_has_rundown(const nt_sidecar *sidecar);    /* a whole one */
 bool nt_sidecar_is_unreachable(const nt_sidecar *sidecar); /* the runtime's socket is gone */
+bool nt_sidecar_lacked_room(const nt_sidecar *sidecar);
 const char *nt_sidecar_failure(const nt_sidecar *sidecar); /* why it is of no use, or NULL */
 nt_held_file nt_sidecar_held_file(const nt_sidecar *sidecar);
 void nt_sidecar_free(nt_sidecar *sidecar); /* the file stays */
