@@ -1,4 +1,4 @@
-/* The outcome as it leaves the recorder: the JSON of docs/sessions.md, and the --summary file. */
+/* The outcome as it leaves the recorder: the JSON of docs/json.md, and the --summary file. */
 #ifndef NT_RECORD_SUMMARY_H
 #define NT_RECORD_SUMMARY_H
 

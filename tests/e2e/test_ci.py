@@ -1,4 +1,4 @@
-"""The recipes of docs/ci.md, taken from the page, with the test in the part of the service."""
+"""The docs' recipes for CI and Kubernetes, with the test in the part of the service."""
 
 import contextlib
 import json
@@ -264,7 +264,7 @@ def has_work(verdict):
 
 
 def test_a_sidecar(box, pod):
-    manifest, snapshot = blocks("ci.md", "A sidecar")
+    manifest, snapshot = blocks("flight-recorder.md", "A sidecar")
     spec = yaml.safe_load(manifest)["spec"]
     sidecar, sidecar_pid = pod(*spec["initContainers"])
     _, app_pid = pod(*spec["containers"])
@@ -280,7 +280,7 @@ def test_a_sidecar(box, pod):
 
 
 def test_a_sidecar_that_uploads_snapshots(box, pod):
-    [manifest] = map(yaml.safe_load, blocks("ci.md", "Uploading snapshots"))
+    [manifest] = map(yaml.safe_load, blocks("flight-recorder.md", "Uploading snapshots"))
     [recorder], [app] = manifest["spec"]["initContainers"], manifest["spec"]["containers"]
     secret = start_s3(box, "traces")
     for variable in recorder["env"]:
@@ -303,7 +303,7 @@ def test_a_sidecar_that_uploads_snapshots(box, pod):
 
 def test_kubectl_debug(box, pod):
     _, app_pid = pod({"name": "app", "image": "shop"})
-    [script] = blocks("ci.md", "kubectl debug")
+    [script] = blocks("flight-recorder.md", "kubectl debug")
     box.run("sh", "-ec", script.replace("30s", "500ms"))
     assert has_work(assert_complete(box / "app.nettrace"))
     assert alive(app_pid)

@@ -17,10 +17,8 @@ FLAG = r"(?<![^\s\[|(\"'])--?[a-z][a-z-]*"
 # Placeholders, and other programs' flags, that a page names on their own.
 FOREIGN = {
     "CHANGELOG.md": {"--stop-on-exception", "--stop-on-gc-pause"},
-    "secrets.md": {"--api-key", "--env", "--environment", "--key-file"},
-    "ci.md": {"--target"},
+    "collecting.md": {"--api-key", "--cap-add"},
     "install.md": {"--source"},
-    "dotnet-trace.md": {"--flag"},
 }
 
 

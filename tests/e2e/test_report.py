@@ -32,8 +32,8 @@ def report(box, trace, *flags, **options):
 
 
 def documented_flags(section):
-    """What docs/reading.md says to record with, for a section of the report."""
-    page = (ROOT / "docs/reading.md").read_text()
+    """What docs/collecting.md says to record with, for a section of the report."""
+    page = (ROOT / "docs/collecting.md").read_text()
     return re.search(rf"^\| {section} \| `(--[^`]+)` \|$", page, re.M)[1].split()
 
 

@@ -1,7 +1,7 @@
 /*
  * Two runs compared in one metric, by method and by test. Each stack counts for the application's
  * innermost method in it, so the methods' changes add up to that of the total, and a method answers
- * for the other code that it calls. docs/diff.md says how a change is told from noise.
+ * for the other code that it calls. docs/reading.md says how a change is told from noise.
  */
 #ifndef NT_PROFILE_COMPARISON_H
 #define NT_PROFILE_COMPARISON_H

@@ -12,13 +12,13 @@
         NT_OPT_HEADING, .help = (title) \
     }
 
-/* docs/sampling.md gives the reason for each flag. */
+/* docs/flight-recorder.md gives the reasons for these flags. */
 #define SERVICE_PRESET                                                               \
     "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms " \
     "--with exceptions,locks,slow-counters --no-suspend --rotate-size 32MB "         \
     "--rotate-time 1h --keep 24 --keep-size 1GB"
 
-/* docs/ci.md gives the reason for each flag. */
+/* docs/ci.md gives the reasons for these flags. */
 #define CI_PRESET                                                                       \
     "--profile dotnet-sampled-thread-time --sample-interval 500ms --cpu-interval 10ms " \
     "--with tests,awaits,locks,exceptions --buffersize 64 --history-size 256MB "        \

@@ -30,7 +30,7 @@ public static partial class Program
         return 0;
     }
 
-    /// <summary>set-event NAME: the call that docs/platforms.md gives for PowerShell.</summary>
+    /// <summary>set-event NAME: the call that docs/stopping.md gives for PowerShell.</summary>
     public static int SetEvent(string[] args) => EventWaitHandle.OpenExisting(args[0]).Set() ? 0 : 1;
 
     /// <summary>run-child PROGRAM ARGUMENT...: runs it, and exits with its code.</summary>
