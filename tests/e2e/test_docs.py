@@ -17,7 +17,7 @@ FLAG = r"(?<![^\s\[|(\"'])--?[a-z][a-z-]*"
 # Placeholders, and other programs' flags, that a page names on their own.
 FOREIGN = {
     "CHANGELOG.md": {"--stop-on-exception", "--stop-on-gc-pause"},
-    "collecting.md": {"--api-key", "--cap-add"},
+    "collecting.md": {"--api-key", "--cap-add", "--key-file"},
     "install.md": {"--source"},
 }
 

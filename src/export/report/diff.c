@@ -301,7 +301,7 @@ void nt_diff_text(nt_buf *out, const nt_diff *diff, const nt_report_style *style
     free(sides);
 }
 
-/* A comparison as JSON. docs/diff.md lists the keys. */
+/* A comparison as JSON. docs/json.md lists the keys. */
 
 static cJSON *change_json(const nt_change *change)
 {
