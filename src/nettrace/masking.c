@@ -70,11 +70,28 @@ static void mask_test(uint8_t *name, size_t count, const nt_secrets *secrets, nt
         name[2 * --end] = (uint8_t)('0' + number % 10);
 }
 
+static bool is_digit(const uint8_t *unit)
+{
+    return unit[0] >= '0' && unit[0] <= '9' && !unit[1];
+}
+
+static bool is_same_but_for_digits(const uint8_t *a, const uint8_t *b, size_t count)
+{
+    for (; count; count--, a += 2, b += 2)
+        if (memcmp(a, b, 2) != 0 && !(is_digit(a) && is_digit(b)))
+            return false;
+    return true;
+}
+
+/* Messages tend to repeat with other numbers. Only a known value can tell one digit from another. */
 static void mask_text(uint8_t *text, size_t count, const nt_secrets *secrets, nt_masker *masker)
 {
     nt_buf *innocent = &masker->innocent;
+    const uint8_t *last = (const uint8_t *)nt_buf_text(innocent);
 
-    if (innocent->length == 2 * count && memcmp(nt_buf_text(innocent), text, 2 * count) == 0)
+    if (innocent->length == 2 * count &&
+        (memcmp(last, text, 2 * count) == 0 ||
+         (!secrets->values.count && is_same_but_for_digits(last, text, count))))
         return;
     if (nt_mask_utf16(secrets, text, count))
         return;

@@ -234,7 +234,8 @@ static size_t name_lines(nt_stack_store *store, nt_cursor indexes, uint64_t time
         calls[depth] =
             *known ? *known - 1
                    : nt_line_frame_at(store->names, at->address, timestamp, was_interrupted);
-        *known = at->is_known ? calls[depth] + 1 : 0;
+        if (!*known && (at->is_known || !nt_methods_vary(store->names->methods, at->address)))
+            *known = calls[depth] + 1;
         was_interrupted &=
             nt_function_of(store->names->frames, calls[depth])->code == NT_CODE_KERNEL;
     }
