@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "image.h"
+#include "ntrace/base/json.h"
 #include "ntrace/base/map.h"
 #include "ntrace/dotnet/tables.h"
+#include "ntrace/os/file.h"
 
 /* Columns. A type's name and namespace are in the same ones whether it is defined or referred to.
  */
@@ -309,4 +311,53 @@ bool nt_assembly_throws_before(const char *path, uint32_t method, uint32_t offse
     nt_buf_free(&metadata.bytes);
     nt_image_close(&image);
     return throws;
+}
+
+/* APP.deps.json, in which a build lists the assemblies of its projects and packages. */
+
+enum {
+    LARGEST_DEPS = 16 << 20
+};
+
+static void visit_library(const cJSON *entry, bool is_project, nt_dependency_visitor *visit,
+                          void *context)
+{
+    static const char *const lists[] = {"runtime", "runtimeTargets"};
+    const cJSON *file;
+
+    for (size_t i = 0; i < NT_COUNT(lists); i++)
+        cJSON_ArrayForEach (file, nt_json_member(entry, lists[i]))
+            if (file->string)
+                visit(context, file->string, is_project);
+}
+
+static bool has(const nt_pool *names, const char *name)
+{
+    return nt_pool_find(names, name, strlen(name)) != NT_NOT_INTERNED;
+}
+
+void nt_module_dependencies(const nt_module *module, nt_dependency_visitor *visit, void *context)
+{
+    char *path = nt_file_beside(module, ".deps.json");
+    nt_buf text = {0};
+    cJSON *json =
+        path && !nt_file_load(path, LARGEST_DEPS, &text) ? cJSON_Parse(nt_buf_text(&text)) : NULL;
+    const cJSON *target, *entry;
+    nt_pool projects = {0}, references = {0};
+
+    cJSON_ArrayForEach (entry, nt_json_member(json, "libraries")) {
+        const char *type = nt_json_text(entry, "type");
+
+        if (entry->string && (strcmp(type, "project") == 0 || strcmp(type, "reference") == 0))
+            nt_intern_text(*type == 'p' ? &projects : &references, entry->string);
+    }
+    cJSON_ArrayForEach (target, nt_json_member(json, "targets"))
+        cJSON_ArrayForEach (entry, target)
+            if (entry->string && !has(&references, entry->string))
+                visit_library(entry, has(&projects, entry->string), visit, context);
+    nt_pool_free(&projects);
+    nt_pool_free(&references);
+    cJSON_Delete(json);
+    nt_buf_free(&text);
+    free(path);
 }

@@ -95,7 +95,7 @@ static bool pdb_has_id(const nt_pdb *pdb, const uint8_t id[NT_PDB_ID_SIZE])
 }
 
 /*
- * Of NT_SHA256_SIZE bytes. The compiler derives the id from the checksum, so that was taken with
+ * `checksum` has NT_SHA256_SIZE bytes. The compiler derives the id from it, so it was taken with
  * zeros for an id.
  */
 static bool pdb_has_checksum(nt_pdb *pdb, const void *checksum)

@@ -84,7 +84,7 @@ static nt_cursor code_window_read(void *context, uint64_t address)
 typedef struct {
     const nt_native_function *function; /* NULL for managed code */
     const nt_rule *rule; /* NULL if none was found; lasts until the next stack begins */
-} nt_site;
+} code_site;
 
 /* The runtime reuses the memory of collected methods without a word, so sites grow stale. */
 #define SITE_LIFETIME (300 * NT_SECOND)
@@ -286,7 +286,7 @@ static void sites_begin_stack(nt_address_space *space)
 
 /* False if `address` is not in code. A return address counts as part of the call before it. */
 static bool site_at(nt_address_space *space, nt_machine machine, uint64_t address, bool is_return,
-                    nt_site *site)
+                    code_site *site)
 {
     uint64_t key = address | (is_return ? IS_RETURN : 0);
     const uint64_t *known = address & IS_RETURN ? NULL : nt_map_find(&space->sites, key);
@@ -321,7 +321,7 @@ static bool site_at(nt_address_space *space, nt_machine machine, uint64_t addres
 
 typedef struct {
     uint64_t registers[NT_CFA + 1];
-    nt_site site;
+    code_site site;
     bool is_return;   /* its program counter is a return address */
     bool sp_is_vague; /* on arm64 a frame pointer does not tell where its frame ends */
 } frame;

@@ -2,10 +2,208 @@
 
 #include <string.h>
 
+#include "ntrace/base/map.h"
 #include "ntrace/dotnet/tables.h"
 #include "ntrace/nettrace/annotations.h"
 #include "ntrace/nettrace/catalog.h"
+#include "ntrace/nettrace/methods.h"
 #include "ntrace/nettrace/payload.h"
+
+/*
+ * The runtime maps a method's IL to the native code that it compiled from that. A map names its
+ * method but not its code, of which a method that was compiled again has several. What tells them
+ * apart is the order on a thread: a map comes straight after its code's load event, and in a
+ * rundown straight before its code's event. This is the first event of such a pair.
+ */
+typedef struct {
+    uint64_t method_id; /* 0 if there is none */
+    bool is_map;
+    uint64_t value; /* the start of the code, or the number of the map + 1 */
+} half;
+
+/* {0} is empty. */
+typedef struct {
+    nt_pool maps;   /* each the IL offsets and then the native ones, as an event has them */
+    nt_pool bodies; /* each a method's id and the start of its code */
+    nt_map by_body; /* the number of a body to that of its map + 1 */
+    nt_map waiting; /* a capture thread to the index of its `halves` + 1 */
+    half *halves;
+    size_t half_capacity;
+} il_map_set;
+
+/* A run of native code. Offsets count from the start of the method's code, or of its IL. */
+typedef struct {
+    uint32_t start, end;
+    uint32_t first_il, last_il; /* the last is just before the next offset that the map has */
+} il_run;
+
+enum {
+    MOST_ENTRIES = 7000 /* the runtime cuts a map off there */
+};
+
+/* From here on, an IL offset stands for an epilog, a prolog or nothing. */
+#define FIRST_MARKER (UINT32_MAX - 2)
+
+typedef struct {
+    uint32_t native, il;
+} entry;
+
+static half *half_of(il_map_set *maps, uint64_t thread)
+{
+    uint64_t *number = nt_map_at(&maps->waiting, thread);
+
+    if (!*number) {
+        *number = maps->waiting.count;
+        NT_GROW(maps->halves, maps->waiting.count, maps->half_capacity);
+        maps->halves[*number - 1] = (half){0};
+    }
+    return &maps->halves[*number - 1];
+}
+
+static half take_map(il_map_set *maps, nt_cursor payload)
+{
+    uint64_t method_id = nt_take_u64(&payload);
+    const uint8_t *offsets;
+    size_t count;
+    bool is_cold;
+
+    nt_take_u64(&payload); /* the version of the code */
+    is_cold = nt_take_u8(&payload);
+    count = nt_take_u16(&payload);
+    offsets = nt_take(&payload, count * 8);
+    nt_take_u16(&payload);
+    /* A version of the IL, if there is one, means that a profiler has rewritten it. */
+    if (payload.failed || is_cold || count >= MOST_ENTRIES || nt_take_u64(&payload))
+        return (half){0};
+    return (half){method_id, true, 1 + (uint64_t)nt_intern(&maps->maps, offsets, count * 8)};
+}
+
+static half take_code(const nt_event *event)
+{
+    nt_cursor payload = nt_payload_of(event);
+    half code = {nt_take_u64(&payload)};
+
+    nt_take_u64(&payload); /* its module */
+    code.value = nt_take_code_address(&payload, event);
+    return code;
+}
+
+static void join(il_map_set *maps, half code, half map)
+{
+    uint64_t body[] = {code.method_id, code.value};
+
+    if (code.method_id && code.method_id == map.method_id && !code.is_map && map.is_map)
+        *nt_map_at(&maps->by_body, nt_intern(&maps->bodies, body, sizeof(body))) = map.value;
+}
+
+/* Takes every event of a stream, in order. */
+static void il_maps_add(il_map_set *maps, const nt_event *event)
+{
+    nt_event_kind kind = event->type->kind;
+    bool is_map = kind == NT_EVENT_IL_MAP;
+    half *waiting, first, now;
+
+    if (event->lost_before)
+        *half_of(maps, event->capture_thread) = (half){0};
+    if (!is_map && kind != NT_EVENT_METHOD_LOAD && kind != NT_EVENT_METHOD_RUNDOWN)
+        return;
+    waiting = half_of(maps, event->capture_thread);
+    first = *waiting;
+    now = is_map ? take_map(maps, nt_payload_of(event)) : take_code(event);
+    *waiting = is_map == event->type->is_rundown ? now : (half){0};
+    if (event->type->is_rundown)
+        join(maps, now, first);
+    else
+        join(maps, first, now);
+}
+
+static void il_maps_free(il_map_set *maps)
+{
+    nt_pool_free(&maps->maps);
+    nt_pool_free(&maps->bodies);
+    nt_map_free(&maps->by_body);
+    nt_map_free(&maps->waiting);
+    free(maps->halves);
+}
+
+static int by_il(const void *left, const void *right)
+{
+    return NT_COMPARE(((const entry *)left)->il, ((const entry *)right)->il);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const il_run *a = left, *b = right;
+
+    return a->start != b->start ? NT_COMPARE(a->start, b->start)
+                                : NT_COMPARE(a->first_il, b->first_il);
+}
+
+/* Gives each entry a run, with all but its end. */
+static void span_il(entry *entries, size_t count, il_run *runs)
+{
+    NT_SORT(entries, count, by_il);
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        uint32_t il = entries[first].il, last;
+
+        while (next < count && entries[next].il == il)
+            next++;
+        last = (next < count ? entries[next].il : FIRST_MARKER) - 1;
+        for (size_t i = first; i < next; i++)
+            runs[i] = (il_run){entries[i].native, 0, il, last};
+    }
+}
+
+/* Gives each run its end. Those that share a start become one, since the code may be of any. */
+static size_t span_code(il_run *runs, size_t count, uint32_t size)
+{
+    size_t kept = 0;
+
+    NT_SORT(runs, count, by_start);
+    if (count && runs[count - 1].start > size)
+        return 0;
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        il_run run = runs[first];
+
+        for (; next < count && runs[next].start == run.start; next++)
+            if (runs[next].first_il < FIRST_MARKER)
+                run.last_il = runs[next].last_il;
+        run.end = next < count ? runs[next].start : size;
+        if (run.first_il < FIRST_MARKER && run.start < run.end)
+            runs[kept++] = run;
+    }
+    return kept;
+}
+
+/* The number of its map + 1, or 0. */
+static uint64_t map_of(const il_map_set *maps, const nt_method *method)
+{
+    uint64_t body[] = {method->id, method->start};
+
+    return nt_map_get(&maps->by_body, nt_pool_find(&maps->bodies, body, sizeof(body)));
+}
+
+/*
+ * The runs of a body of code, in order, without those that stand for no IL, such as its prolog.
+ * Returns their number, which is 0 without a sound map. The caller frees *runs in any case.
+ */
+static size_t il_runs_of(const il_map_set *maps, const nt_method *method, il_run **runs)
+{
+    uint64_t number = map_of(maps, method);
+    const nt_interned *map = number ? &maps->maps.items[number - 1] : &(nt_interned){0};
+    nt_cursor offsets = nt_cursor_over(map->bytes, map->length);
+    size_t count = map->length / 8;
+    entry *entries = nt_alloc(count, sizeof(*entries));
+
+    for (size_t i = 0; i < count; i++)
+        entries[i].il = nt_take_u32(&offsets);
+    for (size_t i = 0; i < count; i++)
+        entries[i].native = nt_take_u32(&offsets);
+    *runs = nt_alloc(count, sizeof(**runs));
+    span_il(entries, count, *runs);
+    free(entries);
+    return span_code(*runs, count, method->size);
+}
 
 /* A method's flags say how it was compiled. */
 enum {
@@ -22,7 +220,7 @@ typedef struct {
 } loaded_module;
 
 struct nt_annotator {
-    nt_il_maps maps;
+    il_map_set maps;
     loaded_module *modules;
     size_t module_capacity;
     nt_map module_numbers; /* id to index + 1 */
@@ -107,7 +305,7 @@ void nt_annotator_add(nt_annotator *annotator, const nt_event *event)
 {
     nt_event_kind kind = event->type->kind;
 
-    nt_il_maps_add(&annotator->maps, event);
+    il_maps_add(&annotator->maps, event);
     if (kind == NT_EVENT_MODULE)
         add_module(annotator, nt_payload_of(event));
     else if (nt_is_annotation(kind))
@@ -127,7 +325,7 @@ static bool is_on_a_stack(const nt_annotated *trace, uint64_t start, uint32_t si
  * A statement without an entry in the map has no code, or shares the run of the one before it.
  * But the optimizer also loses entries, and then that statement's code may lie in any run.
  */
-static bool is_map_approximate(nt_pdb *pdb, const nt_method *method, const nt_il_run *runs,
+static bool is_map_approximate(nt_pdb *pdb, const nt_method *method, const il_run *runs,
                                size_t count)
 {
     unsigned tier = method->flags >> TIER_SHIFT & 7;
@@ -155,8 +353,8 @@ static void add_range(module_study *study, const nt_line_range *range)
 
 static void add_lines_of(module_study *study, nt_pdb *pdb, const nt_method *method)
 {
-    nt_il_run *runs;
-    size_t count = nt_il_runs_of(&study->annotator->maps, method, &runs);
+    il_run *runs;
+    size_t count = il_runs_of(&study->annotator->maps, method, &runs);
     bool is_approximate = is_map_approximate(pdb, method, runs, count);
     nt_line_range range = {0};
 
@@ -182,7 +380,7 @@ static bool wants_lines(const module_study *study, const nt_method *method)
     const nt_methods *methods = study->trace->methods;
 
     return is_on_a_stack(study->trace, method->start, method->size) &&
-           nt_il_maps_have(&study->annotator->maps, method) && !nt_methods_overlap(methods, method);
+           map_of(&study->annotator->maps, method) && !nt_methods_overlap(methods, method);
 }
 
 static void add_lines(module_study *study)
@@ -367,7 +565,7 @@ nt_annotator *nt_annotator_new(void)
 
 void nt_annotator_free(nt_annotator *annotator)
 {
-    nt_il_maps_free(&annotator->maps);
+    il_maps_free(&annotator->maps);
     free(annotator->modules);
     nt_map_free(&annotator->module_numbers);
     nt_map_free(&annotator->owners);

@@ -2,7 +2,7 @@
 #ifndef NT_NETTRACE_ANNOTATOR_H
 #define NT_NETTRACE_ANNOTATOR_H
 
-#include "il_maps.h"
+#include "ntrace/nettrace/methods.h"
 
 typedef struct nt_annotator nt_annotator;
 

@@ -82,13 +82,16 @@ static void on_event(void *context, const nt_event *event)
 {
     name_counter *self = context;
     nt_event_kind kind = event->type->kind;
+    live_stack *stack;
 
     if ((kind == NT_EVENT_SAMPLE || kind == NT_EVENT_CPU_SAMPLE) && event->stack) {
         if (!event->stack->tag)
             note_stack(self, event);
-        self->stacks[event->stack->tag - 1].samples +=
-            kind == NT_EVENT_SAMPLE || event->type->sample_period;
-        self->stacks[event->stack->tag - 1].cpu_samples += kind == NT_EVENT_CPU_SAMPLE;
+        stack = &self->stacks[event->stack->tag - 1];
+        if (kind == NT_EVENT_SAMPLE || event->type->sample_period)
+            stack->samples++;
+        if (kind == NT_EVENT_CPU_SAMPLE)
+            stack->cpu_samples++;
         if (event->space) /* then the stack is a copy that lasts for this event alone */
             settle_last_stack(self);
     } else if (nt_methods_want(event)) {

@@ -24,13 +24,13 @@ typedef struct {
     nt_buf stored;               /* read, and not yet handed on or unpacked */
     uv_file copy;                /* of what a pipe has given; 0 if there is none, or it failed */
     bool is_borrowed;            /* `file` is such a copy */
-} nt_source;
+} byte_source;
 
 typedef struct {
     uint64_t length; /* 0 means all */
     bool copies;     /* a pipe into a temporary file without a name; take `copy` before closing */
     uv_file copy;    /* read this copy, which it borrows, in place of the path; or 0 */
-} nt_source_options;
+} source_options;
 
 enum {
     SOURCE_STEP = 64 << 10,
@@ -55,14 +55,14 @@ static uv_file open_copy(void)
     return NT_MAX(file, 0);
 }
 
-static void drop_copy(nt_source *source)
+static void drop_copy(byte_source *source)
 {
     if (source->copy)
         nt_file_close(source->copy);
     source->copy = 0;
 }
 
-static int64_t read_stored(nt_source *source, char *bytes, size_t length, nt_error *error)
+static int64_t read_stored(byte_source *source, char *bytes, size_t length, nt_error *error)
 {
     int64_t got = 0;
 
@@ -79,12 +79,12 @@ static int64_t read_stored(nt_source *source, char *bytes, size_t length, nt_err
 }
 
 /* How much to read at a time: `most`, or less for a small file. */
-static size_t source_step(const nt_source *source, size_t most)
+static size_t source_step(const byte_source *source, size_t most)
 {
     return source->total ? (size_t)NT_MIN(most, source->total + HEAD) : most;
 }
 
-static int64_t store_more(nt_source *source, nt_error *error)
+static int64_t store_more(byte_source *source, nt_error *error)
 {
     size_t step = source_step(source, SOURCE_STEP);
     int64_t got = read_stored(source, nt_buf_reserve(&source->stored, step), step, error);
@@ -93,7 +93,7 @@ static int64_t store_more(nt_source *source, nt_error *error)
     return got;
 }
 
-static int open_file(nt_source *source, const char *path, nt_error *error)
+static int open_file(byte_source *source, const char *path, nt_error *error)
 {
     uv_stat_t stat;
 
@@ -117,13 +117,13 @@ static int open_file(nt_source *source, const char *path, nt_error *error)
 }
 
 /* `-` is stdin. Close it whatever the result. */
-static int source_open(nt_source *source, const char *path, nt_source_options options,
+static int source_open(byte_source *source, const char *path, source_options options,
                        nt_error *error)
 {
     int64_t got = 1;
 
-    *source = (nt_source){options.copy, .most = options.length ? options.length : UINT64_MAX,
-                          .is_borrowed = options.copy != 0};
+    *source = (byte_source){options.copy, .most = options.length ? options.length : UINT64_MAX,
+                            .is_borrowed = options.copy != 0};
     if (open_file(source, path, error))
         return -1;
     if (options.copies && (!source->file || !source->total))
@@ -142,7 +142,7 @@ static int source_open(nt_source *source, const char *path, nt_source_options op
     return 0;
 }
 
-static int64_t unpack(nt_source *source, char *bytes, size_t length, nt_error *error)
+static int64_t unpack(byte_source *source, char *bytes, size_t length, nt_error *error)
 {
     z_stream *inflater = source->inflater;
 
@@ -169,7 +169,7 @@ static int64_t unpack(nt_source *source, char *bytes, size_t length, nt_error *e
 }
 
 /* The count of bytes, 0 at the end, or -1. */
-static int64_t source_read(nt_source *source, char *bytes, size_t length, nt_error *error)
+static int64_t source_read(byte_source *source, char *bytes, size_t length, nt_error *error)
 {
     if (source->inflater)
         return unpack(source, bytes, length, error);
@@ -181,7 +181,7 @@ static int64_t source_read(nt_source *source, char *bytes, size_t length, nt_err
     return (int64_t)length;
 }
 
-static void source_close(nt_source *source)
+static void source_close(byte_source *source)
 {
     if (source->file > 0 && !source->is_borrowed)
         nt_file_close(source->file);
@@ -201,7 +201,7 @@ typedef struct {
     const nt_read_options *options;
     nt_reading *reading;
     const nt_tally *tally;
-    nt_source *source;
+    byte_source *source;
     nt_buf window;  /* the part of the file that is in memory */
     size_t used;    /* bytes at the start of the window that are dealt with */
     bool searching; /* after damage, until the start of a block is found */
@@ -261,7 +261,7 @@ static void name_foreign_file(nt_cursor head, nt_error *error)
     }
 }
 
-static bool can_repeat(const nt_source *source)
+static bool can_repeat(const byte_source *source)
 {
     return source->copy || (source->file && source->total);
 }
@@ -447,10 +447,10 @@ static void add_tally(nt_tally *sum, const nt_tally *next)
     sum->last_timestamp = NT_MAX(sum->last_timestamp, before.last_timestamp);
 }
 
-static int read_file(trace_reader *reader, const char *path, nt_source_options how, nt_error *error)
+static int read_file(trace_reader *reader, const char *path, source_options how, nt_error *error)
 {
     nt_reading *reading = reader->reading;
-    nt_source source;
+    byte_source source;
     int result = source_open(&source, path, how, error);
 
     reader->source = &source;
@@ -486,7 +486,7 @@ static int read_earlier_files(trace_reader *reader, const nt_strings *series, nt
         const char *path = series->items[i];
         bool exists = nt_file_exists(path);
 
-        if (exists && read_file(reader, path, (nt_source_options){0}, error))
+        if (exists && read_file(reader, path, (source_options){0}, error))
             return -1;
         reader->follows_gap = reader->reading->file_count &&
                               (!exists || nt_tally_status(reader->tally, false) == NT_TRUNCATED ||
@@ -499,13 +499,13 @@ int nt_read_trace(const char *path, const nt_read_options *options, nt_reading *
                   nt_error *error)
 {
     const nt_reading *earlier = options->earlier;
-    nt_source_options how = {options->length, options->will_repeat};
+    source_options how = {options->length, options->will_repeat};
     trace_reader reader = {options, reading};
     nt_consumer consumer = options->consumer;
     int result = 0;
 
     if (earlier)
-        how = (nt_source_options){earlier->stored_bytes, .copy = earlier->copy};
+        how = (source_options){earlier->stored_bytes, .copy = earlier->copy};
     consumer.secrets = nt_own_secrets();
     *reading = (nt_reading){nt_decoder_new(&consumer)};
     reader.tally = nt_decoder_tally(reading->decoder);

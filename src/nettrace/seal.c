@@ -21,12 +21,12 @@ typedef struct {
     char *temporary;
     uv_file file;
     int fault; /* the first libuv error */
-} nt_trailer;
+} trailer_scan;
 
 #define EXTENSION ".nettrace"
 
 /* Appends to a temporary file in the directory of `trace`. */
-static void trailer_add(nt_trailer *trailer, const char *trace, const void *bytes, size_t length)
+static void trailer_add(trailer_scan *trailer, const char *trace, const void *bytes, size_t length)
 {
     if (!trailer->temporary) {
         trailer->temporary = nt_path_temporary(trace);
@@ -57,7 +57,7 @@ static char *unused_path(const char *trace, const char *extension)
  * Gives the bytes an unused name: for a.nettrace, a.2.nettrace if they are a trace, and otherwise
  * a.2.trailer. Returns 0 or a libuv error. The caller frees `*path`, which is NULL without bytes.
  */
-static int trailer_keep(nt_trailer *trailer, const char *trace, bool is_trace, char **path)
+static int trailer_keep(trailer_scan *trailer, const char *trace, bool is_trace, char **path)
 {
     int fault = trailer->fault;
 
@@ -79,7 +79,7 @@ static int trailer_keep(nt_trailer *trailer, const char *trace, bool is_trace, c
 }
 
 /* Removes what was not kept. */
-static void trailer_free(nt_trailer *trailer)
+static void trailer_free(trailer_scan *trailer)
 {
     if (!trailer->temporary)
         return;
@@ -108,7 +108,7 @@ typedef struct {
     nt_block cut;   /* the good part of the block after those; its `content` is no longer valid */
     bool has_holes; /* good blocks follow damaged ones, so cutting the file short is not enough */
     uint64_t kept;  /* the offset at which the new ending begins */
-    nt_trailer trailer;
+    trailer_scan trailer;
     uv_stat_t studied; /* the original, just before it was read */
 } sealer;
 

@@ -10,9 +10,8 @@ static void add_to(nt_place_list *list, uint64_t key, nt_place part)
     nt_place *sum;
 
     if (!*number) {
-        *number = ++list->count;
-        NT_GROW(list->items, list->count, list->capacity);
-        list->items[*number - 1] = (nt_place){part.frame, part.label};
+        NT_APPEND(list->items, list->count, list->capacity, (nt_place){part.frame, part.label});
+        *number = list->count;
     }
     sum = &list->items[*number - 1];
     sum->weight += part.weight;
@@ -20,7 +19,7 @@ static void add_to(nt_place_list *list, uint64_t key, nt_place part)
     sum->labelled += part.label == sum->label ? part.weight : 0;
 }
 
-void nt_places_add(nt_places *places, const nt_row *row, uint32_t frame, uint64_t weight)
+static void places_add(nt_places *places, const nt_row *row, uint32_t frame, uint64_t weight)
 {
     add_to(&places->by_both, (uint64_t)frame << 32 | row->label,
            (nt_place){frame, row->label, weight, row->count});
@@ -44,7 +43,7 @@ static void sort(nt_place_list *list)
 }
 
 /* A sum takes the label of its first part, which is its heaviest. */
-void nt_places_close(nt_places *places)
+static void places_close(nt_places *places)
 {
     sort(&places->by_both);
     for (size_t i = 0; i < places->by_both.count; i++) {
@@ -67,7 +66,7 @@ const nt_place *nt_place_at(const nt_places *places, uint32_t frame)
     return number ? &places->by_frame.items[number - 1] : NULL;
 }
 
-void nt_places_free(nt_places *places)
+static void places_free(nt_places *places)
 {
     nt_map_free(&places->by_both.index);
     nt_map_free(&places->by_frame.index);
@@ -94,10 +93,10 @@ static void add_site(nt_summary *summary, const nt_frames *frames, nt_calls call
         row.label = (uint32_t)(*first - 1);
     }
     if (weight.running)
-        nt_places_add(&summary->running, &row, weight.telling, weight.running);
+        places_add(&summary->running, &row, weight.telling, weight.running);
     if (weight.waiting)
-        nt_places_add(nt_is_idle(frames, calls) ? &summary->idle : &summary->waiting, &row,
-                      weight.telling, weight.waiting);
+        places_add(nt_is_idle(frames, calls) ? &summary->idle : &summary->waiting, &row,
+                   weight.telling, weight.waiting);
 }
 
 static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls calls,
@@ -125,7 +124,7 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
         sums->running_total += weight.running;
     }
     if (weight.running)
-        nt_places_add(&summary->callers, &(nt_row){.label = caller}, innermost, weight.running);
+        places_add(&summary->callers, &(nt_row){.label = caller}, innermost, weight.running);
 }
 
 static void add_row(nt_summary *summary, const nt_frames *frames, const nt_row *row, nt_calls calls,
@@ -139,7 +138,7 @@ static void add_row(nt_summary *summary, const nt_frames *frames, const nt_row *
         sum->telling = calls.frames[nt_telling_call(frames, calls)];
     *(row->label == NT_LABEL_WAITING || row->metric == NT_METRIC_AWAIT ? &sum->waiting
                                                                        : &sum->running) += weight;
-    nt_places_add(&summary->places, row, sum->telling, weight);
+    places_add(&summary->places, row, sum->telling, weight);
 }
 
 void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch *batch)
@@ -199,11 +198,11 @@ void nt_summary_rank(nt_summary *summary, nt_function_order order)
 
 void nt_summary_close(nt_summary *summary)
 {
-    nt_places_close(&summary->callers);
-    nt_places_close(&summary->running);
-    nt_places_close(&summary->waiting);
-    nt_places_close(&summary->idle);
-    nt_places_close(&summary->places);
+    places_close(&summary->callers);
+    places_close(&summary->running);
+    places_close(&summary->waiting);
+    places_close(&summary->idle);
+    places_close(&summary->places);
     summary->ranked = nt_alloc(summary->function_count + 1, sizeof(const nt_function_sums *));
     for (size_t i = 0; i < summary->function_count; i++)
         if (summary->functions[i].total)
@@ -226,10 +225,10 @@ void nt_summary_free(nt_summary *summary)
 {
     free(summary->functions);
     free(summary->ranked);
-    nt_places_free(&summary->running);
-    nt_places_free(&summary->waiting);
-    nt_places_free(&summary->idle);
-    nt_places_free(&summary->places);
+    places_free(&summary->running);
+    places_free(&summary->waiting);
+    places_free(&summary->idle);
+    places_free(&summary->places);
     nt_map_free(&summary->packages);
-    nt_places_free(&summary->callers);
+    places_free(&summary->callers);
 }

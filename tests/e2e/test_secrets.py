@@ -163,3 +163,13 @@ def test_what_is_made_from_a_trace_that_holds_secrets(box, tmp_path):
             ('Tests.Logs(password: "*******2")', 0.1),
         ]
     assert_no_leak(box.home)
+
+
+def test_a_known_value_that_is_one_digit_from_the_message_before(box, tmp_path):
+    story = HangStory().stays_in(11, "Program.Main:2", 100, 900)
+    story.at(2).throw("App.Oops", "no entry for PLANTED-1233")
+    story.at(3).throw("App.Oops", "no entry for PLANTED-1234")
+    box.env["BUILD_TOKEN"] = "PLANTED-1234"
+
+    shown = box.ntrace("events", story.finish(tmp_path / "old.nettrace")).out
+    assert "PLANTED-1233" in shown and "PLANTED-1234" not in shown

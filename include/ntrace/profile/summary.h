@@ -28,10 +28,7 @@ typedef struct {
     uint64_t count; /* of the samples or events */
 } nt_places;
 
-void nt_places_add(nt_places *places, const nt_row *row, uint32_t frame, uint64_t weight);
-void nt_places_close(nt_places *places);
 const nt_place *nt_place_at(const nt_places *places, uint32_t frame); /* once closed; or NULL */
-void nt_places_free(nt_places *places);
 
 /*
  * A stack's weight is the `self` of its innermost function, and in the `total` of each function in

@@ -16,9 +16,8 @@ static uint32_t add_node(nt_tree *tree, nt_node node)
     uint64_t *known = nt_map_at(&tree->children, (uint64_t)node.parent << 32 | call);
 
     if (!*known) {
-        NT_GROW(tree->nodes, tree->count + 1, tree->capacity);
-        tree->nodes[tree->count] = node;
-        *known = tree->count++;
+        *known = tree->count;
+        NT_APPEND(tree->nodes, tree->count, tree->capacity, node);
     }
     return (uint32_t)*known;
 }

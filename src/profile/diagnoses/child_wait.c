@@ -1,5 +1,5 @@
 /* A wait for a child process to exit, or for its output. */
-#include "wording.h"
+#include "inquiry.h"
 
 enum {
     MOST_CHILDREN = 4

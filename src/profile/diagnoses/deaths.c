@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "inquiry.h"
-#include "wording.h"
 
 #define AFTERMATH_MS 10000
 

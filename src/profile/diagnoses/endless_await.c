@@ -1,5 +1,5 @@
 /* An await whose task never ended, or a method that awaits again and again. */
-#include "wording.h"
+#include "inquiry.h"
 
 /* xUnit says that it is running. */
 static void add_unseen(nt_inquiry *inquiry, const nt_test *test)

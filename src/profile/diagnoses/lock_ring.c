@@ -1,5 +1,5 @@
 /* Threads that each wait for a lock that the next one holds. */
-#include "wording.h"
+#include "inquiry.h"
 
 /* A ring in which one gives up after a time is no deadlock, and most such times are short. */
 #define SETTLED NT_SECOND

@@ -1,5 +1,5 @@
 /* A hang that no stack explains. All that is known then is which processes wait for no other. */
-#include "wording.h"
+#include "inquiry.h"
 
 static bool is_suspect(const nt_job_member *member)
 {

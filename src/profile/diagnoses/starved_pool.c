@@ -2,7 +2,7 @@
  * A thread pool whose threads are all blocked while work waits for them. No trace shows the queue,
  * but only waiting work makes the pool add threads, and each of those then blocks in its turn.
  */
-#include "wording.h"
+#include "inquiry.h"
 
 enum {
     LEAST_BLOCKED = 4,

@@ -1,6 +1,6 @@
 /* Threads that have stayed within one call, although their innermost calls may come and go. */
+#include "inquiry.h"
 #include "ntrace/profile/last_seen.h"
-#include "wording.h"
 
 typedef struct {
     uint32_t frame;  /* at the line where it was most; NT_NO_FRAME if there is no such call */

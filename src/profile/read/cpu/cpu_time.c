@@ -13,26 +13,34 @@
  * the stretch in which it can have been working.
  */
 
-#define NT_NO_STACK UINT32_MAX
+#define NO_STACK UINT32_MAX
 
 /* What the stack of a thread sample says about whether its thread was using a CPU. */
 typedef enum {
-    NT_ACTIVITY_MANAGED,
-    NT_ACTIVITY_NATIVE, /* at work or asleep there; the stack does not say which */
-    NT_ACTIVITY_SPIN,   /* in a loop that waits by spinning and yielding the CPU */
-    NT_ACTIVITY_WAIT    /* in one of the framework's calls that only wait */
-} nt_activity;
+    ACTIVITY_MANAGED,
+    ACTIVITY_NATIVE, /* at work or asleep there; the stack does not say which */
+    ACTIVITY_SPIN,   /* in a loop that waits by spinning and yielding the CPU */
+    ACTIVITY_WAIT    /* in one of the framework's calls that only wait */
+} thread_activity;
 
 enum {
-    NT_ACTIVITY_COUNT = NT_ACTIVITY_WAIT + 1
+    ACTIVITY_COUNT = ACTIVITY_WAIT + 1
 };
+
+/* The part of a row that lies within one reading, or CPU time that has no sample. */
+typedef struct {
+    uint64_t start, end;
+    uint64_t unexplained; /* nanoseconds of CPU time, if the stack is NO_STACK */
+    uint32_t stack;
+    thread_activity activity;
+} piece;
 
 /* Start with the first five, and zero for the rest. */
 typedef struct {
     const nt_clock_log *clock; /* borrowed */
     uint32_t thread;
     uint64_t interval; /* of sparse thread samples, or 0 */
-    /* Gets the rows in time order. One whose time no sample explains has the stack NT_NO_STACK. */
+    /* Gets the rows in time order. One whose time no sample explains has the stack NO_STACK. */
     void (*emit)(void *context, const nt_row *row);
     void *context;
 
@@ -40,14 +48,14 @@ typedef struct {
     uint64_t covered; /* nanoseconds of that reading for which the thread has samples so far */
 
     /* The stretch that is being gathered: whole readings, and the samples that overlap them. */
-    struct nt_stretch {
+    struct stretch {
         uint64_t start, end;
         uint64_t used, queued;
         double samples; /* that are not known waits */
     } stretch;
-    struct nt_piece *pieces;
+    piece *pieces;
     size_t count, capacity;
-} nt_estimate;
+} cpu_estimate;
 
 /*
  * A stretch must be long enough for the clock's coarse steps and the sampler's luck to even out,
@@ -67,20 +75,12 @@ enum {
 /* A thread that spins and yields still uses this much of a CPU that others want. */
 #define LEAST_SPIN 0.05
 
-/* The part of a row that lies within one reading, or CPU time that has no sample. */
-typedef struct nt_piece {
-    uint64_t start, end;
-    uint64_t unexplained; /* nanoseconds of CPU time, if the stack is NT_NO_STACK */
-    uint32_t stack;
-    nt_activity activity;
-} piece;
-
-static void add_piece(nt_estimate *e, piece added)
+static void add_piece(cpu_estimate *e, piece added)
 {
     NT_APPEND(e->pieces, e->count, e->capacity, added);
 }
 
-static void emit(const nt_estimate *e, uint64_t start, uint64_t end, uint32_t stack, uint64_t time)
+static void emit(const cpu_estimate *e, uint64_t start, uint64_t end, uint32_t stack, uint64_t time)
 {
     if (time)
         e->emit(e->context, &(nt_row){start, end, time, 1, stack, e->thread});
@@ -92,31 +92,31 @@ static void emit(const nt_estimate *e, uint64_t start, uint64_t end, uint32_t st
  * Native code gets what is left of the time for which the thread was ready, and was asleep for the
  * rest.
  */
-static void find_rates(const struct nt_stretch *stretch, const double *wall, double *rates)
+static void find_rates(const struct stretch *stretch, const double *wall, double *rates)
 {
-    double managed = wall[NT_ACTIVITY_MANAGED], native = wall[NT_ACTIVITY_NATIVE];
-    double spin = wall[NT_ACTIVITY_SPIN], used = (double)stretch->used;
+    double managed = wall[ACTIVITY_MANAGED], native = wall[ACTIVITY_NATIVE];
+    double spin = wall[ACTIVITY_SPIN], used = (double)stretch->used;
     double ready = used + (double)stretch->queued;
 
-    rates[NT_ACTIVITY_MANAGED] = rates[NT_ACTIVITY_NATIVE] = rates[NT_ACTIVITY_SPIN] = 1;
+    rates[ACTIVITY_MANAGED] = rates[ACTIVITY_NATIVE] = rates[ACTIVITY_SPIN] = 1;
     if (spin > 0)
-        rates[NT_ACTIVITY_SPIN] = NT_MIN(NT_MAX((used - managed - native) / spin, LEAST_SPIN), 1);
+        rates[ACTIVITY_SPIN] = NT_MIN(NT_MAX((used - managed - native) / spin, LEAST_SPIN), 1);
     if (native > 0 && managed + spin > 0 && ready < ALWAYS_READY * (managed + spin + native))
-        rates[NT_ACTIVITY_NATIVE] = NT_MAX(ready - managed - spin, 0) / native;
+        rates[ACTIVITY_NATIVE] = NT_MAX(ready - managed - spin, 0) / native;
     /* It was mostly asleep where it was seen, so it may have worked anywhere in between. */
     if (managed + spin == 0 && ready < native / 2)
-        rates[NT_ACTIVITY_NATIVE] = 0;
+        rates[ACTIVITY_NATIVE] = 0;
 }
 
 static double length_of(const piece *p)
 {
-    return p->stack == NT_NO_STACK ? 0 : (double)(p->end - p->start);
+    return p->stack == NO_STACK ? 0 : (double)(p->end - p->start);
 }
 
 /* Shares the stretch's CPU time out among its pieces, to the last nanosecond. */
-static void settle(nt_estimate *e)
+static void settle(cpu_estimate *e)
 {
-    double wall[NT_ACTIVITY_COUNT] = {0}, rates[NT_ACTIVITY_COUNT] = {0}, whole = 0, so_far = 0;
+    double wall[ACTIVITY_COUNT] = {0}, rates[ACTIVITY_COUNT] = {0}, whole = 0, so_far = 0;
     uint64_t used = e->stretch.used, given = 0;
 
     for (const piece *p = e->pieces; p && p < e->pieces + e->count; p++)
@@ -132,14 +132,14 @@ static void settle(nt_estimate *e)
         emit(e, p->start, p->end, p->stack, p->unexplained + NT_MIN(due, used) - given);
         given = NT_MIN(due, used);
     }
-    emit(e, e->stretch.start, e->stretch.end, NT_NO_STACK, used - given);
-    e->stretch = (struct nt_stretch){0};
+    emit(e, e->stretch.start, e->stretch.end, NO_STACK, used - given);
+    e->stretch = (struct stretch){0};
     e->count = 0;
 }
 
-static bool is_complete(const nt_estimate *e)
+static bool is_complete(const cpu_estimate *e)
 {
-    const struct nt_stretch *stretch = &e->stretch;
+    const struct stretch *stretch = &e->stretch;
     uint64_t longest = NT_MAX(LONGEST_STRETCH, MOST_INTERVALS * e->interval);
 
     return e->next_reading == e->clock->count ||
@@ -150,7 +150,7 @@ static bool is_complete(const nt_estimate *e)
 
 /* What the thread used while it had no samples, as before it ran managed code, stays unexplained.
  */
-static void end_reading(nt_estimate *e)
+static void end_reading(cpu_estimate *e)
 {
     const nt_clock_reading *reading = &e->clock->readings[e->next_reading++];
     uint64_t length = reading->end - reading->start, used = reading->user + reading->kernel;
@@ -158,7 +158,7 @@ static void end_reading(nt_estimate *e)
     uint64_t explained = (uint64_t)((double)used * share);
 
     if (explained < used)
-        add_piece(e, (piece){reading->start, reading->end, used - explained, NT_NO_STACK});
+        add_piece(e, (piece){reading->start, reading->end, used - explained, NO_STACK});
     if (!e->stretch.end)
         e->stretch.start = reading->start;
     e->stretch.end = reading->end;
@@ -170,7 +170,7 @@ static void end_reading(nt_estimate *e)
 }
 
 /* Takes the thread's rows in time order. The stack of a wait is not looked at. */
-static void estimate_add(nt_estimate *estimate, const nt_row *row, nt_activity activity)
+static void estimate_add(cpu_estimate *estimate, const nt_row *row, thread_activity activity)
 {
     while (estimate->next_reading < estimate->clock->count) {
         const nt_clock_reading *reading = &estimate->clock->readings[estimate->next_reading];
@@ -178,7 +178,7 @@ static void estimate_add(nt_estimate *estimate, const nt_row *row, nt_activity a
 
         if (start < end)
             estimate->covered += end - start;
-        if (start < end && activity != NT_ACTIVITY_WAIT) {
+        if (start < end && activity != ACTIVITY_WAIT) {
             add_piece(estimate, (piece){start, end, 0, row->stack, activity});
             estimate->stretch.samples +=
                 (double)row->count * (double)(end - start) / (double)(row->end - row->start);
@@ -189,26 +189,21 @@ static void estimate_add(nt_estimate *estimate, const nt_row *row, nt_activity a
     }
 }
 
-static void estimate_close(nt_estimate *estimate)
+static void estimate_close(cpu_estimate *estimate)
 {
     while (estimate->next_reading < estimate->clock->count)
         end_reading(estimate);
 }
 
 /* Moves the stacks that it is holding from the table `old` to `stacks`. */
-static void estimate_carry(nt_estimate *estimate, const nt_pool *old, nt_pool *stacks)
+static void estimate_carry(cpu_estimate *estimate, const nt_pool *old, nt_pool *stacks)
 {
     for (size_t i = 0; i < estimate->count; i++) {
         piece *p = &estimate->pieces[i];
 
-        if (p->stack != NT_NO_STACK)
+        if (p->stack != NO_STACK)
             p->stack = nt_calls_intern(stacks, nt_calls_in(old, p->stack));
     }
-}
-
-static void estimate_free(nt_estimate *estimate)
-{
-    free(estimate->pieces);
 }
 
 /* A damaged weight must not make the sums overflow. */
@@ -216,8 +211,8 @@ static void estimate_free(nt_estimate *estimate)
 
 typedef struct {
     const nt_clock_log *clock;
-    size_t next_reading;  /* with the kernel's samples: the first that has no row yet */
-    nt_estimate estimate; /* without them */
+    size_t next_reading;   /* with the kernel's samples: the first that has no row yet */
+    cpu_estimate estimate; /* without them */
 } cpu_thread;
 
 typedef struct {
@@ -288,7 +283,7 @@ static void add_stackless(cpu_time *cpu, nt_row row, const char *what)
 
 static void on_estimate(void *context, const nt_row *row)
 {
-    if (row->stack == NT_NO_STACK)
+    if (row->stack == NO_STACK)
         add_stackless(context, *row, NT_NOT_SAMPLED);
     else
         add_row(context, *row);
@@ -363,15 +358,15 @@ static void take_sample(cpu_time *cpu, nt_row row, nt_calls calls)
 }
 
 /* `running` is the runtime's word on whether the thread was in managed code. */
-static nt_activity activity_of(const nt_frames *frames, nt_calls calls, bool running)
+static thread_activity activity_of(const nt_frames *frames, nt_calls calls, bool running)
 {
     const nt_function *innermost = nt_function_of(frames, calls.frames[0]);
 
     if (!running && innermost->roles & NT_ROLE_SLEEPS)
-        return NT_ACTIVITY_WAIT;
+        return ACTIVITY_WAIT;
     if (innermost->roles & NT_ROLE_SPINS)
-        return NT_ACTIVITY_SPIN;
-    return running ? NT_ACTIVITY_MANAGED : NT_ACTIVITY_NATIVE;
+        return ACTIVITY_SPIN;
+    return running ? ACTIVITY_MANAGED : ACTIVITY_NATIVE;
 }
 
 /*
@@ -388,9 +383,9 @@ static nt_calls without_attractors(const nt_frames *frames, nt_calls calls)
 static void take_thread_sample(cpu_time *cpu, nt_row row, nt_calls calls)
 {
     const nt_frames *frames = &cpu->pass->profile->frames;
-    nt_activity activity = activity_of(frames, calls, row.label == NT_LABEL_RUNNING);
+    thread_activity activity = activity_of(frames, calls, row.label == NT_LABEL_RUNNING);
 
-    if (activity != NT_ACTIVITY_WAIT) {
+    if (activity != ACTIVITY_WAIT) {
         row.stack = nt_calls_intern(&cpu->stacks, without_attractors(frames, calls));
         cpu->pass->analysis->cpu.samples += row.count;
     }
@@ -469,7 +464,7 @@ static void free_cpu(void *self)
     cpu_time *cpu = self;
 
     for (size_t i = 0; i < cpu->count; i++)
-        estimate_free(&cpu->threads[i].estimate);
+        free(cpu->threads[i].estimate.pieces);
     free(cpu->threads);
     free(cpu->calls);
     nt_rows_free(&cpu->rows);

@@ -395,10 +395,9 @@ static nt_awaiting_method *method_for(nt_await_stats *stats, nt_map *known, uint
     uint64_t *index = nt_map_at(known, frames->items[frame].function);
 
     if (!*index) {
-        NT_GROW(stats->methods, stats->method_count + 1, stats->method_capacity);
-        stats->methods[stats->method_count] =
-            (nt_awaiting_method){frame, nt_function_of(frames, frame)->origin};
-        *index = ++stats->method_count;
+        NT_APPEND(stats->methods, stats->method_count, stats->method_capacity,
+                  (nt_awaiting_method){frame, nt_function_of(frames, frame)->origin});
+        *index = stats->method_count;
     }
     return &stats->methods[*index - 1];
 }

@@ -16,16 +16,6 @@
  * looks like an id is {id}, and past a number of different parts in one place the rest are *.
  */
 
-/* {0} is empty. */
-typedef struct {
-    nt_pool prefixes; /* of routes; a route's number is that of its whole text */
-    nt_map children;  /* by prefix: how many longer ones there are */
-    struct nt_route_times *times;
-    size_t count, capacity;
-    nt_map indexes; /* by route: its place in `times` + 1 */
-    nt_buf text;
-} nt_routes;
-
 enum {
     MOST_SIBLINGS = 64,
     MOST_PREFIXES = 4096,
@@ -33,11 +23,21 @@ enum {
     BUCKETS = 64 << STEP_BITS
 };
 
-typedef struct nt_route_times {
+typedef struct {
     uint32_t route;
     nt_route sums;
     uint32_t buckets[BUCKETS];
 } route_times;
+
+/* {0} is empty. */
+typedef struct {
+    nt_pool prefixes; /* of routes; a route's number is that of its whole text */
+    nt_map children;  /* by prefix: how many longer ones there are */
+    route_times *times;
+    size_t count, capacity;
+    nt_map indexes; /* by route: its place in `times` + 1 */
+    nt_buf text;
+} route_table;
 
 /* A number, a GUID or a hash; but not "v2" or "utf8". */
 static bool is_id(const char *part, size_t length)
@@ -49,7 +49,7 @@ static bool is_id(const char *part, size_t length)
     return digits && (digits == length || digits > 3);
 }
 
-static uint32_t extend(nt_routes *routes, uint32_t parent, const char *part, size_t length)
+static uint32_t extend(route_table *routes, uint32_t parent, const char *part, size_t length)
 {
     nt_buf *text = &routes->text;
     size_t before = text->length;
@@ -65,7 +65,7 @@ static uint32_t extend(nt_routes *routes, uint32_t parent, const char *part, siz
 }
 
 /* Of "GET /orders/17". */
-static uint32_t route_of(nt_routes *routes, const char *request)
+static uint32_t route_of(route_table *routes, const char *request)
 {
     uint32_t route = UINT32_MAX;
 
@@ -98,15 +98,14 @@ static uint64_t middle_of(size_t bucket)
     return ((uint64_t)(bucket - (shift << STEP_BITS)) << shift) + (UINT64_C(1) << shift) / 2;
 }
 
-static void routes_add(nt_routes *routes, uint32_t route, uint64_t duration)
+static void routes_add(route_table *routes, uint32_t route, uint64_t duration)
 {
     uint64_t *index = nt_map_at(&routes->indexes, route);
     route_times *times;
 
     if (!*index) {
-        NT_GROW(routes->times, routes->count + 1, routes->capacity);
-        routes->times[routes->count] = (route_times){route};
-        *index = ++routes->count;
+        NT_APPEND(routes->times, routes->count, routes->capacity, (route_times){route});
+        *index = routes->count;
     }
     times = &routes->times[*index - 1];
     times->sums.count++;
@@ -136,7 +135,7 @@ static int by_longest(const void *a, const void *b)
 }
 
 /* Fills in the routes of `result`, and hands it the names, which the routes' numbers index. */
-static void routes_close(nt_routes *routes, nt_requests *result)
+static void routes_close(route_table *routes, nt_requests *result)
 {
     result->route_names = routes->prefixes;
     routes->prefixes = (nt_pool){0};
@@ -154,7 +153,7 @@ static void routes_close(nt_routes *routes, nt_requests *result)
     NT_SORT(result->routes, routes->count, by_longest);
 }
 
-static void routes_free(nt_routes *routes)
+static void routes_free(route_table *routes)
 {
     nt_pool_free(&routes->prefixes);
     nt_map_free(&routes->children);
@@ -193,7 +192,7 @@ typedef struct {
     nt_map last_transitions; /* by thread: when it made its last one */
     uint64_t paused;         /* for collections, so far */
     uint64_t finished, unfinished, streams;
-    nt_routes routes;
+    route_table routes;
 } collector;
 
 static void add(void *self, const nt_event *event, uint64_t time)

@@ -11,7 +11,7 @@
 
 /* Tests as their methods show them: in first compilations, on stacks and in awaits. */
 
-static void nt_test_list_add(nt_test_list *list, nt_test test)
+static void add_to_list(nt_test_list *list, nt_test test)
 {
     NT_APPEND(list->items, list->count, list->capacity, test);
 }
@@ -93,7 +93,7 @@ static void add_running(finder *f, test_method *method, nt_test test)
     if (f->is_over)
         return;
     method->is_running = true;
-    nt_test_list_add(&f->tests.running, test);
+    add_to_list(&f->tests.running, test);
 }
 
 /* Finds each series of steps in one test. It may have begun since the step before the series. */
@@ -198,7 +198,7 @@ static void list_ended(finder *f)
         }
         if (!method->is_running && method->longest.duration &&
             method->last >= f->analysis->profile.window.from)
-            nt_test_list_add(&f->tests.slowest, method->longest);
+            add_to_list(&f->tests.slowest, method->longest);
     }
 }
 
@@ -234,11 +234,11 @@ typedef struct {
     nt_test_events events;
     longest_run *longest; /* by the number of the name */
     size_t capacity;
-} nt_test_logs;
+} test_logs;
 
 static void add(void *self, const nt_event *event, uint64_t time)
 {
-    nt_test_logs *logs = self;
+    test_logs *logs = self;
     size_t known = logs->events.names.count;
     uint32_t number = nt_test_events_add(&logs->events, event, time);
     const nt_test_log *log;
@@ -273,7 +273,7 @@ static void find_place(const nt_analysis *analysis, nt_test *test, const nt_test
 }
 
 /* A test whose name is not its method's may still be on its first thread, or be the only one. */
-static void find_places(nt_test_logs *logs, const uint32_t *numbers, nt_test_list *methods)
+static void find_places(test_logs *logs, const uint32_t *numbers, nt_test_list *methods)
 {
     nt_test_list *running = &logs->pass->analysis->tests.running;
     nt_test *unplaced = NULL;
@@ -306,7 +306,7 @@ static void drop_unplaced(nt_test_list *running)
     running->count = kept;
 }
 
-static void list_by_events(nt_test_logs *logs, nt_test_list *methods)
+static void list_by_events(test_logs *logs, nt_test_list *methods)
 {
     nt_analysis *analysis = logs->pass->analysis;
     nt_tests *tests = &analysis->tests;
@@ -324,11 +324,11 @@ static void list_by_events(nt_test_logs *logs, nt_test_list *methods)
             longest = (longest_run){log->start, log->case_stop - log->start};
         if (nt_test_is_running(&logs->events, i)) {
             numbers[tests->running.count] = i;
-            nt_test_list_add(&tests->running,
-                             (nt_test){name, log->start, end - NT_MIN(log->start, end)});
+            add_to_list(&tests->running,
+                        (nt_test){name, log->start, end - NT_MIN(log->start, end)});
         }
         if (longest.duration)
-            nt_test_list_add(&tests->slowest, (nt_test){name, longest.start, longest.duration});
+            add_to_list(&tests->slowest, (nt_test){name, longest.start, longest.duration});
     }
     find_places(logs, numbers, methods);
     if (nt_has_holes(&analysis->reading))
@@ -351,7 +351,7 @@ static void sort(nt_test_list *list)
 
 static void close_tests(void *self, nt_batch *rows)
 {
-    nt_test_logs *logs = self;
+    test_logs *logs = self;
     nt_tests *tests = &logs->pass->analysis->tests;
     nt_tests seen =
         find_test_methods(logs->pass->analysis, logs->pass->names.methods, &logs->pass->header);
@@ -373,14 +373,14 @@ static void close_tests(void *self, nt_batch *rows)
 
 static void free_tests(void *self)
 {
-    nt_test_logs *logs = self;
+    test_logs *logs = self;
 
     nt_test_events_free(&logs->events);
     free(logs->longest);
 }
 
 const nt_collector nt_tests_collector = {
-    .size = sizeof(nt_test_logs),
+    .size = sizeof(test_logs),
     .scope = NT_UP_TO_WINDOW_END,
     .events = NT_KIND(OTHER),
     .add = add,
