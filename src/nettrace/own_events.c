@@ -28,10 +28,11 @@ static uint64_t take_thread(nt_cursor *payload, const nt_event *event)
 static const char *take_text(nt_cursor *payload, nt_buf *texts)
 {
     nt_utf16 text = nt_take_utf16(payload);
-    size_t start = texts->length;
+    size_t start;
 
     if (!text.count || !texts)
         return "";
+    start = texts->length;
     nt_buf_add_text(texts, text);
     nt_buf_putc(texts, '\0');
     return texts->data + start;

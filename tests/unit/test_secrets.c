@@ -18,7 +18,7 @@ static void check(const nt_secrets *secrets, const char *const *cases, size_t co
             }
             nt_buf_putc(&text, *at);
             if (!is_secret || (*at & 0xC0) != 0x80)
-                nt_buf_putc(&expected, is_secret ? '*' : *at);
+                nt_buf_putc(&expected, *(is_secret ? "*" : at));
         }
         once = nt_masked(secrets, text.data);
         twice = nt_masked(secrets, once);

@@ -105,6 +105,7 @@ static bool update_list(nt_progress_meter *meter)
         else
             forget(p);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that those were unlinked first */
     NT_LIST_EACH (link, &meter->processes)
         if (nt_host_kind_of(meter->hosts, NT_OWNER(link, process, link)->pid) == NT_HOST_REPORTING)
             mark_runners_of(meter, NT_OWNER(link, process, link));
