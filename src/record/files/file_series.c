@@ -100,6 +100,7 @@ struct nt_file_series {
     uint64_t paused_at;   /* the uv_hrtime() since which nothing is written; or 0 */
     uint64_t waits_since; /* for nt_disk_is_worth_history() */
     bool is_short, is_measuring;
+    bool took_room; /* for a snapshot, since the last measure: a full disk may be our own doing */
     bool names_lacked_room; /* those of `sidecars`, which only a rotation replaces */
     bool rotation_helps; /* it ends the pause, or gives a file whose deletion makes enough room */
 
@@ -186,10 +187,10 @@ static void on_measured(void *context)
     const nt_record_config *config = config_of(series);
     const nt_trace_file *oldest = series->cut ? series->cut : series->live;
     uint64_t needed = nt_disk_shortfall(series->disk);
-    bool may_delete = nt_disk_is_worth_history(series->disk, &series->waits_since, uv_hrtime()) &&
-                      nt_config_deletes(config);
+    bool is_worth = nt_disk_is_worth_history(series->disk, &series->waits_since, uv_hrtime());
+    bool may_delete = nt_config_deletes(config) && (is_worth || series->took_room);
 
-    series->is_measuring = false;
+    series->is_measuring = series->took_room = false;
     series->is_short = needed > 0;
     series->rotation_helps = !needed && series->paused_at;
     nt_timer_start(series->next_measure, MEASURING_PERIOD);
@@ -619,6 +620,8 @@ static void do_report_snapshot(nt_file_series *series)
 {
     nt_snapshot_finish(series->snapshot);
     series->snapshot = NULL;
+    series->is_short = series->took_room = true;
+    wake(series);
     nt_memory_give_back();
 }
 
