@@ -19,4 +19,9 @@ bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes)
     return true;
 }
 
+uint64_t nt_tcp_connections_ever(void)
+{
+    return 0;
+}
+
 #endif

@@ -70,6 +70,16 @@ def test_a_script_that_only_prints_does_not_hang(box):
     box.ntrace("collect", *CI, "--stop-on=hang=2s", "--", "python3", "-c", script)
 
 
+def test_nor_does_one_whose_connections_are_over_between_two_readings(box):
+    script = """import socket, time
+server = socket.create_server(("127.0.0.1", 0))
+for _ in range(10):
+    with socket.create_connection(server.getsockname()), server.accept()[0] as other:
+        other.send(b"not yet")
+    time.sleep(0.5)"""
+    box.ntrace("collect", *CI, "--stop-on=hang=2s", "--", "python3", "-c", script)
+
+
 @pytest.mark.parametrize("who", ["job", "recorder"])
 def test_time_in_which_anything_was_stopped_does_not_count(box, who):
     """The job would hang if it were left alone for as long."""

@@ -25,4 +25,7 @@ bool nt_tcp_traffic_of(const nt_tcp_end *local, const nt_tcp_end *remote, nt_tcp
  */
 bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes);
 
+/* How many connections all processes have made or accepted so far. 0 except on Linux. */
+uint64_t nt_tcp_connections_ever(void);
+
 #endif

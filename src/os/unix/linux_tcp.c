@@ -200,3 +200,22 @@ bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes)
     nt_map_free(&sum.inodes);
     return is_known;
 }
+
+/* A line of names comes first. In that of numbers, the two that count are the fifth and sixth. */
+uint64_t nt_tcp_connections_ever(void)
+{
+    nt_buf text = {0};
+    uint64_t count = 0;
+    char *at;
+
+    nt_proc_load(getpid(), "net/snmp", &text);
+    at = strstr(nt_buf_text(&text), "\nTcp:");
+    at = at ? strstr(at + 1, "\nTcp:") : NULL;
+    for (int i = 1; at && i <= 6; i++) {
+        uint64_t number = strtoull(i == 1 ? at + strlen("\nTcp:") : at, &at, 10);
+
+        count += i >= 5 ? number : 0;
+    }
+    nt_buf_free(&text);
+    return count;
+}

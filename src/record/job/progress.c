@@ -45,8 +45,9 @@ struct nt_progress_meter {
     nt_census *census;
     const nt_test_hosts *hosts;
     nt_list processes;
-    uint64_t changed_at; /* the census's, at the last reading */
-    uint64_t traffic;    /* when it was last counted */
+    uint64_t changed_at;  /* the census's, at the last reading */
+    uint64_t traffic;     /* when it was last counted */
+    uint64_t connections; /* the machine's, at the last reading */
 };
 
 static process *find(nt_progress_meter *meter, uv_pid_t pid)
@@ -190,13 +191,17 @@ static bool may_have_used_tcp(nt_progress_meter *meter, bool has_run)
 nt_job_reading nt_progress_meter_read(nt_progress_meter *meter)
 {
     nt_job_reading job = {.may_have_progressed = update_list(meter)};
+    uint64_t connections = nt_tcp_connections_ever();
     bool has_run = false;
 
     NT_LIST_EACH (link, &meter->processes) {
         process *p = NT_OWNER(link, process, link);
 
         read_process(p, nt_host_kind_of(meter->hosts, p->pid), &job, &has_run);
+        /* A connection that came and went may be anyone's. .NET's show in its socket thread. */
+        job.may_have_progressed |= !p->is_dotnet && p->cpu && connections != meter->connections;
     }
+    meter->connections = connections;
     /* Counting that takes a walk over all the machine's connections, so it comes last. */
     job.may_have_progressed = job.may_have_progressed || nt_list_empty(&meter->processes) ||
                               may_have_used_tcp(meter, has_run);
