@@ -11,11 +11,11 @@ enum {
 
 static const struct nt_exposure {
     const char *provider; /* all its events; or else those of this kind */
+    const char *field;    /* of an event of ours, instead of `offset` and `skipped` */
     nt_event_kind kind;
-    const char *field; /* of an event of ours; or else: */
-    unsigned offset;   /* bytes before the first text */
-    unsigned skipped;  /* texts before the one to mask */
-    bool takes_rest;   /* not one text, but all that follow */
+    unsigned offset;  /* bytes before the first text */
+    unsigned skipped; /* texts before the one to mask */
+    bool takes_rest;  /* not one text, but all that follow */
     bool names_test;
 } exposures[] = {
     {.kind = NT_EVENT_PROCESS_INFO},
@@ -83,7 +83,8 @@ static bool is_same_but_for_digits(const uint8_t *a, const uint8_t *b, size_t co
     return true;
 }
 
-/* Messages tend to repeat with other numbers. Only a known value can tell one digit from another. */
+/* Messages tend to repeat with other numbers. Only a known value can tell one digit from another.
+ */
 static void mask_text(uint8_t *text, size_t count, const nt_secrets *secrets, nt_masker *masker)
 {
     nt_buf *innocent = &masker->innocent;
