@@ -77,8 +77,8 @@ int nt_registry_check_name(const char *name, nt_error *error)
     nt_buf_free(&shown);
     if (!is_plain || strlen(name) > LONGEST_NAME)
         return nt_fail(error, NT_E_USAGE,
-                       "'%s' cannot name a session: use 1 to %d bytes of printable text that do "
-                       "not start with a dash",
+                       "'%s' cannot name a session: use 1 to %d bytes of printable text, with no "
+                       "dash or double colon at the start, and no double hash",
                        name, LONGEST_NAME);
     return 0;
 }

@@ -19,12 +19,16 @@ static uint32_t add_function(nt_frames *frames, nt_function function)
     return number;
 }
 
+/* What tells frames apart. Its file is the pool's copy. */
+typedef struct {
+    uint64_t function, line, last_line, is_approximate, file;
+} location;
+
 static uint32_t add_frame(nt_frames *frames, uint32_t function, nt_source_lines lines)
 {
     const char *file = lines.file ? nt_pool_keep(&frames->texts, lines.file) : NULL;
-    uint64_t location[] = {function, lines.line, lines.last_line, lines.is_approximate,
-                           (uintptr_t)file};
-    uint32_t number = nt_intern(&frames->locations, location, sizeof(location));
+    location key = {function, lines.line, lines.last_line, lines.is_approximate, (uintptr_t)file};
+    uint32_t number = nt_intern(&frames->locations, &key, sizeof(key));
 
     if (number == frames->count) {
         lines.file = file;
@@ -48,6 +52,16 @@ uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame
 uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines)
 {
     return add_frame(frames, frames->items[frame].function, lines);
+}
+
+uint32_t nt_frame_of_whole_line(const nt_frames *frames, uint32_t frame)
+{
+    const nt_source_lines *lines = &frames->items[frame].source;
+    location key = {frames->items[frame].function, lines->line, lines->last_line, true,
+                    (uintptr_t)lines->file};
+    uint32_t number = nt_pool_find(&frames->locations, &key, sizeof(key));
+
+    return number == NT_NOT_INTERNED ? frame : number;
 }
 
 char *nt_frame_place(const nt_frame *frame)

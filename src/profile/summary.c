@@ -93,7 +93,8 @@ static void add_site(nt_summary *summary, const nt_frames *frames, nt_calls call
         row.label = (uint32_t)(*first - 1);
     }
     if (weight.running)
-        places_add(&summary->running, &row, weight.telling, weight.running);
+        places_add(&summary->running, &row, nt_frame_of_whole_line(frames, weight.telling),
+                   weight.running);
     if (weight.waiting)
         places_add(nt_is_idle(frames, calls) ? &summary->idle : &summary->waiting, &row,
                    weight.telling, weight.waiting);
@@ -212,7 +213,7 @@ void nt_summary_close(nt_summary *summary)
 
 const char *nt_summary_package(const nt_summary *summary, const nt_frames *frames, uint32_t frame)
 {
-    const nt_place *place = nt_place_at(&summary->running, frame);
+    const nt_place *place = nt_place_at(&summary->running, nt_frame_of_whole_line(frames, frame));
 
     place = place ? place : nt_place_at(&summary->waiting, frame);
     if (!place || place->label == NT_NO_FRAME || 2 * place->labelled <= place->weight ||

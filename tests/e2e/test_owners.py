@@ -27,7 +27,7 @@ TASKS = "System.Threading.Tasks.TplEventSource"
 
 
 class Service(CpuStory):
-    """A call is "Module!Type.Method:line". The program is Shop."""
+    """A call is "Module!Type.Method:line". The program is Shop. Line 107 is probably line 7."""
 
     def __init__(self):
         super().__init__(cpu_ms=1)
@@ -66,7 +66,7 @@ class Service(CpuStory):
             code = pack("QQQIII", start, number, start, 0x800, 0x06000001, 8)
             self.event(RUNDOWN, 144, code + utf16(kind, name, signature, ""))
             for line in sorted(line for owner, line in self.lines if owner == body):
-                numbers = pack("QQ4I", start, start + 16 * line, 16, line, line, 0)
+                numbers = pack("QQ4I", start, start + 16 * line, 16, *[line % 100] * 2, line // 100)
                 self.own(10, numbers + utf16(self.sources.get(kind, f"/src/{kind}.cs"), ""))
         for module, number in {"Shop": 99, **modules}.items():
             path_of = DYNAMIC if module == "Dynamic" else str(path.parent / f"{module}.dll")
@@ -199,6 +199,12 @@ def test_the_report_leads_with_the_users_line_and_sets_tracing_apart(box):
     tracing, place, *_ = report["metrics"]["cpu"]["places"]
     assert (tracing["owner"], place["owner"]) == ("tracing", "application")
     assert (place["source"]["line"], place["package"]) == (29, "Markdig")
+
+
+def test_a_line_has_one_row_even_if_some_of_its_code_is_in_doubt(box):
+    story = Service().spends(300, "Shop!Api.Get:7").spends(200, "Shop!Api.Get:107")
+    text = box.ntrace("report", story.finish(box / "t.nettrace")).out
+    assert section(text, "Hottest lines")[1:] == ["100.0% 100.0% Api.Get at Api.cs:~7"]
 
 
 def test_diff_names_the_line_and_the_package(box):

@@ -55,6 +55,9 @@ uint32_t nt_frame_placeholder(nt_frames *frames, const char *name);
 uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame);
 uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines);
 
+/* A line can have a sure frame and an approximate one. A sum over both is the latter's. */
+uint32_t nt_frame_of_whole_line(const nt_frames *frames, uint32_t frame);
+
 /* Notes that the frame's function is a body of this test. */
 void nt_frame_mark_test(nt_frames *frames, uint32_t frame, const nt_test_body *test);
 

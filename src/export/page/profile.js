@@ -112,8 +112,11 @@ class Profile {
       const own = this.lead[node];
       if (!own || !weight || this.isTracing(node)) continue;
       const [frame, line] = [this.frame[own], byLine(node) ? this.data.nodes[3 * own + 2] : 0];
-      const key = `${frame} ${this.data.lines[line]}`;
+      // A line is one place, which is approximate if any of its code is.
+      const text = String(this.data.lines[line]);
+      const key = `${frame} ${text.replace(":~", ":")}`;
       const place = places.get(key) ?? { call: [frame, line], weight: 0, callees: new Map() };
+      if (text.includes(":~")) place.call = [frame, line];
       const { kind, module, short } = this.frames[this.frame[this.callee[node]]];
       const callee = (kind === "package" || kind === "native") && module ? module : short;
       if (this.callee[node]) place.callees.set(callee, (place.callees.get(callee) ?? 0) + weight);
