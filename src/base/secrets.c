@@ -538,6 +538,11 @@ static bool is_qualified_secret(const scan *s, size_t sign, size_t from, size_t 
 }
 
 /* A variable of any name may hold a connection string or a URL with a secret in it. */
+void nt_secrets_add_utf16(nt_secrets *secrets, const uint8_t *units, size_t count)
+{
+    keep_found(secrets, &(scan){units, count});
+}
+
 void nt_secrets_add_variable(nt_secrets *secrets, const char *assignment)
 {
     nt_buf units = {0};
@@ -553,7 +558,7 @@ void nt_secrets_add_variable(nt_secrets *secrets, const char *assignment)
         !is_word(&s, 0, sign, "PWD"))
         keep(secrets, &s, (span){from, to});
     if (from < to)
-        keep_found(secrets, &(scan){s.units + 2 * from, to - from});
+        nt_secrets_add_utf16(secrets, s.units + 2 * from, to - from);
     nt_buf_free(&units);
 }
 

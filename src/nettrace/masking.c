@@ -6,6 +6,7 @@
 
 enum {
     MOST_NAME_BYTES = 16 << 20,
+    MOST_ARGUMENTS = 1000,
     LONGEST_NAME = 4096 /* bytes */
 };
 
@@ -51,6 +52,13 @@ static uint64_t number_of(nt_masker *masker, const void *before, const void *aft
     return *number;
 }
 
+static void learn_arguments(nt_masker *masker, const uint8_t *name, size_t count)
+{
+    if (masker->arguments.values.count >= MOST_ARGUMENTS)
+        nt_secrets_free(&masker->arguments);
+    nt_secrets_add_utf16(&masker->arguments, name, count);
+}
+
 /*
  * Cases of a theory may differ only in a secret, and their starts and ends are paired by name. So
  * the second becomes Logs(password: "****2"), which says nothing of the secret.
@@ -63,7 +71,10 @@ static void mask_test(uint8_t *name, size_t count, const nt_secrets *secrets, nt
 
     memcpy(before, name, size);
     end = nt_mask_utf16(secrets, name, count);
-    number = end ? number_of(masker, before, name, size) : 1;
+    if (!end)
+        return;
+    learn_arguments(masker, before, size / 2);
+    number = number_of(masker, before, name, size);
     if (number == 1)
         return;
     for (; number && end && name[2 * end - 2] == '*'; number /= 10)
@@ -115,15 +126,19 @@ void nt_mask_event(const nt_event *event, const nt_secrets *secrets, nt_masker *
         return;
     text = (uint8_t *)payload.at;
     count = exposure->takes_rest ? nt_cursor_left(&payload) / 2 : nt_take_utf16(&payload).count;
-    if (exposure->names_test)
+    if (exposure->names_test) {
         mask_test(text, count, secrets, masker);
-    else
-        mask_text(text, count, secrets, masker);
+        return;
+    }
+    mask_text(text, count, secrets, masker);
+    if (masker->arguments.values.count)
+        nt_mask_utf16(&masker->arguments, text, count);
 }
 
 void nt_masker_free(nt_masker *masker)
 {
     nt_buf_free(&masker->innocent);
+    nt_secrets_free(&masker->arguments);
     nt_pool_free(&masker->names);
     nt_map_free(&masker->numbers);
     nt_map_free(&masker->counts);

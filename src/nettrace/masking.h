@@ -14,6 +14,7 @@ typedef struct {
     nt_map numbers; /* by the name before: which of those that look alike after it is */
     nt_map counts;  /* by the name after: how many look so */
     size_t bytes;
+    nt_secrets arguments; /* of the latest such tests, whose assertions may quote them */
 } nt_masker;
 
 /* For nt_event_type.exposure. */

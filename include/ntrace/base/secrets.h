@@ -19,6 +19,7 @@ typedef struct {
  */
 void nt_secrets_add_variable(nt_secrets *secrets, const char *assignment); /* NAME=VALUE */
 void nt_secrets_add_command(nt_secrets *secrets, const nt_strings *arguments);
+void nt_secrets_add_utf16(nt_secrets *secrets, const uint8_t *units, size_t count);
 
 void nt_secrets_add_all(nt_secrets *secrets, const nt_secrets *more);
 void nt_secrets_free(nt_secrets *secrets);

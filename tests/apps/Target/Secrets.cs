@@ -26,7 +26,7 @@ public static partial class Program
         tests.TestStart("Shop.Tests.Logs(password: \"PLANTED-b\")");
         try
         {
-            throw new InvalidOperationException($"Host=db;Password=PLANTED-c; refused {token}");
+            throw new InvalidOperationException($"Host=db;Password=PLANTED-c; refused {token}, PLANTED-a and PLANTED-b");
         }
         catch (InvalidOperationException)
         {
