@@ -114,6 +114,18 @@ def test_a_test_that_hangs_after_the_recording_has_ended_is_named(box):
     assert "the oldest test, StockTests.Restocks_a_shelf, had run for " in said
 
 
+def test_tests_that_take_turns_have_not_hung_until_none_ends(box):
+    """The copy of the program is taken for a test host, by the name of a file beside it."""
+    _, command = box.target_of_its_own_name("take-turns")
+    (box / "xunit.core.dll").touch()
+    front = box.start_ntrace("collect", *CI, "--session=s", "--stop-on=hang=2s", "--", *command)
+    front.expect("tracing")
+    (box / "begin").touch()
+    assert outlasts(box, 4000)
+    (box / "end").touch()
+    assert "triggered by a hang: a test has run for 2.0s" in front.finish(124).err
+
+
 def test_a_flood_of_awaits_is_bounded_and_the_hang_after_it_explained(box):
     flags = "--stop-on=hang=2s", "--history-size=500KB"
     said = box.ntrace("collect", *CI, *flags, "--", *target("churn", 50_000), code=124).err

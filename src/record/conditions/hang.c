@@ -49,8 +49,8 @@ static void fire(hang_watch *h, nt_hang hang)
                            nt_show_duration(h->rule.limit).text);
 
     if (h->tests.oldest)
-        nt_buf_printf(&h->standing, "the oldest test, %s, had run for %s; ", h->tests.oldest,
-                      nt_show_duration(h->tests.age).text);
+        nt_buf_printf(&h->standing, "the oldest test, %s, had run for at least %s; ",
+                      h->tests.oldest, nt_show_duration(h->tests.age).text);
     nt_census_list(h->watch->job->census, list_process, h);
     if (h->listed > MOST_LISTED)
         nt_buf_printf(&h->standing, " and %zu more", h->listed - MOST_LISTED);

@@ -21,7 +21,8 @@ typedef struct {
     nt_decoder *decoder;
     nt_secrets secrets;
     nt_test_events tests;
-    uint64_t lost; /* events, when `tests` was last emptied for that */
+    uint64_t lost;       /* events, when `tests` was last emptied for that */
+    uint64_t crowded_at; /* the last uv_hrtime() at which its tests may have been taking turns */
     bool has_news;
 } host;
 
@@ -155,17 +156,29 @@ nt_host_kind nt_host_kind_of(const nt_test_hosts *hosts, uv_pid_t pid)
     return NT_HOST_PLAIN;
 }
 
+/* xUnit's aggressive mode begins more tests than it has threads for, and they then take turns. */
+static bool is_crowded(const host *h)
+{
+    size_t running = 0;
+
+    for (uint32_t i = 0; i < h->tests.names.count; i++)
+        running += nt_test_is_running(&h->tests, i);
+    return running > nt_decoder_tally(h->decoder)->header.processors;
+}
+
 static void add_tests(host *h, nt_test_status *status)
 {
     uint64_t now = uv_hrtime();
 
     status->has_news |= h->has_news;
     status->has_remote |= !h->pid;
+    if (h->has_news && is_crowded(h))
+        h->crowded_at = now;
     h->has_news = false;
     if (!status->pid && !status->oldest && kind_of(h) == NT_HOST_REPORTING)
         status->pid = h->pid;
     for (uint32_t i = 0; i < h->tests.names.count; i++) {
-        uint64_t age = now - NT_MIN(h->tests.logs[i].start, now);
+        uint64_t age = now - NT_MIN(NT_MAX(h->tests.logs[i].start, h->crowded_at), now);
 
         if (age <= status->age || !nt_test_is_running(&h->tests, i))
             continue;

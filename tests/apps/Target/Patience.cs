@@ -57,6 +57,29 @@ public static partial class Program
         };
     }
 
+    /// <summary>take-turns: begins many tests at once, and ends one every half second until "end".</summary>
+    public static int TakeTurns(string[] args)
+    {
+        var tests = new TestEvents();
+        Ready();
+        while (!File.Exists("begin"))
+        {
+            Burn(10);
+        }
+        int count = Environment.ProcessorCount + 1000;
+        for (int i = 0; i < count; i++)
+        {
+            tests.TestStart($"Shop.Tests.Waits({i})");
+        }
+        for (int i = 0; !File.Exists("end"); i++)
+        {
+            tests.TestStop($"Shop.Tests.Waits({i})");
+            Thread.Sleep(500);
+        }
+        Thread.Sleep(Timeout.Infinite);
+        return 0;
+    }
+
     /// <summary>churn COUNT: awaits that many times, prints "churned", and then waits for ever.</summary>
     public static int Churn(string[] args)
     {
