@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orders
 import pytest
-from harness import DOTNET, alive, stat_fields, target, until
+from harness import DOTNET, NTRACE, alive, stat_fields, target, until
 from oracle import assert_complete, judge
 from recording import Recording, assert_nothing_left, freeze, read_summary, status
 
@@ -78,6 +78,23 @@ for _ in range(10):
         other.send(b"not yet")
     time.sleep(0.5)"""
     box.ntrace("collect", *CI, "--stop-on=hang=2s", "--", "python3", "-c", script)
+
+
+@pytest.mark.parametrize(
+    "making, wait, code",
+    [
+        ("socket.socketpair()", "for _ in range(10): time.sleep(0.5)", 0),
+        ("socket.socketpair()", "time.sleep(300)", 124),
+        ("socket.socket(socket.AF_UNIX)", "while True: time.sleep(0.5)", 124),
+    ],
+)
+def test_a_socket_that_nothing_counts_is_a_doubt_only_while_it_could_be_in_use(
+    box, making, wait, code
+):
+    """In a network of its own, where other tests' connections raise no doubt."""
+    script = f"import socket, time\nheld = {making}\n{wait}"
+    collect = NTRACE, "collect", *CI, "--stop-on=hang=2s", "--", "python3", "-c", script
+    box.run("unshare", "--map-root-user", "--net", *collect, code=code)
 
 
 @pytest.mark.parametrize("who", ["job", "recorder"])

@@ -1,14 +1,17 @@
-/* Any bytes as Linux's reply about TCP sockets. The parser is private, so its file is included. */
+/* Any bytes as Linux's reply about sockets. The parser is private, so its file is included. */
 #include "fuzz.h"
 
 #ifdef __linux__
-#include "../../src/os/unix/linux_tcp.c" /* NOLINT(bugprone-suspicious-include) */
+#include "../../src/os/unix/linux_sockets.c" /* NOLINT(bugprone-suspicious-include) */
 
-static void check(void *room, uint32_t inode, const tcp_facts *facts)
+/* Each fact took up its room in the reply. */
+static void check(void *room, const socket_facts *facts)
 {
-    (void)inode;
-    REQUIRE(facts->state != LISTENING_STATE && *(size_t *)room >= sizeof(*facts));
-    *(size_t *)room -= sizeof(*facts);
+    size_t size = sizeof(message_header) + (facts->tcp.state ? sizeof(facts->tcp) : 0);
+
+    REQUIRE(!facts->peer || facts->family == AF_UNIX);
+    REQUIRE(*(size_t *)room >= size);
+    *(size_t *)room -= size;
 }
 #endif
 

@@ -7,7 +7,7 @@
 #ifndef NT_RECORD_STREAMS_H
 #define NT_RECORD_STREAMS_H
 
-#include "ntrace/os/tcp.h"
+#include "ntrace/os/sockets.h"
 #include "ntrace/record/config.h"
 #include "trace_stream.h"
 

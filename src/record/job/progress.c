@@ -1,7 +1,7 @@
 #include "progress.h"
 
 #include "ntrace/base/map.h"
-#include "ntrace/os/tcp.h"
+#include "ntrace/os/sockets.h"
 #include "ntrace/os/threads.h"
 
 typedef enum {
@@ -171,14 +171,26 @@ static void read_process(process *p, nt_host_kind kind, nt_job_reading *job, boo
     }
 }
 
+/* The SDK's sockets show in its socket thread, and a reporting host is within one test. */
+static bool may_block_on_sockets(nt_progress_meter *meter, const process *p)
+{
+    return p->cpu && !p->is_sdk && nt_host_kind_of(meter->hosts, p->pid) != NT_HOST_REPORTING;
+}
+
 /* What cannot be counted has not happened if the job has not run at all. */
-static bool may_have_used_tcp(nt_progress_meter *meter, bool has_run)
+static bool may_have_used_sockets(nt_progress_meter *meter, bool has_run)
 {
     uint64_t before = meter->traffic;
     size_t count = 0, capacity = 0;
     uv_pid_t *pids = NULL;
     bool is_known;
 
+    NT_LIST_EACH (link, &meter->processes) {
+        const process *p = NT_OWNER(link, process, link);
+
+        if (may_block_on_sockets(meter, p) && nt_has_uncounted_socket(p->pid))
+            return true;
+    }
     NT_LIST_EACH (link, &meter->processes) {
         NT_GROW(pids, count + 1, capacity);
         pids[count++] = NT_OWNER(link, process, link)->pid;
@@ -202,9 +214,9 @@ nt_job_reading nt_progress_meter_read(nt_progress_meter *meter)
         job.may_have_progressed |= !p->is_dotnet && p->cpu && connections != meter->connections;
     }
     meter->connections = connections;
-    /* Counting that takes a walk over all the machine's connections, so it comes last. */
+    /* Counting that takes a walk over all the machine's sockets, so it comes last. */
     job.may_have_progressed = job.may_have_progressed || nt_list_empty(&meter->processes) ||
-                              may_have_used_tcp(meter, has_run);
+                              may_have_used_sockets(meter, has_run);
     return job;
 }
 

@@ -14,7 +14,6 @@ public static partial class Program
     /// </summary>
     public static int Trickle(string[] args)
     {
-        var one = new byte[1];
         using var file = new FileStream("trickle", FileMode.Create, FileAccess.ReadWrite, FileShare.None, 1);
         file.SetLength(10000);
         Action step = args[0] switch
@@ -22,8 +21,8 @@ public static partial class Program
             "print" => () => Console.Write('.'),
             "write" => () => file.WriteByte(0),
             "read" => () => file.ReadByte(),
-            "tcp" => Exchanger(SocketType.Stream, (socket) => socket.Receive(one)),
-            "udp" => Exchanger(SocketType.Dgram, (socket) => socket.ReceiveAsync(new ArraySegment<byte>(one), SocketFlags.None)),
+            "tcp" => Exchanger(SocketType.Stream),
+            "udp" => Exchanger(SocketType.Dgram),
             _ => () => Thread.Yield(),
         };
         Ready();
@@ -35,7 +34,7 @@ public static partial class Program
         return 0;
     }
 
-    static Action Exchanger(SocketType type, Action<Socket> receive)
+    static Action Exchanger(SocketType type)
     {
         var receiver = new Socket(AddressFamily.InterNetwork, type, ProtocolType.Unspecified);
         var sender = new Socket(AddressFamily.InterNetwork, type, ProtocolType.Unspecified);
@@ -48,12 +47,11 @@ public static partial class Program
         if (type == SocketType.Stream)
         {
             receiver = receiver.Accept();
-            sender.Send(new byte[1]); // so that a receive that blocks always finds one
         }
         return () =>
         {
-            receive(receiver);
             sender.Send(new byte[1]);
+            receiver.Receive(new byte[1]);
         };
     }
 

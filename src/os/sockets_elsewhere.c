@@ -1,5 +1,5 @@
 /* Only Linux tells of others' connections. */
-#include "ntrace/os/tcp.h"
+#include "ntrace/os/sockets.h"
 
 #ifndef __linux__
 
@@ -17,6 +17,12 @@ bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes)
     (void)count;
     *bytes = 0;
     return true;
+}
+
+bool nt_has_uncounted_socket(uv_pid_t pid)
+{
+    (void)pid;
+    return false;
 }
 
 uint64_t nt_tcp_connections_ever(void)

@@ -1,6 +1,6 @@
-/* What the kernel knows of other processes' TCP connections. */
-#ifndef NT_OS_TCP_H
-#define NT_OS_TCP_H
+/* What the kernel knows of other processes' sockets. */
+#ifndef NT_OS_SOCKETS_H
+#define NT_OS_SOCKETS_H
 
 #include <stdbool.h>
 #include <uv.h>
@@ -24,6 +24,12 @@ bool nt_tcp_traffic_of(const nt_tcp_end *local, const nt_tcp_end *remote, nt_tcp
  * Elsewhere it is 0: there that function counts them, or can tell nothing. False if unknown.
  */
 bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes);
+
+/*
+ * Whether it has a socket whose traffic nothing counts: on Linux, one for UDP, or a Unix socket
+ * other than its standard streams and its connections to this process.
+ */
+bool nt_has_uncounted_socket(uv_pid_t pid);
 
 /* How many connections all processes have made or accepted so far. 0 except on Linux. */
 uint64_t nt_tcp_connections_ever(void);
