@@ -40,6 +40,11 @@ target_compile_definitions(ntrace_core PUBLIC NT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ntrace_core PUBLIC ntrace::uv ntrace::cjson ntrace::z)
 if(NOT WIN32)
   target_link_libraries(ntrace_core PUBLIC m)
+elseif(MINGW)
+  # It brings <windows.h>, which takes longer to read than most of our files take to compile.
+  target_precompile_headers(ntrace_core PRIVATE <uv.h>)
+  set_source_files_properties(src/metadata/tables.c src/native/demangle.c # their names clash
+                              PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 add_executable(ntrace src/main.c)
