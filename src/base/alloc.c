@@ -26,7 +26,6 @@ void *nt_realloc(void *memory, size_t count, size_t size)
 
 void *nt_grow(void *array, size_t needed, size_t *capacity, size_t size)
 {
-
     *capacity = NT_MAX(needed, *capacity + *capacity / 2 + 16);
     return nt_realloc(array, *capacity, size);
 }

@@ -3,20 +3,15 @@
 #include <stdio.h>
 #include <string.h>
 
-char *nt_buf_reserve(nt_buf *buf, size_t extra)
-{
-    if (!buf->data || buf->capacity - buf->length <= extra) {
-        NT_GROW(buf->data, buf->length + extra + 1, buf->capacity);
-        buf->data[buf->length] = '\0';
-    }
-    return buf->data + buf->length;
-}
+/* Most buffers hold a name or a line, and so never have to move. */
+enum {
+    FIRST_CAPACITY = 120
+};
 
-void nt_buf_resize(nt_buf *buf, size_t length)
+void nt_buf_grow(nt_buf *buf, size_t extra)
 {
-    buf->length = length;
-    if (buf->data)
-        buf->data[length] = '\0';
+    NT_GROW(buf->data, NT_MAX(buf->length + extra + 1, FIRST_CAPACITY), buf->capacity);
+    buf->data[buf->length] = '\0';
 }
 
 void nt_buf_consume(nt_buf *buf, size_t length)
@@ -41,22 +36,19 @@ void nt_buf_puts(nt_buf *buf, const char *text)
     nt_buf_add(buf, text, strlen(text));
 }
 
-void nt_buf_putc(nt_buf *buf, char c)
-{
-    nt_buf_add(buf, &c, 1);
-}
-
 void nt_buf_vprintf(nt_buf *buf, const char *format, va_list args)
 {
+    char *end = nt_buf_reserve(buf, 0);
+    size_t room = buf->capacity - buf->length, length;
     va_list again;
-    int length;
+    int result;
 
     va_copy(again, args);
-    length = vsnprintf(NULL, 0, format, args);
-    if (length > 0) {
-        vsnprintf(nt_buf_reserve(buf, (size_t)length), (size_t)length + 1, format, again);
-        buf->length += (size_t)length;
-    }
+    result = vsnprintf(end, room, format, args);
+    length = (size_t)NT_MAX(result, 0);
+    if (length >= room)
+        vsnprintf(nt_buf_reserve(buf, length), length + 1, format, again);
+    nt_buf_resize(buf, buf->length + length);
     va_end(again);
 }
 

@@ -49,16 +49,21 @@ static void grow_map(nt_map *map)
     free(old.slots);
 }
 
+static nt_map_entry *entry_for(const nt_map *map, uint64_t key)
+{
+    return key ? slot_for(map, key) : &map->slots[map->mask + 1];
+}
+
+static bool is_taken(const nt_map *map, const nt_map_entry *slot, uint64_t key)
+{
+    return key ? slot->key != 0 : map->has_zero;
+}
+
 uint64_t *nt_map_find(const nt_map *map, uint64_t key)
 {
-    nt_map_entry *slot;
+    nt_map_entry *slot = map->slots ? entry_for(map, key) : NULL;
 
-    if (!map->slots)
-        return NULL;
-    if (!key)
-        return map->has_zero ? &map->slots[map->mask + 1].value : NULL;
-    slot = slot_for(map, key);
-    return slot->key ? &slot->value : NULL;
+    return slot && is_taken(map, slot, key) ? &slot->value : NULL;
 }
 
 uint64_t nt_map_get(const nt_map *map, uint64_t key)
@@ -70,16 +75,16 @@ uint64_t nt_map_get(const nt_map *map, uint64_t key)
 
 uint64_t *nt_map_at(nt_map *map, uint64_t key)
 {
-    uint64_t *value = nt_map_find(map, key);
-    nt_map_entry *slot;
+    nt_map_entry *slot = map->slots ? entry_for(map, key) : NULL;
 
-    if (value)
-        return value;
-    if (!map->slots || map->count > map->mask / 8 * 5)
+    if (slot && is_taken(map, slot, key))
+        return &slot->value;
+    if (!slot || map->count > map->mask / 8 * 5) {
         grow_map(map);
+        slot = entry_for(map, key);
+    }
     map->count++;
     map->has_zero |= !key;
-    slot = key ? slot_for(map, key) : &map->slots[map->mask + 1];
     slot->key = key;
     return &slot->value;
 }
@@ -131,21 +136,19 @@ void nt_map_free(nt_map *map)
 static uint32_t hash_bytes(uint64_t seed, const char *bytes, size_t length)
 {
     uint64_t hash = mix(seed ^ length);
-    uint64_t other = ~hash, word, words[2];
+    uint64_t other = ~hash, words[2] = {0};
 
-    /* The processor works on two chains at once. */
-    for (; length >= sizeof(words); bytes += sizeof(words), length -= sizeof(words)) {
-        memcpy(words, bytes, sizeof(words));
+    /* The processor works on two chains at once. The last words may overlap those before. */
+    for (size_t at = 0; at + sizeof(words) < length; at += sizeof(words)) {
+        memcpy(words, bytes + at, sizeof(words));
         hash = mix(hash ^ words[0]);
         other = mix(other ^ words[1]);
     }
-    for (; length >= sizeof(word); bytes += sizeof(word), length -= sizeof(word)) {
-        memcpy(&word, bytes, sizeof(word));
-        hash = mix(hash ^ word);
-    }
-    for (word = 0; length; length--)
-        word = word << 8 | (uint8_t)bytes[length - 1];
-    return (uint32_t)mix((hash ^ word) + other);
+    if (length >= sizeof(words))
+        memcpy(words, bytes + length - sizeof(words), sizeof(words));
+    for (size_t at = 0; length < sizeof(words) && at < length; at++)
+        words[at / 8] = words[at / 8] << 8 | (uint8_t)bytes[at];
+    return (uint32_t)(mix(hash ^ words[0]) + mix(other ^ words[1]));
 }
 
 static uint32_t *pool_slot(const nt_pool *pool, const void *bytes, size_t length, uint32_t hash)

@@ -71,15 +71,10 @@ void nt_buf_add_words(nt_buf *buf, const nt_strings *list)
     }
 }
 
-char nt_lower(char c)
-{
-    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-}
-
 const char *nt_skip_prefix(const char *text, const char *prefix)
 {
     for (; *prefix; text++, prefix++)
-        if (nt_lower(*text) != nt_lower(*prefix))
+        if (*text != *prefix && nt_lower(*text) != nt_lower(*prefix))
             return NULL;
     return text;
 }

@@ -7,8 +7,11 @@
 void nt_buf_add_brief_type(nt_buf *out, const char *type)
 {
     size_t depth = 0;
+    const char *at = type + strcspn(type, "[");
 
-    for (const char *at = type; *at; at++) {
+    while (at > type && at[-1] != '.') /* over the namespace, at one go */
+        at--;
+    for (; *at; at++) {
         if (*at == '[')
             depth++;
         else if (*at == ']' && depth)
@@ -19,6 +22,8 @@ void nt_buf_add_brief_type(nt_buf *out, const char *type)
             nt_buf_resize(out, 0);
         else if (!depth)
             nt_buf_putc(out, *at);
+        if (depth)
+            at += strcspn(at + 1, "[]");
     }
 }
 

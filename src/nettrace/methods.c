@@ -32,6 +32,7 @@ struct nt_methods {
     size_t count, capacity;
     place *places;
     size_t place_count;
+    bool any_varies;
     nt_pool texts;
     nt_map modules;           /* id to the number of its name */
     nt_map paths;             /* the number of a module's path to its id */
@@ -384,10 +385,10 @@ static void build_places(nt_methods *methods)
     methods->places = nt_alloc(methods->count, sizeof(*methods->places));
     for (size_t i = 0; i < methods->count; i++) {
         const nt_method *method = &methods->items[i];
+        uint64_t reach = last ? last->reach : 0;
 
+        methods->any_varies |= method->start < reach || method->unloaded != NT_NEVER;
         if (!last || last->start != method->start) {
-            uint64_t reach = last ? last->reach : 0;
-
             last = &methods->places[methods->place_count++];
             *last = (place){.start = method->start, .reach = reach, .first = i};
         }
@@ -556,6 +557,11 @@ bool nt_methods_vary(const nt_methods *methods, uint64_t address)
             owners += at->count + (methods->items[at->first].unloaded != NT_NEVER);
     }
     return owners > 1;
+}
+
+bool nt_methods_any_varies(const nt_methods *methods)
+{
+    return methods->any_varies;
 }
 
 bool nt_methods_overlap(const nt_methods *methods, const nt_method *method)

@@ -73,17 +73,6 @@ void nt_address_names_tell_problems(const nt_address_names *names, nt_strings *p
         nt_strings_add(problems, all->items[i]);
 }
 
-bool nt_address_names_vary(const nt_address_names *names)
-{
-    size_t count;
-    const nt_method *all = nt_methods_all(names->methods, &count);
-
-    for (size_t i = 0; i < count; i++)
-        if (nt_methods_vary(names->methods, all[i].start))
-            return true;
-    return false;
-}
-
 void nt_address_names_free(nt_address_names *names)
 {
     nt_methods_free(names->methods);

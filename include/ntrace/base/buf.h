@@ -30,14 +30,34 @@ typedef struct {
     size_t capacity;
 } nt_buf;
 
+void nt_buf_grow(nt_buf *buf, size_t extra); /* only for nt_buf_reserve() */
+
 /* Returns where `extra` bytes can be written; nt_buf_resize() then makes them part of it. */
-char *nt_buf_reserve(nt_buf *buf, size_t extra);
-void nt_buf_resize(nt_buf *buf, size_t length);  /* within what was reserved */
+static inline char *nt_buf_reserve(nt_buf *buf, size_t extra)
+{
+    if (!buf->data || buf->capacity - buf->length <= extra)
+        nt_buf_grow(buf, extra);
+    return buf->data + buf->length;
+}
+
+/* Within what was reserved. */
+static inline void nt_buf_resize(nt_buf *buf, size_t length)
+{
+    buf->length = length;
+    if (buf->data)
+        buf->data[length] = '\0';
+}
+
+static inline void nt_buf_putc(nt_buf *buf, char c)
+{
+    *nt_buf_reserve(buf, 1) = c;
+    nt_buf_resize(buf, buf->length + 1);
+}
+
 void nt_buf_consume(nt_buf *buf, size_t length); /* drops bytes from the front */
 
 void nt_buf_add(nt_buf *buf, const void *bytes, size_t length);
 void nt_buf_puts(nt_buf *buf, const char *text);
-void nt_buf_putc(nt_buf *buf, char c);
 void nt_buf_printf(nt_buf *buf, const char *format, ...) NT_PRINTF(2, 3);
 void nt_buf_vprintf(nt_buf *buf, const char *format, va_list args) NT_PRINTF(2, 0);
 

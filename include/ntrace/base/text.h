@@ -47,7 +47,11 @@ void nt_buf_add_printable(nt_buf *buf, const char *text);
 void nt_buf_add_printable_json(nt_buf *buf, const char *json);
 
 /* Comparisons that ignore the case of ASCII letters. */
-char nt_lower(char c);
+static inline char nt_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
 bool nt_same_word(const char *a, const char *b);
 bool nt_has_suffix(const char *text, const char *suffix);
 const char *nt_skip_prefix(const char *text, const char *prefix); /* NULL without the prefix */

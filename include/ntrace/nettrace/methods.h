@@ -72,6 +72,7 @@ const nt_method *nt_methods_find(const nt_methods *methods, uint64_t address, ui
 
 /* Whether the answer for this address depends on the time, because code there was unloaded. */
 bool nt_methods_vary(const nt_methods *methods, uint64_t address);
+bool nt_methods_any_varies(const nt_methods *methods); /* at any address */
 
 /* Whether other code has, at any time, been at one of the addresses of this one of them. */
 bool nt_methods_overlap(const nt_methods *methods, const nt_method *method);

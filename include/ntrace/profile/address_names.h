@@ -33,9 +33,6 @@ bool nt_address_names_have_lines(const nt_address_names *names);
 /* Adds the reasons why the PDBs of some modules gave no lines, if lines matter. */
 void nt_address_names_tell_problems(const nt_address_names *names, nt_strings *problems);
 
-/* Whether any address belonged to different methods at different times. */
-bool nt_address_names_vary(const nt_address_names *names);
-
 void nt_address_names_free(nt_address_names *names);
 
 #endif

@@ -10,16 +10,25 @@ enum {
     DEEPEST = 1000
 };
 
+/* Most nodes have one child, and only the others are worth a search of the table. */
 static uint32_t add_node(nt_tree *tree, nt_node node)
 {
-    uint32_t call = node.line ? ~node.line : node.function;
-    uint64_t *known = nt_map_at(&tree->children, (uint64_t)node.parent << 32 | call);
+    uint32_t number = tree->nodes[node.parent].first_child;
 
-    if (!*known) {
-        *known = tree->count;
-        NT_APPEND(tree->nodes, tree->count, tree->capacity, node);
+    if (!number) {
+        number = tree->nodes[node.parent].first_child = (uint32_t)tree->count;
+    } else if (tree->nodes[number].function != node.function ||
+               tree->nodes[number].line != node.line) {
+        uint32_t call = node.line ? ~node.line : node.function;
+        uint64_t *known = nt_map_at(&tree->children, (uint64_t)node.parent << 32 | call);
+
+        *known = *known ? *known : tree->count;
+        number = (uint32_t)*known;
     }
-    return (uint32_t)*known;
+    node.first_child = 0;
+    if (number == tree->count)
+        NT_APPEND(tree->nodes, tree->count, tree->capacity, node);
+    return number;
 }
 
 /* Returns the lowest worth that at most `keep` nodes exceed. The root is worth most. */
@@ -75,6 +84,7 @@ static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
 
     nt_map_free(&tree->children);
     tree->count = 1;
+    tree->nodes[0].first_child = 0;
     for (size_t i = 1; i < count; i++) {
         nt_node node = tree->nodes[i];
 

@@ -12,7 +12,8 @@
 typedef struct {
     uint32_t parent, function;
     uint32_t line; /* 1 + a frame with a source line, in the most telling call of a stack; or 0 */
-    bool is_idle;  /* a service waits here, in its own code, only because it has nothing to do */
+    uint32_t first_child; /* or 0 */
+    bool is_idle; /* a service waits here, in its own code, only because it has nothing to do */
 } nt_node;
 
 /* Start with the first two, and zero for the rest. */
@@ -21,8 +22,8 @@ typedef struct {
     size_t divisor;        /* it keeps to one part in this many of the usual limits */
     nt_node *nodes;        /* the root first, and each parent before its children */
     size_t count, capacity;
-    nt_map children;
-    nt_rows cells; /* rows whose `stack` is the number of a node */
+    nt_map children; /* but the first of each node */
+    nt_rows cells;   /* rows whose `stack` is the number of a node */
     nt_slicing slicing;
     bool pruned;
     uint32_t rarer; /* once it is pruned, the function NT_RARER_CALLS */

@@ -328,7 +328,7 @@ static int analyse(reader *r, nt_error *error)
     if (read_first(r, error))
         return -1;
     is_doubtful = needs_second_pass(r);
-    pass->stacks.names_vary = is_doubtful && nt_address_names_vary(&pass->names);
+    pass->stacks.names_vary = is_doubtful && nt_methods_any_varies(pass->names.methods);
     pass->is_last = !is_doubtful || !pass->analysis->reading.can_repeat;
     end_collectors(r, false);
     if (!pass->is_last && read_again(r, error))

@@ -186,8 +186,10 @@ uint32_t nt_stack_keep(nt_stack_store *store, const nt_event *event, size_t dept
 
 bool nt_stack_store_is_ambiguous(const nt_stack_store *store)
 {
-    for (size_t i = 0; i < store->address_count; i++)
-        if (nt_methods_vary(store->names->methods, store->addresses[i].address))
+    const nt_methods *methods = store->names->methods;
+
+    for (size_t i = 0; nt_methods_any_varies(methods) && i < store->address_count; i++)
+        if (nt_methods_vary(methods, store->addresses[i].address))
             return true;
     return false;
 }
@@ -236,7 +238,8 @@ static size_t name_lines(nt_stack_store *store, nt_cursor indexes, uint64_t time
                    : nt_line_frame_at(store->names, at->address, timestamp, was_interrupted);
         if (!*known && (at->is_known || !nt_methods_vary(store->names->methods, at->address)))
             *known = calls[depth] + 1;
-        was_interrupted &=
+        was_interrupted =
+            was_interrupted &&
             nt_function_of(store->names->frames, calls[depth])->code == NT_CODE_KERNEL;
     }
     return depth;
