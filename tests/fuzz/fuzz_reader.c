@@ -56,6 +56,20 @@ static void look_up_all(nt_methods *methods)
     }
 }
 
+/* Names are measured strictly, so a flawed event that others read on past is damage there. */
+static uint64_t count_strictly(const char *path)
+{
+    nt_read_options options = {{.keep_stacks = true, .strict = true}};
+    nt_reading reading;
+    nt_error error;
+    uint64_t events;
+
+    REQUIRE(nt_read_trace(path, &options, &reading, &error) == 0);
+    events = reading.tally.events;
+    nt_reading_free(&reading);
+    return events;
+}
+
 static void read_file(const uint8_t *data, size_t size)
 {
     inspector self = {nt_methods_new()};
@@ -68,7 +82,7 @@ static void read_file(const uint8_t *data, size_t size)
     if (nt_read_trace(path, &options, &reading, &error) == 0) {
         look_up_all(self.methods);
         REQUIRE(nt_measure_name_coverage(path, NULL, &coverage, &error) == 0);
-        REQUIRE(coverage.reading.tally.events == reading.tally.events);
+        REQUIRE(coverage.reading.tally.events == count_strictly(path));
         REQUIRE(coverage.named_frames <= coverage.frames);
     }
     nt_reading_free(&reading);
