@@ -470,6 +470,26 @@ static int decode_sequence_point(nt_decoder *decoder, nt_cursor content, nt_erro
     return 0;
 }
 
+static bool define_in(nt_threads *threads, const nt_block *block, bool strict)
+{
+    nt_cursor content = nt_cursor_over(block->content, block->content_size);
+
+    return block->kind == NT_BLOCK_THREADS ? nt_threads_define(threads, content, strict)
+                                           : nt_threads_define_labels(threads, content);
+}
+
+/* A repair drops all of a malformed block, so it must keep no event that needs a part of it. */
+static int define_threads_or_labels(nt_decoder *decoder, const nt_block *block, nt_error *error)
+{
+    bool strict = decoder->consumer.strict;
+    nt_threads trial = {0};
+    bool is_whole = (!strict || define_in(&trial, block, strict)) &&
+                    define_in(&decoder->threads, block, strict);
+
+    nt_threads_free(&trial);
+    return is_whole ? 0 : malformed(error, block->kind == NT_BLOCK_THREADS ? "threads" : "labels");
+}
+
 static int decode_table(nt_decoder *decoder, nt_block *block, nt_error *error)
 {
     nt_cursor content = nt_cursor_over(block->content, block->content_size);
@@ -486,16 +506,12 @@ static int decode_table(nt_decoder *decoder, nt_block *block, nt_error *error)
     case NT_BLOCK_SEQUENCE_POINT:
         return decode_sequence_point(decoder, content, error);
     case NT_BLOCK_THREADS:
-        return nt_threads_define(&decoder->threads, content, decoder->consumer.strict)
-                   ? 0
-                   : malformed(error, "threads");
+    case NT_BLOCK_LABELS:
+        return define_threads_or_labels(decoder, block, error);
     case NT_BLOCK_THREADS_REMOVED:
         while (nt_cursor_left(&content))
             take_thread_sequence(decoder, &content);
         return content.failed ? malformed(error, "threads") : 0;
-    case NT_BLOCK_LABELS:
-        return nt_threads_define_labels(&decoder->threads, content) ? 0
-                                                                    : malformed(error, "labels");
     default:
         return 0;
     }
