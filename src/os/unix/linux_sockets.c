@@ -112,7 +112,7 @@ static bool read_replies(int link, socket_cb *found, void *context)
 
             nt_take(&all, sizeof(message_header) - sizeof(length) - sizeof(type));
             body = take_body(&all, length, sizeof(message_header));
-            if (type != SOCKET_MESSAGE)
+            if (type != SOCKET_MESSAGE || all.failed)
                 return type == DONE_MESSAGE && nt_take_u32(&body) == 0;
             facts = read_socket(body);
             found(context, &facts);
