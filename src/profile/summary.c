@@ -10,7 +10,8 @@ static void add_to(nt_place_list *list, uint64_t key, nt_place part)
     nt_place *sum;
 
     if (!*number) {
-        NT_APPEND(list->items, list->count, list->capacity, (nt_place){part.frame, part.label});
+        NT_APPEND(list->items, list->count, list->capacity,
+                  (nt_place){part.frame, part.label, .name = part.name, .line = part.line});
         *number = list->count;
     }
     sum = &list->items[*number - 1];
@@ -19,10 +20,18 @@ static void add_to(nt_place_list *list, uint64_t key, nt_place part)
     sum->labelled += part.label == sum->label ? part.weight : 0;
 }
 
-static void places_add(nt_places *places, const nt_row *row, uint32_t frame, uint64_t weight)
+static nt_place place_of(const nt_frames *frames, uint32_t frame)
 {
-    add_to(&places->by_both, (uint64_t)frame << 32 | row->label,
-           (nt_place){frame, row->label, weight, row->count});
+    return (nt_place){frame, .name = nt_function_of(frames, frame)->name,
+                      .line = frames->items[frame].source.line};
+}
+
+static void places_add(nt_places *places, const nt_row *row, nt_place part, uint64_t weight)
+{
+    part.label = row->label;
+    part.weight = weight;
+    part.count = row->count;
+    add_to(&places->by_both, (uint64_t)part.frame << 32 | part.label, part);
     places->count += row->count;
 }
 
@@ -31,6 +40,11 @@ static int by_weight(const void *a, const void *b)
     const nt_place *first = a, *second = b;
     int order = NT_COMPARE(second->weight, first->weight);
 
+    /* Frames are numbered in an order that depends on how many passes a trace took. */
+    if (!order)
+        order = strcmp(first->name, second->name);
+    if (!order)
+        order = NT_COMPARE(first->line, second->line);
     if (!order)
         order = NT_COMPARE(first->frame, second->frame);
     return order ? order : NT_COMPARE(first->label, second->label);
@@ -40,6 +54,8 @@ static void sort(nt_place_list *list)
 {
     nt_map_free(&list->index);
     NT_SORT(list->items, list->count, by_weight);
+    while (list->count && !list->items[list->count - 1].weight)
+        list->count--;
 }
 
 /* A sum takes the label of its first part, which is its heaviest. */
@@ -51,6 +67,8 @@ static void places_close(nt_places *places)
 
         add_to(&places->by_frame, part.frame, part);
         part.frame = NT_NO_FRAME;
+        part.name = "";
+        part.line = 0;
         add_to(&places->by_label, part.label, part);
     }
     sort(&places->by_frame);
@@ -93,11 +111,12 @@ static void add_site(nt_summary *summary, const nt_frames *frames, nt_calls call
         row.label = (uint32_t)(*first - 1);
     }
     if (weight.running)
-        places_add(&summary->running, &row, nt_frame_of_whole_line(frames, weight.telling),
+        places_add(&summary->running, &row,
+                   place_of(frames, nt_frame_of_whole_line(frames, weight.telling)),
                    weight.running);
     if (weight.waiting)
         places_add(nt_is_idle(frames, calls) ? &summary->idle : &summary->waiting, &row,
-                   weight.telling, weight.waiting);
+                   place_of(frames, weight.telling), weight.waiting);
 }
 
 static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls calls,
@@ -125,7 +144,9 @@ static void add_stack(nt_summary *summary, const nt_frames *frames, nt_calls cal
         sums->running_total += weight.running;
     }
     if (weight.running)
-        places_add(&summary->callers, &(nt_row){.label = caller}, innermost, weight.running);
+        places_add(&summary->callers, &(nt_row){.label = caller},
+                   (nt_place){innermost, .name = frames->functions[innermost].name},
+                   weight.running);
 }
 
 static void add_row(nt_summary *summary, const nt_frames *frames, const nt_row *row, nt_calls calls,
@@ -133,13 +154,14 @@ static void add_row(nt_summary *summary, const nt_frames *frames, const nt_row *
 {
     uint64_t weight = nt_row_weight(row, summary->metric);
 
-    if (!weight)
+    /* A sample at the very end weighs nothing, but counts, as it does once rows are merged. */
+    if (!nt_row_has(row, summary->metric))
         return;
     if (!sum->waiting && !sum->running)
         sum->telling = calls.frames[nt_telling_call(frames, calls)];
     *(row->label == NT_LABEL_WAITING || row->metric == NT_METRIC_AWAIT ? &sum->waiting
                                                                        : &sum->running) += weight;
-    places_add(&summary->places, row, sum->telling, weight);
+    places_add(&summary->places, row, place_of(frames, sum->telling), weight);
 }
 
 void nt_summary_add(nt_summary *summary, const nt_frames *frames, const nt_batch *batch)

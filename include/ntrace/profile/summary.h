@@ -14,6 +14,8 @@ typedef struct {
     uint32_t label; /* that has the most of its weight */
     uint64_t weight, count;
     uint64_t labelled; /* how much that label has */
+    const char *name;  /* these two order places of equal weight */
+    uint32_t line;
 } nt_place;
 
 typedef struct {

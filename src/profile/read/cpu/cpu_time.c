@@ -248,8 +248,6 @@ static void add_row(cpu_time *cpu, nt_row row)
 {
     row.metric = NT_METRIC_CPU;
     row.label = NT_LABEL_RUNNING;
-    if (!row.weight)
-        return;
     if (cpu->pass->rows.detail == NT_DETAIL_TOTALS)
         nt_rows_merge(&cpu->rows, &row, (nt_slicing){0, NT_ALL_OF_TIME});
     else
