@@ -44,7 +44,7 @@ def outlasts(box, milliseconds):
     return status(box)["state"] == "recording"
 
 
-@pytest.mark.parametrize("sign", ["print", "write", "read", "tcp", "udp"])
+@pytest.mark.parametrize("sign", ["print", "write", "read", "tcp", "udp", "blocking-udp"])
 def test_a_byte_now_and_then_is_progress(box, sign):
     run = Recording(box, "launch", "--preset=ci", "--stop-on=hang=2s", scenario=("trickle", sign))
     assert outlasts(box, 5000)

@@ -83,6 +83,8 @@ static void read_file(const uint8_t *data, size_t size)
         look_up_all(self.methods);
         REQUIRE(nt_measure_name_coverage(path, NULL, &coverage, &error) == 0);
         REQUIRE(coverage.reading.tally.events == count_strictly(path));
+        REQUIRE(coverage.reading.tally.damaged_bytes ||
+                coverage.reading.tally.events == reading.tally.events);
         REQUIRE(coverage.named_frames <= coverage.frames);
     }
     nt_reading_free(&reading);

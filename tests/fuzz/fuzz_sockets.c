@@ -10,7 +10,7 @@ static void check(void *room, const socket_facts *facts)
     size_t size = sizeof(message_header) + (facts->tcp.state ? sizeof(facts->tcp) : 0);
 
     REQUIRE(!facts->peer || facts->family == AF_UNIX);
-    REQUIRE(*(size_t *)room >= size);
+    REQUIRE(facts->tcp.state != LISTENING_STATE && *(size_t *)room >= size);
     *(size_t *)room -= size;
 }
 #endif

@@ -94,6 +94,9 @@ static socket_facts read_socket(nt_cursor socket)
         else if (type == TCP_INFO_ATTRIBUTE && nt_cursor_left(&value) >= sizeof(facts.tcp))
             memcpy(&facts.tcp, value.at, sizeof(facts.tcp));
     }
+    /* For a connection that has gone, the kernel answers with the socket that listens. */
+    if (facts.tcp.state == LISTENING_STATE)
+        facts.tcp = (tcp_facts){0};
     return facts;
 }
 
@@ -151,8 +154,7 @@ static void note_times(void *context, const socket_facts *facts)
     const tcp_facts *tcp = &facts->tcp;
     uint64_t now = uv_hrtime();
 
-    /* For a connection that has gone, the kernel answers with the socket that listens. */
-    if (!tcp->state || tcp->state == LISTENING_STATE)
+    if (!tcp->state)
         return;
     if (tcp->data_segments_sent)
         traffic->sent_at = now - NT_MIN(tcp->last_data_sent * NT_MILLISECOND, now);

@@ -9,11 +9,12 @@ using System.Threading.Tasks;
 public static partial class Program
 {
     /// <summary>
-    /// trickle print|write|read|tcp|udp|nothing: does that to one byte, twice a second, until the
-    /// file "end" exists.
+    /// trickle print|write|read|tcp|udp|blocking-udp|nothing: does that to one byte, twice a
+    /// second, until the file "end" exists.
     /// </summary>
     public static int Trickle(string[] args)
     {
+        var one = new byte[1];
         using var file = new FileStream("trickle", FileMode.Create, FileAccess.ReadWrite, FileShare.None, 1);
         file.SetLength(10000);
         Action step = args[0] switch
@@ -21,8 +22,9 @@ public static partial class Program
             "print" => () => Console.Write('.'),
             "write" => () => file.WriteByte(0),
             "read" => () => file.ReadByte(),
-            "tcp" => Exchanger(SocketType.Stream),
-            "udp" => Exchanger(SocketType.Dgram),
+            "tcp" => Exchanger(SocketType.Stream, (socket) => socket.Receive(one)),
+            "udp" => Exchanger(SocketType.Dgram, (socket) => socket.ReceiveAsync(new ArraySegment<byte>(one), SocketFlags.None)),
+            "blocking-udp" => Exchanger(SocketType.Dgram, (socket) => _ = socket.Available > 0 ? socket.Receive(one) : 0),
             _ => () => Thread.Yield(),
         };
         Ready();
@@ -34,7 +36,7 @@ public static partial class Program
         return 0;
     }
 
-    static Action Exchanger(SocketType type)
+    static Action Exchanger(SocketType type, Action<Socket> receive)
     {
         var receiver = new Socket(AddressFamily.InterNetwork, type, ProtocolType.Unspecified);
         var sender = new Socket(AddressFamily.InterNetwork, type, ProtocolType.Unspecified);
@@ -47,11 +49,12 @@ public static partial class Program
         if (type == SocketType.Stream)
         {
             receiver = receiver.Accept();
+            sender.Send(new byte[1]); // so that a receive that blocks always finds one
         }
         return () =>
         {
+            receive(receiver);
             sender.Send(new byte[1]);
-            receiver.Receive(new byte[1]);
         };
     }
 
