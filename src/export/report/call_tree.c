@@ -11,7 +11,7 @@ enum {
 };
 
 /* Most nodes have one child, and only the others are worth a search of the table. */
-static uint32_t add_node(nt_tree *tree, nt_node node)
+static uint32_t add_node(nt_tree *tree, nt_tree_node node)
 {
     uint32_t number = tree->nodes[node.parent].first_child;
 
@@ -86,13 +86,13 @@ static void prune(nt_tree *tree, size_t keep, uint32_t rarer)
     tree->count = 1;
     tree->nodes[0].first_child = 0;
     for (size_t i = 1; i < count; i++) {
-        nt_node node = tree->nodes[i];
+        nt_tree_node node = tree->nodes[i];
 
         node.parent = moved[node.parent];
         if (node.parent && tree->nodes[node.parent].function == rarer)
             moved[i] = node.parent;
         else
-            moved[i] = add_node(tree, worths[i] > bar ? node : (nt_node){node.parent, rarer});
+            moved[i] = add_node(tree, worths[i] > bar ? node : (nt_tree_node){node.parent, rarer});
     }
     for (size_t i = 0; i < tree->cells.count; i++)
         tree->cells.items[i].stack = moved[tree->cells.items[i].stack];
@@ -141,8 +141,8 @@ static uint32_t node_for(nt_tree *tree, const nt_frames *frames, nt_calls calls,
         bool has_line = calls.depth - depth == telling && frame->source.file;
 
         if (tree->count >= most)
-            return add_node(tree, (nt_node){node, tree->rarer});
-        node = add_node(tree, (nt_node){node, frame->function, has_line ? number + 1 : 0});
+            return add_node(tree, (nt_tree_node){node, tree->rarer});
+        node = add_node(tree, (nt_tree_node){node, frame->function, has_line ? number + 1 : 0});
     }
     tree->nodes[node].is_idle = frames->is_service && node && nt_is_idle(frames, calls);
     return node;
@@ -157,7 +157,7 @@ static void begin(nt_tree *tree, const nt_profile *profile)
     tree->wall_metric = nt_fair_metric(profile, tree->wall_metric);
     tree->slicing = nt_slicing_reach((nt_slicing){window->from, NT_FINEST_SHIFT}, window->to);
     NT_GROW(tree->nodes, 1, tree->capacity);
-    tree->nodes[tree->count++] = (nt_node){0};
+    tree->nodes[tree->count++] = (nt_tree_node){0};
 }
 
 /* Leaves out the native calls that start each managed thread. They are many, and tell nothing. */

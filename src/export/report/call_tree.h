@@ -14,13 +14,13 @@ typedef struct {
     uint32_t line; /* 1 + a frame with a source line, in the most telling call of a stack; or 0 */
     uint32_t first_child; /* or 0 */
     bool is_idle; /* a service waits here, in its own code, only because it has nothing to do */
-} nt_node;
+} nt_tree_node;
 
 /* Start with the first two, and zero for the rest. */
 typedef struct {
     nt_metric wall_metric; /* how the page shows thread samples: NT_METRIC_SAMPLES or _WALL */
     size_t divisor;        /* it keeps to one part in this many of the usual limits */
-    nt_node *nodes;        /* the root first, and each parent before its children */
+    nt_tree_node *nodes;   /* the root first, and each parent before its children */
     size_t count, capacity;
     nt_map children; /* but the first of each node */
     nt_rows cells;   /* rows whose `stack` is the number of a node */

@@ -1,0 +1,41 @@
+/* Each thread of another process, as the system knows it, with its whole stack. Calls block. */
+#ifndef NT_INSPECT_THREADS_H
+#define NT_INSPECT_THREADS_H
+
+#include "ntrace/native/address_space.h"
+
+typedef struct {
+    nt_code_frame code;
+    uint64_t sp; /* its part of the stack runs from here to the next frame's */
+    uint64_t registers[NT_REGISTER_COUNT]; /* those that calls preserve; 0 where not known */
+} nt_stack_frame;
+
+typedef struct {
+    uint64_t id; /* as the process knows it, which differs inside a PID namespace */
+    char name[64];
+    bool is_running, is_stopped, is_main;
+    uint64_t turns; /* how often it has been given a CPU. While that stays, it has not moved. */
+
+    /* The system call that it sleeps in, if any. */
+    bool is_timed;         /* the call has a time limit */
+    uint64_t futex;        /* the address that it waits on; 0 for any other call */
+    uint64_t mutex_holder; /* the thread that holds the C library's mutex there; 0 if it is none */
+
+    nt_stack_frame *frames; /* the innermost first */
+    size_t depth;
+    bool is_cut;
+    nt_buf stack; /* a copy, from the first frame's `sp` up */
+} nt_thread_view;
+
+typedef struct nt_thread_reader nt_thread_reader;
+
+nt_thread_reader *nt_thread_reader_new(uv_pid_t pid);
+void nt_thread_reader_free(nt_thread_reader *reader); /* NULL is fine */
+
+/*
+ * A sleeping thread is not stopped, and a running one only while its registers and stack are
+ * copied. The views last until the next call. There are none if the process has gone.
+ */
+const nt_thread_view *nt_read_threads(nt_thread_reader *reader, size_t *count);
+
+#endif
