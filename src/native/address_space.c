@@ -189,7 +189,7 @@ static void take_mapping(void *context, const nt_mapping *mapping)
 
 void nt_address_space_survey(nt_address_space *space)
 {
-    nt_each_mapping(space->mappings.pid, take_mapping, space);
+    nt_each_mapping(space->mappings.pid, NT_MAY_RUN, take_mapping, space);
 }
 
 static char *module_name(const char *path)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "library.h"
-#include "mappings.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/process.h"
 
@@ -18,20 +17,17 @@ typedef struct {
 static void try_mapping(void *context, const nt_mapping *mapping)
 {
     program_search *search = context;
-    uint64_t half = (mapping->end - mapping->start) / 2, middle;
+    uint64_t shift;
     nt_range code;
-    uv_file file;
     nt_elf *elf;
 
     if (search->program.path || strcmp(mapping->path, search->executable) != 0)
         return;
-    file = nt_open_mapped_file(search->pid, mapping);
-    elf = file < 0 ? NULL : nt_elf_open(file);
+    elf = nt_open_mapped_code(search->pid, mapping, &shift);
     code = elf ? nt_elf_section(elf, MANAGED_CODE) : (nt_range){0};
-    /* A mapping begins at a page, perhaps before its segment, but its middle lies within that. */
-    if (code.size && nt_elf_address_of(elf, mapping->offset + half, &middle))
+    if (code.size)
         search->program =
-            (nt_aot_program){mapping->start + half + (code.start - middle), code.size,
+            (nt_aot_program){code.start + shift, code.size,
                              nt_strndup(mapping->path, nt_mapped_path_length(mapping->path)),
                              nt_strdup(nt_elf_build_id(elf))};
     nt_elf_free(elf);
@@ -42,7 +38,7 @@ nt_aot_program nt_aot_program_of(uv_pid_t pid)
     program_search search = {pid, nt_process_executable(pid)};
 
     if (search.executable && strcmp(nt_path_name(search.executable), "dotnet") != 0)
-        nt_each_mapping(pid, try_mapping, &search);
+        nt_each_mapping(pid, NT_MAY_RUN, try_mapping, &search);
     free(search.executable);
     return search.program;
 }

@@ -243,6 +243,32 @@ nt_range nt_elf_section(const nt_elf *elf, const char *name)
     return range;
 }
 
+uint64_t nt_elf_export(const nt_elf *elf, const char *name)
+{
+    nt_buf buf = {0}, text = {0};
+    nt_cursor table = read_at(elf, elf->sections_at, elf->section_count * SECTION_SIZE, &buf);
+    section symbols = {0}, names;
+    uint64_t address = 0;
+
+    for (size_t i = 0; i < elf->section_count; i++)
+        if (section_at(table, i).type == SECTION_DYNAMIC_SYMBOLS)
+            symbols = section_at(table, i);
+    names = section_at(table, symbols.link);
+    read_at(elf, names.offset, names.size, &text);
+    table = read_at(elf, symbols.offset, symbols.size, &buf);
+    while (nt_cursor_left(&table) && !address) {
+        nt_cursor entry = nt_take_cursor(&table, SYMBOL_SIZE);
+        uint32_t at = nt_take_u32(&entry);
+
+        nt_take(&entry, 2); /* its kind and visibility; an import then has no section */
+        if (nt_take_u16(&entry) && at < text.length && strcmp(text.data + at, name) == 0)
+            address = nt_take_u64(&entry);
+    }
+    nt_buf_free(&buf);
+    nt_buf_free(&text);
+    return address;
+}
+
 static void take_symbol(nt_elf *elf, nt_cursor entry)
 {
     uint32_t name = nt_take_u32(&entry);

@@ -34,6 +34,9 @@ nt_range nt_elf_frame_index(const nt_elf *elf);
 /* Where the section of that name is; its size is 0 if there is none. */
 nt_range nt_elf_section(const nt_elf *elf, const char *name);
 
+/* The address of a symbol of any kind that it exports; 0 if there is none. */
+uint64_t nt_elf_export(const nt_elf *elf, const char *name);
+
 /* In hexadecimal; "" if it has none. */
 const char *nt_elf_build_id(const nt_elf *elf);
 

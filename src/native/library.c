@@ -1,73 +1,29 @@
 #include "library.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "demangle.h"
 #include "ntrace/os/file.h"
 
-static bool is_wanted(const uv_stat_t *status, uint64_t inode)
+nt_elf *nt_open_mapped_code(uv_pid_t pid, const nt_mapping *mapping, uint64_t *shift)
 {
-    return nt_is_regular(status) && (!inode || status->st_ino == inode);
-}
+    uv_file file = nt_open_mapped_file(pid, mapping);
+    nt_elf *elf = file < 0 ? NULL : nt_elf_open(file);
+    uint64_t half = (mapping->end - mapping->start) / 2, middle;
 
-/*
- * Takes ownership of `path`. With an `inode` of 0 any regular file will do; a device or a FIFO is
- * never opened. Devices are not compared, since overlayfs and btrfs report other ones than a
- * mapping has.
- */
-static uv_file open_checked(char *path, uint64_t inode)
-{
-    uv_stat_t status;
-    uv_file file = UV_ENOENT;
-
-    if (nt_file_stat(path, &status) == 0 && is_wanted(&status, inode))
-        file = nt_file_open(path, UV_FS_O_RDONLY | UV_FS_O_NONBLOCK);
-    if (file >= 0 && (nt_file_fstat(file, &status) != 0 || !is_wanted(&status, inode))) {
-        nt_file_close(file);
-        file = UV_ENOENT;
+    /* A mapping begins at a page, perhaps before its segment, but its middle lies within that. */
+    if (!elf || !nt_elf_address_of(elf, mapping->offset + half, &middle)) {
+        nt_elf_free(elf);
+        return NULL;
     }
-    free(path);
-    return file;
-}
-
-/* A file that has no name any more, such as the memory of the JIT's code, may still be open. */
-static uv_file open_among_descriptors(uv_pid_t pid, uint64_t inode)
-{
-    char *folder = nt_format("/proc/%d/fd", (int)pid);
-    nt_strings names = {0};
-    uv_file file = UV_ENOENT;
-
-    nt_folder_list(folder, &names);
-    for (size_t i = 0; i < names.count && file < 0; i++)
-        file = open_checked(nt_path_join(folder, names.items[i]), inode);
-    nt_strings_free(&names);
-    free(folder);
-    return file;
-}
-
-uv_file nt_open_mapped_file(uv_pid_t pid, const nt_mapping *mapping)
-{
-    uv_file file;
-
-    if (!mapping->inode)
-        return UV_ENOENT;
-    if (nt_skip_prefix(mapping->path, "/memfd:"))
-        return open_among_descriptors(pid, mapping->inode);
-    file = open_checked(nt_format("/proc/%d/root%s", (int)pid, mapping->path), mapping->inode);
-    if (file < 0) /* The process may have gone. */
-        file = open_checked(nt_strdup(mapping->path), mapping->inode);
-    if (file < 0) /* The file may have been replaced; only root can reach it this way. */
-        file = open_checked(nt_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, (int)pid,
-                                      mapping->start, mapping->end),
-                            mapping->inode);
-    return file;
+    *shift = mapping->start + half - middle;
+    return elf;
 }
 
 /* Takes ownership of `path`. */
-static void try_debug_file(nt_library *library, char *path)
+static void try_debug_file(nt_library *library, uv_pid_t pid, char *path)
 {
-    uv_file file = open_checked(path, 0);
+    uv_file file = nt_open_file_of(pid, path);
     nt_elf *debug = file < 0 ? NULL : nt_elf_open(file);
 
     if (debug && !library->debug &&
@@ -75,6 +31,7 @@ static void try_debug_file(nt_library *library, char *path)
         library->debug = debug;
     else
         nt_elf_free(debug);
+    free(path);
 }
 
 /* Where dotnet-symbol puts one, and where a distribution's packages do. */
@@ -84,9 +41,8 @@ static void find_debug_file(nt_library *library, uv_pid_t pid, const char *path)
 
     if (!*id)
         return;
-    try_debug_file(library, nt_format("/proc/%d/root%s.dbg", (int)pid, path));
-    try_debug_file(library, nt_format("/proc/%d/root/usr/lib/debug/.build-id/%.2s/%s.debug",
-                                      (int)pid, id, id + 2));
+    try_debug_file(library, pid, nt_format("%s.dbg", path));
+    try_debug_file(library, pid, nt_format("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2));
 }
 
 static nt_library *find_known(nt_list *known, const uv_stat_t *identity)
@@ -167,11 +123,4 @@ char *nt_library_function(const nt_library *library, uint64_t address, nt_range 
     narrow(range, found, address);
     nt_buf_free(&symbol);
     return name;
-}
-
-size_t nt_mapped_path_length(const char *path)
-{
-    static const char deleted[] = " (deleted)";
-
-    return strlen(path) - (nt_has_suffix(path, deleted) ? strlen(deleted) : 0);
 }

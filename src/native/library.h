@@ -4,6 +4,7 @@
 
 #include "eh_frame.h"
 #include "ntrace/base/list.h"
+#include "ntrace/os/perf.h"
 
 typedef struct {
     nt_list link;
@@ -15,13 +16,10 @@ typedef struct {
 } nt_library;
 
 /*
- * Opens the file of a mapping of the process `pid`, even in a container. Returns a libuv error
- * unless it is the very file that is mapped.
+ * The file of a mapping of code, and what to add to its addresses to get the process's. NULL unless
+ * it can be read and is ELF.
  */
-uv_file nt_open_mapped_file(uv_pid_t pid, const nt_mapping *mapping);
-
-/* The length of a mapping's path, without what Linux adds once the file has been deleted. */
-size_t nt_mapped_path_length(const char *path);
+nt_elf *nt_open_mapped_code(uv_pid_t pid, const nt_mapping *mapping, uint64_t *shift);
 
 /* NULL unless the file can be read and is ELF. One that is in the list `known` is shared. */
 nt_library *nt_library_hold(nt_list *known, uv_pid_t pid, const nt_mapping *mapping);

@@ -3,7 +3,7 @@
 #define NT_NATIVE_MAPPINGS_H
 
 #include "ntrace/base/map.h"
-#include "ntrace/os/perf.h"
+#include "ntrace/os/mappings.h"
 
 /* Starts as {pid}. */
 typedef struct {
@@ -23,9 +23,5 @@ bool nt_mappings_add(nt_mappings *mappings, const nt_mapping *added);
 
 /* NULL if there is none. It lasts until another is added. */
 const nt_mapping *nt_mappings_find(const nt_mappings *mappings, uint64_t address);
-
-/* Visits the executable mappings that /proc lists for the process. */
-void nt_each_mapping(uv_pid_t pid, void (*visit)(void *context, const nt_mapping *mapping),
-                     void *context);
 
 #endif

@@ -11,6 +11,7 @@
 
 #include "ntrace/base/cursor.h"
 #include "ntrace/base/error.h"
+#include "ntrace/os/mappings.h"
 
 typedef enum {
     NT_MACHINE_X64,
@@ -34,13 +35,6 @@ typedef struct {
     size_t kernel_depth;
 } nt_thread_context;
 
-/* Executable memory of a process. */
-typedef struct {
-    uint64_t start, end;
-    uint64_t offset, inode; /* in and of its file; the inode is 0 if it has none */
-    const char *path;       /* in the process's own view of the file system, or "[vdso]" */
-} nt_mapping;
-
 typedef enum {
     NT_PERF_SAMPLE,
     NT_PERF_MAPPING,
@@ -54,7 +48,7 @@ typedef struct {
     uv_pid_t pid, thread;
     uint64_t time;           /* as uv_hrtime() */
     nt_thread_context state; /* NT_PERF_SAMPLE */
-    nt_mapping mapping;      /* NT_PERF_MAPPING */
+    nt_mapping mapping;      /* NT_PERF_MAPPING: always of code */
     uint64_t lost;           /* NT_PERF_LOSS: records that found their buffer full */
 } nt_perf_record;
 

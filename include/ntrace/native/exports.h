@@ -1,0 +1,20 @@
+/* The symbols that the .NET runtime in another process exports. Calls block. */
+#ifndef NT_NATIVE_EXPORTS_H
+#define NT_NATIVE_EXPORTS_H
+
+#include <uv.h>
+
+typedef struct nt_exports nt_exports;
+
+/* Those of libcoreclr.so, or of a single-file host. NULL if it has neither, or they cannot be read.
+ */
+nt_exports *nt_exports_of_runtime(uv_pid_t pid);
+void nt_exports_free(nt_exports *exports); /* NULL is fine */
+
+/* Where a variable or a function lies in the process; 0 if there is none of that name. */
+uint64_t nt_export_address(nt_exports *exports, const char *symbol);
+
+/* The file that they are from, as the process sees it. */
+const char *nt_exports_path(const nt_exports *exports);
+
+#endif

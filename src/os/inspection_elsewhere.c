@@ -1,0 +1,48 @@
+/* Only on Linux can another process be read from outside. */
+#include "ntrace/os/mappings.h"
+#include "ntrace/os/process_memory.h"
+
+#ifndef __linux__
+
+#include <string.h>
+
+nt_process_memory *nt_process_memory_open(uv_pid_t pid, nt_error *error)
+{
+    nt_fail(error, NT_E_NO_SESSION, "cannot read the memory of process %d: that needs Linux",
+            (int)pid);
+    return NULL;
+}
+
+void nt_process_memory_close(nt_process_memory *memory)
+{
+    (void)memory;
+}
+
+size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    (void)memory, (void)address, (void)bytes, (void)size;
+    return 0;
+}
+
+void nt_each_mapping(uv_pid_t pid, unsigned access, nt_mapping_visitor *visit, void *context)
+{
+    (void)pid, (void)access, (void)visit, (void)context;
+}
+
+size_t nt_mapped_path_length(const char *path)
+{
+    return strlen(path);
+}
+
+uv_file nt_open_mapped_file(uv_pid_t pid, const nt_mapping *mapping)
+{
+    return nt_open_file_of(pid, mapping->path);
+}
+
+uv_file nt_open_file_of(uv_pid_t pid, const char *path)
+{
+    (void)pid, (void)path;
+    return UV_ENOSYS;
+}
+
+#endif
