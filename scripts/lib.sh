@@ -196,6 +196,17 @@ need_workloads() {
     build_csharp tests/apps/Workloads
 }
 
+# tests/apps/Stuck, and the runtimes that it is judged on.
+need_stuck() {
+    local version configuration
+    for version in 8.0.31 9.0.23 11.0.0; do
+        need_runtime $version Microsoft.AspNetCore.App
+    done
+    for configuration in Release Debug RuntimeAsync; do
+        build_csharp tests/apps/Stuck $configuration
+    done
+}
+
 # try_npm CHECK: Node.js 20 or later, and the packages of package-lock.json in node_modules.
 try_npm() {
     if ! command -v npm >/dev/null || ! node --version | grep -q '^v[2-9][0-9]\.'; then
