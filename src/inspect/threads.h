@@ -3,12 +3,7 @@
 #define NT_INSPECT_THREADS_H
 
 #include "ntrace/native/address_space.h"
-
-typedef struct {
-    nt_code_frame code;
-    uint64_t sp; /* its part of the stack runs from here to the next frame's */
-    uint64_t registers[NT_REGISTER_COUNT]; /* those that calls preserve; 0 where not known */
-} nt_stack_frame;
+#include "ntrace/os/thread_states.h"
 
 typedef struct {
     uint64_t id; /* as the process knows it, which differs inside a PID namespace */
@@ -17,12 +12,13 @@ typedef struct {
     uint64_t turns; /* how often it has been given a CPU. While that stays, it has not moved. */
 
     /* The system call that it sleeps in, if any. */
+    nt_wait wait;
     bool is_timed;         /* the call has a time limit */
     uint64_t futex;        /* the address that it waits on; 0 for any other call */
     uint64_t mutex_holder; /* the thread that holds the C library's mutex there; 0 if it is none */
 
     nt_stack_frame *frames; /* the innermost first */
-    size_t depth;
+    size_t depth;           /* 0 if it runs and could not be stopped, as under a debugger */
     bool is_cut;
     nt_buf stack; /* a copy, from the first frame's `sp` up */
 } nt_thread_view;

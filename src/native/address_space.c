@@ -10,41 +10,39 @@
 #include "ntrace/base/text.h"
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/process_memory.h"
 #include "rule.h"
 
 /* Reads the machine code of another process. */
 
 typedef struct {
     const nt_mappings *mappings;
-    uv_file memory; /* the process's, if the right to debug it was granted */
-    uv_file file;   /* else the mapped file that was last needed */
-    uint64_t inode; /* of that */
-    uint64_t start; /* of `bytes` */
-    size_t length;  /* set it to 0 when they may have changed */
+    nt_process_memory *memory; /* the process's, if the right to debug it was granted */
+    uv_file file;              /* else the mapped file that was last needed */
+    uint64_t inode;            /* of that */
+    uint64_t start;            /* of `bytes` */
+    size_t length;             /* set it to 0 when they may have changed */
     uint8_t bytes[1024];
 } code_window;
 
 static void code_window_open(code_window *window, const nt_mappings *mappings)
 {
-    char *path = nt_format("/proc/%d/mem", (int)mappings->pid);
+    nt_error ignored;
 
-    *window = (code_window){mappings, nt_file_open(path, UV_FS_O_RDONLY), -1};
-    free(path);
+    *window = (code_window){mappings, nt_process_memory_open(mappings->pid, &ignored), -1};
 }
 
 static void code_window_close(code_window *window)
 {
-    nt_file_close(window->memory);
+    nt_process_memory_close(window->memory);
     nt_file_close(window->file);
 }
 
-static size_t read_from(code_window *window, uv_file file, uint64_t offset)
+static size_t read_memory(code_window *window)
 {
-    int64_t got = file < 0 || offset >= INT64_MAX
-                      ? 0
-                      : nt_file_read(file, window->bytes, sizeof(window->bytes), (int64_t)offset);
-
-    return (size_t)NT_MAX(got, 0);
+    return window->memory ? nt_process_memory_read(window->memory, window->start, window->bytes,
+                                                   sizeof(window->bytes))
+                          : 0;
 }
 
 /*
@@ -53,12 +51,17 @@ static size_t read_from(code_window *window, uv_file file, uint64_t offset)
  */
 static size_t read_mapped_file(code_window *window, const nt_mapping *mapping)
 {
+    uint64_t offset = mapping->offset + (window->start - mapping->start);
+    int64_t got = 0;
+
     if (window->inode != mapping->inode) {
         nt_file_close(window->file);
         window->file = nt_open_mapped_file(window->mappings->pid, mapping);
         window->inode = mapping->inode;
     }
-    return read_from(window, window->file, mapping->offset + (window->start - mapping->start));
+    if (window->file >= 0 && offset < INT64_MAX)
+        got = nt_file_read(window->file, window->bytes, sizeof(window->bytes), (int64_t)offset);
+    return (size_t)NT_MAX(got, 0);
 }
 
 /* An nt_code_reader, whose context is the window. */
@@ -72,7 +75,7 @@ static nt_cursor code_window_read(void *context, uint64_t address)
 
         offset = 0;
         window->start = address;
-        window->length = mapping ? read_from(window, window->memory, address) : 0;
+        window->length = mapping ? read_memory(window) : 0;
         if (mapping && !window->length)
             window->length = read_mapped_file(window, mapping);
     }
@@ -89,7 +92,10 @@ typedef struct {
 /* The runtime reuses the memory of collected methods without a word, so sites grow stale. */
 #define SITE_LIFETIME (300 * NT_SECOND)
 #define MOST_SITES 24000
-#define IS_RETURN (UINT64_C(1) << 63) /* in the key of a site */
+
+/* The key of a site is its address, and above that these and what is wished of its rule. */
+#define IS_RETURN (UINT64_C(1) << 63)
+#define WISHES_AT 61
 
 /* A mapped file. */
 typedef struct {
@@ -178,7 +184,8 @@ void nt_address_space_map(nt_address_space *space, const nt_mapping *mapping)
             continue;
         known->is_unloaded = true;
         *nt_map_at(&space->function_numbers, function->start) = 0;
-        space->unloaded(space->context, function);
+        if (space->unloaded)
+            space->unloaded(space->context, function);
     }
 }
 
@@ -252,20 +259,23 @@ static bool is_shared_object(const char *name)
 
 /* Returns what `sites` keeps for it. */
 static uint64_t study(nt_address_space *space, const nt_mapping *mapping, nt_machine machine,
-                      uint64_t address, bool is_return)
+                      uint64_t address, bool is_return, unsigned wishes)
 {
     const module *file = module_of(space, mapping);
     uint64_t within = address - (is_return && address > mapping->start), function = 0;
     uint64_t inner = mapping->offset + (within - mapping->start);
     /* The assemblies of a single-file application lie in its ELF file, but in no segment. */
     bool is_elf = file->library && nt_elf_address_of(file->library->elf, inner, &inner);
+    uint64_t start = 0;
     nt_rule rule;
 
     if (is_elf || (!file->library && is_shared_object(file->name)))
         function = function_at(space, mapping, file, within, inner);
+    if (is_elf && wishes & NT_WITHOUT_FP) /* its call frame information has been of no use */
+        start = space->functions[function - 1].function->start;
     space->code.length = 0;
-    if (!(is_elf && nt_eh_frame_rule(file->library->frames, machine, inner, &rule)) &&
-        !nt_rule_from_code(machine, address, code_window_read, &space->code, &rule))
+    if (!(is_elf && !start && nt_eh_frame_rule(file->library->frames, machine, inner, &rule)) &&
+        !nt_rule_from_code(machine, start, address, wishes, code_window_read, &space->code, &rule))
         return function << 32;
     return function << 32 |
            (nt_intern(&space->rules, &rule,
@@ -286,10 +296,10 @@ static void sites_begin_stack(nt_address_space *space)
 
 /* False if `address` is not in code. A return address counts as part of the call before it. */
 static bool site_at(nt_address_space *space, nt_machine machine, uint64_t address, bool is_return,
-                    code_site *site)
+                    unsigned wishes, code_site *site)
 {
-    uint64_t key = address | (is_return ? IS_RETURN : 0);
-    const uint64_t *known = address & IS_RETURN ? NULL : nt_map_find(&space->sites, key);
+    uint64_t key = address | (is_return ? IS_RETURN : 0) | (uint64_t)wishes << WISHES_AT;
+    const uint64_t *known = address >> WISHES_AT ? NULL : nt_map_find(&space->sites, key);
     uint64_t value;
 
     if (known) {
@@ -297,9 +307,9 @@ static bool site_at(nt_address_space *space, nt_machine machine, uint64_t addres
     } else {
         const nt_mapping *mapping = nt_mappings_find(&space->mappings, address);
 
-        if (!mapping || address & IS_RETURN)
+        if (!mapping || address >> WISHES_AT)
             return false;
-        value = study(space, mapping, machine, address, is_return);
+        value = study(space, mapping, machine, address, is_return, wishes);
         *nt_map_at(&space->sites, key) = value;
     }
     site->function = value >> 32 ? space->functions[(value >> 32) - 1].function : NULL;
@@ -330,7 +340,9 @@ typedef struct {
     nt_address_space *space;
     const nt_thread_context *state;
     uint8_t sp, fp;
-    bool ran_out; /* of the copy, in the last step */
+    unsigned wishes;
+    bool ran_out;            /* of the copy, in the last step */
+    bool took_frame_pointer; /* and not a rule, in the last step */
 } walker;
 
 static bool read_word(const walker *self, uint64_t address, uint64_t *word)
@@ -387,7 +399,7 @@ static bool look_up(const walker *self, frame *at)
     if (self->state->machine == NT_MACHINE_ARM64)
         at->registers[NT_REGISTER_PC] &= ARM64_ADDRESS_BITS;
     return site_at(self->space, self->state->machine, at->registers[NT_REGISTER_PC], at->is_return,
-                   &at->site);
+                   self->wishes, &at->site);
 }
 
 /* A caller is in code, and further up the stack. Only an interrupted function may have no frame. */
@@ -426,12 +438,13 @@ static bool leave(walker *self, frame *callee, frame *caller)
                                                 {8, NT_REGISTER_PC, self->fp, true},
                                                 {0, self->fp, self->fp, true}}};
 
-    self->ran_out = caller->sp_is_vague = false;
+    self->ran_out = self->took_frame_pointer = caller->sp_is_vague = false;
     if (rule && callee->sp_is_vague)
         settle_sp(self, rule, callee);
     if (rule &&
         (leave_by(self, rule, callee, caller) || leave_by_original(self, rule, callee, caller)))
         return true;
+    self->took_frame_pointer = true;
     caller->sp_is_vague = self->state->machine == NT_MACHINE_ARM64;
     return leave_by(self, &by_frame_pointer, callee, caller);
 }
@@ -462,8 +475,7 @@ static bool follow_chain(walker *self, const frame *last, nt_code_stack *stack)
     return next > 1;
 }
 
-/* Threads begin there. Frame pointers lead no further, and musl does not mark the root. */
-static bool is_in_c_library(const nt_native_function *function)
+bool nt_is_in_c_library(const nt_native_function *function)
 {
     static const char *const names[] = {"libc.so", "libc-2", "libpthread", "ld-musl"};
 
@@ -473,6 +485,7 @@ static bool is_in_c_library(const nt_native_function *function)
     return false;
 }
 
+/* Threads begin in the C library. Frame pointers lead no further, and musl marks no root. */
 void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_stack *stack)
 {
     walker self = {space, state, nt_stack_pointer(state->machine),
@@ -495,5 +508,100 @@ void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_
             break;
     }
     if ((self.ran_out && follow_chain(&self, at, stack)) || (at->is_return && !at->site.rule))
-        stack->is_cut = !is_in_c_library(stack->frames[stack->depth - 1].function);
+        stack->is_cut = !nt_is_in_c_library(stack->frames[stack->depth - 1].function);
+}
+
+/* The same walk with each frame's registers, for a thread whose frame pointer may not be known. */
+
+#define MOST_GUESSES 64
+
+static void add_full_frame(const walker *self, const frame *at, nt_full_stack *stack)
+{
+    nt_stack_frame *added = &stack->frames[stack->depth++];
+    uint8_t number;
+
+    *added = (nt_stack_frame){{at->registers[NT_REGISTER_PC], at->site.function},
+                              at->registers[self->sp]};
+    added->registers[self->fp] = at->registers[self->fp];
+    for (size_t i = 0; (number = nt_preserved_register(self->state->machine, i)) != 0; i++)
+        added->registers[number] = at->registers[number];
+}
+
+/* Unless the frame's size varies, its code tells what the frame pointer would have. */
+static bool leave_without_fp(walker *self, const frame *callee, frame *caller)
+{
+    code_site site;
+
+    self->took_frame_pointer = caller->sp_is_vague = false;
+    return site_at(self->space, self->state->machine, callee->registers[NT_REGISTER_PC],
+                   callee->is_return, self->wishes | NT_WITHOUT_FP, &site) &&
+           site.rule && leave_by(self, site.rule, callee, caller);
+}
+
+static bool leave_fully(walker *self, frame *callee, frame *caller)
+{
+    uint8_t number;
+
+    if (!leave(self, callee, caller) &&
+        (callee->registers[self->fp] || !leave_without_fp(self, callee, caller)))
+        return false;
+    for (size_t i = 0;
+         self->took_frame_pointer && (number = nt_preserved_register(self->state->machine, i)) != 0;
+         i++)
+        caller->registers[number] = 0;
+    return true;
+}
+
+/* Adds the callers of `at`, and leaves it at the last of them. */
+static void add_callers(walker *self, frame *at, nt_full_stack *stack)
+{
+    frame caller;
+
+    while (!(at->site.rule && at->site.rule->is_root) && stack->depth < NT_DEEPEST_STACK &&
+           leave_fully(self, at, &caller)) {
+        stack->frames[stack->depth - 1].sp = at->registers[self->sp]; /* it may have been vague */
+        *at = caller;
+        add_full_frame(self, at, stack);
+    }
+    if (at->site.rule)
+        stack->is_cut = !at->site.rule->is_root;
+    else
+        stack->is_cut = !at->is_return || !nt_is_in_c_library(at->site.function);
+}
+
+/* Tries each place in the copy as the frame pointer of `last`, until one leads to the root. */
+static void guess_frame_pointer(walker *self, const frame *last, nt_full_stack *stack)
+{
+    uint64_t end = self->state->registers[self->sp] + nt_cursor_left(&self->state->stack);
+    size_t depth = stack->depth, guesses = 0;
+
+    for (uint64_t fp = last->registers[self->sp]; fp < end && guesses < MOST_GUESSES; fp += 8) {
+        frame at = *last;
+
+        at.registers[self->fp] = fp;
+        add_callers(self, &at, stack);
+        if (!stack->is_cut || stack->depth == NT_DEEPEST_STACK)
+            return;
+        guesses += stack->depth > depth;
+        stack->depth = depth;
+    }
+}
+
+void nt_unwind_fully(nt_address_space *space, const nt_thread_context *state, nt_full_stack *stack)
+{
+    walker self = {space, state, nt_stack_pointer(state->machine), nt_frame_pointer(state->machine),
+                   NT_WITH_PRESERVED};
+    frame at = {0};
+
+    stack->depth = 0;
+    stack->is_cut = true;
+    if (!state->registers[NT_REGISTER_PC])
+        return;
+    sites_begin_stack(space);
+    memcpy(at.registers, state->registers, sizeof(state->registers));
+    look_up(&self, &at);
+    add_full_frame(&self, &at, stack);
+    add_callers(&self, &at, stack);
+    if (stack->is_cut && !at.registers[self.fp] && stack->depth < NT_DEEPEST_STACK)
+        guess_frame_pointer(&self, &at, stack);
 }

@@ -32,9 +32,10 @@ typedef struct {
     nt_code_reader *read;
     void *context;
     size_t budget;
+    unsigned wishes;
     uint64_t goal;  /* 0 while an exit is sought */
     nt_map reached; /* the targets of jumps */
-    path waiting[MOST_WAITING];
+    path *waiting;
     size_t waiting_count;
 } search;
 
@@ -49,7 +50,7 @@ static value plus(value start, int64_t offset)
 
 static value load(const path *way, value place)
 {
-    if (place.base == NT_OTHER_VALUE || place.is_loaded)
+    if (place.base >= NT_PRESERVED || place.is_loaded)
         return unknown;
     for (size_t i = 0; i < NT_COUNT(way->saved); i++)
         if (way->saved[i].place.base == place.base && way->saved[i].place.offset == place.offset)
@@ -76,25 +77,39 @@ static bool add_step(nt_rule *rule, nt_machine machine, unsigned target, value f
     const uint8_t numbers[] = {nt_stack_pointer(machine), nt_frame_pointer(machine),
                                NT_LINK_REGISTER};
 
-    if (from.base == NT_OTHER_VALUE || from.offset != (int32_t)from.offset)
+    if (from.base >= NT_PRESERVED || from.offset != (int32_t)from.offset)
         return false;
     nt_rule_add(rule, target, numbers[from.base], from.offset, from.is_loaded);
     return true;
 }
 
-static bool make_rule_from_exit(const path *way, nt_machine machine, nt_rule *rule)
+static uint8_t preserved_register(const search *self, size_t index)
 {
+    return self->wishes & NT_WITH_PRESERVED ? nt_preserved_register(self->machine, index) : 0;
+}
+
+static bool make_rule_from_exit(const search *self, const path *way, nt_rule *rule)
+{
+    nt_machine machine = self->machine;
+    uint8_t number;
+
     *rule = (nt_rule){0};
-    return add_step(rule, machine, NT_CFA, way->values[NT_SP]) &&
-           add_step(rule, machine, NT_REGISTER_PC, way->values[NT_RA]) &&
-           add_step(rule, machine, nt_frame_pointer(machine), way->values[NT_FP]);
+    if (!add_step(rule, machine, NT_CFA, way->values[NT_SP]) ||
+        !add_step(rule, machine, NT_REGISTER_PC, way->values[NT_RA]) ||
+        !add_step(rule, machine, nt_frame_pointer(machine), way->values[NT_FP]))
+        return false;
+    for (size_t i = 0; (number = preserved_register(self, i)) != 0; i++)
+        if (way->values[NT_PRESERVED + i].is_loaded)
+            add_step(rule, machine, number, way->values[NT_PRESERVED + i]);
+    return true;
 }
 
 /* On x64, where the way began with the return address on top of the stack. */
-static bool make_rule_from_start(const path *way, nt_rule *rule)
+static bool make_rule_from_start(const search *self, const path *way, nt_rule *rule)
 {
     const uint8_t sp = nt_stack_pointer(NT_MACHINE_X64), fp = nt_frame_pointer(NT_MACHINE_X64);
     value now = way->values[NT_SP], saved_fp = way->saved[NT_FP].place;
+    uint8_t number;
 
     if (now.base != NT_SP || now.is_loaded || now.offset > 0 || now.offset < INT32_MIN / 2)
         return false;
@@ -103,14 +118,18 @@ static bool make_rule_from_start(const path *way, nt_rule *rule)
     nt_rule_add(rule, NT_REGISTER_PC, NT_CFA, -8, true);
     if (saved_fp.base == NT_SP)
         nt_rule_add(rule, fp, NT_CFA, saved_fp.offset - 8, true);
+    for (size_t i = 0; (number = preserved_register(self, i)) != 0; i++)
+        if (way->saved[NT_PRESERVED + i].place.base == NT_SP)
+            nt_rule_add(rule, number, NT_CFA, way->saved[NT_PRESERVED + i].place.offset - 8, true);
     return true;
 }
 
 /* The kernel has left a ucontext_t on the stack; on arm64, after a siginfo_t. */
-static void make_signal_rule(nt_machine machine, nt_rule *rule)
+static void make_signal_rule(const search *self, nt_rule *rule)
 {
+    nt_machine machine = self->machine;
     bool is_x64 = machine == NT_MACHINE_X64;
-    uint8_t sp = nt_stack_pointer(machine);
+    uint8_t sp = nt_stack_pointer(machine), number;
 
     *rule = (nt_rule){.is_signal = true};
     nt_rule_add(rule, NT_CFA, sp, is_x64 ? 160 : 560, true);
@@ -118,6 +137,8 @@ static void make_signal_rule(nt_machine machine, nt_rule *rule)
     nt_rule_add(rule, nt_frame_pointer(machine), sp, is_x64 ? 120 : 544, true);
     if (!is_x64)
         nt_rule_add(rule, NT_LINK_REGISTER, sp, 552, true);
+    for (size_t i = 0; (number = preserved_register(self, i)) != 0; i++)
+        nt_rule_add(rule, number, sp, !is_x64 ? 312 + 8 * number : i ? 8 * number - 24 : 128, true);
 }
 
 static void come_back_to(search *self, path way, uint64_t address)
@@ -152,15 +173,16 @@ static bool follow(search *self, path way, nt_rule *rule)
         nt_instruction next;
 
         if (way.address == self->goal)
-            return make_rule_from_start(&way, rule);
+            return make_rule_from_start(self, &way, rule);
         next = decode(self, way.address);
         for (size_t i = 0; i < next.effect_count; i++)
-            apply(&way, &next.effects[i]);
+            if (next.effects[i].subject < NT_PRESERVED || self->wishes & NT_WITH_PRESERVED)
+                apply(&way, &next.effects[i]);
         way.has_turned |= next.course == NT_BRANCHES || next.course == NT_CALLS;
         if (next.course == NT_BRANCHES || next.course == NT_JUMPS)
             come_back_to(self, way, way.address + (uint64_t)next.distance);
         if (is_exit(&way, next.course))
-            return !self->goal && make_rule_from_exit(&way, self->machine, rule);
+            return !self->goal && make_rule_from_exit(self, &way, rule);
         if (next.course != NT_GOES_ON && next.course != NT_CALLS && next.course != NT_BRANCHES)
             return false;
         way.address += next.length;
@@ -170,10 +192,14 @@ static bool follow(search *self, path way, nt_rule *rule)
 
 static bool explore(search *self, uint64_t address, nt_rule *rule)
 {
-    path start = {.values = {{NT_SP}, {NT_FP}, {NT_RA}, unknown},
-                  .saved = {{unknown}, {unknown}, {unknown}}};
+    path start = {0};
     bool found = false;
 
+    for (nt_role role = NT_SP; role <= NT_OTHER_VALUE; role++)
+        start.values[role] = (value){role};
+    for (size_t i = 0; i < NT_COUNT(start.saved); i++)
+        start.saved[i].place = unknown;
+    self->waiting_count = 0;
     come_back_to(self, start, address);
     while (self->waiting_count && !found)
         found = follow(self, self->waiting[--self->waiting_count], rule);
@@ -193,13 +219,13 @@ static bool lowers_stack(const nt_instruction *instruction)
  * For code that never returns. The farthest start that leads here is the method's own, since the
  * methods before it end in a return or a trap. On arm64 such a method always has a frame pointer.
  */
-static bool explore_from_start(search *self, uint64_t address, nt_rule *rule)
+static bool explore_from_start(search *self, uint64_t start, uint64_t address, nt_rule *rule)
 {
-    uint64_t start =
-        (address - NT_MIN(address, FARTHEST_START)) / METHOD_ALIGNMENT * METHOD_ALIGNMENT;
-
     self->goal = address;
     self->budget = MOST_INSTRUCTIONS;
+    if (start)
+        return explore(self, start, rule);
+    start = (address - NT_MIN(address, FARTHEST_START)) / METHOD_ALIGNMENT * METHOD_ALIGNMENT;
     for (; start <= address; start += METHOD_ALIGNMENT) {
         nt_instruction first = decode(self, start);
 
@@ -209,15 +235,22 @@ static bool explore_from_start(search *self, uint64_t address, nt_rule *rule)
     return false;
 }
 
-bool nt_rule_from_code(nt_machine machine, uint64_t address, nt_code_reader *read, void *context,
-                       nt_rule *rule)
+static bool suits(const search *self, const nt_rule *rule)
 {
-    search self = {machine, read, context, MOST_INSTRUCTIONS};
+    return !(self->wishes & NT_WITHOUT_FP) ||
+           rule->steps[0].base == nt_stack_pointer(self->machine);
+}
+
+bool nt_rule_from_code(nt_machine machine, uint64_t start, uint64_t address, unsigned wishes,
+                       nt_code_reader *read, void *context, nt_rule *rule)
+{
+    path waiting[MOST_WAITING];
+    search self = {machine, read, context, MOST_INSTRUCTIONS, wishes, .waiting = waiting};
 
     if (decode(&self, address).course == NT_ENDS_SIGNAL) {
-        make_signal_rule(machine, rule);
+        make_signal_rule(&self, rule);
         return true;
     }
-    return explore(&self, address, rule) ||
-           (machine == NT_MACHINE_X64 && explore_from_start(&self, address, rule));
+    return (explore(&self, address, rule) && suits(&self, rule)) ||
+           (machine == NT_MACHINE_X64 && explore_from_start(&self, start, address, rule));
 }

@@ -22,7 +22,8 @@ typedef enum {
     NT_SP,
     NT_FP,
     NT_RA,
-    NT_OTHER_VALUE
+    NT_PRESERVED, /* and on, as nt_preserved_register(); only their saving and restoring is told */
+    NT_OTHER_VALUE = NT_PRESERVED + NT_MOST_PRESERVED
 } nt_role;
 
 typedef enum {

@@ -27,7 +27,9 @@ static nt_role base_role(uint32_t word, unsigned lowest)
 /* Of a register that is loaded or stored, where 31 is zero. Only whole integer ones count. */
 static nt_role data_role(uint32_t word, unsigned lowest, bool is_whole)
 {
-    nt_role role = base_role(word, lowest);
+    uint32_t preserved = field(word, lowest, 5) - nt_preserved_register(NT_MACHINE_ARM64, 0);
+    nt_role role = preserved < NT_MOST_PRESERVED ? (nt_role)(NT_PRESERVED + preserved)
+                                                 : base_role(word, lowest);
 
     return is_whole && !field(word, 26, 1) && role != NT_SP ? role : NT_OTHER_VALUE;
 }

@@ -49,8 +49,10 @@ enum {
     REX_X = 2,
     REX_R = 4,
     REX_W = 8,
+    RBX = 3,
     RSP = 4,
     RBP = 5,
+    R12 = 12,
     NO_REGISTER = 16
 };
 
@@ -138,6 +140,14 @@ static nt_role role_of(unsigned number)
     return number == RSP ? NT_SP : number == RBP ? NT_FP : NT_OTHER_VALUE;
 }
 
+/* Of a register that is pushed or popped. */
+static nt_role saved_role_of(unsigned number)
+{
+    if (number == RBX || number >= R12)
+        return (nt_role)(NT_PRESERVED + (number == RBX ? 0 : 1 + number - R12));
+    return role_of(number);
+}
+
 static void push(nt_instruction *out, nt_role role)
 {
     nt_add_effect(out, NT_STORE, role, NT_SP, -8);
@@ -204,7 +214,7 @@ static nt_course interpret_indirect(const parts *p, nt_instruction *out)
 
 static nt_course interpret(const parts *p, nt_instruction *out)
 {
-    nt_role in_opcode = role_of((p->opcode & 7U) | (p->rex & REX_B ? 8 : 0));
+    nt_role in_opcode = saved_role_of((p->opcode & 7U) | (p->rex & REX_B ? 8 : 0));
     uint8_t opcode = p->opcode;
 
     if (p->map)

@@ -32,17 +32,19 @@ static inline void nt_rule_add(nt_rule *rule, unsigned target, unsigned base, in
             (nt_rule_step){(int32_t)offset, (uint8_t)target, (uint8_t)base, loads};
 }
 
-static inline uint8_t nt_stack_pointer(nt_machine machine)
-{
-    return machine == NT_MACHINE_X64 ? 7 : 31;
-}
-
-static inline uint8_t nt_frame_pointer(nt_machine machine)
-{
-    return machine == NT_MACHINE_X64 ? 6 : 29;
-}
-
 /* Where a call leaves its return address on arm64. */
 #define NT_LINK_REGISTER 30
+
+#define NT_MOST_PRESERVED 10
+
+/* The registers that calls preserve, other than the stack and frame pointers: 0 after the last. */
+static inline uint8_t nt_preserved_register(nt_machine machine, size_t index)
+{
+    static const uint8_t x64[NT_MOST_PRESERVED] = {3, 12, 13, 14, 15};
+
+    if (index >= NT_MOST_PRESERVED)
+        return 0;
+    return machine == NT_MACHINE_X64 ? x64[index] : (uint8_t)(19 + index);
+}
 
 #endif

@@ -1,6 +1,6 @@
 /* Only on Linux can another process be read from outside. */
 #include "ntrace/os/mappings.h"
-#include "ntrace/os/process_memory.h"
+#include "ntrace/os/thread_states.h"
 
 #ifndef __linux__
 
@@ -21,6 +21,20 @@ void nt_process_memory_close(nt_process_memory *memory)
 size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void *bytes, size_t size)
 {
     (void)memory, (void)address, (void)bytes, (void)size;
+    return 0;
+}
+
+bool nt_process_memory_is_current(nt_process_memory *memory)
+{
+    (void)memory;
+    return false;
+}
+
+size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
+                        void *context, nt_thread_state **states)
+{
+    (void)pid, (void)memory, (void)size_of, (void)context;
+    *states = NULL;
     return 0;
 }
 

@@ -11,7 +11,7 @@
 
 typedef struct nt_address_space nt_address_space;
 
-/* Told of each function that a frame has had, when other code takes its place. */
+/* Told of each function that a frame has had, when other code takes its place. May be NULL. */
 typedef void nt_unload_visitor(void *context, const nt_native_function *function);
 
 /* `libraries` is a list, empty at first, through which processes share what is read of files. */
@@ -33,5 +33,26 @@ typedef struct {
 
 /* The frames of a thread in user mode. */
 void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_stack *stack);
+
+typedef struct {
+    nt_code_frame code;
+    uint64_t sp; /* its part of the stack runs from here to the next frame's */
+    uint64_t registers[NT_REGISTER_COUNT]; /* those that calls preserve; 0 where not known */
+} nt_stack_frame;
+
+typedef struct {
+    nt_stack_frame frames[NT_DEEPEST_STACK];
+    size_t depth;
+    bool is_cut;
+} nt_full_stack;
+
+/*
+ * Likewise, with each frame's registers. It needs only the stack pointer and the program counter;
+ * the others may be 0. Without the link register, arm64 lacks the caller of a function that has no
+ * frame.
+ */
+void nt_unwind_fully(nt_address_space *space, const nt_thread_context *state, nt_full_stack *stack);
+
+bool nt_is_in_c_library(const nt_native_function *function); /* NULL is not */
 
 #endif

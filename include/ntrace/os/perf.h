@@ -24,6 +24,16 @@ enum {
     NT_REGISTER_COUNT
 };
 
+static inline uint8_t nt_stack_pointer(nt_machine machine)
+{
+    return machine == NT_MACHINE_X64 ? 7 : 31;
+}
+
+static inline uint8_t nt_frame_pointer(nt_machine machine)
+{
+    return machine == NT_MACHINE_X64 ? 6 : 29;
+}
+
 /* A thread at the moment of a sample. */
 typedef struct {
     nt_machine machine;

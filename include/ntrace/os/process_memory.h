@@ -22,4 +22,7 @@ void nt_process_memory_close(nt_process_memory *memory); /* NULL is fine */
 size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void *bytes,
                               size_t size);
 
+/* False once that has happened. */
+bool nt_process_memory_is_current(nt_process_memory *memory);
+
 #endif

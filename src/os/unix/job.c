@@ -129,6 +129,8 @@ static void on_child(uv_signal_t *handle, int number)
 
     (void)number;
     while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+        if (WIFSTOPPED(status)) /* by us, for a copy of its stack */
+            continue;
         if (child != job->host)
             job->cpu_time += nt_cpu_time(&usage);
         if (child == job->pid)

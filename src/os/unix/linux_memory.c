@@ -104,9 +104,16 @@ void nt_process_memory_close(nt_process_memory *memory)
     free(memory);
 }
 
+bool nt_process_memory_is_current(nt_process_memory *memory)
+{
+    char byte;
+
+    return pread(memory->file, &byte, 1, 0) != 0; /* an error, while there is memory */
+}
+
 /*
  * process_vm_readv() is the faster, and unlike the file it leaves alone what is only reserved. But
- * it goes by the id, so the file must then vouch for it: that is empty once its memory has gone.
+ * it goes by the id, so the file must then vouch for it.
  */
 size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void *bytes, size_t size)
 {
@@ -114,14 +121,13 @@ size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void 
     struct iovec theirs = {(void *)(uintptr_t)address,
                            size}; /* NOLINT(performance-no-int-to-ptr) */
     ssize_t got;
-    char byte;
 
     if (address > INT64_MAX)
         return 0;
     got = process_vm_readv(memory->pid, &ours, 1, &theirs, 1, 0);
     if (got < 0 && errno != EFAULT) /* a seccomp filter may refuse the call */
         got = pread(memory->file, bytes, size, (off_t)address);
-    else if (got > 0 && pread(memory->file, &byte, 1, 0) == 0)
+    else if (got > 0 && !nt_process_memory_is_current(memory))
         got = 0;
     return (size_t)NT_MAX(got, 0);
 }

@@ -1,0 +1,66 @@
+/*
+ * What each thread of another process is doing at one moment: what it waits for, its registers and
+ * a copy of its stack. Only Linux tells. Calls block.
+ */
+#ifndef NT_OS_THREAD_STATES_H
+#define NT_OS_THREAD_STATES_H
+
+#include "ntrace/os/perf.h"
+#include "ntrace/os/process_memory.h"
+
+typedef enum {
+    NT_WAIT_OTHER, /* none of these, or no wait at all */
+    NT_WAIT_FUTEX,
+    NT_WAIT_TRANSFER, /* a read, write, accept or connect, on its one descriptor */
+    NT_WAIT_POLL,     /* for any of its descriptors */
+    NT_WAIT_FILE_LOCK,
+    NT_WAIT_OPEN, /* its descriptor is the folder that the path starts from, or is below 0 */
+    NT_WAIT_CHILD,
+    NT_WAIT_SLEEP
+} nt_wait_kind;
+
+/* The system call that a thread sleeps in. */
+typedef struct {
+    nt_wait_kind kind;
+    bool is_timed;    /* by the call itself; a socket may have a limit of its own */
+    uint64_t address; /* of the futex, or of the path to open */
+    /*
+     * What the futex held; the milliseconds of a sleep, 0 if not known; or the child's id as the
+     * process knows it, 0 for any child.
+     */
+    uint64_t value;
+    bool is_shared;   /* other processes may use the futex */
+    bool names_owner; /* the kernel requires the futex to hold its owner's id */
+    size_t descriptor_count;
+    struct {
+        int number;
+        bool is_write;
+    } descriptors[8];
+} nt_wait;
+
+typedef struct {
+    uint64_t id, inner_id; /* as we know it, and as the process does */
+    char name[64];
+    bool is_running, is_stopped;
+    uint64_t turns; /* how often it has been given a CPU */
+    nt_wait wait;
+    nt_machine machine;
+    uint64_t registers[NT_REGISTER_COUNT]; /* 0 where not known: for a sleeper, all but sp and pc */
+    nt_buf stack;                          /* from the stack pointer up */
+} nt_thread_state;
+
+/* How many bytes to copy. Another thread may call it, while the caller's waits. */
+typedef size_t nt_stack_sizer(void *context, uint64_t sp);
+
+/*
+ * Returns the number of threads; the caller frees each stack, and the array. Without `memory` there
+ * are no waits or stacks, and without `size_of` no stacks.
+ *
+ * A sleeping thread is never stopped. One that keeps running is, while its stack is copied. It has
+ * no registers if a debugger has it, if a dump is being written, or if it does not stop in time.
+ * The process's parent can see such a stop, so if that is us, waitpid() must be ready for one.
+ */
+size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
+                        void *context, nt_thread_state **states);
+
+#endif

@@ -1,0 +1,249 @@
+#include "threads.h"
+
+#include <string.h>
+
+#include "ntrace/base/text.h"
+
+enum {
+    FIRST_COPY = 256 << 10, /* bytes of a stack; the rest is read only if the unwinder needs it */
+    LARGEST_STACK = 64 << 20,
+    ROOT_FRAME = 256
+};
+
+typedef struct {
+    uint64_t start, end;
+} region;
+
+struct nt_thread_reader {
+    uv_pid_t pid;
+    nt_process_memory *memory; /* NULL if it is shut */
+    nt_list libraries;
+    nt_address_space *space;
+    region *writable; /* by address; each stack lies in one */
+    size_t writable_count, writable_capacity;
+    bool has_surveyed_again;
+    nt_thread_view *views;
+    size_t count;
+    nt_full_stack unwound;
+};
+
+nt_thread_reader *nt_thread_reader_new(uv_pid_t pid)
+{
+    nt_thread_reader *reader = nt_alloc(1, sizeof(*reader));
+    nt_error ignored;
+
+    reader->pid = pid;
+    reader->memory = nt_process_memory_open(pid, &ignored);
+    nt_list_init(&reader->libraries);
+    reader->space = nt_address_space_new(pid, &reader->libraries, NULL, NULL);
+    return reader;
+}
+
+static void forget_views(nt_thread_reader *reader)
+{
+    for (size_t i = 0; i < reader->count; i++) {
+        free(reader->views[i].frames);
+        nt_buf_free(&reader->views[i].stack);
+    }
+    free(reader->views);
+}
+
+void nt_thread_reader_free(nt_thread_reader *reader)
+{
+    if (!reader)
+        return;
+    forget_views(reader);
+    nt_address_space_free(reader->space);
+    nt_process_memory_close(reader->memory);
+    free(reader->writable);
+    free(reader);
+}
+
+static void take_mapping(void *context, const nt_mapping *mapping)
+{
+    nt_thread_reader *reader = context;
+
+    if (mapping->access & NT_MAY_RUN)
+        nt_address_space_map(reader->space, mapping);
+    if (mapping->access & NT_MAY_WRITE)
+        NT_APPEND(reader->writable, reader->writable_count, reader->writable_capacity,
+                  (region){mapping->start, mapping->end});
+}
+
+static void survey(nt_thread_reader *reader)
+{
+    reader->writable_count = 0;
+    if (reader->memory)
+        nt_each_mapping(reader->pid, 0, take_mapping, reader);
+}
+
+/* A stack may be newer than the survey, or have grown since. */
+static size_t room_above(const nt_thread_reader *reader, uint64_t sp)
+{
+    size_t at = 0;
+
+    NT_SKIP_WHILE(at, reader->writable_count, reader->writable[at].end <= sp);
+    if (at == reader->writable_count || reader->writable[at].start > sp)
+        return FIRST_COPY;
+    return (size_t)NT_MIN(reader->writable[at].end - sp, LARGEST_STACK);
+}
+
+static size_t size_of_first_copy(void *context, uint64_t sp)
+{
+    return NT_MIN(room_above(context, sp), FIRST_COPY);
+}
+
+/* Frames that far out have hardly changed, even if the thread has run since. */
+static bool copy_more(nt_thread_reader *reader, uint64_t sp, nt_buf *copy)
+{
+    size_t room = room_above(reader, sp), had = copy->length;
+    size_t more = NT_MIN(room - NT_MIN(had, room), 3 * had);
+
+    if (had < FIRST_COPY || !more)
+        return false;
+    more = nt_process_memory_read(reader->memory, sp + had, nt_buf_reserve(copy, more), more);
+    nt_buf_resize(copy, had + more);
+    return more > 0;
+}
+
+/* Code may be newer than the survey. Once in each look, a stack that is cut asks for another. */
+static bool survey_again(nt_thread_reader *reader)
+{
+    if (reader->has_surveyed_again)
+        return false;
+    survey(reader);
+    return reader->has_surveyed_again = true;
+}
+
+/* Takes the state's copy of the stack. */
+static void unwind(nt_thread_reader *reader, nt_thread_state *state, nt_thread_view *view)
+{
+    uint64_t sp = state->registers[nt_stack_pointer(state->machine)];
+    nt_thread_context context = {state->machine};
+    nt_full_stack *found = &reader->unwound;
+
+    view->stack = state->stack;
+    memcpy(context.registers, state->registers, sizeof(context.registers));
+    do {
+        context.stack = nt_cursor_over(view->stack.data, view->stack.length);
+        nt_unwind_fully(reader->space, &context, found);
+    } while (found->is_cut && found->depth && found->depth < NT_DEEPEST_STACK &&
+             (copy_more(reader, sp, &view->stack) || survey_again(reader)));
+    view->depth = found->depth;
+    view->is_cut = found->is_cut;
+    view->frames = nt_alloc(found->depth, sizeof(*view->frames));
+    memcpy(view->frames, found->frames, found->depth * sizeof(*view->frames));
+    if (!found->is_cut) /* what lies beyond is not the stack */
+        nt_buf_resize(&view->stack,
+                      (size_t)NT_MIN(view->stack.length,
+                                     found->frames[found->depth - 1].sp - sp + ROOT_FRAME));
+}
+
+/* The C library's mutexes. */
+
+#define HAS_WAITERS 0x80000000U
+#define OWNER_BITS 0x3FFFFFFFU
+#define HIGHEST_ID (1U << 22)
+
+/* The words around a futex, named as in glibc's mutex. In musl's, the type comes before it. */
+typedef struct {
+    uint32_t musl_type, lock, count, owner, users, kind, spins, list[4];
+} mutex_words;
+
+enum {
+    GLIBC_CONTENDED = 2,
+    GLIBC_RECURSIVE = 1,
+    GLIBC_TYPE = 3,
+    GLIBC_ROBUST = 16,
+    GLIBC_HINTS = 128 | 256 | 512, /* shared, and whether to elide it */
+    MUSL_HAS_OWNER = 15
+};
+
+static bool is_called_by(const nt_thread_view *view, const char *part_of_name)
+{
+    for (size_t i = 0; i < view->depth && nt_is_in_c_library(view->frames[i].code.function); i++)
+        if (strstr(view->frames[i].code.function->name, part_of_name))
+            return true;
+    return false;
+}
+
+/* The functions that wait for one often have no symbol, so all of its words must fit. */
+static bool is_plain_glibc_mutex(const mutex_words *m)
+{
+    return m->lock == GLIBC_CONTENDED && m->users && m->users < HIGHEST_ID &&
+           !(m->kind & ~(uint32_t)(GLIBC_TYPE | GLIBC_HINTS)) &&
+           (m->count != 0) == ((m->kind & GLIBC_TYPE) == GLIBC_RECURSIVE) &&
+           !(m->list[0] | m->list[1] | m->list[2] | m->list[3]);
+}
+
+static uint32_t owner_in(const mutex_words *m, const nt_thread_view *view)
+{
+    uint32_t in_futex = m->lock & OWNER_BITS;
+
+    if (view->wait.names_owner)
+        return in_futex;
+    if (m->lock != view->wait.value)
+        return 0;
+    if (!(m->lock & HAS_WAITERS))
+        return is_plain_glibc_mutex(m) ? m->owner : 0;
+    if (m->kind & GLIBC_ROBUST && m->owner == in_futex)
+        return in_futex;
+    return m->musl_type & MUSL_HAS_OWNER && is_called_by(view, "pthread_mutex_") ? in_futex : 0;
+}
+
+static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_view *view)
+{
+    const nt_native_function *caller = view->depth ? view->frames[0].code.function : NULL;
+    uint64_t start = view->futex - offsetof(mutex_words, lock);
+    mutex_words words = {0};
+    uint32_t owner;
+
+    if (!view->wait.names_owner &&
+        (!nt_is_in_c_library(caller) || strcmp(caller->name, "syscall") == 0))
+        return 0;
+    /* The two libraries' mutexes overlap in part, so memory may begin or end within these words. */
+    if (nt_process_memory_read(reader->memory, start, &words, sizeof(words)) == 0)
+        nt_process_memory_read(reader->memory, view->futex, &words.lock,
+                               sizeof(words) - sizeof(words.musl_type));
+    owner = owner_in(&words, view);
+    if (!owner || owner > HIGHEST_ID)
+        return 0;
+    for (size_t i = 0; view->wait.is_shared && i < reader->count; i++)
+        if (reader->views[i].id == owner)
+            return owner;
+    return view->wait.is_shared ? 0 : owner; /* a shared one's may be in another process */
+}
+
+const nt_thread_view *nt_read_threads(nt_thread_reader *reader, size_t *count)
+{
+    nt_thread_state *states;
+
+    forget_views(reader);
+    survey(reader);
+    reader->has_surveyed_again = false;
+    reader->count =
+        nt_thread_states(reader->pid, reader->memory, size_of_first_copy, reader, &states);
+    reader->views = nt_alloc(reader->count, sizeof(*reader->views));
+    for (size_t i = 0; i < reader->count; i++) {
+        nt_thread_state *state = &states[i];
+        nt_thread_view *view = &reader->views[i];
+
+        *view =
+            (nt_thread_view){.id = state->inner_id,
+                             .is_running = state->is_running,
+                             .is_stopped = state->is_stopped,
+                             .is_main = state->id == (uint64_t)reader->pid,
+                             .turns = state->turns,
+                             .wait = state->wait,
+                             .is_timed = state->wait.is_timed,
+                             .futex = state->wait.kind == NT_WAIT_FUTEX ? state->wait.address : 0};
+        memcpy(view->name, state->name, sizeof(view->name));
+        unwind(reader, state, view);
+    }
+    for (size_t i = 0; i < reader->count; i++)
+        if (reader->views[i].futex)
+            reader->views[i].mutex_holder = mutex_holder(reader, &reader->views[i]);
+    free(states);
+    *count = reader->count;
+    return reader->views;
+}

@@ -1,0 +1,349 @@
+/*
+ * /proc tells where a sleeping thread is, and its stack cannot change until it gets a CPU. A thread
+ * that shows as running may still be inside a call, between two sleeps, and a stop would cut a long
+ * write short. So it is watched until it either sleeps or has run for a while without sleeping.
+ */
+#include "ntrace/os/thread_states.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../native_threads.h"
+#include "linux_perf.h"
+#include "linux_process.h"
+#include "linux_ptrace.h"
+#include "linux_wait.h"
+#include "ntrace/base/units.h"
+
+#define LONG_RUN (NT_MILLISECOND / 2)
+#define LONGEST_WATCH (20 * NT_MILLISECOND)
+#define LONGEST_STOPPING (200 * NT_MILLISECOND) /* with no thread at all coming to its stop */
+#define DUMPER_START NT_MILLISECOND             /* createdump takes longer to reach its attach */
+#define WATCH_PAUSE 100000                      /* nanoseconds */
+#define STOP_PAUSE 10000
+
+typedef enum {
+    WATCHED,
+    STOPPING,
+    DONE
+} stage;
+
+typedef struct {
+    nt_thread_state *state;
+    stage stage;
+    uint64_t run_time;
+    uint64_t sleeps, run_time_then; /* how often it had slept, and when that was first seen */
+    bool has_transferred;           /* it was seen in a read or a write */
+} subject;
+
+typedef struct {
+    uv_pid_t pid;
+    int folder; /* /proc/PID/task */
+    nt_process_memory *memory;
+    nt_stack_sizer *size_of;
+    void *context;
+    subject *running;
+    size_t running_count, running_capacity, stopping_count;
+    uint64_t began, last_stop, dumper_sought;
+    bool has_dumper;
+} look;
+
+typedef struct {
+    char text[4096];
+} page;
+
+static int open_file(const look *self, uint64_t id, const char *name)
+{
+    char path[48];
+
+    snprintf(path, sizeof(path), "%" PRIu64 "/%s", id, name);
+    return openat(self->folder, path, O_RDONLY | O_CLOEXEC);
+}
+
+/* "" if that fails. */
+static char *read_again(int file, page *into)
+{
+    ssize_t length = pread(file, into->text, sizeof(into->text) - 1, 0);
+
+    into->text[NT_MAX(length, 0)] = '\0';
+    return into->text;
+}
+
+static char *read_file(const look *self, uint64_t id, const char *name, page *into)
+{
+    int file = open_file(self, id, name);
+
+    read_again(file, into);
+    if (file >= 0)
+        close(file);
+    return into->text;
+}
+
+/* A kernel may lack `schedstat`, or fill it with zeros. */
+static uint64_t read_turns(const look *self, subject *thread, int schedstat)
+{
+    page file;
+    char *at = read_again(schedstat, &file);
+    uint64_t turns;
+
+    thread->run_time = strtoull(at, &at, 10);
+    strtoull(at, &at, 10);
+    turns = strtoull(at, &at, 10);
+    if (turns)
+        return turns;
+    at = read_file(self, thread->state->id, "status", &file);
+    return nt_number_after(at, "\nvoluntary_ctxt_switches:") +
+           nt_number_after(at, "\nnonvoluntary_ctxt_switches:");
+}
+
+/* False if it has ended. */
+static bool read_name_and_state(const look *self, nt_thread_state *state)
+{
+    page file;
+    char *name = strchr(read_file(self, state->id, "stat", &file), '(');
+    char *end = name ? strrchr(name, ')') : NULL;
+
+    if (!end || strlen(end) < 3 || strchr("ZX", end[2]))
+        return false;
+    snprintf(state->name, sizeof(state->name), "%.*s", (int)(end - name - 1), name + 1);
+    state->is_running = end[2] == 'R';
+    state->is_stopped = nt_lower(end[2]) == 't';
+    return true;
+}
+
+static bool read_call(const look *self, uint64_t id, nt_system_call *call)
+{
+    page file;
+
+    if (!self->memory || !nt_parse_system_call(read_file(self, id, "syscall", &file), call))
+        return false;
+    if (nt_is_resumed_call(call))
+        nt_recover_call(call, read_file(self, id, "wchan", &file));
+    return true;
+}
+
+static void copy_stack(const look *self, nt_thread_state *state)
+{
+    uint64_t sp = state->registers[nt_stack_pointer(state->machine)];
+    size_t size = self->size_of ? self->size_of(self->context, sp) : 0;
+
+    nt_buf_resize(&state->stack, 0);
+    if (size)
+        nt_buf_resize(
+            &state->stack,
+            nt_process_memory_read(self->memory, sp, nt_buf_reserve(&state->stack, size), size));
+}
+
+/* False unless it slept all the while, or at least is in the very same call afterwards. */
+static bool copy_asleep(const look *self, subject *thread)
+{
+    nt_thread_state *state = thread->state;
+    int schedstat = open_file(self, state->id, "schedstat");
+    nt_system_call call, after;
+    bool is_steady = false;
+
+    state->turns = read_turns(self, thread, schedstat);
+    if (read_call(self, state->id, &call)) {
+        state->registers[nt_stack_pointer(state->machine)] = call.sp;
+        state->registers[NT_REGISTER_PC] = call.pc;
+        state->wait = nt_wait_of(&call, self->memory);
+        thread->has_transferred |= state->wait.kind == NT_WAIT_TRANSFER;
+        copy_stack(self, state);
+        is_steady = read_turns(self, thread, schedstat) == state->turns ||
+                    (read_call(self, state->id, &after) && !memcmp(&call, &after, sizeof(call)));
+    }
+    if (schedstat >= 0)
+        close(schedstat);
+    if (is_steady) {
+        state->is_running = false;
+    } else {
+        memset(state->registers, 0, sizeof(state->registers));
+        state->wait = (nt_wait){0};
+        nt_buf_resize(&state->stack, 0);
+    }
+    return is_steady;
+}
+
+static bool is_dumper_of(uv_pid_t candidate, uv_pid_t pid)
+{
+    nt_strings words = {0};
+    nt_buf name = {0};
+    bool is_it = false;
+
+    nt_proc_load(candidate, "comm", &name);
+    if (strcmp(nt_buf_text(&name), "createdump\n") == 0) {
+        is_it = nt_process_parent(candidate) == pid;
+        nt_process_arguments(candidate, &words);
+    }
+    for (size_t i = 1; i < words.count; i++) {
+        uint64_t number = strtoull(words.items[i], NULL, 10);
+
+        is_it |= number == (uint64_t)pid || number == nt_process_inner_pid(pid);
+    }
+    nt_strings_free(&words);
+    nt_buf_free(&name);
+    return is_it;
+}
+
+/* createdump gives up if any thread has a tracer. The search must not keep a thread waiting. */
+static bool has_dumper(look *self)
+{
+    uv_pid_t *pids;
+    size_t count;
+
+    if (self->has_dumper || self->stopping_count ||
+        uv_hrtime() - self->dumper_sought < DUMPER_START)
+        return self->has_dumper;
+    count = nt_list_all_processes(&pids);
+    for (size_t i = 0; i < count && !self->has_dumper; i++)
+        self->has_dumper = is_dumper_of(pids[i], self->pid);
+    free(pids);
+    self->dumper_sought = uv_hrtime();
+    return self->has_dumper;
+}
+
+static bool has_run_long(const look *self, subject *thread)
+{
+    page file;
+    const char *status = read_file(self, thread->state->id, "status", &file);
+    uint64_t sleeps = nt_number_after(status, "\nvoluntary_ctxt_switches:");
+
+    if (sleeps != thread->sleeps || !thread->run_time_then) {
+        thread->sleeps = sleeps;
+        thread->run_time_then = thread->run_time;
+    }
+    return thread->run_time - thread->run_time_then >= LONG_RUN;
+}
+
+static void watch(look *self, subject *thread)
+{
+    bool is_late = uv_hrtime() - self->began > LONGEST_WATCH;
+    uint64_t id = thread->state->id;
+    page file;
+
+    if (copy_asleep(self, thread)) {
+        thread->stage = DONE;
+    } else if ((has_run_long(self, thread) || (is_late && !thread->has_transferred)) &&
+               !has_dumper(self)) {
+        /* One that has just gone to sleep is left for the next round. */
+        if (*read_file(self, id, "syscall", &file) == 'r' && nt_stop_request((uv_pid_t)id)) {
+            thread->stage = STOPPING;
+            self->stopping_count++;
+            self->last_stop = uv_hrtime();
+        } else if (is_late) {
+            copy_asleep(self, thread);
+            thread->stage = DONE;
+        }
+    } else if (is_late) {
+        thread->stage = DONE;
+    }
+}
+
+static void serve_stops(look *self)
+{
+    for (size_t i = 0; i < self->running_count && self->stopping_count; i++) {
+        nt_thread_state *state = self->running[i].state;
+        nt_stop_state stop = self->running[i].stage == STOPPING
+                                 ? nt_stop_check((uv_pid_t)state->id, state->registers)
+                                 : NT_STOP_PENDING;
+
+        if (stop == NT_STOP_PENDING)
+            continue;
+        if (stop == NT_STOP_REACHED) {
+            copy_stack(self, state);
+            nt_stop_end((uv_pid_t)state->id);
+        }
+        self->running[i].stage = DONE;
+        self->stopping_count--;
+        self->last_stop = uv_hrtime();
+    }
+}
+
+/* A thread stops only once it has a CPU, so several may be on their way at once. */
+static void follow_running(void *context)
+{
+    look *self = context;
+    bool is_watching = true;
+
+    prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
+    self->began = uv_hrtime();
+    while (is_watching ||
+           (self->stopping_count && uv_hrtime() - self->last_stop < LONGEST_STOPPING)) {
+        nanosleep(&(struct timespec){0, self->stopping_count ? STOP_PAUSE : WATCH_PAUSE}, NULL);
+        is_watching = false;
+        for (size_t i = 0; i < self->running_count; i++) {
+            if (self->running[i].stage == WATCHED) {
+                serve_stops(self);
+                watch(self, &self->running[i]);
+            }
+            is_watching |= self->running[i].stage == WATCHED;
+        }
+        serve_stops(self);
+    }
+}
+
+/* Our own signals wait meanwhile, so that neither ^C nor ^Z finds a thread in its stop. */
+static void copy_running(look *self)
+{
+    uv_thread_t tracer;
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    if (uv_thread_create(&tracer, follow_running, self) == 0)
+        uv_thread_join(&tracer);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    for (size_t i = 0; i < self->running_count; i++)
+        if (self->running[i].stage == STOPPING) /* as in a wait for a disk */
+            copy_asleep(self, &self->running[i]);
+}
+
+static bool has_own_ids(const look *self)
+{
+    page file;
+    char *ids = strstr(read_file(self, (uint64_t)self->pid, "status", &file), "\nNSpid:\t");
+
+    return ids && ids[strlen("\nNSpid:\t") + strcspn(ids + strlen("\nNSpid:\t"), "\t\n")] == '\t';
+}
+
+size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
+                        void *context, nt_thread_state **states)
+{
+    char *path = nt_format("/proc/%d/task", pid);
+    look self = {pid, open(path, O_PATH | O_CLOEXEC), memory, size_of, context};
+    uint64_t *ids = NULL;
+    size_t listed = 0, count = 0;
+    bool is_nested = has_own_ids(&self);
+
+    if (!memory || nt_process_memory_is_current(memory))
+        listed = nt_list_threads(pid, &ids);
+    *states = nt_alloc(listed, sizeof(**states));
+    for (size_t i = 0; i < listed; i++) {
+        subject thread = {&(*states)[count]};
+
+        *thread.state = (nt_thread_state){ids[i], is_nested ? nt_inner_thread_id(ids[i]) : ids[i],
+                                          .machine = NT_PERF_MACHINE};
+        if (!read_name_and_state(&self, thread.state))
+            continue;
+        count++;
+        if (copy_asleep(&self, &thread) || !memory || !size_of)
+            continue;
+        thread.state->is_running = true;
+        thread.state->is_stopped = false;
+        NT_APPEND(self.running, self.running_count, self.running_capacity, thread);
+    }
+    if (self.running_count)
+        copy_running(&self);
+    if (self.folder >= 0)
+        close(self.folder);
+    free(self.running);
+    free(ids);
+    free(path);
+    return count;
+}
