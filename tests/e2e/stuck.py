@@ -63,10 +63,10 @@ def cases(runtime="10"):
     """{name: Case} of all that a runtime can run."""
     listed = subprocess.check_output(Setup(runtime).command("--list"), text=True)
     found = {case["name"]: Case(**case) for case in map(json.loads, listed.splitlines())}
-    for path in SOURCES.glob("*.cs"):
+    for path in SOURCES.rglob("*.[cf]s"):
         case = None
         for number, line in enumerate(path.read_text().splitlines(), 1):
-            if begins := re.match(r"static class (\w+)", line):
+            if begins := re.match(r"(?:static class |module \w+\.)(\w+)", line):
                 case = found.get(begins[1])
             if case and (mark := re.search(r"// (STUCK|CAUSE|BYSTANDER)$", line)):
                 case.marks[mark[1]].append(f"{path.name}:{number}")

@@ -115,6 +115,8 @@ static class Bounded
 [Known(Cycle.Ownerless)]
 static class Sqlite
 {
+    static string path;
+
     static SqliteConnection Open(string path)
     {
         var connection = Keep(new SqliteConnection($"Data Source={path};Default Timeout=3600"));
@@ -124,7 +126,7 @@ static class Sqlite
 
     public static void Run()
     {
-        var path = Word(TempPath("shop.db"));
+        path = Word(TempPath("shop.db"));
         Keep(Open(path).BeginTransaction());
         Open(path).BeginTransaction(); // CAUSE
     }
@@ -350,4 +352,11 @@ static class LocksInTasks
         object left = new(), right = new();
         await Task.WhenAll(Task.Run(() => Swap(left, right)), Task.Run(() => Swap(right, left))); // STUCK
     }
+}
+
+/// <summary>It is enough for an answer to say that it cannot follow F#'s async.</summary>
+[Known(Cycle.No, "mailbox|F#")]
+static class SilentAgent
+{
+    public static void Run() => Agents.SilentAgent.firstOrder();
 }

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.IO.Pipes;
 using System.Net;
 using System.Net.Sockets;
@@ -57,9 +58,11 @@ static class PeerNeverReads
 [Fresh(Cycle.No, "accept|listen")]
 static class NobodyCalls
 {
+    static TcpListener listener;
+
     public static void Run()
     {
-        var listener = Listen();
+        listener = Listen();
         Word(listener.Port());
         listener.AcceptTcpClient(); // CAUSE
     }
@@ -135,9 +138,11 @@ static class FifoWithSilentWriter
 [Fresh(Cycle.Ownerless, @"\bdd\b", "pipe")]
 static class WrongStreamFirst
 {
+    static Process child;
+
     public static void Run()
     {
-        var child = Child("dd", "if=/dev/zero", "bs=4096", "count=100");
+        child = Child("dd", "if=/dev/zero", "bs=4096", "count=100");
         child.StandardError.ReadToEnd(); // CAUSE
         child.StandardOutput.ReadToEnd();
     }

@@ -13,6 +13,9 @@ using System.Text.Json;
 ///   CAUSE      is where the waits lead. In a deadlock, these are the lines of the cycle.
 ///   BYSTANDER  has no part in the hang.
 /// An answer must give every line of the first two kinds.
+///
+/// In Release, a local can stay on the IL stack from one statement to the next, and the runtime then
+/// knows only the line of the first. Cases use a field where that would hide a marked line.
 /// </summary>
 static class Program
 {

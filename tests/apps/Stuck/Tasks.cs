@@ -30,13 +30,15 @@ static class NoneOfAny
 [Fresh(Cycle.No, "event", "TaskCompletionSource")]
 static class BlockedOnAll
 {
+    static Task[] steps;
+
     static void Export() => new ManualResetEventSlim().Wait(); // CAUSE
 
     static async Task Upload() => await new TaskCompletionSource().Task; // CAUSE
 
     public static void Run()
     {
-        Task[] steps = [Task.Run(() => { }), Task.Run(Export), Upload()];
+        steps = [Task.Run(() => { }), Task.Run(Export), Upload()];
         Task.WaitAll(steps); // STUCK
     }
 }
@@ -73,11 +75,13 @@ static class Layers
 [Fresh(Cycle.No, "semaphore")]
 static class Continuations
 {
+    static Task saved;
+
     static async Task Fetch() => await new SemaphoreSlim(0).WaitAsync(); // CAUSE
 
     public static void Run()
     {
-        var saved = Fetch().ContinueWith(_ => 1).ContinueWith(_ => Task.Delay(1)).Unwrap();
+        saved = Fetch().ContinueWith(_ => 1).ContinueWith(_ => Task.Delay(1)).Unwrap();
         saved.Wait(); // STUCK
     }
 }

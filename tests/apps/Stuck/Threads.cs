@@ -35,6 +35,7 @@ static class TwoMonitors
 [Fresh(Cycle.Yes, AnyLock, Compact = true)]
 static class ThreeMonitors
 {
+    static Thread last;
     static readonly Barrier all = new(3);
 
     static void Holding(object held, Action next)
@@ -52,7 +53,7 @@ static class ThreeMonitors
         Dictionary<string, int> stock = [];
         Spawn(() => Holding(cart, () => { lock (stock) { } })); // CAUSE
         Spawn(() => Holding(stock, () => { lock (typeof(ThreeMonitors)) { } })); // CAUSE
-        var last = Spawn(() => Holding(typeof(ThreeMonitors), () => { lock (cart) { } })); // CAUSE
+        last = Spawn(() => Holding(typeof(ThreeMonitors), () => { lock (cart) { } })); // CAUSE
         last.Join(); // STUCK
     }
 }
@@ -184,12 +185,12 @@ static class TwoLocks
         {
             using var scope = store.EnterScope();
             both.SignalAndWait();
-            lock (index) { } // CAUSE
+            index.Enter(); // CAUSE
         });
         lock (index)
         {
             both.SignalAndWait();
-            lock (store) { } // CAUSE
+            using var scope = store.EnterScope(); // CAUSE
         }
     }
 }
@@ -199,10 +200,8 @@ static class LockAndTask
 {
     static readonly Lock settings = new();
 
-    static void Reload()
-    {
-        lock (settings) { } // CAUSE
-    }
+    // On one line, since the compiler gives a `lock` of a Lock no line of its own, even in Debug.
+    static void Reload() { lock (settings) { } } // CAUSE
 
     public static void Run()
     {
@@ -215,11 +214,13 @@ static class LockAndTask
 [Fresh(Cycle.Yes, "ReaderWriterLockSlim", Compact = true)]
 static class ReaderBehindWriter
 {
+    static Thread reader;
+
     public static void Run()
     {
         var routes = new ReaderWriterLockSlim();
         routes.EnterWriteLock();
-        var reader = Spawn(() => routes.EnterReadLock()); // CAUSE
+        reader = Spawn(() => routes.EnterReadLock()); // CAUSE
         reader.Join(); // CAUSE
     }
 }
@@ -249,6 +250,8 @@ static class WriterBehindReader
 [Fresh(Cycle.Yes, "ReaderWriterLockSlim")]
 static class Upgrade
 {
+    static Task refresh;
+
     public static void Run()
     {
         var prices = new ReaderWriterLockSlim();
@@ -259,7 +262,7 @@ static class Upgrade
             Thread.Sleep(Hour); // BYSTANDER
         });
         prices.EnterReadLock();
-        var refresh = Task.Run(() =>
+        refresh = Task.Run(() =>
         {
             prices.EnterUpgradeableReadLock();
             prices.EnterWriteLock(); // CAUSE
@@ -309,9 +312,10 @@ static class LeakedSlots
 [Fresh(Cycle.No, "event")]
 static class LostSignal
 {
+    static readonly AutoResetEvent arrived = new(false);
+
     public static void Run()
     {
-        var arrived = new AutoResetEvent(false);
         arrived.Set();
         arrived.Set();
         arrived.WaitOne();
@@ -322,9 +326,11 @@ static class LostSignal
 [Fresh(Cycle.No, "WaitAny|event")]
 static class EitherHandle
 {
+    static WaitHandle[] handles;
+
     public static void Run()
     {
-        WaitHandle[] handles = [new ManualResetEvent(false), new CancellationTokenSource().Token.WaitHandle];
+        handles = [new ManualResetEvent(false), new CancellationTokenSource().Token.WaitHandle];
         WaitHandle.WaitAny(handles); // CAUSE
     }
 }
@@ -344,10 +350,12 @@ static class ShortCount
 [Fresh(Cycle.No, "Barrier")]
 static class MissingParticipant
 {
+    static Thread worker;
+
     public static void Run()
     {
         var phase = new Barrier(3);
-        var worker = Spawn(() => phase.SignalAndWait()); // CAUSE
+        worker = Spawn(() => phase.SignalAndWait()); // CAUSE
         worker.Join(); // STUCK
     }
 }
@@ -369,6 +377,8 @@ static class MissedPulse
 [Fresh(Cycle.No, "BlockingCollection", Compact = true)]
 static class NeverCompleted
 {
+    static Task consumer;
+
     static void Consume(BlockingCollection<string> files)
     {
         foreach (var file in files.GetConsumingEnumerable()) // CAUSE
@@ -378,7 +388,7 @@ static class NeverCompleted
     public static void Run()
     {
         var files = new BlockingCollection<string> { "a.txt", "b.txt" };
-        var consumer = Task.Factory.StartNew(() => Consume(files), TaskCreationOptions.LongRunning);
+        consumer = Task.Factory.StartNew(() => Consume(files), TaskCreationOptions.LongRunning);
         consumer.Wait(); // STUCK
     }
 }
@@ -386,10 +396,12 @@ static class NeverCompleted
 [Fresh(Cycle.Yes, "Join")]
 static class MutualJoin
 {
+    static Thread worker;
+
     public static void Run()
     {
         var main = Thread.CurrentThread;
-        var worker = Spawn(() => main.Join()); // CAUSE
+        worker = Spawn(() => main.Join()); // CAUSE
         worker.Join(); // CAUSE
     }
 }
