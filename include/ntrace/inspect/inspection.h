@@ -73,6 +73,7 @@ typedef enum {
     X(RUNNING, "running")      /* a thread or process that is on a CPU, or ready for one */        \
     X(STOPPED, "stopped")      /* by SIGSTOP or a debugger */                                      \
     X(ENDED, "ended")          /* a thread that has ended, and yet holds a lock */                 \
+    X(RESTLESS, "restless")    /* it has had a CPU during its `steady` time, yet looks the same */ \
     X(CUT, "cut")              /* its stack does not reach the root */                             \
     X(MANAGED, "managed")      /* a thread that the runtime knows */                               \
     X(MAIN, "main")                                                                                \
