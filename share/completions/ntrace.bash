@@ -5,7 +5,7 @@ _ntrace_describe() {
     case $1 in
     '')
         options='--help --version'
-        hint='words collect stop wait env sessions mark snapshot ps list-profiles verify repair convert report diff events completion help'
+        hint='words collect stop wait env sessions mark snapshot ps stack list-profiles verify repair convert report diff events completion help'
         ;;
     collect)
         tail=yes
@@ -191,6 +191,23 @@ _ntrace_describe() {
             --help'
         case $2 in
         *) hint='' ;;
+        esac
+        ;;
+    stack)
+        options='
+            --process-id
+            --name
+            --diagnostic-port
+            --children
+            --verbose
+            --json
+            --quiet
+            --help'
+        case $2 in
+        --process-id | -p) hint='ask pids' ;;
+        --name | -n) hint='ask names' ;;
+        --diagnostic-port | --dport) hint='files' ;;
+        *) hint='ask sessions' ;;
         esac
         ;;
     list-profiles)

@@ -128,6 +128,17 @@ complete -c ntrace -n '__ntrace_in ps' -l json -d 'Print the result as JSON'
 complete -c ntrace -n '__ntrace_in ps' -l quiet -s q -d 'Print only results, warnings and errors'
 complete -c ntrace -n '__ntrace_in ps' -l help -s h -d 'Show this help'
 
+complete -c ntrace -n __ntrace_in -a stack -d 'Show what a process is doing now, and who waits for whom'
+complete -c ntrace -n '__ntrace_in stack' -a '(command ntrace candidates sessions 2>/dev/null)' -f
+complete -c ntrace -n '__ntrace_in stack' -l process-id -s p -r -a '(command ntrace candidates pids 2>/dev/null)' -f -d 'Look at this process'
+complete -c ntrace -n '__ntrace_in stack' -l name -s n -r -a '(command ntrace candidates names 2>/dev/null)' -f -d 'Look at the one process with this program or entry assembly'
+complete -c ntrace -n '__ntrace_in stack' -l diagnostic-port -l dport -r -F -d 'Ask the runtime that listens on a socket path, pipe name or tcp://HOST:PORT'
+complete -c ntrace -n '__ntrace_in stack' -l children -d 'Look at its .NET descendants too'
+complete -c ntrace -n '__ntrace_in stack' -l verbose -s v -d 'Show every frame, native ones too, and the runtime\'s own threads and awaits'
+complete -c ntrace -n '__ntrace_in stack' -l json -d 'Print everything as JSON'
+complete -c ntrace -n '__ntrace_in stack' -l quiet -s q -d 'Print only results, warnings and errors'
+complete -c ntrace -n '__ntrace_in stack' -l help -s h -d 'Show this help'
+
 complete -c ntrace -n __ntrace_in -a list-profiles -d 'List the sets of providers that --profile and --with take'
 complete -c ntrace -n '__ntrace_in list-profiles' -f
 complete -c ntrace -n '__ntrace_in list-profiles' -l quiet -s q -d 'Print only results, warnings and errors'

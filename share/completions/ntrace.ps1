@@ -207,6 +207,27 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '' = ''
             }
         }
+        'stack' = @{
+            Help = @{
+                '--process-id' = 'Look at this process'
+                '--name' = 'Look at the one process with this program or entry assembly'
+                '--diagnostic-port' = 'Ask the runtime that listens on a socket path, pipe name or tcp://HOST:PORT'
+                '--children' = 'Look at its .NET descendants too'
+                '--verbose' = 'Show every frame, native ones too, and the runtime''s own threads and awaits'
+                '--json' = 'Print everything as JSON'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask sessions'
+                '--process-id' = 'ask pids'
+                '-p' = 'ask pids'
+                '--name' = 'ask names'
+                '-n' = 'ask names'
+                '--diagnostic-port' = ''
+                '--dport' = ''
+            }
+        }
         'list-profiles' = @{
             Help = @{
                 '--quiet' = 'Print only results, warnings and errors'

@@ -175,19 +175,29 @@ void nt_identity_free(nt_identity *identity)
     *identity = (nt_identity){0};
 }
 
+static bool can_be_attached_to(uv_pid_t pid)
+{
+    char *address = NULL;
+    bool listens = nt_process_find_runtime(pid, &address) == 0;
+
+    free(address);
+    return listens;
+}
+
+bool nt_runs_dotnet(uv_pid_t pid)
+{
+    return can_be_attached_to(pid) || nt_process_has_dotnet(pid);
+}
+
 size_t nt_list_runtimes(nt_identity **identities)
 {
     uv_pid_t *pids;
     size_t candidates = nt_process_list(&pids), count = 0;
 
     *identities = nt_alloc(candidates, sizeof(**identities));
-    for (size_t i = 0; i < candidates; i++) {
-        char *address = NULL;
-
-        if (!nt_process_find_runtime(pids[i], &address))
+    for (size_t i = 0; i < candidates; i++)
+        if (can_be_attached_to(pids[i]))
             count += nt_identify_process(pids[i], &(*identities)[count]);
-        free(address);
-    }
     free(pids);
     return count;
 }
@@ -262,32 +272,42 @@ bool nt_find_router(uv_pid_t pid, char **address)
     return is_router && nt_process_find_router(pid, address) == 0;
 }
 
-static bool goes_by(const nt_identity *identity, const char *name)
+/* Its entry assembly's name if that or its program is `name`, which the caller frees; else NULL. */
+static char *entry_if_named(uv_pid_t pid, const char *name)
 {
-    char *executable = nt_process_executable((uv_pid_t)identity->pid);
+    nt_strings arguments = {0};
+    char *entry = nt_process_arguments(pid, &arguments) ? NULL : nt_entry_name(&arguments);
+    char *executable = nt_process_executable(pid);
     char *program = nt_program_stem(executable ? executable : "");
     char *tidy = tidied(nt_strdup(name));
-    bool fits = nt_same_word(identity->name, tidy) || nt_same_word(program, name);
 
+    if (entry && !nt_same_word(entry, tidy) && !nt_same_word(program, name)) {
+        free(entry);
+        entry = NULL;
+    }
+    nt_strings_free(&arguments);
     free(executable);
     free(program);
     free(tidy);
-    return fits;
+    return entry;
 }
 
-nt_search nt_find_by_name(const char *name, uv_pid_t *pid, nt_error *error)
+static nt_search find_by_name(const char *name, bool (*qualifies)(uv_pid_t pid), uv_pid_t *pid,
+                              nt_error *error)
 {
     char *trimmed = nt_trimmed(name, strlen(name)), *stem = nt_program_stem(trimmed);
-    nt_identity *all;
-    size_t count = nt_list_runtimes(&all), matches = 0;
+    uv_pid_t *all;
+    size_t count = nt_process_list(&all), matches = 0;
     nt_buf list = {0};
 
     for (size_t i = 0; i < count; i++) {
-        if (goes_by(&all[i], stem)) {
-            *pid = (uv_pid_t)all[i].pid;
-            nt_buf_printf(&list, "%s%d (%s)", matches++ ? ", " : "", (int)*pid, all[i].name);
+        char *entry = entry_if_named(all[i], stem);
+
+        if (entry && qualifies(all[i])) {
+            *pid = all[i];
+            nt_buf_printf(&list, "%s%d (%s)", matches++ ? ", " : "", (int)*pid, entry);
         }
-        nt_identity_free(&all[i]);
+        free(entry);
     }
     if (!matches)
         nt_fail(error, NT_E_NO_SESSION, "no .NET process is named '%s'; `ntrace ps` lists them",
@@ -302,4 +322,14 @@ nt_search nt_find_by_name(const char *name, uv_pid_t *pid, nt_error *error)
     if (matches > 1)
         return NT_UNREACHABLE;
     return matches ? NT_FOUND : NT_NOT_YET;
+}
+
+nt_search nt_find_by_name(const char *name, uv_pid_t *pid, nt_error *error)
+{
+    return find_by_name(name, can_be_attached_to, pid, error);
+}
+
+nt_search nt_find_any_by_name(const char *name, uv_pid_t *pid, nt_error *error)
+{
+    return find_by_name(name, nt_runs_dotnet, pid, error);
 }

@@ -92,6 +92,20 @@ static void on_status(client *c, const nt_control_callbacks *recorder, const cJS
     nt_trace_results_free(&status.live);
 }
 
+static void add_pid(void *pids, const nt_job_process *process)
+{
+    cJSON_AddItemToArray(pids, cJSON_CreateNumber(process->pid));
+}
+
+static void on_job(client *c, const nt_control_callbacks *recorder, const cJSON *request)
+{
+    cJSON *reply = nt_message_new("job");
+
+    (void)request;
+    recorder->list_job(recorder->owner, add_pid, cJSON_AddArrayToObject(reply, "pids"));
+    nt_channel_send(c->channel, reply);
+}
+
 static void on_signal(client *c, const nt_control_callbacks *recorder, const cJSON *request)
 {
     (void)c;
@@ -140,7 +154,7 @@ static const struct {
     void (*handle)(client *c, const nt_control_callbacks *recorder, const cJSON *request);
 } requests[] = {
     {"stop", on_stop},         {"wait", on_wait}, {"status", on_status},     {"signal", on_signal},
-    {"continue", on_continue}, {"mark", on_mark}, {"snapshot", on_snapshot},
+    {"continue", on_continue}, {"mark", on_mark}, {"snapshot", on_snapshot}, {"job", on_job},
 };
 
 static void on_message(void *owner, const cJSON *message)

@@ -2,6 +2,7 @@
 #ifndef NT_RECORD_CONTROL_SERVER_H
 #define NT_RECORD_CONTROL_SERVER_H
 
+#include "job/census.h"
 #include "messages.h"
 #include "ntrace/base/json.h"
 #include "ntrace/os/signals.h"
@@ -31,6 +32,7 @@ typedef struct {
     void (*snapshot)(void *owner, const nt_snapshot_request *request, nt_snapshots_cb *done,
                      void *context);
     nt_session_status (*status)(void *owner);
+    void (*list_job)(void *owner, nt_process_visitor *visit, void *context); /* those that run */
     nt_callback *front_gone;
     nt_callback *changed; /* call nt_control_server_review() soon */
     void *owner;

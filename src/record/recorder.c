@@ -364,6 +364,14 @@ static void on_snapshot(void *owner, const nt_snapshot_request *request, nt_snap
     nt_captures_snapshot(((recorder *)owner)->captures, request, done, context);
 }
 
+static void list_job(void *owner, nt_process_visitor *visit, void *context)
+{
+    recorder *r = owner;
+
+    if (r->phase != ENDED)
+        nt_census_list(r->census, visit, context);
+}
+
 static const char *state_name(const recorder *r)
 {
     if (r->phase > RECORDING)
@@ -627,6 +635,7 @@ static void create_parts(recorder *r, uv_file front)
         .has_unwritten_marks = has_unwritten_marks,
         .snapshot = on_snapshot,
         .status = status,
+        .list_job = list_job,
         .front_gone = on_front_gone,
         .changed = wake,
         .owner = r,

@@ -95,6 +95,7 @@ extern const nt_command *const nt_commands[];
     X(mark) \
     X(snapshot) \
     X(ps) \
+    X(stack) \
     X(list_profiles) \
     X(verify) \
     X(repair) \

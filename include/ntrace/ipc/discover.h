@@ -58,6 +58,10 @@ bool nt_find_router(uv_pid_t pid, char **address);
 /* `name` is a program's or an entry assembly's, and must fit one process. */
 nt_search nt_find_by_name(const char *name, uv_pid_t *pid, nt_error *error);
 
+/* These two also count a runtime that has no diagnostic socket. */
+nt_search nt_find_any_by_name(const char *name, uv_pid_t *pid, nt_error *error);
+bool nt_runs_dotnet(uv_pid_t pid);
+
 /* The variable that turns diagnostics off in that process, or with 0 in this one; or NULL. */
 const char *nt_diagnostics_switch(uv_pid_t pid);
 
