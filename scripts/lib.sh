@@ -166,13 +166,17 @@ need_runtime() {
     touch "$folder/.complete"
 }
 
-# Microsoft's collector, which tests and benchmarks compare against.
-need_dotnet_trace() {
+# need_peer NAME: one of Microsoft's tools, which tests and benchmarks compare against.
+need_peer() {
     local version=10.0.750501
-    [ -x "$tools/dotnet-trace-$version/dotnet-trace" ] && return
-    say "Installing dotnet-trace $version from NuGet into $tools"
-    quietly dotnet tool install dotnet-trace --version $version --tool-path "$tools/dotnet-trace-$version"
+    [ -x "$tools/$1-$version/$1" ] && return
+    say "Installing $1 $version from NuGet into $tools"
+    quietly dotnet tool install "$1" --version $version --tool-path "$tools/$1-$version"
 }
+
+need_dotnet_trace() { need_peer dotnet-trace; }
+need_dotnet_dump() { need_peer dotnet-dump; }
+need_dotnet_stack() { need_peer dotnet-stack; }
 
 # The package is a .NET tool, whose command would start the real pwsh as a second process.
 need_powershell() {

@@ -6,15 +6,20 @@ Stuck's Program.cs explains the marks on a case's lines. Set NTRACE to judge ano
 import argparse
 import contextlib
 import functools
+import http.client
 import json
 import re
+import shutil
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import DOTNET, ROOT, TOOLS, Sandbox, stat_fields, until
+from harness import DOTNET, QUICK_SDK, ROOT, TOOLS, Sandbox, stat_fields, until
+from workloads import WORKLOADS
 
 SOURCES = ROOT / "tests/apps/Stuck"
 RUNTIMES = {
@@ -35,14 +40,15 @@ class Setup:
     def __str__(self):
         return f"{self.runtime}-{self.build}" + "-server" * self.server_gc
 
-    def command(self, *args):
+    @property
+    def program(self):
         framework = "net8.0" if int(self.runtime) < 10 else "net10.0"
-        program = ROOT / f"out/dotnet/bin/Stuck/{self.build}_{framework}/Stuck.dll"
-        return [RUNTIMES[self.runtime], program, *args]
+        return ROOT / f"out/dotnet/bin/Stuck/{self.build}_{framework}/Stuck.dll"
 
-    def start(self, box, *args, **options):
+    def start(self, box, *args, program=None):
+        command = RUNTIMES[self.runtime], program or self.program, *args
         env = {"DOTNET_gcServer": str(int(self.server_gc))}
-        process = box.start(*self.command(*args), env=env, stdin=subprocess.PIPE, **options)
+        process = box.start(*command, env=env, stdin=subprocess.PIPE)
         process.ready()
         return process
 
@@ -61,7 +67,7 @@ class Case:
 @functools.cache
 def cases(runtime="10"):
     """{name: Case} of all that a runtime can run."""
-    listed = subprocess.check_output(Setup(runtime).command("--list"), text=True)
+    listed = subprocess.check_output([RUNTIMES[runtime], Setup(runtime).program, "--list"])
     found = {case["name"]: Case(**case) for case in map(json.loads, listed.splitlines())}
     for path in SOURCES.rglob("*.[cf]s"):
         case = None
@@ -112,9 +118,9 @@ def until_spinning(process):
     until(lambda: spent() > start + 1, "the process to spin")
 
 
-def hang(box, case, setup, **options):
+def hang(box, case, setup, program=None):
     """Returns the case's process, once it is stuck."""
-    process = setup.start(box, case.name, **options)
+    process = setup.start(box, case.name, program=program)
     (until_spinning if case.restless else until_still)(process)
     if case.compact:
         process.stdin.write(b"\n")
@@ -165,8 +171,8 @@ class Graph:
         return "\n".join(said)
 
 
-def look(box, pid, **options):
-    return Graph(box.ntrace("stack", "-p", pid, "--json", **options).json, pid)
+def look(box, pid):
+    return Graph(box.ntrace("stack", "-p", pid, "--json").json, pid)
 
 
 def faults(case, words, text, graph):
@@ -201,15 +207,114 @@ def faults(case, words, text, graph):
         yield f"a deadlock has the bystanders {blamed}"
 
 
-def judge(box, case, setup, **options):
+def judge(box, case, setup, program=None):
     """Returns what is wrong with the first answer, and its text."""
-    process = hang(box, case, setup, **options)
+    process = hang(box, case, setup, program)
     announced = re.findall(r"^word (.*)", process.out, re.M)
     words = case.words + [rf"{re.escape(word)}\b" for word in announced]
-    text = box.ntrace("stack", "-p", process.pid, **options).out
-    graph = look(box, process.pid, **options)
+    text = box.ntrace("stack", "-p", process.pid).out
+    graph = look(box, process.pid)
     assert process.poll() is None, "the process ended when it was looked at"
     return list(faults(case, words, text, graph)), text
+
+
+@contextlib.contextmanager
+def healthy_mode(mode, box, setup):
+    process = setup.start(box, mode)
+    yield process.pid
+    process.stdin.close()
+    assert process.finish().out.endswith(" errors 0\n")
+
+
+@contextlib.contextmanager
+def service_under_load(box, setup):
+    service = setup.start(box, "service", program=WORKLOADS)
+    port = int(service.expect(r"port (\d+)")[1])
+    done = threading.Event()
+
+    def ask(path):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            while not done.wait(0.002):
+                connection.request("GET", path)
+                assert connection.getresponse().read() == b"ok\n"
+
+    # The orders await, wait for a lock, and block.
+    paths = "/json", "/strings", "/orders/13", "/orders/15", "/orders/16"
+    with ThreadPoolExecutor(len(paths)) as pool:
+        clients = [pool.submit(ask, path) for path in paths]
+        try:
+            yield service.pid
+        finally:
+            done.set()
+    for client in clients:
+        client.result()
+    service.stdin.close()
+    service.finish()
+
+
+PATIENT_TESTS = """
+using System; using System.IO; using System.Threading; using System.Threading.Tasks; using Xunit;
+public class Patient
+{
+    static readonly string folder = Environment.GetEnvironmentVariable("FOLDER");
+    static async Task Step() { await Task.Delay(10); await Task.Run(() => Thread.Sleep(10)); }
+
+    [Fact]
+    public async Task Works_until_told()
+    {
+        File.WriteAllText(folder + "/host", Environment.ProcessId.ToString());
+        while (!File.Exists(folder + "/stop")) await Step();
+    }
+}
+"""
+
+
+@contextlib.contextmanager
+def running_test_host(box, setup):
+    """It runs on the SDK's own runtime, whatever the setup."""
+    shutil.copy(ROOT / "tests/apps/Xunit/Xunit.Sample.csproj", box.dir)
+    (box / "Patient.cs").write_text(PATIENT_TESTS)
+    command = DOTNET["10"], "test", "--disable-build-servers", "-p:RunAnalyzers=false"
+    job = box.start(*command, env={"FOLDER": str(box.dir), **QUICK_SDK})
+
+    def host():
+        assert job.poll() is None, job.out
+        return (box / "host").exists() and (box / "host").read_text()
+
+    yield int(until(host, "the test to begin"))
+    (box / "stop").touch()
+    job.finish()
+
+
+# Each gives the id of a process, and checks afterwards that it came to no harm.
+HEALTHY = {
+    "idle": functools.partial(healthy_mode, "idle"),
+    "busy": functools.partial(healthy_mode, "busy"),
+    "service": service_under_load,
+    "testhost": running_test_host,
+}
+
+
+def false_alarms(box, name, setup, looks):
+    """Returns the findings about a healthy program, of which there must be none."""
+    alarms = []
+    with HEALTHY[name](box, setup) as pid:
+        for number in range(looks):
+            graph = look(box, pid)
+            assert graph.process["source"] == "memory", graph.process["gaps"]
+            alarms += [f"look {number}: {found['text']}" for found in graph.findings]
+    return alarms
+
+
+def trial(name, setup, looks):
+    """Returns what is wrong with a case or a healthy program, and the answer's text."""
+    with contextlib.closing(Sandbox()) as box:
+        try:
+            if name in HEALTHY:
+                return false_alarms(box, name, setup, looks), ""
+            return judge(box, cases()[name], setup)
+        except (AssertionError, subprocess.TimeoutExpired) as error:
+            return [str(error)], ""
 
 
 def main():
@@ -218,11 +323,12 @@ def main():
     parser.add_argument("--debug", dest="build", action="store_const", const="debug")
     parser.add_argument("--runtime-async", dest="build", action="store_const", const="runtimeasync")
     parser.add_argument("--server-gc", action="store_true")
-    parser.add_argument("--group", choices=["known", "fresh"])
+    parser.add_argument("--group", choices=["known", "fresh", "healthy"])
+    parser.add_argument("--looks", type=int, default=30, help="at each healthy program")
     parser.add_argument("-v", "--verbose", action="store_true", help="show each failing answer")
     parser.add_argument("names", nargs="*", metavar="CASE")
     args = parser.parse_args()
-    if unknown := set(args.names) - set(cases()):
+    if unknown := set(args.names) - {*cases(), *HEALTHY}:
         parser.error(f"no such case: {', '.join(unknown)}")
     if args.build == "runtimeasync":
         args.runtime = "11"
@@ -230,16 +336,14 @@ def main():
     results = []
     for runtime in RUNTIMES if args.runtime == "all" else [args.runtime]:
         setup = Setup(runtime, args.build or "release", args.server_gc)
-        for case in cases(runtime).values():
-            if args.group not in (None, case.group) or case.name not in (args.names or [case.name]):
+        groups = {name: case.group for name, case in cases(runtime).items()}
+        groups |= dict.fromkeys(HEALTHY, "healthy")
+        for name, group in groups.items():
+            if args.group not in (None, group) or name not in (args.names or groups):
                 continue
-            with contextlib.closing(Sandbox()) as box:
-                try:
-                    wrong, text = judge(box, case, setup)
-                except (AssertionError, subprocess.TimeoutExpired) as error:
-                    wrong, text = [str(error)], ""
+            wrong, text = trial(name, setup, args.looks)
             results.append(not wrong)
-            print("FAIL" if wrong else "pass", setup, case.name, "; ".join(wrong), flush=True)
+            print("FAIL" if wrong else "pass", setup, name, "; ".join(wrong), flush=True)
             if wrong and args.verbose:
                 print(re.sub(r"(?m)^", "    | ", text.rstrip()))
     print(f"{sum(results)} of {len(results)} pass")

@@ -17,6 +17,9 @@ static class Healthy
     [DllImport("libc", SetLastError = true)]
     static extern int epoll_pwait(int epoll, byte[] events, int count, int timeout, long[] blocked);
 
+    [DllImport("libc")]
+    static extern int getrusage(int who, long[] usage);
+
     public static void Idle()
     {
         Bystanders.Begin();
@@ -69,6 +72,31 @@ static class Healthy
                 Keep(Request(gate));
         }
         Serve();
+    }
+
+    public static void Running()
+    {
+        const int ThisThread = 1, VoluntarySwitches = 16;
+        long stopped = 0;
+        Spawn(() =>
+        {
+            var usage = new long[18];
+            for (long before = Stopwatch.GetTimestamp(), switches = 0; ;)
+            {
+                long now = Stopwatch.GetTimestamp();
+                // A stop counts as a voluntary switch, and losing the core to another thread does not.
+                if (now - before > Stopwatch.Frequency / 100_000 && getrusage(ThisThread, usage) == 0)
+                {
+                    if (usage[VoluntarySwitches] != switches)
+                        Interlocked.Add(ref stopped, now - before);
+                    switches = usage[VoluntarySwitches];
+                }
+                before = now;
+            }
+        });
+        Ready();
+        while (Console.ReadLine() != null)
+            Console.WriteLine(Interlocked.Exchange(ref stopped, 0) * 1000.0 / Stopwatch.Frequency);
     }
 
     static async Task Request(SemaphoreSlim gate) => await Admit(gate);
