@@ -3,7 +3,18 @@ import signal
 import sys
 from collections.abc import Callable
 
-from . import backlog, ci, collecting, figures, flight, likeness, reading, recovery, sampling
+from . import (
+    backlog,
+    ci,
+    collecting,
+    figures,
+    flight,
+    inspecting,
+    likeness,
+    reading,
+    recovery,
+    sampling,
+)
 from .measure import Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
@@ -17,6 +28,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "pauses": flight.pauses,
     "requests": flight.requests,
     "diff": likeness.like_runs,
+    "inspecting": inspecting.beside_peers,
     "sampling": sampling.all_rows,
     **{f"sampling/{name}": row for name, row in sampling.ROWS.items()},
 }
@@ -34,7 +46,7 @@ def main() -> int:
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="by default all but scale")
     parser.add_argument("--runs", type=int, default=5, help="of each quick command (default 5)")
-    parser.add_argument("--no-peer", action="store_true", help="leave dotnet-trace out")
+    parser.add_argument("--no-peer", action="store_true", help="leave Microsoft's tools out")
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section {name!r}; choose from {', '.join(SECTIONS)}")

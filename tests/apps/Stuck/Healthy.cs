@@ -23,6 +23,7 @@ static class Healthy
     public static void Idle()
     {
         Bystanders.Begin();
+        Spawn(FeelForStops);
         Keep(Listen().AcceptSocketAsync());
         Keep(new PeriodicTimer(Hour).WaitForNextTickAsync().AsTask());
         Spawn(() => new BlockingCollection<int>().Take());
@@ -31,6 +32,7 @@ static class Healthy
 
     public static void Busy()
     {
+        Spawn(FeelForStops);
         var accounts = Enumerable.Range(0, 4).Select(_ => new int[1]).ToArray();
         var table = new ReaderWriterLockSlim();
         var slots = new SemaphoreSlim(1);
@@ -108,7 +110,6 @@ static class Healthy
 
     static void Serve()
     {
-        Spawn(FeelForStops);
         Ready();
         Console.In.ReadToEnd();
         stopping = true;
