@@ -2,29 +2,12 @@
 
 #include <string.h>
 
-#include "image.h"
 #include "ntrace/base/json.h"
 #include "ntrace/base/map.h"
 #include "ntrace/dotnet/tables.h"
+#include "ntrace/metadata/image.h"
+#include "ntrace/metadata/members.h"
 #include "ntrace/os/file.h"
-
-/* Columns. A type's name and namespace are in the same ones whether it is defined or referred to.
- */
-enum {
-    TYPE_FLAGS = 0,
-    TYPE_SCOPE = 0,
-    TYPE_NAME = 1,
-    TYPE_NAMESPACE = 2,
-    TYPE_BASE = 3,
-    TYPE_FIRST_METHOD = 5,
-    METHOD_BODY = 0,
-    METHOD_NAME = 3,
-    MEMBER_OWNER = 0,
-    ATTRIBUTE_OWNER = 0,
-    ATTRIBUTE_CONSTRUCTOR = 1,
-    ATTRIBUTE_VALUE = 2,
-    ASSEMBLY_NAME = 6
-};
 
 enum {
     MOST_ANCESTORS = 16, /* of an attribute */
@@ -61,18 +44,9 @@ typedef struct {
     nt_buf name;
 } test_search;
 
-static const char *type_name(const nt_metadata *metadata, uint32_t type, nt_buf *name)
-{
-    nt_buf_resize(name, 0);
-    nt_buf_puts(name, nt_metadata_string(metadata, type, TYPE_NAMESPACE));
-    nt_buf_puts(name, name->length ? "." : "");
-    nt_buf_puts(name, nt_metadata_string(metadata, type, TYPE_NAME));
-    return nt_buf_text(name);
-}
-
 static bool is_nested(const nt_metadata *metadata, uint32_t type)
 {
-    return (nt_metadata_cell(metadata, type, TYPE_FLAGS) & 7) > 1;
+    return (nt_metadata_cell(metadata, type, NT_TYPE_FLAGS) & 7) > 1;
 }
 
 /* Leaves it without types if the file is not there, or is not the build with that PDB id. */
@@ -94,7 +68,7 @@ static void load_library(library *self, const char *root, const char *path, cons
 
 static void free_library(library *self)
 {
-    nt_buf_free(&self->metadata.bytes);
+    nt_metadata_free(&self->metadata);
     nt_pool_free(&self->type_names);
     nt_map_free(&self->types);
 }
@@ -110,7 +84,7 @@ void nt_assembly_types(const char *path, void (*each)(void *context, const char 
         uint32_t type = nt_token(NT_TABLE_TYPE_DEF, row);
 
         if (!is_nested(&self.metadata, type))
-            each(context, type_name(&self.metadata, type, &name));
+            each(context, nt_metadata_type_name(&self.metadata, type, &name));
     }
     nt_buf_free(&name);
     free_library(&self);
@@ -125,7 +99,7 @@ static uint32_t find_type(library *self, const char *wanted)
     for (uint32_t row = 1; row <= rows; row++) {
         uint32_t type = nt_token(NT_TABLE_TYPE_DEF, row);
         uint32_t number =
-            nt_intern_text(&self->type_names, type_name(&self->metadata, type, &name));
+            nt_intern_text(&self->type_names, nt_metadata_type_name(&self->metadata, type, &name));
 
         *nt_map_at(&self->types, number) = type;
     }
@@ -168,16 +142,16 @@ static attribute_kind kind_of_type(test_search *search, uint32_t type)
 
     for (int step = 0; step < MOST_ANCESTORS && home && nt_token_row(type); step++) {
         const nt_metadata *metadata = &home->metadata;
-        uint32_t scope = nt_metadata_cell(metadata, type, TYPE_SCOPE);
-        attribute_kind kind = kind_by_name(type_name(metadata, type, &search->name));
+        uint32_t scope = nt_metadata_cell(metadata, type, NT_TYPE_SCOPE);
+        attribute_kind kind = kind_by_name(nt_metadata_type_name(metadata, type, &search->name));
 
         if (kind != NOT_YET_KNOWN)
             return kind;
         if (nt_token_table(type) == NT_TABLE_TYPE_DEF) {
-            type = nt_metadata_cell(metadata, type, TYPE_BASE);
+            type = nt_metadata_cell(metadata, type, NT_TYPE_BASE);
         } else if (nt_token_table(type) == NT_TABLE_TYPE_REF &&
                    nt_token_table(scope) == NT_TABLE_ASSEMBLY_REF) {
-            home = neighbor(search, nt_metadata_string(metadata, scope, ASSEMBLY_NAME));
+            home = neighbor(search, nt_metadata_string(metadata, scope, NT_ASSEMBLY_REF_NAME));
             type = home ? find_type(home, nt_buf_text(&search->name)) : 0;
         } else {
             break;
@@ -186,40 +160,21 @@ static attribute_kind kind_of_type(test_search *search, uint32_t type)
     return MARKS_NOTHING;
 }
 
-/* A type's methods run from its first up to the next type's first. */
-static uint32_t owner_of(const nt_metadata *metadata, uint32_t member)
-{
-    uint32_t low = 0, high = metadata->tables[NT_TABLE_TYPE_DEF].rows;
-
-    if (nt_token_table(member) == NT_TABLE_MEMBER_REF)
-        return nt_metadata_cell(metadata, member, MEMBER_OWNER);
-    while (low < high) {
-        uint32_t middle = high - (high - low) / 2;
-
-        if (nt_metadata_cell(metadata, nt_token(NT_TABLE_TYPE_DEF, middle), TYPE_FIRST_METHOD) <=
-            member)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return nt_token(NT_TABLE_TYPE_DEF, low);
-}
-
 static attribute_kind kind_of(test_search *search, uint32_t attribute)
 {
     const nt_metadata *metadata = &search->own.metadata;
-    uint32_t constructor = nt_metadata_cell(metadata, attribute, ATTRIBUTE_CONSTRUCTOR);
+    uint32_t constructor = nt_metadata_cell(metadata, attribute, NT_ATTRIBUTE_CONSTRUCTOR);
     uint64_t *kind = nt_map_at(&search->kinds, constructor);
 
     if (*kind == NOT_YET_KNOWN)
-        *kind = kind_of_type(search, owner_of(metadata, constructor));
+        *kind = kind_of_type(search, nt_metadata_owner(metadata, constructor));
     return (attribute_kind)*kind;
 }
 
 /* The attribute's one argument is the name of a type. */
 static const char *state_machine_of(test_search *search, uint32_t attribute)
 {
-    nt_cursor value = nt_metadata_blob(&search->own.metadata, attribute, ATTRIBUTE_VALUE);
+    nt_cursor value = nt_metadata_blob(&search->own.metadata, attribute, NT_ATTRIBUTE_VALUE);
 
     nt_take(&value, 2);
     value = nt_take_cursor(&value, nt_take_compressed(&value));
@@ -237,7 +192,7 @@ static void visit_tests(test_search *search, nt_test_visitor *visit, void *conte
 
     for (uint32_t row = 1; row <= metadata->tables[NT_TABLE_ATTRIBUTE].rows; row++) {
         uint32_t attribute = nt_token(NT_TABLE_ATTRIBUTE, row);
-        uint32_t owner = nt_metadata_cell(metadata, attribute, ATTRIBUTE_OWNER);
+        uint32_t owner = nt_metadata_cell(metadata, attribute, NT_ATTRIBUTE_OWNER);
         attribute_kind kind;
 
         if (nt_token_table(owner) != NT_TABLE_METHOD_DEF)
@@ -245,11 +200,11 @@ static void visit_tests(test_search *search, nt_test_visitor *visit, void *conte
         kind = kind_of(search, attribute);
         is_test |= kind == MARKS_TEST;
         async = kind == MARKS_ASYNC ? attribute : async;
-        if (nt_metadata_cell(metadata, attribute + 1, ATTRIBUTE_OWNER) == owner)
+        if (nt_metadata_cell(metadata, attribute + 1, NT_ATTRIBUTE_OWNER) == owner)
             continue;
         if (is_test)
             visit(context,
-                  &(nt_test_definition){owner, nt_metadata_string(metadata, owner, METHOD_NAME),
+                  &(nt_test_definition){owner, nt_metadata_string(metadata, owner, NT_METHOD_NAME),
                                         state_machine_of(search, async)});
         is_test = false;
         async = 0;
@@ -277,14 +232,10 @@ void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *co
 static uint32_t thrown_before(const nt_image *image, uint32_t body, uint32_t offset)
 {
     nt_buf bytes = {0};
-    nt_cursor code = nt_image_load_at(image, body, 2, &bytes);
-    uint16_t flags = nt_take_u16(&code);
-    uint32_t header_size = (flags & 3) == 2 ? 1 : (flags >> 12) * 4U; /* "tiny", or "fat" */
+    nt_cursor code = nt_image_il_before(image, body, offset, THROW_NEW_SIZE, &bytes);
     uint32_t constructor = 0;
 
-    code = nt_image_load_at(image, body + header_size + offset - THROW_NEW_SIZE, THROW_NEW_SIZE,
-                            &bytes);
-    if (offset >= THROW_NEW_SIZE && nt_take_u8(&code) == OP_NEWOBJ)
+    if (nt_take_u8(&code) == OP_NEWOBJ)
         constructor = nt_take_u32(&code);
     if (nt_take_u8(&code) != OP_THROW)
         constructor = 0;
@@ -304,11 +255,13 @@ bool nt_assembly_throws_before(const char *path, uint32_t method, uint32_t offse
         return false;
     if (nt_image_metadata(&image, &metadata))
         constructor =
-            thrown_before(&image, nt_metadata_cell(&metadata, method, METHOD_BODY), offset);
-    throws = constructor &&
-             strcmp(type_name(&metadata, owner_of(&metadata, constructor), &name), type) == 0;
+            thrown_before(&image, nt_metadata_cell(&metadata, method, NT_METHOD_BODY), offset);
+    throws =
+        constructor &&
+        strcmp(nt_metadata_type_name(&metadata, nt_metadata_owner(&metadata, constructor), &name),
+               type) == 0;
     nt_buf_free(&name);
-    nt_buf_free(&metadata.bytes);
+    nt_metadata_free(&metadata);
     nt_image_close(&image);
     return throws;
 }

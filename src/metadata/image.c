@@ -1,5 +1,5 @@
 /* The layouts are those of ECMA-335, partition II, section 25. */
-#include "image.h"
+#include "ntrace/metadata/image.h"
 
 #include <string.h>
 
@@ -52,10 +52,15 @@ char *nt_file_beside(const nt_module *module, const char *ending)
 nt_cursor nt_image_load(const nt_image *image, uint64_t offset, uint64_t size, nt_buf *buf)
 {
     size_t length = (size_t)NT_MIN(NT_MIN(size, image->size), MOST_READ);
+    const nt_far_bytes *memory = &image->memory;
     int64_t got;
+    char *room;
 
     nt_buf_resize(buf, 0);
-    got = nt_file_read(image->file, nt_buf_reserve(buf, length), length, (int64_t)offset);
+    room = nt_buf_reserve(buf, length);
+    got = memory->read
+              ? (int64_t)memory->read(memory->context, memory->address + offset, room, length)
+              : nt_file_read(image->file, room, length, (int64_t)offset);
     nt_buf_resize(buf, (size_t)NT_MAX(got, 0));
     return nt_cursor_over(buf->data, buf->length);
 }
@@ -66,16 +71,35 @@ static uint32_t u32_at(nt_cursor bytes, size_t offset)
     return nt_take_u32(&bytes);
 }
 
-nt_cursor nt_image_load_at(const nt_image *image, uint32_t address, uint32_t size, nt_buf *buf)
+/* Where the bytes for an address lie; 0 if no section has them. */
+static uint64_t offset_of(const nt_image *image, uint32_t address)
 {
     for (nt_cursor rest = image->sections; nt_cursor_left(&rest);) {
         nt_cursor section = nt_take_cursor(&rest, SECTION_SIZE);
         uint32_t within = address - u32_at(section, 12);
 
         if (within < u32_at(section, 16))
-            return nt_image_load(image, (uint64_t)u32_at(section, 20) + within, size, buf);
+            return image->is_mapped ? address : (uint64_t)u32_at(section, 20) + within;
     }
-    return nt_image_load(image, 0, 0, buf);
+    return 0;
+}
+
+nt_cursor nt_image_load_at(const nt_image *image, uint32_t address, uint32_t size, nt_buf *buf)
+{
+    uint64_t offset = offset_of(image, address);
+
+    return nt_image_load(image, offset, offset ? size : 0, buf);
+}
+
+nt_cursor nt_image_il_before(const nt_image *image, uint32_t body, uint32_t offset, uint32_t size,
+                             nt_buf *buf)
+{
+    nt_cursor header = nt_image_load_at(image, body, 2, buf);
+    uint16_t flags = nt_take_u16(&header);
+    uint32_t header_size = (flags & 3) == 2 ? 1 : (flags >> 12) * 4U; /* "tiny", or "fat" */
+
+    return nt_image_load_at(image, body + header_size + offset - size, offset < size ? 0 : size,
+                            buf);
 }
 
 /* Loads what an address in the mapped image and a size, both at `place`, stand for. */
@@ -90,6 +114,7 @@ static void read_headers(nt_image *image)
 
     nt_take(&head, u32_at(head, 0x3C));
     header = nt_take_cursor(&head, 24);
+    image->machine = (uint16_t)u32_at(header, 4);
     image->directories = nt_take_cursor(&head, u32_at(header, 20) & 0xFFFF);
     image->sections = nt_take_cursor(&head, (uint64_t)(u32_at(header, 4) >> 16) * SECTION_SIZE);
     nt_take(&image->directories, (u32_at(image->directories, 0) & 0xFFFF) == 0x20B ? 112 : 96);
@@ -109,9 +134,16 @@ bool nt_image_open(nt_image *image, const char *root, const char *path)
     return true;
 }
 
+void nt_image_open_far(nt_image *image, nt_far_bytes memory, uint64_t size, bool is_mapped)
+{
+    *image = (nt_image){-1, memory, is_mapped, .size = size};
+    read_headers(image);
+}
+
 void nt_image_close(nt_image *image)
 {
-    nt_file_close(image->file);
+    if (!image->memory.read)
+        nt_file_close(image->file);
     nt_buf_free(&image->head);
 }
 
@@ -119,9 +151,16 @@ bool nt_image_metadata(const nt_image *image, nt_metadata *metadata)
 {
     nt_buf *bytes = &metadata->bytes;
     nt_cursor header = load_mapped(image, image->directories, (size_t)CLI_DIRECTORY * 8, bytes);
+    uint32_t address = u32_at(header, 8), size = u32_at(header, 12);
+    nt_far_bytes source = image->memory;
 
-    load_mapped(image, header, 8, bytes);
-    return nt_metadata_parse(metadata);
+    if (!source.read) {
+        nt_image_load_at(image, address, size, bytes);
+        return nt_metadata_parse(metadata);
+    }
+    nt_buf_free(bytes);
+    source.address += offset_of(image, address);
+    return nt_metadata_parse_far(metadata, source, NT_MIN(size, MOST_READ));
 }
 
 static bool take_word(nt_cursor *data, const char *word, size_t size)
@@ -155,7 +194,8 @@ nt_pdb_reference nt_image_pdb_reference(const nt_image *image)
 
     for (int i = 0; i < MOST_ENTRIES && nt_cursor_left(&entries); i++) {
         nt_cursor entry = nt_take_cursor(&entries, ENTRY_SIZE);
-        uint32_t kind = u32_at(entry, 12), size = u32_at(entry, 16), offset = u32_at(entry, 24);
+        uint32_t kind = u32_at(entry, 12), size = u32_at(entry, 16);
+        uint32_t offset = u32_at(entry, image->is_mapped ? 20 : 24);
 
         if (kind == EMBEDDED_PDB) {
             reference.embedded_at = offset;

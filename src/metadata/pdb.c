@@ -4,12 +4,12 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "image.h"
 #include "ntrace/base/map.h"
 #include "ntrace/base/sha256.h"
 #include "ntrace/base/text.h"
 #include "ntrace/metadata/assembly.h"
-#include "tables.h"
+#include "ntrace/metadata/image.h"
+#include "ntrace/metadata/tables.h"
 
 /* Columns. */
 enum {
@@ -48,6 +48,8 @@ struct nt_pdb {
     uint32_t method;        /* the token that was last asked about */
     sequence_point *points; /* its points, in order of offset */
     size_t count, capacity;
+    uint32_t *yields; /* the offset of each of its awaits */
+    size_t yield_count, yield_capacity;
 };
 
 static void find_awaits(nt_pdb *pdb)
@@ -86,6 +88,7 @@ void nt_pdb_free(nt_pdb *pdb)
     nt_pool_free(&pdb->paths);
     nt_map_free(&pdb->documents);
     free(pdb->points);
+    free(pdb->yields);
     free(pdb);
 }
 
@@ -198,8 +201,10 @@ static void reveal_awaits(nt_pdb *pdb)
 
     nt_take_u32(&awaits); /* the handler of exceptions */
     while (nt_cursor_left(&awaits)) {
-        size_t count = points_up_to(pdb, nt_take_u32(&awaits));
+        uint32_t yield = nt_take_u32(&awaits);
+        size_t count = points_up_to(pdb, yield);
 
+        NT_APPEND(pdb->yields, pdb->yield_count, pdb->yield_capacity, yield);
         if (count)
             reveal(pdb, count - 1);
         nt_take_u32(&awaits); /* where it resumes, and in which method */
@@ -215,7 +220,7 @@ static void load_method(nt_pdb *pdb, uint32_t token)
     if (token == pdb->method)
         return;
     pdb->method = token;
-    pdb->count = 0;
+    pdb->count = pdb->yield_count = 0;
     if (nt_token_table(token) != NT_TABLE_METHOD_DEF ||
         !nt_metadata_cell(metadata, row, METHOD_POINTS))
         return;
@@ -300,6 +305,12 @@ uint32_t nt_pdb_next_statement(nt_pdb *pdb, uint32_t token, uint32_t offset)
     return next < pdb->count ? pdb->points[next].offset : UINT32_MAX;
 }
 
+uint32_t nt_pdb_await(nt_pdb *pdb, uint32_t token, size_t index)
+{
+    load_method(pdb, token);
+    return index < pdb->yield_count ? pdb->yields[index] : UINT32_MAX;
+}
+
 /* Finds the PDB that belongs to a module, and refuses any other. */
 
 enum {
@@ -370,24 +381,17 @@ static nt_pdb *try_embedded(pdb_search *search, const nt_image *image)
 }
 
 /* The assembly may hold the PDB, and otherwise it may have its checksum. */
-static nt_pdb *try_assembly(pdb_search *search)
+static nt_pdb *try_assembly(pdb_search *search, const nt_image *image)
 {
     const nt_module *module = search->module;
-    nt_pdb *pdb = NULL;
-    nt_image image;
 
-    if (!nt_image_open(&image, module->root, module->path))
-        return NULL;
-    search->reference = nt_image_pdb_reference(&image);
+    search->reference = nt_image_pdb_reference(image);
     if (memcmp(search->reference.id, module->pdb_id, NT_PDB_ID_SIZE) != 0) {
         if (search->reference.embedded_size)
             refuse(search, module->path, "is from another build");
         nt_pdb_reference_free(&search->reference);
-    } else if (search->reference.embedded_size) {
-        pdb = try_embedded(search, &image);
     }
-    nt_image_close(&image);
-    return pdb;
+    return search->reference.embedded_size ? try_embedded(search, image) : NULL;
 }
 
 static nt_pdb *try_file(pdb_search *search, const char *path)
@@ -420,7 +424,7 @@ static nt_pdb *try_beside(pdb_search *search)
     return pdb;
 }
 
-nt_pdb *nt_pdb_find(const nt_module *module, nt_error *error)
+nt_pdb *nt_pdb_find_for(const nt_module *module, const nt_image *image, nt_error *error)
 {
     static const uint8_t no_id[NT_PDB_ID_SIZE];
     pdb_search search = {module, .error = error};
@@ -429,12 +433,23 @@ nt_pdb *nt_pdb_find(const nt_module *module, nt_error *error)
     error->kind = NT_E_NONE;
     if (memcmp(module->pdb_id, no_id, sizeof(no_id)) == 0)
         return NULL;
-    pdb = try_assembly(&search);
+    pdb = image ? try_assembly(&search, image) : NULL;
     pdb = pdb ? pdb : try_beside(&search);
     pdb = pdb ? pdb : try_file(&search, module->pdb_path);
     if (pdb)
         error->kind = NT_E_NONE;
     nt_pdb_reference_free(&search.reference);
+    return pdb;
+}
+
+nt_pdb *nt_pdb_find(const nt_module *module, nt_error *error)
+{
+    nt_image image;
+    bool is_open = nt_image_open(&image, module->root, module->path);
+    nt_pdb *pdb = nt_pdb_find_for(module, is_open ? &image : NULL, error);
+
+    if (is_open)
+        nt_image_close(&image);
     return pdb;
 }
 

@@ -1,4 +1,4 @@
-#include "tables.h"
+#include "ntrace/metadata/tables.h"
 
 #include <string.h>
 
@@ -10,12 +10,12 @@ enum {
     FIELD_LAYOUT, SIGNATURE, EVENT_MAP, EVENT_POINTER, EVENT, PROPERTY_MAP, PROPERTY_POINTER,
     PROPERTY, SEMANTICS, OVERRIDE, MODULE_REF, TYPE_SPEC, IMPORT, FIELD_DATA, EDIT_LOG, EDIT_MAP,
     ASSEMBLY, ASSEMBLY_PROCESSOR, ASSEMBLY_SYSTEM, ASSEMBLY_REF, FILE_REF = 0x26, EXPORTED_TYPE,
-    RESOURCE, GENERIC_PARAMETER = 0x2A, METHOD_SPEC, CONSTRAINT, DOCUMENT = 0x30, METHOD_DEBUG,
+    RESOURCE, NESTING, GENERIC_PARAMETER, METHOD_SPEC, CONSTRAINT, DOCUMENT = 0x30, METHOD_DEBUG,
     LOCAL_SCOPE, LOCAL_VARIABLE, LOCAL_CONSTANT, IMPORT_SCOPE, STATE_MACHINE, CUSTOM_DEBUG,
     NO_TABLE = NT_TABLE_COUNT - 1,
 
     ANY_TYPE, ANY_METHOD, SCOPE, MEMBER_OWNER, CONSTRUCTOR, HAS_CONSTANT, HAS_MARSHAL, HAS_SECURITY,
-    HAS_SEMANTICS, HAS_IMPORT, HAS_ATTRIBUTE, HAS_DEBUG,
+    HAS_SEMANTICS, HAS_IMPORT, HOME, HAS_ATTRIBUTE, HAS_DEBUG,
 
     U16, U32, STRING, GUID, BLOB
 };
@@ -51,6 +51,7 @@ static const list choices[U16] = {
     [HAS_SECURITY] = LIST(TYPE_DEF, METHOD, ASSEMBLY),
     [HAS_SEMANTICS] = LIST(EVENT, PROPERTY),
     [HAS_IMPORT] = LIST(FIELD, METHOD),
+    [HOME] = LIST(FILE_REF, ASSEMBLY_REF, EXPORTED_TYPE),
     [HAS_ATTRIBUTE] = LIST(ATTRIBUTE_OWNERS),
     [HAS_DEBUG] =
         LIST(ATTRIBUTE_OWNERS, DOCUMENT, LOCAL_SCOPE, LOCAL_VARIABLE, LOCAL_CONSTANT, IMPORT_SCOPE),
@@ -94,6 +95,10 @@ static const list columns[NT_TABLE_COUNT] = {
     [ASSEMBLY_PROCESSOR] = LIST(U32),
     [ASSEMBLY_SYSTEM] = LIST(U32, U32, U32),
     [ASSEMBLY_REF] = LIST(U16, U16, U16, U16, U32, BLOB, STRING, STRING, BLOB),
+    [FILE_REF] = LIST(U32, STRING, BLOB),
+    [EXPORTED_TYPE] = LIST(U32, U32, STRING, STRING, HOME),
+    [RESOURCE] = LIST(U32, U32, STRING, HOME),
+    [NESTING] = LIST(TYPE_DEF, TYPE_DEF),
     [DOCUMENT] = LIST(BLOB, GUID, BLOB, GUID),
     [METHOD_DEBUG] = LIST(DOCUMENT, BLOB),
     [LOCAL_SCOPE] = LIST(METHOD, IMPORT_SCOPE, LOCAL_VARIABLE, LOCAL_CONSTANT, U32, U32),
@@ -103,6 +108,29 @@ static const list columns[NT_TABLE_COUNT] = {
     [STATE_MACHINE] = LIST(METHOD, METHOD),
     [CUSTOM_DEBUG] = LIST(HAS_DEBUG, GUID, BLOB),
 };
+
+enum {
+    PAGE = 4096,
+    LONGEST_HEADER = 512 /* of the whole, and of the tables */
+};
+
+/* Copies the next `size` bytes from the source, unless they are here already. */
+static nt_cursor fetch(const nt_metadata *metadata, nt_cursor from, size_t size)
+{
+    const nt_far_bytes *source = &metadata->source;
+    size_t start, end;
+
+    if (!source->read || !nt_cursor_left(&from))
+        return from;
+    start = (size_t)((const char *)from.at - metadata->bytes.data);
+    end = start + NT_MIN(size, nt_cursor_left(&from));
+    for (size_t at = start - start % PAGE; at < end; at += PAGE)
+        if (!metadata->has_page[at / PAGE])
+            metadata->has_page[at / PAGE] =
+                source->read(source->context, source->address + at, metadata->bytes.data + at,
+                             NT_MIN(metadata->bytes.length - at, PAGE));
+    return from;
+}
 
 /* What the widths of columns depend on. */
 typedef struct {
@@ -176,7 +204,7 @@ static bool find_tables(nt_metadata *metadata, nt_cursor stream)
 bool nt_metadata_parse(nt_metadata *metadata)
 {
     const nt_cursor all = nt_cursor_over(metadata->bytes.data, metadata->bytes.length);
-    nt_cursor root = all, tables = nt_cursor_over(NULL, 0);
+    nt_cursor root = fetch(metadata, all, LONGEST_HEADER), tables = nt_cursor_over(NULL, 0);
 
     metadata->strings = metadata->blobs = metadata->guids = metadata->pdb = tables;
     if (nt_take_u32(&root) != 0x424A5342) /* "BSJB" */
@@ -203,7 +231,22 @@ bool nt_metadata_parse(nt_metadata *metadata)
         else if (strcmp(name, "#Pdb") == 0)
             metadata->pdb = stream;
     }
-    return find_tables(metadata, tables);
+    return find_tables(metadata, fetch(metadata, tables, LONGEST_HEADER));
+}
+
+bool nt_metadata_parse_far(nt_metadata *metadata, nt_far_bytes source, size_t size)
+{
+    metadata->source = source;
+    metadata->bytes = (nt_buf){nt_alloc(size + 1, 1), size, size + 1};
+    metadata->has_page = nt_alloc(size / PAGE + 1, sizeof(bool));
+    return nt_metadata_parse(metadata);
+}
+
+void nt_metadata_free(nt_metadata *metadata)
+{
+    nt_buf_free(&metadata->bytes);
+    free(metadata->has_page);
+    *metadata = (nt_metadata){0};
 }
 
 /* The token that a cell of this kind of column refers to, or the plain value. */
@@ -232,6 +275,7 @@ uint32_t nt_metadata_cell(const nt_metadata *metadata, uint32_t token, unsigned 
     if (index >= table->rows || column >= columns[number].count)
         return 0;
     nt_take(&cell, (uint64_t)index * table->row_size + table->starts[column]);
+    fetch(metadata, cell, 4);
     return decode(columns[number].items[column],
                   table->starts[column + 1] - table->starts[column] == 4 ? nt_take_u32(&cell)
                                                                          : nt_take_u16(&cell));
@@ -242,7 +286,9 @@ const char *nt_metadata_string(const nt_metadata *metadata, uint32_t token, unsi
     nt_cursor heap = metadata->strings;
 
     nt_take(&heap, nt_metadata_cell(metadata, token, column));
-    return memchr(heap.at, 0, NT_MIN(nt_cursor_left(&heap), NT_LONGEST_NAME + 1))
+    fetch(metadata, heap, NT_LONGEST_NAME + 1);
+    return nt_cursor_left(&heap) &&
+                   memchr(heap.at, 0, NT_MIN(nt_cursor_left(&heap), NT_LONGEST_NAME + 1))
                ? (const char *)heap.at
                : "";
 }
@@ -252,7 +298,7 @@ nt_cursor nt_metadata_guid(const nt_metadata *metadata, uint32_t token, unsigned
     nt_cursor heap = metadata->guids;
 
     nt_take(&heap, (uint64_t)(nt_metadata_cell(metadata, token, column) - 1) * 16);
-    return nt_take_cursor(&heap, 16);
+    return fetch(metadata, nt_take_cursor(&heap, 16), 16);
 }
 
 nt_cursor nt_metadata_blob_at(const nt_metadata *metadata, uint32_t place)
@@ -260,7 +306,8 @@ nt_cursor nt_metadata_blob_at(const nt_metadata *metadata, uint32_t place)
     nt_cursor heap = metadata->blobs;
 
     nt_take(&heap, place);
-    return nt_take_cursor(&heap, nt_take_compressed(&heap));
+    fetch(metadata, heap, 4);
+    return fetch(metadata, nt_take_cursor(&heap, nt_take_compressed(&heap)), SIZE_MAX);
 }
 
 nt_cursor nt_metadata_blob(const nt_metadata *metadata, uint32_t token, unsigned column)

@@ -4,9 +4,11 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/dotnet/tables.h"
+#include "ntrace/metadata/il_map.h"
 #include "ntrace/nettrace/annotations.h"
 #include "ntrace/nettrace/catalog.h"
 #include "ntrace/nettrace/methods.h"
+#include "ntrace/nettrace/owners.h"
 #include "ntrace/nettrace/payload.h"
 
 /*
@@ -31,22 +33,9 @@ typedef struct {
     size_t half_capacity;
 } il_map_set;
 
-/* A run of native code. Offsets count from the start of the method's code, or of its IL. */
-typedef struct {
-    uint32_t start, end;
-    uint32_t first_il, last_il; /* the last is just before the next offset that the map has */
-} il_run;
-
 enum {
     MOST_ENTRIES = 7000 /* the runtime cuts a map off there */
 };
-
-/* From here on, an IL offset stands for an epilog, a prolog or nothing. */
-#define FIRST_MARKER (UINT32_MAX - 2)
-
-typedef struct {
-    uint32_t native, il;
-} entry;
 
 static half *half_of(il_map_set *maps, uint64_t thread)
 {
@@ -126,55 +115,6 @@ static void il_maps_free(il_map_set *maps)
     free(maps->halves);
 }
 
-static int by_il(const void *left, const void *right)
-{
-    return NT_COMPARE(((const entry *)left)->il, ((const entry *)right)->il);
-}
-
-static int by_start(const void *left, const void *right)
-{
-    const il_run *a = left, *b = right;
-
-    return a->start != b->start ? NT_COMPARE(a->start, b->start)
-                                : NT_COMPARE(a->first_il, b->first_il);
-}
-
-/* Gives each entry a run, with all but its end. */
-static void span_il(entry *entries, size_t count, il_run *runs)
-{
-    NT_SORT(entries, count, by_il);
-    for (size_t first = 0, next = 0; first < count; first = next) {
-        uint32_t il = entries[first].il, last;
-
-        while (next < count && entries[next].il == il)
-            next++;
-        last = (next < count ? entries[next].il : FIRST_MARKER) - 1;
-        for (size_t i = first; i < next; i++)
-            runs[i] = (il_run){entries[i].native, 0, il, last};
-    }
-}
-
-/* Gives each run its end. Those that share a start become one, since the code may be of any. */
-static size_t span_code(il_run *runs, size_t count, uint32_t size)
-{
-    size_t kept = 0;
-
-    NT_SORT(runs, count, by_start);
-    if (count && runs[count - 1].start > size)
-        return 0;
-    for (size_t first = 0, next = 0; first < count; first = next) {
-        il_run run = runs[first];
-
-        for (; next < count && runs[next].start == run.start; next++)
-            if (runs[next].first_il < FIRST_MARKER)
-                run.last_il = runs[next].last_il;
-        run.end = next < count ? runs[next].start : size;
-        if (run.first_il < FIRST_MARKER && run.start < run.end)
-            runs[kept++] = run;
-    }
-    return kept;
-}
-
 /* The number of its map + 1, or 0. */
 static uint64_t map_of(const il_map_set *maps, const nt_method *method)
 {
@@ -183,26 +123,21 @@ static uint64_t map_of(const il_map_set *maps, const nt_method *method)
     return nt_map_get(&maps->by_body, nt_pool_find(&maps->bodies, body, sizeof(body)));
 }
 
-/*
- * The runs of a body of code, in order, without those that stand for no IL, such as its prolog.
- * Returns their number, which is 0 without a sound map. The caller frees *runs in any case.
- */
-static size_t il_runs_of(const il_map_set *maps, const nt_method *method, il_run **runs)
+static size_t il_runs_of(const il_map_set *maps, const nt_method *method, nt_il_run **runs)
 {
     uint64_t number = map_of(maps, method);
     const nt_interned *map = number ? &maps->maps.items[number - 1] : &(nt_interned){0};
     nt_cursor offsets = nt_cursor_over(map->bytes, map->length);
     size_t count = map->length / 8;
-    entry *entries = nt_alloc(count, sizeof(*entries));
+    nt_il_entry *entries = nt_alloc(count, sizeof(*entries));
 
     for (size_t i = 0; i < count; i++)
         entries[i].il = nt_take_u32(&offsets);
     for (size_t i = 0; i < count; i++)
         entries[i].native = nt_take_u32(&offsets);
-    *runs = nt_alloc(count, sizeof(**runs));
-    span_il(entries, count, *runs);
+    count = nt_il_runs(entries, count, method->size, runs);
     free(entries);
-    return span_code(*runs, count, method->size);
+    return count;
 }
 
 /* A method's flags say how it was compiled. */
@@ -224,7 +159,6 @@ struct nt_annotator {
     loaded_module *modules;
     size_t module_capacity;
     nt_map module_numbers; /* id to index + 1 */
-    nt_map owners;         /* an nt_origin, by the address of a module's name */
     bool has_test_framework;
     nt_pool texts;
     nt_pool events; /* each a byte for the kind, and the payload */
@@ -239,9 +173,6 @@ typedef struct {
     const nt_module *module;
     const nt_method **methods;
     size_t count;
-
-    nt_map tests;          /* a token to the number of its name in the annotator's texts, + 1 */
-    nt_map state_machines; /* likewise for the number of a type's name */
 } module_study;
 
 /* The same event is kept only once. */
@@ -321,24 +252,11 @@ static bool is_on_a_stack(const nt_annotated *trace, uint64_t start, uint32_t si
     return low < trace->frame_count && trace->frames[low] - start <= (uint64_t)size + 1;
 }
 
-/*
- * A statement without an entry in the map has no code, or shares the run of the one before it.
- * But the optimizer also loses entries, and then that statement's code may lie in any run.
- */
-static bool is_map_approximate(nt_pdb *pdb, const nt_method *method, const il_run *runs,
-                               size_t count)
+static bool is_optimized(const nt_method *method)
 {
     unsigned tier = method->flags >> TIER_SHIFT & 7;
-    bool has_first_statement = false;
 
-    if (tier == MINIMAL || tier == TIER_0 || tier == TIER_0_INSTRUMENTED)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        if (nt_pdb_next_statement(pdb, method->token, runs[i].first_il) <= runs[i].last_il)
-            return true;
-        has_first_statement |= !runs[i].first_il;
-    }
-    return !has_first_statement;
+    return tier != MINIMAL && tier != TIER_0 && tier != TIER_0_INSTRUMENTED;
 }
 
 static void add_range(module_study *study, const nt_line_range *range)
@@ -353,9 +271,10 @@ static void add_range(module_study *study, const nt_line_range *range)
 
 static void add_lines_of(module_study *study, nt_pdb *pdb, const nt_method *method)
 {
-    il_run *runs;
+    nt_il_run *runs;
     size_t count = il_runs_of(&study->annotator->maps, method, &runs);
-    bool is_approximate = is_map_approximate(pdb, method, runs, count);
+    bool is_approximate =
+        is_optimized(method) && nt_il_runs_lack_statements(pdb, method->token, runs, count);
     nt_line_range range = {0};
 
     for (size_t i = 0; i < count; i++) {
@@ -406,100 +325,34 @@ static void add_lines(module_study *study)
     nt_pdb_free(pdb);
 }
 
-static void note_test(void *context, const nt_test_definition *test)
-{
-    module_study *study = context;
-    nt_pool *texts = &study->annotator->texts;
-    uint64_t name = 1 + (uint64_t)nt_intern_text(texts, test->name);
-
-    *nt_map_at(&study->tests, test->token) = name;
-    if (strchr(test->state_machine, '+'))
-        *nt_map_at(&study->state_machines, nt_intern_text(texts, test->state_machine)) = name;
-}
-
-/* A state machine is nested in its test's type. Brackets hold the arguments of a generic type. */
-static void add_if_test(module_study *study, const nt_method *method)
-{
-    nt_annotator *self = study->annotator;
-    nt_test_body test = {method->id, method->start, method->loaded,
-                         strcmp(method->name, "MoveNext") == 0};
-    char *type = nt_strndup(method->type, strcspn(method->type, "["));
-    uint64_t name =
-        test.is_state_machine
-            ? nt_map_get(&study->state_machines, nt_pool_find(&self->texts, type, strlen(type)))
-            : nt_map_get(&study->tests, method->token);
-
-    test.type = type;
-    test.name = name ? nt_pool_text(&self->texts, (uint32_t)(name - 1)) : NULL;
-    if (test.name && (test.is_state_machine || strcmp(test.name, method->name) == 0)) {
-        if (test.is_state_machine)
-            *strrchr(type, '+') = '\0';
-        add_event(self, (nt_own_event){NT_EVENT_TEST_METHOD, .test_body = test});
-    }
-    free(type);
-}
-
 static void add_tests(module_study *study)
 {
-    nt_assembly_tests(study->module, note_test, study);
-    for (size_t i = 0; study->tests.count && i < study->count; i++)
-        if (study->methods[i]->loaded <= study->trace->last_timestamp)
-            add_if_test(study, study->methods[i]);
-    nt_map_free(&study->tests);
-    nt_map_free(&study->state_machines);
+    nt_test_set tests = nt_test_set_of(study->module);
+
+    for (size_t i = 0; tests.methods.count && i < study->count; i++) {
+        const nt_method *method = study->methods[i];
+        nt_test_body body = {method->id, method->start, method->loaded};
+
+        if (method->loaded <= study->trace->last_timestamp && nt_find_test(&tests, method, &body))
+            add_event(study->annotator, (nt_own_event){NT_EVENT_TEST_METHOD, .test_body = body});
+    }
+    nt_test_set_free(&tests);
 }
 
-/* A package may bring a deps.json of its own, in which it is a project. */
-static void note_dependency(void *context, const char *path, bool is_project)
-{
-    nt_annotator *self = context;
-    uint64_t *owner = nt_map_at(&self->owners, (uintptr_t)keep_name(self, path));
-
-    *owner = is_project && *owner != NT_ORIGIN_PACKAGE ? NT_ORIGIN_APPLICATION : NT_ORIGIN_PACKAGE;
-}
-
-static bool has_pdb_here(const nt_module *module)
-{
-    char *path = nt_file_beside(module, ".pdb");
-    bool is_here;
-
-    path = path ? path : nt_local_file(module->root, module->pdb_path);
-    is_here = path != NULL;
-    free(path);
-    return is_here;
-}
-
-/*
- * A deps.json tells projects from packages. A single file has none that can be read, nor need a
- * plug-in, but publishing leaves the PDBs of projects beside it and those of packages behind.
- */
 static void add_owners(nt_annotator *self)
 {
-    loaded_module *end = self->modules ? self->modules + self->module_numbers.count : NULL;
-    bool has_lists, has_pdbs = false;
+    size_t count = self->module_numbers.count;
+    nt_owned_module *owned = nt_alloc(count, sizeof(*owned));
 
-    for (loaded_module *m = self->modules; m != end; m++)
-        if (nt_origin_of(m->name, "", "", NT_ORIGIN_APPLICATION) == NT_ORIGIN_APPLICATION)
-            nt_module_dependencies(&m->module, note_dependency, self);
-    has_lists = self->owners.count;
-    for (loaded_module *m = self->modules; m != end; m++) {
-        uint64_t *owner = nt_map_at(&self->owners, (uintptr_t)m->name);
-
-        if (!*owner && nt_origin_of(m->name, "", "", NT_ORIGIN_NONE) == NT_ORIGIN_APPLICATION &&
-            has_pdb_here(&m->module))
-            *owner = NT_ORIGIN_APPLICATION;
-        has_pdbs |= *owner == NT_ORIGIN_APPLICATION;
-    }
-    for (loaded_module *m = self->modules; m != end; m++) {
-        nt_origin owner = (nt_origin)nt_map_get(&self->owners, (uintptr_t)m->name);
-
-        if (!owner && !has_lists && has_pdbs && strpbrk(m->module.pdb_path, "/\\"))
-            owner = NT_ORIGIN_PACKAGE;
-        if (owner && nt_origin_of(m->name, "", "", owner) == owner)
+    for (size_t i = 0; i < count; i++)
+        owned[i] = (nt_owned_module){&self->modules[i].module, self->modules[i].name};
+    nt_find_owners(owned, count);
+    for (nt_owned_module *m = owned; m < owned + count; m++)
+        if (m->owner)
             add_event(self,
                       (nt_own_event){NT_EVENT_MODULE_OWNER,
-                                     .module_owner = {owner == NT_ORIGIN_APPLICATION, m->name}});
-    }
+                                     .module_owner = {m->owner == NT_ORIGIN_APPLICATION, m->name}});
+    free(owned);
 }
 
 static int by_module(const void *left, const void *right)
@@ -568,7 +421,6 @@ void nt_annotator_free(nt_annotator *annotator)
     il_maps_free(&annotator->maps);
     free(annotator->modules);
     nt_map_free(&annotator->module_numbers);
-    nt_map_free(&annotator->owners);
     nt_pool_free(&annotator->texts);
     nt_pool_free(&annotator->events);
     nt_buf_free(&annotator->scratch);

@@ -3,7 +3,7 @@
 #define NT_METADATA_PDB_H
 
 #include "ntrace/base/error.h"
-#include "ntrace/metadata/assembly.h"
+#include "ntrace/metadata/image.h"
 
 enum {
     NT_LARGEST_PDB = 256 << 20
@@ -25,6 +25,9 @@ typedef struct nt_pdb nt_pdb;
  */
 nt_pdb *nt_pdb_find(const nt_module *module, nt_error *error);
 
+/* Likewise, where the assembly's image is at hand. */
+nt_pdb *nt_pdb_find_for(const nt_module *module, const nt_image *image, nt_error *error);
+
 /* Takes over the bytes. NULL if they are no portable PDB. */
 nt_pdb *nt_pdb_parse(nt_buf *bytes);
 
@@ -38,6 +41,12 @@ nt_source_lines nt_pdb_lines(nt_pdb *pdb, uint32_t token, uint32_t first, uint32
 
 /* Where the next statement of the source begins after the IL offset, or UINT32_MAX. */
 uint32_t nt_pdb_next_statement(nt_pdb *pdb, uint32_t token, uint32_t offset);
+
+/*
+ * The IL offset at which the method, a MoveNext, has stored its state in order to wait at its
+ * await number `index`. UINT32_MAX after the last.
+ */
+uint32_t nt_pdb_await(nt_pdb *pdb, uint32_t token, size_t index);
 
 /* Whether one of the look-ups so far has met with damage, and so gave no lines. */
 bool nt_pdb_is_damaged(const nt_pdb *pdb);

@@ -1,13 +1,16 @@
-/* An assembly's file: the PE format, as far as it leads to the metadata and to the PDB. */
+/* An assembly, on disk or in memory: the PE format, as far as it leads to metadata, IL and PDB. */
 #ifndef NT_METADATA_IMAGE_H
 #define NT_METADATA_IMAGE_H
 
 #include "ntrace/metadata/assembly.h"
+#include "ntrace/metadata/tables.h"
 #include "ntrace/os/file.h"
-#include "tables.h"
 
 typedef struct {
     uv_file file;
+    nt_far_bytes memory; /* stands in for the file, if it has a `read` */
+    bool is_mapped;      /* each section lies at its address, and not at its place in the file */
+    uint16_t machine;
     uint64_t size;
     nt_buf head;
     nt_cursor sections, directories; /* within `head` */
@@ -23,6 +26,7 @@ typedef struct {
 
 /* False if it is no .dll or .exe file, and then there is nothing to close. */
 bool nt_image_open(nt_image *image, const char *root, const char *path);
+void nt_image_open_far(nt_image *image, nt_far_bytes memory, uint64_t size, bool is_mapped);
 void nt_image_close(nt_image *image);
 
 /* Replaces the content of `buf` with as much of that part as the file has. */
@@ -31,8 +35,12 @@ nt_cursor nt_image_load(const nt_image *image, uint64_t offset, uint64_t size, n
 /* The same for an address in the image as a process would map it. */
 nt_cursor nt_image_load_at(const nt_image *image, uint32_t address, uint32_t size, nt_buf *buf);
 
-/* `metadata` starts as {0}. The caller frees its bytes, whatever the result. */
+/* `metadata` starts as {0}. The caller frees it, whatever the result. */
 bool nt_image_metadata(const nt_image *image, nt_metadata *metadata);
+
+/* The `size` bytes of IL that end at `offset`, in the method whose body has that address. */
+nt_cursor nt_image_il_before(const nt_image *image, uint32_t body, uint32_t offset, uint32_t size,
+                             nt_buf *buf);
 
 nt_pdb_reference nt_image_pdb_reference(const nt_image *image);
 void nt_pdb_reference_free(nt_pdb_reference *reference); /* leaves {0} */
