@@ -7,6 +7,7 @@
 
 #include <uv.h>
 
+#include "layout.h"
 #include "ntrace/base/error.h"
 #include "ntrace/profile/frames.h"
 
@@ -22,15 +23,14 @@ bool nt_clr_refresh(nt_clr *clr);
 unsigned nt_clr_major(const nt_clr *clr);      /* 8 to 11 */
 const char *nt_clr_version(const nt_clr *clr); /* "10.0.12" */
 
-/* The address of a symbol that the runtime's library exports. */
-uint64_t nt_clr_export(nt_clr *clr, const char *symbol);
+const nt_clr_layout *nt_layout(const nt_clr *clr);
+uint64_t nt_variable(nt_clr *clr, nt_clr_variable variable); /* its value */
 
-/*
- * What the runtime's descriptor says, with its sub-descriptors, or else `otherwise`: the offset
- * of "Thread.OSId" or the size "Thread.!"; and the value of a global, which is mostly an address.
- */
-uint32_t nt_described_offset(nt_clr *clr, const char *field, uint32_t otherwise);
-uint64_t nt_described_global(nt_clr *clr, const char *name, uint64_t otherwise);
+/* An address in the runtime's table of globals for debuggers, whose order differs by build. */
+uint64_t nt_listed_global(nt_clr *clr, unsigned slot);
+
+/* The runtime's record of the thread after `record`, or of the first for 0. 0 after the last. */
+uint64_t nt_next_thread(nt_clr *clr, uint64_t record);
 
 /* Memory. Small reads come from a cache of bounded size. */
 

@@ -1,0 +1,177 @@
+/*
+ * What the files of this folder share. Nearly all that they learn is forgotten at the next look.
+ * Texts and types are interned instead, so that learning them again takes no more memory.
+ */
+#ifndef NT_INSPECT_CLR_READER_H
+#define NT_INSPECT_CLR_READER_H
+
+#include "clr.h"
+#include "ntrace/base/json.h"
+#include "ntrace/metadata/il_map.h"
+#include "ntrace/metadata/members.h"
+#include "ntrace/native/exports.h"
+#include "ntrace/nettrace/owners.h"
+#include "ntrace/os/process_memory.h"
+#include "ntrace/os/process_root.h"
+
+enum {
+    NT_OLDEST_CLR = 8,
+    NT_NEWEST_CLR = 11,
+    NT_MOST_DESCRIPTORS = 4
+};
+
+/* It lasts until a whole look has gone by without it. */
+typedef struct {
+    bool is_used; /* in this look */
+    const char *name;
+    nt_module file;
+    nt_image image; /* of size 0 if the module was emitted at run time */
+    nt_origin owner;
+
+    /* Each is read when it is first needed. */
+    bool has_metadata, has_owner, has_pdb, has_tests;
+    nt_metadata metadata;
+    nt_pdb *pdb;
+    nt_test_set tests;
+} nt_clr_module;
+
+typedef struct {
+    nt_type type;
+    uint64_t shared; /* the MethodTable of its shared form, or its own */
+    uint64_t shape;  /* its EEClass */
+    uint64_t module;
+    uint32_t token, flags;
+} nt_clr_type;
+
+/* What is remembered within a look, mostly by an address. */
+typedef enum {
+    NT_KNOWN_MODULES,
+    NT_KNOWN_TYPES,
+    NT_KNOWN_DEFINITIONS,
+    NT_KNOWN_LABELS,
+    NT_KNOWN_FIELDS,
+    NT_KNOWN_FIELD_TYPES,
+    NT_KNOWN_NAMED_TYPES,
+    NT_KNOWN_CODE,
+    NT_KNOWN_AWAITS,
+    NT_KNOWN_COUNT
+} nt_clr_knowledge;
+
+struct nt_clr {
+    nt_process_memory *memory;
+    struct nt_page_cache *cache;
+    nt_exports *exports;
+    nt_process_root root;
+    struct {
+        cJSON *json;
+        uint64_t pointers;
+    } descriptors[NT_MOST_DESCRIPTORS];
+
+    unsigned major;
+    const char *version;
+    bool is_arm;
+    nt_clr_layout at;
+    uint64_t variables[NT_VARIABLE_COUNT]; /* their addresses */
+    uint64_t listed_globals, code_ranges, domain, core_module, string_table, free_table,
+        continuation_table;
+
+    nt_pool kept;
+    nt_map modules; /* an identity to its nt_clr_module */
+    nt_map known[NT_KNOWN_COUNT];
+    bool has_test_framework;
+};
+
+static inline const nt_clr_type *nt_whole_type(const nt_type *type)
+{
+    return (const nt_clr_type *)type;
+}
+
+static inline uint32_t nt_peek_u32(nt_clr *clr, uint64_t address)
+{
+    return (uint32_t)nt_peek(clr, address, sizeof(uint32_t));
+}
+
+/* memory.c */
+
+void nt_clr_forget(nt_clr *clr); /* all that a look has read */
+
+/* Through the cache. What cannot be read is zeros, and makes it false. */
+bool nt_peek_into(nt_clr *clr, uint64_t address, void *bytes, size_t size);
+
+/* Each replaces the content of `buf`. The characters of a text have 1 or 2 bytes. */
+nt_cursor nt_peek_buf(nt_clr *clr, uint64_t address, size_t size, nt_buf *buf);
+const char *nt_peek_text(nt_clr *clr, uint64_t address, size_t width, nt_buf *buf);
+
+/* Copies that last as long as the reader. The second frees the buffer. */
+const void *nt_clr_keep(nt_clr *clr, const void *bytes, size_t size);
+const char *nt_clr_keep_text(nt_clr *clr, nt_buf *text);
+
+/* Whether this look has remembered something for the key. It may be NULL. */
+bool nt_recall(nt_clr *clr, nt_clr_knowledge kind, uint64_t key, const void **value);
+const void *nt_remember(nt_clr *clr, nt_clr_knowledge kind, uint64_t key, const void *value);
+
+/* descriptor.c */
+
+/* False if there is one that cannot be read, or is of a 32-bit process. */
+bool nt_read_descriptors(nt_clr *clr);
+unsigned nt_described_major(nt_clr *clr);
+
+/*
+ * What the runtime's descriptors say, or else `otherwise`: the offset of "Thread.OSId" or the size
+ * "Thread.!"; and the value of a global, which is mostly an address.
+ */
+uint32_t nt_described_offset(nt_clr *clr, const char *field, uint32_t otherwise);
+uint64_t nt_described_global(nt_clr *clr, const char *name, uint64_t otherwise);
+
+/* modules.c */
+
+nt_clr_module *nt_module_at(nt_clr *clr, uint64_t address);      /* NULL if there is none */
+const nt_metadata *nt_metadata_at(nt_clr *clr, uint64_t module); /* empty if there is none */
+
+/* The address of each loaded module, CoreLib's first. The caller frees the array. */
+uint64_t *nt_list_modules(nt_clr *clr, size_t *count);
+
+/* An entry of one of a module's tables by row, which lies at `map`. */
+uint64_t nt_module_lookup(nt_clr *clr, uint64_t map, uint32_t token);
+
+/* Frees those that the last look did not use. So two calls free all. */
+void nt_retire_modules(nt_clr *clr);
+
+/* types.c */
+
+bool nt_is_array_type(const nt_type *type);
+
+/* A handle is a MethodTable, or stands for a pointer or the like. 0 after the last. */
+uint64_t nt_argument_handle(nt_clr *clr, const nt_type *type, size_t index);
+
+/* type_names.c */
+
+/* Appends "System.Collections.Generic.List`1[System.__Canon]". */
+void nt_buf_add_runtime_type(nt_buf *out, nt_clr *clr, const nt_type *type);
+
+/* A loaded type that the module defines. If it is generic, this is the form without arguments. */
+const nt_type *nt_type_named(nt_clr *clr, uint64_t module, const char *definition);
+
+/* code.c */
+
+/* One body of a method's code, with its funclets. */
+typedef struct {
+    uint64_t method; /* its MethodDesc */
+    uint64_t start;
+    uint32_t size;
+    bool is_precompiled;
+    uint64_t debug_info; /* 0 if it has none */
+} nt_clr_code;
+
+bool nt_find_code(nt_clr *clr, uint64_t address, nt_clr_code *code);
+
+/* The method whose precompiled code begins there, by the hash table at `map`. */
+uint64_t nt_precompiled_method(nt_clr *clr, uint64_t map, uint64_t start);
+
+/* lines.c */
+
+nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t token,
+                                 const nt_clr_code *code, uint64_t address);
+nt_source_lines nt_lines_of_await(nt_clr_module *module, uint32_t token, int32_t state);
+
+#endif
