@@ -1,5 +1,6 @@
 /* Only on Linux can another process be read from outside. */
 #include "ntrace/os/mappings.h"
+#include "ntrace/os/process.h"
 #include "ntrace/os/thread_states.h"
 
 #ifndef __linux__
@@ -36,6 +37,45 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
     (void)pid, (void)memory, (void)size_of, (void)context;
     *states = NULL;
     return 0;
+}
+
+uint64_t nt_process_id_for(uv_pid_t pid, uv_pid_t ancestor)
+{
+    (void)pid, (void)ancestor;
+    return 0;
+}
+
+char *nt_process_short_name(uv_pid_t pid)
+{
+    (void)pid;
+    return NULL;
+}
+
+bool nt_list_descriptors(uv_pid_t pid, unsigned kinds, nt_descriptor **list, size_t *count)
+{
+    (void)pid, (void)kinds;
+    *list = NULL;
+    *count = 0;
+    return false;
+}
+
+nt_descriptor nt_descriptor_of(uv_pid_t pid, int number, nt_buf *path)
+{
+    (void)pid, (void)path;
+    return (nt_descriptor){number};
+}
+
+nt_descriptor nt_descriptor_at(uv_pid_t pid, int folder, const char *name, nt_buf *path)
+{
+    (void)pid, (void)folder, (void)name, (void)path;
+    return (nt_descriptor){-1};
+}
+
+bool nt_descriptor_blocks(uv_pid_t pid, int number, const nt_lock_request *request,
+                          uv_pid_t requester)
+{
+    (void)pid, (void)number, (void)request, (void)requester;
+    return false;
 }
 
 void nt_each_mapping(uv_pid_t pid, unsigned access, nt_mapping_visitor *visit, void *context)

@@ -37,6 +37,12 @@ char *nt_process_getenv(uv_pid_t pid, const char *name);
 /* The id that the process knows itself by, which differs inside a PID namespace. */
 uint64_t nt_process_inner_pid(uv_pid_t pid);
 
+/* The id that its parent, or another ancestor, knows it by. Only Linux tells; else 0. */
+uint64_t nt_process_id_for(uv_pid_t pid, uv_pid_t ancestor);
+
+/* As `ps` shows it, which the caller frees. Only Linux tells; else NULL. */
+char *nt_process_short_name(uv_pid_t pid);
+
 /* Its parent; 0 if unknown. */
 uv_pid_t nt_process_parent(uv_pid_t pid);
 

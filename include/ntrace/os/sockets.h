@@ -34,4 +34,28 @@ bool nt_has_uncounted_socket(uv_pid_t pid);
 /* How many connections all processes have made or accepted so far. 0 except on Linux. */
 uint64_t nt_tcp_connections_ever(void);
 
+typedef enum {
+    NT_SOCKET_OPEN, /* or not known */
+    NT_SOCKET_CONNECTING,
+    NT_SOCKET_LISTENING
+} nt_socket_state;
+
+typedef struct {
+    nt_socket_state state;
+    /* Its peer's, or else its own: "127.0.0.1:80", "[::1]:80", "/run/x", "@abstract"; or "". */
+    const char *address;
+} nt_socket;
+
+/* The sockets of each network namespace, as they are when it is first asked about. */
+typedef struct nt_sockets nt_sockets;
+
+nt_sockets *nt_sockets_new(void);
+void nt_sockets_free(nt_sockets *sockets); /* and their addresses */
+
+/* In another network namespace, the peer of a Unix socket is not known. Only Linux tells. */
+nt_socket nt_socket_of(nt_sockets *sockets, uv_pid_t pid, uint64_t inode);
+
+/* For a descriptor that a thread sleeps on: whether it is a socket with a time limit, or may be. */
+bool nt_socket_may_time_out(uv_pid_t pid, int descriptor, bool is_write);
+
 #endif

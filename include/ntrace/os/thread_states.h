@@ -5,6 +5,7 @@
 #ifndef NT_OS_THREAD_STATES_H
 #define NT_OS_THREAD_STATES_H
 
+#include "ntrace/os/descriptors.h"
 #include "ntrace/os/perf.h"
 #include "ntrace/os/process_memory.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     uint64_t value;
     bool is_shared;   /* other processes may use the futex */
     bool names_owner; /* the kernel requires the futex to hold its owner's id */
+    nt_lock_request lock;
     size_t descriptor_count;
     struct {
         int number;
@@ -49,7 +51,7 @@ typedef struct {
     nt_buf stack;                          /* from the stack pointer up */
 } nt_thread_state;
 
-/* How many bytes to copy. Another thread may call it, while the caller's waits. */
+/* How many bytes to copy. Other threads call it, several at once. */
 typedef size_t nt_stack_sizer(void *context, uint64_t sp);
 
 /*

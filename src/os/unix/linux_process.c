@@ -157,18 +157,44 @@ char *nt_process_getenv(uv_pid_t pid, const char *name)
     return nt_take_variable(nt_process_environment(pid), name);
 }
 
-uint64_t nt_process_inner_pid(uv_pid_t pid)
+size_t nt_proc_ids(uv_pid_t pid, uint64_t ids[NT_MOST_NAMESPACES])
 {
     nt_buf status = {0};
     char *at = nt_proc_load(pid, "status", &status) ? NULL : strstr(status.data, "\nNSpid:");
-    uint64_t inner = (uint64_t)pid;
+    size_t count = 0;
 
-    /* One number for each namespace, the innermost last. */
+    ids[0] = (uint64_t)pid;
     if (at)
-        for (at += strlen("\nNSpid:"); *at == '\t';)
-            inner = strtoull(at + 1, &at, 10);
+        for (at += strlen("\nNSpid:"); *at == '\t' && count < NT_MOST_NAMESPACES;)
+            ids[count++] = strtoull(at + 1, &at, 10);
     nt_buf_free(&status);
-    return inner;
+    return NT_MAX(count, 1);
+}
+
+uint64_t nt_process_inner_pid(uv_pid_t pid)
+{
+    uint64_t ids[NT_MOST_NAMESPACES];
+    size_t count = nt_proc_ids(pid, ids);
+
+    return ids[count - 1];
+}
+
+uint64_t nt_process_id_for(uv_pid_t pid, uv_pid_t ancestor)
+{
+    uint64_t ids[NT_MOST_NAMESPACES];
+    size_t depth = nt_proc_ids(ancestor, ids);
+
+    return nt_proc_ids(pid, ids) >= depth ? ids[depth - 1] : 0;
+}
+
+char *nt_process_short_name(uv_pid_t pid)
+{
+    nt_buf text = {0}, name = {0};
+
+    if (nt_proc_load(pid, "comm", &text) == 0 && text.length)
+        nt_buf_add_valid_utf8(&name, text.data, text.length - 1);
+    nt_buf_free(&text);
+    return name.data;
 }
 
 bool nt_process_has_dotnet(uv_pid_t pid)

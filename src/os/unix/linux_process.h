@@ -24,6 +24,10 @@ uint64_t nt_number_after(const char *text, const char *label);
 /* Returns the process's state, or 0 if it is not there. */
 char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS]);
 
+/* Its id in each PID namespace, from ours inwards. Returns how many there are: 1 or more. */
+#define NT_MOST_NAMESPACES 33
+size_t nt_proc_ids(uv_pid_t pid, uint64_t ids[NT_MOST_NAMESPACES]);
+
 /*
  * The folders of a process's control group and of those above it, the nearest first, in the
  * hierarchy at `mount`. `groups` is the text of /proc/PID/cgroup, where `label` precedes the

@@ -1,157 +1,23 @@
-/* Sockets on Linux, from sock_diag(7). The kernel answers at once, so nothing blocks. */
+/* Sockets on Linux. */
 #include "ntrace/os/sockets.h"
 
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "linux_process.h"
-#include "ntrace/base/cursor.h"
+#include "linux_socket_list.h"
 #include "ntrace/base/map.h"
 #include "ntrace/base/units.h"
+#include "ntrace/os/descriptors.h"
 #include "ntrace/os/file.h"
 
-/* The kernel's structures and numbers, since a musl toolchain has none of its headers. */
-typedef struct {
-    uint32_t length;
-    uint16_t type, flags;
-    uint32_t sequence, sender;
-} message_header;
-
-typedef struct {
-    message_header header;
-    uint8_t family, protocol, extensions, padding;
-    uint32_t states;
-    uint16_t local_port, remote_port;
-    uint8_t local_address[16], remote_address[16];
-    uint32_t interface, cookie[2];
-} internet_request;
-
-typedef struct {
-    message_header header;
-    uint8_t family, protocol, padding[2];
-    uint32_t states, inode, wanted, cookie[2];
-} unix_request;
-
-/* The start of struct tcp_info. */
-typedef struct {
-    uint8_t state, flags[7];
-    uint32_t before[9], last_data_sent, last_ack_sent, last_data_received; /* milliseconds ago */
-    uint32_t between[16];
-    uint64_t bytes_acked, bytes_received;
-    uint32_t after[5], data_segments_sent;
-} tcp_facts;
-
-enum {
-    SOCKET_DIAGNOSTICS = 4, /* the netlink protocol */
-    DONE_MESSAGE = 3,
-    SOCKET_MESSAGE = 20,
-    ASK_FOR_ONE = 1,
-    ASK_FOR_ALL = 0x301,
-    TCP_INFO_ATTRIBUTE = 2,
-    PEER_ATTRIBUTE = 2,
-    WANT_PEER = 4,
-    CONNECTED_STATES = 1 << 1 | 1 << 4 | 1 << 5 | 1 << 8, /* established, or half closed */
-    LISTENING_STATE = 10
-};
-
-/* As much as the request asked for; the rest is 0. */
-typedef struct {
-    uint8_t family, type; /* the type only of a Unix socket */
-    uint32_t inode, peer; /* a peer is the inode of a Unix socket's other end */
-    tcp_facts tcp;
-} socket_facts;
-
-typedef void socket_cb(void *context, const socket_facts *facts);
-
-/* Takes a message or an attribute, whose `length` counts the `header` bytes that were taken. */
-static nt_cursor take_body(nt_cursor *from, uint32_t length, uint32_t header)
-{
-    nt_cursor body = nt_take_cursor(from, (uint64_t)length - header);
-
-    nt_take(from, NT_MIN(-length & 3, nt_cursor_left(from)));
-    return body;
-}
-
-/* It begins with struct unix_diag_msg, or struct inet_diag_msg. */
-static socket_facts read_socket(nt_cursor socket)
-{
-    socket_facts facts = {.family = nt_take_u8(&socket)};
-    bool is_unix = facts.family == AF_UNIX;
-
-    if (is_unix)
-        facts.type = nt_take_u8(&socket);
-    nt_take(&socket, is_unix ? 2 : 67);
-    facts.inode = nt_take_u32(&socket);
-    nt_take(&socket, is_unix ? 8 : 0);
-    while (nt_cursor_left(&socket)) {
-        uint16_t length = nt_take_u16(&socket), type = nt_take_u16(&socket);
-        nt_cursor value = take_body(&socket, length, 4);
-
-        if (is_unix && type == PEER_ATTRIBUTE)
-            facts.peer = nt_take_u32(&value);
-        else if (type == TCP_INFO_ATTRIBUTE && nt_cursor_left(&value) >= sizeof(facts.tcp))
-            memcpy(&facts.tcp, value.at, sizeof(facts.tcp));
-    }
-    /* For a connection that has gone, the kernel answers with the socket that listens. */
-    if (facts.tcp.state == LISTENING_STATE)
-        facts.tcp = (tcp_facts){0};
-    return facts;
-}
-
-/* Returns whether a list has come to its end without an error. */
-static bool read_replies(int link, socket_cb *found, void *context)
-{
-    char reply[32 * 1024];
-    ssize_t size;
-
-    while ((size = recv(link, reply, sizeof(reply), MSG_DONTWAIT)) > 0) {
-        for (nt_cursor all = nt_cursor_over(reply, (size_t)size); nt_cursor_left(&all);) {
-            uint32_t length = nt_take_u32(&all);
-            uint16_t type = nt_take_u16(&all);
-            socket_facts facts;
-            nt_cursor body;
-
-            nt_take(&all, sizeof(message_header) - sizeof(length) - sizeof(type));
-            body = take_body(&all, length, sizeof(message_header));
-            if (type != SOCKET_MESSAGE || all.failed)
-                return type == DONE_MESSAGE && nt_take_u32(&body) == 0;
-            facts = read_socket(body);
-            found(context, &facts);
-        }
-    }
-    return false;
-}
-
-/* `request` is the start of `size` bytes. */
-static bool ask(message_header *request, uint32_t size, socket_cb *found, void *context)
-{
-    int link = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, SOCKET_DIAGNOSTICS);
-    bool is_whole;
-
-    if (link < 0)
-        return false;
-    request->length = size;
-    request->type = SOCKET_MESSAGE;
-    is_whole = send(link, request, size, MSG_DONTWAIT) > 0 && read_replies(link, found, context);
-    close(link);
-    return is_whole;
-}
-
-static bool ask_about_tcp(internet_request r, socket_cb *found, void *context)
-{
-    r.protocol = IPPROTO_TCP;
-    r.extensions = 1 << (TCP_INFO_ATTRIBUTE - 1);
-    r.states = CONNECTED_STATES;
-    r.cookie[0] = r.cookie[1] = UINT32_MAX; /* none */
-    return ask(&r.header, sizeof(r), found, context);
-}
-
-static void note_times(void *context, const socket_facts *facts)
+static void note_times(void *context, const nt_socket_facts *facts)
 {
     nt_tcp_traffic *traffic = context;
-    const tcp_facts *tcp = &facts->tcp;
+    const nt_tcp_facts *tcp = &facts->tcp;
     uint64_t now = uv_hrtime();
 
     if (!tcp->state)
@@ -163,15 +29,8 @@ static void note_times(void *context, const socket_facts *facts)
 
 bool nt_tcp_traffic_of(const nt_tcp_end *local, const nt_tcp_end *remote, nt_tcp_traffic *traffic)
 {
-    internet_request r = {.header.flags = ASK_FOR_ONE,
-                          .family = strchr(local->address, ':') ? AF_INET6 : AF_INET,
-                          .local_port = htons(local->port),
-                          .remote_port = htons(remote->port)};
-
     *traffic = (nt_tcp_traffic){0};
-    if (!uv_inet_pton(r.family, local->address, r.local_address) &&
-        !uv_inet_pton(r.family, remote->address, r.remote_address))
-        ask_about_tcp(r, note_times, traffic);
+    nt_visit_connection(local, remote, note_times, traffic);
     return traffic->received_at != 0;
 }
 
@@ -180,7 +39,7 @@ typedef struct {
     uint64_t bytes;
 } total;
 
-static void add_bytes(void *context, const socket_facts *facts)
+static void add_bytes(void *context, const nt_socket_facts *facts)
 {
     total *sum = context;
 
@@ -188,48 +47,42 @@ static void add_bytes(void *context, const socket_facts *facts)
         sum->bytes += facts->tcp.bytes_acked + facts->tcp.bytes_received;
 }
 
-/* The number in a link such as "socket:[1234]"; 0 for any other. */
-static uint64_t inode_behind(uv_pid_t pid, const char *folder, const char *name, const char *kind)
+/* 0 if that is not known. */
+static uint64_t network_of(uv_pid_t pid)
 {
-    char *path = nt_format("/proc/%d/%s/%s", pid, folder, name), target[40] = "";
-    bool is_link = readlink(path, target, sizeof(target) - 1) > 0;
+    char *path = nt_format("/proc/%d/ns/net", pid);
+    uv_stat_t status;
+    bool is_known = nt_file_stat(path, &status) == 0;
 
     free(path);
-    return is_link && nt_skip_prefix(target, kind) ? nt_number_after(target, "[") : 0;
+    return is_known ? status.st_ino : 0;
 }
 
-/* The kernel lists only the sockets of our own network namespace. */
-static bool add_sockets(uv_pid_t pid, nt_map *inodes)
+/* Leaves out those that a descriptor below `first` has. False if the lists cannot tell of them. */
+static bool add_sockets(uv_pid_t pid, int first, nt_map *inodes)
 {
-    char *folder = nt_format("/proc/%d/fd", pid);
-    nt_strings names = {0};
-    bool is_listed = nt_folder_list(folder, &names) == 0, has_any = false;
+    nt_descriptor *sockets;
+    size_t count;
+    bool is_listed = nt_list_descriptors(pid, NT_OPEN_SOCKET, &sockets, &count);
 
-    for (size_t i = 0; i < names.count; i++) {
-        uint64_t inode = inode_behind(pid, "fd", names.items[i], "socket:");
-
-        if (inode)
-            *nt_map_at(inodes, inode) = has_any = true;
-    }
-    nt_strings_free(&names);
-    free(folder);
-    return is_listed && (!has_any || inode_behind(pid, "ns", "net", "net:") ==
-                                         inode_behind(getpid(), "ns", "net", "net:"));
+    for (size_t i = 0; i < count; i++)
+        *nt_map_at(inodes, sockets[i].inode) = true;
+    for (size_t i = 0; i < count; i++)
+        if (sockets[i].number < first)
+            nt_map_remove(inodes, sockets[i].inode);
+    free(sockets);
+    return is_listed && (!count || network_of(pid) == network_of(getpid()));
 }
 
 bool nt_tcp_bytes(const uv_pid_t *pids, size_t count, uint64_t *bytes)
 {
-    internet_request all = {.header.flags = ASK_FOR_ALL, .family = AF_INET};
     total sum = {0};
     bool is_known = true;
 
     for (size_t i = 0; i < count; i++)
-        is_known &= add_sockets(pids[i], &sum.inodes);
-    if (is_known && sum.inodes.count) {
-        is_known = ask_about_tcp(all, add_bytes, &sum);
-        all.family = AF_INET6;
-        ask_about_tcp(all, add_bytes, &sum); /* if any */
-    }
+        is_known &= add_sockets(pids[i], 0, &sum.inodes);
+    if (is_known && sum.inodes.count)
+        is_known = nt_each_socket(NT_LIST_TCP, NT_TCP_CONNECTED_STATES, add_bytes, &sum);
     *bytes = sum.bytes;
     nt_map_free(&sum.inodes);
     return is_known;
@@ -241,7 +94,7 @@ typedef struct {
 } search;
 
 /* A stream without a peer is listening, or not connected. */
-static void check_uncounted(void *context, const socket_facts *facts)
+static void check_uncounted(void *context, const nt_socket_facts *facts)
 {
     search *s = context;
 
@@ -251,25 +104,12 @@ static void check_uncounted(void *context, const socket_facts *facts)
 
 bool nt_has_uncounted_socket(uv_pid_t pid)
 {
-    static const char *const standard_streams[] = {"0", "1", "2"};
-    unix_request local = {
-        .header.flags = ASK_FOR_ALL, .family = AF_UNIX, .states = UINT32_MAX, .wanted = WANT_PEER};
-    internet_request udp = {.header.flags = ASK_FOR_ALL,
-                            .family = AF_INET,
-                            .protocol = IPPROTO_UDP,
-                            .states = UINT32_MAX};
     search s = {0};
-    bool is_known = add_sockets(pid, &s.theirs);
+    bool is_known = add_sockets(pid, STDERR_FILENO + 1, &s.theirs);
 
-    for (size_t i = 0; i < NT_COUNT(standard_streams); i++)
-        nt_map_remove(&s.theirs, inode_behind(pid, "fd", standard_streams[i], "socket:"));
-    if (is_known && s.theirs.count) {
-        is_known = add_sockets(getpid(), &s.ours) &&
-                   ask(&local.header, sizeof(local), check_uncounted, &s) &&
-                   ask(&udp.header, sizeof(udp), check_uncounted, &s);
-        udp.family = AF_INET6;
-        ask(&udp.header, sizeof(udp), check_uncounted, &s); /* if any */
-    }
+    if (is_known && s.theirs.count)
+        is_known = add_sockets(getpid(), 0, &s.ours) &&
+                   nt_each_socket(NT_LIST_UNIX | NT_LIST_UDP, UINT32_MAX, check_uncounted, &s);
     nt_map_free(&s.theirs);
     nt_map_free(&s.ours);
     return s.has_found || !is_known;
@@ -292,4 +132,144 @@ uint64_t nt_tcp_connections_ever(void)
     }
     nt_buf_free(&text);
     return count;
+}
+
+typedef struct {
+    nt_socket socket;
+    uint32_t peer;
+} known_socket;
+
+struct nt_sockets {
+    nt_map networks; /* those that have been read */
+    nt_map places;   /* an inode to its index + 1 */
+    known_socket *items;
+    size_t count, capacity;
+    nt_pool addresses;
+};
+
+nt_sockets *nt_sockets_new(void)
+{
+    return nt_alloc(1, sizeof(nt_sockets));
+}
+
+void nt_sockets_free(nt_sockets *sockets)
+{
+    nt_map_free(&sockets->networks);
+    nt_map_free(&sockets->places);
+    nt_pool_free(&sockets->addresses);
+    free(sockets->items);
+    free(sockets);
+}
+
+static void add_endpoint(nt_buf *text, uint8_t family, const nt_endpoint *end)
+{
+    static const uint8_t v4_in_v6[12] = {[10] = 0xFF, 0xFF};
+    bool is_mapped = family == AF_INET6 && !memcmp(end->address, v4_in_v6, sizeof(v4_in_v6));
+    bool is_v4 = family == AF_INET || is_mapped;
+    char host[INET6_ADDRSTRLEN] = "";
+
+    uv_inet_ntop(is_v4 ? AF_INET : AF_INET6, end->address + (is_mapped ? sizeof(v4_in_v6) : 0),
+                 host, sizeof(host));
+    nt_buf_printf(text, is_v4 ? "%s:%u" : "[%s]:%u", host, end->port);
+}
+
+static void add_name(nt_buf *text, nt_cursor name)
+{
+    if (nt_cursor_left(&name) && !*name.at) {
+        nt_buf_putc(text, '@');
+        nt_take(&name, 1);
+    }
+    nt_buf_add_valid_utf8(text, (const char *)name.at,
+                          strnlen((const char *)name.at, nt_cursor_left(&name)));
+}
+
+static void keep_socket(void *context, const nt_socket_facts *facts)
+{
+    nt_sockets *sockets = context;
+    known_socket known = {.peer = facts->peer};
+    nt_buf address = {0};
+
+    if (!facts->inode) /* it lingers after a close, or has yet to be accepted */
+        return;
+    if (facts->family == AF_UNIX)
+        add_name(&address, facts->name);
+    else
+        add_endpoint(&address, facts->family, facts->remote.port ? &facts->remote : &facts->local);
+    if (facts->state == NT_TCP_LISTENING)
+        known.socket.state = NT_SOCKET_LISTENING;
+    else if (facts->state == NT_TCP_CONNECTING ||
+             (facts->state == NT_TCP_CLOSED && facts->type == SOCK_STREAM))
+        known.socket.state = NT_SOCKET_CONNECTING;
+    known.socket.address = nt_pool_keep(&sockets->addresses, nt_buf_text(&address));
+    NT_APPEND(sockets->items, sockets->count, sockets->capacity, known);
+    *nt_map_at(&sockets->places, facts->inode) = sockets->count;
+    nt_buf_free(&address);
+}
+
+static known_socket find_socket(const nt_sockets *sockets, uint64_t inode)
+{
+    size_t place = (size_t)nt_map_get(&sockets->places, inode);
+
+    return place ? sockets->items[place - 1] : (known_socket){{NT_SOCKET_OPEN, ""}};
+}
+
+nt_socket nt_socket_of(nt_sockets *sockets, uv_pid_t pid, uint64_t inode)
+{
+    const unsigned lists = NT_LIST_TCP | NT_LIST_UDP | NT_LIST_UNIX;
+    uint64_t network = network_of(pid);
+    known_socket found, peer;
+
+    if (!(*nt_map_at(&sockets->networks, network))++ &&
+        !(network == network_of(getpid()) &&
+          nt_each_socket(lists, UINT32_MAX, keep_socket, sockets)))
+        nt_each_socket_near(pid, keep_socket, sockets);
+    found = find_socket(sockets, inode);
+    peer = find_socket(sockets, found.peer);
+    if (*peer.socket.address)
+        found.socket.address = peer.socket.address;
+    return found.socket;
+}
+
+/* The line of the control group that sets its sockets' class and priority; "" if there is none. */
+static char *traffic_group(uv_pid_t pid)
+{
+    nt_buf groups = {0};
+    const char *at =
+        nt_proc_load(pid, "cgroup", &groups) ? NULL : strstr(nt_buf_text(&groups), "net_");
+    char *line = at ? nt_strndup(at, strcspn(at, "\n")) : nt_strdup("");
+
+    nt_buf_free(&groups);
+    return line;
+}
+
+/* Below 0 on failure. To take a copy of a socket moves it into our own such group. */
+static int borrow_socket(uv_pid_t pid, int descriptor)
+{
+    enum {
+        PIDFD_OPEN = 434,
+        PIDFD_GETFD = 438
+    };
+    char *ours = traffic_group(getpid()), *theirs = traffic_group(pid);
+    int process = strcmp(ours, theirs) == 0 ? (int)syscall(PIDFD_OPEN, pid, 0) : -1;
+    int copy = process < 0 ? -1 : (int)syscall(PIDFD_GETFD, process, descriptor, 0);
+
+    nt_file_close(process);
+    free(ours);
+    free(theirs);
+    return copy;
+}
+
+bool nt_socket_may_time_out(uv_pid_t pid, int descriptor, bool is_write)
+{
+    struct timeval limit = {1};
+    socklen_t size = sizeof(limit);
+    int copy;
+
+    if (nt_descriptor_of(pid, descriptor, NULL).kind != NT_OPEN_SOCKET)
+        return false;
+    copy = borrow_socket(pid, descriptor);
+    if (copy >= 0)
+        getsockopt(copy, SOL_SOCKET, is_write ? SO_SNDTIMEO : SO_RCVTIMEO, &limit, &size);
+    nt_file_close(copy);
+    return limit.tv_sec || limit.tv_usec;
 }

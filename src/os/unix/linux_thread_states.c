@@ -20,6 +20,8 @@
 #include "linux_ptrace.h"
 #include "linux_wait.h"
 #include "ntrace/base/units.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/parallel.h"
 
 #define LONG_RUN (NT_MILLISECOND / 2)
 #define LONGEST_WATCH (20 * NT_MILLISECOND)
@@ -27,11 +29,13 @@
 #define DUMPER_START NT_MILLISECOND             /* createdump takes longer to reach its attach */
 #define WATCH_PAUSE 100000                      /* nanoseconds */
 #define STOP_PAUSE 10000
+#define SHARE 32 /* threads that are worth one of ours */
 
 typedef enum {
     WATCHED,
     STOPPING,
-    DONE
+    DONE,
+    ENDED
 } stage;
 
 typedef struct {
@@ -48,8 +52,9 @@ typedef struct {
     nt_process_memory *memory;
     nt_stack_sizer *size_of;
     void *context;
-    subject *running;
-    size_t running_count, running_capacity, stopping_count;
+    bool is_nested, may_be_stopped;
+    subject *threads, *running;
+    size_t count, running_count, running_capacity, stopping_count;
     uint64_t began, last_stop, dumper_sought;
     bool has_dumper;
 } look;
@@ -102,6 +107,16 @@ static uint64_t read_turns(const look *self, subject *thread, int schedstat)
            nt_number_after(at, "\nnonvoluntary_ctxt_switches:");
 }
 
+/* The kernel may have cut it in the middle of a character. */
+static void set_name(nt_thread_state *state, const char *name, size_t length)
+{
+    nt_buf text = {0};
+
+    nt_buf_add_valid_utf8(&text, name, length);
+    snprintf(state->name, sizeof(state->name), "%s", nt_buf_text(&text));
+    nt_buf_free(&text);
+}
+
 /* False if it has ended. */
 static bool read_name_and_state(const look *self, nt_thread_state *state)
 {
@@ -111,7 +126,7 @@ static bool read_name_and_state(const look *self, nt_thread_state *state)
 
     if (!end || strlen(end) < 3 || strchr("ZX", end[2]))
         return false;
-    snprintf(state->name, sizeof(state->name), "%.*s", (int)(end - name - 1), name + 1);
+    set_name(state, name + 1, (size_t)(end - name - 1));
     state->is_running = end[2] == 'R';
     state->is_stopped = nt_lower(end[2]) == 't';
     return true;
@@ -173,11 +188,10 @@ static bool copy_asleep(const look *self, subject *thread)
 static bool is_dumper_of(uv_pid_t candidate, uv_pid_t pid)
 {
     nt_strings words = {0};
-    nt_buf name = {0};
+    char *name = nt_process_short_name(candidate);
     bool is_it = false;
 
-    nt_proc_load(candidate, "comm", &name);
-    if (strcmp(nt_buf_text(&name), "createdump\n") == 0) {
+    if (name && strcmp(name, "createdump") == 0) {
         is_it = nt_process_parent(candidate) == pid;
         nt_process_arguments(candidate, &words);
     }
@@ -187,7 +201,7 @@ static bool is_dumper_of(uv_pid_t candidate, uv_pid_t pid)
         is_it |= number == (uint64_t)pid || number == nt_process_inner_pid(pid);
     }
     nt_strings_free(&words);
-    nt_buf_free(&name);
+    free(name);
     return is_it;
 }
 
@@ -304,12 +318,45 @@ static void copy_running(look *self)
             copy_asleep(self, &self->running[i]);
 }
 
-static bool has_own_ids(const look *self)
+/* The name alone is cheaper than the state, which matters only if it is not asleep. */
+static void read_thread(const look *self, subject *thread)
+{
+    nt_thread_state *state = thread->state;
+    bool is_asleep = copy_asleep(self, thread);
+    page file;
+
+    state->inner_id = self->is_nested ? nt_inner_thread_id(state->id) : state->id;
+    thread->stage = DONE;
+    if (is_asleep && !self->may_be_stopped) {
+        char *name = read_file(self, state->id, "comm", &file);
+
+        set_name(state, name, strlen(name) - (*name != '\0'));
+    } else if (!read_name_and_state(self, state)) {
+        thread->stage = ENDED;
+    } else if (is_asleep) {
+        state->is_running = false;
+    } else if (self->memory && self->size_of) {
+        thread->stage = WATCHED;
+        state->is_running = true;
+        state->is_stopped = false;
+    }
+}
+
+static void read_share(void *context, size_t share)
+{
+    const look *self = context;
+
+    for (size_t i = share * SHARE; i < NT_MIN((share + 1) * SHARE, self->count); i++)
+        read_thread(self, &self->threads[i]);
+}
+
+/* SIGSTOP stops all threads, and a debugger takes the main one too. */
+static bool may_be_stopped(const look *self)
 {
     page file;
-    char *ids = strstr(read_file(self, (uint64_t)self->pid, "status", &file), "\nNSpid:\t");
+    const char *status = read_file(self, (uint64_t)self->pid, "status", &file);
 
-    return ids && ids[strlen("\nNSpid:\t") + strcspn(ids + strlen("\nNSpid:\t"), "\t\n")] == '\t';
+    return strstr(status, "\nState:\tT") || nt_number_after(status, "\nTracerPid:");
 }
 
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
@@ -317,32 +364,34 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
 {
     char *path = nt_format("/proc/%d/task", pid);
     look self = {pid, open(path, O_PATH | O_CLOEXEC), memory, size_of, context};
-    uint64_t *ids = NULL;
-    size_t listed = 0, count = 0;
-    bool is_nested = has_own_ids(&self);
+    uint64_t *ids = NULL, own_ids[NT_MOST_NAMESPACES];
+    size_t count = 0;
 
+    self.is_nested = nt_proc_ids(pid, own_ids) > 1;
+    self.may_be_stopped = may_be_stopped(&self);
     if (!memory || nt_process_memory_is_current(memory))
-        listed = nt_list_threads(pid, &ids);
-    *states = nt_alloc(listed, sizeof(**states));
-    for (size_t i = 0; i < listed; i++) {
-        subject thread = {&(*states)[count]};
-
-        *thread.state = (nt_thread_state){ids[i], is_nested ? nt_inner_thread_id(ids[i]) : ids[i],
-                                          .machine = NT_PERF_MACHINE};
-        if (!read_name_and_state(&self, thread.state))
-            continue;
-        count++;
-        if (copy_asleep(&self, &thread) || !memory || !size_of)
-            continue;
-        thread.state->is_running = true;
-        thread.state->is_stopped = false;
-        NT_APPEND(self.running, self.running_count, self.running_capacity, thread);
+        self.count = nt_list_threads(pid, &ids);
+    *states = nt_alloc(self.count, sizeof(**states));
+    self.threads = nt_alloc(self.count, sizeof(*self.threads));
+    for (size_t i = 0; i < self.count; i++) {
+        (*states)[i] = (nt_thread_state){ids[i], .machine = NT_PERF_MACHINE};
+        self.threads[i].state = &(*states)[i];
     }
+    nt_in_parallel((self.count + SHARE - 1) / SHARE, read_share, &self);
+    for (size_t i = 0; i < self.count; i++)
+        if (self.threads[i].stage == WATCHED)
+            NT_APPEND(self.running, self.running_count, self.running_capacity, self.threads[i]);
     if (self.running_count)
         copy_running(&self);
-    if (self.folder >= 0)
-        close(self.folder);
+    for (size_t i = 0; i < self.count; i++) {
+        if (self.threads[i].stage == ENDED)
+            nt_buf_free(&(*states)[i].stack);
+        else
+            (*states)[count++] = (*states)[i];
+    }
+    nt_file_close(self.folder);
     free(self.running);
+    free(self.threads);
     free(ids);
     free(path);
     return count;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -13,6 +14,8 @@ enum {
     FUTEX_LOCK_PI2 = 13,
     FUTEX_COMMAND = 127,
     FUTEX_PRIVATE = 128,
+    WAIT_FOR_PROCESS_LOCK = 7,
+    WAIT_FOR_FILE_LOCK = 38,
     CALL_OPENAT2 = 437,
     CALL_EPOLL_PWAIT2 = 441
 };
@@ -75,6 +78,35 @@ static nt_wait on_descriptor(nt_wait_kind kind, uint64_t number, bool is_write, 
 static nt_wait on_open(uint64_t folder, uint64_t path, uint64_t flags)
 {
     return on_descriptor(NT_WAIT_OPEN, folder, (flags & O_WRONLY) != 0, path);
+}
+
+static nt_wait on_lock(uint64_t number, nt_lock_request request)
+{
+    nt_wait wait = on_descriptor(NT_WAIT_FILE_LOCK, number, false, 0);
+
+    wait.lock = request;
+    return wait;
+}
+
+/* A range that is not counted from the file's start is left empty, so that it finds no holder. */
+static nt_wait on_fcntl(nt_process_memory *memory, const uint64_t *arguments)
+{
+    int command = (int)arguments[1];
+    nt_lock_request request = {command == WAIT_FOR_FILE_LOCK ? NT_LOCK_OF_FILE
+                                                             : NT_LOCK_OF_PROCESS};
+    struct flock range;
+
+    if (command != WAIT_FOR_FILE_LOCK && command != WAIT_FOR_PROCESS_LOCK)
+        return (nt_wait){NT_WAIT_OTHER};
+    if (nt_process_memory_read(memory, arguments[2], &range, sizeof(range)) == sizeof(range) &&
+        range.l_whence == SEEK_SET) {
+        uint64_t from = (uint64_t)range.l_start, to = from + (uint64_t)range.l_len;
+
+        request.is_exclusive = range.l_type == F_WRLCK;
+        request.start = NT_MIN(from, to);
+        request.end = range.l_len ? NT_MAX(from, to) : UINT64_MAX;
+    }
+    return on_lock(arguments[0], request);
 }
 
 static nt_wait on_futex(const uint64_t *arguments)
@@ -177,8 +209,9 @@ nt_wait nt_wait_of(const nt_system_call *call, nt_process_memory *memory)
     case SYS_fdatasync:
         return on_descriptor(NT_WAIT_TRANSFER, a[0], true, 0);
     case SYS_flock:
-    case SYS_fcntl: /* which sleeps only for a lock */
-        return on_descriptor(NT_WAIT_FILE_LOCK, a[0], false, 0);
+        return on_lock(a[0], (nt_lock_request){NT_LOCK_WHOLE, a[1] & LOCK_EX, 0, UINT64_MAX});
+    case SYS_fcntl:
+        return on_fcntl(memory, a);
     case SYS_openat:
         return on_open(a[0], a[1], a[2]);
     case CALL_OPENAT2:

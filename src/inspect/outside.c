@@ -1,0 +1,411 @@
+#include "outside.h"
+
+#include <string.h>
+
+#include "ntrace/base/text.h"
+#include "ntrace/os/process.h"
+#include "ntrace/os/sockets.h"
+
+enum {
+    MOST_PROCESSES = 64,   /* in the graph */
+    MOST_SEARCHED = 50000, /* descriptors of other processes */
+    MOST_GENERATIONS = 64,
+    LONGEST_PATH = 4096
+};
+
+/* Any process of the machine. Each part is read when it is first needed. */
+typedef struct {
+    uv_pid_t pid, parent;
+    bool is_relative; /* the inspected process, a descendant or an ancestor */
+    bool is_listed;
+    nt_descriptor *open; /* its files and pipes */
+    size_t open_count;
+} process;
+
+/* What makes two nodes one. */
+typedef struct {
+    uint64_t kind, id, scope, start, end;
+} identity;
+
+struct nt_outside {
+    uv_pid_t pid;
+    nt_inspection *inspection;
+    nt_pool identities;
+    nt_map nodes; /* the number of an identity to its node's */
+    process *processes;
+    size_t count, searched, shown;
+    nt_map places; /* an id to its index + 1 */
+    nt_sockets *sockets;
+};
+
+static uint32_t process_node(nt_outside *outside, uv_pid_t pid);
+
+nt_outside *nt_outside_new(uv_pid_t pid, nt_inspection *inspection)
+{
+    nt_outside *outside = nt_alloc(1, sizeof(*outside));
+
+    outside->pid = pid;
+    outside->inspection = inspection;
+    outside->sockets = nt_sockets_new();
+    return outside;
+}
+
+void nt_outside_free(nt_outside *outside)
+{
+    if (!outside)
+        return;
+    for (size_t i = 0; i < outside->count; i++)
+        free(outside->processes[i].open);
+    free(outside->processes);
+    nt_map_free(&outside->places);
+    nt_map_free(&outside->nodes);
+    nt_pool_free(&outside->identities);
+    nt_sockets_free(outside->sockets);
+    free(outside);
+}
+
+/* Returns whether it is new, and so has yet to get its edges. */
+static bool find_or_add(nt_outside *outside, nt_node node, identity which, uint32_t *number)
+{
+    size_t before = outside->identities.count;
+    uint32_t key;
+
+    which.kind = node.kind;
+    which.id = node.id;
+    key = nt_intern(&outside->identities, &which, sizeof(which));
+    if (key == before)
+        *nt_map_at(&outside->nodes, key) = nt_node_add(outside->inspection, node);
+    *number = (uint32_t)nt_map_get(&outside->nodes, key);
+    return key == before;
+}
+
+static void add_flags(nt_outside *outside, uint32_t node, unsigned flags)
+{
+    if (node != NT_NO_NODE)
+        outside->inspection->nodes[node].flags |= flags;
+}
+
+/* An edge that is missing might have been the way out. */
+static void add_edge(nt_outside *outside, uint32_t from, uint32_t to)
+{
+    if (to == NT_NO_NODE)
+        add_flags(outside, from, NT_IS_TIMED);
+    nt_edge_add(outside->inspection, from, to);
+}
+
+/* Other processes. */
+
+static process *find_process(const nt_outside *outside, uv_pid_t pid)
+{
+    size_t place = (size_t)nt_map_get(&outside->places, (uint64_t)pid);
+
+    return place ? &outside->processes[place - 1] : NULL;
+}
+
+static bool descends_from(const nt_outside *outside, uv_pid_t pid, uv_pid_t ancestor)
+{
+    const process *at = find_process(outside, pid);
+
+    for (size_t i = 0; at && at->pid != ancestor && i < MOST_GENERATIONS; i++)
+        at = find_process(outside, at->parent);
+    return at && at->pid == ancestor;
+}
+
+static void list_processes(nt_outside *outside)
+{
+    uv_pid_t *pids;
+
+    if (outside->processes)
+        return;
+    outside->count = nt_list_all_processes(&pids);
+    outside->processes = nt_alloc(outside->count, sizeof(*outside->processes));
+    for (size_t i = 0; i < outside->count; i++) {
+        outside->processes[i] = (process){pids[i], nt_process_parent(pids[i])};
+        *nt_map_at(&outside->places, (uint64_t)pids[i]) = i + 1;
+    }
+    for (size_t i = 0; i < outside->count; i++)
+        outside->processes[i].is_relative = descends_from(outside, pids[i], outside->pid) ||
+                                            descends_from(outside, outside->pid, pids[i]);
+    free(pids);
+}
+
+/* Who can end a wait on a pipe, or for a lock on a file. */
+typedef struct {
+    uv_pid_t waiter;
+    nt_descriptor on;
+    bool is_write;
+    const nt_lock_request *lock;
+} search;
+
+static bool is_holder(nt_outside *outside, process *candidate, const search *s)
+{
+    if (!candidate->is_listed && outside->searched < MOST_SEARCHED) {
+        nt_list_descriptors(candidate->pid, NT_OPEN_FILE | NT_OPEN_PIPE, &candidate->open,
+                            &candidate->open_count);
+        candidate->is_listed = true;
+        outside->searched += candidate->open_count;
+    }
+    if (!candidate->is_listed)
+        outside->inspection->gaps |= NT_LACKS_OUTSIDE;
+    for (size_t i = 0; i < candidate->open_count; i++) {
+        const nt_descriptor *open = &candidate->open[i];
+
+        if (open->inode != s->on.inode || open->device != s->on.device)
+            continue;
+        if (!s->lock ? (s->is_write ? open->may_read : open->may_write)
+                     : (candidate->pid != s->waiter || open->number != s->on.number) &&
+                           nt_descriptor_blocks(candidate->pid, open->number, s->lock, s->waiter))
+            return true;
+    }
+    return false;
+}
+
+/* Strangers are searched only if no relative has it. */
+static void add_holders(nt_outside *outside, uint32_t node, const search *s)
+{
+    bool has_any = false;
+
+    list_processes(outside);
+    for (int relatives = true; relatives >= 0 && !has_any; relatives--) {
+        for (size_t i = 0; i < outside->count; i++) {
+            process *candidate = &outside->processes[i];
+
+            if (candidate->is_relative == relatives && is_holder(outside, candidate, s)) {
+                add_edge(outside, node, process_node(outside, candidate->pid));
+                has_any = true;
+            }
+        }
+    }
+}
+
+/* Files, pipes and sockets. */
+
+static uint32_t socket_node(nt_outside *outside, uv_pid_t pid, uint64_t inode, bool is_write)
+{
+    nt_socket found = nt_socket_of(outside->sockets, pid, inode);
+    nt_node node = {is_write ? NT_NODE_SOCKET_WRITE : NT_NODE_SOCKET_READ, .id = inode,
+                    .label = found.address};
+    uint32_t number;
+
+    if (found.state == NT_SOCKET_LISTENING)
+        node.kind = NT_NODE_SOCKET_ACCEPT;
+    else if (found.state == NT_SOCKET_CONNECTING)
+        node.kind = NT_NODE_SOCKET_CONNECT;
+    find_or_add(outside, node, (identity){0}, &number);
+    return number;
+}
+
+static uint32_t open_node(nt_outside *outside, const search *s, const nt_buf *path)
+{
+    nt_node node = {NT_NODE_FILE, .id = s->on.inode, .label = nt_buf_text(path)};
+    identity which = {.scope = s->on.device};
+    uint32_t number;
+
+    if (s->on.kind == NT_OPEN_OTHER)
+        return NT_NO_NODE;
+    if (s->on.kind == NT_OPEN_SOCKET)
+        return socket_node(outside, s->waiter, s->on.inode, s->is_write);
+    if (s->lock) { /* who is in the way depends on who asks, and for what */
+        node.kind = NT_NODE_FILE_LOCK;
+        which = (identity){.scope = (uint64_t)s->waiter << 32 | (uint32_t)s->on.number,
+                           s->lock->start << 1 | s->lock->is_exclusive,
+                           s->lock->end};
+    } else if (s->on.kind == NT_OPEN_PIPE) {
+        node.kind = s->is_write ? NT_NODE_PIPE_WRITE : NT_NODE_PIPE_READ;
+        node.flags = NT_IS_NEEDS_ONE;
+    }
+    /* A FIFO that is still being opened has nobody at its other end. */
+    if (find_or_add(outside, node, which, &number) && node.kind != NT_NODE_FILE &&
+        s->on.number >= 0)
+        add_holders(outside, number, s);
+    return number;
+}
+
+static uint32_t descriptor_node(nt_outside *outside, uv_pid_t pid, int number, bool is_write,
+                                const nt_lock_request *lock)
+{
+    nt_buf path = {0};
+    search s = {pid, nt_descriptor_of(pid, number, &path), is_write, lock};
+    uint32_t node = open_node(outside, &s, &path);
+
+    nt_buf_free(&path);
+    return node;
+}
+
+static uint32_t opening_node(nt_outside *outside, uv_pid_t pid, const nt_wait *wait)
+{
+    nt_error ignored;
+    nt_process_memory *memory = nt_process_memory_open(pid, &ignored);
+    char name[LONGEST_PATH];
+    size_t size = memory ? nt_process_memory_read(memory, wait->address, name, sizeof(name)) : 0;
+    search s = {pid, .is_write = wait->descriptors[0].is_write};
+    nt_buf path = {0};
+    uint32_t node;
+
+    if (size && memchr(name, '\0', size))
+        s.on = nt_descriptor_at(pid, wait->descriptors[0].number, name, &path);
+    node = open_node(outside, &s, &path);
+    nt_buf_free(&path);
+    nt_process_memory_close(memory);
+    return node;
+}
+
+/* Children. */
+
+static uint32_t exit_node(nt_outside *outside, uv_pid_t child)
+{
+    uint32_t number;
+
+    if (nt_process_state_of(child) == NT_PROCESS_GONE)
+        return NT_NO_NODE;
+    if (find_or_add(outside, (nt_node){NT_NODE_CHILD, .id = (uint64_t)child}, (identity){0},
+                    &number))
+        add_edge(outside, number, process_node(outside, child));
+    return number;
+}
+
+/* An `id` of 0 stands for any. */
+static uint32_t child_node(nt_outside *outside, uv_pid_t parent, uint64_t id)
+{
+    nt_node any = {NT_NODE_ANY, NT_IS_NEEDS_ONE, (uint64_t)parent};
+    size_t count = 0;
+    uv_pid_t last = 0;
+    uint32_t number;
+
+    list_processes(outside);
+    for (const process *p = outside->processes; p < outside->processes + outside->count; p++) {
+        if (p->parent == parent && (!id || nt_process_id_for(p->pid, parent) == id)) {
+            last = p->pid;
+            count++;
+        }
+    }
+    if (count <= 1)
+        return count ? exit_node(outside, last) : NT_NO_NODE;
+    if (find_or_add(outside, any, (identity){.scope = NT_WAIT_CHILD}, &number))
+        for (size_t i = 0; i < outside->count; i++)
+            if (outside->processes[i].parent == parent)
+                add_edge(outside, number, exit_node(outside, outside->processes[i].pid));
+    return number;
+}
+
+/* Waits. */
+
+/* `own` stands for what only this thread can be waiting for. */
+static uint32_t poll_node(nt_outside *outside, uv_pid_t pid, const nt_wait *wait, identity own)
+{
+    nt_node any = {NT_NODE_ANY, NT_IS_NEEDS_ONE | (wait->is_timed ? NT_IS_TIMED : 0)};
+    uint32_t parts[NT_COUNT(wait->descriptors)], number = NT_NO_NODE;
+
+    for (size_t i = 0; i < wait->descriptor_count; i++) {
+        parts[i] = descriptor_node(outside, pid, wait->descriptors[i].number,
+                                   wait->descriptors[i].is_write, NULL);
+        number = parts[i] == NT_NO_NODE ? number : parts[i];
+    }
+    if (number != NT_NO_NODE && wait->descriptor_count > 1 &&
+        find_or_add(outside, any, own, &number))
+        for (size_t i = 0; i < wait->descriptor_count; i++)
+            add_edge(outside, number, parts[i]);
+    return number;
+}
+
+static uint32_t wait_node(nt_outside *outside, uv_pid_t pid, uint64_t thread, const nt_wait *wait)
+{
+    identity own = {.scope = wait->kind, (uint64_t)pid, thread};
+    int descriptor = wait->descriptors[0].number;
+    bool is_write = wait->descriptors[0].is_write;
+    uint32_t number = NT_NO_NODE;
+
+    switch (wait->kind) {
+    case NT_WAIT_TRANSFER:
+        number = descriptor_node(outside, pid, descriptor, is_write, NULL);
+        if (nt_socket_may_time_out(pid, descriptor, is_write))
+            add_flags(outside, number, NT_IS_TIMED);
+        return number;
+    case NT_WAIT_POLL:
+        return poll_node(outside, pid, wait, own);
+    case NT_WAIT_FILE_LOCK:
+        return descriptor_node(outside, pid, descriptor, false, &wait->lock);
+    case NT_WAIT_OPEN:
+        return opening_node(outside, pid, wait);
+    case NT_WAIT_CHILD:
+        return child_node(outside, pid, wait->value);
+    case NT_WAIT_SLEEP:
+        find_or_add(outside, (nt_node){NT_NODE_TIMER, NT_IS_TIMED, .count = wait->value}, own,
+                    &number);
+        return number;
+    default:
+        return NT_NO_NODE;
+    }
+}
+
+/* Of many threads most are idle, and a pipe to its own process only serves to wake one. */
+static bool depends_on_others(nt_outside *outside, uv_pid_t pid, const nt_wait *wait)
+{
+    search s = {pid, .is_write = wait->descriptors[0].is_write};
+    process *self = find_process(outside, pid);
+
+    if (wait->kind != NT_WAIT_TRANSFER)
+        return wait->kind == NT_WAIT_CHILD || wait->kind == NT_WAIT_FILE_LOCK;
+    s.on = nt_descriptor_of(pid, wait->descriptors[0].number, NULL);
+    return s.on.kind == NT_OPEN_PIPE && self && !is_holder(outside, self, &s);
+}
+
+/* Any thread that goes on may end the wait, so it is certain only if each has its edge. */
+static void add_threads(nt_outside *outside, uint32_t number, uv_pid_t pid)
+{
+    nt_error ignored;
+    nt_process_memory *memory = nt_process_memory_open(pid, &ignored);
+    nt_thread_state *threads;
+    size_t count = nt_thread_states(pid, memory, NULL, NULL, &threads);
+
+    nt_process_memory_close(memory);
+    add_flags(outside, number, count > 1 ? NT_IS_NEEDS_ONE : 0);
+    for (const nt_thread_state *thread = threads; thread < threads + count; thread++) {
+        const nt_wait *wait = &thread->wait;
+
+        outside->inspection->nodes[number].count += thread->turns;
+        add_flags(outside, number,
+                  (thread->is_running ? NT_IS_RUNNING : 0) |
+                      (thread->is_stopped ? NT_IS_STOPPED : 0) |
+                      (wait->is_timed ? NT_IS_TIMED : 0));
+        if (!thread->is_stopped)
+            add_edge(outside, number,
+                     count == 1 || depends_on_others(outside, pid, wait)
+                         ? wait_node(outside, pid, thread->id, wait)
+                         : NT_NO_NODE);
+    }
+    free(threads);
+}
+
+static uint32_t process_node(nt_outside *outside, uv_pid_t pid)
+{
+    bool is_inspected = pid == outside->pid;
+    const char *known = is_inspected ? outside->inspection->name : NULL;
+    char *name = known ? nt_strdup(known) : nt_process_short_name(pid);
+    nt_node node = {NT_NODE_PROCESS, .id = (uint64_t)pid, .label = name};
+    uint32_t number;
+
+    if (find_or_add(outside, node, (identity){0}, &number) && !is_inspected) {
+        if (++outside->shown <= MOST_PROCESSES)
+            add_threads(outside, number, pid);
+        else
+            add_flags(outside, number, NT_IS_TIMED);
+    }
+    free(name);
+    return number;
+}
+
+uint32_t nt_outside_of_thread(nt_outside *outside, const nt_thread_view *thread)
+{
+    return wait_node(outside, outside->pid, thread->id, &thread->wait);
+}
+
+uint32_t nt_outside_of_descriptor(nt_outside *outside, int descriptor, bool is_write)
+{
+    return descriptor_node(outside, outside->pid, descriptor, is_write, NULL);
+}
+
+uint32_t nt_outside_of_child(nt_outside *outside, uint64_t child)
+{
+    return child ? child_node(outside, outside->pid, child) : NT_NO_NODE;
+}
