@@ -12,6 +12,7 @@ static const struct {
 } methods[] = {
     {"AppContext.OnUnhandledException", NT_ROLE_UNHANDLED},
     {"Array.Copy", NT_ROLE_SAFE_POINT},
+    {"AsyncHelpers+RuntimeAsyncTask.DispatchContinuations", NT_ROLE_RUNS_TASK},
     {"AsyncStateMachineBox", NT_ROLE_STEPS},
     {"AsyncTaskMethodBuilder+AsyncStateMachineBox", NT_ROLE_STEPS},
     {"AwaitTaskContinuation.Run", NT_ROLE_RESUMES},
@@ -61,6 +62,7 @@ static const struct {
     {"SpinLock.Enter", NT_ROLE_LOCK},
     {"SpinLock.TryEnter", NT_ROLE_LOCK},
     {"SpinWait.", NT_ROLE_SPINS},
+    {"Task.ExecuteWithThreadLocal", NT_ROLE_RUNS_TASK},
     {"Task.FinishContinuations", NT_ROLE_RESUMES},
     {"Task.GetResultCore", NT_ROLE_TASK},
     {"Task.InternalWait", NT_ROLE_TASK},

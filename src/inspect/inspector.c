@@ -1,19 +1,84 @@
 #include "ntrace/inspect/inspector.h"
 
+#include "waits/blocked.h"
+#include "waits/tasks.h"
+
+#define PATIENCE                                                                     \
+    (200 * UINT64_C(1000000)) /* for a look during which no collection moves objects \
+                               */
+
+enum {
+    MOST_LOOKS = 4
+};
+
+struct nt_inspector {
+    uv_pid_t pid;
+    nt_clr *clr;
+    nt_thread_reader *threads;
+};
+
 nt_inspector *nt_inspector_open(uv_pid_t pid, nt_error *error)
 {
-    nt_fail(error, NT_E_IO, "the memory of process %d cannot be read yet", (int)pid);
-    return NULL;
+    nt_clr *clr = nt_clr_open(pid, error);
+    nt_inspector *inspector = clr ? nt_alloc(1, sizeof(*inspector)) : NULL;
+
+    if (inspector)
+        *inspector = (nt_inspector){pid, clr, nt_thread_reader_new(pid)};
+    return inspector;
 }
 
 void nt_inspector_close(nt_inspector *inspector)
 {
-    (void)inspector;
+    if (!inspector)
+        return;
+    nt_thread_reader_free(inspector->threads);
+    nt_clr_close(inspector->clr);
+    free(inspector);
+}
+
+/* Returns whether objects stayed where they were. */
+static bool look_once(nt_inspector *inspector, nt_inspection *inspection, uint64_t deadline)
+{
+    nt_clr *clr = inspector->clr;
+    nt_look look = {clr, inspection, nt_outside_new(inspector->pid, inspection)};
+    uint64_t gc = nt_find_gc(clr), epoch;
+    const nt_thread_view *views;
+    size_t count;
+
+    while ((epoch = nt_heap_epoch(clr, gc)) == 0 && uv_hrtime() < deadline)
+        uv_sleep(1);
+    inspection->time = uv_hrtime();
+    views = nt_read_threads(inspector->threads, &count);
+    nt_clr_refresh(clr);
+    nt_look_at_threads(&look, views, count);
+    if (gc)
+        look.heap = nt_heap_walk(clr, gc);
+    nt_read_tasks(&look);
+    nt_read_blocked_threads(&look);
+    inspection->gaps |= !gc ? NT_LACKS_AWAITS : look.heap.is_partial ? NT_LACKS_SOME_AWAITS : 0;
+    nt_outside_free(look.outside);
+    nt_look_free(&look);
+    return epoch && epoch == nt_heap_epoch(clr, gc);
 }
 
 int nt_inspect(nt_inspector *inspector, nt_inspection *inspection, nt_error *error)
 {
-    (void)inspector;
-    (void)inspection;
-    return nt_fail(error, NT_E_IO, "memory cannot be read yet");
+    uint64_t deadline = uv_hrtime() + PATIENCE;
+
+    for (int looks = 1; !look_once(inspector, inspection, deadline); looks++) {
+        if (looks == MOST_LOOKS || uv_hrtime() > deadline) {
+            inspection->gaps |= NT_LACKS_SOME_AWAITS;
+            break;
+        }
+        nt_inspection_free(inspection);
+    }
+    /* Memory that has gone reads as zeros, which would pass for a process with nothing to do. */
+    if (!inspection->count || !nt_clr_refresh(inspector->clr)) {
+        nt_inspection_free(inspection);
+        return nt_fail(error, NT_E_NO_SESSION, "process %d ended while it was being read",
+                       (int)inspector->pid);
+    }
+    inspection->pid = (uint32_t)inspector->pid;
+    inspection->runtime = nt_strdup(nt_clr_version(inspector->clr));
+    return 0;
 }

@@ -37,11 +37,12 @@ enum {
     NT_ROLE_POOL = 1 << 17,       /* it is the loop of one of the pool's threads */
     NT_ROLE_POOL_WORK = 1 << 18,  /* it runs one piece of the pool's work */
     NT_ROLE_WEB = 1 << 19,        /* it is in one of ASP.NET Core's layers around a request */
+    NT_ROLE_RUNS_TASK = 1 << 20,  /* it runs a task's delegate, or its calls of runtime-async */
 
     /* Of the application's: */
-    NT_ROLE_MAIN = 1 << 20,       /* Main, or what the compiler makes of it */
-    NT_ROLE_ASYNC_MAIN = 1 << 21, /* the state machine of one */
-    NT_ROLE_AWAITS_MAIN = 1 << 22 /* the plain Main that the compiler adds, to wait for that */
+    NT_ROLE_MAIN = 1 << 21,       /* Main, or what the compiler makes of it */
+    NT_ROLE_ASYNC_MAIN = 1 << 22, /* the state machine of one */
+    NT_ROLE_AWAITS_MAIN = 1 << 23 /* the plain Main that the compiler adds, to wait for that */
 };
 
 unsigned nt_roles_of(const char *module, const char *brief); /* "Monitor.Enter" */

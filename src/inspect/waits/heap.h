@@ -1,0 +1,43 @@
+/*
+ * One walk over the managed heap of a running process, from object to object. Unlike a search of
+ * its memory, that does not meet the old copies that a compaction leaves behind.
+ */
+#ifndef NT_INSPECT_HEAP_H
+#define NT_INSPECT_HEAP_H
+
+#include "objects.h"
+
+typedef struct {
+    uint64_t *items;
+    size_t count, capacity;
+} nt_addresses;
+
+/* {0} is empty. */
+typedef struct {
+    nt_addresses tasks; /* those that are pending, or have failed */
+    bool is_partial;
+    struct nt_heap_type *types;
+    size_t type_count, type_capacity;
+} nt_heap;
+
+/* Bits of Task.m_stateFlags. */
+enum {
+    NT_TASK_STARTED = 0x10000,
+    NT_TASK_INVOKED = 0x20000,
+    NT_TASK_FAULTED = 0x200000,
+    NT_TASK_ENDED = 0x1600000
+};
+
+/* Where the GC describes itself to a debugger; 0 if that is not found. */
+uint64_t nt_find_gc(nt_clr *clr);
+
+/* A number that changes when a collection has moved objects; 0 while one is moving them. */
+uint64_t nt_heap_epoch(nt_clr *clr, uint64_t gc);
+
+nt_heap nt_heap_walk(nt_clr *clr, uint64_t gc);
+void nt_heap_free(nt_heap *heap);
+
+/* Appends objects that nt_type_is() `name`: all of a rare type, and a thousand of a common one. */
+void nt_heap_instances(const nt_heap *heap, nt_clr *clr, const char *name, nt_addresses *found);
+
+#endif

@@ -1,0 +1,251 @@
+#include "look.h"
+
+#include <string.h>
+
+enum {
+    WORD_SIZE = 8,
+    MOST_THREADS = 1 << 17,
+    MOST_STATICS = 4096,  /* of one thread */
+    MOST_SCANNED = 65536, /* bytes of a stack */
+    STATE_BACKGROUND = 0x200
+};
+
+const nt_seen_thread *nt_find_thread(const nt_look *look, nt_thread_key key, uint64_t value)
+{
+    uint64_t number = value ? nt_map_get(&look->thread_numbers[key], value) : 0;
+
+    return number ? &look->threads[number - 1] : NULL;
+}
+
+uint32_t nt_node_of_holder(nt_look *look, nt_thread_key key, uint64_t id)
+{
+    const nt_seen_thread *thread = nt_find_thread(look, key, id);
+    uint64_t *number;
+
+    if (thread || !id)
+        return thread ? thread->node : NT_NO_NODE;
+    number = nt_map_at(&look->ended_threads, id * NT_THREAD_KEYS + key);
+    if (!*number)
+        *number = 1 + nt_node_add(look->inspection, (nt_node){NT_NODE_THREAD, NT_IS_ENDED,
+                                                              key == NT_BY_SYSTEM_ID ? id : 0});
+    return (uint32_t)*number - 1;
+}
+
+uint32_t nt_node_at(nt_look *look, uint64_t address, nt_node node, uint32_t target)
+{
+    uint64_t *number = nt_map_at(&look->nodes, address);
+
+    if (!*number) {
+        node.id = node.id ? node.id : address;
+        *number = 1 + nt_node_add(look->inspection, node);
+        nt_edge_add(look->inspection, (uint32_t)*number - 1, target);
+    }
+    return (uint32_t)*number - 1;
+}
+
+const nt_function *nt_function_in(const nt_look *look, const nt_seen_thread *thread, size_t frame)
+{
+    uint32_t number = thread->frames[frame];
+
+    return number == NT_NO_FRAME ? NULL : nt_function_of(&look->inspection->frames, number);
+}
+
+static void know_by(nt_look *look, const nt_seen_thread *thread, nt_thread_key key, uint64_t value)
+{
+    *nt_map_at(&look->thread_numbers[key], value) = (uint64_t)(thread - look->threads) + 1;
+}
+
+/* The system may have given a dead thread's id to a new one, whose record then comes later. */
+static void read_record(nt_look *look, uint64_t record)
+{
+    nt_clr *clr = look->clr;
+    uint64_t id = nt_peek_word(clr, record + nt_layout(clr)->thread_system_id);
+    nt_seen_thread *thread = (nt_seen_thread *)nt_find_thread(look, NT_BY_SYSTEM_ID, id);
+
+    if (!thread)
+        return;
+    thread->record = record;
+    thread->object = nt_peek_word(clr, nt_peek_word(clr, record + nt_layout(clr)->thread_object));
+    thread->is_cooperative = nt_peek(clr, record + nt_layout(clr)->thread_is_cooperative, 4);
+    know_by(look, thread, NT_BY_MANAGED_ID,
+            nt_peek(clr, record + nt_layout(clr)->thread_managed_id, 4));
+    know_by(look, thread, NT_BY_ADDRESS, record);
+    know_by(look, thread, NT_BY_ADDRESS, thread->object);
+    know_by(look, thread, NT_BY_ADDRESS, nt_read_field(clr, thread->object, "_joinEvent"));
+}
+
+static void read_records(nt_look *look)
+{
+    uint64_t record = 0;
+
+    for (size_t count = 0; count < MOST_THREADS && (record = nt_next_thread(look->clr, record));
+         count++)
+        read_record(look, record);
+}
+
+/* Threads have most of their calls in common, so `known` keeps the frame + 1 of each address. */
+static uint32_t frame_of(nt_look *look, const nt_code_frame *code, bool is_return, nt_map *known)
+{
+    const nt_native_function *native = code->function;
+    nt_frames *frames = &look->inspection->frames;
+    uint64_t *number = nt_map_at(known, code->address * 2 + is_return);
+
+    if (!*number && native)
+        *number = 1 + (uint64_t)nt_frame_of_method(frames,
+                                                   &(nt_method){.module = native->module,
+                                                                .type = "",
+                                                                .name = native->name,
+                                                                .signature = "",
+                                                                .kind = NT_CODE_NATIVE},
+                                                   NT_ORIGIN_NONE);
+    else if (!*number)
+        *number = 1 + (uint64_t)nt_frame_of_code(look->clr, frames, code->address, is_return);
+    return (uint32_t)(*number - 1);
+}
+
+static unsigned flags_of(const nt_look *look, const nt_seen_thread *thread)
+{
+    const nt_thread_view *view = thread->view;
+    nt_clr *clr = look->clr;
+    unsigned flags = (view->is_running ? NT_IS_RUNNING : 0) | (view->is_timed ? NT_IS_TIMED : 0) |
+                     (view->is_stopped ? NT_IS_STOPPED : 0) | (view->is_cut ? NT_IS_CUT : 0) |
+                     (view->is_main ? NT_IS_MAIN : 0);
+
+    if (!thread->record)
+        return flags;
+    if (nt_peek(clr, thread->record + nt_layout(clr)->thread_state, 4) & STATE_BACKGROUND)
+        flags |= NT_IS_BACKGROUND;
+    if (thread->record == nt_variable(clr, NT_FINALIZER_THREAD))
+        flags |= NT_IS_FINALIZER;
+    return flags | NT_IS_MANAGED;
+}
+
+static void add_thread_node(nt_look *look, nt_seen_thread *thread, nt_map *known)
+{
+    const nt_thread_view *view = thread->view;
+    uint32_t named[NT_DEEPEST_STACK];
+    nt_calls stack = {named};
+    nt_buf name = {0};
+
+    thread->frames = nt_alloc(view->depth, sizeof(*thread->frames));
+    for (size_t i = 0; i < view->depth; i++) {
+        thread->frames[i] = frame_of(look, &view->frames[i].code, i > 0, known);
+        if (thread->frames[i] != NT_NO_FRAME && stack.depth < NT_COUNT(named))
+            named[stack.depth++] = thread->frames[i];
+    }
+    /* The system keeps only 15 bytes of it. */
+    nt_buf_add_managed_name(&name, look->clr, nt_read_field(look->clr, thread->object, "_name"));
+    thread->node = nt_node_add(look->inspection,
+                               (nt_node){NT_NODE_THREAD, flags_of(look, thread), view->id,
+                                         view->turns, name.length ? name.data : view->name, stack});
+    if (!view->depth && thread->record)
+        look->inspection->gaps |= NT_LACKS_STACKS;
+    nt_buf_free(&name);
+}
+
+void nt_look_at_threads(nt_look *look, const nt_thread_view *views, size_t count)
+{
+    nt_map known = {0};
+
+    look->threads = nt_alloc(count, sizeof(*look->threads));
+    look->thread_count = count;
+    for (size_t i = 0; i < count; i++) {
+        look->threads[i].view = &views[i];
+        know_by(look, &look->threads[i], NT_BY_SYSTEM_ID, views[i].id);
+    }
+    read_records(look);
+    for (size_t i = 0; i < count; i++)
+        add_thread_node(look, &look->threads[i], &known);
+    nt_map_free(&known);
+}
+
+void nt_look_free(nt_look *look)
+{
+    for (size_t i = 0; i < look->thread_count; i++)
+        free(look->threads[i].frames);
+    free(look->threads);
+    for (size_t i = 0; i < NT_THREAD_KEYS; i++)
+        nt_map_free(&look->thread_numbers[i]);
+    nt_map_free(&look->ended_threads);
+    nt_map_free(&look->nodes);
+    nt_heap_free(&look->heap);
+}
+
+static void add_items(nt_clr *clr, uint64_t array, nt_addresses *found)
+{
+    uint32_t length = nt_array_length(clr, array);
+
+    for (uint32_t i = 0; i < length && found->count < MOST_STATICS; i++)
+        NT_APPEND(found->items, found->count, found->capacity, nt_array_item(clr, array, i));
+}
+
+/* A thread has an array of them for each type, and on .NET 8 for each module. */
+void nt_thread_statics(const nt_look *look, const nt_seen_thread *thread, nt_addresses *found)
+{
+    nt_clr *clr = look->clr;
+    uint64_t place = thread->record + nt_layout(clr)->thread_statics;
+    uint64_t table = thread->record ? nt_peek_word(clr, place) : 0;
+    uint64_t types = nt_peek_word(clr, table + WORD_SIZE);
+    bool is_by_module = nt_clr_major(clr) == 8;
+    uint64_t count =
+        is_by_module ? nt_peek_word(clr, place + WORD_SIZE) : nt_array_length(clr, types);
+
+    for (uint32_t i = 0; table && i < NT_MIN(count, MOST_STATICS); i++) {
+        uint64_t module = nt_peek_word(clr, table + (uint64_t)i * WORD_SIZE);
+
+        add_items(clr,
+                  is_by_module
+                      ? nt_peek_word(clr, nt_peek_word(clr, module + UINT64_C(2) * WORD_SIZE))
+                      : nt_array_item(clr, types, i),
+                  found);
+    }
+}
+
+typedef struct {
+    nt_word_judge *judge;
+    void *context;
+    uint64_t found;
+    bool is_disputed;
+} word_vote;
+
+static void count_word(word_vote *vote, uint64_t word)
+{
+    uint64_t meant = word ? vote->judge(vote->context, word) : 0;
+
+    vote->is_disputed |= meant && vote->found && meant != vote->found;
+    vote->found = meant ? meant : vote->found;
+}
+
+/* A register that has the same value in the caller may never have been touched. */
+static void count_registers(word_vote *vote, const nt_thread_view *view, size_t first, size_t last,
+                            bool only_changed)
+{
+    const nt_stack_frame *caller = last + 1 < view->depth ? &view->frames[last + 1] : NULL;
+
+    for (size_t i = first; i <= last; i++) {
+        const uint64_t *registers = view->frames[i].registers;
+
+        for (size_t r = 0; r < NT_REGISTER_PC; r++)
+            if (!only_changed || !caller || registers[r] != caller->registers[r])
+                count_word(vote, registers[r]);
+    }
+}
+
+uint64_t nt_find_in_calls(const nt_seen_thread *thread, size_t first, size_t last,
+                          nt_word_judge *judge, void *context)
+{
+    const nt_thread_view *view = thread->view;
+    nt_cursor stack = nt_cursor_over(view->stack.data, view->stack.length);
+    uint64_t start = view->frames[first].sp;
+    uint64_t size = last + 1 < view->depth ? view->frames[last + 1].sp - start : 0;
+    word_vote vote = {judge, context};
+
+    count_registers(&vote, view, first, last, true);
+    if (!vote.found) {
+        count_registers(&vote, view, first, last, false);
+        nt_take(&stack, start - view->frames[0].sp);
+        for (size = NT_MIN(size, MOST_SCANNED); size >= WORD_SIZE; size -= WORD_SIZE)
+            count_word(&vote, nt_take_u64(&stack));
+    }
+    return vote.is_disputed ? 0 : vote.found;
+}

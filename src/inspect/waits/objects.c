@@ -1,0 +1,157 @@
+#include "objects.h"
+
+#include <string.h>
+
+#include "ntrace/base/text.h"
+
+enum {
+    WORD_SIZE = 8,
+    ARRAY_ITEMS = 16,
+    STRING_TEXT = 12,
+    LONGEST_NAME = 128,
+    MOST_STEPS = 10,
+    MOST_NEARBY = 4096,
+    MOST_SERIES = 256 /* runs of references in one type */
+};
+
+nt_instance nt_instance_at(nt_clr *clr, uint64_t object)
+{
+    return (nt_instance){nt_type_of(clr, object), object + WORD_SIZE};
+}
+
+nt_instance nt_instance_in(nt_clr *clr, nt_instance holder, const nt_clr_field *field)
+{
+    if (!field || (field->size && !field->is_reference))
+        return (nt_instance){0};
+    if (field->is_reference)
+        return nt_instance_at(clr, nt_peek_word(clr, holder.fields + field->offset));
+    return (nt_instance){nt_type_of_field(clr, holder.type, field), holder.fields + field->offset};
+}
+
+uint64_t nt_read_within(nt_clr *clr, nt_instance holder, const char *path)
+{
+    while (holder.type) {
+        size_t length = strcspn(path, ".");
+        char name[LONGEST_NAME] = "";
+        const nt_clr_field *field;
+
+        memcpy(name, path, NT_MIN(length, sizeof(name) - 1));
+        field = nt_type_field(clr, holder.type, name);
+        if (!path[length])
+            return field && field->size ? nt_peek(clr, holder.fields + field->offset, field->size)
+                                        : 0;
+        holder = nt_instance_in(clr, holder, field);
+        path += length + 1;
+    }
+    return 0;
+}
+
+bool nt_type_is(nt_clr *clr, const nt_type *type, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (; type; type = type->parent) {
+        const char *own = nt_type_definition(clr, type);
+
+        if (own && strncmp(own, name, length) == 0 &&
+            (!own[length] || (own[length] == '`' && !strchr(own + length, '+'))))
+            return true;
+    }
+    return false;
+}
+
+const char *nt_object_label(nt_clr *clr, uint64_t object)
+{
+    const nt_type *type = nt_type_of(clr, object);
+
+    return type ? nt_type_label(clr, type) : NULL;
+}
+
+uint32_t nt_array_length(nt_clr *clr, uint64_t array)
+{
+    const nt_type *type = nt_type_of(clr, array);
+
+    return type && type->has_references && type->element_size == WORD_SIZE
+               ? (uint32_t)nt_peek(clr, array + WORD_SIZE, 4)
+               : 0;
+}
+
+uint64_t nt_array_item(nt_clr *clr, uint64_t array, uint32_t index)
+{
+    return nt_peek_word(clr, array + ARRAY_ITEMS + (uint64_t)index * WORD_SIZE);
+}
+
+void nt_buf_add_managed_name(nt_buf *out, nt_clr *clr, uint64_t string)
+{
+    uint16_t units[LONGEST_NAME];
+    size_t count = NT_MIN(nt_read_field(clr, string, "_stringLength"), NT_COUNT(units));
+
+    for (size_t i = 0; i < count; i++)
+        units[i] = (uint16_t)nt_peek(clr, string + STRING_TEXT + 2 * i, 2);
+    nt_buf_add_from_utf16(out, units, count);
+}
+
+typedef struct {
+    nt_clr *clr;
+    nt_map seen;
+    uint64_t *queue;
+    size_t count, capacity;
+    size_t budget; /* words that may yet be read */
+} nearby;
+
+static void add_references(nearby *self, uint64_t start, uint64_t count)
+{
+    for (uint64_t i = 0; i < count && self->budget && self->count < MOST_NEARBY; i++) {
+        uint64_t object = nt_peek_word(self->clr, start + i * WORD_SIZE);
+
+        self->budget--;
+        if (object && !(*nt_map_at(&self->seen, object))++)
+            NT_APPEND(self->queue, self->count, self->capacity, object);
+    }
+}
+
+/*
+ * The words below a method table list the runs of references in its objects. For an array of
+ * structs their count is negative, and the runs repeat for each item.
+ */
+static void add_referents(nearby *self, uint64_t object, const nt_type *type)
+{
+    nt_clr *clr = self->clr;
+    uint64_t top = type->table - WORD_SIZE, at = object + nt_peek_word(clr, top - WORD_SIZE);
+    uint64_t items = type->element_size ? nt_peek(clr, object + WORD_SIZE, 4) : 0;
+    uint64_t size = type->base_size + items * type->element_size;
+    uint64_t runs = nt_peek_word(clr, top);
+
+    for (uint64_t i = 1; runs <= MOST_SERIES && i <= runs; i++)
+        add_references(self, object + nt_peek_word(clr, top - i * 16 + WORD_SIZE),
+                       (nt_peek_word(clr, top - i * 16) + size) / WORD_SIZE);
+    runs = -runs;
+    for (uint64_t i = 0; runs <= MOST_SERIES && i < NT_MIN(items, MOST_NEARBY) * runs; i++) {
+        uint64_t run = nt_peek_word(clr, top - (2 + i % runs) * WORD_SIZE);
+
+        if (!self->budget)
+            break;
+        self->budget--;
+        add_references(self, at, (uint32_t)run);
+        at += (uint64_t)(uint32_t)run * WORD_SIZE + (run >> 32);
+    }
+}
+
+void nt_visit_nearby(nt_clr *clr, uint64_t root, nt_object_visitor *visit, void *context)
+{
+    nearby self = {clr, .budget = (size_t)MOST_NEARBY * 16};
+    size_t next = 0;
+
+    NT_APPEND(self.queue, self.count, self.capacity, root);
+    for (int step = 0; step < MOST_STEPS; step++) {
+        for (size_t end = self.count; next < end; next++) {
+            uint64_t object = self.queue[next];
+            const nt_type *type = nt_type_of(clr, object);
+
+            if (type && type->has_references && visit(context, object, type))
+                add_referents(&self, object, type);
+        }
+    }
+    nt_map_free(&self.seen);
+    free(self.queue);
+}
