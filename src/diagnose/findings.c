@@ -277,6 +277,31 @@ nt_findings nt_findings_of(const nt_inspection *inspection)
     return s.findings;
 }
 
+bool *nt_held_up_by(const nt_inspection *inspection, const nt_finding *finding)
+{
+    bool *is_held_up = nt_alloc(inspection->count, sizeof(*is_held_up));
+    uint32_t *queue = nt_alloc(inspection->count + finding->count, sizeof(*queue));
+    nt_waiters waiters = nt_waiters_of(inspection);
+    bool stops_all = finding->kind == NT_FOUND_STOPPED &&
+                     (!finding->count || inspection->nodes[*finding->nodes].id == inspection->pid);
+    size_t count = 0;
+
+    for (size_t n = 0; n < inspection->count; n++)
+        is_held_up[n] = stops_all;
+    for (; count < finding->count; count++)
+        is_held_up[queue[count] = finding->nodes[count]] = true;
+    while (count) {
+        uint32_t n = queue[--count];
+
+        for (size_t i = waiters.first[n]; i < waiters.first[n + 1]; i++)
+            if (!is_held_up[waiters.nodes[i]])
+                is_held_up[queue[count++] = waiters.nodes[i]] = true;
+    }
+    nt_waiters_free(&waiters);
+    free(queue);
+    return is_held_up;
+}
+
 void nt_findings_free(nt_findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++)

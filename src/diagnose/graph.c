@@ -42,8 +42,7 @@ bool *nt_find_stuck(const nt_inspection *inspection, const nt_waiters *waiters, 
     for (uint32_t n = 0; n < inspection->count; n++) {
         const nt_node *node = &inspection->nodes[n];
 
-        needs[n] =
-            node->flags & NT_IS_NEEDS_ONE || node->kind == NT_NODE_ANY ? 1 : node->edge_count;
+        needs[n] = nt_needs_one(node) ? 1 : node->edge_count;
         is_stuck[n] =
             node->edge_count && !(node->flags & free_flags) && !has_just_entered(inspection, n);
         if (!is_stuck[n])

@@ -4,6 +4,11 @@
 
 #include "ntrace/inspect/inspection.h"
 
+static inline bool nt_needs_one(const nt_node *node)
+{
+    return node->flags & NT_IS_NEEDS_ONE || node->kind == NT_NODE_ANY;
+}
+
 /* The edges, backwards: those that wait for node n are nodes[first[n]] up to nodes[first[n + 1]].
  */
 typedef struct {

@@ -103,6 +103,15 @@ uint32_t nt_frame_placeholder(nt_frames *frames, const char *name)
     return nt_frame_add(frames, &(nt_function){name, name, "", NT_ORIGIN_NONE});
 }
 
+unsigned nt_roles_of_function(const nt_function *function)
+{
+    if (!nt_is_managed(function))
+        return 0;
+    if (function->origin <= NT_ORIGIN_FRAMEWORK)
+        return nt_roles_of(function->module, function->brief);
+    return function->origin == NT_ORIGIN_APPLICATION ? nt_own_roles_of(function->brief) : 0;
+}
+
 uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method, nt_origin told)
 {
     const char *arguments = strchr(method->signature, '(');
@@ -127,10 +136,7 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method, nt_origi
             nt_drop_run_numbers(name.data);
             nt_drop_run_numbers(brief.data);
         }
-        if (function.origin <= NT_ORIGIN_FRAMEWORK)
-            function.roles = nt_roles_of(module, function.brief);
-        else if (function.origin == NT_ORIGIN_APPLICATION)
-            function.roles = nt_own_roles_of(function.brief);
+        function.roles = nt_roles_of_function(&function);
     }
     number = nt_frame_add(frames, &function);
     nt_buf_free(&name);

@@ -1,6 +1,7 @@
 /* Findings and their words, from graphs that are written by hand. */
 #include "ntrace/base/units.h"
 #include "ntrace/diagnose/examine.h"
+#include "ntrace/diagnose/trim.h"
 #include "ntrace/export/inspection.h"
 #include "ntrace/inspect/steady.h"
 #include "unit.h"
@@ -327,6 +328,83 @@ static void secrets_in_labels_are_masked(void **state)
     nt_secrets_free(&secrets);
 }
 
+static bool parse(const char *json)
+{
+    nt_inspection_free(&graph);
+    return nt_inspection_parse(json, strlen(json), &graph);
+}
+
+static void a_stored_inspection_says_the_same(void **state)
+{
+    nt_buf first = {0}, second = {0};
+    char *said;
+
+    (void)state;
+    add_deadlock();
+    LINK(await("Feed.Poll", 40), thing(NT_NODE_FILE, UINT64_C(1) << 47, "\"\\\033 \xC3\xA9##"));
+    graph.nodes->flags = NT_IS_MAIN | NT_IS_CUT;
+    graph.gaps = NT_LACKS_OUTSIDE;
+    assert_int_equal(find_after(NT_SECOND), 1);
+    said = nt_strdup(describe(true));
+    nt_inspection_store(&first, &graph);
+    assert_true(parse(first.data));
+    assert_int_equal(find(), 1);
+    assert_string_equal(describe(true), said);
+    nt_inspection_store(&second, &graph);
+    assert_string_equal(second.data, first.data);
+    nt_buf_free(&first);
+    nt_buf_free(&second);
+    free(said);
+}
+
+static void a_stored_inspection_is_not_trusted(void **state)
+{
+    (void)state;
+    assert_true(parse("{\"name\":\"A\",\"nodes\":[{\"kind\":\"new\",\"waitsFor\":[0]}]}"));
+    assert_int_equal(graph.nodes->kind, NT_NODE_PROMISE);
+    assert_false(parse("{\"name\":\"A\",\"nodes\":[{\"waitsFor\":[1]}]}"));
+    assert_int_equal(graph.count, 0);
+    assert_false(parse("{\"name\":\"A\",\"nodes\":[{\"waitsFor\":[-1]}]}"));
+    assert_false(parse("{\"name\":\"A\",\"frames\":[{}],\"nodes\":[{\"stack\":[1]}]}"));
+    assert_false(parse("{\"nodes\":[]}"));
+    assert_false(parse("{\"name\":\"A\",\"nodes\":["));
+}
+
+static void a_large_inspection_keeps_its_findings_and_each_place(void **state)
+{
+    nt_buf stored = {0};
+
+    (void)state;
+    for (int i = 0; i < 30000; i++)
+        LINK(await("Orders.Place", 22), thing(NT_NODE_TIMER, 0, NULL));
+    LINK(await("Feed.Poll", 40), thing(NT_NODE_FOREVER, 0, NULL));
+    add_deadlock();
+    assert_int_equal(find_after(NT_SECOND), 1);
+    describe(false);
+    nt_inspection_store(&stored, &graph);
+    assert_in_range(stored.length, 1, 100000);
+    assert_true(parse(stored.data));
+    assert_int_equal(find(), 1);
+    assert_contains(describe(false), "thread 15 waits at A.cs:31 in Bank.Audit for thread 14");
+    assert_contains(text.data, "100 awaits  Orders.Place (A.cs:22) → a delay\n");
+    assert_contains(text.data, "Feed.Poll (A.cs:40) → a delay without an end\n");
+    assert_contains(text.data, "Missing: some pending awaits");
+    nt_buf_free(&stored);
+}
+
+static void trimming_a_way_out_makes_no_deadlock(void **state)
+{
+    uint32_t waiter = await("A.Race", 1), any = thing(NT_NODE_ANY, 1, NULL);
+
+    (void)state;
+    LINK(waiter, any, waiter);
+    LINK(any, thing(NT_NODE_TIMER, 0, NULL));
+    assert_int_equal(find_after(NT_SECOND), 0);
+    nt_inspection_trim(&graph, 2);
+    assert_int_equal(graph.count, 2);
+    assert_int_equal(find(), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, forget, forget)
 
 int main(void)
@@ -343,6 +421,10 @@ int main(void)
         TEST(every_kind_of_node_has_words),
         TEST(the_longest_chain_and_cycle_give_short_answers),
         TEST(secrets_in_labels_are_masked),
+        TEST(a_stored_inspection_says_the_same),
+        TEST(a_stored_inspection_is_not_trusted),
+        TEST(a_large_inspection_keeps_its_findings_and_each_place),
+        TEST(trimming_a_way_out_makes_no_deadlock),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

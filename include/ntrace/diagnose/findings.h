@@ -44,6 +44,9 @@ typedef struct {
 nt_findings nt_findings_of(const nt_inspection *inspection);
 void nt_findings_free(nt_findings *findings);
 
+/* For each node, whether it is part of the finding or waits behind it. The caller frees that. */
+bool *nt_held_up_by(const nt_inspection *inspection, const nt_finding *finding);
+
 /* A thread or an async method, as against the things that these wait for. */
 static inline bool nt_runs_code(const nt_node *node)
 {

@@ -94,6 +94,14 @@ typedef struct {
     uint64_t from, fired;   /* when the trouble began, and when it was noticed */
 } nt_trigger;
 
+/* As the trace has it, which may be anything. export/inspection.h reads it. */
+typedef struct {
+    char *json; /* NULL if there is none */
+    uint64_t time;
+} nt_stored_inspection;
+
+#define NT_LARGEST_INSPECTION ((size_t)8 << 20) /* bytes */
+
 typedef struct {
     const char *path;         /* nt_query_name() */
     const nt_strings *series; /* the query's */
@@ -113,6 +121,7 @@ typedef struct {
     nt_event_stats stats;
     nt_last_seen last_seen;
     nt_last_moments last_moments;
+    nt_stored_inspection inspection; /* the last */
     nt_tests tests;
     nt_requests requests;
     nt_cpu_facts cpu; /* its source is NT_CPU_NONE unless the consumer wanted CPU time */

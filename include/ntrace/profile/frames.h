@@ -89,6 +89,7 @@ static inline bool nt_has_role(const nt_frames *frames, uint32_t frame, unsigned
     return nt_function_of(frames, frame)->roles & roles;
 }
 
+unsigned nt_roles_of_function(const nt_function *function); /* by its other fields */
 bool nt_is_state_machine(const nt_function *function);
 
 void nt_frames_free(nt_frames *frames);

@@ -238,7 +238,8 @@ static bool deserves_row(const chains *c, uint32_t n)
 {
     const nt_node *node = &c->nodes[n];
 
-    if (c->view->findings->of_node[n] || node->flags & NT_IS_ENDED)
+    if (c->view->findings->of_node[n] || node->flags & NT_IS_ENDED ||
+        (c->view->only && !c->view->only[n]))
         return false;
     if (node->kind == NT_NODE_FAULT)
         return c->view->verbose || has_own_code(c, node);
@@ -543,6 +544,7 @@ static void add_the_rest(const chains *c)
 void nt_describe_chains(const nt_inspection_view *view, nt_strings *lines)
 {
     size_t count = view->inspection->count, shown;
+    size_t usual = view->verbose ? MOST_VERBOSE_ROWS : MOST_ROWS;
     chains c = {view, view->inspection, view->inspection->nodes, .lines = lines};
 
     c.shape_of = nt_alloc(count, sizeof(*c.shape_of));
@@ -551,13 +553,14 @@ void nt_describe_chains(const nt_inspection_view *view, nt_strings *lines)
     c.next_edge = nt_alloc(count, sizeof(*c.next_edge));
     memset(c.shape_of, 0xFF, count * sizeof(*c.shape_of));
     find_rows(&c);
-    shown = NT_MIN(c.row_count, view->verbose ? MOST_VERBOSE_ROWS : MOST_ROWS);
+    shown = NT_MIN(c.row_count, view->rows ? view->rows : usual);
     for (size_t i = 0; i < shown; i++)
         add_row(&c, &c.rows[i]);
     if (shown < c.row_count)
         nt_strings_format(lines, "(%s more rows; %s)", nt_show_count(c.row_count - shown).text,
                           view->verbose ? "--json has them all" : "-v shows more");
-    add_the_rest(&c);
+    if (!view->only)
+        add_the_rest(&c);
     free(c.shape_of);
     free(c.is_awaited);
     free(c.path);

@@ -6,8 +6,6 @@
 
 #define NT_ARROW " \xE2\x86\x92 "
 
-const char *nt_finding_title(nt_finding_kind kind); /* "full pipe" */
-
 /* "thread 14 (main)", "seq (pid 12)" or "Cart.Pay". */
 void nt_add_node_name(nt_buf *out, const nt_inspection *inspection, const nt_node *node);
 
