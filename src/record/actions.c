@@ -83,8 +83,10 @@ void nt_actions_perform(void *context, const nt_firing *firing)
     };
     nt_actions *actions = context;
 
-    if (firing->stop_reason == NT_STOP_HANG)
+    if (firing->stop_reason == NT_STOP_HANG) {
         nt_census_note_hang(actions->census);
+        nt_captures_inspect(actions->captures);
+    }
     if (trace_spared_processes(actions, firing)) {
         actions->late_label = nt_strdup(firing->label);
         actions->deadline = uv_hrtime() + LATE_STACKS_TIMEOUT;

@@ -295,6 +295,17 @@ static bool make_room(void *owner, uint64_t bytes)
     return nt_outcome_make_room(&((recorder *)owner)->outcome, bytes);
 }
 
+/* A dump fails if a thread is being looked at, so each of the two keeps the other from starting. */
+static bool may_inspect(void *owner)
+{
+    return !nt_dumps_are_pending(((recorder *)owner)->dumps);
+}
+
+static bool may_dump(void *owner)
+{
+    return !nt_captures_are_inspecting(((recorder *)owner)->captures);
+}
+
 static void on_launching(void *owner)
 {
     nt_control_server_say_launching(((recorder *)owner)->server);
@@ -651,6 +662,7 @@ static void create_parts(recorder *r, uv_file front)
         .missed = on_missed,
         .out_of_disk = on_out_of_disk,
         .make_room = make_room,
+        .may_inspect = may_inspect,
         .owner = r,
     };
     nt_job_view job = {NULL, &r->chores, visit_processes, sample_now, wants_snapshot, r};
@@ -664,7 +676,7 @@ static void create_parts(recorder *r, uv_file front)
     r->server = nt_control_server_new(&r->loop, front, &control);
     r->registration = (nt_registration){&r->loop, &r->chores, nt_control_server_listen, r->server};
     r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
-    r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, wake, r);
+    r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, may_dump, wake, r);
     r->census = nt_census_new(&r->loop, config->command != NULL, nt_dumps_limit_reporter, r->dumps);
     job.census = r->census;
     r->watches =

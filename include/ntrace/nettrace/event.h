@@ -30,6 +30,7 @@
 #define NT_JOB_THREAD UINT64_C(0x7FFFFFF8)
 #define NT_TRIGGER_THREAD UINT64_C(0x7FFFFFF9)
 #define NT_STREAMS_THREAD UINT64_C(0x7FFFFFFA)
+#define NT_INSPECTIONS_THREAD UINT64_C(0x7FFFFFFB)
 
 /* The events that ntrace acts on. */
 typedef enum {

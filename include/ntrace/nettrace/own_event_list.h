@@ -112,7 +112,11 @@
           FIELD(hex, Activity, activity))                                                          \
     EVENT(19, ModuleOwner, MODULE_OWNER, module_owner,                                             \
           FLAGS(BIT(1, is_own)) /* it was built with the job; otherwise it is a package's */       \
-          FIELD(str, Module, module))
+          FIELD(str, Module, module))                                                              \
+    EVENT(20, Inspection, INSPECTION, inspection_part,                                             \
+          FIELD(u32, Part, number) /* from 0 */                                                    \
+          FLAGS(BIT(1, is_last))                                                                   \
+          FIELD(str, Json, json))
 /* clang-format on */
 
 #define NT_SKIP(...) /* for a part of the list that is not wanted */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ending.h"
+#include "inspections.h"
 #include "marks.h"
 #include "ntrace/base/units.h"
 #include "samplers.h"
@@ -24,13 +25,15 @@ struct nt_capture {
     nt_file_series *files;
     nt_job_facts *job_facts; /* NULL for a process that is out of our sight */
     nt_sampler **cpu_sampler;
+    nt_work_queue *inspecting;
 
     /* These are NULL until the first file is open. */
     nt_eventpipe_session *session;
     nt_trace_stream *stream;
     nt_marks *marks;
-    nt_samplers *samplers; /* NULL too if nothing is sampled */
-    nt_streams *streams;   /* and unless requests are recorded */
+    nt_samplers *samplers;       /* NULL too if nothing is sampled */
+    nt_streams *streams;         /* and unless requests are recorded */
+    nt_inspections *inspections; /* and unless the process is local */
 
     nt_watched_process watched;
     char *ending_reason;   /* NULL until the session has closed */
@@ -192,6 +195,9 @@ static void on_opened(void *owner)
     capture->session = nt_eventpipe_session_open(capture->runtime, &session);
     capture->stream = nt_trace_stream_new(capture->session, &stream);
     capture->marks = nt_marks_new(capture->stream);
+    if (capture->identity.is_local)
+        capture->inspections = nt_inspections_new(capture->stream, capture->inspecting,
+                                                  &capture->identity, wake, capture);
     if (tells_streams)
         capture->streams = nt_streams_new(capture->stream, nt_runtime_loop(capture->runtime),
                                           config, capture->identity.is_local);
@@ -232,6 +238,14 @@ static void on_failed(void *owner, const nt_error *error)
 static const nt_tally *file_tally(void *owner)
 {
     return nt_trace_stream_file_tally(((nt_capture *)owner)->stream);
+}
+
+/* Once the session has closed, the stream takes all that is left. */
+static bool owes_events(void *owner)
+{
+    const nt_capture *capture = owner;
+
+    return !capture->ending_reason && nt_inspections_are_pending(capture->inspections);
 }
 
 static void on_cut(void *owner)
@@ -305,7 +319,8 @@ static bool has_all_facts(nt_capture *capture)
         (!session->stopped_at || !nt_trace_stream_session_tally(capture->stream)->rundown_begun);
 
     nt_trace_stream_stop_sources(capture->stream);
-    return !capture->job_facts || nt_job_facts_gather(capture->job_facts, is_ending);
+    return (!capture->job_facts || nt_job_facts_gather(capture->job_facts, is_ending)) &&
+           !nt_capture_is_inspecting(capture);
 }
 
 static void review_session(nt_capture *capture)
@@ -346,6 +361,7 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
         .failed = on_failed,
         .is_streaming = is_streaming,
         .tally = file_tally,
+        .owes_events = owes_events,
         .cut = on_cut,
         .finished = on_finished,
         .make_room = make_room,
@@ -355,6 +371,7 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
     *capture =
         (nt_capture){context->series.config, context->series.messages, *callbacks, identity, names};
     capture->cpu_sampler = &context->cpu_sampler;
+    capture->inspecting = &context->inspecting;
     capture->watched = (nt_watched_process){
         names.process, identity.is_local ? (uv_pid_t)identity.pid : 0, seems_stream, capture};
     if (identity.is_local)
@@ -405,6 +422,7 @@ void nt_capture_give_up(nt_capture *capture)
 {
     if (!capture->session)
         return;
+    nt_inspections_give_up(capture->inspections);
     nt_eventpipe_session_input(capture->session, NT_INPUT_GIVE_UP);
     nt_file_series_give_up(capture->files, true);
 }
@@ -439,6 +457,18 @@ bool nt_capture_has_unwritten_marks(const nt_capture *capture)
             nt_spool_status_of(file->spool)->written < capture->marked_up_to);
 }
 
+void nt_capture_inspect(nt_capture *capture)
+{
+    if (is_open(capture) && capture->is_announced && !nt_capture_is_paused(capture) &&
+        capture->callbacks.may_inspect(capture->callbacks.owner))
+        nt_inspections_take(capture->inspections);
+}
+
+bool nt_capture_is_inspecting(const nt_capture *capture)
+{
+    return nt_inspections_are_reading(capture->inspections);
+}
+
 bool nt_capture_can_snapshot(const nt_capture *capture)
 {
     return capture->session && capture->session->state == NT_STATE_STREAMING &&
@@ -455,6 +485,7 @@ void nt_capture_snapshot(nt_capture *capture, nt_snapshot *snapshot,
     cause.fired = nt_trace_stream_ticks(stream, cause.fired);
     if (request->from)
         nt_snapshot_reach_back(snapshot, nt_trace_stream_ticks(stream, request->from), &cause);
+    nt_capture_inspect(capture);
     nt_file_series_snapshot(capture->files, snapshot);
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     void (*missed)(void *owner, const nt_error *error); /* some of it goes unrecorded */
     nt_callback *out_of_disk;                           /* for good */
     bool (*make_room)(void *owner, uint64_t bytes);     /* as nt_outcome_make_room() */
+    bool (*may_inspect)(void *owner);
     void *owner;
 } nt_capture_callbacks;
 
@@ -31,6 +32,7 @@ typedef struct {
 typedef struct {
     nt_series_context series;
     nt_job_facts_context job;
+    nt_work_queue inspecting;
     nt_sampler *cpu_sampler; /* made by the first capture that needs it */
 } nt_capture_context;
 
@@ -50,6 +52,10 @@ bool nt_capture_is_paused(const nt_capture *capture); /* until the disk has room
 /* `time` is from uv_hrtime(). False if it is too early or too late for a mark. */
 bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time);
 bool nt_capture_has_unwritten_marks(const nt_capture *capture);
+
+/* Puts an inspection into the trace, if one can be had. A snapshot does so by itself. */
+void nt_capture_inspect(nt_capture *capture);
+bool nt_capture_is_inspecting(const nt_capture *capture);
 
 bool nt_capture_can_snapshot(const nt_capture *capture);
 

@@ -7,6 +7,9 @@
 /* Sealing reads a whole file and all its names, so more at once would only cost memory. */
 #define MOST_SEALING 2
 
+/* An inspection mostly waits between its looks. */
+#define MOST_INSPECTING 4
+
 typedef struct {
     nt_list link;
     nt_runtime *runtime;
@@ -38,6 +41,7 @@ nt_captures *nt_captures_new(uv_loop_t *loop, const nt_outcome *outcome, nt_outp
     nt_list_init(&captures->spared);
     nt_work_queue_init(&captures->context.series.chores, loop, 1);
     nt_work_queue_init(&captures->context.series.sealing, loop, MOST_SEALING);
+    nt_work_queue_init(&captures->context.inspecting, loop, MOST_INSPECTING);
     captures->heard = nt_alloc(config->providers.count, sizeof(bool));
     return captures;
 }
@@ -195,6 +199,20 @@ void nt_captures_give_up(nt_captures *captures)
 {
     for (size_t i = 0; i < captures->count; i++)
         nt_capture_give_up(captures->items[i]);
+}
+
+void nt_captures_inspect(nt_captures *captures)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        nt_capture_inspect(captures->items[i]);
+}
+
+bool nt_captures_are_inspecting(const nt_captures *captures)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        if (nt_capture_is_inspecting(captures->items[i]))
+            return true;
+    return false;
 }
 
 size_t nt_captures_mark(nt_captures *captures, const char *label)

@@ -33,6 +33,9 @@ void nt_captures_sample_now(nt_captures *captures, unsigned process);
 void nt_captures_stop(nt_captures *captures);
 void nt_captures_give_up(nt_captures *captures);
 
+void nt_captures_inspect(nt_captures *captures);
+bool nt_captures_are_inspecting(const nt_captures *captures);
+
 size_t nt_captures_mark(nt_captures *captures, const char *label); /* in how many traces */
 bool nt_captures_have_unwritten_marks(const nt_captures *captures);
 

@@ -93,6 +93,7 @@ struct nt_file_series {
     bool cut_rundown_is_live; /* the process ended, and the live file's rundown serves both */
 
     nt_snapshot *snapshot; /* the one under way */
+    uint64_t owed_bytes;   /* of the live file, that it must have; 0 until that is known */
 
     /* For a disk that runs short. */
     nt_timer *next_measure;
@@ -433,7 +434,15 @@ static news await_cut_writes(nt_file_series *series)
 
 static news await_snapshot(nt_file_series *series)
 {
-    return ready_if(nt_snapshot_is_ready(series->snapshot));
+    const nt_spool *spool = series->live->spool;
+
+    if (!series->owed_bytes && series->callbacks.owes_events(series->callbacks.owner))
+        return NO_NEWS;
+    if (!series->owed_bytes)
+        series->owed_bytes = nt_spool_status_of(spool)->accepted;
+    return ready_if(
+        nt_snapshot_is_ready(series->snapshot) &&
+        (nt_spool_is_idle(spool) || nt_spool_status_of(spool)->written >= series->owed_bytes));
 }
 
 static news await_last_writes(nt_file_series *series)
@@ -606,6 +615,7 @@ static void do_report_cut(nt_file_series *series)
 
 static void do_begin_snapshot(nt_file_series *series)
 {
+    series->owed_bytes = 0;
     nt_snapshot_begin(series->snapshot, series->live, series->runtime, config_of(series),
                       &series->identity->secrets, wake, series);
 }

@@ -26,6 +26,7 @@ typedef struct {
     void (*failed)(void *owner, const nt_error *error); /* to create the first or a later file */
     bool (*is_streaming)(void *owner);                  /* and is not about to end */
     const nt_tally *(*tally)(void *owner);              /* of all written to the newest file */
+    bool (*owes_events)(void *owner);                   /* that a snapshot must wait for */
     nt_callback *cut;                                   /* what is written next starts a new file */
     void (*finished)(void *owner, nt_trace_result result); /* passes on ownership of the result */
     bool (*make_room)(void *owner, uint64_t bytes);        /* as nt_outcome_make_room() */

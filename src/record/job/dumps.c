@@ -13,11 +13,13 @@
 #define SIGNAL_KILL 9
 
 #define LOOK_PERIOD (250 * NT_MILLISECOND)
+#define TURN_PERIOD (10 * NT_MILLISECOND)
 
 struct nt_dumps {
     uv_loop_t *loop;
     nt_outcome *outcome;
     const char *folder;
+    bool (*may_begin)(void *owner);
     nt_callback *changed;
     void *owner;
     nt_list pending;
@@ -31,7 +33,7 @@ typedef struct {
     nt_dumps *dumps;
     nt_runtime *runtime;
     nt_request *request;
-    nt_timer *next_look;
+    nt_timer *next_look, *next_turn; /* the latter runs until it may begin */
     nt_saved_file result;
     char *stem, *pattern;
     char *failure;          /* in words that follow "process 12 " */
@@ -69,12 +71,12 @@ static bool user_has_crash_settings(void)
 }
 
 nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
-                       nt_callback *changed, void *owner)
+                       bool (*may_begin)(void *owner), nt_callback *changed, void *owner)
 {
     const nt_record_config *config = outcome->config;
     nt_dumps *dumps = nt_alloc(1, sizeof(*dumps));
 
-    *dumps = (nt_dumps){loop, outcome, folder, changed, owner};
+    *dumps = (nt_dumps){loop, outcome, folder, may_begin, changed, owner};
     nt_list_init(&dumps->pending);
     dumps->dumps_crashes = nt_conditions_include(&config->conditions, NT_CONDITION_CRASH);
     dumps->wants_reports = config->crash_reports && nt_runtimes_write_crash_reports();
@@ -251,6 +253,7 @@ static void finish(void *context)
     }
     nt_list_remove(&d->link);
     nt_timer_free(d->next_look);
+    nt_timer_free(d->next_turn);
     nt_runtime_drop(d->runtime);
     free(d->stem);
     free(d->pattern);
@@ -265,6 +268,7 @@ static void end_request(dump *d, char *failure)
     d->request = NULL;
     d->failure = failure;
     nt_timer_stop(d->next_look);
+    nt_timer_stop(d->next_turn);
     if (!d->is_working)
         start_work(d, remove_file_if_empty, finish);
 }
@@ -307,13 +311,12 @@ static void look(void *context)
     start_work(context, measure_file, on_measured);
 }
 
-static void on_created(void *context)
+static void ask_in_turn(void *context)
 {
     dump *d = context;
 
-    d->is_working = false;
-    if (d->error) {
-        end_request(d, nt_format("was not asked for it (%s)", uv_strerror(d->error)));
+    if (!d->dumps->may_begin(d->dumps->owner)) {
+        nt_timer_start(d->next_turn, TURN_PERIOD);
         return;
     }
     d->pattern = pattern_for(d->result.path);
@@ -321,6 +324,17 @@ static void on_created(void *context)
         nt_runtime_ask(d->runtime, &(nt_ask){NT_ASK_DUMP, .path = d->pattern}, on_reply, d);
     d->grew_at = uv_hrtime();
     nt_timer_start(d->next_look, LOOK_PERIOD);
+}
+
+static void on_created(void *context)
+{
+    dump *d = context;
+
+    d->is_working = false;
+    if (d->error)
+        end_request(d, nt_format("was not asked for it (%s)", uv_strerror(d->error)));
+    else
+        ask_in_turn(d);
 }
 
 void nt_dumps_take(nt_dumps *dumps, nt_runtime *runtime, uint64_t pid, const char *stem,
@@ -331,6 +345,7 @@ void nt_dumps_take(nt_dumps *dumps, nt_runtime *runtime, uint64_t pid, const cha
     d->dumps = dumps;
     d->runtime = nt_runtime_hold(runtime);
     d->next_look = nt_timer_new(dumps->loop, look, d);
+    d->next_turn = nt_timer_new(dumps->loop, ask_in_turn, d);
     d->result = (nt_saved_file){.pid = pid, .condition = condition, .time = nt_wall_clock()};
     d->stem = nt_strdup(stem);
     nt_list_add(&dumps->pending, &d->link);
@@ -344,9 +359,14 @@ bool nt_dumps_are_pending(const nt_dumps *dumps)
 
 void nt_dumps_give_up(nt_dumps *dumps)
 {
-    NT_LIST_EACH (link, &dumps->pending)
-        if (NT_OWNER(link, dump, link)->request)
-            withdraw(NT_OWNER(link, dump, link));
+    NT_LIST_EACH (link, &dumps->pending) {
+        dump *d = NT_OWNER(link, dump, link);
+
+        if (d->request)
+            withdraw(d);
+        else if (nt_timer_is_running(d->next_turn))
+            end_request(d, nt_strdup("was not asked for it before the second signal"));
+    }
 }
 
 /* What crashing runtimes wrote by themselves. */

@@ -8,9 +8,12 @@
 
 typedef struct nt_dumps nt_dumps;
 
-/* Borrows everything. `folder` is the traces', or NULL if there will be none. */
+/*
+ * Borrows everything. `folder` is the traces', or NULL if there will be none. A runtime is asked
+ * for its dump only once `may_begin`, which must not stay false for long.
+ */
 nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
-                       nt_callback *changed, void *owner);
+                       bool (*may_begin)(void *owner), nt_callback *changed, void *owner);
 void nt_dumps_free(nt_dumps *dumps); /* once its loop has ended */
 
 /* Adds the KEY=VALUE lines that make a launched runtime write what is wanted when it crashes. */
