@@ -106,6 +106,7 @@ void nt_analysis_free(nt_analysis *analysis)
     nt_pool_free(&analysis->last_seen.stacks);
 
     nt_last_moments_free(&analysis->last_moments);
+    free(analysis->inspection.json);
     nt_tests_free(&analysis->tests);
 
     for (size_t i = 0; i < analysis->requests.slowest_count; i++)

@@ -180,6 +180,7 @@ interface TraceReport {
     slowest: { request: string; start_s: number; duration_s: number; text: string }[];
   } | null;
   trigger: { what: string; from_s: number; time_s: number } | null;
+  inspection: { time_s: number; text: string[] } | null;
   gaps: { from_s: number; to_s: number }[];
   marks: { label: string; time_s: number }[];
 }

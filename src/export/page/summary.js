@@ -32,6 +32,11 @@ function drawHeader(data, process) {
   byId("footer").append(` from ${report.path}`);
   // Of a run that was cut off, the first question is where it was.
   if (status === "recovered") byId("filters").before(byId("threads-section"));
+  if (report.inspection) {
+    byId("inspection").hidden = false;
+    byId("inspected").textContent = `read from memory at ${show.time(report.inspection.time_s)}`;
+    byId("chains").textContent = report.inspection.text.join("\n");
+  }
   for (const { text, flags } of report.hints) {
     byId("hints").append(note(`${text} `, element("code", "", flags ?? "")));
   }

@@ -66,7 +66,7 @@ cJSON *nt_source_json(const nt_frames *frames, uint32_t frame)
 static cJSON *diagnosis_json(const nt_diagnosis *diagnosis)
 {
     bool has_frame = diagnosis->frame != NT_NO_FRAME;
-    const nt_frames *frames = has_frame ? &diagnosis->analysis->profile.frames : NULL;
+    const nt_frames *frames = has_frame ? nt_frames_of_diagnosis(diagnosis) : NULL;
     cJSON *json = cJSON_CreateObject(), *threads;
 
     nt_json_set_text(json, "kind", diagnosis->kind);

@@ -401,6 +401,7 @@ static cJSON *new_overview(const nt_analysis *analysis, const nt_thread_groups *
     cJSON_AddItemToObject(json, "requests", nt_requests_json(analysis));
     add_recorded(cJSON_AddObjectToObject(json, "recorded"), analysis);
     add_trigger(json, analysis);
+    cJSON_AddItemToObject(json, "inspection", nt_stored_inspection_json(analysis, with_stacks));
     add_gaps(cJSON_AddArrayToObject(json, "gaps"), &analysis->reading);
     add_hints(cJSON_AddArrayToObject(json, "hints"), groups);
     return json;

@@ -224,6 +224,7 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
             nt_report_cost(&r, source, costs[i]);
     add_counters(&r);
     add_marks(&r);
+    nt_report_inspection(&r);
     add_awaits(&r);
     nt_report_threads(&r.layout, analysis, &source->groups);
     add_hints(&r, &source->groups);

@@ -208,7 +208,7 @@ static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const cha
     const nt_source_lines *source =
         diagnosis->frame == NT_NO_FRAME
             ? NULL
-            : &diagnosis->analysis->profile.frames.items[diagnosis->frame].source;
+            : &nt_frames_of_diagnosis(diagnosis)->items[diagnosis->frame].source;
     char *headline = nt_headline_of(diagnosis);
 
     nt_buf_puts(out, "::error ");
@@ -228,7 +228,7 @@ static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const cha
 nt_verdict nt_verdict_read(const nt_strings *paths, const char *standing, const char *workspace)
 {
     nt_traced_job job = nt_read_job(paths, NULL);
-    nt_diagnoses diagnoses = nt_diagnose(&job);
+    nt_diagnoses diagnoses = nt_diagnose_with_inspections(&job);
     nt_strings remarks = find_remarks(&job, &diagnoses, standing);
     nt_verdict verdict = {as_text(&diagnoses, &remarks, standing),
                           as_markdown(&diagnoses, &remarks, standing)};

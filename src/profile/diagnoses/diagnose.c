@@ -113,12 +113,13 @@ static void inquire(const nt_traced_job *job, const nt_job_member *member, nt_di
     nt_waits_free(&inquiry.waits);
 }
 
-static void free_diagnosis(nt_diagnosis *diagnosis)
+void nt_diagnosis_free(nt_diagnosis *diagnosis)
 {
     free(diagnosis->process);
     free(diagnosis->outcome);
     free(diagnosis->threads);
     free(diagnosis->text);
+    nt_frames_free(&diagnosis->frames);
     nt_strings_free(&diagnosis->evidence);
 }
 
@@ -133,14 +134,15 @@ static void drop_bystanders(nt_diagnoses *all)
 
     for (size_t i = 0; i < all->count; i++) {
         has_test |= all->items[i].test != NULL;
-        has_cause |= kinds[all->items[i].doubt] != &nt_stalled;
+        has_cause |= !all->items[i].is_last_resort;
     }
     for (nt_diagnosis *diagnosis = all->items; diagnosis && diagnosis < all->items + all->count;
          diagnosis++) {
         const nt_diagnosis_kind *kind = kinds[diagnosis->doubt];
 
-        if ((has_test && !diagnosis->test && kind->explain) || (has_cause && kind == &nt_stalled))
-            free_diagnosis(diagnosis);
+        if ((has_test && !diagnosis->test && kind->explain) ||
+            (has_cause && diagnosis->is_last_resort))
+            nt_diagnosis_free(diagnosis);
         else
             all->items[kept++] = *diagnosis;
     }
@@ -179,7 +181,7 @@ nt_diagnoses nt_diagnose(const nt_traced_job *job)
 void nt_diagnoses_free(nt_diagnoses *diagnoses)
 {
     for (size_t i = 0; i < diagnoses->count; i++)
-        free_diagnosis(&diagnoses->items[i]);
+        nt_diagnosis_free(&diagnoses->items[i]);
     free(diagnoses->items);
     *diagnoses = (nt_diagnoses){0};
 }

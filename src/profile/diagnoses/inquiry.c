@@ -84,6 +84,7 @@ nt_diagnosis *nt_add_hang(nt_inquiry *inquiry, const nt_link *culprits, size_t c
     nt_diagnosis *diagnosis = nt_add_diagnosis(
         inquiry, nt_strings_format(&inquiry->texts, "%s for %s", verb, time.text), frame);
 
+    diagnosis->is_hang = true;
     diagnosis->test = test ? test->name : NULL;
     NT_GROW(diagnosis->threads, count, diagnosis->thread_capacity);
     for (size_t i = 0; i < count; i++)

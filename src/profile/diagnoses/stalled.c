@@ -26,6 +26,7 @@ static void examine(nt_inquiry *inquiry)
         inquiry,
         nt_strings_format(&inquiry->texts, "hung for %s", nt_show_duration(facts->idle).text),
         NT_NO_FRAME);
+    diagnosis->is_last_resort = true;
     diagnosis->text = nt_format("it is idle and has no child to wait for, and %s",
                                 member->trace_count ? "none of the application's code is waiting"
                                                     : "there are no stacks of it");

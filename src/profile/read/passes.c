@@ -14,6 +14,7 @@ static const nt_collector *const collectors[] = {
     &nt_last_seen_collector,    /* the clocks, samples, locks and awaits */
     &nt_last_moments_collector, /* reads the threads as last seen */
     &nt_tests_collector,        /* reads those, the awaits and the last moments */
+    &nt_inspections_collector,
 };
 
 _Static_assert(NT_EVENT_MODULE < 62, "every kind of event needs a bit in a set");
