@@ -355,12 +355,12 @@ static void add_threads(nt_outside *outside, uint32_t number, uv_pid_t pid)
 {
     nt_error ignored;
     nt_process_memory *memory = nt_process_memory_open(pid, &ignored);
-    nt_thread_state *threads;
+    nt_live_thread *threads;
     size_t count = nt_thread_states(pid, memory, NULL, NULL, &threads);
 
     nt_process_memory_close(memory);
     add_flags(outside, number, count > 1 ? NT_IS_NEEDS_ONE : 0);
-    for (const nt_thread_state *thread = threads; thread < threads + count; thread++) {
+    for (const nt_live_thread *thread = threads; thread < threads + count; thread++) {
         const nt_wait *wait = &thread->wait;
 
         outside->inspection->nodes[number].count += thread->turns;

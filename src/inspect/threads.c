@@ -116,7 +116,7 @@ static bool survey_again(nt_thread_reader *reader)
 }
 
 /* Takes the state's copy of the stack. */
-static void unwind(nt_thread_reader *reader, nt_thread_state *state, nt_thread_view *view)
+static void unwind(nt_thread_reader *reader, nt_live_thread *state, nt_thread_view *view)
 {
     uint64_t sp = state->registers[nt_stack_pointer(state->machine)];
     nt_thread_context context = {state->machine};
@@ -216,7 +216,7 @@ static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_vie
 
 const nt_thread_view *nt_read_threads(nt_thread_reader *reader, size_t *count)
 {
-    nt_thread_state *states;
+    nt_live_thread *states;
 
     forget_views(reader);
     survey(reader);
@@ -225,7 +225,7 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, size_t *count)
         nt_thread_states(reader->pid, reader->memory, size_of_first_copy, reader, &states);
     reader->views = nt_alloc(reader->count, sizeof(*reader->views));
     for (size_t i = 0; i < reader->count; i++) {
-        nt_thread_state *state = &states[i];
+        nt_live_thread *state = &states[i];
         nt_thread_view *view = &reader->views[i];
 
         *view =

@@ -32,7 +32,7 @@ bool nt_process_memory_is_current(nt_process_memory *memory)
 }
 
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
-                        void *context, nt_thread_state **states)
+                        void *context, nt_live_thread **states)
 {
     (void)pid, (void)memory, (void)size_of, (void)context;
     *states = NULL;

@@ -49,7 +49,7 @@ typedef struct {
     nt_machine machine;
     uint64_t registers[NT_REGISTER_COUNT]; /* 0 where not known: for a sleeper, all but sp and pc */
     nt_buf stack;                          /* from the stack pointer up */
-} nt_thread_state;
+} nt_live_thread;
 
 /* How many bytes to copy. Other threads call it, several at once. */
 typedef size_t nt_stack_sizer(void *context, uint64_t sp);
@@ -63,6 +63,6 @@ typedef size_t nt_stack_sizer(void *context, uint64_t sp);
  * The process's parent can see such a stop, so if that is us, waitpid() must be ready for one.
  */
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
-                        void *context, nt_thread_state **states);
+                        void *context, nt_live_thread **states);
 
 #endif

@@ -23,7 +23,7 @@ bool nt_clr_refresh(nt_clr *clr);
 unsigned nt_clr_major(const nt_clr *clr);      /* 8 to 11 */
 const char *nt_clr_version(const nt_clr *clr); /* "10.0.12" */
 
-const nt_clr_layout *nt_layout(const nt_clr *clr);
+const nt_clr_layout *nt_layout_of(const nt_clr *clr);
 uint64_t nt_variable(nt_clr *clr, nt_clr_variable variable); /* its value */
 
 /* An address in the runtime's table of globals for debuggers, whose order differs by build. */

@@ -294,7 +294,7 @@ const char *nt_clr_version(const nt_clr *clr)
     return clr->version;
 }
 
-const nt_clr_layout *nt_layout(const nt_clr *clr)
+const nt_clr_layout *nt_layout_of(const nt_clr *clr)
 {
     return &clr->at;
 }

@@ -122,7 +122,8 @@ static uint64_t user_of_lock(nt_blocked *self, uint64_t lock)
     uint64_t count =
         nt_clr_major(clr) < 11 || self->lock_users.count
             ? 0
-            : nt_peek(clr, nt_variable(clr, NT_SYNC_CACHE) + nt_layout(clr)->sync_block_count, 4);
+            : nt_peek(clr, nt_variable(clr, NT_SYNC_CACHE) + nt_layout_of(clr)->sync_block_count,
+                      4);
 
     for (uint64_t index = 1; index < NT_MIN(count, MOST_SYNC_BLOCKS); index++) {
         uint64_t entry = sync_entry(clr, index),
@@ -273,11 +274,11 @@ static uint32_t holder_of_mutex(nt_blocked *self, uint64_t handle)
     }
     for (uint64_t at = 0; at < WAIT_LIST_REACH; at += WORD_SIZE) {
         uint64_t wait = nt_peek_word(clr, view->futex / WORD_SIZE * WORD_SIZE + at);
-        uint64_t mutex = nt_peek_word(clr, wait + nt_layout(clr)->wait_object);
+        uint64_t mutex = nt_peek_word(clr, wait + nt_layout_of(clr)->wait_object);
         const nt_seen_thread *thread = nt_find_thread(
-            look, NT_BY_SYSTEM_ID, nt_peek(clr, mutex + nt_layout(clr)->waited_holder, 4));
+            look, NT_BY_SYSTEM_ID, nt_peek(clr, mutex + nt_layout_of(clr)->waited_holder, 4));
 
-        if (thread && nt_peek(clr, wait + nt_layout(clr)->wait_thread, 4) == view->id)
+        if (thread && nt_peek(clr, wait + nt_layout_of(clr)->wait_thread, 4) == view->id)
             return thread->node;
     }
     return NT_NO_NODE;

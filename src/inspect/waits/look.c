@@ -59,16 +59,17 @@ static void know_by(nt_look *look, const nt_seen_thread *thread, nt_thread_key k
 static void read_record(nt_look *look, uint64_t record)
 {
     nt_clr *clr = look->clr;
-    uint64_t id = nt_peek_word(clr, record + nt_layout(clr)->thread_system_id);
+    uint64_t id = nt_peek_word(clr, record + nt_layout_of(clr)->thread_system_id);
     nt_seen_thread *thread = (nt_seen_thread *)nt_find_thread(look, NT_BY_SYSTEM_ID, id);
 
     if (!thread)
         return;
     thread->record = record;
-    thread->object = nt_peek_word(clr, nt_peek_word(clr, record + nt_layout(clr)->thread_object));
-    thread->is_cooperative = nt_peek(clr, record + nt_layout(clr)->thread_is_cooperative, 4);
+    thread->object =
+        nt_peek_word(clr, nt_peek_word(clr, record + nt_layout_of(clr)->thread_object));
+    thread->is_cooperative = nt_peek(clr, record + nt_layout_of(clr)->thread_is_cooperative, 4);
     know_by(look, thread, NT_BY_MANAGED_ID,
-            nt_peek(clr, record + nt_layout(clr)->thread_managed_id, 4));
+            nt_peek(clr, record + nt_layout_of(clr)->thread_managed_id, 4));
     know_by(look, thread, NT_BY_ADDRESS, record);
     know_by(look, thread, NT_BY_ADDRESS, thread->object);
     know_by(look, thread, NT_BY_ADDRESS, nt_read_field(clr, thread->object, "_joinEvent"));
@@ -113,7 +114,7 @@ static unsigned flags_of(const nt_look *look, const nt_seen_thread *thread)
 
     if (!thread->record)
         return flags;
-    if (nt_peek(clr, thread->record + nt_layout(clr)->thread_state, 4) & STATE_BACKGROUND)
+    if (nt_peek(clr, thread->record + nt_layout_of(clr)->thread_state, 4) & STATE_BACKGROUND)
         flags |= NT_IS_BACKGROUND;
     if (thread->record == nt_variable(clr, NT_FINALIZER_THREAD))
         flags |= NT_IS_FINALIZER;
@@ -183,7 +184,7 @@ static void add_items(nt_clr *clr, uint64_t array, nt_addresses *found)
 void nt_thread_statics(const nt_look *look, const nt_seen_thread *thread, nt_addresses *found)
 {
     nt_clr *clr = look->clr;
-    uint64_t place = thread->record + nt_layout(clr)->thread_statics;
+    uint64_t place = thread->record + nt_layout_of(clr)->thread_statics;
     uint64_t table = thread->record ? nt_peek_word(clr, place) : 0;
     uint64_t types = nt_peek_word(clr, table + WORD_SIZE);
     bool is_by_module = nt_clr_major(clr) == 8;

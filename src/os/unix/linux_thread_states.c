@@ -39,7 +39,7 @@ typedef enum {
 } stage;
 
 typedef struct {
-    nt_thread_state *state;
+    nt_live_thread *state;
     stage stage;
     uint64_t run_time;
     uint64_t sleeps, run_time_then; /* how often it had slept, and when that was first seen */
@@ -108,7 +108,7 @@ static uint64_t read_turns(const look *self, subject *thread, int schedstat)
 }
 
 /* The kernel may have cut it in the middle of a character. */
-static void set_name(nt_thread_state *state, const char *name, size_t length)
+static void set_name(nt_live_thread *state, const char *name, size_t length)
 {
     nt_buf text = {0};
 
@@ -118,7 +118,7 @@ static void set_name(nt_thread_state *state, const char *name, size_t length)
 }
 
 /* False if it has ended. */
-static bool read_name_and_state(const look *self, nt_thread_state *state)
+static bool read_name_and_state(const look *self, nt_live_thread *state)
 {
     page file;
     char *name = strchr(read_file(self, state->id, "stat", &file), '(');
@@ -143,7 +143,7 @@ static bool read_call(const look *self, uint64_t id, nt_system_call *call)
     return true;
 }
 
-static void copy_stack(const look *self, nt_thread_state *state)
+static void copy_stack(const look *self, nt_live_thread *state)
 {
     uint64_t sp = state->registers[nt_stack_pointer(state->machine)];
     size_t size = self->size_of ? self->size_of(self->context, sp) : 0;
@@ -158,7 +158,7 @@ static void copy_stack(const look *self, nt_thread_state *state)
 /* False unless it slept all the while, or at least is in the very same call afterwards. */
 static bool copy_asleep(const look *self, subject *thread)
 {
-    nt_thread_state *state = thread->state;
+    nt_live_thread *state = thread->state;
     int schedstat = open_file(self, state->id, "schedstat");
     nt_system_call call, after;
     bool is_steady = false;
@@ -262,7 +262,7 @@ static void watch(look *self, subject *thread)
 static void serve_stops(look *self)
 {
     for (size_t i = 0; i < self->running_count && self->stopping_count; i++) {
-        nt_thread_state *state = self->running[i].state;
+        nt_live_thread *state = self->running[i].state;
         nt_stop_state stop = self->running[i].stage == STOPPING
                                  ? nt_stop_check((uv_pid_t)state->id, state->registers)
                                  : NT_STOP_PENDING;
@@ -321,7 +321,7 @@ static void copy_running(look *self)
 /* The name alone is cheaper than the state, which matters only if it is not asleep. */
 static void read_thread(const look *self, subject *thread)
 {
-    nt_thread_state *state = thread->state;
+    nt_live_thread *state = thread->state;
     bool is_asleep = copy_asleep(self, thread);
     page file;
 
@@ -360,7 +360,7 @@ static bool may_be_stopped(const look *self)
 }
 
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
-                        void *context, nt_thread_state **states)
+                        void *context, nt_live_thread **states)
 {
     char *path = nt_format("/proc/%d/task", pid);
     look self = {pid, open(path, O_PATH | O_CLOEXEC), memory, size_of, context};
@@ -374,7 +374,7 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
     *states = nt_alloc(self.count, sizeof(**states));
     self.threads = nt_alloc(self.count, sizeof(*self.threads));
     for (size_t i = 0; i < self.count; i++) {
-        (*states)[i] = (nt_thread_state){ids[i], .machine = NT_PERF_MACHINE};
+        (*states)[i] = (nt_live_thread){ids[i], .machine = NT_PERF_MACHINE};
         self.threads[i].state = &(*states)[i];
     }
     nt_in_parallel((self.count + SHARE - 1) / SHARE, read_share, &self);

@@ -12,8 +12,8 @@ enum {
 
 /* The most certain first. */
 static const nt_diagnosis_kind *const kinds[] = {
-    &nt_stack_overflow, &nt_crashed,   &nt_killed,  &nt_lock_ring,     &nt_starved_pool,
-    &nt_child_wait,     &nt_busy_loop, &nt_blocked, &nt_endless_await, &nt_stalled,
+    &nt_stack_overflow, &nt_crashed,   &nt_killed,         &nt_lock_ring,     &nt_starved_pool,
+    &nt_child_wait,     &nt_busy_loop, &nt_blocked_thread, &nt_endless_await, &nt_stalled,
 };
 
 /*

@@ -25,7 +25,7 @@ typedef struct {
 } nt_diagnosis_kind;
 
 extern const nt_diagnosis_kind nt_stack_overflow, nt_crashed, nt_killed, nt_lock_ring;
-extern const nt_diagnosis_kind nt_starved_pool, nt_child_wait, nt_busy_loop, nt_blocked;
+extern const nt_diagnosis_kind nt_starved_pool, nt_child_wait, nt_busy_loop, nt_blocked_thread;
 extern const nt_diagnosis_kind nt_endless_await, nt_stalled;
 
 struct nt_inquiry {

@@ -145,5 +145,5 @@ static void explain_blocked(nt_inquiry *inquiry, const nt_chain *chain)
         cite_other_lock_waits(inquiry, diagnosis, last);
 }
 
-const nt_diagnosis_kind nt_blocked = {"blocked", "blocked", .explain = explain_blocked,
-                                      .may_be_victim = true};
+const nt_diagnosis_kind nt_blocked_thread = {"blocked", "blocked", .explain = explain_blocked,
+                                             .may_be_victim = true};
