@@ -35,8 +35,10 @@ foreach(target ${targets})
 endforeach()
 
 # Run by the end-to-end tests.
-add_executable(rewrite tools/rewrite.c)
-target_link_libraries(rewrite PRIVATE ntrace_core)
+foreach(tool live_names rewrite)
+  add_executable(${tool} tools/${tool}.c)
+  target_link_libraries(${tool} PRIVATE ntrace_core)
+endforeach()
 
 # The end-to-end tests preload the first to make writes fail, and run ntrace under the second.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)

@@ -30,7 +30,7 @@
     X(method_row,           "MethodDesc.Flags3AndTokenRemainder",     0,    0,    0,    0) \
     X(method_index,         "MethodDesc.ChunkIndex",                  2,    2,    2,    2) \
     X(method_flags,         "MethodDesc.Flags",                       6,    6,    6,    6) \
-    X(method_tiered_bit,    "",                                      29,   15,   15,   15) \
+    X(method_tiered_bit,    "",                                      15,   15,   15,   15) \
     X(method_signature,     "StoredSigMethodDesc.Sig",                8,   16,   16,   16) \
     X(method_signature_size,"StoredSigMethodDesc.cSig",              16,   24,   24,   24) \
     X(method_name,          "DynamicMethodDesc.MethodName",          24,   32,   32,   32) \
@@ -45,7 +45,6 @@
     X(module_types,         "Module.TypeDefToMethodTableMap",       752,  624,  416,  416) \
     X(module_generics,      "Module.AvailableTypeParams",           968,  808,  600,  600) \
     X(module_precompiled,   "Module.ReadyToRunInfo",               1152,  984,  704,  704) \
-    X(module_emitted,       "Module.DynamicMetadata",                 0, 1120,  840,  840) \
     X(file_image,           "PEAssembly.PEImage",                     8,    8,    8,    8) \
     X(image_path,           "",                                      16,   16,   16,   16) \
     X(image_layout,         "PEImage.LoadedImageLayout",            120,  120,  128,  128) \

@@ -111,7 +111,11 @@ static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
     return count;
 }
 
-/* A method that has tiers keeps the address of its first code, which is not optimized. */
+/*
+ * A method that has tiers keeps the address of its first code, which is not optimized. The JIT
+ * makes an exception for explicit tail calls and for stackalloc with loops, of which we see no
+ * sign.
+ */
 static bool is_optimized(nt_clr *clr, const nt_clr_module *module, const nt_clr_code *code)
 {
     nt_cursor modes =

@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "ntrace/base/text.h"
 #include "reader.h"
 
 #define CORE_LIBRARY "System.Private.CoreLib"
@@ -150,16 +151,20 @@ static bool find_domain(nt_clr *clr)
     return settle(clr, &clr->at.domain_assemblies, has_assemblies);
 }
 
-/* "10.0.12+" and a commit. */
+/* "10.0.12-servicing.26422.108+" and a commit. Only a preview keeps its suffix. */
 static const char *read_version(nt_clr *clr, const nt_metadata *core)
 {
     nt_cursor value = nt_metadata_assembly_attribute(
         core, "System.Reflection.AssemblyInformationalVersionAttribute");
     nt_buf text = {0};
+    const char *suffix;
 
     value = nt_take_cursor(&value, nt_take_compressed(&value));
     nt_buf_add(&text, value.at, nt_cursor_left(&value));
     nt_buf_resize(&text, strcspn(nt_buf_text(&text), "+"));
+    suffix = nt_buf_text(&text) + strcspn(nt_buf_text(&text), "-");
+    if (nt_skip_prefix(suffix, "-servicing") || nt_skip_prefix(suffix, "-rtm"))
+        nt_buf_resize(&text, text.length - strlen(suffix));
     return nt_clr_keep_text(clr, &text);
 }
 
