@@ -40,10 +40,12 @@ foreach(tool live_names rewrite)
   target_link_libraries(${tool} PRIVATE ntrace_core)
 endforeach()
 
-# The end-to-end tests preload the first to make writes fail, and run ntrace under the second.
+# The end-to-end tests preload the libraries, and run ntrace under the program.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
-  add_library(failing_write MODULE tools/failing_write.c)
-  set_target_properties(failing_write PROPERTIES LINK_OPTIONS "")
-  target_compile_options(failing_write PRIVATE -fno-sanitize=all)
+  foreach(name failing_write fragile_threads unlucky_ptrace)
+    add_library(${name} MODULE tools/${name}.c)
+    set_target_properties(${name} PROPERTIES LINK_OPTIONS "")
+    target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  endforeach()
   add_executable(without_perf tools/without_perf.c)
 endif()

@@ -5,7 +5,6 @@
 #include "ntrace/base/text.h"
 
 enum {
-    FIRST_COPY = 256 << 10, /* bytes of a stack; the rest is read only if the unwinder needs it */
     LARGEST_STACK = 64 << 20,
     ROOT_FRAME = 256
 };
@@ -78,19 +77,15 @@ static void survey(nt_thread_reader *reader)
 }
 
 /* A stack may be newer than the survey, or have grown since. */
-static size_t room_above(const nt_thread_reader *reader, uint64_t sp)
+static size_t room_above(void *context, uint64_t sp)
 {
+    const nt_thread_reader *reader = context;
     size_t at = 0;
 
     NT_SKIP_WHILE(at, reader->writable_count, reader->writable[at].end <= sp);
     if (at == reader->writable_count || reader->writable[at].start > sp)
-        return FIRST_COPY;
+        return NT_LARGEST_STACK_COPY;
     return (size_t)NT_MIN(reader->writable[at].end - sp, LARGEST_STACK);
-}
-
-static size_t size_of_first_copy(void *context, uint64_t sp)
-{
-    return NT_MIN(room_above(context, sp), FIRST_COPY);
 }
 
 /* Frames that far out have hardly changed, even if the thread has run since. */
@@ -99,7 +94,7 @@ static bool copy_more(nt_thread_reader *reader, uint64_t sp, nt_buf *copy)
     size_t room = room_above(reader, sp), had = copy->length;
     size_t more = NT_MIN(room - NT_MIN(had, room), 3 * had);
 
-    if (had < FIRST_COPY || !more)
+    if (had < NT_LARGEST_STACK_COPY || !more)
         return false;
     more = nt_process_memory_read(reader->memory, sp + had, nt_buf_reserve(copy, more), more);
     nt_buf_resize(copy, had + more);
@@ -221,8 +216,7 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, size_t *count)
     forget_views(reader);
     survey(reader);
     reader->has_surveyed_again = false;
-    reader->count =
-        nt_thread_states(reader->pid, reader->memory, size_of_first_copy, reader, &states);
+    reader->count = nt_thread_states(reader->pid, reader->memory, room_above, reader, &states);
     reader->views = nt_alloc(reader->count, sizeof(*reader->views));
     for (size_t i = 0; i < reader->count; i++) {
         nt_live_thread *state = &states[i];

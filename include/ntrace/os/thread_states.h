@@ -51,7 +51,10 @@ typedef struct {
     nt_buf stack;                          /* from the stack pointer up */
 } nt_live_thread;
 
-/* How many bytes to copy. Other threads call it, several at once. */
+#define NT_LARGEST_STACK_COPY (256 << 10)
+
+/* How many bytes there are to copy. Other threads call it, several at once; it must not allocate.
+ */
 typedef size_t nt_stack_sizer(void *context, uint64_t sp);
 
 /*
@@ -60,7 +63,7 @@ typedef size_t nt_stack_sizer(void *context, uint64_t sp);
  *
  * A sleeping thread is never stopped. One that keeps running is, while its stack is copied. It has
  * no registers if a debugger has it, if a dump is being written, or if it does not stop in time.
- * The process's parent can see such a stop, so if that is us, waitpid() must be ready for one.
+ * If we are the process's parent and Yama is on, our waitpid() can see such a stop.
  */
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
                         void *context, nt_live_thread **states);

@@ -1,5 +1,6 @@
 /* Processes on Linux, from /proc. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -23,6 +24,32 @@ int nt_proc_load(uv_pid_t pid, const char *name, nt_buf *content)
     return nt_file_load(path, 16 * NT_MB, content);
 }
 
+int nt_proc_open(int folder, uint64_t id, const char *name)
+{
+    char path[48];
+
+    snprintf(path, sizeof(path), "%" PRIu64 "/%s", id, name);
+    return openat(folder, path, O_RDONLY | O_CLOEXEC);
+}
+
+char *nt_page_read(int file, nt_page *page)
+{
+    ssize_t length = pread(file, page->text, sizeof(page->text) - 1, 0);
+
+    page->text[NT_MAX(length, 0)] = '\0';
+    return page->text;
+}
+
+char *nt_page_load(int folder, uint64_t id, const char *name, nt_page *page)
+{
+    int file = nt_proc_open(folder, id, name);
+
+    nt_page_read(file, page);
+    if (file >= 0)
+        close(file);
+    return page->text;
+}
+
 uint64_t nt_number_after(const char *text, const char *label)
 {
     const char *at = strstr(text, label);
@@ -30,11 +57,9 @@ uint64_t nt_number_after(const char *text, const char *label)
     return at ? strtoull(at + strlen(label), NULL, 10) : 0;
 }
 
-char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
+char nt_parse_stat(const char *text, uint64_t fields[NT_STAT_FIELDS])
 {
-    nt_buf stat = {0};
-    /* The second field is the name, which can hold anything. */
-    char *at = nt_proc_load(pid, "stat", &stat) ? NULL : strrchr(nt_buf_text(&stat), ')');
+    char *at = strrchr(text, ')'); /* The second field is the name, which can hold anything. */
     char state = 0;
 
     if (at && strlen(at) > 3) {
@@ -43,6 +68,16 @@ char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
         for (size_t i = NT_STAT_PARENT; i < NT_STAT_FIELDS; i++)
             fields[i] = strtoull(at, &at, 10);
     }
+    return state;
+}
+
+char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
+{
+    nt_buf stat = {0};
+    char state = 0;
+
+    if (nt_proc_load(pid, "stat", &stat) == 0)
+        state = nt_parse_stat(nt_buf_text(&stat), fields);
     nt_buf_free(&stat);
     return state;
 }

@@ -2,14 +2,20 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
+    TRACER_STACK = 128 << 10,
+    TRACER_PATIENCE = 2, /* seconds after the last request */
     EVENT_STOP = 128,
     RESTART_UNLESS_HANDLED = 514 /* the kernel's ERESTARTNOHAND */
 };
@@ -74,8 +80,61 @@ static void resume_call(uv_pid_t thread, register_set *set)
 
 #endif
 
+typedef struct {
+    uv_pid_t pid;
+    void (*work)(void *context);
+    void *context;
+    bool has_begun;
+} tracer;
+
+/* The thread that starts a tracing process lends it its own variables. */
+static _Thread_local bool is_process;
+
+/* In a group of its own, it gets none of the signals that a shell or a supervisor sends to ours. */
+static int trace_as_process(void *context)
+{
+    tracer *self = context;
+    sigset_t alarms;
+    char path[64];
+
+    snprintf(path, sizeof(path), "/proc/%d/mem", self->pid);
+    if (open(path, O_RDONLY | O_CLOEXEC) < 0) /* Yama may allow only the process's ancestors */
+        return 0;
+    setpgid(0, 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    self->has_begun = true;
+    self->work(self->context);
+    return 0;
+}
+
+/* Failing a process it is a thread, which with every signal blocked is safe from ^C and ^Z. */
+void nt_run_tracer(uv_pid_t pid, void (*work)(void *context), void *context)
+{
+    _Alignas(16) char stack[TRACER_STACK];
+    tracer self = {pid, work, context};
+    uv_thread_t thread;
+    sigset_t all, before;
+    int child;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    is_process = true;
+    child = clone(trace_as_process, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, &self);
+    if (child > 0) /* It ends without a SIGCHLD, so no other waitpid() sees it. */
+        waitpid(child, NULL, (int)__WCLONE);
+    if (!self.has_begun && uv_thread_create(&thread, work, context) == 0)
+        uv_thread_join(&thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* It hangs if the process is in exec(), which waits for us to let go of its other threads. */
 bool nt_stop_request(uv_pid_t thread)
 {
+    if (is_process)
+        alarm(TRACER_PATIENCE);
     if (ptrace(PTRACE_SEIZE, thread, 0L, 0L) != 0)
         return false;
     ptrace(PTRACE_INTERRUPT, thread, 0L, 0L);

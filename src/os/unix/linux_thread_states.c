@@ -1,13 +1,12 @@
 /*
  * /proc tells where a sleeping thread is, and its stack cannot change until it gets a CPU. A thread
  * that shows as running may still be inside a call, between two sleeps, and a stop would cut a long
- * write short. So it is watched until it either sleeps or has run for a while without sleeping.
+ * write short. So it is watched until it either sleeps or has run for a while without sleeping: the
+ * longer, if it has been in the habit of sleeping.
  */
 #include "ntrace/os/thread_states.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -15,6 +14,7 @@
 #include <unistd.h>
 
 #include "../native_threads.h"
+#include "linux_dumpers.h"
 #include "linux_perf.h"
 #include "linux_process.h"
 #include "linux_ptrace.h"
@@ -23,10 +23,11 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/parallel.h"
 
-#define LONG_RUN (NT_MILLISECOND / 2)
-#define LONGEST_WATCH (20 * NT_MILLISECOND)
+#define SHORT_RUN (NT_MILLISECOND / 2)
+#define LONG_RUN (10 * NT_MILLISECOND)
+#define SHORT_WATCH (20 * NT_MILLISECOND) /* these two are for a thread that gets no CPU */
+#define LONG_WATCH (100 * NT_MILLISECOND)
 #define LONGEST_STOPPING (200 * NT_MILLISECOND) /* with no thread at all coming to its stop */
-#define DUMPER_START NT_MILLISECOND             /* createdump takes longer to reach its attach */
 #define WATCH_PAUSE 100000                      /* nanoseconds */
 #define STOP_PAUSE 10000
 #define SHARE 32 /* threads that are worth one of ours */
@@ -53,48 +54,17 @@ typedef struct {
     nt_stack_sizer *size_of;
     void *context;
     bool is_nested, may_be_stopped;
-    subject *threads, *running;
-    size_t count, running_count, running_capacity, stopping_count;
-    uint64_t began, last_stop, dumper_sought;
-    bool has_dumper;
+    subject *threads;
+    size_t count, stopping_count;
+    uint64_t began, last_stop;
+    nt_dumpers *dumpers;
 } look;
-
-typedef struct {
-    char text[4096];
-} page;
-
-static int open_file(const look *self, uint64_t id, const char *name)
-{
-    char path[48];
-
-    snprintf(path, sizeof(path), "%" PRIu64 "/%s", id, name);
-    return openat(self->folder, path, O_RDONLY | O_CLOEXEC);
-}
-
-/* "" if that fails. */
-static char *read_again(int file, page *into)
-{
-    ssize_t length = pread(file, into->text, sizeof(into->text) - 1, 0);
-
-    into->text[NT_MAX(length, 0)] = '\0';
-    return into->text;
-}
-
-static char *read_file(const look *self, uint64_t id, const char *name, page *into)
-{
-    int file = open_file(self, id, name);
-
-    read_again(file, into);
-    if (file >= 0)
-        close(file);
-    return into->text;
-}
 
 /* A kernel may lack `schedstat`, or fill it with zeros. */
 static uint64_t read_turns(const look *self, subject *thread, int schedstat)
 {
-    page file;
-    char *at = read_again(schedstat, &file);
+    nt_page file;
+    char *at = nt_page_read(schedstat, &file);
     uint64_t turns;
 
     thread->run_time = strtoull(at, &at, 10);
@@ -102,7 +72,7 @@ static uint64_t read_turns(const look *self, subject *thread, int schedstat)
     turns = strtoull(at, &at, 10);
     if (turns)
         return turns;
-    at = read_file(self, thread->state->id, "status", &file);
+    at = nt_page_load(self->folder, thread->state->id, "status", &file);
     return nt_number_after(at, "\nvoluntary_ctxt_switches:") +
            nt_number_after(at, "\nnonvoluntary_ctxt_switches:");
 }
@@ -120,8 +90,8 @@ static void set_name(nt_live_thread *state, const char *name, size_t length)
 /* False if it has ended. */
 static bool read_name_and_state(const look *self, nt_live_thread *state)
 {
-    page file;
-    char *name = strchr(read_file(self, state->id, "stat", &file), '(');
+    nt_page file;
+    char *name = strchr(nt_page_load(self->folder, state->id, "stat", &file), '(');
     char *end = name ? strrchr(name, ')') : NULL;
 
     if (!end || strlen(end) < 3 || strchr("ZX", end[2]))
@@ -134,12 +104,13 @@ static bool read_name_and_state(const look *self, nt_live_thread *state)
 
 static bool read_call(const look *self, uint64_t id, nt_system_call *call)
 {
-    page file;
+    nt_page file;
 
-    if (!self->memory || !nt_parse_system_call(read_file(self, id, "syscall", &file), call))
+    if (!self->memory ||
+        !nt_parse_system_call(nt_page_load(self->folder, id, "syscall", &file), call))
         return false;
     if (nt_is_resumed_call(call))
-        nt_recover_call(call, read_file(self, id, "wchan", &file));
+        nt_recover_call(call, nt_page_load(self->folder, id, "wchan", &file));
     return true;
 }
 
@@ -148,6 +119,7 @@ static void copy_stack(const look *self, nt_live_thread *state)
     uint64_t sp = state->registers[nt_stack_pointer(state->machine)];
     size_t size = self->size_of ? self->size_of(self->context, sp) : 0;
 
+    size = NT_MIN(size, NT_LARGEST_STACK_COPY);
     nt_buf_resize(&state->stack, 0);
     if (size)
         nt_buf_resize(
@@ -159,7 +131,7 @@ static void copy_stack(const look *self, nt_live_thread *state)
 static bool copy_asleep(const look *self, subject *thread)
 {
     nt_live_thread *state = thread->state;
-    int schedstat = open_file(self, state->id, "schedstat");
+    int schedstat = nt_proc_open(self->folder, state->id, "schedstat");
     nt_system_call call, after;
     bool is_steady = false;
 
@@ -185,95 +157,67 @@ static bool copy_asleep(const look *self, subject *thread)
     return is_steady;
 }
 
-static bool is_dumper_of(uv_pid_t candidate, uv_pid_t pid)
+/* Whether it has shown that it will not sleep soon, or there is no more time to find out. */
+static bool may_stop(subject *thread, uint64_t sleeps, uint64_t watched)
 {
-    nt_strings words = {0};
-    char *name = nt_process_short_name(candidate);
-    bool is_it = false;
-
-    if (name && strcmp(name, "createdump") == 0) {
-        is_it = nt_process_parent(candidate) == pid;
-        nt_process_arguments(candidate, &words);
-    }
-    for (size_t i = 1; i < words.count; i++) {
-        uint64_t number = strtoull(words.items[i], NULL, 10);
-
-        is_it |= number == (uint64_t)pid || number == nt_process_inner_pid(pid);
-    }
-    nt_strings_free(&words);
-    free(name);
-    return is_it;
-}
-
-/* createdump gives up if any thread has a tracer. The search must not keep a thread waiting. */
-static bool has_dumper(look *self)
-{
-    uv_pid_t *pids;
-    size_t count;
-
-    if (self->has_dumper || self->stopping_count ||
-        uv_hrtime() - self->dumper_sought < DUMPER_START)
-        return self->has_dumper;
-    count = nt_list_all_processes(&pids);
-    for (size_t i = 0; i < count && !self->has_dumper; i++)
-        self->has_dumper = is_dumper_of(pids[i], self->pid);
-    free(pids);
-    self->dumper_sought = uv_hrtime();
-    return self->has_dumper;
-}
-
-static bool has_run_long(const look *self, subject *thread)
-{
-    page file;
-    const char *status = read_file(self, thread->state->id, "status", &file);
-    uint64_t sleeps = nt_number_after(status, "\nvoluntary_ctxt_switches:");
+    bool seldom_sleeps = thread->run_time / (sleeps + 1) >= LONG_RUN;
 
     if (sleeps != thread->sleeps || !thread->run_time_then) {
         thread->sleeps = sleeps;
         thread->run_time_then = thread->run_time;
     }
-    return thread->run_time - thread->run_time_then >= LONG_RUN;
+    return thread->run_time - thread->run_time_then >= (seldom_sleeps ? SHORT_RUN : LONG_RUN) ||
+           (watched > (seldom_sleeps ? SHORT_WATCH : LONG_WATCH) && !thread->has_transferred);
 }
 
-static void watch(look *self, subject *thread)
+/* One that has just gone to sleep is left for the next round. */
+static bool request_stop(look *self, uint64_t id)
 {
-    bool is_late = uv_hrtime() - self->began > LONGEST_WATCH;
-    uint64_t id = thread->state->id;
-    page file;
+    nt_page file;
 
-    if (copy_asleep(self, thread)) {
-        thread->stage = DONE;
-    } else if ((has_run_long(self, thread) || (is_late && !thread->has_transferred)) &&
-               !has_dumper(self)) {
-        /* One that has just gone to sleep is left for the next round. */
-        if (*read_file(self, id, "syscall", &file) == 'r' && nt_stop_request((uv_pid_t)id)) {
-            thread->stage = STOPPING;
-            self->stopping_count++;
-            self->last_stop = uv_hrtime();
-        } else if (is_late) {
-            copy_asleep(self, thread);
-            thread->stage = DONE;
-        }
-    } else if (is_late) {
-        thread->stage = DONE;
-    }
+    if (nt_has_dumper(self->dumpers) || *nt_page_load(self->folder, id, "syscall", &file) != 'r' ||
+        !nt_stop_request((uv_pid_t)id))
+        return false;
+    self->stopping_count++;
+    self->last_stop = uv_hrtime();
+    return true;
+}
+
+static stage watch(look *self, subject *thread)
+{
+    uint64_t watched = uv_hrtime() - self->began, id = thread->state->id;
+    const char *status;
+    nt_page file;
+
+    if (copy_asleep(self, thread))
+        return DONE;
+    status = nt_page_load(self->folder, id, "status", &file);
+    if (!*status)
+        return ENDED;
+    if (may_stop(thread, nt_number_after(status, "\nvoluntary_ctxt_switches:"), watched) &&
+        request_stop(self, id))
+        return STOPPING;
+    if (watched <= LONG_WATCH)
+        return WATCHED;
+    copy_asleep(self, thread);
+    return DONE;
 }
 
 static void serve_stops(look *self)
 {
-    for (size_t i = 0; i < self->running_count && self->stopping_count; i++) {
-        nt_live_thread *state = self->running[i].state;
-        nt_stop_state stop = self->running[i].stage == STOPPING
-                                 ? nt_stop_check((uv_pid_t)state->id, state->registers)
-                                 : NT_STOP_PENDING;
+    for (size_t i = 0; i < self->count && self->stopping_count; i++) {
+        subject *thread = &self->threads[i];
+        uv_pid_t id = (uv_pid_t)thread->state->id;
+        nt_stop_state stop = thread->stage == STOPPING ? nt_stop_check(id, thread->state->registers)
+                                                       : NT_STOP_PENDING;
 
         if (stop == NT_STOP_PENDING)
             continue;
         if (stop == NT_STOP_REACHED) {
-            copy_stack(self, state);
-            nt_stop_end((uv_pid_t)state->id);
+            copy_stack(self, thread->state);
+            nt_stop_end(id);
         }
-        self->running[i].stage = DONE;
+        thread->stage = stop == NT_STOP_REACHED ? DONE : ENDED;
         self->stopping_count--;
         self->last_stop = uv_hrtime();
     }
@@ -287,35 +231,42 @@ static void follow_running(void *context)
 
     prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
     self->began = uv_hrtime();
-    while (is_watching ||
-           (self->stopping_count && uv_hrtime() - self->last_stop < LONGEST_STOPPING)) {
+    while (is_watching || self->stopping_count) {
         nanosleep(&(struct timespec){0, self->stopping_count ? STOP_PAUSE : WATCH_PAUSE}, NULL);
         is_watching = false;
-        for (size_t i = 0; i < self->running_count; i++) {
-            if (self->running[i].stage == WATCHED) {
+        for (subject *thread = self->threads; thread < self->threads + self->count; thread++) {
+            if (thread->stage == WATCHED) {
                 serve_stops(self);
-                watch(self, &self->running[i]);
+                thread->stage = watch(self, thread);
+                is_watching |= thread->stage == WATCHED;
             }
-            is_watching |= self->running[i].stage == WATCHED;
         }
         serve_stops(self);
+        if (self->stopping_count &&
+            (uv_hrtime() - self->last_stop > LONGEST_STOPPING || nt_has_dumper(self->dumpers)))
+            return;
     }
 }
 
-/* Our own signals wait meanwhile, so that neither ^C nor ^Z finds a thread in its stop. */
+/* All that the tracer needs is allocated here. */
 static void copy_running(look *self)
 {
-    uv_thread_t tracer;
-    sigset_t all, before;
+    bool has_any = false;
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    if (uv_thread_create(&tracer, follow_running, self) == 0)
-        uv_thread_join(&tracer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    for (size_t i = 0; i < self->running_count; i++)
-        if (self->running[i].stage == STOPPING) /* as in a wait for a disk */
-            copy_asleep(self, &self->running[i]);
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->threads[i].stage == WATCHED) {
+            nt_buf_reserve(&self->threads[i].state->stack, NT_LARGEST_STACK_COPY);
+            has_any = true;
+        }
+    }
+    if (!has_any)
+        return;
+    self->dumpers = nt_dumpers_new(self->pid);
+    nt_run_tracer(self->pid, follow_running, self);
+    nt_dumpers_free(self->dumpers);
+    for (size_t i = 0; i < self->count; i++)
+        if (self->threads[i].stage == STOPPING) /* as in a wait for a disk */
+            copy_asleep(self, &self->threads[i]);
 }
 
 /* The name alone is cheaper than the state, which matters only if it is not asleep. */
@@ -323,12 +274,12 @@ static void read_thread(const look *self, subject *thread)
 {
     nt_live_thread *state = thread->state;
     bool is_asleep = copy_asleep(self, thread);
-    page file;
+    nt_page file;
 
     state->inner_id = self->is_nested ? nt_inner_thread_id(state->id) : state->id;
     thread->stage = DONE;
     if (is_asleep && !self->may_be_stopped) {
-        char *name = read_file(self, state->id, "comm", &file);
+        char *name = nt_page_load(self->folder, state->id, "comm", &file);
 
         set_name(state, name, strlen(name) - (*name != '\0'));
     } else if (!read_name_and_state(self, state)) {
@@ -353,8 +304,8 @@ static void read_share(void *context, size_t share)
 /* SIGSTOP stops all threads, and a debugger takes the main one too. */
 static bool may_be_stopped(const look *self)
 {
-    page file;
-    const char *status = read_file(self, (uint64_t)self->pid, "status", &file);
+    nt_page file;
+    const char *status = nt_page_load(self->folder, (uint64_t)self->pid, "status", &file);
 
     return strstr(status, "\nState:\tT") || nt_number_after(status, "\nTracerPid:");
 }
@@ -378,11 +329,7 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
         self.threads[i].state = &(*states)[i];
     }
     nt_in_parallel((self.count + SHARE - 1) / SHARE, read_share, &self);
-    for (size_t i = 0; i < self.count; i++)
-        if (self.threads[i].stage == WATCHED)
-            NT_APPEND(self.running, self.running_count, self.running_capacity, self.threads[i]);
-    if (self.running_count)
-        copy_running(&self);
+    copy_running(&self);
     for (size_t i = 0; i < self.count; i++) {
         if (self.threads[i].stage == ENDED)
             nt_buf_free(&(*states)[i].stack);
@@ -390,7 +337,6 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
             (*states)[count++] = (*states)[i];
     }
     nt_file_close(self.folder);
-    free(self.running);
     free(self.threads);
     free(ids);
     free(path);
