@@ -156,6 +156,10 @@ def test_a_program_that_came_to_its_end_has_no_diagnosis_or_hint(box):
     assert not (ended["diagnoses"] or ended["hints"] or ended["tests"]["running"])
 
 
+def test_a_stop_is_no_exit_if_its_thread_ran_managed_code_as_the_session_began(box):
+    assert found(box, ring(HangStory()).stays_in(99, "Events.Enable", 500, 500)) != []
+
+
 def test_a_stack_overflow_names_the_call_that_repeats(box):
     [diagnosis] = read(box, recursion(HangStory()))["diagnoses"]
     assert (diagnosis["kind"], diagnosis["test"]) == ("stack-overflow", "BoxTests.Counts")

@@ -152,11 +152,15 @@ static void add(void *self, const nt_event *event, uint64_t time)
     }
 }
 
-/* A stop is served by the runtime's own thread, and an exit by the thread that asked for it. */
+/*
+ * A stop is served by the runtime's own thread, and an exit by the thread that asked for it. The
+ * former runs managed code too, but only as a session begins.
+ */
 static bool is_the_programs(const nt_analysis *analysis, uint64_t thread)
 {
     for (size_t i = 0; i < analysis->last_seen.count; i++)
-        if (analysis->profile.threads[i].id == thread && analysis->last_seen.threads[i].stack.depth)
+        if (analysis->profile.threads[i].id == thread && analysis->last_seen.threads[i].at_end &&
+            analysis->last_seen.threads[i].stack.depth)
             return true;
     return thread && thread == analysis->profile.processes->pid;
 }
