@@ -329,6 +329,13 @@ const scenarios = {
     assert.match(await text(page, ".headline"), /hung for \d\S*\s+trace complete/);
   },
 
+  /** The page of test_inspections.hostile_labels(). */
+  async inspection(page) {
+    assert.match(await text(page, "#chains"), /thread 7 waits at B\.cs:7 .*\(<\/script><b>/);
+    assert.match(await text(page, "#inspected"), /read from memory at 4/);
+    assert.equal(await page.locator("#chains *, .alarm code *").count(), 0);
+  },
+
   async unexplained(page) {
     assert.match(await text(page, ".headline"), /in a hung job\s+trace complete/);
   },

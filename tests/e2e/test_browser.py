@@ -23,6 +23,7 @@ from job_story import (
 )
 from optional_tools import find_node, need_browser
 from story import MAIN, Story, phases, timed
+from test_inspections import hostile_labels
 from test_owners import CORE, HOSTING, KESTREL, SHUTDOWN, Service, library
 from test_report import documented_flags, record, record_hang
 from workloads import workload
@@ -148,6 +149,7 @@ PAGES = {
     hung_process: "hung",
     unexplained_hang: "unexplained",
     part_of_a_job: "leftOut",
+    hostile_labels: "inspection narrow",
 }
 
 

@@ -101,7 +101,7 @@ static bool still_holds(const merging *m, const nt_finding *finding)
 {
     const nt_analysis *analysis = m->analysis;
 
-    if (analysis->last_moments.exited)
+    if (analysis->last_moments.exited && m->member->facts.ending)
         return false;
     return finding->kind == NT_FOUND_DEADLOCK || finding->kind == NT_FOUND_ABANDONED_LOCK ||
            m->member->facts.flags & NT_PROCESS_WAS_IN_HANG ||

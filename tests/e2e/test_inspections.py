@@ -1,0 +1,212 @@
+"""Inspections that are stored in a trace, and what `report` makes of them."""
+
+import datetime
+import json
+import os
+import re
+import signal
+import time
+
+import pytest
+from hang_story import HangStory
+from harness import DOTNET, until
+from job_story import IN_HANG, RUNNING
+from oracle import assert_complete, judge
+from recording import assert_nothing_left, assert_true_of_file, read_summary
+from sampling import own_events
+from story import MAIN
+from stuck import RUNTIMES, Setup, cases, look, until_still
+
+from nettrace import pack, utf16
+
+HOSTILE = "</script><b>\x1b[2J\n::error ##vso[x]"
+SECRET = "hunter2hunter2"
+
+
+def start_hung(box, name, runtime="10", **options):
+    process = box.start(RUNTIMES[runtime], Setup(runtime).program, name, **options)
+    process.ready()
+    until_still(process)
+    return process
+
+
+def stored(path):
+    """The last inspection, as TraceEvent reads it."""
+    verdict = assert_complete(path)
+    assert (verdict["events_lost"], verdict["time_inversions"]) == (0, 0)
+    parts = [event["payload"] for event in own_events(path, "Inspection")]
+    parts = parts[-1 - parts[-1]["Part"] :]
+    assert [(p["Part"], p["Flags"]) for p in parts] == [
+        (number, number == len(parts) - 1) for number in range(len(parts))
+    ]
+    return json.loads("".join(part["Json"] for part in parts))
+
+
+def page_report(box, path):
+    page = box.ntrace("report", path, "--html", "-").out
+    assert "</script><b>" not in page
+    data = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])
+    return data["report"] | {"diagnoses": data["diagnoses"]}
+
+
+def unwrapped(text):
+    return " ".join(text.split())
+
+
+def assert_shows(box, path, finding):
+    """Every form of the report has each line of that finding of `ntrace stack --json`."""
+    report = box.ntrace("report", path, "--json").json
+    for process in stored(box / path), report["inspection"]["process"]:
+        assert [found["text"] for found in process["findings"]] == [finding["text"]]
+    for shown in report, page_report(box, path):
+        assert finding["text"] in "\n".join(shown["inspection"]["text"])
+        assert [diagnosis["kind"] for diagnosis in shown["diagnoses"]] == [finding["kind"]]
+    for flags in [], ["--markdown"]:
+        assert unwrapped(finding["text"]) in unwrapped(box.ntrace("report", path, *flags).out)
+    return report
+
+
+@pytest.mark.parametrize("name", ["Cctor", "AwaitCycle"])
+def test_the_trace_of_a_hang_says_what_stack_says(box, name):
+    process = start_hung(box, name)
+    [finding] = look(box, process.pid).findings
+    flags = "--stop-on", "hang=1s", "--verdict", "-o", "t.nettrace"
+    front = box.ntrace("collect", "-p", process.pid, *flags)
+    assert unwrapped(finding["text"]) in unwrapped(front.err)
+    source = assert_shows(box, "t.nettrace", finding)["diagnoses"][0]["source"]
+    assert f"{os.path.basename(source['file'])}:{source['line']}" in cases()[name].marks["CAUSE"]
+    assert process.poll() is None
+
+
+def attach(box, process, *flags):
+    front = box.start_ntrace("collect", "-p", process.pid, "--session=s", "-o=t.nettrace", *flags)
+    front.expect("tracing Stuck")
+
+
+@pytest.mark.parametrize(
+    ("name", "recording", "reach"),
+    [("TwoMonitors", [], []), ("FullPipe", ["--rotate-size", "50MB"], ["--last", "1h"])],
+)
+def test_a_snapshot_says_what_stack_says(box, name, recording, reach):
+    """A full pipe takes longer to confirm than all the rest of a snapshot takes."""
+    process = start_hung(box, name, "8")
+    [finding] = look(box, process.pid).findings
+    attach(box, process, "--sample-interval", "200ms", *recording)
+    box.ntrace("snapshot", "s", "-o", "now.nettrace", *reach)
+    assert_shows(box, "now.nettrace", finding)
+
+
+def test_a_label_keeps_no_secret_and_stays_text(box):
+    folder = box.tmp / SECRET / "</script><b>\x1b[2J"
+    folder.mkdir(parents=True)
+    process = start_hung(box, "FifoWithNoWriter", env={"TMPDIR": str(folder), "API_TOKEN": SECRET})
+    attach(box, process, "--sample-interval", "200ms")
+    box.ntrace("snapshot", "s", "-o", "now.nettrace")
+    label = f"{folder}/{process.pid}-input".replace(SECRET, "*" * len(SECRET))
+    assert label in [node["label"] for node in stored(box / "now.nettrace")["nodes"]]
+    assert utf16(SECRET)[:-2] not in (box / "now.nettrace").read_bytes()
+    assert label in "".join(page_report(box, "now.nettrace")["inspection"]["text"])
+    for command in ("report", "now.nettrace"), ("stack", "-p", process.pid):
+        text = box.ntrace(*command).out
+        assert "**/</script><b>" in text and "\x1b" not in text and SECRET not in text
+
+
+def launch_until_hung(box, *flags):
+    """Returns while the inspection is under way, since a full pipe takes a second to confirm."""
+    flags = "--stop-on", "hang=1s", "--sample-interval", "200ms", "--summary=summary.json", *flags
+    command = DOTNET["10"], Setup().program, "FullPipe"
+    front = box.start_ntrace("collect", *flags, "-o", "t.nettrace", "--", *command)
+    front.expect("triggered by a hang")
+    return front
+
+
+def test_a_dump_waits_for_the_inspection(box):
+    front = launch_until_hung(box, "--dump-on", "hang=1s")
+    until(lambda: any(path.stat().st_size for path in box.dir.glob("*.dmp")), "the dump")
+    begun = time.time()
+    front.finish(124)
+    summary, process = read_summary(box), stored(box / "t.nettrace")
+    [dump], [finding] = summary["dumps"], process["findings"]
+    assert finding["kind"] == "full-pipe" and not summary["warnings"]
+    waited = begun - datetime.datetime.fromisoformat(dump["time"]).timestamp()
+    assert waited > min(process["nodes"][n]["steadyNs"] for n in finding["nodes"]) / 1e9
+
+
+@pytest.mark.parametrize("ending", ["job killed", "two signals"])
+def test_a_run_that_ends_during_an_inspection(box, ending):
+    front = launch_until_hung(box)
+    if ending == "job killed":
+        os.kill(front.ready(), signal.SIGKILL)
+    else:
+        front.send_signal(signal.SIGINT)
+        front.send_signal(signal.SIGTERM)
+    front.finish(None)
+    [trace] = read_summary(box)["traces"]
+    assert_true_of_file(trace)
+    assert judge(trace["path"])["opens"]
+    assert_nothing_left(box)
+
+
+# Made-up traces.
+
+
+def deadlock(label="Account"):
+    """The JSON of a thread that waits for a lock that it holds."""
+    frame = dict(
+        name="App!Bank.Pay()", brief="Bank.Pay", origin="application", file="/B.cs", line=7
+    )
+    nodes = [
+        dict(kind="thread", id=7, stack=[0], waitsFor=[1], steadyNs=10**9),
+        dict(kind="lock", id=1, label=label, waitsFor=[0], steadyNs=10**9),
+    ]
+    return json.dumps(dict(pid=MAIN, name="App", frames=[frame], nodes=nodes))
+
+
+def tell_of(story, text, kept=(0, 1, 2)):
+    third = len(text) // 3 + 1
+    for part in kept:
+        story.own(20, pack("II", part, part == 2) + utf16(text[part * third :][:third]))
+    return story
+
+
+def hostile_labels(path):
+    story = HangStory().at(4000).process(MAIN, 1, "dotnet App.dll", RUNNING, flags=IN_HANG)
+    return tell_of(story, deadlock(HOSTILE)).finish(path)
+
+
+def test_hostile_text_in_a_trace_stays_text(box):
+    path = hostile_labels(box / "t.nettrace")
+    for flags in [], ["-v"], ["--markdown"], ["--json"]:
+        text = box.ntrace("report", path, *flags).out
+        assert "[2J" in text and "\x1b" not in text and "##vso" not in text
+        assert not re.search(r"^\s*::error", text, re.M)
+    assert HOSTILE in "".join(page_report(box, path)["inspection"]["text"])
+
+
+@pytest.mark.parametrize("kept", [(1, 2), (0, 2), (0, 1)])
+def test_an_inspection_that_lacks_a_part_gives_way_to_the_one_before(box, kept):
+    story = tell_of(HangStory().at(1000), deadlock("Earlier"))
+    path = tell_of(story.at(4000), deadlock("Later"), kept).finish(box / "t.nettrace")
+    shown = box.ntrace("report", path, "--json").json["inspection"]
+    assert shown["process"]["nodes"][1]["label"] == "Earlier" and shown["time_s"] < 2
+
+
+def test_a_range_has_its_own_last_inspection(box):
+    story = tell_of(HangStory().at(1000), deadlock("Earlier"))
+    path = tell_of(story.at(4000), deadlock("Later")).finish(box / "t.nettrace")
+    assert "(Later)" in box.ntrace("report", path).out
+    assert "(Earlier)" in box.ntrace("report", path, "--to", "2s").out
+    assert "Who waited" not in box.ntrace("report", path, "--from", "2s", "--to", "3s").out
+
+
+def test_an_inspection_that_makes_no_sense_is_left_out(box):
+    path = tell_of(HangStory(), deadlock().replace("[1]", "[2]")).finish(box / "t.nettrace")
+    report = box.ntrace("report", path, "--json").json
+    assert report["inspection"] is None and not report["diagnoses"]
+
+
+def test_a_process_that_went_on_to_exit_has_no_diagnosis(box):
+    story = HangStory().at(4000).process(MAIN, 1, "dotnet App.dll")
+    path = tell_of(story, deadlock()).finish(box / "t.nettrace", exits=True)
+    report = box.ntrace("report", path, "--json").json
+    assert report["inspection"]["process"]["findings"] and not report["diagnoses"]
