@@ -13,12 +13,19 @@ enum {
     LONGEST_PATH = 4096
 };
 
+typedef enum {
+    RELATIVE, /* the inspected process, a descendant or an ancestor */
+    SIBLING,  /* or a descendant of one, as in a pipeline */
+    STRANGER
+} kinship;
+
 /* Any process of the machine. Each part is read when it is first needed. */
 typedef struct {
     uv_pid_t pid, parent;
-    bool is_relative; /* the inspected process, a descendant or an ancestor */
+    kinship kinship;
+    uint64_t id_for_parent;
     bool is_listed;
-    nt_descriptor *open; /* its files and pipes */
+    nt_descriptor *open;
     size_t open_count;
 } process;
 
@@ -111,6 +118,15 @@ static bool descends_from(const nt_outside *outside, uv_pid_t pid, uv_pid_t ance
     return at && at->pid == ancestor;
 }
 
+static kinship kinship_of(const nt_outside *outside, uv_pid_t pid)
+{
+    const process *inspected = find_process(outside, outside->pid);
+
+    if (descends_from(outside, pid, outside->pid) || descends_from(outside, outside->pid, pid))
+        return RELATIVE;
+    return inspected && descends_from(outside, pid, inspected->parent) ? SIBLING : STRANGER;
+}
+
 static void list_processes(nt_outside *outside)
 {
     uv_pid_t *pids;
@@ -124,8 +140,7 @@ static void list_processes(nt_outside *outside)
         *nt_map_at(&outside->places, (uint64_t)pids[i]) = i + 1;
     }
     for (size_t i = 0; i < outside->count; i++)
-        outside->processes[i].is_relative = descends_from(outside, pids[i], outside->pid) ||
-                                            descends_from(outside, outside->pid, pids[i]);
+        outside->processes[i].kinship = kinship_of(outside, pids[i]);
     free(pids);
 }
 
@@ -137,40 +152,53 @@ typedef struct {
     const nt_lock_request *lock;
 } search;
 
+static bool is_held_through(uv_pid_t pid, const nt_descriptor *open, const search *s)
+{
+    if (open->inode != s->on.inode || open->device != s->on.device || open->kind != s->on.kind)
+        return false;
+    if (!s->lock)
+        return s->is_write ? open->may_read : open->may_write;
+    return (pid != s->waiter || open->number != s->on.number) &&
+           nt_descriptor_blocks(pid, open->number, s->lock, s->waiter);
+}
+
+/* Every runtime has pipes to itself, whose ends lie side by side among perhaps thousands. */
+static bool is_held_next_door(const search *s)
+{
+    nt_descriptor next = nt_descriptor_of(s->waiter, s->on.number + (s->is_write ? -1 : 1), NULL);
+
+    return is_held_through(s->waiter, &next, s);
+}
+
 static bool is_holder(nt_outside *outside, process *candidate, const search *s)
 {
+    if (!candidate->is_listed && candidate->pid == s->waiter && is_held_next_door(s))
+        return true;
     if (!candidate->is_listed && outside->searched < MOST_SEARCHED) {
-        nt_list_descriptors(candidate->pid, NT_OPEN_FILE | NT_OPEN_PIPE, &candidate->open,
-                            &candidate->open_count);
+        nt_list_descriptors(candidate->pid, NT_OPEN_FILE | NT_OPEN_PIPE | NT_OPEN_SOCKET,
+                            &candidate->open, &candidate->open_count);
         candidate->is_listed = true;
-        outside->searched += candidate->open_count;
+        outside->searched += candidate->pid == outside->pid ? 0 : candidate->open_count;
     }
     if (!candidate->is_listed)
         outside->inspection->gaps |= NT_LACKS_OUTSIDE;
-    for (size_t i = 0; i < candidate->open_count; i++) {
-        const nt_descriptor *open = &candidate->open[i];
-
-        if (open->inode != s->on.inode || open->device != s->on.device)
-            continue;
-        if (!s->lock ? (s->is_write ? open->may_read : open->may_write)
-                     : (candidate->pid != s->waiter || open->number != s->on.number) &&
-                           nt_descriptor_blocks(candidate->pid, open->number, s->lock, s->waiter))
+    for (size_t i = 0; i < candidate->open_count; i++)
+        if (is_held_through(candidate->pid, &candidate->open[i], s))
             return true;
-    }
     return false;
 }
 
-/* Strangers are searched only if no relative has it. */
+/* The search widens only for as long as it has found nobody. */
 static void add_holders(nt_outside *outside, uint32_t node, const search *s)
 {
     bool has_any = false;
 
     list_processes(outside);
-    for (int relatives = true; relatives >= 0 && !has_any; relatives--) {
+    for (kinship circle = RELATIVE; circle <= STRANGER && !has_any; circle++) {
         for (size_t i = 0; i < outside->count; i++) {
             process *candidate = &outside->processes[i];
 
-            if (candidate->is_relative == relatives && is_holder(outside, candidate, s)) {
+            if (candidate->kinship == circle && is_holder(outside, candidate, s)) {
                 add_edge(outside, node, process_node(outside, candidate->pid));
                 has_any = true;
             }
@@ -273,8 +301,10 @@ static uint32_t child_node(nt_outside *outside, uv_pid_t parent, uint64_t id)
     uint32_t number;
 
     list_processes(outside);
-    for (const process *p = outside->processes; p < outside->processes + outside->count; p++) {
-        if (p->parent == parent && (!id || nt_process_id_for(p->pid, parent) == id)) {
+    for (process *p = outside->processes; p < outside->processes + outside->count; p++) {
+        if (p->parent == parent && id && !p->id_for_parent)
+            p->id_for_parent = nt_process_id_for(p->pid, parent);
+        if (p->parent == parent && (!id || p->id_for_parent == id)) {
             last = p->pid;
             count++;
         }

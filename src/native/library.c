@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "demangle.h"
+#include "ntrace/base/text.h"
 #include "ntrace/os/file.h"
 
 nt_elf *nt_open_mapped_code(uv_pid_t pid, const nt_mapping *mapping, uint64_t *shift)
@@ -62,7 +63,9 @@ static nt_library *find_known(nt_list *known, const uv_stat_t *identity)
 nt_library *nt_library_hold(nt_list *known, uv_pid_t pid, const nt_mapping *mapping)
 {
     uv_stat_t identity = {0};
-    uv_file file = nt_open_mapped_file(pid, mapping);
+    /* The JIT's code is no library, and its file would be sought among all descriptors. */
+    bool is_jitted = nt_skip_prefix(mapping->path, "/memfd:doublemapper") != NULL;
+    uv_file file = is_jitted ? UV_ENOENT : nt_open_mapped_file(pid, mapping);
     nt_library *library;
     nt_elf *elf = NULL;
 

@@ -40,14 +40,17 @@ char *nt_page_read(int file, nt_page *page)
     return page->text;
 }
 
-char *nt_page_load(int folder, uint64_t id, const char *name, nt_page *page)
+static char *read_and_close(int file, nt_page *page)
 {
-    int file = nt_proc_open(folder, id, name);
-
     nt_page_read(file, page);
     if (file >= 0)
         close(file);
     return page->text;
+}
+
+char *nt_page_load(int folder, uint64_t id, const char *name, nt_page *page)
+{
+    return read_and_close(nt_proc_open(folder, id, name), page);
 }
 
 uint64_t nt_number_after(const char *text, const char *label)
@@ -73,13 +76,11 @@ char nt_parse_stat(const char *text, uint64_t fields[NT_STAT_FIELDS])
 
 char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
 {
-    nt_buf stat = {0};
-    char state = 0;
+    char path[32];
+    nt_page page;
 
-    if (nt_proc_load(pid, "stat", &stat) == 0)
-        state = nt_parse_stat(nt_buf_text(&stat), fields);
-    nt_buf_free(&stat);
-    return state;
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    return nt_parse_stat(read_and_close(open(path, O_RDONLY | O_CLOEXEC), &page), fields);
 }
 
 nt_strings nt_cgroup_folders(const char *groups, const char *label, const char *mount)
@@ -219,6 +220,8 @@ uint64_t nt_process_id_for(uv_pid_t pid, uv_pid_t ancestor)
     uint64_t ids[NT_MOST_NAMESPACES];
     size_t depth = nt_proc_ids(ancestor, ids);
 
+    if (depth == 1) /* it is in our own namespace */
+        return (uint64_t)pid;
     return nt_proc_ids(pid, ids) >= depth ? ids[depth - 1] : 0;
 }
 

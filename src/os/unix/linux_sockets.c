@@ -140,7 +140,7 @@ typedef struct {
 } known_socket;
 
 struct nt_sockets {
-    nt_map networks; /* those that have been read */
+    nt_map networks; /* a namespace to the set of its lists that have been read */
     nt_map places;   /* an inode to its index + 1 */
     known_socket *items;
     size_t count, capacity;
@@ -213,16 +213,30 @@ static known_socket find_socket(const nt_sockets *sockets, uint64_t inode)
     return place ? sockets->items[place - 1] : (known_socket){{NT_SOCKET_OPEN, ""}};
 }
 
+/* TCP's list is the slowest, even if it is empty, and a runtime itself needs only the first. */
+static void read_lists(nt_sockets *sockets, uv_pid_t pid, uint64_t inode)
+{
+    static const unsigned lists[] = {NT_LIST_UNIX, NT_LIST_TCP, NT_LIST_UDP};
+    uint64_t network = network_of(pid), *read = nt_map_at(&sockets->networks, network);
+
+    for (size_t i = 0; i < NT_COUNT(lists) && !nt_map_get(&sockets->places, inode); i++) {
+        if (*read & lists[i])
+            continue;
+        *read |= lists[i];
+        if (network != network_of(getpid()) ||
+            !nt_each_socket(lists[i], UINT32_MAX, keep_socket, sockets)) {
+            nt_each_socket_near(pid, keep_socket, sockets);
+            *read = UINT64_MAX;
+        }
+    }
+}
+
 nt_socket nt_socket_of(nt_sockets *sockets, uv_pid_t pid, uint64_t inode)
 {
-    const unsigned lists = NT_LIST_TCP | NT_LIST_UDP | NT_LIST_UNIX;
-    uint64_t network = network_of(pid);
     known_socket found, peer;
 
-    if (!(*nt_map_at(&sockets->networks, network))++ &&
-        !(network == network_of(getpid()) &&
-          nt_each_socket(lists, UINT32_MAX, keep_socket, sockets)))
-        nt_each_socket_near(pid, keep_socket, sockets);
+    if (!nt_map_get(&sockets->places, inode))
+        read_lists(sockets, pid, inode);
     found = find_socket(sockets, inode);
     peer = find_socket(sockets, found.peer);
     if (*peer.socket.address)
