@@ -65,12 +65,16 @@ def faults_in(log, name, is_test=True):
     # A busy program is not known to have hung, so only its place is told.
     is_diagnosed = is_test or name != "busy-loop"
     said = "\n".join(re.findall(r"ntrace: .*\n(?:  .*\n)*", log, re.M))
+    expected = CAUSES[name]
+    # Where memory is read, the cause behind the wait is known, and the wait is on the next line.
+    if name == "child-wait" and cause.startswith("  open pipe: "):
+        expected, cause = "open pipe", cause + lines[2]
     checks = {
         "test": headline.endswith(f" in {failure.test}") == is_test,
-        "cause": cause.startswith(f"  {CAUSES[name]}") == is_diagnosed,
+        "cause": cause.startswith(f"  {expected}") == is_diagnosed,
         "line": re.search(rf"at {failure.file.name}:{failure.line}\b(?!-)", cause),
         "method": failure.method in verdicts[0],
-        "child": name != "child-wait" or re.search(r"for (sort|cmd(\.exe)?) \(pid", cause),
+        "child": name != "child-wait" or re.search(r" (sort|cmd(\.exe)?) \(pid", cause),
         "innocent": not any(test in said for test in orders.TESTS - {failure.test}),
         "length": len(lines) <= 40,
     }
