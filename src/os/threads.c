@@ -186,3 +186,14 @@ void nt_thread_clocks_free(nt_thread_clocks *clocks)
     forget_threads(clocks);
     free(clocks);
 }
+
+bool nt_process_has_thread(uv_pid_t pid, uint64_t inner_id)
+{
+    uint64_t *ids;
+    size_t count = nt_list_threads(pid, &ids), at = 0;
+
+    while (at < count && nt_inner_thread_id(ids[at]) != inner_id)
+        at++;
+    free(ids);
+    return at < count;
+}

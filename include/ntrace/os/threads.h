@@ -39,4 +39,7 @@ void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_threa
 void nt_thread_clocks_repeat_names(const nt_thread_clocks *clocks, nt_thread_usage_cb *report,
                                    void *context);
 
+/* By the id that the process knows it by. */
+bool nt_process_has_thread(uv_pid_t pid, uint64_t inner_id);
+
 #endif

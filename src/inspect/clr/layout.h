@@ -93,13 +93,13 @@ typedef struct {
 #undef NT_LAYOUT_MEMBER
 } nt_clr_layout;
 
-/* X(VARIABLE, its name in a descriptor, its slot in .NET 8's table for debuggers) */
+/* X(VARIABLE, its name in a descriptor, its slot in .NET 8's table for debuggers or 0) */
 /* clang-format off */
 #define NT_CLR_VARIABLES(X)                     \
     X(THREAD_STORE,      "ThreadStore",     16) \
     X(FINALIZER_THREAD,  "FinalizerThread", 17) \
     X(SUSPENDING_THREAD, "GCThread",        18) \
-    X(SYNC_TABLE,        "SyncTableEntries",80) \
+    X(SYNC_TABLE,        "SyncTableEntries", 0) \
     X(SYNC_CACHE,        "SyncBlockCache",   0)
 /* clang-format on */
 

@@ -1,8 +1,8 @@
-/* Finds a process's runtime, and checks what we believe of its layouts before anything uses them.
- */
+/* Finds a process's runtime, and checks what we believe of its layouts before they are used. */
 #include <string.h>
 
 #include "ntrace/base/text.h"
+#include "ntrace/os/threads.h"
 #include "reader.h"
 
 #define CORE_LIBRARY "System.Private.CoreLib"
@@ -14,6 +14,12 @@
 enum {
     MOST_GLOBALS = 128,
     MOST_SHIFT = 96,
+    EARLY_THREADS = 64, /* the finalizer is among them */
+    FIRST_SYNC_SLOT = 76,
+    LAST_SYNC_SLOT = 84,
+    FIRST_SYNC_ENTRIES = 250,
+    HAS_SYNC_INDEX = 0x08000000,
+    SYNC_HEADER_BITS = 0x0FFFFFFF,
     PRECOMPILED_MAGIC = 0x525452, /* "RTR" */
     ARM64 = 0xAA64,
     FOR_LINUX = 0x7B79 /* precompiled code has its machine's number mixed with its system's */
@@ -35,11 +41,32 @@ uint64_t nt_listed_global(nt_clr *clr, unsigned slot)
 
 static void find_variables(nt_clr *clr)
 {
-#define FIND(VARIABLE, name, slot)  \
-    clr->variables[NT_##VARIABLE] = \
-        nt_described_global(clr, name, clr->major == 8 ? nt_listed_global(clr, slot) : 0);
+#define FIND(VARIABLE, name, slot)                       \
+    clr->variables[NT_##VARIABLE] = nt_described_global( \
+        clr, name, clr->major == 8 && (slot) ? nt_listed_global(clr, slot) : 0);
     NT_CLR_VARIABLES(FIND)
 #undef FIND
+}
+
+/* The header of an entry's object has the number of that entry. */
+static bool is_sync_table(nt_clr *clr, uint64_t table)
+{
+    for (uint64_t i = 1; i < FIRST_SYNC_ENTRIES; i++) {
+        uint64_t object = nt_peek_word(clr, table + 16 * i + 8);
+
+        if ((nt_peek_u32(clr, object - 4) & SYNC_HEADER_BITS) == (HAS_SYNC_INDEX | i))
+            return true;
+    }
+    return false;
+}
+
+/* Its slot differs among the patches of .NET 8, and it can be told only once it is in use. */
+static void find_sync_table(nt_clr *clr)
+{
+    for (unsigned slot = FIRST_SYNC_SLOT; !clr->variables[NT_SYNC_TABLE] && slot <= LAST_SYNC_SLOT;
+         slot++)
+        if (is_sync_table(clr, nt_peek_word(clr, nt_listed_global(clr, slot))))
+            clr->variables[NT_SYNC_TABLE] = nt_listed_global(clr, slot);
 }
 
 static uint64_t described_pointer(nt_clr *clr, const char *name)
@@ -128,6 +155,16 @@ static bool has_assemblies(nt_clr *clr)
     return has_core;
 }
 
+static bool lists_finalizer(nt_clr *clr)
+{
+    uint64_t record = 0;
+
+    for (int i = 0; i < EARLY_THREADS && (record = nt_next_thread(clr, record)); i++)
+        if (record == nt_variable(clr, NT_FINALIZER_THREAD))
+            return true;
+    return false;
+}
+
 /* A field that follows a lock lies further on where the system's locks are larger, as on arm64. */
 static bool settle(nt_clr *clr, uint32_t *offset, bool (*is_right)(nt_clr *))
 {
@@ -149,6 +186,28 @@ static bool find_domain(nt_clr *clr)
             break;
     }
     return settle(clr, &clr->at.domain_assemblies, has_assemblies);
+}
+
+static bool has_thread_list(nt_clr *clr)
+{
+    return settle(clr, &clr->at.store_first_thread, lists_finalizer);
+}
+
+/* All of a thread's fields from its link on move together. Its object follows its system's id. */
+static bool find_threads(nt_clr *clr, uv_pid_t pid)
+{
+    nt_clr_layout *at = &clr->at;
+    uint32_t expected = at->thread_next, shift;
+    uint64_t finalizer = nt_variable(clr, NT_FINALIZER_THREAD);
+
+    if (!settle(clr, &at->thread_next, has_thread_list))
+        return false;
+    at->thread_system_id += at->thread_next - expected;
+    shift = clr->major < 11 ? at->thread_system_id + 8 - at->thread_object : 0;
+    at->thread_object += shift;
+    at->thread_statics += clr->major < 10 ? shift : 0;
+    return nt_peek_u32(clr, finalizer + at->thread_managed_id) - 1 < EARLY_THREADS &&
+           nt_process_has_thread(pid, nt_peek_word(clr, finalizer + at->thread_system_id));
 }
 
 /* "10.0.12-servicing.26422.108+" and a commit. Only a preview keeps its suffix. */
@@ -179,7 +238,7 @@ static bool has_known_string(nt_clr *clr)
 }
 
 /* Returns the part that is not as expected, or NULL. */
-static const char *check_layout(nt_clr *clr)
+static const char *check_layout(nt_clr *clr, uv_pid_t pid)
 {
     const nt_type *string = nt_type_at(clr, clr->string_table);
     const nt_clr_module *core;
@@ -202,6 +261,10 @@ static const char *check_layout(nt_clr *clr)
         return "types";
     if (!find_domain(clr))
         return "assemblies";
+    if (!find_threads(clr, pid))
+        return "threads";
+    if (clr->major > 8 && !nt_variable(clr, NT_SYNC_TABLE))
+        return "locks";
     /* Precompiled code can be switched off. */
     if (settle(clr, &clr->at.module_precompiled, has_precompiled) &&
         !settle(clr, &clr->at.precompiled_methods, has_entry_points))
@@ -242,7 +305,7 @@ static int find_runtime(nt_clr *clr, uv_pid_t pid, nt_error *error)
     clr->continuation_table = described_pointer(clr, "ContinuationMethodTable");
     if (!clr->string_table || !clr->free_table)
         return refuse(error, pid, "it has not started yet");
-    doubt = check_layout(clr);
+    doubt = check_layout(clr, pid);
     if (!doubt)
         return 0;
     nt_fail(error, NT_E_NO_SESSION, "its %s are not those of .NET %u; it may be %s", doubt,
@@ -268,6 +331,7 @@ bool nt_clr_refresh(nt_clr *clr)
 {
     nt_clr_forget(clr);
     nt_retire_modules(clr);
+    find_sync_table(clr);
     clr->continuation_table = described_pointer(clr, "ContinuationMethodTable");
     return nt_peek_word(clr, clr->string_table) == STRING_HEAD;
 }
