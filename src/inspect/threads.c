@@ -194,7 +194,7 @@ static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_vie
     uint32_t owner;
 
     if (!view->wait.names_owner &&
-        (!nt_is_in_c_library(caller) || strcmp(caller->name, "syscall") == 0))
+        (!caller || !nt_is_in_c_library(caller) || strcmp(caller->name, "syscall") == 0))
         return 0;
     /* The two libraries' mutexes overlap in part, so memory may begin or end within these words. */
     if (nt_process_memory_read(reader->memory, start, &words, sizeof(words)) == 0)

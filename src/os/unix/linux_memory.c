@@ -118,8 +118,8 @@ bool nt_process_memory_is_current(nt_process_memory *memory)
 size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void *bytes, size_t size)
 {
     struct iovec ours = {bytes, size};
-    struct iovec theirs = {(void *)(uintptr_t)address,
-                           size}; /* NOLINT(performance-no-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    struct iovec theirs = {(void *)(uintptr_t)address, size};
     ssize_t got;
 
     if (address > INT64_MAX)
