@@ -208,7 +208,7 @@ static bool find_precompiled(nt_clr *clr, uint64_t base, uint64_t module, uint64
     uint32_t begin = 0, whole;
     size_t index = 0;
 
-    NT_SKIP_WHILE(index, parts.size / part_size(clr),
+    NT_SKIP_WHILE(index, (size_t)(parts.size / part_size(clr)),
                   base + nt_peek_u32(clr, parts.start + index * part_size(clr)) <= address);
     for (int step = 0; !code->method && index && step < MOST_PARTS; step++) {
         part = parts.start + --index * part_size(clr);

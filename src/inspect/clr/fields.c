@@ -19,7 +19,8 @@ typedef struct {
 /* With those that it inherits. */
 static size_t count_fields(nt_clr *clr, const nt_type *type)
 {
-    return type ? nt_peek(clr, nt_whole_type(type)->shape + clr->at.class_field_count, 2) : 0;
+    return type ? (size_t)nt_peek(clr, nt_whole_type(type)->shape + clr->at.class_field_count, 2)
+                : 0;
 }
 
 static size_t count_own_fields(nt_clr *clr, const nt_type *type)

@@ -34,7 +34,7 @@ typedef struct {
 static uint32_t take_bits(bit_reader *from, unsigned count)
 {
     uint64_t bytes =
-        nt_peek(from->clr, from->address + from->bit / 8, (from->bit % 8 + count + 7) / 8);
+        nt_peek(from->clr, from->address + from->bit / 8, (size_t)(from->bit % 8 + count + 7) / 8);
 
     bytes >>= from->bit % 8;
     from->bit += count;

@@ -104,7 +104,7 @@ uint64_t nt_heap_epoch(nt_clr *clr, uint64_t gc)
     for (uint64_t index = 0; heap_at(clr, gc, index, &heap); index++) {
         uint64_t words[128] = {0};
 
-        nt_peek_bytes(clr, heap.generations + size, words, NT_MIN(2 * size, sizeof(words)));
+        nt_peek_bytes(clr, heap.generations + size, words, (size_t)NT_MIN(2 * size, sizeof(words)));
         for (size_t i = 0; i < NT_COUNT(words); i++)
             epoch = (epoch ^ words[i]) * UINT64_C(0x9E3779B97F4A7C15) + (epoch >> 32);
     }

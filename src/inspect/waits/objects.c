@@ -84,7 +84,7 @@ uint64_t nt_array_item(nt_clr *clr, uint64_t array, uint32_t index)
 void nt_buf_add_managed_name(nt_buf *out, nt_clr *clr, uint64_t string)
 {
     uint16_t units[LONGEST_NAME];
-    size_t count = NT_MIN(nt_read_field(clr, string, "_stringLength"), NT_COUNT(units));
+    size_t count = (size_t)NT_MIN(nt_read_field(clr, string, "_stringLength"), NT_COUNT(units));
 
     for (size_t i = 0; i < count; i++)
         units[i] = (uint16_t)nt_peek(clr, string + STRING_TEXT + 2 * i, 2);
