@@ -9,7 +9,7 @@ import time
 
 import pytest
 from hang_story import HangStory
-from harness import DOTNET, until
+from harness import DOTNET, target, until
 from job_story import IN_HANG, RUNNING
 from oracle import assert_complete, judge
 from recording import assert_nothing_left, assert_true_of_file, read_summary
@@ -94,6 +94,21 @@ def test_a_snapshot_says_what_stack_says(box, name, recording, reach):
     attach(box, process, "--sample-interval", "200ms", *recording)
     box.ntrace("snapshot", "s", "-o", "now.nettrace", *reach)
     assert_shows(box, "now.nettrace", finding)
+
+
+def test_snapshots_of_a_busy_job_find_nothing_and_keep_its_exit_code(box):
+    """A running thread is stopped for a moment, and the recorder is its process's parent."""
+    flags = "--session=s", "--sample-interval", "200ms", "-o=t.nettrace"
+    front = box.start_ntrace("collect", *flags, "--", *target("work", "end", 5))
+    front.ready()
+    front.expect("tracing Target")
+    for number in range(2):
+        box.ntrace("snapshot", "s", "-o", f"{number}.nettrace")
+        process = stored(box / f"{number}.nettrace")
+        assert "Program.Work" in [frame["brief"] for frame in process["frames"]]
+        assert not process["findings"]
+    (box / "end").touch()
+    assert "done" in front.finish(5).out
 
 
 def test_a_label_keeps_no_secret_and_stays_text(box):
