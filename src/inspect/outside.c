@@ -368,16 +368,21 @@ static uint32_t wait_node(nt_outside *outside, uv_pid_t pid, uint64_t thread, co
     }
 }
 
-/* Of many threads most are idle, and a pipe to its own process only serves to wake one. */
+/*
+ * Of many threads most are idle, and a pipe to its own process only serves to wake one. A
+ * launcher's pipes to its other children are no concern of the inspected process.
+ */
 static bool depends_on_others(nt_outside *outside, uv_pid_t pid, const nt_wait *wait)
 {
     search s = {pid, .is_write = wait->descriptors[0].is_write};
-    process *self = find_process(outside, pid);
+    process *self = find_process(outside, pid), *inspected = find_process(outside, outside->pid);
 
     if (wait->kind != NT_WAIT_TRANSFER)
         return wait->kind == NT_WAIT_CHILD || wait->kind == NT_WAIT_FILE_LOCK;
     s.on = nt_descriptor_of(pid, wait->descriptors[0].number, NULL);
-    return s.on.kind == NT_OPEN_PIPE && self && !is_holder(outside, self, &s);
+    if (s.on.kind != NT_OPEN_PIPE || !self || !inspected || is_holder(outside, self, &s))
+        return false;
+    return descends_from(outside, pid, outside->pid) || is_holder(outside, inspected, &s);
 }
 
 /* Any thread that goes on may end the wait, so it is certain only if each has its edge. */

@@ -7,11 +7,12 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from harness import DOTNET, NTRACE, stat_fields, until
-from stuck import Graph, Setup, look
+from stuck import Graph, Setup, look, until_still
 
 FRAGILE = NTRACE.parent / "tests/libfragile_threads.so"
 UNLUCKY = NTRACE.parent / "tests/libunlucky_ptrace.so"
@@ -195,3 +196,25 @@ def test_a_crash_in_mid_look_gets_its_dump(box):
     process = start(box, "abort", env={**DUMP_ON_CRASH, "DOTNET_DbgMiniDumpName": "dump"})
     start_unlucky(box, process, late=1).finish(None)
     assert "successfully" in process.finish(-signal.SIGABRT).out
+
+
+LAUNCHER = """
+import subprocess, sys, threading
+pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+helper = subprocess.Popen(["cat"], **pipes)
+threading.Thread(target=helper.stdout.read).start()
+job = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE)
+threading.Event().wait()
+"""
+
+
+def test_a_launcher_and_its_idle_helper_are_no_cycle(box):
+    """Each waits to hear from the other, and the job for input from the launcher."""
+    launcher = box.start(
+        sys.executable, "-c", LAUNCHER, DOTNET["10"], Setup().program, "threads", 1
+    )
+    job = launcher.ready()
+    until_still(launcher)
+    graph = look(box, job)
+    assert launcher.pid in [node["id"] for node in graph.nodes if node["kind"] == "process"]
+    assert not graph.findings
