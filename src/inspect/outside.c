@@ -14,8 +14,8 @@ enum {
 };
 
 typedef enum {
-    RELATIVE, /* the inspected process, a descendant or an ancestor */
-    SIBLING,  /* or a descendant of one, as in a pipeline */
+    DIRECT_LINE, /* the inspected process, a descendant or an ancestor */
+    SIBLING,     /* or a descendant of one, as in a pipeline */
     STRANGER
 } kinship;
 
@@ -123,7 +123,7 @@ static kinship kinship_of(const nt_outside *outside, uv_pid_t pid)
     const process *inspected = find_process(outside, outside->pid);
 
     if (descends_from(outside, pid, outside->pid) || descends_from(outside, outside->pid, pid))
-        return RELATIVE;
+        return DIRECT_LINE;
     return inspected && descends_from(outside, pid, inspected->parent) ? SIBLING : STRANGER;
 }
 
@@ -194,7 +194,7 @@ static void add_holders(nt_outside *outside, uint32_t node, const search *s)
     bool has_any = false;
 
     list_processes(outside);
-    for (kinship circle = RELATIVE; circle <= STRANGER && !has_any; circle++) {
+    for (kinship circle = DIRECT_LINE; circle <= STRANGER && !has_any; circle++) {
         for (size_t i = 0; i < outside->count; i++) {
             process *candidate = &outside->processes[i];
 
