@@ -161,6 +161,41 @@ static void find_abandoned_locks(search *s)
     }
 }
 
+size_t nt_count_pool_threads(const nt_inspection *inspection, size_t *blocked)
+{
+    size_t count = 0;
+
+    *blocked = 0;
+    for (size_t n = 0; n < inspection->count; n++) {
+        const nt_node *node = &inspection->nodes[n];
+        size_t depth = node->kind == NT_NODE_THREAD ? node->stack.depth : 0;
+
+        while (depth &&
+               !nt_has_role(&inspection->frames, node->stack.frames[depth - 1], NT_ROLE_POOL_WORK))
+            depth--;
+        count += depth > 0;
+        *blocked += depth > 0 && !(node->flags & NT_IS_RUNNING);
+    }
+    return count;
+}
+
+/* A queue behind threads that are running is only a load. */
+static void find_starved_pool(search *s)
+{
+    size_t blocked, threads = nt_count_pool_threads(s->inspection, &blocked);
+
+    for (uint32_t n = 0; n < s->inspection->count && 2 * blocked > threads; n++) {
+        uint64_t longest = 0;
+
+        if (s->nodes[n].kind != NT_NODE_POOL || *s->nodes[n].label)
+            continue;
+        for (size_t i = s->waiters.first[n]; i < s->waiters.first[n + 1]; i++)
+            longest = NT_MAX(longest, s->nodes[s->waiters.nodes[i]].steady);
+        propose(s, NT_FOUND_STARVED_POOL, &n, 1, longest, A_WHILE);
+        return;
+    }
+}
+
 /* Pipes. */
 
 enum {
@@ -268,6 +303,7 @@ nt_findings nt_findings_of(const nt_inspection *inspection)
     /* These would pass by themselves, if only the process ran. */
     if (!is_stopped) {
         find_suspensions(&s);
+        find_starved_pool(&s);
         if (!(inspection->gaps & (NT_LACKS_AWAITS | NT_LACKS_SOME_AWAITS | NT_LACKS_STACKS)))
             find_pipes(&s);
         find_cycles(&s, NT_FOUND_TIMED_CYCLE, NT_IS_RUNNING);

@@ -33,6 +33,13 @@ static bool has_just_entered(const nt_inspection *inspection, uint32_t n)
     return lock && lock->kind == NT_NODE_MONITOR && lock->edge_count == 1 && lock->edges[0] == n;
 }
 
+/* Anyone may complete a promise, and where awaits are missing so may a part of a WhenAny be. */
+static bool has_unseen_way_out(const nt_inspection *inspection, const nt_node *node)
+{
+    return node->kind == NT_NODE_PROMISE ||
+           (node->kind == NT_NODE_ANY && inspection->gaps & NT_LACKS_SOME_AWAITS);
+}
+
 bool *nt_find_stuck(const nt_inspection *inspection, const nt_waiters *waiters, unsigned free_flags)
 {
     bool *is_stuck = nt_alloc(inspection->count, sizeof(*is_stuck));
@@ -43,8 +50,8 @@ bool *nt_find_stuck(const nt_inspection *inspection, const nt_waiters *waiters, 
         const nt_node *node = &inspection->nodes[n];
 
         needs[n] = nt_needs_one(node) ? 1 : node->edge_count;
-        is_stuck[n] =
-            node->edge_count && !(node->flags & free_flags) && !has_just_entered(inspection, n);
+        is_stuck[n] = node->edge_count && !(node->flags & free_flags) &&
+                      !has_just_entered(inspection, n) && !has_unseen_way_out(inspection, node);
         if (!is_stuck[n])
             freed[count++] = n;
     }

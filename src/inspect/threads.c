@@ -122,7 +122,7 @@ static void unwind(nt_thread_reader *reader, nt_live_thread *state, nt_thread_vi
     do {
         context.stack = nt_cursor_over(view->stack.data, view->stack.length);
         nt_unwind_fully(reader->space, &context, found);
-    } while (found->is_cut && found->depth && found->depth < NT_DEEPEST_STACK &&
+    } while (found->is_cut && found->depth && found->depth < NT_DEEPEST_FULL_STACK &&
              (copy_more(reader, sp, &view->stack) || survey_again(reader)));
     view->depth = found->depth;
     view->is_cut = found->is_cut;

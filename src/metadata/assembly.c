@@ -232,9 +232,10 @@ void nt_assembly_tests(const nt_module *module, nt_test_visitor *visit, void *co
 static uint32_t thrown_before(const nt_image *image, uint32_t body, uint32_t offset)
 {
     nt_buf bytes = {0};
-    nt_cursor code = nt_image_il_before(image, body, offset, THROW_NEW_SIZE, &bytes);
+    nt_cursor code = nt_image_il(image, body, &bytes);
     uint32_t constructor = 0;
 
+    nt_take(&code, offset - THROW_NEW_SIZE);
     if (nt_take_u8(&code) == OP_NEWOBJ)
         constructor = nt_take_u32(&code);
     if (nt_take_u8(&code) != OP_THROW)

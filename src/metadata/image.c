@@ -91,15 +91,15 @@ nt_cursor nt_image_load_at(const nt_image *image, uint32_t address, uint32_t siz
     return nt_image_load(image, offset, offset ? size : 0, buf);
 }
 
-nt_cursor nt_image_il_before(const nt_image *image, uint32_t body, uint32_t offset, uint32_t size,
-                             nt_buf *buf)
+/* A header is "tiny" or "fat". */
+nt_cursor nt_image_il(const nt_image *image, uint32_t body, nt_buf *buf)
 {
-    nt_cursor header = nt_image_load_at(image, body, 2, buf);
-    uint16_t flags = nt_take_u16(&header);
-    uint32_t header_size = (flags & 3) == 2 ? 1 : (flags >> 12) * 4U; /* "tiny", or "fat" */
+    nt_cursor header = nt_image_load_at(image, body, 8, buf);
+    uint32_t flags = nt_take_u32(&header), size = nt_take_u32(&header);
 
-    return nt_image_load_at(image, body + header_size + offset - size, offset < size ? 0 : size,
-                            buf);
+    if ((flags & 3) == 2)
+        return nt_image_load_at(image, body + 1, (flags & 0xFF) >> 2, buf);
+    return nt_image_load_at(image, body + (flags >> 12 & 15) * 4, NT_MIN(size, 1U << 20), buf);
 }
 
 /* Loads what an address in the mapped image and a size, both at `place`, stand for. */

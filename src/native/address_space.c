@@ -557,7 +557,7 @@ static void add_callers(walker *self, frame *at, nt_full_stack *stack)
 {
     frame caller;
 
-    while (!(at->site.rule && at->site.rule->is_root) && stack->depth < NT_DEEPEST_STACK &&
+    while (!(at->site.rule && at->site.rule->is_root) && stack->depth < NT_DEEPEST_FULL_STACK &&
            leave_fully(self, at, &caller)) {
         stack->frames[stack->depth - 1].sp = at->registers[self->sp]; /* it may have been vague */
         *at = caller;
@@ -580,7 +580,7 @@ static void guess_frame_pointer(walker *self, const frame *last, nt_full_stack *
 
         at.registers[self->fp] = fp;
         add_callers(self, &at, stack);
-        if (!stack->is_cut || stack->depth == NT_DEEPEST_STACK)
+        if (!stack->is_cut || stack->depth == NT_DEEPEST_FULL_STACK)
             return;
         guesses += stack->depth > depth;
         stack->depth = depth;
@@ -602,6 +602,6 @@ void nt_unwind_fully(nt_address_space *space, const nt_thread_context *state, nt
     look_up(&self, &at);
     add_full_frame(&self, &at, stack);
     add_callers(&self, &at, stack);
-    if (stack->is_cut && !at.registers[self.fp] && stack->depth < NT_DEEPEST_STACK)
+    if (stack->is_cut && !at.registers[self.fp] && stack->depth < NT_DEEPEST_FULL_STACK)
         guess_frame_pointer(&self, &at, stack);
 }

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +29,11 @@ RUNTIMES = {
     "10": DOTNET["10"],
     "11": DOTNET["11"],
 }
-LINE = re.compile(r"\w+\.[cf]s:\d+")
+LINE = re.compile(r"(\w+\.[cf]s:)~?(\d+)")
+
+
+def lines_in(text):
+    return {"".join(parts) for parts in LINE.findall(text)}
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Case:
     words: list
     compact: bool
     restless: bool
-    marks: dict = field(default_factory=lambda: {"STUCK": [], "CAUSE": [], "BYSTANDER": []})
+    marks: dict = field(default_factory=lambda: defaultdict(list))
 
 
 @functools.cache
@@ -74,7 +79,7 @@ def cases(runtime="10"):
         for number, line in enumerate(path.read_text().splitlines(), 1):
             if begins := re.match(r"(?:static class |module \w+\.)(\w+)", line):
                 case = found.get(begins[1])
-            if case and (mark := re.search(r"// (STUCK|CAUSE|BYSTANDER)$", line)):
+            if case and (mark := re.search(r"// (STUCK|CAUSE|FAULT|BYSTANDER)$", line)):
                 case.marks[mark[1]].append(f"{path.name}:{number}")
     return found
 
@@ -144,7 +149,7 @@ class Graph:
     def lines(self, nodes):
         found = set()
         for node in nodes:
-            found.update(LINE.findall(self.nodes[node].get("label") or ""))
+            found.update(lines_in(self.nodes[node].get("label") or ""))
             for frame in self.frames(node):
                 if frame.get("file"):
                     found.add(f"{Path(frame['file']).name}:{frame.get('line')}")
@@ -187,13 +192,16 @@ def faults(case, words, text, graph):
         marked = case.marks["BYSTANDER"]
         return sorted(line for line in lines if line in marked or line.startswith("Bystanders."))
 
-    if lacks := [line for line in stuck + causes if line not in LINE.findall(text)] + absent(text):
+    told = stuck + causes + case.marks["FAULT"]
+    if lacks := [line for line in told if line not in lines_in(text)] + absent(text):
         yield f"the text lacks {lacks}"
 
     path = graph.reach(node for line in stuck or causes[:1] for node in graph.at(line))
     on_path = graph.lines(path)
     lacks = [line for line in stuck + causes if line not in on_path]
-    if lacks := lacks + absent(graph.describe(path)):
+    # No wait leads to a fault, and it is the end of Main that waits for a foreground thread.
+    beside = {n for n, node in enumerate(graph.nodes) if node["kind"] in ("fault", "foreground")}
+    if lacks := lacks + absent(graph.describe(path | beside)):
         yield f"the waits do not lead to {lacks}"
     if blamed := innocent(on_path):
         yield f"the waits lead to the bystanders {blamed}"
@@ -201,7 +209,10 @@ def faults(case, words, text, graph):
     deadlocks = [graph.lines(f["nodes"]) for f in graph.findings if f["kind"] == "deadlock"]
     if case.cycle == "yes" and not any(lines >= set(causes) for lines in deadlocks):
         yield f"no deadlock has all of {causes}"
-    if case.cycle == "no" and deadlocks:
+    timed = [graph.lines(f["nodes"]) for f in graph.findings if f["kind"] == "timed-cycle"]
+    if case.cycle == "timed" and not any(lines >= set(causes) for lines in timed):
+        yield f"no timed cycle has all of {causes}"
+    if case.cycle in ("no", "timed") and deadlocks:
         yield "it is called a deadlock, and is none"
     if blamed := innocent(set().union(*deadlocks)):
         yield f"a deadlock has the bystanders {blamed}"

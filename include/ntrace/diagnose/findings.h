@@ -16,6 +16,7 @@
     X(ABANDONED_LOCK, "abandoned-lock") /* the lock, and the thread that ended with it */          \
     X(FULL_PIPE, "full-pipe")           /* from the waiter to a pipe that is not being read */     \
     X(OPEN_PIPE, "open-pipe")           /* likewise, to one that is neither written nor closed */  \
+    X(STARVED_POOL, "starved-pool")     /* the pool, on which work waits while its threads block */\
     X(TIMED_CYCLE, "timed-cycle")       /* as for a deadlock, but a time limit will end it */
 /* clang-format on */
 
@@ -52,6 +53,9 @@ static inline bool nt_runs_code(const nt_node *node)
 {
     return node->kind == NT_NODE_THREAD || node->kind == NT_NODE_AWAIT;
 }
+
+/* How many threads are doing the pool's work, and how many of those are not running. */
+size_t nt_count_pool_threads(const nt_inspection *inspection, size_t *blocked);
 
 /* Of the most telling call on its stack. */
 nt_origin nt_origin_of_node(const nt_inspection *inspection, const nt_node *node);

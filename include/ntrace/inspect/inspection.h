@@ -24,7 +24,7 @@
     X(TYPE_START, "static-constructor")   /* label: the type -> the thread that runs it */         \
     X(SEMAPHORE, "semaphore") /* without a free slot; its type */                                  \
     X(EVENT, "event")         /* that is not set; its type. Count: signals that it still lacks */  \
-    X(PULSE, "pulse")         /* Monitor.Wait; the object's type, if known */                      \
+    X(PULSE, "pulse")         /* Monitor.Wait */                                                   \
     X(JOIN, "join")           /* -> the thread whose end it is */                                  \
     X(FINALIZERS, "finalizers")   /* the pending ones -> the finalizer thread */                   \
     X(EXIT_HANDLERS, "exit-handlers") /* -> the thread that runs them */                           \
@@ -32,11 +32,12 @@
     X(SUSPENSION, "suspension")   /* of the runtime, as for a GC -> threads yet to stop */         \
                                                                                                    \
     X(TASK, "task")           /* label: its type -> the tasks it follows, or the thread it is on */\
-    X(PROMISE, "promise")     /* a task or ValueTask that other code must complete; its type */    \
+    X(PROMISE, "promise")     /* a task or ValueTask that other code must complete; its type, */   \
+                              /* or its source's -> async methods that have a call to do so */     \
     X(ALL, "all")             /* WhenAll, WaitAll, Parallel -> each part that has not ended */     \
     X(ANY, "any")             /* WhenAny, WaitAny -> each part */                                  \
     X(TIMER, "timer")         /* a delay or sleep. Count: its milliseconds, 0 if not known */      \
-    X(FOREVER, "forever")     /* a delay or sleep without an end */                                \
+    X(FOREVER, "endless-delay") /* a delay or sleep without an end */                                \
     X(CHANNEL_READ, "channel-read")   /* of an empty one; its type */                              \
     X(CHANNEL_WRITE, "channel-write") /* to a full one; its type. Count: its capacity */           \
     X(CONNECTION, "connection")   /* a free one, of HttpClient's pool. Count: the pool's limit */  \

@@ -38,9 +38,8 @@ nt_cursor nt_image_load_at(const nt_image *image, uint32_t address, uint32_t siz
 /* `metadata` starts as {0}. The caller frees it, whatever the result. */
 bool nt_image_metadata(const nt_image *image, nt_metadata *metadata);
 
-/* The `size` bytes of IL that end at `offset`, in the method whose body has that address. */
-nt_cursor nt_image_il_before(const nt_image *image, uint32_t body, uint32_t offset, uint32_t size,
-                             nt_buf *buf);
+/* The IL of the method whose body has that address, up to a megabyte. */
+nt_cursor nt_image_il(const nt_image *image, uint32_t body, nt_buf *buf);
 
 nt_pdb_reference nt_image_pdb_reference(const nt_image *image);
 void nt_pdb_reference_free(nt_pdb_reference *reference); /* leaves {0} */

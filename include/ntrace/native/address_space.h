@@ -40,8 +40,11 @@ typedef struct {
     uint64_t registers[NT_REGISTER_COUNT]; /* those that calls preserve; 0 where not known */
 } nt_stack_frame;
 
+#define NT_DEEPEST_FULL_STACK 100000
+
+/* It is large, but only the part that a stack fills takes up memory. */
 typedef struct {
-    nt_stack_frame frames[NT_DEEPEST_STACK];
+    nt_stack_frame frames[NT_DEEPEST_FULL_STACK];
     size_t depth;
     bool is_cut;
 } nt_full_stack;

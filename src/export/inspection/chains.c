@@ -341,7 +341,10 @@ static void add_thread(const chains *c, nt_buf *line, const nt_node *node)
         nt_buf_printf(line, NT_ARROW "%s%s", state, outline.callee == NT_NO_FRAME ? "" : " in ");
     else if (outline.callee != NT_NO_FRAME)
         nt_buf_puts(line, NT_ARROW);
-    if (outline.callee != NT_NO_FRAME)
+    if (outline.callee != NT_NO_FRAME && node->edge_count &&
+        nt_has_role(frames, outline.callee, NT_ROLE_TASK))
+        nt_buf_puts(line, "blocks on a task");
+    else if (outline.callee != NT_NO_FRAME)
         nt_add_method(line, frames, outline.callee);
     if (outline.wait != NT_NO_FRAME) {
         nt_buf_puts(line, ", in ");

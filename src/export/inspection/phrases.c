@@ -22,7 +22,7 @@ static const char *const phrases[NT_NODE_KIND_COUNT] = {
     [NT_NODE_TYPE_START] = "{the static constructor of %l|a static constructor}{, which %t runs}",
     [NT_NODE_SEMAPHORE] = "a {%l|semaphore} with no free slot",
     [NT_NODE_EVENT] = "an event{ (%l)} that {lacks %n of its signals|is not set}",
-    [NT_NODE_PULSE] = "a Monitor.Pulse{ (%l)}",
+    [NT_NODE_PULSE] = "a pulse, and then its lock (Monitor.Wait)",
     [NT_NODE_JOIN] = "{%t|a thread} to end (Thread.Join)",
     [NT_NODE_FINALIZERS] = "the pending finalizers{, which %t runs}",
     [NT_NODE_EXIT_HANDLERS] = "the handlers of the process's exit{, which %t runs}",
@@ -33,9 +33,9 @@ static const char *const phrases[NT_NODE_KIND_COUNT] = {
     [NT_NODE_TASK] = "a task{ that %t runs| (%l)}",
     [NT_NODE_PROMISE] = "a task{ (%l)} that other code has yet to complete",
     [NT_NODE_ALL] = "all of its tasks{, of which %t runs the last}",
-    [NT_NODE_ANY] = "any of its waits",
-    [NT_NODE_TIMER] = "a delay{ of %d}",
-    [NT_NODE_FOREVER] = "a delay without an end",
+    [NT_NODE_ANY] = "{several handles (%l)|any of its waits}",
+    [NT_NODE_TIMER] = "{the next tick of a %l|a delay}{ of %d}",
+    [NT_NODE_FOREVER] = "a delay that never ends{ unless its %l is cancelled}",
     [NT_NODE_CHANNEL_READ] = "a read from an empty channel{ (%l)}",
     [NT_NODE_CHANNEL_WRITE] = "a write to a full channel{ (%l)}{ of capacity %n}",
     [NT_NODE_CONNECTION] = "a free connection{ to %l} in HttpClient's pool{, whose limit is %n}",
@@ -59,7 +59,7 @@ const char *nt_finding_title(nt_finding_kind kind)
         [NT_FOUND_STOPPED] = "stopped process",     [NT_FOUND_DEADLOCK] = "deadlock",
         [NT_FOUND_SUSPENSION] = "stuck suspension", [NT_FOUND_ABANDONED_LOCK] = "abandoned lock",
         [NT_FOUND_FULL_PIPE] = "full pipe",         [NT_FOUND_OPEN_PIPE] = "open pipe",
-        [NT_FOUND_TIMED_CYCLE] = "cycle of waits",
+        [NT_FOUND_STARVED_POOL] = "starved pool",   [NT_FOUND_TIMED_CYCLE] = "cycle of waits",
     };
 
     return titles[kind];
@@ -144,6 +144,8 @@ bool nt_add_wait(nt_buf *out, const nt_inspection *inspection, const nt_node *no
     blanks b = {inspection, node, has_name ? next : NULL};
     const char *at = phrases[node->kind];
 
+    if (node->kind == NT_NODE_PROMISE && node->edge_count)
+        at = "a task{ (%l)} that is completed by";
     if (!at)
         nt_add_node_name(out, inspection, node);
     for (; at && *at; at++) {
@@ -173,7 +175,8 @@ bool nt_phrase_has_count(nt_node_kind kind)
 static bool is_plumbing(const nt_function *function)
 {
     return function->origin == NT_ORIGIN_NONE || function->roles & NT_ROLE_POLL ||
-           strstr(function->brief, "IL_STUB") || nt_has_suffix(function->brief, "!?");
+           strstr(function->brief, "IL_STUB") || nt_has_suffix(function->brief, "!?") ||
+           strstr(function->brief, "!0x");
 }
 
 /* An async method that has ended stays on the stack while it resumes those that awaited it. */
@@ -204,6 +207,8 @@ nt_outline nt_outline_of(const nt_frames *frames, const nt_node *node)
     if (!calls.depth)
         return outline;
     telling = nt_telling_call(frames, calls);
+    if (node->edge_count && !nt_is_managed(nt_function_of(frames, calls.frames[telling])))
+        return outline;
     own_depth = nt_own_calls(frames, calls).depth;
     outline.calls[outline.count++] = calls.frames[telling];
     for (size_t at = telling + 1; at < calls.depth; at++) {

@@ -147,6 +147,7 @@ static void add_summary(const account *a, nt_buf *line)
     const nt_node *nodes = a->inspection->nodes;
     const nt_finding *finding = a->finding;
     bool is_one = a->count == 1;
+    size_t threads, blocked;
 
     nt_buf_printf(line, "%s: ", nt_finding_title(finding->kind));
     switch (finding->kind) {
@@ -174,6 +175,13 @@ static void add_summary(const account *a, nt_buf *line)
             nt_buf_puts(line, "a thread");
         nt_buf_puts(line, " has ended without releasing ");
         nt_add_wait(line, a->inspection, &nodes[finding->nodes[0]], NULL);
+        break;
+    case NT_FOUND_STARVED_POOL:
+        threads = nt_count_pool_threads(a->inspection, &blocked);
+        nt_buf_printf(line,
+                      "queued work has waited for over a second, while the thread pool has %zu of "
+                      "%zu threads blocked",
+                      blocked, threads);
         break;
     case NT_FOUND_FULL_PIPE:
     case NT_FOUND_OPEN_PIPE:

@@ -83,12 +83,6 @@ typedef struct {
 const nt_clr_field *nt_type_fields(nt_clr *clr, const nt_type *type, size_t *count);
 const nt_clr_field *nt_type_field(nt_clr *clr, const nt_type *type, const char *name);
 
-/*
- * The type of one of those that is a struct. For a generic struct it may be the shared form, with
- * __Canon for arguments, which has the same fields.
- */
-const nt_type *nt_type_of_field(nt_clr *clr, const nt_type *type, const nt_clr_field *field);
-
 /* Code. Each of these adds to `frames`, with the source line if there is one, or is NT_NO_FRAME. */
 
 /* A return address counts as part of the call before it. */
@@ -96,6 +90,11 @@ uint32_t nt_frame_of_code(nt_clr *clr, nt_frames *frames, uint64_t address, bool
 
 /* The MoveNext of a state machine, at the await that `state` stands for; without a line if none. */
 uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machine, int32_t state);
+
+/* Visits the name of each field that a state machine loads, and each method that it calls, in
+ * order. */
+void nt_visit_members_used(nt_clr *clr, const nt_type *machine,
+                           void (*visit)(void *context, const char *name), void *context);
 
 /* The type that the method at `address` belongs to; the shared form, if it is generic. */
 const nt_type *nt_type_of_code(nt_clr *clr, uint64_t address);

@@ -39,11 +39,9 @@
     X(chunk_end,            "MethodDescChunk.!",                     24,   24,   24,   24) \
     X(domain_assemblies,    "AppDomain.DomainAssemblyList",        2544, 1824,  576,  576) \
     X(assembly_module,      "Assembly.Module",                       24,   16,   16,   16) \
-    X(module_references,    "Module.TypeRefToMethodTableMap",         8,    8,    8,    8) \
     X(module_name,          "Module.SimpleName",                    264,  264,  192,  192) \
     X(module_file,          "Module.PEAssembly",                    272,  280,  216,  216) \
     X(module_types,         "Module.TypeDefToMethodTableMap",       752,  624,  416,  416) \
-    X(module_generics,      "Module.AvailableTypeParams",           968,  808,  600,  600) \
     X(module_precompiled,   "Module.ReadyToRunInfo",               1152,  984,  704,  704) \
     X(file_image,           "PEAssembly.PEImage",                     8,    8,    8,    8) \
     X(image_path,           "",                                      16,   16,   16,   16) \
@@ -53,7 +51,6 @@
     X(layout_flags,         "PEImageLayout.Flags",                   20,   20,   20,   28) \
     X(map_items,            "ModuleLookupMap.TableData",              8,    8,    8,    8) \
     X(map_count,            "ModuleLookupMap.Count",                 16,   16,   16,   16) \
-    X(generics_buckets,     "EETypeHashTable.Buckets",               16,   16,   16,   16) \
     X(fragment_begin,       "RangeSectionFragment.RangeBegin",        8,    8,    8,    8) \
     X(fragment_end,         "RangeSectionFragment.RangeEndOpen",     16,   16,   16,   16) \
     X(fragment_range,       "RangeSectionFragment.RangeSection",     24,   24,   24,   24) \

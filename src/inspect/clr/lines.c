@@ -155,6 +155,10 @@ enum {
     LDC_S = 0x1F,
     LDC = 0x20,
     DUP = 0x25,
+    CALL = 0x28,
+    CALLVIRT = 0x6F,
+    LDFLD = 0x7B,
+    LDFLDA = 0x7C,
     STFLD = 0x7D,
     STFLD_SIZE = 5
 };
@@ -179,23 +183,53 @@ static void add_state_change(nt_buf *il, int32_t state)
 nt_source_lines nt_lines_of_await(nt_clr_module *module, uint32_t token, int32_t state)
 {
     nt_pdb *pdb = state >= 0 ? pdb_of(module) : NULL;
-    uint32_t body = nt_metadata_cell(&module->metadata, token, NT_METHOD_BODY), yield;
     nt_buf wanted = {0}, il = {0};
     nt_source_lines lines = {0};
+    uint32_t yield;
 
     add_state_change(&wanted, state);
-    for (size_t i = 0; pdb && !lines.line && (yield = nt_pdb_await(pdb, token, i)) != UINT32_MAX;
+    if (pdb)
+        nt_image_il(&module->image, nt_metadata_cell(&module->metadata, token, NT_METHOD_BODY),
+                    &il);
+    for (size_t i = 0; pdb && !lines.line && (yield = nt_pdb_await(pdb, token, i)) <= il.length;
          i++) {
         for (uint32_t stloc_size = 1; stloc_size <= 2; stloc_size++) {
             uint32_t size = (uint32_t)wanted.length + stloc_size + STFLD_SIZE;
 
-            nt_image_il_before(&module->image, body, yield, size, &il);
-            if (il.length == size && memcmp(il.data, wanted.data, wanted.length) == 0 &&
-                il.data[size - STFLD_SIZE] == STFLD)
+            if (size <= yield && memcmp(il.data + yield - size, wanted.data, wanted.length) == 0 &&
+                il.data[yield - STFLD_SIZE] == STFLD)
                 lines = nt_pdb_lines(pdb, token, yield, yield);
         }
     }
     nt_buf_free(&wanted);
     nt_buf_free(&il);
     return lines;
+}
+
+/* It does not decode the rest, since other bytes hardly ever pass for an opcode and a token. */
+void nt_visit_members_used(nt_clr *clr, const nt_type *machine,
+                           void (*visit)(void *context, const char *name), void *context)
+{
+    const nt_clr_type *whole = nt_whole_type(machine);
+    const nt_metadata *metadata = nt_metadata_at(clr, whole->module);
+    uint32_t method = nt_metadata_method(metadata, whole->token, "MoveNext");
+    nt_buf bytes = {0};
+    nt_cursor il = method ? nt_image_il(&nt_module_at(clr, whole->module)->image,
+                                        nt_metadata_cell(metadata, method, NT_METHOD_BODY), &bytes)
+                          : (nt_cursor){0};
+
+    while (nt_cursor_left(&il) >= STFLD_SIZE) {
+        uint8_t opcode = nt_take_u8(&il);
+        nt_cursor operand = il;
+        uint32_t token = nt_take_u32(&operand);
+        unsigned table = nt_token_table(token);
+
+        if ((opcode == CALL || opcode == CALLVIRT || opcode == LDFLD || opcode == LDFLDA) &&
+            (table == NT_TABLE_METHOD_DEF || table == NT_TABLE_FIELD ||
+             table == NT_TABLE_MEMBER_REF))
+            visit(context, nt_metadata_string(metadata, token,
+                                              table == NT_TABLE_METHOD_DEF ? NT_METHOD_NAME
+                                                                           : NT_FIELD_NAME));
+    }
+    nt_buf_free(&bytes);
 }

@@ -114,13 +114,6 @@ static bool has_types(nt_clr *clr)
            clr->string_table;
 }
 
-/* Its neighbors begin with their module too, but they come later. */
-static bool has_generics(nt_clr *clr)
-{
-    return nt_peek_word(clr, nt_peek_word(clr, clr->core_module + clr->at.module_generics)) ==
-           clr->core_module;
-}
-
 static uint64_t precompiled_core(nt_clr *clr)
 {
     return nt_peek_word(clr, nt_peek_word(clr, clr->core_module + clr->at.module_precompiled) +
@@ -256,8 +249,7 @@ static const char *check_layout(nt_clr *clr, uv_pid_t pid)
     clr->version = read_version(clr, metadata);
     if (nt_metadata_cell(metadata, nt_token(NT_TABLE_ASSEMBLY, 1), NT_ASSEMBLY_MAJOR) != clr->major)
         return "libraries";
-    if (!has_known_string(clr) || !settle(clr, &clr->at.module_types, has_types) ||
-        !settle(clr, &clr->at.module_generics, has_generics))
+    if (!has_known_string(clr) || !settle(clr, &clr->at.module_types, has_types))
         return "types";
     if (!find_domain(clr))
         return "assemblies";

@@ -10,9 +10,7 @@
 
 enum {
     WORD_SIZE = 8,
-    DEEPEST_AWAITER = 4, /* structs within structs */
-    MOST_WRITES = 4096,  /* of one channel */
-    STATE_RUNNING = -1,  /* lower states are those of an iterator between two items */
+    STATE_RUNNING = -1, /* lower states are those of an iterator between two items */
 
     /* SocketAsyncOperation */
     SOCKET_CONNECT = 2,
@@ -70,12 +68,15 @@ static uint32_t read_wrapper(nt_awaitables *self, uint64_t object, const awaitab
 static uint32_t read_timer(nt_awaitables *self, uint64_t object, const awaitable_row *row)
 {
     uint64_t delay = field(self, object, row->detail);
+    bool is_periodic = !nt_object_is(self->look->clr, object, TASKS "Task");
     bool can_cancel =
         nt_object_is(self->look->clr, object, TASKS "Task+DelayPromiseWithCancellation");
 
     /* With a TimeProvider other than the system's, the timer is of that one's own kind. */
     if (delay != UINT32_MAX && (delay || field(self, object, "_timer")))
-        return add(self, object, (nt_node){NT_NODE_TIMER, NT_IS_TIMED, .count = delay});
+        return add(self, object,
+                   (nt_node){NT_NODE_TIMER, NT_IS_TIMED, .count = delay,
+                             .label = is_periodic ? "PeriodicTimer" : NULL});
     return add(self, object,
                (nt_node){NT_NODE_FOREVER, .label = can_cancel ? "CancellationToken" : NULL});
 }
@@ -97,77 +98,30 @@ static uint32_t read_file(nt_awaitables *self, uint64_t object, const awaitable_
                                     field(self, object, "_operation") % FILE_WRITE == 0);
 }
 
-/* Each of these is a ring, or an array, of the writes that wait for room. */
-static void find_writes(nt_awaitables *self, uint64_t channel)
+/* It is a class in a Debug build, and otherwise a struct within its box. */
+nt_instance nt_machine_in(nt_clr *clr, uint64_t object)
 {
-    static const char *const rings[] = {"_blockedWritersHead", "_waitingWritersHead",
-                                        "_waitingWritersTail"};
-    nt_clr *clr = self->look->clr;
-    uint64_t array = field(self, channel, "_blockedWriters._array");
+    nt_instance box = nt_instance_at(clr, object);
+    const nt_clr_field *machine = nt_type_field(clr, box.type, "StateMachine");
 
-    for (uint32_t i = 0; i < NT_MIN(nt_array_length(clr, array), MOST_WRITES); i++)
-        *nt_map_at(&self->channels, nt_array_item(clr, array, i)) = channel;
-    for (size_t i = 0; i < NT_COUNT(rings); i++)
-        for (uint64_t write = field(self, channel, rings[i]);
-             write && !nt_map_get(&self->channels, write) && self->channels.count < NT_MOST_NODES;
-             write = field(self, write, "<Next>k__BackingField"))
-            *nt_map_at(&self->channels, write) = channel;
+    if (!machine || machine->is_reference)
+        return nt_instance_at(clr, nt_value_of(clr, box, machine));
+    return (nt_instance){nt_type_argument(clr, box.type, 1), box.fields + machine->offset};
 }
 
-/* An operation does not know its channel, and before .NET 10 its type need not tell its way. */
-static uint32_t read_channel(nt_awaitables *self, uint64_t object, const awaitable_row *row)
-{
-    nt_clr *clr = self->look->clr;
-    nt_addresses channels = {0};
-    uint64_t channel;
-
-    if (!self->has_channels && row->detail) {
-        nt_heap_instances(&self->look->heap, clr, CHANNELS "BoundedChannel", &channels);
-        for (size_t i = 0; i < channels.count; i++)
-            find_writes(self, channels.items[i]);
-        free(channels.items);
-        self->has_channels = true;
-    }
-    channel = nt_map_get(&self->channels, object);
-    if (!channel)
-        return add(self, object, (nt_node){row->kind, .label = "Channel"});
-    return nt_node_at(self->look, channel,
-                      (nt_node){NT_NODE_CHANNEL_WRITE, .label = nt_object_label(clr, channel),
-                                .count = field(self, channel, "_bufferedCapacity")},
-                      NT_NO_NODE);
-}
-
-/* An awaiter holds what it waits for in its first reference. A ValueTask's result is none. */
-static uint64_t first_reference(nt_clr *clr, nt_instance awaiter)
-{
-    for (int depth = 0; awaiter.type && depth < DEEPEST_AWAITER; depth++) {
-        const nt_clr_field *inner = NULL;
-        size_t count;
-        const nt_clr_field *fields = nt_type_fields(clr, awaiter.type, &count);
-
-        for (size_t i = 0; i < count; i++) {
-            if (fields[i].is_reference)
-                return nt_peek_word(clr, awaiter.fields + fields[i].offset);
-            inner = inner || fields[i].size ? inner : &fields[i];
-        }
-        awaiter = nt_instance_in(clr, awaiter, inner);
-    }
-    return 0;
-}
-
-/* A state machine has a field for each type of awaiter, and clears it when it resumes. */
+/*
+ * A state machine has a field for each type of awaiter, and clears it when it resumes. An awaiter
+ * holds what it waits for in its first reference.
+ */
 static uint64_t awaited_by(nt_clr *clr, nt_instance machine)
 {
     size_t count;
     const nt_clr_field *fields = nt_type_fields(clr, machine.type, &count);
     uint64_t awaited = 0;
 
-    for (const nt_clr_field *at = fields; !awaited && count--; at++) {
-        if (!nt_skip_prefix(at->name, "<>u__") && !nt_skip_prefix(at->name, "$A"))
-            continue;
-        awaited = at->is_reference ? nt_peek_word(clr, machine.fields + at->offset)
-                                   : first_reference(clr, nt_instance_in(clr, machine, at));
-    }
+    for (const nt_clr_field *at = fields; !awaited && count--; at++)
+        if (nt_skip_prefix(at->name, "<>u__") || nt_skip_prefix(at->name, "$A"))
+            awaited = nt_value_of(clr, machine, at);
     return awaited;
 }
 
@@ -197,35 +151,14 @@ static uint32_t frame_of_state(nt_awaitables *self, const nt_type *machine, int3
     return (uint32_t)(*number - 1);
 }
 
-/* Two of the framework's methods await a bare task, and only their own fields say what for. */
-static uint32_t meaning_of(nt_awaitables *self, nt_instance machine, uint64_t awaited)
-{
-    nt_look *look = self->look;
-    const char *name = nt_type_definition(look->clr, machine.type);
-    uint64_t owner = nt_read_within(look->clr, machine, "<>4__this"), limit;
-
-    if (nt_skip_prefix(name, "System.Diagnostics.Process+<WaitForExitAsync>"))
-        return nt_outside_of_child(look->outside, field(self, owner, "_processId"));
-    if (!nt_skip_prefix(name, "System.Net.Http.HttpConnectionPool+<SendWithVersion") ||
-        !nt_object_is(look->clr, field(self, awaited, "StateMachine.<>4__this"),
-                      TASKS "TaskCompletionSourceWithCancellation"))
-        return NT_NO_NODE;
-    limit = field(self, owner, "_maxHttp11Connections");
-    if (field(self, owner, "_associatedHttp11ConnectionCount") < limit ||
-        field(self, owner, "_pendingHttp11ConnectionCount"))
-        return NT_NO_NODE;
-    return nt_node_at(look, owner, (nt_node){NT_NODE_CONNECTION, .count = limit}, NT_NO_NODE);
-}
-
 static uint32_t read_state_machine(nt_awaitables *self, uint64_t object, const awaitable_row *row)
 {
     nt_clr *clr = self->look->clr;
-    nt_instance box = nt_instance_at(clr, object);
-    nt_instance machine = nt_instance_in(clr, box, nt_type_field(clr, box.type, row->detail));
+    nt_instance machine = nt_machine_in(clr, object);
     int32_t state = machine.type ? state_of(clr, machine) : INT32_MIN;
-    uint64_t awaited;
-    uint32_t node, meaning;
+    uint32_t node;
 
+    (void)row;
     if (state < STATE_RUNNING)
         return NT_NO_NODE;
     node = add_await(self, object, frame_of_state(self, machine.type, state));
@@ -235,10 +168,7 @@ static uint32_t read_state_machine(nt_awaitables *self, uint64_t object, const a
             node + 1;
         return node;
     }
-    awaited = awaited_by(clr, machine);
-    meaning = meaning_of(self, machine, awaited);
-    nt_edge_add(self->look->inspection, node, meaning);
-    return lead_on(self, node, awaited);
+    return lead_on(self, node, awaited_by(clr, machine));
 }
 
 /*
@@ -282,11 +212,14 @@ static uint32_t read_task(nt_awaitables *self, uint64_t object, const awaitable_
     nt_look *look = self->look;
     uint64_t state = field(self, object, "m_stateFlags");
     uint64_t scheduler = field(self, object, "m_taskScheduler");
+    uint64_t source = nt_map_get(&self->sources, object);
     const char *label = nt_object_label(look->clr, object);
     uint32_t node;
 
     if (!field(self, object, "m_action"))
-        return read_plain(self, object, row);
+        return add(
+            self, object,
+            (nt_node){row->kind, .label = source ? nt_object_label(look->clr, source) : label});
     node = add(self, object, (nt_node){NT_NODE_TASK, .label = label});
     if (state & NT_TASK_INVOKED) {
         *nt_map_at(&self->running, object) = node + 1;
@@ -306,9 +239,7 @@ static uint32_t read_task(nt_awaitables *self, uint64_t object, const awaitable_
 /* An async iterator is itself what its consumer awaits, and its builder has its task. */
 static uint32_t read_other(nt_awaitables *self, uint64_t object, const awaitable_row *row)
 {
-    uint64_t task = field(self, object, "<>t__builder.m_task") |
-                    field(self, object, "<>t__builder._methodBuilder.m_task");
-    uint32_t node = nt_known_node(self->look, task);
+    uint32_t node = nt_known_node(self->look, field(self, object, "<>t__builder"));
 
     return node != NT_NO_NODE ? node : read_plain(self, object, row);
 }
@@ -316,8 +247,8 @@ static uint32_t read_other(nt_awaitables *self, uint64_t object, const awaitable
 /* The first row that fits counts. */
 /* clang-format off */
 static const awaitable_row rows[] = {
-    {NT_STATE_MACHINE_BOX, read_state_machine, NT_NODE_AWAIT, "StateMachine"},
-    {BUILDERS "PoolingAsyncValueTaskMethodBuilder`1+StateMachineBox", read_state_machine, NT_NODE_AWAIT, "StateMachine"},
+    {NT_STATE_MACHINE_BOX, read_state_machine, NT_NODE_AWAIT},
+    {BUILDERS "PoolingAsyncValueTaskMethodBuilder`1+StateMachineBox", read_state_machine, NT_NODE_AWAIT},
     {NT_RUNTIME_ASYNC_TASK, read_async_calls, NT_NODE_AWAIT, "m_stateObject"},
     {TASKS "Task+WhenAllPromise", read_plain, NT_NODE_ALL, ""},
     {TASKS "TaskFactory+CompleteOnCountdownPromise", read_plain, NT_NODE_ALL, ""},
@@ -331,12 +262,12 @@ static const awaitable_row rows[] = {
     {"System.Threading.PeriodicTimer+State", read_timer, NT_NODE_TIMER, "_owner._timer._period"},
     {"System.Threading.SemaphoreSlim+TaskNode", read_plain, NT_NODE_SEMAPHORE, "SemaphoreSlim"},
     {TASKS "Task", read_task, NT_NODE_PROMISE},
-    {CHANNELS "BlockedReadAsyncOperation", read_channel, NT_NODE_CHANNEL_READ},
-    {CHANNELS "WaitingReadAsyncOperation", read_channel, NT_NODE_CHANNEL_READ},
-    {CHANNELS "BlockedWriteAsyncOperation", read_channel, NT_NODE_CHANNEL_WRITE, "may write"},
-    {CHANNELS "WaitingWriteAsyncOperation", read_channel, NT_NODE_CHANNEL_WRITE, "may write"},
-    {CHANNELS "VoidAsyncOperationWithData", read_channel, NT_NODE_CHANNEL_WRITE, "may write"},
-    {CHANNELS "AsyncOperation", read_channel, NT_NODE_CHANNEL_READ, "may write"},
+    {CHANNELS "BlockedReadAsyncOperation", read_plain, NT_NODE_CHANNEL_READ, "Channel"},
+    {CHANNELS "WaitingReadAsyncOperation", read_plain, NT_NODE_CHANNEL_READ, "Channel"},
+    {CHANNELS "BlockedWriteAsyncOperation", read_plain, NT_NODE_CHANNEL_WRITE, "Channel"},
+    {CHANNELS "WaitingWriteAsyncOperation", read_plain, NT_NODE_CHANNEL_WRITE, "Channel"},
+    {CHANNELS "VoidAsyncOperationWithData", read_plain, NT_NODE_CHANNEL_WRITE, "Channel"},
+    {CHANNELS "AsyncOperation", read_plain, NT_NODE_CHANNEL_READ, "Channel"},
     {"System.IO.Pipelines.Pipe+DefaultPipeReader", read_plain, NT_NODE_CHANNEL_READ, "Pipe"},
     {"System.IO.Pipelines.Pipe+DefaultPipeWriter", read_plain, NT_NODE_CHANNEL_WRITE, "Pipe"},
     {"System.Net.Sockets.SocketAsyncEventArgs", read_socket, NT_NODE_SOCKET_READ, "_currentSocket._handle"},
@@ -382,5 +313,5 @@ void nt_awaitables_free(nt_awaitables *self)
     nt_map_free(&self->innermost);
     nt_map_free(&self->readers);
     nt_map_free(&self->frames);
-    nt_map_free(&self->channels);
+    nt_map_free(&self->sources);
 }

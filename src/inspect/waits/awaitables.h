@@ -23,12 +23,14 @@ typedef struct {
     nt_map innermost; /* a task of runtime-async to the node + 1 of its innermost call */
     nt_map readers;   /* a method table to its row + 1 */
     nt_map frames;    /* a state machine's table and state, to the frame + 1 */
-    nt_map channels;  /* a waiting write to its channel */
-    bool has_channels;
+    nt_map sources;   /* a task to its TaskCompletionSource */
 } nt_awaitables;
 
 /* NT_NO_NODE if it has ended, or is no object. It adds leads, and follows none. */
 uint32_t nt_node_of_awaitable(nt_awaitables *self, uint64_t object);
+
+/* The state machine in the box of an async method; nothing for any other object. */
+nt_instance nt_machine_in(nt_clr *clr, uint64_t box);
 
 void nt_awaitables_free(nt_awaitables *self);
 

@@ -5,8 +5,6 @@
 #include "locks.h"
 #include "ntrace/base/text.h"
 
-#define NO_CALL SIZE_MAX
-
 /* The innermost call of a thread whose brief name ends so. */
 static size_t find_call(const nt_look *look, const nt_seen_thread *thread, const char *ending)
 {
@@ -16,7 +14,7 @@ static size_t find_call(const nt_look *look, const nt_seen_thread *thread, const
         if (function && nt_has_suffix(function->brief, ending))
             return i;
     }
-    return NO_CALL;
+    return NT_NO_CALL;
 }
 
 /* There is at most one of each of these kinds, so it is kept under the kind itself. */
@@ -37,9 +35,29 @@ static uint32_t own_node(nt_blocked *self, nt_node node, uint32_t target)
 
 static uint32_t read_sleep(nt_blocked *self)
 {
+    const nt_seen_thread *thread = self->thread;
+
+    if (find_call(self->look, thread, "!SqliteDataReader.NextResult") == self->last + 1) {
+        self->first = ++self->last;
+        return nt_read_sqlite(self);
+    }
     return own_node(self,
-                    self->thread->view->is_timed ? (nt_node){NT_NODE_TIMER, NT_IS_TIMED}
-                                                 : (nt_node){NT_NODE_FOREVER},
+                    thread->view->is_timed ? (nt_node){NT_NODE_TIMER, NT_IS_TIMED}
+                                           : (nt_node){NT_NODE_FOREVER},
+                    NT_NO_NODE);
+}
+
+/* Which of them are set is known only to the runtime's native code. */
+static uint32_t read_handles(nt_blocked *self)
+{
+    return own_node(self, (nt_node){NT_NODE_ANY, NT_IS_NEEDS_ONE, .label = "WaitAny or WaitAll"},
+                    NT_NO_NODE);
+}
+
+static uint32_t read_f_sharp(nt_blocked *self)
+{
+    return own_node(self,
+                    (nt_node){NT_NODE_PROMISE, .label = "F# async, whose steps cannot be followed"},
                     NT_NO_NODE);
 }
 
@@ -63,33 +81,38 @@ static uint32_t read_join(nt_blocked *self)
     return number ? own_node(self, (nt_node){NT_NODE_JOIN}, (uint32_t)number - 1) : NT_NO_NODE;
 }
 
-static uint32_t read_finalizers(nt_blocked *self)
+static uint32_t finalizer_node(const nt_look *look)
 {
-    nt_look *look = self->look;
     const nt_seen_thread *finalizer =
         nt_find_thread(look, NT_BY_ADDRESS, nt_variable(look->clr, NT_FINALIZER_THREAD));
 
-    return only_node(look, NT_NODE_FINALIZERS, finalizer ? finalizer->node : NT_NO_NODE);
+    return finalizer ? finalizer->node : NT_NO_NODE;
 }
 
+static uint32_t read_finalizers(nt_blocked *self)
+{
+    return only_node(self->look, NT_NODE_FINALIZERS, finalizer_node(self->look));
+}
+
+/* The handlers run on the finalizer thread. */
 static uint32_t read_exit(nt_blocked *self)
 {
-    nt_look *look = self->look;
+    uint32_t finalizer = finalizer_node(self->look);
 
-    for (const nt_seen_thread *other = look->threads; other < look->threads + look->thread_count;
-         other++)
-        if (other != self->thread && find_call(look, other, "AppContext.OnProcessExit") != NO_CALL)
-            return only_node(look, NT_NODE_EXIT_HANDLERS, other->node);
-    return NT_NO_NODE;
+    return finalizer == self->thread->node
+               ? NT_NO_NODE
+               : only_node(self->look, NT_NODE_EXIT_HANDLERS, finalizer);
 }
 
 /* Main has returned, and its thread waits in the runtime. */
 static uint32_t read_end_of_main(nt_blocked *self)
 {
     nt_look *look = self->look;
-    uint32_t node = read_exit(self);
+    uint32_t node = NT_NO_NODE;
 
-    if (node != NT_NO_NODE || find_call(look, self->thread, "!coreclr_execute_assembly") == NO_CALL)
+    if (find_call(look, self->thread, "!coreclr_shutdown_2") != NT_NO_CALL)
+        return read_exit(self);
+    if (find_call(look, self->thread, "!coreclr_execute_assembly") == NT_NO_CALL)
         return node;
     for (size_t i = 0; i < look->thread_count; i++) {
         uint32_t other = look->threads[i].node;
@@ -156,6 +179,7 @@ static const struct {
     {"CountdownEvent.Wait", nt_read_countdown},
     {"Environment.Exit", read_exit},
     {"Environment._Exit", read_exit},
+    {"FSharpAsync.RunSynchronously", read_f_sharp},
     {"GC.Collect", read_collection},
     {"GC._Collect", read_collection},
     {"GC.WaitForPendingFinalizers", read_finalizers},
@@ -173,6 +197,7 @@ static const struct {
     {"SocketAsyncContext.PerformSyncOperation", nt_read_socket_call},
     {"Thread.Join", read_join},
     {"Thread.Sleep", read_sleep},
+    {"WaitHandle.WaitMultiple", read_handles},
     {"WaitHandle.WaitOne", nt_read_wait_handle},
 };
 
@@ -200,29 +225,19 @@ static size_t waiting_depth(const nt_look *look, const nt_seen_thread *thread)
     return depth;
 }
 
-/* Sets `is_named` if a call says what kind of wait it is, whether or not its object is found. */
-static uint32_t read_by_calls(nt_blocked *self, bool *is_named)
+/* Finds the outermost run of calls that name a kind of wait. NULL if there is none. */
+static nt_wait_reader *find_wait(nt_blocked *self)
 {
-    const nt_look *look = self->look;
-    uint32_t node = NT_NO_NODE;
+    nt_wait_reader *read = NULL;
 
-    for (size_t end = waiting_depth(look, self->thread); end && node == NT_NO_NODE;
-         end = self->first) {
-        nt_wait_reader *read = reader_of(nt_function_in(look, self->thread, end - 1));
-
-        self->first = self->last = end - 1;
-        if (!read)
-            continue;
-        while (self->first &&
-               reader_of(nt_function_in(look, self->thread, self->first - 1)) == read)
-            self->first--;
-        node = read(self);
-        /* A wait for a task that has just ended is not one for a pulse. */
-        if (read == nt_read_slim_event || read == nt_read_semaphore)
-            return *is_named = true, node;
-        *is_named = true;
-    }
-    return node;
+    self->last = waiting_depth(self->look, self->thread);
+    while (self->last && !read)
+        read = reader_of(nt_function_in(self->look, self->thread, --self->last));
+    self->first = self->last;
+    while (self->first &&
+           reader_of(nt_function_in(self->look, self->thread, self->first - 1)) == read)
+        self->first--;
+    return read;
 }
 
 /* Before .NET 10, a method can enter the runtime and block there with no managed call between. */
@@ -240,7 +255,7 @@ static uint32_t read_within_runtime(nt_blocked *self)
     self->last = depth - 1;
     if (depth == view->depth)
         return view->is_main ? read_end_of_main(self) : NT_NO_NODE;
-    node = nt_read_monitor(self);
+    node = nt_clr_major(self->look->clr) < 10 ? nt_read_monitor(self) : NT_NO_NODE;
     return node != NT_NO_NODE ? node : read_type_start(self);
 }
 
@@ -248,12 +263,11 @@ static uint32_t read_wait(nt_blocked *self)
 {
     const nt_thread_view *view = self->thread->view;
     nt_look *look = self->look;
-    bool is_named = false;
-    uint32_t node =
-        view->futex ? read_by_calls(self, &is_named) : nt_outside_of_thread(look->outside, view);
+    nt_wait_reader *read = view->futex ? find_wait(self) : NULL;
+    uint32_t node = read          ? read(self)
+                    : view->futex ? read_within_runtime(self)
+                                  : nt_outside_of_thread(look->outside, view);
 
-    if (node == NT_NO_NODE && view->futex && !is_named)
-        node = read_within_runtime(self);
     if (node == NT_NO_NODE && view->mutex_holder)
         node = nt_node_at(look, view->futex, (nt_node){NT_NODE_NATIVE_LOCK},
                           nt_node_of_holder(look, NT_BY_SYSTEM_ID, view->mutex_holder));
@@ -298,6 +312,6 @@ void nt_read_blocked_threads(nt_look *look)
             nt_edge_add(look->inspection, self.thread->node, read_wait(&self));
     }
     nt_map_free(&self.lock_users);
-    nt_map_free(&self.handle_users);
+    nt_map_free(&self.witnessed);
     nt_map_free(&self.type_starts);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ntrace/base/text.h"
 #include "ntrace/inspect/inspection.h"
 
 /* The GC's description of itself is a versioned interface, and the same in every runtime. */
@@ -39,7 +40,8 @@ enum {
     MOST_HEAPS = 1024,
     MOST_REGIONS = 1 << 20,
     MOST_INSTANCES = 1024,
-    MOST_MISSES = 1 << 16, /* words in one region that should have begun an object */
+    MOST_OF_THREADING = 1 << 16, /* instances of a type that a wait may lead to */
+    MOST_MISSES = 1 << 16,       /* words in one region that should have begun an object */
     CHUNK = 128 << 10,
     LOOKAHEAD = 128, /* bytes of an object that the walk itself may read */
     CACHED_TYPES = 4096
@@ -50,6 +52,7 @@ enum {
 struct nt_heap_type {
     const nt_type *type;
     bool is_task;
+    size_t most;
     nt_addresses instances;
 };
 
@@ -148,7 +151,7 @@ static NT_OUT_OF_LINE bool load_type(heap_walker *self, uint64_t table, cached_t
         return false;
     if (!*number) {
         NT_APPEND(heap->types, heap->type_count, heap->type_capacity,
-                  (struct nt_heap_type){type, derives(type, self->task)});
+                  (struct nt_heap_type){type, derives(type, self->task), MOST_INSTANCES});
         *number = heap->type_count;
     }
     *cached = (cached_type){table, type->base_size, type->element_size, (uint32_t)*number - 1,
@@ -171,7 +174,10 @@ static void keep(heap_walker *self, cached_type *cached, uint64_t object, const 
 
     if (type->is_task && u32_at(bytes + self->task_flags) & (NT_TASK_ENDED - NT_TASK_FAULTED))
         return;
-    if (list->count < (type->is_task ? NT_MOST_NODES : MOST_INSTANCES))
+    if (list->count == MOST_INSTANCES && !type->is_task &&
+        nt_skip_prefix(nt_type_definition(self->clr, type->type), "System.Threading."))
+        type->most = MOST_OF_THREADING;
+    if (list->count < (type->is_task ? NT_MOST_NODES : type->most))
         NT_APPEND(list->items, list->count, list->capacity, object);
     else if (type->is_task)
         self->heap.is_partial = true;

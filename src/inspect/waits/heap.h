@@ -7,11 +7,6 @@
 
 #include "objects.h"
 
-typedef struct {
-    uint64_t *items;
-    size_t count, capacity;
-} nt_addresses;
-
 /* {0} is empty. */
 typedef struct {
     nt_addresses tasks; /* those that are pending, or have failed */
@@ -37,7 +32,7 @@ uint64_t nt_heap_epoch(nt_clr *clr, uint64_t gc);
 nt_heap nt_heap_walk(nt_clr *clr, uint64_t gc);
 void nt_heap_free(nt_heap *heap);
 
-/* Appends objects that nt_type_is() `name`: all of a rare type, and a thousand of a common one. */
+/* Appends objects that nt_type_is() `name`: only the first thousands, of a common type. */
 void nt_heap_instances(const nt_heap *heap, nt_clr *clr, const char *name, nt_addresses *found);
 
 #endif

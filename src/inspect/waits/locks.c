@@ -14,6 +14,7 @@ enum {
 
     /* Up to .NET 10, a sync block begins with its monitor. */
     MONITOR_STATE = 0,
+    MONITOR_OWN_HOLDER = 8, /* its record, or on .NET 10 its managed id */
     MONITOR_HOLDER = 16,
     MONITOR_INDEX = 28,
     MONITOR_ONE_WAITER = 1 << 6,
@@ -57,11 +58,45 @@ static uint64_t judge_object(void *context, uint64_t word)
     return search->witnesses ? 0 : word;
 }
 
+/* A part can belong to one object of each type. The key for no part says that all are listed. */
+static uint64_t key_of_witness(const object_search *search, uint64_t witness)
+{
+    return witness + (uintptr_t)search->type * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+static uint64_t judge_by_witness(void *context, uint64_t word)
+{
+    const object_search *search = context;
+
+    return nt_map_get(&search->self->witnessed, key_of_witness(search, word));
+}
+
+static void list_witnesses(const object_search *search)
+{
+    nt_blocked *self = search->self;
+    nt_addresses all = {0};
+
+    if (!nt_map_find(&self->witnessed, key_of_witness(search, 0)))
+        nt_heap_instances(&self->look->heap, self->look->clr, search->type, &all);
+    nt_map_at(&self->witnessed, key_of_witness(search, 0));
+    for (size_t i = 0; i < all.count; i++)
+        for (const char *const *path = search->witnesses; *path; path++)
+            *nt_map_at(&self->witnessed, key_of_witness(search, field(self, all.items[i], *path))) =
+                all.items[i];
+    free(all.items);
+}
+
+/* Optimized code may have kept only the witness. Then the heap tells whose that is. */
 static uint64_t find_object(nt_blocked *self, const char *type, const char *const *witnesses)
 {
     object_search search = {self, type, witnesses};
+    uint64_t object =
+        nt_find_in_calls(self->thread, self->first, self->last, judge_object, &search);
 
-    return nt_find_in_calls(self->thread, self->first, self->last, judge_object, &search);
+    if (object || !witnesses)
+        return object;
+    list_witnesses(&search);
+    return nt_find_in_calls(self->thread, 0, self->last, judge_by_witness, &search);
 }
 
 #define WITNESSES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -97,22 +132,36 @@ static uint64_t judge_monitor(void *context, uint64_t word)
                : 0;
 }
 
+/* The system's id is missing if the holder had ended before the monitor got its sync block. */
+static uint32_t holder_of_monitor(nt_look *look, uint64_t block)
+{
+    uint64_t id = nt_peek_word(look->clr, block + MONITOR_HOLDER);
+    bool is_by_id = nt_clr_major(look->clr) == 10;
+
+    if (id)
+        return nt_node_of_holder(look, NT_BY_SYSTEM_ID, id);
+    return nt_node_of_holder(
+        look, is_by_id ? NT_BY_MANAGED_ID : NT_BY_ADDRESS,
+        nt_peek(look->clr, block + MONITOR_OWN_HOLDER, is_by_id ? 4 : WORD_SIZE));
+}
+
 /* A thread sleeps only on a monitor that has a sync block, so thin locks need no reading. */
 uint32_t nt_read_monitor(nt_blocked *self)
 {
-    nt_look *look = self->look;
-    nt_clr *clr = look->clr;
-    uint64_t block = nt_clr_major(clr) > 10
-                         ? 0
-                         : nt_find_in_calls(self->thread, 0, self->last, judge_monitor, self);
-    uint64_t object = nt_peek_word(clr, sync_entry_of(clr, block) + WORD_SIZE);
-    uint64_t holder = nt_peek_word(clr, block + MONITOR_HOLDER);
+    nt_clr *clr = self->look->clr;
+    uint64_t block, object;
 
+    if (nt_clr_major(clr) > 10) {
+        self->first = 0;
+        return nt_read_lock(self);
+    }
+    block = nt_find_in_calls(self->thread, 0, self->last, judge_monitor, self);
     if (!block)
         return NT_NO_NODE;
-    return nt_node_at(look, block,
+    object = nt_peek_word(clr, sync_entry_of(clr, block) + WORD_SIZE);
+    return nt_node_at(self->look, block,
                       (nt_node){NT_NODE_MONITOR, .label = nt_object_label(clr, object)},
-                      nt_node_of_holder(look, NT_BY_SYSTEM_ID, holder));
+                      holder_of_monitor(self->look, block));
 }
 
 /* From .NET 11, a sync block begins with a handle to a Lock. */
@@ -284,25 +333,16 @@ static uint32_t holder_of_mutex(nt_blocked *self, uint64_t handle)
     return NT_NO_NODE;
 }
 
-/* By the time that the thread sleeps, its calls have kept only the SafeWaitHandle. */
 uint32_t nt_read_wait_handle(nt_blocked *self)
 {
     nt_clr *clr = self->look->clr;
-    uint64_t handle = find_object(self, "Microsoft.Win32.SafeHandles.SafeWaitHandle", NULL), user;
-    nt_addresses all = {0};
+    uint64_t handle = find_object(self, THREADING "WaitHandle", WITNESSES("_waitHandle"));
+    bool is_semaphore = nt_object_is(clr, handle, THREADING "Semaphore");
 
-    if (handle && !self->handle_users.count)
-        nt_heap_instances(&self->look->heap, clr, THREADING "WaitHandle", &all);
-    for (size_t i = 0; i < all.count; i++)
-        *nt_map_at(&self->handle_users, field(self, all.items[i], "_waitHandle")) = all.items[i];
-    free(all.items);
-    user = handle ? nt_map_get(&self->handle_users, handle) : 0;
-    if (nt_object_is(clr, user, THREADING "Mutex"))
-        return node_of(self, user, (nt_node){NT_NODE_LOCK}, holder_of_mutex(self, handle));
-    return node_of(self, user ? user : handle,
-                   (nt_node){nt_object_is(clr, user, THREADING "Semaphore") ? NT_NODE_SEMAPHORE
-                                                                            : NT_NODE_EVENT,
-                             .label = user ? NULL : "WaitHandle"},
+    if (nt_object_is(clr, handle, THREADING "Mutex"))
+        return node_of(self, handle, (nt_node){NT_NODE_LOCK},
+                       holder_of_mutex(self, field(self, handle, "_waitHandle")));
+    return node_of(self, handle, (nt_node){is_semaphore ? NT_NODE_SEMAPHORE : NT_NODE_EVENT},
                    NT_NO_NODE);
 }
 
@@ -335,4 +375,25 @@ uint32_t nt_read_socket_call(nt_blocked *self)
         self->look->outside, (int)field(self, call, "AssociatedContext._socket.handle"),
         nt_object_is(self->look->clr, call,
                      "System.Net.Sockets.SocketAsyncContext+WriteOperation"));
+}
+
+/* SQLite never waits for a file's lock in the kernel. Its driver sleeps, and tries again. */
+uint32_t nt_read_sqlite(nt_blocked *self)
+{
+    nt_clr *clr = self->look->clr;
+    uint64_t reader = find_object(self, "Microsoft.Data.Sqlite.SqliteDataReader", NULL);
+    uint64_t connection = field(self, reader, "_command._connection");
+    nt_buf path = {0};
+    uint32_t node;
+
+    nt_buf_add_managed_name(
+        &path, clr,
+        field(self, connection,
+              "<PoolGroup>k__BackingField.<ConnectionOptions>k__BackingField._dataSource"));
+    nt_buf_resize(&path, strcspn(nt_buf_text(&path), "?")); /* a URI's parameters may hold a key */
+    node =
+        node_of(self, connection,
+                (nt_node){NT_NODE_FILE_LOCK, NT_IS_TIMED, .label = nt_buf_text(&path)}, NT_NO_NODE);
+    nt_buf_free(&path);
+    return node;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ntrace/base/text.h"
+
 enum {
     WORD_SIZE = 8,
     MOST_THREADS = 1 << 17,
@@ -72,7 +74,8 @@ static void read_record(nt_look *look, uint64_t record)
             nt_peek(clr, record + nt_layout_of(clr)->thread_managed_id, 4));
     know_by(look, thread, NT_BY_ADDRESS, record);
     know_by(look, thread, NT_BY_ADDRESS, thread->object);
-    know_by(look, thread, NT_BY_ADDRESS, nt_read_field(clr, thread->object, "_joinEvent"));
+    know_by(look, thread, NT_BY_ADDRESS,
+            nt_read_field(clr, thread->object, "_joinEvent._waitHandle"));
 }
 
 static void read_records(nt_look *look)
@@ -124,24 +127,29 @@ static unsigned flags_of(const nt_look *look, const nt_seen_thread *thread)
 static void add_thread_node(nt_look *look, nt_seen_thread *thread, nt_map *known)
 {
     const nt_thread_view *view = thread->view;
-    uint32_t named[NT_DEEPEST_STACK];
+    uint32_t *named = nt_alloc(view->depth, sizeof(*named));
     nt_calls stack = {named};
     nt_buf name = {0};
 
     thread->frames = nt_alloc(view->depth, sizeof(*thread->frames));
     for (size_t i = 0; i < view->depth; i++) {
         thread->frames[i] = frame_of(look, &view->frames[i].code, i > 0, known);
-        if (thread->frames[i] != NT_NO_FRAME && stack.depth < NT_COUNT(named))
+        if (thread->frames[i] != NT_NO_FRAME)
             named[stack.depth++] = thread->frames[i];
     }
-    /* The system keeps only 15 bytes of it. */
+    /* The system keeps only 15 bytes of it, and gives a thread without one that of its maker. */
     nt_buf_add_managed_name(&name, look->clr, nt_read_field(look->clr, thread->object, "_name"));
-    thread->node = nt_node_add(look->inspection,
-                               (nt_node){NT_NODE_THREAD, flags_of(look, thread), view->id,
-                                         view->turns, name.length ? name.data : view->name, stack});
+    thread->node =
+        nt_node_add(look->inspection,
+                    (nt_node){NT_NODE_THREAD, flags_of(look, thread), view->id, view->turns,
+                              name.length || (thread->object && !nt_skip_prefix(view->name, ".NET"))
+                                  ? name.data
+                                  : view->name,
+                              stack});
     if (!view->depth && thread->record)
         look->inspection->gaps |= NT_LACKS_STACKS;
     nt_buf_free(&name);
+    free(named);
 }
 
 void nt_look_at_threads(nt_look *look, const nt_thread_view *views, size_t count)

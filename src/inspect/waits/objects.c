@@ -8,7 +8,7 @@ enum {
     WORD_SIZE = 8,
     ARRAY_ITEMS = 16,
     STRING_TEXT = 12,
-    LONGEST_NAME = 128,
+    LONGEST_NAME = 256,
     MOST_STEPS = 10,
     MOST_NEARBY = 4096,
     MOST_SERIES = 256 /* runs of references in one type */
@@ -19,13 +19,47 @@ nt_instance nt_instance_at(nt_clr *clr, uint64_t object)
     return (nt_instance){nt_type_of(clr, object), object + WORD_SIZE};
 }
 
-nt_instance nt_instance_in(nt_clr *clr, nt_instance holder, const nt_clr_field *field)
+/* The words below a method table list the runs of references in its objects. */
+static uint64_t count_runs(nt_clr *clr, const nt_type *type)
 {
-    if (!field || (field->size && !field->is_reference))
-        return (nt_instance){0};
-    if (field->is_reference)
-        return nt_instance_at(clr, nt_peek_word(clr, holder.fields + field->offset));
-    return (nt_instance){nt_type_of_field(clr, holder.type, field), holder.fields + field->offset};
+    return type->has_references ? nt_peek_word(clr, type->table - WORD_SIZE) : 0;
+}
+
+/* The offset of a run in an object of that size, and of its end. */
+static uint64_t run_at(nt_clr *clr, const nt_type *type, uint64_t run, uint64_t size, uint64_t *end)
+{
+    uint64_t at = type->table - WORD_SIZE * (2 * run + 2), start = nt_peek_word(clr, at);
+
+    *end = start + size + nt_peek_word(clr, at - WORD_SIZE);
+    return start;
+}
+
+/* A struct reaches up to the next field. The runtime puts references first, in their order. */
+static uint64_t first_reference(nt_clr *clr, nt_instance holder, const nt_clr_field *field)
+{
+    uint64_t from = WORD_SIZE + field->offset, first = UINT64_MAX, limit = UINT64_MAX, end;
+    uint64_t runs = count_runs(clr, holder.type);
+    size_t count;
+    const nt_clr_field *fields = nt_type_fields(clr, holder.type, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (fields[i].offset > field->offset)
+            limit = NT_MIN(limit, WORD_SIZE + (uint64_t)fields[i].offset);
+    for (uint64_t i = 0; runs <= MOST_SERIES && i < runs; i++) {
+        uint64_t start = run_at(clr, holder.type, i, holder.type->base_size, &end);
+
+        if (end > from)
+            first = NT_MIN(first, NT_MAX(start, from));
+    }
+    return first < limit ? nt_peek_word(clr, holder.fields - WORD_SIZE + first) : 0;
+}
+
+uint64_t nt_value_of(nt_clr *clr, nt_instance holder, const nt_clr_field *field)
+{
+    if (!field)
+        return 0;
+    return field->size ? nt_peek(clr, holder.fields + field->offset, field->size)
+                       : first_reference(clr, holder, field);
 }
 
 uint64_t nt_read_within(nt_clr *clr, nt_instance holder, const char *path)
@@ -33,14 +67,13 @@ uint64_t nt_read_within(nt_clr *clr, nt_instance holder, const char *path)
     while (holder.type) {
         size_t length = strcspn(path, ".");
         char name[LONGEST_NAME] = "";
-        const nt_clr_field *field;
+        uint64_t value;
 
         memcpy(name, path, NT_MIN(length, sizeof(name) - 1));
-        field = nt_type_field(clr, holder.type, name);
+        value = nt_value_of(clr, holder, nt_type_field(clr, holder.type, name));
         if (!path[length])
-            return field && field->size ? nt_peek(clr, holder.fields + field->offset, field->size)
-                                        : 0;
-        holder = nt_instance_in(clr, holder, field);
+            return value;
+        holder = nt_instance_at(clr, value);
         path += length + 1;
     }
     return 0;
@@ -110,21 +143,19 @@ static void add_references(nearby *self, uint64_t start, uint64_t count)
     }
 }
 
-/*
- * The words below a method table list the runs of references in its objects. For an array of
- * structs their count is negative, and the runs repeat for each item.
- */
+/* For an array of structs the count of runs is negative, and they repeat for each item. */
 static void add_referents(nearby *self, uint64_t object, const nt_type *type)
 {
     nt_clr *clr = self->clr;
     uint64_t top = type->table - WORD_SIZE, at = object + nt_peek_word(clr, top - WORD_SIZE);
     uint64_t items = type->element_size ? nt_peek(clr, object + WORD_SIZE, 4) : 0;
-    uint64_t size = type->base_size + items * type->element_size;
-    uint64_t runs = nt_peek_word(clr, top);
+    uint64_t runs = count_runs(clr, type), end;
 
-    for (uint64_t i = 1; runs <= MOST_SERIES && i <= runs; i++)
-        add_references(self, object + nt_peek_word(clr, top - i * 16 + WORD_SIZE),
-                       (nt_peek_word(clr, top - i * 16) + size) / WORD_SIZE);
+    for (uint64_t i = 0; runs <= MOST_SERIES && i < runs; i++) {
+        uint64_t start = run_at(clr, type, i, type->base_size + items * type->element_size, &end);
+
+        add_references(self, object + start, (end - start) / WORD_SIZE);
+    }
     runs = -runs;
     for (uint64_t i = 0; runs <= MOST_SERIES && i < NT_MIN(items, MOST_NEARBY) * runs; i++) {
         uint64_t run = nt_peek_word(clr, top - (2 + i % runs) * WORD_SIZE);

@@ -4,6 +4,11 @@
 
 #include "../clr/clr.h"
 
+typedef struct {
+    uint64_t *items;
+    size_t count, capacity;
+} nt_addresses;
+
 /* An object or a struct within one. Without a type, it is nothing. */
 typedef struct {
     const nt_type *type;
@@ -12,10 +17,10 @@ typedef struct {
 
 nt_instance nt_instance_at(nt_clr *clr, uint64_t object);
 
-/* What a field of `holder` holds or refers to. `field` may be NULL. */
-nt_instance nt_instance_in(nt_clr *clr, nt_instance holder, const nt_clr_field *field);
+/* A field's number or reference. A struct stands for its first reference. `field` may be NULL. */
+uint64_t nt_value_of(nt_clr *clr, nt_instance holder, const nt_clr_field *field);
 
-/* The number or reference at the end of a path of fields, "_timer._dueTime"; 0 if it breaks off. */
+/* Likewise at the end of a path of fields, "_timer._dueTime"; 0 if it breaks off. */
 uint64_t nt_read_within(nt_clr *clr, nt_instance holder, const char *path);
 
 static inline uint64_t nt_read_field(nt_clr *clr, uint64_t object, const char *path)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "awaitables.h"
 #include "ntrace/base/text.h"
+#include "sources.h"
 
 #define TASKS "System.Threading.Tasks."
 
@@ -52,7 +52,7 @@ static void link_continuation(nt_awaitables *self, uint64_t task, uint64_t waite
             from = nt_node_of_awaitable(self, waiter);
         waiter = unwrap(clr, waiter);
     }
-    /* An await has one edge, and may have been given a more telling one. */
+    /* An await has one edge. */
     if (from != NT_NO_NODE && (look->inspection->nodes[from].kind != NT_NODE_AWAIT ||
                                !look->inspection->nodes[from].edge_count))
         nt_edge_add(look->inspection, from, to);
@@ -240,6 +240,23 @@ static bool add_fault(nt_look *look, uint64_t task)
     return true;
 }
 
+/* A thread that blocks on a task's AsyncWaitHandle waits for that task. */
+static void add_pending(nt_awaitables *self, uint64_t task)
+{
+    nt_clr *clr = self->look->clr;
+    uint64_t event =
+        nt_read_field(clr, task, "m_contingentProperties.m_completionEvent.m_eventObj");
+    uint32_t node;
+
+    if (!event && !nt_read_field(clr, task, "m_continuationObject") &&
+        !nt_object_is(clr, task, NT_STATE_MACHINE_BOX) &&
+        !nt_object_is(clr, task, NT_RUNTIME_ASYNC_TASK))
+        return;
+    node = nt_node_of_awaitable(self, task);
+    if (event)
+        *nt_map_at(&self->look->nodes, event) = (uint32_t)(node + 1);
+}
+
 void nt_read_tasks(nt_look *look)
 {
     const nt_addresses *tasks = &look->heap.tasks;
@@ -247,15 +264,12 @@ void nt_read_tasks(nt_look *look)
     size_t budget = MOST_CONTINUATIONS, faults = 0;
     nt_map ready = {0};
 
+    nt_read_sources(&self);
     for (size_t i = 0; i < tasks->count; i++) {
-        uint64_t task = tasks->items[i];
-
-        if (nt_read_field(look->clr, task, "m_stateFlags") & NT_TASK_FAULTED)
-            faults += faults < MOST_FAULTS && add_fault(look, task);
-        else if (nt_read_field(look->clr, task, "m_continuationObject") ||
-                 nt_object_is(look->clr, task, NT_STATE_MACHINE_BOX) ||
-                 nt_object_is(look->clr, task, NT_RUNTIME_ASYNC_TASK))
-            nt_node_of_awaitable(&self, task);
+        if (nt_read_field(look->clr, tasks->items[i], "m_stateFlags") & NT_TASK_FAULTED)
+            faults += faults < MOST_FAULTS && add_fault(look, tasks->items[i]);
+        else
+            add_pending(&self, tasks->items[i]);
     }
     for (size_t i = 0; i < tasks->count; i++)
         if (nt_known_node(look, tasks->items[i]) != NT_NO_NODE)
@@ -264,6 +278,7 @@ void nt_read_tasks(nt_look *look)
     link_runners(&self);
     if (ready.count)
         link_queues(&self, &ready);
+    nt_link_completers(&self);
     nt_map_free(&ready);
     nt_awaitables_free(&self);
 }

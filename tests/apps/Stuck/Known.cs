@@ -100,7 +100,7 @@ static class Bounded
     {
         while (true)
             if (await rows.ReadAsync() == 4)
-                throw new InvalidDataException("row 4 has no key"); // CAUSE
+                throw new InvalidDataException("row 4 has no key"); // FAULT
     }
 
     public static async Task Run()

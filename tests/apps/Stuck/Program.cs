@@ -13,8 +13,9 @@ using System.Text.Json;
 /// A case is a class with a method Run. Comments mark its lines for tests/e2e/stuck.py:
 ///   STUCK      waits for the cause. Without one, the first CAUSE is where the case is stuck.
 ///   CAUSE      is where the waits lead. In a deadlock, these are the lines of the cycle.
+///   FAULT      threw, and so ended a task that the case needs. Nothing leads there any more.
 ///   BYSTANDER  has no part in the hang.
-/// An answer must give every line of the first two kinds.
+/// An answer must give every line of the first three kinds.
 ///
 /// In Release, a local can stay on the IL stack from one statement to the next, and the runtime then
 /// knows only the line of the first. Cases use a field where that would hide a marked line.
@@ -71,6 +72,9 @@ enum Cycle
 {
     No,
     Yes,
+
+    /// <summary>A time limit will end it.</summary>
+    Timed,
 
     /// <summary>A cycle through something with no owner, such as a semaphore or a pipe. Another
     /// thread could still break it, so an answer may call it a deadlock or not.</summary>

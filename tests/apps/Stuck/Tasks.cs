@@ -51,7 +51,7 @@ static class Layers
         public async Task<T> Find<TKey>(TKey key)
         {
             await Task.Yield();
-            var reply = new TaskCompletionSource<T>(key, TaskCreationOptions.RunContinuationsAsynchronously);
+            var reply = Keep(new TaskCompletionSource<T>(key, TaskCreationOptions.RunContinuationsAsynchronously));
             return await reply.Task.ConfigureAwait(false); // CAUSE
         }
     }

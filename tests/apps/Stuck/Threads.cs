@@ -59,7 +59,7 @@ static class ThreeMonitors
 }
 
 /// <summary>Both locks have been hashed and fought over, and one is held twice.</summary>
-[Fresh(Cycle.Yes, "Shelf", Compact = true)]
+[Fresh(Cycle.Timed, "Shelf", Compact = true)]
 static class ContendedBefore
 {
     sealed class Shelf;
