@@ -88,6 +88,9 @@ const nt_clr_field *nt_type_field(nt_clr *clr, const nt_type *type, const char *
 /* A return address counts as part of the call before it. */
 uint32_t nt_frame_of_code(nt_clr *clr, nt_frames *frames, uint64_t address, bool is_return);
 
+/* With all the lines of its method, for code that has no line of its own. */
+uint32_t nt_frame_around_code(nt_clr *clr, nt_frames *frames, uint64_t address);
+
 /* The MoveNext of a state machine, at the await that `state` stands for; without a line if none. */
 uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machine, int32_t state);
 

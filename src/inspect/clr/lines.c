@@ -148,6 +148,13 @@ nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t to
     return lines;
 }
 
+nt_source_lines nt_lines_of_method(nt_clr_module *module, uint32_t token)
+{
+    nt_pdb *pdb = pdb_of(module);
+
+    return pdb ? nt_pdb_lines(pdb, token, 0, UINT32_MAX) : (nt_source_lines){0};
+}
+
 /* IL. */
 enum {
     LDARG_0 = 0x02,

@@ -131,7 +131,7 @@ static const place *keep_place(nt_clr *clr, nt_clr_module *module, place *found,
     return nt_clr_keep(clr, found, sizeof(*found));
 }
 
-static const place *read_code_place(nt_clr *clr, uint64_t address)
+static const place *read_code_place(nt_clr *clr, uint64_t address, bool is_whole)
 {
     nt_clr_code code;
     const nt_type *type =
@@ -147,7 +147,8 @@ static const place *read_code_place(nt_clr *clr, uint64_t address)
         name_dynamic(clr, type, code.method, &found.method);
     } else {
         name_defined(clr, type, token_of(clr, code.method), &found.method);
-        lines = nt_lines_of_code(clr, module, found.method.token, &code, address);
+        lines = is_whole ? nt_lines_of_method(module, found.method.token)
+                         : nt_lines_of_code(clr, module, found.method.token, &code, address);
     }
     return keep_place(clr, module, &found, lines);
 }
@@ -186,8 +187,13 @@ uint32_t nt_frame_of_code(nt_clr *clr, nt_frames *frames, uint64_t address, bool
 
     address -= is_return;
     if (!nt_recall(clr, NT_KNOWN_CODE, address, &found))
-        found = nt_remember(clr, NT_KNOWN_CODE, address, read_code_place(clr, address));
+        found = nt_remember(clr, NT_KNOWN_CODE, address, read_code_place(clr, address, false));
     return frame_of(frames, found);
+}
+
+uint32_t nt_frame_around_code(nt_clr *clr, nt_frames *frames, uint64_t address)
+{
+    return frame_of(frames, read_code_place(clr, address, true));
 }
 
 uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machine, int32_t state)

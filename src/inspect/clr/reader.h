@@ -171,6 +171,7 @@ uint64_t nt_precompiled_method(nt_clr *clr, uint64_t map, uint64_t start);
 
 nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t token,
                                  const nt_clr_code *code, uint64_t address);
+nt_source_lines nt_lines_of_method(nt_clr_module *module, uint32_t token);
 nt_source_lines nt_lines_of_await(nt_clr_module *module, uint32_t token, int32_t state);
 
 #endif

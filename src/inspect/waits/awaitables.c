@@ -206,21 +206,31 @@ static uint32_t read_async_calls(nt_awaitables *self, uint64_t object, const awa
     return inner;
 }
 
-/* A task of no special type runs a delegate, or else belongs to a TaskCompletionSource. */
+static uint32_t read_promise(nt_awaitables *self, uint64_t object)
+{
+    nt_clr *clr = self->look->clr;
+    uint64_t source = nt_map_get(&self->sources, object);
+    const char *name = nt_type_definition(clr, nt_type_of(clr, object));
+    bool is_bare = nt_skip_prefix(name, TASKS "Task") && !strchr(name, '+');
+    char *label = nt_format("%s%s", nt_type_label(clr, nt_type_of(clr, source ? source : object)),
+                            is_bare && !source ? ", whose TaskCompletionSource was not found" : "");
+    uint32_t node = add(self, object, (nt_node){NT_NODE_PROMISE, .label = label});
+
+    free(label);
+    return node;
+}
+
+/* A task of no special type runs a delegate, or else other code completes it. */
 static uint32_t read_task(nt_awaitables *self, uint64_t object, const awaitable_row *row)
 {
     nt_look *look = self->look;
     uint64_t state = field(self, object, "m_stateFlags");
     uint64_t scheduler = field(self, object, "m_taskScheduler");
-    uint64_t source = nt_map_get(&self->sources, object);
-    const char *label = nt_object_label(look->clr, object);
     uint32_t node;
 
     if (!field(self, object, "m_action"))
-        return add(
-            self, object,
-            (nt_node){row->kind, .label = source ? nt_object_label(look->clr, source) : label});
-    node = add(self, object, (nt_node){NT_NODE_TASK, .label = label});
+        return read_promise(self, object);
+    node = add(self, object, (nt_node){row->kind, .label = nt_object_label(look->clr, object)});
     if (state & NT_TASK_INVOKED) {
         *nt_map_at(&self->running, object) = node + 1;
     } else if (state & NT_TASK_STARTED && scheduler) {
@@ -261,7 +271,7 @@ static const awaitable_row rows[] = {
     {TASKS "Task+DelayPromise", read_timer, NT_NODE_TIMER, "_timer._dueTime"},
     {"System.Threading.PeriodicTimer+State", read_timer, NT_NODE_TIMER, "_owner._timer._period"},
     {"System.Threading.SemaphoreSlim+TaskNode", read_plain, NT_NODE_SEMAPHORE, "SemaphoreSlim"},
-    {TASKS "Task", read_task, NT_NODE_PROMISE},
+    {TASKS "Task", read_task, NT_NODE_TASK},
     {CHANNELS "BlockedReadAsyncOperation", read_plain, NT_NODE_CHANNEL_READ, "Channel"},
     {CHANNELS "WaitingReadAsyncOperation", read_plain, NT_NODE_CHANNEL_READ, "Channel"},
     {CHANNELS "BlockedWriteAsyncOperation", read_plain, NT_NODE_CHANNEL_WRITE, "Channel"},

@@ -38,7 +38,7 @@ static uint32_t read_sleep(nt_blocked *self)
     const nt_seen_thread *thread = self->thread;
 
     if (find_call(self->look, thread, "!SqliteDataReader.NextResult") == self->last + 1) {
-        self->first = ++self->last;
+        self->last++;
         return nt_read_sqlite(self);
     }
     return own_node(self,

@@ -28,47 +28,21 @@ static uint64_t field(const nt_blocked *self, uint64_t object, const char *path)
 }
 
 /*
- * The caller may hold another object of the same type. But the `witness` is a private part of the
- * object, on which the thread really sleeps, so no call further out has any business with it.
+ * A stack has stale words, and after a compaction those lead to old copies of objects. So an object
+ * counts only if the heap has it, and the stack has its `witness`: a private part of it, on which
+ * the thread really sleeps.
  */
 typedef struct {
     nt_blocked *self;
     const char *type;
-    const char *const *witnesses; /* paths of fields, closed by NULL, of which one must be held */
+    const char *const *witnesses; /* paths of fields, closed by NULL */
     uint64_t wanted;
 } object_search;
-
-static uint64_t judge_witness(void *context, uint64_t word)
-{
-    return word == ((const object_search *)context)->wanted;
-}
-
-static uint64_t judge_object(void *context, uint64_t word)
-{
-    object_search *search = context;
-    const nt_blocked *self = search->self;
-
-    if (!nt_object_is(self->look->clr, word, search->type))
-        return 0;
-    for (const char *const *path = search->witnesses; path && *path; path++) {
-        search->wanted = field(self, word, *path);
-        if (nt_find_in_calls(self->thread, 0, self->last, judge_witness, search))
-            return word;
-    }
-    return search->witnesses ? 0 : word;
-}
 
 /* A part can belong to one object of each type. The key for no part says that all are listed. */
 static uint64_t key_of_witness(const object_search *search, uint64_t witness)
 {
     return witness + (uintptr_t)search->type * UINT64_C(0x9E3779B97F4A7C15);
-}
-
-static uint64_t judge_by_witness(void *context, uint64_t word)
-{
-    const object_search *search = context;
-
-    return nt_map_get(&search->self->witnessed, key_of_witness(search, word));
 }
 
 static void list_witnesses(const object_search *search)
@@ -86,17 +60,34 @@ static void list_witnesses(const object_search *search)
     free(all.items);
 }
 
-/* Optimized code may have kept only the witness. Then the heap tells whose that is. */
+static uint64_t judge_witness(void *context, uint64_t word)
+{
+    const object_search *search = context;
+    uint64_t object = nt_map_get(&search->self->witnessed, key_of_witness(search, word));
+
+    return !search->wanted || object == search->wanted ? object : 0;
+}
+
+static uint64_t judge_object(void *context, uint64_t word)
+{
+    object_search search = *(object_search *)context;
+    const nt_blocked *self = search.self;
+
+    search.wanted = word;
+    return nt_object_is(self->look->clr, word, search.type)
+               ? nt_find_in_calls(self->thread, 0, self->last, judge_witness, &search)
+               : 0;
+}
+
+/* Optimized code may have kept only the witness. */
 static uint64_t find_object(nt_blocked *self, const char *type, const char *const *witnesses)
 {
     object_search search = {self, type, witnesses};
-    uint64_t object =
-        nt_find_in_calls(self->thread, self->first, self->last, judge_object, &search);
+    uint64_t object;
 
-    if (object || !witnesses)
-        return object;
     list_witnesses(&search);
-    return nt_find_in_calls(self->thread, 0, self->last, judge_by_witness, &search);
+    object = nt_find_in_calls(self->thread, self->first, self->last, judge_object, &search);
+    return object ? object : nt_find_in_calls(self->thread, 0, self->last, judge_witness, &search);
 }
 
 #define WITNESSES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -377,11 +368,16 @@ uint32_t nt_read_socket_call(nt_blocked *self)
                      "System.Net.Sockets.SocketAsyncContext+WriteOperation"));
 }
 
+static uint64_t judge_sqlite(void *clr, uint64_t word)
+{
+    return nt_object_is(clr, word, "Microsoft.Data.Sqlite.SqliteDataReader") ? word : 0;
+}
+
 /* SQLite never waits for a file's lock in the kernel. Its driver sleeps, and tries again. */
 uint32_t nt_read_sqlite(nt_blocked *self)
 {
     nt_clr *clr = self->look->clr;
-    uint64_t reader = find_object(self, "Microsoft.Data.Sqlite.SqliteDataReader", NULL);
+    uint64_t reader = nt_find_in_calls(self->thread, self->last, self->last, judge_sqlite, clr);
     uint64_t connection = field(self, reader, "_command._connection");
     nt_buf path = {0};
     uint32_t node;

@@ -124,6 +124,23 @@ static unsigned flags_of(const nt_look *look, const nt_seen_thread *thread)
     return flags | NT_IS_MANAGED;
 }
 
+/* The user's innermost call may be in code that a compiler has added, such as a prolog. */
+static void place_innermost(nt_look *look, nt_seen_thread *thread)
+{
+    nt_frames *frames = &look->inspection->frames;
+
+    for (size_t i = 0; i < thread->view->depth; i++) {
+        uint32_t *frame = &thread->frames[i];
+
+        if (*frame == NT_NO_FRAME || !nt_is_application(frames, *frame))
+            continue;
+        if (!frames->items[*frame].source.line)
+            *frame = nt_frame_around_code(look->clr, frames,
+                                          thread->view->frames[i].code.address - (i > 0));
+        return;
+    }
+}
+
 static void add_thread_node(nt_look *look, nt_seen_thread *thread, nt_map *known)
 {
     const nt_thread_view *view = thread->view;
@@ -132,11 +149,12 @@ static void add_thread_node(nt_look *look, nt_seen_thread *thread, nt_map *known
     nt_buf name = {0};
 
     thread->frames = nt_alloc(view->depth, sizeof(*thread->frames));
-    for (size_t i = 0; i < view->depth; i++) {
+    for (size_t i = 0; i < view->depth; i++)
         thread->frames[i] = frame_of(look, &view->frames[i].code, i > 0, known);
+    place_innermost(look, thread);
+    for (size_t i = 0; i < view->depth; i++)
         if (thread->frames[i] != NT_NO_FRAME)
             named[stack.depth++] = thread->frames[i];
-    }
     /* The system keeps only 15 bytes of it, and gives a thread without one that of its maker. */
     nt_buf_add_managed_name(&name, look->clr, nt_read_field(look->clr, thread->object, "_name"));
     thread->node =
