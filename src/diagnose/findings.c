@@ -106,9 +106,9 @@ static void on_cycle(void *context, const uint32_t *nodes, size_t count)
         if (s->is_deadlocked[nodes[i]])
             return;
         patience = NT_MAX(patience, patience_with(&s->nodes[nodes[i]]));
-        has_code |= nt_runs_code(&s->nodes[nodes[i]]) || s->nodes[nodes[i]].kind == NT_NODE_PROCESS;
+        has_code |= nt_runs_code(&s->nodes[nodes[i]]);
     }
-    if (!has_code)
+    if (!has_code) /* of other processes too little is known */
         return;
     for (size_t i = 0; i < count; i++)
         s->is_deadlocked[nodes[i]] = true;

@@ -94,9 +94,11 @@ uint32_t nt_frame_around_code(nt_clr *clr, nt_frames *frames, uint64_t address);
 /* The MoveNext of a state machine, at the await that `state` stands for; without a line if none. */
 uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machine, int32_t state);
 
-/* Visits the name of each field that a state machine loads, and each method that it calls, in
- * order. */
-void nt_visit_members_used(nt_clr *clr, const nt_type *machine,
+/*
+ * Visits the name of each field that a method loads, and of each method that it calls, in order.
+ * That is the MoveNext of `machine`, or without one the method at `address`.
+ */
+void nt_visit_members_used(nt_clr *clr, const nt_type *machine, uint64_t address,
                            void (*visit)(void *context, const char *name), void *context);
 
 /* The type that the method at `address` belongs to; the shared form, if it is generic. */

@@ -70,7 +70,7 @@
     X(precompiled_methods,  "ReadyToRunInfo.EntryPointToMethodDescMap", 432, 432, 360, 376) \
     X(hash_buckets,         "HashMap.Buckets",                       16,   16,   16,   16) \
     X(store_first_thread,   "ThreadStore.FirstThreadLink",          160,    0,    0,    0) \
-    X(store_lock_holder,    "",                                      16,   16,    8,    8) \
+    X(first_to_lock_holder, "",                                      64,   64,   64,   48) \
     X(thread_next,          "Thread.LinkNext",                      232,    0,    0,    0) \
     X(thread_system_id,     "Thread.OSId",                          424,    0,    0,    0) \
     X(thread_managed_id,    "Thread.Id",                             32,    0,    0,    0) \

@@ -8,6 +8,7 @@ enum {
     HAS_INLINE_TREE = 2,
     IL_BIAS = 3,
     IS_CALL = 0x10, /* of an entry of nibbles; in one of bits it is the lowest */
+    IS_AWAIT = 4,   /* of an entry of bits, in a runtime-async method */
     MOST_ENTRIES = 1 << 16,
 
     NO_OPTIMIZING = 0x100, /* in a DebuggableAttribute */
@@ -92,19 +93,22 @@ static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
     size_t count = 0;
 
     left = left > MOST_ENTRIES ? 0 : left;
-    entries = nt_alloc(left, sizeof(*entries));
+    entries = nt_alloc(2 * (size_t)left, sizeof(*entries));
     if (flag_bits) {
         step_bits = take_nibbles(&from) % 32 + 1;
         il_bits = take_nibbles(&from) % 32 + 1;
         align(&from);
     }
     while (left--) {
-        bool is_call = take_bits(&from, flag_bits) & 1;
+        uint32_t flags = take_bits(&from, flag_bits);
 
         entry.native += flag_bits ? take_bits(&from, step_bits) : take_nibbles(&from);
         entry.il = (flag_bits ? take_bits(&from, il_bits) : take_nibbles(&from)) - IL_BIAS;
-        if (!(flag_bits ? is_call : take_nibbles(&from) & IS_CALL))
+        if (!(flag_bits ? flags & 1 : take_nibbles(&from) & IS_CALL))
             entries[count++] = entry;
+        /* Such code stands for one instruction. An entry without code ends its run of IL. */
+        if (flags & IS_AWAIT)
+            entries[count++] = (nt_il_entry){code->size, entry.il + 1};
     }
     count = nt_il_runs(entries, count, code->size, runs);
     free(entries);
@@ -214,16 +218,13 @@ nt_source_lines nt_lines_of_await(nt_clr_module *module, uint32_t token, int32_t
 }
 
 /* It does not decode the rest, since other bytes hardly ever pass for an opcode and a token. */
-void nt_visit_members_used(nt_clr *clr, const nt_type *machine,
-                           void (*visit)(void *context, const char *name), void *context)
+void nt_visit_il(const nt_clr_module *module, uint32_t method,
+                 void (*visit)(void *context, const char *name), void *context)
 {
-    const nt_clr_type *whole = nt_whole_type(machine);
-    const nt_metadata *metadata = nt_metadata_at(clr, whole->module);
-    uint32_t method = nt_metadata_method(metadata, whole->token, "MoveNext");
+    const nt_metadata *metadata = &module->metadata;
     nt_buf bytes = {0};
-    nt_cursor il = method ? nt_image_il(&nt_module_at(clr, whole->module)->image,
-                                        nt_metadata_cell(metadata, method, NT_METHOD_BODY), &bytes)
-                          : (nt_cursor){0};
+    nt_cursor il =
+        nt_image_il(&module->image, nt_metadata_cell(metadata, method, NT_METHOD_BODY), &bytes);
 
     while (nt_cursor_left(&il) >= STFLD_SIZE) {
         uint8_t opcode = nt_take_u8(&il);

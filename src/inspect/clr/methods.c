@@ -216,3 +216,17 @@ const nt_type *nt_type_of_code(nt_clr *clr, uint64_t address)
 
     return nt_find_code(clr, address, &code) ? type_of_method(clr, code.method) : NULL;
 }
+
+void nt_visit_members_used(nt_clr *clr, const nt_type *machine, uint64_t address,
+                           void (*visit)(void *context, const char *name), void *context)
+{
+    const nt_clr_type *type = nt_whole_type(machine ? machine : nt_type_of_code(clr, address));
+    const nt_clr_module *module = type ? nt_module_at(clr, type->module) : NULL;
+    const nt_metadata *metadata = module ? nt_metadata_at(clr, type->module) : NULL;
+    nt_clr_code code;
+
+    if (module && machine)
+        nt_visit_il(module, nt_metadata_method(metadata, type->token, "MoveNext"), visit, context);
+    else if (module && nt_find_code(clr, address, &code))
+        nt_visit_il(module, token_of(clr, code.method), visit, context);
+}

@@ -173,5 +173,7 @@ nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t to
                                  const nt_clr_code *code, uint64_t address);
 nt_source_lines nt_lines_of_method(nt_clr_module *module, uint32_t token);
 nt_source_lines nt_lines_of_await(nt_clr_module *module, uint32_t token, int32_t state);
+void nt_visit_il(const nt_clr_module *module, uint32_t method,
+                 void (*visit)(void *context, const char *name), void *context);
 
 #endif

@@ -171,6 +171,11 @@ static uint32_t read_state_machine(nt_awaitables *self, uint64_t object, const a
     return lead_on(self, node, awaited_by(clr, machine));
 }
 
+uint64_t nt_code_of_call(nt_clr *clr, uint64_t call)
+{
+    return nt_peek_word(clr, nt_read_field(clr, call, "ResumeInfo") + RESUME_ADDRESS);
+}
+
 /*
  * Runtime-async has one task for a whole chain of calls, with a list of them from the innermost
  * out. The first of the list may stand for what is awaited. While they run, there is no list.
@@ -185,7 +190,7 @@ static uint32_t read_async_calls(nt_awaitables *self, uint64_t object, const awa
 
     for (uint64_t call = first; call && depth++ < NT_MOST_NODES - look->inspection->count;
          call = field(self, call, "Next")) {
-        uint64_t code = nt_peek_word(look->clr, field(self, call, "ResumeInfo") + RESUME_ADDRESS);
+        uint64_t code = nt_code_of_call(look->clr, call);
         uint32_t node;
 
         if (!code)

@@ -281,7 +281,8 @@ static uint32_t read_wait(nt_blocked *self)
 static const nt_seen_thread *find_suspender(const nt_look *look)
 {
     nt_clr *clr = look->clr;
-    uint64_t lock = nt_variable(clr, NT_THREAD_STORE) + nt_layout_of(clr)->store_lock_holder;
+    uint64_t lock = nt_variable(clr, NT_THREAD_STORE) + nt_layout_of(clr)->store_first_thread +
+                    nt_layout_of(clr)->first_to_lock_holder;
     const nt_seen_thread *holder = nt_find_thread(look, NT_BY_SYSTEM_ID, nt_peek(clr, lock, 4));
 
     if (holder && !holder->record && nt_skip_prefix(holder->view->name, ".NET Server GC"))

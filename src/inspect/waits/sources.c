@@ -109,7 +109,7 @@ void nt_read_sources(nt_awaitables *self)
 
 /*
  * To hold a source is not enough, since a method may share a closure with its real user. Its code
- * must also load that very field, and complete it next.
+ * must also load that very field, and complete it next. The locals of runtime-async have no names.
  */
 typedef struct {
     const char *field;
@@ -120,7 +120,7 @@ static void note_member(void *context, const char *name)
 {
     field_use *use = context;
 
-    if (strcmp(name, use->field) == 0)
+    if (*name && strcmp(name, use->field) == 0)
         use->is_loaded = true;
     else if (strcmp(name, "get_Task") == 0)
         use->is_loaded = false;
@@ -141,22 +141,24 @@ static bool leads_to(const nt_inspection *inspection, uint32_t from, uint32_t to
 typedef struct {
     nt_look *look;
     uint32_t node;
-    const nt_type *machine;
-    nt_map completes; /* a state machine's table and a field's name, to the answer + 1 */
+    const nt_type *machine; /* or else */
+    uint64_t code;
+    nt_map completes; /* one of those and a field's name, to the answer + 1 */
 } completer;
 
 static void link_source(completer *self, uint64_t source, const char *field)
 {
     nt_look *look = self->look;
     uint32_t promise = nt_known_node(look, nt_read_field(look->clr, source, "_task"));
-    field_use use = {field};
+    field_use use = {field, !*field};
     uint64_t *answer;
 
     if (promise == NT_NO_NODE || look->inspection->nodes[promise].kind != NT_NODE_PROMISE)
         return;
-    answer = nt_map_at(&self->completes, self->machine->table ^ (uint64_t)(uintptr_t)field << 17);
+    answer = nt_map_at(&self->completes, (self->machine ? self->machine->table : self->code) ^
+                                             (uint64_t)(uintptr_t)field << 17);
     if (!*answer) {
-        nt_visit_members_used(look->clr, self->machine, note_member, &use);
+        nt_visit_members_used(look->clr, self->machine, self->code, note_member, &use);
         *answer = 1 + (uint64_t)use.is_completed;
     }
     if (*answer > 1 && !leads_to(look->inspection, self->node, promise))
@@ -181,19 +183,36 @@ static void link_fields(completer *self, nt_instance holder, bool is_machine)
     }
 }
 
+static bool visit_local(void *context, uint64_t object, const nt_type *type)
+{
+    completer *self = context;
+
+    if (object == self->look->inspection->nodes[self->node].id)
+        return true;
+    if (nt_type_is(self->look->clr, type, SOURCE))
+        link_source(self, object, "");
+    else
+        link_fields(self, nt_instance_at(self->look->clr, object), false);
+    return false;
+}
+
 void nt_link_completers(nt_awaitables *awaitables)
 {
     completer self = {awaitables->look};
     const nt_inspection *inspection = self.look->inspection;
+    nt_clr *clr = self.look->clr;
 
     for (; awaitables->sources.count && self.node < inspection->count; self.node++) {
         const nt_node *node = &inspection->nodes[self.node];
-        nt_instance machine = node->kind == NT_NODE_AWAIT ? nt_machine_in(self.look->clr, node->id)
-                                                          : (nt_instance){0};
+        uint64_t object = node->kind == NT_NODE_AWAIT ? node->id : 0;
+        nt_instance machine = nt_machine_in(clr, object);
 
         self.machine = machine.type;
-        if (machine.type)
+        self.code = nt_code_of_call(clr, object);
+        if (self.machine)
             link_fields(&self, machine, true);
+        else if (self.code)
+            nt_visit_nearby(clr, object, visit_local, &self);
     }
     nt_map_free(&self.completes);
 }
