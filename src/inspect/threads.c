@@ -186,15 +186,24 @@ static uint32_t owner_in(const mutex_words *m, const nt_thread_view *view)
     return m->musl_type & MUSL_HAS_OWNER && is_called_by(view, "pthread_mutex_") ? in_futex : 0;
 }
 
-static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_view *view)
+/* Most waits are for conditions, and can be told apart without a read. */
+static bool may_wait_for_mutex(const nt_thread_view *view)
 {
     const nt_native_function *caller = view->depth ? view->frames[0].code.function : NULL;
+
+    if (view->wait.names_owner)
+        return true;
+    return (view->wait.value == GLIBC_CONTENDED || view->wait.value & HAS_WAITERS) && caller &&
+           nt_is_in_c_library(caller) && strcmp(caller->name, "syscall") != 0;
+}
+
+static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_view *view)
+{
     uint64_t start = view->futex - offsetof(mutex_words, lock);
     mutex_words words = {0};
     uint32_t owner;
 
-    if (!view->wait.names_owner &&
-        (!caller || !nt_is_in_c_library(caller) || strcmp(caller->name, "syscall") == 0))
+    if (!may_wait_for_mutex(view))
         return 0;
     /* The two libraries' mutexes overlap in part, so memory may begin or end within these words. */
     if (nt_process_memory_read(reader->memory, start, &words, sizeof(words)) == 0)
