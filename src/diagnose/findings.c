@@ -131,7 +131,7 @@ static void find_suspensions(search *s)
         const nt_node *node = &s->nodes[n];
         uint32_t *nodes;
 
-        if (node->kind != NT_NODE_SUSPENSION || !node->edge_count)
+        if (node->kind != NT_NODE_SUSPENSION || !node->edge_count || s->is_deadlocked[n])
             continue;
         nodes = nt_alloc(node->edge_count + 1, sizeof(*nodes));
         nodes[0] = n;

@@ -133,7 +133,7 @@ static class Sqlite
 }
 
 /// <summary>A thread blocks in native code without telling the runtime, which cannot stop it.</summary>
-[Known(Cycle.No, @"\bGC\b|suspen", Restless = true)]
+[Known(Cycle.Ownerless, @"\bGC\b|suspen", Restless = true)]
 static class NoSuspend
 {
     [DllImport("libc"), SuppressGCTransition]
