@@ -17,6 +17,13 @@
     X(THREAD, "thread")       /* its id, name, and how often it has been given a CPU */            \
     X(AWAIT, "await")         /* an async method -> what it awaits, or the thread that runs it */  \
                                                                                                    \
+    /* Cases: calls from a test framework. Label: "CartTests.Pays". Stack: its outermost frame. */ \
+    /* Count: how many wait for it in turn. `steady` is its age -> its thread or async method. */  \
+    X(TEST, "test")                                                                                \
+    X(SET_UP, "set-up")                                                                            \
+    X(FIXTURE, "fixture")     /* the set-up of a class or an assembly */                           \
+    X(TEAR_DOWN, "tear-down")                                                                      \
+                                                                                                   \
     X(MONITOR, "monitor")     /* `lock` on an object; its type -> the holder */                    \
     X(LOCK, "lock")           /* any other lock with one holder; its type -> the holder */         \
     X(READ_WRITE_LOCK, "read-write-lock") /* count: readers -> the holders that are in the way */  \
@@ -45,6 +52,7 @@
     X(POOL, "pool")           /* a turn on the thread pool, or on another scheduler */             \
     X(FAULT, "fault")         /* a task that ended in an exception that nothing has looked at. */  \
                               /* Label: the exception's type. Its stack is the exception's. */     \
+    X(FAILURE, "failure")     /* likewise, an exception that came out of a test */                 \
                                                                                                    \
     X(SOCKET_READ, "socket-read")     /* id: the inode; label: the peer, "127.0.0.1:8081" */       \
     X(SOCKET_WRITE, "socket-write")                                                                \
@@ -75,6 +83,9 @@ typedef enum {
     X(STOPPED, "stopped")      /* by SIGSTOP or a debugger */                                      \
     X(ENDED, "ended")          /* a thread that has ended, and yet holds a lock */                 \
     X(RESTLESS, "restless")    /* it has had a CPU during its `steady` time, yet looks the same */ \
+    X(FAILED, "failed")        /* a case that then failed: by the failure that has its id, */      \
+                               /* or without one by its framework's time limit */                  \
+    X(LINGERING, "lingering")  /* it was still just so after that case had failed */               \
     X(CUT, "cut")              /* its stack does not reach the root */                             \
     X(MANAGED, "managed")      /* a thread that the runtime knows */                               \
     X(MAIN, "main")                                                                                \
@@ -142,11 +153,23 @@ typedef struct {
     char *fallback; /* why memory could not be read, and how to change that; NULL if it was */
     unsigned gaps;  /* NT_LACKS_* */
 
+    /* Of the last nanoseconds of a case that failed; else zeros. */
+    struct {
+        uint64_t watched;
+        uint64_t crowded;    /* in which threads of the process wanted a core, and none had one */
+        uint64_t collecting; /* in which the GC had stopped them */
+    } stalls;
+
     nt_node *nodes; /* the array moves as it grows */
     size_t count, capacity;
     nt_frames frames;
     nt_pool stacks, labels;
 } nt_inspection;
+
+static inline bool nt_is_case(const nt_node *node)
+{
+    return node->kind >= NT_NODE_TEST && node->kind <= NT_NODE_TEAR_DOWN;
+}
 
 /* Copies the label, which may be NULL, and the stack. Returns the new node's number. */
 uint32_t nt_node_add(nt_inspection *inspection, nt_node node);

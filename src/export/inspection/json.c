@@ -128,6 +128,9 @@ void nt_inspection_json(nt_buf *out, const nt_inspection *inspection, const nt_f
     put_text(out, ",\"source\":", inspection->fallback ? "eventpipe" : "memory");
     put_text(out, ",\"fallback\":", inspection->fallback);
     put_bits(out, ",\"gaps\":", inspection->gaps, gap_names);
+    put_number(out, ",\"watchedNs\":", inspection->stalls.watched);
+    put_number(out, ",\"crowdedNs\":", inspection->stalls.crowded);
+    put_number(out, ",\"collectingNs\":", inspection->stalls.collecting);
     nt_buf_puts(out, ",\n\"findings\":[");
     for (size_t i = 0; i < findings->count; i++) {
         nt_buf_puts(out, i ? ",\n" : "\n");
@@ -293,6 +296,9 @@ bool nt_inspection_parse(const char *text, size_t length, nt_inspection *inspect
     inspection->runtime = take_text(json, "runtime");
     inspection->fallback = take_text(json, "fallback");
     inspection->gaps = take_bits(json, "gaps", gap_names);
+    inspection->stalls.watched = nt_json_count(json, "watchedNs");
+    inspection->stalls.crowded = nt_json_count(json, "crowdedNs");
+    inspection->stalls.collecting = nt_json_count(json, "collectingNs");
     is_valid = inspection->name && cJSON_IsArray(nodes) && r.node_count <= NT_MOST_NODES;
     cJSON_ArrayForEach (item, frames)
         NT_APPEND(r.frames, r.frame_count, r.frame_capacity, take_frame(&inspection->frames, item));
