@@ -469,6 +469,15 @@ bool nt_capture_is_inspecting(const nt_capture *capture)
     return nt_inspections_are_reading(capture->inspections);
 }
 
+bool nt_capture_keep_inspection(nt_capture *capture, uint64_t time, const nt_buf *json)
+{
+    if (!capture->inspections || !capture->is_announced || capture->ending_reason ||
+        nt_capture_is_paused(capture))
+        return false;
+    nt_inspections_add(capture->inspections, time, json);
+    return true;
+}
+
 bool nt_capture_can_snapshot(const nt_capture *capture)
 {
     return capture->session && capture->session->state == NT_STATE_STREAMING &&

@@ -57,6 +57,9 @@ bool nt_capture_has_unwritten_marks(const nt_capture *capture);
 void nt_capture_inspect(nt_capture *capture);
 bool nt_capture_is_inspecting(const nt_capture *capture);
 
+/* Copies an inspection that was taken elsewhere. False if its trace cannot take that now. */
+bool nt_capture_keep_inspection(nt_capture *capture, uint64_t time, const nt_buf *json);
+
 bool nt_capture_can_snapshot(const nt_capture *capture);
 
 /* Takes ownership of `snapshot`, and gives it the reach and the cause of `request`. */

@@ -215,6 +215,15 @@ bool nt_captures_are_inspecting(const nt_captures *captures)
     return false;
 }
 
+void nt_captures_keep_inspection(nt_captures *captures, uv_pid_t pid, uint64_t time,
+                                 const nt_buf *json)
+{
+    for (size_t i = captures->count; i-- > 0;)
+        if (nt_capture_identity(captures->items[i])->pid == (uint64_t)pid &&
+            nt_capture_keep_inspection(captures->items[i], time, json))
+            return;
+}
+
 size_t nt_captures_mark(nt_captures *captures, const char *label)
 {
     uint64_t now = uv_hrtime();

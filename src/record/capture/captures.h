@@ -36,6 +36,10 @@ void nt_captures_give_up(nt_captures *captures);
 void nt_captures_inspect(nt_captures *captures);
 bool nt_captures_are_inspecting(const nt_captures *captures);
 
+/* Copies an inspection for the trace of that process. `time` is from uv_hrtime(). */
+void nt_captures_keep_inspection(nt_captures *captures, uv_pid_t pid, uint64_t time,
+                                 const nt_buf *json);
+
 size_t nt_captures_mark(nt_captures *captures, const char *label); /* in how many traces */
 bool nt_captures_have_unwritten_marks(const nt_captures *captures);
 

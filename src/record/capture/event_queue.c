@@ -1,5 +1,10 @@
 #include "event_queue.h"
 
+/* An event's payload must stay under 64 KB, and each of these bytes may become two. */
+enum {
+    PART_BYTES = 16000
+};
+
 /* Its frames follow it, then its payload, and then padding that aligns the next entry. */
 typedef struct {
     uint64_t time, thread;
@@ -36,6 +41,23 @@ void nt_event_queue_add_own(nt_event_queue *queue, uint64_t time, nt_own_event o
                        &(nt_event){.payload = (const uint8_t *)payload.data,
                                    .payload_size = (uint32_t)payload.length});
     nt_buf_free(&payload);
+}
+
+/* Each part ends with a whole character. */
+void nt_event_queue_add_inspection(nt_event_queue *queue, uint64_t time, const nt_buf *json)
+{
+    for (size_t at = 0, end, part = 0; at < json->length; at = end, part++) {
+        char *text;
+
+        for (end = NT_MIN(at + PART_BYTES, json->length); (json->data[end] & 0xC0) == 0x80;)
+            end--;
+        text = nt_strndup(json->data + at, end - at);
+        nt_event_queue_add_own(
+            queue, time,
+            (nt_own_event){NT_EVENT_INSPECTION,
+                           .inspection_part = {(uint32_t)part, end == json->length, text}});
+        free(text);
+    }
 }
 
 void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config)

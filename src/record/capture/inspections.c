@@ -7,11 +7,6 @@
 
 #define DEADLINE (5 * NT_SECOND)
 
-/* An event's payload must stay under 64 KB, and each of these bytes may become two. */
-enum {
-    PART_BYTES = 16000
-};
-
 /* The worker's. It outlives its source if that has given up on it. */
 typedef struct {
     nt_inspections *source; /* NULL then */
@@ -30,6 +25,7 @@ struct nt_inspections {
     nt_callback *changed;
     void *owner;
     nt_event_queue queue;
+    uint64_t latest; /* the time of the last that was queued */
     nt_timer *deadline;
     task *task;
 };
@@ -52,23 +48,10 @@ static void inspect(void *context)
     nt_inspector_close(inspector);
 }
 
-/* Each part ends with a whole character. */
-static void add_parts(nt_inspections *inspections, const task *t)
+void nt_inspections_add(nt_inspections *inspections, uint64_t time, const nt_buf *json)
 {
-    const nt_buf *json = &t->json;
-
-    for (size_t at = 0, end, part = 0; at < json->length; at = end, part++) {
-        char *text;
-
-        for (end = NT_MIN(at + PART_BYTES, json->length); (json->data[end] & 0xC0) == 0x80;)
-            end--;
-        text = nt_strndup(json->data + at, end - at);
-        nt_event_queue_add_own(
-            &inspections->queue, t->time,
-            (nt_own_event){NT_EVENT_INSPECTION,
-                           .inspection_part = {(uint32_t)part, end == json->length, text}});
-        free(text);
-    }
+    inspections->latest = NT_MAX(inspections->latest, time);
+    nt_event_queue_add_inspection(&inspections->queue, inspections->latest, json);
     nt_trace_stream_expect_events(inspections->stream);
 }
 
@@ -93,7 +76,7 @@ static void on_inspected(void *context)
     task *t = context;
 
     if (t->source) {
-        add_parts(t->source, t);
+        nt_inspections_add(t->source, t->time, &t->json);
         end_task(t->source);
     }
     nt_secrets_free(&t->secrets);

@@ -15,6 +15,9 @@ typedef struct nt_inspections nt_inspections;
 nt_inspections *nt_inspections_new(nt_trace_stream *stream, nt_work_queue *work,
                                    const nt_identity *identity, nt_callback *changed, void *owner);
 
+/* Copies one that was taken elsewhere. `time` is from uv_hrtime(). */
+void nt_inspections_add(nt_inspections *inspections, uint64_t time, const nt_buf *json);
+
 /* These take NULL. */
 void nt_inspections_take(nt_inspections *inspections); /* unless one is being taken */
 void nt_inspections_give_up(nt_inspections *inspections);
