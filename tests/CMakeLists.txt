@@ -19,18 +19,23 @@ foreach(program ${programs})
 endforeach()
 add_subdirectory(platforms)
 
-# Each fuzz/fuzz_NAME.c replays fuzz/corpus/NAME. With NTRACE_FUZZ it is a libFuzzer program.
-file(GLOB targets CONFIGURE_DEPENDS fuzz/fuzz_*.c)
-foreach(target ${targets})
-  cmake_path(GET target STEM name)
-  string(REPLACE fuzz_ "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus/" corpus ${name})
-  add_executable(${name} ${target} fuzz/fuzz.c)
+function(ntrace_fuzz_target name)
+  add_executable(${name} fuzz/${name}.c fuzz/fuzz.c)
   target_link_libraries(${name} PRIVATE ntrace_core)
   if(NTRACE_FUZZ)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   else()
     target_sources(${name} PRIVATE fuzz/replay.c)
-    add_test(NAME ${name} COMMAND ${name} ${corpus})
+  endif()
+endfunction()
+
+# Each fuzz/fuzz_NAME.c replays fuzz/corpus/NAME. With NTRACE_FUZZ it is a libFuzzer program.
+file(GLOB corpora CONFIGURE_DEPENDS fuzz/corpus/*)
+foreach(corpus ${corpora})
+  cmake_path(GET corpus STEM name)
+  ntrace_fuzz_target(fuzz_${name})
+  if(NOT NTRACE_FUZZ)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${corpus})
   endif()
 endforeach()
 
@@ -48,4 +53,8 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAK
     target_compile_options(${name} PRIVATE -fno-sanitize=all)
   endforeach()
   add_executable(without_perf tools/without_perf.c)
+
+  # It needs a live process in place of a corpus.
+  ntrace_fuzz_target(fuzz_clr)
+  target_link_options(fuzz_clr PRIVATE LINKER:--wrap=nt_peek,--wrap=nt_process_memory_read)
 endif()
