@@ -281,11 +281,18 @@ uint32_t nt_metadata_cell(const nt_metadata *metadata, uint32_t token, unsigned 
                                                                          : nt_take_u16(&cell));
 }
 
+/* Empty metadata has NULL for its heaps, and C forbids adding even 0 to that. */
+static nt_cursor heap_from(nt_cursor heap, uint64_t place)
+{
+    heap = nt_cursor_over(heap.at, nt_cursor_left(&heap));
+    nt_take(&heap, place);
+    return heap;
+}
+
 const char *nt_metadata_string(const nt_metadata *metadata, uint32_t token, unsigned column)
 {
-    nt_cursor heap = metadata->strings;
+    nt_cursor heap = heap_from(metadata->strings, nt_metadata_cell(metadata, token, column));
 
-    nt_take(&heap, nt_metadata_cell(metadata, token, column));
     fetch(metadata, heap, NT_LONGEST_NAME + 1);
     return nt_cursor_left(&heap) &&
                    memchr(heap.at, 0, NT_MIN(nt_cursor_left(&heap), NT_LONGEST_NAME + 1))
@@ -295,17 +302,16 @@ const char *nt_metadata_string(const nt_metadata *metadata, uint32_t token, unsi
 
 nt_cursor nt_metadata_guid(const nt_metadata *metadata, uint32_t token, unsigned column)
 {
-    nt_cursor heap = metadata->guids;
+    nt_cursor heap =
+        heap_from(metadata->guids, (uint64_t)(nt_metadata_cell(metadata, token, column) - 1) * 16);
 
-    nt_take(&heap, (uint64_t)(nt_metadata_cell(metadata, token, column) - 1) * 16);
     return fetch(metadata, nt_take_cursor(&heap, 16), 16);
 }
 
 nt_cursor nt_metadata_blob_at(const nt_metadata *metadata, uint32_t place)
 {
-    nt_cursor heap = metadata->blobs;
+    nt_cursor heap = heap_from(metadata->blobs, place);
 
-    nt_take(&heap, place);
     fetch(metadata, heap, 4);
     return fetch(metadata, nt_take_cursor(&heap, nt_take_compressed(&heap)), SIZE_MAX);
 }

@@ -293,15 +293,31 @@ uint32_t nt_read_countdown(nt_blocked *self)
                    NT_NO_NODE);
 }
 
-/*
- * Up to .NET 10 the runtime's native code keeps a mutex. Beside the futex that a thread sleeps on
- * is its list of waits, which leads there. Later, the handle is one to a managed object.
- */
+/* Beside the condition that a thread sleeps on is its list of waits, which leads to the holder. */
+static uint64_t judge_condition(void *context, uint64_t word)
+{
+    const nt_blocked *self = context;
+    nt_clr *clr = self->look->clr;
+
+    for (uint64_t at = 0; at < WAIT_LIST_REACH; at += WORD_SIZE) {
+        uint64_t wait = nt_peek_word(clr, word + at);
+        uint64_t mutex = nt_peek_word(clr, wait + nt_layout_of(clr)->wait_object);
+        uint64_t holder = nt_peek(clr, mutex + nt_layout_of(clr)->waited_holder, 4);
+
+        if (nt_find_thread(self->look, NT_BY_SYSTEM_ID, holder) &&
+            nt_peek(clr, wait + nt_layout_of(clr)->wait_thread, 4) == self->thread->view->id)
+            return holder;
+    }
+    return 0;
+}
+
+/* Up to .NET 10 the runtime's native code keeps a mutex. Later, it is a managed object. */
 static uint32_t holder_of_mutex(nt_blocked *self, uint64_t handle)
 {
     const nt_thread_view *view = self->thread->view;
     nt_look *look = self->look;
     nt_clr *clr = look->clr;
+    uint64_t holder;
 
     if (view->mutex_holder) /* one that has a name */
         return nt_node_of_holder(look, NT_BY_SYSTEM_ID, view->mutex_holder);
@@ -312,16 +328,11 @@ static uint32_t holder_of_mutex(nt_blocked *self, uint64_t handle)
 
         return thread ? thread->node : NT_NO_NODE;
     }
-    for (uint64_t at = 0; at < WAIT_LIST_REACH; at += WORD_SIZE) {
-        uint64_t wait = nt_peek_word(clr, view->futex / WORD_SIZE * WORD_SIZE + at);
-        uint64_t mutex = nt_peek_word(clr, wait + nt_layout_of(clr)->wait_object);
-        const nt_seen_thread *thread = nt_find_thread(
-            look, NT_BY_SYSTEM_ID, nt_peek(clr, mutex + nt_layout_of(clr)->waited_holder, 4));
-
-        if (thread && nt_peek(clr, wait + nt_layout_of(clr)->wait_thread, 4) == view->id)
-            return thread->node;
-    }
-    return NT_NO_NODE;
+    /* With musl the futex is on the stack, and only the calls know of the condition. */
+    holder = judge_condition(self, view->futex / WORD_SIZE * WORD_SIZE);
+    if (!holder)
+        holder = nt_find_in_calls(self->thread, 0, self->first, judge_condition, self);
+    return nt_node_of_holder(look, NT_BY_SYSTEM_ID, holder);
 }
 
 uint32_t nt_read_wait_handle(nt_blocked *self)

@@ -1,4 +1,11 @@
 using System;
+using System.Threading;
 
 Console.WriteLine("ready " + Environment.ProcessId);
-Environment.FailFast("as the test asked");
+if (args is not ["hang"])
+    Environment.FailFast("as the test asked");
+
+var other = new Thread(() => { lock (args) { } }); // waits for the lock
+Monitor.Enter(args);
+other.Start();
+other.Join(); // waits for the thread
