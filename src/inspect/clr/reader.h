@@ -124,8 +124,8 @@ uint64_t nt_described_global(nt_clr *clr, const char *name, uint64_t otherwise);
 
 /* modules.c */
 
-nt_clr_module *nt_module_at(nt_clr *clr, uint64_t address);      /* NULL if there is none */
-const nt_metadata *nt_metadata_at(nt_clr *clr, uint64_t module); /* empty if there is none */
+nt_clr_module *nt_module_at(nt_clr *clr, uint64_t address);       /* NULL if there is none */
+const nt_metadata *nt_metadata_at(nt_clr *clr, uint64_t address); /* empty if there is none */
 
 /* The address of each loaded module, CoreLib's first. The caller frees the array. */
 uint64_t *nt_list_modules(nt_clr *clr, size_t *count);
