@@ -23,6 +23,7 @@ _ntrace_describe() {
             --no-suspend
             --resume-runtime
             --preset
+            --on-demand
             --with
             --sample-interval
             --cpu-samples
@@ -48,7 +49,6 @@ _ntrace_describe() {
             --rotate-size
             --keep
             --keep-size
-            --history-size
             --after-each
             --keep-on
             --summary
@@ -103,7 +103,6 @@ _ntrace_describe() {
         --rotate-size) hint='' ;;
         --keep) hint='' ;;
         --keep-size) hint='' ;;
-        --history-size) hint='' ;;
         --after-each) hint='ask commands' ;;
         --keep-on) hint='words always failure' ;;
         --summary) hint='files' ;;

@@ -144,6 +144,7 @@ bool nt_identify_process(uv_pid_t pid, nt_identity *identity)
                                   true,
                                   nt_entry_name(&arguments),
                                   .is_sdk = nt_is_sdk_command(&arguments),
+                                  .is_test_host = nt_is_test_host_command(&arguments),
                                   .unmasked = nt_buf_detach(&command),
                                   .secrets = nt_process_secrets(pid, &arguments)};
         identity->command = nt_masked(&identity->secrets, identity->unmasked);
@@ -164,6 +165,18 @@ void nt_identify_runtime(const nt_runtime_info *info, nt_identity *identity)
     nt_secrets_add_all(&identity->secrets, nt_own_secrets());
     identity->command = nt_masked(&identity->secrets, command);
     nt_strings_free(&arguments);
+}
+
+nt_identity nt_identity_copy(const nt_identity *identity)
+{
+    nt_identity copy = *identity;
+
+    copy.name = nt_strdup(identity->name);
+    copy.command = nt_strdup(identity->command);
+    copy.unmasked = nt_strdup(identity->unmasked);
+    copy.secrets = (nt_secrets){0};
+    nt_secrets_add_all(&copy.secrets, &identity->secrets);
+    return copy;
 }
 
 void nt_identity_free(nt_identity *identity)

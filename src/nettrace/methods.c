@@ -573,6 +573,20 @@ bool nt_methods_overlap(const nt_methods *methods, const nt_method *method)
             methods->places[high].start - method->start < method->size);
 }
 
+void nt_buf_add_method(nt_buf *payload, const nt_method *method)
+{
+    nt_buf_u64(payload, method->id);
+    nt_buf_u64(payload, method->module_id);
+    nt_buf_u64(payload, method->start);
+    nt_buf_u32(payload, method->size);
+    nt_buf_u32(payload, method->token);
+    nt_buf_u32(payload, method->flags);
+    nt_buf_add_as_utf16(payload, method->type);
+    nt_buf_add_as_utf16(payload, method->name);
+    nt_buf_add_as_utf16(payload, method->signature);
+    nt_buf_u16(payload, 0);
+}
+
 nt_methods *nt_methods_new(void)
 {
     nt_methods *methods = nt_alloc(1, sizeof(*methods));

@@ -331,18 +331,7 @@ static void write_own(tail_writer *self, nt_own_event own)
 
 static void write_method(tail_writer *self, const nt_method *method)
 {
-    nt_buf *payload = &self->payload;
-
-    nt_buf_u64(payload, method->id);
-    nt_buf_u64(payload, method->module_id);
-    nt_buf_u64(payload, method->start);
-    nt_buf_u32(payload, method->size);
-    nt_buf_u32(payload, method->token);
-    nt_buf_u32(payload, method->flags);
-    nt_buf_add_as_utf16(payload, method->type);
-    nt_buf_add_as_utf16(payload, method->name);
-    nt_buf_add_as_utf16(payload, method->signature);
-    nt_buf_u16(payload, 0);
+    nt_buf_add_method(&self->payload, method);
     write_known(self, NT_RUNDOWN_PROVIDER, RUNDOWN_METHOD, 1);
     if (method->unloaded != NT_NEVER || nt_methods_vary(self->tail->methods, method->start))
         write_own(self, (nt_own_event){NT_EVENT_METHOD_LIFETIME,

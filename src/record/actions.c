@@ -1,26 +1,50 @@
 #include "actions.h"
 
-/* How long a hang's stop waits for the stacks of the processes that were spared until then. */
-#define LATE_STACKS_TIMEOUT (5 * NT_SECOND)
-#define LATE_STACKS_STEP (50 * NT_MILLISECOND)
+#define TURN_PERIOD (10 * NT_MILLISECOND)
 
+static void stop_now(void *context)
+{
+    nt_actions *actions = context;
+
+    actions->stop(actions->owner, actions->due);
+}
+
+/* Whatever could not be inspected is traced after all, once nothing else is at work on it. */
 static void on_delay_over(void *context)
 {
     nt_actions *actions = context;
 
-    if (actions->late_label && uv_hrtime() < actions->deadline &&
-        !nt_captures_all_have_samples(actions->captures)) {
-        nt_timer_start(actions->delay, LATE_STACKS_STEP);
-        return;
-    }
-    if (actions->late_label)
-        nt_captures_mark(actions->captures, actions->late_label);
-    actions->stop(actions->owner, actions->fired);
+    if (!actions->wants_stacks)
+        stop_now(actions);
+    else if (nt_dumps_are_pending(actions->dumps) || nt_captures_are_inspecting(actions->captures))
+        nt_timer_start(actions->delay, TURN_PERIOD);
+    else
+        nt_captures_trace_spared(actions->captures, actions->late_label, stop_now, actions);
 }
 
 void nt_actions_start(nt_actions *actions, uv_loop_t *loop)
 {
     actions->delay = nt_timer_new(loop, on_delay_over, actions);
+}
+
+typedef struct {
+    nt_actions *actions;
+    const nt_firing *firing;
+} dump_order;
+
+static bool dump_spared(void *context, nt_runtime *runtime, const nt_identity *identity,
+                        bool is_inspected)
+{
+    const dump_order *order = context;
+    char *stem;
+
+    (void)is_inspected;
+    if (identity->is_sdk)
+        return false;
+    stem = nt_captures_stem_of_spared(order->actions->captures, identity);
+    nt_dumps_take(order->actions->dumps, runtime, identity->pid, stem, order->firing->name);
+    free(stem);
+    return false;
 }
 
 static void dump(nt_actions *actions, const nt_firing *firing)
@@ -35,6 +59,8 @@ static void dump(nt_actions *actions, const nt_firing *firing)
             nt_dumps_take(actions->dumps, nt_capture_runtime(capture), identity->pid, names->stem,
                           firing->name);
     }
+    if (!firing->process)
+        nt_captures_visit_spared(actions->captures, dump_spared, &(dump_order){actions, firing});
 }
 
 static void snapshot(nt_actions *actions, const nt_firing *firing)
@@ -42,16 +68,8 @@ static void snapshot(nt_actions *actions, const nt_firing *firing)
     nt_saver_add(actions->saver, firing);
 }
 
-static void stop(nt_actions *actions, const nt_firing *firing)
+static void note_trigger(nt_actions *actions, const nt_firing *firing, uint64_t delay)
 {
-    uint64_t delay = actions->delay && firing->is_in_process ? actions->config->stop_delay : 0;
-
-    if (!firing->what) {
-        actions->stop(actions->owner, firing->stop_reason);
-        return;
-    }
-    if (actions->fired && firing->is_in_process)
-        return;
     actions->fired = firing->stop_reason;
     free(actions->standing);
     actions->standing = nt_strdup(firing->standing);
@@ -60,18 +78,27 @@ static void stop(nt_actions *actions, const nt_firing *firing)
                 nt_show_duration(delay).text);
     else
         nt_note(actions->messages, "triggered by %s", firing->what);
-    if (delay || actions->late_label)
-        nt_timer_start(actions->delay, delay);
-    else
-        actions->stop(actions->owner, actions->fired);
 }
 
-/* If no test is to blame for a hang, the SDK's processes may be, so they are traced after all. */
-static bool trace_spared_processes(nt_actions *actions, const nt_firing *firing)
+static void stop(nt_actions *actions, const nt_firing *firing)
 {
-    return firing->stop_reason == NT_STOP_HANG &&
-           (firing->actions & NT_ACTION_BIT(NT_ACTION_STOP)) && !firing->process &&
-           actions->delay && !actions->late_label && nt_captures_trace_spared(actions->captures);
+    nt_stop_reason reason = firing->stop_reason;
+    uint64_t delay = actions->delay && firing->is_in_process ? actions->config->stop_delay : 0;
+    bool wants_stacks = actions->delay && actions->config->spares_sdk &&
+                        (reason == NT_STOP_HANG || reason == NT_STOP_DURATION);
+
+    if (firing->is_in_process && (actions->fired || actions->wants_stacks))
+        return;
+    if (firing->what)
+        note_trigger(actions, firing, delay);
+    if (!delay && !wants_stacks) {
+        actions->stop(actions->owner, reason);
+    } else if (!actions->wants_stacks) {
+        actions->due = reason;
+        actions->wants_stacks = wants_stacks;
+        actions->late_label = wants_stacks ? nt_strdup(firing->label) : NULL;
+        nt_timer_start(actions->delay, delay);
+    }
 }
 
 void nt_actions_perform(void *context, const nt_firing *firing)
@@ -87,12 +114,8 @@ void nt_actions_perform(void *context, const nt_firing *firing)
         nt_census_note_hang(actions->census);
         nt_captures_inspect(actions->captures);
     }
-    if (trace_spared_processes(actions, firing)) {
-        actions->late_label = nt_strdup(firing->label);
-        actions->deadline = uv_hrtime() + LATE_STACKS_TIMEOUT;
-    } else if (firing->label) {
+    if (firing->label)
         nt_captures_mark(actions->captures, firing->label);
-    }
     if (firing->is_in_process)
         nt_captures_sample_now(actions->captures, firing->process);
     for (int action = 0; action < NT_ACTION_COUNT; action++)

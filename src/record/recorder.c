@@ -390,7 +390,9 @@ static const char *state_name(const recorder *r)
     for (size_t i = 0; i < nt_captures_count(r->captures); i++)
         if (nt_capture_is_paused(nt_captures_at(r->captures, i)))
             return "paused";
-    return r->started_at && nt_captures_count(r->captures) ? "recording" : "waiting";
+    if (r->started_at && nt_captures_count(r->captures))
+        return "recording";
+    return r->config->spares_all && r->outcome.spared ? "watching" : "waiting";
 }
 
 static nt_session_status status(void *owner)
@@ -528,6 +530,15 @@ static void warn_of_what_never_came(recorder *r)
             nt_outcome_explain_silence(&r->outcome, &providers->items[i]);
 }
 
+static nt_stand_ins stand_ins_due(const recorder *r)
+{
+    bool has_passed = r->stops.first == NT_STOP_EXIT && !nt_launch_state_of(r->launch).exit_code;
+
+    if (r->actions.fired || r->stops.first == NT_STOP_DURATION || (r->launch && !has_passed))
+        return NT_STAND_INS_OF_FAILURE;
+    return r->launch ? NT_STAND_INS_NONE : NT_STAND_INS_OF_TROUBLE;
+}
+
 static void enter_final(recorder *r)
 {
     r->phase = FINAL;
@@ -619,8 +630,8 @@ static void review(void *owner)
     if (nt_captures_sweep(r->captures) && (is_of_one_process(r) || r->config->once))
         stop(r, NT_STOP_EXIT);
     say_started_if_due(r);
-    if (r->phase == STOPPING && !r->owes_start && !nt_captures_count(r->captures) &&
-        !nt_dumps_are_pending(r->dumps) && nt_saver_is_idle(r->saver) &&
+    if (r->phase == STOPPING && !r->owes_start && !nt_dumps_are_pending(r->dumps) &&
+        nt_saver_is_idle(r->saver) && nt_captures_close(r->captures, stand_ins_due(r)) &&
         nt_phone_link_close(r->phone))
         enter_final(r);
     if (r->phase == FINAL)

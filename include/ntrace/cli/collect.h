@@ -26,6 +26,7 @@ typedef struct {
     nt_event_pattern stopping_event;
     const char *sample_interval, *cpu_interval;
     int preset;
+    bool on_demand;
     bool show_child_io, stop_on_newline, no_stdin;
     bool watches_stdin; /* worked out */
 } nt_collect_settings;

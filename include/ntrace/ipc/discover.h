@@ -12,6 +12,7 @@ typedef struct {
     char *name;         /* its entry assembly; fit to be part of a file name */
     char *command;      /* for people to read, so masked */
     bool is_sdk;        /* as nt_is_sdk_command() tells */
+    bool is_test_host;  /* as nt_is_test_host_command() tells */
     char *unmasked;     /* the same command, to be matched and never shown */
     nt_secrets secrets; /* to be masked in all that comes from it */
 } nt_identity;
@@ -22,6 +23,7 @@ bool nt_identify_process(uv_pid_t pid, nt_identity *identity);
 /* From what a runtime says of itself; `info` may be {0}. */
 void nt_identify_runtime(const nt_runtime_info *info, nt_identity *identity);
 
+nt_identity nt_identity_copy(const nt_identity *identity);
 void nt_identity_free(nt_identity *identity);
 
 /* The entry assembly's name, given a command line. The caller frees it. */

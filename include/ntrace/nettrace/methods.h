@@ -37,6 +37,9 @@ typedef struct {
     uint8_t named_by;   /* the sources that name it in a way that TraceEvent also takes */
 } nt_method;
 
+/* Adds the payload of a rundown's event for it. */
+void nt_buf_add_method(nt_buf *payload, const nt_method *method);
+
 typedef struct nt_methods nt_methods;
 
 nt_methods *nt_methods_new(void);

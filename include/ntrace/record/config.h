@@ -44,6 +44,7 @@ typedef struct {
     int phone;          /* from 1, its place in NT_PHONE_CHOICES */
     bool once, follows;
     bool no_suspend, no_resume, no_children, spares_sdk;
+    bool spares_all; /* --on-demand, unless other options need a recording from the start */
     nt_strings only;
 
     /* What to record. */
@@ -60,7 +61,7 @@ typedef struct {
 
     /* Files. */
     const char *output, *log, *summary;
-    uint64_t rotate_time, rotate_size, keep, keep_size, max_size, history_size;
+    uint64_t rotate_time, rotate_size, keep, keep_size, max_size;
     uint64_t snapshot_cooldown;
     nt_buf ignored_requests; /* from nt_request_patterns_add() */
     const char *after_each;
@@ -115,11 +116,11 @@ static inline bool nt_config_suspends(const nt_record_config *config)
     return config->command && !config->address && !config->no_suspend;
 }
 
-/* Whether a process is traced only if the job hangs. Whoever names processes wants those traced. */
+/* Whether a process is traced only on demand. Whoever names the SDK's processes wants them. */
 static inline bool nt_config_spares(const nt_record_config *config, bool is_sdk)
 {
-    return is_sdk && config->spares_sdk && !config->only.count && !config->no_children &&
-           !nt_config_attaches(config);
+    return config->spares_all || (is_sdk && config->spares_sdk && !config->only.count &&
+                                  !config->no_children && !nt_config_attaches(config));
 }
 
 /* Whether the trace has a use for method names, and so ends with a rundown of them. */

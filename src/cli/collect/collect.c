@@ -19,11 +19,8 @@
     "--rotate-time 1h --keep 24 --keep-size 1GB"
 
 /* docs/ci.md gives the reasons for these flags. */
-#define CI_PRESET                                                                       \
-    "--profile dotnet-sampled-thread-time --sample-interval 500ms --cpu-interval 10ms " \
-    "--with tests,awaits,locks,exceptions --buffersize 64 --history-size 256MB "        \
-    "--spare-sdk --no-suspend "                                                         \
-    "--keep-on failure --stop-on parent-exit --verdict"
+#define CI_PRESET \
+    "--on-demand --buffersize 64 --no-suspend --keep-on failure --stop-on parent-exit --verdict"
 
 /* In the order of the words that --preset takes. */
 static const char *const presets[] = {CI_PRESET, SERVICE_PRESET};
@@ -59,7 +56,7 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_FLAG, "--no-children", NULL, NULL, AT(config.no_children),
      "Trace only the launched command itself"},
     {NT_OPT_FLAG, "--spare-sdk", NULL, NULL, AT(config.spares_sdk),
-     "Trace the SDK's own processes (the CLI, MSBuild, compilers) only if --stop-on hang fires"},
+     "Trace the SDK's own processes (the CLI, MSBuild, compilers) only if the job hangs in them"},
     {NT_OPT_FLAG, "--no-suspend", NULL, NULL, AT(config.no_suspend),
      "Let launched processes start without waiting for ntrace; their first milliseconds may be "
      "missed"},
@@ -70,6 +67,10 @@ const nt_option nt_collect_options[] = {
     {NT_OPT_CHOICE, "--preset", NULL, "ci|service", AT(preset),
      "A set of flags, over which those that you give win. For every run of a job, ci is " CI_PRESET
      ". For weeks in production, service is " SERVICE_PRESET},
+    {NT_OPT_FLAG, "--on-demand", NULL, NULL, AT(on_demand),
+     "Record nothing while all is well, and write traces from inspections if the job fails. With "
+     "--keep-on always or an option that needs events, record from the start, with cheap samples "
+     "and --spare-sdk"},
     {NT_OPT_LIST, "--with", NULL, "NAME,...", AT(choice.additions),
      "Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, "
      "requests"},
@@ -129,9 +130,6 @@ const nt_option nt_collect_options[] = {
      "Keep only the newest N rotated files of each process"},
     {NT_OPT_SIZE, "--keep-size", NULL, "SIZE", AT(config.keep_size),
      "Delete the oldest finished traces once the session's traces and snapshots take more"},
-    {NT_OPT_SIZE, "--history-size", NULL, "SIZE", AT(config.history_size),
-     "Once a file is this large, drop the events of the runtime and of awaits, and go on with "
-     "samples, tests and marks"},
     {NT_OPT_TEXT, "--after-each", NULL, "COMMAND", AT(config.after_each),
      "Have the shell run this for each finished file, with its path in NTRACE_FILE, and trace or "
      "snapshot in NTRACE_FILE_KIND"},

@@ -158,7 +158,7 @@ static bool stops_on_enter(const front *f)
 static void on_status(front *f, const cJSON *status)
 {
     nt_label rundown = nt_show_count(nt_json_count(status, "rundown_events"));
-    bool is_waiting = strcmp(nt_json_text(status, "state"), "waiting") == 0;
+    const char *state = nt_json_text(status, "state");
     char *text = nt_status_text(status);
 
     if (f->final || !nt_relay_is_plain(f->relay))
@@ -168,8 +168,11 @@ static void on_status(front *f, const cJSON *status)
     else if (f->stopping)
         nt_say("still stopping: %s; rundown %s events", text, rundown.text);
     else if (is_live(f))
-        nt_live("%s: %s (%s stops)", is_waiting ? "Waiting for .NET" : "Recording", text,
-                stops_on_enter(f) ? "Enter or Ctrl-C" : "Ctrl-C");
+        nt_live("%s: %s (%s stops)",
+                strcmp(state, "waiting") == 0    ? "Waiting for .NET"
+                : strcmp(state, "watching") == 0 ? "Watching"
+                                                 : "Recording",
+                text, stops_on_enter(f) ? "Enter or Ctrl-C" : "Ctrl-C");
     free(text);
     schedule_status(f);
 }

@@ -120,6 +120,37 @@ static int plan_conditions(nt_collect_settings *s, nt_error *error)
     return 0;
 }
 
+static bool writes_to_device(const nt_record_config *c)
+{
+    return c->output && nt_path_is_special(c->output) && !nt_path_is_folder(c->output);
+}
+
+/* Whether an option has a use only for a recording that runs from the start. */
+static bool asks_for_history(const nt_collect_settings *s)
+{
+    const nt_record_config *c = &s->config;
+    const nt_provider_choice *choice = &s->choice;
+
+    return choice->additions.count || choice->profiles.count || choice->providers.count ||
+           choice->clr_events.count || s->sample_interval || s->cpu_interval ||
+           c->cpu_samples == NT_CPU_SAMPLES_ON || c->keep_on == NT_KEEP_ALWAYS ||
+           nt_conditions_watch_processes(&c->conditions) || s->snapshot_on.count ||
+           nt_config_rotates(c) || nt_config_attaches(c) || c->once || c->awaits_device ||
+           writes_to_device(c);
+}
+
+/* Whenever it does record, it takes samples that cost little, and else only what was asked for. */
+static void plan_on_demand(nt_collect_settings *s)
+{
+    s->config.spares_all = !asks_for_history(s);
+    s->config.spares_sdk = true;
+    nt_strings_add(&s->choice.profiles, "dotnet-sampled-thread-time");
+    if (!s->sample_interval)
+        s->sample_interval = "500ms";
+    if (!s->cpu_interval)
+        s->cpu_interval = "10ms";
+}
+
 /* Leaves `interval` as it is if there is no `text`. The limits are written as a user would. */
 static int plan_interval(const char *option, const char *text, const char *const limits[2],
                          uint64_t *interval, nt_error *error)
@@ -180,7 +211,7 @@ static int plan_sampling(nt_collect_settings *settings, nt_error *error)
 static int check_combinations(const nt_collect_settings *s, nt_error *error)
 {
     const nt_record_config *c = &s->config;
-    bool is_special = c->output && nt_path_is_special(c->output) && !nt_path_is_folder(c->output);
+    bool is_special = writes_to_device(c);
     bool launches = c->command, listens = !nt_config_attaches(c);
     int targets = (c->pid != 0) + (c->name != NULL) + (s->port != NULL) + (c->phone != 0) +
                   (launches && !c->awaits_device);
@@ -413,8 +444,11 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
     if (c->phone && !s->port)
         plan_phone(c);
     if ((s->port && plan_port(s, error)) || check_combinations(s, error) ||
-        (s->mark_signal && plan_mark_signal(s, error)) || check_tildes(s, error) ||
-        plan_session(s, error) || plan_ignored_requests(s, error))
+        (s->mark_signal && plan_mark_signal(s, error)) || check_tildes(s, error))
+        return -1;
+    if (s->on_demand)
+        plan_on_demand(s);
+    if (plan_session(s, error) || plan_ignored_requests(s, error))
         return -1;
     return c->convert ? check_conversion(c, error) : 0;
 }

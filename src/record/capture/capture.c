@@ -181,11 +181,10 @@ static void on_opened(void *owner)
         .event = capture->callbacks.event ? on_event : NULL,
         .admit = config->samples_threads || tells_streams ? admit : NULL,
         .owner = capture,
-        .rewrites = nt_config_rotates(config) || config->history_size ||
-                    nt_samplers_need_rewriting(config) || tells_streams,
+        .rewrites =
+            nt_config_rotates(config) || nt_samplers_need_rewriting(config) || tells_streams,
         .sample_interval = config->sample_interval,
         .secrets = &capture->identity.secrets,
-        .history_size = config->history_size,
     };
     nt_samplers_options samplers = {
         capture->runtime,        &capture->identity,   config,

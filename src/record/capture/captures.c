@@ -10,17 +10,17 @@
 /* An inspection mostly waits between its looks. */
 #define MOST_INSPECTING 4
 
-typedef struct {
-    nt_list link;
-    nt_runtime *runtime;
-    nt_identity identity;
-} spared_process;
+/* How long processes that were spared until now have for their first round of samples. */
+#define LATE_SAMPLES_TIMEOUT (4 * NT_SECOND)
+#define LATE_SAMPLES_STEP (50 * NT_MILLISECOND)
 
 struct nt_captures {
     nt_capture_context context;
     nt_capture_callbacks callbacks;
     nt_output_names *names;
-    nt_list spared;
+    nt_roster *roster;
+    uv_loop_t *loop;
+    size_t waits; /* for the samples of processes that were spared */
     bool is_stopping;
     nt_capture **items; /* the oldest first */
     size_t count, capacity;
@@ -38,7 +38,8 @@ nt_captures *nt_captures_new(uv_loop_t *loop, const nt_outcome *outcome, nt_outp
     *captures = (nt_captures){{{config, outcome->messages, &outcome->traces}}, *callbacks, names};
     captures->context.job =
         (nt_job_facts_context){census, &captures->context.series.sealing, crash_stem};
-    nt_list_init(&captures->spared);
+    captures->roster = nt_roster_new(&captures->context, names, &captures->callbacks);
+    captures->loop = loop;
     nt_work_queue_init(&captures->context.series.chores, loop, 1);
     nt_work_queue_init(&captures->context.series.sealing, loop, MOST_SEALING);
     nt_work_queue_init(&captures->context.inspecting, loop, MOST_INSPECTING);
@@ -49,12 +50,13 @@ nt_captures *nt_captures_new(uv_loop_t *loop, const nt_outcome *outcome, nt_outp
 void nt_captures_free(nt_captures *captures)
 {
     nt_sampler_free(captures->context.cpu_sampler);
+    nt_roster_free(captures->roster);
     free(captures->items);
     free(captures->heard);
     free(captures);
 }
 
-void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity identity)
+static void start(nt_captures *captures, nt_runtime *runtime, nt_identity identity)
 {
     nt_output_names *names = captures->names;
     nt_error error;
@@ -75,49 +77,132 @@ void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity ide
                          nt_output_names_assign(names, &identity), &captures->callbacks);
 }
 
-static void forget_spared(spared_process *process)
+void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity identity)
 {
-    nt_list_remove(&process->link);
-    nt_runtime_drop(process->runtime);
-    nt_identity_free(&process->identity);
-    free(process);
-}
-
-static void forget_spared_that_have_gone(nt_captures *captures)
-{
-    NT_LIST_EACH (link, &captures->spared) {
-        spared_process *process = NT_OWNER(link, spared_process, link);
-
-        if (nt_process_state_of((uv_pid_t)process->identity.pid) == NT_PROCESS_GONE)
-            forget_spared(process);
-    }
+    nt_roster_add(captures->roster, &identity, NULL);
+    start(captures, runtime, identity);
 }
 
 void nt_captures_spare(nt_captures *captures, nt_runtime *runtime, nt_identity identity)
 {
-    spared_process *process = nt_alloc(1, sizeof(*process));
-
-    forget_spared_that_have_gone(captures);
-    process->runtime = nt_runtime_hold(runtime);
-    process->identity = identity;
-    nt_list_add(&captures->spared, &process->link);
+    nt_roster_add(captures->roster, &identity, runtime);
+    nt_identity_free(&identity);
     nt_runtime_resume(runtime);
 }
 
-bool nt_captures_trace_spared(nt_captures *captures)
+void nt_captures_visit_spared(nt_captures *captures, nt_spared_visitor *visit, void *context)
 {
-    size_t before = captures->count;
+    nt_roster_visit(captures->roster, visit, context);
+}
 
-    forget_spared_that_have_gone(captures);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that those were unlinked first */
-    NT_LIST_EACH (link, &captures->spared) {
-        spared_process *process = NT_OWNER(link, spared_process, link);
+char *nt_captures_stem_of_spared(nt_captures *captures, const nt_identity *identity)
+{
+    nt_process_names names = nt_output_names_assign(captures->names, identity);
+    char *stem = nt_strdup(names.stem);
 
-        nt_captures_add(captures, process->runtime, process->identity);
-        process->identity = (nt_identity){0};
-        forget_spared(process);
+    nt_output_names_return(captures->names, &names);
+    nt_process_names_free(&names);
+    return stem;
+}
+
+/* The wait for the first samples of the captures that one call has started. */
+typedef struct {
+    nt_captures *captures;
+    unsigned earlier, last; /* they are the processes after the one, up to the other */
+    char *label;
+    uint64_t deadline;
+    nt_timer *timer;
+    nt_callback *done;
+    void *owner;
+} samples_wait;
+
+static bool is_awaited(const samples_wait *wait, const nt_capture *capture)
+{
+    unsigned process = nt_capture_names(capture)->process;
+
+    return process > wait->earlier && process <= wait->last;
+}
+
+static bool lacks_samples(const nt_captures *captures, const nt_capture *capture)
+{
+    return captures->context.series.config->samples_threads &&
+           !nt_capture_progress_of(capture).live_tally.samples;
+}
+
+static void end_wait(samples_wait *wait)
+{
+    nt_captures *captures = wait->captures;
+
+    for (size_t i = 0; i < captures->count; i++) {
+        nt_capture *capture = captures->items[i];
+
+        if (is_awaited(wait, capture) && wait->label)
+            nt_capture_mark(capture, wait->label, uv_hrtime());
+        if (is_awaited(wait, capture) && lacks_samples(captures, capture))
+            nt_capture_give_up(capture);
     }
-    return captures->count > before;
+    captures->waits--;
+    wait->done(wait->owner);
+    captures->callbacks.changed(captures->callbacks.owner);
+    nt_timer_free(wait->timer);
+    free(wait->label);
+    free(wait);
+}
+
+static void look_for_samples(void *context)
+{
+    samples_wait *wait = context;
+    const nt_captures *captures = wait->captures;
+    bool lacks_any = false;
+
+    for (size_t i = 0; i < captures->count; i++)
+        lacks_any |=
+            is_awaited(wait, captures->items[i]) && lacks_samples(captures, captures->items[i]);
+    if (lacks_any && uv_hrtime() < wait->deadline)
+        nt_timer_start(wait->timer, LATE_SAMPLES_STEP);
+    else
+        end_wait(wait);
+}
+
+static bool trace_one(void *captures, nt_runtime *runtime, const nt_identity *identity,
+                      bool is_inspected)
+{
+    (void)is_inspected;
+    if (!identity->is_local || nt_process_state_of((uv_pid_t)identity->pid) != NT_PROCESS_FROZEN)
+        start(captures, runtime, nt_identity_copy(identity));
+    return true;
+}
+
+static bool trace_unless_inspected(void *captures, nt_runtime *runtime, const nt_identity *identity,
+                                   bool is_inspected)
+{
+    return !is_inspected && trace_one(captures, runtime, identity, false);
+}
+
+static void trace_spared(nt_captures *captures, nt_spared_visitor *trace, const char *label,
+                         nt_callback *done, void *owner)
+{
+    samples_wait *wait = nt_alloc(1, sizeof(*wait));
+
+    *wait = (samples_wait){captures,
+                           captures->names->processes,
+                           0,
+                           nt_strdup(label),
+                           uv_hrtime() + LATE_SAMPLES_TIMEOUT,
+                           nt_timer_new(captures->loop, look_for_samples, wait),
+                           done,
+                           owner};
+    if (!captures->is_stopping)
+        nt_roster_visit(captures->roster, trace, captures);
+    wait->last = captures->names->processes;
+    captures->waits++;
+    nt_timer_start(wait->timer, 0);
+}
+
+void nt_captures_trace_spared(nt_captures *captures, const char *label, nt_callback *done,
+                              void *owner)
+{
+    trace_spared(captures, trace_unless_inspected, label, done, owner);
 }
 
 static void retire(nt_captures *captures, nt_capture *capture)
@@ -129,6 +214,8 @@ static void retire(nt_captures *captures, nt_capture *capture)
     captures->ended_events += nt_capture_progress_of(capture).events;
     if (!nt_capture_made_a_file(capture))
         nt_output_names_return(captures->names, nt_capture_names(capture));
+    else
+        nt_roster_note_file(captures->roster, nt_capture_identity(capture)->pid);
     nt_capture_free(capture);
 }
 
@@ -161,14 +248,6 @@ const nt_capture *nt_captures_at(const nt_captures *captures, size_t index)
     return captures->items[index];
 }
 
-bool nt_captures_all_have_samples(const nt_captures *captures)
-{
-    for (size_t i = 0; i < captures->count; i++)
-        if (!nt_capture_progress_of(captures->items[i]).live_tally.samples)
-            return !captures->context.series.config->samples_threads;
-    return true;
-}
-
 void nt_captures_visit(nt_captures *captures, nt_watched_visitor *visit, void *context)
 {
     for (size_t i = 0; i < captures->count; i++) {
@@ -188,11 +267,14 @@ void nt_captures_sample_now(nt_captures *captures, unsigned process)
 
 void nt_captures_stop(nt_captures *captures)
 {
-    NT_LIST_EACH (link, &captures->spared)
-        forget_spared(NT_OWNER(link, spared_process, link));
     captures->is_stopping = true;
     for (size_t i = 0; i < captures->count; i++)
         nt_capture_stop(captures->items[i]);
+}
+
+bool nt_captures_close(nt_captures *captures, nt_stand_ins stand_ins)
+{
+    return !captures->count && !captures->waits && nt_roster_close(captures->roster, stand_ins);
 }
 
 void nt_captures_give_up(nt_captures *captures)
@@ -222,12 +304,14 @@ void nt_captures_keep_inspection(nt_captures *captures, uv_pid_t pid, uint64_t t
         if (nt_capture_identity(captures->items[i])->pid == (uint64_t)pid &&
             nt_capture_keep_inspection(captures->items[i], time, json))
             return;
+    nt_roster_keep_inspection(captures->roster, (uint64_t)pid, time, json);
 }
 
 size_t nt_captures_mark(nt_captures *captures, const char *label)
 {
     uint64_t now = uv_hrtime();
-    size_t marked = 0;
+    size_t spared = nt_roster_mark(captures->roster, label, now);
+    size_t marked = captures->context.series.config->spares_all ? spared : 0;
 
     for (size_t i = 0; i < captures->count; i++)
         marked += nt_capture_mark(captures->items[i], label, now);
@@ -352,6 +436,14 @@ static void queue_snapshots(void *context)
     release_batch(batch);
 }
 
+static void begin_snapshots(void *context)
+{
+    snapshot_batch *batch = context;
+
+    nt_work_queue_add(&batch->captures->context.series.chores, check_snapshot_output,
+                      queue_snapshots, batch);
+}
+
 void nt_captures_snapshot(nt_captures *captures, const nt_snapshot_request *request,
                           nt_snapshots_cb *done, void *owner)
 {
@@ -360,6 +452,8 @@ void nt_captures_snapshot(nt_captures *captures, const nt_snapshot_request *requ
     *batch =
         (snapshot_batch){captures, *request, nt_strdup(request->output), done, owner, .pending = 1};
     batch->request.cause.what = nt_strdup(request->cause.what);
-    nt_work_queue_add(&captures->context.series.chores, check_snapshot_output, queue_snapshots,
-                      batch);
+    if (captures->context.series.config->spares_all)
+        trace_spared(captures, trace_one, NULL, begin_snapshots, batch);
+    else
+        begin_snapshots(batch);
 }

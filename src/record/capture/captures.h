@@ -3,7 +3,7 @@
 #define NT_RECORD_CAPTURES_H
 
 #include "../outcome.h"
-#include "capture.h"
+#include "roster.h"
 
 typedef struct nt_captures nt_captures;
 
@@ -18,13 +18,22 @@ void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity ide
 
 /* Resumes a runtime, and traces it only if asked to later. Takes ownership of `identity`. */
 void nt_captures_spare(nt_captures *captures, nt_runtime *runtime, nt_identity identity);
-bool nt_captures_trace_spared(nt_captures *captures); /* false if none is left */
+
+/*
+ * Begins to trace those that nt_roster_visit() shows, unless they have an inspection. Calls back
+ * later: when each has sent a round of samples or, within seconds, has been given up. Their traces
+ * then get the mark `label`, unless that is NULL.
+ */
+void nt_captures_trace_spared(nt_captures *captures, const char *label, nt_callback *done,
+                              void *owner);
+
+void nt_captures_visit_spared(nt_captures *captures, nt_spared_visitor *visit, void *context);
+char *nt_captures_stem_of_spared(nt_captures *captures, const nt_identity *identity); /* to free */
 
 /* Frees those that have ended, and returns how many. Never call it from one of the callbacks. */
 size_t nt_captures_sweep(nt_captures *captures);
 size_t nt_captures_count(const nt_captures *captures);
 const nt_capture *nt_captures_at(const nt_captures *captures, size_t index);
-bool nt_captures_all_have_samples(const nt_captures *captures);
 
 /* As in nt_job_view. */
 void nt_captures_visit(nt_captures *captures, nt_watched_visitor *visit, void *context);
@@ -32,6 +41,9 @@ void nt_captures_sample_now(nt_captures *captures, unsigned process);
 
 void nt_captures_stop(nt_captures *captures);
 void nt_captures_give_up(nt_captures *captures);
+
+/* After a stop, as nt_roster_close(). It waits for the captures to end. */
+bool nt_captures_close(nt_captures *captures, nt_stand_ins stand_ins);
 
 void nt_captures_inspect(nt_captures *captures);
 bool nt_captures_are_inspecting(const nt_captures *captures);
@@ -43,7 +55,7 @@ void nt_captures_keep_inspection(nt_captures *captures, uv_pid_t pid, uint64_t t
 size_t nt_captures_mark(nt_captures *captures, const char *label); /* in how many traces */
 bool nt_captures_have_unwritten_marks(const nt_captures *captures);
 
-/* Copies `request`. Always calls back, once and later. */
+/* Copies `request`. Always calls back, once and later. It is a demand, as for --on-demand. */
 void nt_captures_snapshot(nt_captures *captures, const nt_snapshot_request *request,
                           nt_snapshots_cb *done, void *owner);
 

@@ -76,7 +76,8 @@ void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config 
     nt_buf_free(&kinds);
 }
 
-bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until)
+bool nt_event_queue_take(nt_event_queue *queue, uint64_t until, nt_queued_visitor *visit,
+                         void *context)
 {
     size_t at = 0;
 
@@ -84,7 +85,7 @@ bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint6
         const entry *e = (const void *)(queue->entries.data + at);
         nt_stack stack = {(const void *)(e + 1), e->depth};
         nt_event event = {
-            .timestamp = nt_trace_stream_ticks(stream, e->time),
+            .timestamp = e->time,
             .thread = e->thread,
             .capture_thread = queue->capture_thread,
             .stack = e->depth ? &stack : NULL,
@@ -94,12 +95,25 @@ bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint6
 
         if (e->time > until)
             break;
-        nt_trace_stream_inject(stream, e->type, &event);
+        visit(context, e->type, &event);
         at += size_of(e);
     }
     if (at)
         nt_buf_consume(&queue->entries, at);
     return queue->entries.length > 0;
+}
+
+static void inject(void *stream, const nt_known_event *type, const nt_event *event)
+{
+    nt_event timed = *event;
+
+    timed.timestamp = nt_trace_stream_ticks(stream, event->timestamp);
+    nt_trace_stream_inject(stream, type, &timed);
+}
+
+bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until)
+{
+    return nt_event_queue_take(queue, until, inject, stream);
 }
 
 void nt_event_queue_free(nt_event_queue *queue)

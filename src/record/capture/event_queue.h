@@ -28,6 +28,12 @@ void nt_event_queue_add_inspection(nt_event_queue *queue, uint64_t time, const n
 /* Says which kinds of events were asked for. */
 void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config);
 
+typedef void nt_queued_visitor(void *context, const nt_known_event *type, const nt_event *event);
+
+/* Takes out the events up to `until`, with their times for timestamps. Returns if any are left. */
+bool nt_event_queue_take(nt_event_queue *queue, uint64_t until, nt_queued_visitor *visit,
+                         void *context);
+
 /* Does what an nt_event_source's inject() must. */
 bool nt_event_queue_inject(nt_event_queue *queue, nt_trace_stream *stream, uint64_t until);
 

@@ -1,12 +1,7 @@
 #include "job_facts.h"
 
-#include <inttypes.h>
-
-#include "../job/crash_report.h"
-#include "event_queue.h"
 #include "ntrace/base/units.h"
 #include "ntrace/native/aot.h"
-#include "ntrace/os/process.h"
 
 /* A runtime ends its stream a little before its process ends. */
 #define EXIT_TIMEOUT NT_SECOND
@@ -44,25 +39,27 @@ struct nt_job_facts {
 };
 
 /* A time of 0 puts an event at the end of what the file holds, without making that any longer. */
-static void add_event(nt_job_facts *facts, nt_own_event own)
+static void add_event(nt_event_queue *queue, nt_own_event own)
 {
-    nt_event_queue_add_own(&facts->queue, 0, own);
+    nt_event_queue_add_own(queue, 0, own);
 }
 
-static void add_process(void *context, const nt_job_process *process)
+static void add_process(void *queue, const nt_job_process *process)
 {
-    add_event(context, (nt_own_event){NT_EVENT_PROCESS, .job_process = *process});
+    add_event(queue, (nt_own_event){NT_EVENT_PROCESS, .job_process = *process});
 }
 
-static void add_crash(nt_job_facts *facts)
+void nt_job_facts_tell(nt_census *census, nt_member *member, nt_crash_report *report,
+                       nt_event_queue *queue)
 {
-    nt_crash_report *report = &facts->report;
-
+    nt_census_tell(census, member, true, add_process, queue);
+    if (!report)
+        return;
     report->crash.thread = report->thread;
-    add_event(facts, (nt_own_event){NT_EVENT_CRASH, .crash = report->crash});
+    add_event(queue, (nt_own_event){NT_EVENT_CRASH, .crash = report->crash});
     for (size_t i = 0; i < report->count; i++) {
         report->frames[i].thread = report->thread;
-        add_event(facts, (nt_own_event){NT_EVENT_CRASH_FRAME, .crash_frame = report->frames[i]});
+        add_event(queue, (nt_own_event){NT_EVENT_CRASH_FRAME, .crash_frame = report->frames[i]});
     }
 }
 
@@ -72,7 +69,7 @@ static void add_program(nt_job_facts *facts)
 
     if (!facts->has_file || !facts->knows_program || !program->path)
         return;
-    add_event(facts,
+    add_event(&facts->queue,
               (nt_own_event){NT_EVENT_AOT_PROGRAM, .aot_note = {program->start, program->size,
                                                                 program->path, program->build_id}});
     nt_trace_stream_expect_events(facts->stream);
@@ -102,7 +99,7 @@ static void begin_file(nt_event_source *source)
     if (facts->config)
         nt_event_queue_add_recording(&facts->queue, facts->config);
     add_program(facts);
-    nt_census_tell(facts->context->census, facts->member, false, add_process, facts);
+    nt_census_tell(facts->context->census, facts->member, false, add_process, &facts->queue);
 }
 
 static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
@@ -131,9 +128,7 @@ nt_job_facts *nt_job_facts_new(const nt_job_facts_context *context, uv_loop_t *l
     facts->pid = pid;
     facts->queue.capture_thread = NT_JOB_THREAD;
     facts->next_look = nt_timer_new(loop, changed, owner);
-    if (context->crash_stem)
-        facts->report_path = nt_format("%s%" PRIu64 NT_CRASH_REPORT_ENDING, context->crash_stem,
-                                       nt_process_inner_pid(pid));
+    facts->report_path = nt_crash_report_path(context->crash_stem, pid);
     nt_member_hold(member);
     return facts;
 }
@@ -198,9 +193,8 @@ bool nt_job_facts_gather(nt_job_facts *facts, bool is_ending)
     }
     if (facts->stage == HAS_REPORT) {
         facts->stage = GATHERED;
-        nt_census_tell(census, facts->member, true, add_process, facts);
-        if (facts->has_crashed)
-            add_crash(facts);
+        nt_job_facts_tell(census, facts->member, facts->has_crashed ? &facts->report : NULL,
+                          &facts->queue);
     }
     return facts->stage == GATHERED;
 }

@@ -6,6 +6,8 @@
 #define NT_RECORD_JOB_FACTS_H
 
 #include "../job/census.h"
+#include "../job/crash_report.h"
+#include "event_queue.h"
 #include "ntrace/os/work_queue.h"
 #include "ntrace/record/config.h"
 #include "trace_stream.h"
@@ -32,5 +34,9 @@ void nt_job_facts_join(nt_job_facts *facts, nt_trace_stream *stream,
  * the process `is_ending`, that takes until it has ended, but no more than a moment.
  */
 bool nt_job_facts_gather(nt_job_facts *facts, bool is_ending);
+
+/* Adds the events with which a process's trace ends. `report` may be NULL. */
+void nt_job_facts_tell(nt_census *census, nt_member *member, nt_crash_report *report,
+                       nt_event_queue *queue);
 
 #endif

@@ -185,23 +185,13 @@ static nt_decoder *new_file_decoder(nt_trace_stream *stream)
                        .secrets = stream->options.rewrites ? NULL : stream->options.secrets});
 }
 
-static bool has_no_room_for(const nt_trace_stream *stream, const nt_event_type *type)
-{
-    return stream->options.history_size &&
-           nt_decoder_tally(stream->file)->bytes >= stream->options.history_size &&
-           (strcmp(type->provider, NT_TASK_PROVIDER) == 0 ||
-            strcmp(type->provider, NT_RUNTIME_PROVIDER) == 0);
-}
-
 /* The next three take the runtime's stream to the splitter. */
 
 static void rewrite_event(void *context, const nt_event *event)
 {
     nt_trace_stream *stream = context;
 
-    if (has_no_room_for(stream, event->type))
-        nt_splitter_lost(stream->splitter, event->capture_thread, event->lost_before + 1);
-    else if (!stream->options.admit || stream->options.admit(stream->options.owner, event))
+    if (!stream->options.admit || stream->options.admit(stream->options.owner, event))
         nt_splitter_event(stream->splitter, event);
     else if (event->lost_before)
         nt_splitter_lost(stream->splitter, event->capture_thread, event->lost_before);

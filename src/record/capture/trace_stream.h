@@ -23,7 +23,6 @@ typedef struct {
     bool rewrites;
     uint64_t sample_interval;  /* nanoseconds, for the header of a rewritten file; or 0 */
     const nt_secrets *secrets; /* the process's; they must outlast the stream */
-    uint64_t history_size;     /* bytes of a rewritten file, as for --history-size; or 0 */
 } nt_trace_stream_options;
 
 /* Reads session->unread, and tells the session of its progress and of its end tag. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ntrace/nettrace/reader.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 
@@ -231,6 +232,45 @@ void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars, c
         convert(config, result);
     close_file(file);
     nt_trace_result_stamp(result);
+}
+
+static int write_and_read_back(nt_trace_file *file, const nt_buf *bytes, nt_trace_result *result,
+                               nt_error *error)
+{
+    int fault = file->fd < 0 ? file->fd : nt_file_truncate(file->fd, 0);
+    nt_reading reading;
+
+    if (!fault)
+        fault = nt_file_write(file->fd, bytes->data, bytes->length, 0);
+    close_file(file);
+    if (fault)
+        return nt_fail(error, NT_E_IO, "cannot write %s: %s", file->path, uv_strerror(fault));
+    fault = nt_read_trace(file->path, &(nt_read_options){0}, &reading, error);
+    result->tally = reading.tally;
+    result->status = nt_tally_status(&reading.tally, false);
+    nt_reading_free(&reading);
+    return fault;
+}
+
+int nt_trace_file_write_whole(const nt_process_names *names, const nt_buf *bytes,
+                              const nt_record_config *config, nt_trace_result *result,
+                              nt_error *error)
+{
+    nt_trace_file *file = nt_trace_file_create(names, 0, error);
+    bool is_ours = file && (file->fd >= 0 || file->is_placeholder);
+    int failed = file ? write_and_read_back(file, bytes, result, error) : -1;
+
+    if (!failed) {
+        nt_trace_result_set(&result->path, nt_strdup(file->path));
+        nt_remove_sidecars(file->path); /* an earlier run's */
+        if (config->convert && result->tally.samples)
+            convert(config, result);
+        nt_trace_result_stamp(result);
+    } else if (is_ours) {
+        nt_file_remove(file->path);
+    }
+    nt_trace_file_free(file);
+    return failed;
 }
 
 void nt_trace_file_free(nt_trace_file *file)

@@ -58,6 +58,11 @@ void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars, c
 void nt_trace_file_judge(const nt_trace_file *file, const nt_record_config *config,
                          nt_trace_result *result);
 
+/* Blocks. Makes a final file of `bytes`, and fills in `result` likewise; or else leaves no file. */
+int nt_trace_file_write_whole(const nt_process_names *names, const nt_buf *bytes,
+                              const nt_record_config *config, nt_trace_result *result,
+                              nt_error *error);
+
 void nt_trace_file_free(nt_trace_file *file); /* NULL is allowed */
 
 #endif

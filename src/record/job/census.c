@@ -190,6 +190,11 @@ static bool is_running_member(nt_census *census, uv_pid_t pid)
     return member && member->meter;
 }
 
+nt_member *nt_census_find(nt_census *census, uv_pid_t pid)
+{
+    return find(census, (uint64_t)pid);
+}
+
 /* The job's orphans become our children, as do the further copies of ntrace that we start. */
 static bool is_adopted(uv_pid_t pid, uv_pid_t parent)
 {
@@ -395,6 +400,11 @@ bool nt_census_has_ended(nt_census *census, nt_member *member)
 {
     measure(census, member);
     return !member->meter;
+}
+
+const nt_job_process *nt_member_facts(const nt_member *member)
+{
+    return &member->facts;
 }
 
 const char *nt_member_folder(const nt_member *member)

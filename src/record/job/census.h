@@ -22,6 +22,9 @@ void nt_census_free(nt_census *census);
 /* Adds a process unless it is known. The result lasts until the loop runs; NULL if it has gone. */
 nt_member *nt_census_add(nt_census *census, uv_pid_t pid, bool is_dotnet);
 
+/* The newest process of that id, or NULL. It lasts as long as a result of nt_census_add(). */
+nt_member *nt_census_find(nt_census *census, uv_pid_t pid);
+
 /* For a process whose exit code the recorder knows better than the system tells it. */
 void nt_census_note_exit(nt_census *census, uv_pid_t pid, int64_t exit_code);
 
@@ -46,6 +49,7 @@ void nt_member_hold(nt_member *member);
 void nt_member_release(nt_member *member);
 
 bool nt_census_has_ended(nt_census *census, nt_member *member); /* looks afresh */
-const char *nt_member_folder(const nt_member *member);          /* of a .NET one's assemblies */
+const nt_job_process *nt_member_facts(const nt_member *member);
+const char *nt_member_folder(const nt_member *member); /* of a .NET one's assemblies */
 
 #endif

@@ -1,11 +1,13 @@
 #include "crash_report.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "ntrace/base/cursor.h"
 #include "ntrace/base/json.h"
 #include "ntrace/metadata/pdb.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/process.h"
 
 /* IL offsets from here up stand for a prologue, an epilogue, or code with no IL. */
 #define NO_IL_OFFSET UINT32_C(0xFFFFFFFD)
@@ -182,6 +184,12 @@ static const cJSON *crashed_thread(const cJSON *report)
         if (is_true(thread, "crashed"))
             return thread;
     return NULL;
+}
+
+char *nt_crash_report_path(const char *stem, uv_pid_t pid)
+{
+    return stem ? nt_format("%s%" PRIu64 NT_CRASH_REPORT_ENDING, stem, nt_process_inner_pid(pid))
+                : NULL;
 }
 
 bool nt_crash_report_load(const char *path, const char *folder, nt_crash_report *report)

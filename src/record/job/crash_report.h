@@ -2,6 +2,8 @@
 #ifndef NT_RECORD_CRASH_REPORT_H
 #define NT_RECORD_CRASH_REPORT_H
 
+#include <uv.h>
+
 #include "ntrace/nettrace/job_events.h"
 
 /* A runtime names its report after the dump, even one that it does not write. */
@@ -20,6 +22,9 @@ typedef struct {
     nt_crash_frame *frames; /* the innermost first */
     size_t count, capacity;
 } nt_crash_report;
+
+/* Where a running process would leave its report; NULL if `stem` is. The caller frees it. */
+char *nt_crash_report_path(const char *stem, uv_pid_t pid);
 
 /*
  * Blocks. False if there is no such file; a damaged one gives a report with only a note. Lines and

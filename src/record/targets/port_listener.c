@@ -102,7 +102,8 @@ static void admit(nt_port_listener *listener, nt_runtime *runtime, nt_identity i
     budget(listener, 0);
     listener->context.met(listener->context.owner, runtime, &identity);
     if (is_chosen(listener, &identity)) {
-        if (!check_room(listener, &identity, &error)) {
+        if (nt_config_spares(listener->context.config, identity.is_sdk) ||
+            !check_room(listener, &identity, &error)) {
             listener->context.found(listener->context.owner, runtime, identity);
             return;
         }
