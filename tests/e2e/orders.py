@@ -24,14 +24,17 @@ PROJECTS = {
     "xunit3": "Orders.Xunit3",
     "nunit": "Orders.NUnit",
     "mstest": "Orders.MSTest",
+    "tunit": "Orders.TUnit",
     "console": "Orders.Console",
 }
-# xUnit 2 does not support Microsoft.Testing.Platform. "direct" runs a project's own program.
+FRAMEWORKS = [name for name in PROJECTS if name != "console"]
+# xUnit 2 does not support Microsoft.Testing.Platform, nor TUnit vstest. A third runner, "direct",
+# runs a project's own program.
 SUITES = [
     (framework, runner)
-    for framework in ("xunit2", "xunit3", "nunit", "mstest")
+    for framework in FRAMEWORKS
     for runner in ("vstest", "mtp")
-    if (framework, runner) != ("xunit2", "mtp")
+    if (framework, runner) not in (("xunit2", "mtp"), ("tunit", "vstest"))
 ]
 CONSOLE = ("console", "direct")
 RUNTIMES = ["8", "10"]
@@ -46,14 +49,18 @@ class Failure:
     line: int
 
 
-def marked_line(folder, mark):
-    """The file and number of the one line of C# that ends in the comment `mark`."""
-    [found] = [
+def marked_lines(folder, mark):
+    """The file and number of each line of C# that ends in the comment `mark`."""
+    return [
         (path, number)
         for path in folder.rglob("*.cs")
         for number, text in enumerate(path.read_text().splitlines(), 1)
         if text.endswith(f"// {mark}")
     ]
+
+
+def marked_line(folder, mark):
+    [found] = marked_lines(folder, mark)
     return found
 
 
@@ -76,6 +83,7 @@ TESTS = {
     for path in (SOURCE / "Tests").glob("*Tests.cs")
     for name in re.findall(r"public (?:void|async Task) (\w+)", path.read_text())
 }
+CLASSES = sorted({f"Orders.{test.split('.')[0]}" for test in TESTS})
 
 
 @functools.cache
@@ -83,7 +91,7 @@ def assembly(framework, configuration="debug"):
     """The project's program. It is built if it is missing or stale, by one worker at a time."""
     name = PROJECTS[framework]
     built = OUTPUT / name / configuration / f"{name}.dll"
-    folders = SOURCE / "Code", SOURCE / "Tests", SOURCE / name
+    folders = SOURCE / "Code", SOURCE / "Tests", SOURCE / "Scenes", SOURCE / name
     newest = max(path.stat().st_mtime for folder in folders for path in folder.iterdir())
     OUTPUT.mkdir(parents=True, exist_ok=True)
     with open(OUTPUT / "Orders.lock", "w") as lock:
@@ -107,23 +115,36 @@ class Job:
         return int(until(lambda: self.ready.exists() and self.ready.read_text(), "the failure"))
 
 
-def job(box, framework, runner, runtime="10", failure=None, configuration="debug"):
-    """Runs every test. All pass but the one of `failure`, which may be None."""
+def choose(framework, runner, classes):
+    """The runner's flags for the test classes whose full names begin with one of `classes`."""
+    if framework == "console":
+        return []
+    if framework == "tunit":
+        types = "|".join(f"({name.split('.')[1]}*)" for name in classes)
+        return ["--treenode-filter", f"/*/*/{types}/*"]
+    if framework == "xunit3" and runner != "vstest":
+        return ["--filter-class", *(f"{name}*" for name in classes)]
+    return ["--filter", "|".join(f"FullyQualifiedName~{name}" for name in classes)]
+
+
+def job(box, framework, runner, runtime="10", failure=None, configuration="debug", classes=CLASSES):
+    """Runs TESTS, or other `classes`. All pass but the one of `failure`, which may be None."""
     program, host = assembly(framework, configuration), DOTNET[runtime].resolve()
     ready = box.home / "orders.ready"
     ready.unlink(missing_ok=True)
     env = {"ORDERS_FAILURE": failure or "", "ORDERS_READY": str(ready)}
     env |= dict.fromkeys(("DOTNET_ROOT", "DOTNET_ROOT_X64", "DOTNET_ROOT_ARM64"), str(host.parent))
-    env |= {"TESTINGPLATFORM_TELEMETRY_OPTOUT": "1"}
+    env |= {"TESTINGPLATFORM_TELEMETRY_OPTOUT": "1", "TUNIT_DISABLE_HTML_REPORTER": "true"}
+    chosen = choose(framework, runner, classes)
     test = DOTNET["10"], "test"
     (box / "global.json").unlink(missing_ok=True)
     if runner == "direct":
-        command = host, program
+        command = host, program, *chosen
     elif runner == "vstest":
-        command = *test, program, "--", f"RunConfiguration.DotNetHostPath={host}"
+        command = *test, program, *chosen, "--", f"RunConfiguration.DotNetHostPath={host}"
     else:
         settings = {"test": {"runner": "Microsoft.Testing.Platform"}}
         (box / "global.json").write_text(json.dumps(settings))
         module = "--test-modules", program.stem, "--root-directory", program.parent
-        command = *test, *module, "--results-directory", box / "TestResults"
+        command = *test, *module, "--results-directory", box / "TestResults", *chosen
     return Job(list(command), env, ready)

@@ -8,29 +8,74 @@ import orders
 import pytest
 from harness import DOTNET
 from recording import await_report, keep_threads
-from verdicts import Cell, check_failure, check_green, verdict_in
+from verdicts import PROGRAMS, SCENARIOS, Cell, verdict_in
 from workloads import start_service
 
 pytestmark = pytest.mark.heavy
+
+
+def check(box, cell):
+    faults, log = SCENARIOS[cell.scenario](box, cell)
+    assert not faults, log
+
+
+def debug_cell(name):
+    """Release builds are left to scripts/verdicts, since each would have to be built."""
+    *suite, scenario = name.split("/")
+    return Cell(*suite, "debug", scenario)
 
 
 @pytest.mark.parametrize(
     "cell",
     [
         "xunit2/vstest/10/lock-ring",
-        "xunit3/mtp/10/starved-pool",
-        "nunit/vstest/8/endless-await",
-        "mstest/mtp/10/busy-loop",
+        "xunit3/direct/10/starved-pool",
+        "nunit/direct/8/endless-await",
+        "tunit/direct/10/busy-loop",
         "nunit/mtp/10/stack-overflow",
         "mstest/vstest/10/killed",
         "console/direct/8/child-wait",
         "console/direct/10/native-crash",
         "console/direct/10/unhandled-exception",
+        "nunit/direct/10/set-up",
+        "tunit/direct/8/async-set-up",
+        "xunit3/direct/10/fixture",
+        "mstest/direct/10/async-fixture",
+        "nunit/direct/8/polling-fixture",
+        "mstest/direct/8/tear-down",
+        "xunit3/direct/8/async-tear-down",
+        "nunit/direct/10/channel",
+        "mstest/direct/10/when-all",
+        "nunit/direct/10/spinning-task",
+        "nunit/direct/10/exit",
+        "mstest/direct/10/own-timeout",
+        "xunit3/direct/10/wait-async",
+        "mstest/direct/8/framework-timeout",
+        "nunit/direct/10/late-delivery",
+        "nunit/direct/10/assertion",
+        "console/direct/10/ring-beside-timer",
+        "console/direct/10/stopped",
+        "console/direct/10/file-watcher",
     ],
 )
-def test_a_planted_failure_gets_its_test_cause_and_line(box, cell):
-    faults, log = check_failure(box, Cell(*cell.split("/")))
-    assert not faults, log
+def test_a_planted_failure_gets_its_test_cause_and_lines(box, cell):
+    check(box, debug_cell(cell))
+
+
+@pytest.mark.parametrize("case", [*PROGRAMS, "attach"])
+def test_a_stuck_program_gets_its_cause_and_lines(box, case):
+    check(box, Cell("stuck", "direct", "10", "release", case))
+
+
+@pytest.mark.parametrize("framework", orders.FRAMEWORKS)
+def test_cases_that_only_together_outlast_the_limit_are_not_ended(box, framework):
+    runner = "vstest" if framework == "xunit2" else "direct"
+    check(box, debug_cell(f"{framework}/{runner}/10/slow"))
+
+
+@pytest.mark.parametrize("framework", ["xunit3", "nunit", "mstest"])
+def test_a_test_that_its_framework_gave_up_does_not_end_the_others(box, framework):
+    check(box, debug_cell(f"{framework}/direct/10/abandoned"))
 
 
 def test_a_crash_without_a_report_blames_its_process_and_no_test(box):
@@ -54,8 +99,7 @@ def test_a_crash_reports_line_for_a_throw_is_right(box, runtime):
 
 @pytest.mark.parametrize("suite", ["xunit3/mtp", "nunit/vstest"])
 def test_a_green_run_has_its_slowest_test_and_no_diagnosis(box, suite):
-    faults, log = check_green(box, Cell(*suite.split("/"), "10", "green"))
-    assert not faults, log
+    check(box, debug_cell(f"{suite}/10/green"))
     tests = box.ntrace("report", "traces", "--json").json["tests"]
     assert tests["running"] == [] and tests["exact"] == suite.startswith("xunit")
     if tests["exact"]:

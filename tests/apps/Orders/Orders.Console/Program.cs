@@ -5,6 +5,10 @@ global using TestAttribute = Orders.NoAttribute;
 global using TestWithRowsAttribute = Orders.NoAttribute;
 using Orders;
 
+if (Plant.Is("file-watcher"))
+    Startup.ReadSettings();
+if (Plant.Is("ring-beside-timer"))
+    Startup.SettleAccounts();
 new PriceTests().Sums_a_basket();
 new PriceTests().Rounds_to_tens(14, 10);
 await new PriceTests().Fetches_a_rate();

@@ -8,7 +8,9 @@ class NoAttribute : Attribute
     public NoAttribute(params object[] _) { }
 }
 
+#if !TUNIT // whose attribute is sealed
 class NightlyAttribute : TestAttribute;
+#endif
 
 static class Check
 {
