@@ -33,10 +33,10 @@ int nt_examine(nt_inspector *inspector, nt_inspection *inspection, nt_error *err
         int result;
 
         *inspection = (nt_inspection){0};
-        result = nt_inspect(inspector, inspection, error);
+        result = nt_inspect(inspector, false, inspection, error);
         if (result)
             nt_inspection_free(inspection);
-        else if (looks > 1)
+        else if (earlier.count)
             nt_carry_steady(&earlier, inspection);
         nt_inspection_free(&earlier);
         if (looks == 1)

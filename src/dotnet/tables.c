@@ -150,6 +150,40 @@ static const char *const test_attributes[] = {
     "TUnit.Core.TestAttribute",
 };
 
+/* By a part of the brief name. The first that fits counts. */
+static const struct {
+    const char *part;
+    nt_runner_role role;
+} runners[] = {
+    /* xUnit */
+    {"TestAssemblyRunner", NT_RUNS_SUITE},
+    {"TestCollectionRunner", NT_RUNS_SUITE},
+    {"TestClassRunner", NT_RUNS_SUITE},
+    /* NUnit */
+    {"CompositeWorkItem", NT_RUNS_SUITE},
+    {"SimpleWorkItem.PerformWork (lambda)", NT_RUNS_NOTHING_KNOWN},
+    {"SimpleWorkItem.PerformWork", NT_RUNS_CASE},
+    {"SetUpTearDownItem.RunSetUpOrTearDownMethod", NT_RUNS_NOTHING_KNOWN},
+    {"SetUpTearDownItem.RunSetUp", NT_RUNS_SET_UP},
+    {"SetUpTearDownItem.RunTearDown", NT_RUNS_TEAR_DOWN},
+    /* MSTest */
+    {"UnitTestRunner.RunSingleTest", NT_RUNS_CASE},
+    {".RunTestInitializeMethod", NT_RUNS_SET_UP},
+    {".RunClassInitialize", NT_RUNS_FIXTURE},
+    {".RunAssemblyInitialize", NT_RUNS_FIXTURE},
+    {".RunTestCleanupMethod", NT_RUNS_TEAR_DOWN},
+    {"ClassCleanup", NT_RUNS_TEAR_DOWN},
+    {"AssemblyCleanup", NT_RUNS_TEAR_DOWN},
+    /* TUnit */
+    {"TestScheduler.", NT_RUNS_SUITE},
+    {"TestCoordinator.", NT_RUNS_CASE},
+    {"HookExecutor.ExecuteBeforeTestHooks", NT_RUNS_SET_UP},
+    {"HookExecutor.ExecuteBefore", NT_RUNS_FIXTURE},
+    {"HookExecutor.ExecuteAfter", NT_RUNS_TEAR_DOWN},
+    /* xUnit again */
+    {"TestCaseRunner", NT_RUNS_CASE},
+};
+
 unsigned nt_roles_of(const char *module, const char *brief)
 {
     unsigned roles = nt_skip_prefix(module, "Microsoft.AspNetCore.") ? NT_ROLE_WEB : 0;
@@ -249,6 +283,30 @@ bool nt_is_test_host(const char *module)
 bool nt_is_test_framework(const char *module)
 {
     return kind_of(module) == TEST_FRAMEWORK;
+}
+
+bool nt_is_test_module(const char *module)
+{
+    module_kind kind = kind_of(module);
+
+    return kind == TEST_RUNNER || kind == TEST_FRAMEWORK;
+}
+
+nt_runner_role nt_runner_role_of(const char *module, const char *brief)
+{
+    size_t count = nt_is_test_module(module) ? NT_COUNT(runners) : 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (strstr(brief, runners[i].part))
+            return runners[i].role;
+    return NT_RUNS_NOTHING_KNOWN;
+}
+
+bool nt_fails_test(const char *exception)
+{
+    return !strstr(exception, "Skip") && !strstr(exception, "Inconclusive") &&
+           !nt_has_suffix(exception, ".IgnoreException") &&
+           !nt_has_suffix(exception, ".SuccessException");
 }
 
 bool nt_is_test_attribute(const char *type)

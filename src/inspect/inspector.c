@@ -1,11 +1,12 @@
 #include "ntrace/inspect/inspector.h"
 
+#include "ntrace/base/units.h"
 #include "waits/blocked.h"
+#include "waits/cases.h"
 #include "waits/tasks.h"
 
-#define PATIENCE                                                                     \
-    (200 * UINT64_C(1000000)) /* for a look during which no collection moves objects \
-                               */
+/* For a look during which no collection moves objects. */
+#define PATIENCE (200 * NT_MILLISECOND)
 
 enum {
     MOST_LOOKS = 4
@@ -15,6 +16,8 @@ struct nt_inspector {
     uv_pid_t pid;
     nt_clr *clr;
     nt_thread_reader *threads;
+    nt_anchors anchors; /* of the last look */
+    uint64_t gc;
 };
 
 nt_inspector *nt_inspector_open(uv_pid_t pid, nt_error *error)
@@ -33,40 +36,44 @@ void nt_inspector_close(nt_inspector *inspector)
         return;
     nt_thread_reader_free(inspector->threads);
     nt_clr_close(inspector->clr);
+    free(inspector->anchors.items);
     free(inspector);
 }
 
 /* Returns whether objects stayed where they were. */
-static bool look_once(nt_inspector *inspector, nt_inspection *inspection, uint64_t deadline)
+static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool is_gentle,
+                      uint64_t deadline)
 {
     nt_clr *clr = inspector->clr;
     nt_look look = {clr, inspection, nt_outside_new(inspector->pid, inspection)};
-    uint64_t gc = nt_find_gc(clr), epoch;
+    uint64_t gc = inspector->gc = nt_find_gc(clr), epoch;
     const nt_thread_view *views;
     size_t count;
 
     while ((epoch = nt_heap_epoch(clr, gc)) == 0 && uv_hrtime() < deadline)
         uv_sleep(1);
     inspection->time = uv_hrtime();
-    views = nt_read_threads(inspector->threads, &count);
+    views = nt_read_threads(inspector->threads, !is_gentle, &count);
     nt_clr_refresh(clr);
     nt_look_at_threads(&look, views, count);
     if (gc)
         look.heap = nt_heap_walk(clr, gc);
     nt_read_tasks(&look);
     nt_read_blocked_threads(&look);
+    inspector->anchors.count = 0;
+    nt_read_cases(&look, &inspector->anchors);
     inspection->gaps |= !gc ? NT_LACKS_AWAITS : look.heap.is_partial ? NT_LACKS_SOME_AWAITS : 0;
     nt_outside_free(look.outside);
     nt_look_free(&look);
     return epoch && epoch == nt_heap_epoch(clr, gc);
 }
 
-int nt_inspect(nt_inspector *inspector, nt_inspection *inspection, nt_error *error)
+int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspection, nt_error *error)
 {
     uint64_t deadline = uv_hrtime() + PATIENCE;
 
-    for (int looks = 1; !look_once(inspector, inspection, deadline); looks++) {
-        if (looks == MOST_LOOKS || uv_hrtime() > deadline) {
+    for (int looks = 1; !look_once(inspector, inspection, is_gentle, deadline); looks++) {
+        if (is_gentle || looks == MOST_LOOKS || uv_hrtime() > deadline) {
             inspection->gaps |= NT_LACKS_SOME_AWAITS;
             break;
         }
@@ -81,4 +88,19 @@ int nt_inspect(nt_inspector *inspector, nt_inspection *inspection, nt_error *err
     inspection->pid = (uint32_t)inspector->pid;
     inspection->runtime = nt_strdup(nt_clr_version(inspector->clr));
     return 0;
+}
+
+bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id)
+{
+    const nt_anchors *anchors = &inspector->anchors;
+
+    for (size_t i = 0; i < anchors->count; i++)
+        if (anchors->items[i].id == id)
+            return nt_anchor_hash(inspector->clr, anchors->items[i].anchor) == id;
+    return false;
+}
+
+nt_gc_state nt_gc_state_of(nt_inspector *inspector)
+{
+    return nt_heap_state(inspector->clr, inspector->gc);
 }

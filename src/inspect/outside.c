@@ -391,7 +391,7 @@ static void add_threads(nt_outside *outside, uint32_t number, uv_pid_t pid)
     nt_error ignored;
     nt_process_memory *memory = nt_process_memory_open(pid, &ignored);
     nt_live_thread *threads;
-    size_t count = nt_thread_states(pid, memory, NULL, NULL, &threads);
+    size_t count = nt_thread_states(pid, memory, NULL, NULL, false, &threads);
 
     nt_process_memory_close(memory);
     add_flags(outside, number, count > 1 ? NT_IS_NEEDS_ONE : 0);

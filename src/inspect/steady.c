@@ -33,6 +33,8 @@ static uint64_t fingerprint(const nt_inspection *inspection, const uint64_t *com
     uint64_t hash = mix(identity_of(node), node->flags & (NT_IS_STOPPED | NT_IS_ENDED));
     uint64_t edges = 0; /* a sum, since their order may differ */
 
+    if (nt_is_case(node))
+        return identity_of(node);
     /* A wait that spins is seen in one of the framework's helpers or another. */
     if (node->stack.depth)
         for (size_t i = nt_telling_call(&inspection->frames, node->stack); i < node->stack.depth;
@@ -49,27 +51,73 @@ static bool has_stirred(const nt_node *before, const nt_node *node)
                                  (before->flags | node->flags) & (NT_IS_RUNNING | NT_IS_RESTLESS));
 }
 
-void nt_carry_steady(const nt_inspection *earlier, nt_inspection *later)
+/* A collection changes the id of a case. But a thread that has not run is still in the same one. */
+static void carry_blocked_cases(const nt_inspection *earlier, nt_inspection *later)
+{
+    nt_map by_thread = {0};
+
+    for (const nt_node *node = earlier->nodes; node && node < earlier->nodes + earlier->count;
+         node++)
+        if (nt_is_case(node) && earlier->nodes[node->edges[0]].kind == NT_NODE_THREAD)
+            *nt_map_at(&by_thread, mix(earlier->nodes[node->edges[0]].id,
+                                       earlier->nodes[node->edges[0]].count)) = node->steady + 1;
+    for (nt_node *node = later->nodes; by_thread.count && node < later->nodes + later->count;
+         node++) {
+        const nt_node *thread = nt_is_case(node) ? &later->nodes[node->edges[0]] : NULL;
+        uint64_t age = thread && thread->count && !(thread->flags & NT_IS_RUNNING)
+                           ? nt_map_get(&by_thread, mix(thread->id, thread->count))
+                           : 0;
+
+        if (age)
+            node->steady = age - 1 + (later->time - earlier->time);
+    }
+    nt_map_free(&by_thread);
+}
+
+/* For each node of `these`, the number of its like among `those`, or NT_NO_NODE. The caller frees
+ * it. */
+static uint32_t *match(const nt_inspection *these, const nt_inspection *those)
 {
     nt_pool names = {0};
     nt_map seen = {0};
-    uint64_t *old_frames = common_frames(&earlier->frames, &names);
-    uint64_t *new_frames = common_frames(&later->frames, &names);
+    uint64_t *their_frames = common_frames(&those->frames, &names);
+    uint64_t *frames = common_frames(&these->frames, &names);
+    uint32_t *likes = nt_alloc(these->count, sizeof(*likes));
 
-    for (size_t i = 0; i < earlier->count; i++)
-        *nt_map_at(&seen, fingerprint(earlier, old_frames, &earlier->nodes[i])) = i;
-    for (size_t i = 0; i < later->count; i++) {
-        nt_node *node = &later->nodes[i];
-        const uint64_t *match = nt_map_find(&seen, fingerprint(later, new_frames, node));
-
-        if (!match)
-            continue;
-        node->steady = earlier->nodes[*match].steady + (later->time - earlier->time);
-        if (has_stirred(&earlier->nodes[*match], node))
-            node->flags |= NT_IS_RESTLESS;
-    }
-    free(old_frames);
-    free(new_frames);
+    for (size_t i = 0; i < those->count; i++)
+        *nt_map_at(&seen, fingerprint(those, their_frames, &those->nodes[i])) = i + 1;
+    for (size_t i = 0; i < these->count; i++)
+        likes[i] = (uint32_t)nt_map_get(&seen, fingerprint(these, frames, &these->nodes[i])) - 1;
+    free(their_frames);
+    free(frames);
     nt_map_free(&seen);
     nt_pool_free(&names);
+    return likes;
+}
+
+void nt_carry_steady(const nt_inspection *earlier, nt_inspection *later)
+{
+    uint32_t *likes = match(later, earlier);
+
+    for (size_t i = 0; i < later->count; i++) {
+        nt_node *node = &later->nodes[i];
+
+        if (likes[i] == NT_NO_NODE)
+            continue;
+        node->steady = earlier->nodes[likes[i]].steady + (later->time - earlier->time);
+        if (has_stirred(&earlier->nodes[likes[i]], node))
+            node->flags |= NT_IS_RESTLESS;
+    }
+    carry_blocked_cases(earlier, later);
+    free(likes);
+}
+
+void nt_mark_lingering(nt_inspection *earlier, const nt_inspection *later)
+{
+    uint32_t *likes = match(earlier, later);
+
+    for (size_t i = 0; i < earlier->count; i++)
+        if (likes[i] != NT_NO_NODE)
+            earlier->nodes[i].flags |= NT_IS_LINGERING;
+    free(likes);
 }

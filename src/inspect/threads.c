@@ -218,14 +218,15 @@ static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_vie
     return view->wait.is_shared ? 0 : owner; /* a shared one's may be in another process */
 }
 
-const nt_thread_view *nt_read_threads(nt_thread_reader *reader, size_t *count)
+const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_running, size_t *count)
 {
     nt_live_thread *states;
 
     forget_views(reader);
     survey(reader);
     reader->has_surveyed_again = false;
-    reader->count = nt_thread_states(reader->pid, reader->memory, room_above, reader, &states);
+    reader->count =
+        nt_thread_states(reader->pid, reader->memory, room_above, reader, stops_running, &states);
     reader->views = nt_alloc(reader->count, sizeof(*reader->views));
     for (size_t i = 0; i < reader->count; i++) {
         nt_live_thread *state = &states[i];

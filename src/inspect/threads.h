@@ -29,9 +29,10 @@ nt_thread_reader *nt_thread_reader_new(uv_pid_t pid);
 void nt_thread_reader_free(nt_thread_reader *reader); /* NULL is fine */
 
 /*
- * A sleeping thread is not stopped, and a running one only while its registers and stack are
- * copied. The views last until the next call. There are none if the process has gone.
+ * A sleeping thread is not stopped, and a running one only with `stops_running`, while its
+ * registers and stack are copied. The views last until the next call. There are none if the process
+ * has gone.
  */
-const nt_thread_view *nt_read_threads(nt_thread_reader *reader, size_t *count);
+const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_running, size_t *count);
 
 #endif

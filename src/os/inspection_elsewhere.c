@@ -31,9 +31,15 @@ bool nt_process_memory_is_current(nt_process_memory *memory)
     return false;
 }
 
-size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
-                        void *context, nt_live_thread **states)
+uint64_t nt_own_thread_time(void)
 {
+    return 0;
+}
+
+size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
+                        void *context, bool stops_running, nt_live_thread **states)
+{
+    (void)stops_running;
     (void)pid, (void)memory, (void)size_of, (void)context;
     *states = NULL;
     return 0;

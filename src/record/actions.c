@@ -112,7 +112,7 @@ void nt_actions_perform(void *context, const nt_firing *firing)
 
     if (firing->stop_reason == NT_STOP_HANG) {
         nt_census_note_hang(actions->census);
-        nt_captures_inspect(actions->captures);
+        nt_patrol_inspect_all(actions->patrol);
     }
     if (firing->label)
         nt_captures_mark(actions->captures, firing->label);

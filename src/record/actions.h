@@ -3,6 +3,7 @@
 #define NT_RECORD_ACTIONS_H
 
 #include "job/dumps.h"
+#include "job/patrol.h"
 #include "saver.h"
 
 /* Its owner sets the first group of fields and zeroes the rest, of which it may read `fired`. */
@@ -11,6 +12,7 @@ typedef struct {
     nt_messages *messages;
     nt_captures *captures;
     nt_census *census;
+    nt_patrol *patrol;
     nt_dumps *dumps;
     nt_saver *saver;
     void (*stop)(void *owner, nt_stop_reason reason);

@@ -59,6 +59,7 @@ typedef struct {
     nt_launch *launch;
     nt_census *census;
     nt_dumps *dumps;
+    nt_patrol *patrol;
     nt_captures *captures;
     nt_saver *saver;
     nt_hook_link *hook;
@@ -75,6 +76,7 @@ typedef struct {
     uint64_t signal_at;
     unsigned signal_marks;
     bool owes_start; /* the front is told of it once the chores are done */
+    bool has_stopped_captures;
     uint64_t last_call;
 } recorder;
 
@@ -88,6 +90,22 @@ static void wake(void *owner)
 
 /* Stopping. */
 
+/* A hang has had its inspections when it fired. */
+static bool interrupts_job(nt_stop_reason reason)
+{
+    return reason != NT_STOP_EXIT && reason != NT_STOP_HANG && reason != NT_STOP_MAX_SIZE &&
+           reason != NT_STOP_DISK;
+}
+
+/* The traces stay open for the inspections. */
+static void stop_captures_if_due(recorder *r)
+{
+    if (r->phase != STOPPING || r->has_stopped_captures || nt_patrol_is_busy(r->patrol))
+        return;
+    r->has_stopped_captures = true;
+    nt_captures_stop(r->captures);
+}
+
 /* The one way to stop. The first reason is the recording's; later ones may end the command. */
 static void stop(void *owner, nt_stop_reason reason)
 {
@@ -95,8 +113,12 @@ static void stop(void *owner, nt_stop_reason reason)
 
     r->stops.pending |= NT_REASON_BIT(reason);
     wake(r);
+    if (reason == NT_STOP_EXIT)
+        nt_patrol_stop(r->patrol);
     if (r->phase > RECORDING)
         return;
+    if (r->config->gives_verdict && interrupts_job(reason))
+        nt_patrol_inspect_all(r->patrol);
     if (r->phase == STARTING && !r->failure.kind)
         nt_fail(&r->failure, NT_E_NO_SESSION, "stopped before the phone could be reached");
     if (!r->started_at && !r->failure.kind && nt_attach_obstacle(r->attach))
@@ -107,7 +129,7 @@ static void stop(void *owner, nt_stop_reason reason)
     if (r->listener)
         nt_port_listener_stop_admitting(r->listener);
     nt_launch_continue(r->launch);
-    nt_captures_stop(r->captures);
+    stop_captures_if_due(r);
     nt_control_server_say_stopping(r->server, reason);
 }
 
@@ -121,6 +143,8 @@ static void on_stop_signal(recorder *r, int number)
     r->signal_at = uv_hrtime();
     stop(r, NT_STOP_SIGNAL);
     if (is_second) {
+        nt_patrol_give_up(r->patrol);
+        stop_captures_if_due(r);
         nt_captures_give_up(r->captures);
         nt_dumps_give_up(r->dumps);
         nt_hook_link_give_up(r->hook);
@@ -211,6 +235,7 @@ static void on_met(void *owner, nt_runtime *runtime, const nt_identity *identity
     if (identity->is_local)
         nt_census_add(r->census, (uv_pid_t)identity->pid, true);
     nt_dumps_meet(r->dumps, identity);
+    nt_patrol_meet(r->patrol, identity);
     nt_watches_meet(r->watches, runtime, identity);
 }
 
@@ -303,7 +328,14 @@ static bool may_inspect(void *owner)
 
 static bool may_dump(void *owner)
 {
-    return !nt_captures_are_inspecting(((recorder *)owner)->captures);
+    const recorder *r = owner;
+
+    return !nt_captures_are_inspecting(r->captures) && !nt_patrol_is_busy(r->patrol);
+}
+
+static void on_inspected(void *owner, uv_pid_t pid, uint64_t time, const nt_buf *json)
+{
+    nt_captures_keep_inspection(((recorder *)owner)->captures, pid, time, json);
 }
 
 static void on_launching(void *owner)
@@ -544,6 +576,8 @@ static void enter_final(recorder *r)
     r->phase = FINAL;
     release_inherited_descriptors(r);
     nt_watches_end_recording(r->watches);
+    if (!nt_conditions_hang_time(&r->config->conditions))
+        nt_patrol_stop(r->patrol);
     nt_attach_free(r->attach);
     r->attach = NULL;
     if (!r->started_at && !r->outcome.traces.count) {
@@ -605,6 +639,7 @@ static void shut_down(recorder *r)
     r->launch = NULL;
     nt_signals_free(r->signals);
     nt_watches_free(r->watches);
+    nt_patrol_close(r->patrol);
     nt_census_free(r->census);
     nt_timer_free(r->review);
     r->review = NULL;
@@ -630,9 +665,10 @@ static void review(void *owner)
     if (nt_captures_sweep(r->captures) && (is_of_one_process(r) || r->config->once))
         stop(r, NT_STOP_EXIT);
     say_started_if_due(r);
-    if (r->phase == STOPPING && !r->owes_start && !nt_dumps_are_pending(r->dumps) &&
-        nt_saver_is_idle(r->saver) && nt_captures_close(r->captures, stand_ins_due(r)) &&
-        nt_phone_link_close(r->phone))
+    stop_captures_if_due(r);
+    if (r->phase == STOPPING && r->has_stopped_captures && !r->owes_start &&
+        !nt_dumps_are_pending(r->dumps) && nt_saver_is_idle(r->saver) &&
+        nt_captures_close(r->captures, stand_ins_due(r)) && nt_phone_link_close(r->phone))
         enter_final(r);
     if (r->phase == FINAL)
         review_final(r);
@@ -676,7 +712,8 @@ static void create_parts(recorder *r, uv_file front)
         .may_inspect = may_inspect,
         .owner = r,
     };
-    nt_job_view job = {NULL, &r->chores, visit_processes, sample_now, wants_snapshot, r};
+    uint64_t hang_time = nt_conditions_hang_time(&config->conditions);
+    nt_job_view job = {NULL, NULL, &r->chores, visit_processes, sample_now, wants_snapshot, r};
 
     nt_work_queue_init(&r->chores, &r->loop, 1);
     r->chores.emptied = wake;
@@ -689,14 +726,17 @@ static void create_parts(recorder *r, uv_file front)
     r->signals = nt_signals_watch(&r->loop, config->mark_signal, on_signal, r);
     r->dumps = nt_dumps_new(&r->loop, &r->outcome, r->names.folder, may_dump, wake, r);
     r->census = nt_census_new(&r->loop, config->command != NULL, nt_dumps_limit_reporter, r->dumps);
+    r->patrol = nt_patrol_new(&r->loop, config->gives_verdict || hang_time, hang_time,
+                              &(nt_patrol_callbacks){on_inspected, may_inspect, wake, r});
     job.census = r->census;
+    job.patrol = r->patrol;
     r->watches =
         nt_watches_new(&r->loop, config, &r->messages, &job, nt_actions_perform, &r->actions);
     r->captures = nt_captures_new(&r->loop, &r->outcome, &r->names, r->census,
                                   nt_dumps_crash_stem(r->dumps), &capture);
     r->saver = nt_saver_new(&r->loop, &r->outcome, r->captures, wake, r);
-    r->actions =
-        (nt_actions){config, &r->messages, r->captures, r->census, r->dumps, r->saver, stop, r};
+    r->actions = (nt_actions){config,   &r->messages, r->captures, r->census, r->patrol,
+                              r->dumps, r->saver,     stop,        r};
     nt_actions_start(&r->actions, &r->loop);
     r->conclusion = (nt_conclusion){&r->outcome, &r->registration, &r->summary_file, r->dumps};
 }
@@ -706,6 +746,7 @@ static void free_parts(recorder *r)
     nt_conclusion_free(&r->conclusion);
     free(r->actions.standing);
     nt_hook_link_free(r->hook);
+    nt_patrol_free(r->patrol);
     nt_saver_free(r->saver);
     nt_captures_free(r->captures);
     nt_dumps_free(r->dumps);

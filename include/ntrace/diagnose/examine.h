@@ -6,8 +6,9 @@
 #include "ntrace/inspect/inspector.h"
 
 /*
- * Fills an empty inspection with the last look. It blocks for one look if all is well, and for two
- * seconds and a look at most. If it fails, the inspection stays empty.
+ * Replaces an inspection, which is empty or an earlier one, with the last look. It blocks for one
+ * look if all is well, and for two seconds and a look at most. If it fails, the inspection is
+ * empty.
  */
 int nt_examine(nt_inspector *inspector, nt_inspection *inspection, nt_error *error);
 

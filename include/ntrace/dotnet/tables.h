@@ -68,7 +68,24 @@ bool nt_is_generated_source(const char *path);
 bool nt_is_tracing_thread(const char *name);  /* it may be NULL */
 
 bool nt_is_test_host(const char *module);      /* that runs any project's tests */
+bool nt_is_test_module(const char *module);    /* any part of a framework or a runner */
 bool nt_is_test_framework(const char *module); /* it defines a test attribute */
-bool nt_is_test_attribute(const char *type);   /* "Xunit.FactAttribute" */
+
+/* What a method of a test framework is busy with, for as long as it runs or awaits. */
+typedef enum {
+    NT_RUNS_NOTHING_KNOWN,
+    NT_RUNS_SUITE, /* any number of cases */
+    NT_RUNS_CASE,
+    NT_RUNS_SET_UP,
+    NT_RUNS_FIXTURE,
+    NT_RUNS_TEAR_DOWN
+} nt_runner_role;
+
+nt_runner_role nt_runner_role_of(const char *module, const char *brief);
+
+/* Whether a test that throws this has failed. "Xunit.Sdk.SkipException" */
+bool nt_fails_test(const char *exception);
+
+bool nt_is_test_attribute(const char *type); /* "Xunit.FactAttribute" */
 
 #endif

@@ -18,7 +18,7 @@
     X(AWAIT, "await")         /* an async method -> what it awaits, or the thread that runs it */  \
                                                                                                    \
     /* Cases: calls from a test framework. Label: "CartTests.Pays". Stack: its outermost frame. */ \
-    /* Count: how many wait for it in turn. `steady` is its age -> its thread or async method. */  \
+    /* `steady` is its age. TIMED: its framework has a limit -> its thread or async method. */     \
     X(TEST, "test")                                                                                \
     X(SET_UP, "set-up")                                                                            \
     X(FIXTURE, "fixture")     /* the set-up of a class or an assembly */                           \

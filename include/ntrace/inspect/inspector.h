@@ -17,7 +17,23 @@ typedef struct nt_inspector nt_inspector;
 nt_inspector *nt_inspector_open(uv_pid_t pid, nt_error *error);
 void nt_inspector_close(nt_inspector *inspector); /* NULL is fine */
 
-/* Fills an empty inspection, but for its name and `steady`. Fails if the process has gone. */
-int nt_inspect(nt_inspector *inspector, nt_inspection *inspection, nt_error *error);
+/*
+ * Fills an empty inspection, but for its name and `steady`. Fails if the process has gone. A gentle
+ * look stops no thread, so those that run have no stack, and it is not repeated after a collection.
+ */
+int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspection, nt_error *error);
+
+/* Each of these takes one small read, so they can be asked often between two looks. */
+
+/* For a case of the last look. A collection can make either answer wrong. */
+bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id);
+
+typedef enum {
+    NT_GC_GONE, /* with its process */
+    NT_GC_AT_REST,
+    NT_GC_AT_WORK
+} nt_gc_state;
+
+nt_gc_state nt_gc_state_of(nt_inspector *inspector);
 
 #endif

@@ -61,11 +61,15 @@ typedef size_t nt_stack_sizer(void *context, uint64_t sp);
  * Returns the number of threads; the caller frees each stack, and the array. Without `memory` there
  * are no waits or stacks, and without `size_of` no stacks.
  *
- * A sleeping thread is never stopped. One that keeps running is, while its stack is copied. It has
- * no registers if a debugger has it, if a dump is being written, or if it does not stop in time.
- * If we are the process's parent and Yama is on, our waitpid() can see such a stop.
+ * A sleeping thread is never stopped. With `stops_running`, one that keeps running is, while its
+ * stack is copied. It has no registers if a debugger has it, if a dump is being written, or if it
+ * does not stop in time. If we are the process's parent and Yama is on, our waitpid() can see such
+ * a stop.
  */
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
-                        void *context, nt_live_thread **states);
+                        void *context, bool stops_running, nt_live_thread **states);
+
+/* The CPU time of the calling thread, in nanoseconds, by which looks are rationed. */
+uint64_t nt_own_thread_time(void);
 
 #endif

@@ -67,6 +67,7 @@ int nt_conditions_add_named(nt_condition_list *list, const char *name, const cha
 /* One that the list has already only adds its actions there. Takes ownership of its text. */
 void nt_conditions_add(nt_condition_list *list, nt_condition condition, nt_action action);
 bool nt_conditions_include(const nt_condition_list *list, nt_condition_kind kind);
+uint64_t nt_conditions_hang_time(const nt_condition_list *list); /* the shortest; 0 without one */
 void nt_conditions_free(nt_condition_list *list);
 
 /* Whether any of them looks at the trace's events. */

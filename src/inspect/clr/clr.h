@@ -91,6 +91,9 @@ uint32_t nt_frame_of_code(nt_clr *clr, nt_frames *frames, uint64_t address, bool
 /* With all the lines of its method, for code that has no line of its own. */
 uint32_t nt_frame_around_code(nt_clr *clr, nt_frames *frames, uint64_t address);
 
+/* Likewise for a MethodDesc. */
+uint32_t nt_frame_of_handle(nt_clr *clr, nt_frames *frames, uint64_t method);
+
 /* The MoveNext of a state machine, at the await that `state` stands for; without a line if none. */
 uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machine, int32_t state);
 

@@ -131,11 +131,11 @@ static const place *keep_place(nt_clr *clr, nt_clr_module *module, place *found,
     return nt_clr_keep(clr, found, sizeof(*found));
 }
 
-static const place *read_code_place(nt_clr *clr, uint64_t address, bool is_whole)
+/* At an address in its `code`, or without that as a whole. */
+static const place *read_method_place(nt_clr *clr, uint64_t method, const nt_clr_code *code,
+                                      uint64_t address)
 {
-    nt_clr_code code;
-    const nt_type *type =
-        nt_find_code(clr, address, &code) ? type_of_method(clr, code.method) : NULL;
+    const nt_type *type = type_of_method(clr, method);
     nt_clr_module *module = type ? nt_module_at(clr, nt_whole_type(type)->module) : NULL;
     nt_source_lines lines = {0};
     place found;
@@ -143,14 +143,23 @@ static const place *read_code_place(nt_clr *clr, uint64_t address, bool is_whole
     if (!module)
         return NULL;
     memset(&found, 0, sizeof(found)); /* the padding is interned too */
-    if ((nt_peek(clr, code.method + clr->at.method_flags, 2) & KIND) == DYNAMIC) {
-        name_dynamic(clr, type, code.method, &found.method);
+    if ((nt_peek(clr, method + clr->at.method_flags, 2) & KIND) == DYNAMIC) {
+        name_dynamic(clr, type, method, &found.method);
     } else {
-        name_defined(clr, type, token_of(clr, code.method), &found.method);
-        lines = is_whole ? nt_lines_of_method(module, found.method.token)
-                         : nt_lines_of_code(clr, module, found.method.token, &code, address);
+        name_defined(clr, type, token_of(clr, method), &found.method);
+        lines = !code ? nt_lines_of_method(module, found.method.token)
+                      : nt_lines_of_code(clr, module, found.method.token, code, address);
     }
     return keep_place(clr, module, &found, lines);
+}
+
+static const place *read_code_place(nt_clr *clr, uint64_t address, bool is_whole)
+{
+    nt_clr_code code;
+
+    return nt_find_code(clr, address, &code)
+               ? read_method_place(clr, code.method, is_whole ? NULL : &code, address)
+               : NULL;
 }
 
 static const place *read_await_place(nt_clr *clr, const nt_type *machine, int32_t state)
@@ -194,6 +203,11 @@ uint32_t nt_frame_of_code(nt_clr *clr, nt_frames *frames, uint64_t address, bool
 uint32_t nt_frame_around_code(nt_clr *clr, nt_frames *frames, uint64_t address)
 {
     return frame_of(frames, read_code_place(clr, address, true));
+}
+
+uint32_t nt_frame_of_handle(nt_clr *clr, nt_frames *frames, uint64_t method)
+{
+    return frame_of(frames, read_method_place(clr, method, NULL, 0));
 }
 
 uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machine, int32_t state)

@@ -97,11 +97,19 @@ static bool heap_at(nt_clr *clr, uint64_t gc, uint64_t index, gc_heap *heap)
     return index < NT_MIN(NT_MAX(count, 1), MOST_HEAPS);
 }
 
+nt_gc_state nt_heap_state(nt_clr *clr, uint64_t gc)
+{
+    uint32_t is_moving;
+
+    if (!nt_peek_bytes(clr, nt_peek_word(clr, gc + GC_IS_MOVING), &is_moving, sizeof(is_moving)))
+        return NT_GC_GONE;
+    return is_moving ? NT_GC_AT_WORK : NT_GC_AT_REST;
+}
+
 /* Only a collection adds to generations 1 and 2, so only one changes what is known of them. */
 uint64_t nt_heap_epoch(nt_clr *clr, uint64_t gc)
 {
     uint64_t size = nt_peek_word(clr, gc + GC_GENERATION_SIZE), epoch = 0;
-    uint32_t is_moving = 0;
     gc_heap heap;
 
     for (uint64_t index = 0; heap_at(clr, gc, index, &heap); index++) {
@@ -111,8 +119,7 @@ uint64_t nt_heap_epoch(nt_clr *clr, uint64_t gc)
         for (size_t i = 0; i < NT_COUNT(words); i++)
             epoch = (epoch ^ words[i]) * UINT64_C(0x9E3779B97F4A7C15) + (epoch >> 32);
     }
-    nt_peek_bytes(clr, nt_peek_word(clr, gc + GC_IS_MOVING), &is_moving, sizeof(is_moving));
-    return is_moving ? 0 : epoch | 1;
+    return nt_heap_state(clr, gc) == NT_GC_AT_WORK ? 0 : epoch | 1;
 }
 
 typedef struct {

@@ -5,6 +5,7 @@
 #ifndef NT_INSPECT_HEAP_H
 #define NT_INSPECT_HEAP_H
 
+#include "ntrace/inspect/inspector.h"
 #include "objects.h"
 
 /* {0} is empty. */
@@ -28,6 +29,8 @@ uint64_t nt_find_gc(nt_clr *clr);
 
 /* A number that changes when a collection has moved objects; 0 while one is moving them. */
 uint64_t nt_heap_epoch(nt_clr *clr, uint64_t gc);
+
+nt_gc_state nt_heap_state(nt_clr *clr, uint64_t gc);
 
 nt_heap nt_heap_walk(nt_clr *clr, uint64_t gc);
 void nt_heap_free(nt_heap *heap);

@@ -9,7 +9,12 @@ enum {
     MOST_THREADS = 1 << 17,
     MOST_STATICS = 4096,  /* of one thread */
     MOST_SCANNED = 65536, /* bytes of a stack */
-    STATE_BACKGROUND = 0x200
+    STATE_BACKGROUND = 0x200,
+
+    /* An exception's stack trace is an array of bytes: a header with their count, then frames. */
+    TRACE_COUNT = 16,
+    TRACE_FRAMES = 32,
+    TRACE_FRAME_SIZE = 32
 };
 
 const nt_seen_thread *nt_find_thread(const nt_look *look, nt_thread_key key, uint64_t value)
@@ -196,6 +201,22 @@ void nt_look_free(nt_look *look)
     nt_map_free(&look->ended_threads);
     nt_map_free(&look->nodes);
     nt_heap_free(&look->heap);
+}
+
+size_t nt_stack_of_exception(nt_look *look, uint64_t exception, uint32_t calls[NT_DEEPEST_TRACE])
+{
+    nt_clr *clr = look->clr;
+    uint64_t trace = nt_read_field(clr, exception, "_stackTrace");
+    size_t depth = 0;
+
+    trace = nt_array_length(clr, trace) ? nt_array_item(clr, trace, 0) : trace;
+    for (uint64_t i = 0; i < NT_MIN(nt_peek(clr, trace + TRACE_COUNT, 4), NT_DEEPEST_TRACE); i++) {
+        calls[depth] =
+            nt_frame_of_code(clr, &look->inspection->frames,
+                             nt_peek_word(clr, trace + TRACE_FRAMES + i * TRACE_FRAME_SIZE), false);
+        depth += calls[depth] != NT_NO_FRAME;
+    }
+    return depth;
 }
 
 static void add_items(nt_clr *clr, uint64_t array, nt_addresses *found)

@@ -63,6 +63,13 @@ static inline uint32_t nt_node_of_pool(nt_look *look)
 /* Appends the objects in a thread's [ThreadStatic] fields. */
 void nt_thread_statics(const nt_look *look, const nt_seen_thread *thread, nt_addresses *found);
 
+enum {
+    NT_DEEPEST_TRACE = 64
+};
+
+/* Fills `calls` with an exception's stack, from where it was thrown, and returns its depth. */
+size_t nt_stack_of_exception(nt_look *look, uint64_t exception, uint32_t calls[NT_DEEPEST_TRACE]);
+
 /* NULL for code without a name. */
 const nt_function *nt_function_in(const nt_look *look, const nt_seen_thread *thread, size_t frame);
 

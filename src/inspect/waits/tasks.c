@@ -11,13 +11,7 @@ enum {
     MOST_WRAPPERS = 6, /* between a task and what waits for it */
     MOST_CONTINUATIONS = 1 << 20,
     MOST_FAULTS = 100,
-    CALLS_TO_BOX = 4, /* from a state machine's MoveNext to its box's */
-
-    /* An exception's stack trace is an array of bytes: a header with their count, then frames. */
-    TRACE_COUNT = 16,
-    TRACE_FRAMES = 32,
-    TRACE_FRAME_SIZE = 32,
-    DEEPEST_TRACE = 64
+    CALLS_TO_BOX = 4 /* from a state machine's MoveNext to its box's */
 };
 
 /* A continuation leads through one of these fields to the next wrapper, or to what waits. */
@@ -221,18 +215,11 @@ static bool add_fault(nt_look *look, uint64_t task)
     uint64_t holder = nt_read_field(clr, task, "m_contingentProperties.m_exceptionsHolder");
     uint64_t all = nt_read_field(clr, holder, "m_faultExceptions._items");
     uint64_t exception = nt_read_field(clr, nt_array_item(clr, all, 0), "_exception");
-    uint64_t trace = nt_read_field(clr, exception, "_stackTrace");
-    uint32_t calls[DEEPEST_TRACE];
-    nt_calls stack = {calls};
+    uint32_t calls[NT_DEEPEST_TRACE];
+    nt_calls stack = {calls, nt_read_field(clr, holder, "m_isHandled")
+                                 ? 0
+                                 : nt_stack_of_exception(look, exception, calls)};
 
-    if (!trace || nt_read_field(clr, holder, "m_isHandled"))
-        return false;
-    trace = nt_array_length(clr, trace) ? nt_array_item(clr, trace, 0) : trace;
-    for (uint64_t i = 0; i < NT_MIN(nt_peek(clr, trace + TRACE_COUNT, 4), DEEPEST_TRACE); i++) {
-        calls[stack.depth] = nt_frame_of_code(
-            clr, frames, nt_peek_word(clr, trace + TRACE_FRAMES + i * TRACE_FRAME_SIZE), false);
-        stack.depth += calls[stack.depth] != NT_NO_FRAME;
-    }
     if (!stack.depth || !nt_is_application(frames, calls[nt_telling_call(frames, stack)]))
         return false;
     nt_node_add(look->inspection, (nt_node){NT_NODE_FAULT, .id = task,

@@ -311,7 +311,7 @@ static bool may_be_stopped(const look *self)
 }
 
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
-                        void *context, nt_live_thread **states)
+                        void *context, bool stops_running, nt_live_thread **states)
 {
     char *path = nt_format("/proc/%d/task", pid);
     look self = {pid, open(path, O_PATH | O_CLOEXEC), memory, size_of, context};
@@ -329,7 +329,8 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
         self.threads[i].state = &(*states)[i];
     }
     nt_in_parallel((self.count + SHARE - 1) / SHARE, read_share, &self);
-    copy_running(&self);
+    if (stops_running)
+        copy_running(&self);
     for (size_t i = 0; i < self.count; i++) {
         if (self.threads[i].stage == ENDED)
             nt_buf_free(&(*states)[i].stack);
@@ -341,4 +342,12 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
     free(ids);
     free(path);
     return count;
+}
+
+uint64_t nt_own_thread_time(void)
+{
+    struct timespec time = {0};
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * NT_SECOND + (uint64_t)time.tv_nsec;
 }

@@ -1,6 +1,7 @@
 /*
- * hang=TIME: one test has run that long, or the whole job has shown no progress for that long. The
- * watch takes readings of its own, so it does not matter what is recorded, or whether anything is.
+ * hang=TIME: one case or a cycle of waits has lasted that long, or the whole job has shown no
+ * progress for that long. The watch takes readings of its own, so it does not matter what is
+ * recorded, or whether anything is.
  */
 #include <inttypes.h>
 
@@ -21,6 +22,7 @@ typedef struct {
     nt_test_status tests;
     nt_buf standing;
     size_t listed;
+    bool has_told_of_stop;
 } hang_watch;
 
 static void note_traced(void *context, nt_watched_process *process)
@@ -44,9 +46,13 @@ static void list_process(void *context, const nt_job_process *process)
 /* The oldest test may only be queued behind the guilty one, so only a verdict names it. */
 static void fire(hang_watch *h, nt_hang hang)
 {
-    char *what = nt_format(hang == NT_HANG_OF_TEST ? "a hang: a test has run for %s"
-                                                   : "a hang: the job has made no progress for %s",
-                           nt_show_duration(h->rule.limit).text);
+    static const char *const phrases[] = {
+        [NT_HANG_OF_TEST] = "a test has run",
+        [NT_HANG_OF_CYCLE] = "threads or tasks have been stuck on each other",
+        [NT_HANG_OF_JOB] = "the job has made no progress",
+    };
+    char *what =
+        nt_format("a hang: %s for %s", phrases[hang], nt_show_duration(h->rule.limit).text);
 
     if (h->tests.oldest)
         nt_buf_printf(&h->standing, "the oldest test, %s, had run for at least %s; ",
@@ -63,17 +69,29 @@ static void look(void *owner)
 {
     hang_watch *h = owner;
     const nt_job_view *job = h->watch->job;
+    nt_patrol_status seen = nt_patrol_status_of(job->patrol);
     nt_job_reading now;
     nt_hang hang;
 
     h->tests = nt_test_hosts_status(h->hosts);
+    if (seen.oldest && seen.age >= h->tests.age) {
+        h->tests.oldest = seen.oldest;
+        h->tests.age = seen.age;
+    }
     h->watch->process = 0;
     job->visit_processes(job->owner, note_traced, h);
     now = nt_progress_meter_read(h->meter);
     now.time = uv_hrtime();
     now.test_age = h->tests.age;
-    now.may_have_progressed |=
-        h->tests.has_news || h->tests.has_remote || h->watch->config->awaits_device;
+    now.is_stuck = seen.is_stuck;
+    now.runs_tests = seen.has_host;
+    now.may_have_progressed |= seen.has_news || h->tests.has_news || h->tests.has_remote ||
+                               h->watch->config->awaits_device;
+    if (now.is_stopped && h->rule.last.is_stopped && !h->has_told_of_stop) {
+        nt_note(h->watch->messages, "a process of the job has been stopped, as by SIGSTOP or a "
+                                    "debugger; until it goes on, no time counts toward `hang`");
+        h->has_told_of_stop = true;
+    }
     hang = nt_hang_rule_step(&h->rule, now);
     if (hang)
         fire(h, hang);
@@ -113,22 +131,12 @@ static void stop(nt_watch *watch)
     free(h);
 }
 
-/* The watch does not need them, but the verdict does. */
-static void require_events(const nt_condition *condition, nt_providers *providers)
-{
-    nt_error never;
-
-    (void)condition;
-    nt_providers_add_named(providers, "tests", &never);
-}
-
 const nt_condition_type nt_hang_condition = {
     .name = "hang",
     .value = NT_TAKES_TIME,
     .least_time = NT_SECOND,
     .marks_its_time = true,
     .stop_reason = NT_STOP_HANG,
-    .require_events = require_events,
     .start = start,
     .meet = meet,
     .stop = stop,

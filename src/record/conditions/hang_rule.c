@@ -48,9 +48,14 @@ nt_hang nt_hang_rule_step(nt_hang_rule *rule, nt_job_reading now)
     bool has_progressed = has_worked(rule, now.cpu, offered) || now.may_have_progressed;
 
     rule->quiet = has_progressed ? 0 : rule->quiet + offered;
+    /* A test may leave a deadlock behind, and the others still pass. */
+    rule->stuck =
+        now.is_stuck && !(now.runs_tests && now.may_have_progressed) ? rule->stuck + counted : 0;
     rule->excused = NT_MIN(rule->excused + (now.time - rule->last.time - counted), now.test_age);
     rule->last = now;
     if (now.test_age - rule->excused >= due)
         return NT_HANG_OF_TEST;
+    if (rule->stuck >= due)
+        return NT_HANG_OF_CYCLE;
     return rule->quiet >= due ? NT_HANG_OF_JOB : NT_HANG_NONE;
 }

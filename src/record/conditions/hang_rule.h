@@ -10,6 +10,8 @@ typedef struct {
     uint64_t time;
     uint64_t test_age; /* of the oldest test that is known to be running; 0 without one */
     bool is_stopped;   /* as by SIGSTOP, Ctrl-Z or a debugger */
+    bool is_stuck;     /* in a cycle of waits, or in a suspension of a runtime */
+    bool runs_tests;
     bool may_have_progressed;
     uint64_t cpu;      /* apart from what tracing has caused, and from the next */
     uint64_t host_cpu; /* of test hosts, whose progress shows in their results instead */
@@ -21,6 +23,7 @@ typedef struct {
     uint64_t limit;
     nt_job_reading last;
     uint64_t quiet;   /* for how long there has been no progress */
+    uint64_t stuck;   /* and for how long it has been stuck, with no test ending */
     uint64_t work;    /* recent CPU time beyond what an idle job uses */
     uint64_t excused; /* of the oldest test's age, at most this much does not count */
 } nt_hang_rule;
@@ -28,6 +31,7 @@ typedef struct {
 typedef enum {
     NT_HANG_NONE,
     NT_HANG_OF_TEST,
+    NT_HANG_OF_CYCLE,
     NT_HANG_OF_JOB
 } nt_hang;
 

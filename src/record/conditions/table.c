@@ -129,6 +129,17 @@ int nt_conditions_add_named(nt_condition_list *list, const char *name, const cha
                    name);
 }
 
+uint64_t nt_conditions_hang_time(const nt_condition_list *list)
+{
+    uint64_t time = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (nt_condition_type_of(&list->items[i]) == &nt_hang_condition &&
+            (!time || list->items[i].time < time))
+            time = list->items[i].time;
+    return time;
+}
+
 void nt_conditions_free(nt_condition_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

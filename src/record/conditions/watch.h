@@ -3,6 +3,7 @@
 #define NT_RECORD_WATCH_H
 
 #include "../job/census.h"
+#include "../job/patrol.h"
 #include "../messages.h"
 #include "../stop_reason.h"
 #include "ntrace/ipc/discover.h"
@@ -16,6 +17,7 @@
 /* What a watch may ask about the job as a whole. */
 typedef struct {
     nt_census *census;
+    nt_patrol *patrol;
     nt_work_queue *chores;
     /* Shows `visit` each process whose events are flowing. */
     void (*visit_processes)(void *owner, nt_watched_visitor *visit, void *context);

@@ -24,7 +24,8 @@ typedef struct {
 /* It makes no rounds unless `makes_rounds`. `limit` is that of a `hang` condition, or 0. */
 nt_patrol *nt_patrol_new(uv_loop_t *loop, bool makes_rounds, uint64_t limit,
                          const nt_patrol_callbacks *callbacks);
-void nt_patrol_free(nt_patrol *patrol); /* while its loop runs */
+void nt_patrol_close(nt_patrol *patrol); /* lets its loop end */
+void nt_patrol_free(nt_patrol *patrol);  /* after that */
 
 /* Takes any process. The SDK's are left out of its rounds. */
 void nt_patrol_meet(nt_patrol *patrol, const nt_identity *identity);
@@ -37,13 +38,12 @@ void nt_patrol_stop(nt_patrol *patrol);
 void nt_patrol_give_up(nt_patrol *patrol);
 bool nt_patrol_is_busy(const nt_patrol *patrol);
 
-/* Times are nanoseconds, and lower bounds. */
 typedef struct {
-    bool has_news;      /* a case has begun or ended since the last call */
+    bool has_news;      /* a case has begun since the last call */
+    bool has_host;      /* some process has loaded a test framework */
+    bool is_stuck;      /* some process has a cycle of waits, or cannot be suspended */
     const char *oldest; /* of the cases that are running, or NULL; it lasts until the loop runs */
-    uint64_t age;
-    uv_pid_t pid;       /* of that case */
-    uint64_t stuck_for; /* the age of the oldest cycle of waits, or suspension of a runtime */
+    uint64_t age;       /* it has run for at least these nanoseconds */
 } nt_patrol_status;
 
 nt_patrol_status nt_patrol_status_of(nt_patrol *patrol);

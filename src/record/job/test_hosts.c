@@ -3,6 +3,7 @@
 #include "../session/eventpipe_session.h"
 #include "ntrace/nettrace/test_events.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/process_memory.h"
 
 #define FOR_EVER (UINT64_MAX / 2)
 
@@ -15,7 +16,7 @@ typedef struct {
     nt_runtime *runtime; /* until it has been examined; NULL if nobody wants the result */
 
     /* A worker's, while `is_examined` is false. */
-    bool is_examined, reports, has_platform, has_xunit;
+    bool is_examined, reports, has_platform, has_xunit, is_readable;
 
     nt_eventpipe_session *session;
     nt_decoder *decoder;
@@ -70,6 +71,8 @@ static void examine(void *context)
 {
     host *h = context;
     nt_strings arguments = {0};
+    nt_process_memory *memory;
+    nt_error ignored;
     char *folder, *name;
     bool is_opaque; /* a single file, say, which may have anything inside */
 
@@ -82,6 +85,9 @@ static void examine(void *context)
     h->has_platform = is_opaque || has_assembly(folder, "Microsoft.Testing.Platform");
     h->has_xunit =
         is_opaque || has_assembly(folder, "xunit.core") || has_assembly(folder, "xunit.v3.core");
+    memory = h->pid && h->has_xunit ? nt_process_memory_open(h->pid, &ignored) : NULL;
+    h->is_readable = memory;
+    nt_process_memory_close(memory);
     nt_strings_free(&arguments);
     free(folder);
     free(name);
@@ -107,7 +113,7 @@ static void on_examined(void *context)
         return;
     }
     h->is_examined = true;
-    if (h->has_xunit) {
+    if (h->has_xunit && !h->is_readable) {
         h->decoder = nt_decoder_new(&(nt_consumer){on_event, .context = h, .secrets = &h->secrets});
         h->session = nt_eventpipe_session_open(h->runtime, &options);
     }

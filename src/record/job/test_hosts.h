@@ -1,6 +1,6 @@
 /*
  * What can be seen of the tests in a job's .NET processes, whether or not those are being recorded.
- * A process that has xUnit gets a session of its own for that, which brings nothing else.
+ * Where the patrol cannot read its memory, one that has xUnit gets a session for just that.
  */
 #ifndef NT_RECORD_TEST_HOSTS_H
 #define NT_RECORD_TEST_HOSTS_H

@@ -1,0 +1,291 @@
+/*
+ * A look takes milliseconds, and a poll microseconds. So between looks the cases are polled, and
+ * the end of one calls for a look at once, while the signs of a failure are still there.
+ */
+#include "lookout.h"
+
+#include "ntrace/base/text.h"
+#include "ntrace/base/units.h"
+#include "ntrace/diagnose/examine.h"
+#include "ntrace/diagnose/failures.h"
+#include "ntrace/export/inspection.h"
+#include "ntrace/inspect/steady.h"
+#include "ntrace/os/mappings.h"
+#include "ntrace/os/process.h"
+#include "ntrace/os/thread_states.h"
+
+#define POLL_PERIOD (25 * NT_MILLISECOND)
+#define SHORTEST_PERIOD (250 * NT_MILLISECOND)
+#define LONGEST_PERIOD (5 * NT_SECOND)
+#define WHOLE_PERIOD (3 * NT_SECOND) /* of looks that stop running threads without a reason */
+#define WORTH_TELLING (200 * NT_MILLISECOND) /* the least that a failed case was seen to run */
+#define OVERDRAFT ((int64_t)(100 * NT_MILLISECOND)) /* for a look that cannot wait */
+
+enum {
+    MOST_FAILURES = 5,
+    MOST_REFUSALS = 3 /* a runtime that is just starting cannot be read yet */
+};
+
+static void keep(nt_lookout *self)
+{
+    nt_inspection_present(&self->last, self->name, &self->secrets);
+    nt_inspection_store(&self->json, &self->last);
+    self->kept_at = self->last.time;
+}
+
+static bool open_inspector(nt_lookout *self)
+{
+    nt_error ignored;
+
+    if (!self->inspector)
+        self->inspector = nt_inspector_open(self->pid, &ignored);
+    self->refusals += !self->inspector;
+    return self->inspector;
+}
+
+static void note_framework(void *context, const nt_mapping *mapping)
+{
+    char *stem = nt_is_program_path(mapping->path) ? nt_program_stem(mapping->path) : NULL;
+
+    ((nt_lookout *)context)->is_host |= stem && nt_is_test_framework(stem);
+    free(stem);
+}
+
+static void sum_up(nt_lookout *self)
+{
+    const nt_inspection *last = &self->last;
+    nt_findings findings = nt_findings_of(last);
+
+    self->oldest = NULL;
+    self->age = 0;
+    self->is_stuck = false;
+    for (size_t n = 0; n < last->count; n++) {
+        const nt_node *node = &last->nodes[n];
+
+        if (nt_is_case(node) && (!self->oldest || node->steady > self->age)) {
+            self->oldest = node->label;
+            self->age = node->steady;
+        }
+    }
+    for (size_t i = 0; i < findings.count; i++)
+        self->is_stuck |= findings.items[i].kind == NT_FOUND_DEADLOCK ||
+                          findings.items[i].kind == NT_FOUND_TIMED_CYCLE ||
+                          findings.items[i].kind == NT_FOUND_SUSPENSION;
+    self->is_host |= self->oldest != NULL;
+    self->lacks_stacks = last->gaps & NT_LACKS_STACKS;
+    if (!self->age)
+        self->watched = self->crowded = self->collecting = 0;
+    nt_map_free(&self->ended);
+    nt_findings_free(&findings);
+}
+
+/* Stalls. */
+
+typedef struct {
+    uint64_t ran, queued;
+} thread_times;
+
+static void add_times(void *context, const nt_thread_usage *usage)
+{
+    ((thread_times *)context)->ran += usage->user + usage->kernel;
+    ((thread_times *)context)->queued += usage->queued;
+}
+
+/* A process that crowds itself has a core all the while. */
+static void read_crowding(nt_lookout *self, uint64_t elapsed)
+{
+    thread_times times = {0};
+
+    if (self->clocks)
+        nt_thread_clocks_read(self->clocks, true, add_times, &times);
+    else
+        self->clocks = nt_thread_clocks_new(self->pid, false);
+    self->crowded += NT_MIN(times.queued, elapsed - NT_MIN(times.ran, elapsed));
+}
+
+/* Cases. */
+
+typedef struct {
+    bool goes_on;        /* some case does */
+    bool has_just_ended; /* one that is worth telling of */
+} poll_result;
+
+static poll_result poll_cases(nt_lookout *self, uint64_t now)
+{
+    poll_result result = {0};
+
+    for (size_t n = 0; n < self->last.count; n++) {
+        const nt_node *node = &self->last.nodes[n];
+
+        if (!nt_is_case(node) || nt_map_get(&self->ended, node->id))
+            continue;
+        if (nt_case_seems_to_go_on(self->inspector, node->id)) {
+            result.goes_on = true;
+        } else if (nt_gc_state_of(self->inspector) != NT_GC_GONE) {
+            *nt_map_at(&self->ended, node->id) = now;
+            result.has_just_ended |= node->steady + (now - self->last.time) >= WORTH_TELLING;
+        }
+    }
+    return result;
+}
+
+/* Gives each case of the last look the age at which it ended, or was last known to run. */
+static void age_cases(nt_lookout *self)
+{
+    for (size_t n = 0; n < self->last.count; n++) {
+        nt_node *node = &self->last.nodes[n];
+        uint64_t end = nt_map_get(&self->ended, node->id);
+
+        if (nt_is_case(node))
+            node->steady += (end ? end : self->polled_at) - self->last.time;
+    }
+}
+
+static void keep_failures(nt_lookout *self, const nt_inspection *later)
+{
+    size_t failed = self->failures < MOST_FAILURES ? nt_mark_failures(&self->last, later) : 0;
+
+    if (!failed)
+        return;
+    self->failures += (unsigned)failed;
+    self->last.stalls.watched = self->watched;
+    self->last.stalls.crowded = NT_MIN(self->crowded, self->watched);
+    self->last.stalls.collecting = self->collecting;
+    age_cases(self);
+    keep(self);
+}
+
+/* A case that ended before its process is passed off as a plain task. */
+static void keep_last_moments(nt_lookout *self)
+{
+    bool has_case = false;
+
+    age_cases(self);
+    for (size_t n = 0; n < self->last.count; n++) {
+        nt_node *node = &self->last.nodes[n];
+
+        if (nt_is_case(node) && nt_map_get(&self->ended, node->id))
+            *node = (nt_node){NT_NODE_TASK, .label = "", .edges = node->edges};
+        has_case |= nt_is_case(node);
+    }
+    if (has_case)
+        keep(self);
+    self->oldest = NULL;
+    self->is_stuck = false;
+    self->rest = 0;
+}
+
+static bool has_new_case(const nt_inspection *inspection)
+{
+    for (size_t n = 0; n < inspection->count; n++)
+        if (nt_is_case(&inspection->nodes[n]) && !inspection->nodes[n].steady)
+            return true;
+    return false;
+}
+
+/* Looks. */
+
+/* What has been the same for long is looked at less often. */
+static uint64_t period_of(const nt_lookout *self)
+{
+    uint64_t period =
+        !self->is_host ? LONGEST_PERIOD : NT_MIN(SHORTEST_PERIOD + self->age / 4, LONGEST_PERIOD);
+
+    return self->limit ? NT_MAX(NT_MIN(period, self->limit / 8), SHORTEST_PERIOD) : period;
+}
+
+static bool look(nt_lookout *self, uint64_t now, bool has_reason)
+{
+    uint64_t patience = self->limit ? NT_MIN(self->limit / 4, WHOLE_PERIOD) : WHOLE_PERIOD;
+    bool is_whole = self->is_host &&
+                    (has_reason || (self->lacks_stacks && now - self->whole_look_at >= patience));
+    nt_inspection later = {0};
+    nt_error ignored;
+
+    if (nt_inspect(self->inspector, !is_whole, &later, &ignored))
+        return false;
+    if (is_whole || !self->last.count)
+        self->whole_look_at = now;
+    nt_carry_steady(&self->last, &later);
+    if (self->oldest || self->clocks)
+        read_crowding(self, now - self->looked_at);
+    self->has_news = has_new_case(&later);
+    keep_failures(self, &later);
+    nt_inspection_free(&self->last);
+    self->last = later;
+    sum_up(self);
+    return true;
+}
+
+/* Only a test host is looked at early, since most other processes soon end. */
+static bool is_worth_opening(nt_lookout *self, uint64_t now)
+{
+    if (!self->is_host)
+        nt_each_mapping(self->pid, 0, note_framework, self);
+    return self->is_host || now - self->met_at >= NT_MAX(period_of(self), NT_SECOND);
+}
+
+/* A case that may be hung is looked at whatever that costs. */
+static bool is_due(const nt_lookout *self, poll_result poll, int64_t credit, uint64_t now)
+{
+    bool is_suspect =
+        poll.goes_on && self->limit && self->age + (now - self->last.time) >= self->limit / 2;
+
+    if (credit == NT_NO_CREDIT)
+        return false;
+    if (poll.has_just_ended && credit > -OVERDRAFT)
+        return true;
+    return (credit > 0 || is_suspect) && now - self->looked_at >= period_of(self);
+}
+
+void nt_lookout_round(nt_lookout *self, int64_t credit)
+{
+    uint64_t now = uv_hrtime(), spent = nt_own_thread_time();
+    nt_gc_state gc = self->last.count ? nt_gc_state_of(self->inspector) : NT_GC_AT_REST;
+    poll_result poll = gc == NT_GC_GONE ? (poll_result){0} : poll_cases(self, now);
+    bool has_gone =
+        self->last.count ? gc == NT_GC_GONE : nt_process_state_of(self->pid) == NT_PROCESS_GONE;
+
+    self->has_news = false;
+    if (self->oldest && !has_gone) {
+        self->watched += now - self->polled_at;
+        self->collecting += gc == NT_GC_AT_WORK ? now - self->polled_at : 0;
+        self->polled_at = now;
+    }
+    if (!has_gone && is_due(self, poll, credit, now) &&
+        (self->inspector || is_worth_opening(self, now)) && open_inspector(self)) {
+        has_gone = !look(self, now, poll.goes_on);
+        self->looked_at = now;
+        self->polled_at = has_gone ? self->polled_at : self->last.time;
+    }
+    self->cost = nt_own_thread_time() - spent;
+    self->rest = self->refusals >= MOST_REFUSALS ? 0
+                 : self->oldest                  ? POLL_PERIOD
+                                                 : SHORTEST_PERIOD / 2;
+    if (has_gone)
+        keep_last_moments(self);
+}
+
+void nt_lookout_inspect(nt_lookout *self)
+{
+    nt_error ignored;
+
+    self->cost = 0;
+    if (!open_inspector(self))
+        return;
+    if (!nt_examine(self->inspector, &self->last, &ignored))
+        keep(self);
+    self->polled_at = self->last.time;
+    sum_up(self);
+}
+
+void nt_lookout_free(nt_lookout *self)
+{
+    nt_inspector_close(self->inspector);
+    nt_inspection_free(&self->last);
+    nt_thread_clocks_free(self->clocks);
+    nt_map_free(&self->ended);
+    nt_secrets_free(&self->secrets);
+    nt_buf_free(&self->json);
+    free(self->name);
+}

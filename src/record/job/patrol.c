@@ -1,0 +1,262 @@
+#include "patrol.h"
+
+#include "lookout.h"
+#include "ntrace/base/units.h"
+#include "ntrace/os/work_queue.h"
+
+#define FIRST_REST (250 * NT_MILLISECOND)
+#define DEADLINE (5 * NT_SECOND) /* of the inspections that anything waits for */
+
+/* The looks share a credit of CPU time, which grows by a share of the time that passes. */
+#define MOST_CREDIT ((int64_t)(20 * NT_MILLISECOND))
+#define MOST_DEBT (-(int64_t)NT_SECOND)
+
+enum {
+    CREDIT_SHARE = 60,
+    MOST_AT_ONCE = 8 /* an inspection mostly waits between its looks */
+};
+
+typedef struct {
+    nt_list link;
+    nt_patrol *patrol;
+    nt_timer *timer;    /* NULL if it gets no more rounds */
+    nt_lookout lookout; /* the worker's, while it is out */
+    int64_t credit;
+    bool is_out, is_wanted, is_inspecting;
+
+    /* From the lookout, for the loop. */
+    char *oldest;
+    uint64_t age;
+    bool is_stuck;
+} subject;
+
+struct nt_patrol {
+    nt_patrol_callbacks callbacks;
+    nt_work_queue work;
+    nt_list subjects;
+    nt_timer *deadline; /* runs while anything waits for it; NULL once it is closed */
+    uint64_t limit, credited_at;
+    int64_t credit;
+    bool makes_rounds, has_news, has_host;
+};
+
+static void end_rounds(subject *s)
+{
+    nt_timer_free(s->timer);
+    s->timer = NULL;
+}
+
+static void forget(subject *s)
+{
+    nt_list_remove(&s->link);
+    end_rounds(s);
+    nt_lookout_free(&s->lookout);
+    free(s->oldest);
+    free(s);
+}
+
+static void work(void *context)
+{
+    subject *s = context;
+
+    if (s->is_inspecting)
+        nt_lookout_inspect(&s->lookout);
+    else
+        nt_lookout_round(&s->lookout, s->credit);
+}
+
+static void take_results(subject *s)
+{
+    nt_patrol *patrol = s->patrol;
+    nt_lookout *lookout = &s->lookout;
+
+    patrol->credit -= (int64_t)lookout->cost;
+    patrol->has_news |= lookout->has_news;
+    patrol->has_host |= lookout->is_host;
+    free(s->oldest);
+    s->oldest = nt_strdup(lookout->oldest);
+    s->age = lookout->age;
+    s->is_stuck = lookout->is_stuck;
+    if (lookout->json.length)
+        patrol->callbacks.keep(patrol->callbacks.owner, lookout->pid, lookout->kept_at,
+                               &lookout->json);
+    nt_buf_free(&lookout->json);
+}
+
+static void send_out(void *context);
+
+static bool has_any_out(const nt_patrol *patrol)
+{
+    NT_LIST_EACH (link, &patrol->subjects)
+        if (NT_OWNER(link, subject, link)->is_out)
+            return true;
+    return false;
+}
+
+static void on_back(void *context)
+{
+    subject *s = context;
+    nt_patrol *patrol = s->patrol;
+    bool was_inspecting = s->is_inspecting;
+
+    s->is_out = s->is_inspecting = false;
+    if (!patrol->deadline)
+        return;
+    take_results(s);
+    if (!was_inspecting && !s->lookout.rest)
+        end_rounds(s);
+    if (s->is_wanted)
+        send_out(s);
+    else if (s->timer)
+        nt_timer_start(s->timer, s->lookout.rest);
+    else if (nt_process_state_of(s->lookout.pid) == NT_PROCESS_GONE)
+        forget(s);
+    if (nt_timer_is_running(patrol->deadline) && !nt_patrol_is_busy(patrol)) {
+        nt_timer_stop(patrol->deadline);
+        patrol->callbacks.changed(patrol->callbacks.owner);
+    }
+}
+
+/* While a dump is being taken, it only polls. */
+static void send_out(void *context)
+{
+    subject *s = context;
+    nt_patrol *patrol = s->patrol;
+    uint64_t now = uv_hrtime();
+
+    patrol->credit = NT_MIN(NT_MAX(patrol->credit, MOST_DEBT) +
+                                (int64_t)((now - patrol->credited_at) / CREDIT_SHARE),
+                            MOST_CREDIT);
+    patrol->credited_at = now;
+    s->credit = patrol->callbacks.may_look(patrol->callbacks.owner) ? patrol->credit : NT_NO_CREDIT;
+    s->is_inspecting = s->is_wanted;
+    s->is_wanted = false;
+    s->is_out = true;
+    if (s->timer)
+        nt_timer_stop(s->timer);
+    nt_work_queue_add(&patrol->work, work, on_back, s);
+}
+
+static void on_deadline(void *context)
+{
+    nt_patrol *patrol = context;
+
+    patrol->callbacks.changed(patrol->callbacks.owner);
+}
+
+nt_patrol *nt_patrol_new(uv_loop_t *loop, bool makes_rounds, uint64_t limit,
+                         const nt_patrol_callbacks *callbacks)
+{
+    nt_patrol *patrol = nt_alloc(1, sizeof(*patrol));
+
+    *patrol = (nt_patrol){*callbacks, .limit = limit, .makes_rounds = makes_rounds};
+    nt_work_queue_init(&patrol->work, loop, MOST_AT_ONCE);
+    nt_list_init(&patrol->subjects);
+    patrol->deadline = nt_timer_new(loop, on_deadline, patrol);
+    return patrol;
+}
+
+void nt_patrol_close(nt_patrol *patrol)
+{
+    nt_timer_free(patrol->deadline);
+    patrol->deadline = NULL;
+    patrol->makes_rounds = false;
+    NT_LIST_EACH (link, &patrol->subjects)
+        end_rounds(NT_OWNER(link, subject, link));
+}
+
+void nt_patrol_free(nt_patrol *patrol)
+{
+    NT_LIST_EACH (link, &patrol->subjects)
+        forget(NT_OWNER(link, subject, link));
+    free(patrol);
+}
+
+/* Those that get no rounds are never seen to end. */
+static void forget_the_dead(nt_patrol *patrol)
+{
+    NT_LIST_EACH (link, &patrol->subjects) {
+        subject *s = NT_OWNER(link, subject, link);
+
+        if (!s->timer && !s->is_out && nt_process_state_of(s->lookout.pid) == NT_PROCESS_GONE)
+            forget(s);
+    }
+}
+
+void nt_patrol_meet(nt_patrol *patrol, const nt_identity *identity)
+{
+    subject *s;
+
+    if (!identity->is_local)
+        return;
+    forget_the_dead(patrol);
+    s = nt_alloc(1, sizeof(*s));
+    s->patrol = patrol;
+    s->lookout = (nt_lookout){(uv_pid_t)identity->pid, nt_strdup(identity->name),
+                              .limit = patrol->limit, uv_hrtime()};
+    nt_secrets_add_all(&s->lookout.secrets, &identity->secrets);
+    nt_list_add(&patrol->subjects, &s->link);
+    if (patrol->makes_rounds && !identity->is_sdk) {
+        s->timer = nt_timer_new(patrol->work.loop, send_out, s);
+        nt_timer_start(s->timer, FIRST_REST);
+    }
+}
+
+void nt_patrol_inspect_all(nt_patrol *patrol)
+{
+    if (!patrol->callbacks.may_look(patrol->callbacks.owner))
+        return;
+    nt_timer_start(patrol->deadline, DEADLINE);
+    NT_LIST_EACH (link, &patrol->subjects) {
+        subject *s = NT_OWNER(link, subject, link);
+
+        s->is_wanted = !s->is_inspecting;
+        if (!s->is_out)
+            send_out(s);
+    }
+}
+
+/* A last round notices a process that has ended within a case. */
+void nt_patrol_stop(nt_patrol *patrol)
+{
+    if (!patrol->makes_rounds)
+        return;
+    patrol->makes_rounds = false;
+    NT_LIST_EACH (link, &patrol->subjects) {
+        subject *s = NT_OWNER(link, subject, link);
+
+        end_rounds(s);
+        if (!s->is_out && s->oldest)
+            send_out(s);
+    }
+    if (!nt_timer_is_running(patrol->deadline) && has_any_out(patrol))
+        nt_timer_start(patrol->deadline, DEADLINE);
+}
+
+void nt_patrol_give_up(nt_patrol *patrol)
+{
+    if (patrol->deadline)
+        nt_timer_stop(patrol->deadline);
+}
+
+bool nt_patrol_is_busy(const nt_patrol *patrol)
+{
+    return patrol->deadline && nt_timer_is_running(patrol->deadline) && has_any_out(patrol);
+}
+
+nt_patrol_status nt_patrol_status_of(nt_patrol *patrol)
+{
+    nt_patrol_status status = {patrol->has_news, patrol->has_host};
+
+    patrol->has_news = false;
+    NT_LIST_EACH (link, &patrol->subjects) {
+        const subject *s = NT_OWNER(link, subject, link);
+
+        status.is_stuck |= s->is_stuck;
+        if (s->oldest && (!status.oldest || s->age > status.age)) {
+            status.oldest = s->oldest;
+            status.age = s->age;
+        }
+    }
+    return status;
+}
