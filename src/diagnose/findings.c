@@ -141,16 +141,10 @@ static void find_suspensions(search *s)
     }
 }
 
-static bool is_lock(const nt_node *node)
-{
-    return node->kind == NT_NODE_MONITOR || node->kind == NT_NODE_LOCK ||
-           node->kind == NT_NODE_READ_WRITE_LOCK || node->kind == NT_NODE_NATIVE_LOCK;
-}
-
 static void find_abandoned_locks(search *s)
 {
     for (uint32_t n = 0; n < s->inspection->count; n++) {
-        for (size_t i = 0; i < s->nodes[n].edge_count && is_lock(&s->nodes[n]); i++) {
+        for (size_t i = 0; i < s->nodes[n].edge_count && nt_is_lock(&s->nodes[n]); i++) {
             uint32_t pair[] = {n, s->nodes[n].edges[i]};
 
             if (s->nodes[pair[1]].flags & NT_IS_ENDED) {
@@ -313,13 +307,18 @@ nt_findings nt_findings_of(const nt_inspection *inspection)
     return s.findings;
 }
 
+bool nt_stops_all(const nt_inspection *inspection, const nt_finding *finding)
+{
+    return finding->kind == NT_FOUND_STOPPED &&
+           (!finding->count || inspection->nodes[*finding->nodes].id == inspection->pid);
+}
+
 bool *nt_held_up_by(const nt_inspection *inspection, const nt_finding *finding)
 {
     bool *is_held_up = nt_alloc(inspection->count, sizeof(*is_held_up));
     uint32_t *queue = nt_alloc(inspection->count + finding->count, sizeof(*queue));
     nt_waiters waiters = nt_waiters_of(inspection);
-    bool stops_all = finding->kind == NT_FOUND_STOPPED &&
-                     (!finding->count || inspection->nodes[*finding->nodes].id == inspection->pid);
+    bool stops_all = nt_stops_all(inspection, finding);
     size_t count = 0;
 
     for (size_t n = 0; n < inspection->count; n++)

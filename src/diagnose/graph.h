@@ -9,6 +9,12 @@ static inline bool nt_needs_one(const nt_node *node)
     return node->flags & NT_IS_NEEDS_ONE || node->kind == NT_NODE_ANY;
 }
 
+static inline bool nt_is_lock(const nt_node *node)
+{
+    return node->kind == NT_NODE_MONITOR || node->kind == NT_NODE_LOCK ||
+           node->kind == NT_NODE_READ_WRITE_LOCK || node->kind == NT_NODE_NATIVE_LOCK;
+}
+
 /* The edges, backwards: those that wait for node n are nodes[first[n]] up to nodes[first[n + 1]].
  */
 typedef struct {

@@ -24,6 +24,7 @@ static const struct {
     {"EH.RhRethrow", NT_ROLE_RETHROWS},
     {"ExceptionDispatchInfo.Throw", NT_ROLE_RETHROWS},
     {"ExecutionContext.Run", NT_ROLE_THREAD},
+    {"FileSystemWatcher.StartRaisingEvents", NT_ROLE_WATCHER},
     {"GC.WaitFor", NT_ROLE_SLEEPS},
     {"Host.TryExecuteBackgroundServiceAsync", NT_ROLE_SLEEPS},
     {"HostingAbstractionsHostExtensions.WaitForShutdown", NT_ROLE_SLEEPS},

@@ -106,7 +106,9 @@ void nt_analysis_free(nt_analysis *analysis)
     nt_pool_free(&analysis->last_seen.stacks);
 
     nt_last_moments_free(&analysis->last_moments);
-    free(analysis->inspection.json);
+    for (size_t i = 0; i < analysis->inspection_count; i++)
+        free(analysis->inspections[i].json);
+    free(analysis->inspections);
     nt_tests_free(&analysis->tests);
 
     for (size_t i = 0; i < analysis->requests.slowest_count; i++)

@@ -9,6 +9,7 @@
 
 #include "capture/event_queue.h"
 #include "ntrace/base/units.h"
+#include "ntrace/diagnose/sampled.h"
 #include "ntrace/ipc/probe.h"
 #include "ntrace/native/aot.h"
 #include "ntrace/nettrace/seal.h"
@@ -16,7 +17,6 @@
 #include "ntrace/os/process_root.h"
 #include "ntrace/os/signals.h"
 #include "ntrace/os/threads.h"
-#include "ntrace/profile/analysis.h"
 
 #define LONGEST_SILENCE (5 * NT_SECOND)
 #define LONGEST_SESSION (60 * NT_SECOND)
@@ -205,36 +205,25 @@ static bool record(asking *a)
 
 /* From the trace to the inspection. */
 
-/* A sample tells only whether a thread was in managed code. In native code, its clock must tell. */
-static bool is_running(const asking *a, const nt_frames *frames, const nt_thread_state *seen,
-                       uint64_t id)
+/* So brief a trace has no clocks and no names of threads. */
+static void add_usage(const asking *a, nt_analysis *analysis)
 {
-    return seen->running ||
-           (nt_map_get(&a->cpu_times, id) > a->length / 2 &&
-            nt_find_wait(frames, seen->stack, NT_ROLE_SLEEPS | NT_ROLE_LOCK) == NT_NO_CALL);
+    for (size_t i = 0; i < analysis->last_seen.count; i++) {
+        nt_thread *thread = &analysis->profile.threads[i];
+
+        analysis->last_seen.threads[i].is_busy = nt_map_get(&a->cpu_times, thread->id) > a->length / 2;
+    }
 }
 
-static void add_thread(const asking *a, const nt_analysis *analysis, uint32_t index,
-                       nt_inspection *inspection)
+static void add_names(const asking *a, nt_inspection *inspection)
 {
-    const nt_frames *frames = &analysis->profile.frames;
-    const nt_thread_state *seen = &analysis->last_seen.threads[index];
-    uint32_t *calls = nt_alloc(seen->stack.depth, sizeof(*calls));
-    nt_node node = {NT_NODE_THREAD, NT_IS_MANAGED, nt_thread_id(analysis, seen), .stack = {calls}};
-    uint64_t name = nt_map_get(&a->names, node.id);
+    for (size_t n = 0; n < inspection->count; n++) {
+        nt_node *node = &inspection->nodes[n];
+        uint64_t name = node->kind == NT_NODE_THREAD ? nt_map_get(&a->names, node->id) : 0;
 
-    for (size_t i = 0; i < seen->stack.depth; i++) {
-        if (strcmp(nt_function_of(frames, seen->stack.frames[i])->name, NT_CUT_STACK) == 0)
-            node.flags |= NT_IS_CUT;
-        else
-            calls[node.stack.depth++] =
-                nt_frame_copy(&inspection->frames, frames, seen->stack.frames[i]);
+        if (name)
+            node->label = nt_pool_text(&inspection->labels, nt_intern_text(&inspection->labels, nt_pool_text(&a->texts, (uint32_t)(name - 1))));
     }
-    node.label = name ? nt_pool_text(&a->texts, (uint32_t)(name - 1)) : NULL;
-    node.flags |= is_running(a, frames, seen, node.id) ? NT_IS_RUNNING : 0U;
-    node.flags |= nt_is_main_thread(&analysis->profile, index) ? NT_IS_MAIN : 0U;
-    nt_node_add(inspection, node);
-    free(calls);
 }
 
 static int read_trace(const asking *a, const char *path, nt_inspection *inspection, nt_error *error)
@@ -247,11 +236,11 @@ static int read_trace(const asking *a, const char *path, nt_inspection *inspecti
     int result = nt_seal(&seal, &sealed, error) ||
                  nt_analyse(&analysis, &(nt_query){path}, &(nt_batch_consumer){0}, error);
 
-    for (uint32_t i = 0; !result && i < analysis.last_seen.count; i++)
-        if (analysis.last_seen.threads[i].at_end && analysis.last_seen.threads[i].stack.depth)
-            add_thread(a, &analysis, i, inspection);
-    if (!result)
-        inspection->runtime = nt_strdup(analysis.profile.processes->runtime);
+    if (!result) {
+        add_usage(a, &analysis);
+        nt_inspection_of_trace(&analysis, inspection);
+        add_names(a, inspection);
+    }
     nt_analysis_free(&analysis);
     nt_process_root_release(&root);
     return result;

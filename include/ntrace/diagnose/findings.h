@@ -54,6 +54,14 @@ static inline bool nt_runs_code(const nt_node *node)
     return node->kind == NT_NODE_THREAD || node->kind == NT_NODE_AWAIT;
 }
 
+static inline bool nt_holds_up_exit(const nt_node *node)
+{
+    return node->kind == NT_NODE_FOREGROUND || node->kind == NT_NODE_EXIT_HANDLERS;
+}
+
+/* Whether it is the stop of the inspected process itself. */
+bool nt_stops_all(const nt_inspection *inspection, const nt_finding *finding);
+
 /* How many threads are doing the pool's work, and how many of those are not running. */
 size_t nt_count_pool_threads(const nt_inspection *inspection, size_t *blocked);
 

@@ -38,6 +38,7 @@ enum {
     NT_ROLE_POOL_WORK = 1 << 18,  /* it runs one piece of the pool's work */
     NT_ROLE_WEB = 1 << 19,        /* it is in one of ASP.NET Core's layers around a request */
     NT_ROLE_RUNS_TASK = 1 << 20,  /* it runs a task's delegate, or its calls of runtime-async */
+    NT_ROLE_WATCHER = 1 << 27,    /* it starts a file watcher, which on Linux walks its tree */
 
     /* Of the application's: */
     NT_ROLE_MAIN = 1 << 21,       /* Main, or what the compiler makes of it */

@@ -4,7 +4,7 @@
 
 #include "ntrace/base/text.h"
 #include "ntrace/profile/job.h"
-#include "ntrace/profile/thread_groups.h"
+#include "ntrace/export/thread_groups.h"
 
 char *nt_describe_thread(const nt_profile *profile, uint32_t thread); /* "12 (main)" */
 

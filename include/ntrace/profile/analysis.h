@@ -96,7 +96,7 @@ typedef struct {
 
 /* As the trace has it, which may be anything. export/inspection.h reads it. */
 typedef struct {
-    char *json; /* NULL if there is none */
+    char *json;
     uint64_t time;
 } nt_stored_inspection;
 
@@ -121,7 +121,8 @@ typedef struct {
     nt_event_stats stats;
     nt_last_seen last_seen;
     nt_last_moments last_moments;
-    nt_stored_inspection inspection; /* the last */
+    nt_stored_inspection *inspections; /* of very many, the first ones and the last */
+    size_t inspection_count, inspection_capacity;
     nt_tests tests;
     nt_requests requests;
     nt_cpu_facts cpu; /* its source is NT_CPU_NONE unless the consumer wanted CPU time */

@@ -229,11 +229,6 @@ static void shape_all_from(chains *c, uint32_t root)
 
 /* Rows. */
 
-static bool holds_up_exit(const nt_node *node)
-{
-    return node->kind == NT_NODE_FOREGROUND || node->kind == NT_NODE_EXIT_HANDLERS;
-}
-
 static bool deserves_row(const chains *c, uint32_t n)
 {
     const nt_node *node = &c->nodes[n];
@@ -244,9 +239,9 @@ static bool deserves_row(const chains *c, uint32_t n)
     if (node->kind == NT_NODE_FAULT)
         return c->view->verbose || has_own_code(c, node);
     if (!nt_runs_code(node))
-        return holds_up_exit(node);
+        return nt_is_case(node) || nt_holds_up_exit(node);
     return c->view->verbose || has_own_code(c, node) ||
-           (node->edge_count && holds_up_exit(&c->nodes[node->edges[0]]));
+           (node->edge_count && nt_holds_up_exit(&c->nodes[node->edges[0]]));
 }
 
 static void mark_awaited_from(chains *c, uint32_t root)
@@ -282,10 +277,12 @@ static void add_to_row(chains *c, uint32_t n)
     r->count++;
 }
 
-/* The user's code first, and then the most common. */
+/* Cases first, then the user's code, and then the most common. */
 static uint64_t rank_of(const chains *c, uint32_t number, uint32_t count)
 {
-    return (uint64_t)c->shapes[number].best << 32 | count;
+    const shape *s = &c->shapes[number];
+
+    return (uint64_t)nt_is_case(&c->nodes[s->node]) << 63 | (uint64_t)s->best << 32 | count;
 }
 
 static int by_rank(const void *a, const void *b)
@@ -499,14 +496,23 @@ static void add_thread_ids(nt_buf *line, const row *r, const nt_node *first)
     nt_buf_puts(line, r->count > MOST_THREAD_IDS ? ", ...] " : "] ");
 }
 
+static const char *unit_of(nt_node_kind kind)
+{
+    static const char *const units[NT_NODE_KIND_COUNT] = {
+        [NT_NODE_THREAD] = "thread",       [NT_NODE_AWAIT] = "await",
+        [NT_NODE_TEST] = "test",           [NT_NODE_SET_UP] = "set-up",
+        [NT_NODE_FIXTURE] = "fixture",     [NT_NODE_TEAR_DOWN] = "tear-down",
+        [NT_NODE_FAULT] = "task",
+    };
+
+    return units[kind] ? units[kind] : "wait";
+}
+
 static void add_row(chains *c, const row *r)
 {
     const shape *s = &c->shapes[r->shape];
     const nt_node *node = &c->nodes[s->node];
-    const char *unit = node->kind == NT_NODE_THREAD  ? "thread"
-                       : node->kind == NT_NODE_AWAIT ? "await"
-                       : node->kind == NT_NODE_FAULT ? "task"
-                                                     : "wait";
+    const char *unit = unit_of(node->kind);
     nt_buf line = {0};
 
     nt_buf_printf(&line, "%2s %s%s", nt_show_count(r->count).text, unit, r->count == 1 ? "" : "s");

@@ -73,7 +73,7 @@ void nt_add_method(nt_buf *out, const nt_frames *frames, uint32_t frame)
     nt_buf_add(out, function->brief, strlen(function->brief) - suffix);
 }
 
-static void add_place(nt_buf *out, const nt_frames *frames, uint32_t frame)
+static void add_line(nt_buf *out, const nt_frames *frames, uint32_t frame)
 {
     char *place = nt_frame_place(&frames->items[frame]);
 
@@ -85,7 +85,18 @@ static void add_place(nt_buf *out, const nt_frames *frames, uint32_t frame)
 void nt_add_call(nt_buf *out, const nt_frames *frames, uint32_t frame)
 {
     nt_add_method(out, frames, frame);
-    add_place(out, frames, frame);
+    add_line(out, frames, frame);
+}
+
+void nt_add_place(nt_buf *out, const nt_frames *frames, uint32_t frame)
+{
+    char *line = nt_frame_place(&frames->items[frame]);
+
+    if (line)
+        nt_buf_printf(out, "at %s ", line);
+    nt_buf_puts(out, "in ");
+    nt_add_method(out, frames, frame);
+    free(line);
 }
 
 void nt_add_node_name(nt_buf *out, const nt_inspection *inspection, const nt_node *node)
@@ -94,6 +105,8 @@ void nt_add_node_name(nt_buf *out, const nt_inspection *inspection, const nt_nod
         nt_buf_printf(out, "thread %" PRIu64, node->id);
         if (node->flags & (NT_IS_MAIN | NT_IS_FINALIZER))
             nt_buf_puts(out, node->flags & NT_IS_MAIN ? " (main)" : " (finalizer)");
+    } else if (nt_is_case(node)) {
+        nt_buf_puts(out, node->label);
     } else if (node->kind != NT_NODE_PROCESS && node->stack.depth) {
         nt_add_method(out, &inspection->frames, node->stack.frames[0]);
     } else if (node->kind != NT_NODE_PROCESS) {
@@ -263,7 +276,7 @@ void nt_add_whole_stack(nt_strings *lines, size_t indent, const nt_frames *frame
         }
         nt_buf_printf(&line, "%*sat %s", (int)indent, "",
                       nt_function_of(frames, node->stack.frames[i])->name);
-        add_place(&line, frames, node->stack.frames[i]);
+        add_line(&line, frames, node->stack.frames[i]);
         nt_strings_adopt(lines, nt_buf_detach(&line));
     }
     if (node->flags & NT_IS_CUT)

@@ -22,6 +22,9 @@ bool nt_phrase_has_count(nt_node_kind kind);
 void nt_add_method(nt_buf *out, const nt_frames *frames, uint32_t frame); /* "Cart.Pay" */
 void nt_add_call(nt_buf *out, const nt_frames *frames, uint32_t frame); /* "Cart.Pay (Cart.cs:9)" */
 
+/* "at Cart.cs:9 in Cart.Pay" */
+void nt_add_place(nt_buf *out, const nt_frames *frames, uint32_t frame);
+
 enum {
     NT_OUTLINE_CALLS = 12
 };

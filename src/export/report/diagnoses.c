@@ -11,8 +11,8 @@ enum {
 
 char *nt_headline_of(const nt_diagnosis *diagnosis)
 {
-    return nt_format("%s (pid %" PRIu32 ") %s%s%s", diagnosis->process, diagnosis->pid,
-                     diagnosis->outcome, diagnosis->test ? " in " : "",
+    return nt_format("%s (pid %" PRIu32 ") %s%s%s%s", diagnosis->process, diagnosis->pid,
+                     diagnosis->outcome, diagnosis->test ? " in " : "", diagnosis->phase,
                      diagnosis->test ? diagnosis->test : "");
 }
 
@@ -66,7 +66,7 @@ cJSON *nt_source_json(const nt_frames *frames, uint32_t frame)
 static cJSON *diagnosis_json(const nt_diagnosis *diagnosis)
 {
     bool has_frame = diagnosis->frame != NT_NO_FRAME;
-    const nt_frames *frames = has_frame ? nt_frames_of_diagnosis(diagnosis) : NULL;
+    const nt_frames *frames = &diagnosis->frames;
     cJSON *json = cJSON_CreateObject(), *threads;
 
     nt_json_set_text(json, "kind", diagnosis->kind);

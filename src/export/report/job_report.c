@@ -134,7 +134,7 @@ int nt_job_report_read(nt_job_report *report, const nt_strings *paths, const cha
         *error = report->job.traces[0].error;
         return -1;
     }
-    report->diagnoses = nt_diagnose_with_inspections(&report->job);
+    report->diagnoses = nt_diagnose(&report->job);
     find_wanted(report, pattern);
     if (from)
         want_those_at(report, from);
@@ -146,7 +146,7 @@ nt_job_report nt_job_report_of_trace(const nt_analysis *analysis)
 {
     nt_job_report report = {nt_job_of_trace(analysis)};
 
-    report.diagnoses = nt_diagnose_with_inspections(&report.job);
+    report.diagnoses = nt_diagnose(&report.job);
     for (report.chosen = report.job.members; !report.chosen->trace_count;)
         report.chosen++;
     return report;

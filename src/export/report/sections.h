@@ -57,9 +57,6 @@ void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_threa
 void nt_report_inspection(nt_text_report *r); /* adds nothing if the trace has none */
 cJSON *nt_stored_inspection_json(const nt_analysis *analysis, bool with_graph); /* or null */
 
-/* As nt_diagnose(), but what inspections have found comes first, and replaces what it explains. */
-nt_diagnoses nt_diagnose_with_inspections(const nt_traced_job *job);
-
 /* "Shop.Tests (pid 7) hung for 2m in CartTests.Pays". The caller frees it. */
 char *nt_headline_of(const nt_diagnosis *diagnosis);
 

@@ -49,22 +49,6 @@ static void add_diagnoses(nt_buf *out, const nt_diagnoses *diagnoses, size_t roo
                       diagnoses->count - shown);
 }
 
-/* A thread at work in the application's code, or else the first that waits in it; or NULL. */
-static const nt_thread_group *telling_group(const nt_analysis *trace,
-                                            const nt_thread_groups *groups)
-{
-    const nt_thread_group *first = NULL;
-
-    for (const nt_thread_group *g = groups->items; g && g < groups->items + groups->count; g++) {
-        if (!nt_is_application(&trace->profile.frames, g->stack.frames[g->anchor]))
-            continue;
-        if (g->running)
-            return g;
-        first = first ? first : g;
-    }
-    return first;
-}
-
 /* An ending that no diagnosis blames: a helper's, or one that the system does not explain. */
 static char *describe_abrupt_end(const nt_job_member *member)
 {
@@ -77,35 +61,6 @@ static char *describe_abrupt_end(const nt_job_member *member)
     return nt_format("%s (pid %" PRIu32 ") ended abruptly, which may have been meant; if it "
                      "crashed, its stderr has the stack",
                      facts->name, facts->pid);
-}
-
-/* Says where a process was when it was stopped, which accuses nothing. Returns NULL if it ended. */
-static char *describe_whereabouts(const nt_job_member *member)
-{
-    const nt_analysis *trace = nt_last_trace(member);
-    nt_thread_groups groups;
-    const nt_thread_group *group;
-    char *text = NULL, *place;
-
-    if (!trace || trace->last_moments.exited || (member->facts.flags & NT_PROCESS_IS_SDK))
-        return NULL;
-    if (trace->tests.running.count)
-        return nt_format("%s (pid %" PRIu32
-                         ") had %zu test%s running when the recording ended, the oldest for %s",
-                         member->facts.name, member->facts.pid, trace->tests.running.count,
-                         nt_plural(trace->tests.running.count),
-                         nt_show_duration(trace->tests.running.items->duration).text);
-    groups = nt_group_threads(trace);
-    group = telling_group(trace, &groups);
-    if (group) {
-        place = nt_describe_place(&trace->profile.frames, group->stack.frames[group->anchor]);
-        text =
-            nt_format("%s (pid %" PRIu32 ") was %s %s when the recording ended", member->facts.name,
-                      member->facts.pid, group->running ? "running" : "waiting", place);
-        free(place);
-    }
-    nt_thread_groups_free(&groups);
-    return text;
 }
 
 /* What to say besides the diagnoses, in a few lines. The caller frees them. */
@@ -122,7 +77,7 @@ static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *dia
          i++) {
         const nt_job_member *member = &job->members[i];
         char *text =
-            member->facts.ending ? describe_abrupt_end(member) : describe_whereabouts(member);
+            member->facts.ending ? describe_abrupt_end(member) : nt_describe_whereabouts(member);
 
         if (text)
             nt_strings_adopt(&remarks, text);
@@ -208,7 +163,7 @@ static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const cha
     const nt_source_lines *source =
         diagnosis->frame == NT_NO_FRAME
             ? NULL
-            : &nt_frames_of_diagnosis(diagnosis)->items[diagnosis->frame].source;
+            : &diagnosis->frames.items[diagnosis->frame].source;
     char *headline = nt_headline_of(diagnosis);
 
     nt_buf_puts(out, "::error ");
@@ -228,7 +183,7 @@ static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const cha
 nt_verdict nt_verdict_read(const nt_strings *paths, const char *standing, const char *workspace)
 {
     nt_traced_job job = nt_read_job(paths, NULL);
-    nt_diagnoses diagnoses = nt_diagnose_with_inspections(&job);
+    nt_diagnoses diagnoses = nt_diagnose(&job);
     nt_strings remarks = find_remarks(&job, &diagnoses, standing);
     nt_verdict verdict = {as_text(&diagnoses, &remarks, standing),
                           as_markdown(&diagnoses, &remarks, standing)};

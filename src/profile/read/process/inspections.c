@@ -1,13 +1,27 @@
-/* The collector of a window's last whole inspection. It joins the parts, and does not read them. */
+/* The collector of a window's inspections. It joins their parts, and does not read them. */
 #include "../collector.h"
 #include "ntrace/nettrace/own_events.h"
 
+/* Beyond either, each inspection takes the place of the one before it. */
+#define MOST_BYTES (4 * NT_LARGEST_INSPECTION)
+#define MOST_KEPT 100
+
 typedef struct {
     nt_pass *pass;
-    nt_buf growing, whole, texts;
+    nt_buf growing, texts;
     uint32_t next_part;
-    uint64_t time; /* of the whole one */
+    nt_stored_inspection kept[MOST_KEPT];
+    size_t count, bytes;
 } inspections;
+
+static void keep(inspections *self, uint64_t time)
+{
+    if (self->count == MOST_KEPT || self->bytes > MOST_BYTES)
+        free(self->kept[--self->count].json);
+    else
+        self->bytes += self->growing.length;
+    self->kept[self->count++] = (nt_stored_inspection){nt_buf_detach(&self->growing), time};
+}
 
 static void add(void *state, const nt_event *event, uint64_t time)
 {
@@ -25,22 +39,21 @@ static void add(void *state, const nt_event *event, uint64_t time)
     if (self->growing.length > NT_LARGEST_INSPECTION) {
         self->next_part = 0;
     } else if (part.is_last) {
-        nt_buf_free(&self->whole);
-        self->whole = self->growing;
-        self->growing = (nt_buf){0};
+        keep(self, time);
         self->next_part = 0;
-        self->time = time;
     }
 }
 
 static void close_inspections(void *state, nt_batch *rows)
 {
     inspections *self = state;
+    nt_analysis *analysis = self->pass->analysis;
 
     (void)rows;
-    if (self->whole.length)
-        self->pass->analysis->inspection =
-            (nt_stored_inspection){nt_buf_detach(&self->whole), self->time};
+    for (size_t i = 0; i < self->count; i++)
+        NT_APPEND(analysis->inspections, analysis->inspection_count, analysis->inspection_capacity,
+                  self->kept[i]);
+    self->count = 0;
 }
 
 static void free_inspections(void *state)
@@ -48,7 +61,8 @@ static void free_inspections(void *state)
     inspections *self = state;
 
     nt_buf_free(&self->growing);
-    nt_buf_free(&self->whole);
+    while (self->count)
+        free(self->kept[--self->count].json);
     nt_buf_free(&self->texts);
 }
 

@@ -2,8 +2,8 @@
  * The threads at the end in groups, the likeliest culprits of a hang first, and what each is held
  * up by. Whether anything has hung is for diagnosis.h to say.
  */
-#ifndef NT_PROFILE_THREAD_GROUPS_H
-#define NT_PROFILE_THREAD_GROUPS_H
+#ifndef NT_EXPORT_THREAD_GROUPS_H
+#define NT_EXPORT_THREAD_GROUPS_H
 
 #include <string.h>
 
@@ -33,7 +33,7 @@ typedef struct {
     const char *kind;   /* "lock", "task" */
     const char *phrase; /* "on a lock"; NULL if there is too little to say */
     bool is_certain;
-} nt_cause;
+} nt_hold_up;
 
 /* Threads of one process that ended up in the same stack and state. */
 typedef struct {
@@ -45,7 +45,7 @@ typedef struct {
     bool has_main;
     uint64_t unchanged; /* nanoseconds for which all of them had been there */
     uint64_t first_id;  /* of its first thread */
-    nt_cause cause;
+    nt_hold_up cause;
     nt_rank rank;
     /* Places in the stack, which no shortening may leave out: */
     size_t waits_in; /* the call that shows the cause, or else the innermost */

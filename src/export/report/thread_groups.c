@@ -1,5 +1,5 @@
 /* Groups the threads at the end by their stacks, and ranks the groups by what holds them up. */
-#include "ntrace/profile/thread_groups.h"
+#include "ntrace/export/thread_groups.h"
 
 #include "ntrace/base/units.h"
 
@@ -12,7 +12,7 @@ typedef struct {
 
     /* Whether this is what holds the group up. It may set `waits_in`. */
     bool (*holds_up)(const nt_analysis *analysis, nt_thread_group *group);
-    const char *phrase; /* for the nt_cause of such a group, as is the next */
+    const char *phrase; /* for the nt_hold_up of such a group, as is the next */
     bool is_certain;
     nt_rank rank; /* of such a group, if it is above NT_RANK_MAIN; otherwise its stack decides */
 
@@ -302,7 +302,7 @@ nt_thread_groups nt_group_threads(const nt_analysis *analysis)
         const cause_kind *kind = find_kind(analysis, group);
 
         if (kind)
-            group->cause = (nt_cause){kind->name, kind->phrase, kind->is_certain};
+            group->cause = (nt_hold_up){kind->name, kind->phrase, kind->is_certain};
         group->rank = find_rank(analysis, group, kind);
     }
     NT_SORT(groups.items, groups.count, by_rank);

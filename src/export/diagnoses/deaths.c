@@ -1,6 +1,8 @@
 /* The diagnoses of a process's death. */
+#include <inttypes.h>
 #include <string.h>
 
+#include "../inspection/phrases.h"
 #include "inquiry.h"
 
 #define AFTERMATH_MS 10000
@@ -9,9 +11,9 @@ enum {
     MOST_CALLS = 12
 };
 
-static bool has_passed(const nt_job_process *process)
+static const nt_frames *frames_of(const nt_inquiry *inquiry)
 {
-    return process->ending == NT_ENDING_EXITED && !process->code;
+    return &inquiry->analysis->profile.frames;
 }
 
 /*
@@ -24,12 +26,9 @@ static bool was_a_helper(const nt_inquiry *inquiry)
     bool is_the_sdks = false;
 
     while (member->parent != NT_NO_MEMBER) {
-        const nt_analysis *trace;
-
         member = &inquiry->job->members[member->parent];
-        trace = nt_last_trace(member);
         is_the_sdks |= (member->facts.flags & NT_PROCESS_IS_SDK) != 0;
-        if ((trace && trace->tests.source) ||
+        if (inquiry[member - inquiry->member].runs_tests ||
             (!is_the_sdks &&
              member->facts.end_time > inquiry->member->facts.end_time + AFTERMATH_MS))
             return true;
@@ -42,13 +41,9 @@ static bool was_a_helper(const nt_inquiry *inquiry)
  */
 static bool death_matters(const nt_inquiry *inquiry)
 {
-    const nt_job_member *root = inquiry->member;
-
-    while (root->parent != NT_NO_MEMBER)
-        root = &inquiry->job->members[root->parent];
-    return (inquiry->analysis->tests.source ||
+    return (inquiry->runs_tests ||
             (inquiry->member->facts.flags & NT_PROCESS_WAS_OOM_KILLED) || !was_a_helper(inquiry)) &&
-           !has_passed(&root->facts) && !has_passed(&inquiry->member->facts) &&
+           !nt_job_has_passed(inquiry) && !nt_has_passed(&inquiry->member->facts) &&
            inquiry->analysis->profile.window.to >= inquiry->analysis->duration;
 }
 
@@ -59,7 +54,7 @@ static size_t first_own_call(const nt_inquiry *inquiry)
     size_t at = 0;
 
     while (at < moments->call_count &&
-           !nt_is_application(inquiry->frames, moments->calls[at].frame))
+           !nt_is_application(frames_of(inquiry), moments->calls[at].frame))
         at++;
     return at;
 }
@@ -81,7 +76,7 @@ static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
     bool is_foreign = first == moments->call_count;
 
     /* A stub between managed and native code has no module. */
-    while (fault && strcmp(nt_function_of(inquiry->frames, moments->calls[fault - 1].frame)->module,
+    while (fault && strcmp(nt_function_of(frames_of(inquiry), moments->calls[fault - 1].frame)->module,
                            "?") == 0)
         fault--;
     for (size_t at = 0; at < moments->call_count && shown < MOST_CALLS; at++) {
@@ -89,17 +84,18 @@ static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
         bool is_fault = at + 1 == fault && *moments->crash.signal && !call->repeats;
         nt_buf line = {0};
 
-        if (at > first && nt_has_role(inquiry->frames, call->frame, NT_ROLE_RESUMES))
+        if (at > first && nt_has_role(frames_of(inquiry), call->frame, NT_ROLE_RESUMES))
             break;
-        if (nt_has_suffix(nt_function_of(inquiry->frames, call->frame)->brief, "!?") && !is_fault)
+        if (nt_has_suffix(nt_function_of(frames_of(inquiry), call->frame)->brief, "!?") && !is_fault)
             continue;
         if (at == first && at + 1 < moments->call_count && call[1].repeats &&
-            nt_function_of(inquiry->frames, call[1].frame) ==
-                nt_function_of(inquiry->frames, call->frame))
+            nt_function_of(frames_of(inquiry), call[1].frame) ==
+                nt_function_of(frames_of(inquiry), call->frame))
             continue;
-        if (!is_foreign && !is_fault && !nt_is_application(inquiry->frames, call->frame))
+        if (!is_foreign && !is_fault && !nt_is_application(frames_of(inquiry), call->frame))
             continue;
-        nt_buf_printf(&line, "at %s", nt_say_call(inquiry, call->frame));
+        nt_buf_puts(&line, "at ");
+        nt_add_call(&line, frames_of(inquiry), call->frame);
         if (call->repeats)
             nt_buf_puts(&line, ", repeatedly");
         nt_strings_adopt(&diagnosis->evidence, nt_buf_detach(&line));
@@ -107,24 +103,68 @@ static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
     }
 }
 
+/* A test that is younger may have ended in the last moments, which samples lack. */
+#define SETTLED (300 * NT_MILLISECOND)
+
+static size_t count_cases(const nt_inquiry *inquiry, uint32_t *oldest)
+{
+    const nt_look_back *end = &inquiry->end;
+    size_t count = nt_count_cases(&end->inspection, oldest);
+
+    return count && (end->is_stored || end->inspection.nodes[*oldest].steady >= SETTLED) ? count : 0;
+}
+
+/* The one test that was running, or the program, was there. That need not be the cause. */
+static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, nt_buf *text)
+{
+    const nt_inspection *inspection = &inquiry->end.inspection;
+    uint32_t root, frame;
+    size_t cases = count_cases(inquiry, &root);
+    nt_cause cause;
+
+    if (cases > 1)
+        nt_strings_format(&diagnosis->evidence,
+                          "%zu tests were running, which `ntrace report` lists", cases);
+    if (!cases)
+        root = inquiry->runs_tests ? NT_NO_NODE : nt_program_of(inspection);
+    if (cases > 1 || root == NT_NO_NODE)
+        return;
+    cause = nt_cause_of(inspection, &inquiry->end.findings, root);
+    frame = nt_users_frame(inspection, &inspection->nodes[cause.path[cause.place]]);
+    nt_set_case(diagnosis, inspection, cause.blamed);
+    nt_set_place(diagnosis, &inspection->frames, frame);
+    if (frame != NT_NO_FRAME) {
+        nt_buf_puts(text, "; it was last seen ");
+        nt_add_place(text, &inspection->frames, frame);
+    }
+    nt_cite_chain(diagnosis, &inquiry->end, root);
+    nt_cause_free(&cause);
+}
+
 /* Adds a diagnosis, with the test and the faulting stack if there is a crash report. */
-static nt_diagnosis *add_crash(nt_inquiry *inquiry, uint32_t frame)
+static void add_crash(nt_inquiry *inquiry, const char *kind, const char *title, uint32_t frame,
+                      nt_buf *text)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
-    nt_diagnosis *diagnosis = nt_add_diagnosis(inquiry, "crashed", frame);
+    nt_diagnosis *diagnosis = nt_add_diagnosis(inquiry, kind, title, nt_strdup("crashed"));
+    uint32_t only;
 
-    if (!moments->crashed) {
+    if (moments->crashed) {
+        diagnosis->test = nt_strdup(moments->crashed_test);
+        if (!diagnosis->test && inquiry->end.is_stored && count_cases(inquiry, &only) == 1)
+            nt_set_case(diagnosis, &inquiry->end.inspection, only);
+        nt_set_place(diagnosis, frames_of(inquiry), frame);
+        nt_add_culprit(diagnosis, moments->crashed_thread);
+        cite_stack(inquiry, diagnosis);
+        if (*moments->crash.note)
+            nt_strings_add(&diagnosis->evidence, moments->crash.note);
+    } else {
         nt_strings_add(&diagnosis->evidence, "its stack is only in its own stderr, since there is "
                                              "no crash report (--crash-reports)");
-        return diagnosis;
+        if (inquiry->end.is_stored)
+            add_whereabouts(inquiry, diagnosis, text);
     }
-    diagnosis->test = moments->crashed_test;
-    NT_GROW(diagnosis->threads, 1, diagnosis->thread_capacity);
-    diagnosis->threads[diagnosis->thread_count++] = moments->crashed_thread;
-    cite_stack(inquiry, diagnosis);
-    if (*moments->crash.note)
-        nt_strings_add(&diagnosis->evidence, moments->crash.note);
-    return diagnosis;
+    diagnosis->text = nt_buf_detach(text);
 }
 
 /* A crash for want of stack. */
@@ -144,7 +184,7 @@ static const nt_crash_call *find_recursion(const nt_inquiry *inquiry)
     for (size_t at = 0; at < moments->call_count; at++) {
         const nt_crash_call *call = &moments->calls[at];
 
-        if (call->repeats && nt_is_application(inquiry->frames, call->frame))
+        if (call->repeats && nt_is_application(frames_of(inquiry), call->frame))
             return call;
         if (call->repeats && !found)
             found = call;
@@ -152,7 +192,7 @@ static const nt_crash_call *find_recursion(const nt_inquiry *inquiry)
     return found;
 }
 
-static void examine_overflow(nt_inquiry *inquiry)
+static bool add_overflow(nt_inquiry *inquiry)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
     const nt_job_process *facts = &inquiry->member->facts;
@@ -160,20 +200,19 @@ static void examine_overflow(nt_inquiry *inquiry)
     const char *type = moments->crashed ? moments->crash.exception_type : "";
     bool is_named = strcmp(type, "System.StackOverflowException") == 0 ||
                     (facts->ending == NT_ENDING_EXITED && facts->code == WINDOWS_STACK_OVERFLOW);
-    nt_diagnosis *diagnosis;
+    nt_buf text = {0};
 
-    if (!(is_named || (!*type && call && call->repeats >= LEAST_REPEATS)) ||
-        !death_matters(inquiry))
-        return;
-    diagnosis = add_crash(inquiry, call ? call->frame : crash_frame_of(inquiry));
-    if (call)
-        diagnosis->text = nt_format("the call %s recursed until no stack was left",
-                                    nt_say_place(inquiry, call->frame));
-    else
-        diagnosis->text = nt_strdup("a thread ran out of stack");
+    if (!is_named && (*type || !call || call->repeats < LEAST_REPEATS))
+        return false;
+    if (call) {
+        nt_buf_puts(&text, "the call ");
+        nt_add_place(&text, frames_of(inquiry), call->frame);
+    }
+    nt_buf_puts(&text, call ? " recursed until no stack was left" : "a thread ran out of stack");
+    add_crash(inquiry, "stack-overflow", "stack overflow",
+              call ? call->frame : crash_frame_of(inquiry), &text);
+    return true;
 }
-
-const nt_diagnosis_kind nt_stack_overflow = {"stack-overflow", "stack overflow", examine_overflow};
 
 /* A process that an unhandled exception or a fault has ended. */
 
@@ -206,46 +245,45 @@ static bool was_thrown_again(const nt_inquiry *inquiry)
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
 
     for (size_t i = 0; i < moments->call_count; i++)
-        if (nt_has_role(inquiry->frames, moments->calls[i].frame, NT_ROLE_RETHROWS))
+        if (nt_has_role(frames_of(inquiry), moments->calls[i].frame, NT_ROLE_RETHROWS))
             return true;
     return false;
 }
 
-static void examine_crash(nt_inquiry *inquiry)
+static bool add_fault(nt_inquiry *inquiry)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
-    const char *fault = fault_of(&inquiry->member->facts), *place;
-    uint32_t frame = crash_frame_of(inquiry);
     const nt_crash *crash = &moments->crash;
-    nt_diagnosis *diagnosis;
-
-    if (!(moments->crashed || fault) || inquiry->diagnoses->count > inquiry->first ||
-        !death_matters(inquiry))
-        return;
-    diagnosis = add_crash(inquiry, frame);
-    place = moments->call_count
-                ? nt_strings_format(&inquiry->texts, " %s", nt_say_place(inquiry, frame))
-                : "";
-    if (frame == NT_NO_FRAME && was_thrown_again(inquiry))
-        place = ", first thrown at a place that only the process's stderr shows";
+    const char *fault = fault_of(&inquiry->member->facts);
+    uint32_t frame = crash_frame_of(inquiry);
     /* The runtime aborts on an unhandled exception. */
-    if (moments->crashed && *crash->signal &&
-        (!*crash->exception_type || strcmp(crash->signal, "SIGABRT") != 0))
-        diagnosis->text = nt_format("%s%s", crash->signal, place);
-    else if (moments->crashed && *crash->exception_type)
-        diagnosis->text =
-            nt_format("unhandled %s%s%s%s", crash->exception_type, place,
-                      moments->message ? ": " : "", moments->message ? moments->message : "");
+    bool is_unhandled = moments->crashed && *crash->exception_type &&
+                        (!*crash->signal || strcmp(crash->signal, "SIGABRT") == 0);
+    nt_buf text = {0};
+
+    if (!moments->crashed && !fault)
+        return false;
+    if (is_unhandled)
+        nt_buf_printf(&text, "unhandled %s", crash->exception_type);
+    else if (moments->crashed && *crash->signal)
+        nt_buf_puts(&text, crash->signal);
     else
-        diagnosis->text = nt_format("%s%s", fault ? fault : "a fault", place);
+        nt_buf_puts(&text, fault ? fault : "a fault");
+    if (frame != NT_NO_FRAME) {
+        nt_buf_putc(&text, ' ');
+        nt_add_place(&text, frames_of(inquiry), frame);
+    } else if (was_thrown_again(inquiry)) {
+        nt_buf_puts(&text, ", first thrown at a place that only the process's stderr shows");
+    } else if (moments->call_count) {
+        nt_buf_puts(&text, " outside the application's code");
+    }
+    if (is_unhandled && moments->message)
+        nt_buf_printf(&text, ": %s", moments->message);
+    add_crash(inquiry, "crash", "crash", frame, &text);
+    return true;
 }
 
-const nt_diagnosis_kind nt_crashed = {"crash", "crash", examine_crash};
-
 /* A process that ended with no chance to say why, as when the kernel runs out of memory. */
-
-/* A test that is younger may have ended in the last moments, which the trace lacks. */
-#define SETTLED (300 * NT_MILLISECOND)
 
 enum {
     KILL_SIGNAL = 9
@@ -267,15 +305,11 @@ static bool ended_abruptly(const nt_inquiry *inquiry)
            (ending == NT_ENDING_EXITED && platform && nt_skip_prefix(platform, "Windows"));
 }
 
-static bool has_settled_test(const nt_tests *tests)
-{
-    return tests->running.count && tests->running.items->duration >= SETTLED;
-}
-
 static bool was_killed(const nt_inquiry *inquiry)
 {
     const nt_job_process *facts = &inquiry->member->facts;
     const nt_analysis *analysis = inquiry->analysis;
+    uint32_t oldest;
 
     /* The runtime starts this once a process has crashed, and ntrace kills it if it is slow. */
     if (strcmp(facts->name, "createdump") == 0)
@@ -287,28 +321,25 @@ static bool was_killed(const nt_inquiry *inquiry)
         return false;
     /* vstest kills a host that is slow to exit after its last test. */
     if (analysis->last_moments.tests_ended ||
-        (analysis->tests.source && !has_settled_test(&analysis->tests)))
+        (inquiry->runs_tests && !count_cases(inquiry, &oldest)))
         return false;
     return (facts->ending == NT_ENDING_SIGNAL && facts->code == KILL_SIGNAL) ||
            ended_abruptly(inquiry);
 }
 
-static char *describe(const nt_job_process *facts)
+static void describe_kill(nt_buf *text, const nt_job_process *facts)
 {
-    nt_buf text = {0};
-
     if (facts->flags & NT_PROCESS_WAS_OOM_KILLED)
-        nt_buf_puts(&text, "the kernel ended it for lack of memory");
+        nt_buf_puts(text, "the kernel ended it for lack of memory");
     else if (facts->ending == NT_ENDING_SIGNAL)
-        nt_buf_puts(&text, "SIGKILL ended it");
+        nt_buf_puts(text, "SIGKILL ended it");
     else
-        nt_buf_puts(&text, "it ended without a word from its runtime, as after a crash or a kill");
+        nt_buf_puts(text, "it ended without a word from its runtime, as after a crash or a kill");
     if (facts->memory)
-        nt_buf_printf(&text, ", when it held %s", nt_show_size(facts->memory).text);
+        nt_buf_printf(text, ", when it held %s", nt_show_size(facts->memory).text);
     if (facts->memory && facts->memory_limit)
-        nt_buf_printf(&text, " of the %s that its control group allows",
+        nt_buf_printf(text, " of the %s that its control group allows",
                       nt_show_size(facts->memory_limit).text);
-    return nt_buf_detach(&text);
 }
 
 static const char *word_of_control_group(const nt_job_process *facts)
@@ -320,39 +351,46 @@ static const char *word_of_control_group(const nt_job_process *facts)
     return "no control group says whether memory had run out";
 }
 
-/* The one test that was running, or the program, was there. That need not be the cause. */
-static void add_whereabouts(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
+static bool add_kill(nt_inquiry *inquiry)
 {
-    const nt_chain *chain = inquiry->chains;
+    const nt_job_process *facts = &inquiry->member->facts;
+    bool is_known = facts->ending == NT_ENDING_SIGNAL || (facts->flags & NT_PROCESS_WAS_OOM_KILLED);
+    nt_diagnosis *diagnosis;
+    nt_buf text = {0};
 
-    if (inquiry->chain_count > 1)
-        nt_strings_format(&diagnosis->evidence,
-                          "%zu tests were running, which `ntrace report` lists",
-                          inquiry->analysis->tests.running.count);
-    if (inquiry->chain_count != 1 || (chain->test && chain->test->duration < SETTLED))
-        return;
-    diagnosis->test = chain->test ? chain->test->name : NULL;
-    diagnosis->frame = nt_chain_frame(inquiry, chain, nt_certain_links(chain));
-    if (diagnosis->frame != NT_NO_FRAME)
-        diagnosis->text =
-            nt_format("%s; it was last seen %s", nt_strings_adopt(&inquiry->texts, diagnosis->text),
-                      nt_say_place(inquiry, diagnosis->frame));
-    nt_cite_chain(inquiry, diagnosis, chain);
+    if (!was_killed(inquiry))
+        return false;
+    diagnosis = nt_add_diagnosis(inquiry, "killed", "killed",
+                                 nt_strdup(is_known ? "was killed" : "ended abruptly"));
+    describe_kill(&text, facts);
+    nt_strings_add(&diagnosis->evidence, word_of_control_group(facts));
+    add_whereabouts(inquiry, diagnosis, &text);
+    diagnosis->text = nt_buf_detach(&text);
+    return true;
 }
 
-static void examine_kill(nt_inquiry *inquiry)
+/* A test host that has exited within a test. Even with code 0 the other tests have not run. */
+static bool add_exit(nt_inquiry *inquiry)
 {
     const nt_job_process *facts = &inquiry->member->facts;
     nt_diagnosis *diagnosis;
-    bool is_known = facts->ending == NT_ENDING_SIGNAL || (facts->flags & NT_PROCESS_WAS_OOM_KILLED);
+    nt_buf text = {0};
+    uint32_t oldest;
 
-    if (!was_killed(inquiry) || inquiry->diagnoses->count > inquiry->first ||
-        !death_matters(inquiry))
-        return;
-    diagnosis = nt_add_diagnosis(inquiry, is_known ? "was killed" : "ended abruptly", NT_NO_FRAME);
-    diagnosis->text = describe(facts);
-    nt_strings_add(&diagnosis->evidence, word_of_control_group(facts));
-    add_whereabouts(inquiry, diagnosis);
+    if (facts->ending != NT_ENDING_EXITED || facts->flags & NT_PROCESS_WAS_IN_HANG ||
+        !inquiry->end.is_stored || !count_cases(inquiry, &oldest))
+        return false;
+    diagnosis = nt_add_diagnosis(inquiry, "exited", "exited", nt_strdup("exited"));
+    nt_buf_printf(&text, "the test host exited with code %" PRIu32 " while a test was running",
+                  facts->code);
+    add_whereabouts(inquiry, diagnosis, &text);
+    diagnosis->text = nt_buf_detach(&text);
+    return true;
 }
 
-const nt_diagnosis_kind nt_killed = {"killed", "killed", examine_kill};
+void nt_diagnose_death(nt_inquiry *inquiry)
+{
+    inquiry->is_told = (death_matters(inquiry) &&
+                        (add_overflow(inquiry) || add_fault(inquiry) || add_kill(inquiry))) ||
+                       add_exit(inquiry);
+}

@@ -1,0 +1,133 @@
+#include "inquiry.h"
+
+#include <string.h>
+
+#include "../inspection/phrases.h"
+#include "ntrace/diagnose/sampled.h"
+
+bool nt_look_at(nt_look_back *look, const nt_stored_inspection *stored)
+{
+    *look = (nt_look_back){.time = stored->time, .is_stored = true};
+    if (!nt_inspection_parse(stored->json, strlen(stored->json), &look->inspection))
+        return false;
+    look->findings = nt_findings_of(&look->inspection);
+    return true;
+}
+
+static bool is_of_failure(const nt_inspection *inspection)
+{
+    for (size_t n = 0; n < inspection->count; n++)
+        if (inspection->nodes[n].flags & NT_IS_FAILED)
+            return true;
+    return false;
+}
+
+/* Where ntrace wrote the whole trace, its samples are those of the inspections. */
+void nt_look_at_end(nt_look_back *look, const nt_analysis *analysis)
+{
+    uint64_t latest = 0;
+
+    for (size_t i = analysis->inspection_count; i--;) {
+        if (!nt_look_at(look, &analysis->inspections[i]))
+            continue;
+        if (!is_of_failure(&look->inspection))
+            return;
+        latest = NT_MAX(latest, look->time + NT_SECOND);
+        nt_look_back_free(look);
+    }
+    *look = (nt_look_back){.time = analysis->profile.window.to};
+    if (analysis->profile.processes && analysis->last_seen.time >= latest)
+        nt_inspection_of_trace(analysis, &look->inspection);
+    look->findings = nt_findings_of(&look->inspection);
+}
+
+void nt_look_back_free(nt_look_back *look)
+{
+    nt_findings_free(&look->findings);
+    nt_inspection_free(&look->inspection);
+}
+
+nt_diagnosis *nt_add_diagnosis(nt_inquiry *inquiry, const char *kind, const char *title,
+                               char *outcome)
+{
+    nt_diagnoses *all = inquiry->diagnoses;
+
+    NT_GROW(all->items, all->count + 1, all->capacity);
+    all->items[all->count] = (nt_diagnosis){
+        .kind = kind,
+        .title = title,
+        .analysis = nt_last_trace(inquiry->member),
+        .pid = inquiry->member->facts.pid,
+        .process = nt_strdup(inquiry->member->facts.name),
+        .phase = "",
+        .frame = NT_NO_FRAME,
+    };
+    all->items[all->count].outcome = outcome;
+    return &all->items[all->count++];
+}
+
+void nt_set_place(nt_diagnosis *diagnosis, const nt_frames *frames, uint32_t frame)
+{
+    if (frame != NT_NO_FRAME)
+        diagnosis->frame = nt_frame_copy(&diagnosis->frames, frames, frame);
+}
+
+void nt_set_case(nt_diagnosis *diagnosis, const nt_inspection *inspection, uint32_t n)
+{
+    nt_node_kind kind;
+
+    if (n == NT_NO_NODE)
+        return;
+    kind = inspection->nodes[n].kind;
+    diagnosis->test = nt_strdup(inspection->nodes[n].label);
+    diagnosis->phase = kind == NT_NODE_SET_UP      ? "the set-up "
+                       : kind == NT_NODE_FIXTURE   ? "the fixture "
+                       : kind == NT_NODE_TEAR_DOWN ? "the tear-down "
+                                                   : "";
+}
+
+void nt_add_culprit(nt_diagnosis *diagnosis, uint64_t thread)
+{
+    NT_APPEND(diagnosis->threads, diagnosis->thread_count, diagnosis->thread_capacity, thread);
+}
+
+void nt_cite_chain(nt_diagnosis *diagnosis, const nt_look_back *look, uint32_t n)
+{
+    bool *only = nt_alloc(look->inspection.count, sizeof(*only));
+
+    if (n != NT_NO_NODE) {
+        only[n] = true;
+        nt_describe_chains(&(nt_inspection_view){&look->inspection, &look->findings, .only = only},
+                           &diagnosis->evidence);
+    }
+    free(only);
+}
+
+size_t nt_count_cases(const nt_inspection *inspection, uint32_t *oldest)
+{
+    const nt_node *nodes = inspection->nodes;
+    size_t count = 0;
+
+    *oldest = NT_NO_NODE;
+    for (uint32_t n = 0; n < inspection->count; n++)
+        if (nt_is_case(&nodes[n]) && (!count++ || nodes[n].steady > nodes[*oldest].steady))
+            *oldest = n;
+    return count;
+}
+
+bool nt_job_has_passed(const nt_inquiry *inquiry)
+{
+    const nt_job_member *root = inquiry->member;
+
+    while (root->parent != NT_NO_MEMBER)
+        root = &inquiry->job->members[root->parent];
+    return nt_has_passed(&root->facts);
+}
+
+char *nt_describe_place(const nt_frames *frames, uint32_t frame)
+{
+    nt_buf text = {0};
+
+    nt_add_place(&text, frames, frame);
+    return nt_buf_detach(&text);
+}
