@@ -24,7 +24,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--no-suspend' = 'Let launched processes start without waiting for ntrace; their first milliseconds may be missed'
                 '--resume-runtime' = 'With false, leave a runtime that waits at start-up waiting'
                 '--preset' = 'A set of flags, over which those that you give win. For every run of a job, ci is --on-demand --buffersize 64 --no-suspend --keep-on failure --stop-on parent-exit --verdict. For weeks in production, service is --profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms --with exceptions,locks,slow-counters --no-suspend --rotate-size 32MB --rotate-time 1h --keep 24 --keep-size 1GB'
-                '--on-demand' = 'Record nothing while all is well, and write traces from inspections if the job fails. With --keep-on always or an option that needs events, record from the start, with cheap samples and --spare-sdk'
+                '--on-demand' = 'Record nothing while all is well, and write traces from inspections if the job fails; it implies --verdict. With --keep-on always or an option that needs events, record from the start, with cheap samples and --spare-sdk'
                 '--with' = 'Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, requests'
                 '--sample-interval' = 'How often every managed thread''s stack is taken; 100ms or more is cheap on any runtime (default 1ms)'
                 '--cpu-samples' = 'The Linux kernel''s CPU sampler; auto uses it where it is permitted and thread samples are on (default auto)'

@@ -1,25 +1,10 @@
 #include "actions.h"
 
-#define TURN_PERIOD (10 * NT_MILLISECOND)
-
-static void stop_now(void *context)
-{
-    nt_actions *actions = context;
-
-    actions->stop(actions->owner, actions->due);
-}
-
-/* Whatever could not be inspected is traced after all, once nothing else is at work on it. */
 static void on_delay_over(void *context)
 {
     nt_actions *actions = context;
 
-    if (!actions->wants_stacks)
-        stop_now(actions);
-    else if (nt_dumps_are_pending(actions->dumps) || nt_captures_are_inspecting(actions->captures))
-        nt_timer_start(actions->delay, TURN_PERIOD);
-    else
-        nt_captures_trace_spared(actions->captures, actions->late_label, stop_now, actions);
+    actions->stop(actions->owner, actions->fired);
 }
 
 void nt_actions_start(nt_actions *actions, uv_loop_t *loop)
@@ -68,36 +53,28 @@ static void snapshot(nt_actions *actions, const nt_firing *firing)
     nt_saver_add(actions->saver, firing);
 }
 
-static void note_trigger(nt_actions *actions, const nt_firing *firing, uint64_t delay)
+static void stop(nt_actions *actions, const nt_firing *firing)
 {
+    uint64_t delay = actions->delay && firing->is_in_process ? actions->config->stop_delay : 0;
+
+    if (firing->stop_reason == NT_STOP_HANG || firing->stop_reason == NT_STOP_DURATION)
+        nt_captures_want_stacks(actions->captures, firing->label);
+    if (!firing->what) {
+        actions->stop(actions->owner, firing->stop_reason);
+        return;
+    }
+    if (actions->fired && firing->is_in_process)
+        return;
     actions->fired = firing->stop_reason;
     free(actions->standing);
     actions->standing = nt_strdup(firing->standing);
-    if (delay)
+    if (delay) {
         nt_note(actions->messages, "triggered by %s; recording for %s more", firing->what,
                 nt_show_duration(delay).text);
-    else
-        nt_note(actions->messages, "triggered by %s", firing->what);
-}
-
-static void stop(nt_actions *actions, const nt_firing *firing)
-{
-    nt_stop_reason reason = firing->stop_reason;
-    uint64_t delay = actions->delay && firing->is_in_process ? actions->config->stop_delay : 0;
-    bool wants_stacks = actions->delay && actions->config->spares_sdk &&
-                        (reason == NT_STOP_HANG || reason == NT_STOP_DURATION);
-
-    if (firing->is_in_process && (actions->fired || actions->wants_stacks))
-        return;
-    if (firing->what)
-        note_trigger(actions, firing, delay);
-    if (!delay && !wants_stacks) {
-        actions->stop(actions->owner, reason);
-    } else if (!actions->wants_stacks) {
-        actions->due = reason;
-        actions->wants_stacks = wants_stacks;
-        actions->late_label = wants_stacks ? nt_strdup(firing->label) : NULL;
         nt_timer_start(actions->delay, delay);
+    } else {
+        nt_note(actions->messages, "triggered by %s", firing->what);
+        actions->stop(actions->owner, actions->fired);
     }
 }
 
@@ -127,7 +104,5 @@ void nt_actions_end(nt_actions *actions)
 {
     nt_saver_stop(actions->saver);
     nt_timer_free(actions->delay);
-    free(actions->late_label);
     actions->delay = NULL;
-    actions->late_label = NULL;
 }

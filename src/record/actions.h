@@ -20,10 +20,7 @@ typedef struct {
 
     nt_stop_reason fired; /* of the first condition in the job itself that asked for a stop */
     char *standing;       /* what that condition said of the job, or NULL; the owner frees it */
-    nt_stop_reason due;   /* a stop that is put off */
-    nt_timer *delay;      /* until then; NULL once the recording has stopped anyway */
-    bool wants_stacks;    /* it waits for those of the processes that were spared */
-    char *late_label;     /* the mark for their traces */
+    nt_timer *delay;      /* until that stop; NULL once the recording has stopped anyway */
 } nt_actions;
 
 void nt_actions_start(nt_actions *actions, uv_loop_t *loop);

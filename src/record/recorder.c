@@ -129,6 +129,8 @@ static void stop(void *owner, nt_stop_reason reason)
     if (r->listener)
         nt_port_listener_stop_admitting(r->listener);
     nt_launch_continue(r->launch);
+    if (r->config->spares_all && r->launch && reason != NT_STOP_EXIT)
+        nt_captures_want_stacks(r->captures, NULL);
     stop_captures_if_due(r);
     nt_control_server_say_stopping(r->server, reason);
 }

@@ -68,7 +68,8 @@ const nt_option nt_collect_options[] = {
      "A set of flags, over which those that you give win. For every run of a job, ci is " CI_PRESET
      ". For weeks in production, service is " SERVICE_PRESET},
     {NT_OPT_FLAG, "--on-demand", NULL, NULL, AT(on_demand),
-     "Record nothing while all is well, and write traces from inspections if the job fails. With "
+     "Record nothing while all is well, and write traces from inspections if the job fails; it "
+     "implies --verdict. With "
      "--keep-on always or an option that needs events, record from the start, with cheap samples "
      "and --spare-sdk"},
     {NT_OPT_LIST, "--with", NULL, "NAME,...", AT(choice.additions),

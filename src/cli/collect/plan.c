@@ -143,7 +143,7 @@ static bool asks_for_history(const nt_collect_settings *s)
 static void plan_on_demand(nt_collect_settings *s)
 {
     s->config.spares_all = !asks_for_history(s);
-    s->config.spares_sdk = true;
+    s->config.spares_sdk = s->config.gives_verdict = true;
     nt_strings_add(&s->choice.profiles, "dotnet-sampled-thread-time");
     if (!s->sample_interval)
         s->sample_interval = "500ms";

@@ -1,6 +1,7 @@
 #include "captures.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #include "ntrace/os/file.h"
 
@@ -21,7 +22,8 @@ struct nt_captures {
     nt_roster *roster;
     uv_loop_t *loop;
     size_t waits; /* for the samples of processes that were spared */
-    bool is_stopping;
+    char *late_label;
+    bool wants_stacks, is_stopping, has_given_up;
     nt_capture **items; /* the oldest first */
     size_t count, capacity;
     uint64_t ended_events; /* of the captures that have been freed */
@@ -53,6 +55,7 @@ void nt_captures_free(nt_captures *captures)
     nt_roster_free(captures->roster);
     free(captures->items);
     free(captures->heard);
+    free(captures->late_label);
     free(captures);
 }
 
@@ -108,12 +111,11 @@ char *nt_captures_stem_of_spared(nt_captures *captures, const nt_identity *ident
 /* The wait for the first samples of the captures that one call has started. */
 typedef struct {
     nt_captures *captures;
-    unsigned earlier, last; /* they are the processes after the one, up to the other */
-    char *label;
-    uint64_t deadline;
-    nt_timer *timer;
     nt_callback *done;
     void *owner;
+    uint64_t began; /* uv_hrtime() */
+    nt_timer *timer;
+    unsigned earlier, last; /* they are the processes after the one, up to the other */
 } samples_wait;
 
 static bool is_awaited(const samples_wait *wait, const nt_capture *capture)
@@ -136,8 +138,8 @@ static void end_wait(samples_wait *wait)
     for (size_t i = 0; i < captures->count; i++) {
         nt_capture *capture = captures->items[i];
 
-        if (is_awaited(wait, capture) && wait->label)
-            nt_capture_mark(capture, wait->label, uv_hrtime());
+        if (is_awaited(wait, capture) && captures->late_label)
+            nt_capture_mark(capture, captures->late_label, uv_hrtime());
         if (is_awaited(wait, capture) && lacks_samples(captures, capture))
             nt_capture_give_up(capture);
     }
@@ -145,20 +147,26 @@ static void end_wait(samples_wait *wait)
     wait->done(wait->owner);
     captures->callbacks.changed(captures->callbacks.owner);
     nt_timer_free(wait->timer);
-    free(wait->label);
     free(wait);
+}
+
+/* The samples may be waiting behind a rundown or a dump. */
+static bool may_yet_sample(const samples_wait *wait, const nt_capture *capture)
+{
+    uint64_t since = NT_MAX(wait->began, nt_runtime_last_progress(nt_capture_runtime(capture)));
+
+    return is_awaited(wait, capture) && lacks_samples(wait->captures, capture) &&
+           !wait->captures->has_given_up && uv_hrtime() < since + LATE_SAMPLES_TIMEOUT;
 }
 
 static void look_for_samples(void *context)
 {
     samples_wait *wait = context;
-    const nt_captures *captures = wait->captures;
-    bool lacks_any = false;
+    size_t i = 0;
 
-    for (size_t i = 0; i < captures->count; i++)
-        lacks_any |=
-            is_awaited(wait, captures->items[i]) && lacks_samples(captures, captures->items[i]);
-    if (lacks_any && uv_hrtime() < wait->deadline)
+    while (i < wait->captures->count && !may_yet_sample(wait, wait->captures->items[i]))
+        i++;
+    if (i < wait->captures->count)
         nt_timer_start(wait->timer, LATE_SAMPLES_STEP);
     else
         end_wait(wait);
@@ -179,30 +187,23 @@ static bool trace_unless_inspected(void *captures, nt_runtime *runtime, const nt
     return !is_inspected && trace_one(captures, runtime, identity, false);
 }
 
-static void trace_spared(nt_captures *captures, nt_spared_visitor *trace, const char *label,
-                         nt_callback *done, void *owner)
+/* Calls back later: when each has sent a round of samples, or has been given up. */
+static void trace_spared(nt_captures *captures, nt_spared_visitor *trace, nt_callback *done,
+                         void *owner)
 {
     samples_wait *wait = nt_alloc(1, sizeof(*wait));
 
     *wait = (samples_wait){captures,
-                           captures->names->processes,
-                           0,
-                           nt_strdup(label),
-                           uv_hrtime() + LATE_SAMPLES_TIMEOUT,
-                           nt_timer_new(captures->loop, look_for_samples, wait),
                            done,
-                           owner};
+                           owner,
+                           uv_hrtime(),
+                           nt_timer_new(captures->loop, look_for_samples, wait),
+                           captures->names->processes};
     if (!captures->is_stopping)
         nt_roster_visit(captures->roster, trace, captures);
     wait->last = captures->names->processes;
     captures->waits++;
     nt_timer_start(wait->timer, 0);
-}
-
-void nt_captures_trace_spared(nt_captures *captures, const char *label, nt_callback *done,
-                              void *owner)
-{
-    trace_spared(captures, trace_unless_inspected, label, done, owner);
 }
 
 static void retire(nt_captures *captures, nt_capture *capture)
@@ -265,11 +266,31 @@ void nt_captures_sample_now(nt_captures *captures, unsigned process)
             nt_capture_sample_now(captures->items[i]);
 }
 
+void nt_captures_want_stacks(nt_captures *captures, const char *label)
+{
+    captures->wants_stacks = true;
+    if (!captures->late_label)
+        captures->late_label = nt_strdup(label);
+}
+
+static void stop_up_to(nt_captures *captures, unsigned last)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        if (nt_capture_names(captures->items[i])->process <= last)
+            nt_capture_stop(captures->items[i]);
+}
+
+static void stop_all(void *captures)
+{
+    stop_up_to(captures, UINT_MAX);
+}
+
 void nt_captures_stop(nt_captures *captures)
 {
+    stop_up_to(captures, captures->names->processes);
+    if (captures->wants_stacks)
+        trace_spared(captures, trace_unless_inspected, stop_all, captures);
     captures->is_stopping = true;
-    for (size_t i = 0; i < captures->count; i++)
-        nt_capture_stop(captures->items[i]);
 }
 
 bool nt_captures_close(nt_captures *captures, nt_stand_ins stand_ins)
@@ -279,6 +300,7 @@ bool nt_captures_close(nt_captures *captures, nt_stand_ins stand_ins)
 
 void nt_captures_give_up(nt_captures *captures)
 {
+    captures->has_given_up = true;
     for (size_t i = 0; i < captures->count; i++)
         nt_capture_give_up(captures->items[i]);
 }
@@ -453,7 +475,7 @@ void nt_captures_snapshot(nt_captures *captures, const nt_snapshot_request *requ
         (snapshot_batch){captures, *request, nt_strdup(request->output), done, owner, .pending = 1};
     batch->request.cause.what = nt_strdup(request->cause.what);
     if (captures->context.series.config->spares_all)
-        trace_spared(captures, trace_one, NULL, begin_snapshots, batch);
+        trace_spared(captures, trace_one, begin_snapshots, batch);
     else
         begin_snapshots(batch);
 }

@@ -19,14 +19,6 @@ void nt_captures_add(nt_captures *captures, nt_runtime *runtime, nt_identity ide
 /* Resumes a runtime, and traces it only if asked to later. Takes ownership of `identity`. */
 void nt_captures_spare(nt_captures *captures, nt_runtime *runtime, nt_identity identity);
 
-/*
- * Begins to trace those that nt_roster_visit() shows, unless they have an inspection. Calls back
- * later: when each has sent a round of samples or, within seconds, has been given up. Their traces
- * then get the mark `label`, unless that is NULL.
- */
-void nt_captures_trace_spared(nt_captures *captures, const char *label, nt_callback *done,
-                              void *owner);
-
 void nt_captures_visit_spared(nt_captures *captures, nt_spared_visitor *visit, void *context);
 char *nt_captures_stem_of_spared(nt_captures *captures, const nt_identity *identity); /* to free */
 
@@ -39,6 +31,11 @@ const nt_capture *nt_captures_at(const nt_captures *captures, size_t index);
 void nt_captures_visit(nt_captures *captures, nt_watched_visitor *visit, void *context);
 void nt_captures_sample_now(nt_captures *captures, unsigned process);
 
+/*
+ * Has the stop first trace those that nt_roster_visit() shows, unless they have an inspection, for
+ * one round of samples or a few seconds. Their traces get the mark `label`, unless that is NULL.
+ */
+void nt_captures_want_stacks(nt_captures *captures, const char *label);
 void nt_captures_stop(nt_captures *captures);
 void nt_captures_give_up(nt_captures *captures);
 

@@ -265,7 +265,7 @@ static int by_worth(const void *left, const void *right)
 static void choose(nt_roster *roster)
 {
     bool has_failed = roster->stand_ins == NT_STAND_INS_OF_FAILURE;
-    worth least = has_failed ? TELLS_OF_TESTS : TELLS_OF_TROUBLE_IN_SDK;
+    worth least = has_failed ? TELLS_OF_TESTS : TELLS_OF_TROUBLE;
     size_t count = 0;
 
     NT_SORT(roster->entries, roster->count, by_worth);

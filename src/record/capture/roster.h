@@ -35,8 +35,8 @@ void nt_roster_visit(nt_roster *roster, nt_spared_visitor *visit, void *context)
  */
 typedef enum {
     NT_STAND_INS_NONE,       /* the job has passed */
-    NT_STAND_INS_OF_TROUBLE, /* for the processes that were inspected, crashed or were killed */
-    NT_STAND_INS_OF_FAILURE  /* for test hosts too, and so that there is at least one trace */
+    NT_STAND_INS_OF_TROUBLE, /* for programs that were inspected, crashed or were killed */
+    NT_STAND_INS_OF_FAILURE  /* for the SDK's and for test hosts too, and at least one trace */
 } nt_stand_ins;
 
 bool nt_roster_close(nt_roster *roster, nt_stand_ins stand_ins);
