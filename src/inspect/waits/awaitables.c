@@ -72,6 +72,13 @@ static uint32_t read_timer(nt_awaitables *self, uint64_t object, const awaitable
     bool can_cancel =
         nt_object_is(self->look->clr, object, TASKS "Task+DelayPromiseWithCancellation");
 
+    /* A timer that has fired has no time any more, and its callback is in the pool's queue. */
+    if (delay == UINT32_MAX && !is_periodic) {
+        uint32_t node = add(self, object, (nt_node){NT_NODE_TASK});
+
+        nt_edge_add(self->look->inspection, node, nt_node_of_pool(self->look));
+        return node;
+    }
     /* With a TimeProvider other than the system's, the timer is of that one's own kind. */
     if (delay != UINT32_MAX && (delay || field(self, object, "_timer")))
         return add(self, object,

@@ -54,6 +54,18 @@ static uint32_t read_handles(nt_blocked *self)
                     NT_NO_NODE);
 }
 
+static uint32_t read_taking(nt_blocked *self)
+{
+    return own_node(self, (nt_node){NT_NODE_CHANNEL_READ, .label = "BlockingCollection"},
+                    NT_NO_NODE);
+}
+
+static uint32_t read_adding(nt_blocked *self)
+{
+    return own_node(self, (nt_node){NT_NODE_CHANNEL_WRITE, .label = "BlockingCollection"},
+                    NT_NO_NODE);
+}
+
 static uint32_t read_f_sharp(nt_blocked *self)
 {
     return own_node(self,
@@ -175,6 +187,8 @@ static const struct {
     nt_wait_reader *read;
 } waits[] = {
     {"Barrier.", nt_read_countdown},
+    {"BlockingCollection.TryAddWithNoTime", read_adding},
+    {"BlockingCollection.TryTakeWithNoTime", read_taking},
     {"Condition.Wait", read_pulse},
     {"CountdownEvent.Wait", nt_read_countdown},
     {"Environment.Exit", read_exit},

@@ -248,7 +248,7 @@ static bool only_passes_on(const nt_node *node)
 {
     return node->kind == NT_NODE_THREAD || node->kind == NT_NODE_AWAIT ||
            node->kind == NT_NODE_TASK || node->kind == NT_NODE_ALL || node->kind == NT_NODE_ANY ||
-           node->kind == NT_NODE_JOIN;
+           node->kind == NT_NODE_JOIN || node->kind == NT_NODE_PROMISE;
 }
 
 static void reach(search *s, step next)

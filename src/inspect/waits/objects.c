@@ -9,7 +9,7 @@ enum {
     ARRAY_ITEMS = 16,
     STRING_TEXT = 12,
     LONGEST_NAME = 256,
-    MOST_STEPS = 10,
+    MOST_STEPS = 16,
     MOST_NEARBY = 4096,
     MOST_SERIES = 256 /* runs of references in one type */
 };

@@ -172,6 +172,13 @@ static void link_queue(queue_search *search, uint32_t work)
         nt_edge_add(look->inspection, queue, search->thread->node);
 }
 
+/* Some contexts wrap what they are given in a task of their own. */
+static bool is_queued_call(nt_clr *clr, uint64_t task)
+{
+    return (nt_read_field(clr, task, "m_stateFlags") &
+            (NT_TASK_STARTED | NT_TASK_INVOKED | NT_TASK_ENDED)) == NT_TASK_STARTED;
+}
+
 static bool visit_queued(void *context, uint64_t object, const nt_type *type)
 {
     queue_search *search = context;
@@ -183,7 +190,7 @@ static bool visit_queued(void *context, uint64_t object, const nt_type *type)
     if (number)
         link_queue(search, (uint32_t)number - 1);
     return !number && !nt_find_thread(look, NT_BY_ADDRESS, object) &&
-           !nt_type_is(look->clr, type, TASKS "Task") &&
+           (!nt_type_is(look->clr, type, TASKS "Task") || is_queued_call(look->clr, object)) &&
            !nt_type_is(look->clr, type, "System.Threading.ExecutionContext");
 }
 
