@@ -145,6 +145,51 @@ static void test_a_stop_does_not_excuse_a_later_test(void **state)
     assert_int_equal(go_on(&s, 1000, busy), 121);
 }
 
+/* Its look comes only after the stop, and must not bring the whole of that along. */
+static void test_a_case_counts_only_as_far_as_a_look_has_seen_it(void **state)
+{
+    nt_job_reading unseen = {.test_unseen = 3600 * NT_SECOND, .cpu = NT_SECOND};
+    scene s = begin();
+
+    (void)state;
+    s.test_start = s.time;
+    assert_int_equal(go_on(&s, 100, busy), NEVER);
+    s.time += 3600 * NT_SECOND;
+    assert_int_equal(go_on(&s, 10, unseen), NEVER);
+    assert_int_equal(go_on(&s, 1000, busy), 11);
+
+    s = begin();
+    s.test_start = s.time;
+    unseen.test_unseen = 30 * NT_SECOND;
+    assert_int_equal(go_on(&s, 1000, unseen), 151);
+}
+
+static void test_a_cycle_counts_however_busy_the_job_unless_tests_go_on(void **state)
+{
+    static const struct {
+        nt_job_reading each;
+        unsigned fires_after;
+    } rows[] = {
+        {{.is_stuck = true, .cpu = NT_SECOND}, 121},
+        {{.is_stuck = true, .may_have_progressed = true}, 121},
+        {{.is_stuck = true, .runs_tests = true, .cpu = NT_SECOND}, 121},
+        {{.is_stuck = true, .runs_tests = true, .may_have_progressed = true}, NEVER},
+        {{.is_stuck = true, .is_stopped = true}, NEVER},
+    };
+    scene s;
+
+    (void)state;
+    for (size_t i = 0; i < NT_COUNT(rows); i++) {
+        s = begin();
+        assert_int_equal(go_on(&s, 1000, rows[i].each), rows[i].fires_after);
+        assert_int_equal(s.hang, rows[i].fires_after ? NT_HANG_OF_CYCLE : NT_HANG_NONE);
+    }
+    s = begin();
+    assert_int_equal(go_on(&s, 119, rows[0].each), NEVER);
+    assert_int_equal(go_on(&s, 1, busy), NEVER);
+    assert_int_equal(go_on(&s, 1000, rows[0].each), 121);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +200,8 @@ int main(void)
         cmocka_unit_test(test_time_in_which_the_job_was_stopped_does_not_count),
         cmocka_unit_test(test_time_in_which_ntrace_was_stopped_does_not_count),
         cmocka_unit_test(test_a_stop_does_not_excuse_a_later_test),
+        cmocka_unit_test(test_a_case_counts_only_as_far_as_a_look_has_seen_it),
+        cmocka_unit_test(test_a_cycle_counts_however_busy_the_job_unless_tests_go_on),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -70,19 +70,23 @@ static void look(void *owner)
     hang_watch *h = owner;
     const nt_job_view *job = h->watch->job;
     nt_patrol_status seen = nt_patrol_status_of(job->patrol);
+    uint64_t unseen = 0;
     nt_job_reading now;
     nt_hang hang;
 
     h->tests = nt_test_hosts_status(h->hosts);
-    if (seen.oldest && seen.age >= h->tests.age) {
+    if (seen.oldest && seen.age - seen.unseen >= h->tests.age) {
         h->tests.oldest = seen.oldest;
         h->tests.age = seen.age;
+        unseen = seen.unseen;
     }
     h->watch->process = 0;
     job->visit_processes(job->owner, note_traced, h);
     now = nt_progress_meter_read(h->meter);
     now.time = uv_hrtime();
     now.test_age = h->tests.age;
+    now.test_unseen = unseen;
+    h->tests.age -= unseen;
     now.is_stuck = seen.is_stuck;
     now.runs_tests = seen.has_host;
     now.may_have_progressed |= seen.has_news || h->tests.has_news || h->tests.has_remote ||

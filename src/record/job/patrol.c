@@ -26,7 +26,7 @@ typedef struct {
 
     /* From the lookout, for the loop. */
     char *oldest;
-    uint64_t age;
+    uint64_t age, seen_at;
     bool is_stuck;
 } subject;
 
@@ -76,6 +76,7 @@ static void take_results(subject *s)
     free(s->oldest);
     s->oldest = nt_strdup(lookout->oldest);
     s->age = lookout->age;
+    s->seen_at = lookout->last.time;
     s->is_stuck = lookout->is_stuck;
     if (lookout->json.length)
         patrol->callbacks.keep(patrol->callbacks.owner, lookout->pid, lookout->kept_at,
@@ -253,9 +254,10 @@ nt_patrol_status nt_patrol_status_of(nt_patrol *patrol)
         const subject *s = NT_OWNER(link, subject, link);
 
         status.is_stuck |= s->is_stuck;
-        if (s->oldest && (!status.oldest || s->age > status.age)) {
+        if (s->oldest && (!status.oldest || s->age > status.age - status.unseen)) {
             status.oldest = s->oldest;
-            status.age = s->age;
+            status.unseen = uv_hrtime() - s->seen_at;
+            status.age = s->age + status.unseen;
         }
     }
     return status;

@@ -43,7 +43,8 @@ typedef struct {
     bool has_host;      /* some process has loaded a test framework */
     bool is_stuck;      /* some process has a cycle of waits, or cannot be suspended */
     const char *oldest; /* of the cases that are running, or NULL; it lasts until the loop runs */
-    uint64_t age;       /* it has run for at least these nanoseconds */
+    uint64_t age;       /* in nanoseconds, if it still runs */
+    uint64_t unseen;    /* the last part of that, since a look saw it */
 } nt_patrol_status;
 
 nt_patrol_status nt_patrol_status_of(nt_patrol *patrol);
