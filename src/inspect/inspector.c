@@ -9,7 +9,8 @@
 #define PATIENCE (200 * NT_MILLISECOND)
 
 enum {
-    MOST_LOOKS = 4
+    MOST_LOOKS = 4,
+    MOST_OLD_ANCHORS = 1024
 };
 
 struct nt_inspector {
@@ -59,8 +60,10 @@ static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool i
     if (gc)
         look.heap = nt_heap_walk(clr, gc);
     nt_read_tasks(&look);
-    nt_read_blocked_threads(&look);
-    inspector->anchors.count = 0;
+    nt_read_blocked_threads(&look, is_gentle);
+    /* A case whose thread could not be read may still be asked about. */
+    if (!(inspection->gaps & NT_LACKS_STACKS) || inspector->anchors.count > MOST_OLD_ANCHORS)
+        inspector->anchors.count = 0;
     nt_read_cases(&look, &inspector->anchors);
     inspection->gaps |= !gc ? NT_LACKS_AWAITS : look.heap.is_partial ? NT_LACKS_SOME_AWAITS : 0;
     nt_outside_free(look.outside);
@@ -80,7 +83,7 @@ int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspectio
         nt_inspection_free(inspection);
     }
     /* Memory that has gone reads as zeros, which would pass for a process with nothing to do. */
-    if (!inspection->count || !nt_clr_refresh(inspector->clr)) {
+    if (!inspection->count || !nt_clr_is_alive(inspector->clr)) {
         nt_inspection_free(inspection);
         return nt_fail(error, NT_E_NO_SESSION, "process %d ended while it was being read",
                        (int)inspector->pid);

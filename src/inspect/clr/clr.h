@@ -17,8 +17,9 @@ typedef struct nt_clr nt_clr;
 nt_clr *nt_clr_open(uv_pid_t pid, nt_error *error);
 void nt_clr_close(nt_clr *clr); /* NULL is fine */
 
-/* Call it before each look: memory that was read earlier is stale. False if the process is gone. */
-bool nt_clr_refresh(nt_clr *clr);
+/* Call it before each look: memory that was read earlier is stale. */
+void nt_clr_refresh(nt_clr *clr);
+bool nt_clr_is_alive(nt_clr *clr);
 
 unsigned nt_clr_major(const nt_clr *clr);      /* 8 to 11 */
 const char *nt_clr_version(const nt_clr *clr); /* "10.0.12" */

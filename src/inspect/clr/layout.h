@@ -20,6 +20,7 @@
     X(table_arguments,      "MethodTable.PerInstInfo",               48,   48,   48,   48) \
     X(table_end,            "MethodTable.!",                         64,   64,   64,   64) \
     X(table_row_shift,      "",                                      16,    8,    8,    8) \
+    X(table_unloading_bit,  "",                                      28,   21,   21,   21) \
     X(class_table,          "EEClass.MethodTable",                   16,   16,   16,   16) \
     X(class_fields,         "EEClass.FieldDescList",                 24,   24,   24,   24) \
     X(class_field_count,    "EEClass.NumInstanceFields",             56,   50,   50,   50) \

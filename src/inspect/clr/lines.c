@@ -15,13 +15,16 @@ enum {
     LARGEST_METHOD_DESC = 72
 };
 
+/* A test framework's lines help nobody, and unpacking them takes long. */
 static nt_pdb *pdb_of(nt_clr_module *module)
 {
     nt_error error;
 
     if (!module->has_pdb) {
         module->has_pdb = true;
-        module->pdb = nt_pdb_find_for(&module->file, &module->image, &error);
+        module->pdb = nt_is_test_module(module->name)
+                          ? NULL
+                          : nt_pdb_find_for(&module->file, &module->image, &error);
     }
     return module->pdb;
 }

@@ -4,21 +4,22 @@
 
 enum {
     PAGE = 4096,
-    PAGES = 1024,
-    WAYS = 4, /* the places that one page may have */
+    BLOCK = 4 * PAGE, /* a read costs about as much as copying that */
+    BLOCKS = 512,
+    WAYS = 4, /* the places that one block may have */
     LONGEST_TEXT = 4096,
     MOST_REMEMBERED = 1 << 18 /* of one kind */
 };
 
-/* Pages get their room in order, so a small look touches little memory. */
+/* Blocks get their room in order, so a small look touches little memory. */
 struct nt_page_cache {
-    struct page {
+    struct block {
         uint64_t number; /* 0 if the place is free */
         uint8_t *bytes;
-        bool is_readable;
-    } pages[PAGES];
+        uint8_t tried, readable; /* a bit for each page */
+    } blocks[BLOCKS];
     size_t used, turn;
-    uint8_t room[PAGES][PAGE];
+    uint8_t room[BLOCKS][BLOCK];
 };
 
 size_t nt_peek_bytes(nt_clr *clr, uint64_t address, void *bytes, size_t size)
@@ -26,24 +27,39 @@ size_t nt_peek_bytes(nt_clr *clr, uint64_t address, void *bytes, size_t size)
     return nt_process_memory_read(clr->memory, address, bytes, size);
 }
 
+/* It reads on to the end of the block, or to the first page that cannot be read. */
+static void fill(nt_clr *clr, struct block *block, size_t page)
+{
+    size_t start = page * PAGE;
+    size_t got =
+        nt_peek_bytes(clr, block->number * BLOCK + start, block->bytes + start, BLOCK - start) /
+        PAGE;
+
+    block->readable |= (uint8_t)(((1U << got) - 1) << page);
+    block->tried |= (uint8_t)(((2U << got) - 1) << page);
+}
+
 static const uint8_t *page_at(nt_clr *clr, uint64_t address)
 {
     struct nt_page_cache *cache = clr->cache;
-    uint64_t number = address / PAGE;
-    struct page *set = &cache->pages[(number ^ number >> 8) % (PAGES / WAYS) * WAYS], *page = set;
+    uint64_t number = address / BLOCK;
+    size_t page = (size_t)(address % BLOCK / PAGE);
+    struct block *set = &cache->blocks[(number ^ number >> 7) % (BLOCKS / WAYS) * WAYS],
+                 *block = set;
 
     if (!number || address >> 56)
         return NULL;
-    while (page < set + WAYS && page->number && page->number != number)
-        page++;
-    if (page == set + WAYS)
-        page = set + cache->turn++ % WAYS;
-    if (page->number != number) {
-        page->number = number;
-        page->bytes = page->bytes ? page->bytes : cache->room[cache->used++];
-        page->is_readable = nt_peek_bytes(clr, number * PAGE, page->bytes, PAGE) == PAGE;
+    while (block < set + WAYS && block->number && block->number != number)
+        block++;
+    if (block == set + WAYS)
+        block = set + cache->turn++ % WAYS;
+    if (block->number != number) {
+        *block = (struct block){number, block->bytes ? block->bytes : cache->room[cache->used++]};
+        fill(clr, block, 0);
     }
-    return page->is_readable ? page->bytes : NULL;
+    if (!(block->tried >> page & 1))
+        fill(clr, block, page);
+    return block->readable >> page & 1 ? block->bytes + page * PAGE : NULL;
 }
 
 bool nt_peek_into(nt_clr *clr, uint64_t address, void *bytes, size_t size)
@@ -119,19 +135,43 @@ bool nt_recall(nt_clr *clr, nt_clr_knowledge kind, uint64_t key, const void **va
     return found;
 }
 
+void nt_forget_soon(nt_clr *clr, nt_clr_knowledge kind, uint64_t key)
+{
+    NT_APPEND(clr->passing, clr->passing_count, clr->passing_capacity,
+              (struct nt_passing){kind, key});
+}
+
 const void *nt_remember(nt_clr *clr, nt_clr_knowledge kind, uint64_t key, const void *value)
 {
     if (clr->known[kind].count >= MOST_REMEMBERED)
         nt_map_free(&clr->known[kind]);
+    if (!value && clr->passing_count >= MOST_REMEMBERED)
+        nt_forget_absences(clr);
+    if (!value)
+        nt_forget_soon(clr, kind, key);
     memcpy(nt_map_at(&clr->known[kind], key), &value, sizeof(value));
     return value;
 }
 
-void nt_clr_forget(nt_clr *clr)
+void nt_forget_memory(nt_clr *clr)
 {
     if (!clr->cache)
         clr->cache = nt_realloc(NULL, 1, sizeof(*clr->cache));
     memset(clr->cache, 0, offsetof(struct nt_page_cache, room));
+}
+
+void nt_forget_absences(nt_clr *clr)
+{
+    for (size_t i = 0; i < clr->passing_count; i++)
+        nt_map_remove(&clr->known[clr->passing[i].kind], clr->passing[i].key);
+    clr->passing_count = 0;
+}
+
+void nt_forget_all(nt_clr *clr)
+{
     for (size_t i = 0; i < NT_KNOWN_COUNT; i++)
         nt_map_free(&clr->known[i]);
+    free(clr->passing);
+    clr->passing = NULL;
+    clr->passing_count = clr->passing_capacity = 0;
 }

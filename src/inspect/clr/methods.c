@@ -195,8 +195,11 @@ uint32_t nt_frame_of_code(nt_clr *clr, nt_frames *frames, uint64_t address, bool
     const void *found;
 
     address -= is_return;
-    if (!nt_recall(clr, NT_KNOWN_CODE, address, &found))
-        found = nt_remember(clr, NT_KNOWN_CODE, address, read_code_place(clr, address, false));
+    if (nt_recall(clr, NT_KNOWN_CODE, address, &found))
+        return frame_of(frames, found);
+    found = nt_remember(clr, NT_KNOWN_CODE, address, read_code_place(clr, address, false));
+    if (found && !((const place *)found)->method.token) /* a dynamic method's code can be freed */
+        nt_forget_soon(clr, NT_KNOWN_CODE, address);
     return frame_of(frames, found);
 }
 

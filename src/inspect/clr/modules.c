@@ -82,6 +82,8 @@ nt_clr_module *nt_module_at(nt_clr *clr, uint64_t address)
     if (!*module)
         *module = new_module(clr, &found);
     (*module)->is_used = true;
+    if (!found.size) /* it may be still being loaded */
+        nt_forget_soon(clr, NT_KNOWN_MODULES, address);
     return (nt_clr_module *)nt_remember(clr, NT_KNOWN_MODULES, address, *module);
 }
 
@@ -155,6 +157,7 @@ void nt_retire_modules(nt_clr *clr)
 
         if (module->is_used) {
             module->is_used = false;
+            module->has_owner &= clr->has_test_framework;
             *nt_map_at(&kept, entry->key) = entry->value;
         } else {
             free_module(module);

@@ -309,7 +309,7 @@ nt_clr *nt_clr_open(uv_pid_t pid, nt_error *error)
 {
     nt_clr *clr = nt_alloc(1, sizeof(*clr));
 
-    nt_clr_forget(clr);
+    nt_forget_memory(clr);
     clr->memory = nt_process_memory_open(pid, error);
     if (clr->memory)
         clr->root = nt_process_root_hold(pid);
@@ -319,20 +319,37 @@ nt_clr *nt_clr_open(uv_pid_t pid, nt_error *error)
     return NULL;
 }
 
-bool nt_clr_refresh(nt_clr *clr)
+/* Types and code stay where they are, unless their assembly can be unloaded. */
+void nt_clr_refresh(nt_clr *clr)
 {
-    nt_clr_forget(clr);
-    nt_retire_modules(clr);
+    uint32_t assemblies;
+
+    nt_forget_memory(clr);
+    nt_forget_absences(clr);
+    assemblies = nt_peek_u32(clr, clr->domain + clr->at.domain_assemblies);
+    /* A test framework that comes later changes what is known of the user's methods. */
+    if (clr->may_unload || (!clr->has_test_framework && assemblies != clr->assemblies)) {
+        nt_forget_all(clr);
+        nt_retire_modules(clr);
+    }
+    clr->assemblies = assemblies;
     find_sync_table(clr);
     clr->continuation_table = described_pointer(clr, "ContinuationMethodTable");
-    return nt_peek_word(clr, clr->string_table) == STRING_HEAD;
+}
+
+bool nt_clr_is_alive(nt_clr *clr)
+{
+    uint64_t head = 0;
+
+    nt_peek_bytes(clr, clr->string_table, &head, sizeof(head));
+    return head == STRING_HEAD;
 }
 
 void nt_clr_close(nt_clr *clr)
 {
     if (!clr)
         return;
-    nt_clr_forget(clr);
+    nt_forget_all(clr);
     nt_retire_modules(clr);
     nt_retire_modules(clr);
     for (size_t i = 0; i < NT_MOST_DESCRIPTORS; i++)

@@ -1,5 +1,5 @@
 /*
- * What the files of this folder share. Nearly all that they learn is forgotten at the next look.
+ * What the files of this folder share. What they learn may be forgotten at the next look.
  * Texts and types are interned instead, so that learning them again takes no more memory.
  */
 #ifndef NT_INSPECT_CLR_READER_H
@@ -20,9 +20,9 @@ enum {
     NT_MOST_DESCRIPTORS = 4
 };
 
-/* It lasts until a whole look has gone by without it. */
+/* It lasts until it has been forgotten, and has not been needed again by the next time. */
 typedef struct {
-    bool is_used; /* in this look */
+    bool is_used; /* since all was last forgotten */
     const char *name;
     nt_module file;
     nt_image image; /* of size 0 if the module was emitted at run time */
@@ -43,7 +43,7 @@ typedef struct {
     uint32_t token, flags;
 } nt_clr_type;
 
-/* What is remembered within a look, mostly by an address. */
+/* What is remembered, mostly by an address. */
 typedef enum {
     NT_KNOWN_MODULES,
     NT_KNOWN_TYPES,
@@ -77,7 +77,13 @@ struct nt_clr {
     nt_pool kept;
     nt_map modules; /* an identity to its nt_clr_module */
     nt_map known[NT_KNOWN_COUNT];
-    bool has_test_framework;
+    struct nt_passing {
+        nt_clr_knowledge kind;
+        uint64_t key;
+    } * passing; /* what holds only for this look */
+    size_t passing_count, passing_capacity;
+    uint32_t assemblies; /* how many the last look found */
+    bool has_test_framework, may_unload;
 };
 
 static inline const nt_clr_type *nt_whole_type(const nt_type *type)
@@ -92,7 +98,9 @@ static inline uint32_t nt_peek_u32(nt_clr *clr, uint64_t address)
 
 /* memory.c */
 
-void nt_clr_forget(nt_clr *clr); /* all that a look has read */
+void nt_forget_memory(nt_clr *clr);
+void nt_forget_absences(nt_clr *clr); /* what was not there, or may since have gone */
+void nt_forget_all(nt_clr *clr);
 
 /* Through the cache. What cannot be read is zeros, and makes it false. */
 bool nt_peek_into(nt_clr *clr, uint64_t address, void *bytes, size_t size);
@@ -105,9 +113,11 @@ const char *nt_peek_text(nt_clr *clr, uint64_t address, size_t width, nt_buf *bu
 const void *nt_clr_keep(nt_clr *clr, const void *bytes, size_t size);
 const char *nt_clr_keep_text(nt_clr *clr, nt_buf *text);
 
-/* Whether this look has remembered something for the key. It may be NULL. */
+/* Whether something is remembered for the key. It may be NULL. */
 bool nt_recall(nt_clr *clr, nt_clr_knowledge kind, uint64_t key, const void **value);
 const void *nt_remember(nt_clr *clr, nt_clr_knowledge kind, uint64_t key, const void *value);
+
+void nt_forget_soon(nt_clr *clr, nt_clr_knowledge kind, uint64_t key); /* as is any NULL */
 
 /* descriptor.c */
 
@@ -133,7 +143,7 @@ uint64_t *nt_list_modules(nt_clr *clr, size_t *count);
 /* An entry of one of a module's tables by row, which lies at `map`. */
 uint64_t nt_module_lookup(nt_clr *clr, uint64_t map, uint32_t token);
 
-/* Frees those that the last look did not use. So two calls free all. */
+/* Frees those that were not used since the last call. So two calls free all. */
 void nt_retire_modules(nt_clr *clr);
 
 /* types.c */

@@ -83,6 +83,10 @@ static const nt_type *read_type(nt_clr *clr, uint64_t table, unsigned depth)
             return NULL;
     }
     found.flags = nt_peek_u32(clr, table);
+    if (!clr->may_unload && found.flags >> clr->at.table_unloading_bit & 1) {
+        clr->may_unload = true;
+        nt_map_free(&clr->known[NT_KNOWN_MODULES]);
+    }
     found.type.table = table;
     found.type.base_size = nt_peek_u32(clr, table + clr->at.table_size);
     found.type.element_size = found.flags & HAS_ELEMENTS ? found.flags & UINT16_MAX : 0;

@@ -312,7 +312,16 @@ static void add_suspension(nt_look *look, const nt_seen_thread *suspender)
                         look->threads[i].node);
 }
 
-void nt_read_blocked_threads(nt_look *look)
+static bool has_own_code(const nt_look *look, const nt_seen_thread *thread)
+{
+    for (size_t i = 0; i < thread->view->depth; i++)
+        if (nt_function_in(look, thread, i) &&
+            nt_function_in(look, thread, i)->origin > NT_ORIGIN_FRAMEWORK)
+            return true;
+    return false;
+}
+
+void nt_read_blocked_threads(nt_look *look, bool is_brief)
 {
     const nt_seen_thread *suspender = find_suspender(look);
     nt_blocked self = {look};
@@ -323,7 +332,8 @@ void nt_read_blocked_threads(nt_look *look)
         self.thread = &look->threads[i];
         if (self.thread == suspender)
             nt_edge_add(look->inspection, suspender->node, read_collection(&self));
-        else if (!self.thread->view->is_running)
+        else if (!self.thread->view->is_running &&
+                 (!is_brief || self.thread->view->futex || has_own_code(look, self.thread)))
             nt_edge_add(look->inspection, self.thread->node, read_wait(&self));
     }
     nt_map_free(&self.lock_users);

@@ -4,6 +4,7 @@
 
 #include "look.h"
 
-void nt_read_blocked_threads(nt_look *look); /* after nt_read_tasks() */
+/* After nt_read_tasks(). With `is_brief`, it leaves out the runtime's own sockets and pipes. */
+void nt_read_blocked_threads(nt_look *look, bool is_brief);
 
 #endif

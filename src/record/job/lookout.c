@@ -194,6 +194,21 @@ static uint64_t period_of(const nt_lookout *self)
     return self->limit ? NT_MAX(NT_MIN(period, self->limit / 8), SHORTEST_PERIOD) : period;
 }
 
+/* On a crowded machine, a thread may not stop in time. That must not make its case young again. */
+static bool has_lost_sight(nt_lookout *self, const nt_inspection *later)
+{
+    for (size_t n = 0; later->gaps & NT_LACKS_STACKS && n < self->last.count; n++) {
+        const nt_node *node = &self->last.nodes[n];
+        const nt_node *body = nt_is_case(node) ? &self->last.nodes[*node->edges] : NULL;
+
+        for (size_t k = 0; body && body->kind == NT_NODE_THREAD && k < later->count; k++)
+            if (later->nodes[k].kind == NT_NODE_THREAD && later->nodes[k].id == body->id &&
+                !later->nodes[k].stack.depth && nt_case_seems_to_go_on(self->inspector, node->id))
+                return true;
+    }
+    return false;
+}
+
 static bool look(nt_lookout *self, uint64_t now, bool has_reason)
 {
     uint64_t patience = self->limit ? NT_MIN(self->limit / 4, WHOLE_PERIOD) : WHOLE_PERIOD;
@@ -206,6 +221,10 @@ static bool look(nt_lookout *self, uint64_t now, bool has_reason)
         return false;
     if (is_whole || !self->last.count)
         self->whole_look_at = now;
+    if (has_lost_sight(self, &later)) {
+        nt_inspection_free(&later);
+        return true;
+    }
     nt_carry_steady(&self->last, &later);
     if (self->oldest || self->clocks)
         read_crowding(self, now - self->looked_at);
@@ -256,7 +275,7 @@ void nt_lookout_round(nt_lookout *self, int64_t credit)
         (self->inspector || is_worth_opening(self, now)) && open_inspector(self)) {
         has_gone = !look(self, now, poll.goes_on);
         self->looked_at = now;
-        self->polled_at = has_gone ? self->polled_at : self->last.time;
+        self->polled_at = NT_MAX(self->polled_at, self->last.time);
     }
     self->cost = nt_own_thread_time() - spent;
     self->rest = self->refusals >= MOST_REFUSALS ? 0

@@ -4,7 +4,7 @@
 #include "ntrace/base/units.h"
 #include "ntrace/os/work_queue.h"
 
-#define FIRST_REST (250 * NT_MILLISECOND)
+#define FIRST_REST (600 * NT_MILLISECOND) /* a short run ends unseen */
 #define DEADLINE (5 * NT_SECOND) /* of the inspections that anything waits for */
 
 /* The looks share a credit of CPU time, which grows by a share of the time that passes. */
