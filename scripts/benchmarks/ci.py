@@ -7,11 +7,12 @@ import shutil
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 from .measure import (
-    MB,
     NTRACE,
     ROOT,
+    TARGET,
     WORK,
     Command,
     Settings,
@@ -21,85 +22,120 @@ from .measure import (
     print_row,
     start_table,
 )
+from .sampling.programs import DOTNET
 
 PROJECT = WORK / "ci"
 TRACES = WORK / "ci-traces"
 COLLECT: Command = [NTRACE, "collect", "--preset=ci", "--stop-on=hang=2m", "-o", f"{TRACES}/", "--"]
 PR_SET_CHILD_SUBREAPER = 36
-STUCK = (
-    "public class Stuck { [Xunit.Fact] public void Hangs() => System.Threading.Thread.Sleep(-1); }"
-)
-HUNG_SECONDS = 20
+MOST_CPU, MOST_SECONDS = 0.03, 0.15
 
+# Root without any capability has no more rights over a process than any user has.
+UNPRIVILEGED = "setpriv", "--bounding-set=-all", "--inh-caps=-all"
 
-def start(command: Command) -> "subprocess.Popen[bytes]":
-    # Without servers, all of the job's processes end with it, and so are counted.
-    env = environment() | {"MSBUILDDISABLENODEREUSE": "1", "UseSharedCompilation": "false"}
-    quiet = subprocess.DEVNULL
-    return subprocess.Popen(command, cwd=PROJECT, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
+SUITES = {
+    "A small suite": "Passes",
+    "A million awaits": "Loads.Awaits",
+    "A million exceptions": "Loads.Throws",
+    "100 .NET children": "Loads.Starts",
+}
+LOADS = """using System;
+using System.Diagnostics;
+using System.Threading.Tasks;
+using Xunit;
+
+public class Loads
+{
+    [Fact]
+    public async Task Awaits()
+    {
+        for (int i = 0; i < 1_000_000; i++) await Task.Yield();
+    }
+
+    [Fact]
+    public void Throws()
+    {
+        for (int i = 0; i < 1_000_000; i++)
+        {
+            try { throw new InvalidOperationException(); } catch (InvalidOperationException) { }
+        }
+    }
+
+    [Fact]
+    public void Starts()
+    {
+        string[] arguments = [Environment.GetEnvironmentVariable("TARGET"), "exit"];
+        for (int i = 0; i < 100; i++)
+        {
+            using var child = Process.Start(Environment.ProcessPath, arguments);
+            child.WaitForExit();
+            Assert.Equal(0, child.ExitCode);
+        }
+    }
+}
+"""
 
 
 def wall_and_cpu(command: Command) -> tuple[float, float]:
     """The CPU time includes that of orphans, such as the recorder and all that it has started."""
+    # Without servers, all of the job's processes end with it, and so are counted.
+    env = environment() | {"MSBUILDDISABLENODEREUSE": "1", "UseSharedCompilation": "false"}
+    env["TARGET"] = str(TARGET)
     cpu_s, began = children_cpu_s(), time.perf_counter()
-    if start(command).wait():
-        raise SystemExit(f"{' '.join(map(str, command))} failed")
+    ended = subprocess.run(
+        command, cwd=PROJECT, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
     wall_s = time.perf_counter() - began
+    if ended.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{ended.stdout}{ended.stderr}")
     with contextlib.suppress(ChildProcessError):
         while True:
             os.wait()
     return wall_s, children_cpu_s() - cpu_s
 
 
-def compare(name: str, job: Command, runs: int, verdicts: Verdicts) -> None:
+def compare(name: str, user: Command, job: Command, runs: int, verdicts: Verdicts) -> None:
     pairs = []
     for run in range(runs):
-        order = [job, [*COLLECT, *job]][:: 1 if run % 2 else -1]
+        order = [[*user, *job], [*user, *COLLECT, *job]][:: 1 if run % 2 else -1]
         pairs.append([wall_and_cpu(command) for command in order][:: 1 if run % 2 else -1])
     wall_s, cpu_s = (statistics.median(plain[i] for plain, _ in pairs) for i in (0, 1))
     added_s = statistics.median(traced[0] - plain[0] for plain, traced in pairs)
     shares = sorted(traced[1] / plain[1] - 1 for plain, traced in pairs)
     share = statistics.median(shares)
     print_row(
-        f"`{name}`",
+        name,
         f"{wall_s:.2f} s ({cpu_s:.2f} s of CPU)",
         f"{added_s:+.2f} s",
         f"{share:+.1%} ({shares[0]:+.0%} to {shares[-1]:+.0%})",
     )
-    verdicts.expect(share <= 0.05, f"{name}: 5% more CPU")
-    verdicts.expect(added_s <= max(0.3, wall_s * 0.05), f"{name}: 5% or 0.3 s more wall time")
+    verdicts.expect(share <= MOST_CPU, f"{name}: {MOST_CPU:.0%} more CPU")
+    verdicts.expect(added_s <= MOST_SECONDS, f"{name}: {MOST_SECONDS} s more wall time")
 
 
-def written() -> int:
-    return sum(path.stat().st_size for path in TRACES.iterdir())
-
-
-def hung_host_mb_a_minute() -> float:
-    shutil.rmtree(TRACES, ignore_errors=True)
-    front = start([*COLLECT, "dotnet", "test", "--no-build", "--filter", "Hangs"])
-    time.sleep(10)
-    before = written()
-    time.sleep(HUNG_SECONDS)
-    grown = written() - before
-    front.terminate()
-    front.wait()
-    return grown / MB * 60 / HUNG_SECONDS
+def build() -> Path:
+    """For .NET 8, and rolled forward, so that one build runs on both runtimes."""
+    shutil.rmtree(PROJECT, ignore_errors=True)
+    shutil.copytree(ROOT / "tests/apps/Xunit", PROJECT)
+    (PROJECT / "Loads.cs").write_text(LOADS)
+    project = PROJECT / "Xunit.Sample.csproj"
+    project.write_text(project.read_text().replace("net10.0", "net8.0"))
+    wall_and_cpu(["dotnet", "build", "-p:RollForward=Major", "-o", "built"])
+    return PROJECT / "built/Xunit.Sample.dll"
 
 
 def preset_cost(settings: Settings, verdicts: Verdicts) -> None:
-    """--preset ci on a green build and test run, in pairs whose order alternates"""
+    """--preset ci on green test runs, in pairs whose order alternates"""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    shutil.rmtree(PROJECT, ignore_errors=True)
-    shutil.copytree(ROOT / "tests/apps/Xunit", PROJECT)
-    (PROJECT / "Stuck.cs").write_text(STUCK)
-    wall_and_cpu(["dotnet", "build"])
+    tests = build()
+    users: dict[str, Command] = {"unprivileged": ()}
+    if os.geteuid() == 0:
+        users = {"root": (), "unprivileged": UNPRIVILEGED}
     start_table("Job", "Untraced", "Added wall time", "Added CPU: median (range)")
-    build = "dotnet", "build", "--no-restore", "--no-incremental"
-    compare("dotnet build", build, settings.runs, verdicts)
-    compare("dotnet test", ["dotnet", "test", "--filter", "Passes"], settings.runs, verdicts)
-    test = "dotnet", "test", "--no-build", "--filter", "Passes"
-    compare("dotnet test --no-build", test, settings.runs, verdicts)
-    size = hung_host_mb_a_minute()
-    print(f"\nAn idle hung test host writes {size:.2f} MB a minute.")
-    verdicts.expect(size < 1, "a hung host: 1 MB a minute")
+    for suite, chosen in SUITES.items():
+        for version, dotnet in DOTNET.items():
+            host = f"RunConfiguration.DotNetHostPath={shutil.which(dotnet)}"
+            job: Command = ["dotnet", "test", tests, "--filter", chosen, "--", host]
+            for user, prefix in users.items():
+                compare(f"{suite}, .NET {version}, {user}", prefix, job, settings.runs, verdicts)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)

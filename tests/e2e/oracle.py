@@ -102,6 +102,15 @@ def assert_complete(path):
     return verdict
 
 
+def assert_stand_in(path):
+    """It was written without a runtime, and is in order. Returns the verdict."""
+    verdict = assert_named(path)
+    assert not verdict["dc_end_complete"] and not verdict["sealed"], f"{path} is a runtime's"
+    assert (verdict["events_lost"], verdict["time_inversions"]) == (0, 0)
+    assert verdict["named_frames"] in (None, 1)
+    return verdict
+
+
 def assert_recovered(path):
     """Returns the verdict."""
     verdict = assert_named(path)

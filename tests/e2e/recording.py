@@ -122,7 +122,9 @@ def assert_true_of_file(trace):
         return
     assert verdict["opens"], verdict["error"]
     assert verdict["sealed"] == (trace["status"] == "recovered")
-    assert verdict["dc_end_complete"] or trace["status"] == "recovered"
+    if trace["status"] != "recovered" and not verdict["dc_end_complete"]:
+        kinds = [e["payload"].get("Kinds") for e in events_of(trace["path"], "ntrace")]
+        assert "on-demand" in kinds, f"{trace['path']} has no rundown, and is no stand-in"
     assert trace["events"] == verdict["events"]
 
 

@@ -208,7 +208,8 @@ def record(box):
     front.finish()
 
     suite = app[0], "/app/Orders.Xunit3/debug/Orders.Xunit3.dll"
-    launch("crash", suite, "--preset=ci", env={"ORDERS_FAILURE": "native-crash"}).finish(None)
+    flags = "--preset=ci", "--crash-reports", "--with=tests"
+    launch("crash", suite, *flags, env={"ORDERS_FAILURE": "native-crash"}).finish(None)
     next(box.dir.glob("*.crashreport.json")).unlink()
 
     condition = "--snapshot-on=exception=IOException"

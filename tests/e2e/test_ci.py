@@ -11,7 +11,7 @@ import pytest
 import yaml
 from harness import DOTNET, NTRACE, PWSH, QUICK_SDK, ROOT, TARGET, alive, until
 from optional_tools import find_actionlint
-from oracle import assert_complete, assert_named, assert_recovered, judge
+from oracle import assert_complete, assert_named, assert_recovered, assert_stand_in, judge
 from phones import STANDINS
 from runners import (
     Action,
@@ -76,6 +76,17 @@ def unpacked(box, uploaded):
     return saved(box, content, "uploaded.nettrace")
 
 
+def without_sdk(uploaded):
+    """A cancellation also leaves traces of the CLI and the test runner, which it finds at work."""
+    sdk = "dotnet-test.", "vstest.console."
+    return {name: content for name, content in uploaded.items() if not name.startswith(sdk)}
+
+
+def stand_in(box, uploaded, state):
+    assert len(uploaded) == (3 if state == "cancelled" else 1)
+    return assert_stand_in(unpacked(box, without_sdk(uploaded)))
+
+
 def assert_shows_the_hang(verdict):
     assert any("Stuck.Hangs" in name for name in verdict["methods"])
 
@@ -124,7 +135,7 @@ def test_the_action_uploads_the_traces_and_the_page(job, test, ending):
     state, uploaded = action(job, **{"artifact-name": "my traces"}).run()
     assert state == ending
     assert b"Xunit.Sample" in uploaded["my traces"].pop("report.html")
-    verdict = assert_complete(unpacked(job, uploaded["my traces"]))
+    verdict = stand_in(job, uploaded["my traces"], state)
     if test == "Hangs":
         assert_shows_the_hang(verdict)
     until(lambda: not job.processes(), "the command to end")
@@ -155,7 +166,7 @@ def test_github_uploads_and_sums_up_a_failure(job):
     job.env["VSTestTestCaseFilter"] = "Fails"
     state, uploaded = run_on_github(job, github_steps("GitHub Actions"))
     assert state == "failure"
-    assert_complete(unpacked(job, uploaded))
+    stand_in(job, uploaded, state)
     assert "## Xunit.Sample" in (job / "summary.md").read_text()
 
 
@@ -170,8 +181,10 @@ def test_github_cancels(job, heading):
     job.env["VSTestTestCaseFilter"] = "Hangs"
     state, uploaded = run_on_github(job, github_steps(heading))
     assert state == "cancelled"
-    check = assert_has_rundown if heading == "Across steps" else assert_complete
-    assert_shows_the_hang(check(unpacked(job, uploaded)))
+    if heading == "Across steps":
+        assert_shows_the_hang(assert_has_rundown(unpacked(job, uploaded)))
+    else:
+        assert_shows_the_hang(stand_in(job, uploaded, state))
     if heading == "GitHub Actions":
         assert "Hangs" in (job / "summary.md").read_text()
     if heading != "Across steps":
@@ -192,7 +205,7 @@ def test_gitlab_cancels(job, executor):
     assert state == "cancelled"
     # In a container the test host gets its signal before ntrace does.
     check = assert_complete if executor == "shell" else assert_named
-    assert_shows_the_hang(check(unpacked(job, uploaded)))
+    assert_shows_the_hang(check(unpacked(job, without_sdk(uploaded))))
 
 
 def test_gitlab_repairs_what_a_killed_job_left(job):
