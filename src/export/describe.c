@@ -103,6 +103,9 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
     if (analysis->last_seen.seen_count)
         return nt_strdup("No samples are left: no thread was seen running managed code. Leave "
                          "out --managed-only to see where they waited.");
+    if (!tally->samples && nt_was_recording(analysis, "on-demand"))
+        return nt_strdup("There are no samples: the process was not recorded, as under --preset "
+                         "ci. To get them, add --keep-on always.");
     if (!tally->samples && nt_was_recording(analysis, "samples") &&
         analysis->duration > 2 * analysis->profile.interval + NT_SECOND)
         return nt_strdup("There are no samples of threads: the runtime's sampler was on, but sent "

@@ -1,8 +1,11 @@
 #include "ntrace/os/secrets.h"
 
+#include <string.h>
+
 #include "ntrace/os/process.h"
 
 static nt_secrets own;
+static nt_pool own_variables; /* most of a job's are the same, and need no second search */
 
 /* A helper has the command line of `collect`, so its own secrets include the launched command's. */
 static void find_own(void)
@@ -16,6 +19,7 @@ static void find_own(void)
         char *assignment = nt_format("%s=%s", variables[i].name, variables[i].value);
 
         nt_secrets_add_variable(&own, assignment);
+        nt_intern(&own_variables, assignment, strlen(assignment));
         free(assignment);
     }
     uv_os_free_environ(variables, count);
@@ -40,7 +44,9 @@ nt_secrets nt_process_secrets(uv_pid_t pid, const nt_strings *arguments)
     nt_secrets_add_all(&secrets, nt_own_secrets());
     nt_secrets_add_command(&secrets, arguments);
     for (size_t i = 0; i < variables.count; i++)
-        nt_secrets_add_variable(&secrets, variables.items[i]);
+        if (nt_pool_find(&own_variables, variables.items[i], strlen(variables.items[i])) ==
+            NT_NOT_INTERNED)
+            nt_secrets_add_variable(&secrets, variables.items[i]);
     nt_strings_free(&variables);
     return secrets;
 }

@@ -112,6 +112,7 @@ def test_a_red_job_leaves_one_trace_and_not_one_for_each_child(box):
     assert SECRET.encode("utf-16-le") not in path.read_bytes()
     assert (box / "copy").read_bytes() == path.read_bytes()
     box.ntrace("verify", "--strict", path)
+    assert "the process was not recorded" in box.ntrace("report", path).out
 
 
 def test_the_trace_of_a_hang_has_its_inspection_and_shows_its_stacks_elsewhere(box):

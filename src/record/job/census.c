@@ -28,6 +28,7 @@ struct nt_member {
     nt_process_usage usage;
     uint64_t kills_before;                    /* its memory group's count */
     uint64_t busy_at, busy_cpu, window_start; /* for `facts.idle` */
+    nt_buf words; /* of the command line that it was last described by; unmasked */
     char *folder;
     unsigned looks, holds;
     bool is_told; /* some trace has its ending */
@@ -65,11 +66,14 @@ static void describe(nt_member *member)
     nt_strings arguments = {0};
     nt_buf words = {0}, command = {0};
 
-    if (nt_process_arguments(pid, &arguments) == 0) {
+    if (nt_process_arguments(pid, &arguments) == 0)
+        nt_buf_add_words(&words, &arguments);
+    if (words.length && strcmp(words.data, nt_buf_text(&member->words)) != 0) {
         nt_secrets secrets = nt_process_secrets(pid, &arguments);
         char *masked;
 
-        nt_buf_add_words(&words, &arguments);
+        nt_buf_resize(&member->words, 0);
+        nt_buf_puts(&member->words, words.data);
         masked = nt_masked(&secrets, nt_buf_text(&words));
         nt_buf_add_valid_utf8(&command, masked, NT_MIN(strlen(masked), LONGEST_COMMAND));
         free(masked);
@@ -151,6 +155,7 @@ static void forget(nt_census *census, nt_member *member)
     nt_list_remove(&member->link);
     nt_process_meter_close(member->meter);
     nt_job_process_free(&member->facts);
+    nt_buf_free(&member->words);
     free(member->folder);
     free(member);
     census->count--;
