@@ -199,9 +199,10 @@ static bool waits_for_signal(const nt_node *end)
 static bool runs_code_of(const nt_inspection *inspection, const nt_node *node, const char *label)
 {
     char *test = nt_test_of(label);
+    size_t depth = nt_own_calls(&inspection->frames, node->stack).depth;
     bool found = false;
 
-    for (size_t at = 0; *test && at < node->stack.depth && !found; at++)
+    for (size_t at = 0; *test && at < depth && !found; at++)
         found =
             nt_is_of_test(nt_function_of(&inspection->frames, node->stack.frames[at])->brief, test);
     free(test);
@@ -216,21 +217,29 @@ static bool is_in_a_test(const nt_inspection *inspection, const nt_node *node)
     return false;
 }
 
-/* Only one that is alone of its kind is worth naming. */
+/* Keeps a candidate only while all of them are at one line. Returns false once they are not. */
+static bool keep_if_alone(const nt_inspection *inspection, uint32_t n, uint32_t *found)
+{
+    uint32_t frame = nt_users_frame(inspection, &inspection->nodes[n]);
+    bool is_alone =
+        *found == NT_NO_NODE || nt_users_frame(inspection, &inspection->nodes[*found]) == frame;
+
+    if (frame == NT_NO_FRAME || is_in_a_test(inspection, &inspection->nodes[n]))
+        return true;
+    *found = is_alone ? n : NT_NO_NODE;
+    return is_alone;
+}
+
 static uint32_t find_beside(const nt_inspection *inspection, nt_node_kind kind)
 {
     uint32_t found = NT_NO_NODE;
 
     for (uint32_t n = 0; n < inspection->count; n++) {
         const nt_node *node = &inspection->nodes[n];
-        uint32_t frame = node->kind == kind ? nt_users_frame(inspection, node) : NT_NO_FRAME;
 
-        if (frame == NT_NO_FRAME || is_in_a_test(inspection, node) ||
-            (kind == NT_NODE_THREAD && !(is_busy(node) && node->steady)))
-            continue;
-        if (found != NT_NO_NODE && nt_users_frame(inspection, &inspection->nodes[found]) != frame)
-            return NT_NO_NODE;
-        found = n;
+        if (node->kind == kind && (kind != NT_NODE_THREAD || (is_busy(node) && node->steady)) &&
+            !keep_if_alone(inspection, n, &found))
+            break;
     }
     return found;
 }
@@ -433,6 +442,9 @@ static void add_finding(search *s, size_t index)
     if (s->suspicion.is_stale && kind != NT_FOUND_DEADLOCK && kind != NT_FOUND_ABANDONED_LOCK)
         return;
     for (size_t i = 0; i < finding->count; i++)
+        if (s->findings->of_node[finding->nodes[i]] <= index)
+            return; /* It is another view of an earlier one. */
+    for (size_t i = 0; i < finding->count; i++)
         relate(s, finding->nodes[i], OWNS);
     for (uint32_t n = 0; hog != NT_NO_NODE && n < inspection->count; n++)
         if (hogged_at(inspection, &inspection->nodes[n]) ==
@@ -536,11 +548,29 @@ void nt_causes_free(nt_causes *causes)
     *causes = (nt_causes){0};
 }
 
+/* An await that began during a case, that nothing awaits, and that has outlasted the case. */
+static uint32_t find_outlasting(const nt_inspection *inspection, const nt_node *failed)
+{
+    nt_waiters waiters = nt_waiters_of(inspection);
+    uint32_t found = NT_NO_NODE;
+
+    for (uint32_t n = 0; n < inspection->count; n++) {
+        const nt_node *node = &inspection->nodes[n];
+
+        if (node->kind == NT_NODE_AWAIT && node->flags & NT_IS_LINGERING &&
+            node->steady <= failed->steady && node->steady >= failed->steady / 2 &&
+            waiters.first[n] == waiters.first[n + 1] && !keep_if_alone(inspection, n, &found))
+            break;
+    }
+    nt_waiters_free(&waiters);
+    return found;
+}
+
 nt_failure nt_failure_of(const nt_inspection *inspection, const nt_findings *findings,
                          uint32_t failed)
 {
     nt_failure failure = {nt_cause_of(inspection, findings, failed), NT_NO_NODE};
-    const nt_cause *cause = &failure.cause;
+    nt_cause *cause = &failure.cause;
     const nt_node *nodes = inspection->nodes, *end = &nodes[cause->path[cause->length - 1]];
     uint64_t much = inspection->stalls.watched / STALLED_PART;
     bool went_on = is_busy(end) || end->kind == NT_NODE_TIMER || cause->kind == NT_CAUSE_UNKNOWN;
@@ -553,7 +583,9 @@ nt_failure nt_failure_of(const nt_inspection *inspection, const nt_findings *fin
     failure.was_queued = end->kind == NT_NODE_POOL;
     for (size_t i = 0; i < findings->count; i++)
         failure.was_queued |= findings->items[i].kind == NT_FOUND_STARVED_POOL;
-    failure.is_telling = !went_on || failure.exception == NT_NO_NODE || failure.was_crowded ||
+    if (end->kind == NT_NODE_TIMER)
+        cause->beside = find_outlasting(inspection, &nodes[failed]);
+    failure.is_telling = !went_on || cause->beside != NT_NO_NODE || failure.exception == NT_NO_NODE || failure.was_crowded ||
                          failure.was_collecting || failure.was_queued ||
                          nodes[cause->path[cause->place]].flags & NT_IS_LINGERING;
     return failure;

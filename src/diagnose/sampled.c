@@ -100,9 +100,14 @@ static void add_wait(builder *b, const nt_thread_state *seen)
     }
 }
 
+/* A test that is known only by an await is as doubtful as that. */
 static void add_test(builder *b, const nt_test *test)
 {
-    uint32_t n = nt_node_add(
+    uint32_t n;
+
+    if (test->await && b->first_await == NT_NO_NODE && b->analysis->tests.source == NT_TESTS_BY_STACKS)
+        return;
+    n = nt_node_add(
         b->inspection, (nt_node){NT_NODE_TEST, .label = test->name, .steady = test->duration});
 
     if (test->thread)

@@ -163,7 +163,6 @@ void nt_event_stats_free(nt_event_stats *stats)
     free(stats->awaits.methods);
     free(stats->awaits.open);
     free(stats->awaits.places);
-    nt_pool_free(&stats->awaits.callers);
     nt_map_free(&stats->moments.sums);
     *stats = (nt_event_stats){0};
 }

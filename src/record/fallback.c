@@ -210,19 +210,11 @@ static void add_usage(const asking *a, nt_analysis *analysis)
 {
     for (size_t i = 0; i < analysis->last_seen.count; i++) {
         nt_thread *thread = &analysis->profile.threads[i];
+        uint64_t name = nt_map_get(&a->names, thread->id);
 
         analysis->last_seen.threads[i].is_busy = nt_map_get(&a->cpu_times, thread->id) > a->length / 2;
-    }
-}
-
-static void add_names(const asking *a, nt_inspection *inspection)
-{
-    for (size_t n = 0; n < inspection->count; n++) {
-        nt_node *node = &inspection->nodes[n];
-        uint64_t name = node->kind == NT_NODE_THREAD ? nt_map_get(&a->names, node->id) : 0;
-
-        if (name)
-            node->label = nt_pool_text(&inspection->labels, nt_intern_text(&inspection->labels, nt_pool_text(&a->texts, (uint32_t)(name - 1))));
+        if (name && !thread->name)
+            thread->name = nt_strdup(nt_pool_text(&a->texts, (uint32_t)(name - 1)));
     }
 }
 
@@ -239,7 +231,6 @@ static int read_trace(const asking *a, const char *path, nt_inspection *inspecti
     if (!result) {
         add_usage(a, &analysis);
         nt_inspection_of_trace(&analysis, inspection);
-        add_names(a, inspection);
     }
     nt_analysis_free(&analysis);
     nt_process_root_release(&root);

@@ -1,4 +1,7 @@
-"""Which test a diagnosis names, and when there is none. test_verdicts.py has the real programs."""
+"""Which test a diagnosis names, and when there is none, for traces without an inspection.
+
+test_inspections.py has those with one, and test_verdicts.py the real programs.
+"""
 
 import pytest
 from hang_story import ON_A_TASK, HangStory, recursion, ring, unanswered
@@ -24,9 +27,12 @@ def test_a_ring_names_the_test_in_it_and_not_one_that_waits_for_it(box):
     [diagnosis] = read(box, ring(HangStory()), hang="4s")["diagnoses"]
     assert diagnosis["test"] == "BankTests.Swaps" and diagnosis["threads"] == [11, 12]
     assert diagnosis["text"] == (
-        "thread 11 waits at Bank.cs:11 for a lock that thread 12 holds, "
-        "and 12 at Bank.cs:11 for one that 11 holds"
+        "thread 11 and thread 12 wait for each other, at Bank.cs:11 in Bank.Move"
     )
+    assert [line for line in diagnosis["evidence"] if " waits " in line] == [
+        "thread 11 waits at Bank.cs:11 in Bank.Move for a lock that thread 12 holds",
+        "thread 12 waits at Bank.cs:11 in Bank.Move for a lock that thread 11 holds",
+    ]
     for flags in [], ["--markdown"]:
         top = box.ntrace("report", "t", *flags).out.split("Tests ")[0]
         assert "hung for 4.0s in BankTests.Swaps" in top and "deadlock: thread 11" in top
@@ -47,9 +53,7 @@ def test_a_lock_that_has_changed_hands_makes_no_ring(box):
 def test_a_test_that_waits_for_a_busy_one_is_innocent(box):
     stack = "CartTests.Reads:2 Cart.Get:4 Monitor.Enter"
     story = HangStory().at(400, 11).wants_lock(stack, 1, owner=12).stays_in(11, stack, 500, 5000)
-    for time in range(1000, 5001, 500):
-        inner = "Cart.Step:1" if time % 1000 else "Cart.Check:2"
-        story.stays_in(12, f"CartTests.Fills:7 Cart.Fill:20 {inner}", time, time, running=True)
+    story.stays_in(12, "CartTests.Fills:7 Cart.Fill:20", 1000, 5000, running=True)
     assert found(box, story, hang="4s") == [("busy-loop", "CartTests.Fills", 20)]
 
 
@@ -58,8 +62,7 @@ def test_an_await_is_followed_down_from_its_test(box):
     [diagnosis] = read(box, story, hang="4s")["diagnoses"]
     assert (diagnosis["kind"], diagnosis["test"]) == ("endless-await", "ShipTests.Sends")
     assert diagnosis["evidence"] == [
-        "await in ShipTests.Sends (ShipTests.cs:3)",
-        "await in Ship.Send (Ship.cs:8)",
+        " 1 test     ShipTests.Sends → ShipTests.Sends (ShipTests.cs:3) → Ship.Send (Ship.cs:8)",
     ]
 
 
@@ -76,26 +79,17 @@ def test_an_await_is_not_blamed_while_something_else_holds_the_process_up(box):
     assert found(box, story, hang="4s") == [("deadlock", "BankTests.Swaps", 11)]
 
 
-def test_a_chain_goes_on_into_a_task_that_the_test_started(box):
-    story = HangStory().at(900).awaits("CartTests.Fills*:3", task=1, waiter=2)
-    story.stays_in(12, "CartTests.Fills^:3 Cart.Fill:20", 1000, 5000, running=True)
-    assert found(box, story, hang="4s") == [("busy-loop", "CartTests.Fills", 20)]
-
-
-def test_a_guess_alone_does_not_move_the_blame(box):
+def test_a_thread_that_no_event_leads_to_is_not_blamed(box):
     story = HangStory().at(900).awaits("CartTests.Serves*:6", task=1, waiter=2)
     story.stays_in(12, "CartTests.Serves^:3 Server.Listen:9 Thread.Sleep", 1000, 5000)
     [diagnosis] = read(box, story, hang="4s")["diagnoses"]
     assert (diagnosis["kind"], diagnosis["source"]["line"]) == ("endless-await", 6)
-    assert diagnosis["evidence"][1].startswith("probably for: thread 12")
+    assert "Server" not in str(diagnosis)
 
 
-def test_a_loop_of_awaits_is_not_called_one_that_never_ended(box):
-    story = HangStory().at(500).awaits("CartTests.Polls*:3", task=1, waiter=2)
-    for task, time in enumerate(range(500, 5000, 400), 10):
-        story.at(time).resumes(task - 1).awaits("Cart.Poll*:9", task, waiter=1)
-    [diagnosis] = read(box, story, hang="4s")["diagnoses"]
-    assert "its awaits do end" in diagnosis["text"] and diagnosis["source"]["line"] == 9
+def test_one_round_of_samples_after_a_hang_gives_the_test_and_its_line(box):
+    story = HangStory().stays_in(11, "CartTests.Reads:2 Cart.Get:4 Monitor.Enter", 5000, 5000)
+    assert found(box, story, hang="2m") == [("blocked", "CartTests.Reads", 4)]
 
 
 def test_a_finished_test_that_is_still_on_the_stack_is_not_running(box):
@@ -121,7 +115,9 @@ def test_a_child_is_named_only_if_it_is_the_one_that_lives(box):
     story.process(71, MAIN, "git push", RUNNING, flags=IN_HANG)
     story.process(72, MAIN, "conhost 0x4", RUNNING, flags=IN_HANG)
     [diagnosis] = read(box, story, hang="4s")["diagnoses"]
-    assert "at Program.cs:3 in Program.Main for git (pid 71) to exit" in diagnosis["text"]
+    assert diagnosis["kind"] == "child-wait" and diagnosis["text"].endswith(
+        "at Program.cs:3 in Program.Main, in Process.WaitForExit; its only child is git (pid 71)"
+    )
     assert diagnosis["evidence"][-1].endswith("git push")
 
 

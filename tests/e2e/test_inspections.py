@@ -10,11 +10,11 @@ import time
 import pytest
 from hang_story import HangStory
 from harness import DOTNET, target, until
-from job_story import IN_HANG, RUNNING
+from job_story import HERE, IN_HANG, RUNNING, SDK, tell
 from oracle import assert_complete, judge
 from recording import assert_nothing_left, assert_true_of_file, read_summary
 from sampling import own_events
-from story import MAIN
+from story import MAIN, Story
 from stuck import RUNTIMES, Setup, cases, look, until_still
 
 from nettrace import pack, utf16
@@ -72,7 +72,9 @@ def test_the_trace_of_a_hang_says_what_stack_says(box, name):
     [finding] = look(box, process.pid).findings
     flags = "--stop-on", "hang=1s", "--verdict", "-o", "t.nettrace"
     front = box.ntrace("collect", "-p", process.pid, *flags)
-    assert unwrapped(finding["text"]) in unwrapped(front.err)
+    summary, *waits = finding["text"].splitlines()
+    assert re.search(rf"  {re.escape(summary)}, at \w+\.cs:\d+ in ", front.err)
+    assert unwrapped("\n".join(waits)) in unwrapped(front.err)
     source = assert_shows(box, "t.nettrace", finding)["diagnoses"][0]["source"]
     assert f"{os.path.basename(source['file'])}:{source['line']}" in cases()[name].marks["CAUSE"]
     assert process.poll() is None
@@ -180,7 +182,7 @@ def deadlock(label="Account"):
 def tell_of(story, text, kept=(0, 1, 2)):
     third = len(text) // 3 + 1
     for part in kept:
-        story.own(20, pack("II", part, part == 2) + utf16(text[part * third :][:third]))
+        story.event("ntrace", 20, pack("II", part, part == 2) + utf16(text[part * third :][:third]))
     return story
 
 
@@ -225,3 +227,139 @@ def test_a_process_that_went_on_to_exit_has_no_diagnosis(box):
     path = tell_of(story, deadlock()).finish(box / "t.nettrace", exits=True)
     report = box.ntrace("report", path, "--json").json
     assert report["inspection"]["process"]["findings"] and not report["diagnoses"]
+
+
+# Diagnoses from made-up inspections.
+
+
+def node(kind, label="", place=None, to=(), flags=(), age=0, **rest):
+    """`place` is "Cart.Pay:7", and `to` has the numbers of nodes."""
+    facts = dict(kind=kind, label=label, waitsFor=[*to], flags=[*flags], steadyNs=age * 10**9)
+    return facts | dict(place=place, **rest)
+
+
+def inspection(*nodes, pid=MAIN, **rest):
+    frames = []
+    for each in (each for each in nodes if each["place"]):
+        name, line = each["place"].split(":")
+        each["stack"], file = [len(frames)], f"/{name.split('.')[0]}.cs"
+        frames += [dict(name=name, brief=name, origin="application", file=file, line=int(line))]
+    return json.dumps(dict(pid=pid, name="App", frames=frames, nodes=nodes, **rest))
+
+
+def at_a_gate(*flags, **rest):
+    return inspection(
+        node("test", "CartTests.Pays", to=[1], flags=flags, age=4, id=5),
+        node("await", place="Cart.Pay:7", to=[2], flags=["lingering"]),
+        node("semaphore", "SemaphoreSlim"),
+        *rest.pop("more", []),
+        **rest,
+    )
+
+
+def diagnoses(box, *words):
+    return box.ntrace("report", *words, "--json").json["diagnoses"]
+
+
+def failed_job(box, code=1):
+    more = node("failure", "TimeoutException", id=5), node("set-up", "MailTests.Begin", age=1)
+    text = at_a_gate("failed", more=more, watchedNs=4 * 10**9, crowdedNs=3 * 10**9)
+    story = tell_of(HangStory().at(4000), text).process(MAIN, 1, "dotnet App.dll", code=code)
+    return story.finish(box / "t.nettrace", exits=True)
+
+
+def test_a_failed_test_has_its_wait_its_exception_its_stall_and_its_neighbours(box):
+    [diagnosis] = diagnoses(box, failed_job(box))
+    assert diagnosis["headline"] == f"App (pid {MAIN}) failed after 4.0s in CartTests.Pays"
+    assert (diagnosis["kind"], diagnosis["source"]["line"]) == ("failed-test", 7)
+    assert diagnosis["text"] == (
+        "it was waiting at Cart.cs:7 in Cart.Pay for a SemaphoreSlim with no free slot"
+    )
+    assert diagnosis["evidence"][1:] == [
+        "it then failed with TimeoutException",
+        "it left an await stuck at Cart.cs:7 in Cart.Pay",
+        "the machine stalled it: the process waited for a core for 3.0s of the last 4.0s",
+        "beside it ran MailTests.Begin",
+    ]
+
+
+def test_a_test_that_failed_in_a_job_that_passed_is_told_of_only_on_request(box):
+    path = failed_job(box, code=0)
+    assert diagnoses(box, path) == []
+    assert [found["test"] for found in diagnoses(box, path, "--test", "Pays")] == ["CartTests.Pays"]
+    assert "\n  failed test: it was waiting at " in box.ntrace("report", path, "--test=Cart*").out
+    assert "no test that matches 'Other'" in box.ntrace("report", path, "--test=Other", code=3).err
+
+
+def test_a_host_has_exited_within_a_test_unless_ntrace_interrupted_it(box):
+    def exit_after(*texts):
+        story = HangStory()
+        for text in texts:
+            tell_of(story.at(4000), text)
+        return diagnoses(box, story.process(MAIN, 1, "dotnet App.dll", code=3).finish(box / "t"))
+
+    [diagnosis] = exit_after(at_a_gate("ended"))
+    assert (diagnosis["kind"], diagnosis["test"]) == ("exited", "CartTests.Pays")
+    assert "code 3 while a test was running; it was last seen at Cart.cs:7" in diagnosis["text"]
+    assert exit_after(at_a_gate()) == exit_after(at_a_gate(), at_a_gate("ended")) == []
+
+
+def test_the_running_tests_of_a_report_come_from_its_inspection(box):
+    path = tell_of(HangStory().at(4500), at_a_gate()).finish(box / "t")
+    [test] = box.ntrace("report", path, "--json").json["tests"]["running"]
+    assert (test["name"], test["duration_s"], test["source"]["line"]) == ("CartTests.Pays", 4, 7)
+    assert "1 test CartTests.Pays → Cart.Pay" in unwrapped(box.ntrace("report", path).out)
+
+
+def hung_job(box, *processes):
+    """Each process is its id, its parent's, its flags and its nodes."""
+    for pid, parent, flags, *nodes in processes:
+        story = tell_of(Story(pid).at(4000), inspection(*nodes, pid=pid)).mark("hang=4s")
+        flags |= HERE | IN_HANG
+        tell(story, pid, parent, f"p{pid}", pid, 4000, RUNNING, flags=flags, idle=4000)
+        story.finish(box / f"{pid}.nettrace")
+    return diagnoses(box, box.dir)
+
+
+def main_at(place, kind, label=""):
+    return node("thread", place=place, to=[1], flags=["main"], id=1), node(kind, label)
+
+
+def test_a_wait_is_followed_into_the_child_and_not_into_another(box):
+    host = (
+        node("fixture", "DbTests.Prepare", to=[1], age=4),
+        node("thread", place="Db.Migrate:9", to=[2], id=1),
+        node("child", to=[3]),
+        node("process", "p40", id=40),
+    )
+    [diagnosis] = hung_job(
+        box,
+        (10, 1, SDK, *main_at("Sdk.Run:1", "event")),
+        (20, 10, 0, *host),
+        (30, 20, 0, *main_at("Helper.Serve:2", "event")),
+        (40, 20, 0, *main_at("Tool.Connect:3", "socket-read", "127.0.0.1:5432")),
+    )
+    assert diagnosis["headline"] == "p20 (pid 20) hung for 4.0s in the fixture DbTests.Prepare"
+    assert diagnosis["kind"] == "child-wait" and "Helper" not in str(diagnosis)
+    assert diagnosis["text"] == (
+        "thread 1 waits at Db.cs:9 in Db.Migrate for the child p40 (pid 40) to exit; in p40, "
+        "thread 1 (main) waits at Tool.cs:3 in Tool.Connect for a read from 127.0.0.1:5432"
+    )
+
+
+def test_without_a_test_neither_the_sdk_nor_a_listening_server_is_blamed(box):
+    [diagnosis] = hung_job(
+        box,
+        (10, 1, SDK, *main_at("Sdk.Run:1", "event")),
+        (20, 10, 0, *main_at("Server.Listen:2", "socket-accept")),
+        (30, 10, 0, *main_at("Client.Ask:3", "event")),
+    )
+    assert (diagnosis["kind"], diagnosis["pid"]) == ("blocked", 30)
+
+
+def test_where_no_wait_leads_to_the_users_code_a_bystander_is_only_listed(box):
+    nodes = node("thread", flags=["main"], id=1), node("await", place="Heart.Beat:4")
+    [diagnosis] = hung_job(box, (20, 1, 0, *nodes))
+    assert (diagnosis["kind"], diagnosis["source"]) == ("stalled", None)
+    assert diagnosis["text"].startswith("I do not know why") and "Heart" not in diagnosis["text"]
+    assert "Heart.Beat (Heart.cs:4)" in diagnosis["evidence"][-1]

@@ -62,6 +62,10 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
 void nt_report_top(nt_buf *out, nt_report *report, size_t rows, bool inclusive,
                    bool verbose); /* dotnet-trace's topN */
 
+/* Diagnoses alone, as text or Markdown and as an array that the caller deletes. */
+void nt_diagnoses_text(nt_buf *out, const nt_diagnoses *diagnoses, const nt_report_style *style);
+cJSON *nt_diagnoses_json(const nt_diagnoses *diagnoses);
+
 cJSON *nt_report_json(const nt_report *report,
                       const nt_job_report *job); /* the caller deletes it */
 

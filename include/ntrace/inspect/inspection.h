@@ -81,7 +81,8 @@ typedef enum {
     X(TIMED, "timed")          /* its wait has a time limit, or may have one */                    \
     X(RUNNING, "running")      /* a thread or process that is on a CPU, or ready for one */        \
     X(STOPPED, "stopped")      /* by SIGSTOP or a debugger */                                      \
-    X(ENDED, "ended")          /* a thread that has ended, and yet holds a lock */                 \
+    X(ENDED, "ended")          /* a thread that has ended, and yet holds a lock; */                \
+                               /* a case within which its process then ended */                    \
     X(RESTLESS, "restless")    /* it has had a CPU during its `steady` time, yet looks the same */ \
     X(FAILED, "failed")        /* a case that then failed: by the failure that has its id, */      \
                                /* or without one by its framework's time limit */                  \

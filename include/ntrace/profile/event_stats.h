@@ -86,7 +86,6 @@ typedef struct {
 /* One await in the code, as it was reached by one way. */
 typedef struct {
     uint32_t frame;
-    nt_calls callers;     /* those that were on the stack, which they are until it first suspends */
     uint64_t first, last; /* when such an await first began, and when one last began or ended */
 } nt_await_place;
 
@@ -106,7 +105,6 @@ typedef struct {
     nt_pending_await *open; /* all the pending ones, the oldest first */
     nt_await_place *places; /* of those that have ended too */
     size_t place_count, place_capacity;
-    nt_pool callers;
 } nt_await_stats;
 
 /* What a timeline shows. */

@@ -15,6 +15,7 @@ typedef struct {
     nt_trace_input input;
     nt_output_form form;
     bool inclusive, top;
+    const char *test;
     nt_strings paths;         /* of the traces */
     const nt_job_report *job; /* NULL for the report of one file */
 } report_settings;
@@ -32,6 +33,8 @@ static const nt_option options[] = {
      "Show full names and whole stacks"},
     {NT_OPT_FLAG, "--inclusive", NULL, NULL, offsetof(report_settings, inclusive),
      "With topN, rank methods by their time with all that they call"},
+    {NT_OPT_TEXT, "--test", NULL, "PATTERN", offsetof(report_settings, test),
+     "Tell only of the tests with this in their name: what they waited for, and why they failed"},
     NT_PROCESS_OPTION,
     NT_METRIC_OPTION,
     NT_WINDOW_OPTIONS,
@@ -47,6 +50,9 @@ static int check(report_settings *s, const nt_strings *operands, nt_error *error
                        operands->items[1]);
     if (s->top + s->form.json + s->form.markdown + (s->form.html != NULL) > 1)
         return nt_fail(error, NT_E_USAGE, "choose one of topN, --json, --markdown and --html");
+    if (s->test && (s->top || s->form.html || s->input.process || s->input.metric ||
+                    s->input.query.from || s->input.query.to || s->input.query.managed_only))
+        return nt_fail(error, NT_E_USAGE, "--test goes only with --json, --markdown and --number");
     if (s->inclusive && !s->top)
         return nt_fail(error, NT_E_USAGE,
                        "--inclusive goes with topN: ntrace report %s topN "
@@ -152,6 +158,33 @@ static void say_what_is_left_out(const report_settings *s)
     free(choice);
 }
 
+static int report_tests(const report_settings *s, nt_error *error)
+{
+    nt_diagnoses tests = nt_diagnose_tests(&s->job->job, s->test);
+    nt_report_style style = nt_style_for_stdout(&s->form);
+    nt_buf text = {0};
+
+    if (!tests.count)
+        return nt_fail(error, NT_E_USAGE,
+                       "--test: the traces tell of no test that matches '%s'; a quick test "
+                       "leaves no mark in them",
+                       s->test);
+    if (s->form.json) {
+        cJSON *json = cJSON_CreateObject();
+
+        cJSON_AddNumberToObject(json, "schema", 1);
+        cJSON_AddItemToObject(json, "diagnoses", nt_diagnoses_json(&tests));
+        nt_print_json(json);
+        cJSON_Delete(json);
+    } else {
+        nt_diagnoses_text(&text, &tests, &style);
+        nt_print("%s", text.data + (*text.data == '\n'));
+    }
+    nt_buf_free(&text);
+    nt_diagnoses_free(&tests);
+    return 0;
+}
+
 static int report_job(report_settings *s, nt_error *error)
 {
     nt_job_report job;
@@ -164,7 +197,7 @@ static int report_job(report_settings *s, nt_error *error)
         s->job = &job;
         s->input.query = nt_query_again(s->input.query, nt_last_trace(job.chosen));
         say_what_is_left_out(s);
-        result = write_report(s, error);
+        result = s->test ? report_tests(s, error) : write_report(s, error);
         s->job = NULL;
     }
     nt_job_report_free(&job);
@@ -181,7 +214,7 @@ static int run(void *settings, const nt_words *words)
     nt_strings traces = {operands->items, operands->count - s->top};
 
     s->input.query.opens_on_trigger = !s->form.html;
-    if (!result && (nt_names_a_job(&s->input, &traces) || nt_is_shared_file(first)))
+    if (!result && (s->test || nt_names_a_job(&s->input, &traces) || nt_is_shared_file(first)))
         result = nt_find_traces(&s->input, &traces, s->form.html, &s->paths, &error) ||
                  report_job(s, &error);
     else if (!result)
@@ -204,6 +237,7 @@ const nt_command nt_report_command = {
         "its processes, and goes on with the likeliest culprit or else the busiest.",
     .examples = "# Where is it stuck?\nntrace report hang.nettrace\n"
                 "# Which process of a CI job failed, and where?\nntrace report traces/\n"
+                "# Why did this test fail?\nntrace report traces/ --test CartTests.Pays\n"
                 "# A flame graph to keep as a CI artifact\n"
                 "ntrace report app.nettrace --html app.html\n"
                 "# One phase of a benchmark, between two marks\n"

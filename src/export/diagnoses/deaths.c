@@ -111,7 +111,9 @@ static size_t count_cases(const nt_inquiry *inquiry, uint32_t *oldest)
     const nt_look_back *end = &inquiry->end;
     size_t count = nt_count_cases(&end->inspection, oldest);
 
-    return count && (end->is_stored || end->inspection.nodes[*oldest].steady >= SETTLED) ? count : 0;
+    if (end->is_stored)
+        return end->is_fatal ? count : 0;
+    return count && end->inspection.nodes[*oldest].steady >= SETTLED ? count : 0;
 }
 
 /* The one test that was running, or the program, was there. That need not be the cause. */
@@ -151,7 +153,7 @@ static void add_crash(nt_inquiry *inquiry, const char *kind, const char *title, 
 
     if (moments->crashed) {
         diagnosis->test = nt_strdup(moments->crashed_test);
-        if (!diagnosis->test && inquiry->end.is_stored && count_cases(inquiry, &only) == 1)
+        if (!diagnosis->test && inquiry->end.is_fatal && count_cases(inquiry, &only) == 1)
             nt_set_case(diagnosis, &inquiry->end.inspection, only);
         nt_set_place(diagnosis, frames_of(inquiry), frame);
         nt_add_culprit(diagnosis, moments->crashed_thread);
@@ -161,7 +163,7 @@ static void add_crash(nt_inquiry *inquiry, const char *kind, const char *title, 
     } else {
         nt_strings_add(&diagnosis->evidence, "its stack is only in its own stderr, since there is "
                                              "no crash report (--crash-reports)");
-        if (inquiry->end.is_stored)
+        if (inquiry->end.is_fatal)
             add_whereabouts(inquiry, diagnosis, text);
     }
     diagnosis->text = nt_buf_detach(text);
@@ -375,10 +377,9 @@ static bool add_exit(nt_inquiry *inquiry)
     const nt_job_process *facts = &inquiry->member->facts;
     nt_diagnosis *diagnosis;
     nt_buf text = {0};
-    uint32_t oldest;
 
     if (facts->ending != NT_ENDING_EXITED || facts->flags & NT_PROCESS_WAS_IN_HANG ||
-        !inquiry->end.is_stored || !count_cases(inquiry, &oldest))
+        !inquiry->end.is_fatal)
         return false;
     diagnosis = nt_add_diagnosis(inquiry, "exited", "exited", nt_strdup("exited"));
     nt_buf_printf(&text, "the test host exited with code %" PRIu32 " while a test was running",

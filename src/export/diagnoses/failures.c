@@ -62,7 +62,8 @@ static void cite_lingering(nt_diagnosis *diagnosis, const nt_inspection *inspect
 
     if (!(place->flags & NT_IS_LINGERING) || frame == NT_NO_FRAME)
         return;
-    nt_buf_printf(&line, "it left %s stuck ", place->kind == NT_NODE_THREAD ? "a thread" : "an await");
+    nt_buf_printf(&line, "it left %s %s ", place->kind == NT_NODE_THREAD ? "a thread" : "an await",
+                  place->flags & NT_IS_RUNNING ? "running" : "stuck");
     nt_add_place(&line, &inspection->frames, frame);
     nt_strings_adopt(&diagnosis->evidence, nt_buf_detach(&line));
 }

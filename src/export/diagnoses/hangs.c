@@ -10,9 +10,6 @@
 /* Where nobody has said how long is too long, a test must have run for this long. */
 #define USUAL_LIMIT (60 * NT_SECOND)
 
-/* A wait that may have ended since is no diagnosis, unless the trace ends about then. */
-#define RECENT (5 * NT_SECOND)
-
 enum {
     MOST_OF_PROCESS = 10,
     MOST_CHILDREN = 4,
@@ -75,23 +72,37 @@ static bool has_ended_by_itself(const nt_inquiry *q)
     const nt_job_process *facts = &q->member->facts;
     const nt_last_moments *moments = &q->analysis->last_moments;
 
+    if (q->end.is_fatal)
+        return true;
     if (!q->end.is_stored)
         return moments->exited || moments->crashed;
     return !(facts->flags & NT_PROCESS_WAS_IN_HANG) &&
            (nt_has_passed(facts) || moments->crashed || (moments->exited && facts->ending));
 }
 
+/* A process that was traced only once the job had hung shows its tests, but not their ages. */
+static bool has_ages(const nt_inquiry *q)
+{
+    const nt_last_seen *last = &q->analysis->last_seen;
+
+    for (size_t i = 0; i < last->count; i++)
+        if (last->threads[i].stack.depth && last->threads[i].first_time + NT_SECOND <= last->time)
+            return true;
+    return q->end.is_stored || !last->seen_count;
+}
+
 static nt_causes causes_in(const job_hang *h, const nt_inquiry *q, bool with_program)
 {
     const nt_job_process *facts = &q->member->facts;
     bool was_there = h->has_fired && (facts->flags & NT_PROCESS_WAS_IN_HANG || !facts->ending);
-    bool is_stale = !was_there && q->analysis->profile.window.to >= q->end.time + RECENT;
+    bool is_stale = !was_there && q->analysis->profile.window.to >= q->end.time + NT_RECENT;
+    uint64_t age = is_stale ? NT_NEVER : was_there && !has_ages(q) ? 0 : h->age;
 
     if (q->is_told || has_ended_by_itself(q))
         return (nt_causes){0};
     return nt_causes_of(
         &q->end.inspection, &q->end.findings,
-        (nt_suspicion){is_stale ? NT_NEVER : h->age, with_program && was_there, is_stale});
+        (nt_suspicion){age, with_program && was_there, is_stale});
 }
 
 /* Windows starts a console host as a child of a console program. Nothing waits for it. */
@@ -166,7 +177,7 @@ static void tell(const job_hang *h, nt_inquiry *q, const nt_cause *cause, nt_dia
 static char *outcome_of(const job_hang *h, uint64_t age)
 {
     if (age < NT_SECOND / 2)
-        return nt_strdup(h->has_fired ? "hung" : "was stuck");
+        return nt_strdup(h->has_fired ? "hung" : "had been stuck");
     return nt_format("%s for %s", h->has_fired ? "hung" : "had been stuck",
                      nt_show_duration(age).text);
 }

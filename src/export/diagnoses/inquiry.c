@@ -14,30 +14,48 @@ bool nt_look_at(nt_look_back *look, const nt_stored_inspection *stored)
     return true;
 }
 
-static bool is_of_failure(const nt_inspection *inspection)
+static bool has_case(const nt_inspection *inspection, unsigned flag)
 {
     for (size_t n = 0; n < inspection->count; n++)
-        if (inspection->nodes[n].flags & NT_IS_FAILED)
+        if (nt_is_case(&inspection->nodes[n]) && inspection->nodes[n].flags & flag)
             return true;
     return false;
 }
 
-/* Where ntrace wrote the whole trace, its samples are those of the inspections. */
+/* If ntrace has interrupted the process, that is its end, whatever became of it afterwards. */
+static void look_at_stored_end(nt_look_back *end, const nt_analysis *analysis)
+{
+    for (size_t i = analysis->inspection_count; i-- && (!end->is_stored || end->is_fatal);) {
+        nt_look_back look;
+
+        if (!nt_look_at(&look, &analysis->inspections[i]))
+            continue;
+        look.is_fatal = has_case(&look.inspection, NT_IS_ENDED);
+        if (has_case(&look.inspection, NT_IS_FAILED) ||
+            (end->is_stored && look.time + NT_RECENT < end->time)) {
+            nt_look_back_free(&look);
+        } else {
+            nt_look_back_free(end);
+            *end = look;
+        }
+    }
+}
+
 void nt_look_at_end(nt_look_back *look, const nt_analysis *analysis)
 {
-    uint64_t latest = 0;
+    size_t count = analysis->inspection_count;
+    /* Where ntrace wrote the whole trace, its samples are only those of the inspections. */
+    bool has_later_samples =
+        count ? analysis->last_seen.time > analysis->inspections[count - 1].time + NT_RECENT
+              : analysis->profile.processes != NULL;
 
-    for (size_t i = analysis->inspection_count; i--;) {
-        if (!nt_look_at(look, &analysis->inspections[i]))
-            continue;
-        if (!is_of_failure(&look->inspection))
-            return;
-        latest = NT_MAX(latest, look->time + NT_SECOND);
-        nt_look_back_free(look);
-    }
+    *look = (nt_look_back){0};
+    look_at_stored_end(look, analysis);
+    if (!has_later_samples || look->findings.count)
+        return;
+    nt_look_back_free(look);
     *look = (nt_look_back){.time = analysis->profile.window.to};
-    if (analysis->profile.processes && analysis->last_seen.time >= latest)
-        nt_inspection_of_trace(analysis, &look->inspection);
+    nt_inspection_of_trace(analysis, &look->inspection);
     look->findings = nt_findings_of(&look->inspection);
 }
 

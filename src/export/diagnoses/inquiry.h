@@ -6,11 +6,15 @@
 #include "ntrace/diagnose/causes.h"
 #include "ntrace/export/diagnosis.h"
 
+/* An inspection stands for the end of a trace that goes on for no longer than this. */
+#define NT_RECENT (5 * NT_SECOND)
+
 typedef struct {
     nt_inspection inspection;
     nt_findings findings;
     uint64_t time; /* in the trace */
     bool is_stored;
+    bool is_fatal; /* the process then ended, within the cases that it has */
 } nt_look_back;
 
 /* The trace's last inspection that is not of a failed case; or else one from its last samples. */

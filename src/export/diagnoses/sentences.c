@@ -108,8 +108,10 @@ static void add_beside(const sentence *s, const nt_node *node)
     if (node->kind == NT_NODE_FAULT) {
         nt_buf_printf(s->text, "a task has died of %s", *node->label ? node->label : "an exception");
     } else {
-        nt_add_node_name(s->text, s->inspection, node);
-        nt_buf_printf(s->text, " %s", verb_of(s, node));
+        if (node->kind == NT_NODE_THREAD)
+            nt_add_node_name(s->text, s->inspection, node);
+        nt_buf_printf(s->text, "%s %s", node->kind == NT_NODE_THREAD ? "" : "other code",
+                      verb_of(s, node));
     }
     add_place(s, node);
 }
@@ -252,6 +254,10 @@ void nt_tell_cause(nt_diagnosis *diagnosis, nt_buf *text, const nt_look_back *lo
     else
         nt_buf_printf(text, "I do not know %s",
                       is_past ? "what it was doing" : "why: its code is on no stack or await");
+    /* The finding has told all about a case whose own thread or method is part of it. */
+    if (root != NT_NO_NODE && look->inspection.nodes[root].edge_count == 1 &&
+        look->findings.of_node[*look->inspection.nodes[root].edges])
+        root = NT_NO_NODE;
     /* Of several cases that wait behind it, none is to blame. */
     if (root != NT_NO_NODE && cause->blamed == NT_NO_NODE && nt_is_case(node_at(&s, 0)))
         root = cause->path[cause->place];

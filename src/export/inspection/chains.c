@@ -12,6 +12,7 @@ enum {
     MOST_ROWS = 60,
     MOST_VERBOSE_ROWS = 1000,
     MOST_LINES_OF_ROW = 40,
+    MOST_LINES_OF_CITED_ROW = 4,
     MOST_BRANCHES = 8,
     DEEPEST_BRANCH = 6,
     FIRST_STEPS = 16, /* of a long chain, only so many and the last few are shown */
@@ -233,7 +234,7 @@ static bool deserves_row(const chains *c, uint32_t n)
 {
     const nt_node *node = &c->nodes[n];
 
-    if (c->view->findings->of_node[n] || node->flags & NT_IS_ENDED ||
+    if (c->view->findings->of_node[n] || (node->flags & NT_IS_ENDED && !nt_is_case(node)) ||
         (c->view->only && !c->view->only[n]))
         return false;
     if (node->kind == NT_NODE_FAULT)
@@ -519,7 +520,7 @@ static void add_row(chains *c, const row *r)
     nt_buf_printf(&line, "%*s", (int)(MARGIN - NT_MIN(line.length, MARGIN - 2)), "");
     if (node->kind == NT_NODE_THREAD)
         add_thread_ids(&line, r, node);
-    c->last_line = c->lines->count + (c->view->verbose ? MOST_VERBOSE_ROWS : MOST_LINES_OF_ROW);
+    c->last_line = c->lines->count + (c->view->verbose ? MOST_VERBOSE_ROWS : c->view->only ? MOST_LINES_OF_CITED_ROW : MOST_LINES_OF_ROW);
     add_chain(c, &line, s, true, 0);
 }
 

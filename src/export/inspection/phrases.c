@@ -42,6 +42,7 @@ static const char *const phrases[NT_NODE_KIND_COUNT] = {
     [NT_NODE_CONTEXT] = "a turn on a SynchronizationContext{ (%l)}{ that %t must run}",
     [NT_NODE_POOL] = "a turn on {a scheduler (%l)|the thread pool}",
     [NT_NODE_FAULT] = "a task that ended with {%l|an exception}",
+    [NT_NODE_FAILURE] = "a test that failed with {%l|an exception}",
     [NT_NODE_SOCKET_READ] = "a read from {%l|a socket}",
     [NT_NODE_SOCKET_WRITE] = "a write to {%l|a socket}",
     [NT_NODE_SOCKET_CONNECT] = "a connection{ to %l} to be made",
@@ -196,7 +197,7 @@ static bool is_plumbing(const nt_function *function)
 static bool has_returned(const nt_frames *frames, nt_calls calls, size_t at, size_t own_depth)
 {
     return at >= own_depth && nt_is_state_machine(nt_function_of(frames, calls.frames[at])) &&
-           nt_function_of(frames, calls.frames[at - 1])->origin == NT_ORIGIN_RUNTIME &&
+           (nt_function_of(frames, calls.frames[at - 1])->origin == NT_ORIGIN_RUNTIME || nt_has_role(frames, calls.frames[at - 1], NT_ROLE_RESUMES)) &&
            !nt_skip_prefix(nt_function_of(frames, calls.frames[at - 1])->brief,
                            "TaskCompletionSource");
 }

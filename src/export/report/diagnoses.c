@@ -48,6 +48,11 @@ void nt_report_diagnoses(nt_layout *l, const nt_diagnoses *diagnoses)
                         nt_show_cut(shown, diagnoses->count).text);
 }
 
+void nt_diagnoses_text(nt_buf *out, const nt_diagnoses *diagnoses, const nt_report_style *style)
+{
+    nt_report_diagnoses(&(nt_layout){out, style}, diagnoses);
+}
+
 cJSON *nt_source_json(const nt_frames *frames, uint32_t frame)
 {
     const nt_source_lines *source = frame == NT_NO_FRAME ? NULL : &frames->items[frame].source;

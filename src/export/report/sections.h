@@ -63,8 +63,7 @@ char *nt_headline_of(const nt_diagnosis *diagnosis);
 /* Adds nothing if there are none. */
 void nt_report_diagnoses(nt_layout *l, const nt_diagnoses *diagnoses);
 
-/* The caller deletes these. The first is an array, and the second is null for no line. */
-cJSON *nt_diagnoses_json(const nt_diagnoses *diagnoses);
+/* Null for no line. The caller deletes it. */
 cJSON *nt_source_json(const nt_frames *frames, uint32_t frame);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "../diagnoses/inquiry.h"
 #include "ntrace/base/json.h"
 
 enum {
@@ -75,13 +76,47 @@ static cJSON *list_json(const nt_frames *frames, const nt_test_list *list, bool 
     return array;
 }
 
+/* Of a trace without their history, only the tests that an inspection found running are known. */
+static cJSON *inspected_json(const nt_analysis *analysis)
+{
+    cJSON *json = cJSON_CreateObject(), *running = cJSON_CreateArray();
+    nt_look_back look;
+
+    nt_look_at_end(&look, analysis);
+    for (uint32_t n = 0; n < look.inspection.count; n++) {
+        const nt_node *node = &look.inspection.nodes[n];
+        nt_cause cause;
+        cJSON *row;
+
+        if (node->kind != NT_NODE_TEST || cJSON_GetArraySize(running) == NT_SLOWEST_TESTS)
+            continue;
+        cause = nt_cause_of(&look.inspection, &look.findings, n);
+        row = nt_json_add_object(running);
+        nt_json_set_text(row, "name", node->label);
+        nt_json_set_seconds(row, "start_s", look.time - NT_MIN(node->steady, look.time));
+        nt_json_set_seconds(row, "duration_s", node->steady);
+        nt_json_set(row, "source", nt_source_json(&look.inspection.frames,
+                    nt_users_frame(&look.inspection, &look.inspection.nodes[cause.path[cause.place]])));
+        nt_cause_free(&cause);
+    }
+    nt_look_back_free(&look);
+    cJSON_AddBoolToObject(json, "exact", false);
+    nt_json_set_count(json, "begun", (uint64_t)cJSON_GetArraySize(running));
+    nt_json_set(json, "running", running);
+    cJSON_AddArrayToObject(json, "slowest");
+    if (running->child)
+        return json;
+    cJSON_Delete(json);
+    return cJSON_CreateNull();
+}
+
 cJSON *nt_tests_json(const nt_analysis *analysis)
 {
     const nt_tests *tests = &analysis->tests;
     cJSON *json;
 
     if (!tests->source)
-        return cJSON_CreateNull();
+        return analysis->inspection_count ? inspected_json(analysis) : cJSON_CreateNull();
     json = cJSON_CreateObject();
     cJSON_AddBoolToObject(json, "exact", tests->source == NT_TESTS_BY_EVENTS);
     nt_json_set_count(json, "begun", tests->begun);

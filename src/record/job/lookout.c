@@ -166,6 +166,7 @@ static void keep_last_moments(nt_lookout *self)
 
         if (nt_is_case(node) && nt_map_get(&self->ended, node->id))
             *node = (nt_node){NT_NODE_TASK, .label = "", .edges = node->edges};
+        node->flags |= nt_is_case(node) ? NT_IS_ENDED : 0U;
         has_case |= nt_is_case(node);
     }
     if (has_case)

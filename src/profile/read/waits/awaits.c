@@ -294,14 +294,12 @@ static nt_calls name_from_await(collector *awaits, uint32_t stack, nt_event_fram
     return calls;
 }
 
-/* Returns the frame of a place, and leaves the calls around it in `callers`. */
-static uint32_t frame_of_place(collector *awaits, uint32_t place, nt_calls *callers,
-                               nt_event_frames room)
+static uint32_t frame_of_place(collector *awaits, uint32_t place)
 {
+    nt_event_frames room;
     const uint32_t *stack = (const void *)awaits->places.items[place].bytes;
     nt_calls calls = name_from_await(awaits, *stack, room);
 
-    *callers = calls.depth ? (nt_calls){calls.frames + 1, calls.depth - 1} : (nt_calls){0};
     return calls.depth ? calls.frames[0]
                        : nt_frame_placeholder(&awaits->pass->profile->frames, NT_UNNAMED);
 }
@@ -344,11 +342,8 @@ static nt_calls name_chain(void *self, uint32_t chain)
     size_t depth = 0;
 
     do {
-        nt_event_frames room;
-        nt_calls callers;
-
         memcpy(&link, awaits->chains.items[chain].bytes, sizeof(link));
-        depth = push(awaits, depth, frame_of_place(awaits, link.place, &callers, room));
+        depth = push(awaits, depth, frame_of_place(awaits, link.place));
         chain = link.outer;
     } while (chain != NT_NO_CHAIN);
     if (link.birth != NT_NO_CHAIN)
@@ -373,20 +368,6 @@ static void end_pending(void *self)
             count_time(awaits, &awaits->open[i], NT_NEVER);
     for (uint32_t chain = 0; chain < awaits->chains.count && awaits->pass->number == 1; chain++)
         nt_callers_learn(&awaits->pass->callers, name_chain(awaits, chain));
-}
-
-/* Its callers only happened to start the method or to resume it. */
-static void list_place(collector *awaits, uint32_t number)
-{
-    nt_await_place *place = &awaits->stats.places[number];
-    nt_pool *kept = &awaits->stats.callers;
-    nt_event_frames room;
-    nt_calls callers;
-
-    place->frame = frame_of_place(awaits, number, &callers, room);
-    if (callers.frames)
-        place->callers = nt_calls_in(
-            kept, nt_calls_intern(kept, nt_own_calls(&awaits->pass->profile->frames, callers)));
 }
 
 static nt_awaiting_method *method_for(nt_await_stats *stats, nt_map *known, uint32_t frame,
@@ -451,7 +432,7 @@ static void close_awaits(void *self, nt_batch *rows)
     const nt_profile *profile = awaits->pass->profile;
 
     for (uint32_t place = 0; place < awaits->stats.place_count; place++)
-        list_place(awaits, place);
+        awaits->stats.places[place].frame = frame_of_place(awaits, place);
     list_pending(awaits, &profile->frames, profile->window.to);
     *rows = nt_own_rows_finish(&awaits->rows, name_chain, awaits);
     awaits->pass->analysis->stats.awaits = awaits->stats;
