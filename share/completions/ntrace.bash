@@ -268,6 +268,7 @@ _ntrace_describe() {
             --number
             --verbose
             --inclusive
+            --test
             --process
             --metric
             --from
@@ -278,6 +279,7 @@ _ntrace_describe() {
         case $2 in
         --html) hint='files' ;;
         --number | -n) hint='' ;;
+        --test) hint='' ;;
         --process) hint='' ;;
         --metric) hint='words wall cpu alloc lock exception await' ;;
         --from) hint='' ;;

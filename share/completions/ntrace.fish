@@ -178,6 +178,7 @@ complete -c ntrace -n '__ntrace_in report' -l html -r -F -d 'Write a page with a
 complete -c ntrace -n '__ntrace_in report' -l number -s n -r -f -d 'Show this many rows of each list; topN shows 5 unless told'
 complete -c ntrace -n '__ntrace_in report' -l verbose -s v -d 'Show full names and whole stacks'
 complete -c ntrace -n '__ntrace_in report' -l inclusive -d 'With topN, rank methods by their time with all that they call'
+complete -c ntrace -n '__ntrace_in report' -l test -r -f -d 'Tell only of the tests with this in their name: what they waited for, and why they failed'
 complete -c ntrace -n '__ntrace_in report' -l process -r -f -d 'Of a job, take the processes with this id, or with this in their name or command line'
 complete -c ntrace -n '__ntrace_in report' -l metric -r -a 'wall cpu alloc lock exception await' -f -d 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, or time suspended at an await'
 complete -c ntrace -n '__ntrace_in report' -l from -r -f -d 'Leave out what came before this time (1.5s), time before the end (-30s), time of day (14:03:20), or the first mark of this label'

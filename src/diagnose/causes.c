@@ -585,7 +585,8 @@ nt_failure nt_failure_of(const nt_inspection *inspection, const nt_findings *fin
         failure.was_queued |= findings->items[i].kind == NT_FOUND_STARVED_POOL;
     if (end->kind == NT_NODE_TIMER)
         cause->beside = find_outlasting(inspection, &nodes[failed]);
-    failure.is_telling = !went_on || cause->beside != NT_NO_NODE || failure.exception == NT_NO_NODE || failure.was_crowded ||
+    failure.is_telling = !went_on || cause->beside != NT_NO_NODE ||
+                         failure.exception == NT_NO_NODE || failure.was_crowded ||
                          failure.was_collecting || failure.was_queued ||
                          nodes[cause->path[cause->place]].flags & NT_IS_LINGERING;
     return failure;

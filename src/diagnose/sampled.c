@@ -73,9 +73,9 @@ static void add_awaits(builder *b)
     for (size_t i = 0; i < awaits->pending; i++) {
         const nt_pending_await *await = &awaits->open[i];
         uint32_t frame = nt_frame_copy(&b->inspection->frames, b->frames, await->place->frame);
-        uint32_t n = nt_node_add(b->inspection, (nt_node){NT_NODE_AWAIT, .id = await->waiter,
-                                                          .stack = {&frame, 1},
-                                                          .steady = age_of(b, await->since)});
+        uint32_t n = nt_node_add(b->inspection,
+                                 (nt_node){NT_NODE_AWAIT, .id = await->waiter, .stack = {&frame, 1},
+                                           .steady = age_of(b, await->since)});
 
         if (await->waiter)
             *nt_map_at(&b->tasks, await->waiter) = n + UINT64_C(1);
@@ -105,10 +105,11 @@ static void add_test(builder *b, const nt_test *test)
 {
     uint32_t n;
 
-    if (test->await && b->first_await == NT_NO_NODE && b->analysis->tests.source == NT_TESTS_BY_STACKS)
+    if (test->await && b->first_await == NT_NO_NODE &&
+        b->analysis->tests.source == NT_TESTS_BY_STACKS)
         return;
-    n = nt_node_add(
-        b->inspection, (nt_node){NT_NODE_TEST, .label = test->name, .steady = test->duration});
+    n = nt_node_add(b->inspection,
+                    (nt_node){NT_NODE_TEST, .label = test->name, .steady = test->duration});
 
     if (test->thread)
         nt_edge_add(b->inspection, n,

@@ -212,7 +212,8 @@ static void add_usage(const asking *a, nt_analysis *analysis)
         nt_thread *thread = &analysis->profile.threads[i];
         uint64_t name = nt_map_get(&a->names, thread->id);
 
-        analysis->last_seen.threads[i].is_busy = nt_map_get(&a->cpu_times, thread->id) > a->length / 2;
+        analysis->last_seen.threads[i].is_busy =
+            nt_map_get(&a->cpu_times, thread->id) > a->length / 2;
         if (name && !thread->name)
             thread->name = nt_strdup(nt_pool_text(&a->texts, (uint32_t)(name - 1)));
     }

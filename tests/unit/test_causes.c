@@ -209,7 +209,8 @@ static bool is_telling(uint32_t failed)
 
 static void a_delay_adds_to_an_assertion_only_with_a_stall_or_what_is_left(void **state)
 {
-    uint32_t failed = flagged(test("A.Sums", 2), NT_IS_FAILED), delay = thing(NT_NODE_TIMER, 1, NULL);
+    uint32_t failed = flagged(test("A.Sums", 2), NT_IS_FAILED),
+             delay = thing(NT_NODE_TIMER, 1, NULL);
     uint32_t late = await("Mail.Post", 8);
 
     (void)state;

@@ -237,7 +237,7 @@ static void the_longest_chain_and_cycle_give_short_answers(void **state)
     LINK(LONG_CHAIN - 1, thing(NT_NODE_FOREVER, 0, NULL));
     assert_int_equal(find_after(NT_SECOND), 0);
     assert_contains(describe(false), "(249,977 more)");
-    assert_contains(text.data, "a delay without an end\n");
+    assert_contains(text.data, "a delay that never ends\n");
     assert_in_range(text.length, 0, 2000);
     LINK(LONG_CHAIN - 1, 0);
     assert_int_equal(find_after(0), 0);
@@ -318,7 +318,7 @@ static void a_large_inspection_keeps_its_findings_and_each_place(void **state)
     assert_int_equal(find(), 1);
     assert_contains(describe(false), "thread 15 waits at A.cs:31 in Bank.Audit for thread 14");
     assert_contains(text.data, "100 awaits  Orders.Place (A.cs:22) → a delay\n");
-    assert_contains(text.data, "Feed.Poll (A.cs:40) → a delay without an end\n");
+    assert_contains(text.data, "Feed.Poll (A.cs:40) → a delay that never ends\n");
     assert_contains(text.data, "Missing: some pending awaits");
     nt_buf_free(&stored);
 }

@@ -26,7 +26,8 @@ typedef struct {
     size_t length;
     size_t place;    /* in the path: the last of the user's code, or else of any code, or else 0 */
     size_t handover; /* in the path: the user's last wait for what another thread has; or `place` */
-    uint32_t beside; /* other code that may bear on it, as a task that died, if the end has no owner */
+    uint32_t
+        beside; /* other code that may bear on it, as a task that died, if the end has no owner */
 } nt_cause;
 
 /* Follows the waits from `root`. Where they fork, it takes the most telling end. */
@@ -46,7 +47,8 @@ typedef struct {
     size_t hung; /* cases, blamed or not */
 } nt_causes;
 
-/* The findings, and the causes of what has hung. Whatever may only wait behind those is left out. */
+/* The findings, and the causes of what has hung. Whatever may only wait behind those is left out.
+ */
 nt_causes nt_causes_of(const nt_inspection *inspection, const nt_findings *findings,
                        nt_suspicion suspicion);
 void nt_causes_free(nt_causes *causes);

@@ -3,8 +3,8 @@
 #define NT_EXPORT_DESCRIBE_H
 
 #include "ntrace/base/text.h"
-#include "ntrace/profile/job.h"
 #include "ntrace/export/thread_groups.h"
+#include "ntrace/profile/job.h"
 
 char *nt_describe_thread(const nt_profile *profile, uint32_t thread); /* "12 (main)" */
 

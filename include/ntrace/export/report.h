@@ -4,10 +4,10 @@
 
 #include <cjson/cJSON.h>
 
-#include "ntrace/export/sink.h"
 #include "ntrace/export/diagnosis.h"
-#include "ntrace/profile/summary.h"
+#include "ntrace/export/sink.h"
 #include "ntrace/export/thread_groups.h"
+#include "ntrace/profile/summary.h"
 
 /* The report of a job has its processes, and then one of them in detail. */
 typedef struct {

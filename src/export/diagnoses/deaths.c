@@ -41,8 +41,8 @@ static bool was_a_helper(const nt_inquiry *inquiry)
  */
 static bool death_matters(const nt_inquiry *inquiry)
 {
-    return (inquiry->runs_tests ||
-            (inquiry->member->facts.flags & NT_PROCESS_WAS_OOM_KILLED) || !was_a_helper(inquiry)) &&
+    return (inquiry->runs_tests || (inquiry->member->facts.flags & NT_PROCESS_WAS_OOM_KILLED) ||
+            !was_a_helper(inquiry)) &&
            !nt_job_has_passed(inquiry) && !nt_has_passed(&inquiry->member->facts) &&
            inquiry->analysis->profile.window.to >= inquiry->analysis->duration;
 }
@@ -76,8 +76,9 @@ static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
     bool is_foreign = first == moments->call_count;
 
     /* A stub between managed and native code has no module. */
-    while (fault && strcmp(nt_function_of(frames_of(inquiry), moments->calls[fault - 1].frame)->module,
-                           "?") == 0)
+    while (fault &&
+           strcmp(nt_function_of(frames_of(inquiry), moments->calls[fault - 1].frame)->module,
+                  "?") == 0)
         fault--;
     for (size_t at = 0; at < moments->call_count && shown < MOST_CALLS; at++) {
         const nt_crash_call *call = &moments->calls[at];
@@ -86,7 +87,8 @@ static void cite_stack(nt_inquiry *inquiry, nt_diagnosis *diagnosis)
 
         if (at > first && nt_has_role(frames_of(inquiry), call->frame, NT_ROLE_RESUMES))
             break;
-        if (nt_has_suffix(nt_function_of(frames_of(inquiry), call->frame)->brief, "!?") && !is_fault)
+        if (nt_has_suffix(nt_function_of(frames_of(inquiry), call->frame)->brief, "!?") &&
+            !is_fault)
             continue;
         if (at == first && at + 1 < moments->call_count && call[1].repeats &&
             nt_function_of(frames_of(inquiry), call[1].frame) ==

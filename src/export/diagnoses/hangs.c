@@ -64,7 +64,8 @@ static void find_limit(job_hang *h)
             oldest = NT_MAX(oldest, q->end.inspection.nodes[n].steady);
     }
     limit = h->limit ? NT_MIN(h->limit, oldest) : oldest;
-    h->age = h->has_fired ? NT_MAX(limit - NT_MIN(limit / 4, NT_SECOND), h->limit / 2) : USUAL_LIMIT;
+    h->age =
+        h->has_fired ? NT_MAX(limit - NT_MIN(limit / 4, NT_SECOND), h->limit / 2) : USUAL_LIMIT;
 }
 
 static bool has_ended_by_itself(const nt_inquiry *q)
@@ -100,9 +101,8 @@ static nt_causes causes_in(const job_hang *h, const nt_inquiry *q, bool with_pro
 
     if (q->is_told || has_ended_by_itself(q))
         return (nt_causes){0};
-    return nt_causes_of(
-        &q->end.inspection, &q->end.findings,
-        (nt_suspicion){age, with_program && was_there, is_stale});
+    return nt_causes_of(&q->end.inspection, &q->end.findings,
+                        (nt_suspicion){age, with_program && was_there, is_stale});
 }
 
 /* Windows starts a console host as a child of a console program. Nothing waits for it. */
@@ -273,9 +273,9 @@ static void add_if_stalled(const job_hang *h, nt_inquiry *q)
             return;
     diagnosis = nt_add_diagnosis(q, kinds[NT_CAUSE_UNKNOWN].name, kinds[NT_CAUSE_UNKNOWN].title,
                                  outcome_of(h, facts->idle));
-    diagnosis->text = nt_format("I do not know why: it is idle and has no child to wait for, and %s",
-                                q->end.inspection.count ? "no test is known to be running"
-                                                        : "there are no stacks of it");
+    diagnosis->text = nt_format(
+        "I do not know why: it is idle and has no child to wait for, and %s",
+        q->end.inspection.count ? "no test is known to be running" : "there are no stacks of it");
     cite_process(diagnosis, facts);
     cite_standing(diagnosis, &q->end);
 }

@@ -54,8 +54,9 @@ static void add_callee(const sentence *s, const nt_node *node)
 /* Tasks and the framework's async methods only pass a wait on. */
 static bool is_passed_over(const nt_node *node, const nt_node *next)
 {
-    return next && (node->kind == NT_NODE_AWAIT || node->kind == NT_NODE_TASK ||
-                    node->kind == NT_NODE_ALL || node->kind == NT_NODE_ANY) &&
+    return next &&
+           (node->kind == NT_NODE_AWAIT || node->kind == NT_NODE_TASK ||
+            node->kind == NT_NODE_ALL || node->kind == NT_NODE_ANY) &&
            (next->kind != NT_NODE_THREAD || node->kind == NT_NODE_AWAIT);
 }
 
@@ -106,7 +107,8 @@ static void add_beside(const sentence *s, const nt_node *node)
 {
     nt_buf_puts(s->text, "; beside it, ");
     if (node->kind == NT_NODE_FAULT) {
-        nt_buf_printf(s->text, "a task has died of %s", *node->label ? node->label : "an exception");
+        nt_buf_printf(s->text, "a task has died of %s",
+                      *node->label ? node->label : "an exception");
     } else {
         if (node->kind == NT_NODE_THREAD)
             nt_add_node_name(s->text, s->inspection, node);
@@ -241,7 +243,8 @@ void nt_tell_cause(nt_diagnosis *diagnosis, nt_buf *text, const nt_look_back *lo
     sentence s = {diagnosis, text, look, &look->inspection, cause, is_past};
     uint32_t root = cause->length ? *cause->path : cause->blamed;
 
-    if (cause->kind == NT_CAUSE_FINDING && cause->length && nt_runs_code(node_at(&s, cause->place))) {
+    if (cause->kind == NT_CAUSE_FINDING && cause->length &&
+        nt_runs_code(node_at(&s, cause->place))) {
         add_clause(&s, cause->place, cause->length, true);
         nt_buf_printf(text, "; %s: ", nt_finding_title(look->findings.items[cause->finding].kind));
     }

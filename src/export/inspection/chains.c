@@ -500,9 +500,9 @@ static void add_thread_ids(nt_buf *line, const row *r, const nt_node *first)
 static const char *unit_of(nt_node_kind kind)
 {
     static const char *const units[NT_NODE_KIND_COUNT] = {
-        [NT_NODE_THREAD] = "thread",       [NT_NODE_AWAIT] = "await",
-        [NT_NODE_TEST] = "test",           [NT_NODE_SET_UP] = "set-up",
-        [NT_NODE_FIXTURE] = "fixture",     [NT_NODE_TEAR_DOWN] = "tear-down",
+        [NT_NODE_THREAD] = "thread",   [NT_NODE_AWAIT] = "await",
+        [NT_NODE_TEST] = "test",       [NT_NODE_SET_UP] = "set-up",
+        [NT_NODE_FIXTURE] = "fixture", [NT_NODE_TEAR_DOWN] = "tear-down",
         [NT_NODE_FAULT] = "task",
     };
 
@@ -520,7 +520,9 @@ static void add_row(chains *c, const row *r)
     nt_buf_printf(&line, "%*s", (int)(MARGIN - NT_MIN(line.length, MARGIN - 2)), "");
     if (node->kind == NT_NODE_THREAD)
         add_thread_ids(&line, r, node);
-    c->last_line = c->lines->count + (c->view->verbose ? MOST_VERBOSE_ROWS : c->view->only ? MOST_LINES_OF_CITED_ROW : MOST_LINES_OF_ROW);
+    c->last_line = c->lines->count + (c->view->verbose ? MOST_VERBOSE_ROWS
+                                      : c->view->only  ? MOST_LINES_OF_CITED_ROW
+                                                       : MOST_LINES_OF_ROW);
     add_chain(c, &line, s, true, 0);
 }
 

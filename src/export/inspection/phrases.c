@@ -197,7 +197,8 @@ static bool is_plumbing(const nt_function *function)
 static bool has_returned(const nt_frames *frames, nt_calls calls, size_t at, size_t own_depth)
 {
     return at >= own_depth && nt_is_state_machine(nt_function_of(frames, calls.frames[at])) &&
-           (nt_function_of(frames, calls.frames[at - 1])->origin == NT_ORIGIN_RUNTIME || nt_has_role(frames, calls.frames[at - 1], NT_ROLE_RESUMES)) &&
+           (nt_function_of(frames, calls.frames[at - 1])->origin == NT_ORIGIN_RUNTIME ||
+            nt_has_role(frames, calls.frames[at - 1], NT_ROLE_RESUMES)) &&
            !nt_skip_prefix(nt_function_of(frames, calls.frames[at - 1])->brief,
                            "TaskCompletionSource");
 }

@@ -95,8 +95,11 @@ static cJSON *inspected_json(const nt_analysis *analysis)
         nt_json_set_text(row, "name", node->label);
         nt_json_set_seconds(row, "start_s", look.time - NT_MIN(node->steady, look.time));
         nt_json_set_seconds(row, "duration_s", node->steady);
-        nt_json_set(row, "source", nt_source_json(&look.inspection.frames,
-                    nt_users_frame(&look.inspection, &look.inspection.nodes[cause.path[cause.place]])));
+        nt_json_set(
+            row, "source",
+            nt_source_json(
+                &look.inspection.frames,
+                nt_users_frame(&look.inspection, &look.inspection.nodes[cause.path[cause.place]])));
         nt_cause_free(&cause);
     }
     nt_look_back_free(&look);

@@ -279,11 +279,13 @@ static int by_rank(const void *a, const void *b)
     return order ? order : NT_COMPARE(first->first_id, second->first_id);
 }
 
-/* A program that has come to its end has not hung, wherever its threads were a moment before. And an inspection shows what these would have recorded. */
+/* A program that has come to its end has not hung, wherever its threads were a moment before. And
+ * an inspection shows what these would have recorded. */
 static void add_hints(const nt_analysis *analysis, nt_thread_groups *groups)
 {
     for (size_t i = 0; i < NT_COUNT(kinds); i++) {
-        bool is_moot = kinds[i].holds_up && (analysis->last_moments.exited || analysis->inspection_count);
+        bool is_moot =
+            kinds[i].holds_up && (analysis->last_moments.exited || analysis->inspection_count);
         nt_hang_hint hint =
             kinds[i].hint && !is_moot ? kinds[i].hint(analysis, groups) : (nt_hang_hint){0};
 

@@ -161,9 +161,7 @@ static void add_file(nt_buf *out, const char *file, const char *workspace)
 static void add_annotation(nt_buf *out, const nt_diagnosis *diagnosis, const char *workspace)
 {
     const nt_source_lines *source =
-        diagnosis->frame == NT_NO_FRAME
-            ? NULL
-            : &diagnosis->frames.items[diagnosis->frame].source;
+        diagnosis->frame == NT_NO_FRAME ? NULL : &diagnosis->frames.items[diagnosis->frame].source;
     char *headline = nt_headline_of(diagnosis);
 
     nt_buf_puts(out, "::error ");
