@@ -164,7 +164,15 @@ def diffs() -> Iterator[Figure]:
     for side, retry_ms in zip(sides, (600, 1800), strict=True):
         delays = "env", "CONNECT_MS=2000", f"RETRY_MS={retry_ms}"
         tests = "dotnet", "test", str(project), "--no-build", "--filter", "Delays"
-        collect("--preset=ci", "--keep-on=always", "--with=tests,awaits", "--", *delays, *tests, into=side)
+        collect(
+            "--preset=ci",
+            "--keep-on=always",
+            "--with=tests,awaits",
+            "--",
+            *delays,
+            *tests,
+            into=side,
+        )
     yield holds("`diff` names a test that waits longer", "Delays.Retries" in culprit())
     yield holds("`diff` names its await", "Retries" in culprit("--metric", "await"))
 
