@@ -20,7 +20,8 @@ enum {
     NT_PROCESS_IS_SDK = 4,          /* the CLI, MSBuild, a compiler or a test runner's console */
     NT_PROCESS_WAS_IN_HANG = 8,     /* it was running when the condition `hang` fired */
     NT_PROCESS_WAS_OOM_KILLED = 16, /* its control group counted such a kill as it died */
-    NT_PROCESS_HAS_OOM_COUNT = 32   /* that count could be read, so the flag before is telling */
+    NT_PROCESS_HAS_OOM_COUNT = 32,  /* that count could be read, so the flag before is telling */
+    NT_PROCESS_IS_TEST_HOST = 64    /* by its command line */
 };
 
 void nt_job_process_free(nt_job_process *process);

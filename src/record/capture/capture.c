@@ -456,7 +456,7 @@ bool nt_capture_has_unwritten_marks(const nt_capture *capture)
             nt_spool_status_of(file->spool)->written < capture->marked_up_to);
 }
 
-void nt_capture_inspect(nt_capture *capture)
+static void inspect(nt_capture *capture)
 {
     if (is_open(capture) && capture->is_announced && !nt_capture_is_paused(capture) &&
         capture->callbacks.may_inspect(capture->callbacks.owner))
@@ -493,7 +493,7 @@ void nt_capture_snapshot(nt_capture *capture, nt_snapshot *snapshot,
     cause.fired = nt_trace_stream_ticks(stream, cause.fired);
     if (request->from)
         nt_snapshot_reach_back(snapshot, nt_trace_stream_ticks(stream, request->from), &cause);
-    nt_capture_inspect(capture);
+    inspect(capture);
     nt_file_series_snapshot(capture->files, snapshot);
 }
 

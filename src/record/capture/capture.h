@@ -53,9 +53,7 @@ bool nt_capture_is_paused(const nt_capture *capture); /* until the disk has room
 bool nt_capture_mark(nt_capture *capture, const char *label, uint64_t time);
 bool nt_capture_has_unwritten_marks(const nt_capture *capture);
 
-/* Puts an inspection into the trace, if one can be had. A snapshot does so by itself. */
-void nt_capture_inspect(nt_capture *capture);
-bool nt_capture_is_inspecting(const nt_capture *capture);
+bool nt_capture_is_inspecting(const nt_capture *capture); /* for a snapshot */
 
 /* Copies an inspection that was taken elsewhere. False if its trace cannot take that now. */
 bool nt_capture_keep_inspection(nt_capture *capture, uint64_t time, const nt_buf *json);

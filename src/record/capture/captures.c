@@ -305,12 +305,6 @@ void nt_captures_give_up(nt_captures *captures)
         nt_capture_give_up(captures->items[i]);
 }
 
-void nt_captures_inspect(nt_captures *captures)
-{
-    for (size_t i = 0; i < captures->count; i++)
-        nt_capture_inspect(captures->items[i]);
-}
-
 bool nt_captures_are_inspecting(const nt_captures *captures)
 {
     for (size_t i = 0; i < captures->count; i++)

@@ -42,8 +42,7 @@ void nt_captures_give_up(nt_captures *captures);
 /* After a stop, as nt_roster_close(). It waits for the captures to end. */
 bool nt_captures_close(nt_captures *captures, nt_stand_ins stand_ins);
 
-void nt_captures_inspect(nt_captures *captures);
-bool nt_captures_are_inspecting(const nt_captures *captures);
+bool nt_captures_are_inspecting(const nt_captures *captures); /* for a snapshot */
 
 /* Copies an inspection for the trace of that process. `time` is from uv_hrtime(). */
 void nt_captures_keep_inspection(nt_captures *captures, uv_pid_t pid, uint64_t time,

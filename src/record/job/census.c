@@ -81,8 +81,9 @@ static void describe(nt_member *member)
         nt_job_process_free(&member->facts);
         member->facts.name = nt_project_name(&arguments);
         member->facts.command = nt_buf_detach(&command);
-        member->facts.flags &= ~(unsigned)NT_PROCESS_IS_SDK;
+        member->facts.flags &= ~(unsigned)(NT_PROCESS_IS_SDK | NT_PROCESS_IS_TEST_HOST);
         member->facts.flags |= nt_is_sdk_command(&arguments) ? NT_PROCESS_IS_SDK : 0U;
+        member->facts.flags |= nt_is_test_host_command(&arguments) ? NT_PROCESS_IS_TEST_HOST : 0U;
         free(member->folder);
         member->folder = nt_project_folder(pid, &arguments);
     }
