@@ -71,7 +71,7 @@ static nt_strings find_remarks(const nt_traced_job *job, const nt_diagnoses *dia
     nt_strings remarks = {0};
     size_t unread = 0;
 
-    if (standing && !diagnoses->count)
+    if (standing && (!diagnoses->count || strcmp(diagnoses->items->kind, "stalled") == 0))
         nt_strings_add(&remarks, standing);
     for (size_t i = 0; i < job->member_count && !diagnoses->count && remarks.count < MOST_SHOWN;
          i++) {
