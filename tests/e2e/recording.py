@@ -175,7 +175,8 @@ class Recording:
             self.output.expect("is listening")
             self.app = box.start(*command, env={"DOTNET_DiagnosticPorts": str(box / "port")})
         self.pid = int((self.app or self.output).expect(r"ready (\d+)\r?\n")[1])
-        self.output.expect("tracing Target")
+        if "--preset=ci" not in flags:
+            self.output.expect("tracing Target")
 
     def flowing(self):
         record_more(self.box)

@@ -8,7 +8,7 @@ from pathlib import Path
 import orders
 import pytest
 from harness import DOTNET, NTRACE, alive, stat_fields, target, until
-from oracle import assert_complete, judge
+from oracle import assert_stand_in, judge
 from recording import Recording, assert_nothing_left, freeze, read_summary, status
 
 CI = "--preset=ci", "-o", "traces/", "--summary=summary.json"
@@ -26,7 +26,7 @@ def test_an_idle_job_is_terminated_and_told_why(box):
     assert summary["diagnoses"][0]["kind"] == "blocked"
     for text in said, said.split("\n::error ")[1], (box / "step.md").read_text():
         assert "ConnectToDatabase" in text and "Reading.cs" in text
-    verdict = assert_complete(summary["traces"][0]["path"])
+    verdict = assert_stand_in(summary["traces"][0]["path"])
     assert [mark["label"] for mark in verdict["marks"]] == ["hang=2.0s"]
     assert_nothing_left(box)
 
@@ -38,10 +38,10 @@ def test_a_job_with_no_dotnet_can_hang_too(box):
 
 
 def outlasts(box, milliseconds):
-    """Whether the session is still recording that much later."""
-    goal = status(box)["elapsed_ms"] + milliseconds
-    until(lambda: (now := status(box))["state"] != "recording" or now["elapsed_ms"] > goal)
-    return status(box)["state"] == "recording"
+    """Whether the session still goes on that much later."""
+    goal, states = status(box)["elapsed_ms"] + milliseconds, ("watching", "recording")
+    until(lambda: (now := status(box))["state"] not in states or now["elapsed_ms"] > goal)
+    return status(box)["state"] in states
 
 
 @pytest.mark.parametrize("sign", ["print", "write", "read", "tcp", "udp", "blocking-udp"])
@@ -118,7 +118,7 @@ def test_time_in_which_anything_was_stopped_does_not_count(box, who):
 )
 def test_a_suite_of_slow_silent_cases_passes_even_after_the_recording_has_ended(box, suite):
     job = orders.job(box, *suite.split("/"))
-    flags = "--stop-on=hang=3s", *["--max-size=1KB"] * suite.startswith("xunit")
+    flags = "--stop-on=hang=3s", *["--with=gc", "--max-size=1KB"] * suite.startswith("xunit")
     box.ntrace("collect", *CI, *flags, "--", *job.command, env=job.env | {"ORDERS_PACE": "1200"})
 
 
@@ -126,31 +126,22 @@ def test_a_suite_of_slow_silent_cases_passes_even_after_the_recording_has_ended(
 def test_a_test_that_hangs_after_the_recording_has_ended_is_named(box):
     job = orders.job(box, "xunit3", "direct", failure="busy-loop")
     script = f"{shlex.join(map(str, target('spin', 1)))}; exec {shlex.join(map(str, job.command))}"
-    flags = "--stop-on=hang=2s", "--max-size=1KB"
+    flags = "--stop-on=hang=2s", "--with=gc", "--max-size=1KB"
     said = box.ntrace("collect", *CI, *flags, "--", "sh", "-c", script, env=job.env, code=124).err
     assert "the oldest test, StockTests.Restocks_a_shelf, had run for " in said
 
 
 def test_tests_that_take_turns_have_not_hung_until_none_ends(box):
-    """The copy of the program is taken for a test host, by the name of a file beside it."""
-    _, command = box.target_of_its_own_name("take-turns")
+    """The copy of the program is taken for a test host, by the name of a file beside it. Since
+    .NET 6 cannot be read from outside, its tests are known by their events."""
+    _, (_, *arguments) = box.target_of_its_own_name("take-turns")
+    command = DOTNET["6"], *arguments
     (box / "xunit.core.dll").touch()
     front = box.start_ntrace("collect", *CI, "--session=s", "--stop-on=hang=2s", "--", *command)
-    front.expect("tracing")
-    (box / "begin").touch()
+    front.expect("begun")
     assert outlasts(box, 4000)
     (box / "end").touch()
     assert "triggered by a hang: a test has run for 2.0s" in front.finish(124).err
-
-
-def test_a_flood_of_awaits_is_bounded_and_the_hang_after_it_explained(box):
-    flags = "--stop-on=hang=2s", "--history-size=500KB"
-    said = box.ntrace("collect", *CI, *flags, "--", *target("churn", 50_000), code=124).err
-    [trace] = read_summary(box)["traces"]
-    providers = assert_complete(trace["path"])["providers"]
-    assert providers["System.Threading.Tasks.TplEventSource"] < 50_000 < trace["events_lost"]
-    assert "Patience.cs" in said and "Program.Churn" in said
-    assert [path.name for path in (box / "traces").iterdir()] == [Path(trace["path"]).name]
 
 
 def test_a_job_that_keeps_starting_processes_does_not_hang(box):

@@ -190,6 +190,20 @@ static void test_a_cycle_counts_however_busy_the_job_unless_tests_go_on(void **s
     assert_int_equal(go_on(&s, 1000, rows[0].each), 121);
 }
 
+static void test_time_in_which_tests_took_turns_does_not_count(void **state)
+{
+    scene s = begin();
+
+    (void)state;
+    s.test_start = s.time;
+    for (int round = 0; round < 10; round++) {
+        assert_int_equal(go_on(&s, 119, busy), NEVER);
+        assert_int_equal(go_on(&s, 1, (nt_job_reading){.cpu = NT_SECOND, .takes_turns = true}),
+                         NEVER);
+    }
+    assert_int_equal(go_on(&s, 1000, busy), 121);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +216,7 @@ int main(void)
         cmocka_unit_test(test_a_stop_does_not_excuse_a_later_test),
         cmocka_unit_test(test_a_case_counts_only_as_far_as_a_look_has_seen_it),
         cmocka_unit_test(test_a_cycle_counts_however_busy_the_job_unless_tests_go_on),
+        cmocka_unit_test(test_time_in_which_tests_took_turns_does_not_count),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

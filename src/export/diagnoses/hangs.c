@@ -64,8 +64,7 @@ static void find_limit(job_hang *h)
             oldest = NT_MAX(oldest, q->end.inspection.nodes[n].steady);
     }
     limit = h->limit ? NT_MIN(h->limit, oldest) : oldest;
-    h->age =
-        h->has_fired ? NT_MAX(limit - NT_MIN(limit / 4, NT_SECOND), h->limit / 2) : USUAL_LIMIT;
+    h->age = h->has_fired ? limit - NT_MIN(limit / 4, NT_SECOND) : USUAL_LIMIT;
 }
 
 static bool has_ended_by_itself(const nt_inquiry *q)

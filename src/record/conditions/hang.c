@@ -87,6 +87,7 @@ static void look(void *owner)
     now.test_age = h->tests.age;
     now.test_unseen = unseen;
     h->tests.age -= unseen;
+    now.takes_turns = seen.is_crowded || h->tests.is_crowded;
     now.is_stuck = seen.is_stuck;
     now.runs_tests = seen.has_host;
     now.may_have_progressed |= seen.has_news || h->tests.has_news || h->tests.has_remote ||
@@ -110,7 +111,7 @@ static int start(nt_watch *watch, nt_error *error)
     (void)error;
     watch->state = h;
     *h = (hang_watch){watch, {watch->condition->time}, nt_timer_new(watch->loop, look, h)};
-    h->hosts = nt_test_hosts_new(watch->job->chores);
+    h->hosts = nt_test_hosts_new(watch->job->chores, watch->job->patrol);
     h->meter = nt_progress_meter_new(watch->job->census, h->hosts);
     nt_timer_start(h->timer, 0);
     return 0;

@@ -52,6 +52,9 @@ nt_hang nt_hang_rule_step(nt_hang_rule *rule, nt_job_reading now)
     rule->stuck =
         now.is_stuck && !(now.runs_tests && now.may_have_progressed) ? rule->stuck + counted : 0;
     rule->excused = NT_MIN(rule->excused + (now.time - rule->last.time - counted), now.test_age);
+    /* xUnit's aggressive mode begins more tests than it has threads for. */
+    if (now.takes_turns)
+        rule->excused = now.test_age;
     rule->last = now;
     if (now.test_age - rule->excused >= due + now.test_unseen)
         return NT_HANG_OF_TEST;

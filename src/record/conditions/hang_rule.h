@@ -17,6 +17,7 @@ typedef struct {
     uint64_t cpu;      /* apart from what tracing has caused, and from the next */
     uint64_t host_cpu; /* of test hosts, whose progress shows in their results instead */
     uint64_t queued;   /* that its threads have waited for a core */
+    bool takes_turns;  /* a test has begun or ended, while more were running than there are cores */
 } nt_job_reading;
 
 /* Set `limit`, and zero the rest. */

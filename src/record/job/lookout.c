@@ -57,11 +57,12 @@ static void sum_up(nt_lookout *self)
     nt_findings findings = nt_findings_of(last);
 
     self->oldest = NULL;
-    self->age = 0;
+    self->age = self->cases = 0;
     self->is_stuck = false;
     for (size_t n = 0; n < last->count; n++) {
         const nt_node *node = &last->nodes[n];
 
+        self->cases += nt_is_case(node);
         if (nt_is_case(node) && (!self->oldest || node->steady > self->age)) {
             self->oldest = node->label;
             self->age = node->steady;
@@ -176,12 +177,16 @@ static void keep_last_moments(nt_lookout *self)
     self->rest = 0;
 }
 
-static bool has_new_case(const nt_inspection *inspection)
+static bool has_news(const nt_lookout *self, const nt_inspection *later)
 {
-    for (size_t n = 0; n < inspection->count; n++)
-        if (nt_is_case(&inspection->nodes[n]) && !inspection->nodes[n].steady)
+    size_t old = 0;
+
+    for (size_t n = 0; n < later->count; n++) {
+        if (nt_is_case(&later->nodes[n]) && !later->nodes[n].steady)
             return true;
-    return false;
+        old += nt_is_case(&later->nodes[n]);
+    }
+    return old < self->cases;
 }
 
 /* Looks. */
@@ -229,7 +234,7 @@ static bool look(nt_lookout *self, uint64_t now, bool has_reason)
     nt_carry_steady(&self->last, &later);
     if (self->oldest || self->clocks)
         read_crowding(self, now - self->looked_at);
-    self->has_news = has_new_case(&later);
+    self->has_news = has_news(self, &later);
     keep_failures(self, &later);
     nt_inspection_free(&self->last);
     self->last = later;

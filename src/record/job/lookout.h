@@ -20,6 +20,7 @@ typedef struct {
     nt_buf json;   /* an inspection to keep, which the caller frees */
     uint64_t kept_at;
     bool is_host, has_news, is_stuck;
+    size_t cases;
     const char *oldest; /* case */
     uint64_t age;
 

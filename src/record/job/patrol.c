@@ -5,7 +5,7 @@
 #include "ntrace/os/work_queue.h"
 
 #define FIRST_REST (600 * NT_MILLISECOND) /* a short run ends unseen */
-#define DEADLINE (5 * NT_SECOND) /* of the inspections that anything waits for */
+#define DEADLINE (5 * NT_SECOND)          /* of the inspections that anything waits for */
 
 /* The looks share a credit of CPU time, which grows by a share of the time that passes. */
 #define MOST_CREDIT ((int64_t)(20 * NT_MILLISECOND))
@@ -27,7 +27,7 @@ typedef struct {
     /* From the lookout, for the loop. */
     char *oldest;
     uint64_t age, seen_at;
-    bool is_stuck;
+    bool is_stuck, is_blind;
 } subject;
 
 struct nt_patrol {
@@ -37,7 +37,7 @@ struct nt_patrol {
     nt_timer *deadline; /* runs while anything waits for it; NULL once it is closed */
     uint64_t limit, credited_at;
     int64_t credit;
-    bool makes_rounds, has_news, has_host;
+    bool makes_rounds, has_news, is_crowded, has_host;
 };
 
 static void end_rounds(subject *s)
@@ -72,6 +72,8 @@ static void take_results(subject *s)
 
     patrol->credit -= (int64_t)lookout->cost;
     patrol->has_news |= lookout->has_news;
+    patrol->is_crowded |= lookout->has_news && lookout->cases > uv_available_parallelism();
+    s->is_blind = !lookout->rest && !lookout->inspector;
     patrol->has_host |= lookout->is_host;
     free(s->oldest);
     s->oldest = nt_strdup(lookout->oldest);
@@ -245,11 +247,19 @@ bool nt_patrol_is_busy(const nt_patrol *patrol)
     return patrol->deadline && nt_timer_is_running(patrol->deadline) && has_any_out(patrol);
 }
 
+bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid)
+{
+    NT_LIST_EACH (link, &patrol->subjects)
+        if (NT_OWNER(link, subject, link)->lookout.pid == pid)
+            return NT_OWNER(link, subject, link)->is_blind;
+    return false;
+}
+
 nt_patrol_status nt_patrol_status_of(nt_patrol *patrol)
 {
-    nt_patrol_status status = {patrol->has_news, patrol->has_host};
+    nt_patrol_status status = {patrol->has_news, patrol->is_crowded, patrol->has_host};
 
-    patrol->has_news = false;
+    patrol->has_news = patrol->is_crowded = false;
     NT_LIST_EACH (link, &patrol->subjects) {
         const subject *s = NT_OWNER(link, subject, link);
 

@@ -38,8 +38,12 @@ void nt_patrol_stop(nt_patrol *patrol);
 void nt_patrol_give_up(nt_patrol *patrol);
 bool nt_patrol_is_busy(const nt_patrol *patrol);
 
+/* Whether it has given up on reading the memory of that process. */
+bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid);
+
 typedef struct {
-    bool has_news;      /* a case has begun since the last call */
+    bool has_news;      /* a case has begun or ended since the last call */
+    bool is_crowded;    /* and its process then had more cases than there are cores */
     bool has_host;      /* some process has loaded a test framework */
     bool is_stuck;      /* some process has a cycle of waits, or cannot be suspended */
     const char *oldest; /* of the cases that are running, or NULL; it lasts until the loop runs */

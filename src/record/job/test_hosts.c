@@ -13,7 +13,7 @@ static const nt_session_spec spec = {.providers = &xunit, .provider_count = 1, .
 typedef struct {
     nt_list link;
     uv_pid_t pid;        /* 0 if it is out of our sight */
-    nt_runtime *runtime; /* until it has been examined; NULL if nobody wants the result */
+    nt_runtime *runtime; /* NULL if nobody wants the result of its examination */
 
     /* A worker's, while `is_examined` is false. */
     bool is_examined, reports, has_platform, has_xunit, is_readable;
@@ -22,13 +22,13 @@ typedef struct {
     nt_decoder *decoder;
     nt_secrets secrets;
     nt_test_events tests;
-    uint64_t lost;       /* events, when `tests` was last emptied for that */
-    uint64_t crowded_at; /* the last uv_hrtime() at which its tests may have been taking turns */
+    uint64_t lost; /* events, when `tests` was last emptied for that */
     bool has_news;
 } host;
 
 struct nt_test_hosts {
     nt_work_queue *work;
+    const nt_patrol *patrol;
     nt_list all;
 };
 
@@ -103,22 +103,25 @@ static void free_host(host *h)
     free(h);
 }
 
+static void listen_to_tests(host *h)
+{
+    nt_eventpipe_session_options options = {spec, FOR_EVER, FOR_EVER, on_bytes, on_closed, h};
+
+    h->decoder = nt_decoder_new(&(nt_consumer){on_event, .context = h, .secrets = &h->secrets});
+    h->session = nt_eventpipe_session_open(h->runtime, &options);
+}
+
 static void on_examined(void *context)
 {
     host *h = context;
-    nt_eventpipe_session_options options = {spec, FOR_EVER, FOR_EVER, on_bytes, on_closed, h};
 
     if (!h->runtime) {
         free_host(h);
         return;
     }
     h->is_examined = true;
-    if (h->has_xunit && !h->is_readable) {
-        h->decoder = nt_decoder_new(&(nt_consumer){on_event, .context = h, .secrets = &h->secrets});
-        h->session = nt_eventpipe_session_open(h->runtime, &options);
-    }
-    nt_runtime_drop(h->runtime);
-    h->runtime = NULL;
+    if (h->has_xunit && !h->is_readable)
+        listen_to_tests(h);
 }
 
 void nt_test_hosts_meet(nt_test_hosts *hosts, nt_runtime *runtime, const nt_identity *identity)
@@ -162,7 +165,6 @@ nt_host_kind nt_host_kind_of(const nt_test_hosts *hosts, uv_pid_t pid)
     return NT_HOST_PLAIN;
 }
 
-/* xUnit's aggressive mode begins more tests than it has threads for, and they then take turns. */
 static bool is_crowded(const host *h)
 {
     size_t running = 0;
@@ -178,13 +180,12 @@ static void add_tests(host *h, nt_test_status *status)
 
     status->has_news |= h->has_news;
     status->has_remote |= !h->pid;
-    if (h->has_news && is_crowded(h))
-        h->crowded_at = now;
+    status->is_crowded |= h->has_news && is_crowded(h);
     h->has_news = false;
     if (!status->pid && !status->oldest && kind_of(h) == NT_HOST_REPORTING)
         status->pid = h->pid;
     for (uint32_t i = 0; i < h->tests.names.count; i++) {
-        uint64_t age = now - NT_MIN(NT_MAX(h->tests.logs[i].start, h->crowded_at), now);
+        uint64_t age = now - NT_MIN(h->tests.logs[i].start, now);
 
         if (age <= status->age || !nt_test_is_running(&h->tests, i))
             continue;
@@ -207,19 +208,24 @@ nt_test_status nt_test_hosts_status(nt_test_hosts *hosts)
     NT_LIST_EACH (link, &hosts->all) {
         host *h = NT_OWNER(link, host, link);
 
-        if (has_gone(h))
+        if (has_gone(h)) {
             forget(h);
-        else
-            add_tests(h, &status);
+            continue;
+        }
+        if (h->is_examined && h->has_xunit && !h->session &&
+            nt_patrol_is_blind_to(hosts->patrol, h->pid))
+            listen_to_tests(h);
+        add_tests(h, &status);
     }
     return status;
 }
 
-nt_test_hosts *nt_test_hosts_new(nt_work_queue *work)
+nt_test_hosts *nt_test_hosts_new(nt_work_queue *work, const nt_patrol *patrol)
 {
     nt_test_hosts *hosts = nt_alloc(1, sizeof(*hosts));
 
     hosts->work = work;
+    hosts->patrol = patrol;
     nt_list_init(&hosts->all);
     return hosts;
 }

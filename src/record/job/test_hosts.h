@@ -8,11 +8,12 @@
 #include "ntrace/ipc/discover.h"
 #include "ntrace/ipc/runtime.h"
 #include "ntrace/os/work_queue.h"
+#include "patrol.h"
 
 typedef struct nt_test_hosts nt_test_hosts;
 
 /* Borrows `work`, on which it looks at the processes' files. */
-nt_test_hosts *nt_test_hosts_new(nt_work_queue *work);
+nt_test_hosts *nt_test_hosts_new(nt_work_queue *work, const nt_patrol *patrol);
 void nt_test_hosts_free(nt_test_hosts *hosts); /* NULL is allowed */
 
 /* Takes any runtime. */
@@ -28,6 +29,7 @@ nt_host_kind nt_host_kind_of(const nt_test_hosts *hosts, uv_pid_t pid);
 
 typedef struct {
     bool has_news;      /* a test has begun or ended since the last call */
+    bool is_crowded;    /* and its process then had more tests running than it has cores */
     bool has_remote;    /* some process is out of our sight, as on a phone */
     const char *oldest; /* of those known to be running, or NULL; it lasts until the loop runs */
     uint64_t age;       /* it has run for at least these nanoseconds */

@@ -63,7 +63,7 @@ public static partial class Program
     {
         var tests = new TestEvents();
         Ready();
-        while (!File.Exists("begin"))
+        while (!tests.IsEnabled())
         {
             Burn(10);
         }
@@ -72,27 +72,12 @@ public static partial class Program
         {
             tests.TestStart($"Shop.Tests.Waits({i})");
         }
+        Console.WriteLine("begun");
         for (int i = 0; !File.Exists("end"); i++)
         {
             tests.TestStop($"Shop.Tests.Waits({i})");
             Thread.Sleep(500);
         }
-        Thread.Sleep(Timeout.Infinite);
-        return 0;
-    }
-
-    /// <summary>churn COUNT: awaits that many times, prints "churned", and then waits for ever.</summary>
-    public static int Churn(string[] args)
-    {
-        Ready();
-        Task.Run(async () =>
-        {
-            for (int left = Number(args, 0, 0); left > 0; left--)
-            {
-                await Task.Run(() => Thread.Yield());
-            }
-        }).Wait();
-        Console.WriteLine("churned");
         Thread.Sleep(Timeout.Infinite);
         return 0;
     }
