@@ -271,6 +271,22 @@ void nt_cause_free(nt_cause *cause)
     free(cause->path);
 }
 
+uint32_t nt_exiting_case(const nt_inspection *inspection, const nt_findings *findings)
+{
+    for (uint32_t n = 0, tried = 0; n < inspection->count && tried < MOST_CAUSES; n++) {
+        nt_cause cause;
+
+        if (!nt_is_case(&inspection->nodes[n]))
+            continue;
+        tried++;
+        cause = nt_cause_of(inspection, findings, n);
+        nt_cause_free(&cause);
+        if (cause.kind == NT_CAUSE_SHUTDOWN)
+            return n;
+    }
+    return NT_NO_NODE;
+}
+
 uint32_t nt_program_of(const nt_inspection *inspection)
 {
     uint32_t found = NT_NO_NODE;

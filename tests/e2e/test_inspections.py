@@ -302,6 +302,11 @@ def test_a_host_has_exited_within_a_test_unless_ntrace_interrupted_it(box):
     assert (diagnosis["kind"], diagnosis["test"]) == ("exited", "CartTests.Pays")
     assert "code 3 while a test was running; it was last seen at Cart.cs:7" in diagnosis["text"]
     assert exit_after(at_a_gate()) == exit_after(at_a_gate(), at_a_gate("ended")) == []
+    [diagnosis] = exit_after(at_a_gate("ended", "timed"))
+    assert diagnosis["kind"] == "failed-test" and "time limit" in diagnosis["evidence"][1]
+    exiting = node("test", "A.Quits", to=[4], flags=["ended"]), node("thread", "", "A.Quits:2", [5])
+    [diagnosis] = exit_after(at_a_gate("ended", "timed", more=[*exiting, node("exit-handlers")]))
+    assert (diagnosis["kind"], diagnosis["test"]) == ("exited", "A.Quits")
 
 
 def test_the_running_tests_of_a_report_come_from_its_inspection(box):

@@ -56,6 +56,9 @@ void nt_causes_free(nt_causes *causes);
 /* The thread or async method that stands for the program as a whole, or NT_NO_NODE. */
 uint32_t nt_program_of(const nt_inspection *inspection);
 
+/* A case whose waits lead to the exit of the process, or NT_NO_NODE. */
+uint32_t nt_exiting_case(const nt_inspection *inspection, const nt_findings *findings);
+
 /* The user's innermost call on a node's stack, or NT_NO_FRAME. */
 uint32_t nt_users_frame(const nt_inspection *inspection, const nt_node *node);
 

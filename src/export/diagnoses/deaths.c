@@ -123,9 +123,17 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
 {
     const nt_inspection *inspection = &inquiry->end.inspection;
     uint32_t root, frame;
+    uint32_t exiting = nt_exiting_case(inspection, &inquiry->end.findings);
     size_t cases = count_cases(inquiry, &root);
     nt_cause cause;
 
+    if (cases && exiting != NT_NO_NODE) {
+        root = exiting;
+        cases = 1;
+    } else if (cases == 1 && inquiry->end.is_fatal) {
+        nt_strings_add(&diagnosis->evidence, "this test need not be the cause, since one that had "
+                                             "only just begun would not have been seen");
+    }
     if (cases > 1)
         nt_strings_format(&diagnosis->evidence,
                           "%zu tests were running, which `ntrace report` lists", cases);
@@ -141,7 +149,8 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
         nt_buf_puts(text, "; it was last seen ");
         nt_add_place(text, &inspection->frames, frame);
     }
-    nt_cite_chain(diagnosis, &inquiry->end, root);
+    if (cause.kind != NT_CAUSE_FINDING) /* which no line above has told of */
+        nt_cite_chain(diagnosis, &inquiry->end, root);
     nt_cause_free(&cause);
 }
 
@@ -393,6 +402,8 @@ static bool add_exit(nt_inquiry *inquiry)
 
 void nt_diagnose_death(nt_inquiry *inquiry)
 {
+    if (inquiry->is_told)
+        return;
     inquiry->is_told = (death_matters(inquiry) &&
                         (add_overflow(inquiry) || add_fault(inquiry) || add_kill(inquiry))) ||
                        add_exit(inquiry);

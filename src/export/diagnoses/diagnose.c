@@ -19,6 +19,7 @@ static nt_inquiry *open_inquiries(const nt_traced_job *job, nt_diagnoses *diagno
 
         all[i] = (nt_inquiry){job, member, trace, .diagnoses = diagnoses};
         nt_look_at_end(&all[i].end, trace);
+        nt_note_time_limits(&all[i]);
         all[i].runs_tests = trace->tests.source || nt_is_test_host(member->facts.name) ||
                             (member->facts.flags & NT_PROCESS_IS_TEST_HOST) ||
                             nt_count_cases(&all[i].end.inspection, &oldest) ||

@@ -148,6 +148,25 @@ static void add_ended(nt_inquiry *inquiry, const char *pattern, size_t *room)
     }
 }
 
+/* A case that is given up runs on. If it was the last, its host exits before another look. */
+void nt_note_time_limits(nt_inquiry *inquiry)
+{
+    const nt_job_process *facts = &inquiry->member->facts;
+    nt_look_back *end = &inquiry->end;
+
+    if (!end->is_fatal || facts->ending != NT_ENDING_EXITED || !facts->code ||
+        nt_exiting_case(&end->inspection, &end->findings) != NT_NO_NODE)
+        return;
+    for (size_t n = 0; n < end->inspection.count; n++) {
+        nt_node *node = &end->inspection.nodes[n];
+
+        if (nt_is_case(node) && node->flags & NT_IS_TIMED) {
+            node->flags |= NT_IS_FAILED;
+            inquiry->is_told = true;
+        }
+    }
+}
+
 void nt_diagnose_failures(nt_inquiry *inquiry, const char *pattern, size_t *room)
 {
     const nt_analysis *analysis = inquiry->analysis;
@@ -161,6 +180,7 @@ void nt_diagnose_failures(nt_inquiry *inquiry, const char *pattern, size_t *room
         add_cases(inquiry, &look, NT_IS_FAILED, pattern, room);
         nt_look_back_free(&look);
     }
+    add_cases(inquiry, &inquiry->end, NT_IS_FAILED, pattern, room);
     if (pattern)
         add_cases(inquiry, &inquiry->end, 0, pattern, room);
     if (pattern && *room == before)

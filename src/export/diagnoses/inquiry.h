@@ -65,6 +65,9 @@ void nt_tell_cause(nt_diagnosis *diagnosis, nt_buf *text, const nt_look_back *lo
 void nt_diagnose_death(nt_inquiry *inquiry);
 void nt_diagnose_hangs(nt_inquiry *all, size_t count);
 
+/* Turns an exit within a case into its failure, if the framework has given it up. */
+void nt_note_time_limits(nt_inquiry *inquiry);
+
 /* With a pattern, it tells of every case that fits. */
 void nt_diagnose_failures(nt_inquiry *inquiry, const char *pattern, size_t *room);
 

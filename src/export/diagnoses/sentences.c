@@ -211,6 +211,32 @@ static uint32_t waiter_behind(const sentence *s, const nt_finding *finding, uint
     return found;
 }
 
+static bool is_cited(const nt_strings *evidence, const char *line)
+{
+    for (size_t i = 0; i < evidence->count; i++)
+        if (strcmp(evidence->items[i], line) == 0)
+            return true;
+    return false;
+}
+
+/* A later finding that shares a node is no diagnosis of its own, but may have other waiters. */
+static void cite_other_views(const sentence *s)
+{
+    const nt_findings *findings = &s->look->findings;
+
+    for (size_t index = s->cause->finding + 1; index < findings->count; index++) {
+        nt_strings lines = {0};
+
+        for (size_t i = 0; i < findings->items[index].count && !lines.count; i++)
+            if (findings->of_node[findings->items[index].nodes[i]] == s->cause->finding + 1)
+                nt_describe_finding(&(nt_inspection_view){s->inspection, findings}, index, &lines);
+        for (size_t i = 1; i < lines.count; i++)
+            if (!is_cited(&s->diagnosis->evidence, lines.items[i] + strlen("  ")))
+                nt_strings_add(&s->diagnosis->evidence, lines.items[i] + strlen("  "));
+        nt_strings_free(&lines);
+    }
+}
+
 static void add_finding(const sentence *s)
 {
     const nt_finding *finding = &s->look->findings.items[s->cause->finding];
@@ -224,6 +250,7 @@ static void add_finding(const sentence *s)
     nt_buf_puts(s->text, lines.items[0] + strlen(nt_finding_title(finding->kind)) + strlen(": "));
     for (size_t i = 1; i < lines.count; i++)
         nt_strings_add(&s->diagnosis->evidence, lines.items[i] + strlen("  "));
+    cite_other_views(s);
     for (size_t i = 0; i < finding->count; i++)
         if (s->inspection->nodes[finding->nodes[i]].kind == NT_NODE_THREAD)
             nt_add_culprit(s->diagnosis, s->inspection->nodes[finding->nodes[i]].id);
