@@ -88,7 +88,15 @@ static bool has_ages(const nt_inquiry *q)
     for (size_t i = 0; i < last->count; i++)
         if (last->threads[i].stack.depth && last->threads[i].first_time + NT_SECOND <= last->time)
             return true;
-    return q->end.is_stored || !last->seen_count;
+    return !last->seen_count;
+}
+
+/* A recording has seen its tests begin, so there a young one is not taken for the oldest. */
+static uint64_t least_age(const job_hang *h, const nt_inquiry *q, bool was_in_hang)
+{
+    if (q->end.is_stored)
+        return h->age;
+    return was_in_hang && !has_ages(q) ? 0 : NT_MAX(h->age, h->limit / 2);
 }
 
 static nt_causes causes_in(const job_hang *h, const nt_inquiry *q, bool with_program)
@@ -96,7 +104,7 @@ static nt_causes causes_in(const job_hang *h, const nt_inquiry *q, bool with_pro
     const nt_job_process *facts = &q->member->facts;
     bool was_there = h->has_fired && (facts->flags & NT_PROCESS_WAS_IN_HANG || !facts->ending);
     bool is_stale = !was_there && q->analysis->profile.window.to >= q->end.time + NT_RECENT;
-    uint64_t age = is_stale ? NT_NEVER : was_there && !has_ages(q) ? 0 : h->age;
+    uint64_t age = is_stale ? NT_NEVER : least_age(h, q, was_there);
 
     if (q->is_told || has_ended_by_itself(q))
         return (nt_causes){0};
