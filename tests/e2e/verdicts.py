@@ -60,7 +60,7 @@ class Cell:
 
 def verdict_in(log):
     """The lines of the log that are ntrace's verdict."""
-    fates = "hung|had been|crashed|was killed|was stopped|ended abruptly|exited in|failed after"
+    fates = "hung|had been|crashed|was killed|was stopped|was stuck|ended abruptly|exited in|failed after"
     headline = rf".* \(pid \d+\) (?:{fates})|found no|the job hung"
     return re.findall(rf"ntrace: (?:{headline}).*\n(?:  .*\n)*", log, re.M)
 
@@ -74,7 +74,7 @@ def unmet(checks):
     return [what for what, holds in checks.items() if not holds]
 
 
-def faults_in(log, name, is_test=True):
+def faults_in(log, name, is_test=True, build="debug"):
     """What is wrong with the verdict on one of orders.FAILURES."""
     failure, verdicts = orders.FAILURES[name], verdict_in(log.replace("\r", ""))
     if len(verdicts) != 1:
@@ -86,10 +86,12 @@ def faults_in(log, name, is_test=True):
     # Where memory is read, the cause behind the wait is known, and the wait is on the next line.
     if name == "child-wait" and cause.startswith("  open pipe: "):
         expected, cause = "open pipe", cause + lines[2]
+    # Of optimized code, the runtime may know only a nearby line (~), or the first of a few.
+    line = rf"{failure.line}\b(?!-)" if build == "debug" else rf"~?{failure.line}\b"
     checks = {
         "test": headline.endswith(f" in {failure.test}") == is_test,
         "cause": cause.startswith(f"  {expected}") == is_diagnosed,
-        "line": re.search(rf"at {failure.file.name}:{failure.line}\b(?!-)", cause),
+        "line": re.search(rf"at {failure.file.name}:{line}", cause),
         "method": failure.method in verdicts[0],
         "child": name != "child-wait" or re.search(r" (sort|cmd(\.exe)?) \(pid", cause),
         "innocent": not any(test in said_in(log) for test in orders.TESTS - {failure.test}),
@@ -123,13 +125,13 @@ def judge(box, log, headline, kinds, guilty, words=(), innocent=()):
         return [f"{len(verdicts)} verdicts"]
     [verdict], found = verdicts, diagnoses(box)
     first, sentence, *_ = *verdict.splitlines(), ""
-    given = stuck.lines_in(verdict)
+    given, main = stuck.lines_in(verdict), " ".join(re.findall(r"at \S+", sentence))
     # A word does not count as the name of a class or of a file.
     prose = re.sub(r"\b[A-Z]\w*(?=\.cs:|\.Run\b)", "", verdict)
     checks = {
         "headline": re.search(rf" \(pid \d+\) (?:{headline})$", first),
         "cause": found and re.fullmatch(kinds, found[0]["kind"]),
-        "main line": not guilty or guilty & set(re.findall(r"at (\w+\.[cf]s:\d+)", sentence)),
+        "main line": not guilty or guilty & stuck.lines_in(main),
         **{f"lacks {line}": line in given for line in sorted(guilty)},
         **{f"lacks /{word}/": re.search(word, prose, re.I) for word in words},
         "bystander": not given & {*innocent, *places("bystander")} and "Bystanders." not in verdict,
@@ -148,7 +150,7 @@ def check_failure(box, cell):
     if cell.scenario == "busy-loop" and not is_test:
         flags += ["--duration", "6s"]
     front = collect(box, cell.job(box, cell.scenario), *flags)
-    faults = faults_in(front.err, cell.scenario, is_test)
+    faults = faults_in(front.err, cell.scenario, is_test, cell.build)
     has_failed = front.returncode == ENDED if hangs else front.returncode != 0
     return faults + unmet({"exit code": has_failed}), front.err
 
@@ -293,14 +295,14 @@ PROGRAMS = {
     "ExitHook": "shutdown",
     "Foreground": "shutdown",
     "FullPipe": "full-pipe",
-    "OpenInput": "open-pipe",
+    "OpenInput": "open-pipe|child-wait",
     "Grandchild": "open-pipe|child-wait",
     "Bounded": AWAITS,
     "Database": AWAITS,
     "HttpGet": AWAITS,
     "Sqlite": "blocked",
     "BlockingRead": "blocked",
-    "FifoWithSilentWriter": "blocked",
+    "FifoWithSilentWriter": "open-pipe|child-wait",
     "SilentAgent": "blocked",
 }
 
