@@ -60,7 +60,7 @@ class Cell:
 
 def verdict_in(log):
     """The lines of the log that are ntrace's verdict."""
-    fates = "hung|had been|crashed|was killed|was stopped|was stuck|ended abruptly|exited in|failed after"
+    fates = "hung|had been|crashed|was killed|was stopped|ended abruptly|exited in|failed after"
     headline = rf".* \(pid \d+\) (?:{fates})|found no|the job hung"
     return re.findall(rf"ntrace: (?:{headline}).*\n(?:  .*\n)*", log, re.M)
 
