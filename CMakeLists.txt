@@ -47,6 +47,13 @@ elseif(MINGW)
                               PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
+# These folders have no loop over events, so they are kept small.
+if(NOT WIN32)
+  list(FILTER sources INCLUDE REGEX "/src/(cli|control|ipc|export/(diagnoses|report)|record/(job|targets))/")
+  list(FILTER sources EXCLUDE REGEX "/src/cli/read/")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endif()
+
 add_executable(ntrace src/main.c)
 target_link_libraries(ntrace PRIVATE ntrace_core)
 include(cmake/install.cmake)

@@ -130,9 +130,6 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
     if (cases && exiting != NT_NO_NODE) {
         root = exiting;
         cases = 1;
-    } else if (cases == 1 && inquiry->end.is_fatal) {
-        nt_strings_add(&diagnosis->evidence, "this test need not be the cause, since one that had "
-                                             "only just begun would not have been seen");
     }
     if (cases > 1)
         nt_strings_format(&diagnosis->evidence,
@@ -142,6 +139,15 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
     if (cases > 1 || root == NT_NO_NODE)
         return;
     cause = nt_cause_of(inspection, &inquiry->end.findings, root);
+    /* A test that had only just begun would not have been seen, so one that waited is no suspect.
+     */
+    if (cases && root != exiting && inquiry->end.is_fatal && cause.kind != NT_CAUSE_BUSY) {
+        nt_strings_format(&diagnosis->evidence,
+                          "which test caused that is not known; %s was under way",
+                          inspection->nodes[root].label);
+        nt_cause_free(&cause);
+        return;
+    }
     frame = nt_users_frame(inspection, &inspection->nodes[cause.path[cause.place]]);
     nt_set_case(diagnosis, inspection, cause.blamed);
     nt_set_place(diagnosis, &inspection->frames, frame);

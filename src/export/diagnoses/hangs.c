@@ -157,8 +157,8 @@ static nt_inquiry *inquiry_of(const job_hang *h, const nt_inspection *inspection
 }
 
 /* It calls itself for the next process on the path, and so at most once for each member. */
-static void tell(const job_hang *h, nt_inquiry *q, const nt_cause *cause, nt_diagnosis *diagnosis,
-                 nt_buf *text)
+static void tell_across(const job_hang *h, nt_inquiry *q, const nt_cause *cause,
+                        nt_diagnosis *diagnosis, nt_buf *text)
 {
     q->is_told = true;
     nt_tell_cause(diagnosis, text, &q->end, cause, false);
@@ -174,7 +174,7 @@ static void tell(const job_hang *h, nt_inquiry *q, const nt_cause *cause, nt_dia
         causes = causes_in(h, next, true);
         if (causes.count && causes.items->kind != NT_CAUSE_UNKNOWN) {
             nt_buf_printf(text, "; in %s, ", next->member->facts.name);
-            tell(h, next, causes.items, diagnosis, text);
+            tell_across(h, next, causes.items, diagnosis, text);
             at = cause->length;
         }
         nt_causes_free(&causes);
@@ -216,7 +216,7 @@ static void add_hang(const job_hang *h, nt_inquiry *q, const nt_cause *cause)
     nt_buf text = {0};
 
     nt_set_case(diagnosis, inspection, cause->blamed);
-    tell(h, q, cause, diagnosis, &text);
+    tell_across(h, q, cause, diagnosis, &text);
     diagnosis->text = nt_buf_detach(&text);
 }
 

@@ -158,14 +158,16 @@ static void add_path(const sentence *s)
 
 static void add_watcher(const sentence *s)
 {
-    const nt_node *place = node_at(s, s->cause->place);
+    const nt_node *place = node_at(s, s->cause->place), *walker = node_at(s, s->cause->length - 1);
+    const nt_node *folder = walker->edge_count ? &s->inspection->nodes[*walker->edges] : NULL;
 
-    nt_buf_printf(s->text, "a FileSystemWatcher %s walking a whole tree of folders, for the call",
-                  s->is_past ? "was" : "is");
+    nt_buf_printf(s->text, "a FileSystemWatcher %s walking the whole tree of %s, for the call",
+                  s->is_past ? "was" : "is",
+                  folder && folder->kind == NT_NODE_FILE ? folder->label : "a folder");
     add_place(s, place);
     nt_buf_puts(s->text, "; watch a smaller folder, or turn off reloadOnChange");
     nt_set_place(s->diagnosis, &s->inspection->frames, nt_users_frame(s->inspection, place));
-    nt_add_culprit(s->diagnosis, node_at(s, s->cause->length - 1)->id);
+    nt_add_culprit(s->diagnosis, walker->id);
 }
 
 /* Adds the user's first places among the nodes, and returns whether there are any. */

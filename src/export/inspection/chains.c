@@ -242,6 +242,8 @@ static bool deserves_row(const chains *c, uint32_t n)
     if (!nt_runs_code(node))
         return nt_is_case(node) || nt_holds_up_exit(node);
     return c->view->verbose || has_own_code(c, node) ||
+           (node->flags & NT_IS_RUNNING &&
+            nt_origin_of_node(c->inspection, node) == NT_ORIGIN_FRAMEWORK) ||
            (node->edge_count && nt_holds_up_exit(&c->nodes[node->edges[0]]));
 }
 
@@ -409,6 +411,8 @@ static void add_remarks(const chains *c, nt_buf *line, const shape *s)
 
     if (node->kind == NT_NODE_PROCESS && node->flags & NT_IS_RUNNING)
         nt_buf_puts(line, ", which is running");
+    else if (node->kind == NT_NODE_PROCESS && s->branch_count && !finding)
+        nt_buf_puts(line, ", which waits for");
     if (finding)
         nt_buf_printf(line, " [behind the %s above]",
                       nt_finding_title(c->view->findings->items[finding - 1].kind));

@@ -73,7 +73,7 @@ static void add_wait(const account *a, nt_buf *line, const nt_node *waiter)
 {
     const char *joint = " for ";
     const nt_node *node = next_of(a, waiter);
-    bool is_timed = waiter->flags & NT_IS_TIMED;
+    bool is_timed = waiter->flags & NT_IS_TIMED && waiter->kind != NT_NODE_PROCESS;
 
     for (size_t steps = 0; node && steps < MOST_STEPS; steps++) {
         const nt_node *next = gets_line(a, node) ? NULL : next_of(a, node);

@@ -8,7 +8,8 @@
 enum {
     MOST_LINES = 32, /* The recorder adds a few of its own. */
     MOST_SHOWN = 5,
-    LONGEST_LINE = 400,
+    LONGEST_LINE = 600,
+    WIDEST_CHAIN = 200,   /* bytes */
     MOST_ANNOTATIONS = 10 /* GitHub shows no more for one step. */
 };
 
@@ -19,10 +20,34 @@ static void add_line(nt_buf *out, const char *lead, const char *text)
     nt_buf_putc(out, '\n');
 }
 
+/* A long chain is broken at its arrows, so that no clipping hides its end. The caller frees it. */
+static nt_strings wrapped(const nt_strings *evidence)
+{
+    nt_strings lines = {0};
+
+    for (size_t i = 0; i < evidence->count; i++) {
+        const char *start = evidence->items[i], *last = start, *indent = "";
+
+        for (const char *at = start; *at; last = at) {
+            const char *arrow = strstr(at + 1, " → ");
+
+            at = arrow ? arrow : at + strlen(at);
+            if (at - start > WIDEST_CHAIN && last > start) {
+                nt_strings_format(&lines, "%s%.*s", indent, (int)(last - start), start);
+                start = last;
+                indent = "           ";
+            }
+        }
+        nt_strings_format(&lines, "%s%s", indent, start);
+    }
+    return lines;
+}
+
 /* Evidence that is too long loses its middle: a chain starts at the test, and ends at the cause. */
 static size_t add_diagnosis(nt_buf *out, const nt_diagnosis *diagnosis, size_t room)
 {
-    const nt_strings *evidence = &diagnosis->evidence;
+    nt_strings lines = wrapped(&diagnosis->evidence);
+    const nt_strings *evidence = &lines;
     char *headline = nt_headline_of(diagnosis);
     char *cause = nt_format("%s: %s", diagnosis->title, diagnosis->text);
     size_t shown = NT_MIN(evidence->count, room - 2), gap = evidence->count - shown;
@@ -34,6 +59,7 @@ static size_t add_diagnosis(nt_buf *out, const nt_diagnosis *diagnosis, size_t r
                  gap && i == shown / 2 ? "..." : evidence->items[i < shown / 2 ? i : i + gap]);
     free(headline);
     free(cause);
+    nt_strings_free(&lines);
     return 2 + shown;
 }
 

@@ -312,6 +312,29 @@ static void add_suspension(nt_look *look, const nt_seen_thread *suspender)
                         look->threads[i].node);
 }
 
+static uint64_t judge_watcher(void *clr, uint64_t word)
+{
+    return nt_object_is(clr, word, "System.IO.FileSystemWatcher") ? word : 0;
+}
+
+/* On Linux, a watcher begins with a walk of its whole tree. */
+static uint32_t read_watcher(nt_blocked *self)
+{
+    nt_clr *clr = self->look->clr;
+    size_t call = find_call(self->look, self->thread, "FileSystemWatcher.StartRaisingEvents");
+    uint64_t watcher =
+        call == NT_NO_CALL ? 0 : nt_find_in_calls(self->thread, 0, call, judge_watcher, clr);
+    nt_buf path = {0};
+    uint32_t node;
+
+    nt_buf_add_managed_name(&path, clr, nt_read_field(clr, watcher, "_directory"));
+    node = path.length ? own_node(self, (nt_node){NT_NODE_FILE, NT_IS_TIMED, .label = path.data},
+                                  NT_NO_NODE)
+                       : NT_NO_NODE;
+    nt_buf_free(&path);
+    return node;
+}
+
 static bool has_own_code(const nt_look *look, const nt_seen_thread *thread)
 {
     for (size_t i = 0; i < thread->view->depth; i++)
@@ -329,8 +352,13 @@ void nt_read_blocked_threads(nt_look *look, bool is_brief)
     add_suspension(look, suspender);
     add_type_starts(look, &self.type_starts);
     for (size_t i = 0; i < look->thread_count; i++) {
+        uint32_t folder;
+
         self.thread = &look->threads[i];
-        if (self.thread == suspender)
+        folder = read_watcher(&self);
+        if (folder != NT_NO_NODE)
+            nt_edge_add(look->inspection, self.thread->node, folder);
+        else if (self.thread == suspender)
             nt_edge_add(look->inspection, suspender->node, read_collection(&self));
         else if (!self.thread->view->is_running &&
                  (!is_brief || self.thread->view->futex || has_own_code(look, self.thread)))
