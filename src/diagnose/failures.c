@@ -78,6 +78,8 @@ size_t nt_mark_failures(nt_inspection *earlier, const nt_inspection *later)
         if (!nt_is_case(&node) || (after = tally_of(later, &node)).has_same)
             continue;
         before = tally_of(earlier, &node);
+        if (after.failures > before.failures && !node.count && after.cases >= before.cases)
+            continue; /* it is being tried again */
         if (after.failures > before.failures)
             copy_failure(earlier, node.id, later, after.failure);
         else if (!(node.flags & NT_IS_TIMED) ||

@@ -51,27 +51,33 @@ static bool has_stirred(const nt_node *before, const nt_node *node)
                                  (before->flags | node->flags) & (NT_IS_RUNNING | NT_IS_RESTLESS));
 }
 
+/* What tells a case whose thread sleeps, and has had no more turns; 0 for any other node. */
+static uint64_t key_of_sleeper(const nt_inspection *inspection, const nt_node *node)
+{
+    const nt_node *thread = nt_is_case(node) ? &inspection->nodes[*node->edges] : NULL;
+
+    if (!thread || thread->kind != NT_NODE_THREAD || !thread->count ||
+        thread->flags & NT_IS_RUNNING)
+        return 0;
+    return mix(identity_of(thread), thread->count);
+}
+
 /* A collection changes the id of a case. But a thread that has not run is still in the same one. */
 static void carry_blocked_cases(const nt_inspection *earlier, nt_inspection *later)
 {
-    nt_map by_thread = {0};
+    nt_map ages = {0};
 
-    for (const nt_node *node = earlier->nodes; node && node < earlier->nodes + earlier->count;
-         node++)
-        if (nt_is_case(node) && earlier->nodes[node->edges[0]].kind == NT_NODE_THREAD)
-            *nt_map_at(&by_thread, mix(earlier->nodes[node->edges[0]].id,
-                                       earlier->nodes[node->edges[0]].count)) = node->steady + 1;
-    for (nt_node *node = later->nodes; by_thread.count && node < later->nodes + later->count;
-         node++) {
-        const nt_node *thread = nt_is_case(node) ? &later->nodes[node->edges[0]] : NULL;
-        uint64_t age = thread && thread->count && !(thread->flags & NT_IS_RUNNING)
-                           ? nt_map_get(&by_thread, mix(thread->id, thread->count))
-                           : 0;
+    for (size_t n = 0; n < earlier->count; n++)
+        if (key_of_sleeper(earlier, &earlier->nodes[n]))
+            *nt_map_at(&ages, key_of_sleeper(earlier, &earlier->nodes[n])) =
+                earlier->nodes[n].steady;
+    for (size_t n = 0; ages.count && n < later->count; n++) {
+        const uint64_t *age = nt_map_find(&ages, key_of_sleeper(later, &later->nodes[n]));
 
         if (age)
-            node->steady = age - 1 + (later->time - earlier->time);
+            later->nodes[n].steady = *age + (later->time - earlier->time);
     }
-    nt_map_free(&by_thread);
+    nt_map_free(&ages);
 }
 
 /* For each node of `these`, the number of its like among `those`, or NT_NO_NODE. The caller frees

@@ -332,7 +332,7 @@ static bool may_dump(void *owner)
 {
     const recorder *r = owner;
 
-    return !nt_captures_are_inspecting(r->captures) && !nt_patrol_is_busy(r->patrol);
+    return !nt_captures_are_inspecting(r->captures) && nt_patrol_make_way(r->patrol);
 }
 
 static void on_inspected(void *owner, uv_pid_t pid, uint64_t time, const nt_buf *json)

@@ -43,14 +43,15 @@ static const nt_node await = {NT_NODE_AWAIT, .id = 4096};
 static void test_a_case_is_as_old_as_its_id_or_its_threads_sleep(void **state)
 {
     static const struct {
-        uint64_t id, turns;
+        uint64_t id, thread, turns;
         unsigned flags;
         uint64_t age;
     } rows[] = {
-        {1, 99, NT_IS_RUNNING, 7 * NT_SECOND},
-        {2, 40, 0, 7 * NT_SECOND},
-        {2, 41, 0, 0},
-        {2, 40, NT_IS_RUNNING, 0},
+        {1, 14, 99, NT_IS_RUNNING, 7 * NT_SECOND},
+        {2, 14, 40, 0, 7 * NT_SECOND},
+        {2, 14, 41, 0, 0},
+        {2, 15, 41, 0, 0},
+        {2, 14, 40, NT_IS_RUNNING, 0},
     };
 
     for (size_t i = 0; i < NT_COUNT(rows); i++) {
@@ -59,7 +60,7 @@ static void test_a_case_is_as_old_as_its_id_or_its_threads_sleep(void **state)
         forget(state);
         add_case(&earlier, 1, 0, (nt_node){NT_NODE_THREAD, 0, 14, 40})->steady = 5 * NT_SECOND;
         now = add_case(&later, rows[i].id, 0,
-                       (nt_node){NT_NODE_THREAD, rows[i].flags, 14, rows[i].turns});
+                       (nt_node){NT_NODE_THREAD, rows[i].flags, rows[i].thread, rows[i].turns});
         nt_carry_steady(&earlier, &later);
         assert_int_equal(now->steady, rows[i].age);
     }
@@ -84,6 +85,17 @@ static void test_only_a_new_exception_of_its_own_fails_a_case(void **state)
     copy = &earlier.nodes[earlier.count - 1];
     assert_true(copy->kind == NT_NODE_FAILURE && copy->id == 1 && copy->stack.depth == 2);
     assert_string_equal(copy->label, "TimeoutException");
+}
+
+static void test_a_test_that_is_tried_again_has_not_failed_yet(void **state)
+{
+    for (uint64_t has_rows = 0; has_rows < 2; has_rows++) {
+        forget(state);
+        add_case(&earlier, 1, 0, await)->count = has_rows;
+        add_case(&later, 2, 0, await);
+        add(&later, (nt_node){NT_NODE_FAILURE}, PAYS);
+        assert_int_equal(nt_mark_failures(&earlier, &later), has_rows);
+    }
 }
 
 static void test_a_case_that_goes_on_has_not_failed(void **state)
@@ -130,6 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_a_case_is_as_old_as_its_id_or_its_threads_sleep),
         TEST(test_only_a_new_exception_of_its_own_fails_a_case),
+        TEST(test_a_test_that_is_tried_again_has_not_failed_yet),
         TEST(test_a_case_that_goes_on_has_not_failed),
         TEST(test_a_case_is_given_up_if_it_had_a_limit_and_its_body_stays),
     };

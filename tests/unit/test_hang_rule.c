@@ -174,6 +174,7 @@ static void test_a_cycle_counts_however_busy_the_job_unless_tests_go_on(void **s
         {{.is_stuck = true, .may_have_progressed = true}, 121},
         {{.is_stuck = true, .runs_tests = true, .cpu = NT_SECOND}, 121},
         {{.is_stuck = true, .runs_tests = true, .may_have_progressed = true}, NEVER},
+        {{.is_stuck = true, .cycle_unseen = 9 * NT_SECOND, .cpu = NT_SECOND}, 130},
         {{.is_stuck = true, .is_stopped = true}, NEVER},
     };
     scene s;

@@ -18,6 +18,7 @@
     X(AWAIT, "await")         /* an async method -> what it awaits, or the thread that runs it */  \
                                                                                                    \
     /* Cases: calls from a test framework. Label: "CartTests.Pays". Stack: its outermost frame. */ \
+    /* Count: 1 if it has parameters, so that other cases may have the same name. */               \
     /* `steady` is its age. TIMED: its framework has a limit -> its thread or async method. */     \
     X(TEST, "test")                                                                                \
     X(SET_UP, "set-up")                                                                            \

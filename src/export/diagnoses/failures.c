@@ -6,15 +6,21 @@ enum {
     MOST_NEIGHBOURS = 3
 };
 
-static void cite_ending(nt_diagnosis *diagnosis, const nt_inspection *inspection, uint32_t n)
+static void cite_ending(nt_diagnosis *diagnosis, const nt_inspection *inspection,
+                        const nt_node *failed, uint32_t n)
 {
     const nt_node *exception = n == NT_NO_NODE ? NULL : &inspection->nodes[n];
     uint32_t frame = exception ? nt_users_frame(inspection, exception) : NT_NO_FRAME;
     nt_buf line = {0};
 
     if (exception)
-        nt_buf_printf(&line, "it then failed with %s",
+        nt_buf_printf(&line, "%s then failed with %s",
+                      failed->count ? "it, or a later case of the same method," : "it",
                       *exception->label ? exception->label : "an exception");
+    else if (failed->flags & NT_IS_ENDED)
+        nt_buf_puts(
+            &line,
+            "it still ran when its host exited, as it would after its framework's time limit");
     else
         nt_buf_puts(&line, "its framework's time limit then ended it");
     if (frame != NT_NO_FRAME) {
@@ -106,7 +112,7 @@ static bool add_case(nt_inquiry *inquiry, const nt_look_back *look, uint32_t n, 
     nt_tell_cause(diagnosis, &text, look, &failure.cause, true);
     diagnosis->text = nt_buf_detach(&text);
     if (has_failed) {
-        cite_ending(diagnosis, inspection, failure.exception);
+        cite_ending(diagnosis, inspection, &inspection->nodes[n], failure.exception);
         cite_lingering(diagnosis, inspection, &failure.cause);
         cite_stalls(diagnosis, inspection, &failure);
     }

@@ -97,6 +97,21 @@ static nt_node_kind kind_of(const search *s, uint32_t frame, nt_runner_role role
                                        : NT_NODE_THREAD;
 }
 
+/* A state machine keeps its method's parameters in fields with plain names. */
+static bool has_parameters(const search *s, step at, const nt_function *function)
+{
+    nt_clr *clr = s->look->clr;
+    nt_instance machine = nt_machine_in(clr, s->look->inspection->nodes[at.node].id);
+    size_t count;
+    const nt_clr_field *fields = nt_type_fields(clr, machine.type, &count);
+
+    if (!nt_is_state_machine(function))
+        return !nt_has_suffix(function->name, "()");
+    while (count && *fields[count - 1].name == '<')
+        count--;
+    return count;
+}
+
 static void add_case(search *s, step at, nt_node node, uint32_t frame, nt_anchor anchor)
 {
     nt_inspection *inspection = s->look->inspection;
@@ -105,6 +120,7 @@ static void add_case(search *s, step at, nt_node node, uint32_t frame, nt_anchor
 
     node.flags = at.is_timed ? NT_IS_TIMED : 0;
     node.label = name;
+    node.count = has_parameters(s, at, function);
     node.stack = (nt_calls){&frame, 1};
     if (s->anchors->count < MOST_CASES) {
         nt_edge_add(inspection, nt_node_add(inspection, node), at.node);

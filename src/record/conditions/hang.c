@@ -88,6 +88,7 @@ static void look(void *owner)
     now.test_unseen = unseen;
     h->tests.age -= unseen;
     now.takes_turns = seen.is_crowded || h->tests.is_crowded;
+    now.cycle_unseen = seen.cycle_unseen;
     now.is_stuck = seen.is_stuck;
     now.runs_tests = seen.has_host;
     now.may_have_progressed |= seen.has_news || h->tests.has_news || h->tests.has_remote ||

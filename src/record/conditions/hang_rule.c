@@ -58,7 +58,7 @@ nt_hang nt_hang_rule_step(nt_hang_rule *rule, nt_job_reading now)
     rule->last = now;
     if (now.test_age - rule->excused >= due + now.test_unseen)
         return NT_HANG_OF_TEST;
-    if (rule->stuck >= due)
+    if (rule->stuck >= due + now.cycle_unseen)
         return NT_HANG_OF_CYCLE;
     return rule->quiet >= due ? NT_HANG_OF_JOB : NT_HANG_NONE;
 }

@@ -234,7 +234,7 @@ static bool look(nt_lookout *self, uint64_t now, bool has_reason)
     nt_carry_steady(&self->last, &later);
     if (self->oldest || self->clocks)
         read_crowding(self, now - self->looked_at);
-    self->has_news = has_news(self, &later);
+    self->has_news |= has_news(self, &later);
     keep_failures(self, &later);
     nt_inspection_free(&self->last);
     self->last = later;
@@ -250,17 +250,19 @@ static bool is_worth_opening(nt_lookout *self, uint64_t now)
     return self->is_host || now - self->met_at >= NT_MAX(period_of(self), NT_SECOND);
 }
 
-/* A case that may be hung is looked at whatever that costs. */
+/* Whatever it costs, `hang` must know whether tests go on, and whether a suspect is still there. */
 static bool is_due(const nt_lookout *self, poll_result poll, int64_t credit, uint64_t now)
 {
+    uint64_t since = now - self->looked_at;
     bool is_suspect =
-        poll.goes_on && self->limit && self->age + (now - self->last.time) >= self->limit / 2;
+        self->is_stuck || (poll.goes_on && self->age + (now - self->last.time) >= self->limit / 2);
+    bool is_needed = self->limit && (is_suspect || (self->is_host && since >= self->limit / 4));
 
     if (credit == NT_NO_CREDIT)
         return false;
     if (poll.has_just_ended && credit > -OVERDRAFT)
         return true;
-    return (credit > 0 || is_suspect) && now - self->looked_at >= period_of(self);
+    return (credit > 0 || is_needed) && since >= period_of(self);
 }
 
 void nt_lookout_round(nt_lookout *self, int64_t credit)
@@ -271,7 +273,7 @@ void nt_lookout_round(nt_lookout *self, int64_t credit)
     bool has_gone =
         self->last.count ? gc == NT_GC_GONE : nt_process_state_of(self->pid) == NT_PROCESS_GONE;
 
-    self->has_news = false;
+    self->has_news = poll.has_just_ended;
     if (self->oldest && !has_gone) {
         self->watched += now - self->polled_at;
         self->collecting += gc == NT_GC_AT_WORK ? now - self->polled_at : 0;

@@ -26,7 +26,7 @@ typedef struct {
 
     /* From the lookout, for the loop. */
     char *oldest;
-    uint64_t age, seen_at;
+    uint64_t age, seen_at, sent_at;
     bool is_stuck, is_blind;
 } subject;
 
@@ -135,6 +135,7 @@ static void send_out(void *context)
     s->is_inspecting = s->is_wanted;
     s->is_wanted = false;
     s->is_out = true;
+    s->sent_at = now;
     if (s->timer)
         nt_timer_stop(s->timer);
     nt_work_queue_add(&patrol->work, work, on_back, s);
@@ -236,6 +237,18 @@ void nt_patrol_stop(nt_patrol *patrol)
         nt_timer_start(patrol->deadline, DEADLINE);
 }
 
+bool nt_patrol_make_way(nt_patrol *patrol)
+{
+    NT_LIST_EACH (link, &patrol->subjects) {
+        const subject *s = NT_OWNER(link, subject, link);
+
+        if (patrol->deadline && !nt_patrol_is_busy(patrol) && s->is_out &&
+            s->credit != NT_NO_CREDIT && uv_hrtime() - s->sent_at < DEADLINE)
+            nt_timer_start(patrol->deadline, DEADLINE);
+    }
+    return !nt_patrol_is_busy(patrol);
+}
+
 void nt_patrol_give_up(nt_patrol *patrol)
 {
     if (patrol->deadline)
@@ -263,6 +276,8 @@ nt_patrol_status nt_patrol_status_of(nt_patrol *patrol)
     NT_LIST_EACH (link, &patrol->subjects) {
         const subject *s = NT_OWNER(link, subject, link);
 
+        if (s->is_stuck && (!status.is_stuck || uv_hrtime() - s->seen_at < status.cycle_unseen))
+            status.cycle_unseen = uv_hrtime() - s->seen_at;
         status.is_stuck |= s->is_stuck;
         if (s->oldest && (!status.oldest || s->age > status.age - status.unseen)) {
             status.oldest = s->oldest;

@@ -38,6 +38,9 @@ void nt_patrol_stop(nt_patrol *patrol);
 void nt_patrol_give_up(nt_patrol *patrol);
 bool nt_patrol_is_busy(const nt_patrol *patrol);
 
+/* Whether no look is under way. If one is, it is busy until that has ended. */
+bool nt_patrol_make_way(nt_patrol *patrol);
+
 /* Whether it has given up on reading the memory of that process. */
 bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid);
 
@@ -49,6 +52,7 @@ typedef struct {
     const char *oldest; /* of the cases that are running, or NULL; it lasts until the loop runs */
     uint64_t age;       /* in nanoseconds, if it still runs */
     uint64_t unseen;    /* the last part of that, since a look saw it */
+    uint64_t cycle_unseen; /* likewise, if it is stuck */
 } nt_patrol_status;
 
 nt_patrol_status nt_patrol_status_of(nt_patrol *patrol);
