@@ -163,7 +163,7 @@ static void begin(void)
     state.is_noting = true;
     state.memory = nt_process_memory_open(state.pid, &error);
     state.inspector = nt_inspector_open(state.pid, &error);
-    REQUIRE(state.inspector && nt_inspect(state.inspector, &state.whole, &error) == 0);
+    REQUIRE(state.inspector && nt_inspect(state.inspector, false, &state.whole, &error) == 0);
     state.is_noting = false;
 }
 
@@ -190,7 +190,7 @@ static void inspect(nt_inspector *inspector)
     nt_inspection inspection = {0};
     nt_error error;
 
-    if (nt_inspect(inspector, &inspection, &error) != 0)
+    if (nt_inspect(inspector, false, &inspection, &error) != 0)
         return;
     inspection.name = nt_strdup("fuzzed");
     state.whole.time = 0; /* long enough ago to confirm any finding */

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "awaitables.h"
 #include "ntrace/base/text.h"
 
 enum {
