@@ -8,7 +8,7 @@ import orders
 import pytest
 from harness import DOTNET
 from recording import await_report, keep_threads
-from verdicts import PROGRAMS, SCENARIOS, Cell, verdict_in
+from verdicts import PROGRAMS, SCENARIOS, Cell, check_green, verdict_in
 from workloads import start_service
 
 pytestmark = pytest.mark.heavy
@@ -99,7 +99,9 @@ def test_a_crash_reports_line_for_a_throw_is_right(box, runtime):
 
 @pytest.mark.parametrize("suite", ["xunit3/mtp", "nunit/vstest"])
 def test_a_green_run_has_its_slowest_test_and_no_diagnosis(box, suite):
-    check(box, debug_cell(f"{suite}/10/green"))
+    flags = ["--with=tests"] * suite.startswith("xunit")
+    faults, log = check_green(box, debug_cell(f"{suite}/10/green"), *flags)
+    assert not faults, log
     tests = box.ntrace("report", "traces", "--json").json["tests"]
     assert tests["running"] == [] and tests["exact"] == suite.startswith("xunit")
     if tests["exact"]:

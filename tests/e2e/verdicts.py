@@ -333,9 +333,9 @@ def check_attach(box, cell):
     return faults + unmet({"left running": service.poll() is None}), front.err
 
 
-def check_green(box, cell):
+def check_green(box, cell, *flags):
     """Keeps the traces, and reads them as a job and one by one."""
-    front = collect(box, cell.job(box), "--stop-on", f"hang={NEVER}", "--keep-on", "always")
+    front = collect(box, cell.job(box), "--stop-on", f"hang={NEVER}", "--keep-on", "always", *flags)
     paths = [box / "traces", *(box / "traces").iterdir()]
     reports = [box.ntrace("report", path, "--json").json for path in paths]
     checks = {
