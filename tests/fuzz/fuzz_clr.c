@@ -16,7 +16,7 @@
 
 enum {
     MOST_WOUNDS = 64,
-    OPENS_AGAIN = 0xC0 /* in an input's first byte, so that the self-check meets the damage */
+    DAMAGES_OPENING = 0xC0 /* in an input's first byte, so that the self-check meets the damage */
 };
 
 typedef struct {
@@ -202,19 +202,23 @@ static void inspect(nt_inspector *inspector)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     nt_cursor input = nt_cursor_over(data, size);
-    bool opens_again = nt_take_u8(&input) >= OPENS_AGAIN;
+    bool damages_opening = nt_take_u8(&input) >= DAMAGES_OPENING;
     nt_inspector *fresh;
     nt_error error;
 
     if (!state.inspector)
         begin();
-    for (state.wound_count = 0; state.wound_count < MOST_WOUNDS && nt_cursor_left(&input);)
+    /* An inspector remembers types and code, so each input gets a new one. */
+    state.wound_count = 0;
+    fresh = damages_opening ? NULL : nt_inspector_open(state.pid, &error);
+    while (state.wound_count < MOST_WOUNDS && nt_cursor_left(&input))
         state.wounds[state.wound_count++] = take_wound(&input);
-    fresh = opens_again ? nt_inspector_open(state.pid, &error) : NULL;
-    if (opens_again && !fresh)
-        puts(error.text);
+    if (damages_opening)
+        fresh = nt_inspector_open(state.pid, &error);
+    if (fresh)
+        inspect(fresh);
     else
-        inspect(fresh ? fresh : state.inspector);
+        puts(error.text);
     nt_inspector_close(fresh);
     return 0;
 }
