@@ -49,8 +49,8 @@ endif()
 
 # These folders have no loop over events, so they are kept small.
 if(NOT WIN32)
-  list(FILTER sources INCLUDE REGEX "/src/(cli|control|ipc|export/(diagnoses|report)|record/(job|targets))/")
-  list(FILTER sources EXCLUDE REGEX "/src/cli/read/")
+  list(FILTER sources INCLUDE REGEX "/src/(cli|control|ipc|diagnose|export/(diagnoses|inspection|report)|record)/")
+  list(FILTER sources EXCLUDE REGEX "/src/(cli/read|record/capture)/")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 

@@ -195,8 +195,7 @@ static bool waits_for_signal(const nt_node *end)
            end->kind == NT_NODE_CHANNEL_READ || end->kind == NT_NODE_CHANNEL_WRITE;
 }
 
-/* Whether a node has a call in the named test, or in one of its lambdas. */
-static bool runs_code_of(const nt_inspection *inspection, const nt_node *node, const char *label)
+bool nt_runs_code_of(const nt_inspection *inspection, const nt_node *node, const char *label)
 {
     char *test = nt_test_of(label);
     size_t depth = nt_own_calls(&inspection->frames, node->stack).depth;
@@ -402,7 +401,7 @@ static void find_related(search *s, bool holds_all)
 
     for (uint32_t n = 0; n < s->inspection->count; n++)
         for (size_t i = 0; i < culprits && is_running_case(&nodes[n]); i++)
-            if (runs_code_of(s->inspection, &nodes[s->queue[i]], nodes[n].label))
+            if (nt_runs_code_of(s->inspection, &nodes[s->queue[i]], nodes[n].label))
                 relate(s, n, OWNS);
     spread(s, OWNS);
     spread(s, BEHIND);

@@ -122,8 +122,14 @@ void nt_mark_lingering(nt_inspection *earlier, const nt_inspection *later)
 {
     uint32_t *likes = match(earlier, later);
 
-    for (size_t i = 0; i < earlier->count; i++)
-        if (likes[i] != NT_NO_NODE)
-            earlier->nodes[i].flags |= NT_IS_LINGERING;
+    for (size_t i = 0; i < earlier->count; i++) {
+        nt_node *node = &earlier->nodes[i];
+
+        if (likes[i] == NT_NO_NODE || nt_is_case(node))
+            continue;
+        node->steady += later->time - earlier->time;
+        node->flags |=
+            NT_IS_LINGERING | (has_stirred(node, &later->nodes[likes[i]]) ? NT_IS_RESTLESS : 0U);
+    }
     free(likes);
 }

@@ -31,6 +31,12 @@ bool nt_process_memory_is_current(nt_process_memory *memory)
     return false;
 }
 
+/* Nothing tells here, so any stop may be a debugger's. */
+bool nt_process_is_debugged(uv_pid_t pid)
+{
+    return nt_process_state_of(pid) == NT_PROCESS_FROZEN;
+}
+
 uint64_t nt_own_thread_time(void)
 {
     return 0;

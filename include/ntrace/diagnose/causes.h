@@ -59,6 +59,9 @@ uint32_t nt_program_of(const nt_inspection *inspection);
 /* A case whose waits lead to the exit of the process, or NT_NO_NODE. */
 uint32_t nt_exiting_case(const nt_inspection *inspection, const nt_findings *findings);
 
+/* Whether a node has a call in the named test, or in one of its lambdas. */
+bool nt_runs_code_of(const nt_inspection *inspection, const nt_node *node, const char *label);
+
 /* The user's innermost call on a node's stack, or NT_NO_FRAME. */
 uint32_t nt_users_frame(const nt_inspection *inspection, const nt_node *node);
 

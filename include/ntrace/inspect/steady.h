@@ -11,7 +11,7 @@
  */
 void nt_carry_steady(const nt_inspection *earlier, nt_inspection *later);
 
-/* Marks the nodes of `earlier` that `later` has just so, as NT_IS_LINGERING. */
+/* Marks the nodes of `earlier` that `later` has just so, as NT_IS_LINGERING and steadier. */
 void nt_mark_lingering(nt_inspection *earlier, const nt_inspection *later);
 
 #endif

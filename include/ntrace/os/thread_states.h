@@ -69,6 +69,8 @@ typedef size_t nt_stack_sizer(void *context, uint64_t sp);
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
                         void *context, bool stops_running, nt_live_thread **states);
 
+bool nt_process_is_debugged(uv_pid_t pid); /* or is being dumped */
+
 /* The CPU time of the calling thread, in nanoseconds, by which looks are rationed. */
 uint64_t nt_own_thread_time(void);
 

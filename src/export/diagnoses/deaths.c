@@ -139,9 +139,10 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
     if (cases > 1 || root == NT_NO_NODE)
         return;
     cause = nt_cause_of(inspection, &inquiry->end.findings, root);
-    /* A test that had only just begun would not have been seen, so one that waited is no suspect.
+    /* An exit or a crash takes no time, and a test that had only just begun would not be seen.
      */
-    if (cases && root != exiting && inquiry->end.is_fatal && cause.kind != NT_CAUSE_BUSY) {
+    if (cases && root != exiting && inquiry->end.is_fatal && cause.kind != NT_CAUSE_BUSY &&
+        strcmp(diagnosis->kind, "killed") != 0) {
         nt_strings_format(&diagnosis->evidence,
                           "which test caused that is not known; %s was under way",
                           inspection->nodes[root].label);
@@ -161,17 +162,31 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
 }
 
 /* Adds a diagnosis, with the test and the faulting stack if there is a crash report. */
+static bool leads_to_thread(const nt_inquiry *inquiry, uint32_t root, uint64_t thread)
+{
+    const nt_node *nodes = inquiry->end.inspection.nodes;
+    nt_cause cause = nt_cause_of(&inquiry->end.inspection, &inquiry->end.findings, root);
+    bool found = false;
+
+    for (size_t at = 0; at < cause.length; at++)
+        found |= nodes[cause.path[at]].kind == NT_NODE_THREAD && nodes[cause.path[at]].id == thread;
+    nt_cause_free(&cause);
+    return found;
+}
+
 static void add_crash(nt_inquiry *inquiry, const char *kind, const char *title, uint32_t frame,
                       nt_buf *text)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
     nt_diagnosis *diagnosis = nt_add_diagnosis(inquiry, kind, title, nt_strdup("crashed"));
-    uint32_t only;
+    const nt_inspection *inspection = &inquiry->end.inspection;
 
     if (moments->crashed) {
         diagnosis->test = nt_strdup(moments->crashed_test);
-        if (!diagnosis->test && inquiry->end.is_fatal && count_cases(inquiry, &only) == 1)
-            nt_set_case(diagnosis, &inquiry->end.inspection, only);
+        for (uint32_t n = 0; n < inspection->count && !diagnosis->test; n++)
+            if (nt_is_case(&inspection->nodes[n]) &&
+                leads_to_thread(inquiry, n, moments->crashed_thread))
+                nt_set_case(diagnosis, inspection, n);
         nt_set_place(diagnosis, frames_of(inquiry), frame);
         nt_add_culprit(diagnosis, moments->crashed_thread);
         cite_stack(inquiry, diagnosis);
@@ -269,6 +284,37 @@ static bool was_thrown_again(const nt_inquiry *inquiry)
     return false;
 }
 
+/* The exception of that type that left the user's code, if the last look has just one; or NULL. */
+static const nt_node *find_thrown(const nt_inspection *inspection, const char *type)
+{
+    const char *dot = strrchr(type, '.');
+    const nt_node *found = NULL;
+
+    for (size_t n = 0; n < inspection->count; n++) {
+        const nt_node *node = &inspection->nodes[n];
+
+        if (node->kind != NT_NODE_FAILURE || strcmp(node->label, dot ? dot + 1 : type) != 0)
+            continue;
+        if (found && nt_users_frame(inspection, found) != nt_users_frame(inspection, node))
+            return NULL;
+        found = node;
+    }
+    return found && nt_users_frame(inspection, found) != NT_NO_FRAME ? found : NULL;
+}
+
+/* A test framework catches it and throws it again, so the report has no frame of the user's. */
+static void blame_thrower(nt_inquiry *inquiry, const nt_node *thrown)
+{
+    const nt_inspection *inspection = &inquiry->end.inspection;
+    nt_diagnosis *diagnosis = &inquiry->diagnoses->items[inquiry->diagnoses->count - 1];
+
+    nt_set_place(diagnosis, &inspection->frames, nt_users_frame(inspection, thrown));
+    for (uint32_t n = 0; n < inspection->count && !diagnosis->test; n++)
+        if (nt_is_case(&inspection->nodes[n]) &&
+            nt_runs_code_of(inspection, thrown, inspection->nodes[n].label))
+            nt_set_case(diagnosis, inspection, n);
+}
+
 static bool add_fault(nt_inquiry *inquiry)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
@@ -278,6 +324,9 @@ static bool add_fault(nt_inquiry *inquiry)
     /* The runtime aborts on an unhandled exception. */
     bool is_unhandled = moments->crashed && *crash->exception_type &&
                         (!*crash->signal || strcmp(crash->signal, "SIGABRT") == 0);
+    const nt_node *thrown = is_unhandled && frame == NT_NO_FRAME
+                                ? find_thrown(&inquiry->end.inspection, crash->exception_type)
+                                : NULL;
     nt_buf text = {0};
 
     if (!moments->crashed && !fault)
@@ -291,6 +340,10 @@ static bool add_fault(nt_inquiry *inquiry)
     if (frame != NT_NO_FRAME) {
         nt_buf_putc(&text, ' ');
         nt_add_place(&text, frames_of(inquiry), frame);
+    } else if (thrown) {
+        nt_buf_putc(&text, ' ');
+        nt_add_place(&text, &inquiry->end.inspection.frames,
+                     nt_users_frame(&inquiry->end.inspection, thrown));
     } else if (was_thrown_again(inquiry)) {
         nt_buf_puts(&text, ", first thrown at a place that only the process's stderr shows");
     } else if (moments->call_count) {
@@ -299,6 +352,8 @@ static bool add_fault(nt_inquiry *inquiry)
     if (is_unhandled && moments->message)
         nt_buf_printf(&text, ": %s", moments->message);
     add_crash(inquiry, "crash", "crash", frame, &text);
+    if (thrown)
+        blame_thrower(inquiry, thrown);
     return true;
 }
 
@@ -392,15 +447,20 @@ static bool add_kill(nt_inquiry *inquiry)
 static bool add_exit(nt_inquiry *inquiry)
 {
     const nt_job_process *facts = &inquiry->member->facts;
+    /* vstest's host exits with 0 whatever became of the tests. */
+    bool is_untimely =
+        facts->code && strstr(facts->command, "testhost.") && !nt_job_has_passed(inquiry);
     nt_diagnosis *diagnosis;
     nt_buf text = {0};
 
     if (facts->ending != NT_ENDING_EXITED || facts->flags & NT_PROCESS_WAS_IN_HANG ||
-        !inquiry->end.is_fatal)
+        !(inquiry->end.is_fatal || is_untimely))
         return false;
     diagnosis = nt_add_diagnosis(inquiry, "exited", "exited", nt_strdup("exited"));
-    nt_buf_printf(&text, "the test host exited with code %" PRIu32 " while a test was running",
-                  facts->code);
+    nt_buf_printf(&text, "the test host exited with code %" PRIu32 "%s", facts->code,
+                  inquiry->end.is_fatal
+                      ? " while a test was running"
+                      : ", as by Environment.Exit; which test did that is not known");
     add_whereabouts(inquiry, diagnosis, &text);
     diagnosis->text = nt_buf_detach(&text);
     return true;

@@ -239,6 +239,16 @@ static void cite_other_views(const sentence *s)
     }
 }
 
+/* The user's thread that has asked for a suspension, or NT_NO_NODE. */
+static uint32_t suspender_of(const nt_inspection *inspection, uint32_t suspension)
+{
+    for (uint32_t n = 0; n < inspection->count; n++)
+        if (inspection->nodes[n].edge_count && *inspection->nodes[n].edges == suspension &&
+            nt_users_frame(inspection, &inspection->nodes[n]) != NT_NO_FRAME)
+            return n;
+    return NT_NO_NODE;
+}
+
 static void add_finding(const sentence *s)
 {
     const nt_finding *finding = &s->look->findings.items[s->cause->finding];
@@ -262,6 +272,8 @@ static void add_finding(const sentence *s)
         add_places(s, "; the wait is", &other, 1);
         other = s->cause->blamed == NT_NO_NODE ? other : NT_NO_NODE;
     }
+    if (finding->kind == NT_FOUND_SUSPENSION && s->cause->blamed == NT_NO_NODE)
+        other = suspender_of(s->inspection, *finding->nodes);
     nt_cite_chain(s->diagnosis, s->look, other);
     nt_strings_free(&lines);
 }

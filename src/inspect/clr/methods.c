@@ -41,7 +41,7 @@ static uint32_t token_of(nt_clr *clr, uint64_t method)
 static void find_owners(nt_clr *clr)
 {
     size_t count, found = 0;
-    uint64_t *addresses = nt_list_modules(clr, &count);
+    uint64_t *addresses = nt_list_modules(clr, SIZE_MAX, &count);
     nt_owned_module *owned = nt_alloc(count, sizeof(*owned));
 
     for (size_t i = 0; i < count; i++) {

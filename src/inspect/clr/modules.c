@@ -101,14 +101,15 @@ const nt_metadata *nt_metadata_at(nt_clr *clr, uint64_t address)
 }
 
 /* Before .NET 11 the list has an object for each assembly, which begins with a pointer to that. */
-uint64_t *nt_list_modules(nt_clr *clr, size_t *count)
+uint64_t *nt_list_modules(nt_clr *clr, size_t most, size_t *count)
 {
     uint64_t list = clr->domain + clr->at.domain_assemblies, block = list + LIST_BLOCK;
-    size_t left = NT_MIN(nt_peek_u32(clr, list), MOST_MODULES);
+    size_t left = NT_MIN(nt_peek_u32(clr, list), NT_MIN(most, MOST_MODULES));
     uint64_t *modules = nt_alloc(left, sizeof(*modules));
 
     *count = 0;
-    for (int step = 0; block && step < MOST_BLOCKS; step++, block = nt_peek_word(clr, block)) {
+    for (int step = 0; block && left && step < MOST_BLOCKS;
+         step++, block = nt_peek_word(clr, block)) {
         uint32_t size = nt_peek_u32(clr, block + BLOCK_COUNT);
 
         for (uint64_t i = 0; i < size && left; i++, left--) {

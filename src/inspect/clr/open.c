@@ -141,7 +141,7 @@ static bool has_entry_points(nt_clr *clr)
 static bool has_assemblies(nt_clr *clr)
 {
     size_t count;
-    uint64_t *modules = nt_list_modules(clr, &count);
+    uint64_t *modules = nt_list_modules(clr, 1, &count);
     bool has_core = count && modules[0] == clr->core_module;
 
     free(modules);

@@ -138,7 +138,7 @@ nt_clr_module *nt_module_at(nt_clr *clr, uint64_t address);       /* NULL if the
 const nt_metadata *nt_metadata_at(nt_clr *clr, uint64_t address); /* empty if there is none */
 
 /* The address of each loaded module, CoreLib's first. The caller frees the array. */
-uint64_t *nt_list_modules(nt_clr *clr, size_t *count);
+uint64_t *nt_list_modules(nt_clr *clr, size_t most, size_t *count);
 
 /* An entry of one of a module's tables by row, which lies at `map`. */
 uint64_t nt_module_lookup(nt_clr *clr, uint64_t map, uint32_t token);

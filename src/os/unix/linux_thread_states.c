@@ -351,3 +351,10 @@ uint64_t nt_own_thread_time(void)
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (uint64_t)time.tv_sec * NT_SECOND + (uint64_t)time.tv_nsec;
 }
+
+bool nt_process_is_debugged(uv_pid_t pid)
+{
+    uint64_t fields[NT_STAT_FIELDS];
+
+    return nt_proc_stat(pid, fields) == 't';
+}

@@ -22,7 +22,6 @@ typedef struct {
     nt_test_status tests;
     nt_buf standing;
     size_t listed;
-    bool has_told_of_stop;
 } hang_watch;
 
 static void note_traced(void *context, nt_watched_process *process)
@@ -83,6 +82,11 @@ static void look(void *owner)
     h->watch->process = 0;
     job->visit_processes(job->owner, note_traced, h);
     now = nt_progress_meter_read(h->meter);
+    /* A test that spins is then known by its age, and the host's work may be many short ones. */
+    if (seen.sees_host) {
+        now.cpu += now.host_cpu;
+        now.host_cpu = 0;
+    }
     now.time = uv_hrtime();
     now.test_age = h->tests.age;
     now.test_unseen = unseen;
@@ -93,11 +97,6 @@ static void look(void *owner)
     now.runs_tests = seen.has_host;
     now.may_have_progressed |= seen.has_news || h->tests.has_news || h->tests.has_remote ||
                                h->watch->config->awaits_device;
-    if (now.is_stopped && h->rule.last.is_stopped && !h->has_told_of_stop) {
-        nt_note(h->watch->messages, "a process of the job has been stopped, as by SIGSTOP or a "
-                                    "debugger; until it goes on, no time counts toward `hang`");
-        h->has_told_of_stop = true;
-    }
     hang = nt_hang_rule_step(&h->rule, now);
     if (hang)
         fire(h, hang);

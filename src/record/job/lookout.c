@@ -16,6 +16,9 @@
 
 #define POLL_PERIOD (25 * NT_MILLISECOND)
 #define SHORTEST_PERIOD (250 * NT_MILLISECOND)
+#define IDLE_PERIOD (60 * NT_MILLISECOND) /* of rounds without a case: shorter than any dump */
+#define FIRST_LOOK (600 * NT_MILLISECOND) /* a short run ends unseen */
+#define FIRST_PLAIN_LOOK (1500 * NT_MILLISECOND)
 #define LONGEST_PERIOD (5 * NT_SECOND)
 #define WHOLE_PERIOD (3 * NT_SECOND) /* of looks that stop running threads without a reason */
 #define WORTH_TELLING (200 * NT_MILLISECOND) /* the least that a failed case was seen to run */
@@ -39,7 +42,10 @@ static bool open_inspector(nt_lookout *self)
 
     if (!self->inspector)
         self->inspector = nt_inspector_open(self->pid, &ignored);
+    if (self->inspector && !self->meter)
+        self->meter = nt_process_meter_open(self->pid, true);
     self->refusals += !self->inspector;
+    self->looked_at = uv_hrtime();
     return self->inspector;
 }
 
@@ -159,6 +165,7 @@ static void keep_failures(nt_lookout *self, const nt_inspection *later)
 /* A case that ended before its process is passed off as a plain task. */
 static void keep_last_moments(nt_lookout *self)
 {
+    nt_process_usage usage = {0};
     bool has_case = false;
 
     age_cases(self);
@@ -170,7 +177,10 @@ static void keep_last_moments(nt_lookout *self)
         node->flags |= nt_is_case(node) ? NT_IS_ENDED : 0U;
         has_case |= nt_is_case(node);
     }
-    if (has_case)
+    if (self->meter)
+        nt_process_meter_read(self->meter, &usage);
+    if (has_case ||
+        (self->last.count && (self->was_held || (usage.was_signalled && !self->is_host))))
         keep(self);
     self->oldest = NULL;
     self->is_stuck = false;
@@ -194,8 +204,9 @@ static bool has_news(const nt_lookout *self, const nt_inspection *later)
 /* What has been the same for long is looked at less often. */
 static uint64_t period_of(const nt_lookout *self)
 {
-    uint64_t period =
-        !self->is_host ? LONGEST_PERIOD : NT_MIN(SHORTEST_PERIOD + self->age / 4, LONGEST_PERIOD);
+    uint64_t age =
+        self->is_host || !self->inspector ? self->age / 4 : (self->looked_at - self->met_at) / 2;
+    uint64_t period = NT_MIN(SHORTEST_PERIOD + age, LONGEST_PERIOD);
 
     return self->limit ? NT_MAX(NT_MIN(period, self->limit / 8), SHORTEST_PERIOD) : period;
 }
@@ -215,11 +226,17 @@ static bool has_lost_sight(nt_lookout *self, const nt_inspection *later)
     return false;
 }
 
-static bool look(nt_lookout *self, uint64_t now, bool has_reason)
+typedef enum {
+    GENTLE,
+    WHOLE,
+    EITHER
+} manner;
+
+static bool look(nt_lookout *self, uint64_t now, manner how)
 {
     uint64_t patience = self->limit ? NT_MIN(self->limit / 4, WHOLE_PERIOD) : WHOLE_PERIOD;
-    bool is_whole = self->is_host &&
-                    (has_reason || (self->lacks_stacks && now - self->whole_look_at >= patience));
+    bool is_whole = how == WHOLE || (how == EITHER && self->is_host && self->lacks_stacks &&
+                                     now - self->whole_look_at >= patience);
     nt_inspection later = {0};
     nt_error ignored;
 
@@ -245,9 +262,13 @@ static bool look(nt_lookout *self, uint64_t now, bool has_reason)
 /* Only a test host is looked at early, since most other processes soon end. */
 static bool is_worth_opening(nt_lookout *self, uint64_t now)
 {
-    if (!self->is_host)
+    if (now - self->met_at < FIRST_LOOK)
+        return false;
+    if (!self->is_host && now - self->mapped_at >= SHORTEST_PERIOD) {
         nt_each_mapping(self->pid, 0, note_framework, self);
-    return self->is_host || now - self->met_at >= NT_MAX(period_of(self), NT_SECOND);
+        self->mapped_at = now;
+    }
+    return self->is_host || now - self->met_at >= FIRST_PLAIN_LOOK;
 }
 
 /* Whatever it costs, `hang` must know whether tests go on, and whether a suspect is still there. */
@@ -265,13 +286,16 @@ static bool is_due(const nt_lookout *self, poll_result poll, int64_t credit, uin
     return (credit > 0 || is_needed) && since >= period_of(self);
 }
 
+/* A crashed process is held while its dump or its report is written. That is its last moment. */
 void nt_lookout_round(nt_lookout *self, int64_t credit)
 {
     uint64_t now = uv_hrtime(), spent = nt_own_thread_time();
+    nt_process_state state = nt_process_state_of(self->pid);
     nt_gc_state gc = self->last.count ? nt_gc_state_of(self->inspector) : NT_GC_AT_REST;
-    poll_result poll = gc == NT_GC_GONE ? (poll_result){0} : poll_cases(self, now);
-    bool has_gone =
-        self->last.count ? gc == NT_GC_GONE : nt_process_state_of(self->pid) == NT_PROCESS_GONE;
+    bool has_gone = self->last.count ? gc == NT_GC_GONE : state == NT_PROCESS_GONE;
+    bool is_held = state == NT_PROCESS_FROZEN && nt_process_is_debugged(self->pid);
+    bool is_first = !self->last.count;
+    poll_result poll = has_gone ? (poll_result){0} : poll_cases(self, now);
 
     self->has_news = poll.has_just_ended;
     if (self->oldest && !has_gone) {
@@ -279,16 +303,19 @@ void nt_lookout_round(nt_lookout *self, int64_t credit)
         self->collecting += gc == NT_GC_AT_WORK ? now - self->polled_at : 0;
         self->polled_at = now;
     }
-    if (!has_gone && is_due(self, poll, credit, now) &&
-        (self->inspector || is_worth_opening(self, now)) && open_inspector(self)) {
-        has_gone = !look(self, now, poll.goes_on);
+    if (!has_gone &&
+        (is_held ? !self->was_held
+                 : is_due(self, poll, credit, now) &&
+                       (self->inspector || is_worth_opening(self, now))) &&
+        open_inspector(self)) {
+        has_gone = !look(self, now, is_held ? GENTLE : poll.goes_on ? WHOLE : EITHER);
+        self->was_held = has_gone ? self->was_held : is_held;
         self->looked_at = now;
         self->polled_at = NT_MAX(self->polled_at, self->last.time);
     }
-    self->cost = nt_own_thread_time() - spent;
-    self->rest = self->refusals >= MOST_REFUSALS ? 0
-                 : self->oldest                  ? POLL_PERIOD
-                                                 : SHORTEST_PERIOD / 2;
+    /* What a host's first look learns makes all the others cheap, so they need not wait for it. */
+    self->cost = is_first && self->is_host ? 0 : nt_own_thread_time() - spent;
+    self->rest = self->refusals >= MOST_REFUSALS ? 0 : self->oldest ? POLL_PERIOD : IDLE_PERIOD;
     if (has_gone)
         keep_last_moments(self);
 }
@@ -311,6 +338,7 @@ void nt_lookout_free(nt_lookout *self)
     nt_inspector_close(self->inspector);
     nt_inspection_free(&self->last);
     nt_thread_clocks_free(self->clocks);
+    nt_process_meter_close(self->meter);
     nt_map_free(&self->ended);
     nt_secrets_free(&self->secrets);
     nt_buf_free(&self->json);

@@ -4,6 +4,7 @@
 
 #include "ntrace/base/secrets.h"
 #include "ntrace/inspect/inspector.h"
+#include "ntrace/os/process_usage.h"
 #include "ntrace/os/threads.h"
 
 /* Set the first group, and zero the rest. Times are nanoseconds, or from uv_hrtime(). */
@@ -27,11 +28,12 @@ typedef struct {
     nt_inspector *inspector;
     nt_inspection last;
     nt_thread_clocks *clocks;
+    nt_process_meter *meter;
     nt_map ended; /* the id of a case of the last look, to when its end was noticed */
-    uint64_t looked_at, whole_look_at, polled_at;
+    uint64_t looked_at, whole_look_at, polled_at, mapped_at;
     uint64_t watched, crowded, collecting; /* since its oldest case was first seen */
     unsigned failures, refusals;
-    bool lacks_stacks;
+    bool lacks_stacks, was_held; /* at the last look */
 } nt_lookout;
 
 #define NT_NO_CREDIT INT64_MIN /* not even for what cannot wait */

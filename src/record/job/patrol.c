@@ -4,8 +4,8 @@
 #include "ntrace/base/units.h"
 #include "ntrace/os/work_queue.h"
 
-#define FIRST_REST (600 * NT_MILLISECOND) /* a short run ends unseen */
-#define DEADLINE (5 * NT_SECOND)          /* of the inspections that anything waits for */
+#define FIRST_REST (200 * NT_MILLISECOND)
+#define DEADLINE (5 * NT_SECOND) /* of the inspections that anything waits for */
 
 /* The looks share a credit of CPU time, which grows by a share of the time that passes. */
 #define MOST_CREDIT ((int64_t)(20 * NT_MILLISECOND))
@@ -27,7 +27,7 @@ typedef struct {
     /* From the lookout, for the loop. */
     char *oldest;
     uint64_t age, seen_at, sent_at;
-    bool is_stuck, is_blind;
+    bool is_stuck, is_blind, is_seen_host;
 } subject;
 
 struct nt_patrol {
@@ -73,6 +73,7 @@ static void take_results(subject *s)
     patrol->credit -= (int64_t)lookout->cost;
     patrol->has_news |= lookout->has_news;
     patrol->is_crowded |= lookout->has_news && lookout->cases > uv_available_parallelism();
+    s->is_seen_host = lookout->is_host && lookout->last.count && lookout->rest;
     s->is_blind = !lookout->rest && !lookout->inspector;
     patrol->has_host |= lookout->is_host;
     free(s->oldest);
@@ -270,7 +271,7 @@ bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid)
 
 nt_patrol_status nt_patrol_status_of(nt_patrol *patrol)
 {
-    nt_patrol_status status = {patrol->has_news, patrol->is_crowded, patrol->has_host};
+    nt_patrol_status status = {patrol->has_news, patrol->is_crowded, .has_host = patrol->has_host};
 
     patrol->has_news = patrol->is_crowded = false;
     NT_LIST_EACH (link, &patrol->subjects) {
@@ -279,6 +280,7 @@ nt_patrol_status nt_patrol_status_of(nt_patrol *patrol)
         if (s->is_stuck && (!status.is_stuck || uv_hrtime() - s->seen_at < status.cycle_unseen))
             status.cycle_unseen = uv_hrtime() - s->seen_at;
         status.is_stuck |= s->is_stuck;
+        status.sees_host |= s->is_seen_host;
         if (s->oldest && (!status.oldest || s->age > status.age - status.unseen)) {
             status.oldest = s->oldest;
             status.unseen = uv_hrtime() - s->seen_at;

@@ -47,6 +47,7 @@ bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid);
 typedef struct {
     bool has_news;      /* a case has begun or ended since the last call */
     bool is_crowded;    /* and its process then had more cases than there are cores */
+    bool sees_host;     /* it can read one that is alive */
     bool has_host;      /* some process has loaded a test framework */
     bool is_stuck;      /* some process has a cycle of waits, or cannot be suspended */
     const char *oldest; /* of the cases that are running, or NULL; it lasts until the loop runs */

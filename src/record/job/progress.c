@@ -2,6 +2,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/os/sockets.h"
+#include "ntrace/os/thread_states.h"
 #include "ntrace/os/threads.h"
 
 typedef enum {
@@ -154,7 +155,6 @@ static void read_process(process *p, nt_host_kind kind, nt_job_reading *job, boo
     has_read = p->is_dotnet ? p->read > 0 : io.read > p->io.read;
     p->io = (nt_io){io.read, NT_MAX(io.written, p->io.written)};
 
-    job->is_stopped |= nt_process_state_of(p->pid) == NT_PROCESS_FROZEN;
     job->queued += p->queued;
     if (p->is_runner)
         return;
@@ -209,6 +209,9 @@ nt_job_reading nt_progress_meter_read(nt_progress_meter *meter)
     NT_LIST_EACH (link, &meter->processes) {
         process *p = NT_OWNER(link, process, link);
 
+        /* A job that waits for one stopped process has hung, unless a debugger is at work. */
+        job.is_stopped |= nt_process_state_of(p->pid) == NT_PROCESS_FROZEN &&
+                          (!find(meter, p->parent) || nt_process_is_debugged(p->pid));
         read_process(p, nt_host_kind_of(meter->hosts, p->pid), &job, &has_run);
         /* A connection that came and went may be anyone's. .NET's show in its socket thread. */
         job.may_have_progressed |= !p->is_dotnet && p->cpu && connections != meter->connections;
