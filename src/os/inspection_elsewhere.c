@@ -1,4 +1,5 @@
 /* Only on Linux can another process be read from outside. */
+#include "ntrace/os/file.h"
 #include "ntrace/os/mappings.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/thread_states.h"
@@ -102,7 +103,8 @@ size_t nt_mapped_path_length(const char *path)
 
 uv_file nt_open_mapped_file(uv_pid_t pid, const nt_mapping *mapping)
 {
-    return nt_open_file_of(pid, mapping->path);
+    (void)pid;
+    return nt_file_open(mapping->path, UV_FS_O_RDONLY);
 }
 
 uv_file nt_open_file_of(uv_pid_t pid, const char *path)
