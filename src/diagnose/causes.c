@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "graph.h"
+#include "ntrace/base/units.h"
 #include "ntrace/profile/tests.h"
 
 enum {
@@ -563,7 +564,8 @@ void nt_causes_free(nt_causes *causes)
     *causes = (nt_causes){0};
 }
 
-/* An await that began during a case, that nothing awaits, and that has outlasted the case. */
+/* An await that began during a case, that nothing awaits, and that has outlasted the case by a
+ * look. */
 static uint32_t find_outlasting(const nt_inspection *inspection, const nt_node *failed)
 {
     nt_waiters waiters = nt_waiters_of(inspection);
@@ -573,7 +575,7 @@ static uint32_t find_outlasting(const nt_inspection *inspection, const nt_node *
         const nt_node *node = &inspection->nodes[n];
 
         if (node->kind == NT_NODE_AWAIT && node->flags & NT_IS_LINGERING &&
-            node->steady <= failed->steady && node->steady >= failed->steady / 2 &&
+            node->steady <= failed->steady + NT_SECOND / 2 && node->steady >= failed->steady / 2 &&
             waiters.first[n] == waiters.first[n + 1] && !keep_if_alone(inspection, n, &found))
             break;
     }

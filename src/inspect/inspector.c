@@ -18,7 +18,7 @@ struct nt_inspector {
     nt_clr *clr;
     nt_thread_reader *threads;
     nt_anchors anchors; /* of the last look */
-    uint64_t gc;
+    uint64_t gc, epoch;
 };
 
 nt_inspector *nt_inspector_open(uv_pid_t pid, nt_error *error)
@@ -53,6 +53,7 @@ static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool i
 
     while ((epoch = nt_heap_epoch(clr, gc)) == 0 && uv_hrtime() < deadline)
         uv_sleep(1);
+    inspector->epoch = epoch;
     inspection->time = uv_hrtime();
     views = nt_read_threads(inspector->threads, !is_gentle, &count);
     nt_clr_refresh(clr);
@@ -105,5 +106,10 @@ bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id)
 
 nt_gc_state nt_gc_state_of(nt_inspector *inspector)
 {
-    return nt_heap_state(inspector->clr, inspector->gc);
+    nt_gc_state state = nt_heap_state(inspector->clr, inspector->gc);
+
+    return state == NT_GC_AT_REST &&
+                   nt_heap_epoch(inspector->clr, inspector->gc) != inspector->epoch
+               ? NT_GC_HAS_MOVED
+               : state;
 }

@@ -47,7 +47,6 @@ def debug_cell(name):
         "nunit/direct/10/channel",
         "mstest/direct/10/when-all",
         "nunit/direct/10/spinning-task",
-        "nunit/direct/10/exit",
         "mstest/direct/10/own-timeout",
         "xunit3/direct/10/wait-async",
         "mstest/direct/8/framework-timeout",
@@ -59,7 +58,15 @@ def debug_cell(name):
     ],
 )
 def test_a_planted_failure_gets_its_test_cause_and_lines(box, cell):
+    box.env["ORDERS_LINGER"] = "2000"  # or a last test's failure would race with the exit
     check(box, debug_cell(cell))
+
+
+def test_an_exit_that_no_look_saw_blames_the_host_and_no_test(box):
+    job = orders.job(box, "nunit", "vstest", failure="exit", classes=["Scenes.UsageTests"])
+    flags = "--preset=ci", "-o", "traces/"
+    log = box.ntrace("collect", *flags, "--", *job.command, env=job.env, code=1).err
+    assert re.search(r"Orders.NUnit \(pid \d+\) exited\n  exited: .* with code 3", log), log
 
 
 @pytest.mark.parametrize("case", [*PROGRAMS, "attach"])

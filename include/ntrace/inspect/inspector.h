@@ -23,7 +23,7 @@ void nt_inspector_close(nt_inspector *inspector); /* NULL is fine */
  */
 int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspection, nt_error *error);
 
-/* Each of these takes one small read, so they can be asked often between two looks. */
+/* Each of these takes a few small reads, so they can be asked often between two looks. */
 
 /* For a case of the last look. A collection can make either answer wrong. */
 bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id);
@@ -31,6 +31,7 @@ bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id);
 typedef enum {
     NT_GC_GONE, /* with its process */
     NT_GC_AT_REST,
+    NT_GC_HAS_MOVED, /* objects, since the last look */
     NT_GC_AT_WORK
 } nt_gc_state;
 

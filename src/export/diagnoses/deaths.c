@@ -143,9 +143,9 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
      */
     if (cases && root != exiting && inquiry->end.is_fatal && cause.kind != NT_CAUSE_BUSY &&
         strcmp(diagnosis->kind, "killed") != 0) {
-        nt_strings_format(&diagnosis->evidence,
-                          "which test caused that is not known; %s was under way",
-                          inspection->nodes[root].label);
+        nt_strings_add(
+            &diagnosis->evidence,
+            "which test caused that is not known; `ntrace report` lists what was under way");
         nt_cause_free(&cause);
         return;
     }

@@ -160,7 +160,7 @@ void nt_note_time_limits(nt_inquiry *inquiry)
     const nt_job_process *facts = &inquiry->member->facts;
     nt_look_back *end = &inquiry->end;
 
-    if (!end->is_fatal || facts->ending != NT_ENDING_EXITED || !facts->code ||
+    if (!end->is_fatal || facts->ending != NT_ENDING_EXITED ||
         nt_exiting_case(&end->inspection, &end->findings) != NT_NO_NODE)
         return;
     for (size_t n = 0; n < end->inspection.count; n++) {

@@ -82,6 +82,7 @@ static void sum_up(nt_lookout *self)
     self->lacks_stacks = last->gaps & NT_LACKS_STACKS;
     if (!self->age)
         self->watched = self->crowded = self->collecting = 0;
+    self->has_moved = false;
     nt_map_free(&self->ended);
     nt_findings_free(&findings);
 }
@@ -94,8 +95,10 @@ typedef struct {
 
 static void add_times(void *context, const nt_thread_usage *usage)
 {
-    ((thread_times *)context)->ran += usage->user + usage->kernel;
-    ((thread_times *)context)->queued += usage->queued;
+    thread_times *times = context;
+
+    times->ran += usage->user + usage->kernel;
+    times->queued = NT_MAX(times->queued, usage->queued);
 }
 
 /* A process that crowds itself has a core all the while. */
@@ -162,23 +165,30 @@ static void keep_failures(nt_lookout *self, const nt_inspection *later)
     keep(self);
 }
 
-/* A case that ended before its process is passed off as a plain task. */
+/*
+ * A case that ended before its process is passed off as a plain task. So is an async one after a
+ * collection, since the polls may have seen an old copy.
+ */
 static void keep_last_moments(nt_lookout *self)
 {
     nt_process_usage usage = {0};
     bool has_case = false;
 
+    if (self->meter)
+        nt_process_meter_read(self->meter, &usage);
+    if (self->meter && !self->is_host && !usage.has_ended) /* its memory goes first */
+        return;
     age_cases(self);
     for (size_t n = 0; n < self->last.count; n++) {
         nt_node *node = &self->last.nodes[n];
 
-        if (nt_is_case(node) && nt_map_get(&self->ended, node->id))
+        if (nt_is_case(node) &&
+            (nt_map_get(&self->ended, node->id) ||
+             (self->has_moved && self->last.nodes[*node->edges].kind != NT_NODE_THREAD)))
             *node = (nt_node){NT_NODE_TASK, .label = "", .edges = node->edges};
         node->flags |= nt_is_case(node) ? NT_IS_ENDED : 0U;
         has_case |= nt_is_case(node);
     }
-    if (self->meter)
-        nt_process_meter_read(self->meter, &usage);
     if (has_case ||
         (self->last.count && (self->was_held || (usage.was_signalled && !self->is_host))))
         keep(self);
@@ -301,6 +311,7 @@ void nt_lookout_round(nt_lookout *self, int64_t credit)
     if (self->oldest && !has_gone) {
         self->watched += now - self->polled_at;
         self->collecting += gc == NT_GC_AT_WORK ? now - self->polled_at : 0;
+        self->has_moved |= gc != NT_GC_AT_REST;
         self->polled_at = now;
     }
     if (!has_gone &&

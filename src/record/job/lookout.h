@@ -33,6 +33,7 @@ typedef struct {
     uint64_t looked_at, whole_look_at, polled_at, mapped_at;
     uint64_t watched, crowded, collecting; /* since its oldest case was first seen */
     unsigned failures, refusals;
+    bool has_moved;              /* since the last look */
     bool lacks_stacks, was_held; /* at the last look */
 } nt_lookout;
 

@@ -121,7 +121,7 @@ static void on_back(void *context)
     }
 }
 
-/* While a dump is being taken, it only polls. */
+/* While a dump is being taken, and in its last round, it only polls. */
 static void send_out(void *context)
 {
     subject *s = context;
@@ -132,7 +132,9 @@ static void send_out(void *context)
                                 (int64_t)((now - patrol->credited_at) / CREDIT_SHARE),
                             MOST_CREDIT);
     patrol->credited_at = now;
-    s->credit = patrol->callbacks.may_look(patrol->callbacks.owner) ? patrol->credit : NT_NO_CREDIT;
+    s->credit = (s->timer || s->is_wanted) && patrol->callbacks.may_look(patrol->callbacks.owner)
+                    ? patrol->credit
+                    : NT_NO_CREDIT;
     s->is_inspecting = s->is_wanted;
     s->is_wanted = false;
     s->is_out = true;
@@ -221,7 +223,7 @@ void nt_patrol_inspect_all(nt_patrol *patrol)
     }
 }
 
-/* A last round notices a process that has ended within a case. */
+/* A last round notices a process that has ended badly. */
 void nt_patrol_stop(nt_patrol *patrol)
 {
     if (!patrol->makes_rounds)
@@ -231,7 +233,7 @@ void nt_patrol_stop(nt_patrol *patrol)
         subject *s = NT_OWNER(link, subject, link);
 
         end_rounds(s);
-        if (!s->is_out && s->oldest)
+        if (!s->is_out && s->seen_at)
             send_out(s);
     }
     if (!nt_timer_is_running(patrol->deadline) && has_any_out(patrol))
