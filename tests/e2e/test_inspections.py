@@ -143,10 +143,11 @@ def test_a_dump_waits_for_the_inspection(box):
     begun = time.time()
     front.finish(124)
     summary, process = read_summary(box), stored(box / "t.nettrace")
-    [dump], [finding] = summary["dumps"], process["findings"]
-    assert finding["kind"] == "full-pipe" and not summary["warnings"]
-    waited = begun - datetime.datetime.fromisoformat(dump["time"]).timestamp()
-    assert waited > min(process["nodes"][n]["steadyNs"] for n in finding["nodes"]) / 1e9
+    [finding] = process["findings"]
+    assert finding["kind"] == "full-pipe" and len(summary["dumps"]) == 1 and not summary["warnings"]
+    report = box.ntrace("report", "t.nettrace", "--json").json
+    started = datetime.datetime.fromisoformat(report["started_at"]).timestamp()
+    assert started + report["inspection"]["time_s"] < begun
 
 
 @pytest.mark.parametrize("ending", ["job killed", "two signals"])
@@ -299,8 +300,8 @@ def test_a_host_has_exited_within_a_test_unless_ntrace_interrupted_it(box):
         return diagnoses(box, story.process(MAIN, 1, "dotnet App.dll", code=3).finish(box / "t"))
 
     [diagnosis] = exit_after(at_a_gate("ended"))
-    assert (diagnosis["kind"], diagnosis["test"]) == ("exited", "CartTests.Pays")
-    assert "code 3 while a test was running; it was last seen at Cart.cs:7" in diagnosis["text"]
+    assert (diagnosis["kind"], diagnosis["test"]) == ("exited", None)  # that one only waited
+    assert diagnosis["text"] == "the test host exited with code 3 while a test was running"
     assert exit_after(at_a_gate()) == exit_after(at_a_gate(), at_a_gate("ended")) == []
     [diagnosis] = exit_after(at_a_gate("ended", "timed"))
     assert diagnosis["kind"] == "failed-test" and "time limit" in diagnosis["evidence"][1]

@@ -33,8 +33,11 @@ def test_each_slow_request_gets_its_cause(box, runtime):
     assert "hunter2".encode("utf-16-le") not in (box / "t.nettrace").read_bytes()
 
 
+VISITOR = "127.0.0.77"
+
+
 def hold_open(port, path, *headers):
-    client = socket.create_connection(("127.0.0.1", port))
+    client = socket.create_connection(("127.0.0.1", port), source_address=(VISITOR, 0))
     lines = f"GET {path}?token=hunter2 HTTP/1.1", "Host: hunter2", *headers, "", ""
     client.sendall("\r\n".join(lines).encode())
     return client
@@ -87,9 +90,10 @@ def test_streams_and_ignored_paths_are_not_slow_requests(box, runtime):
 
     assert [path for _, path in saved()] == ["/stuck/for-ever", "/polling", "/half", "/half"]
     assert slowest(saved()[0][0]) == ["GET /stuck/for-ever"]
+    assert f"a read from a client of port {port}" in box.ntrace("report", saved()[0][0], "-v").out
     (box / "rotated").mkdir()
     for trace in (box / "out").iterdir():
-        for private in "hunter2", "127.0.0.1":
+        for private in "hunter2", VISITOR:
             assert private.encode("utf-16-le") not in trace.read_bytes()
         if "snapshot" not in trace.name:
             trace.rename(box / "rotated" / trace.name)

@@ -76,11 +76,15 @@ def test_what_is_no_file_is_skipped_unless_it_is_named(box, make):
 
 
 @pytest.mark.parametrize(
-    "typed", ["top", "stat", "show", "step", "help top", "stop --kill", "collect --sleep 5"]
+    "typed", ["top", "show", "step", "help top", "stop --kill", "collect --sleep 5"]
 )
 def test_no_guess_ends_a_session_or_deletes_files(box, typed):
     refusal = box.ntrace(*typed.split(), code=3).err
     assert "unknown" in refusal and "did you mean" not in refusal
+
+
+def test_a_near_miss_of_a_harmless_command_draws_a_guess(box):
+    assert "did you mean stack?" in box.ntrace("stat", code=3).err
 
 
 def test_convert_writes_the_name_that_its_help_gives(box):

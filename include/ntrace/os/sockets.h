@@ -42,7 +42,10 @@ typedef enum {
 
 typedef struct {
     nt_socket_state state;
-    /* Its peer's, or else its own: "127.0.0.1:80", "[::1]:80", "/run/x", "@abstract"; or "". */
+    /*
+     * Its peer's, or else its own: "127.0.0.1:80", "[::1]:80", "/run/x", "@abstract"; or "". A
+     * connection that was accepted has "a client of port 80".
+     */
     const char *address;
 } nt_socket;
 

@@ -9,20 +9,23 @@ enum {
 static void cite_ending(nt_diagnosis *diagnosis, const nt_inspection *inspection,
                         const nt_node *failed, uint32_t n)
 {
-    const nt_node *exception = n == NT_NO_NODE ? NULL : &inspection->nodes[n];
-    uint32_t frame = exception ? nt_users_frame(inspection, exception) : NT_NO_FRAME;
+    uint32_t frame = NT_NO_FRAME;
     nt_buf line = {0};
 
-    if (exception)
+    if (n != NT_NO_NODE) {
+        const nt_node *exception = &inspection->nodes[n];
+
+        frame = nt_users_frame(inspection, exception);
         nt_buf_printf(&line, "%s then failed with %s",
                       failed->count ? "it, or a later case of the same method," : "it",
                       *exception->label ? exception->label : "an exception");
-    else if (failed->flags & NT_IS_ENDED)
+    } else if (failed->flags & NT_IS_ENDED) {
         nt_buf_puts(
             &line,
             "it still ran when its host exited, as it would after its framework's time limit");
-    else
+    } else {
         nt_buf_puts(&line, "its framework's time limit then ended it");
+    }
     if (frame != NT_NO_FRAME) {
         nt_buf_putc(&line, ' ');
         nt_add_place(&line, &inspection->frames, frame);

@@ -16,8 +16,8 @@ enum {
 static const char *const phrases[NT_NODE_KIND_COUNT] = {
     [NT_NODE_MONITOR] = "a lock{ (%l)}{ that %t holds}",
     [NT_NODE_LOCK] = "a lock{ (%l)}{ that %t holds}",
-    [NT_NODE_READ_WRITE_LOCK] = "a read-write lock{ (%l)}{ that %t holds| that is held %n times "
-                                "for reading}",
+    [NT_NODE_READ_WRITE_LOCK] =
+        "a read-write lock{ (%l)}{ that %t holds| that is held %n times for reading}",
     [NT_NODE_NATIVE_LOCK] = "a native lock{ that %t holds}",
     [NT_NODE_TYPE_START] = "{the static constructor of %l|a static constructor}{, which %t runs}",
     [NT_NODE_SEMAPHORE] = "a {%l|semaphore} with no free slot",

@@ -30,7 +30,7 @@ typedef struct {
 uint32_t nt_node_of_awaitable(nt_awaitables *self, uint64_t object);
 
 /* The state machine in the box of an async method; nothing for any other object. */
-nt_instance nt_machine_in(nt_clr *clr, uint64_t box);
+nt_instance nt_machine_in(nt_clr *clr, uint64_t object);
 
 /* Where a suspended call of runtime-async is in its code; 0 for any other object. */
 uint64_t nt_code_of_call(nt_clr *clr, uint64_t call);

@@ -9,6 +9,6 @@
 void nt_read_sources(nt_awaitables *self);
 
 /* After all are read: leads from a TaskCompletionSource to async methods that would complete it. */
-void nt_link_completers(nt_awaitables *self);
+void nt_link_completers(nt_awaitables *awaitables);
 
 #endif

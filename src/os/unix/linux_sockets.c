@@ -137,11 +137,14 @@ uint64_t nt_tcp_connections_ever(void)
 typedef struct {
     nt_socket socket;
     uint32_t peer;
+    uint64_t port; /* its own, of a TCP connection; with the namespace above the low 16 bits */
 } known_socket;
 
 struct nt_sockets {
-    nt_map networks; /* a namespace to the set of its lists that have been read */
-    nt_map places;   /* an inode to its index + 1 */
+    nt_map networks;  /* a namespace to the set of its lists that have been read */
+    nt_map places;    /* an inode to its index + 1 */
+    nt_map served;    /* the set of each `port` that is listened on */
+    uint64_t network; /* the namespace that is being read */
     known_socket *items;
     size_t count, capacity;
     nt_pool addresses;
@@ -156,6 +159,7 @@ void nt_sockets_free(nt_sockets *sockets)
 {
     nt_map_free(&sockets->networks);
     nt_map_free(&sockets->places);
+    nt_map_free(&sockets->served);
     nt_pool_free(&sockets->addresses);
     free(sockets->items);
     free(sockets);
@@ -187,6 +191,7 @@ static void keep_socket(void *context, const nt_socket_facts *facts)
 {
     nt_sockets *sockets = context;
     known_socket known = {.peer = facts->peer};
+    uint64_t port = sockets->network << 16 | facts->local.port;
     nt_buf address = {0};
 
     if (!facts->inode) /* it lingers after a close, or has yet to be accepted */
@@ -200,6 +205,10 @@ static void keep_socket(void *context, const nt_socket_facts *facts)
     else if (facts->state == NT_TCP_CONNECTING ||
              (facts->state == NT_TCP_CLOSED && facts->type == SOCK_STREAM))
         known.socket.state = NT_SOCKET_CONNECTING;
+    if (facts->state == NT_TCP_LISTENING && facts->local.port)
+        *nt_map_at(&sockets->served, port) = true;
+    else if (facts->remote.port && known.socket.state == NT_SOCKET_OPEN)
+        known.port = port;
     known.socket.address = nt_pool_keep(&sockets->addresses, nt_buf_text(&address));
     NT_APPEND(sockets->items, sockets->count, sockets->capacity, known);
     *nt_map_at(&sockets->places, facts->inode) = sockets->count;
@@ -210,7 +219,7 @@ static known_socket find_socket(const nt_sockets *sockets, uint64_t inode)
 {
     size_t place = (size_t)nt_map_get(&sockets->places, inode);
 
-    return place ? sockets->items[place - 1] : (known_socket){{NT_SOCKET_OPEN, ""}};
+    return place ? sockets->items[place - 1] : (known_socket){.socket = {NT_SOCKET_OPEN, ""}};
 }
 
 /* TCP's list is the slowest, even if it is empty, and a runtime itself needs only the first. */
@@ -219,6 +228,7 @@ static void read_lists(nt_sockets *sockets, uv_pid_t pid, uint64_t inode)
     static const unsigned lists[] = {NT_LIST_UNIX, NT_LIST_TCP, NT_LIST_UDP};
     uint64_t network = network_of(pid), *read = nt_map_at(&sockets->networks, network);
 
+    sockets->network = network;
     for (size_t i = 0; i < NT_COUNT(lists) && !nt_map_get(&sockets->places, inode); i++) {
         if (*read & lists[i])
             continue;
@@ -241,6 +251,13 @@ nt_socket nt_socket_of(nt_sockets *sockets, uv_pid_t pid, uint64_t inode)
     peer = find_socket(sockets, found.peer);
     if (*peer.socket.address)
         found.socket.address = peer.socket.address;
+    /* Who visits a service is private, and its connections are better told of as one. */
+    if (found.port && nt_map_get(&sockets->served, found.port)) {
+        char client[32];
+
+        snprintf(client, sizeof(client), "a client of port %u", (uint16_t)found.port);
+        found.socket.address = nt_pool_keep(&sockets->addresses, client);
+    }
     return found.socket;
 }
 

@@ -10,9 +10,9 @@ typedef struct {
     uint64_t time;
     uint64_t test_age;     /* of the oldest test that is known to be running; 0 without one */
     uint64_t test_unseen;  /* the last part of that, in which it may have ended */
-    bool is_stopped;       /* as by SIGSTOP, Ctrl-Z or a debugger */
+    uint64_t cycle_unseen; /* since a look last saw that it is stuck */
     bool is_stuck;         /* in a cycle of waits, or in a suspension of a runtime */
-    uint64_t cycle_unseen; /* since a look last saw that */
+    bool is_stopped;       /* as by SIGSTOP, Ctrl-Z or a debugger */
     bool runs_tests;
     bool may_have_progressed;
     uint64_t cpu;      /* apart from what tracing has caused, and from the next */
