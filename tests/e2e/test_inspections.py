@@ -159,9 +159,13 @@ def test_a_run_that_ends_during_an_inspection(box, ending):
         front.send_signal(signal.SIGINT)
         front.send_signal(signal.SIGTERM)
     front.finish(None)
-    [trace] = read_summary(box)["traces"]
-    assert_true_of_file(trace)
-    assert judge(trace["path"])["opens"]
+    live, *stand_ins = traces = read_summary(box)["traces"]
+    for trace in traces:
+        assert_true_of_file(trace)
+        assert judge(trace["path"])["opens"]
+    # An inspection that ends after the live trace has closed gets a file of its own.
+    assert len(stand_ins) + bool(own_events(live["path"], "Inspection")) <= 1
+    assert all(stored(trace["path"])["nodes"] for trace in stand_ins)
     assert_nothing_left(box)
 
 

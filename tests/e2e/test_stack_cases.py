@@ -117,7 +117,7 @@ def test_pending_awaits_agree_with_dumpasync(box, args):
     for number, node in enumerate(graph.nodes):
         for frame in graph.frames(number) if node["kind"] == "await" else []:
             if frame["module"].startswith("Stuck"):
-                ours[frame["brief"].removesuffix(" (MoveNext)")] += node["count"]
+                ours[frame["brief"].removesuffix(" (MoveNext)")] += 1
     assert theirs and ours == theirs
 
 
