@@ -11,7 +11,8 @@ enum {
     /* The list of assemblies has a count and then its first block. */
     LIST_BLOCK = 8,
     BLOCK_COUNT = 8,
-    BLOCK_ITEMS = 16
+    BLOCK_ITEMS = 16,
+    FIRST_BLOCK_COUNT = 5
 };
 
 /* Another assembly may be loaded where one was unloaded. Its PE header tells of its build. */
@@ -108,6 +109,8 @@ uint64_t *nt_list_modules(nt_clr *clr, size_t most, size_t *count)
     uint64_t *modules = nt_alloc(left, sizeof(*modules));
 
     *count = 0;
+    if (nt_peek_u32(clr, block + BLOCK_COUNT) != FIRST_BLOCK_COUNT)
+        return modules;
     for (int step = 0; block && left && step < MOST_BLOCKS;
          step++, block = nt_peek_word(clr, block)) {
         uint32_t size = nt_peek_u32(clr, block + BLOCK_COUNT);
