@@ -134,6 +134,26 @@ static void unwind(nt_thread_reader *reader, nt_live_thread *state, nt_thread_vi
                                      found->frames[found->depth - 1].sp - sp + ROOT_FRAME));
 }
 
+/* The handler of a crash has a stack of its own. What it has interrupted tells more. */
+static void leave_handler(nt_thread_reader *reader, nt_machine machine, nt_thread_view *view)
+{
+    const nt_stack_frame *last = &view->frames[view->depth - 1];
+    nt_live_thread state = {.machine = machine};
+    size_t size = NT_MIN(room_above(reader, last->sp), NT_LARGEST_STACK_COPY);
+
+    if (last->sp - view->frames[0].sp <= room_above(reader, view->frames[0].sp))
+        return;
+    memcpy(state.registers, last->registers, sizeof(state.registers));
+    state.registers[nt_stack_pointer(machine)] = last->sp;
+    state.registers[NT_REGISTER_PC] = last->code.address;
+    size =
+        nt_process_memory_read(reader->memory, last->sp, nt_buf_reserve(&state.stack, size), size);
+    nt_buf_resize(&state.stack, size);
+    free(view->frames);
+    nt_buf_free(&view->stack);
+    unwind(reader, &state, view);
+}
+
 /* The C library's mutexes. */
 
 #define HAS_WAITERS 0x80000000U
@@ -243,6 +263,8 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_runni
                              .futex = state->wait.kind == NT_WAIT_FUTEX ? state->wait.address : 0};
         memcpy(view->name, state->name, sizeof(view->name));
         unwind(reader, state, view);
+        if (view->is_cut && view->depth && state->wait.kind == NT_WAIT_CHILD) /* for createdump */
+            leave_handler(reader, state->machine, view);
     }
     for (size_t i = 0; i < reader->count; i++)
         if (reader->views[i].futex)

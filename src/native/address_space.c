@@ -402,11 +402,15 @@ static bool look_up(const walker *self, frame *at)
                    self->wishes, &at->site);
 }
 
-/* A caller is in code, and further up the stack. Only an interrupted function may have no frame. */
+/*
+ * A caller is in code, and further up the stack. Only an interrupted function may have no frame, or
+ * be on another stack.
+ */
 static bool leave_by(walker *self, const nt_rule *rule, const frame *callee, frame *caller)
 {
     return apply(self, rule, callee, caller) &&
-           caller->registers[self->sp] >= callee->registers[self->sp] + callee->is_return &&
+           (rule->is_signal ||
+            caller->registers[self->sp] >= callee->registers[self->sp] + callee->is_return) &&
            look_up(self, caller);
 }
 

@@ -1,4 +1,5 @@
 /* Only on Linux can another process be read from outside. */
+#include "ntrace/os/exit_hold.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/mappings.h"
 #include "ntrace/os/process.h"
@@ -36,6 +37,17 @@ bool nt_process_memory_is_current(nt_process_memory *memory)
 bool nt_process_is_debugged(uv_pid_t pid)
 {
     return nt_process_state_of(pid) == NT_PROCESS_FROZEN;
+}
+
+nt_exit_hold *nt_exit_hold_new(uv_loop_t *loop, uv_pid_t pid, nt_callback *exiting, void *owner)
+{
+    (void)loop, (void)pid, (void)exiting, (void)owner;
+    return NULL;
+}
+
+void nt_exit_hold_free(nt_exit_hold *hold)
+{
+    (void)hold;
 }
 
 uint64_t nt_own_thread_time(void)

@@ -86,6 +86,9 @@ def faults_in(log, name, is_test=True, build="debug"):
     # Where memory is read, the cause behind the wait is known, and the wait is on the next line.
     if name == "child-wait" and cause.startswith("  open pipe: "):
         expected, cause = "open pipe", cause + lines[2]
+    # A look knows a type by its short name.
+    if "keeps the process from ending" in cause:
+        expected = expected.replace("System.", "")
     # Of optimized code, the runtime may know only a nearby line (~), or the first of a few.
     line = rf"{failure.line}\b(?!-)" if build == "debug" else rf"~?{failure.line}\b"
     checks = {

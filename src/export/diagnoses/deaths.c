@@ -139,8 +139,7 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
     if (cases > 1 || root == NT_NO_NODE)
         return;
     cause = nt_cause_of(inspection, &inquiry->end.findings, root);
-    /* An exit or a crash takes no time, and a test that had only just begun would not be seen.
-     */
+    /* An exit or a crash takes no time, so a test that had only just begun would not be seen. */
     if (cases && root != exiting && inquiry->end.is_fatal && cause.kind != NT_CAUSE_BUSY &&
         strcmp(diagnosis->kind, "killed") != 0) {
         nt_strings_add(
@@ -153,7 +152,8 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
     nt_set_case(diagnosis, inspection, cause.blamed);
     nt_set_place(diagnosis, &inspection->frames, frame);
     if (frame != NT_NO_FRAME) {
-        nt_buf_puts(text, "; it was last seen ");
+        nt_buf_puts(text,
+                    root == exiting ? "; it called Environment.Exit " : "; it was last seen ");
         nt_add_place(text, &inspection->frames, frame);
     }
     if (cause.kind != NT_CAUSE_FINDING) /* which no line above has told of */
@@ -161,7 +161,6 @@ static void add_whereabouts(const nt_inquiry *inquiry, nt_diagnosis *diagnosis, 
     nt_cause_free(&cause);
 }
 
-/* Adds a diagnosis, with the test and the faulting stack if there is a crash report. */
 static bool leads_to_thread(const nt_inquiry *inquiry, uint32_t root, uint64_t thread)
 {
     const nt_node *nodes = inquiry->end.inspection.nodes;
@@ -174,8 +173,19 @@ static bool leads_to_thread(const nt_inquiry *inquiry, uint32_t root, uint64_t t
     return found;
 }
 
+static void blame_seen(const nt_inspection *inspection, const nt_node *seen,
+                       nt_diagnosis *diagnosis)
+{
+    nt_set_place(diagnosis, &inspection->frames, nt_users_frame(inspection, seen));
+    for (uint32_t n = 0; n < inspection->count && !diagnosis->test; n++)
+        if (nt_is_case(&inspection->nodes[n]) &&
+            nt_runs_code_of(inspection, seen, inspection->nodes[n].label))
+            nt_set_case(diagnosis, inspection, n);
+}
+
+/* Adds a diagnosis from the crash report, if any, and from what a look has `seen`, or NULL. */
 static void add_crash(nt_inquiry *inquiry, const char *kind, const char *title, uint32_t frame,
-                      nt_buf *text)
+                      const nt_node *seen, nt_buf *text)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
     nt_diagnosis *diagnosis = nt_add_diagnosis(inquiry, kind, title, nt_strdup("crashed"));
@@ -192,12 +202,14 @@ static void add_crash(nt_inquiry *inquiry, const char *kind, const char *title, 
         cite_stack(inquiry, diagnosis);
         if (*moments->crash.note)
             nt_strings_add(&diagnosis->evidence, moments->crash.note);
-    } else {
+    } else if (!seen) {
         nt_strings_add(&diagnosis->evidence, "its stack is only in its own stderr, since there is "
                                              "no crash report (--crash-reports)");
         if (inquiry->end.is_fatal)
             add_whereabouts(inquiry, diagnosis, text);
     }
+    if (seen)
+        blame_seen(inspection, seen, diagnosis);
     diagnosis->text = nt_buf_detach(text);
 }
 
@@ -244,7 +256,7 @@ static bool add_overflow(nt_inquiry *inquiry)
     }
     nt_buf_puts(&text, call ? " recursed until no stack was left" : "a thread ran out of stack");
     add_crash(inquiry, "stack-overflow", "stack overflow",
-              call ? call->frame : crash_frame_of(inquiry), &text);
+              call ? call->frame : crash_frame_of(inquiry), NULL, &text);
     return true;
 }
 
@@ -284,16 +296,43 @@ static bool was_thrown_again(const nt_inquiry *inquiry)
     return false;
 }
 
-/* The exception of that type that left the user's code, if the last look has just one; or NULL. */
-static const nt_node *find_thrown(const nt_inspection *inspection, const char *type)
+/* An exception's trace ends at the method that caught it, or else at the root of its thread. */
+static bool was_unhandled(const nt_inspection *inspection, const nt_node *exception)
 {
-    const char *dot = strrchr(type, '.');
+    return exception->stack.depth &&
+           nt_has_role(&inspection->frames, exception->stack.frames[exception->stack.depth - 1],
+                       NT_ROLE_THREAD | NT_ROLE_POOL | NT_ROLE_POOL_WORK);
+}
+
+/* Whether it is the exception, or else the thread, that ended its process. */
+static bool is_of_crash(const nt_inquiry *inquiry, const nt_node *node, bool is_unhandled)
+{
+    const nt_last_moments *moments = &inquiry->analysis->last_moments;
+    const char *type = moments->crash.exception_type, *dot;
+
+    if (!moments->crashed)
+        return node->kind == NT_NODE_FAILURE && was_unhandled(&inquiry->end.inspection, node);
+    if (!is_unhandled)
+        return node->kind == NT_NODE_THREAD && node->id == moments->crashed_thread &&
+               node->edge_count &&
+               inquiry->end.inspection.nodes[*node->edges].kind == NT_NODE_CHILD;
+    dot = strrchr(type, '.');
+    return node->kind == NT_NODE_FAILURE && strcmp(node->label, dot ? dot + 1 : type) == 0;
+}
+
+/*
+ * What the last look saw of the crash, if that has one place in the user's code; or NULL. A report
+ * lacks the frames of an exception that was thrown again, and the caller of a native function.
+ */
+static const nt_node *find_crash(const nt_inquiry *inquiry, bool is_unhandled)
+{
+    const nt_inspection *inspection = &inquiry->end.inspection;
     const nt_node *found = NULL;
 
     for (size_t n = 0; n < inspection->count; n++) {
         const nt_node *node = &inspection->nodes[n];
 
-        if (node->kind != NT_NODE_FAILURE || strcmp(node->label, dot ? dot + 1 : type) != 0)
+        if (!is_of_crash(inquiry, node, is_unhandled))
             continue;
         if (found && nt_users_frame(inspection, found) != nt_users_frame(inspection, node))
             return NULL;
@@ -302,17 +341,22 @@ static const nt_node *find_thrown(const nt_inspection *inspection, const char *t
     return found && nt_users_frame(inspection, found) != NT_NO_FRAME ? found : NULL;
 }
 
-/* A test framework catches it and throws it again, so the report has no frame of the user's. */
-static void blame_thrower(nt_inquiry *inquiry, const nt_node *thrown)
+static void add_crash_place(const nt_inquiry *inquiry, const nt_node *seen, uint32_t frame,
+                            nt_buf *text)
 {
     const nt_inspection *inspection = &inquiry->end.inspection;
-    nt_diagnosis *diagnosis = &inquiry->diagnoses->items[inquiry->diagnoses->count - 1];
 
-    nt_set_place(diagnosis, &inspection->frames, nt_users_frame(inspection, thrown));
-    for (uint32_t n = 0; n < inspection->count && !diagnosis->test; n++)
-        if (nt_is_case(&inspection->nodes[n]) &&
-            nt_runs_code_of(inspection, thrown, inspection->nodes[n].label))
-            nt_set_case(diagnosis, inspection, n);
+    if (seen) {
+        nt_buf_putc(text, ' ');
+        nt_add_place(text, &inspection->frames, nt_users_frame(inspection, seen));
+    } else if (frame != NT_NO_FRAME) {
+        nt_buf_putc(text, ' ');
+        nt_add_place(text, frames_of(inquiry), frame);
+    } else if (was_thrown_again(inquiry)) {
+        nt_buf_puts(text, ", first thrown at a place that only the process's stderr shows");
+    } else if (inquiry->analysis->last_moments.call_count) {
+        nt_buf_puts(text, " outside the application's code");
+    }
 }
 
 static bool add_fault(nt_inquiry *inquiry)
@@ -324,36 +368,25 @@ static bool add_fault(nt_inquiry *inquiry)
     /* The runtime aborts on an unhandled exception. */
     bool is_unhandled = moments->crashed && *crash->exception_type &&
                         (!*crash->signal || strcmp(crash->signal, "SIGABRT") == 0);
-    const nt_node *thrown = is_unhandled && frame == NT_NO_FRAME
-                                ? find_thrown(&inquiry->end.inspection, crash->exception_type)
-                                : NULL;
+    bool is_held = !moments->crashed && inquiry->member->facts.flags & NT_PROCESS_WAS_IN_HANG;
+    const nt_node *seen =
+        is_unhandled && frame != NT_NO_FRAME ? NULL : find_crash(inquiry, is_unhandled);
     nt_buf text = {0};
 
-    if (!moments->crashed && !fault)
+    if (!moments->crashed && !fault && !(is_held && seen))
         return false;
-    if (is_unhandled)
-        nt_buf_printf(&text, "unhandled %s", crash->exception_type);
+    if (is_unhandled || (seen && !moments->crashed))
+        nt_buf_printf(&text, "unhandled %s", is_unhandled ? crash->exception_type : seen->label);
     else if (moments->crashed && *crash->signal)
         nt_buf_puts(&text, crash->signal);
     else
         nt_buf_puts(&text, fault ? fault : "a fault");
-    if (frame != NT_NO_FRAME) {
-        nt_buf_putc(&text, ' ');
-        nt_add_place(&text, frames_of(inquiry), frame);
-    } else if (thrown) {
-        nt_buf_putc(&text, ' ');
-        nt_add_place(&text, &inquiry->end.inspection.frames,
-                     nt_users_frame(&inquiry->end.inspection, thrown));
-    } else if (was_thrown_again(inquiry)) {
-        nt_buf_puts(&text, ", first thrown at a place that only the process's stderr shows");
-    } else if (moments->call_count) {
-        nt_buf_puts(&text, " outside the application's code");
-    }
+    add_crash_place(inquiry, seen, frame, &text);
     if (is_unhandled && moments->message)
         nt_buf_printf(&text, ": %s", moments->message);
-    add_crash(inquiry, "crash", "crash", frame, &text);
-    if (thrown)
-        blame_thrower(inquiry, thrown);
+    if (is_held && seen)
+        nt_buf_puts(&text, "; a handler of UnhandledException keeps the process from ending");
+    add_crash(inquiry, "crash", "crash", frame, seen, &text);
     return true;
 }
 

@@ -7,6 +7,14 @@ enum {
     MOST_FAILURES = 5
 };
 
+static bool has_runner(const nt_inspection *inspection)
+{
+    for (size_t i = 0; i < inspection->frames.function_count; i++)
+        if (nt_is_test_framework(inspection->frames.functions[i].module))
+            return true;
+    return false;
+}
+
 static nt_inquiry *open_inquiries(const nt_traced_job *job, nt_diagnoses *diagnoses)
 {
     static const nt_analysis untraced;
@@ -22,6 +30,7 @@ static nt_inquiry *open_inquiries(const nt_traced_job *job, nt_diagnoses *diagno
         nt_note_time_limits(&all[i]);
         all[i].runs_tests = trace->tests.source || nt_is_test_host(member->facts.name) ||
                             (member->facts.flags & NT_PROCESS_IS_TEST_HOST) ||
+                            has_runner(&all[i].end.inspection) ||
                             nt_count_cases(&all[i].end.inspection, &oldest) ||
                             (trace->inspection_count && !all[i].end.is_stored);
     }

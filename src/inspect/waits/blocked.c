@@ -277,7 +277,7 @@ static uint32_t read_wait(nt_blocked *self)
 {
     const nt_thread_view *view = self->thread->view;
     nt_look *look = self->look;
-    nt_wait_reader *read = view->futex ? find_wait(self) : NULL;
+    nt_wait_reader *read = view->futex || view->is_stopped ? find_wait(self) : NULL;
     uint32_t node = read          ? read(self)
                     : view->futex ? read_within_runtime(self)
                                   : nt_outside_of_thread(look->outside, view);

@@ -119,6 +119,13 @@ static void on_news(uv_poll_t *poll, int status, int events)
     read_news(poll->data);
 }
 
+/* What our other threads trace is theirs to wait for. */
+#ifdef __linux__
+#define ONLY_OWN __WNOTHREAD
+#else
+#define ONLY_OWN 0
+#endif
+
 static void on_child(uv_signal_t *handle, int number)
 {
     nt_job *job = handle->data;
@@ -128,7 +135,7 @@ static void on_child(uv_signal_t *handle, int number)
     pid_t child;
 
     (void)number;
-    while ((child = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+    while ((child = wait4(-1, &status, WNOHANG | ONLY_OWN, &usage)) > 0) {
         if (WIFSTOPPED(status)) /* by us, for a copy of its stack */
             continue;
         if (child != job->host)

@@ -11,8 +11,8 @@ typedef enum {
 } nt_stop_state;
 
 /*
- * Runs `work`, which alone may make the calls below, and waits for it. Its end lets go of any
- * thread that has died or has not stopped, as nothing else can.
+ * Runs `work`, which may make the calls below, and waits for it. Any other caller of those must be
+ * a thread that soon ends: only that lets go of a thread that has died or has not stopped.
  *
  * It shares our memory, but goes on if we are stopped or killed. So it must not allocate or take a
  * lock. It is itself killed if it hangs in a call, with a stop requested.

@@ -269,16 +269,12 @@ static bool look(nt_lookout *self, uint64_t now, manner how)
     return true;
 }
 
-/* Only a test host is looked at early, since most other processes soon end. */
-static bool is_worth_opening(nt_lookout *self, uint64_t now)
+static void find_framework(nt_lookout *self, uint64_t now)
 {
-    if (now - self->met_at < FIRST_LOOK)
-        return false;
-    if (!self->is_host && now - self->mapped_at >= SHORTEST_PERIOD) {
-        nt_each_mapping(self->pid, 0, note_framework, self);
-        self->mapped_at = now;
-    }
-    return self->is_host || now - self->met_at >= FIRST_PLAIN_LOOK;
+    if (self->is_host || self->inspector || now - self->mapped_at < (now - self->met_at) / 4)
+        return;
+    nt_each_mapping(self->pid, 0, note_framework, self);
+    self->mapped_at = now;
 }
 
 /* Whatever it costs, `hang` must know whether tests go on, and whether a suspect is still there. */
@@ -289,7 +285,9 @@ static bool is_due(const nt_lookout *self, poll_result poll, int64_t credit, uin
         self->is_stuck || (poll.goes_on && self->age + (now - self->last.time) >= self->limit / 2);
     bool is_needed = self->limit && (is_suspect || (self->is_host && since >= self->limit / 4));
 
-    if (credit == NT_NO_CREDIT)
+    /* Only a test host is looked at early, since most other processes soon end. */
+    if (credit == NT_NO_CREDIT ||
+        now - self->met_at < (self->is_host ? FIRST_LOOK : FIRST_PLAIN_LOOK))
         return false;
     if (poll.has_just_ended && credit > -OVERDRAFT)
         return true;
@@ -314,10 +312,8 @@ void nt_lookout_round(nt_lookout *self, int64_t credit)
         self->has_moved |= gc != NT_GC_AT_REST;
         self->polled_at = now;
     }
-    if (!has_gone &&
-        (is_held ? !self->was_held
-                 : is_due(self, poll, credit, now) &&
-                       (self->inspector || is_worth_opening(self, now))) &&
+    find_framework(self, now);
+    if (!has_gone && (is_held ? !self->was_held : is_due(self, poll, credit, now)) &&
         open_inspector(self)) {
         has_gone = !look(self, now, is_held ? GENTLE : poll.goes_on ? WHOLE : EITHER);
         self->was_held = has_gone ? self->was_held : is_held;
@@ -329,6 +325,22 @@ void nt_lookout_round(nt_lookout *self, int64_t credit)
     self->rest = self->refusals >= MOST_REFUSALS ? 0 : self->oldest ? POLL_PERIOD : IDLE_PERIOD;
     if (has_gone)
         keep_last_moments(self);
+}
+
+/* Most hosts end as they should, and have nothing more to tell. */
+void nt_lookout_see_off(nt_lookout *self)
+{
+    uint64_t now = uv_hrtime();
+    poll_result poll = poll_cases(self, now);
+
+    self->cost = 0;
+    if (!open_inspector(self) ||
+        !(poll.goes_on || poll.has_just_ended || !nt_main_has_returned(self->inspector)) ||
+        !look(self, now, GENTLE))
+        return;
+    self->polled_at = self->last.time;
+    for (size_t n = 0; n < self->last.count; n++)
+        self->last.nodes[n].flags &= ~(unsigned)NT_IS_STOPPED; /* by us */
 }
 
 void nt_lookout_inspect(nt_lookout *self)

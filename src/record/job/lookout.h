@@ -42,6 +42,7 @@ typedef struct {
 /* Looks if that is due, and `credit` allows it: the CPU time that looks may take now. */
 void nt_lookout_round(nt_lookout *self, int64_t credit);
 
+void nt_lookout_see_off(nt_lookout *self); /* as its runtime begins to shut down */
 void nt_lookout_inspect(nt_lookout *self); /* thoroughly, for keeping */
 void nt_lookout_free(nt_lookout *self);
 

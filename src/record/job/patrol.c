@@ -2,6 +2,7 @@
 
 #include "lookout.h"
 #include "ntrace/base/units.h"
+#include "ntrace/os/exit_hold.h"
 #include "ntrace/os/work_queue.h"
 
 #define FIRST_REST (200 * NT_MILLISECOND)
@@ -16,13 +17,22 @@ enum {
     MOST_AT_ONCE = 8 /* an inspection mostly waits between its looks */
 };
 
+/* What a worker is sent out for, from the least urgent to the most. */
+typedef enum {
+    ROUND,
+    SEEING_OFF,
+    INSPECTION
+} errand;
+
 typedef struct {
     nt_list link;
     nt_patrol *patrol;
     nt_timer *timer;    /* NULL if it gets no more rounds */
     nt_lookout lookout; /* the worker's, while it is out */
+    nt_exit_hold *hold; /* a test host's */
     int64_t credit;
-    bool is_out, is_wanted, is_inspecting;
+    errand errand, wanted;
+    bool is_out, is_known_host, was_watched;
 
     /* From the lookout, for the loop. */
     char *oldest;
@@ -40,8 +50,15 @@ struct nt_patrol {
     bool makes_rounds, has_news, is_crowded, has_host;
 };
 
+static void let_go(subject *s)
+{
+    nt_exit_hold_free(s->hold);
+    s->hold = NULL;
+}
+
 static void end_rounds(subject *s)
 {
+    let_go(s);
     nt_timer_free(s->timer);
     s->timer = NULL;
 }
@@ -59,8 +76,10 @@ static void work(void *context)
 {
     subject *s = context;
 
-    if (s->is_inspecting)
+    if (s->errand == INSPECTION)
         nt_lookout_inspect(&s->lookout);
+    else if (s->errand == SEEING_OFF && s->credit != NT_NO_CREDIT)
+        nt_lookout_see_off(&s->lookout);
     else
         nt_lookout_round(&s->lookout, s->credit);
 }
@@ -89,6 +108,19 @@ static void take_results(subject *s)
 
 static void send_out(void *context);
 
+static void ask_for(subject *s, errand wanted)
+{
+    if (s->errand != wanted)
+        s->wanted = NT_MAX(s->wanted, wanted);
+    if (!s->is_out)
+        send_out(s);
+}
+
+static void on_exiting(void *context)
+{
+    ask_for(context, SEEING_OFF);
+}
+
 static bool has_any_out(const nt_patrol *patrol)
 {
     NT_LIST_EACH (link, &patrol->subjects)
@@ -101,15 +133,22 @@ static void on_back(void *context)
 {
     subject *s = context;
     nt_patrol *patrol = s->patrol;
-    bool was_inspecting = s->is_inspecting;
+    errand done = s->errand;
 
-    s->is_out = s->is_inspecting = false;
+    s->is_out = false;
+    s->errand = ROUND;
     if (!patrol->deadline)
         return;
     take_results(s);
-    if (!was_inspecting && !s->lookout.rest)
+    if (done == SEEING_OFF)
+        let_go(s);
+    if (done == ROUND && !s->lookout.rest)
         end_rounds(s);
-    if (s->is_wanted)
+    if (s->timer && (s->is_known_host || s->lookout.is_host) && !s->was_watched) {
+        s->hold = nt_exit_hold_new(patrol->work.loop, s->lookout.pid, on_exiting, s);
+        s->was_watched = true;
+    }
+    if (s->wanted)
         send_out(s);
     else if (s->timer)
         nt_timer_start(s->timer, s->lookout.rest);
@@ -132,11 +171,11 @@ static void send_out(void *context)
                                 (int64_t)((now - patrol->credited_at) / CREDIT_SHARE),
                             MOST_CREDIT);
     patrol->credited_at = now;
-    s->credit = (s->timer || s->is_wanted) && patrol->callbacks.may_look(patrol->callbacks.owner)
+    s->credit = (s->timer || s->wanted) && patrol->callbacks.may_look(patrol->callbacks.owner)
                     ? patrol->credit
                     : NT_NO_CREDIT;
-    s->is_inspecting = s->is_wanted;
-    s->is_wanted = false;
+    s->errand = s->wanted;
+    s->wanted = ROUND;
     s->is_out = true;
     s->sent_at = now;
     if (s->timer)
@@ -199,6 +238,7 @@ void nt_patrol_meet(nt_patrol *patrol, const nt_identity *identity)
     forget_the_dead(patrol);
     s = nt_alloc(1, sizeof(*s));
     s->patrol = patrol;
+    s->is_known_host = identity->is_test_host;
     s->lookout = (nt_lookout){(uv_pid_t)identity->pid, nt_strdup(identity->name),
                               .limit = patrol->limit, uv_hrtime()};
     nt_secrets_add_all(&s->lookout.secrets, &identity->secrets);
@@ -214,13 +254,8 @@ void nt_patrol_inspect_all(nt_patrol *patrol)
     if (!patrol->callbacks.may_look(patrol->callbacks.owner))
         return;
     nt_timer_start(patrol->deadline, DEADLINE);
-    NT_LIST_EACH (link, &patrol->subjects) {
-        subject *s = NT_OWNER(link, subject, link);
-
-        s->is_wanted = !s->is_inspecting;
-        if (!s->is_out)
-            send_out(s);
-    }
+    NT_LIST_EACH (link, &patrol->subjects)
+        ask_for(NT_OWNER(link, subject, link), INSPECTION);
 }
 
 /* A last round notices a process that has ended badly. */

@@ -1,0 +1,145 @@
+/*
+ * There are only some 500 microseconds, so a thread of its own waits, and then attaches. It
+ * shares nothing with the loop but a pair of sockets: a byte tells of the exit, and a close ends
+ * it.
+ */
+#include "ntrace/os/exit_hold.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "../native_threads.h"
+#include "linux_ptrace.h"
+#include "ntrace/os/file.h"
+#include "ntrace/os/process.h"
+#include "ntrace/os/thread_states.h"
+#include "unix.h"
+
+enum {
+    USUAL_EXIT_MS = 20,
+    LONGEST_HOLD_MS = 1000
+};
+
+struct nt_exit_hold {
+    uv_poll_t poll;
+    int link;
+    nt_callback *exiting;
+    void *owner;
+};
+
+typedef struct {
+    uv_pid_t pid;
+    int link;
+} holder;
+
+static bool writes_dumps(uv_pid_t pid)
+{
+    nt_strings variables = nt_process_environment(pid);
+    bool found = !variables.count;
+
+    for (size_t i = 0; i < variables.count; i++)
+        found |= strstr(variables.items[i], "_DbgEnableMiniDump=") != NULL;
+    nt_strings_free(&variables);
+    return found;
+}
+
+/* The link's count changes at once, while the deletion is told of only when the socket closes. */
+static int watch_socket(uv_pid_t pid)
+{
+    char *path = NULL;
+    int watch = nt_process_find_runtime(pid, &path) ? -1 : inotify_init1(IN_CLOEXEC);
+
+    if (watch >= 0)
+        inotify_add_watch(watch, path, IN_ATTRIB);
+    free(path);
+    return watch;
+}
+
+/*
+ * Attaching interrupts nothing. Each thread goes on until it ends or gets a signal, and stops
+ * there. Exit handlers that are slow are not waited for.
+ */
+static size_t catch_threads(uv_pid_t pid, uint64_t **ids)
+{
+    size_t count = nt_list_threads(pid, ids), caught = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (ptrace(PTRACE_SEIZE, (uv_pid_t)(*ids)[i], 0L, (long)PTRACE_O_TRACEEXIT) == 0)
+            (*ids)[caught++] = (*ids)[i];
+    for (int ms = 0; caught && ms < USUAL_EXIT_MS && !nt_process_is_debugged(pid); ms++)
+        uv_sleep(1);
+    return caught;
+}
+
+/* Its end lets go of the threads that have not stopped. */
+static void *hold_at_exit(void *context)
+{
+    holder self = *(holder *)context;
+    bool may_hold = !writes_dumps(self.pid);
+    struct pollfd waits[] = {{self.link, POLLIN}, {watch_socket(self.pid), POLLIN}};
+    uint64_t *ids = NULL;
+    size_t caught = 0;
+
+    free(context);
+    nt_block_signals();
+    if (poll(waits, 2, -1) > 0 && !waits[0].revents) {
+        caught = may_hold ? catch_threads(self.pid, &ids) : 0;
+        send(self.link, "", 1, MSG_NOSIGNAL);
+        poll(waits, 1, caught ? LONGEST_HOLD_MS : 0);
+    }
+    while (caught)
+        nt_stop_end((uv_pid_t)ids[--caught]);
+    free(ids);
+    nt_file_close(waits[1].fd);
+    close(self.link);
+    return NULL;
+}
+
+static void on_news(uv_poll_t *poll, int status, int events)
+{
+    nt_exit_hold *hold = poll->data;
+
+    (void)status, (void)events;
+    uv_poll_stop(poll);
+    hold->exiting(hold->owner);
+}
+
+nt_exit_hold *nt_exit_hold_new(uv_loop_t *loop, uv_pid_t pid, nt_callback *exiting, void *owner)
+{
+    nt_exit_hold *hold;
+    pthread_t thread;
+    holder *other;
+    int links[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links) != 0)
+        return NULL;
+    other = nt_alloc(1, sizeof(*other));
+    *other = (holder){pid, links[1]};
+    if (pthread_create(&thread, NULL, hold_at_exit, other) != 0) {
+        close(links[0]);
+        close(links[1]);
+        free(other);
+        return NULL;
+    }
+    pthread_detach(thread);
+    hold = nt_alloc(1, sizeof(*hold));
+    *hold = (nt_exit_hold){.link = links[0], exiting, owner};
+    uv_poll_init(loop, &hold->poll, hold->link);
+    hold->poll.data = hold;
+    uv_poll_start(&hold->poll, UV_READABLE, on_news);
+    return hold;
+}
+
+void nt_exit_hold_free(nt_exit_hold *hold)
+{
+    if (!hold)
+        return;
+    uv_poll_stop(&hold->poll);
+    close(hold->link);
+    nt_handle_free(hold);
+}
