@@ -314,6 +314,13 @@ def test_a_host_has_exited_within_a_test_unless_ntrace_interrupted_it(box):
     assert (diagnosis["kind"], diagnosis["test"]) == ("exited", "A.Quits")
 
 
+def test_an_exit_that_no_look_saw_blames_the_host_and_no_test(box):
+    story = HangStory().at(4000).process(MAIN, 1, "dotnet exec testhost.dll", code=3)
+    [diagnosis] = diagnoses(box, story.finish(box / "t", exits=True))
+    assert (diagnosis["kind"], diagnosis["test"]) == ("exited", None)
+    assert "code 3, as by Environment.Exit; which test did that is not known" in diagnosis["text"]
+
+
 def test_the_running_tests_of_a_report_come_from_its_inspection(box):
     path = tell_of(HangStory().at(4500), at_a_gate()).finish(box / "t")
     [test] = box.ntrace("report", path, "--json").json["tests"]["running"]

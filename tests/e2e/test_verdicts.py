@@ -1,14 +1,16 @@
 """Verdicts on real programs: a few cells of scripts/verdicts, healthy runs, and users' text."""
 
+import os
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import orders
 import pytest
-from harness import DOTNET
+from harness import DOTNET, until
 from recording import await_report, keep_threads
-from verdicts import PROGRAMS, SCENARIOS, Cell, check_green, verdict_in
+from verdicts import PROGRAMS, SCENARIOS, Cell, check_green, start, verdict_in
 from workloads import start_service
 
 pytestmark = pytest.mark.heavy
@@ -17,6 +19,13 @@ pytestmark = pytest.mark.heavy
 def check(box, cell):
     faults, log = SCENARIOS[cell.scenario](box, cell)
     assert not faults, log
+
+
+def read_or_nothing(path):
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
 
 
 def debug_cell(name):
@@ -36,6 +45,7 @@ def debug_cell(name):
         "mstest/vstest/10/killed",
         "console/direct/8/child-wait",
         "console/direct/10/native-crash",
+        "xunit3/vstest/10/unhandled-exception",
         "console/direct/10/unhandled-exception",
         "nunit/direct/10/set-up",
         "tunit/direct/8/async-set-up",
@@ -62,11 +72,33 @@ def test_a_planted_failure_gets_its_test_cause_and_lines(box, cell):
     check(box, debug_cell(cell))
 
 
-def test_an_exit_that_no_look_saw_blames_the_host_and_no_test(box):
-    job = orders.job(box, "nunit", "vstest", failure="exit", classes=["Scenes.UsageTests"])
-    flags = "--preset=ci", "-o", "traces/"
-    log = box.ntrace("collect", *flags, "--", *job.command, env=job.env, code=1).err
-    assert re.search(r"Orders.NUnit \(pid \d+\) exited\n  exited: .* with code 3", log), log
+@pytest.mark.parametrize("cell", ["nunit/vstest/10/exit", "mstest/direct/8/exit"])
+def test_a_test_that_exits_its_host_is_caught_in_the_act(box, cell):
+    box.env["ORDERS_LINGER"] = "200"  # less than the time between looks, and enough for a busy CPU
+    check(box, debug_cell(cell))
+
+
+def test_a_host_whose_socket_is_deleted_is_let_go_and_keeps_its_signals_and_exit_code(box):
+    """That deletion is the sign of an exit, at which a host is held."""
+    job = orders.job(box, "nunit", "direct", failure="channel", classes=["Scenes.QueueTests"])
+    alone = box.start(*job.command, env=job.env)
+    os.kill(job.reach_failure(), signal.SIGTERM)
+    alone.finish(None)
+
+    job = orders.job(box, "nunit", "direct", failure="channel", classes=["Scenes.QueueTests"])
+    front = start(box, "--session=s", "--", *job.command, env=job.env)
+    pid = job.reach_failure()
+    recorder = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+
+    def is_watched():
+        notes = Path(f"/proc/{recorder}/fdinfo").iterdir()
+        return any("inotify wd:" in read_or_nothing(note) for note in notes)
+
+    until(is_watched, "a watch on the socket")
+    [socket] = box.tmp.glob(f"dotnet-diagnostic-{pid}-*")
+    socket.unlink()
+    os.kill(pid, signal.SIGTERM)
+    front.finish(alone.returncode if alone.returncode >= 0 else 128 - alone.returncode)
 
 
 @pytest.mark.parametrize("case", [*PROGRAMS, "attach"])

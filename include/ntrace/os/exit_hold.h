@@ -16,7 +16,7 @@ typedef struct nt_exit_hold nt_exit_hold;
  */
 nt_exit_hold *nt_exit_hold_new(uv_loop_t *loop, uv_pid_t pid, nt_callback *exiting, void *owner);
 
-/* Lets the process go, as a second does anyway. Takes NULL. */
+/* Lets the process go, as a few seconds do anyway. Takes NULL. */
 void nt_exit_hold_free(nt_exit_hold *hold);
 
 #endif

@@ -10,7 +10,9 @@
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../native_threads.h"
@@ -21,8 +23,9 @@
 #include "unix.h"
 
 enum {
+    SHORTEST_TURN = 100000, /* nanoseconds */
     USUAL_EXIT_MS = 20,
-    LONGEST_HOLD_MS = 1000
+    LONGEST_HOLD_MS = 3000
 };
 
 struct nt_exit_hold {
@@ -76,6 +79,21 @@ static size_t catch_threads(uv_pid_t pid, uint64_t **ids)
     return caught;
 }
 
+/* From Linux 6.12 on, a thread that asks for short turns takes a core as soon as it wakes. */
+static void ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn, deadline, period;
+    } attributes = {sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0),
+                    .turn = SHORTEST_TURN};
+
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 /* Its end lets go of the threads that have not stopped. */
 static void *hold_at_exit(void *context)
 {
@@ -87,6 +105,7 @@ static void *hold_at_exit(void *context)
 
     free(context);
     nt_block_signals();
+    ask_for_short_turns();
     if (poll(waits, 2, -1) > 0 && !waits[0].revents) {
         caught = may_hold ? catch_threads(self.pid, &ids) : 0;
         send(self.link, "", 1, MSG_NOSIGNAL);

@@ -339,8 +339,11 @@ void nt_lookout_see_off(nt_lookout *self)
         !look(self, now, GENTLE))
         return;
     self->polled_at = self->last.time;
-    for (size_t n = 0; n < self->last.count; n++)
-        self->last.nodes[n].flags &= ~(unsigned)NT_IS_STOPPED; /* by us */
+    /* It is we who stop the threads, and hold up the exit. */
+    for (nt_node *node = self->last.nodes; node < self->last.nodes + self->last.count; node++) {
+        node->flags &= ~(unsigned)NT_IS_STOPPED;
+        node->edge_count = node->kind == NT_NODE_EXIT_HANDLERS ? 0 : node->edge_count;
+    }
 }
 
 void nt_lookout_inspect(nt_lookout *self)

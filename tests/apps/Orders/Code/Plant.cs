@@ -11,6 +11,9 @@ static class Plant
             return false;
         if (Environment.GetEnvironmentVariable("ORDERS_READY") is string path)
             File.WriteAllText(path, $"{Environment.ProcessId}\n");
+        // The host stays for that many milliseconds, as if it had slow exit handlers.
+        if (Environment.GetEnvironmentVariable("ORDERS_LINGER") is string linger)
+            AppDomain.CurrentDomain.ProcessExit += (_, _) => Thread.Sleep(int.Parse(linger));
         return true;
     }
 }

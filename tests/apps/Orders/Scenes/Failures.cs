@@ -12,11 +12,6 @@ public class DeadlineTests
     static readonly SemaphoreSlim Dock = new(0);
     static readonly TaskCompletionSource Signed = new();
 
-    // The host stays for the milliseconds in ORDERS_LINGER, as if other tests came after these.
-    static DeadlineTests() =>
-        AppDomain.CurrentDomain.ProcessExit += (_, _) =>
-            Thread.Sleep(int.Parse(Environment.GetEnvironmentVariable("ORDERS_LINGER") ?? "0"));
-
     [Test]
     public void Gets_a_signature()
     {
