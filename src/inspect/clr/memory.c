@@ -4,22 +4,21 @@
 
 enum {
     PAGE = 4096,
-    BLOCK = 4 * PAGE, /* a read costs about as much as copying that */
-    BLOCKS = 512,
-    WAYS = 4, /* the places that one block may have */
+    PAGES = 2048,
+    WAYS = 4, /* the places that one page may have */
     LONGEST_TEXT = 4096,
     MOST_REMEMBERED = 1 << 18 /* of one kind */
 };
 
-/* Blocks get their room in order, so a small look touches little memory. */
+/* Pages get their room in order, so a small look touches little memory. */
 struct nt_page_cache {
-    struct block {
+    struct page {
         uint64_t number; /* 0 if the place is free */
         uint8_t *bytes;
-        uint8_t tried, readable; /* a bit for each page */
-    } blocks[BLOCKS];
+        bool is_readable;
+    } pages[PAGES];
     size_t used, turn;
-    uint8_t room[BLOCKS][BLOCK];
+    uint8_t room[PAGES][PAGE];
 };
 
 size_t nt_peek_bytes(nt_clr *clr, uint64_t address, void *bytes, size_t size)
@@ -27,39 +26,23 @@ size_t nt_peek_bytes(nt_clr *clr, uint64_t address, void *bytes, size_t size)
     return nt_process_memory_read(clr->memory, address, bytes, size);
 }
 
-/* It reads on to the end of the block, or to the first page that cannot be read. */
-static void fill(nt_clr *clr, struct block *block, size_t page)
-{
-    size_t start = page * PAGE;
-    size_t got =
-        nt_peek_bytes(clr, block->number * BLOCK + start, block->bytes + start, BLOCK - start) /
-        PAGE;
-
-    block->readable |= (uint8_t)(((1U << got) - 1) << page);
-    block->tried |= (uint8_t)(((2U << got) - 1) << page);
-}
-
 static const uint8_t *page_at(nt_clr *clr, uint64_t address)
 {
     struct nt_page_cache *cache = clr->cache;
-    uint64_t number = address / BLOCK;
-    size_t page = (size_t)(address % BLOCK / PAGE);
-    struct block *set = &cache->blocks[(number ^ number >> 7) % (BLOCKS / WAYS) * WAYS],
-                 *block = set;
+    uint64_t number = address / PAGE;
+    struct page *set = &cache->pages[(number ^ number >> 9) % (PAGES / WAYS) * WAYS], *page = set;
 
     if (!number || address >> 56)
         return NULL;
-    while (block < set + WAYS && block->number && block->number != number)
-        block++;
-    if (block == set + WAYS)
-        block = set + cache->turn++ % WAYS;
-    if (block->number != number) {
-        *block = (struct block){number, block->bytes ? block->bytes : cache->room[cache->used++]};
-        fill(clr, block, 0);
+    while (page < set + WAYS && page->number && page->number != number)
+        page++;
+    if (page == set + WAYS)
+        page = set + cache->turn++ % WAYS;
+    if (page->number != number) {
+        *page = (struct page){number, page->bytes ? page->bytes : cache->room[cache->used++]};
+        page->is_readable = nt_peek_bytes(clr, number * PAGE, page->bytes, PAGE) == PAGE;
     }
-    if (!(block->tried >> page & 1))
-        fill(clr, block, page);
-    return block->readable >> page & 1 ? block->bytes + page * PAGE : NULL;
+    return page->is_readable ? page->bytes : NULL;
 }
 
 bool nt_peek_into(nt_clr *clr, uint64_t address, void *bytes, size_t size)
