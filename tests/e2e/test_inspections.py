@@ -314,6 +314,20 @@ def test_a_host_has_exited_within_a_test_unless_ntrace_interrupted_it(box):
     assert (diagnosis["kind"], diagnosis["test"]) == ("exited", "A.Quits")
 
 
+@pytest.mark.parametrize("call", ["AppContext.OnUnhandledException", "Cart.Dispose"])
+def test_an_exception_at_a_threads_root_is_a_crash_only_within_its_handlers(box, call):
+    """Otherwise a `finally` block may have hung before anything could catch it."""
+    text = json.loads(at_a_gate(more=[node("failure", "IOException", "Cart.Save:3"), node("thread")]))
+    for each, name in zip(text["nodes"][-2:], ["ExecutionContext.RunInternal", call], strict=True):
+        each["stack"] = [*each.get("stack", []), len(text["frames"])]
+        text["frames"] += [dict(name=name, brief=name, origin="runtime", code="managed")]
+    story = tell_of(HangStory().at(4000), json.dumps(text)).mark("hang=4s")
+    story.process(MAIN, 1, "dotnet App.dll", RUNNING, flags=IN_HANG)
+    [diagnosis] = diagnoses(box, story.finish(box / "t"))
+    expected = ("crash", 3) if "Unhandled" in call else ("endless-await", 7)
+    assert (diagnosis["kind"], diagnosis["source"]["line"]) == expected
+
+
 def test_an_exit_that_no_look_saw_blames_the_host_and_no_test(box):
     story = HangStory().at(4000).process(MAIN, 1, "dotnet exec testhost.dll", code=3)
     [diagnosis] = diagnoses(box, story.finish(box / "t", exits=True))

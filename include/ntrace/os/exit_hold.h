@@ -12,7 +12,8 @@ typedef struct nt_exit_hold nt_exit_hold;
 
 /*
  * `exiting` is called once at most, also for a crash or a socket that something else has deleted.
- * A process that would write a dump is not held, since that would fail the dump. May return NULL.
+ * A process is let go as soon as it gets a signal. One that would write a dump is never held, since
+ * that would fail the dump. May return NULL.
  */
 nt_exit_hold *nt_exit_hold_new(uv_loop_t *loop, uv_pid_t pid, nt_callback *exiting, void *owner);
 

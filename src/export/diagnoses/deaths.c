@@ -296,12 +296,35 @@ static bool was_thrown_again(const nt_inquiry *inquiry)
     return false;
 }
 
-/* An exception's trace ends at the method that caught it, or else at the root of its thread. */
-static bool was_unhandled(const nt_inspection *inspection, const nt_node *exception)
+/* Before .NET 9 the handlers are called by no method, after a rethrow at the thread's root. */
+static bool handles_unhandled(const nt_frames *frames, const nt_node *thread)
 {
-    return exception->stack.depth &&
-           nt_has_role(&inspection->frames, exception->stack.frames[exception->stack.depth - 1],
-                       NT_ROLE_THREAD | NT_ROLE_POOL | NT_ROLE_POOL_WORK);
+    bool is_root = true;
+
+    for (size_t at = thread->stack.depth; at--;) {
+        uint32_t frame = thread->stack.frames[at];
+
+        if (nt_has_role(frames, frame, NT_ROLE_UNHANDLED | (is_root ? NT_ROLE_RETHROWS : 0U)))
+            return true;
+        is_root &= nt_has_role(frames, frame, NT_ROLE_THREAD) ||
+                   !nt_is_managed(nt_function_of(frames, frame));
+    }
+    return false;
+}
+
+/* Its trace reaches a thread's root. So does that of one whose `finally` blocks are still running.
+ */
+static bool is_being_handled(const nt_inspection *inspection, const nt_node *exception)
+{
+    if (!exception->stack.depth ||
+        !nt_has_role(&inspection->frames, exception->stack.frames[exception->stack.depth - 1],
+                     NT_ROLE_THREAD | NT_ROLE_POOL | NT_ROLE_POOL_WORK))
+        return false;
+    for (size_t n = 0; n < inspection->count; n++)
+        if (inspection->nodes[n].kind == NT_NODE_THREAD &&
+            handles_unhandled(&inspection->frames, &inspection->nodes[n]))
+            return true;
+    return false;
 }
 
 /* Whether it is the exception, or else the thread, that ended its process. */
@@ -311,7 +334,7 @@ static bool is_of_crash(const nt_inquiry *inquiry, const nt_node *node, bool is_
     const char *type = moments->crash.exception_type, *dot;
 
     if (!moments->crashed)
-        return node->kind == NT_NODE_FAILURE && was_unhandled(&inquiry->end.inspection, node);
+        return node->kind == NT_NODE_FAILURE && is_being_handled(&inquiry->end.inspection, node);
     if (!is_unhandled)
         return node->kind == NT_NODE_THREAD && node->id == moments->crashed_thread &&
                node->edge_count &&

@@ -1,7 +1,7 @@
 /*
- * There are only some 500 microseconds, so a thread of its own waits, and then attaches. It
- * shares nothing with the loop but a pair of sockets: a byte tells of the exit, and a close ends
- * it.
+ * There are only some 500 microseconds, so a thread of its own waits, and then attaches. It shares
+ * nothing with the loop but a pair of sockets. It shuts its end to call for a look, and the loop
+ * closes the other to let go.
  */
 #include "ntrace/os/exit_hold.h"
 
@@ -19,7 +19,6 @@
 #include "linux_ptrace.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/process.h"
-#include "ntrace/os/thread_states.h"
 #include "unix.h"
 
 enum {
@@ -37,7 +36,8 @@ struct nt_exit_hold {
 
 typedef struct {
     uv_pid_t pid;
-    int link;
+    int link, watch;
+    bool may_hold;
 } holder;
 
 static bool writes_dumps(uv_pid_t pid)
@@ -63,22 +63,6 @@ static int watch_socket(uv_pid_t pid)
     return watch;
 }
 
-/*
- * Attaching interrupts nothing. Each thread goes on until it ends or gets a signal, and stops
- * there. Exit handlers that are slow are not waited for.
- */
-static size_t catch_threads(uv_pid_t pid, uint64_t **ids)
-{
-    size_t count = nt_list_threads(pid, ids), caught = 0;
-
-    for (size_t i = 0; i < count; i++)
-        if (ptrace(PTRACE_SEIZE, (uv_pid_t)(*ids)[i], 0L, (long)PTRACE_O_TRACEEXIT) == 0)
-            (*ids)[caught++] = (*ids)[i];
-    for (int ms = 0; caught && ms < USUAL_EXIT_MS && !nt_process_is_debugged(pid); ms++)
-        uv_sleep(1);
-    return caught;
-}
-
 /* From Linux 6.12 on, a thread that asks for short turns takes a core as soon as it wakes. */
 static void ask_for_short_turns(void)
 {
@@ -94,28 +78,72 @@ static void ask_for_short_turns(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-/* Its end lets go of the threads that have not stopped. */
-static void *hold_at_exit(void *context)
+/* Attaching interrupts nothing. Each thread goes on until it ends or gets a signal. */
+static size_t catch_threads(uv_pid_t pid, uint64_t **ids)
 {
-    holder self = *(holder *)context;
-    bool may_hold = !writes_dumps(self.pid);
-    struct pollfd waits[] = {{self.link, POLLIN}, {watch_socket(self.pid), POLLIN}};
-    uint64_t *ids = NULL;
-    size_t caught = 0;
+    size_t count = nt_list_threads(pid, ids), caught = 0;
 
-    free(context);
-    nt_block_signals();
+    for (size_t i = 0; i < count; i++)
+        if (ptrace(PTRACE_SEIZE, (uv_pid_t)(*ids)[i], 0L, (long)PTRACE_O_TRACEEXIT) == 0)
+            (*ids)[caught++] = (*ids)[i];
+    return caught;
+}
+
+/* Returns how many have stopped at their end; -1 if one has for a signal, which cannot wait. */
+static long count_ended(const uint64_t *ids, size_t count)
+{
+    long ended = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        siginfo_t cause;
+
+        if (ptrace(PTRACE_GETSIGINFO, (uv_pid_t)ids[i], 0L, &cause) != 0)
+            continue;
+        if (cause.si_code != (SIGTRAP | PTRACE_EVENT_EXIT << 8))
+            return -1;
+        ended++;
+    }
+    return ended;
+}
+
+/* Its end lets go of the threads that have not stopped. Slow exit handlers are not waited for. */
+static void hold_at_exit(void *context)
+{
+    const holder *self = context;
+    struct pollfd waits[] = {{self->link, POLLIN}, {self->watch, POLLIN}};
+    uint64_t *ids = NULL;
+    size_t caught;
+    long ended;
+
     ask_for_short_turns();
-    if (poll(waits, 2, -1) > 0 && !waits[0].revents) {
-        caught = may_hold ? catch_threads(self.pid, &ids) : 0;
-        send(self.link, "", 1, MSG_NOSIGNAL);
-        poll(waits, 1, caught ? LONGEST_HOLD_MS : 0);
+    if (poll(waits, 2, -1) <= 0 || waits[0].revents)
+        return;
+    caught = self->may_hold ? catch_threads(self->pid, &ids) : 0;
+    for (int ms = 0; caught && ms < LONGEST_HOLD_MS && !poll(waits, 1, 1); ms++) {
+        if ((ended = count_ended(ids, caught)) < 0)
+            break;
+        if ((size_t)ended == caught || ms >= USUAL_EXIT_MS)
+            shutdown(self->link, SHUT_WR);
     }
     while (caught)
         nt_stop_end((uv_pid_t)ids[--caught]);
     free(ids);
-    nt_file_close(waits[1].fd);
-    close(self.link);
+}
+
+/* Closing the watch takes milliseconds, so it is not left to the thread that holds. */
+static void *serve(void *context)
+{
+    holder *self = context;
+    uv_thread_t thread;
+
+    nt_block_signals();
+    self->may_hold = !writes_dumps(self->pid);
+    self->watch = watch_socket(self->pid);
+    if (uv_thread_create(&thread, hold_at_exit, self) == 0)
+        uv_thread_join(&thread);
+    close(self->link);
+    nt_file_close(self->watch);
+    free(self);
     return NULL;
 }
 
@@ -139,7 +167,7 @@ nt_exit_hold *nt_exit_hold_new(uv_loop_t *loop, uv_pid_t pid, nt_callback *exiti
         return NULL;
     other = nt_alloc(1, sizeof(*other));
     *other = (holder){pid, links[1]};
-    if (pthread_create(&thread, NULL, hold_at_exit, other) != 0) {
+    if (pthread_create(&thread, NULL, serve, other) != 0) {
         close(links[0]);
         close(links[1]);
         free(other);

@@ -110,6 +110,10 @@ static void send_out(void *context);
 
 static void ask_for(subject *s, errand wanted)
 {
+    if (wanted == INSPECTION) { /* it must not find threads that we have stopped */
+        let_go(s);
+        s->was_watched = false;
+    }
     if (s->errand != wanted)
         s->wanted = NT_MAX(s->wanted, wanted);
     if (!s->is_out)
@@ -144,7 +148,7 @@ static void on_back(void *context)
         let_go(s);
     if (done == ROUND && !s->lookout.rest)
         end_rounds(s);
-    if (s->timer && (s->is_known_host || s->lookout.is_host) && !s->was_watched) {
+    if (s->timer && !s->wanted && (s->is_known_host || s->lookout.is_host) && !s->was_watched) {
         s->hold = nt_exit_hold_new(patrol->work.loop, s->lookout.pid, on_exiting, s);
         s->was_watched = true;
     }
