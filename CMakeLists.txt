@@ -54,6 +54,11 @@ if(NOT WIN32)
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
+# The static binary is stripped, so tables for debuggers would be a tenth of it for nothing.
+if(NTRACE_MUSL)
+  target_compile_options(ntrace_core PRIVATE -fno-asynchronous-unwind-tables)
+endif()
+
 add_executable(ntrace src/main.c)
 target_link_libraries(ntrace PRIVATE ntrace_core)
 include(cmake/install.cmake)

@@ -19,6 +19,7 @@ FOREIGN = {
     "CHANGELOG.md": {"--stop-on-exception", "--stop-on-gc-pause"},
     "collecting.md": {"--api-key", "--cap-add", "--key-file"},
     "install.md": {"--source"},
+    "verdicts.md": {"--blame-crash"},
 }
 
 

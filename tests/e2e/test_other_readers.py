@@ -59,6 +59,7 @@ def test_thread_time_ignores_our_events_under_a_preset(box, preset):
     flags = f"--preset={preset}", "--sample-interval=100ms", "--keep-on=always", "--session=s"
     front = box.start_ntrace("collect", *flags, "-o", "traces/", "--", *target("work", "end"))
     front.ready()
+    front.expect("tracing Target")  # under a preset, it does not wait for that
     until(lambda: "WorkUntil" in box.ntrace("report", box.ntrace("snapshot").out.strip()).out)
     box.ntrace("mark", "s", "here")
     (box / "end").touch()
