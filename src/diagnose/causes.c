@@ -188,8 +188,7 @@ static unsigned doubt_of(nt_cause_kind kind, const nt_node *end)
                : WAITS;
 }
 
-/* Whether it is other code of this process that has to end the wait. */
-static bool waits_for_signal(const nt_node *end)
+static bool is_signal(const nt_node *end)
 {
     return end->kind == NT_NODE_SEMAPHORE || end->kind == NT_NODE_EVENT ||
            end->kind == NT_NODE_PULSE || end->kind == NT_NODE_PROMISE ||
@@ -258,7 +257,8 @@ nt_cause nt_cause_of(const nt_inspection *inspection, const nt_findings *finding
     else
         cause.kind = kind_of(&cause, inspection);
     cause.doubt = doubt_of(cause.kind, &inspection->nodes[end]);
-    if (cause.kind == NT_CAUSE_FINDING || !waits_for_signal(&inspection->nodes[end]))
+    cause.awaits_signal = cause.kind != NT_CAUSE_FINDING && is_signal(&inspection->nodes[end]);
+    if (!cause.awaits_signal)
         return cause;
     cause.beside = find_beside(inspection, NT_NODE_FAULT);
     if (cause.beside == NT_NO_NODE)

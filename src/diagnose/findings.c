@@ -141,16 +141,32 @@ static void find_suspensions(search *s)
     }
 }
 
+/* One of the pool's threads that has no work, and so will not release what it holds. */
+static bool is_idle_worker(const search *s, const nt_node *node)
+{
+    bool is_worker = false;
+
+    for (size_t i = 0; i < node->stack.depth; i++) {
+        if (nt_has_role(&s->inspection->frames, node->stack.frames[i], NT_ROLE_POOL_WORK))
+            return false;
+        is_worker |= nt_has_role(&s->inspection->frames, node->stack.frames[i], NT_ROLE_POOL);
+    }
+    return is_worker && !node->edge_count && !(node->flags & (NT_IS_RUNNING | NT_IS_CUT)) &&
+           nt_origin_of_node(s->inspection, node) != NT_ORIGIN_APPLICATION;
+}
+
 static void find_abandoned_locks(search *s)
 {
     for (uint32_t n = 0; n < s->inspection->count; n++) {
-        for (size_t i = 0; i < s->nodes[n].edge_count && nt_is_lock(&s->nodes[n]); i++) {
+        for (size_t i = 0;
+             i < s->nodes[n].edge_count && nt_is_lock(&s->nodes[n]) && !s->findings.of_node[n];
+             i++) {
             uint32_t pair[] = {n, s->nodes[n].edges[i]};
 
-            if (s->nodes[pair[1]].flags & NT_IS_ENDED) {
+            if (s->nodes[pair[1]].flags & NT_IS_ENDED)
                 propose(s, NT_FOUND_ABANDONED_LOCK, pair, 2, s->nodes[n].steady, A_MOMENT);
-                break;
-            }
+            else if (is_idle_worker(s, &s->nodes[pair[1]]))
+                propose(s, NT_FOUND_ABANDONED_LOCK, pair, 2, least_steady(s, pair, 2), A_WHILE);
         }
     }
 }

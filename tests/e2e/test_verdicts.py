@@ -56,6 +56,8 @@ def debug_cell(name):
         "xunit3/direct/8/async-tear-down",
         "nunit/direct/10/channel",
         "mstest/direct/10/when-all",
+        "mstest/direct/10/child-signal",
+        "nunit/direct/10/two-children",
         "nunit/direct/10/spinning-task",
         "mstest/direct/10/own-timeout",
         "xunit3/direct/10/wait-async",

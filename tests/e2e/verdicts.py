@@ -188,6 +188,8 @@ HUNG, FAILED = r"hung for \S+", r"failed after \S+"
 TESTS = {
     "channel": ("QueueTests.Takes_a_parcel", HUNG, "endless-await", "channel"),
     "when-all": ("QueueTests.Packs_and_weighs", HUNG, "endless-await", "TaskCompletionSource"),
+    "child-signal": ("QueueTests.Sorts_labels", HUNG, "endless-await", "its child sort"),
+    "two-children": ("QueueTests.Sorts_labels", HUNG, "endless-await", r"(?s)\A(?!.*its child)"),
     "spinning-task": ("QueueTests.Stops_its_sorter", HUNG, "busy-loop"),
     "exit": ("UsageTests.Rejects_an_option", "exited", "exited"),
     "own-timeout": ("DeadlineTests.Gets_a_signature", FAILED, "failed-test", "TaskCompletion"),
@@ -294,6 +296,7 @@ PROGRAMS = {
     "Di": "deadlock",
     "ContendedBefore": "timed-cycle",
     "AbandonedLock": "abandoned-lock",
+    "LockLeftByWorker": "abandoned-lock",
     "NoSuspend": "suspension",
     "ExitHook": "shutdown",
     "Foreground": "shutdown",

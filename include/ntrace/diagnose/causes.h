@@ -26,8 +26,9 @@ typedef struct {
     size_t length;
     size_t place;    /* in the path: the last of the user's code, or else of any code, or else 0 */
     size_t handover; /* in the path: the user's last wait for what another thread has; or `place` */
-    uint32_t
-        beside; /* other code that may bear on it, as a task that died, if the end has no owner */
+
+    bool awaits_signal; /* the end has no owner, and it is code of this process that must end it */
+    uint32_t beside;    /* other code that may bear on that, as a task that died */
 } nt_cause;
 
 /* Follows the waits from `root`. Where they fork, it takes the most telling end. */

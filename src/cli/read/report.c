@@ -166,8 +166,8 @@ static int report_tests(const report_settings *s, nt_error *error)
 
     if (!tests.count)
         return nt_fail(error, NT_E_USAGE,
-                       "--test: the traces tell of no test that matches '%s'; a quick test "
-                       "leaves no mark in them",
+                       "--test: the traces tell of no test that matches '%s'; a test that "
+                       "passes, or fails unseen, leaves no mark in them",
                        s->test);
     if (s->form.json) {
         cJSON *json = cJSON_CreateObject();

@@ -113,6 +113,7 @@ static bool add_case(nt_inquiry *inquiry, const nt_look_back *look, uint32_t n, 
                                               nt_format("had spent %s", age.text));
     nt_set_case(diagnosis, inspection, n);
     nt_tell_cause(diagnosis, &text, look, &failure.cause, true);
+    nt_tell_child(inquiry, &text, look, &failure.cause);
     diagnosis->text = nt_buf_detach(&text);
     if (has_failed) {
         cite_ending(diagnosis, inspection, &inspection->nodes[n], failure.exception);

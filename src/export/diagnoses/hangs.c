@@ -156,7 +156,10 @@ static nt_inquiry *inquiry_of(const job_hang *h, const nt_inspection *inspection
     return NULL;
 }
 
-/* It calls itself for the next process on the path, and so at most once for each member. */
+/*
+ * It calls itself for the next process on the path, or else for a child beside it, and so at most
+ * once for each member.
+ */
 static void tell_across(const job_hang *h, nt_inquiry *q, const nt_cause *cause,
                         nt_diagnosis *diagnosis, nt_buf *text)
 {
@@ -164,8 +167,9 @@ static void tell_across(const job_hang *h, nt_inquiry *q, const nt_cause *cause,
     nt_tell_cause(diagnosis, text, &q->end, cause, false);
     if (cause->kind == NT_CAUSE_CHILD && q->end.inspection.gaps & NT_LACKS_OUTSIDE)
         tell_children(h, q, diagnosis, text);
-    for (size_t at = 0; at < cause->length; at++) {
-        nt_inquiry *next = inquiry_of(h, &q->end.inspection, cause->path[at]);
+    for (size_t at = 0; at <= cause->length; at++) {
+        nt_inquiry *next = at < cause->length ? inquiry_of(h, &q->end.inspection, cause->path[at])
+                                              : nt_tell_child(q, text, &q->end, cause);
         nt_causes causes;
 
         if (!next || next <= q)

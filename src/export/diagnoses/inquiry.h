@@ -62,6 +62,10 @@ bool nt_job_has_passed(const nt_inquiry *inquiry);
 void nt_tell_cause(nt_diagnosis *diagnosis, nt_buf *text, const nt_look_back *look,
                    const nt_cause *cause, bool is_past);
 
+/* If a child process may bear on the cause, it appends a clause on that, and returns the child. */
+nt_inquiry *nt_tell_child(nt_inquiry *inquiry, nt_buf *text, const nt_look_back *look,
+                          const nt_cause *cause);
+
 void nt_diagnose_death(nt_inquiry *inquiry);
 void nt_diagnose_hangs(nt_inquiry *all, size_t count);
 

@@ -1,8 +1,11 @@
 /* A cause in words: one sentence that has the user's line, and the chain as its evidence. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "../inspection/phrases.h"
 #include "inquiry.h"
+
+#define UNSEEN_START NT_SECOND /* of a case, before the first look at it */
 
 enum {
     MOST_PLACES = 2, /* in the sentence of a finding */
@@ -307,4 +310,35 @@ void nt_tell_cause(nt_diagnosis *diagnosis, nt_buf *text, const nt_look_back *lo
         root = cause->path[cause->place];
     nt_cite_chain(diagnosis, look, root);
     nt_cite_chain(diagnosis, look, cause->beside);
+}
+
+/*
+ * Libraries turn a child's output or exit into a signal of their own, where the edges end. A child
+ * is taken for a case's if no other case runs, and no other child began within this one.
+ */
+nt_inquiry *nt_tell_child(nt_inquiry *inquiry, nt_buf *text, const nt_look_back *look,
+                          const nt_cause *cause)
+{
+    size_t own = (size_t)(inquiry->member - inquiry->job->members), count = 0;
+    uint64_t now = (uint64_t)inquiry->analysis->profile.start_time + look->time / NT_MILLISECOND;
+    nt_inquiry *child = NULL;
+    uint64_t began;
+    uint32_t n;
+
+    if (!cause->awaits_signal || nt_count_cases(&look->inspection, &n) != 1 || n != *cause->path)
+        return NULL;
+    began = now - (look->inspection.nodes[n].steady + UNSEEN_START) / NT_MILLISECOND;
+    for (size_t i = own + 1; i < inquiry->job->member_count; i++) {
+        const nt_job_process *facts = &inquiry->job->members[i].facts;
+
+        if (inquiry->job->members[i].parent == own && facts->start_time >= began &&
+            facts->start_time <= now && (!facts->ending || facts->end_time >= now) && !count++)
+            child = inquiry + (i - own);
+    }
+    if (count != 1)
+        return NULL;
+    nt_buf_printf(text, "; beside it, its child %s (pid %" PRIu32 ") %s not ended",
+                  child->member->facts.name, child->member->facts.pid,
+                  look->inspection.nodes[n].flags & NT_IS_FAILED ? "had" : "has");
+    return child;
 }

@@ -173,7 +173,10 @@ static void add_summary(const account *a, nt_buf *line)
             add_names(a, line);
         else
             nt_buf_puts(line, "a thread");
-        nt_buf_puts(line, " has ended without releasing ");
+        nt_buf_printf(line, " has %s without releasing ",
+                      nodes[finding->nodes[1]].flags & NT_IS_ENDED
+                          ? "ended"
+                          : "gone back to the thread pool");
         nt_add_wait(line, a->inspection, &nodes[finding->nodes[0]], NULL);
         break;
     case NT_FOUND_STARVED_POOL:

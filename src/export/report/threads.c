@@ -49,7 +49,7 @@ static void add_title(section *s, const nt_thread_group *group)
     else
         nt_buf_printf(&title, "%s threads, ", nt_show_count(group->count).text);
     nt_buf_puts(&title, group->running ? "running" : "waiting");
-    if (!group->running && group->unchanged)
+    if (!group->running && group->unchanged > NT_MILLISECOND) /* a stand-in knows no more */
         nt_buf_printf(&title, " here for %s", nt_show_duration(group->unchanged).text);
     if (cause)
         nt_buf_printf(&title, ", %s", cause);

@@ -238,11 +238,14 @@ static uint32_t read_task(nt_awaitables *self, uint64_t object, const awaitable_
     nt_look *look = self->look;
     uint64_t state = field(self, object, "m_stateFlags");
     uint64_t scheduler = field(self, object, "m_taskScheduler");
+    bool is_cold = !(state & (NT_TASK_STARTED | NT_TASK_INVOKED | NT_TASK_AWAITS_ACTIVATION));
     uint32_t node;
 
     if (!field(self, object, "m_action"))
         return read_promise(self, object);
-    node = add(self, object, (nt_node){row->kind, .label = nt_object_label(look->clr, object)});
+    node = add(self, object,
+               (nt_node){row->kind, .label = is_cold ? "which nothing has started"
+                                                     : nt_object_label(look->clr, object)});
     if (state & NT_TASK_INVOKED) {
         *nt_map_at(&self->running, object) = node + 1;
     } else if (state & NT_TASK_STARTED && scheduler) {

@@ -21,7 +21,8 @@ enum {
     NT_TASK_STARTED = 0x10000,
     NT_TASK_INVOKED = 0x20000,
     NT_TASK_FAULTED = 0x200000,
-    NT_TASK_ENDED = 0x1600000
+    NT_TASK_ENDED = 0x1600000,
+    NT_TASK_AWAITS_ACTIVATION = 0x2000000
 };
 
 /* Where the GC describes itself to a debugger; 0 if that is not found. */

@@ -101,7 +101,7 @@ struct nt_file_series {
     uint64_t paused_at;   /* the uv_hrtime() since which nothing is written; or 0 */
     uint64_t waits_since; /* for nt_disk_is_worth_history() */
     bool is_short, is_measuring;
-    bool took_room; /* for a snapshot, since the last measure: a full disk may be our own doing */
+    bool took_room;         /* for a snapshot or a seal, so that a full disk may be our own doing */
     bool names_lacked_room; /* those of `sidecars`, which only a rotation replaces */
     bool rotation_helps; /* it ends the pause, or gives a file whose deletion makes enough room */
 
@@ -200,7 +200,7 @@ static void on_measured(void *context)
         (may_delete && series->callbacks.make_room(series->callbacks.owner, needed)))
         return;
     if (may_delete && nt_spool_status_of(oldest->spool)->written >= needed)
-        series->rotation_helps = true;
+        series->rotation_helps = series->took_room = true;
     else
         nt_file_series_pause(series);
 }

@@ -17,6 +17,12 @@ static class OneOfAll
     public static async Task Run() => await Task.WhenAll(Enumerable.Range(0, 6).Select(Ask)); // STUCK
 }
 
+[Fresh(Cycle.No, "nothing has started")]
+static class NeverStarted
+{
+    public static async Task Run() => await new Task(() => { }); // CAUSE
+}
+
 [Fresh(Cycle.No, "semaphore", "channel")]
 static class NoneOfAny
 {

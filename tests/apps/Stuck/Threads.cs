@@ -173,6 +173,23 @@ static class AbandonedLock
     }
 }
 
+[Fresh(Cycle.No, "gone back to the thread pool")]
+static class LockLeftByWorker
+{
+    public static void Run()
+    {
+        object journal = new();
+        var taken = new ManualResetEventSlim();
+        ThreadPool.QueueUserWorkItem(_ =>
+        {
+            Monitor.Enter(journal);
+            taken.Set();
+        });
+        taken.Wait();
+        lock (journal) { } // CAUSE
+    }
+}
+
 #if NET9_0_OR_GREATER
 [Fresh(Cycle.Yes, AnyLock, Compact = true)]
 static class TwoLocks

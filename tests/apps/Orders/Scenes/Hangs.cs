@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Threading.Channels;
 using Orders;
 
@@ -37,6 +38,21 @@ public class QueueTests
         belt.Writer.Complete();
         sorter.Wait();
     }
+
+    [Test]
+    public async Task Sorts_labels()
+    {
+        if (!Plant.Is("child-signal") && !Plant.Is("two-children"))
+            return;
+        using var other = Plant.Is("two-children") ? StartSort() : null;
+        using var sorter = StartSort();
+        var exited = new TaskCompletionSource();
+        sorter.Exited += (_, _) => exited.SetResult();
+        sorter.EnableRaisingEvents = true;
+        await exited.Task; // guilty: child-signal
+    }
+
+    static Process StartSort() => Process.Start(new ProcessStartInfo("sort") { RedirectStandardInput = true });
 
     static async Task Heartbeat()
     {
