@@ -322,6 +322,11 @@ static bool make_room(void *owner, uint64_t bytes)
     return nt_outcome_make_room(&((recorder *)owner)->outcome, bytes);
 }
 
+static bool owes_last_look(void *owner, uv_pid_t pid)
+{
+    return nt_patrol_owes_last_look(((recorder *)owner)->patrol, pid);
+}
+
 /* A dump fails if a thread is being looked at, so each of the two keeps the other from starting. */
 static bool may_inspect(void *owner)
 {
@@ -712,6 +717,7 @@ static void create_parts(recorder *r, uv_file front)
         .out_of_disk = on_out_of_disk,
         .make_room = make_room,
         .may_inspect = may_inspect,
+        .owes_last_look = owes_last_look,
         .owner = r,
     };
     uint64_t hang_time = nt_conditions_hang_time(&config->conditions);

@@ -163,7 +163,8 @@ def test_a_run_that_ends_during_an_inspection(box, ending):
     for trace in traces:
         assert_true_of_file(trace)
         assert judge(trace["path"])["opens"]
-    # An inspection that ends after the live trace has closed gets a file of its own.
+    # A second signal closes the live trace at once, and an inspection then gets a file of its own.
+    assert not stand_ins or ending == "two signals"
     assert len(stand_ins) + bool(own_events(live["path"], "Inspection")) <= 1
     assert all(stored(trace["path"])["nodes"] for trace in stand_ins)
     assert_nothing_left(box)

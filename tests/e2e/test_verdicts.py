@@ -136,6 +136,7 @@ def test_a_crash_reports_line_for_a_throw_is_right(box, runtime):
     log = box.ntrace("collect", *flags, "--", *job.command, env=job.env, code=134).err
     line = orders.FAILURES["unhandled-exception"].line
     assert f" at Stock.cs:{line} in Stock.Audit" in log
+    assert len(list(box.dir.glob("*.nettrace"))) == 1  # the look at the held process is in it
 
 
 @pytest.mark.parametrize("suite", ["xunit3/mtp", "nunit/vstest"])

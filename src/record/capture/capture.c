@@ -318,8 +318,14 @@ static bool has_all_facts(nt_capture *capture)
         (!session->stopped_at || !nt_trace_stream_session_tally(capture->stream)->rundown_begun);
 
     nt_trace_stream_stop_sources(capture->stream);
-    return (!capture->job_facts || nt_job_facts_gather(capture->job_facts, is_ending)) &&
-           !nt_capture_is_inspecting(capture);
+    if (capture->job_facts && !nt_job_facts_gather(capture->job_facts, is_ending))
+        return false;
+    /* In a file of its own, that look would pass for all that is known of the process's end. */
+    if (capture->callbacks.owes_last_look(capture->callbacks.owner, capture->watched.pid)) {
+        nt_timer_start(capture->review, REST);
+        return false;
+    }
+    return !nt_capture_is_inspecting(capture);
 }
 
 static void review_session(nt_capture *capture)

@@ -302,12 +302,27 @@ bool nt_patrol_is_busy(const nt_patrol *patrol)
     return patrol->deadline && nt_timer_is_running(patrol->deadline) && has_any_out(patrol);
 }
 
-bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid)
+static const subject *find(const nt_patrol *patrol, uv_pid_t pid)
 {
     NT_LIST_EACH (link, &patrol->subjects)
         if (NT_OWNER(link, subject, link)->lookout.pid == pid)
-            return NT_OWNER(link, subject, link)->is_blind;
-    return false;
+            return NT_OWNER(link, subject, link);
+    return NULL;
+}
+
+bool nt_patrol_owes_last_look(const nt_patrol *patrol, uv_pid_t pid)
+{
+    const subject *s = find(patrol, pid);
+
+    return s && (s->is_out || (s->timer && s->seen_at)) &&
+           nt_process_state_of(pid) == NT_PROCESS_GONE;
+}
+
+bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid)
+{
+    const subject *s = find(patrol, pid);
+
+    return s && s->is_blind;
 }
 
 nt_patrol_status nt_patrol_status_of(nt_patrol *patrol)
