@@ -25,7 +25,7 @@ typedef struct {
     nt_callback *out_of_disk;                           /* for good */
     bool (*make_room)(void *owner, uint64_t bytes);     /* as nt_outcome_make_room() */
     bool (*may_inspect)(void *owner);
-    bool (*owes_last_look)(void *owner, uv_pid_t pid); /* the patrol does, of one that has ended */
+    bool (*owes_last_look)(void *owner, uv_pid_t pid); /* as nt_patrol_owes_last_look() */
     void *owner;
 } nt_capture_callbacks;
 

@@ -189,8 +189,8 @@ static void keep_last_moments(nt_lookout *self)
         node->flags |= nt_is_case(node) ? NT_IS_ENDED : 0U;
         has_case |= nt_is_case(node);
     }
-    if (has_case ||
-        (self->last.count && (self->was_held || (usage.was_signalled && !self->is_host))))
+    if (has_case || (self->last.count && self->last.time != self->kept_at &&
+                     (self->was_held || (usage.was_signalled && !self->is_host))))
         keep(self);
     self->oldest = NULL;
     self->is_stuck = false;

@@ -314,8 +314,9 @@ bool nt_patrol_owes_last_look(const nt_patrol *patrol, uv_pid_t pid)
 {
     const subject *s = find(patrol, pid);
 
-    return s && (s->is_out || (s->timer && s->seen_at)) &&
-           nt_process_state_of(pid) == NT_PROCESS_GONE;
+    if (!s || !(s->is_out || (s->timer && s->seen_at)))
+        return false;
+    return (s->is_out && nt_patrol_is_busy(patrol)) || nt_process_state_of(pid) == NT_PROCESS_GONE;
 }
 
 bool nt_patrol_is_blind_to(const nt_patrol *patrol, uv_pid_t pid)

@@ -41,7 +41,7 @@ bool nt_patrol_is_busy(const nt_patrol *patrol);
 /* Whether no look is under way. If one is, it is busy until that has ended. */
 bool nt_patrol_make_way(nt_patrol *patrol);
 
-/* Whether that process has ended, and an inspection of its last moments may be yet to come. */
+/* Whether an inspection may be yet to come of a process that has ended, or is to be stopped. */
 bool nt_patrol_owes_last_look(const nt_patrol *patrol, uv_pid_t pid);
 
 /* Whether it has given up on reading the memory of that process. */
