@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import shutil
 import statistics
@@ -26,7 +27,10 @@ from .sampling.programs import DOTNET
 
 PROJECT = WORK / "ci"
 TRACES = WORK / "ci-traces"
-COLLECT: Command = [NTRACE, "collect", "--preset=ci", "--stop-on=hang=2m", "-o", f"{TRACES}/", "--"]
+SUMMARY = WORK / "ci-summary.json"
+FLAGS = "--preset=ci", "--stop-on=hang=2m", f"--summary={SUMMARY}", "-o", f"{TRACES}/"
+COLLECT: Command = [NTRACE, "collect", *FLAGS, "--"]
+ROW_SECONDS = 40
 PR_SET_CHILD_SUBREAPER = 36
 MOST_CPU, MOST_SECONDS = 0.03, 0.15
 
@@ -95,19 +99,24 @@ def wall_and_cpu(command: Command) -> tuple[float, float]:
 
 
 def compare(name: str, user: Command, job: Command, runs: int, verdicts: Verdicts) -> None:
-    pairs = []
-    for run in range(runs):
-        order = [[*user, *job], [*user, *COLLECT, *job]][:: 1 if run % 2 else -1]
-        pairs.append([wall_and_cpu(command) for command in order][:: 1 if run % 2 else -1])
+    """Runs differ by more than the target, so a short job gets many. Own time varies far less."""
+    pairs: list[list[tuple[float, float]]] = []
+    own_s, until = [], time.monotonic() + ROW_SECONDS
+    while len(pairs) < runs or time.monotonic() < until:
+        step = 1 if len(pairs) % 2 else -1
+        order = [[*user, *job], [*user, *COLLECT, *job]][::step]
+        pairs.append([wall_and_cpu(command) for command in order][::step])
+        own_s.append(pairs[-1][1][1] - json.loads(SUMMARY.read_text())["cpu_s"])
     wall_s, cpu_s = (statistics.median(plain[i] for plain, _ in pairs) for i in (0, 1))
     added_s = statistics.median(traced[0] - plain[0] for plain, traced in pairs)
-    shares = sorted(traced[1] / plain[1] - 1 for plain, traced in pairs)
+    shares = [traced[1] / plain[1] - 1 for plain, traced in pairs]
     share = statistics.median(shares)
     print_row(
         name,
         f"{wall_s:.2f} s ({cpu_s:.2f} s of CPU)",
         f"{added_s:+.2f} s",
-        f"{share:+.1%} ({shares[0]:+.0%} to {shares[-1]:+.0%})",
+        f"{share:+.1%} ± {statistics.pstdev(shares) / len(shares) ** 0.5:.1%}",
+        f"{statistics.median(own_s) / cpu_s:.1%}",
     )
     verdicts.expect(share <= MOST_CPU, f"{name}: {MOST_CPU:.0%} more CPU")
     verdicts.expect(added_s <= MOST_SECONDS, f"{name}: {MOST_SECONDS} s more wall time")
@@ -131,7 +140,7 @@ def preset_cost(settings: Settings, verdicts: Verdicts) -> None:
     users: dict[str, Command] = {"unprivileged": ()}
     if os.geteuid() == 0:
         users = {"root": (), "unprivileged": UNPRIVILEGED}
-    start_table("Job", "Untraced", "Added wall time", "Added CPU: median (range)")
+    start_table("Job", "Untraced", "Added wall time", "Added CPU", "In ntrace itself")
     for suite, chosen in SUITES.items():
         for version, dotnet in DOTNET.items():
             host = f"RunConfiguration.DotNetHostPath={shutil.which(dotnet)}"

@@ -1,7 +1,5 @@
 #include "ntrace/inspect/inspector.h"
 
-#include <string.h>
-
 #include "ntrace/base/units.h"
 #include "waits/blocked.h"
 #include "waits/cases.h"
@@ -94,19 +92,6 @@ int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspectio
     inspection->pid = (uint32_t)inspector->pid;
     inspection->runtime = nt_strdup(nt_clr_version(inspector->clr));
     return 0;
-}
-
-bool nt_main_has_returned(nt_inspector *inspector)
-{
-    size_t count;
-    const nt_thread_view *views = nt_read_threads(inspector->threads, false, &count);
-
-    for (const nt_thread_view *view = views; view < views + count; view++)
-        for (size_t i = 0; view->is_main && i < view->depth; i++)
-            if (view->frames[i].code.function &&
-                strcmp(view->frames[i].code.function->name, "coreclr_shutdown_2") == 0)
-                return true;
-    return false;
 }
 
 bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id)

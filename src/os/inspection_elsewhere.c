@@ -50,6 +50,12 @@ void nt_exit_hold_free(nt_exit_hold *hold)
     (void)hold;
 }
 
+bool nt_exit_is_from_main(uv_pid_t pid)
+{
+    (void)pid;
+    return false;
+}
+
 uint64_t nt_own_thread_time(void)
 {
     return 0;

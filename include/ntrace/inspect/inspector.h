@@ -23,9 +23,6 @@ void nt_inspector_close(nt_inspector *inspector); /* NULL is fine */
  */
 int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspection, nt_error *error);
 
-/* Whether its runtime is shutting down because Main has returned. It reads only the threads. */
-bool nt_main_has_returned(nt_inspector *inspector);
-
 /* Each of these takes a few small reads, so they can be asked often between two looks. */
 
 /* For a case of the last look. A collection can make either answer wrong. */

@@ -20,4 +20,7 @@ nt_exit_hold *nt_exit_hold_new(uv_loop_t *loop, uv_pid_t pid, nt_callback *exiti
 /* Lets the process go, as a few seconds do anyway. Takes NULL. */
 void nt_exit_hold_free(nt_exit_hold *hold);
 
+/* Whether a process that is held is exiting because its native main() has returned. */
+bool nt_exit_is_from_main(uv_pid_t pid);
+
 #endif

@@ -16,7 +16,9 @@
 #include <unistd.h>
 
 #include "../native_threads.h"
+#include "linux_process.h"
 #include "linux_ptrace.h"
+#include "linux_wait.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/process.h"
 #include "unix.h"
@@ -24,7 +26,8 @@
 enum {
     SHORTEST_TURN = 100000, /* nanoseconds */
     USUAL_EXIT_MS = 20,
-    LONGEST_HOLD_MS = 3000
+    LONGEST_HOLD_MS = 3000,
+    BARE_STACK = 2048 /* bytes; a runtime's host alone takes more */
 };
 
 struct nt_exit_hold {
@@ -189,4 +192,18 @@ void nt_exit_hold_free(nt_exit_hold *hold)
     uv_poll_stop(&hold->poll);
     close(hold->link);
     nt_handle_free(hold);
+}
+
+bool nt_exit_is_from_main(uv_pid_t pid)
+{
+    uint64_t fields[NT_STAT_FIELDS];
+    nt_system_call call;
+    nt_buf text = {0};
+    bool is_exiting = nt_proc_load(pid, "syscall", &text) == 0 &&
+                      nt_parse_system_call(nt_buf_text(&text), &call) &&
+                      call.number == SYS_exit_group;
+
+    nt_buf_free(&text);
+    return is_exiting && nt_proc_stat(pid, fields) &&
+           fields[NT_STAT_STACK_START] - call.sp < BARE_STACK;
 }

@@ -10,6 +10,7 @@
 #include "ntrace/diagnose/failures.h"
 #include "ntrace/export/inspection.h"
 #include "ntrace/inspect/steady.h"
+#include "ntrace/os/exit_hold.h"
 #include "ntrace/os/mappings.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/thread_states.h"
@@ -334,9 +335,9 @@ void nt_lookout_see_off(nt_lookout *self)
     poll_result poll = poll_cases(self, now);
 
     self->cost = 0;
-    if (!open_inspector(self) ||
-        !(poll.goes_on || poll.has_just_ended || !nt_main_has_returned(self->inspector)) ||
-        !look(self, now, GENTLE))
+    if (!poll.goes_on && !poll.has_just_ended && nt_exit_is_from_main(self->pid))
+        return;
+    if (!open_inspector(self) || !look(self, now, GENTLE))
         return;
     self->polled_at = self->last.time;
     /* It is we who stop the threads, and hold up the exit. */

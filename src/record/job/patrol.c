@@ -32,7 +32,7 @@ typedef struct {
     nt_exit_hold *hold; /* a test host's */
     int64_t credit;
     errand errand, wanted;
-    bool is_out, is_known_host, was_watched;
+    bool is_out, was_watched;
 
     /* From the lookout, for the loop. */
     char *oldest;
@@ -148,7 +148,7 @@ static void on_back(void *context)
         let_go(s);
     if (done == ROUND && !s->lookout.rest)
         end_rounds(s);
-    if (s->timer && !s->wanted && (s->is_known_host || s->lookout.is_host) && !s->was_watched) {
+    if (s->timer && !s->wanted && s->lookout.is_host && !s->was_watched) {
         s->hold = nt_exit_hold_new(patrol->work.loop, s->lookout.pid, on_exiting, s);
         s->was_watched = true;
     }
@@ -242,9 +242,9 @@ void nt_patrol_meet(nt_patrol *patrol, const nt_identity *identity)
     forget_the_dead(patrol);
     s = nt_alloc(1, sizeof(*s));
     s->patrol = patrol;
-    s->is_known_host = identity->is_test_host;
     s->lookout = (nt_lookout){(uv_pid_t)identity->pid, nt_strdup(identity->name),
                               .limit = patrol->limit, uv_hrtime()};
+    s->lookout.is_host = identity->is_test_host;
     nt_secrets_add_all(&s->lookout.secrets, &identity->secrets);
     nt_list_add(&patrol->subjects, &s->link);
     if (patrol->makes_rounds && !identity->is_sdk) {
