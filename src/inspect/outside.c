@@ -385,20 +385,26 @@ static bool depends_on_others(nt_outside *outside, uv_pid_t pid, const nt_wait *
     return descends_from(outside, pid, outside->pid) || is_holder(outside, inspected, &s);
 }
 
-/* Any thread that goes on may end the wait, so it is certain only if each has its edge. */
+/*
+ * Any thread that goes on may end the wait, so it is certain only if each has its edge. Whether a
+ * process's output is being read shows in the turns of its writers, whatever its other threads do.
+ */
 static void add_threads(nt_outside *outside, uint32_t number, uv_pid_t pid)
 {
     nt_error ignored;
     nt_process_memory *memory = nt_process_memory_open(pid, &ignored);
     nt_live_thread *threads;
     size_t count = nt_thread_states(pid, memory, NULL, NULL, false, &threads);
+    uint64_t turns = 0, writers_turns = 0;
 
     nt_process_memory_close(memory);
     add_flags(outside, number, count > 1 ? NT_IS_NEEDS_ONE : 0);
     for (const nt_live_thread *thread = threads; thread < threads + count; thread++) {
         const nt_wait *wait = &thread->wait;
 
-        outside->inspection->nodes[number].count += thread->turns;
+        turns += thread->turns;
+        if (wait->kind == NT_WAIT_TRANSFER && wait->descriptors[0].is_write)
+            writers_turns += thread->turns;
         add_flags(outside, number,
                   (thread->is_running ? NT_IS_RUNNING : 0) |
                       (thread->is_stopped ? NT_IS_STOPPED : 0) |
@@ -409,6 +415,9 @@ static void add_threads(nt_outside *outside, uint32_t number, uv_pid_t pid)
                          ? wait_node(outside, pid, thread->id, wait)
                          : NT_NO_NODE);
     }
+    outside->inspection->nodes[number].count = writers_turns ? writers_turns : turns;
+    if (writers_turns)
+        outside->inspection->nodes[number].flags &= ~(unsigned)NT_IS_RUNNING;
     free(threads);
 }
 

@@ -301,6 +301,7 @@ PROGRAMS = {
     "ExitHook": "shutdown",
     "Foreground": "shutdown",
     "FullPipe": "full-pipe",
+    "FullPipeOfLivelyChild": "full-pipe",
     "OpenInput": "open-pipe|child-wait",
     "Grandchild": "open-pipe|child-wait",
     "Bounded": AWAITS,

@@ -16,3 +16,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64
    AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-static")
   ntrace_unit_test(test_own_stack.c)
 endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING) # qemu has no ptrace
+  ntrace_unit_test(test_exit_hold.c)
+endif()

@@ -185,3 +185,16 @@ static class LockedFile
         flock(open(path, 0), Exclusive); // CAUSE
     }
 }
+
+[Fresh(Cycle.Ownerless, "nothing in this process reads")]
+static class FullPipeOfLivelyChild
+{
+    public static void Flood()
+    {
+        using var tick = new Timer(_ => { }, null, 0, 50);
+        while (true)
+            Console.WriteLine(new string('x', 1000));
+    }
+
+    public static void Run() => Child(Environment.ProcessPath, Environment.GetCommandLineArgs()[0], "flood").WaitForExit(); // CAUSE
+}

@@ -6,6 +6,7 @@ using System.Text.Json;
 /// Stuck --list     prints each case as a line of JSON.
 /// Stuck idle|busy  is healthy until stdin is closed, and then says whether it came to harm.
 /// Stuck threads N  has N threads that wait.
+/// Stuck flood      writes for ever, while another of its threads keeps waking.
 /// Stuck heap N     has N objects, and 3,000 pending awaits.
 /// Stuck running    has a thread that never sleeps. For each line on stdin, it prints for how many
 ///                  milliseconds that thread has been stopped since the last.
@@ -30,12 +31,13 @@ static class Program
             case ["--list"]: List(); break;
             case ["idle"]: Healthy.Idle(); break;
             case ["busy"]: Healthy.Busy(); break;
+            case ["flood"]: FullPipeOfLivelyChild.Flood(); break;
             case ["running"]: Healthy.Running(); break;
             case ["threads", var count]: Healthy.Threads(int.Parse(count)); break;
             case ["heap", var count]: Healthy.Heap(int.Parse(count)); break;
             case [var name] when Type.GetType(name)?.GetMethod("Run") is { } run: Hang(run); break;
             default:
-                Console.Error.WriteLine("usage: Stuck CASE | --list | idle | busy | running | threads N | heap N");
+                Console.Error.WriteLine("usage: Stuck CASE | --list | idle | busy | flood | running | threads N | heap N");
                 Environment.ExitCode = 2;
                 break;
         }
