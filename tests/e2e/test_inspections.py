@@ -10,7 +10,7 @@ import time
 import pytest
 from hang_story import HangStory
 from harness import DOTNET, target, until
-from job_story import HERE, IN_HANG, RUNNING, SDK, tell
+from job_story import HERE, IN_HANG, RUNNING, SDK, SIGNAL, tell
 from oracle import assert_complete, judge
 from recording import assert_nothing_left, assert_true_of_file, read_summary
 from sampling import own_events
@@ -318,7 +318,9 @@ def test_a_host_has_exited_within_a_test_unless_ntrace_interrupted_it(box):
 @pytest.mark.parametrize("call", ["AppContext.OnUnhandledException", "Cart.Dispose"])
 def test_an_exception_at_a_threads_root_is_a_crash_only_within_its_handlers(box, call):
     """Otherwise a `finally` block may have hung before anything could catch it."""
-    text = json.loads(at_a_gate(more=[node("failure", "IOException", "Cart.Save:3"), node("thread")]))
+    text = json.loads(
+        at_a_gate(more=[node("failure", "IOException", "Cart.Save:3"), node("thread")])
+    )
     for each, name in zip(text["nodes"][-2:], ["ExecutionContext.RunInternal", call], strict=True):
         each["stack"] = [*each.get("stack", []), len(text["frames"])]
         text["frames"] += [dict(name=name, brief=name, origin="runtime", code="managed")]
@@ -327,6 +329,16 @@ def test_an_exception_at_a_threads_root_is_a_crash_only_within_its_handlers(box,
     [diagnosis] = diagnoses(box, story.finish(box / "t"))
     expected = ("crash", 3) if "Unhandled" in call else ("endless-await", 7)
     assert (diagnosis["kind"], diagnosis["source"]["line"]) == expected
+
+
+@pytest.mark.parametrize("child", ["createdump", "git"])
+def test_a_crash_without_a_report_is_of_the_thread_that_awaited_the_reporter(box, child):
+    crashed = node("test", "A.Scans", to=[4], flags=["ended"]), node("thread", "", "A.Scans:2", [5])
+    text = at_a_gate("ended", more=[*crashed, node("child", to=[6]), node("process", child)])
+    story = tell_of(HangStory().at(4000), text).process(MAIN, 1, "dotnet App.dll", SIGNAL, code=11)
+    [diagnosis] = diagnoses(box, story.finish(box / "t"))
+    assert diagnosis["kind"] == "crash" and diagnosis["text"].startswith("SIGSEGV")
+    assert diagnosis["test"] == ("A.Scans" if child == "createdump" else None)
 
 
 def test_an_exit_that_no_look_saw_blames_the_host_and_no_test(box):

@@ -327,14 +327,25 @@ static bool is_being_handled(const nt_inspection *inspection, const nt_node *exc
     return false;
 }
 
+/* The runtime's handler of a crash does, even if no report then comes of it. */
+static bool awaits_reporter(const nt_inspection *inspection, const nt_node *node)
+{
+    const nt_node *child = node->edge_count ? &inspection->nodes[*node->edges] : NULL;
+
+    return node->kind == NT_NODE_THREAD && child && child->kind == NT_NODE_CHILD &&
+           child->edge_count && strcmp(inspection->nodes[*child->edges].label, "createdump") == 0;
+}
+
 /* Whether it is the exception, or else the thread, that ended its process. */
 static bool is_of_crash(const nt_inquiry *inquiry, const nt_node *node, bool is_unhandled)
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
     const char *type = moments->crash.exception_type, *dot;
 
+    if (!moments->crashed && node->kind == NT_NODE_FAILURE)
+        return is_being_handled(&inquiry->end.inspection, node);
     if (!moments->crashed)
-        return node->kind == NT_NODE_FAILURE && is_being_handled(&inquiry->end.inspection, node);
+        return fault_of(&inquiry->member->facts) && awaits_reporter(&inquiry->end.inspection, node);
     if (!is_unhandled)
         return node->kind == NT_NODE_THREAD && node->id == moments->crashed_thread &&
                node->edge_count &&
@@ -398,7 +409,7 @@ static bool add_fault(nt_inquiry *inquiry)
 
     if (!moments->crashed && !fault && !(is_held && seen))
         return false;
-    if (is_unhandled || (seen && !moments->crashed))
+    if (is_unhandled || (seen && seen->kind == NT_NODE_FAILURE))
         nt_buf_printf(&text, "unhandled %s", is_unhandled ? crash->exception_type : seen->label);
     else if (moments->crashed && *crash->signal)
         nt_buf_puts(&text, crash->signal);
@@ -407,7 +418,7 @@ static bool add_fault(nt_inquiry *inquiry)
     add_crash_place(inquiry, seen, frame, &text);
     if (is_unhandled && moments->message)
         nt_buf_printf(&text, ": %s", moments->message);
-    if (is_held && seen)
+    if (is_held && seen && seen->kind == NT_NODE_FAILURE)
         nt_buf_puts(&text, "; a handler of UnhandledException keeps the process from ending");
     add_crash(inquiry, "crash", "crash", frame, seen, &text);
     return true;
