@@ -9,7 +9,8 @@
 #define PATIENCE (200 * NT_MILLISECOND)
 
 enum {
-    MOST_LOOKS = 4,
+    USUAL_LOOKS = 4,
+    MOST_LOOKS = 8,
     MOST_OLD_ANCHORS = 1024
 };
 
@@ -42,9 +43,9 @@ void nt_inspector_close(nt_inspector *inspector)
 }
 
 /* Returns whether objects stayed where they were. */
-static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool is_gentle,
-                      uint64_t deadline)
+static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool is_gentle)
 {
+    uint64_t deadline = uv_hrtime() + PATIENCE;
     nt_clr *clr = inspector->clr;
     nt_look look = {clr, inspection, nt_outside_new(inspector->pid, inspection)};
     uint64_t gc = inspector->gc = nt_find_gc(clr), epoch;
@@ -72,12 +73,24 @@ static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool i
     return epoch && epoch == nt_heap_epoch(clr, gc);
 }
 
+/* Most looks that a collection overlaps are whole all the same. This shows that one is not. */
+static bool has_lost_task(const nt_inspection *inspection)
+{
+    for (size_t n = 0; n < inspection->count; n++)
+        if (!inspection->nodes[n].edge_count && !(inspection->nodes[n].flags & NT_IS_RUNNING) &&
+            nt_find_wait(&inspection->frames, inspection->nodes[n].stack, NT_ROLE_TASK) !=
+                NT_NO_CALL)
+            return true;
+    return false;
+}
+
 int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspection, nt_error *error)
 {
     uint64_t deadline = uv_hrtime() + PATIENCE;
 
-    for (int looks = 1; !look_once(inspector, inspection, is_gentle, deadline); looks++) {
-        if (is_gentle || looks == MOST_LOOKS || uv_hrtime() > deadline) {
+    for (int looks = 1; !look_once(inspector, inspection, is_gentle); looks++) {
+        if (is_gentle || looks == MOST_LOOKS ||
+            ((looks >= USUAL_LOOKS || uv_hrtime() > deadline) && !has_lost_task(inspection))) {
             inspection->gaps |= NT_LACKS_SOME_AWAITS;
             break;
         }

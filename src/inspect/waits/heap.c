@@ -268,8 +268,9 @@ nt_heap nt_heap_walk(nt_clr *clr, uint64_t gc)
         self->task = task;
         self->task_flags = WORD_SIZE + flags->offset;
     }
-    for (uint64_t index = 0; heap_at(clr, gc, index, &heap); index++)
-        for (uint64_t generation = 0; generation < GENERATIONS; generation++)
+    /* The oldest go first, since what is stuck is old, and a flood of new tasks fills the lists. */
+    for (uint64_t generation = GENERATIONS; generation--;)
+        for (uint64_t index = 0; heap_at(clr, gc, index, &heap); index++)
             walk_generation(self, &heap, heap.generations + generation * size);
     result = self->heap;
     nt_map_free(&self->numbers);
