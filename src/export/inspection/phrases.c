@@ -26,10 +26,10 @@ static const char *const phrases[NT_NODE_KIND_COUNT] = {
     [NT_NODE_JOIN] = "{%t|a thread} to end (Thread.Join)",
     [NT_NODE_FINALIZERS] = "the pending finalizers{, which %t runs}",
     [NT_NODE_EXIT_HANDLERS] = "the handlers of the process's exit{, which %t runs}",
-    [NT_NODE_FOREGROUND] = "{%t, a foreground thread that keeps|foreground threads, which keep} "
-                           "the process alive after Main has returned",
-    [NT_NODE_SUSPENSION] = "a suspension of the runtime, as for a GC{, for which %t has yet to "
-                           "stop}",
+    [NT_NODE_FOREGROUND] = ("{%t, a foreground thread that keeps|foreground threads, which keep} "
+                            "the process alive after Main has returned"),
+    [NT_NODE_SUSPENSION] =
+        "a suspension of the runtime, as for a GC{, for which %t has yet to stop}",
     [NT_NODE_TASK] = "a task{ that %t runs| (%l)}",
     [NT_NODE_PROMISE] = "a task{ (%l)} that other code has yet to complete",
     [NT_NODE_ALL] = "all of its tasks{, of which %t runs the last}",

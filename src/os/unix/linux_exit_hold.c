@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,7 +23,6 @@
 #include "unix.h"
 
 enum {
-    SHORTEST_TURN = 100000, /* nanoseconds */
     USUAL_EXIT_MS = 20,
     LONGEST_HOLD_MS = 3000,
     BARE_STACK = 2048 /* bytes; a runtime's host alone takes more */
@@ -66,21 +64,6 @@ static int watch_socket(uv_pid_t pid)
     return watch;
 }
 
-/* From Linux 6.12 on, a thread that asks for short turns takes a core as soon as it wakes. */
-static void ask_for_short_turns(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t turn, deadline, period;
-    } attributes = {sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0),
-                    .turn = SHORTEST_TURN};
-
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 /* Attaching interrupts nothing. Each thread goes on until it ends or gets a signal. */
 static size_t catch_threads(uv_pid_t pid, uint64_t **ids)
 {
@@ -118,7 +101,7 @@ static void hold_at_exit(void *context)
     size_t caught;
     long ended;
 
-    ask_for_short_turns();
+    nt_ask_for_short_turns();
     if (poll(waits, 2, -1) <= 0 || waits[0].revents)
         return;
     caught = self->may_hold ? catch_threads(self->pid, &ids) : 0;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -15,7 +16,8 @@
 
 enum {
     TRACER_STACK = 128 << 10,
-    TRACER_PATIENCE = 2, /* seconds after the last request */
+    TRACER_PATIENCE = 2,    /* seconds after the last request */
+    SHORTEST_TURN = 100000, /* nanoseconds */
     EVENT_STOP = 128,
     RESTART_UNLESS_HANDLED = 514 /* the kernel's ERESTARTNOHAND */
 };
@@ -79,6 +81,20 @@ static void resume_call(uv_pid_t thread, register_set *set)
 }
 
 #endif
+
+void nt_ask_for_short_turns(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t turn, deadline, period;
+    } attributes = {sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0),
+                    .turn = SHORTEST_TURN};
+
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 typedef struct {
     uv_pid_t pid;

@@ -19,6 +19,9 @@ typedef enum {
  */
 void nt_run_tracer(uv_pid_t pid, void (*work)(void *context), void *context);
 
+/* From Linux 6.12 on, the calling thread then takes a core as soon as it wakes. */
+void nt_ask_for_short_turns(void);
+
 /* False if it may not be traced, as when a debugger has it. */
 bool nt_stop_request(uv_pid_t thread);
 

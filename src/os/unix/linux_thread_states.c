@@ -230,6 +230,7 @@ static void follow_running(void *context)
     bool is_watching = true;
 
     prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
+    nt_ask_for_short_turns();
     self->began = uv_hrtime();
     while (is_watching || self->stopping_count) {
         nanosleep(&(struct timespec){0, self->stopping_count ? STOP_PAUSE : WATCH_PAUSE}, NULL);
