@@ -11,7 +11,7 @@ import pytest
 from hang_story import HangStory
 from harness import DOTNET, target, until
 from job_story import HERE, IN_HANG, RUNNING, SDK, SIGNAL, tell
-from oracle import assert_complete, judge
+from oracle import assert_complete, assert_named, judge
 from recording import assert_nothing_left, assert_true_of_file, read_summary
 from sampling import own_events
 from story import MAIN, Story
@@ -166,7 +166,9 @@ def test_a_run_that_ends_during_an_inspection(box, ending):
     # A second signal closes the live trace at once, and an inspection then gets a file of its own.
     assert not stand_ins or ending == "two signals"
     assert len(stand_ins) + bool(own_events(live["path"], "Inspection")) <= 1
-    assert all(stored(trace["path"])["nodes"] for trace in stand_ins)
+    for path in (trace["path"] for trace in stand_ins):  # these have names, but no rundown
+        assert_named(path)
+        assert box.ntrace("report", path, "--json").json["inspection"]["process"]["nodes"]
     assert_nothing_left(box)
 
 

@@ -126,6 +126,16 @@ def test_a_live_trace_that_is_emptied_is_lost(box, mode, code):
     assert_nothing_left(box)
 
 
+def test_so_is_one_that_has_got_its_size_back(box):
+    """As when it is emptied just before a write."""
+    run = Recording(box, "attach").flowing()
+    with open(run.trace, "r+b") as file:
+        file.write(bytes(run.trace.stat().st_size))
+    run.front.expect("nothing more can be added")
+    [trace] = end(run, 2)
+    assert trace["status"] == "lost"
+
+
 def test_a_live_trace_that_is_shortened_keeps_what_is_left(box):
     run = Recording(box, "attach").flowing()
     size = until(lambda: (size := run.trace.stat().st_size) > 20_000 and size)

@@ -63,10 +63,13 @@ static int open_file(nt_spool *spool)
 static void look_at_file(nt_spool *spool)
 {
     uv_stat_t stat;
+    char first;
 
     if (spool->outcome.is_special || nt_file_fstat(spool->fd, &stat))
         return;
-    spool->outcome.is_altered = stat.st_size != spool->outcome.written;
+    /* A file that is emptied just before a write gets its size back, and begins with zeros. */
+    spool->outcome.is_altered = stat.st_size != spool->outcome.written ||
+                                (nt_file_read(spool->fd, &first, 1, 0) == 1 && !first);
     spool->outcome.is_deleted = !stat.st_nlink;
 }
 
