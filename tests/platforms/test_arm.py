@@ -69,6 +69,7 @@ def test_arm_ntrace_traces_the_host_runtime(box, name):
 
 def test_32_bit_runtime_has_names(box, arm_target):
     front = collect(box, "linux-armhf", [*arm_target, "work", "end"])
+    await_report(box, "Program.WorkUntil")
     start_ntrace(box, "linux-armhf", "stop").finish()
     assert_agrees(box, "linux-armhf", assert_shows_work(assert_complete(box / "t.nettrace")), 4)
     (box / "end").touch()
