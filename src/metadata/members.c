@@ -11,6 +11,9 @@ enum {
     MOST_DIMENSIONS = 32,
     LONGEST_SIGNATURE = 16384, /* as text */
     IS_GENERIC = 0x10,
+    NATIVE_VALUE = 0x3D, /* this and the next two: only in precompiled code's signatures */
+    SHARED_ARGUMENT = 0x3E,
+    IN_MODULE = 0x3F,
     SENTINEL = 0x41,
     PINNED = 0x45
 };
@@ -260,7 +263,15 @@ static void print_element(printer *self, uint8_t element)
         break;
     case SENTINEL:
     case PINNED:
+    case NATIVE_VALUE:
         print_type(self);
+        break;
+    case IN_MODULE:
+        nt_take_compressed(self->from);
+        print_type(self);
+        break;
+    case SHARED_ARGUMENT:
+        nt_buf_puts(self->out, "System.__Canon");
         break;
     default:
         nt_cursor_fail(self->from);

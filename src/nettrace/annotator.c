@@ -151,7 +151,7 @@ enum {
 typedef struct {
     nt_module module;
     const char *name;
-    bool is_ambiguous; /* another module had the same id, before or after it */
+    bool is_ambiguous; /* another build or module had the same id, before or after it */
 } loaded_module;
 
 struct nt_annotator {
@@ -228,8 +228,7 @@ static void add_module(nt_annotator *self, nt_cursor payload)
         self->has_test_framework |= nt_is_test_framework(name);
     }
     known = &self->modules[*number - 1];
-    known->is_ambiguous |= known->module.path != module.path ||
-                           memcmp(known->module.pdb_id, module.pdb_id, NT_PDB_ID_SIZE) != 0;
+    known->is_ambiguous |= memcmp(known->module.pdb_id, module.pdb_id, NT_PDB_ID_SIZE) != 0;
 }
 
 void nt_annotator_add(nt_annotator *annotator, const nt_event *event)

@@ -203,6 +203,7 @@ static void meet_notable(nt_decoder *decoder, nt_event *event)
     if (event->thread == NT_THREADLESS)
         event->thread = nt_restored_thread(event);
     if (event->type->is_rundown && event->capture_thread != NT_OWN_THREAD &&
+        event->capture_thread != NT_NAMES_THREAD &&
         (decoder->tally.rundown_begun ||
          (event->type->id >= FIRST_RUNDOWN_ID && event->type->id <= LAST_RUNDOWN_ID)))
         count_rundown(decoder, event);
@@ -501,6 +502,9 @@ static int decode_table(nt_decoder *decoder, nt_block *block, nt_error *error)
             block->flaw = "a stack is defined twice";
             nt_stacks_forget_ids(&decoder->stacks);
         }
+        if (decoder->consumer.frame)
+            nt_stacks_visit(content, decoder->tally.header.pointer_size, decoder->consumer.frame,
+                            decoder->consumer.context);
         return nt_stacks_define(decoder->consumer.keep_stacks ? &decoder->stacks : NULL, content,
                                 decoder->tally.header.pointer_size, error);
     case NT_BLOCK_SEQUENCE_POINT:
@@ -666,6 +670,26 @@ nt_decoder *nt_decoder_new(const nt_consumer *consumer)
     if (consumer)
         decoder->consumer = *consumer;
     return decoder;
+}
+
+nt_decoder *nt_decoder_fork(const nt_decoder *decoder)
+{
+    nt_decoder *fork = nt_decoder_new(NULL);
+    nt_map_entry *thread;
+
+    fork->tally = decoder->tally;
+    fork->offset = decoder->offset;
+    fork->rundown_thread = decoder->rundown_thread;
+    fork->types.highest_id = decoder->types.highest_id;
+    for (size_t at = 0; (thread = nt_map_next(&decoder->threads.sequences, &at)) != NULL;)
+        *nt_map_at(&fork->threads.sequences, thread->key) = thread->value;
+    return fork;
+}
+
+void nt_decoder_reopen(nt_decoder *decoder)
+{
+    decoder->tally.bytes = decoder->offset -= decoder->tally.ended;
+    decoder->tally.ended = false;
 }
 
 void nt_decoder_restart(nt_decoder *decoder)

@@ -79,15 +79,18 @@ static void on_header(void *context, const nt_trace_header *first)
 }
 
 /* These hold for the rest of their file, so they are taken however old they are. */
-static bool is_lasting(nt_event_kind kind)
+static bool is_lasting(const nt_event *event)
 {
-    return kind == NT_EVENT_NATIVE_SYMBOL || kind == NT_EVENT_THREAD_NAME ||
-           kind == NT_EVENT_SAMPLING || kind == NT_EVENT_RECORDING || kind == NT_EVENT_AOT_PROGRAM;
+    nt_event_kind kind = event->type->kind;
+
+    return event->capture_thread == NT_NAMES_THREAD || kind == NT_EVENT_NATIVE_SYMBOL ||
+           kind == NT_EVENT_THREAD_NAME || kind == NT_EVENT_SAMPLING ||
+           kind == NT_EVENT_RECORDING || kind == NT_EVENT_AOT_PROGRAM;
 }
 
 static bool begins_ending(const nt_event *event)
 {
-    return event->type->is_rundown ||
+    return (event->type->is_rundown && event->capture_thread != NT_NAMES_THREAD) ||
            (event->capture_thread == NT_OWN_THREAD && event->type->kind != NT_EVENT_MARK);
 }
 
@@ -99,7 +102,7 @@ static void on_event(void *context, const nt_event *event)
     nt_event placed = *event;
 
     self->is_in_ending |= begins_ending(event);
-    if (self->is_in_ending || (is_old && !is_lasting(event->type->kind)))
+    if (self->is_in_ending || (is_old && !is_lasting(event)))
         return;
     self->has_begun |= !is_old;
     placed.timestamp = NT_MAX(event->timestamp, self->earliest);

@@ -11,7 +11,7 @@ static uint32_t type_id(nt_injector *injector, const nt_known_event *type)
 
     if (!*id) {
         *id = FIRST_ID + injector->type_ids.count - 1;
-        nt_write_type(&injector->writer, (uint32_t)*id, type, 0);
+        nt_write_type(&injector->writer, (uint32_t)*id, type, type->version);
     }
     return (uint32_t)*id;
 }

@@ -229,7 +229,8 @@ void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned so
 
 void nt_methods_add(nt_methods *methods, const nt_event *event)
 {
-    nt_methods_add_from(methods, event, NT_NAMED_BY_TRACE);
+    nt_methods_add_from(methods, event,
+                        event->capture_thread == NT_NAMES_THREAD ? 0 : NT_NAMED_BY_TRACE);
 }
 
 /* When a method was last known to be there. A rundown comes after all else. */

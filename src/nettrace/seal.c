@@ -11,8 +11,8 @@
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/framing.h"
 #include "ntrace/nettrace/reader.h"
+#include "ntrace/nettrace/seal_tail.h"
 #include "ntrace/os/file.h"
-#include "seal_tail.h"
 
 /* Saves what follows the end of a trace into a file of its own, since a seal would overwrite it. */
 
@@ -104,6 +104,7 @@ typedef struct {
     nt_reading reading;
     nt_trace_header header;
     bool has_sidecars;
+    bool was_noted;     /* rather than read */
     uint64_t whole_end; /* the offset up to which every block is whole, without the end tag */
     nt_block cut;   /* the good part of the block after those; its `content` is no longer valid */
     bool has_holes; /* good blocks follow damaged ones, so cutting the file short is not enough */
@@ -209,6 +210,21 @@ static void complete_header(nt_trace_header *header)
     header->start_ticks = NT_MAX(header->start_ticks, 1);
 }
 
+static bool take_notes(sealer *self)
+{
+    nt_seal_notes *notes = self->request->notes;
+    const nt_tally *tally = notes && notes->tail ? nt_decoder_tally(notes->decoder) : NULL;
+
+    if (!tally || self->temporary || tally->header.version != 4 ||
+        tally->bytes != self->studied.st_size)
+        return false;
+    self->tail = notes->tail;
+    self->reading = (nt_reading){notes->decoder, *tally, tally->bytes};
+    self->whole_end = tally->bytes - tally->ended;
+    *notes = (nt_seal_notes){0};
+    return self->was_noted = true;
+}
+
 /* Reads the trace, copying it if there is a temporary file, and then the sidecars. */
 static int study(sealer *self, nt_error *error)
 {
@@ -222,14 +238,16 @@ static int study(sealer *self, nt_error *error)
     bool empty = is_empty(request->path);
 
     nt_file_stat(request->path, &self->studied);
-    self->tail = nt_seal_tail_new(request);
     self->writer.out = &self->out;
-    if (nt_read_trace(request->path, &options, &self->reading, error) && !empty)
-        return -1;
+    if (!take_notes(self)) {
+        self->tail = nt_seal_tail_new();
+        if (nt_read_trace(request->path, &options, &self->reading, error) && !empty)
+            return -1;
+    }
     self->header = tally->header;
     if (!tally->header.version)
         self->header.pid = request->header.pid;
-    self->has_sidecars = nt_seal_tail_gather(self->tail, &self->header, tally);
+    self->has_sidecars = nt_seal_tail_gather(self->tail, request, &self->header, tally);
     if (!self->header.version)
         self->header = request->header;
     if (!tally->header.version)
@@ -270,7 +288,7 @@ static nt_seal_tail_form best_form(const sealer *self)
     if (nt_seal_tail_has_rundown(self->tail))
         return rundown == NT_RUNDOWN_FULL ? NT_TAIL_NOTHING : NT_TAIL_RUNDOWN;
     if (self->request->rundown_off && rundown == NT_RUNDOWN_NONE)
-        return NT_TAIL_NOTHING;
+        return self->has_sidecars ? NT_TAIL_LACKING : NT_TAIL_NOTHING;
     return NT_TAIL_NAMES;
 }
 
@@ -329,8 +347,10 @@ static int finish(sealer *self)
 
         if (!fault)
             return form <= NT_TAIL_NAMES ? 0 : first_fault;
-        if (form == NT_TAIL_LACKING) /* it was good enough as it was */
-            return append(self, NT_TAIL_NOTHING, false);
+        if (form == NT_TAIL_LACKING && nt_tally_rundown(&self->reading.tally) == NT_RUNDOWN_FULL)
+            return append(self, NT_TAIL_NOTHING, false); /* it was good enough as it was */
+        if (form == NT_TAIL_LACKING)                     /* so the next two would not fit either */
+            form = NT_TAIL_NAMES;
         first_fault = first_fault ? first_fault : fault;
     }
     if (!self->reading.tally.ended || append(self, NT_TAIL_NOTHING, false))
@@ -450,8 +470,7 @@ static int seal_copy(sealer *self, nt_seal_result *result, nt_error *error)
 
 static void release(sealer *self)
 {
-    if (self->tail)
-        nt_seal_tail_free(self->tail);
+    nt_seal_tail_free(self->tail);
     nt_reading_free(&self->reading);
     trailer_free(&self->trailer);
     nt_writer_free(&self->writer);
@@ -487,11 +506,38 @@ static void read_back(const char *path, bool strict, nt_tally *tally)
     nt_reading_free(&reading);
 }
 
+/* Of a file that has been sealed by its notes, only the new ending need be read. */
+static bool read_ending(sealer *self, nt_tally *tally)
+{
+    nt_decoder *decoder = self->reading.decoder;
+    size_t size = (size_t)(self->writer.offset - self->kept), at = 0;
+    uv_file file = nt_file_open(self->destination, UV_FS_O_RDONLY);
+    char *bytes = nt_buf_reserve(&self->out, size + 1);
+    nt_error ignored;
+    nt_block block;
+
+    nt_decoder_reopen(decoder);
+    if (nt_file_read(file, bytes, size + 1, (int64_t)self->kept) == (int64_t)size)
+        while (nt_decode(decoder, bytes + at, size - at, &block, &ignored) == NT_DECODED)
+            at += block.size;
+    nt_file_close(file);
+    *tally = *nt_decoder_tally(decoder);
+    return at == size && tally->ended;
+}
+
+void nt_seal_notes_free(nt_seal_notes *notes)
+{
+    nt_seal_tail_free(notes->tail);
+    nt_decoder_free(notes->decoder);
+    *notes = (nt_seal_notes){0};
+}
+
 int nt_seal(const nt_seal_request *request, nt_seal_result *result, nt_error *error)
 {
     sealer self = {request, request->output ? request->output : request->path};
     const nt_tally *before = &self.reading.tally;
     uint64_t size, dropped;
+    bool is_read_back;
     int failed;
 
     *result = (nt_seal_result){0};
@@ -502,10 +548,12 @@ int nt_seal(const nt_seal_request *request, nt_seal_result *result, nt_error *er
     result->used_sidecars = self.has_sidecars;
     result->tally = *before;
     result->tally.bytes = self.reading.stored_bytes;
+    is_read_back =
+        self.was_noted && result->changed && !failed && read_ending(&self, &result->tally);
     release(&self);
     if (request->output && failed)
         result->tally = (nt_tally){0};
-    else if (request->output || result->changed)
+    else if (request->output || (result->changed && !is_read_back))
         read_back(self.destination, request->strict, &result->tally);
     result->status = nt_tally_status(&result->tally, request->rundown_expected);
     return failed;

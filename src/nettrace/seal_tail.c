@@ -1,4 +1,4 @@
-#include "seal_tail.h"
+#include "ntrace/nettrace/seal_tail.h"
 
 #include <string.h>
 
@@ -14,7 +14,7 @@
 enum {
     IN_TRACE = NT_NAMED_BY_TRACE,
     IN_CLOSING = 2,
-    IN_SIDECAR = 4
+    IN_SIDECAR = 4 /* or among the names that were read, which other tools do not take either */
 };
 
 enum {
@@ -38,7 +38,7 @@ struct nt_seal_tail {
     nt_trace_header header;
     unsigned source; /* of the events that are being added */
     bool belongs;    /* whether they are of this process */
-    bool has_rundown;
+    bool has_rundown, has_read_names;
     nt_methods *methods;
     nt_annotator *annotator;
     nt_map frames; /* every address in a stack */
@@ -101,6 +101,33 @@ static void note_aot_program(nt_seal_tail *tail, const nt_event *event)
     nt_buf_free(&texts);
 }
 
+bool nt_seal_tail_add_frame(nt_seal_tail *tail, uint64_t address)
+{
+    return !(*nt_map_at(&tail->frames, address))++;
+}
+
+NT_OUT_OF_LINE static void note_event(nt_seal_tail *tail, const nt_event *event)
+{
+    nt_event_kind kind = event->type->kind;
+    unsigned source = event->capture_thread == NT_NAMES_THREAD ? IN_SIDECAR : tail->source;
+
+    tail->has_read_names |= event->capture_thread == NT_NAMES_THREAD;
+    /* Native names precede their samples in the trace itself, so none is ever lacking. */
+    if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
+        nt_methods_add_from(tail->methods, event, source);
+    /* Another trace's annotations would pass for ones that this trace has already. */
+    if (tail->source == IN_TRACE || !nt_is_annotation(kind))
+        nt_annotator_add(tail->annotator, event);
+    if (kind == NT_EVENT_MODULE)
+        note_fact(module_of(tail, event), event, source);
+    else if (kind == NT_EVENT_PROCESS_INFO)
+        note_fact(&tail->process, event, source);
+    else if (kind == NT_EVENT_RUNTIME_INFO)
+        note_fact(&tail->runtime, event, source);
+    else if (kind == NT_EVENT_AOT_PROGRAM && !tail->aot.path)
+        note_aot_program(tail, event);
+}
+
 void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
 {
     nt_event_kind kind = event->type->kind;
@@ -108,24 +135,10 @@ void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
     if (event->stack && !event->stack->tag) {
         event->stack->tag = 1;
         for (uint32_t i = 0; i < event->stack->depth; i++)
-            nt_map_at(&tail->frames, event->stack->frames[i]);
+            nt_seal_tail_add_frame(tail, event->stack->frames[i]);
     }
-    if (kind == NT_EVENT_OTHER && !event->lost_before) /* nearly all of a flood */
-        return;
-    /* Native names precede their samples in the trace itself, so none is ever lacking. */
-    if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
-        nt_methods_add_from(tail->methods, event, tail->source);
-    /* Another trace's annotations would pass for ones that this trace has already. */
-    if (tail->source == IN_TRACE || !nt_is_annotation(kind))
-        nt_annotator_add(tail->annotator, event);
-    if (kind == NT_EVENT_MODULE)
-        note_fact(module_of(tail, event), event, tail->source);
-    else if (kind == NT_EVENT_PROCESS_INFO)
-        note_fact(&tail->process, event, tail->source);
-    else if (kind == NT_EVENT_RUNTIME_INFO)
-        note_fact(&tail->runtime, event, tail->source);
-    else if (kind == NT_EVENT_AOT_PROGRAM && !tail->aot.path)
-        note_aot_program(tail, event);
+    if ((kind != NT_EVENT_OTHER && kind != NT_EVENT_SAMPLE) || event->lost_before)
+        note_event(tail, event); /* which few of a flood are */
 }
 
 /* The wall-clock time of tick 0, which is another after each boot. */
@@ -239,14 +252,15 @@ static void annotate(nt_seal_tail *tail, const uint64_t *frames, const nt_tally 
     nt_annotator_study(tail->annotator, &annotated);
 }
 
-bool nt_seal_tail_gather(nt_seal_tail *tail, nt_trace_header *header, const nt_tally *trace)
+bool nt_seal_tail_gather(nt_seal_tail *tail, const nt_seal_request *request,
+                         nt_trace_header *header, const nt_tally *trace)
 {
-    const nt_seal_request *request = tail->request;
     const char *stem = request->sidecars_of ? request->sidecars_of : request->path;
     nt_strings paths = nt_sidecar_paths(stem);
-    bool found = false;
+    bool found = tail->has_read_names;
     uint64_t *frames;
 
+    tail->request = request;
     tail->header = *header;
     for (size_t i = 0; request->earlier && i < request->earlier->count; i++)
         found |= gather_from(tail, request->earlier->items[i], IN_SIDECAR);
@@ -464,11 +478,10 @@ void nt_seal_tail_write(nt_seal_tail *tail, nt_seal_tail_form form, const nt_dec
     nt_buf_free(&self.payload);
 }
 
-nt_seal_tail *nt_seal_tail_new(const nt_seal_request *request)
+nt_seal_tail *nt_seal_tail_new(void)
 {
     nt_seal_tail *tail = nt_alloc(1, sizeof(*tail));
 
-    tail->request = request;
     tail->source = IN_TRACE;
     tail->methods = nt_methods_new();
     tail->annotator = nt_annotator_new();
@@ -477,6 +490,8 @@ nt_seal_tail *nt_seal_tail_new(const nt_seal_request *request)
 
 void nt_seal_tail_free(nt_seal_tail *tail)
 {
+    if (!tail)
+        return;
     for (size_t i = 0; i < tail->module_numbers.count; i++)
         nt_buf_free(&tail->modules[i].payload);
     nt_buf_free(&tail->process.payload);

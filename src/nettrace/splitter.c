@@ -67,7 +67,7 @@ void nt_splitter_event(void *context, const nt_event *event)
     nt_record record = {*event};
 
     /* A gap within the rundown means that it is partial, so it must be the rundown's own. */
-    if (event->type->is_rundown) {
+    if (event->type->is_rundown && event->capture_thread != NT_NAMES_THREAD) {
         *sequence += event->lost_before;
         splitter->has_rundown = true;
         splitter->rundown_thread = event->capture_thread;

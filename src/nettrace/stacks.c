@@ -59,6 +59,18 @@ int nt_stacks_define(nt_stacks *stacks, nt_cursor block, uint32_t pointer_size, 
     return 0;
 }
 
+void nt_stacks_visit(nt_cursor block, uint32_t pointer_size,
+                     void (*visit)(void *context, uint64_t address), void *context)
+{
+    nt_take(&block, 8); /* the first id, and the count */
+    while (nt_cursor_left(&block)) {
+        nt_cursor frames = nt_take_cursor(&block, nt_take_u32(&block));
+
+        while (nt_cursor_left(&frames) >= pointer_size)
+            visit(context, pointer_size == 8 ? nt_take_u64(&frames) : nt_take_u32(&frames));
+    }
+}
+
 bool nt_stacks_would_redefine(const nt_stacks *stacks, nt_cursor block)
 {
     uint32_t id = nt_take_u32(&block), count = nt_take_u32(&block);

@@ -26,6 +26,9 @@ typedef struct {
 /* Checks the content of a block of stacks, and keeps them unless `stacks` is NULL. */
 int nt_stacks_define(nt_stacks *stacks, nt_cursor block, uint32_t pointer_size, nt_error *error);
 
+void nt_stacks_visit(nt_cursor block, uint32_t pointer_size,
+                     void (*visit)(void *context, uint64_t address), void *context);
+
 /* Whether a block of stacks has an id that is in use. */
 bool nt_stacks_would_redefine(const nt_stacks *stacks, nt_cursor block);
 

@@ -16,6 +16,7 @@ typedef struct {
     uint32_t level;    /* the lowest that turns it on */
     nt_event_kind kind;
     const char *fields; /* "u32 Count,str Name"; an older version of the event ends early */
+    uint32_t version;   /* in which ntrace adds it to a live stream */
 } nt_known_event;
 
 /* Every one, closed by a NULL provider. */

@@ -70,6 +70,8 @@ typedef struct {
     uint32_t pid; /* of a shared file, `event` gets only this process's events; 0 for all */
     /* Unless NULL, events are masked within the caller's bytes, before any callback sees them. */
     const nt_secrets *secrets;
+    /* Each frame of each stack as that is defined, which costs far less than to keep them. */
+    void (*frame)(void *context, uint64_t address);
 } nt_consumer;
 
 typedef enum {
@@ -86,6 +88,15 @@ const nt_tally *nt_decoder_tally(const nt_decoder *decoder); /* lasts as long as
 
 /* Gets ready for another trace. The types of the last one stay valid, and are shared if equal. */
 void nt_decoder_restart(nt_decoder *decoder);
+
+/*
+ * Version 4: a new decoder that stands where this one does, but has no consumer and knows no types
+ * or stacks. It can read blocks that are appended to the trace, and that need none of those.
+ */
+nt_decoder *nt_decoder_fork(const nt_decoder *decoder);
+
+/* Takes back the end tag, if it has read one, so that it can read what is put in its place. */
+void nt_decoder_reopen(nt_decoder *decoder);
 
 /* Describes the next block, if it is whole, without consuming it or calling anything. */
 nt_decode_result nt_decoder_peek(const nt_decoder *decoder, const void *bytes, size_t length,

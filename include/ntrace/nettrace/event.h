@@ -31,6 +31,7 @@
 #define NT_TRIGGER_THREAD UINT64_C(0x7FFFFFF9)
 #define NT_STREAMS_THREAD UINT64_C(0x7FFFFFFA)
 #define NT_INSPECTIONS_THREAD UINT64_C(0x7FFFFFFB)
+#define NT_NAMES_THREAD UINT64_C(0x7FFFFFFC)
 
 /* The events that ntrace acts on. */
 typedef enum {

@@ -1,5 +1,6 @@
 /*
- * Closes a trace that its runtime did not, and gives it the names that its sidecars hold: the raw
+ * Closes a trace that its runtime did not, and names its frames as a rundown would. The names are
+ * those that were read from the process and are in the trace, and those of its sidecars: the raw
  * streams of the names session and of the checkpoint. Each may be cut anywhere, empty or missing.
  */
 #ifndef NT_NETTRACE_SEAL_H
@@ -23,6 +24,16 @@ bool nt_has_sidecars(const char *trace);
 void nt_remove_sidecars(const char *trace);
 void nt_remove_sidecar_pair(const char *stem);
 
+typedef struct nt_seal_tail nt_seal_tail;
+
+/* What a reading of a trace would give, from one who decoded it as it was written. {0} is none. */
+typedef struct {
+    nt_seal_tail *tail;  /* which has had every event and frame */
+    nt_decoder *decoder; /* a fork, at the end */
+} nt_seal_notes;
+
+void nt_seal_notes_free(nt_seal_notes *notes); /* leaves {0} */
+
 /* Only `path` is required. */
 typedef struct {
     const char *path;
@@ -36,11 +47,12 @@ typedef struct {
     const char *root;            /* where the process's files are found; see nt_module */
     bool rundown_expected;       /* an end tag with no rundown at all is not good enough */
     bool tops_up;                /* a complete one, too, gets missing names, and annotations */
-    bool rundown_off;            /* none was asked for: the end tag alone makes it complete */
+    bool rundown_off;            /* none was asked for, so it can be complete without */
     bool strict; /* the file may have come to harm since it was recorded; see nt_consumer */
     const char *trailer_beside; /* bytes after the trace's end move to a file named after this */
     nt_trace_header header;     /* for a file cut within its own, if no sidecar has one */
     int *lock; /* a descriptor on `path`; closed, and set to -1, if the file must be replaced */
+    nt_seal_notes *notes; /* if the file's length fits them, it takes them instead of reading it */
 } nt_seal_request;
 
 typedef struct {

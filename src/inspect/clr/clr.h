@@ -15,6 +15,9 @@ typedef struct nt_clr nt_clr;
 
 /* Finds the runtime and checks its layouts against it. On any doubt it fails, and says why. */
 nt_clr *nt_clr_open(uv_pid_t pid, nt_error *error);
+
+/* The same. `may_be_early` says that it could also succeed once the runtime has started. */
+nt_clr *nt_clr_try(uv_pid_t pid, bool *may_be_early, nt_error *error);
 void nt_clr_close(nt_clr *clr); /* NULL is fine */
 
 /* Call it before each look: memory that was read earlier is stale. */

@@ -87,7 +87,7 @@ static bool skip_header(bit_reader *from, const nt_clr_code *code)
 }
 
 /* Entries for calls are left out, as in a trace: they lie within the runs of their statements. */
-static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
+size_t nt_il_map_of(nt_clr *clr, const nt_clr_code *code, nt_il_entry **map)
 {
     bit_reader from = {clr, code->debug_info};
     uint32_t left = code->debug_info && skip_header(&from, code) ? take_nibbles(&from) : 0;
@@ -96,7 +96,7 @@ static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
     size_t count = 0;
 
     left = left > MOST_ENTRIES ? 0 : left;
-    entries = nt_alloc(2 * (size_t)left, sizeof(*entries));
+    *map = entries = nt_alloc(2 * (size_t)left, sizeof(*entries));
     if (flag_bits) {
         step_bits = take_nibbles(&from) % 32 + 1;
         il_bits = take_nibbles(&from) % 32 + 1;
@@ -113,6 +113,14 @@ static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
         if (flags & IS_AWAIT)
             entries[count++] = (nt_il_entry){code->size, entry.il + 1};
     }
+    return count;
+}
+
+static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
+{
+    nt_il_entry *entries;
+    size_t count = nt_il_map_of(clr, code, &entries);
+
     count = nt_il_runs(entries, count, code->size, runs);
     free(entries);
     return count;
@@ -123,7 +131,7 @@ static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
  * makes an exception for explicit tail calls and for stackalloc with loops, of which we see no
  * sign.
  */
-static bool is_optimized(nt_clr *clr, const nt_clr_module *module, const nt_clr_code *code)
+bool nt_is_optimized(nt_clr *clr, const nt_clr_module *module, const nt_clr_code *code)
 {
     nt_cursor modes =
         nt_metadata_assembly_attribute(&module->metadata, "System.Diagnostics.DebuggableAttribute");
@@ -150,7 +158,7 @@ nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t to
     if (at < count && code->start + runs[at].start <= address)
         lines = nt_pdb_lines(pdb, token, runs[at].first_il, runs[at].last_il);
     lines.is_approximate = lines.line && nt_il_runs_lack_statements(pdb, token, runs, count) &&
-                           is_optimized(clr, module, code);
+                           nt_is_optimized(clr, module, code);
     free(runs);
     return lines;
 }

@@ -23,7 +23,11 @@ struct nt_page_cache {
 
 size_t nt_peek_bytes(nt_clr *clr, uint64_t address, void *bytes, size_t size)
 {
-    return nt_process_memory_read(clr->memory, address, bytes, size);
+    size_t got = clr->is_dead ? 0 : nt_process_memory_read(clr->memory, address, bytes, size);
+
+    if (!got && clr->remains && !clr->is_dead)
+        clr->is_dead = !nt_process_memory_is_current(clr->memory);
+    return clr->is_dead ? nt_read_remains(clr, address, bytes, size) : got;
 }
 
 static const uint8_t *page_at(nt_clr *clr, uint64_t address)
@@ -141,6 +145,11 @@ void nt_forget_memory(nt_clr *clr)
     if (!clr->cache)
         clr->cache = nt_realloc(NULL, 1, sizeof(*clr->cache));
     memset(clr->cache, 0, offsetof(struct nt_page_cache, room));
+}
+
+size_t nt_pages_cached(const nt_clr *clr)
+{
+    return clr->cache->used;
 }
 
 void nt_forget_absences(nt_clr *clr)

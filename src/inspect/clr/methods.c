@@ -87,13 +87,18 @@ static void find_origin(nt_clr *clr, nt_clr_module *module, place *found)
     }
 }
 
-static void name_defined(nt_clr *clr, const nt_type *type, uint32_t token, nt_method *method)
+/* Without its `type`, a generic type lacks its arguments. */
+static void name_defined(nt_clr *clr, uint64_t module, const nt_type *type, uint32_t token,
+                         nt_method *method)
 {
-    const nt_metadata *metadata = nt_metadata_at(clr, nt_whole_type(type)->module);
+    const nt_metadata *metadata = nt_metadata_at(clr, module);
     nt_buf text = {0};
 
     method->token = token;
-    nt_buf_add_runtime_type(&text, clr, type);
+    if (type)
+        nt_buf_add_runtime_type(&text, clr, type);
+    else
+        nt_buf_add_type_path(&text, metadata, nt_metadata_owner(metadata, token));
     method->type = nt_clr_keep_text(clr, &text);
     nt_buf_puts(&text, nt_metadata_string(metadata, token, NT_METHOD_NAME));
     if (!text.length)
@@ -117,6 +122,34 @@ static void name_dynamic(nt_clr *clr, const nt_type *type, uint64_t address, nt_
     nt_buf_add_parameters(&text, nt_metadata_at(clr, nt_whole_type(type)->module), signature);
     method->signature = nt_clr_keep_text(clr, &text);
     nt_buf_free(&bytes);
+}
+
+static void name_method(nt_clr *clr, const nt_type *type, uint64_t address, nt_method *method)
+{
+    if ((nt_peek(clr, address + clr->at.method_flags, 2) & KIND) == DYNAMIC)
+        name_dynamic(clr, type, address, method);
+    else
+        name_defined(clr, nt_whole_type(type)->module, type, token_of(clr, address), method);
+}
+
+bool nt_name_code(nt_clr *clr, const nt_clr_code *code, nt_method *method)
+{
+    const nt_type *type = code->method ? type_of_method(clr, code->method) : NULL;
+
+    *method = (nt_method){code->start, code->size, .id = code->method ? code->method : code->start,
+                          .module_id = type ? nt_whole_type(type)->module : code->module};
+    if (type)
+        name_method(clr, type, code->method, method);
+    else if (code->row)
+        name_defined(clr, code->module, NULL, nt_token(NT_TABLE_METHOD_DEF, code->row), method);
+    return method->name && *method->name && strcmp(method->name, "?") != 0;
+}
+
+bool nt_may_unload(nt_clr *clr, uint64_t method)
+{
+    const nt_type *type = type_of_method(clr, method);
+
+    return type && nt_whole_type(type)->flags >> clr->at.table_unloading_bit & 1;
 }
 
 static const place *keep_place(nt_clr *clr, nt_clr_module *module, place *found,
@@ -143,13 +176,10 @@ static const place *read_method_place(nt_clr *clr, uint64_t method, const nt_clr
     if (!module)
         return NULL;
     memset(&found, 0, sizeof(found)); /* the padding is interned too */
-    if ((nt_peek(clr, method + clr->at.method_flags, 2) & KIND) == DYNAMIC) {
-        name_dynamic(clr, type, method, &found.method);
-    } else {
-        name_defined(clr, type, token_of(clr, method), &found.method);
+    name_method(clr, type, method, &found.method);
+    if (found.method.token)
         lines = !code ? nt_lines_of_method(module, found.method.token)
                       : nt_lines_of_code(clr, module, found.method.token, code, address);
-    }
     return keep_place(clr, module, &found, lines);
 }
 
@@ -174,7 +204,7 @@ static const place *read_await_place(nt_clr *clr, const nt_type *machine, int32_
     if (!token || !shared)
         return NULL;
     memset(&found, 0, sizeof(found));
-    name_defined(clr, shared, token, &found.method);
+    name_defined(clr, whole->module, shared, token, &found.method);
     return keep_place(clr, module, &found, nt_lines_of_await(module, token, state));
 }
 

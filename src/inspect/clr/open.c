@@ -270,7 +270,7 @@ static int refuse(nt_error *error, uv_pid_t pid, const char *why)
                    why);
 }
 
-static int find_runtime(nt_clr *clr, uv_pid_t pid, nt_error *error)
+static int find_runtime(nt_clr *clr, uv_pid_t pid, bool *may_be_early, nt_error *error)
 {
     const char *doubt;
 
@@ -288,6 +288,7 @@ static int find_runtime(nt_clr *clr, uv_pid_t pid, nt_error *error)
     clr->listed_globals = nt_export_address(clr->exports, "g_dacTable");
     if (clr->major == NT_OLDEST_CLR && !clr->listed_globals)
         return refuse(error, pid, "it is older than .NET 8");
+    *may_be_early = true;
     choose_layout(clr);
     find_variables(clr);
     clr->code_ranges =
@@ -305,18 +306,24 @@ static int find_runtime(nt_clr *clr, uv_pid_t pid, nt_error *error)
     return refuse(error, pid, error->text);
 }
 
-nt_clr *nt_clr_open(uv_pid_t pid, nt_error *error)
+nt_clr *nt_clr_try(uv_pid_t pid, bool *may_be_early, nt_error *error)
 {
     nt_clr *clr = nt_alloc(1, sizeof(*clr));
 
+    *may_be_early = false;
     nt_forget_memory(clr);
     clr->memory = nt_process_memory_open(pid, error);
     if (clr->memory)
         clr->root = nt_process_root_hold(pid);
-    if (clr->memory && !find_runtime(clr, pid, error))
+    if (clr->memory && !find_runtime(clr, pid, may_be_early, error))
         return clr;
     nt_clr_close(clr);
     return NULL;
+}
+
+nt_clr *nt_clr_open(uv_pid_t pid, nt_error *error)
+{
+    return nt_clr_try(pid, &(bool){false}, error);
 }
 
 /* Types and code stay where they are, unless their assembly can be unloaded. */
@@ -327,6 +334,8 @@ void nt_clr_refresh(nt_clr *clr)
     nt_forget_memory(clr);
     nt_forget_absences(clr);
     assemblies = nt_peek_u32(clr, clr->domain + clr->at.domain_assemblies);
+    if (clr->is_dead) /* what is forgotten now cannot be learned again */
+        return;
     /* A test framework that comes later changes what is known of the user's methods. */
     if (clr->may_unload || (!clr->has_test_framework && assemblies != clr->assemblies)) {
         nt_forget_all(clr);
@@ -350,6 +359,7 @@ void nt_clr_close(nt_clr *clr)
     if (!clr)
         return;
     nt_forget_all(clr);
+    nt_forget_remains(clr);
     nt_retire_modules(clr);
     nt_retire_modules(clr);
     for (size_t i = 0; i < NT_MOST_DESCRIPTORS; i++)

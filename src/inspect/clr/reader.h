@@ -84,6 +84,10 @@ struct nt_clr {
     size_t passing_count, passing_capacity;
     uint32_t assemblies; /* how many the last look found */
     bool has_test_framework, may_unload;
+
+    struct nt_remains *remains; /* NULL unless it has prepared for the end of its process */
+    bool is_dead;               /* so only those are read */
+    nt_map precompiled_rows;    /* then, the address of a method's first part to its row */
 };
 
 static inline const nt_clr_type *nt_whole_type(const nt_type *type)
@@ -98,6 +102,7 @@ static inline uint32_t nt_peek_u32(nt_clr *clr, uint64_t address)
 
 /* memory.c */
 
+size_t nt_pages_cached(const nt_clr *clr);
 void nt_forget_memory(nt_clr *clr);
 void nt_forget_absences(nt_clr *clr); /* what was not there, or may since have gone */
 void nt_forget_all(nt_clr *clr);
@@ -163,9 +168,20 @@ const nt_type *nt_type_named(nt_clr *clr, uint64_t module, const char *definitio
 
 /* code.c */
 
+/* A heap of the JIT's, or a precompiled image. {0} is neither. */
+typedef struct {
+    uint64_t start, end;
+    uint64_t heap_base, heap_map;
+    uint64_t module, image, header; /* the runtime's record of the image, and the image's own */
+} nt_code_range;
+
+nt_code_range nt_range_at(nt_clr *clr, uint64_t address);
+
 /* One body of a method's code, with its funclets. */
 typedef struct {
-    uint64_t method; /* its MethodDesc */
+    uint64_t method; /* its MethodDesc; or 0, and then it has that `row` in that `module` */
+    uint64_t module;
+    uint32_t row;
     uint64_t start;
     uint32_t size;
     bool is_precompiled;
@@ -174,10 +190,42 @@ typedef struct {
 
 bool nt_find_code(nt_clr *clr, uint64_t address, nt_clr_code *code);
 
-/* The method whose precompiled code begins there, by the hash table at `map`. */
-uint64_t nt_precompiled_method(nt_clr *clr, uint64_t map, uint64_t start);
+/* For an address at which no code is found: whether it is in a heap, and not in a stub. */
+bool nt_is_freed_code(nt_clr *clr, uint64_t address);
+
+/* A part is a RUNTIME_FUNCTION, as Windows has them. Its offsets count from a base. */
+static inline uint64_t nt_part_size(const nt_clr *clr)
+{
+    return clr->is_arm ? 8 : 12;
+}
+
+uint32_t nt_part_end(nt_clr *clr, uint64_t base, uint64_t part);
+
+/* precompiled.c */
+
+bool nt_find_precompiled(nt_clr *clr, const nt_code_range *image, uint64_t address,
+                         nt_clr_code *code);
+
+/* methods.c */
+
+/* As a rundown would describe it, but for its flags. False if its name cannot be read. */
+bool nt_name_code(nt_clr *clr, const nt_clr_code *code, nt_method *method);
+bool nt_may_unload(nt_clr *clr, uint64_t method); /* with its assembly */
+
+/* remains.c */
+
+/* Notes where things lie now, so that code can still be named once the process has gone. */
+void nt_prepare_for_death(nt_clr *clr, uv_pid_t pid);
+void nt_forget_remains(nt_clr *clr);
+
+size_t nt_read_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size);
+nt_code_range nt_remembered_range(const nt_clr *clr, uint64_t address);
 
 /* lines.c */
+
+/* The caller frees the entries. */
+size_t nt_il_map_of(nt_clr *clr, const nt_clr_code *code, nt_il_entry **entries);
+bool nt_is_optimized(nt_clr *clr, const nt_clr_module *module, const nt_clr_code *code);
 
 nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t token,
                                  const nt_clr_code *code, uint64_t address);

@@ -5,6 +5,7 @@
 #include "ending.h"
 #include "inspections.h"
 #include "marks.h"
+#include "names.h"
 #include "ntrace/base/units.h"
 #include "samplers.h"
 #include "streams.h"
@@ -24,6 +25,7 @@ struct nt_capture {
     nt_timer *review, *resume_deadline;
     nt_file_series *files;
     nt_job_facts *job_facts; /* NULL for a process that is out of our sight */
+    nt_names *code_names;    /* NULL too if none are to be saved */
     nt_sampler **cpu_sampler;
     nt_work_queue *inspecting;
 
@@ -105,6 +107,11 @@ static bool admit(void *owner, const nt_event *event)
            (!capture->streams || nt_streams_admit(capture->streams, event));
 }
 
+static void on_address(void *owner, uint64_t address)
+{
+    nt_names_want(((nt_capture *)owner)->code_names, address);
+}
+
 static bool seems_stream(void *owner, uint64_t activity)
 {
     nt_capture *capture = owner;
@@ -180,6 +187,7 @@ static void on_opened(void *owner)
         .write = on_output,
         .event = capture->callbacks.event ? on_event : NULL,
         .admit = config->samples_threads || tells_streams ? admit : NULL,
+        .address = on_address,
         .owner = capture,
         .rewrites =
             nt_config_rotates(config) || nt_samplers_need_rewriting(config) || tells_streams,
@@ -194,6 +202,7 @@ static void on_opened(void *owner)
     capture->session = nt_eventpipe_session_open(capture->runtime, &session);
     capture->stream = nt_trace_stream_new(capture->session, &stream);
     capture->marks = nt_marks_new(capture->stream);
+    nt_names_join(capture->code_names, capture->stream);
     if (capture->identity.is_local)
         capture->inspections = nt_inspections_new(capture->stream, capture->inspecting,
                                                   &capture->identity, wake, capture);
@@ -247,13 +256,28 @@ static bool owes_events(void *owner)
     return !capture->ending_reason && nt_inspections_are_pending(capture->inspections);
 }
 
-static void on_cut(void *owner)
+static bool owes_names(void *owner)
+{
+    return nt_names_are_owed(((nt_capture *)owner)->code_names);
+}
+
+/* A test host's names session starts at once, so as to see its first test compiled. */
+static bool has_all_names(void *owner)
+{
+    const nt_capture *capture = owner;
+
+    return nt_names_suffice(capture->code_names) && !capture->identity.is_test_host;
+}
+
+static nt_seal_notes on_cut(void *owner)
 {
     nt_capture *capture = owner;
+    nt_seal_notes notes = nt_trace_stream_take_notes(capture->stream);
 
     capture->marked_up_to = 0;
     nt_watched_process_begin_file(&capture->watched);
     nt_trace_stream_begin_file(capture->stream);
+    return notes;
 }
 
 static void on_finished(void *owner, nt_trace_result result)
@@ -304,6 +328,7 @@ static void close_files(nt_capture *capture)
                              .tally = *file_tally(capture),
                              .reason = capture->ending_reason,
                              .undecodable = nt_trace_stream_fault(capture->stream) != NULL,
+                             .notes = nt_trace_stream_take_notes(capture->stream),
                          });
     /* A runtime that would not serve one session is not waited for again. */
     if (closed_by == NT_INPUT_DEADLINE || closed_by == NT_INPUT_GIVE_UP)
@@ -325,7 +350,10 @@ static bool has_all_facts(nt_capture *capture)
         nt_timer_start(capture->review, REST);
         return false;
     }
-    return !nt_capture_is_inspecting(capture);
+    if (nt_capture_is_inspecting(capture))
+        return false;
+    nt_trace_stream_flush(capture->stream);
+    return !owes_names(capture);
 }
 
 static void review_session(nt_capture *capture)
@@ -367,6 +395,8 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
         .is_streaming = is_streaming,
         .tally = file_tally,
         .owes_events = owes_events,
+        .owes_names = owes_names,
+        .has_all_names = has_all_names,
         .cut = on_cut,
         .finished = on_finished,
         .make_room = make_room,
@@ -382,6 +412,9 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
     if (identity.is_local)
         capture->job_facts = nt_job_facts_new(&context->job, nt_runtime_loop(runtime),
                                               (uv_pid_t)identity.pid, wake, capture);
+    if (identity.is_local && nt_config_wants_names(capture->config) &&
+        !capture->config->no_recovery)
+        capture->code_names = nt_names_new(&context->naming, (uv_pid_t)identity.pid, wake, capture);
     capture->runtime = nt_runtime_hold(runtime);
     capture->review = nt_timer_new(nt_runtime_loop(runtime), review, capture);
     capture->resume_deadline = nt_timer_new(nt_runtime_loop(runtime), resume, capture);
@@ -395,6 +428,7 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
 void nt_capture_free(nt_capture *capture)
 {
     nt_trace_stream_free(capture->stream);
+    nt_names_free(capture->code_names);
     nt_job_facts_free(capture->job_facts);
     nt_eventpipe_session_free(capture->session);
     nt_file_series_free(capture->files);

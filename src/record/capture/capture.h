@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     nt_series_context series;
     nt_job_facts_context job;
-    nt_work_queue inspecting;
+    nt_work_queue inspecting, naming;
     nt_sampler *cpu_sampler; /* made by the first capture that needs it */
 } nt_capture_context;
 

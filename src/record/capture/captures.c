@@ -45,6 +45,7 @@ nt_captures *nt_captures_new(uv_loop_t *loop, const nt_outcome *outcome, nt_outp
     nt_work_queue_init(&captures->context.series.chores, loop, 1);
     nt_work_queue_init(&captures->context.series.sealing, loop, MOST_SEALING);
     nt_work_queue_init(&captures->context.inspecting, loop, MOST_INSPECTING);
+    nt_work_queue_init(&captures->context.naming, loop, MOST_INSPECTING);
     captures->heard = nt_alloc(config->providers.count, sizeof(bool));
     return captures;
 }

@@ -31,8 +31,8 @@ struct nt_event_source {
     void (*begin_file)(nt_event_source *source);
     void (*stop)(nt_event_source *source); /* the session is ending: take no more samples */
 
-    void (*free)(nt_event_source *source);
-    nt_list link; /* the stream's */
+    void (*free)(nt_event_source *source); /* NULL if another owns it */
+    nt_list link;                          /* the stream's */
 };
 
 #endif

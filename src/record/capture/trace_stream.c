@@ -4,6 +4,7 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/injector.h"
+#include "ntrace/nettrace/seal_tail.h"
 #include "ntrace/nettrace/splitter.h"
 
 /* A runtime flushes every 100 ms. After this much silence, nothing older is on its way. */
@@ -28,6 +29,7 @@ struct nt_trace_stream {
     nt_splitter *splitter; /* NULL unless it rewrites */
     nt_buf rewritten;      /* the splitter's blocks, until they are passed on */
     nt_decoder *file;      /* reads all that the file gets; without a splitter it is `decoder` */
+    nt_seal_tail *notes;   /* of that file; NULL once they are taken */
     uint64_t earlier_events;
     uint64_t
         delivered; /* the newest timestamp before the last sequence point, as readers have it */
@@ -112,7 +114,7 @@ static void fetch_events(nt_trace_stream *stream, uint64_t until)
 {
     bool has_more = false;
 
-    if (!stream->tally->header.version)
+    if (!stream->tally->header.version || !stream->notes)
         return;
     nt_injector_begin(&stream->injector, nt_decoder_tally(stream->file));
     NT_LIST_EACH (link, &stream->sources) {
@@ -123,6 +125,15 @@ static void fetch_events(nt_trace_stream *stream, uint64_t until)
     pass_made(stream, nt_injector_end(&stream->injector));
     if (has_more)
         nt_timer_start(stream->silence, SILENCE);
+}
+
+void nt_trace_stream_fetch_now(nt_trace_stream *stream, nt_event_source *source)
+{
+    if (!stream->tally->header.version || stream->is_finishing)
+        return;
+    nt_injector_begin(&stream->injector, nt_decoder_tally(stream->file));
+    source->inject(source, stream, UINT64_MAX);
+    pass_made(stream, nt_injector_end(&stream->injector));
 }
 
 /* `next_timestamp` is that of the runtime's next event: no event may cross a sequence point. */
@@ -159,10 +170,19 @@ static void on_file_event(void *context, const nt_event *event)
 {
     nt_trace_stream *stream = context;
 
+    nt_seal_tail_add(stream->notes, event);
     if (!stream->splitter && stream->options.admit)
         stream->options.admit(stream->options.owner, event);
     if (stream->options.event)
         stream->options.event(stream->options.owner, event);
+}
+
+static void on_file_frame(void *context, uint64_t address)
+{
+    nt_trace_stream *stream = context;
+
+    if (nt_seal_tail_add_frame(stream->notes, address))
+        stream->options.address(stream->options.owner, address);
 }
 
 static void on_file_sequence_point(void *context, uint64_t timestamp)
@@ -176,10 +196,11 @@ static void on_file_sequence_point(void *context, uint64_t timestamp)
 
 static nt_decoder *new_file_decoder(nt_trace_stream *stream)
 {
-    bool is_watched = stream->options.event || (stream->options.admit && !stream->options.rewrites);
-
+    nt_seal_tail_free(stream->notes);
+    stream->notes = nt_seal_tail_new();
     return nt_decoder_new(
-        &(nt_consumer){.event = is_watched ? on_file_event : NULL,
+        &(nt_consumer){.event = on_file_event,
+                       .frame = on_file_frame,
                        .sequence_point = on_file_sequence_point,
                        .context = stream,
                        .secrets = stream->options.rewrites ? NULL : stream->options.secrets});
@@ -385,16 +406,29 @@ void nt_trace_stream_stop_sources(nt_trace_stream *stream)
     }
 }
 
+void nt_trace_stream_flush(nt_trace_stream *stream)
+{
+    nt_trace_stream_stop_sources(stream);
+    if (stream->session->unread.length)
+        nt_trace_stream_advance(stream);
+    fetch_events(stream, UINT64_MAX);
+}
+
+nt_seal_notes nt_trace_stream_take_notes(nt_trace_stream *stream)
+{
+    nt_seal_notes notes = {stream->notes, nt_decoder_fork(stream->file)};
+
+    stream->notes = NULL;
+    return notes;
+}
+
 void nt_trace_stream_finish(nt_trace_stream *stream)
 {
     const nt_buf *unread = &stream->session->unread;
     nt_block block;
 
-    nt_trace_stream_stop_sources(stream);
     stream->is_finishing = true;
-    if (unread->length)
-        nt_trace_stream_advance(stream);
-    fetch_events(stream, UINT64_MAX);
+    nt_trace_stream_flush(stream);
     nt_timer_stop(stream->silence);
     if (stream->tally->ended)
         return;
@@ -434,11 +468,13 @@ void nt_trace_stream_free(nt_trace_stream *stream)
     NT_LIST_EACH (link, &stream->sources) {
         nt_event_source *source = NT_OWNER(link, nt_event_source, link);
 
-        source->free(source);
+        if (source->free)
+            source->free(source);
     }
     if (stream->file != stream->decoder)
         nt_decoder_free(stream->file);
     nt_decoder_free(stream->decoder);
+    nt_seal_tail_free(stream->notes);
     nt_splitter_free(stream->splitter);
     nt_injector_free(&stream->injector);
     nt_timer_free(stream->silence);

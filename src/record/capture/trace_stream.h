@@ -7,7 +7,7 @@
 
 #include "../session/eventpipe_session.h"
 #include "event_source.h"
-#include "ntrace/nettrace/decoder.h"
+#include "ntrace/nettrace/seal.h"
 
 typedef struct {
     void (*write)(void *owner, const void *bytes, size_t length);
@@ -15,6 +15,7 @@ typedef struct {
     /* Sees each of the runtime's events, and may be NULL. Only if it rewrites can one be refused.
      */
     bool (*admit)(void *owner, const nt_event *event);
+    void (*address)(void *owner, uint64_t address); /* of a frame, once for each file */
     void *owner;
     /*
      * The runtime's blocks are usually copied, which costs least. They must be encoded anew if the
@@ -36,8 +37,14 @@ void nt_trace_stream_advance(nt_trace_stream *stream);
 /* Tells the sources that the session is ending. Later calls do nothing. */
 void nt_trace_stream_stop_sources(nt_trace_stream *stream);
 
-/* Once the session is closed: passes on what the sources hold, then the end tag or a cut block. */
+/* Once the session is closed: passes on its whole blocks, and what the sources hold. */
+void nt_trace_stream_flush(nt_trace_stream *stream);
+
+/* The same, and then the end tag or a cut block. */
 void nt_trace_stream_finish(nt_trace_stream *stream);
+
+/* For the seal of the newest file, once that has all its bytes. The caller frees them. */
+nt_seal_notes nt_trace_stream_take_notes(nt_trace_stream *stream);
 
 /* For a stream that rewrites: what is written from now on is another file. */
 void nt_trace_stream_begin_file(nt_trace_stream *stream);
@@ -54,11 +61,14 @@ uint64_t nt_trace_stream_events(const nt_trace_stream *stream);            /* in
 /* Why the stream cannot be decoded, or NULL. From there on its bytes are only masked. */
 const char *nt_trace_stream_fault(const nt_trace_stream *stream);
 
-/* The rest is for sources. The stream takes ownership of this one. */
+/* The rest is for sources. The stream takes ownership of one that has a `free`. */
 void nt_trace_stream_add_source(nt_trace_stream *stream, nt_event_source *source);
 
 /* Says that a source holds events, which are then fetched even if the runtime sends nothing. */
 void nt_trace_stream_expect_events(nt_trace_stream *stream);
+
+/* Fetches all that this one holds. Not from within a call of the stream's. */
+void nt_trace_stream_fetch_now(nt_trace_stream *stream, nt_event_source *source);
 
 /* Only from a source's inject(). The event is as for nt_injector_add(). */
 void nt_trace_stream_inject(nt_trace_stream *stream, const nt_known_event *type,

@@ -3,8 +3,9 @@
  * deletes it. The table `machine` has the whole order: what each state waits for, and what follows.
  *
  * A rotation keeps the runtime's session and changes only its file, so each event is in exactly
- * one. The new file gets new sidecars, whose checkpoint is also the old file's rundown. Until they
- * are safely on disk the old sidecars stay, and the new file shares them under a second name.
+ * one. Mostly each file has its own names. If those do not suffice, the new file gets new sidecars,
+ * whose checkpoint is also the old file's rundown. Until they are safely on disk the old sidecars
+ * stay, and the new file shares them under a second name.
  *
  * A series that rotates outlasts a full disk. It pauses: the stream is still read, so that the
  * process neither waits nor grows, but is dropped. Once there is room it rotates, and skips a
@@ -37,7 +38,7 @@ typedef enum {
     CREATING_FIRST,    /* a worker creates the first file */
     AWAITING_HEADER,   /* the runtime has sent nothing yet */
     CLEARING,          /* a worker deletes an earlier run's sidecars */
-    CATCHING_UP,       /* a checkpoint lists the methods from before the recording */
+    CATCHING_UP,       /* a checkpoint lists the methods from before the names session */
     WRITING,           /* only here does it take up a request */
     CREATING_NEXT,     /* rotation: a worker creates the next file */
     AWAITING_RUNDOWN,  /* the stream is cut, and the next file's checkpoint is coming */
@@ -58,6 +59,7 @@ typedef enum {
     ROTATE,   /* the three requests */
     SNAPSHOT,
     FINISH,
+    FALL_BACK, /* on sidecars */
     NEWS_COUNT
 } news;
 
@@ -80,7 +82,7 @@ struct nt_file_series {
     nt_timer *deadline;  /* of the state, for those that have one */
     nt_timer *file_time; /* runs until --rotate-time is over */
     bool is_late;        /* the runtime has compiled methods that the names session missed */
-    bool is_rotation_queued, is_closed, said_nameless, said_altered, said_unreachable;
+    bool is_rotation_queued, is_announced, is_closed, said_nameless, said_altered, said_unreachable;
 
     nt_trace_file *live;
     nt_sidecar_pair sidecars; /* those that serve the oldest file that is not final */
@@ -132,11 +134,22 @@ static bool is_streaming(const nt_file_series *series)
     return !series->is_closed && series->callbacks.is_streaming(series->callbacks.owner);
 }
 
+static bool needs_runtimes_names(const nt_file_series *series)
+{
+    return nt_config_wants_names(config_of(series)) &&
+           !series->callbacks.has_all_names(series->callbacks.owner);
+}
+
 /* Whether it keeps sidecars, from which names can be recovered. */
 static bool recovers(const nt_file_series *series)
 {
-    return nt_config_wants_names(config_of(series)) && !config_of(series)->no_recovery &&
+    return needs_runtimes_names(series) && !config_of(series)->no_recovery &&
            !series->live->is_special;
+}
+
+static bool lacks_sidecars(const nt_file_series *series)
+{
+    return recovers(series) && !series->sidecars.names && is_streaming(series);
 }
 
 static nt_sidecar *open_sidecar(nt_file_series *series, nt_sidecar_kind kind)
@@ -361,7 +374,9 @@ static news await_creation(nt_file_series *series)
         return NO_NEWS;
     if (!series->created)
         return FAILED;
-    return !series->live || (is_streaming(series) && !awaits_room(series)) ? READY : TOO_LATE;
+    if (series->live && (!is_streaming(series) || awaits_room(series)))
+        return TOO_LATE;
+    return ready_if(!series->callbacks.owes_names(series->callbacks.owner));
 }
 
 static news await_header(nt_file_series *series)
@@ -386,7 +401,11 @@ static news await_request(nt_file_series *series)
     news input;
     request *next;
 
-    if (series->is_working || nt_list_empty(&series->requests))
+    if (series->is_working)
+        return NO_NEWS;
+    if (lacks_sidecars(series))
+        return FALL_BACK;
+    if (nt_list_empty(&series->requests))
         return NO_NEWS;
     next = NT_OWNER(series->requests.next, request, link);
     input = next->input;
@@ -436,13 +455,14 @@ static news await_snapshot(nt_file_series *series)
 {
     const nt_spool *spool = series->live->spool;
 
-    if (!series->owed_bytes && series->callbacks.owes_events(series->callbacks.owner))
+    if (!series->owed_bytes && (!nt_snapshot_is_ready(series->snapshot) ||
+                                series->callbacks.owes_events(series->callbacks.owner) ||
+                                series->callbacks.owes_names(series->callbacks.owner)))
         return NO_NEWS;
     if (!series->owed_bytes)
         series->owed_bytes = nt_spool_status_of(spool)->accepted;
-    return ready_if(
-        nt_snapshot_is_ready(series->snapshot) &&
-        (nt_spool_is_idle(spool) || nt_spool_status_of(spool)->written >= series->owed_bytes));
+    return ready_if(nt_spool_is_idle(spool) ||
+                    nt_spool_status_of(spool)->written >= series->owed_bytes);
 }
 
 static news await_last_writes(nt_file_series *series)
@@ -478,13 +498,19 @@ static void do_clear(nt_file_series *series)
 
 static void do_catch_up(nt_file_series *series)
 {
+    if (lacks_sidecars(series)) {
+        series->is_late = true;
+        series->sidecars.names = open_sidecar(series, NT_SIDECAR_NAMES);
+    }
     if (series->is_late && recovers(series))
         series->sidecars.checkpoint = open_sidecar(series, NT_SIDECAR_CHECKPOINT);
 }
 
 static void do_announce(nt_file_series *series)
 {
-    series->callbacks.announced(series->callbacks.owner);
+    if (!series->is_announced)
+        series->callbacks.announced(series->callbacks.owner);
+    series->is_announced = true;
 }
 
 static void do_create(nt_file_series *series)
@@ -519,6 +545,7 @@ static void do_cut(nt_file_series *series)
         .reason = "the process gave no rundown when the file was rotated",
         .was_cut = true,
         .precedes_gap = series->paused_at != 0,
+        .has_its_names = series->callbacks.has_all_names(series->callbacks.owner),
     };
     nt_spool_drain(series->cut->spool, config_of(series)->stop_timeout);
     make_live(series);
@@ -530,10 +557,10 @@ static void do_cut(nt_file_series *series)
     series->rotation_helps = false;
     if (recovers(series))
         series->new_sidecars.names = open_sidecar(series, NT_SIDECAR_NAMES);
-    if (nt_config_wants_names(config_of(series)))
+    if (needs_runtimes_names(series))
         series->new_sidecars.checkpoint = open_sidecar(series, NT_SIDECAR_CHECKPOINT);
     series->awaits_exit = false;
-    series->callbacks.cut(series->callbacks.owner);
+    series->cut->ending.notes = series->callbacks.cut(series->callbacks.owner);
 }
 
 static void choose_names(nt_file_series *series, bool renews)
@@ -585,7 +612,7 @@ static void do_seal_cut(nt_file_series *series)
 
 static void report_file(nt_file_series *series, nt_trace_file *file)
 {
-    if (series->result.status == NT_RECOVERED && series->is_late && recovers(series) &&
+    if (series->result.status == NT_RECOVERED && series->is_late && series->sidecars.names &&
         !nt_sidecar_has_rundown(series->sidecars.checkpoint))
         nt_warning(series->context->messages,
                    "%s may lack names: its process ended before it had listed the methods that it "
@@ -617,12 +644,12 @@ static void do_begin_snapshot(nt_file_series *series)
 {
     series->owed_bytes = 0;
     nt_snapshot_begin(series->snapshot, series->live, series->runtime, config_of(series),
-                      &series->identity->secrets, wake, series);
+                      needs_runtimes_names(series), &series->identity->secrets, wake, series);
 }
 
 static void do_seal_snapshot(nt_file_series *series)
 {
-    nt_snapshot_fix_length(series->snapshot, series->context->finals);
+    nt_snapshot_fix_length(series->snapshot, series->owed_bytes, series->context->finals);
     start_work(series, &series->context->sealing, seal_snapshot);
 }
 
@@ -664,7 +691,8 @@ static const struct {
 
     [WRITING]           = {await_request,     {[ROTATE]   = {CREATING_NEXT, do_create},
                                                [SNAPSHOT] = {AWAITING_SNAPSHOT, do_begin_snapshot},
-                                               [FINISH]   = {DRAINING_LAST}}},
+                                               [FINISH]   = {DRAINING_LAST},
+                                               [FALL_BACK] = {CATCHING_UP, do_catch_up}}},
 
     [CREATING_NEXT]     = {await_creation,    {[READY]    = {AWAITING_RUNDOWN, do_cut},
                                                [FAILED]   = {WRITING, do_report_failure},

@@ -27,7 +27,9 @@ typedef struct {
     bool (*is_streaming)(void *owner);                  /* and is not about to end */
     const nt_tally *(*tally)(void *owner);              /* of all written to the newest file */
     bool (*owes_events)(void *owner);                   /* that a snapshot must wait for */
-    nt_callback *cut;                                   /* what is written next starts a new file */
+    bool (*owes_names)(void *owner);                    /* that any end of a file must wait for */
+    bool (*has_all_names)(void *owner); /* its stream does; once false, that stays */
+    nt_seal_notes (*cut)(void *owner);  /* of the file so far; what comes next starts another */
     void (*finished)(void *owner, nt_trace_result result); /* passes on ownership of the result */
     bool (*make_room)(void *owner, uint64_t bytes);        /* as nt_outcome_make_room() */
     void *owner;
@@ -49,7 +51,10 @@ const nt_trace_file *nt_file_series_live(const nt_file_series *series);
 
 /* The rest is for a series that has been opened. */
 
-/* Starts the names session. `is_late` says that the runtime has been running without one. */
+/*
+ * Starts the names session, as soon as the stream's own names do not suffice. `is_late` says that
+ * the runtime has been running already.
+ */
 void nt_file_series_follow_names(nt_file_series *series, bool is_late);
 
 void nt_file_series_write(nt_file_series *series, const void *bytes, size_t length);
@@ -62,7 +67,7 @@ bool nt_file_series_is_paused(const nt_file_series *series);
 /* Queues a snapshot, of which it takes ownership. Not after the close. */
 void nt_file_series_snapshot(nt_file_series *series, nt_snapshot *snapshot);
 
-/* Nothing more will be written. */
+/* Nothing more will be written. It takes the ending's notes. */
 void nt_file_series_close(nt_file_series *series, const nt_file_ending *ending);
 
 /* Stops waiting for the runtime, and with `also_disk` for a slow write. */

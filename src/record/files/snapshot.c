@@ -19,11 +19,12 @@ struct nt_snapshot {
 
     const nt_trace_file *file;
     const char *root;
-    bool wants_names;
+    bool takes_rundown;
     nt_timer *settling;
     nt_sidecar *checkpoint;
     char *checkpoint_path;
     nt_held_file original, held_checkpoint;
+    uint64_t length; /* of the part of the original that it copies */
 
     nt_trace_result copy;
     nt_error error;
@@ -47,8 +48,8 @@ void nt_snapshot_reach_back(nt_snapshot *snapshot, uint64_t from, const nt_snaps
 }
 
 void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runtime *runtime,
-                       const nt_record_config *config, const nt_secrets *secrets,
-                       nt_callback *changed, void *owner)
+                       const nt_record_config *config, bool takes_rundown,
+                       const nt_secrets *secrets, nt_callback *changed, void *owner)
 {
     nt_record_config hasty = *config;
 
@@ -59,12 +60,12 @@ void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runt
         free(stem);
     }
     snapshot->file = file;
-    snapshot->wants_names = nt_config_wants_names(config);
+    snapshot->takes_rundown = takes_rundown;
     snapshot->settling = nt_timer_new(nt_runtime_loop(runtime), changed, owner);
     nt_timer_start(snapshot->settling, SETTLING_TIME);
     snapshot->checkpoint_path = nt_path_temporary(snapshot->names.stem);
     hasty.connect_timeout = hasty.stop_timeout = CHECKPOINT_TIMEOUT;
-    if (snapshot->wants_names)
+    if (snapshot->takes_rundown)
         snapshot->checkpoint =
             nt_sidecar_open(runtime, NT_SIDECAR_CHECKPOINT, snapshot->checkpoint_path, &hasty,
                             secrets, changed, owner);
@@ -80,12 +81,13 @@ void nt_snapshot_give_up(nt_snapshot *snapshot)
     nt_sidecar_input(snapshot->checkpoint, NT_INPUT_GIVE_UP);
 }
 
-void nt_snapshot_fix_length(nt_snapshot *snapshot, const nt_trace_results *finals)
+void nt_snapshot_fix_length(nt_snapshot *snapshot, uint64_t length, const nt_trace_results *finals)
 {
     for (size_t i = 0; snapshot->excerpt.from && i < finals->count; i++)
         if (finals->items[i].process == snapshot->names.process)
             nt_strings_add(&snapshot->excerpt.files, finals->items[i].path);
     snapshot->original = nt_spool_held_file(snapshot->file->spool);
+    snapshot->length = NT_MIN(length, snapshot->original.written);
     snapshot->held_checkpoint = nt_sidecar_held_file(snapshot->checkpoint);
 }
 
@@ -102,8 +104,8 @@ static int seal(nt_snapshot *snapshot, const char *source, uint64_t length)
         .reason = "the process gave no rundown for the snapshot",
         .command_line = copy->command,
         .root = snapshot->root,
-        .rundown_expected = snapshot->wants_names,
-        .rundown_off = !snapshot->wants_names,
+        .rundown_expected = snapshot->takes_rundown,
+        .rundown_off = !snapshot->takes_rundown,
     };
     nt_seal_result sealed;
     int failed = nt_seal(&request, &sealed, &snapshot->error);
@@ -120,8 +122,8 @@ static int seal_from(nt_snapshot *snapshot, const char *live)
     int result;
 
     if (!excerpt->from)
-        return seal(snapshot, live, snapshot->original.written);
-    excerpt->length = snapshot->original.written;
+        return seal(snapshot, live, snapshot->length);
+    excerpt->length = snapshot->length;
     nt_strings_add(&excerpt->files, live);
     nt_excerpt_choose_files(excerpt);
     unsealed = nt_path_temporary(snapshot->copy.path);

@@ -18,12 +18,12 @@ void nt_snapshot_reach_back(nt_snapshot *snapshot, uint64_t from, const nt_snaps
 
 /* The steps, in order. `changed` is called whenever the snapshot may have become ready. */
 void nt_snapshot_begin(nt_snapshot *snapshot, const nt_trace_file *file, nt_runtime *runtime,
-                       const nt_record_config *config, const nt_secrets *secrets,
-                       nt_callback *changed, void *owner);
+                       const nt_record_config *config, bool takes_rundown,
+                       const nt_secrets *secrets, nt_callback *changed, void *owner);
 bool nt_snapshot_is_ready(const nt_snapshot *snapshot);
 
-/* It ends with what is written by now. `finals` are the session's finished files. */
-void nt_snapshot_fix_length(nt_snapshot *snapshot, const nt_trace_results *finals);
+/* It ends with that many bytes of the live file. `finals` are the session's finished files. */
+void nt_snapshot_fix_length(nt_snapshot *snapshot, uint64_t length, const nt_trace_results *finals);
 
 /* Blocks. `root` is as in nt_seal_request. */
 void nt_snapshot_seal(nt_snapshot *snapshot, const nt_identity *identity, const char *root);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "ntrace/nettrace/reader.h"
-#include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 
 enum {
@@ -149,10 +148,10 @@ typedef enum {
     SEAL_DISTURBED /* another program deleted, swapped or emptied the file meanwhile */
 } seal_outcome;
 
-static seal_outcome seal(const nt_trace_file *file, const nt_held_file *held, const char *root,
+static seal_outcome seal(nt_trace_file *file, const nt_held_file *held, const char *root,
                          const nt_record_config *config, nt_trace_result *result)
 {
-    bool wants_names = nt_config_wants_names(config);
+    bool wants_rundown = nt_config_wants_names(config) && !file->ending.has_its_names;
     nt_seal_request request = {
         .path = result->path,
         .sidecars_of = file->path,
@@ -160,10 +159,11 @@ static seal_outcome seal(const nt_trace_file *file, const nt_held_file *held, co
         .reason = result->reason,
         .command_line = result->command,
         .root = root,
-        .rundown_expected = wants_names,
-        .rundown_off = !wants_names && file->ending.was_cut,
+        .rundown_expected = wants_rundown,
+        .rundown_off = !wants_rundown && file->ending.was_cut,
         .tops_up = true,
         .header = file->ending.tally.header,
+        .notes = &file->ending.notes,
     };
     nt_seal_result sealed;
     nt_error error;
@@ -189,7 +189,7 @@ static void convert(const nt_record_config *config, nt_trace_result *result)
 }
 
 /* SEAL_FAILED also stands for a file that needs a seal and cannot have one. */
-static seal_outcome put_back_and_seal(const nt_trace_file *file, const nt_held_file *held,
+static seal_outcome put_back_and_seal(nt_trace_file *file, const nt_held_file *held,
                                       const nt_held_pair *sidecars, const char *root,
                                       const nt_record_config *config, nt_trace_result *result)
 {
@@ -231,6 +231,7 @@ void nt_trace_file_finalize(nt_trace_file *file, const nt_held_pair *sidecars, c
         result->status != NT_TRUNCATED)
         convert(config, result);
     close_file(file);
+    nt_seal_notes_free(&file->ending.notes);
     nt_trace_result_stamp(result);
 }
 
@@ -278,6 +279,7 @@ void nt_trace_file_free(nt_trace_file *file)
     if (!file)
         return;
     nt_spool_free(file->spool);
+    nt_seal_notes_free(&file->ending.notes);
     free(file->sidecar_stem);
     free(file->closing_rundown);
     free(file->path);

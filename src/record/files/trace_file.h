@@ -3,6 +3,7 @@
 #define NT_RECORD_TRACE_FILE_H
 
 #include "../trace_result.h"
+#include "ntrace/nettrace/seal.h"
 #include "ntrace/record/config.h"
 #include "output_names.h"
 #include "sidecar_pair.h"
@@ -12,11 +13,13 @@
 
 /* How the writing of a file ended. */
 typedef struct {
-    nt_tally tally;     /* of all that it was given */
-    const char *reason; /* why its rundown is missing, if it is; must outlive the file */
-    bool was_cut;       /* by a rotation, while its session went on */
-    bool precedes_gap;  /* what came after it was dropped, for want of room */
-    bool undecodable;   /* sealing would cut off bytes that another reader may understand */
+    nt_tally tally;      /* of all that it was given */
+    const char *reason;  /* why its rundown is missing, if it is; must outlive the file */
+    bool was_cut;        /* by a rotation, while its session went on */
+    bool precedes_gap;   /* what came after it was dropped, for want of room */
+    bool undecodable;    /* sealing would cut off bytes that another reader may understand */
+    bool has_its_names;  /* which were read from the process, so a cut needs no rundown */
+    nt_seal_notes notes; /* the file owns them */
 } nt_file_ending;
 
 /* Its owner reads every field, and sets those from `sidecar_stem` on. */

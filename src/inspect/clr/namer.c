@@ -1,0 +1,399 @@
+#include "ntrace/inspect/namer.h"
+
+#include <string.h>
+
+#include "ntrace/base/text.h"
+#include "ntrace/nettrace/own_events.h"
+#include "reader.h"
+
+/* The runtime's numbers. */
+enum {
+    METHOD_EVENT = 143,
+    MAP_EVENT = 149,
+    MODULE_EVENT = 153,
+    RUNTIME_EVENT = 187,
+
+    METHOD_IS_DYNAMIC = 1,
+    METHOD_IS_JITTED = 8,
+    METHOD_IS_TIER_0 = 3 << 7,
+    MODULE_IS_DYNAMIC = 4,
+    MODULE_HAS_MANIFEST = 8,
+    MOST_MAP_ENTRIES = 7000,
+    CORE_CLR = 2
+};
+
+enum {
+    MOST_BODIES = 1 << 16, /* that are remembered for later files */
+    MOST_PAGES = 256,      /* in the cache, which each traced process has one of */
+    MOST_EARLY_TRIES = 10  /* with addresses, which show that the runtime has started */
+};
+
+typedef struct {
+    nt_clr_code code;
+    nt_method method;
+    uint32_t file;       /* the last that was told of it */
+    bool may_be_freed;   /* and is still believed to be there */
+    uint64_t seen_again; /* the latest time at which a recheck found it; 0 if none has */
+} body;
+
+struct nt_namer {
+    uv_pid_t pid;
+    nt_clr *clr; /* NULL until the runtime has started */
+    unsigned early_tries;
+    bool falls_short;
+    body *bodies;
+    size_t count, capacity;
+    nt_map by_start; /* to an index of `bodies` + 1 */
+
+    uint32_t file;       /* from 1 */
+    uint32_t assemblies; /* how many were loaded when this file was last told of them */
+    nt_map modules;      /* those that it has been told of, by address */
+    const nt_name_request *request;
+    nt_buf payload;
+};
+
+/* The events. */
+
+static void tell(nt_namer *self, const nt_known_event *type)
+{
+    self->request->tell(self->request->context, type, &self->payload);
+    nt_buf_resize(&self->payload, 0);
+}
+
+static void tell_rundown(nt_namer *self, uint32_t id)
+{
+    tell(self, nt_known_event_by_id(NT_RUNDOWN_PROVIDER, id));
+}
+
+static void add_zeros(nt_buf *payload, size_t count)
+{
+    while (count--)
+        nt_buf_u8(payload, 0);
+}
+
+static void tell_runtime(nt_namer *self)
+{
+    nt_buf *payload = &self->payload;
+
+    nt_buf_u16(payload, 0);
+    nt_buf_u16(payload, CORE_CLR);
+    add_zeros(payload, 8); /* the library's version */
+    nt_buf_u16(payload, (uint16_t)self->clr->major);
+    add_zeros(payload, 6 + 5 + 2 + 16); /* the rest of the version, and how it was started */
+    nt_buf_add_as_utf16(payload, nt_exports_path(self->clr->exports));
+    tell_rundown(self, RUNTIME_EVENT);
+}
+
+static void tell_module(nt_namer *self, uint64_t address)
+{
+    const nt_clr_module *module = nt_module_at(self->clr, address);
+    nt_buf *payload = &self->payload;
+
+    if (!module || (*nt_map_at(&self->modules, address))++)
+        return;
+    self->falls_short |= nt_is_test_framework(module->name);
+    nt_buf_u64(payload, address);
+    nt_buf_u64(payload, address); /* stands for its assembly */
+    nt_buf_u32(payload, MODULE_HAS_MANIFEST | (module->image.size ? 0U : MODULE_IS_DYNAMIC));
+    nt_buf_u32(payload, 0);
+    nt_buf_add_as_utf16(payload, *module->file.path ? module->file.path : module->name);
+    add_zeros(payload, 2 + 2); /* the native image's path, and the runtime's instance */
+    nt_buf_add(payload, module->file.pdb_id, NT_PDB_ID_SIZE);
+    nt_buf_u32(payload, 1); /* the age of any portable PDB */
+    nt_buf_add_as_utf16(payload, module->file.pdb_path);
+    add_zeros(payload, 16 + 4 + 2); /* the native PDB */
+    tell_rundown(self, MODULE_EVENT);
+}
+
+/* Whose a module is depends on the others. Reading them all also keeps them for after a death. */
+static void tell_modules(nt_namer *self)
+{
+    size_t count;
+    uint64_t *modules = nt_list_modules(self->clr, SIZE_MAX, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const nt_clr_module *module = nt_module_at(self->clr, modules[i]);
+
+        if (module && module->image.size) /* else it is emitted, or is still being loaded */
+            tell_module(self, modules[i]);
+    }
+    self->assemblies = self->clr->assemblies;
+    free(modules);
+}
+
+static void tell_map(nt_namer *self, const body *known)
+{
+    nt_buf *payload = &self->payload;
+    nt_il_entry *entries;
+    size_t count = nt_il_map_of(self->clr, &known->code, &entries);
+
+    if (count && count < MOST_MAP_ENTRIES) {
+        nt_buf_u64(payload, known->method.id);
+        add_zeros(payload, 8 + 1); /* the version of the code, and which part of it */
+        nt_buf_u16(payload, (uint16_t)count);
+        for (size_t i = 0; i < count; i++)
+            nt_buf_u32(payload, entries[i].il);
+        for (size_t i = 0; i < count; i++)
+            nt_buf_u32(payload, entries[i].native);
+        nt_buf_u16(payload, 0);
+        tell_rundown(self, MAP_EVENT);
+    }
+    free(entries);
+}
+
+static void tell_method(nt_namer *self, const nt_method *method)
+{
+    nt_buf_add_method(&self->payload, method);
+    tell_rundown(self, METHOD_EVENT);
+}
+
+static void tell_body(nt_namer *self, body *known)
+{
+    const nt_clr_module *module = nt_module_at(self->clr, known->method.module_id);
+
+    known->file = self->file;
+    tell_module(self, known->method.module_id);
+    if (module && *module->file.pdb_path && known->method.token)
+        tell_map(self, known);
+    tell_method(self, &known->method);
+}
+
+/* The code was there until that time. */
+static void tell_end(nt_namer *self, const nt_method *method, uint64_t time)
+{
+    nt_own_event lifetime = {NT_EVENT_METHOD_LIFETIME,
+                             .method_lifetime = {method->id, method->start, 0, time}};
+
+    tell_method(self, method);
+    nt_buf_add_own_event(&self->payload, &lifetime);
+    tell(self, nt_own_event_type(lifetime.kind));
+}
+
+/* Without this, the samples there would take the name of whatever comes to that address next. */
+static void tell_freed(nt_namer *self, uint64_t start, uint32_t size)
+{
+    nt_method unknown = {start,
+                         size,
+                         .flags = METHOD_IS_DYNAMIC | METHOD_IS_JITTED,
+                         .id = start,
+                         .type = "dynamicClass",
+                         .name = "[freed]",
+                         .signature = "()"};
+
+    tell_end(self, &unknown, self->request->now);
+    self->falls_short = true;
+}
+
+/* Finding the names. */
+
+static bool read_body(nt_clr *clr, const nt_clr_code *code, body *found)
+{
+    nt_method *method = &found->method;
+    const nt_clr_module *module;
+
+    *found = (body){*code};
+    if (!nt_name_code(clr, code, method))
+        return false;
+    module = nt_module_at(clr, method->module_id);
+    if (!code->is_precompiled)
+        method->flags |= METHOD_IS_JITTED;
+    if (!method->token)
+        method->flags |= METHOD_IS_DYNAMIC;
+    else if (module && !nt_is_optimized(clr, module, code))
+        method->flags |= METHOD_IS_TIER_0;
+    found->may_be_freed = (!method->token && !nt_skip_prefix(method->name, "IL_STUB_")) ||
+                          nt_may_unload(clr, code->method);
+    return true;
+}
+
+/* One that was only in an earlier file has not been rechecked since. */
+static body *recall(nt_namer *self, uint64_t start)
+{
+    uint64_t number = nt_map_get(&self->by_start, start);
+    body *known = number ? &self->bodies[number - 1] : NULL;
+
+    return known && (!known->may_be_freed || known->file == self->file) ? known : NULL;
+}
+
+static body *remember(nt_namer *self, const body *found)
+{
+    uint64_t *number = nt_map_at(&self->by_start, found->code.start);
+
+    if (!*number) {
+        *number = ++self->count;
+        NT_GROW(self->bodies, self->count, self->capacity);
+    }
+    self->bodies[*number - 1] = *found;
+    return &self->bodies[*number - 1];
+}
+
+static body *find_in_life(nt_namer *self, uint64_t address)
+{
+    nt_clr *clr = self->clr;
+    nt_clr_code code;
+    body found, *known;
+
+    if (!nt_find_code(clr, address, &code)) {
+        if (!self->falls_short && nt_is_freed_code(clr, address) && !clr->is_dead)
+            tell_freed(self, address, 1);
+        return NULL;
+    }
+    known = recall(self, code.start);
+    if (known)
+        return known;
+    if (!read_body(clr, &code, &found) || clr->is_dead) {
+        self->falls_short |= !clr->is_dead;
+        return NULL;
+    }
+    self->falls_short |= clr->may_unload;
+    return self->falls_short && found.may_be_freed ? NULL : remember(self, &found);
+}
+
+/* What was read in life is better: it has a generic type's arguments, and a stub's name. */
+static body *find_in_remains(nt_namer *self, uint64_t address)
+{
+    nt_clr_code code;
+    body found;
+
+    for (body *known = self->bodies; known < self->bodies + self->count; known++)
+        if (address - known->code.start < known->code.size &&
+            !(known->may_be_freed && self->falls_short))
+            return known;
+    if (!nt_find_code(self->clr, address, &code) || !read_body(self->clr, &code, &found) ||
+        !found.method.token)
+        return NULL;
+    return remember(self, &found);
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return NT_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void name_addresses(nt_namer *self, uint64_t *addresses, size_t count)
+{
+    nt_clr *clr = self->clr;
+    body *last = NULL;
+
+    NT_SORT(addresses, count, by_value);
+    for (size_t i = 0; i < count; i++) {
+        if (last && addresses[i] - last->code.start < last->code.size)
+            continue;
+        if (nt_pages_cached(clr) > MOST_PAGES)
+            nt_forget_memory(clr);
+        last = clr->is_dead ? NULL : find_in_life(self, addresses[i]);
+        if (!last && clr->is_dead) {
+            nt_forget_absences(clr);
+            last = find_in_remains(self, addresses[i]);
+        }
+        if (last && last->file != self->file)
+            tell_body(self, last);
+    }
+}
+
+static bool is_still_there(nt_clr *clr, const body *known)
+{
+    nt_clr_code code;
+    nt_method now;
+
+    return nt_find_code(clr, known->code.start, &code) && nt_name_code(clr, &code, &now) &&
+           now.id == known->method.id && now.start == known->method.start &&
+           now.size == known->method.size && now.name == known->method.name;
+}
+
+/* Code that was gone by its second look may have come only after the samples that led to it. */
+static void recheck(nt_namer *self)
+{
+    for (body *known = self->bodies; known < self->bodies + self->count; known++) {
+        if (!known->may_be_freed || known->file != self->file)
+            continue;
+        if (is_still_there(self->clr, known)) {
+            known->seen_again = self->request->now;
+        } else if (!self->clr->is_dead) {
+            tell_end(self, &known->method, NT_MAX(known->seen_again, 1));
+            tell_freed(self, known->code.start, known->code.size);
+            known->file = 0;
+        }
+    }
+}
+
+static size_t count_rechecks(const nt_namer *self)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < self->count && !self->falls_short && !self->clr->is_dead; i++)
+        count += self->bodies[i].may_be_freed && self->bodies[i].file == self->file;
+    return count;
+}
+
+static void begin_file(nt_namer *self)
+{
+    self->file++;
+    nt_map_free(&self->modules);
+    if (self->count > MOST_BODIES) {
+        self->count = 0;
+        nt_map_free(&self->by_start);
+    }
+}
+
+static void answer(nt_namer *self, const nt_name_request *request)
+{
+    nt_clr *clr = self->clr;
+    bool fell_short = self->falls_short;
+    size_t known = self->count;
+
+    self->request = request;
+    nt_clr_refresh(clr);
+    if (!clr->remains) /* first of all, since the process may be about to end */
+        nt_prepare_for_death(clr, self->pid);
+    if (!self->modules.count)
+        tell_runtime(self);
+    if (!self->modules.count || self->assemblies != clr->assemblies)
+        tell_modules(self);
+    name_addresses(self, request->addresses, request->count);
+    if (!fell_short && (request->rechecks || self->falls_short))
+        recheck(self);
+    if (self->count > known && !clr->is_dead) /* new code is a sign of new mappings */
+        nt_prepare_for_death(clr, self->pid);
+}
+
+nt_name_outcome nt_namer_name(nt_namer *namer, const nt_name_request *request)
+{
+    bool may_be_early = false;
+    nt_error ignored;
+
+    if (request->is_new_file)
+        begin_file(namer);
+    if (!namer->clr)
+        namer->clr = nt_clr_try(namer->pid, &may_be_early, &ignored);
+    if (!namer->clr) {
+        namer->early_tries += request->count > 0;
+        return may_be_early && namer->early_tries < MOST_EARLY_TRIES
+                   ? (nt_name_outcome){.is_waiting = true}
+                   : (nt_name_outcome){.is_shut = true, .falls_short = true};
+    }
+    answer(namer, request);
+    return (nt_name_outcome){.falls_short = namer->falls_short,
+                             .rechecks_wanted = count_rechecks(namer)};
+}
+
+nt_namer *nt_namer_new(uv_pid_t pid)
+{
+    nt_namer *namer = nt_alloc(1, sizeof(*namer));
+
+    namer->pid = pid;
+    namer->file = 1;
+    return namer;
+}
+
+void nt_namer_free(nt_namer *namer)
+{
+    if (!namer)
+        return;
+    nt_clr_close(namer->clr);
+    nt_map_free(&namer->by_start);
+    nt_map_free(&namer->modules);
+    nt_buf_free(&namer->payload);
+    free(namer->bodies);
+    free(namer);
+}
