@@ -40,7 +40,7 @@ foreach(corpus ${corpora})
 endforeach()
 
 # Run by the end-to-end tests.
-foreach(tool live_names rewrite)
+foreach(tool dead_names live_names rewrite)
   add_executable(${tool} tools/${tool}.c)
   target_link_libraries(${tool} PRIVATE ntrace_core)
 endforeach()

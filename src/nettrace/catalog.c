@@ -215,7 +215,7 @@ const nt_known_event nt_known_events[] = {
 
     {NT_SAMPLE_PROVIDER, 0, "Thread/Sample", 0, 4, NT_EVENT_SAMPLE, "u32 Type"},
     {NT_EVENTPIPE_PROVIDER, 1, "ProcessInfo", 0, 0, NT_EVENT_PROCESS_INFO,
-     "str CommandLine,str OSInformation,str ArchInformation"},
+     "str CommandLine,str OSInformation,str ArchInformation", 1},
     {NULL},
 };
 

@@ -256,6 +256,11 @@ static int study(sealer *self, nt_error *error)
     return 0;
 }
 
+static bool has_saved_names(const sealer *self)
+{
+    return self->has_sidecars || nt_seal_tail_has_read_names(self->tail);
+}
+
 static bool needs_sealing(const sealer *self)
 {
     const nt_tally *tally = &self->reading.tally;
@@ -265,7 +270,7 @@ static bool needs_sealing(const sealer *self)
     if (self->request->tops_up && nt_seal_tail_annotates(self->tail))
         return true;
     return (nt_tally_rundown(tally) != NT_RUNDOWN_FULL || self->request->tops_up) &&
-           self->has_sidecars && nt_seal_tail_methods(self->tail, NT_TAIL_NAMES);
+           has_saved_names(self) && nt_seal_tail_methods(self->tail, NT_TAIL_NAMES);
 }
 
 static bool needs_change(const sealer *self)
@@ -288,7 +293,7 @@ static nt_seal_tail_form best_form(const sealer *self)
     if (nt_seal_tail_has_rundown(self->tail))
         return rundown == NT_RUNDOWN_FULL ? NT_TAIL_NOTHING : NT_TAIL_RUNDOWN;
     if (self->request->rundown_off && rundown == NT_RUNDOWN_NONE)
-        return self->has_sidecars ? NT_TAIL_LACKING : NT_TAIL_NOTHING;
+        return has_saved_names(self) ? NT_TAIL_LACKING : NT_TAIL_NOTHING;
     return NT_TAIL_NAMES;
 }
 

@@ -121,7 +121,7 @@ NT_OUT_OF_LINE static void note_event(nt_seal_tail *tail, const nt_event *event)
     if (kind == NT_EVENT_MODULE)
         note_fact(module_of(tail, event), event, source);
     else if (kind == NT_EVENT_PROCESS_INFO)
-        note_fact(&tail->process, event, source);
+        note_fact(&tail->process, event, tail->source);
     else if (kind == NT_EVENT_RUNTIME_INFO)
         note_fact(&tail->runtime, event, source);
     else if (kind == NT_EVENT_AOT_PROGRAM && !tail->aot.path)
@@ -257,7 +257,7 @@ bool nt_seal_tail_gather(nt_seal_tail *tail, const nt_seal_request *request,
 {
     const char *stem = request->sidecars_of ? request->sidecars_of : request->path;
     nt_strings paths = nt_sidecar_paths(stem);
-    bool found = tail->has_read_names;
+    bool found = false;
     uint64_t *frames;
 
     tail->request = request;
@@ -286,6 +286,11 @@ bool nt_seal_tail_gather(nt_seal_tail *tail, const nt_seal_request *request,
 bool nt_seal_tail_has_rundown(const nt_seal_tail *tail)
 {
     return tail->has_rundown;
+}
+
+bool nt_seal_tail_has_read_names(const nt_seal_tail *tail)
+{
+    return tail->has_read_names;
 }
 
 bool nt_seal_tail_annotates(const nt_seal_tail *tail)

@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import stat_fields, target, until
+from harness import SHUT, stat_fields, target, until
 from oracle import judge
 from recording import assert_true_of_file
 
@@ -63,7 +63,7 @@ def plan_for(seed):
     return Plan(
         mode,
         flags,
-        runtime=dice.choice(["10", "10", "8"]),
+        runtime=dice.choice(["10", "8", SHUT]),
         second_step=mode in ("launch", "detach") and dice.random() < 0.5,
         early=dice.random() < 0.2,
         steps=[(dice.uniform(0, dice.choice([0.01, 0.1, 0.3])), s, dice.random()) for s in steps],

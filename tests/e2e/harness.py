@@ -26,6 +26,7 @@ DOTNET = {
     "10": Path(shutil.which("dotnet") or "dotnet"),
     "11": TOOLS / "dotnet-11.0.0/dotnet",
 }
+SHUT = "6"  # a runtime whose memory ntrace does not read, so that its names go to sidecars
 # For tests in which the SDK is only a tool. It ends too soon to gain by compiling its code again,
 # which takes a quarter of its CPU time. The delay is a minute, in hexadecimal.
 QUICK_SDK = {"DOTNET_TC_CallCountingDelayMs": "ea60"}

@@ -11,6 +11,7 @@ from pathlib import Path
 from harness import DOTNET, ROOT
 
 ORACLE = ROOT / "out/dotnet/bin/Oracle/release/Oracle.dll"
+RUNDOWN = "Microsoft-Windows-DotNETRuntimeRundown"
 
 
 @functools.cache
@@ -100,6 +101,19 @@ def assert_complete(path):
     verdict = assert_named(path)
     assert verdict["dc_end_complete"], f"{path} has no DCEndComplete"
     return verdict
+
+
+def assert_whole(path):
+    """A rotated file or a snapshot that is `complete`, with a rundown or without. Returns the
+    verdict."""
+    verdict = assert_named(path)
+    assert not verdict["sealed"], f"{path} has a seal"
+    assert verdict["dc_end_complete"] or has_read_names(path), f"{path} has no names of its own"
+    return verdict
+
+
+def has_read_names(path):
+    return any(e["name"] == "Loader/ModuleDCStart" for e in events_of(path, RUNDOWN))
 
 
 def assert_stand_in(path):

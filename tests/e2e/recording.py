@@ -15,7 +15,7 @@ import threading
 from pathlib import Path
 
 from harness import NTRACE, alive, stat_fields, target, until
-from oracle import assert_complete, events_of, judge
+from oracle import assert_complete, events_of, has_read_names, judge
 
 MODES = ["attach", "launch", "port"]
 NUMBERS = "Target-Numbers"
@@ -124,7 +124,7 @@ def assert_true_of_file(trace):
     assert verdict["sealed"] == (trace["status"] == "recovered")
     if trace["status"] != "recovered" and not verdict["dc_end_complete"]:
         kinds = [e["payload"].get("Kinds") for e in events_of(trace["path"], "ntrace")]
-        assert "on-demand" in kinds, f"{trace['path']} has no rundown, and is no stand-in"
+        assert "on-demand" in kinds or has_read_names(trace["path"]), f"{trace['path']}: no names"
     assert trace["events"] == verdict["events"]
 
 

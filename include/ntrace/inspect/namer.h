@@ -12,8 +12,8 @@
 
 typedef struct nt_namer nt_namer;
 
-nt_namer *nt_namer_new(uv_pid_t pid);
-void nt_namer_free(nt_namer *namer); /* NULL is fine */
+nt_namer *nt_namer_new(uv_pid_t pid, const char *command); /* for each file's ProcessInfo */
+void nt_namer_free(nt_namer *namer);                       /* NULL is fine */
 
 typedef struct {
     uint64_t *addresses; /* it sorts them; any that are not managed code are passed over */

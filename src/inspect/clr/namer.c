@@ -8,6 +8,7 @@
 
 /* The runtime's numbers. */
 enum {
+    PROCESS_EVENT = 1,
     METHOD_EVENT = 143,
     MAP_EVENT = 149,
     MODULE_EVENT = 153,
@@ -38,6 +39,7 @@ typedef struct {
 
 struct nt_namer {
     uv_pid_t pid;
+    char *command;
     nt_clr *clr; /* NULL until the runtime has started */
     unsigned early_tries;
     bool falls_short;
@@ -69,6 +71,14 @@ static void add_zeros(nt_buf *payload, size_t count)
 {
     while (count--)
         nt_buf_u8(payload, 0);
+}
+
+static void tell_process(nt_namer *self)
+{
+    nt_buf_add_as_utf16(&self->payload, self->command);
+    nt_buf_add_as_utf16(&self->payload, "Linux");
+    nt_buf_add_as_utf16(&self->payload, self->clr->is_arm ? "arm64" : "x64");
+    tell(self, nt_known_event_by_id(NT_EVENTPIPE_PROVIDER, PROCESS_EVENT));
 }
 
 static void tell_runtime(nt_namer *self)
@@ -346,8 +356,10 @@ static void answer(nt_namer *self, const nt_name_request *request)
     nt_clr_refresh(clr);
     if (!clr->remains) /* first of all, since the process may be about to end */
         nt_prepare_for_death(clr, self->pid);
-    if (!self->modules.count)
+    if (!self->modules.count) {
+        tell_process(self);
         tell_runtime(self);
+    }
     if (!self->modules.count || self->assemblies != clr->assemblies)
         tell_modules(self);
     name_addresses(self, request->addresses, request->count);
@@ -377,11 +389,12 @@ nt_name_outcome nt_namer_name(nt_namer *namer, const nt_name_request *request)
                              .rechecks_wanted = count_rechecks(namer)};
 }
 
-nt_namer *nt_namer_new(uv_pid_t pid)
+nt_namer *nt_namer_new(uv_pid_t pid, const char *command)
 {
     nt_namer *namer = nt_alloc(1, sizeof(*namer));
 
     namer->pid = pid;
+    namer->command = nt_strdup(command);
     namer->file = 1;
     return namer;
 }
@@ -395,5 +408,6 @@ void nt_namer_free(nt_namer *namer)
     nt_map_free(&namer->modules);
     nt_buf_free(&namer->payload);
     free(namer->bodies);
+    free(namer->command);
     free(namer);
 }

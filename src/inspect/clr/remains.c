@@ -11,6 +11,7 @@
 #include "reader.h"
 
 #define RUNTIME_MEMORY "/memfd:doublemapper"
+#define PAGE 4096
 
 struct nt_remains {
     uv_pid_t pid;
@@ -43,25 +44,38 @@ static uv_file file_of(nt_clr *clr, const nt_mapping *mapping)
     return file;
 }
 
+/* An image is one range. Heaps that lie side by side can share a mapping. */
+static void note_ranges(survey *self, const nt_mapping *mapping, bool has_heaps)
+{
+    struct nt_remains *found = &self->found;
+    uint64_t end = has_heaps ? mapping->end : mapping->start + 1;
+
+    for (uint64_t at = mapping->start; at < end; at += PAGE) {
+        nt_code_range range;
+
+        if (found->range_count && at < found->ranges[found->range_count - 1].end)
+            continue;
+        range = nt_range_at(self->clr, at + PAGE - 1);
+        if (range.heap_map || range.image)
+            NT_APPEND(found->ranges, found->range_count, found->range_capacity, range);
+    }
+}
+
 static void note_mapping(void *context, const nt_mapping *mapping)
 {
     survey *self = context;
     struct nt_remains *found = &self->found;
+    bool is_runtimes = nt_skip_prefix(mapping->path, RUNTIME_MEMORY);
     nt_mapping kept = *mapping;
-    nt_code_range range;
 
     if (!mapping->inode)
         return;
     kept.path = nt_pool_keep(&self->clr->kept, mapping->path);
     NT_APPEND(found->mappings, found->count, found->capacity, kept);
-    if (nt_skip_prefix(mapping->path, RUNTIME_MEMORY))
+    if (is_runtimes)
         file_of(self->clr, mapping);
-    if (!(mapping->access & NT_MAY_RUN) ||
-        (found->range_count && mapping->end <= found->ranges[found->range_count - 1].end))
-        return;
-    range = nt_range_at(self->clr, mapping->end - 1);
-    if (range.heap_map || range.image)
-        NT_APPEND(found->ranges, found->range_count, found->range_capacity, range);
+    if (mapping->access & NT_MAY_RUN)
+        note_ranges(self, mapping, is_runtimes);
 }
 
 static void free_lists(struct nt_remains *remains)

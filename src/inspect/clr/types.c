@@ -83,7 +83,7 @@ static const nt_type *read_type(nt_clr *clr, uint64_t table, unsigned depth)
             return NULL;
     }
     found.flags = nt_peek_u32(clr, table);
-    if (!clr->may_unload && found.flags >> clr->at.table_unloading_bit & 1) {
+    if (!clr->may_unload && !clr->is_dead && found.flags >> clr->at.table_unloading_bit & 1) {
         clr->may_unload = true;
         nt_map_free(&clr->known[NT_KNOWN_MODULES]);
     }

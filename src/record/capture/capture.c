@@ -414,7 +414,7 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
                                               (uv_pid_t)identity.pid, wake, capture);
     if (identity.is_local && nt_config_wants_names(capture->config) &&
         !capture->config->no_recovery)
-        capture->code_names = nt_names_new(&context->naming, (uv_pid_t)identity.pid, wake, capture);
+        capture->code_names = nt_names_new(&context->naming, &identity, wake, capture);
     capture->runtime = nt_runtime_hold(runtime);
     capture->review = nt_timer_new(nt_runtime_loop(runtime), review, capture);
     capture->resume_deadline = nt_timer_new(nt_runtime_loop(runtime), resume, capture);

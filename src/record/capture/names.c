@@ -167,7 +167,8 @@ static void begin_file(nt_event_source *source)
     names->is_new_file = nt_trace_stream_events(names->stream) > 0;
 }
 
-nt_names *nt_names_new(nt_work_queue *work, uv_pid_t pid, nt_callback *changed, void *owner)
+nt_names *nt_names_new(nt_work_queue *work, const nt_identity *identity, nt_callback *changed,
+                       void *owner)
 {
     nt_names *names = nt_alloc(1, sizeof(*names));
 
@@ -175,7 +176,7 @@ nt_names *nt_names_new(nt_work_queue *work, uv_pid_t pid, nt_callback *changed, 
     names->queue.capture_thread = NT_NAMES_THREAD;
     names->next_step = nt_timer_new(work->loop, take_next_step, names);
     names->task = nt_alloc(1, sizeof(*names->task));
-    *names->task = (task){names, nt_namer_new(pid)};
+    *names->task = (task){names, nt_namer_new((uv_pid_t)identity->pid, identity->command)};
     ask(names);
     return names;
 }

@@ -5,13 +5,15 @@
 #ifndef NT_RECORD_NAMES_H
 #define NT_RECORD_NAMES_H
 
+#include "ntrace/ipc/discover.h"
 #include "ntrace/os/work_queue.h"
 #include "trace_stream.h"
 
 typedef struct nt_names nt_names;
 
 /* Begins to find out whether the process can be read. `changed` is called after each answer. */
-nt_names *nt_names_new(nt_work_queue *work, uv_pid_t pid, nt_callback *changed, void *owner);
+nt_names *nt_names_new(nt_work_queue *work, const nt_identity *identity, nt_callback *changed,
+                       void *owner);
 
 /* The rest take NULL, which names nothing. */
 void nt_names_free(nt_names *names); /* after its stream */

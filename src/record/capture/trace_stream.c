@@ -318,7 +318,7 @@ static void pass_threadless(nt_trace_stream *stream, const nt_block *block)
 /* Returns the size of the block that it passed on; 0 if there is none yet. */
 static size_t pass_block(nt_trace_stream *stream, char *bytes, size_t length)
 {
-    uint64_t process_infos = stream->tally->process_infos;
+    uint64_t process_infos;
     nt_error ignored;
     nt_block block;
 
@@ -332,6 +332,7 @@ static size_t pass_block(nt_trace_stream *stream, char *bytes, size_t length)
         }
         make_way_for(stream, &block);
     }
+    process_infos = stream->tally->process_infos;
     if (nt_decode(stream->decoder, bytes, length, &block, &stream->fault) != NT_DECODED)
         return 0;
     if (block.kind == NT_BLOCK_HEADER)
