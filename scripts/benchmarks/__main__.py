@@ -27,6 +27,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "ci": ci.preset_cost,
     "pauses": flight.pauses,
     "requests": flight.requests,
+    "growth": flight.growth,
     "diff": likeness.like_runs,
     "inspecting": inspecting.beside_peers,
     "sampling": sampling.all_rows,

@@ -1,14 +1,17 @@
 """What the flight recorder costs a web service."""
 
+import json
 import socket
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from .measure import (
     DOTNET_TRACE,
+    MB,
     NTRACE,
     Command,
     Settings,
@@ -18,12 +21,27 @@ from .measure import (
     start_table,
 )
 from .sampling.cost import SETTLE_S, busy_program, cross_over
-from .sampling.programs import DOTNET, Program, empty_folder, no_tool, ntrace, workload
+from .sampling.programs import (
+    DOTNET,
+    Program,
+    Recording,
+    empty_folder,
+    no_tool,
+    ntrace,
+    output_of,
+    workload,
+)
 
 FLAGS = ["--preset", "service", "--with", "requests"]
 SPAN_S = 2
 REQUESTS_A_SECOND = 1000
 TARGET_MS = 20
+
+# The README's flight recorder, with the rounds of six days in a few minutes.
+HURRIED_RECORDER = ["--preset=service", "--snapshot-on=request=1s", "--sample-interval=1.1ms"]
+ROUNDS = SHORT_THREADS = 100_000
+THREADS_A_TURN = 5000
+TARGET_GROWTH_MB = 1
 
 
 def longest_request_ms(port: str, goes_on: Callable[[], bool]) -> float:
@@ -116,3 +134,53 @@ def requests(settings: Settings, _: Verdicts) -> None:
                 rate = one.driver.take_turn(5000)
                 size = (recording.size() - before) / (5 * rate)
         print_row(version, loss, f"{rate:,.0f}", f"{size:.0f}")
+
+
+def own_memory(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("RssAnon:")[1].split()[0]) * 1024
+
+
+def rounds_in(recording: Recording, pid: int) -> int:
+    report = json.loads(output_of(NTRACE, "report", recording.folder, "--json"))
+    return sum(thread["samples"] for thread in report["threads"] if thread["id"] == pid)
+
+
+def growth_mb(program: Program, recording: Recording) -> list[float]:
+    """Of the process, of what malloc has in use there, and of the recorder."""
+
+    def after_turn(threads: int) -> list[float]:
+        in_use = program.take_turn(threads)
+        recorder = own_memory(recording.recorder) if recording.recorder else 0
+        return [own_memory(program.pid), in_use, recorder]
+
+    for _ in range(3):
+        before = after_turn(THREADS_A_TURN)
+    goal = rounds_in(recording, program.pid) + ROUNDS if recording.recorder else 0
+    for _ in range(SHORT_THREADS // THREADS_A_TURN - 1):
+        after_turn(THREADS_A_TURN)
+    while goal and rounds_in(recording, program.pid) < goal:
+        time.sleep(5)
+    after = after_turn(THREADS_A_TURN)
+    return [(new - old) / MB for old, new in zip(before, after, strict=True)]
+
+
+def growth(_: Settings, verdicts: Verdicts) -> None:
+    """how much a process grows under the flight recorder"""
+    start_table(
+        f"Growth over {ROUNDS:,} rounds and {SHORT_THREADS:,} short threads",
+        "Resident",
+        "In use by malloc",
+        "The recorder",
+    )
+    for version in DOTNET:
+        resident = []
+        for label, tool in ("untraced", no_tool), ("recorded", ntrace(HURRIED_RECORDER)):
+            with Program(workload(version, "threads")) as program, tool(program.pid) as recording:
+                sizes = growth_mb(program, recording)
+            print_row(f".NET {version}, {label}", *(f"{size:.2f} MB" for size in sizes))
+            resident.append(sizes[0])
+        verdicts.expect(
+            resident[1] - resident[0] < TARGET_GROWTH_MB,
+            f".NET {version}: the process grows by under {TARGET_GROWTH_MB} MB more than untraced",
+        )

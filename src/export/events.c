@@ -135,7 +135,8 @@ static void add_stack(nt_buf *out, const nt_event *event, nt_address_names *name
         separate(out);
         nt_json_string(out, nt_function_of(names->frames, frame)->name);
     }
-    if (event->stack->depth == NT_RUNTIME_DEPTH)
+    if (event->stack->depth == NT_RUNTIME_DEPTH &&
+        event->capture_thread != NT_OUTSIDE_ROUNDS_THREAD)
         nt_buf_puts(out, ",\"" NT_CUT_STACK "\"");
     nt_buf_putc(out, ']');
 }

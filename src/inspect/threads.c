@@ -154,6 +154,25 @@ static void leave_handler(nt_thread_reader *reader, nt_machine machine, nt_threa
     unwind(reader, &state, view);
 }
 
+nt_thread_probe *nt_thread_reader_probe(nt_thread_reader *reader)
+{
+    return nt_thread_probe_new(reader->pid, reader->memory, room_above, reader);
+}
+
+void nt_begin_unwinding(nt_thread_reader *reader, bool surveys)
+{
+    if (surveys)
+        survey(reader);
+    reader->has_surveyed_again = false;
+}
+
+void nt_unwind_thread(nt_thread_reader *reader, nt_live_thread *state, nt_thread_view *view)
+{
+    unwind(reader, state, view);
+    if (view->is_cut && view->depth && state->wait.kind == NT_WAIT_CHILD) /* for createdump */
+        leave_handler(reader, state->machine, view);
+}
+
 /* The C library's mutexes. */
 
 #define HAS_WAITERS 0x80000000U
@@ -243,8 +262,7 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_runni
     nt_live_thread *states;
 
     forget_views(reader);
-    survey(reader);
-    reader->has_surveyed_again = false;
+    nt_begin_unwinding(reader, true);
     reader->count =
         nt_thread_states(reader->pid, reader->memory, room_above, reader, stops_running, &states);
     reader->views = nt_alloc(reader->count, sizeof(*reader->views));
@@ -262,9 +280,7 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_runni
                              .is_timed = state->wait.is_timed,
                              .futex = state->wait.kind == NT_WAIT_FUTEX ? state->wait.address : 0};
         memcpy(view->name, state->name, sizeof(view->name));
-        unwind(reader, state, view);
-        if (view->is_cut && view->depth && state->wait.kind == NT_WAIT_CHILD) /* for createdump */
-            leave_handler(reader, state->machine, view);
+        nt_unwind_thread(reader, state, view);
     }
     for (size_t i = 0; i < reader->count; i++)
         if (reader->views[i].futex)

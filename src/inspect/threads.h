@@ -35,4 +35,13 @@ void nt_thread_reader_free(nt_thread_reader *reader); /* NULL is fine */
  */
 const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_running, size_t *count);
 
+/* The rest is for a caller that copies stacks itself, with a probe that it frees first. */
+nt_thread_probe *nt_thread_reader_probe(nt_thread_reader *reader);
+
+/* Call it before each look. The mappings are read again if asked, or else when a stack is cut. */
+void nt_begin_unwinding(nt_thread_reader *reader, bool surveys);
+
+/* Sets the view's frames, and moves the state's stack there. The caller frees both. */
+void nt_unwind_thread(nt_thread_reader *reader, nt_live_thread *state, nt_thread_view *view);
+
 #endif

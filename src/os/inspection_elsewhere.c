@@ -70,6 +70,49 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
     return 0;
 }
 
+nt_thread_probe *nt_thread_probe_new(uv_pid_t pid, nt_process_memory *memory,
+                                     nt_stack_sizer *size_of, void *context)
+{
+    (void)pid, (void)memory, (void)size_of, (void)context;
+    return NULL;
+}
+
+void nt_thread_probe_free(nt_thread_probe *probe)
+{
+    (void)probe;
+}
+
+nt_thread_list nt_probe_begin(nt_thread_probe *probe)
+{
+    (void)probe;
+    return (nt_thread_list){0};
+}
+
+uint64_t nt_probe_inner_id(const nt_thread_probe *probe, uint64_t id)
+{
+    (void)probe;
+    return id;
+}
+
+uint64_t nt_probe_turns(const nt_thread_probe *probe, uint64_t id)
+{
+    (void)probe, (void)id;
+    return 0;
+}
+
+bool nt_probe_sleeper(const nt_thread_probe *probe, nt_live_thread *state)
+{
+    (void)probe, (void)state;
+    return false;
+}
+
+bool nt_probe_runners(nt_thread_probe *probe, nt_live_thread *states, size_t count,
+                      nt_approach_chooser *choose, void *context)
+{
+    (void)probe, (void)states, (void)count, (void)choose, (void)context;
+    return false;
+}
+
 uint64_t nt_process_id_for(uv_pid_t pid, uv_pid_t ancestor)
 {
     (void)pid, (void)ancestor;

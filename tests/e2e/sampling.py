@@ -20,11 +20,11 @@ def round_times(path):
     return max(times.values(), key=len, default=[])
 
 
-def assert_sparse(path, interval_ms):
+def assert_sparse(path, interval_ms, extra=0):
     """A busy machine can only make the rounds fewer, so their number has no tight lower bound."""
     times = round_times(path)
     assert len(times) >= 3
-    assert len(times) <= (times[-1] - times[0]) / interval_ms + 2
+    assert len(times) <= (times[-1] - times[0]) / interval_ms + 2 + extra
     sampling = own_events(path, "Sampling")[-1]["payload"]
     assert int(sampling["ThreadIntervalNs"]) == interval_ms * 1_000_000
 

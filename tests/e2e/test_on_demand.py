@@ -48,12 +48,12 @@ def own_facts(path):
 
 
 def has_session(pid):
-    """Each has a thread, of the same name as the one that takes commands."""
+    """Each has a thread, named after the one that takes commands, or else the main one."""
     names = []
     for thread in Path(f"/proc/{pid}/task").iterdir():
         with contextlib.suppress(OSError):
             names.append((thread / "comm").read_text())
-    return names.count(".NET EventPipe\n") > 1
+    return names.count(".NET EventPipe\n") + names.count("dotnet\n") > 2
 
 
 def watched(box, front):

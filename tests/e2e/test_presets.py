@@ -115,7 +115,7 @@ def test_the_command_line_wins_over_the_preset_wherever_it_stands(box):
 def test_with_on_the_command_line_adds_to_the_presets(box):
     providers = asked_for(box, "--preset", "service", "--with", "gc,counters")
     assert providers["System.Runtime"] == (0, 4, "EventCounterIntervalSec=1")
-    assert providers[CLR] == (0xC001, 4, "")
+    assert providers[CLR] == (0x8001, 4, "")
 
 
 @pytest.mark.parametrize("runtime", ["8", "10"])
@@ -127,3 +127,10 @@ def test_the_preset_records_a_process_as_soon_as_it_attaches(box, runtime):
     (box / "end").touch()
     assert "warning" not in front.finish().err
     assert_has_work(assert_in_order(assert_complete(box / "t")))
+
+
+@pytest.mark.parametrize(("more", "keywords"), [((), 0x8001), (("--with", "locks"), 0xC001)])
+def test_the_flight_recorder_has_lock_waits_only_if_asked(box, more, keywords):
+    """They would make a process grow with each thread that it starts."""
+    providers = asked_for(box, "--preset", "service", "--snapshot-on", "request=1s", *more)
+    assert providers[CLR] == (keywords, 4, "")

@@ -46,28 +46,70 @@ def end(box, recording):
     return verdict
 
 
+def suspenders(path):
+    """The threads that stopped the runtime, other than for a collection."""
+    events = events_of(path, "Microsoft-Windows-DotNETRuntime")
+    stops = [event for event in events if event["name"] == "GC/SuspendEEStart"]
+    return {stop["thread"] for stop in stops if stop["payload"]["Reason"] == 0}
+
+
 @pytest.mark.parametrize(
-    ("mode", "runtime"), [("attach", "6"), ("launch", "8"), ("attach", "10"), ("port", "10")]
+    ("mode", "runtime", "interval_ms"),
+    [("launch", "8", 150), ("attach", "10", 20), ("port", "11", 150)],
 )
-def test_pulses_give_one_round_in_each_interval(box, mode, runtime):
-    recording = record(box, mode, "150ms", runtime=runtime)
+def test_rounds_come_from_outside_at_any_interval(box, mode, runtime, interval_ms):
+    recording = record(box, mode, f"{interval_ms}ms", runtime=runtime)
+    end(box, recording)
+    assert_sparse(recording.trace, interval_ms, extra=3 * (mode == "launch"))
+    assert "warning" not in recording.front.err
+    assert len(suspenders(recording.trace)) <= 1, "only tiered compilation stops the runtime"
+
+
+def test_pulses_give_one_round_in_each_interval(box):
+    recording = record(box, "attach", "150ms", runtime="6")
     end(box, recording)
     assert_sparse(recording.trace, 150)
     assert "warning" not in recording.front.err
-    events = events_of(recording.trace, "Microsoft-Windows-DotNETRuntime")
-    stoppers = {event["thread"] for event in events if event["name"] == "GC/SuspendEEStart"}
+    stoppers = suspenders(recording.trace)
     assert len(stoppers) >= len(round_times(recording.trace)), "each pulse has a sampler of its own"
 
 
-@pytest.mark.parametrize(
-    ("mode", "runtime", "is_thinned"),
-    [("attach", "10", True), ("launch", "6", True), ("launch", "10", False)],
-)
-def test_a_short_interval_is_kept_and_its_cost_is_told(box, mode, runtime, is_thinned):
-    recording = record(box, mode, "20ms", samples=40, runtime=runtime)
+def test_the_runtimes_rounds_are_thinned_and_their_cost_is_told(box):
+    recording = record(box, "launch", "20ms", samples=40, runtime="6")
     end(box, recording)
     assert_sparse(recording.trace, 20)
-    assert (THINNED in recording.front.err) == is_thinned
+    assert THINNED in recording.front.err
+
+
+@pytest.mark.parametrize("runtime", ["8", "10"])
+def test_a_frozen_process_has_whole_stacks_and_a_running_thread_is_told(box, runtime):
+    recording = record(box, "attach", "20ms", scenario=("awkward", 300_000), runtime=runtime)
+
+    def samples():
+        lines = box.ntrace("events", "--stacks", "t.nettrace").out.splitlines()
+        return [json.loads(line) for line in lines if '"Thread/Sample"' in line]
+
+    def types_in(method, samples):
+        return {s["payload"]["Type"] for s in samples if method in " ".join(s["stack"])}
+
+    until(lambda: '"Type":2' in box.ntrace("events", "t.nettrace", code=None).out, "a runner")
+    freeze(recording.pid)
+    before = live_samples(box, recording.trace)
+    until(lambda: live_samples(box, recording.trace) >= before + 100, "samples while it is frozen")
+    os.kill(recording.pid, signal.SIGCONT)
+    box.ntrace("stop", "s")
+    assert_in_order(assert_complete(recording.trace))
+    taken = samples()
+    assert 2 in types_in("ProcessOrders", taken) and types_in("Thread.Sleep", taken) == {1}
+    assert not types_in("IL_STUB", taken)
+    deepest = max((sample["stack"] for sample in taken), key=len)
+    assert sum("Descend" in frame for frame in deepest) == 151 and "Thread" in deepest[-1]
+
+
+def test_a_process_that_ends_within_an_interval_has_samples(box):
+    box.ntrace("collect", "--sample-interval", "5s", "-o", "t", "--", *target("spin", 700))
+    assert "Program.Burn" in box.ntrace("report", "t", "--metric", "wall").out
+    assert round_times(box / "t")
 
 
 def test_pulses_work_on_the_oldest_runtime_and_its_leak_is_told(box):
@@ -79,7 +121,7 @@ def test_pulses_work_on_the_oldest_runtime_and_its_leak_is_told(box):
 def test_the_users_own_sampling_rate_wins_and_is_told(box):
     slow = {"DOTNET_EventPipeThreadSamplingRate": "9"}
     command = target("spin", 300)
-    front = box.ntrace("collect", "--sample-interval", "2ms", "-o", "t", "--", *command, env=slow)
+    front = box.ntrace("collect", "--sample-interval", "1ms", "-o", "t", "--", *command, env=slow)
     assert "only every 9ms" in front.err
     assert_sparse(box / "t", 9)
 
@@ -120,7 +162,7 @@ def test_each_rotated_file_stands_alone(box, interval_ms):
 
 
 def test_pulses_go_on_after_a_freeze(box):
-    recording = record(box, "attach", "100ms")
+    recording = record(box, "attach", "100ms", runtime="6")
     freeze(recording.pid)
     box.ntrace("mark", "s", "frozen")
     before = live_samples(box, recording.trace)
@@ -133,7 +175,7 @@ def test_pulses_go_on_after_a_freeze(box):
 
 
 @pytest.mark.parametrize("runtime", ["6", "8", "10"])
-def test_an_exit_at_any_moment_of_a_pulse_is_the_programs_own(box, runtime):
+def test_an_exit_at_any_moment_of_a_round_is_the_programs_own(box, runtime):
     script = 'for ms in 100 125 150 175; do ("$@" $ms 7; echo "code $?") & done; wait'
     flags = "--sample-interval", "100ms", "-o", "traces/", "--summary", "summary.json"
     job = "bash", "-c", script, "-", *target("spin", runtime=runtime)

@@ -69,6 +69,46 @@ typedef size_t nt_stack_sizer(void *context, uint64_t sp);
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
                         void *context, bool stops_running, nt_live_thread **states);
 
+/* The same in steps, for a caller that looks often and knows what the threads are running. */
+typedef struct nt_thread_probe nt_thread_probe;
+
+nt_thread_probe *nt_thread_probe_new(uv_pid_t pid, nt_process_memory *memory,
+                                     nt_stack_sizer *size_of, void *context);
+void nt_thread_probe_free(nt_thread_probe *probe); /* NULL is fine */
+
+typedef struct {
+    const uint64_t *ids;
+    size_t count;       /* 0 if the process has gone */
+    uint64_t code_size; /* changes when code is mapped or unmapped */
+} nt_thread_list;
+
+/* Begins a look. The list lasts until the next. */
+nt_thread_list nt_probe_begin(nt_thread_probe *probe);
+
+uint64_t nt_probe_inner_id(const nt_thread_probe *probe, uint64_t id);
+uint64_t nt_probe_turns(const nt_thread_probe *probe, uint64_t id);
+
+/* Fills a state that has only its `id`, but not with a name. If it is false, the thread runs. */
+bool nt_probe_sleeper(const nt_thread_probe *probe, nt_live_thread *state);
+
+typedef enum {
+    NT_LEAVE_OUT,
+    NT_COPY_AS_IT_RUNS, /* by the registers that the chooser has set, if they still hold after */
+    NT_STOP_AT_ONCE,
+    NT_STOP_WARILY /* only once that has been the answer for a while */
+} nt_approach;
+
+/* It is asked just before a stop, and again during it. It must not allocate. */
+typedef nt_approach nt_approach_chooser(void *context, nt_live_thread *state);
+
+/*
+ * Gives registers and a stack to those of the states that are marked as running, whether or not
+ * they still do. False if one was to be stopped and
+ * could not be. One that another tracer has is waited for, but only briefly.
+ */
+bool nt_probe_runners(nt_thread_probe *probe, nt_live_thread *states, size_t count,
+                      nt_approach_chooser *choose, void *context);
+
 bool nt_process_is_debugged(uv_pid_t pid); /* or is being dumped */
 
 /* The CPU time of the calling thread, in nanoseconds, by which looks are rationed. */

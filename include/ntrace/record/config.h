@@ -50,7 +50,7 @@ typedef struct {
     /* What to record. */
     nt_providers providers;
     nt_session_spec spec;
-    bool samples_threads;     /* `spec` asks for them, unless they are taken in pulses */
+    bool samples_threads;     /* `spec` asks for them, unless they are sparse */
     uint64_t sample_interval; /* without one, the runtime's */
     int cpu_samples;          /* "auto" is left only if there are thread samples */
     uint64_t cpu_interval;
@@ -98,13 +98,16 @@ static inline bool nt_config_deletes(const nt_record_config *config)
     return config->keep || config->keep_size;
 }
 
-/* Whether each round of thread samples comes from a short session of its own. */
+/*
+ * Sparse thread samples are read from outside. These two tell how they come where that fails: each
+ * round from a short session of its own, or some of the rounds of the user's session. For that,
+ * `spec` has the sampler as its last provider.
+ */
 static inline bool nt_config_pulses(const nt_record_config *config)
 {
     return config->sample_interval >= NT_SHORTEST_PULSE;
 }
 
-/* Whether the user's session has the thread samples, and only some of its rounds are kept. */
 static inline bool nt_config_thins_samples(const nt_record_config *config)
 {
     return config->sample_interval > NT_MILLISECOND && !nt_config_pulses(config);

@@ -15,7 +15,7 @@
 /* docs/flight-recorder.md gives the reasons for these flags. */
 #define SERVICE_PRESET                                                               \
     "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms " \
-    "--with exceptions,locks,slow-counters --no-suspend --rotate-size 32MB "         \
+    "--with exceptions,slow-counters --no-suspend --rotate-size 32MB "               \
     "--rotate-time 1h --keep 24 --keep-size 1GB"
 
 /* docs/ci.md gives the reasons for these flags. */
@@ -76,8 +76,8 @@ const nt_option nt_collect_options[] = {
      "Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, "
      "requests"},
     {NT_OPT_TEXT, "--sample-interval", NULL, "TIME", AT(sample_interval),
-     "How often every managed thread's stack is taken; 100ms or more is cheap on any runtime "
-     "(default 1ms)"},
+     "How often every managed thread's stack is taken. Above 1ms it is read from outside where "
+     "that is possible; 100ms or more is cheap anywhere (default 1ms)"},
     {NT_OPT_CHOICE, "--cpu-samples", NULL, "auto|on|off", AT(config.cpu_samples),
      "The Linux kernel's CPU sampler; auto uses it where it is permitted and thread samples are "
      "on (default auto)"},

@@ -168,7 +168,7 @@ static int plan_interval(const char *option, const char *text, const char *const
     return 0;
 }
 
-/* Pulses bring the samples, so the user's session must not keep the sampler running. */
+/* Sparse samples come from elsewhere, so the user's session must not keep the sampler running. */
 static void leave_out_sampler(nt_providers *list)
 {
     nt_provider *sampler = nt_providers_find(list, NT_SAMPLE_PROVIDER);
@@ -176,7 +176,7 @@ static void leave_out_sampler(nt_providers *list)
     list->count--;
     memmove(sampler, sampler + 1, (size_t)(list->items + list->count - sampler) * sizeof(*sampler));
     if (!list->count) /* a session needs a provider, and this one does not exist */
-        nt_providers_require(list, &(nt_provider){.name = "ntrace-pulses", .level = 1});
+        nt_providers_require(list, &(nt_provider){.name = "ntrace-nothing", .level = 1});
 }
 
 /* For once the providers are chosen. */
@@ -197,7 +197,7 @@ static int plan_sampling(nt_collect_settings *settings, nt_error *error)
     sampler = nt_providers_find(&c->providers, NT_SAMPLE_PROVIDER);
     c->samples_threads =
         sampler && (sampler->level == NT_LEVEL_ALWAYS || sampler->level >= NT_LEVEL_INFORMATIONAL);
-    if (nt_config_pulses(c))
+    if (c->sample_interval > NT_MILLISECOND)
         leave_out_sampler(&c->providers);
     if (c->cpu_samples == NT_CPU_SAMPLES_ON && nt_perf_check(error))
         return nt_fail(error, NT_E_USAGE, "--cpu-samples on: %s", error->text);
@@ -340,6 +340,9 @@ static int plan_session(nt_collect_settings *s, nt_error *error)
     if (nt_providers_choose(&c->providers, &s->choice, error) || plan_sampling(s, error))
         return -1;
     nt_conditions_require_events(&c->conditions, &c->providers);
+    if (nt_config_thins_samples(c))
+        nt_providers_require(&c->providers,
+                             &(nt_provider){NT_SAMPLE_PROVIDER, .level = NT_LEVEL_INFORMATIONAL});
     c->spec = (nt_session_spec){
         .providers = c->providers.items,
         .provider_count = c->providers.count,

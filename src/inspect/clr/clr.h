@@ -105,6 +105,9 @@ uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machin
 void nt_visit_members_used(nt_clr *clr, const nt_type *machine, uint64_t address,
                            void (*visit)(void *context, const char *name), void *context);
 
+/* Whether a method's code is there. The stubs that the runtime makes, some from IL, are none. */
+bool nt_is_method_code(nt_clr *clr, uint64_t address);
+
 /* The type that the method at `address` belongs to; the shared form, if it is generic. */
 const nt_type *nt_type_of_code(nt_clr *clr, uint64_t address);
 

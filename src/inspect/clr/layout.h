@@ -77,6 +77,10 @@
     X(thread_managed_id,    "Thread.Id",                             32,    0,    0,    0) \
     X(thread_state,         "Thread.State",                           8,    0,    0,    0) \
     X(thread_is_cooperative,"Thread.PreemptiveGCDisabled",           12,    0,    0,    0) \
+    X(thread_frame,         "Thread.Frame",                          16,    8,    0,    0) \
+    X(native_call_sp,       "InlinedCallFrame.CallSiteSP",           24,   24,   24,   24) \
+    X(native_call_return,   "InlinedCallFrame.CallerReturnAddress",  32,   32,   32,   32) \
+    X(native_call_fp,       "InlinedCallFrame.CalleeSavedFP",        40,   40,   40,   40) \
     X(thread_object,        "Thread.ExposedObject",                 432,  304,  304,    0) \
     X(thread_statics,       "Thread.ThreadLocalDataPtr",           1080,  928,    0,    0) \
     X(wait_thread,          "",                                      24,   24,   16,    0) \

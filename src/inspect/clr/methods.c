@@ -3,6 +3,8 @@
 
 #include "reader.h"
 
+#define STUB_NAME "IL_STUB" /* with which each begins */
+
 enum {
     ROW_BITS = 12, /* of a method's row that it has itself; its chunk has the rest */
     KIND = 7,      /* in its flags */
@@ -225,6 +227,19 @@ uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machin
     if (!nt_recall(clr, NT_KNOWN_AWAITS, key, &found))
         found = nt_remember(clr, NT_KNOWN_AWAITS, key, read_await_place(clr, machine, state));
     return frame_of(frames, found);
+}
+
+bool nt_is_method_code(nt_clr *clr, uint64_t address)
+{
+    char name[sizeof(STUB_NAME) - 1];
+    nt_clr_code code;
+
+    if (!nt_find_code(clr, address, &code))
+        return false;
+    if ((nt_peek(clr, code.method + clr->at.method_flags, 2) & KIND) != DYNAMIC)
+        return true;
+    nt_peek_into(clr, nt_peek_word(clr, code.method + clr->at.method_name), name, sizeof(name));
+    return memcmp(name, STUB_NAME, sizeof(name)) != 0;
 }
 
 const nt_type *nt_type_of_code(nt_clr *clr, uint64_t address)

@@ -30,7 +30,9 @@
 #define LONGEST_STOPPING (200 * NT_MILLISECOND) /* with no thread at all coming to its stop */
 #define WATCH_PAUSE 100000                      /* nanoseconds */
 #define STOP_PAUSE 10000
-#define SHARE 32 /* threads that are worth one of ours */
+#define LONGEST_JITTER 400000
+#define TRACERS_TURN (20 * NT_MILLISECOND) /* the wait for another tracer to let go */
+#define SHARE 32                           /* threads that are worth one of ours */
 
 typedef enum {
     WATCHED,
@@ -45,9 +47,12 @@ typedef struct {
     uint64_t run_time;
     uint64_t sleeps, run_time_then; /* how often it had slept, and when that was first seen */
     bool has_transferred;           /* it was seen in a read or a write */
+    bool is_in_call, is_missed;
 } subject;
 
-typedef struct {
+typedef struct nt_thread_probe look;
+
+struct nt_thread_probe {
     uv_pid_t pid;
     int folder; /* /proc/PID/task */
     nt_process_memory *memory;
@@ -58,7 +63,13 @@ typedef struct {
     size_t count, stopping_count;
     uint64_t began, last_stop;
     nt_dumpers *dumpers;
-} look;
+
+    /* Only a probe has these. */
+    uint64_t *ids;
+    bool is_frozen;
+    nt_approach_chooser *choose;
+    void *chooser;
+};
 
 /* A kernel may lack `schedstat`, or fill it with zeros. */
 static uint64_t read_turns(const look *self, subject *thread, int schedstat)
@@ -140,6 +151,7 @@ static bool copy_asleep(const look *self, subject *thread)
         state->registers[nt_stack_pointer(state->machine)] = call.sp;
         state->registers[NT_REGISTER_PC] = call.pc;
         state->wait = nt_wait_of(&call, self->memory);
+        thread->is_in_call = call.number >= 0;
         thread->has_transferred |= state->wait.kind == NT_WAIT_TRANSFER;
         copy_stack(self, state);
         is_steady = read_turns(self, thread, schedstat) == state->turns ||
@@ -170,19 +182,16 @@ static bool may_stop(subject *thread, uint64_t sleeps, uint64_t watched)
            (watched > (seldom_sleeps ? SHORT_WATCH : LONG_WATCH) && !thread->has_transferred);
 }
 
-/* One that has just gone to sleep is left for the next round. */
 static bool request_stop(look *self, uint64_t id)
 {
-    nt_page file;
-
-    if (nt_has_dumper(self->dumpers) || *nt_page_load(self->folder, id, "syscall", &file) != 'r' ||
-        !nt_stop_request((uv_pid_t)id))
+    if (!nt_stop_request((uv_pid_t)id))
         return false;
     self->stopping_count++;
     self->last_stop = uv_hrtime();
     return true;
 }
 
+/* One that has just gone to sleep is left for the next round. */
 static stage watch(look *self, subject *thread)
 {
     uint64_t watched = uv_hrtime() - self->began, id = thread->state->id;
@@ -195,11 +204,63 @@ static stage watch(look *self, subject *thread)
     if (!*status)
         return ENDED;
     if (may_stop(thread, nt_number_after(status, "\nvoluntary_ctxt_switches:"), watched) &&
+        !nt_has_dumper(self->dumpers) && *nt_page_load(self->folder, id, "syscall", &file) == 'r' &&
         request_stop(self, id))
         return STOPPING;
     if (watched <= LONG_WATCH)
         return WATCHED;
     copy_asleep(self, thread);
+    return DONE;
+}
+
+/* Sets the registers as well, if the answer is to copy. */
+static nt_approach ask(const look *self, const subject *thread, nt_live_thread *answer)
+{
+    *answer = (nt_live_thread){thread->state->id, .machine = thread->state->machine};
+    return self->choose(self->chooser, answer);
+}
+
+/* DONE, or WATCHED with the way in which it must be stopped. */
+static stage try_without_stop(const look *self, subject *thread, nt_approach *approach)
+{
+    nt_live_thread *state = thread->state, before, after;
+
+    while ((*approach = ask(self, thread, &before)) == NT_COPY_AS_IT_RUNS) {
+        memcpy(state->registers, before.registers, sizeof(state->registers));
+        copy_stack(self, state);
+        thread->run_time_then = 0;
+        if (ask(self, thread, &after) == NT_COPY_AS_IT_RUNS &&
+            !memcmp(before.registers, after.registers, sizeof(after.registers)))
+            return DONE;
+        memset(state->registers, 0, sizeof(state->registers));
+        if (uv_hrtime() - self->began > TRACERS_TURN)
+            break;
+    }
+    return *approach == NT_LEAVE_OUT ? DONE : WATCHED;
+}
+
+/* As watch(), for a probe. Here `run_time_then` is the time since which it could be stopped. */
+static stage follow_advice(look *self, subject *thread)
+{
+    uint64_t now = uv_hrtime();
+    nt_approach approach;
+    bool is_dumped;
+
+    if (nt_probe_sleeper(self, thread->state))
+        return DONE;
+    is_dumped = nt_has_dumper(self->dumpers);
+    if (try_without_stop(self, thread, &approach) == DONE)
+        return DONE;
+    if (!thread->run_time_then)
+        thread->run_time_then = now;
+    if (!is_dumped &&
+        (approach == NT_STOP_AT_ONCE ||
+         (approach == NT_STOP_WARILY && now - thread->run_time_then >= SHORT_RUN)) &&
+        request_stop(self, thread->state->id))
+        return STOPPING;
+    if (now - self->began <= TRACERS_TURN)
+        return WATCHED;
+    thread->is_missed = !copy_asleep(self, thread);
     return DONE;
 }
 
@@ -214,6 +275,8 @@ static void serve_stops(look *self)
         if (stop == NT_STOP_PENDING)
             continue;
         if (stop == NT_STOP_REACHED) {
+            if (self->choose)
+                ask(self, thread, &(nt_live_thread){0});
             copy_stack(self, thread->state);
             nt_stop_end(id);
         }
@@ -231,6 +294,9 @@ static void follow_running(void *context)
 
     prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
     nt_ask_for_short_turns();
+    /* We are most likely to have been given a core just as a thread went to sleep. */
+    if (self->choose)
+        nanosleep(&(struct timespec){0, (long)(uv_hrtime() % LONGEST_JITTER)}, NULL);
     self->began = uv_hrtime();
     while (is_watching || self->stopping_count) {
         nanosleep(&(struct timespec){0, self->stopping_count ? STOP_PAUSE : WATCH_PAUSE}, NULL);
@@ -238,7 +304,7 @@ static void follow_running(void *context)
         for (subject *thread = self->threads; thread < self->threads + self->count; thread++) {
             if (thread->stage == WATCHED) {
                 serve_stops(self);
-                thread->stage = watch(self, thread);
+                thread->stage = self->choose ? follow_advice(self, thread) : watch(self, thread);
                 is_watching |= thread->stage == WATCHED;
             }
         }
@@ -262,9 +328,10 @@ static void copy_running(look *self)
     }
     if (!has_any)
         return;
-    self->dumpers = nt_dumpers_new(self->pid);
+    if (!self->dumpers)
+        self->dumpers = nt_dumpers_new(self->pid);
+    self->stopping_count = 0;
     nt_run_tracer(self->pid, follow_running, self);
-    nt_dumpers_free(self->dumpers);
     for (size_t i = 0; i < self->count; i++)
         if (self->threads[i].stage == STOPPING) /* as in a wait for a disk */
             copy_asleep(self, &self->threads[i]);
@@ -277,7 +344,7 @@ static void read_thread(const look *self, subject *thread)
     bool is_asleep = copy_asleep(self, thread);
     nt_page file;
 
-    state->inner_id = self->is_nested ? nt_inner_thread_id(state->id) : state->id;
+    state->inner_id = nt_probe_inner_id(self, state->id);
     thread->stage = DONE;
     if (is_asleep && !self->may_be_stopped) {
         char *name = nt_page_load(self->folder, state->id, "comm", &file);
@@ -311,38 +378,123 @@ static bool may_be_stopped(const look *self)
     return strstr(status, "\nState:\tT") || nt_number_after(status, "\nTracerPid:");
 }
 
+nt_thread_probe *nt_thread_probe_new(uv_pid_t pid, nt_process_memory *memory,
+                                     nt_stack_sizer *size_of, void *context)
+{
+    char *path = nt_format("/proc/%d/task", pid);
+    look *self = nt_alloc(1, sizeof(*self));
+    uint64_t own_ids[NT_MOST_NAMESPACES];
+
+    *self = (look){pid,     open(path, O_PATH | O_CLOEXEC),
+                   memory,  size_of,
+                   context, .is_nested = nt_proc_ids(pid, own_ids) > 1};
+    free(path);
+    return self;
+}
+
+void nt_thread_probe_free(nt_thread_probe *probe)
+{
+    if (!probe)
+        return;
+    if (probe->dumpers)
+        nt_dumpers_free(probe->dumpers);
+    nt_file_close(probe->folder);
+    free(probe->threads);
+    free(probe->ids);
+    free(probe);
+}
+
+static size_t list_threads(look *self)
+{
+    free(self->ids);
+    self->ids = NULL;
+    if (self->memory && !nt_process_memory_is_current(self->memory))
+        return 0;
+    return nt_list_threads(self->pid, &self->ids);
+}
+
 size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer *size_of,
                         void *context, bool stops_running, nt_live_thread **states)
 {
-    char *path = nt_format("/proc/%d/task", pid);
-    look self = {pid, open(path, O_PATH | O_CLOEXEC), memory, size_of, context};
-    uint64_t *ids = NULL, own_ids[NT_MOST_NAMESPACES];
+    look *self = nt_thread_probe_new(pid, memory, size_of, context);
     size_t count = 0;
 
-    self.is_nested = nt_proc_ids(pid, own_ids) > 1;
-    self.may_be_stopped = may_be_stopped(&self);
-    if (!memory || nt_process_memory_is_current(memory))
-        self.count = nt_list_threads(pid, &ids);
-    *states = nt_alloc(self.count, sizeof(**states));
-    self.threads = nt_alloc(self.count, sizeof(*self.threads));
-    for (size_t i = 0; i < self.count; i++) {
-        (*states)[i] = (nt_live_thread){ids[i], .machine = NT_PERF_MACHINE};
-        self.threads[i].state = &(*states)[i];
+    self->may_be_stopped = may_be_stopped(self);
+    self->count = list_threads(self);
+    *states = nt_alloc(self->count, sizeof(**states));
+    self->threads = nt_alloc(self->count, sizeof(*self->threads));
+    for (size_t i = 0; i < self->count; i++) {
+        (*states)[i] = (nt_live_thread){self->ids[i], .machine = NT_PERF_MACHINE};
+        self->threads[i].state = &(*states)[i];
     }
-    nt_in_parallel((self.count + SHARE - 1) / SHARE, read_share, &self);
+    nt_in_parallel((self->count + SHARE - 1) / SHARE, read_share, self);
     if (stops_running)
-        copy_running(&self);
-    for (size_t i = 0; i < self.count; i++) {
-        if (self.threads[i].stage == ENDED)
+        copy_running(self);
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->threads[i].stage == ENDED)
             nt_buf_free(&(*states)[i].stack);
         else
             (*states)[count++] = (*states)[i];
     }
-    nt_file_close(self.folder);
-    free(self.threads);
-    free(ids);
-    free(path);
+    nt_thread_probe_free(self);
     return count;
+}
+
+nt_thread_list nt_probe_begin(nt_thread_probe *probe)
+{
+    size_t count = list_threads(probe);
+    nt_page file;
+    const char *status = nt_page_load(probe->folder, (uint64_t)probe->pid, "status", &file);
+
+    probe->is_frozen = strstr(status, "\nState:\tT") != NULL;
+    return (nt_thread_list){probe->ids, count, nt_number_after(status, "\nVmLib:")};
+}
+
+uint64_t nt_probe_inner_id(const nt_thread_probe *probe, uint64_t id)
+{
+    return probe->is_nested ? nt_inner_thread_id(id) : id;
+}
+
+uint64_t nt_probe_turns(const nt_thread_probe *probe, uint64_t id)
+{
+    int schedstat = nt_proc_open(probe->folder, id, "schedstat");
+    uint64_t turns = read_turns(probe, &(subject){&(nt_live_thread){id}}, schedstat);
+
+    nt_file_close(schedstat);
+    return turns;
+}
+
+/* One that is in no call waits only for a page, or for another tracer. */
+bool nt_probe_sleeper(const nt_thread_probe *probe, nt_live_thread *state)
+{
+    subject thread = {state};
+
+    state->machine = NT_PERF_MACHINE;
+    if (probe->memory && copy_asleep(probe, &thread) && (thread.is_in_call || probe->is_frozen))
+        return true;
+    memset(state->registers, 0, sizeof(state->registers));
+    state->is_running = true;
+    return false;
+}
+
+bool nt_probe_runners(nt_thread_probe *probe, nt_live_thread *states, size_t count,
+                      nt_approach_chooser *choose, void *context)
+{
+    bool has_all = true;
+
+    probe->choose = choose;
+    probe->chooser = context;
+    probe->threads = nt_realloc(probe->threads, count + 1, sizeof(*probe->threads));
+    probe->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        states[i].machine = NT_PERF_MACHINE;
+        if (states[i].is_running)
+            probe->threads[probe->count++] = (subject){&states[i]};
+    }
+    copy_running(probe);
+    for (size_t i = 0; i < probe->count; i++)
+        has_all &= probe->threads[i].stage != WATCHED && !probe->threads[i].is_missed;
+    return has_all;
 }
 
 uint64_t nt_own_thread_time(void)

@@ -191,6 +191,7 @@ static void on_opened(void *owner)
         capture->messages,       capture->cpu_sampler, capture->callbacks.missed,
         capture->callbacks.owner};
 
+    samplers.reads_stacks = nt_samplers_choose(config, &capture->identity, &session.spec);
     capture->session = nt_eventpipe_session_open(capture->runtime, &session);
     capture->stream = nt_trace_stream_new(capture->session, &stream);
     capture->marks = nt_marks_new(capture->stream);

@@ -43,6 +43,12 @@ void nt_event_queue_add_own(nt_event_queue *queue, uint64_t time, nt_own_event o
     nt_buf_free(&payload);
 }
 
+void nt_event_queue_move(nt_event_queue *queue, nt_event_queue *later)
+{
+    nt_buf_add(&queue->entries, later->entries.data, later->entries.length);
+    nt_buf_resize(&later->entries, 0);
+}
+
 /* Each part ends with a whole character. */
 void nt_event_queue_add_inspection(nt_event_queue *queue, uint64_t time, const nt_buf *json)
 {

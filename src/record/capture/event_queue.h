@@ -22,6 +22,9 @@ void nt_event_queue_add(nt_event_queue *queue, const nt_known_event *type, uint6
 /* The same for one of ntrace's own events that has no stack. */
 void nt_event_queue_add_own(nt_event_queue *queue, uint64_t time, nt_own_event own);
 
+/* Empties `later` into the queue. */
+void nt_event_queue_move(nt_event_queue *queue, nt_event_queue *later);
+
 /* Adds the parts of an inspection. */
 void nt_event_queue_add_inspection(nt_event_queue *queue, uint64_t time, const nt_buf *json);
 

@@ -11,9 +11,6 @@
 #define SHORTEST NT_MILLISECOND
 #define LONGEST (16 * NT_MILLISECOND)
 
-/* Over time no more are hastened than are due anyway, but this many may come close together. */
-#define MOST_HASTENED 12
-
 /*
  * A pulse is never given up. Its commands would stay queued at a frozen runtime, and each new pulse
  * would add to them.
@@ -32,9 +29,8 @@ struct nt_pulses {
     nt_runtime *runtime;
     nt_event_queue queue;
     nt_timer *next_step;
-    uint64_t due;            /* the uv_hrtime() of the next pulse */
-    uint64_t hastened_until; /* the hastened ones have used up the intervals until then */
-    uint64_t length;         /* nanoseconds */
+    uint64_t due;    /* the uv_hrtime() of the next pulse */
+    uint64_t length; /* nanoseconds */
     bool is_stopped;
 
     /* The pulse that is under way while there is a session. */
@@ -175,14 +171,11 @@ nt_pulses *nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime,
     return p;
 }
 
-void nt_pulses_hasten(nt_pulses *p)
+bool nt_pulses_hasten(nt_pulses *p)
 {
-    uint64_t now = uv_hrtime();
-
-    if (p->session || p->is_stopped ||
-        p->hastened_until > now + MOST_HASTENED * p->options.interval)
-        return;
-    p->hastened_until = NT_MAX(p->hastened_until, now) + p->options.interval;
-    p->due = now;
+    if (p->session || p->is_stopped)
+        return false;
+    p->due = uv_hrtime();
     nt_timer_start(p->next_step, 0);
+    return true;
 }

@@ -1,7 +1,7 @@
 /*
- * A source of sparse thread samples. A runtime's sampler has one rate, and runs for as long as any
- * session asks for it. So a pulse starts a session with that provider alone, and stops it after one
- * round.
+ * A source of sparse thread samples for a process that cannot be read. A runtime's sampler has one
+ * rate, and runs for as long as any session asks for it. So a pulse starts a session with that
+ * provider alone, and stops it after one round.
  */
 #ifndef NT_RECORD_PULSES_H
 #define NT_RECORD_PULSES_H
@@ -20,7 +20,7 @@ typedef struct {
 nt_pulses *nt_pulses_start(nt_trace_stream *stream, nt_runtime *runtime,
                            const nt_pulse_options *options);
 
-/* Brings the next pulse forward to now. Too many such calls are ignored. */
-void nt_pulses_hasten(nt_pulses *p);
+/* Brings the next pulse forward to now. False if one is under way, or none will come. */
+bool nt_pulses_hasten(nt_pulses *p);
 
 #endif

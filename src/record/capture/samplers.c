@@ -6,7 +6,9 @@
 #include "cpu_samples.h"
 #include "event_queue.h"
 #include "ntrace/base/units.h"
+#include "ntrace/inspect/stack_sampler.h"
 #include "ntrace/nettrace/own_events.h"
+#include "outside_rounds.h"
 #include "pulses.h"
 #include "rounds.h"
 #include "thread_times.h"
@@ -28,6 +30,9 @@
 #define LEAKING_KEYWORDS (NT_KEYWORD_GC | NT_KEYWORD_THREADING)
 #define MANY_PULSES 10000
 
+/* Over time no more rounds are hastened than are due anyway, but this many may come together. */
+#define MOST_HASTENED 12
+
 /* In a shorter run the sampler's cost matters to nobody, and cannot be told from noise. */
 #define LEAST_HELD (50 * NT_MILLISECOND)
 
@@ -42,7 +47,10 @@ struct nt_samplers {
     nt_event_queue queue;
     nt_round_picker picker; /* its interval is 0 unless the session's own samples are thinned */
     nt_hold_meter meter;
-    nt_pulses *pulses; /* NULL unless the thread samples come from those */
+    bool reads_stacks;
+    nt_outside_rounds *outside; /* NULL unless the thread samples come from there */
+    nt_pulses *pulses;          /* likewise */
+    uint64_t hastened_until;    /* the extra rounds have used up the intervals until then */
     uint64_t pulse_count;
     uint64_t refused_since; /* the uv_hrtime() of the first of the latest refusals; or 0 */
     nt_cpu_samples *cpu;    /* NULL if they are off */
@@ -96,22 +104,36 @@ static void explain_interval(nt_samplers *samplers)
                    nt_show_duration(asked).text, name, nt_show_duration(NT_SHORTEST_PULSE).text);
 }
 
+static void start_pulses(nt_samplers *samplers, uint64_t delay)
+{
+    nt_pulse_options options = {delay, NT_MAX(samplers->config->sample_interval, NT_SHORTEST_PULSE),
+                                on_pulse, samplers};
+
+    samplers->pulses = nt_pulses_start(samplers->stream, samplers->runtime, &options);
+}
+
+static void on_unreadable(void *owner)
+{
+    start_pulses(owner, 0);
+}
+
 /* The session's header has come, which shows that the runtime is running. */
 static void begin_session(nt_samplers *samplers)
 {
     const nt_record_config *config = samplers->config;
-    nt_pulse_options pulses = {
-        .delay = config->command ? NT_MIN(config->sample_interval, START_UP) : 0,
-        .interval = config->sample_interval,
-        .ended = on_pulse,
-        .owner = samplers,
-    };
+    nt_outside_options outside = {(uv_pid_t)samplers->identity->pid, config->sample_interval,
+                                  config->command != NULL, on_unreadable, samplers};
 
     samplers->has_begun = true;
-    if (config->sample_interval)
+    if (config->sample_interval && !samplers->reads_stacks)
         explain_interval(samplers);
-    if (nt_config_pulses(config) && !samplers->is_stopped)
-        samplers->pulses = nt_pulses_start(samplers->stream, samplers->runtime, &pulses);
+    if (samplers->is_stopped)
+        return;
+    if (samplers->reads_stacks)
+        samplers->outside =
+            nt_outside_rounds_start(samplers->stream, nt_runtime_loop(samplers->runtime), &outside);
+    else if (nt_config_pulses(config))
+        start_pulses(samplers, config->command ? NT_MIN(config->sample_interval, START_UP) : 0);
 }
 
 static nt_sampled_state cpu_state(const nt_samplers *samplers, nt_error *advice)
@@ -130,7 +152,8 @@ static void describe_sampling(nt_samplers *samplers, nt_sampled_state state, con
     nt_buf sentence = {0};
 
     if (config->samples_threads)
-        sampling.thread_interval = NT_MAX(config->sample_interval, samplers->header->sample_period);
+        sampling.thread_interval = NT_MAX(
+            config->sample_interval, samplers->reads_stacks ? 0 : samplers->header->sample_period);
     if (*advice) /* It is worded as an error, but a report shows it among sentences. */
         nt_buf_printf(&sentence, "%c%s.", toupper((unsigned char)*advice), advice + 1);
     sampling.advice = nt_buf_text(&sentence);
@@ -200,6 +223,17 @@ bool nt_samplers_need_rewriting(const nt_record_config *config)
            (!config->samples_threads && config->cpu_samples == NT_CPU_SAMPLES_ON);
 }
 
+bool nt_samplers_choose(const nt_record_config *config, const nt_identity *identity,
+                        nt_session_spec *spec)
+{
+    bool reads_stacks = config->sample_interval > NT_MILLISECOND && identity->is_local &&
+                        nt_stack_sampler_suits((uv_pid_t)identity->pid);
+
+    if (reads_stacks && nt_config_thins_samples(config))
+        spec->provider_count--;
+    return reads_stacks;
+}
+
 nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_options *options)
 {
     const nt_record_config *config = options->config;
@@ -222,8 +256,10 @@ nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_option
         .owner = options->owner,
         .header = &nt_trace_stream_session_tally(stream)->header,
         .queue.capture_thread = NT_SAMPLING_THREAD,
-        .picker.interval = nt_config_thins_samples(config) ? config->sample_interval : 0,
+        .reads_stacks = options->reads_stacks,
     };
+    if (nt_config_thins_samples(config) && !options->reads_stacks)
+        samplers->picker.interval = config->sample_interval;
     nt_trace_stream_add_source(stream, &samplers->source);
     if (identity->is_local)
         nt_thread_times_start(stream, nt_runtime_loop(options->runtime), (uv_pid_t)identity->pid,
@@ -251,8 +287,13 @@ bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event)
 
 void nt_samplers_sample_now(nt_samplers *samplers)
 {
-    if (samplers->pulses)
-        nt_pulses_hasten(samplers->pulses);
+    uint64_t now = uv_hrtime(), interval = samplers->config->sample_interval;
+
+    if (samplers->hastened_until > now + MOST_HASTENED * interval)
+        return;
+    if (samplers->pulses ? nt_pulses_hasten(samplers->pulses)
+                         : samplers->outside && nt_outside_rounds_hasten(samplers->outside))
+        samplers->hastened_until = NT_MAX(samplers->hastened_until, now) + interval;
 }
 
 void nt_samplers_finish(nt_samplers *samplers)

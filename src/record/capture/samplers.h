@@ -16,6 +16,13 @@ typedef struct nt_samplers nt_samplers;
 /* Whether they need a stream that rewrites. */
 bool nt_samplers_need_rewriting(const nt_record_config *config);
 
+/*
+ * Whether this process's thread samples are to be read from outside. If so, it takes the runtime's
+ * sampler out of `spec`, which is a copy of the configuration's.
+ */
+bool nt_samplers_choose(const nt_record_config *config, const nt_identity *identity,
+                        nt_session_spec *spec);
+
 typedef struct {
     nt_runtime *runtime;
     const nt_identity *identity;
@@ -24,6 +31,7 @@ typedef struct {
     nt_sampler **cpu_sampler;                            /* as for nt_cpu_samples_start() */
     void (*refused)(void *owner, const nt_error *error); /* `--cpu-samples on` cannot be had */
     void *owner;
+    bool reads_stacks; /* from nt_samplers_choose() */
 } nt_samplers_options;
 
 /* NULL if nothing is sampled. The stream owns the result, which borrows what the options name. */
@@ -32,7 +40,7 @@ nt_samplers *nt_samplers_start(nt_trace_stream *stream, const nt_samplers_option
 /* For each event of the runtime's session: whether the file is to have it. */
 bool nt_samplers_admit(nt_samplers *samplers, const nt_event *event);
 
-/* Asks for a round of thread samples now, if they come in pulses. */
+/* Asks for a round of thread samples now, unless the runtime takes them all the time. */
 void nt_samplers_sample_now(nt_samplers *samplers);
 
 /* Once the session has closed. */

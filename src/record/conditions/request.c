@@ -12,12 +12,20 @@
 /* Until a request is this old, it may only be that the news of its end is on its way. */
 #define USUAL_DELAY (250 * NT_MILLISECOND)
 
+/*
+ * A runtime keeps 550 bytes for ever of each ended thread that has sent an event, and most new
+ * threads wait for the lock that Thread.Start() holds. So lock waits must be asked for.
+ */
 static void require_events(const nt_condition *condition, nt_providers *providers)
 {
+    const nt_provider *runtime = nt_providers_find(providers, NT_RUNTIME_PROVIDER);
+    bool has_locks = runtime && runtime->keywords & NT_KEYWORD_CONTENTION;
     nt_error never;
 
     (void)condition;
     nt_providers_add_named(providers, "requests", &never);
+    if (!has_locks)
+        nt_providers_find(providers, NT_RUNTIME_PROVIDER)->keywords &= ~NT_KEYWORD_CONTENTION;
 }
 
 static void set_age(nt_open_request *open, uint64_t time)

@@ -9,6 +9,8 @@ using System.Runtime.CompilerServices;
 ///   service [IDLE_THREADS]                    prints "port N", and serves until its input ends;
 ///                                             then prints the truth
 ///   web                                       prints "port N", and serves Web.cs until its input ends
+///   threads                                   for each number on its input, starts that many short
+///                                             threads, and prints the bytes that malloc has in use
 ///   costs                                     allocates, locks, throws and awaits; prints the truth
 ///   counters                                  has counters and instruments until its input ends
 ///   aggressive|arrays|listener                collects once; allocates 200 MB; writes to a listener
@@ -37,6 +39,9 @@ static class Program
                 break;
             case "web":
                 Web.Run();
+                break;
+            case "threads":
+                ShortThreads.Run();
                 break;
             case "costs":
                 Costs.Run();

@@ -262,15 +262,17 @@ static void tell_apart_by_caller(nt_frames *frames, uint32_t *calls)
 }
 
 /* Folds the runtime's poll into its caller, and gives an empty or cut stack a root that says so. */
-static nt_calls tidy_runtime_stack(nt_frames *frames, uint32_t *calls, size_t depth)
+static nt_calls tidy_runtime_stack(const nt_stack_store *store, size_t depth)
 {
+    nt_frames *frames = store->names->frames;
+    uint32_t *calls = store->calls;
     size_t first = 0;
 
     while (first + 1 < depth && nt_has_role(frames, calls[first], NT_ROLE_POLL))
         first++;
     if (depth > 1)
         tell_apart_by_caller(frames, calls);
-    if (!depth || depth == NT_RUNTIME_DEPTH) {
+    if (!depth || (depth == NT_RUNTIME_DEPTH && !store->has_whole_samples)) {
         calls[depth] = nt_frame_placeholder(frames, depth ? NT_CUT_STACK : NT_EMPTY_STACK);
         depth++;
     }
@@ -285,9 +287,8 @@ nt_named_sample nt_name_sample(nt_stack_store *store, uint32_t number, uint64_t 
 
     if (how & NT_NAME_LINES && nt_address_names_have_lines(store->names))
         name_lines(store, indexes, timestamp, how & NT_NAME_RUNNING, store->calls);
-    sample.calls = how & NT_NAME_KERNEL && sample.depth
-                       ? (nt_calls){store->calls, sample.depth}
-                       : tidy_runtime_stack(store->names->frames, store->calls, sample.depth);
+    sample.calls = how & NT_NAME_KERNEL && sample.depth ? (nt_calls){store->calls, sample.depth}
+                                                        : tidy_runtime_stack(store, sample.depth);
     return sample;
 }
 

@@ -16,7 +16,8 @@
 typedef struct {
     nt_address_names *names;
     const nt_trace_header *header;
-    bool names_vary; /* they are known, and some of them change with time */
+    bool names_vary;        /* they are known, and some of them change with time */
+    bool has_whole_samples; /* they were read from outside, so none is cut at NT_RUNTIME_DEPTH */
 
     nt_pool stacks, old; /* each a series of LEB128 indexes into `addresses` */
     uint64_t generation; /* how often they have been numbered anew */

@@ -155,6 +155,7 @@ static void add(void *self, const nt_event *event, uint64_t time)
 
     if (!thread)
         return;
+    samples->pass->stacks.has_whole_samples = event->capture_thread == NT_OUTSIDE_ROUNDS_THREAD;
     time = NT_MAX(time, thread->last_time);
     if (thread->round == samples->round && is_past_burst(samples, time)) {
         samples->round++;
