@@ -9,7 +9,7 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from oracle import assert_complete, judge
+from oracle import assert_whole, judge
 from recording import NUMBERS, Recording, assert_nothing_left, read_summary, resident_kb, status
 from workloads import CAUSES, WORKLOADS, ask_for
 
@@ -68,7 +68,7 @@ def test_a_flood_of_events(box):
     print(f"\n{total['events']:,} events, up to {traces[-1]['path'][-13:]}")
     assert_flat(samples, 0.5, (keep + 2) * (file_mb + 1))
     assert len(traces) == keep
-    assert all(assert_complete(trace["path"])["events_lost"] == 0 for trace in traces)
+    assert all(assert_whole(trace["path"])["events_lost"] == 0 for trace in traces)
     assert_nothing_left(box)
 
 
@@ -108,5 +108,5 @@ def test_a_service_with_slow_requests_and_restarts(box):
     for path in *snapshots, *(trace["path"] for trace in summary["traces"]):
         verdict = judge(path)
         assert verdict["opens"] and not verdict["events_lost"] and not verdict["time_inversions"]
-        assert path not in snapshots or verdict["dc_end_complete"] or verdict["sealed"]
+        assert path not in snapshots or verdict["sealed"] or assert_whole(path)
     assert_nothing_left(box)

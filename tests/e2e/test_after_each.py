@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from harness import alive, target, until
-from oracle import assert_complete
+from oracle import assert_complete, assert_whole
 from recording import Recording, assert_nothing_left, read_summary, status
 
 
@@ -83,7 +83,7 @@ def test_a_hang_holds_up_no_rotation_and_is_killed_at_the_end(box):
     run.front.finish()
     summary = read_summary(box)
     assert any("--after-each was killed" in warning for warning in summary["warnings"])
-    assert all(assert_complete(trace["path"]) for trace in summary["traces"][:4])
+    assert all(assert_whole(trace["path"]) for trace in summary["traces"][:4])
     until(lambda: not alive(pid), "the command's child to be killed")
     assert_nothing_left(box)
 

@@ -11,7 +11,14 @@ import pytest
 import yaml
 from harness import DOTNET, NTRACE, PWSH, QUICK_SDK, ROOT, TARGET, alive, until
 from optional_tools import find_actionlint
-from oracle import assert_complete, assert_named, assert_recovered, assert_stand_in, judge
+from oracle import (
+    assert_complete,
+    assert_named,
+    assert_recovered,
+    assert_stand_in,
+    assert_whole,
+    judge,
+)
 from phones import STANDINS
 from runners import (
     Action,
@@ -282,9 +289,7 @@ def test_a_sidecar(box, pod):
     sidecar, sidecar_pid = pod(*spec["initContainers"])
     _, app_pid = pod(*spec["containers"])
     sidecar.expect("tracing")
-    until(
-        lambda: box.run("sh", "-ec", snapshot) and has_work(assert_complete(box / "now.nettrace"))
-    )
+    until(lambda: box.run("sh", "-ec", snapshot) and has_work(assert_whole(box / "now.nettrace")))
     os.kill(app_pid, signal.SIGKILL)
     os.kill(sidecar_pid, signal.SIGTERM)
     sidecar.finish()

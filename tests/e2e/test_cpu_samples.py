@@ -12,7 +12,7 @@ import struct
 import pytest
 from conftest import NO_PERF
 from harness import DOTNET_TRACE, NTRACE, TARGET, stat_fields, target, until
-from oracle import assert_complete, assert_named, assert_recovered
+from oracle import assert_complete, assert_named, assert_recovered, assert_whole
 from recording import descendants, freeze, read_summary, status
 from sampling import assert_in_order, own_events
 from workloads import workload
@@ -259,7 +259,7 @@ def test_each_rotated_file_has_its_own_names(box, permitted):
     front.finish()
     paths = [trace["path"] for trace in read_summary(box)["traces"]]
     for path in paths:
-        assert_in_order(assert_complete(path))
+        assert_in_order(assert_whole(path))
     for path in paths[-3:-1]:
         assert_has_both_parts(box, path)
 

@@ -10,7 +10,7 @@ import socket
 
 import pytest
 from fake_runtime import FakeRuntime
-from harness import NTRACE, alive, target, until
+from harness import NTRACE, SHUT, alive, target, until
 from oracle import assert_complete, assert_named, assert_recovered, judge
 from recording import (
     NUMBERS,
@@ -163,7 +163,8 @@ def assert_outcome_is_true(box, front, folder):
 @pytest.mark.parametrize("extension", [".nettrace", ".names", ".checkpoint"])
 @pytest.mark.parametrize("lasting", ["", "+"], ids=["once", "from then on"])
 def test_the_nth_write_fails(box, lasting, extension):
-    app, seen = box.start(*target("work", "end")), set()
+    runtime = "10" if extension == ".nettrace" else SHUT
+    app, seen = box.start(*target("work", "end", runtime=runtime)), set()
     for n in itertools.count(1):
         folder = box / str(n)
         env = {
@@ -219,8 +220,9 @@ def test_the_connection_drops_at_the_nth_message(box, everything):
 
 
 @pytest.mark.parametrize("ending", ["exit", "kill"])
-def test_the_job_deletes_the_trace_and_its_sidecars(box, ending):
-    run = Recording(box, "attach", "-o", "out/t.nettrace").flowing()
+@pytest.mark.parametrize("runtime", ["10", SHUT])
+def test_the_job_deletes_the_trace_and_its_sidecars(box, runtime, ending):
+    run = Recording(box, "attach", "-o", "out/t.nettrace", runtime=runtime).flowing()
     shutil.rmtree(box / "out")
     run.app.kill() if ending == "kill" else (box / "end").touch()
     run.front.finish()
@@ -233,7 +235,7 @@ def test_the_job_deletes_the_trace_and_its_sidecars(box, ending):
 
 def test_a_sidecar_that_cannot_be_written_draws_a_warning(box):
     (box / "t.nettrace.names").mkdir()
-    Recording(box, "launch").front.expect("will lack names if its process is killed")
+    Recording(box, "launch", runtime=SHUT).front.expect("will lack names if its process is killed")
 
 
 def test_a_complete_trace_gets_the_names_that_its_rundown_lacks(box):

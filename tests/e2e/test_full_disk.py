@@ -4,7 +4,7 @@ import contextlib
 import shlex
 from pathlib import Path
 
-from harness import NTRACE, target, until
+from harness import NTRACE, SHUT, target, until
 from oracle import assert_named
 from recording import (
     NUMBERS,
@@ -100,7 +100,7 @@ def test_a_quota_is_a_full_disk_although_the_disk_has_room(box):
 def test_names_that_found_no_room_are_renewed_at_once(box):
     env = FAILING | {"FAIL_WRITE": "1", "FAIL_WRITE_EXTENSION": ".names"}
     env |= {"FAIL_WRITE_PROOF": str(box / "proof"), "FAIL_WRITE_QUOTA": str(box / "never")}
-    run = Recording(box, "attach", "--rotate-time=1h", env=env)
+    run = Recording(box, "attach", "--rotate-time=1h", env=env, runtime=SHUT)
     run.front.expect("it goes on in")
     await_report(box, "WorkUntil", "t.0003.nettrace")
     assert "will lack names" not in run.front.err

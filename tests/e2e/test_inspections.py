@@ -11,7 +11,7 @@ import pytest
 from hang_story import HangStory
 from harness import DOTNET, target, until
 from job_story import HERE, IN_HANG, RUNNING, SDK, SIGNAL, tell
-from oracle import assert_complete, assert_named, judge
+from oracle import assert_named, assert_whole, judge
 from recording import assert_nothing_left, assert_true_of_file, read_summary
 from sampling import own_events
 from story import MAIN, Story
@@ -32,7 +32,7 @@ def start_hung(box, name, runtime="10", **options):
 
 def stored(path):
     """The last inspection, as TraceEvent reads it."""
-    verdict = assert_complete(path)
+    verdict = assert_whole(path)
     assert (verdict["events_lost"], verdict["time_inversions"]) == (0, 0)
     parts = [event["payload"] for event in own_events(path, "Inspection")]
     parts = parts[-1 - parts[-1]["Part"] :]

@@ -13,8 +13,6 @@ from harness import DOTNET, ROOT, until
 from oracle import assert_complete, assert_recovered
 from recording import await_report, record_more, status
 
-from nettrace import utf16
-
 BUILDS = ROOT / "out/dotnet/bin/Lines"
 PROBES = "--providers", "Lines"
 SAMPLES = "--profile", "dotnet-sampled-thread-time"
@@ -52,8 +50,8 @@ def start_waiting(box, command, *flags, prefix=()):
     front = box.start_ntrace("collect", *flags, "--", *prefix, *command, "wait")
     front.ready()
     await_report(box, "Shapes.Wait")
-    # The trace has that name too, but only the sidecar has the method's map of IL offsets.
-    until(lambda: utf16("Shapes", "Wait") in (box / "t.nettrace.names").read_bytes())
+    # The runtime's events may have that name too, but not the method's map of IL offsets.
+    await_report(box, "Shapes.cs")
     return front, status(box)["traces"][0]["pid"]
 
 
@@ -132,16 +130,13 @@ def test_lines_survive_a_kill(box, runtime):
 
 def test_repair_adds_lines_once(box):
     front, pid = start_waiting(box, program(box, "release"))
-    for suffix in "", ".names":
-        shutil.copy(box / f"t.nettrace{suffix}", box / f"cut.nettrace{suffix}")
+    shutil.copy(box / "t.nettrace", box / "cut.nettrace")
     os.kill(pid, signal.SIGKILL)
     front.finish(None)
-    shutil.copy(box / "cut.nettrace.names", box / "names")
     box.ntrace("repair", "cut.nettrace")
     assert wait_source(box, "cut.nettrace") == WAIT_SOURCE
     first = events(box, "cut.nettrace", "--event", "SourceLine")
     os.truncate(box / "cut.nettrace", (box / "cut.nettrace").stat().st_size - 1)
-    (box / "names").rename(box / "cut.nettrace.names")
     box.ntrace("repair", "cut.nettrace")
     assert events(box, "cut.nettrace", "--event", "SourceLine") == first
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import NTRACE, alive, target, until
-from oracle import assert_complete, assert_named, assert_recovered, events_of, judge
+from oracle import assert_complete, assert_named, assert_recovered, assert_whole, events_of, judge
 from recording import (
     NUMBERS,
     Recording,
@@ -255,7 +255,7 @@ def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
         numbers, marks = numbers + numbers_in(trace["path"]), marks + labels(verdict)
     assert numbers == list(range(count)) and marks == ["midway"]
     for trace in traces[1:-1]:
-        assert_complete(trace["path"])
+        assert_whole(trace["path"])
     # Before and after its Main, a thread has no stack to sample.
     amid = [trace["path"] for trace in traces if numbers_in(trace["path"])][1:-1]
     rounds = [assert_has_each_round(path, run.pid) for path in amid]
@@ -313,7 +313,7 @@ def test_a_snapshot_while_recording_goes_on(box, flags):
         box.ntrace("snapshot", "s", "-o", "now/copy.nettrace").out
         == f"{box / 'now/copy.nettrace'}\n"
     )
-    first = assert_complete(box / "now/copy.nettrace")
+    first = assert_whole(box / "now/copy.nettrace")
     [second] = box.ntrace("snapshot", "--json").json
     assert_true_of_file(second)
     assert second["path"].endswith(".snapshot.nettrace")

@@ -6,7 +6,7 @@ import random
 import resource
 
 import pytest
-from harness import DOTNET, TARGET, target, until
+from harness import DOTNET, SHUT, TARGET, target, until
 from oracle import assert_complete, assert_named, assert_recovered, events_of, judge
 from self_traced import NAMES, SAMPLES, recording, saved, verified
 
@@ -73,13 +73,13 @@ def test_the_whole_events_of_a_cut_block_are_kept(box):
 
 
 @pytest.mark.parametrize("attached", [False, True])
-@pytest.mark.parametrize("runtime", ["8", "10"])
+@pytest.mark.parametrize("runtime", [SHUT, "8", "10"])
 def test_sealed_names_agree_with_the_real_rundown_of_the_same_run(box, runtime, attached):
     command = target("work", box / "stop", runtime=runtime)
     real, cut = box / "real.nettrace", box / "cut.nettrace"
     chosen = ["-p", box.start(*command).ready()] if attached else ["--", *command]
     collect = box.start_ntrace("collect", "-o", real, *chosen)
-    for suffix in [".names", ".checkpoint"][: 1 + attached]:
+    for suffix in [".names", ".checkpoint"][: 1 + attached] if runtime == SHUT else []:
         sidecar = box / (real.name + suffix)
         until(lambda path=sidecar: path.exists() and path.stat().st_size, suffix)
         os.link(sidecar, f"{cut}{suffix}")  # since a clean finish removes them

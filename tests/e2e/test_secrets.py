@@ -84,7 +84,7 @@ def test_a_job_that_is_killed_with_its_recorder(box, flags):
         os.kill(victim, signal.SIGKILL)
     until(lambda: not alive(pid), "the job to end")
     front.finish(None)
-    assert list(box.dir.glob("*.names"))
+    assert list(box.dir.glob("*.names")), "a program with tests has a names session"
     assert_no_leak(box.home)
 
     box.ntrace("repair", trace, code=None)

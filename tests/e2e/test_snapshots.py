@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import alive, target, until
-from oracle import assert_complete, events_of
+from oracle import assert_complete, assert_whole, events_of
 from recording import (
     NUMBERS,
     Recording,
@@ -33,7 +33,7 @@ WITH_NUMBERS = (
 
 
 def assert_sound(path):
-    verdict = assert_complete(path)
+    verdict = assert_whole(path)
     assert (verdict["events_lost"], verdict["time_inversions"], verdict["sealed"]) == (0, 0, False)
     return verdict
 

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import NTRACE, alive, target, until
+from harness import NTRACE, SHUT, alive, target, until
 from oracle import assert_complete, assert_named, assert_recovered, judge
 from recording import (
     NUMBERS,
@@ -195,7 +195,7 @@ def delete_socket(box):
 @pytest.mark.parametrize("killed", ["target", "recorder too"])
 def test_a_flight_recorder_keeps_its_names_when_the_runtimes_socket_is_deleted(box, killed):
     compile_once(box)
-    run = Recording(box, "attach", "--rotate-time=300ms", "--keep=2").flowing()
+    run = Recording(box, "attach", "--rotate-time=300ms", "--keep=2", runtime=SHUT).flowing()
     delete_socket(box)
     run.front.expect("something has deleted its diagnostic socket")
     newest = max(int(path.name.split(".")[1]) for path in box.dir.glob("t.*.nettrace"))
@@ -235,7 +235,7 @@ def test_the_newest_file_has_names_if_everything_is_killed_just_after_a_rotation
     """A client that sends nothing holds up the new file's checkpoint, and so holds the moment."""
     compile_once(box)
     flags = "--rotate-size=150KB", "--connect-timeout=1h"
-    run = Recording(box, "attach", *flags)
+    run = Recording(box, "attach", *flags, runtime=SHUT)
     [socket] = box.tmp.glob("dotnet-diagnostic-*-socket")
     blocker = box.start("socat", "-d", "-d", "-u", "EXEC:sleep 300", f"UNIX-CONNECT:{socket}")
     blocker.expect("starting data transfer")
@@ -262,7 +262,7 @@ def test_seals_that_fail_after_a_rotation_keep_the_sidecars_for_repair(box):
         "FAIL_WRITE_ONLY_SEALS": "1",
     }
     compile_once(box)
-    run = Recording(box, "attach", "--rotate-time=300ms", env=environment).flowing()
+    run = Recording(box, "attach", "--rotate-time=300ms", env=environment, runtime=SHUT).flowing()
     delete_socket(box)
     run.front.expect("something has deleted its diagnostic socket")
     record_more(box)
@@ -302,7 +302,7 @@ def test_a_lost_trace_that_comes_back_is_not_lost(box, back):
 )
 def test_a_trace_that_is_harmed_while_it_is_sealed(box, change):
     run = Recording(box, "launch").flowing()
-    # A seal reads the trace, then the sidecars, and then writes. A lease on one makes it wait.
+    # A seal looks at the trace, reads the sidecars, and then writes. A lease on one makes it wait.
     with open(box / "t.nettrace.checkpoint", "x") as pause:
         fcntl.fcntl(pause, fcntl.F_SETSIG, signal.SIGURG)  # which does nothing, unlike SIGIO
         fcntl.fcntl(pause, fcntl.F_SETLEASE, fcntl.F_WRLCK)

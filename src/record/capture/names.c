@@ -87,7 +87,7 @@ static void plan_next_step(nt_names *names, const nt_name_outcome *outcome)
     if (outcome->rechecks_wanted > names->rechecks_wanted || names->task->request.rechecks)
         names->recheck_at = now + names->pause;
     names->rechecks_wanted = outcome->rechecks_wanted;
-    if (names->wanted.count)
+    if (nt_names_are_owed(names))
         nt_timer_start(names->next_step, outcome->is_waiting ? SHORTEST_PAUSE : 0);
     else if (names->rechecks_wanted)
         nt_timer_start(names->next_step, names->recheck_at - NT_MIN(names->recheck_at, now));
@@ -165,6 +165,8 @@ static void begin_file(nt_event_source *source)
     nt_names *names = NT_OWNER(source, nt_names, source);
 
     names->is_new_file = nt_trace_stream_events(names->stream) > 0;
+    if (names->is_new_file && names->task && !names->is_working)
+        nt_timer_start(names->next_step, 0);
 }
 
 nt_names *nt_names_new(nt_work_queue *work, const nt_identity *identity, nt_callback *changed,
@@ -211,7 +213,7 @@ void nt_names_want(nt_names *names, uint64_t address)
 
 bool nt_names_are_owed(const nt_names *names)
 {
-    return names && names->task && (names->wanted.count || names->is_working);
+    return names && names->task && (names->wanted.count || names->is_new_file || names->is_working);
 }
 
 bool nt_names_suffice(const nt_names *names)

@@ -1,4 +1,6 @@
 using System;
+using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Threading;
 
@@ -23,6 +25,23 @@ public static partial class Program
             }
         }
         GC.KeepAlive(keepsTheCodeHeap);
+        return 0;
+    }
+
+    /// <summary>emitted: sleeps for ever in a method of a type that it has made, as a mock does.</summary>
+    public static int Emitted(string[] args)
+    {
+        var assembly = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Mocks"), AssemblyBuilderAccess.Run);
+        var type = assembly.DefineDynamicModule("Mocks").DefineType("Proxy", TypeAttributes.Public);
+        var method = type.DefineMethod("Linger", MethodAttributes.Public | MethodAttributes.Static);
+        var il = method.GetILGenerator();
+        il.Emit(OpCodes.Ldc_I4_M1);
+        il.Emit(OpCodes.Call, typeof(Thread).GetMethod("Sleep", new[] { typeof(int) }));
+        il.Emit(OpCodes.Ret);
+        method.SetImplementationFlags(MethodImplAttributes.NoOptimization);
+        var linger = (Action)type.CreateType().GetMethod("Linger").CreateDelegate(typeof(Action));
+        Ready();
+        linger();
         return 0;
     }
 
