@@ -27,7 +27,7 @@ def test_a_trace_has_its_names_while_it_is_written(box, runtime, mode):
     box.ntrace("repair", "copy.nettrace")
     for path in run.trace, box / "copy.nettrace":
         assert_has_work(assert_recovered(path))
-    [process] = box.ntrace("report", "--json", run.trace).json["processes"]
+    process = box.ntrace("report", "--json", run.trace).json
     assert (process["platform"], process["runtime"].split(".")[0]) == ("Linux x64", runtime)
 
 
@@ -52,11 +52,11 @@ def test_rotations_and_snapshots_ask_nothing_of_the_runtime(box):
 
 def test_a_name_that_is_not_in_memory_comes_from_the_runtime(box):
     run = Recording(box, "launch", scenario=["emitted"])
-    await_report(box, "Proxy.Linger")
+    await_report(box, "Write2_Lingering")
     assert sidecars(box)
     os.kill(run.pid, signal.SIGKILL)
     run.front.finish(None)
-    assert any("Proxy.Linger" in name for name in assert_recovered(run.trace)["methods"])
+    assert any("Write2_Lingering" in name for name in assert_recovered(run.trace)["methods"])
 
 
 @pytest.mark.parametrize("runtime", ["8", "10"])

@@ -1,8 +1,8 @@
 using System;
-using System.Reflection;
-using System.Reflection.Emit;
+using System.IO;
 using System.Runtime.CompilerServices;
 using System.Threading;
+using System.Xml.Serialization;
 
 public static partial class Program
 {
@@ -28,23 +28,28 @@ public static partial class Program
         return 0;
     }
 
-    /// <summary>emitted: sleeps for ever in a method of a type that it has made, as a mock does.</summary>
+    /// <summary>emitted: sleeps for ever below the methods of a type that the serializer has emitted.</summary>
     public static int Emitted(string[] args)
     {
-        var assembly = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Mocks"), AssemblyBuilderAccess.Run);
-        var type = assembly.DefineDynamicModule("Mocks").DefineType("Proxy", TypeAttributes.Public);
-        var method = type.DefineMethod("Linger", MethodAttributes.Public | MethodAttributes.Static);
-        var il = method.GetILGenerator();
-        il.Emit(OpCodes.Ldc_I4_M1);
-        il.Emit(OpCodes.Call, typeof(Thread).GetMethod("Sleep", new[] { typeof(int) }));
-        il.Emit(OpCodes.Ret);
-        method.SetImplementationFlags(MethodImplAttributes.NoOptimization);
-        var linger = (Action)type.CreateType().GetMethod("Linger").CreateDelegate(typeof(Action));
+        var serializer = new XmlSerializer(typeof(Lingering));
         Ready();
-        linger();
+        serializer.Serialize(TextWriter.Null, new Lingering());
         return 0;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void RunPhase(string name) => Named(name, () => Thread.Sleep(60))();
+}
+
+public class Lingering
+{
+    public int Value
+    {
+        get
+        {
+            Thread.Sleep(Timeout.Infinite);
+            return 0;
+        }
+        set { }
+    }
 }
