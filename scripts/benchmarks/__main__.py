@@ -24,6 +24,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "backlog": backlog.memory,
     "figures": figures.beside_truth,
     "recovery": recovery.added_time,
+    "kills": recovery.kills,
     "ci": ci.preset_cost,
     "pauses": flight.pauses,
     "requests": flight.requests,

@@ -35,6 +35,10 @@ def collect(tool: Path, *arguments: str | Path) -> Command:
     return [tool, "collect", "-o", TRACE, *arguments]
 
 
+def adopt_orphans() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
 def reap_orphans() -> tuple[float, float]:
     """The CPU seconds and peak megabytes of the recorders, which are nobody's children."""
     cpu_s = peak_mb = 0.0
@@ -95,15 +99,14 @@ def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
         )
         verdicts.expect(ours / theirs <= most, f"{work}: at most {most:.2f} of dotnet-trace's")
 
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     collectors = attached(NTRACE), attached(DOTNET_TRACE), bare_copy
     floods = list(zip(*([flood(c) for c in collectors] for _ in range(settings.runs)), strict=True))
     cpu = [statistics.median(cost.cpu_s for cost, _ in runs) for runs in floods]
     peak = [max(cost.peak_mb for cost, _ in runs) for runs in floods]
     lost = [sum(count for _, count in runs) for runs in floods]
     start_table("Work", "ntrace", "dotnet-trace", "Share", "Target")
-    # The target is 1.2 times the bare copy, which the table gives as a share of dotnet-trace's.
-    compare(f"CPU under a flood of {FLOOD:,} events", cpu[0], cpu[1], "s", 1.2 * cpu[2] / cpu[1])
+    compare(f"CPU under a flood of {FLOOD:,} events", cpu[0], cpu[1], "s", 0.55)
     print_row("the same for a bare copy", f"{cpu[2]:.3g} s", "", f"{cpu[2] / cpu[1]:.2f}", "")
     compare("peak memory in that flood", peak[0], peak[1], "MB", 1 / 4)
     print_row("events lost in all floods", lost[0], lost[1], "", "no more")
@@ -115,7 +118,7 @@ def beside_peer(settings: Settings, verdicts: Verdicts) -> None:
         [empty, *launches, collect(DOTNET_TRACE, "--", *empty)], 4 * settings.runs
     )
     ours, lean, theirs = (1000 * (wall - alone) for wall in walls)
-    compare("delay added to an empty program", ours, theirs, "ms", 0.6)
+    compare("delay added to an empty program", ours, theirs, "ms", 0.55)
     compare("the same with `--no-recovery`", lean, theirs, "ms", 0.35)
 
     with subprocess.Popen(

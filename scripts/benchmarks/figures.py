@@ -145,7 +145,9 @@ def sparse_samples() -> Iterator[Figure]:
         gap_ms = 1000 * statistics.median(b - a for a, b in itertools.pairwise(times))
         yield near(f"The gap between rounds of {interval_ms} ms", gap_ms, interval_ms, 0.5)
     stops = len(events("GC/SuspendEEStart"))
-    yield Figure("Stops of the runtime for each millisecond of sparse samples", stops / 3000, 0, 0.2)
+    yield Figure(
+        "Stops of the runtime for each millisecond of sparse samples", stops / 3000, 0, 0.2
+    )
 
 
 def diffs() -> Iterator[Figure]:

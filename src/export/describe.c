@@ -172,7 +172,8 @@ static const char *why_names_are_missing(const nt_analysis *analysis, bool has_n
     if (nt_tally_rundown(&analysis->reading.tally) == NT_RUNDOWN_FULL)
         return has_no_name ? ", since " NT_MAY_BE_AOT : "";
     if (!nt_has_sidecars(analysis->path))
-        return ", because the trace has no full rundown";
+        return analysis->reading.tally.has_read_names ? ", because " NT_UNREAD_NAMES
+                                                      : ", because the trace has no full rundown";
     if (nt_file_has_writer(analysis->path))
         return ", because it is still being recorded. `ntrace snapshot` takes a copy with names";
     return ". The names are saved beside the trace: run `ntrace repair` on it to add them";

@@ -202,10 +202,11 @@ static void meet_notable(nt_decoder *decoder, nt_event *event)
 
     if (event->thread == NT_THREADLESS)
         event->thread = nt_restored_thread(event);
-    if (event->type->is_rundown && event->capture_thread != NT_OWN_THREAD &&
-        event->capture_thread != NT_NAMES_THREAD &&
-        (decoder->tally.rundown_begun ||
-         (event->type->id >= FIRST_RUNDOWN_ID && event->type->id <= LAST_RUNDOWN_ID)))
+    if (event->capture_thread == NT_NAMES_THREAD)
+        decoder->tally.has_read_names = true;
+    else if (event->type->is_rundown && event->capture_thread != NT_OWN_THREAD &&
+             (decoder->tally.rundown_begun ||
+              (event->type->id >= FIRST_RUNDOWN_ID && event->type->id <= LAST_RUNDOWN_ID)))
         count_rundown(decoder, event);
     decoder->tally.marks += kind == NT_EVENT_MARK;
     decoder->tally.sealed |= kind == NT_EVENT_SEAL;

@@ -258,7 +258,7 @@ static int study(sealer *self, nt_error *error)
 
 static bool has_saved_names(const sealer *self)
 {
-    return self->has_sidecars || nt_seal_tail_has_read_names(self->tail);
+    return self->has_sidecars || self->reading.tally.has_read_names;
 }
 
 static bool needs_sealing(const sealer *self)

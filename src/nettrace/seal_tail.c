@@ -38,7 +38,7 @@ struct nt_seal_tail {
     nt_trace_header header;
     unsigned source; /* of the events that are being added */
     bool belongs;    /* whether they are of this process */
-    bool has_rundown, has_read_names;
+    bool has_rundown;
     nt_methods *methods;
     nt_annotator *annotator;
     nt_map frames; /* every address in a stack */
@@ -111,7 +111,6 @@ NT_OUT_OF_LINE static void note_event(nt_seal_tail *tail, const nt_event *event)
     nt_event_kind kind = event->type->kind;
     unsigned source = event->capture_thread == NT_NAMES_THREAD ? IN_SIDECAR : tail->source;
 
-    tail->has_read_names |= event->capture_thread == NT_NAMES_THREAD;
     /* Native names precede their samples in the trace itself, so none is ever lacking. */
     if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
         nt_methods_add_from(tail->methods, event, source);
@@ -286,11 +285,6 @@ bool nt_seal_tail_gather(nt_seal_tail *tail, const nt_seal_request *request,
 bool nt_seal_tail_has_rundown(const nt_seal_tail *tail)
 {
     return tail->has_rundown;
-}
-
-bool nt_seal_tail_has_read_names(const nt_seal_tail *tail)
-{
-    return tail->has_read_names;
 }
 
 bool nt_seal_tail_annotates(const nt_seal_tail *tail)

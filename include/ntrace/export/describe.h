@@ -43,6 +43,7 @@ int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *e
 #define NT_AOT_NEEDS_SYMBOLS                                                                \
     "a NativeAOT program is named from its .dbg file, which must lie beside it when it is " \
     "recorded"
+#define NT_UNREAD_NAMES "the trace ended before its newest code could be read"
 #define NT_MAY_BE_AOT                                                                              \
     "the runtime listed none of the methods. So does NativeAOT, which also marks every sample as " \
     "waiting; ntrace mends both if it records the process on Linux"

@@ -30,8 +30,7 @@ bool nt_seal_tail_add_frame(nt_seal_tail *tail, uint64_t address);
 bool nt_seal_tail_gather(nt_seal_tail *tail, const nt_seal_request *request,
                          nt_trace_header *header, const nt_tally *trace);
 
-bool nt_seal_tail_has_rundown(const nt_seal_tail *tail);    /* a full closing one */
-bool nt_seal_tail_has_read_names(const nt_seal_tail *tail); /* from the process, in the trace */
+bool nt_seal_tail_has_rundown(const nt_seal_tail *tail); /* a full closing one */
 
 /* The methods that the trace's stacks use, that it does not name, and that `form` would add. */
 uint64_t nt_seal_tail_methods(const nt_seal_tail *tail, nt_seal_tail_form form);

@@ -44,6 +44,7 @@ typedef struct {
     bool rundown_begun;
     bool rundown_ended; /* DCEndComplete */
     uint64_t process_infos;
+    bool has_read_names; /* that ntrace read from the process */
     bool sealed;
     bool ended; /* the end tag */
 } nt_tally;

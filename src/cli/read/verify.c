@@ -103,6 +103,8 @@ static const char *why_names_are_missing(const verdict *self)
         return self->status == NT_TRUNCATED
                    ? NULL
                    : "Names are saved beside it: `ntrace repair` adds them.";
+    if (self->tally->has_read_names)
+        return "The names were read from the process, and " NT_UNREAD_NAMES ".";
     if (rundown == NT_RUNDOWN_PARTIAL)
         return "The missing names were in the lost part of the rundown. Record again with a larger "
                "--buffersize, and with recovery on, as it is by default.";
