@@ -56,5 +56,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAK
 
   # It needs a live process in place of a corpus.
   ntrace_fuzz_target(fuzz_clr)
-  target_link_options(fuzz_clr PRIVATE LINKER:--wrap=nt_peek,--wrap=nt_process_memory_read)
+  target_link_options(fuzz_clr PRIVATE LINKER:--wrap=nt_peek,--wrap=nt_process_memory_read
+                      LINKER:--wrap=nt_process_memory_is_current,--wrap=nt_read_remains)
 endif()

@@ -4,18 +4,23 @@
  *
  * Few of a process's bytes matter, so a first look notes which are read, and by which line of ours.
  * An input is a list of wounds, each of which picks such a line and then one of its reads.
+ * Some of its code is named too, first as it lives and then as if it had died.
  */
 #include <stdio.h>
+#include <string.h>
 
 #include "../../src/inspect/clr/clr.h"
 #include "fuzz.h"
 #include "ntrace/export/inspection.h"
 #include "ntrace/inspect/inspector.h"
+#include "ntrace/inspect/namer.h"
 #include "ntrace/inspect/steady.h"
+#include "ntrace/os/mappings.h"
 #include "ntrace/os/process_memory.h"
 
 enum {
     MOST_WOUNDS = 64,
+    MOST_PROBES = 64,
     DAMAGES_OPENING = 0xC0 /* in an input's first byte, so that the self-check meets the damage */
 };
 
@@ -40,6 +45,9 @@ static struct {
     nt_process_memory *memory;
     nt_inspector *inspector;
     nt_inspection whole;
+    uint64_t probes[MOST_PROBES]; /* addresses in its code */
+    size_t probe_count;
+    bool plays_dead;
 
     bool is_noting;
     uv_mutex_t lock; /* several threads copy stacks */
@@ -59,6 +67,10 @@ size_t real_read(nt_process_memory *, uint64_t, void *,
                  size_t) __asm__("__real_nt_process_memory_read");
 size_t our_read(nt_process_memory *, uint64_t, void *,
                 size_t) __asm__("__wrap_nt_process_memory_read");
+bool real_is_current(nt_process_memory *) __asm__("__real_nt_process_memory_is_current");
+bool our_is_current(nt_process_memory *) __asm__("__wrap_nt_process_memory_is_current");
+size_t real_remains(nt_clr *, uint64_t, void *, size_t) __asm__("__real_nt_read_remains");
+size_t our_remains(nt_clr *, uint64_t, void *, size_t) __asm__("__wrap_nt_read_remains");
 
 static void note(const void *caller, span read)
 {
@@ -85,10 +97,9 @@ uint64_t our_peek(nt_clr *clr, uint64_t address, size_t size)
     return real_peek(clr, address, size);
 }
 
-size_t our_read(nt_process_memory *memory, uint64_t address, void *bytes, size_t size)
+/* Returns how many of the bytes are left. */
+static size_t damage(uint64_t address, void *bytes, size_t size)
 {
-    size = real_read(memory, address, bytes, size);
-    note(__builtin_return_address(0), (span){address, size});
     for (const wound *w = state.wounds; w < state.wounds + state.wound_count; w++) {
         for (size_t i = 0; i < w->at.size; i++) {
             uint64_t offset = w->at.address + i - address;
@@ -100,6 +111,58 @@ size_t our_read(nt_process_memory *memory, uint64_t address, void *bytes, size_t
         }
     }
     return size;
+}
+
+size_t our_read(nt_process_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    size = state.plays_dead ? 0 : real_read(memory, address, bytes, size);
+    note(__builtin_return_address(0), (span){address, size});
+    return damage(address, bytes, size);
+}
+
+bool our_is_current(nt_process_memory *memory)
+{
+    return !state.plays_dead && real_is_current(memory);
+}
+
+size_t our_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size)
+{
+    size = real_remains(clr, address, bytes, size);
+    note(__builtin_return_address(0), (span){address, size});
+    return damage(address, bytes, size);
+}
+
+/* The core library's tables would take most of the time. */
+static void probe_mapping(void *context, const nt_mapping *mapping)
+{
+    (void)context;
+    if (!strstr(mapping->path, "doublemapper") && !strstr(mapping->path, "System.Collections"))
+        return;
+    for (uint64_t i = 1; i < 3 && state.probe_count < MOST_PROBES; i++)
+        state.probes[state.probe_count++] =
+            mapping->start + (mapping->end - mapping->start) * i / 3;
+}
+
+static void count_name(void *count, const nt_known_event *type, const nt_buf *payload)
+{
+    REQUIRE(type && payload->length);
+    *(size_t *)count += type->kind == NT_EVENT_METHOD_RUNDOWN;
+}
+
+/* Returns how many methods it could name. */
+static size_t name_code(bool plays_dead)
+{
+    nt_namer *namer = nt_namer_new(state.pid, "");
+    size_t count = 0;
+    nt_name_request request = {state.probes, .tell = count_name, .context = &count};
+
+    nt_namer_name(namer, &request);
+    state.plays_dead = plays_dead;
+    request.count = state.probe_count;
+    nt_namer_name(namer, &request);
+    state.plays_dead = false;
+    nt_namer_free(namer);
+    return count;
 }
 
 /* At most a word. */
@@ -164,6 +227,9 @@ static void begin(void)
     state.memory = nt_process_memory_open(state.pid, &error);
     state.inspector = nt_inspector_open(state.pid, &error);
     REQUIRE(state.inspector && nt_inspect(state.inspector, false, &state.whole, &error) == 0);
+    nt_each_mapping(state.pid, NT_MAY_RUN, probe_mapping, NULL);
+    name_code(false);
+    REQUIRE(name_code(true));
     state.is_noting = false;
 }
 
@@ -220,5 +286,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         puts(error.text);
     nt_inspector_close(fresh);
+    name_code(size && data[0] % 2);
     return 0;
 }
