@@ -20,14 +20,6 @@ enum {
     NOT_KNOWN
 };
 
-static bool has_call(const nt_inspection *inspection, const nt_node *node, unsigned roles)
-{
-    for (size_t at = 0; at < node->stack.depth; at++)
-        if (nt_has_role(&inspection->frames, node->stack.frames[at], roles))
-            return true;
-    return false;
-}
-
 uint32_t nt_users_frame(const nt_inspection *inspection, const nt_node *node)
 {
     if (nt_origin_of_node(inspection, node) != NT_ORIGIN_APPLICATION)
@@ -49,7 +41,7 @@ static bool is_busy(const nt_node *node)
 
 static bool starts_watcher(const nt_inspection *inspection, const nt_node *node)
 {
-    return node->kind == NT_NODE_THREAD && has_call(inspection, node, NT_ROLE_WATCHER);
+    return node->kind == NT_NODE_THREAD && nt_has_call(inspection, node, NT_ROLE_WATCHER);
 }
 
 /* What lies beyond such a node is not the waiter's own work, and others may wait for it too. */
@@ -162,7 +154,7 @@ static nt_cause_kind kind_of(const nt_cause *cause, const nt_inspection *inspect
         has_child |= node->kind == NT_NODE_CHILD ||
                      (node->kind == NT_NODE_PROCESS && node->id != inspection->pid) ||
                      nt_find_wait(&inspection->frames, node->stack, NT_ROLE_CHILD) != NT_NO_CALL;
-        is_served |= node->kind == NT_NODE_AWAIT && has_call(inspection, node, NT_ROLE_SLEEPS);
+        is_served |= node->kind == NT_NODE_AWAIT && nt_has_call(inspection, node, NT_ROLE_SLEEPS);
     }
     /* A test runner's own threads always wait, and so does the Main of a service. */
     if (!nt_runs_code(place) ||
@@ -301,7 +293,7 @@ uint32_t nt_program_of(const nt_inspection *inspection)
         /* Only on Linux does its id tell the main thread, and an async Main may be on any. */
         if (node->edge_count && nt_holds_up_exit(&inspection->nodes[*node->edges]))
             score = 4;
-        else if (has_call(inspection, node, NT_ROLE_MAIN | NT_ROLE_ASYNC_MAIN))
+        else if (nt_has_call(inspection, node, NT_ROLE_MAIN | NT_ROLE_ASYNC_MAIN))
             score = runs_users_code(inspection, node) ? 3 : 2;
         else if (node->flags & NT_IS_MAIN)
             score = 1;
@@ -317,7 +309,7 @@ uint32_t nt_program_of(const nt_inspection *inspection)
 static uint32_t hogged_at(const nt_inspection *inspection, const nt_node *node)
 {
     if (node->kind != NT_NODE_THREAD || node->flags & NT_IS_RUNNING ||
-        !has_call(inspection, node, NT_ROLE_POOL_WORK))
+        !nt_has_call(inspection, node, NT_ROLE_POOL_WORK))
         return NT_NO_FRAME;
     return nt_users_frame(inspection, node);
 }

@@ -14,20 +14,6 @@ enum {
     LOOKS_FOR_ANY_CANDIDATE = 3
 };
 
-/* An async method that resumed after the threads were read has neither a line nor a thread. */
-static bool has_await_in_passing(const nt_inspection *inspection)
-{
-    for (size_t n = 0; n < inspection->count; n++) {
-        const nt_node *node = &inspection->nodes[n];
-
-        if (node->kind == NT_NODE_AWAIT && !node->edge_count &&
-            nt_origin_of_node(inspection, node) == NT_ORIGIN_APPLICATION &&
-            !inspection->frames.items[*node->stack.frames].source.line)
-            return true;
-    }
-    return false;
-}
-
 /* How long to wait before another look; 0 if none is called for. */
 static uint64_t pause_after(const nt_inspection *inspection, unsigned looks)
 {
@@ -35,7 +21,7 @@ static uint64_t pause_after(const nt_inspection *inspection, unsigned looks)
     uint64_t pause = findings.is_lasting || looks < LOOKS_FOR_ANY_CANDIDATE ? findings.patience : 0;
 
     nt_findings_free(&findings);
-    if (!pause && looks < LOOKS_FOR_ANY_CANDIDATE && has_await_in_passing(inspection))
+    if (!pause && looks < LOOKS_FOR_ANY_CANDIDATE && nt_has_loose_end(inspection))
         return SHORTEST_PAUSE;
     return NT_MIN(pause, LONGEST_PAUSE);
 }

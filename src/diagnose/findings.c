@@ -144,14 +144,9 @@ static void find_suspensions(search *s)
 /* One of the pool's threads that has no work, and so will not release what it holds. */
 static bool is_idle_worker(const search *s, const nt_node *node)
 {
-    bool is_worker = false;
-
-    for (size_t i = 0; i < node->stack.depth; i++) {
-        if (nt_has_role(&s->inspection->frames, node->stack.frames[i], NT_ROLE_POOL_WORK))
-            return false;
-        is_worker |= nt_has_role(&s->inspection->frames, node->stack.frames[i], NT_ROLE_POOL);
-    }
-    return is_worker && !node->edge_count && !(node->flags & (NT_IS_RUNNING | NT_IS_CUT)) &&
+    return nt_has_call(s->inspection, node, NT_ROLE_POOL) &&
+           !nt_has_call(s->inspection, node, NT_ROLE_POOL_WORK) && !node->edge_count &&
+           !(node->flags & (NT_IS_RUNNING | NT_IS_CUT)) &&
            nt_origin_of_node(s->inspection, node) != NT_ORIGIN_APPLICATION;
 }
 
@@ -178,13 +173,11 @@ size_t nt_count_pool_threads(const nt_inspection *inspection, size_t *blocked)
     *blocked = 0;
     for (size_t n = 0; n < inspection->count; n++) {
         const nt_node *node = &inspection->nodes[n];
-        size_t depth = node->kind == NT_NODE_THREAD ? node->stack.depth : 0;
 
-        while (depth &&
-               !nt_has_role(&inspection->frames, node->stack.frames[depth - 1], NT_ROLE_POOL_WORK))
-            depth--;
-        count += depth > 0;
-        *blocked += depth > 0 && !(node->flags & NT_IS_RUNNING);
+        if (node->kind == NT_NODE_THREAD && nt_has_call(inspection, node, NT_ROLE_POOL_WORK)) {
+            count++;
+            *blocked += !(node->flags & NT_IS_RUNNING);
+        }
     }
     return count;
 }

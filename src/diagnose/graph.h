@@ -15,6 +15,15 @@ static inline bool nt_is_lock(const nt_node *node)
            node->kind == NT_NODE_READ_WRITE_LOCK || node->kind == NT_NODE_NATIVE_LOCK;
 }
 
+/* Whether a call on its stack has one of the `roles`. */
+static inline bool nt_has_call(const nt_inspection *inspection, const nt_node *node, unsigned roles)
+{
+    for (size_t at = 0; at < node->stack.depth; at++)
+        if (nt_has_role(&inspection->frames, node->stack.frames[at], roles))
+            return true;
+    return false;
+}
+
 /* The edges, backwards: those that wait for node n are nodes[first[n]] up to nodes[first[n + 1]].
  */
 typedef struct {

@@ -24,6 +24,24 @@ void nt_edge_add(nt_inspection *inspection, uint32_t from, uint32_t to)
     node->edges[node->edge_count++] = to;
 }
 
+static bool is_loose_end(const nt_frames *frames, const nt_node *node)
+{
+    if (node->edge_count || node->flags & NT_IS_RUNNING || !node->stack.depth)
+        return false;
+    if (node->kind == NT_NODE_AWAIT)
+        return nt_is_application(frames, *node->stack.frames) &&
+               !frames->items[*node->stack.frames].source.line;
+    return nt_find_wait(frames, node->stack, NT_ROLE_TASK) != NT_NO_CALL;
+}
+
+bool nt_has_loose_end(const nt_inspection *inspection)
+{
+    for (size_t n = 0; n < inspection->count; n++)
+        if (is_loose_end(&inspection->frames, &inspection->nodes[n]))
+            return true;
+    return false;
+}
+
 void nt_inspection_free(nt_inspection *inspection)
 {
     for (size_t i = 0; i < inspection->count; i++)

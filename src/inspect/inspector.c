@@ -73,24 +73,14 @@ static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool i
     return epoch && epoch == nt_heap_epoch(clr, gc);
 }
 
-/* Most looks that a collection overlaps are whole all the same. This shows that one is not. */
-static bool has_lost_task(const nt_inspection *inspection)
-{
-    for (size_t n = 0; n < inspection->count; n++)
-        if (!inspection->nodes[n].edge_count && !(inspection->nodes[n].flags & NT_IS_RUNNING) &&
-            nt_find_wait(&inspection->frames, inspection->nodes[n].stack, NT_ROLE_TASK) !=
-                NT_NO_CALL)
-            return true;
-    return false;
-}
-
 int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspection, nt_error *error)
 {
     uint64_t deadline = uv_hrtime() + PATIENCE;
 
+    /* Most looks that a collection overlaps are whole all the same. */
     for (int looks = 1; !look_once(inspector, inspection, is_gentle); looks++) {
         if (is_gentle || looks == MOST_LOOKS ||
-            ((looks >= USUAL_LOOKS || uv_hrtime() > deadline) && !has_lost_task(inspection))) {
+            ((looks >= USUAL_LOOKS || uv_hrtime() > deadline) && !nt_has_loose_end(inspection))) {
             inspection->gaps |= NT_LACKS_SOME_AWAITS;
             break;
         }

@@ -336,6 +336,45 @@ static void trimming_a_way_out_makes_no_deadlock(void **state)
     assert_int_equal(find(), 0);
 }
 
+static void a_wait_that_leads_nowhere_is_a_loose_end(void **state)
+{
+    uint32_t calls[] = {frame("Task.Wait", 0), frame("A.Run", 3)}, waiter, method;
+    nt_function lineless = {"A.Resume", "A.Resume", "M", NT_ORIGIN_APPLICATION};
+    uint32_t passing = nt_frame_add(&graph.frames, &lineless);
+
+    (void)state;
+    thread(1, "A.Idle", 1);
+    await("A.Yield", 2);
+    await("Framework.Loop", 0);
+    assert_false(nt_has_loose_end(&graph));
+
+    waiter = nt_node_add(&graph, (nt_node){NT_NODE_THREAD, NT_IS_RUNNING, .stack = {calls, 2}});
+    assert_false(nt_has_loose_end(&graph));
+    graph.nodes[waiter].flags = 0;
+    assert_true(nt_has_loose_end(&graph));
+    LINK(waiter, thing(NT_NODE_TASK, 1, NULL));
+    assert_false(nt_has_loose_end(&graph));
+
+    method = nt_node_add(&graph, (nt_node){NT_NODE_AWAIT, .stack = {&passing, 1}});
+    assert_true(nt_has_loose_end(&graph));
+    LINK(method, waiter);
+    assert_false(nt_has_loose_end(&graph));
+}
+
+static void a_task_that_nothing_has_started_says_so(void **state)
+{
+    (void)state;
+    LINK(await("A.Run", 1),
+         nt_node_add(&graph, (nt_node){NT_NODE_TASK, NT_IS_UNSTARTED, .label = "Task<int>"}));
+    find();
+    assert_contains(describe(false), "a task (Task<int>) that nothing has started\n");
+    /* As earlier releases stored it. */
+    assert_true(parse("{\"name\":\"A\",\"nodes\":[{\"kind\":\"await\",\"waitsFor\":[1]},"
+                      "{\"kind\":\"task\",\"label\":\"which nothing has started\"}]}"));
+    find();
+    assert_contains(describe(true), "a task (which nothing has started)");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, forget, forget)
 
 int main(void)
@@ -356,6 +395,8 @@ int main(void)
         TEST(a_stored_inspection_is_not_trusted),
         TEST(a_large_inspection_keeps_its_findings_and_each_place),
         TEST(trimming_a_way_out_makes_no_deadlock),
+        TEST(a_wait_that_leads_nowhere_is_a_loose_end),
+        TEST(a_task_that_nothing_has_started_says_so),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

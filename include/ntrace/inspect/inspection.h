@@ -92,7 +92,8 @@ typedef enum {
     X(MANAGED, "managed")      /* a thread that the runtime knows */                               \
     X(MAIN, "main")                                                                                \
     X(FINALIZER, "finalizer")                                                                      \
-    X(BACKGROUND, "background")
+    X(BACKGROUND, "background")                                                                    \
+    X(UNSTARTED, "unstarted")  /* a task that has been made, and never started */
 /* clang-format on */
 
 enum {
@@ -178,6 +179,13 @@ uint32_t nt_node_add(nt_inspection *inspection, nt_node node);
 
 /* Does nothing if either is NT_NO_NODE, or if that is the last edge that `from` got. */
 void nt_edge_add(nt_inspection *inspection, uint32_t from, uint32_t to);
+
+/*
+ * Whether the process seems to have changed while it was read, so that another look may show more:
+ * something waits for a task that was not found, or an async method is at no await and on no
+ * thread.
+ */
+bool nt_has_loose_end(const nt_inspection *inspection);
 
 void nt_inspection_free(nt_inspection *inspection); /* leaves it empty */
 

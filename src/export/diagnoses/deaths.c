@@ -327,13 +327,14 @@ static bool is_being_handled(const nt_inspection *inspection, const nt_node *exc
     return false;
 }
 
-/* The runtime's handler of a crash does, even if no report then comes of it. */
-static bool awaits_reporter(const nt_inspection *inspection, const nt_node *node)
+/* The name of the child whose exit a thread waits for: "" if that is not known, NULL if none. */
+static const char *awaited_child(const nt_inspection *inspection, const nt_node *node)
 {
     const nt_node *child = node->edge_count ? &inspection->nodes[*node->edges] : NULL;
 
-    return node->kind == NT_NODE_THREAD && child && child->kind == NT_NODE_CHILD &&
-           child->edge_count && strcmp(inspection->nodes[*child->edges].label, "createdump") == 0;
+    if (node->kind != NT_NODE_THREAD || !child || child->kind != NT_NODE_CHILD)
+        return NULL;
+    return child->edge_count ? inspection->nodes[*child->edges].label : "";
 }
 
 /* Whether it is the exception, or else the thread, that ended its process. */
@@ -341,15 +342,15 @@ static bool is_of_crash(const nt_inquiry *inquiry, const nt_node *node, bool is_
 {
     const nt_last_moments *moments = &inquiry->analysis->last_moments;
     const char *type = moments->crash.exception_type, *dot;
+    /* The runtime's handler of a crash waits for its reporter, even if no report then comes. */
+    const char *child = awaited_child(&inquiry->end.inspection, node);
 
     if (!moments->crashed && node->kind == NT_NODE_FAILURE)
         return is_being_handled(&inquiry->end.inspection, node);
     if (!moments->crashed)
-        return fault_of(&inquiry->member->facts) && awaits_reporter(&inquiry->end.inspection, node);
+        return fault_of(&inquiry->member->facts) && child && strcmp(child, "createdump") == 0;
     if (!is_unhandled)
-        return node->kind == NT_NODE_THREAD && node->id == moments->crashed_thread &&
-               node->edge_count &&
-               inquiry->end.inspection.nodes[*node->edges].kind == NT_NODE_CHILD;
+        return child && node->id == moments->crashed_thread;
     dot = strrchr(type, '.');
     return node->kind == NT_NODE_FAILURE && strcmp(node->label, dot ? dot + 1 : type) == 0;
 }

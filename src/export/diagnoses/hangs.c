@@ -112,13 +112,6 @@ static nt_causes causes_in(const job_hang *h, const nt_inquiry *q, bool with_pro
                         (nt_suspicion){age, with_program && was_there, is_stale});
 }
 
-/* Windows starts a console host as a child of a console program. Nothing waits for it. */
-static bool is_alive(const nt_job_process *facts)
-{
-    return (!facts->ending || facts->flags & NT_PROCESS_WAS_IN_HANG) &&
-           !nt_same_word(facts->name, "conhost");
-}
-
 static void cite_process(nt_diagnosis *diagnosis, const nt_job_process *process)
 {
     nt_buf line = {0};
@@ -132,15 +125,13 @@ static void cite_process(nt_diagnosis *diagnosis, const nt_job_process *process)
 }
 
 /* Samples do not say which child a wait is for. */
-static void tell_children(const job_hang *h, const nt_inquiry *q, nt_diagnosis *diagnosis,
-                          nt_buf *text)
+static void tell_children(nt_inquiry *q, nt_diagnosis *diagnosis, nt_buf *text)
 {
     const nt_job_process *child = NULL;
     size_t count = 0;
 
-    for (const nt_inquiry *other = q + 1; other < h->all + h->count; other++)
-        if (other->member->parent == (size_t)(q - h->all) && is_alive(&other->member->facts) &&
-            count++ < MOST_CHILDREN)
+    for (nt_inquiry *other = q; (other = nt_next_child(q, other, NT_NEVER));)
+        if (count++ < MOST_CHILDREN)
             cite_process(diagnosis, child = &other->member->facts);
     if (count == 1)
         nt_buf_printf(text, "; its only child is %s (pid %" PRIu32 ")", child->name, child->pid);
@@ -151,7 +142,8 @@ static nt_inquiry *inquiry_of(const job_hang *h, const nt_inspection *inspection
     const nt_node *node = &inspection->nodes[n];
 
     for (size_t i = 0; node->kind == NT_NODE_PROCESS && i < h->count; i++)
-        if (h->all[i].member->facts.pid == node->id && is_alive(&h->all[i].member->facts))
+        if (h->all[i].member->facts.pid == node->id &&
+            nt_was_alive(&h->all[i].member->facts, NT_NEVER))
             return &h->all[i];
     return NULL;
 }
@@ -166,7 +158,7 @@ static void tell_across(const job_hang *h, nt_inquiry *q, const nt_cause *cause,
     q->is_told = true;
     nt_tell_cause(diagnosis, text, &q->end, cause, false);
     if (cause->kind == NT_CAUSE_CHILD && q->end.inspection.gaps & NT_LACKS_OUTSIDE)
-        tell_children(h, q, diagnosis, text);
+        tell_children(q, diagnosis, text);
     for (size_t at = 0; at <= cause->length; at++) {
         nt_inquiry *next = at < cause->length ? inquiry_of(h, &q->end.inspection, cause->path[at])
                                               : nt_tell_child(q, text, &q->end, cause);
@@ -240,7 +232,7 @@ static void add_hangs(const job_hang *h, nt_inquiry *q, const nt_causes *causes)
 
 static bool is_suspect(const nt_job_process *facts)
 {
-    return is_alive(facts) && !(facts->flags & NT_PROCESS_IS_SDK);
+    return nt_was_alive(facts, NT_NEVER) && !(facts->flags & NT_PROCESS_IS_SDK);
 }
 
 /*

@@ -142,6 +142,29 @@ bool nt_job_has_passed(const nt_inquiry *inquiry)
     return nt_has_passed(&root->facts);
 }
 
+/* Windows starts a console host as a child of a console program. Nothing waits for it. */
+bool nt_was_alive(const nt_job_process *process, uint64_t time)
+{
+    bool had_ended =
+        process->ending &&
+        (time == NT_NEVER ? !(process->flags & NT_PROCESS_WAS_IN_HANG) : process->end_time < time);
+
+    return process->start_time <= time && !had_ended && !nt_same_word(process->name, "conhost");
+}
+
+nt_inquiry *nt_next_child(const nt_inquiry *parent, nt_inquiry *last, uint64_t time)
+{
+    const nt_job_member *members = parent->job->members;
+
+    for (size_t i = (size_t)(last->member - members) + 1; i < parent->job->member_count; i++) {
+        last++;
+        if (members[i].parent == (size_t)(parent->member - members) &&
+            nt_was_alive(&members[i].facts, time))
+            return last;
+    }
+    return NULL;
+}
+
 char *nt_describe_place(const nt_frames *frames, uint32_t frame)
 {
     nt_buf text = {0};

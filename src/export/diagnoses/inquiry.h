@@ -58,6 +58,12 @@ static inline bool nt_has_passed(const nt_job_process *process)
 
 bool nt_job_has_passed(const nt_inquiry *inquiry);
 
+/* `time` is as `start_time` is; or NT_NEVER, for when the job hung or else its trace ended. */
+bool nt_was_alive(const nt_job_process *process, uint64_t time);
+
+/* The next child that was alive then, or NULL. To get the first, let `last` be the parent. */
+nt_inquiry *nt_next_child(const nt_inquiry *parent, nt_inquiry *last, uint64_t time);
+
 /* Appends a cause's sentence, and gives the diagnosis its place and its evidence. */
 void nt_tell_cause(nt_diagnosis *diagnosis, nt_buf *text, const nt_look_back *look,
                    const nt_cause *cause, bool is_past);

@@ -319,7 +319,7 @@ void nt_tell_cause(nt_diagnosis *diagnosis, nt_buf *text, const nt_look_back *lo
 nt_inquiry *nt_tell_child(nt_inquiry *inquiry, nt_buf *text, const nt_look_back *look,
                           const nt_cause *cause)
 {
-    size_t own = (size_t)(inquiry->member - inquiry->job->members), count = 0;
+    size_t count = 0;
     uint64_t now = (uint64_t)inquiry->analysis->profile.start_time + look->time / NT_MILLISECOND;
     nt_inquiry *child = NULL;
     uint64_t began;
@@ -328,13 +328,9 @@ nt_inquiry *nt_tell_child(nt_inquiry *inquiry, nt_buf *text, const nt_look_back 
     if (!cause->awaits_signal || nt_count_cases(&look->inspection, &n) != 1 || n != *cause->path)
         return NULL;
     began = now - (look->inspection.nodes[n].steady + UNSEEN_START) / NT_MILLISECOND;
-    for (size_t i = own + 1; i < inquiry->job->member_count; i++) {
-        const nt_job_process *facts = &inquiry->job->members[i].facts;
-
-        if (inquiry->job->members[i].parent == own && facts->start_time >= began &&
-            facts->start_time <= now && (!facts->ending || facts->end_time >= now) && !count++)
-            child = inquiry + (i - own);
-    }
+    for (nt_inquiry *other = inquiry; (other = nt_next_child(inquiry, other, now));)
+        if (other->member->facts.start_time >= began && !count++)
+            child = other;
     if (count != 1)
         return NULL;
     nt_buf_printf(text, "; beside it, its child %s (pid %" PRIu32 ") %s not ended",

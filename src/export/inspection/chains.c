@@ -119,7 +119,8 @@ static shape_key key_of(chains *c, uint32_t n, bool is_repeat)
     bool is_thread = node->kind == NT_NODE_THREAD;
     shape_key key = {
         .kind = node->kind,
-        .flags = node->flags & (NT_IS_TIMED | NT_IS_RUNNING | NT_IS_ENDED | NT_IS_NEEDS_ONE),
+        .flags = node->flags &
+                 (NT_IS_TIMED | NT_IS_RUNNING | NT_IS_ENDED | NT_IS_NEEDS_ONE | NT_IS_UNSTARTED),
         .id = node->kind == NT_NODE_PROCESS || (is_thread && c->is_awaited[n]) ? node->id : 0,
         .count = nt_phrase_has_count(node->kind) ? node->count : 0,
         .label = is_thread ? 0 : (uintptr_t)node->label,

@@ -244,8 +244,8 @@ static uint32_t read_task(nt_awaitables *self, uint64_t object, const awaitable_
     if (!field(self, object, "m_action"))
         return read_promise(self, object);
     node = add(self, object,
-               (nt_node){row->kind, .label = is_cold ? "which nothing has started"
-                                                     : nt_object_label(look->clr, object)});
+               (nt_node){row->kind, is_cold ? NT_IS_UNSTARTED : 0U,
+                         .label = nt_object_label(look->clr, object)});
     if (state & NT_TASK_INVOKED) {
         *nt_map_at(&self->running, object) = node + 1;
     } else if (state & NT_TASK_STARTED && scheduler) {
