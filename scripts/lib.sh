@@ -96,6 +96,8 @@ need_compiler() {
     need_debian gcc libc6-dev cmake ninja-build libuv1-dev libcjson-dev zlib1g-dev
 }
 
+need_sanitizers() { need_debian clang libclang-rt-dev libcmocka-dev; }
+
 # Leaves a .NET SDK, version 10 or later, on PATH.
 need_dotnet() {
     dotnet --list-sdks 2>/dev/null | grep -q '^[1-9][0-9]\.' && return
@@ -198,17 +200,6 @@ try_actionlint() { try_conda "$1" actionlint-1.7.12 actionlint=1.7.12; }
 need_workloads() {
     need_runtime 8.0.31 Microsoft.AspNetCore.App
     build_csharp tests/apps/Workloads
-}
-
-# tests/apps/Stuck, and the runtimes that it is judged on.
-need_stuck() {
-    local version configuration
-    for version in 8.0.31 9.0.23 11.0.0; do
-        need_runtime $version Microsoft.AspNetCore.App
-    done
-    for configuration in Release Debug RuntimeAsync; do
-        build_csharp tests/apps/Stuck $configuration
-    done
 }
 
 # try_npm CHECK: Node.js 20 or later, and the packages of package-lock.json in node_modules.
