@@ -47,11 +47,12 @@ elseif(MINGW)
                               PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
-# These folders have no loop over events, so they are kept small.
+# These folders have no loop over events, so they are kept small, or else quick to compile.
 if(NOT WIN32)
   list(FILTER sources INCLUDE REGEX "/src/(cli|control|ipc|diagnose|export/(diagnoses|inspection|report)|record)/")
   list(FILTER sources EXCLUDE REGEX "/src/(cli/read|record/capture)/")
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
+                              $<IF:$<CONFIG:Release>,-Os,$<$<BOOL:${NTRACE_SANITIZE}>:-O0>>)
 endif()
 
 # The static binary is stripped, so tables for debuggers would be a tenth of it for nothing.

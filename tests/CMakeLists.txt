@@ -3,6 +3,11 @@ file(GLOB programs CONFIGURE_DEPENDS unit/test_*.c)
 file(GLOB helpers CONFIGURE_DEPENDS unit/*.c)
 list(REMOVE_ITEM helpers ${programs})
 
+# Optimising the tests themselves takes far longer than running them.
+if(NOT MSVC)
+  set_source_files_properties(${programs} ${helpers} PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+
 add_library(unit_helpers STATIC ${helpers})
 target_link_libraries(unit_helpers PUBLIC ntrace_core ntrace::cmocka)
 
