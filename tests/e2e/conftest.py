@@ -51,9 +51,18 @@ def home(box):
 
 
 def pytest_itemcollected(item):
-    """Tests that ask which build this is have something to check in each."""
+    # Tests that ask which build this is have something to check in each.
     if hasattr(item.module, "SANITIZED"):
         item.add_marker("both_builds")
+    # Under `--dist loadgroup`, only one worker then makes what several tests share.
+    for name, definitions in item._fixtureinfo.name2fixturedefs.items():
+        if definitions[-1].scope in ("module", "session") and definitions[-1].baseid:
+            item.add_marker(pytest.mark.xdist_group(f"{definitions[-1].baseid}:{name}"))
+
+
+def pytest_collection_modifyitems(items):
+    """The longest work begins first, so that no worker is left with it at the end."""
+    items.sort(key=lambda item: [not item.get_closest_marker(m) for m in ("xdist_group", "heavy")])
 
 
 @pytest.hookimpl(hookwrapper=True)

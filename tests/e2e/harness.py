@@ -44,12 +44,14 @@ def target(*args, runtime="10"):
 
 
 def until(condition, what="a condition"):
-    """Returns the first true result of `condition`. Long waits look less often, to save CPU."""
-    start = time.monotonic()
+    """Returns the first true result of `condition`. To save CPU, long waits look less often, and
+    all the more if a look is costly, as when it runs a program."""
+    start = began = time.monotonic()
     while not (result := condition()):
-        waited = time.monotonic() - start
+        waited, cost = time.monotonic() - start, time.monotonic() - began
         assert waited < PATIENCE, f"gave up waiting for {what}"
-        time.sleep(min(0.01 + waited / 10, 0.05))
+        time.sleep(min(0.01 + waited / 10, 0.05 + 4 * cost, 0.25))
+        began = time.monotonic()
     return result
 
 

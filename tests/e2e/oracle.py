@@ -20,8 +20,9 @@ def _process():
         [DOTNET["10"], ORACLE],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={**os.environ, "DOTNET_EnableDiagnostics": "0"},
+        env={**os.environ, "DOTNET_EnableDiagnostics": "0", "DOTNET_EnableWriteXorExecute": "0"},
         text=True,
+        start_new_session=True,  # Linux may share out the CPU by sessions, and each app has one
     )
     atexit.register(process.communicate)
     return process
