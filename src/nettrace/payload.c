@@ -470,7 +470,7 @@ void nt_payload_walk_sound(const nt_event *event, nt_value_visitor *visit, void 
 /* The fewest digits that read back as the same number. */
 static void add_real(nt_buf *buf, double real, bool is_single)
 {
-    char text[32];
+    char text[40];
 
     for (int digits = is_single ? 6 : 15; digits <= 17; digits++) {
         snprintf(text, sizeof(text), "%.*g", digits, real);
