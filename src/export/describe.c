@@ -194,7 +194,7 @@ static void describe_missing_cpu(const nt_analysis *analysis, nt_strings *doubts
     const nt_cpu_facts *cpu = &analysis->cpu;
     uint64_t shown = analysis->profile.totals.all[NT_METRIC_CPU];
 
-    if (cpu->source != NT_CPU_KERNEL)
+    if (cpu->source != NT_CPU_SAMPLED)
         return;
     if (cpu->lost_samples)
         nt_strings_format(doubts,
@@ -260,9 +260,14 @@ char *nt_describe_cpu_source(const nt_cpu_facts *cpu)
 {
     if (cpu->source == NT_CPU_ESTIMATE)
         return nt_format("This is an estimate, from each thread's CPU time and the runtime's "
-                         "samples, which favour safe points. %s",
+                         "samples, which favour safe points. The threads' times are true, but a "
+                         "method's share may be far off. %s",
                          cpu->advice ? cpu->advice
                                      : "On Linux, --cpu-samples on records true ones.");
+    if (cpu->is_by_interrupts)
+        return nt_format("From %s sample%s that ntrace took by interrupting threads. Time in the "
+                         "kernel counts for the code that called it.",
+                         nt_show_count(cpu->samples).text, cpu->samples == 1 ? "" : "s");
     return nt_format("From %s sample%s by the kernel.%s", nt_show_count(cpu->samples).text,
                      cpu->samples == 1 ? "" : "s",
                      cpu->kernel_time ? " It did not let its own time be sampled, so that is known "

@@ -124,6 +124,7 @@ struct nt_address_space {
     nt_map sites; /* to a function's index + 1 in the high half, and a rule's number + 1 */
     nt_pool rules;
     uint64_t sites_since;
+    uint64_t misses;
 };
 
 nt_address_space *nt_address_space_new(uv_pid_t pid, nt_list *libraries,
@@ -197,6 +198,11 @@ static void take_mapping(void *context, const nt_mapping *mapping)
 void nt_address_space_survey(nt_address_space *space)
 {
     nt_each_mapping(space->mappings.pid, NT_MAY_RUN, take_mapping, space);
+}
+
+uint64_t nt_address_space_misses(const nt_address_space *space)
+{
+    return space->misses;
 }
 
 static char *module_name(const char *path)
@@ -307,6 +313,7 @@ static bool site_at(nt_address_space *space, nt_machine machine, uint64_t addres
     } else {
         const nt_mapping *mapping = nt_mappings_find(&space->mappings, address);
 
+        space->misses += !mapping;
         if (!mapping || address >> WISHES_AT)
             return false;
         value = study(space, mapping, machine, address, is_return, wishes);

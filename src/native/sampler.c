@@ -7,6 +7,7 @@
 #include "ntrace/native/address_space.h"
 #include "ntrace/native/kernel_symbols.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/interrupter.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/threads.h"
 
@@ -20,12 +21,24 @@
 #define SPARSE_INTERVAL (10 * NT_MILLISECOND)
 #define NAMELESS_START (3 * NT_SECOND)
 
+/* Where nobody tells of new mappings, they are read on a sign of one, and this often without. */
+#define OLDEST_SURVEY (5 * NT_SECOND)
+
 enum {
     MOST_WAITING = 4 << 20, /* bytes of news, of all processes; further samples count as lost */
+    SURVEY_REST = 20,       /* times as long as one took that did not help */
     MOST_LISTINGS = 8,
     THREADS_AT_ONCE = 16,
     MOST_INNER_IDS = 4096
 };
+
+/* A way to take samples. */
+typedef struct {
+    nt_sampled_state state;
+    int (*attach)(nt_sampled *process, nt_error *error);
+    void (*detach)(nt_sampled *process); /* also after an attach that failed */
+    void (*drain)(nt_sampled *process);  /* NULL if the kernel's buffers have its records */
+} engine;
 
 struct nt_sampled {
     nt_sampler *sampler;
@@ -37,27 +50,29 @@ struct nt_sampled {
     bool is_abandoned;
     /* The thread's own, except that the link is under the lock until the thread has it: */
     nt_list link;
+    const engine *engine; /* NULL if there is none */
+    nt_interrupter *interrupter;
     nt_address_space *space;
     bool has_namespace;
     nt_map inner_ids;
     uint64_t time;          /* of its latest record */
     uint64_t lost;          /* samples, that no news has told of */
     bool may_lack_mappings; /* since records were lost */
-    uint64_t surveyed_at;
+    uint64_t surveyed_at, rests_until;
 };
 
 struct nt_sampler {
     uint64_t interval;
     uint64_t names_kernel_from; /* the time of the first sample whose kernel frames are named */
     uv_mutex_t lock;
-    uv_cond_t asked; /* wakes the thread while it has no process to sample */
+    uv_cond_t asked; /* wakes the thread, unless it waits for the kernel */
     /* Under the lock: */
     nt_perf *perf;                    /* NULL until it is open */
     nt_kernel_symbols *loaded_kernel; /* `kernel` once it is loaded, and from then on the owner's */
     uint64_t complete_until;
     nt_list arrivals;
     size_t waiting; /* bytes of news that is ready */
-    bool is_abandoned;
+    bool is_asked, is_abandoned;
     /* The thread's own: */
     nt_error refusal; /* if there is no `perf` */
     nt_list processes, libraries;
@@ -129,6 +144,35 @@ static uint64_t inner_id(nt_sampled *process, uv_pid_t thread)
     return *known;
 }
 
+static void survey(nt_sampled *process)
+{
+    nt_address_space_survey(process->space);
+    process->surveyed_at = uv_hrtime();
+    process->may_lack_mappings = false;
+}
+
+/* Returns whether it met an address in no known mapping. */
+static bool unwind_once(nt_sampled *process, const nt_perf_record *record, nt_code_stack *stack)
+{
+    uint64_t misses = nt_address_space_misses(process->space);
+
+    nt_unwind(process->space, &record->state, stack);
+    return nt_address_space_misses(process->space) > misses;
+}
+
+static void unwind(nt_sampled *process, const nt_perf_record *record, nt_code_stack *stack)
+{
+    bool has_missed = unwind_once(process, record, stack);
+    uint64_t began = uv_hrtime();
+
+    if (!process->interrupter || record->time < process->surveyed_at ||
+        began < (has_missed ? process->rests_until : process->surveyed_at + OLDEST_SURVEY))
+        return;
+    survey(process);
+    if (unwind_once(process, record, stack)) /* so that was no code at all */
+        process->rests_until = began + SURVEY_REST * (process->surveyed_at - began);
+}
+
 static void take_sample(nt_sampled *process, const nt_perf_record *record)
 {
     const nt_thread_context *state = &record->state;
@@ -138,9 +182,10 @@ static void take_sample(nt_sampled *process, const nt_perf_record *record)
     size_t kernel_depth = is_named ? state->kernel_depth : NT_MIN(state->kernel_depth, 1);
     nt_sampler_news *news;
 
-    nt_unwind(process->space, state, stack);
+    unwind(process, record, stack);
     news = new_news(process, NT_NEWS_SAMPLE, kernel_depth + stack->depth);
     news->thread = inner_id(process, record->thread);
+    news->weight = record->weight;
     news->is_cut = stack->is_cut;
     /* All but the first are return addresses. Without names, one frame at 0 stands for them all. */
     for (size_t i = 0; is_named && i < kernel_depth; i++)
@@ -174,17 +219,14 @@ static void on_record(void *context, nt_perf_record *record)
     NT_LIST_EACH (link, &sampler->processes) {
         nt_sampled *process = NT_OWNER(link, nt_sampled, link);
 
-        if (process->pid == record->pid && process->space)
+        if (process->pid == record->pid && process->space && !process->interrupter)
             take_record(process, record);
+        else if (!record->pid && process->space)
+            process->may_lack_mappings = true;
     }
 }
 
-static void survey(nt_sampled *process)
-{
-    nt_address_space_survey(process->space);
-    process->surveyed_at = uv_hrtime();
-    process->may_lack_mappings = false;
-}
+/* The kernel's sampler. */
 
 /* Adds the threads that are not in `added` yet. */
 static int add_threads(nt_sampled *process, nt_map *added, nt_error *error)
@@ -212,16 +254,15 @@ static int add_threads(nt_sampled *process, nt_map *added, nt_error *error)
 }
 
 /* A thread that is not sampled yet may start another or map code, so both are looked at again. */
-static int attach(nt_sampled *process, nt_error *error)
+static int attach_events(nt_sampled *process, nt_error *error)
 {
-    nt_sampler *sampler = process->sampler;
     nt_map added = {0};
     size_t before;
     int result, listings = 0;
 
-    process->has_namespace = nt_process_inner_pid(process->pid) != (uint64_t)process->pid;
-    process->space = nt_address_space_new(process->pid, &sampler->libraries, on_unload, process);
-    survey(process);
+    *error = process->sampler->refusal;
+    if (!process->sampler->perf)
+        return -1;
     do {
         before = added.count;
         result = add_threads(process, &added, error);
@@ -231,12 +272,95 @@ static int attach(nt_sampled *process, nt_error *error)
     return result;
 }
 
+static bool is_user_mode_only(const nt_sampler *sampler)
+{
+    return sampler->perf && !nt_perf_sees_kernel(sampler->perf);
+}
+
+static int attach_whole_events(nt_sampled *process, nt_error *error)
+{
+    if (is_user_mode_only(process->sampler))
+        return nt_fail(error, NT_E_USAGE,
+                       "the kernel's sampler leaves out time in the kernel, but for root, with "
+                       "CAP_PERFMON, or after `sudo sysctl kernel.perf_event_paranoid=1`");
+    return attach_events(process, error);
+}
+
+static int attach_user_events(nt_sampled *process, nt_error *error)
+{
+    nt_error refusal = {0};
+
+    if (!is_user_mode_only(process->sampler))
+        return -1;
+    if (attach_events(process, &refusal) == 0)
+        return 0;
+    *error = refusal;
+    return -1;
+}
+
+static void detach_events(nt_sampled *process)
+{
+    if (process->sampler->perf)
+        nt_perf_remove_process(process->sampler->perf, process->pid);
+}
+
+/* The interrupter. */
+
+static int add_second_refusal(nt_error *error, const nt_error *second)
+{
+    return nt_fail(error, NT_E_USAGE, "%s. Nor can ntrace interrupt threads: %s", error->text,
+                   second->text);
+}
+
+static int attach_interrupter(nt_sampled *process, nt_error *error)
+{
+    nt_error refusal;
+
+    process->interrupter = nt_interrupter_start(process->pid, process->sampler->interval, &refusal);
+    return process->interrupter ? 0 : add_second_refusal(error, &refusal);
+}
+
+static void detach_interrupter(nt_sampled *process)
+{
+    if (process->interrupter)
+        nt_interrupter_stop(process->interrupter);
+    process->interrupter = NULL;
+}
+
+static void on_interrupt(void *context, nt_perf_record *record)
+{
+    take_record(context, record);
+}
+
+static void drain_interrupter(nt_sampled *process)
+{
+    nt_interrupter_drain(process->interrupter, on_interrupt, process);
+}
+
+/* The truest first. Each that fails leaves its reason in the error that it was given. */
+static const engine engines[] = {
+    {NT_SAMPLED_IN_KERNEL_TOO, attach_whole_events, detach_events},
+    {NT_SAMPLED_BY_INTERRUPTS, attach_interrupter, detach_interrupter, drain_interrupter},
+    {NT_SAMPLED_IN_USER_MODE, attach_user_events, detach_events},
+};
+
+int nt_sampler_check(nt_error *error)
+{
+    nt_error first, second;
+
+    if (nt_perf_check(&first) == 0 || nt_interrupter_check(&second) == 0)
+        return 0;
+    *error = first;
+    return add_second_refusal(error, &second);
+}
+
 static void detach(nt_sampled *process)
 {
-    if (process->space)
-        nt_perf_remove_process(process->sampler->perf, process->pid);
+    if (process->engine)
+        process->engine->detach(process);
     nt_address_space_free(process->space);
     nt_map_free(&process->inner_ids);
+    process->engine = NULL;
     process->space = NULL;
     process->lost = 0;
     process->may_lack_mappings = false;
@@ -245,16 +369,21 @@ static void detach(nt_sampled *process)
 static void welcome(nt_sampled *process)
 {
     nt_sampler *sampler = process->sampler;
-    nt_error refusal = sampler->refusal;
-    nt_sampled_state state = NT_SAMPLED_NEVER;
+    nt_error refusal = {0};
 
-    if (sampler->perf && attach(process, &refusal) == 0)
-        state =
-            nt_perf_sees_kernel(sampler->perf) ? NT_SAMPLED_IN_KERNEL_TOO : NT_SAMPLED_IN_USER_MODE;
-    else
+    process->has_namespace = nt_process_inner_pid(process->pid) != (uint64_t)process->pid;
+    process->space = nt_address_space_new(process->pid, &sampler->libraries, on_unload, process);
+    survey(process);
+    for (size_t i = 0; i < NT_COUNT(engines) && !process->engine; i++) {
+        if (engines[i].attach(process, &refusal) == 0)
+            process->engine = &engines[i];
+        else
+            engines[i].detach(process);
+    }
+    if (!process->engine)
         detach(process);
     uv_mutex_lock(&sampler->lock);
-    process->state = state;
+    process->state = process->engine ? process->engine->state : NT_SAMPLED_NEVER;
     process->refusal = refusal;
     uv_mutex_unlock(&sampler->lock);
 }
@@ -287,6 +416,7 @@ static bool attend_to_owner(nt_sampler *sampler)
             move_link(link, &left);
     NT_LIST_EACH (link, &sampler->arrivals)
         move_link(link, NT_OWNER(link, nt_sampled, link)->is_abandoned ? &left : &arrived);
+    sampler->is_asked = false;
     goes_on = !sampler->is_abandoned;
     uv_mutex_unlock(&sampler->lock);
     NT_LIST_EACH (link, &left) {
@@ -308,9 +438,15 @@ static bool gather(nt_sampler *sampler)
     uint64_t began = uv_hrtime();
     bool has_names;
 
-    nt_perf_drain(sampler->perf, on_record, sampler);
-    NT_LIST_EACH (link, &sampler->processes)
-        own_up_to_losses(NT_OWNER(link, nt_sampled, link));
+    if (sampler->perf)
+        nt_perf_drain(sampler->perf, on_record, sampler);
+    NT_LIST_EACH (link, &sampler->processes) {
+        nt_sampled *process = NT_OWNER(link, nt_sampled, link);
+
+        if (process->engine && process->engine->drain)
+            process->engine->drain(process);
+        own_up_to_losses(process);
+    }
     has_names =
         !sampler->kernel || sampler->loaded_kernel || nt_kernel_symbols_load(sampler->kernel);
     if (has_names) {
@@ -322,28 +458,35 @@ static bool gather(nt_sampler *sampler)
     return has_names;
 }
 
-static void await_owner(nt_sampler *sampler)
+static void rest(nt_sampler *sampler)
 {
+    uint64_t pause = nt_list_empty(&sampler->processes) ? 100 * PAUSE : PAUSE;
+
+    NT_LIST_EACH (link, &sampler->processes)
+        if (NT_OWNER(link, nt_sampled, link)->interrupter)
+            pause = NT_MIN(PAUSE, NT_INTERVALS_BETWEEN_DRAINS * sampler->interval);
+    if (sampler->perf) {
+        nt_perf_wait(sampler->perf, pause);
+        return;
+    }
     uv_mutex_lock(&sampler->lock);
-    if (nt_list_empty(&sampler->arrivals) && !sampler->is_abandoned)
-        uv_cond_wait(&sampler->asked, &sampler->lock);
+    if (!sampler->is_asked)
+        uv_cond_timedwait(&sampler->asked, &sampler->lock, pause);
     uv_mutex_unlock(&sampler->lock);
 }
 
 static void run(void *context)
 {
     nt_sampler *sampler = context;
-    nt_perf *perf = nt_perf_open(sampler->interval, &sampler->refusal);
+    nt_perf *perf =
+        nt_perf_open(sampler->interval, sampler->interval >= SPARSE_INTERVAL, &sampler->refusal);
 
     uv_mutex_lock(&sampler->lock);
     sampler->perf = perf;
     uv_mutex_unlock(&sampler->lock);
-    while (attend_to_owner(sampler)) {
-        if (!perf || nt_list_empty(&sampler->processes))
-            await_owner(sampler);
-        else if (gather(sampler))
-            nt_perf_wait(perf, PAUSE);
-    }
+    while (attend_to_owner(sampler))
+        if (gather(sampler))
+            rest(sampler);
     if (perf)
         nt_perf_close(perf);
     nt_kernel_symbols_free(sampler->kernel);
@@ -375,6 +518,7 @@ static void wake_and_unlock(nt_sampler *sampler)
 {
     if (sampler->perf)
         nt_perf_wake(sampler->perf);
+    sampler->is_asked = true;
     uv_cond_signal(&sampler->asked);
     uv_mutex_unlock(&sampler->lock);
 }
@@ -422,8 +566,7 @@ nt_sampled_state nt_sampled_state_of(nt_sampled *process, nt_error *refusal)
 
     uv_mutex_lock(&process->sampler->lock);
     state = process->state;
-    if (state == NT_SAMPLED_NEVER)
-        *refusal = process->refusal;
+    *refusal = process->refusal;
     uv_mutex_unlock(&process->sampler->lock);
     return state;
 }

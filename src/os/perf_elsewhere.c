@@ -1,4 +1,5 @@
-/* Systems other than Linux have no kernel's sampler to open, so only the first two are reached. */
+/* Systems other than Linux have no CPU sampler, so only the calls that refuse are reached. */
+#include "ntrace/os/interrupter.h"
 #include "ntrace/os/perf.h"
 
 #ifndef __linux__
@@ -8,9 +9,9 @@ int nt_perf_check(nt_error *error)
     return nt_fail(error, NT_E_USAGE, "the kernel's sampler needs Linux on x64 or arm64");
 }
 
-nt_perf *nt_perf_open(uint64_t interval, nt_error *error)
+nt_perf *nt_perf_open(uint64_t interval, bool prefers_cpus, nt_error *error)
 {
-    (void)interval;
+    (void)interval, (void)prefers_cpus;
     nt_perf_check(error);
     return NULL;
 }
@@ -55,6 +56,28 @@ void nt_perf_drain(nt_perf *perf, nt_perf_visitor *visit, void *context)
 nt_cursor nt_perf_vdso(void)
 {
     return nt_cursor_over(NULL, 0);
+}
+
+int nt_interrupter_check(nt_error *error)
+{
+    return nt_fail(error, NT_E_USAGE, "that needs Linux too");
+}
+
+nt_interrupter *nt_interrupter_start(uv_pid_t pid, uint64_t interval, nt_error *error)
+{
+    (void)pid, (void)interval;
+    nt_interrupter_check(error);
+    return NULL;
+}
+
+void nt_interrupter_stop(nt_interrupter *interrupter)
+{
+    (void)interrupter;
+}
+
+void nt_interrupter_drain(nt_interrupter *interrupter, nt_perf_visitor *visit, void *context)
+{
+    (void)interrupter, (void)visit, (void)context;
 }
 
 #endif

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 TOOLS = Path(os.environ.get("NTRACE_TOOLS", Path.home() / ".cache/ntrace"))
 NTRACE = Path(os.environ.get("NTRACE", ROOT / "out/release/ntrace")).resolve()
+WITHOUT_PERF = NTRACE.parent / "tests/without_perf"
 SANITIZED = NTRACE.parent.name == "sanitize"
 TARGET = ROOT / "out/dotnet/bin/Target/release/Target.dll"
 DOTNET_TRACE = TOOLS / "dotnet-trace-10.0.750501/dotnet-trace"

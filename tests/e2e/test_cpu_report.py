@@ -191,10 +191,22 @@ def test_the_estimate_says_what_it_is_and_gives_unsampled_threads_their_time(box
         story.at(time).seen("Main")
     trace = story.at(40).used(40).at(40, COMPILER).used(10, 5).finish(box / "p")
     text = words(box.ntrace("report", trace).out)
-    assert "CPU 55ms, placed by estimate" in text and "safe points. Ask the kernel nicely." in text
+    assert "CPU 55ms, placed by estimate" in text and "far off. Ask the kernel nicely." in text
     folded = convert(box, trace, "folded", "--metric", "cpu")
     assert "[.NET BGC];[not sampled] 15000000\n" in folded.out and "nicely" in folded.err
     assert report(box, trace)["cpu"]["advice"] == "Ask the kernel nicely."
+
+
+@pytest.mark.parametrize(("first", "is_vouched_for"), [(70, False), (80, True)])
+def test_the_estimate_ranks_only_a_method_that_is_far_ahead(box, first, is_vouched_for):
+    story = CpuStory()
+    for time in range(1, 201):
+        story.at(time).seen("Work" if time % 100 < first else "Main")
+    text = words(box.ntrace("report", story.at(200).used(200).finish(box / "p")).out)
+    before, table = text.split("so in no order")
+    assert ("Hottest lines" in before) == is_vouched_for and "Main" not in before
+    table = table.split("By thread")[0]
+    assert "%" not in table and table.index("Main") < table.index("Work")
 
 
 def test_sparse_samples_weigh_by_time(box):

@@ -1,4 +1,4 @@
-"""The kernel's sampler, judged by programs that time themselves with their threads' clocks."""
+"""The CPU samplers, judged by programs that time themselves with their threads' clocks."""
 
 import ctypes
 import json
@@ -8,16 +8,16 @@ import re
 import shutil
 import signal
 import struct
+from pathlib import Path
 
 import pytest
 from conftest import NO_PERF
-from harness import DOTNET_TRACE, NTRACE, TARGET, stat_fields, target, until
+from harness import DOTNET_TRACE, NTRACE, TARGET, WITHOUT_PERF, stat_fields, target, until
 from oracle import assert_complete, assert_named, assert_recovered
 from recording import descendants, freeze, read_summary, status
 from sampling import assert_in_order, own_events
 from workloads import workload
 
-WITHOUT_PERF = NTRACE.parent / "tests/without_perf"
 NOBODY = 65534
 SPARSE = "--sample-interval", "200ms"  # or the runtime's sampler would be most of the work
 
@@ -34,6 +34,11 @@ def permitted():
     os.close(descriptor)
 
 
+def sees_kernel():
+    paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    return os.geteuid() == 0 or paranoia < 2
+
+
 class User:
     """Runs ntrace and Target without privileges: as `nobody`, if the tests run as root."""
 
@@ -48,6 +53,9 @@ class User:
 
     def target(self, *args):
         return ["dotnet", self.dll, *args]
+
+    def refusing(self, *option):
+        return [shutil.copy(WITHOUT_PERF, self.box.home), *option]
 
     def start(self, *command):
         return self.box.start(*command, **self.options)
@@ -83,9 +91,9 @@ def assert_counted_once(stacks, method, seconds):
     assert 0 < seconds_in(stacks, method) < 1.5 * seconds
 
 
-def assert_sampled_by_kernel(box):
+def assert_sampled_by(box, source):
     assert_has_both_parts(box)
-    assert cpu_of(box)["source"] == "kernel"
+    assert cpu_of(box)["source"] == source
     assert_in_order(assert_complete(box / "t.nettrace"))
 
 
@@ -101,14 +109,38 @@ def test_managed_and_native_work_is_seen_under_its_callers(box, permitted, runti
     command = target("cpu-parts", "end", runtime=runtime)
     front = box.start_ntrace("collect", "-o", "t.nettrace", *SPARSE, "--", *command)
     run_parts(box, front)
-    assert_sampled_by_kernel(box)
+    assert_sampled_by(box, "kernel" if sees_kernel() else "interrupts")
 
 
-def test_without_privileges(box, permitted):
+def test_without_privileges_or_ptrace(box, permitted):
     user = User(box)
-    front = user.collect("--cpu-samples", "on", *SPARSE, "--", *user.target("cpu-parts", "end"))
-    run_parts(box, front)
-    assert_sampled_by_kernel(box)
+    flags = "--cpu-samples", "on", *SPARSE, "--", *user.target("cpu-parts", "end")
+    run_parts(box, user.collect(*flags, prefix=user.refusing("--only-ptrace")))
+    assert_sampled_by(box, "kernel")
+
+
+@pytest.mark.parametrize("runtime", ["8", "10"])
+def test_without_the_kernels_sampler_threads_are_interrupted(box, runtime):
+    command = target("cpu-parts", "end", runtime=runtime)
+    flags = "--cpu-samples", "on", "-o", "t.nettrace", *SPARSE
+    run_parts(box, box.start(WITHOUT_PERF, NTRACE, "collect", *flags, "--", *command))
+    assert_sampled_by(box, "interrupts")
+    cpu = cpu_of(box)
+    assert "interrupting" in cpu["description"] and "seccomp" in cpu["advice"]
+    assert cpu["ranks_methods"] and cpu["unsampled_kernel_s"] == 0
+
+
+def test_events_for_each_cpu_keep_nothing_of_other_processes(box, permitted, root):
+    box.start("sha1sum", "/dev/zero")
+    flags = "-o", "t.nettrace", "--cpu-interval", "10ms", *SPARSE
+    box.ntrace("collect", *flags, "--", *target("cpu-deep"))
+    assert_counted_once(stacks_of(box), "StirFor", 0.3)
+    samples = own_events(box / "t.nettrace", "CpuSample")
+    assert int(samples[0]["payload"]["WeightNs"]) > 10_000_000, "each thread has its own event"
+    threads = {int(e["payload"]["ThreadId"]) for e in own_events(box / "t.nettrace", "ThreadTime")}
+    others = {int(pid) for pid, words in box.processes().items() if words[:1] == ["sha1sum"]}
+    sampled = {event["thread"] for event in samples}
+    assert others and not sampled & others and sampled & threads
 
 
 def test_by_default_and_dotnet_trace_still_reads_it(box, permitted):
@@ -148,8 +180,9 @@ def test_sparse_samples_name_the_kernels_frames_only_after_a_while(box, permitte
     assert min(until(times_of_names)) > 2
 
 
-def test_a_stack_deeper_than_its_copy_is_whole(box, permitted):
-    box.ntrace("collect", "-o", "t.nettrace", *SPARSE, "--", *target("cpu-deep"))
+@pytest.mark.parametrize("prefix", [[], [WITHOUT_PERF]], ids=["kernel", "interrupts"])
+def test_a_stack_deeper_than_its_copy_is_whole(box, permitted, prefix):
+    box.run(*prefix, NTRACE, "collect", "-o", "t.nettrace", *SPARSE, "--", *target("cpu-deep"))
     whole = r"Program\.CpuDeep\(([^;]*;[^;]*StirBelow){60}[^;]*;[^;]*StirFor"
     assert seconds_in(stacks_of(box), whole)
     assert b"password" not in (box / "t.nettrace").read_bytes()
@@ -187,7 +220,9 @@ def assert_each_thread_counts_once(box):
 
 def test_an_attach_covers_old_threads_and_those_born_meanwhile(box, permitted):
     frugal = "prlimit", "--nofile=256:", f"--memlock={os.cpu_count() * 200 * 1024}"
-    assert attach_to_threads(box, User(box), frugal)["source"] == "kernel"
+    user = User(box)
+    prefix = *frugal, *user.refusing("--only-ptrace")
+    assert attach_to_threads(box, user, prefix)["source"] == "kernel"
     assert_each_thread_counts_once(box)
 
 
@@ -199,15 +234,17 @@ def test_threads_in_a_container_have_their_own_ids(box, permitted):
     assert seconds_in(stacks_of(box), r"libcoreclr\.so!coreclr_execute_assembly") > 0
 
 
-def test_too_few_descriptors_leave_the_estimate(box, permitted):
+def test_too_few_descriptors_leave_interrupts(box, permitted):
     cpu = attach_to_threads(box, User(box), ("prlimit", "--nofile=512"))
-    assert cpu["source"] == "estimate" and "ulimit -Hn" in cpu["advice"]
+    assert cpu["source"] == "interrupts" and "ulimit -Hn" in cpu["advice"]
+    assert_each_thread_counts_once(box)
 
 
 def test_on_fails_an_attach_that_cannot_have_them(box, permitted):
     app = box.start(*target("cpu-threads", "go", "end", 600))
     flags = "-o", "t.nettrace", "--cpu-samples", "on", *SPARSE, "-p", app.ready()
-    run = box.run("prlimit", "--nofile=1024", NTRACE, "collect", *flags, code=2)
+    prefix = WITHOUT_PERF, "--only-ptrace", "prlimit", "--nofile=1024"
+    run = box.run(*prefix, NTRACE, "collect", *flags, code=2)
     assert "descriptors for each thread" in run.err
 
 
@@ -298,13 +335,14 @@ def test_without_thread_samples_verify_judges_these(box, permitted):
     assert verdict["named_frames"] < 0.5
 
 
-def test_a_refused_system_call_leaves_the_estimate(box):
+def test_refusing_both_system_calls_leaves_the_estimate(box):
     user = User(box)
-    refusing = [shutil.copy(WITHOUT_PERF, box.home)]
+    refusing = user.refusing("--nor-ptrace")
     front = user.collect("--", *user.target("spin", 300), prefix=refusing).finish()
     assert "perf" not in front.err
     cpu = cpu_of(box)
-    assert cpu["source"] == "estimate" and "seccomp" in cpu["advice"]
+    assert cpu["source"] == "estimate" and not cpu["ranks_methods"]
+    assert "seccomp" in cpu["advice"] and "ptrace is refused" in cpu["advice"]
     assert not own_events(box / "t.nettrace", "CpuSample")
     front = user.collect("--cpu-samples", "on", "--", "touch", "ran", prefix=refusing).finish(3)
     assert "--cpu-samples on" in front.err and "seccomp" in front.err

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import orders
 import pytest
-from harness import QUICK_SDK, ROOT, TARGET, target
+from harness import NTRACE, QUICK_SDK, ROOT, TARGET, WITHOUT_PERF, target
 from recording import read_summary
 
 pytestmark = pytest.mark.heavy
 
-PRESETS = ["--preset=ci", "--stop-on=hang=5m"], ["--preset=service"]
+PRESETS = ["--preset=ci", "--stop-on=hang=5m"], ["--preset=service", "--cpu-interval=2ms"]
 HAZARDS = ROOT / "out/dotnet/bin/Hazards/release"
 AOT = ROOT / "out/dotnet/publish/Aot/release/Aot"
 SAMPLE = ROOT / "samples/Sample"
@@ -112,7 +112,9 @@ def outcome(box, job, preset=None):
     env |= QUICK_SDK
     if preset:
         files = "-o", f"{box.home}/traces/", "--summary", box.home / "summary"
-        ended = box.ntrace("collect", *preset, *files, "--", *command, env=env, code=None)
+        # Without the kernel's sampler, threads are interrupted, which is what could do harm.
+        collect = WITHOUT_PERF, NTRACE, "collect", *preset, *files
+        ended = box.run(*collect, "--", *command, env=env, code=None)
     else:
         ended = box.run(*command, env=env, code=None)
     errors = (box.home / "errors").read_text()

@@ -1,5 +1,6 @@
-"""`ntrace stack` leaves a process as it was. tests/tools has the threads that would notice harm
-(fragile_threads.c), and what makes ntrace lose each race (unlucky_ptrace.c)."""
+"""`ntrace stack`, and CPU samples by interrupts, leave a process as it was. tests/tools has the
+threads that would notice harm (fragile_threads.c), and what makes ntrace lose each race
+(unlucky_ptrace.c)."""
 
 import ctypes
 import os
@@ -11,7 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import DOTNET, NTRACE, stat_fields, until
+from harness import DOTNET, NTRACE, WITHOUT_PERF, stat_fields, until
 from stuck import Graph, Setup, look, until_still
 
 FRAGILE = NTRACE.parent / "tests/libfragile_threads.so"
@@ -195,6 +196,56 @@ def test_a_dump_that_is_being_written_succeeds(box):
 def test_a_crash_in_mid_look_gets_its_dump(box):
     process = start(box, "abort", env={**DUMP_ON_CRASH, "DOTNET_DbgMiniDumpName": "dump"})
     start_unlucky(box, process, late=1).finish(None)
+    assert "successfully" in process.finish(-signal.SIGABRT).out
+
+
+def start_sampling(box, process, **luck):
+    env = {"LD_PRELOAD": str(UNLUCKY), **{f"UNLUCKY_{k.upper()}": str(v) for k, v in luck.items()}}
+    flags = "--cpu-samples=on", "--cpu-interval=0.5ms", "--profile=gc-collect", "--session=s"
+    where = "-p", process.pid, "-o", "t.nettrace"
+    return box.start(WITHOUT_PERF, NTRACE, "collect", *flags, *where, env=env)
+
+
+def cpu_samples(box):
+    listed = box.ntrace("events", "t.nettrace", "--event", "CpuSample", code=None).out
+    return len(listed.splitlines())
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("luck", [{}, {"alone": 1}], ids=["by a process", "by a thread"])
+def test_sampled_threads_that_run_and_wait_in_turn_notice_nothing(box, semaphore, luck):
+    calls = *BROKEN_BY_A_STOP, "write", "sendmsg", "getrandom", "sigqueue"
+    process = start(box, " ".join(calls), "OFTEN")
+    front = start_sampling(box, process, **luck)
+    until(lambda: process.poll() is not None or cpu_samples(box) > 1000, "samples")
+    finish(process)
+    front.finish()
+    assert all(f"{call} returned" in process.out for call in calls)
+
+
+@pytest.mark.parametrize("call", ["write", "sendmsg"])
+def test_a_transfer_that_a_sample_cuts_short_is_finished(box, call):
+    process = start(box, call)
+    start_sampling(box, process, late=1)
+    until(lambda: process.poll() is not None or "returned" in process.out, "the call")
+    finish(process)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_signal_to_the_recorder_in_mid_sample_leaves_the_thread_in_its_call(box, number):
+    process = start(box, "epoll_wait")
+    front = start_sampling(box, process, late=1, signal=int(number))
+    until(lambda: state(process, "epoll_wait") == ("S", 0), "the call to go on")
+    if number == signal.SIGKILL:
+        assert "recorder" in front.finish(None).err
+    else:
+        assert "T" in [stat_fields(pid)[0] for pid in box.processes()]
+    assert process.poll() is None and "returned" not in process.out
+
+
+def test_a_crash_in_mid_sample_gets_its_dump(box):
+    process = start(box, "abort", env={**DUMP_ON_CRASH, "DOTNET_DbgMiniDumpName": "dump"})
+    start_sampling(box, process, late=1)
     assert "successfully" in process.finish(-signal.SIGABRT).out
 
 

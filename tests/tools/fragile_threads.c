@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -25,7 +26,7 @@
 #define QUEUED_SIGNAL (SIGRTMIN + 4)
 
 static struct timespec limit;
-static int epoll, sockets[2], pipe_ends[2], semaphore = -1;
+static int epoll, sockets[2], stream[2], pipe_ends[2], semaphore = -1;
 static volatile sig_atomic_t signal_sum;
 static char block[1 << 20];
 
@@ -59,13 +60,39 @@ static bool call_write(void)
     return write(pipe_ends[1], block, sizeof(block)) == (ssize_t)sizeof(block);
 }
 
-static void *drain_pipe(void *unused)
+static bool call_sendmsg(void)
 {
-    static char taken[sizeof(block)];
+    struct iovec parts[] = {{block, 1000}, {block + 1000, 500000}, {block + 501000, 0}};
 
-    while (read(pipe_ends[0], taken, sizeof(taken)) > 0)
-        usleep(500);
-    return unused;
+    parts[2].iov_len = sizeof(block) - 501000;
+    return sendmsg(stream[1], &(struct msghdr){.msg_iov = parts, .msg_iovlen = 3}, 0) ==
+           (ssize_t)sizeof(block);
+}
+
+static bool call_getrandom(void)
+{
+    static char noise[1 << 18];
+
+    return getrandom(noise, sizeof(noise), 0) == (ssize_t)sizeof(noise);
+}
+
+/* Each byte must come once, and in its place. */
+static void *drain(void *descriptor)
+{
+    int from = *(const int *)descriptor;
+    char *taken = malloc(sizeof(block));
+
+    for (size_t at = 0;; usleep(500)) {
+        ssize_t wanted = (ssize_t)(sizeof(block) - at);
+        ssize_t got = from == stream[0] ? recv(from, taken, (size_t)wanted, MSG_WAITALL)
+                                        : read(from, taken, (size_t)wanted);
+
+        if (got < (from == stream[0] ? wanted : 1) || memcmp(taken, block + at, (size_t)got) != 0)
+            break;
+        at = (at + (size_t)got) % sizeof(block);
+    }
+    dprintf(STDERR_FILENO, "a reader went wrong\n");
+    _exit(1);
 }
 
 static void add_signal(int number, siginfo_t *about, void *context)
@@ -121,6 +148,8 @@ static call calls[] = {
     {"recv", call_recv},
     {"semop", call_semop},
     {"write", call_write},
+    {"sendmsg", call_sendmsg},
+    {"getrandom", call_getrandom},
     {"sigqueue", call_sigqueue},
     {"vfork", call_vfork},
     {"disk", call_disk},
@@ -178,11 +207,16 @@ __attribute__((constructor)) static void begin(void)
     semaphore = id ? (int)strtol(id, NULL, 10) : -1;
     epoll = epoll_create1(EPOLL_CLOEXEC);
     if (!names || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) || pipe(pipe_ends) ||
+        socketpair(AF_UNIX, SOCK_STREAM, 0, stream) ||
         setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO,
                    &(struct timeval){limit.tv_sec, limit.tv_nsec / 1000}, sizeof(struct timeval)))
         abort();
     sigaction(QUEUED_SIGNAL, &action, NULL);
-    pthread_create(&thread, NULL, drain_pipe, NULL);
+    for (size_t i = 0; i < sizeof(block); i++)
+        block[i] = (char)(i % 251);
+    pthread_create(&thread, NULL, drain, &pipe_ends[0]);
+    if (strstr(names, "sendmsg"))
+        pthread_create(&thread, NULL, drain, &stream[0]);
     for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
         if (strstr(names, calls[i].name))
             pthread_create(&thread, NULL, repeat, &calls[i]);

@@ -23,6 +23,9 @@ void nt_address_space_free(nt_address_space *space); /* and all its functions; N
 void nt_address_space_map(nt_address_space *space, const nt_mapping *mapping);
 void nt_address_space_survey(nt_address_space *space);
 
+/* How often unwinding has met an address in no known mapping, which may be a sign of a new one. */
+uint64_t nt_address_space_misses(const nt_address_space *space);
+
 #define NT_DEEPEST_STACK 1024
 
 typedef struct {

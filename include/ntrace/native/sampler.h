@@ -1,6 +1,7 @@
 /*
- * The kernel's CPU sampler at work. A thread of its own opens the events, unwinds each sample and
- * names its native frames, so none of these calls blocks. Copies of stacks stay on that thread.
+ * CPU samples, by the kernel's sampler or by interrupting threads: for each process, the best that
+ * it permits. A thread of its own starts that, unwinds each sample and names its native frames, so
+ * none of these calls blocks. Copies of stacks stay on that thread.
  */
 #ifndef NT_NATIVE_SAMPLER_H
 #define NT_NATIVE_SAMPLER_H
@@ -14,6 +15,9 @@
 typedef struct nt_sampler nt_sampler;
 typedef struct nt_sampled nt_sampled; /* one of its processes */
 
+/* Whether this system has any way to sample. It may block. */
+int nt_sampler_check(nt_error *error);
+
 /* Samples each thread once for every `interval` nanoseconds that it runs. NULL without a thread. */
 nt_sampler *nt_sampler_new(uint64_t interval);
 
@@ -25,12 +29,13 @@ void nt_sampled_free(nt_sampled *process); /* its functions go with it; NULL is 
 
 typedef enum {
     NT_SAMPLED_SOON,
-    NT_SAMPLED_IN_USER_MODE,
-    NT_SAMPLED_IN_KERNEL_TOO,
+    NT_SAMPLED_IN_KERNEL_TOO, /* by the kernel, and with its frames */
+    NT_SAMPLED_BY_INTERRUPTS, /* time in the kernel goes to the code that called it */
+    NT_SAMPLED_IN_USER_MODE,  /* by the kernel, which leaves out its own time */
     NT_SAMPLED_NEVER
 } nt_sampled_state;
 
-/* For NT_SAMPLED_NEVER, `refusal` says why, and what would permit it. */
+/* `refusal` says why there is no better way, and what would permit one; or it is empty. */
 nt_sampled_state nt_sampled_state_of(nt_sampled *process, nt_error *refusal);
 
 typedef enum {
@@ -44,6 +49,7 @@ typedef struct {
     nt_news_kind kind;
     uint64_t time;   /* as uv_hrtime() */
     uint64_t thread; /* as the process knows it */
+    uint64_t weight; /* the CPU time that a sample stands for */
     uint64_t lost;   /* samples */
     bool is_cut;
     size_t depth, kernel_depth;

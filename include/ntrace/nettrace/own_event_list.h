@@ -45,9 +45,10 @@
           FIELD(tid, ThreadId, thread))                                                            \
     EVENT(8, Sampling, SAMPLING, sampling, /* a file's last one counts */                          \
           FIELD(u64, ThreadIntervalNs, thread_interval) /* 0 without thread samples */             \
-          FIELD(u64, CpuIntervalNs, cpu_interval)       /* 0 without the kernel's sampler */       \
+          FIELD(u64, CpuIntervalNs, cpu_interval)       /* 0 without CPU samples */                \
           FIELD(bool, KernelFrames, has_kernel_frames)                                             \
-          FIELD(str, Advice, advice))                                                              \
+          FIELD(str, Advice, advice)                                                               \
+          FLAGS(BIT(1, is_by_interrupts)))                                                         \
     EVENT(9, SamplesLost, SAMPLES_LOST, samples_lost,                                              \
           FIELD(u64, Count, count)                                                                 \
           FIELD(u64, WeightNs, weight))                                                            \

@@ -57,9 +57,10 @@ typedef struct {
     nt_perf_kind kind;
     uv_pid_t pid, thread;
     uint64_t time;           /* as uv_hrtime() */
+    uint64_t weight;         /* NT_PERF_SAMPLE: the CPU time that it stands for */
     nt_thread_context state; /* NT_PERF_SAMPLE */
     nt_mapping mapping;      /* NT_PERF_MAPPING: always of code */
-    uint64_t lost;           /* NT_PERF_LOSS: records that found their buffer full */
+    uint64_t lost; /* NT_PERF_LOSS: records that found their buffer full; anyone's if `pid` is 0 */
 } nt_perf_record;
 
 /* One buffer for each CPU, which all sampled processes share. */
@@ -68,8 +69,14 @@ typedef struct nt_perf nt_perf;
 /* Whether nt_perf_open() would succeed. */
 int nt_perf_check(nt_error *error);
 
-/* Each thread is sampled once for every `interval` nanoseconds that it runs. NULL on failure. */
-nt_perf *nt_perf_open(uint64_t interval, nt_error *error);
+/*
+ * Each thread is sampled once for every `interval` nanoseconds that it runs. NULL on failure.
+ *
+ * An event of a thread's own costs it over a microsecond at each sleep. So with `prefers_cpus`, and
+ * where that is permitted, each CPU gets one instead. Records of other processes are then dropped
+ * unread, but the kernel has the work of making them.
+ */
+nt_perf *nt_perf_open(uint64_t interval, bool prefers_cpus, nt_error *error);
 void nt_perf_close(nt_perf *perf);
 
 /* Whether time in the kernel is sampled too. */
@@ -77,8 +84,7 @@ bool nt_perf_sees_kernel(const nt_perf *perf);
 
 /*
  * Samples a thread, and all that it starts from now on. A thread that has gone is no failure, and
- * one that is sampled already is not counted twice. Before Linux 5.13 child processes are sampled
- * too, so look at each record's `pid`.
+ * one that is sampled already is not counted twice.
  */
 int nt_perf_add_thread(nt_perf *perf, uv_pid_t pid, uv_pid_t thread, nt_error *error);
 void nt_perf_remove_process(nt_perf *perf, uv_pid_t pid);

@@ -100,7 +100,7 @@ void nt_comparison_close(nt_comparison *comparison);
 
 void nt_comparison_free(nt_comparison *comparison);
 
-/* Whether one side's CPU time came from the kernel's samples and the other's is an estimate. */
+/* Whether one side's CPU time came from CPU samples and the other's is an estimate. */
 static inline bool nt_has_unlike_sources(const nt_comparison *comparison)
 {
     return comparison->runs[NT_BEFORE].cpu_sources != comparison->runs[NT_AFTER].cpu_sources;

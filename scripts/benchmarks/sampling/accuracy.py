@@ -1,12 +1,13 @@
 """How far each sampler is from programs that time their own parts."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..measure import DOTNET_TRACE, NTRACE, Command, Settings, Verdicts, print_row, start_table
-from .programs import DOTNET, Program, empty_folder, output_of, workload
+from .programs import DOTNET, PERF_REFUSED, UNPRIVILEGED, Program, empty_folder, output_of, workload
 
 PROGRAMS = "managed", "allocating", "native", "service"
 SECONDS = 4
@@ -19,7 +20,8 @@ Stacks = list[tuple[list[str], int]]
 class Sampler:
     prefix: Callable[[Path], Command]  # launches the command that follows, and records to that file
     read: Callable[[Path], Stacks]
-    most_error: float | None = None  # None for a peer
+    most_error: float | None = None  # None for what is only shown beside the others
+    most_for_service: float = 0
     has_native_frames: bool = False
 
 
@@ -37,18 +39,28 @@ def perf_stacks(file: Path) -> Stacks:
     return [([frame.replace("::", ".") for frame in reversed(s[1:])], 1) for s in samples]
 
 
-def ours(cpu_samples: str, most_error: float) -> Sampler:
+def ours(rights: Command, source: str, most_error: float | None, for_service: float = 0) -> Sampler:
+    flags = "-q", "--cpu-samples", "off" if source == "estimate" else "on"
+
+    def read(file: Path) -> Stacks:
+        used = json.loads(output_of(NTRACE, "report", "--json", file))["cpu"]["source"]
+        assert used == source, f"the samples are by {used}"
+        return folded(file, "--metric", "cpu")
+
     return Sampler(
-        lambda file: [NTRACE, "collect", "-q", "--cpu-samples", cpu_samples, "-o", file, "--"],
-        lambda file: folded(file, "--metric", "cpu"),
+        lambda file: [*rights, NTRACE, "collect", *flags, "-o", file, "--"],
+        read,
         most_error,
-        has_native_frames=cpu_samples == "on",
+        for_service,
+        has_native_frames=source != "estimate",
     )
 
 
 SAMPLERS = {
-    "kernel samples": ours("on", 0.03),
-    "the estimate": ours("off", 0.10),
+    "root": ours([], "kernel", 0.03, 0.03),
+    "perf refused": ours(PERF_REFUSED, "interrupts", 0.04, 0.08),
+    "unprivileged": ours(UNPRIVILEGED, "interrupts", 0.05, 0.08),
+    "the estimate": ours([], "estimate", None),
     "dotnet-trace": Sampler(
         lambda file: [DOTNET_TRACE, "collect", "--show-child-io", "-o", file, "--"],
         lambda file: folded(file, "--managed-only"),
@@ -106,12 +118,12 @@ def shares_and_roots(settings: Settings, verdicts: Verdicts) -> None:
                     continue
                 truth, stacks = record(sampler, name, version)
                 error = max(abs(share_of(part, stacks) - true) for part, true in truth.items())
-                sampled = [row for row in stacks if row[0][-1] != "[kernel]"]
+                sampled = [row for row in stacks if row[0][-1] != "[not sampled]"]
                 whole = share(sampled, reaches_root)
                 cells.append(f"{100 * error:.1f}" + sampler.has_native_frames * f"; {whole:.1%}")
                 if sampler.most_error:
                     what = f"{name}, .NET {version}, {label}"
-                    most = sampler.most_error
+                    most = sampler.most_for_service if name == "service" else sampler.most_error
                     verdicts.expect(error <= most, f"{what}: at most {100 * most:.0f} points off")
                     verdicts.expect(
                         whole >= 0.98 or not sampler.has_native_frames, f"{what}: 98% whole stacks"

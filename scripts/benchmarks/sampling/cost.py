@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ..measure import MB, Settings, Verdicts, print_row, start_table
 from .programs import (
     DOTNET,
+    PERF_REFUSED,
     Program,
     Tool,
     cpu_s,
@@ -25,6 +26,7 @@ from .programs import (
 )
 
 PRESET = "`--preset service`"
+REFUSED = "the same, perf refused"
 PROGRAMS = {"worker": "a worker beside 200 idle threads", "service": "a service under load"}
 
 TURN_MS = 10
@@ -37,7 +39,8 @@ IDLE_S = 30
 
 
 def tools(settings: Settings) -> dict[str, Tool]:
-    ours = {"untraced": no_tool, PRESET: ntrace(["--preset", "service"])}
+    flags = ["--preset", "service"]
+    ours = {"untraced": no_tool, PRESET: ntrace(flags), REFUSED: ntrace(flags, PERF_REFUSED)}
     return ours | ({"dotnet-trace": dotnet_trace, "perf": perf} if settings.with_peer else {})
 
 
@@ -119,14 +122,16 @@ def throughput(settings: Settings, verdicts: Verdicts) -> None:
         for version in DOTNET:
             with busy_program(name, version) as one, busy_program(name, version) as other:
                 # The preset's cost is the smallest, and so it needs the most turns.
-                lengths = dict.fromkeys(chosen, (1, 1.6)) | {PRESET: (SETTLE_S, 3 * settings.runs)}
+                lengths = dict.fromkeys(chosen, (1, 1.6))
+                lengths |= dict.fromkeys((PRESET, REFUSED), (SETTLE_S, 3 * settings.runs))
                 losses = {
                     label: cross_over([one, other], tool, *lengths[label])
                     for label, tool in chosen.items()
                 }
             print_row(description, version, *losses.values())
-            met = losses[PRESET].share <= 0.02
-            verdicts.expect(met, f"{description}, .NET {version}: at most 2% lost")
+            for label in PRESET, REFUSED:
+                what = f"{description}, .NET {version}, {label}"
+                verdicts.expect(losses[label].share <= 0.02, f"{what}: at most 2% lost")
 
 
 def idle(settings: Settings, verdicts: Verdicts) -> None:
@@ -153,9 +158,10 @@ def idle(settings: Settings, verdicts: Verdicts) -> None:
     for version in DOTNET:
         row = (costs[version, label] for label in chosen)
         print_row(f".NET {version}", *(f"{core:.2%}; {mb:.2f}" for core, mb in row))
-        core, mb = costs[version, PRESET]
-        verdicts.expect(core <= 0.01, f"idle, .NET {version}: at most 1% of a core")
-        verdicts.expect(mb <= 1, f"idle, .NET {version}: at most 1 MB a minute")
+        for label in PRESET, REFUSED:
+            core, mb = costs[version, label]
+            verdicts.expect(core <= 0.01, f"idle, .NET {version}, {label}: at most 1% of a core")
+            verdicts.expect(mb <= 1, f"idle, .NET {version}, {label}: at most 1 MB a minute")
 
 
 def memory(settings: Settings, verdicts: Verdicts) -> None:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,10 @@ DOTNET: dict[str, str | Path] = {
     "8": Path(os.environ["NTRACE_TOOLS"]) / "dotnet-8.0.31/dotnet",
     "10": "dotnet",
 }
+
+# These launch the command that follows with fewer rights than root has.
+PERF_REFUSED: Command = [NTRACE.parent / "tests/without_perf"]
+UNPRIVILEGED: Command = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
 def output_of(*command: str | Path) -> str:
@@ -93,7 +97,16 @@ class Recording:
     folder: Path
 
     def cpu_s(self) -> float:
-        return cpu_s(self.recorder) if self.recorder else 0.0
+        """With that of its children, as one that interrupts threads is."""
+        if not self.recorder:
+            return 0.0
+        total = cpu_s(self.recorder)
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                if int(stat.read_text().rsplit(")", 1)[1].split()[1]) == self.recorder:
+                    total += cpu_s(int(stat.parent.name))
+        fields = Path(f"/proc/{self.recorder}/stat").read_text().rsplit(")", 1)[1].split()
+        return total + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")  # ended ones
 
     def size(self) -> int:
         """Sidecars count too."""
@@ -109,13 +122,13 @@ def no_tool(_: int) -> Iterator[Recording]:
     yield Recording(None, empty_folder("untraced"))
 
 
-def ntrace(flags: Sequence[str]) -> Tool:
+def ntrace(flags: Sequence[str], rights: Command = ()) -> Tool:
     @contextmanager
     def attach(pid: int) -> Iterator[Recording]:
         name = f"ntrace-{pid}"
         folder = empty_folder(name)
         where = ["-p", str(pid), "-o", f"{folder}/", "--session", name, "--detach"]
-        output_of(NTRACE, "collect", *where, *flags)
+        output_of(*rights, NTRACE, "collect", *where, *flags)
         try:
             sessions = json.loads(output_of(NTRACE, "sessions", "--json"))
             [recorder] = (s["recorder_pid"] for s in sessions if s["session"] == name)

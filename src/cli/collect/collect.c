@@ -79,10 +79,10 @@ const nt_option nt_collect_options[] = {
      "How often every managed thread's stack is taken. Above 1ms it is read from outside where "
      "that is possible; 100ms or more is cheap anywhere (default 1ms)"},
     {NT_OPT_CHOICE, "--cpu-samples", NULL, "auto|on|off", AT(config.cpu_samples),
-     "The Linux kernel's CPU sampler; auto uses it where it is permitted and thread samples are "
-     "on (default auto)"},
+     "CPU samples on Linux, by the kernel or else by interrupting threads; auto takes them where "
+     "it can if thread samples are on (default auto)"},
     {NT_OPT_TEXT, "--cpu-interval", NULL, "TIME", AT(cpu_interval),
-     "The CPU time from one of its samples to the next (default 2ms)"},
+     "The CPU time from one of those samples to the next (default 2ms)"},
     {NT_OPT_LIST, "--profile", NULL, "NAME,...", AT(choice.profiles),
      "Sets of providers; see list-profiles (default dotnet-common,dotnet-sampled-thread-time)"},
     {NT_OPT_LIST, "--providers", NULL, "LIST", AT(choice.providers),

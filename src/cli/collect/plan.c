@@ -8,12 +8,12 @@
 #include "ntrace/control/registry.h"
 #include "ntrace/export/describe.h"
 #include "ntrace/ipc/port.h"
+#include "ntrace/native/sampler.h"
 #include "ntrace/nettrace/event.h"
 #include "ntrace/nettrace/trackers.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/helper.h"
 #include "ntrace/os/input.h"
-#include "ntrace/os/perf.h"
 #include "ntrace/os/signals.h"
 #include "ntrace/record/phone.h"
 
@@ -199,7 +199,7 @@ static int plan_sampling(nt_collect_settings *settings, nt_error *error)
         sampler && (sampler->level == NT_LEVEL_ALWAYS || sampler->level >= NT_LEVEL_INFORMATIONAL);
     if (c->sample_interval > NT_MILLISECOND)
         leave_out_sampler(&c->providers);
-    if (c->cpu_samples == NT_CPU_SAMPLES_ON && nt_perf_check(error))
+    if (c->cpu_samples == NT_CPU_SAMPLES_ON && nt_sampler_check(error))
         return nt_fail(error, NT_E_USAGE, "--cpu-samples on: %s", error->text);
     if (c->cpu_samples == NT_CPU_SAMPLES_AUTO && !c->samples_threads)
         c->cpu_samples = NT_CPU_SAMPLES_OFF;

@@ -147,7 +147,7 @@ interface TraceReport {
   events: number;
   sample_interval_s: number | null;
   cpu: {
-    source: "kernel" | "estimate";
+    source: "kernel" | "interrupts" | "estimate";
     description: string;
     total_s: number;
     threads: { id: number; name: string | null; cpu_s: number }[];

@@ -221,7 +221,7 @@ class TracePage {
     byId("label").textContent = `Only ${show.clipped(view.label)} ✕`;
     byId("source").hidden = !this.choices.length;
     byId("source").textContent = choice === "cpu" ? whole + cpu?.description : source;
-    byId("native-key").hidden = choice !== "cpu" || cpu?.source !== "kernel";
+    byId("native-key").hidden = choice !== "cpu" || !cpu || cpu.source === "estimate";
     byId("waiting-key").hidden = choice !== "all";
   }
 
@@ -230,7 +230,7 @@ class TracePage {
     const { profile } = this;
     // The runtime's samples stop at safe points, so of theirs only a call or a wait has a sure line.
     const isExact =
-      choice === "cpu" ? this.data.report.cpu?.source === "kernel" : choice in SOURCES;
+      choice === "cpu" ? (this.data.report.cpu?.source ?? "estimate") !== "estimate" : choice in SOURCES;
     const places = profile.places(
       sums.self.entries(),
       (node) => isExact || profile.callee[node] > 0 || !sums.selves[1][node],

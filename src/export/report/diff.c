@@ -49,7 +49,7 @@ static void add_notes(nt_diff *diff)
 
     if (nt_has_unlike_sources(c))
         nt_strings_add(&diff->notes,
-                       "One side's CPU time is from the kernel's samples and the other's is an "
+                       "One side's CPU time is from CPU samples and the other's is an "
                        "estimate, and they place time differently. Record both alike.");
     if (before != after)
         nt_strings_format(&diff->notes,

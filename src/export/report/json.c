@@ -125,7 +125,11 @@ static void add_cpu(cJSON *json, const nt_analysis *analysis)
         return;
     }
     object = cJSON_AddObjectToObject(json, "cpu");
-    nt_json_set_text(object, "source", cpu->source == NT_CPU_KERNEL ? "kernel" : "estimate");
+    nt_json_set_text(object, "source",
+                     cpu->source == NT_CPU_ESTIMATE ? "estimate"
+                     : cpu->is_by_interrupts        ? "interrupts"
+                                                    : "kernel");
+    cJSON_AddBoolToObject(object, "ranks_methods", cpu->source != NT_CPU_ESTIMATE);
     nt_json_adopt_text(object, "description", nt_describe_cpu_source(cpu));
     nt_json_set_text(object, "advice", cpu->advice);
     nt_json_set_seconds(object, "total_s", analysis->profile.totals.all[NT_METRIC_CPU]);

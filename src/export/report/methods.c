@@ -81,6 +81,26 @@ static void add_running_table(nt_text_report *r, const nt_summary *summary, size
     nt_text_end_table(r, 2, (const char *[]){"Self", "Total", "Method", "Caller or module"});
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const nt_table_row *)a)->name, ((const nt_table_row *)b)->name);
+}
+
+static void add_unranked_table(nt_text_report *r, const nt_summary *summary, size_t shown)
+{
+    for (size_t i = 0; i < shown; i++) {
+        uint32_t method = summary->ranked[i]->function;
+
+        nt_text_add_row(r, (nt_table_row){{{""}},
+                                          nt_text_name(r, method),
+                                          origin_of(r, nt_place_at(&summary->callers, method)),
+                                          function_at(r, method)->origin == NT_ORIGIN_APPLICATION});
+    }
+    if (shown)
+        qsort(r->rows, r->count, sizeof(*r->rows), compare_names);
+    nt_text_end_table(r, 0, (const char *[]){"Method", "Caller or module"});
+}
+
 /* Threads of one name, such as the pool's workers, count together. */
 static void add_cpu_threads(nt_text_report *r, uint64_t all)
 {
@@ -138,11 +158,22 @@ static nt_table_row line_row(nt_text_report *r, const nt_place *place, uint64_t 
     } else if (function->origin == NT_ORIGIN_GENERATED) {
         row.aside = nt_strings_format(&r->texts, "%s%sgenerated, and its callees may be inlined",
                                       row.aside ? row.aside : "", row.aside ? "; " : "");
-    } else if (frame->source.file && (row.aside || r->analysis->cpu.source == NT_CPU_KERNEL)) {
+    } else if (frame->source.file && (row.aside || r->analysis->cpu.source == NT_CPU_SAMPLED)) {
         row.figures[0] = show_part(place->weight, of);
         row.name = nt_text_place(r, place->frame);
     }
     return row;
+}
+
+/*
+ * An estimate can give a quarter of all time to the wrong method, even counting each with what it
+ * calls. So it vouches only for one that would still lead if the next had that much of its time.
+ */
+static size_t count_vouched(const nt_event_sums *methods, whole of)
+{
+    uint64_t next = methods->count > 1 ? methods->items[1].amount : 0;
+
+    return methods->count && methods->items[0].amount - next > of.weight / 2;
 }
 
 /* The methods that cost most, each by its hottest line and by any other that matters. */
@@ -151,14 +182,18 @@ static void add_hottest_lines(nt_text_report *r, const nt_summary *summary, whol
     const nt_place_list *places = &summary->running.by_frame;
     uint64_t least = of.weight / (r->layout.style->rows ? 100 : 20);
     nt_event_sums methods = {0};
-    bool is_news = false; /* it says more than the table of methods does */
+    bool is_estimate = of.metric == NT_METRIC_CPU && r->analysis->cpu.source == NT_CPU_ESTIMATE;
+    bool is_news = is_estimate; /* it says more than the table of methods does */
+    size_t shown;
 
     for (size_t i = 0; i < places->count && !of.is_few; i++)
         if (method_of(r, &places->items[i]))
             nt_event_sums_add(&methods, method_of(r, &places->items[i]), 1,
                               places->items[i].weight);
     nt_event_sums_sort(&methods);
-    for (size_t m = 0; m < nt_text_limit(r, methods.count, LINE_METHODS); m++) {
+    shown =
+        is_estimate ? count_vouched(&methods, of) : nt_text_limit(r, methods.count, LINE_METHODS);
+    for (size_t m = 0; m < shown; m++) {
         const nt_event_sum *method = &methods.items[m];
         size_t first = r->count;
 
@@ -200,9 +235,12 @@ static void add_cpu(nt_text_report *r, nt_summary *summary)
                                       nt_show_duration(cpu->kernel_time).text);
     nt_layout_heading(
         &r->layout, "CPU", "%s%s%s; %.2f cores on average%s", nt_show_duration(of.weight).text,
-        cpu->source == NT_CPU_ESTIMATE ? ", placed by estimate" : "", in_kernel,
+        cpu->source == NT_CPU_ESTIMATE ? ", placed by estimate, so in no order" : "", in_kernel,
         (double)of.weight / (double)NT_MAX(span, 1), nt_show_cut(shown, methods).text);
-    add_running_table(r, summary, shown, of);
+    if (cpu->source == NT_CPU_ESTIMATE)
+        add_unranked_table(r, summary, shown);
+    else
+        add_running_table(r, summary, shown, of);
     add_cpu_threads(r, of.weight);
     nt_layout_remark(&r->layout, nt_strings_adopt(&r->texts, nt_describe_cpu_source(cpu)));
     if (summary->tracing)

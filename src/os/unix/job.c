@@ -126,6 +126,16 @@ static void on_news(uv_poll_t *poll, int status, int events)
 #define ONLY_OWN 0
 #endif
 
+/* A thread of ours that takes CPU samples would otherwise wake the loop with each. */
+static void ignore_stops(void)
+{
+    struct sigaction action;
+
+    sigaction(SIGCHLD, NULL, &action);
+    action.sa_flags |= SA_NOCLDSTOP;
+    sigaction(SIGCHLD, &action, NULL);
+}
+
 static void on_child(uv_signal_t *handle, int number)
 {
     nt_job *job = handle->data;
@@ -231,6 +241,7 @@ int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
     uv_signal_init(loop, &fresh->children);
     fresh->children.data = fresh;
     uv_signal_start(&fresh->children, on_child, SIGCHLD);
+    ignore_stops();
     if (options->detached)
         withhold_descriptors();
     fresh->pid = start_command(fresh);

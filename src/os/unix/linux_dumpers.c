@@ -47,6 +47,11 @@ void nt_dumpers_free(nt_dumpers *dumpers)
     free(dumpers);
 }
 
+bool nt_dumpers_use(const nt_dumpers *dumpers, int descriptor)
+{
+    return descriptor == dumpers->proc || descriptor == dumpers->loadavg;
+}
+
 static bool is_among_arguments(const nt_dumpers *self, uint64_t id)
 {
     nt_page page = {""};

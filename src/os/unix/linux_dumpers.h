@@ -9,6 +9,8 @@ typedef struct nt_dumpers nt_dumpers;
 nt_dumpers *nt_dumpers_new(uv_pid_t pid);
 void nt_dumpers_free(nt_dumpers *dumpers);
 
+bool nt_dumpers_use(const nt_dumpers *dumpers, int descriptor);
+
 /* Whether one runs, or may be about to. It never allocates, and only the first call is slow. */
 bool nt_has_dumper(nt_dumpers *dumpers);
 

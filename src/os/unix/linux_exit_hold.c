@@ -5,8 +5,10 @@
  */
 #include "ntrace/os/exit_hold.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/ptrace.h>
@@ -25,7 +27,8 @@
 enum {
     USUAL_EXIT_MS = 20,
     LONGEST_HOLD_MS = 3000,
-    BARE_STACK = 2048 /* bytes; a runtime's host alone takes more */
+    SAMPLERS_TURN = 200000, /* nanoseconds */
+    BARE_STACK = 2048       /* bytes; a runtime's host alone takes more */
 };
 
 struct nt_exit_hold {
@@ -64,13 +67,25 @@ static int watch_socket(uv_pid_t pid)
     return watch;
 }
 
+/* The CPU sampler may have it for a moment. */
+static bool catch_thread(uv_pid_t id, uint64_t deadline)
+{
+    while (ptrace(PTRACE_SEIZE, id, 0L, (long)PTRACE_O_TRACEEXIT) != 0) {
+        if (errno != EPERM || uv_hrtime() > deadline || nt_has_other_tracer(id))
+            return false;
+        sched_yield();
+    }
+    return true;
+}
+
 /* Attaching interrupts nothing. Each thread goes on until it ends or gets a signal. */
 static size_t catch_threads(uv_pid_t pid, uint64_t **ids)
 {
     size_t count = nt_list_threads(pid, ids), caught = 0;
+    uint64_t deadline = uv_hrtime() + SAMPLERS_TURN;
 
     for (size_t i = 0; i < count; i++)
-        if (ptrace(PTRACE_SEIZE, (uv_pid_t)(*ids)[i], 0L, (long)PTRACE_O_TRACEEXIT) == 0)
+        if (catch_thread((uv_pid_t)(*ids)[i], deadline))
             (*ids)[caught++] = (*ids)[i];
     return caught;
 }

@@ -1,6 +1,7 @@
 /*
  * Opens the events of the kernel's sampler. An event that later threads inherit can only have a
- * buffer if it is bound to one CPU, so each existing thread takes a descriptor for each CPU.
+ * buffer if it is bound to one CPU, so each existing thread takes a descriptor for each CPU. The
+ * other way is one event for each CPU, which samples whatever runs there.
  */
 #include "linux_perf.h"
 
@@ -50,6 +51,7 @@ enum {
     DISABLED = 1 << 0,
     INHERIT = 1 << 1,
     EXCLUDE_KERNEL = 1 << 5 | 1 << 21, /* from samples, and from call chains */
+    EXCLUDE_IDLE = 1 << 7,
     MAPPINGS = 1 << 8 | 1 << 23,
     TASKS = 1 << 13,
     WATERMARK = 1 << 14,
@@ -76,6 +78,8 @@ struct nt_perf {
     int wake;
     event *events;
     size_t event_count, event_capacity;
+    bool samples_cpus;      /* the rings' owners are the events */
+    nt_map processes;       /* 1 for the id of each that is sampled */
     nt_perf_visitor *visit; /* during a drain */
     void *context;
 };
@@ -192,12 +196,20 @@ static int open_rings(nt_perf *perf, size_t size)
                        .flags = DISABLED | EXCLUDE_KERNEL | WATERMARK | USE_CLOCKID,
                        .wakeup_watermark = (uint32_t)size / 4,
                        .clockid = CLOCK_MONOTONIC};
+    attributes whole_cpu;
     int code = 0;
 
+    perf->sampling.sample_stack_user =
+        (uint32_t)NT_MAX(NT_MIN(size / SAMPLES_IN_RING, LARGEST_STACK), SMALLEST_STACK);
+    whole_cpu = perf->sampling;
+    whole_cpu.flags &= ~(INHERIT | INHERIT_THREAD);
+    whole_cpu.flags |= EXCLUDE_IDLE | WATERMARK;
+    whole_cpu.wakeup_watermark = idle.wakeup_watermark;
     for (size_t i = 0; i < perf->ring_count && !code; i++) {
         nt_perf_ring *ring = &perf->rings[i];
 
-        ring->owner = open_event(&idle, 0, ring->cpu);
+        ring->owner = perf->samples_cpus ? open_event(&whole_cpu, -1, ring->cpu)
+                                         : open_event(&idle, 0, ring->cpu);
         code = ring->owner < 0 ? -ring->owner : nt_perf_ring_map(ring, size);
         perf->polls[i] = (struct pollfd){ring->owner, POLLIN};
     }
@@ -220,11 +232,22 @@ static int open_largest_rings(nt_perf *perf, nt_error *error)
         return nt_fail(error, NT_E_USAGE,
                        "the kernel's sampler needs %zu kB of locked memory; raise `ulimit -l`",
                        perf->ring_count * (size / 1024 + 4));
-    if (code)
-        return explain_refusal(code, error);
-    perf->sampling.sample_stack_user =
-        (uint32_t)NT_MAX(NT_MIN(size / SAMPLES_IN_RING, LARGEST_STACK), SMALLEST_STACK);
-    return 0;
+    return code ? explain_refusal(code, error) : 0;
+}
+
+/* These timers run whether or not a thread does, so a round period could be in step with its own.
+ */
+static bool open_for_cpus(nt_perf *perf)
+{
+    uint64_t interval = perf->sampling.sample_period;
+    nt_error ignored;
+
+    perf->samples_cpus = true;
+    perf->sampling.sample_period += interval / 97;
+    if (nt_perf_sees_kernel(perf) && open_largest_rings(perf, &ignored) == 0)
+        return true;
+    perf->sampling.sample_period = interval;
+    return perf->samples_cpus = false;
 }
 
 /* Records are timed outside any time namespace, such as a restored container has. */
@@ -244,7 +267,7 @@ static uint64_t clock_offset(void)
     return offset;
 }
 
-nt_perf *nt_perf_open(uint64_t interval, nt_error *error)
+nt_perf *nt_perf_open(uint64_t interval, bool prefers_cpus, nt_error *error)
 {
     nt_perf *perf;
 
@@ -260,7 +283,8 @@ nt_perf *nt_perf_open(uint64_t interval, nt_error *error)
     perf->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     perf->polls = nt_alloc(perf->ring_count + 1, sizeof(*perf->polls));
     perf->polls[perf->ring_count] = (struct pollfd){perf->wake, POLLIN};
-    if (negotiate(&perf->sampling, interval, error) || open_largest_rings(perf, error)) {
+    if (negotiate(&perf->sampling, interval, error) ||
+        (!(prefers_cpus && open_for_cpus(perf)) && open_largest_rings(perf, error))) {
         nt_perf_close(perf);
         return NULL;
     }
@@ -274,6 +298,7 @@ void nt_perf_close(nt_perf *perf)
     close_rings(perf);
     if (perf->wake >= 0)
         close(perf->wake);
+    nt_map_free(&perf->processes);
     free(perf->events);
     free(perf->polls);
     free(perf->rings);
@@ -282,7 +307,7 @@ void nt_perf_close(nt_perf *perf)
 
 int nt_perf_check(nt_error *error)
 {
-    nt_perf *perf = nt_perf_open(NT_SECOND, error);
+    nt_perf *perf = nt_perf_open(NT_SECOND, false, error);
 
     if (!perf)
         return -1;
@@ -321,6 +346,9 @@ int nt_perf_add_thread(nt_perf *perf, uv_pid_t pid, uv_pid_t thread, nt_error *e
     struct rlimit limit = {0};
     int lowest, code = 0;
 
+    *nt_map_at(&perf->processes, (uint64_t)pid) = 1;
+    if (perf->samples_cpus)
+        return 0;
     getrlimit(RLIMIT_NOFILE, &limit);
     lowest = (int)NT_MIN(NT_MIN(limit.rlim_cur, limit.rlim_max / 2), OWN_DESCRIPTORS);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
@@ -353,6 +381,9 @@ void nt_perf_remove_process(nt_perf *perf, uv_pid_t pid)
             perf->events[kept++] = perf->events[i];
     }
     perf->event_count = kept;
+    *nt_map_at(&perf->processes, (uint64_t)pid) = 0;
+    for (size_t i = 0; i < perf->ring_count; i++)
+        perf->rings[i].samplers_expire = uv_hrtime() - perf->clock_offset;
 }
 
 void nt_perf_wait(nt_perf *perf, uint64_t nanoseconds)
@@ -375,8 +406,14 @@ static void pass_on(void *context, nt_perf_record *record)
     const nt_perf *perf = context;
 
     record->time += perf->clock_offset;
-    if (record->kind != NT_PERF_LOSS || !perf->sampling.read_format)
+    record->weight = perf->sampling.sample_period;
+    if (record->kind == NT_PERF_LOSS && perf->samples_cpus) {
+        record->pid = 0;
         perf->visit(perf->context, record);
+    } else if ((record->kind != NT_PERF_LOSS || !perf->sampling.read_format) &&
+               nt_map_get(&perf->processes, (uint64_t)record->pid)) {
+        perf->visit(perf->context, record);
+    }
 }
 
 /* Each event's own count is better, where the kernel keeps one. */

@@ -33,6 +33,7 @@ typedef struct {
     uint64_t next_time;  /* of the record at the tail */
     bool overflowed;     /* it may have dropped records; for the ring's user to clear */
     nt_map samplers;     /* a thread's id to that of the one event whose samples count for it */
+    uint64_t samplers_expire; /* when some events were closed, on the kernel's clock; or 0 */
 } nt_perf_ring;
 
 /* Maps ring->owner. Returns 0 or an errno. */

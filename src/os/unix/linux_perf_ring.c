@@ -148,15 +148,19 @@ static void take_mapping(nt_cursor *body, nt_mapping *mapping)
 
 /*
  * A thread that was born during the attach may both inherit an event and be given one. Only the
- * first of them to sample it on this CPU counts.
+ * first of them to sample it on this CPU counts. Before Linux 5.13 that may be its parent
+ * process's, so the choice is made anew once events have been closed.
  */
-static bool is_its_sampler(nt_perf_ring *ring, uv_pid_t thread, uint64_t event)
+static bool is_its_sampler(nt_perf_ring *ring, const nt_perf_record *record, uint64_t event)
 {
+    bool has_expired = ring->samplers_expire && record->time > ring->samplers_expire;
     uint64_t *sampler;
 
-    if (ring->samplers.count > MOST_THREADS)
+    if (has_expired || ring->samplers.count > MOST_THREADS)
         nt_map_free(&ring->samplers);
-    sampler = nt_map_at(&ring->samplers, (uint64_t)thread);
+    if (has_expired)
+        ring->samplers_expire = 0;
+    sampler = nt_map_at(&ring->samplers, (uint64_t)record->thread);
     if (!*sampler)
         *sampler = event;
     return *sampler == event;
@@ -174,7 +178,7 @@ static bool parse(nt_perf_ring *ring, uint32_t type, nt_cursor body, nt_perf_rec
     switch (type) {
     case RECORD_SAMPLE:
         record->kind = NT_PERF_SAMPLE;
-        if (!is_its_sampler(ring, record->thread, nt_take_u64(&identity)))
+        if (!is_its_sampler(ring, record, nt_take_u64(&identity)))
             return false;
         take_state(&identity, &record->state);
         break;

@@ -74,13 +74,28 @@ char nt_parse_stat(const char *text, uint64_t fields[NT_STAT_FIELDS])
     return state;
 }
 
+static char *load_page(uv_pid_t pid, const char *name, nt_page *page)
+{
+    char path[48];
+
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return read_and_close(open(path, O_RDONLY | O_CLOEXEC), page);
+}
+
+bool nt_has_other_tracer(uv_pid_t thread)
+{
+    nt_page page;
+    uint64_t tracer = nt_number_after(load_page(thread, "status", &page), "\nTracerPid:");
+
+    return tracer && strcmp(load_page((uv_pid_t)tracer, "comm", &page), NT_SAMPLER_NAME "\n") != 0;
+}
+
 char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
 {
-    char path[32];
     nt_page page;
+    char state = nt_parse_stat(load_page(pid, "stat", &page), fields);
 
-    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-    return nt_parse_stat(read_and_close(open(path, O_RDONLY | O_CLOEXEC), &page), fields);
+    return state == 't' && !nt_has_other_tracer(pid) ? 'R' : state;
 }
 
 nt_strings nt_cgroup_folders(const char *groups, const char *label, const char *mount)

@@ -39,6 +39,13 @@ uint64_t nt_number_after(const char *text, const char *label);
 char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS]);
 char nt_parse_stat(const char *text, uint64_t fields[NT_STAT_FIELDS]);
 
+/* The name of the tracer that takes CPU samples. Its stops are so brief that they count as none. */
+#define NT_SAMPLER_NAME "nt-sampler"
+
+/* Whether a thread has a tracer other than that, of this ntrace or another. It does not allocate.
+ */
+bool nt_has_other_tracer(uv_pid_t thread);
+
 /* Its id in each PID namespace, from ours inwards. Returns how many there are: 1 or more. */
 #define NT_MOST_NAMESPACES 33
 size_t nt_proc_ids(uv_pid_t pid, uint64_t ids[NT_MOST_NAMESPACES]);

@@ -109,7 +109,9 @@ static bool read_name_and_state(const look *self, nt_live_thread *state)
         return false;
     set_name(state, name + 1, (size_t)(end - name - 1));
     state->is_running = end[2] == 'R';
-    state->is_stopped = nt_lower(end[2]) == 't';
+    state->is_stopped =
+        end[2] == 'T' || (end[2] == 't' && nt_has_other_tracer((uv_pid_t)state->id));
+    state->is_running |= end[2] == 't' && !state->is_stopped;
     return true;
 }
 
@@ -138,6 +140,15 @@ static void copy_stack(const look *self, nt_live_thread *state)
             nt_process_memory_read(self->memory, sp, nt_buf_reserve(&state->stack, size), size));
 }
 
+/* The CPU sampler's stop looks like a sleep, in the last call that the thread made or in none. */
+static bool only_seems_asleep(const nt_live_thread *state)
+{
+    uint64_t fields[NT_STAT_FIELDS];
+
+    return (state->wait.kind == NT_WAIT_OTHER || state->wait.kind == NT_WAIT_TRANSFER) &&
+           nt_proc_stat((uv_pid_t)state->id, fields) == 'R';
+}
+
 /* False unless it slept all the while, or at least is in the very same call afterwards. */
 static bool copy_asleep(const look *self, subject *thread)
 {
@@ -156,6 +167,7 @@ static bool copy_asleep(const look *self, subject *thread)
         copy_stack(self, state);
         is_steady = read_turns(self, thread, schedstat) == state->turns ||
                     (read_call(self, state->id, &after) && !memcmp(&call, &after, sizeof(call)));
+        is_steady = is_steady && !only_seems_asleep(state);
     }
     if (schedstat >= 0)
         close(schedstat);

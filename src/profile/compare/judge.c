@@ -255,7 +255,7 @@ static nt_call_site find_site(const nt_comparison *c, const nt_change *method)
 {
     bool is_exact =
         c->metric > NT_METRIC_CPU ||
-        (c->runs[NT_BEFORE].cpu_sources | c->runs[NT_AFTER].cpu_sources) == 1U << NT_CPU_KERNEL;
+        (c->runs[NT_BEFORE].cpu_sources | c->runs[NT_AFTER].cpu_sources) == 1U << NT_CPU_SAMPLED;
     nt_call_site best = NT_UNKNOWN_SITE;
     double most = 0;
     const nt_map_entry *entry;

@@ -64,10 +64,9 @@ static void inject_sample(nt_cpu_samples *samples, const nt_sampler_news *news)
             announce(samples, news, function, true);
         samples->addresses[i] = function ? function->start : news->frames[i].address;
     }
-    inject_event(
-        samples, news,
-        (nt_own_event){NT_EVENT_CPU_SAMPLE, .cpu_sample = {samples->interval, news->is_cut}},
-        stack.depth ? &stack : NULL);
+    inject_event(samples, news,
+                 (nt_own_event){NT_EVENT_CPU_SAMPLE, .cpu_sample = {news->weight, news->is_cut}},
+                 stack.depth ? &stack : NULL);
 }
 
 static void inject_news(nt_cpu_samples *samples, const nt_sampler_news *news)
@@ -124,7 +123,7 @@ static void begin_file(nt_event_source *source)
     if (nt_trace_stream_session_tally(samples->stream)->header.pointer_size != 8) {
         nt_sampled_free(samples->process);
         samples->process = NULL;
-        samples->obstacle = "the kernel's sampler needs a 64-bit process";
+        samples->obstacle = "a CPU sampler needs a 64-bit process";
     }
 }
 
@@ -162,10 +161,10 @@ nt_cpu_samples *nt_cpu_samples_start(nt_trace_stream *stream, nt_sampler **sampl
     if (identity->is_local && !*sampler)
         *sampler = nt_sampler_new(interval);
     if (!identity->is_local)
-        samples->obstacle = "the kernel's sampler needs a process that ntrace can see: one on the "
+        samples->obstacle = "a CPU sampler needs a process that ntrace can see: one on the "
                             "same Linux machine, in the same PID namespace or one within it";
     else if (!*sampler)
-        samples->obstacle = "the kernel's sampler needs a thread; raise `ulimit -u`";
+        samples->obstacle = "a CPU sampler needs a thread; raise `ulimit -u`";
     else
         samples->process = nt_sampled_new(*sampler, (uv_pid_t)identity->pid);
     nt_trace_stream_add_source(stream, &samples->source);

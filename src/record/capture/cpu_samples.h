@@ -1,4 +1,4 @@
-/* A source of the kernel's samples of one process, and of the native names that they need. */
+/* A source of the CPU samples of one process, and of the native names that they need. */
 #ifndef NT_RECORD_CPU_SAMPLES_H
 #define NT_RECORD_CPU_SAMPLES_H
 

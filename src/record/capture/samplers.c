@@ -140,7 +140,7 @@ static nt_sampled_state cpu_state(const nt_samplers *samplers, nt_error *advice)
 {
     if (samplers->cpu)
         return nt_cpu_samples_state(samplers->cpu, advice);
-    nt_fail(advice, NT_E_USAGE, "the kernel's sampler was turned off by --cpu-samples off");
+    nt_fail(advice, NT_E_USAGE, "CPU samples were turned off by --cpu-samples off");
     return NT_SAMPLED_NEVER;
 }
 
@@ -148,7 +148,8 @@ static void describe_sampling(nt_samplers *samplers, nt_sampled_state state, con
 {
     const nt_record_config *config = samplers->config;
     nt_sampling sampling = {.cpu_interval = state == NT_SAMPLED_NEVER ? 0 : config->cpu_interval,
-                            .has_kernel_frames = state == NT_SAMPLED_IN_KERNEL_TOO};
+                            .has_kernel_frames = state == NT_SAMPLED_IN_KERNEL_TOO,
+                            .is_by_interrupts = state == NT_SAMPLED_BY_INTERRUPTS};
     nt_buf sentence = {0};
 
     if (config->samples_threads)
@@ -163,7 +164,7 @@ static void describe_sampling(nt_samplers *samplers, nt_sampled_state state, con
     nt_buf_free(&sentence);
 }
 
-/* A file is described once it is known whether the kernel's sampler has started. */
+/* A file is described once it is known whether the CPU sampler has started. */
 static void describe_if_known(nt_samplers *samplers)
 {
     nt_error advice = {0};

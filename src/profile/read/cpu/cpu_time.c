@@ -8,7 +8,7 @@
 #include "ntrace/nettrace/own_events.h"
 
 /*
- * Estimates where one thread spent its CPU time, without the kernel's samples. The thread's clock
+ * Estimates where one thread spent its CPU time, without CPU samples. The thread's clock
  * says how much it used in each stretch of time, and that is shared out among the thread samples of
  * the stretch in which it can have been working.
  */
@@ -211,7 +211,7 @@ static void estimate_carry(cpu_estimate *estimate, const nt_pool *old, nt_pool *
 
 typedef struct {
     const nt_clock_log *clock;
-    size_t next_reading;   /* with the kernel's samples: the first that has no row yet */
+    size_t next_reading;   /* with CPU samples: the first that has no row yet */
     cpu_estimate estimate; /* without them */
 } cpu_thread;
 
@@ -306,7 +306,7 @@ static void add_kernel_time(cpu_time *cpu, uint32_t index, uint64_t time)
     cpu_thread *thread = &cpu->threads[index];
     nt_cpu_facts *facts = &cpu->pass->analysis->cpu;
 
-    for (; !facts->has_kernel_frames && thread->next_reading < thread->clock->count;
+    for (; !facts->covers_kernel && thread->next_reading < thread->clock->count;
          thread->next_reading++) {
         const nt_clock_reading *used = &thread->clock->readings[thread->next_reading];
 
@@ -346,9 +346,20 @@ static uint32_t tidy_sample(cpu_time *cpu, const nt_row *row, nt_calls calls)
     return nt_calls_intern(&cpu->stacks, (nt_calls){cpu->calls, depth});
 }
 
+static bool is_empty(const cpu_time *cpu, nt_calls calls)
+{
+    const nt_function *innermost = nt_function_of(&cpu->pass->profile->frames, calls.frames[0]);
+
+    return calls.depth == 1 && strcmp(innermost->name, NT_EMPTY_STACK) == 0;
+}
+
 static void take_sample(cpu_time *cpu, nt_row row, nt_calls calls)
 {
     add_kernel_time(cpu, row.thread, row.start);
+    if (cpu->pass->analysis->cpu.is_by_interrupts && is_empty(cpu, calls)) {
+        add_stackless(cpu, row, NT_NOT_SAMPLED);
+        return;
+    }
     cpu->pass->analysis->cpu.samples += row.count;
     cpu->pass->analysis->cpu.cut_samples += row.label == NT_LABEL_CUT_SAMPLE ? row.count : 0;
     row.stack = tidy_sample(cpu, &row, calls);
@@ -404,7 +415,7 @@ size_t nt_cpu_time_take(const nt_pass *pass, nt_row *rows, size_t count, const n
 
         if (rows[i].metric != NT_METRIC_CPU)
             rows[left++] = rows[i];
-        else if (from_kernel && pass->analysis->cpu.source == NT_CPU_KERNEL)
+        else if (from_kernel && pass->analysis->cpu.source == NT_CPU_SAMPLED)
             take_sample(cpu, rows[i], calls);
         else if (!from_kernel && pass->analysis->cpu.source == NT_CPU_ESTIMATE)
             take_thread_sample(cpu, rows[i], calls);
@@ -437,7 +448,7 @@ nt_batch nt_cpu_time_finish(nt_pass *pass)
     }
     add_new_threads(cpu);
     for (uint32_t i = 0; i < cpu->count; i++) {
-        if (facts->source == NT_CPU_KERNEL)
+        if (facts->source == NT_CPU_SAMPLED)
             add_kernel_time(cpu, i, NT_NEVER);
         else
             estimate_close(&cpu->threads[i].estimate);

@@ -1,5 +1,5 @@
 /*
- * The collector of CPU time. Its rows come from the kernel's samples, or from the thread samples if
+ * The collector of CPU time. Its rows come from the CPU samples, or from the thread samples if
  * the time must be estimated. Once they are named, it adds what only the threads' clocks know.
  */
 #ifndef NT_PROFILE_READ_CPU_CPU_TIME_H

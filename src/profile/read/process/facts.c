@@ -71,8 +71,9 @@ static void add_sampling(nt_analysis *analysis, nt_sampling sampling)
     bool is_sparse = sampling.thread_interval > NT_MILLISECOND;
 
     analysis->profile.interval = is_sparse ? NT_MIN(sampling.thread_interval, LONGEST_INTERVAL) : 0;
-    analysis->cpu.has_kernel_frames = sampling.has_kernel_frames;
-    analysis->cpu.source = sampling.cpu_interval ? NT_CPU_KERNEL : NT_CPU_ESTIMATE;
+    analysis->cpu.is_by_interrupts = sampling.is_by_interrupts;
+    analysis->cpu.covers_kernel = sampling.has_kernel_frames || sampling.is_by_interrupts;
+    analysis->cpu.source = sampling.cpu_interval ? NT_CPU_SAMPLED : NT_CPU_ESTIMATE;
     set_text(&analysis->cpu.advice, *sampling.advice ? sampling.advice : NULL);
 }
 
@@ -164,8 +165,8 @@ static void end(void *self)
     name_process(pass->profile->processes, &analysis->processes, analysis->path);
     nt_address_names_learn(&pass->names, pass->profile->processes->name);
     if (pass->header.is_shared && analysis->reading.tally.cpu_samples) {
-        cpu->source = NT_CPU_KERNEL;
-        cpu->has_kernel_frames = true;
+        cpu->source = NT_CPU_SAMPLED;
+        cpu->covers_kernel = true;
     }
     nt_all_clocks(pass, &clock_count);
     if (!nt_wants_rows(&pass->rows, NT_METRIC_CPU) ||
