@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "library.h"
+#include "ntrace/base/text.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/process.h"
 
@@ -59,6 +60,21 @@ uint64_t nt_export_address(nt_exports *exports, const char *symbol)
     uint64_t address = nt_elf_export(exports->elf, symbol);
 
     return address ? address + exports->shift : 0;
+}
+
+unsigned nt_exports_major(nt_exports *exports)
+{
+    nt_range data = nt_elf_section(exports->elf, ".data");
+    nt_buf bytes = {0};
+    nt_cursor rest = nt_elf_read(exports->elf, data.start, NT_MIN(data.size, 1 << 20), &bytes);
+    const char *version = NULL;
+    unsigned major;
+
+    for (; !version && nt_cursor_left(&rest); nt_take(&rest, 1))
+        version = *rest.at == '@' ? nt_skip_prefix((const char *)rest.at, "@(#)Version ") : NULL;
+    major = version ? (unsigned)strtoul(version, NULL, 10) : 0;
+    nt_buf_free(&bytes);
+    return major;
 }
 
 const char *nt_exports_path(const nt_exports *exports)

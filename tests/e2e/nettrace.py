@@ -175,5 +175,9 @@ def before_rundown(data):
 
 
 def without_rundown(data):
-    """A real trace without its end tag, and its rundown disguised as another provider's events."""
-    return data.replace(utf16(RUNDOWN), utf16(RUNDOWN[:-1] + "_"))[:-1]
+    """A real trace without its end tag, and its rundown disguised as another provider's events.
+    The names that ntrace read, which have other ids, stay."""
+    for id in 144, 146, 148, 150, 152, 154, 156, 158:
+        number = struct.pack("<I", id)
+        data = data.replace(utf16(RUNDOWN) + number, utf16(RUNDOWN[:-1] + "_") + number)
+    return data[:-1]

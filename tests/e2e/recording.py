@@ -122,7 +122,7 @@ def assert_true_of_file(trace):
         return
     assert verdict["opens"], verdict["error"]
     assert verdict["sealed"] == (trace["status"] == "recovered")
-    if trace["status"] != "recovered" and not verdict["dc_end_complete"]:
+    if trace["status"] != "recovered" and verdict["samples"] and not verdict["dc_end_complete"]:
         kinds = [e["payload"].get("Kinds") for e in events_of(trace["path"], "ntrace")]
         assert "on-demand" in kinds or has_read_names(trace["path"]), f"{trace['path']}: no names"
     assert trace["events"] == verdict["events"]

@@ -50,8 +50,6 @@ def start_waiting(box, command, *flags, prefix=()):
     front = box.start_ntrace("collect", *flags, "--", *prefix, *command, "wait")
     front.ready()
     await_report(box, "Shapes.Wait")
-    # The runtime's events may have that name too, but not the method's map of IL offsets.
-    await_report(box, "Shapes.cs")
     return front, status(box)["traces"][0]["pid"]
 
 

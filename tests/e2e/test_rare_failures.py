@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import NTRACE, alive, target, until
+from harness import NTRACE, SHUT, alive, target, until
 from oracle import assert_complete, assert_named, assert_recovered, assert_whole, events_of, judge
 from recording import (
     NUMBERS,
@@ -329,11 +329,12 @@ def test_a_snapshot_while_recording_goes_on(box, flags):
     assert_nothing_left(box)
 
 
-def test_a_snapshot_of_a_frozen_process(box):
-    run = Recording(box, "attach").flowing()
+@pytest.mark.parametrize("runtime, check", [(SHUT, assert_recovered), ("10", assert_whole)])
+def test_a_snapshot_of_a_frozen_process(box, runtime, check):
+    run = Recording(box, "attach", runtime=runtime).flowing()
     freeze(run.pid)
     box.ntrace("snapshot", "-o", "copy.nettrace")
-    assert_recovered(box / "copy.nettrace")
+    assert check(box / "copy.nettrace")["samples"]
     run.app.send_signal(signal.SIGCONT)
     box.ntrace("stop")
     run.assert_stopped("command")
@@ -371,7 +372,7 @@ def test_keep_on_failure(box, flags, scenario, code, kept):
 @pytest.mark.parametrize("milliseconds", [500, 550, 600])
 def test_a_rotation_that_meets_the_exit_uses_the_last_rundown(box, milliseconds):
     flags = "--strict", "--rotate-time=150ms", "--summary=summary.json"
-    box.ntrace("collect", *flags, "--", *target("spin", milliseconds))
+    box.ntrace("collect", *flags, "--", *target("spin", milliseconds, runtime=SHUT))
     traces = read_summary(box)["traces"]
     assert len(traces) > 1
     for trace in traces:

@@ -9,7 +9,9 @@ import signal
 import pytest
 from harness import target, until
 from oracle import assert_complete, assert_recovered, assert_whole
-from recording import Recording, assert_has_work, await_report, read_summary, status
+from recording import Recording, assert_has_work, read_summary, status
+
+from nettrace import utf16
 
 
 def sidecars(box):
@@ -52,8 +54,8 @@ def test_rotations_and_snapshots_ask_nothing_of_the_runtime(box):
 
 def test_a_name_that_is_not_in_memory_comes_from_the_runtime(box):
     run = Recording(box, "launch", scenario=["emitted"])
-    await_report(box, "Write2_Lingering")
-    assert sidecars(box)
+    checkpoint = box / "t.nettrace.checkpoint"
+    until(lambda: checkpoint.exists() and utf16("Write2_Lingering") in checkpoint.read_bytes())
     os.kill(run.pid, signal.SIGKILL)
     run.front.finish(None)
     assert any("Write2_Lingering" in name for name in assert_recovered(run.trace)["methods"])

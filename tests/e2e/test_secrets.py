@@ -7,7 +7,7 @@ import signal
 import pytest
 from fake_runtime import FakeRuntime
 from hang_story import HangStory
-from harness import alive, target, until
+from harness import SHUT, alive, target, until
 from oracle import assert_complete, events_of, judge
 from recording import await_report, status
 
@@ -50,9 +50,11 @@ def read_in_every_way(box, trace):
 
 
 def assert_still_usable(box, trace):
-    [info] = [event["payload"] for event in events_of(box / trace, EVENTPIPE)]
-    assert "Target.dll leak end --api-key ********* -p:Password=" in info["CommandLine"]
-    assert info["CommandLine"].endswith(" --keyfile a.snk")
+    commands = [event["payload"]["CommandLine"] for event in events_of(box / trace, EVENTPIPE)]
+    assert commands
+    for command in commands:
+        assert "Target.dll leak end --api-key ********* -p:Password=" in command
+        assert command.endswith(" --keyfile a.snk")
     tests = box.ntrace("report", trace, "--json").json["tests"]
     assert 'Tests.Logs(password: "*********")' in [test["name"] for test in tests["slowest"]]
     return [test["name"] for test in tests["running"]]
@@ -70,10 +72,11 @@ def test_a_job_that_ends(box, runtime):
     assert_no_leak(box.home)
 
 
+@pytest.mark.parametrize("runtime", [SHUT, "10"])
 @pytest.mark.parametrize("flags", [[], ["--rotate-time=1h"]], ids=["copied", "rewritten"])
-def test_a_job_that_is_killed_with_its_recorder(box, flags):
+def test_a_job_that_is_killed_with_its_recorder(box, flags, runtime):
     flags = "--session=s", "--with=tests", "-o", "t.nettrace", *flags
-    front = box.start_ntrace("collect", *flags, *job(), env=OURS)
+    front = box.start_ntrace("collect", *flags, *job(runtime), env=OURS)
     pid = front.ready()
     [trace] = until(lambda: list(box.dir.glob("t*.nettrace")), "the trace")
     await_report(box, "Tests.Logs", trace.name)
@@ -84,7 +87,7 @@ def test_a_job_that_is_killed_with_its_recorder(box, flags):
         os.kill(victim, signal.SIGKILL)
     until(lambda: not alive(pid), "the job to end")
     front.finish(None)
-    assert list(box.dir.glob("*.names")), "a program with tests has a names session"
+    assert bool(list(box.dir.glob("*.names"))) == (runtime == SHUT)
     assert_no_leak(box.home)
 
     box.ntrace("repair", trace, code=None)

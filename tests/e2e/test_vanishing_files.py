@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import NTRACE, SHUT, alive, target, until
-from oracle import assert_complete, assert_named, assert_recovered, judge
+from oracle import assert_complete, assert_named, assert_recovered, assert_whole, judge
 from recording import (
     NUMBERS,
     Recording,
@@ -161,7 +161,7 @@ def test_a_snapshot_of_a_deleted_trace(box):
     run = Recording(box, "attach").flowing()
     run.trace.unlink()
     box.ntrace("snapshot", "-o", "copy.nettrace")
-    assert_has_work(assert_complete(box / "copy.nettrace"))
+    assert_has_work(assert_whole(box / "copy.nettrace"))
     assert not run.trace.exists()  # the job may count on that
     assert_true_of_file(end(run)[0])
 

@@ -15,6 +15,7 @@ void nt_exports_free(nt_exports *exports); /* NULL is fine */
 uint64_t nt_export_address(nt_exports *exports, const char *symbol);
 
 /* The file that they are from, as the process sees it. */
+unsigned nt_exports_major(nt_exports *exports); /* as its build is stamped; 0 if it is not */
 const char *nt_exports_path(const nt_exports *exports);
 
 #endif

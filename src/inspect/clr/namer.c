@@ -26,7 +26,7 @@ enum {
 enum {
     MOST_BODIES = 1 << 16, /* that are remembered for later files */
     MOST_PAGES = 256,      /* in the cache, which each traced process has one of */
-    MOST_EARLY_TRIES = 10  /* with addresses, which show that the runtime has started */
+    MOST_EARLY_TRIES = 4   /* with addresses, which show that the runtime has started */
 };
 
 typedef struct {

@@ -264,6 +264,14 @@ static const char *check_layout(nt_clr *clr, uv_pid_t pid)
     return NULL;
 }
 
+/* This can be told before the runtime has started. */
+static bool is_stamped_older(nt_clr *clr)
+{
+    unsigned major = nt_exports_major(clr->exports);
+
+    return major && major < NT_OLDEST_CLR;
+}
+
 static int refuse(nt_error *error, uv_pid_t pid, const char *why)
 {
     return nt_fail(error, NT_E_NO_SESSION, "cannot read the runtime of process %d: %s", (int)pid,
@@ -286,7 +294,7 @@ static int find_runtime(nt_clr *clr, uv_pid_t pid, bool *may_be_early, nt_error 
         return refuse(error, pid, error->text);
     }
     clr->listed_globals = nt_export_address(clr->exports, "g_dacTable");
-    if (clr->major == NT_OLDEST_CLR && !clr->listed_globals)
+    if (clr->major == NT_OLDEST_CLR && (!clr->listed_globals || is_stamped_older(clr)))
         return refuse(error, pid, "it is older than .NET 8");
     *may_be_early = true;
     choose_layout(clr);
