@@ -122,7 +122,10 @@ def assert_true_of_file(trace):
         return
     assert verdict["opens"], verdict["error"]
     assert verdict["sealed"] == (trace["status"] == "recovered")
-    if trace["status"] != "recovered" and verdict["samples"] and not verdict["dc_end_complete"]:
+    was_cut_while_starting = ".0001." in trace["path"] and not verdict["samples"]
+    if trace["status"] != "recovered" and not (
+        verdict["dc_end_complete"] or was_cut_while_starting
+    ):
         kinds = [e["payload"].get("Kinds") for e in events_of(trace["path"], "ntrace")]
         assert "on-demand" in kinds or has_read_names(trace["path"]), f"{trace['path']}: no names"
     assert trace["events"] == verdict["events"]
