@@ -367,7 +367,7 @@ static void a_task_that_nothing_has_started_says_so(void **state)
     LINK(await("A.Run", 1),
          nt_node_add(&graph, (nt_node){NT_NODE_TASK, NT_IS_UNSTARTED, .label = "Task<int>"}));
     find();
-    assert_contains(describe(false), "a task (Task<int>) that nothing has started\n");
+    assert_contains(describe(false), "an unstarted task (Task<int>)\n");
     /* As earlier releases stored it. */
     assert_true(parse("{\"name\":\"A\",\"nodes\":[{\"kind\":\"await\",\"waitsFor\":[1]},"
                       "{\"kind\":\"task\",\"label\":\"which nothing has started\"}]}"));

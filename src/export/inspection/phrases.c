@@ -161,7 +161,7 @@ bool nt_add_wait(nt_buf *out, const nt_inspection *inspection, const nt_node *no
     if (node->kind == NT_NODE_PROMISE && node->edge_count)
         at = "a task{ (%l)} that is completed by";
     if (node->flags & NT_IS_UNSTARTED)
-        at = "a task{ (%l)} that nothing has started";
+        at = "an unstarted task{ (%l)}";
     if (!at)
         nt_add_node_name(out, inspection, node);
     for (; at && *at; at++) {

@@ -17,7 +17,7 @@ static class OneOfAll
     public static async Task Run() => await Task.WhenAll(Enumerable.Range(0, 6).Select(Ask)); // STUCK
 }
 
-[Fresh(Cycle.No, "nothing has started")]
+[Fresh(Cycle.No, "unstarted")]
 static class NeverStarted
 {
     public static async Task Run() => await new Task(() => { }); // CAUSE
