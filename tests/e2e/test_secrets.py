@@ -53,7 +53,7 @@ def assert_still_usable(box, trace):
     commands = [event["payload"]["CommandLine"] for event in events_of(box / trace, EVENTPIPE)]
     assert commands
     for command in commands:
-        assert "Target.dll leak end --api-key ********* -p:Password=" in command
+        assert "Target.dll leak end --api-key ********* -p:Password=" in command.replace('"', "")
         assert command.endswith(" --keyfile a.snk")
     tests = box.ntrace("report", trace, "--json").json["tests"]
     assert 'Tests.Logs(password: "*********")' in [test["name"] for test in tests["slowest"]]
