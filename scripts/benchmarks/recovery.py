@@ -115,7 +115,8 @@ def named_after_kill(job: Command, victims: str, delay_s: float) -> float | None
     """The share of frames with names. None if the job ended first, or left no samples."""
     trace, env = WORK / "killed.nettrace", environment()
     command: Command = [NTRACE, "collect", "--session", "killed", "-o", trace, "--", *job]
-    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as front:
+    quiet, pipe = subprocess.DEVNULL, subprocess.PIPE
+    with subprocess.Popen(command, env=env, stdout=quiet, stderr=pipe, text=True) as front:
         assert front.stderr
         while "tracing" not in front.stderr.readline():
             assert front.poll() is None
