@@ -33,7 +33,7 @@ typedef struct {
     uint64_t turns;
     uint64_t moved_at; /* the uv_hrtime() at which it was last found to have had more */
     bool is_asleep;    /* and its frames hold for as long as it has that many turns */
-    bool was_cut, has_written, runs_managed_code;
+    bool was_cut, runs_managed_code;
     uint64_t *frames;
     size_t depth, capacity;
 } thread;
@@ -219,7 +219,7 @@ static nt_approach choose_approach(void *context, nt_live_thread *state)
         return NT_LEAVE_OUT;
     if (!t->runs_managed_code && read_native_call(sampler->clr, note, state))
         return NT_COPY_AS_IT_RUNS;
-    return t->has_written ? NT_STOP_WARILY : NT_STOP_AT_ONCE;
+    return NT_STOP;
 }
 
 /* Stacks. */
@@ -265,7 +265,6 @@ static void take_stack(nt_stack_sampler *sampler, nt_live_thread *state)
     t->turns = state->turns;
     t->is_asleep = !state->is_running && (!view.is_cut || t->was_cut);
     t->was_cut = view.is_cut;
-    t->has_written |= state->wait.kind == NT_WAIT_TRANSFER && state->wait.descriptors[0].is_write;
     free(view.frames);
     nt_buf_free(&view.stack);
 }

@@ -94,8 +94,7 @@ bool nt_probe_sleeper(const nt_thread_probe *probe, nt_live_thread *state);
 typedef enum {
     NT_LEAVE_OUT,
     NT_COPY_AS_IT_RUNS, /* by the registers that the chooser has set, if they still hold after */
-    NT_STOP_AT_ONCE,
-    NT_STOP_WARILY /* only once that has been the answer for a while */
+    NT_STOP
 } nt_approach;
 
 /* It is asked just before a stop, and again during it. It must not allocate. */

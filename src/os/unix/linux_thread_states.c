@@ -29,7 +29,6 @@
 #define LONG_WATCH (100 * NT_MILLISECOND)
 #define LONGEST_STOPPING (200 * NT_MILLISECOND) /* with no thread at all coming to its stop */
 #define WATCH_PAUSE 100000                      /* nanoseconds */
-#define STOP_PAUSE 10000
 #define LONGEST_JITTER 400000
 #define TRACERS_TURN (20 * NT_MILLISECOND) /* the wait for another tracer to let go */
 #define SHARE 32                           /* threads that are worth one of ours */
@@ -37,6 +36,7 @@
 typedef enum {
     WATCHED,
     STOPPING,
+    FINISHING, /* a transfer that the stop has cut short */
     DONE,
     ENDED
 } stage;
@@ -48,6 +48,7 @@ typedef struct {
     uint64_t sleeps, run_time_then; /* how often it had slept, and when that was first seen */
     bool has_transferred;           /* it was seen in a read or a write */
     bool is_in_call, is_missed;
+    nt_transfer transfer;
 } subject;
 
 typedef struct nt_thread_probe look;
@@ -60,7 +61,8 @@ struct nt_thread_probe {
     void *context;
     bool is_nested, may_be_stopped;
     subject *threads;
-    size_t count, stopping_count;
+    size_t count, stopping_count, finishing_count; /* the second includes the third */
+    bool is_leaving;
     uint64_t began, last_stop;
     nt_dumpers *dumpers;
 
@@ -240,7 +242,6 @@ static stage try_without_stop(const look *self, subject *thread, nt_approach *ap
     while ((*approach = ask(self, thread, &before)) == NT_COPY_AS_IT_RUNS) {
         memcpy(state->registers, before.registers, sizeof(state->registers));
         copy_stack(self, state);
-        thread->run_time_then = 0;
         if (ask(self, thread, &after) == NT_COPY_AS_IT_RUNS &&
             !memcmp(before.registers, after.registers, sizeof(after.registers)))
             return DONE;
@@ -251,7 +252,7 @@ static stage try_without_stop(const look *self, subject *thread, nt_approach *ap
     return *approach == NT_LEAVE_OUT ? DONE : WATCHED;
 }
 
-/* As watch(), for a probe. Here `run_time_then` is the time since which it could be stopped. */
+/* As watch(), for a probe. */
 static stage follow_advice(look *self, subject *thread)
 {
     uint64_t now = uv_hrtime();
@@ -263,12 +264,7 @@ static stage follow_advice(look *self, subject *thread)
     is_dumped = nt_has_dumper(self->dumpers);
     if (try_without_stop(self, thread, &approach) == DONE)
         return DONE;
-    if (!thread->run_time_then)
-        thread->run_time_then = now;
-    if (!is_dumped &&
-        (approach == NT_STOP_AT_ONCE ||
-         (approach == NT_STOP_WARILY && now - thread->run_time_then >= SHORT_RUN)) &&
-        request_stop(self, thread->state->id))
+    if (!is_dumped && approach == NT_STOP && request_stop(self, thread->state->id))
         return STOPPING;
     if (now - self->began <= TRACERS_TURN)
         return WATCHED;
@@ -276,25 +272,49 @@ static stage follow_advice(look *self, subject *thread)
     return DONE;
 }
 
+static stage take_stop(look *self, subject *thread)
+{
+    uv_pid_t id = (uv_pid_t)thread->state->id;
+    nt_stop_state stop = nt_stop_check(id, thread->state->registers);
+
+    if (stop != NT_STOP_REACHED)
+        return stop == NT_STOP_PENDING ? STOPPING : ENDED;
+    if (self->choose)
+        ask(self, thread, &(nt_live_thread){0});
+    copy_stack(self, thread->state);
+    self->last_stop = uv_hrtime();
+    nt_transfer_examine(id, &thread->transfer);
+    if (nt_transfer_resume(id, &thread->transfer)) {
+        self->finishing_count++;
+        return FINISHING;
+    }
+    nt_stop_end(id);
+    return DONE;
+}
+
+static stage finish_transfer(look *self, subject *thread)
+{
+    uv_pid_t id = (uv_pid_t)thread->state->id;
+    nt_stop_state stop = nt_transfer_follow(id, &thread->transfer, self->is_leaving);
+
+    if (stop == NT_STOP_PENDING)
+        return FINISHING;
+    if (stop == NT_STOP_REACHED)
+        nt_stop_end(id);
+    self->finishing_count--;
+    return DONE;
+}
+
 static void serve_stops(look *self)
 {
     for (size_t i = 0; i < self->count && self->stopping_count; i++) {
         subject *thread = &self->threads[i];
-        uv_pid_t id = (uv_pid_t)thread->state->id;
-        nt_stop_state stop = thread->stage == STOPPING ? nt_stop_check(id, thread->state->registers)
-                                                       : NT_STOP_PENDING;
 
-        if (stop == NT_STOP_PENDING)
+        if (thread->stage != STOPPING && thread->stage != FINISHING)
             continue;
-        if (stop == NT_STOP_REACHED) {
-            if (self->choose)
-                ask(self, thread, &(nt_live_thread){0});
-            copy_stack(self, thread->state);
-            nt_stop_end(id);
-        }
-        thread->stage = stop == NT_STOP_REACHED ? DONE : ENDED;
-        self->stopping_count--;
-        self->last_stop = uv_hrtime();
+        thread->stage =
+            thread->stage == STOPPING ? take_stop(self, thread) : finish_transfer(self, thread);
+        self->stopping_count -= thread->stage == DONE || thread->stage == ENDED;
     }
 }
 
@@ -308,10 +328,12 @@ static void follow_running(void *context)
     nt_ask_for_short_turns();
     /* We are most likely to have been given a core just as a thread went to sleep. */
     if (self->choose)
-        nanosleep(&(struct timespec){0, (long)(uv_hrtime() % LONGEST_JITTER)}, NULL);
+        nt_tracer_sleep(uv_hrtime() % LONGEST_JITTER, false);
     self->began = uv_hrtime();
     while (is_watching || self->stopping_count) {
-        nanosleep(&(struct timespec){0, self->stopping_count ? STOP_PAUSE : WATCH_PAUSE}, NULL);
+        nt_tracer_sleep(self->stopping_count ? nt_stop_pause(uv_hrtime() - self->last_stop)
+                                             : WATCH_PAUSE,
+                        self->stopping_count > 0);
         is_watching = false;
         for (subject *thread = self->threads; thread < self->threads + self->count; thread++) {
             if (thread->stage == WATCHED) {
@@ -321,8 +343,10 @@ static void follow_running(void *context)
             }
         }
         serve_stops(self);
-        if (self->stopping_count &&
-            (uv_hrtime() - self->last_stop > LONGEST_STOPPING || nt_has_dumper(self->dumpers)))
+        self->is_leaving |=
+            self->stopping_count &&
+            (uv_hrtime() - self->last_stop > LONGEST_STOPPING || nt_has_dumper(self->dumpers));
+        if (self->is_leaving && !self->finishing_count)
             return;
     }
 }
@@ -342,7 +366,8 @@ static void copy_running(look *self)
         return;
     if (!self->dumpers)
         self->dumpers = nt_dumpers_new(self->pid);
-    self->stopping_count = 0;
+    self->stopping_count = self->finishing_count = 0;
+    self->is_leaving = false;
     nt_run_tracer(self->pid, follow_running, self);
     for (size_t i = 0; i < self->count; i++)
         if (self->threads[i].stage == STOPPING) /* as in a wait for a disk */
