@@ -14,17 +14,28 @@ static class ShortThreads
     [DllImport("libc")]
     static extern HeapUse mallinfo2();
 
+    /// <summary>On a busy machine each start waits long for a core, so several go on at once.</summary>
+    const int Starters = 20;
+
+    static void Start(int count)
+    {
+        for (int i = 0; i < count; i++)
+        {
+            var thread = new Thread(() => GC.KeepAlive(new byte[1000]));
+            thread.Start();
+            thread.Join();
+        }
+    }
+
     public static void Run()
     {
         Program.Ready();
         while (Console.ReadLine() is string line)
         {
-            for (int i = int.Parse(line); i > 0; i--)
-            {
-                var thread = new Thread(() => GC.KeepAlive(new byte[1000]));
-                thread.Start();
-                thread.Join();
-            }
+            int each = int.Parse(line) / Starters;
+            var starters = Enumerable.Range(0, Starters).Select(_ => new Thread(() => Start(each))).ToList();
+            starters.ForEach(starter => starter.Start());
+            starters.ForEach(starter => starter.Join());
             // The runtime frees its record of a thread once the object has been finalized.
             for (int i = 0; i < 3; i++)
             {
