@@ -48,7 +48,8 @@ struct nt_stack_sampler {
 
     thread *threads;
     size_t count;
-    nt_map places;                          /* a thread's id to its index + 1 */
+    nt_map places;       /* a thread's id to its index + 1 */
+    bool has_met_method; /* in any stack so far; under an emulator it never does */
     bool has_refreshed, has_listed_records; /* in this round */
 };
 
@@ -320,7 +321,7 @@ static bool open_process(nt_stack_sampler *sampler)
 bool nt_sample_stacks(nt_stack_sampler *sampler, nt_stack_sample_visitor *visit, void *context)
 {
     nt_thread_list list;
-    bool has_all, has_any = false;
+    bool has_all;
 
     if (!sampler->clr && !open_process(sampler))
         return false;
@@ -337,7 +338,7 @@ bool nt_sample_stacks(nt_stack_sampler *sampler, nt_stack_sample_visitor *visit,
         if (t->depth)
             visit(context, &(nt_stack_sample){t->inner_id, t->frames, (uint32_t)t->depth,
                                               t->runs_managed_code});
-        has_any |= t->depth > 0;
+        sampler->has_met_method |= t->depth > 0;
     }
-    return has_all && has_any;
+    return has_all && list.count && sampler->has_met_method;
 }

@@ -27,8 +27,9 @@ nt_stack_sampler *nt_stack_sampler_new(uv_pid_t pid); /* reads nothing yet */
 void nt_stack_sampler_free(nt_stack_sampler *sampler);
 
 /*
- * Visits each thread that is in a managed method. False if there is none, or one could not be read:
- * the runtime has not started, has gone or is of another kind, or its threads may not be stopped.
+ * Visits each thread that is in a managed method. False if one could not be read, or there has
+ * never been any: the runtime has not started, has gone or is of another kind, or its threads may
+ * not be stopped.
  */
 bool nt_sample_stacks(nt_stack_sampler *sampler, nt_stack_sample_visitor *visit, void *context);
 

@@ -14,6 +14,9 @@ static class ShortThreads
     [DllImport("libc")]
     static extern HeapUse mallinfo2();
 
+    [DllImport("libc")]
+    static extern int malloc_trim(nint spare);
+
     /// <summary>On a busy machine each start waits long for a core, so several go on at once.</summary>
     const int Starters = 20;
 
@@ -27,6 +30,29 @@ static class ShortThreads
         }
     }
 
+    /// <summary>
+    /// Gives back all memory that is free, and returns what malloc has in use. That is the least of
+    /// several readings, since a trace's buffers come and go.
+    /// </summary>
+    static long Settle()
+    {
+        // The runtime frees its record of a thread once the object has been finalized.
+        for (int i = 0; i < 3; i++)
+        {
+            GC.Collect(2, GCCollectionMode.Aggressive, blocking: true, compacting: true);
+            GC.WaitForPendingFinalizers();
+        }
+        long least = long.MaxValue;
+        for (int i = 0; i < 5; i++)
+        {
+            Thread.Sleep(200);
+            var heap = mallinfo2();
+            least = Math.Min(least, heap.Mapped + heap.Allocated);
+        }
+        malloc_trim(0);
+        return least;
+    }
+
     public static void Run()
     {
         Program.Ready();
@@ -36,15 +62,7 @@ static class ShortThreads
             var starters = Enumerable.Range(0, Starters).Select(_ => new Thread(() => Start(each))).ToList();
             starters.ForEach(starter => starter.Start());
             starters.ForEach(starter => starter.Join());
-            // The runtime frees its record of a thread once the object has been finalized.
-            for (int i = 0; i < 3; i++)
-            {
-                GC.Collect();
-                GC.WaitForPendingFinalizers();
-                Thread.Sleep(200);
-            }
-            var heap = mallinfo2();
-            Console.WriteLine(heap.Mapped + heap.Allocated);
+            Console.WriteLine(Settle());
         }
     }
 }
