@@ -175,7 +175,8 @@ static int trace_as_process(void *context)
     sigemptyset(&alarms);
     sigaddset(&alarms, SIGALRM);
     sigprocmask(SIG_UNBLOCK, &alarms, NULL);
-    self->has_begun = true;
+    self->has_begun = is_process = true;
+    alarm_set_at = 0;
     self->work(self->context);
     return 0;
 }
@@ -191,8 +192,6 @@ void nt_run_tracer(uv_pid_t pid, void (*work)(void *context), void *context)
 
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    is_process = true;
-    alarm_set_at = 0;
     child = clone(trace_as_process, stack + sizeof(stack), CLONE_VM, &self);
     /* It ends without a SIGCHLD, so no other waitpid() sees it. Ours would touch its variables. */
     if (child > 0)
