@@ -16,9 +16,8 @@
 
 /*
  * The kernel's names take some 70 ms of CPU time to load, which is more than all the sparse samples
- * of a short job cost. So at such an interval the first seconds go without them.
+ * of a short job cost. So at a sparse interval the first seconds go without them.
  */
-#define SPARSE_INTERVAL (10 * NT_MILLISECOND)
 #define NAMELESS_START (3 * NT_SECOND)
 
 /* Where nobody tells of new mappings, they are read on a sign of one, and this often without. */
@@ -479,7 +478,7 @@ static void run(void *context)
 {
     nt_sampler *sampler = context;
     nt_perf *perf =
-        nt_perf_open(sampler->interval, sampler->interval >= SPARSE_INTERVAL, &sampler->refusal);
+        nt_perf_open(sampler->interval, sampler->interval >= NT_SPARSE_INTERVAL, &sampler->refusal);
 
     uv_mutex_lock(&sampler->lock);
     sampler->perf = perf;
@@ -501,7 +500,7 @@ nt_sampler *nt_sampler_new(uint64_t interval)
     uv_thread_t thread;
 
     sampler->interval = interval;
-    sampler->names_kernel_from = interval < SPARSE_INTERVAL ? 0 : uv_hrtime() + NAMELESS_START;
+    sampler->names_kernel_from = interval < NT_SPARSE_INTERVAL ? 0 : uv_hrtime() + NAMELESS_START;
     nt_list_init(&sampler->arrivals);
     nt_list_init(&sampler->processes);
     nt_list_init(&sampler->libraries);

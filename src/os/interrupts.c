@@ -5,29 +5,43 @@
 #include "ntrace/base/units.h"
 #include "ntrace/os/interrupter.h"
 
-#define IDLE_PAUSE (20 * NT_MILLISECOND) /* the longest, unless the interval itself is longer */
+#define LONGEST_IDLE_PAUSE (20 * NT_MILLISECOND)
+#define LONGEST_REST (250 * NT_MILLISECOND)
 
 enum {
     IDLE_SHARE = 16, /* a process that uses less of a core than one part in this many is idle */
-    REST = 8,        /* times as long as a look took */
-    HEAVIEST = 8,    /* pauses that one sample may stand for */
+    THRIFT = 8,      /* looks may cost one part in this many of each core that it uses */
+    SPARSE_THRIFT = 400,
+    MEMORY = 16,  /* looks, over which the averages go */
+    HEAVIEST = 8, /* pauses that one sample may stand for */
     MOST_SLOTS = 256
 };
 
-uint64_t nt_pace_next(nt_pace *pace, uint64_t elapsed, uint64_t ran, uint64_t took)
+static void average(double *mean, uint64_t latest)
 {
-    uint64_t slower = NT_MIN(pace->pause + pace->pause / 8, IDLE_PAUSE);
+    *mean += ((double)latest - *mean) / MEMORY;
+}
 
-    pace->pause = NT_MAX(ran < elapsed / IDLE_SHARE ? slower : 0, pace->interval);
+uint64_t nt_pace_next(nt_pace *pace, uint64_t elapsed, uint64_t ran, uint64_t cost)
+{
+    double thrift = pace->interval < NT_SPARSE_INTERVAL ? THRIFT : SPARSE_THRIFT, rest;
+    uint64_t slower = NT_MIN(pace->idle_pause + pace->idle_pause / 8, LONGEST_IDLE_PAUSE);
+
+    average(&pace->elapsed, elapsed);
+    average(&pace->ran, ran);
+    average(&pace->cost, cost);
+    rest = thrift * pace->cost * (pace->ran > pace->elapsed ? pace->elapsed / pace->ran : 1);
+    pace->idle_pause = NT_MAX(ran < elapsed / IDLE_SHARE ? slower : 0, pace->interval);
+    pace->pause = NT_MAX(pace->idle_pause, NT_MIN((uint64_t)rest, LONGEST_REST));
     pace->dice ^= pace->dice << 13;
     pace->dice ^= pace->dice >> 7;
     pace->dice ^= pace->dice << 17;
-    return NT_MAX(pace->pause / 2 + pace->dice % pace->pause, NT_MIN(REST * took, IDLE_PAUSE));
+    return pace->pause / 2 + pace->dice % pace->pause;
 }
 
 uint64_t nt_pace_overdue(const nt_pace *pace, uint64_t unsampled)
 {
-    uint64_t most = HEAVIEST * NT_MAX(pace->pause, 2 * NT_MILLISECOND);
+    uint64_t most = HEAVIEST * NT_MAX(NT_MAX(pace->pause, pace->interval), 2 * NT_MILLISECOND);
 
     return unsampled > most ? unsampled - most / 2 : 0;
 }

@@ -7,17 +7,21 @@
 
 #include "ntrace/os/perf.h"
 
+/* Start with the first two, and zero for the rest. */
 typedef struct {
     uint64_t interval;
-    uint64_t pause; /* from one look to the next, on average; start it as the interval */
-    uint64_t dice;  /* start it as anything but 0 */
+    uint64_t dice;  /* anything but 0 */
+    uint64_t pause; /* from one look to the next, on average */
+    uint64_t idle_pause;
+    double elapsed, ran, cost; /* of the recent looks, on average */
 } nt_pace;
 
 /*
  * The time until the next look, which is random so that no program can be in step with it. Since
- * the last look `elapsed` has passed, in which the process `ran`; this look `took` that long.
+ * the last look `elapsed` has passed, in which the process `ran` and the looks `cost` CPU time.
+ * It is longer than the interval while the process is idle, or if looks would cost too much.
  */
-uint64_t nt_pace_next(nt_pace *pace, uint64_t elapsed, uint64_t ran, uint64_t took);
+uint64_t nt_pace_next(nt_pace *pace, uint64_t elapsed, uint64_t ran, uint64_t cost);
 
 /* Of the CPU time that a thread has no samples for, the part that is too old for the next one. */
 uint64_t nt_pace_overdue(const nt_pace *pace, uint64_t unsampled);

@@ -8,7 +8,11 @@
 #ifndef NT_OS_INTERRUPTER_H
 #define NT_OS_INTERRUPTER_H
 
+#include "ntrace/base/units.h"
 #include "ntrace/os/perf.h"
+
+/* An interval this long asks above all for a low cost, so samples may be sparser still. */
+#define NT_SPARSE_INTERVAL (10 * NT_MILLISECOND)
 
 typedef struct nt_interrupter nt_interrupter;
 

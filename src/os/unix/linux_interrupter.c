@@ -74,7 +74,7 @@ struct nt_interrupter {
     stop stops[MOST_STOPS];
     size_t stop_count;
     uint64_t clock, explained; /* the process's at the last look; and how much of it threads ran */
-    uint64_t looked_at;
+    uint64_t looked_at, spent; /* the time of the last look, and the tracer's CPU time then */
     bool has_scanned, must_end;
 };
 
@@ -344,6 +344,7 @@ static void look(nt_interrupter *self, uint64_t now)
 static uint64_t take_turn(nt_interrupter *self, uint64_t now)
 {
     uint64_t before = self->clock, elapsed = now - self->looked_at;
+    uint64_t spent = nt_own_thread_time(), cost = spent - self->spent;
 
     self->clock = nt_read_process_clock(self->pid);
     self->must_end |= !self->clock; /* it has gone */
@@ -352,7 +353,8 @@ static uint64_t take_turn(nt_interrupter *self, uint64_t now)
         scan(self, now);
     look(self, now);
     self->looked_at = now;
-    return now + nt_pace_next(&self->pace, elapsed, self->clock - before, uv_hrtime() - now);
+    self->spent = spent;
+    return now + nt_pace_next(&self->pace, elapsed, self->clock - NT_MIN(before, self->clock), cost);
 }
 
 /* Stints. */
@@ -386,6 +388,7 @@ static void begin_stint(nt_interrupter *self)
     self->folder = open(path, O_RDONLY | O_CLOEXEC);
     self->stop_count = self->open_count = 0;
     self->must_end = false;
+    self->spent = nt_own_thread_time();
     for (thread *t = self->threads; t < self->threads + self->count; t++) {
         t->schedstat = t->stat = -1;
         t->is_held = false;
@@ -477,7 +480,9 @@ nt_interrupter *nt_interrupter_start(uv_pid_t pid, uint64_t interval, nt_error *
     self = nt_alloc(1, sizeof(*self));
     self->pid = pid;
     self->owner = getpid();
-    self->pace = (nt_pace){interval, interval, uv_hrtime()};
+    self->pace = (nt_pace){interval, uv_hrtime()};
+    self->looked_at = uv_hrtime();
+    self->clock = nt_read_process_clock(pid);
     self->threads = nt_alloc(MOST_THREADS, sizeof(*self->threads));
     nt_sample_queue_init(&self->queue);
     uv_sem_init(&self->released, 0);
