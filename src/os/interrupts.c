@@ -17,6 +17,15 @@ enum {
     MOST_SLOTS = 256
 };
 
+/* MSVC has no such built-ins, but on x64 it gives volatile accesses this very meaning. */
+#ifdef _MSC_VER
+#define LOAD(place) (*(volatile size_t *)&(place))
+#define STORE(place, value) (LOAD(place) = (value))
+#else
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#endif
+
 static void average(double *mean, uint64_t latest)
 {
     *mean += ((double)latest - *mean) / MEMORY;
@@ -63,7 +72,7 @@ nt_raw_sample *nt_sample_queue_reserve(nt_sample_queue *queue)
 {
     nt_raw_sample *sample = &queue->slots[queue->added % queue->capacity];
 
-    if (queue->added - __atomic_load_n(&queue->taken, __ATOMIC_ACQUIRE) == queue->capacity)
+    if (queue->added - LOAD(queue->taken) == queue->capacity)
         return NULL;
     memset(sample, 0, offsetof(nt_raw_sample, chain));
     return sample;
@@ -72,13 +81,13 @@ nt_raw_sample *nt_sample_queue_reserve(nt_sample_queue *queue)
 void nt_sample_queue_commit(nt_sample_queue *queue)
 {
     queue->slots[queue->added % queue->capacity].time = uv_hrtime();
-    __atomic_store_n(&queue->added, queue->added + 1, __ATOMIC_RELEASE);
+    STORE(queue->added, queue->added + 1);
 }
 
 void nt_sample_queue_drain(nt_sample_queue *queue, uv_pid_t pid, nt_machine machine,
                            nt_perf_visitor *visit, void *context)
 {
-    for (size_t end = __atomic_load_n(&queue->added, __ATOMIC_ACQUIRE); queue->taken != end;) {
+    for (size_t end = LOAD(queue->added); queue->taken != end;) {
         const nt_raw_sample *raw = &queue->slots[queue->taken % queue->capacity];
         nt_perf_record record = {NT_PERF_SAMPLE, pid, raw->thread, raw->time, raw->weight};
 
@@ -86,6 +95,6 @@ void nt_sample_queue_drain(nt_sample_queue *queue, uv_pid_t pid, nt_machine mach
         record.state.stack = nt_cursor_over(raw->stack, raw->stack_size);
         memcpy(record.state.registers, raw->registers, sizeof(raw->registers));
         visit(context, &record);
-        __atomic_store_n(&queue->taken, queue->taken + 1, __ATOMIC_RELEASE);
+        STORE(queue->taken, queue->taken + 1);
     }
 }

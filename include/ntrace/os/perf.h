@@ -74,7 +74,7 @@ int nt_perf_check(nt_error *error);
  *
  * An event of a thread's own costs it over a microsecond at each sleep. So with `prefers_cpus`, and
  * where that is permitted, each CPU gets one instead. Records of other processes are then dropped
- * unread, but the kernel has the work of making them.
+ * at once, but the kernel has the work of making them.
  */
 nt_perf *nt_perf_open(uint64_t interval, bool prefers_cpus, nt_error *error);
 void nt_perf_close(nt_perf *perf);

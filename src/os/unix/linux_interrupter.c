@@ -38,6 +38,7 @@
 enum {
     MOST_THREADS = 16384,
     MOST_STOPS = 64,
+    BETWEEN_STINTS_MS = 10,
     MOST_OPEN = 64,  /* threads whose files stay open */
     INTEREST = 1000, /* a thread is looked at for this many times as long as it has run */
     SPARING = 100    /* and is spared for this many times as long as its transfer took to finish */
@@ -354,7 +355,8 @@ static uint64_t take_turn(nt_interrupter *self, uint64_t now)
     look(self, now);
     self->looked_at = now;
     self->spent = spent;
-    return now + nt_pace_next(&self->pace, elapsed, self->clock - NT_MIN(before, self->clock), cost);
+    return now +
+           nt_pace_next(&self->pace, elapsed, self->clock - NT_MIN(before, self->clock), cost);
 }
 
 /* Stints. */
@@ -433,7 +435,7 @@ static void *run_stints(void *context)
     self->dumpers = nt_dumpers_new(self->pid);
     while (is_wanted(self) && nt_process_state_of(self->pid) != NT_PROCESS_GONE) {
         nt_run_tracer(self->pid, work_a_stint, self);
-        uv_sleep(1);
+        uv_sleep(BETWEEN_STINTS_MS);
     }
     nt_dumpers_free(self->dumpers);
     uv_sem_wait(&self->released);

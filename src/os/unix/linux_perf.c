@@ -111,7 +111,7 @@ static int explain_refusal(int code, nt_error *error)
     if (code == EACCES && level > 2)
         return nt_fail(error, NT_E_USAGE,
                        "the kernel's sampler is not permitted, as kernel.perf_event_paranoid is "
-                       "%ld; `sudo sysctl kernel.perf_event_paranoid=2` permits it",
+                       "%ld; `sudo sysctl kernel.perf_event_paranoid=1` permits it",
                        level);
     if (code == EACCES || code == EPERM || code == ENOSYS)
         return nt_fail(error, NT_E_USAGE,
