@@ -33,7 +33,7 @@ typedef struct {
     uint64_t turns;
     uint64_t moved_at; /* the uv_hrtime() at which it was last found to have had more */
     bool is_asleep;    /* and its frames hold for as long as it has that many turns */
-    bool was_cut, has_written, runs_managed_code;
+    bool was_cut, runs_managed_code;
     uint64_t *frames;
     size_t depth, capacity;
 } thread;
@@ -48,7 +48,8 @@ struct nt_stack_sampler {
 
     thread *threads;
     size_t count;
-    nt_map places;                          /* a thread's id to its index + 1 */
+    nt_map places;       /* a thread's id to its index + 1 */
+    bool has_met_method; /* in any stack so far; under an emulator it never does */
     bool has_refreshed, has_listed_records; /* in this round */
 };
 
@@ -219,7 +220,7 @@ static nt_approach choose_approach(void *context, nt_live_thread *state)
         return NT_LEAVE_OUT;
     if (!t->runs_managed_code && read_native_call(sampler->clr, note, state))
         return NT_COPY_AS_IT_RUNS;
-    return t->has_written ? NT_STOP_WARILY : NT_STOP_AT_ONCE;
+    return NT_STOP;
 }
 
 /* Stacks. */
@@ -265,7 +266,6 @@ static void take_stack(nt_stack_sampler *sampler, nt_live_thread *state)
     t->turns = state->turns;
     t->is_asleep = !state->is_running && (!view.is_cut || t->was_cut);
     t->was_cut = view.is_cut;
-    t->has_written |= state->wait.kind == NT_WAIT_TRANSFER && state->wait.descriptors[0].is_write;
     free(view.frames);
     nt_buf_free(&view.stack);
 }
@@ -321,7 +321,7 @@ static bool open_process(nt_stack_sampler *sampler)
 bool nt_sample_stacks(nt_stack_sampler *sampler, nt_stack_sample_visitor *visit, void *context)
 {
     nt_thread_list list;
-    bool has_all, has_any = false;
+    bool has_all;
 
     if (!sampler->clr && !open_process(sampler))
         return false;
@@ -338,7 +338,7 @@ bool nt_sample_stacks(nt_stack_sampler *sampler, nt_stack_sample_visitor *visit,
         if (t->depth)
             visit(context, &(nt_stack_sample){t->inner_id, t->frames, (uint32_t)t->depth,
                                               t->runs_managed_code});
-        has_any |= t->depth > 0;
+        sampler->has_met_method |= t->depth > 0;
     }
-    return has_all && has_any;
+    return has_all && list.count && sampler->has_met_method;
 }
