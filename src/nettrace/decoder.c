@@ -366,7 +366,7 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
 {
     const bool version_6 = decoder->tally.header.version >= 6;
     const bool metadata = block->kind == NT_BLOCK_METADATA;
-    const bool strict = decoder->consumer.strict;
+    const bool strict = decoder->consumer.strict, skips_routine = decoder->consumer.skips_routine;
     nt_cursor content = nt_cursor_over(block->content, block->content_size);
     const bool compressed = take_block_header(&content);
     nt_cursor input = content;
@@ -399,6 +399,8 @@ static int decode_records(nt_decoder *decoder, nt_block *block, nt_error *error)
         }
         *sequence = now.sequence;
         count_event(decoder, &now.event);
+        if (skips_routine && nt_is_routine(&now.event))
+            continue;
         if (decoder->consumer.event && (!version_6 || is_wanted(decoder, &now.event)))
             decoder->consumer.event(decoder->consumer.context, &now.event);
     }

@@ -129,15 +129,13 @@ NT_OUT_OF_LINE static void note_event(nt_seal_tail *tail, const nt_event *event)
 
 void nt_seal_tail_add(nt_seal_tail *tail, const nt_event *event)
 {
-    nt_event_kind kind = event->type->kind;
-
     if (event->stack && !event->stack->tag) {
         event->stack->tag = 1;
         for (uint32_t i = 0; i < event->stack->depth; i++)
             nt_seal_tail_add_frame(tail, event->stack->frames[i]);
     }
-    if ((kind != NT_EVENT_OTHER && kind != NT_EVENT_SAMPLE) || event->lost_before)
-        note_event(tail, event); /* which few of a flood are */
+    if (!nt_is_routine(event))
+        note_event(tail, event);
 }
 
 /* The wall-clock time of tick 0, which is another after each boot. */

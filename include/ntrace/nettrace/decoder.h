@@ -72,7 +72,14 @@ typedef struct {
     const nt_secrets *secrets;
     /* Each frame of each stack as that is defined, which costs far less than to keep them. */
     void (*frame)(void *context, uint64_t address);
+    bool skips_routine; /* `event` is not called for those */
 } nt_consumer;
+
+/* As nearly all of a large trace's are. Such an event tells nothing of code or of the process. */
+static inline bool nt_is_routine(const nt_event *event)
+{
+    return event->type->kind <= NT_EVENT_SAMPLE && !event->lost_before;
+}
 
 typedef enum {
     NT_DECODE_FAILED = -1, /* NT_E_NOT_TRACE, NT_E_LIMIT or NT_E_DAMAGED */

@@ -2,6 +2,7 @@
 #include "reader.h"
 
 enum {
+    PAGE = 4096,
     MOST_FRAGMENTS = 256,
     LARGEST_CODE = 16 << 20,
     LAST_STUB_KIND = 15 /* which a stub has in place of a header */
@@ -23,14 +24,23 @@ static uint64_t section_at(nt_clr *clr, uint64_t address)
     return 0;
 }
 
-nt_code_range nt_range_at(nt_clr *clr, uint64_t address)
+static nt_code_range noted_range(const nt_clr *clr, uint64_t address)
+{
+    size_t at = 0;
+
+    NT_SKIP_WHILE(at, clr->range_count, clr->ranges[at].end <= address);
+    return at < clr->range_count && clr->ranges[at].start <= address ? clr->ranges[at]
+                                                                     : (nt_code_range){0};
+}
+
+static nt_code_range range_at(nt_clr *clr, uint64_t address)
 {
     const nt_clr_layout *at = &clr->at;
     uint64_t section, heap;
     nt_code_range range;
 
     if (clr->is_dead)
-        return nt_remembered_range(clr, address);
+        return noted_range(clr, address);
     section = section_at(clr, address);
     heap = nt_peek_word(clr, section + at->range_heap);
     range = (nt_code_range){
@@ -46,15 +56,32 @@ nt_code_range nt_range_at(nt_clr *clr, uint64_t address)
     return range;
 }
 
-/* On arm64 the length is in the data for unwinding, or packed in place of a pointer to that. */
-uint32_t nt_part_end(nt_clr *clr, uint64_t base, uint64_t part)
+/* An image is one range. Heaps that lie side by side can share a mapping. */
+void nt_prepare_for_death(nt_clr *clr, uv_pid_t pid)
 {
-    uint32_t second = nt_peek_u32(clr, part + 4);
+    size_t mapping_count, count = 0, capacity = 0;
+    const nt_mapping *mappings = nt_note_remains(clr, pid, &mapping_count);
+    nt_code_range *ranges = NULL, range;
 
-    if (!clr->is_arm)
-        return second;
-    return nt_peek_u32(clr, part) +
-           4 * (second & 3 ? second >> 2 & 0x7FF : nt_peek_u32(clr, base + second) & 0x3FFFF);
+    for (size_t i = 0; i < mapping_count; i++) {
+        const nt_mapping *m = &mappings[i];
+        uint64_t end = nt_is_runtimes_own(m) ? m->end : m->start + 1;
+
+        for (uint64_t at = m->start; m->access & NT_MAY_RUN && at < end; at += PAGE) {
+            if (count && at < ranges[count - 1].end)
+                continue;
+            range = range_at(clr, at + PAGE - 1);
+            if (range.heap_map || range.image)
+                NT_APPEND(ranges, count, capacity, range);
+        }
+    }
+    if (clr->is_dead) { /* already, so these may be cut short */
+        free(ranges);
+        return;
+    }
+    free(clr->ranges);
+    clr->ranges = ranges;
+    clr->range_count = count;
 }
 
 /*
@@ -99,7 +126,7 @@ static bool find_jitted(nt_clr *clr, const nt_code_range *heap, uint64_t address
 
 bool nt_find_code(nt_clr *clr, uint64_t address, nt_clr_code *code)
 {
-    nt_code_range range = nt_range_at(clr, address);
+    nt_code_range range = range_at(clr, address);
 
     *code = (nt_clr_code){0};
     return (range.image ? nt_find_precompiled(clr, &range, address, code)
@@ -109,7 +136,7 @@ bool nt_find_code(nt_clr *clr, uint64_t address, nt_clr_code *code)
 
 bool nt_is_freed_code(nt_clr *clr, uint64_t address)
 {
-    nt_code_range range = nt_range_at(clr, address);
+    nt_code_range range = range_at(clr, address);
     uint64_t start = range.heap_map ? start_in_heap(clr, &range, address) : 0;
 
     return range.heap_map && (!start || nt_peek_word(clr, start - 8) > LAST_STUB_KIND);

@@ -368,6 +368,8 @@ void nt_clr_close(nt_clr *clr)
         return;
     nt_forget_all(clr);
     nt_forget_remains(clr);
+    free(clr->ranges);
+    nt_map_free(&clr->precompiled_rows);
     nt_retire_modules(clr);
     nt_retire_modules(clr);
     for (size_t i = 0; i < NT_MOST_DESCRIPTORS; i++)

@@ -32,6 +32,17 @@ typedef struct {
     uint32_t size;
 } section;
 
+/* On arm64 the length is in the data for unwinding, or packed in place of a pointer to that. */
+uint32_t nt_part_end(nt_clr *clr, uint64_t base, uint64_t part)
+{
+    uint32_t second = nt_peek_u32(clr, part + 4);
+
+    if (!clr->is_arm)
+        return second;
+    return nt_peek_u32(clr, part) +
+           4 * (second & 3 ? second >> 2 & 0x7FF : nt_peek_u32(clr, base + second) & 0x3FFFF);
+}
+
 static section section_of(nt_clr *clr, const nt_code_range *image, uint32_t kind)
 {
     uint32_t count = nt_peek_u32(clr, image->header + HEADER_COUNT);

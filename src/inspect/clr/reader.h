@@ -11,6 +11,7 @@
 #include "ntrace/metadata/members.h"
 #include "ntrace/native/exports.h"
 #include "ntrace/nettrace/owners.h"
+#include "ntrace/os/mappings.h"
 #include "ntrace/os/process_memory.h"
 #include "ntrace/os/process_root.h"
 
@@ -56,6 +57,13 @@ typedef enum {
     NT_KNOWN_COUNT
 } nt_clr_knowledge;
 
+/* A heap of the JIT's, or a precompiled image. {0} is neither. */
+typedef struct {
+    uint64_t start, end;
+    uint64_t heap_base, heap_map;
+    uint64_t module, image, header; /* the runtime's record of the image, and the image's own */
+} nt_code_range;
+
 struct nt_clr {
     nt_process_memory *memory;
     struct nt_page_cache *cache;
@@ -87,7 +95,9 @@ struct nt_clr {
 
     struct nt_remains *remains; /* NULL unless it has prepared for the end of its process */
     bool is_dead;               /* so only those are read */
-    nt_map precompiled_rows;    /* then, the address of a method's first part to its row */
+    nt_code_range *ranges;      /* by address, as they were when it prepared */
+    size_t range_count;
+    nt_map precompiled_rows; /* then, the address of a method's first part to its row */
 };
 
 static inline const nt_clr_type *nt_whole_type(const nt_type *type)
@@ -168,15 +178,6 @@ const nt_type *nt_type_named(nt_clr *clr, uint64_t module, const char *definitio
 
 /* code.c */
 
-/* A heap of the JIT's, or a precompiled image. {0} is neither. */
-typedef struct {
-    uint64_t start, end;
-    uint64_t heap_base, heap_map;
-    uint64_t module, image, header; /* the runtime's record of the image, and the image's own */
-} nt_code_range;
-
-nt_code_range nt_range_at(nt_clr *clr, uint64_t address);
-
 /* One body of a method's code, with its funclets. */
 typedef struct {
     uint64_t method; /* its MethodDesc; or 0, and then it has that `row` in that `module` */
@@ -193,6 +194,11 @@ bool nt_find_code(nt_clr *clr, uint64_t address, nt_clr_code *code);
 /* For an address at which no code is found: whether it is in a heap, and not in a stub. */
 bool nt_is_freed_code(nt_clr *clr, uint64_t address);
 
+/* Notes where things lie now, so that code can still be named once the process has gone. */
+void nt_prepare_for_death(nt_clr *clr, uv_pid_t pid);
+
+/* precompiled.c */
+
 /* A part is a RUNTIME_FUNCTION, as Windows has them. Its offsets count from a base. */
 static inline uint64_t nt_part_size(const nt_clr *clr)
 {
@@ -200,8 +206,6 @@ static inline uint64_t nt_part_size(const nt_clr *clr)
 }
 
 uint32_t nt_part_end(nt_clr *clr, uint64_t base, uint64_t part);
-
-/* precompiled.c */
 
 bool nt_find_precompiled(nt_clr *clr, const nt_code_range *image, uint64_t address,
                          nt_clr_code *code);
@@ -214,12 +218,12 @@ bool nt_may_unload(nt_clr *clr, uint64_t method); /* with its assembly */
 
 /* remains.c */
 
-/* Notes where things lie now, so that code can still be named once the process has gone. */
-void nt_prepare_for_death(nt_clr *clr, uv_pid_t pid);
+/* Notes the process's mappings of files. They last until the next call. */
+const nt_mapping *nt_note_remains(nt_clr *clr, uv_pid_t pid, size_t *count);
 void nt_forget_remains(nt_clr *clr);
 
+bool nt_is_runtimes_own(const nt_mapping *mapping); /* its file in memory */
 size_t nt_read_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size);
-nt_code_range nt_remembered_range(const nt_clr *clr, uint64_t address);
 
 /* lines.c */
 

@@ -2,29 +2,24 @@
  * What can still be read of a process that has gone. Its assemblies are files. The JIT's code, and
  * the runtime's records of modules, types and methods, are in a file too: one in memory, which the
  * runtime maps twice so that no page is both writable and executable. A descriptor keeps that.
- * The rest is lost, so the ranges of code are noted beforehand.
+ * The rest is lost.
  */
 #include <string.h>
 
 #include "ntrace/base/text.h"
-#include "ntrace/os/mappings.h"
 #include "reader.h"
-
-#define RUNTIME_MEMORY "/memfd:doublemapper"
-#define PAGE 4096
 
 struct nt_remains {
     uv_pid_t pid;
     nt_mapping *mappings; /* those of files, by address */
-    size_t count, capacity;
-    nt_code_range *ranges; /* by address */
-    size_t range_count, range_capacity;
+    size_t count;
     nt_map files; /* an inode to its descriptor + 1, or to 0 if it could not be opened */
 };
 
 typedef struct {
     nt_clr *clr;
-    struct nt_remains found;
+    nt_mapping *mappings;
+    size_t count, capacity;
 } survey;
 
 static uv_file file_of(nt_clr *clr, const nt_mapping *mapping)
@@ -44,61 +39,42 @@ static uv_file file_of(nt_clr *clr, const nt_mapping *mapping)
     return file;
 }
 
-/* An image is one range. Heaps that lie side by side can share a mapping. */
-static void note_ranges(survey *self, const nt_mapping *mapping, bool has_heaps)
+bool nt_is_runtimes_own(const nt_mapping *mapping)
 {
-    struct nt_remains *found = &self->found;
-    uint64_t end = has_heaps ? mapping->end : mapping->start + 1;
-
-    for (uint64_t at = mapping->start; at < end; at += PAGE) {
-        nt_code_range range;
-
-        if (found->range_count && at < found->ranges[found->range_count - 1].end)
-            continue;
-        range = nt_range_at(self->clr, at + PAGE - 1);
-        if (range.heap_map || range.image)
-            NT_APPEND(found->ranges, found->range_count, found->range_capacity, range);
-    }
+    return nt_skip_prefix(mapping->path, "/memfd:doublemapper");
 }
 
 static void note_mapping(void *context, const nt_mapping *mapping)
 {
     survey *self = context;
-    struct nt_remains *found = &self->found;
-    bool is_runtimes = nt_skip_prefix(mapping->path, RUNTIME_MEMORY);
     nt_mapping kept = *mapping;
 
     if (!mapping->inode)
         return;
     kept.path = nt_pool_keep(&self->clr->kept, mapping->path);
-    NT_APPEND(found->mappings, found->count, found->capacity, kept);
-    if (is_runtimes)
+    NT_APPEND(self->mappings, self->count, self->capacity, kept);
+    if (nt_is_runtimes_own(mapping))
         file_of(self->clr, mapping);
-    if (mapping->access & NT_MAY_RUN)
-        note_ranges(self, mapping, is_runtimes);
 }
 
-static void free_lists(struct nt_remains *remains)
+const nt_mapping *nt_note_remains(nt_clr *clr, uv_pid_t pid, size_t *count)
 {
-    free(remains->mappings);
-    free(remains->ranges);
-}
-
-void nt_prepare_for_death(nt_clr *clr, uv_pid_t pid)
-{
-    survey self = {clr, {pid}};
+    survey self = {clr};
 
     if (!clr->remains)
         clr->remains = nt_alloc(1, sizeof(*clr->remains));
     clr->remains->pid = pid;
     nt_each_mapping(pid, 0, note_mapping, &self);
-    if (!nt_process_memory_is_current(clr->memory)) { /* so the lists may be cut short */
-        free_lists(&self.found);
-        return;
+    clr->is_dead |= !nt_process_memory_is_current(clr->memory);
+    if (clr->is_dead) { /* so the list may be cut short */
+        free(self.mappings);
+    } else {
+        free(clr->remains->mappings);
+        clr->remains->mappings = self.mappings;
+        clr->remains->count = self.count;
     }
-    self.found.files = clr->remains->files;
-    free_lists(clr->remains);
-    *clr->remains = self.found;
+    *count = clr->remains->count;
+    return clr->remains->mappings;
 }
 
 void nt_forget_remains(nt_clr *clr)
@@ -110,8 +86,7 @@ void nt_forget_remains(nt_clr *clr)
     for (size_t at = 0; (file = nt_map_next(&clr->remains->files, &at)) != NULL;)
         nt_file_close((uv_file)file->value - 1);
     nt_map_free(&clr->remains->files);
-    nt_map_free(&clr->precompiled_rows);
-    free_lists(clr->remains);
+    free(clr->remains->mappings);
     free(clr->remains);
 }
 
@@ -134,14 +109,4 @@ size_t nt_read_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size)
         done += part;
     }
     return done;
-}
-
-nt_code_range nt_remembered_range(const nt_clr *clr, uint64_t address)
-{
-    const struct nt_remains *remains = clr->remains;
-    size_t at = 0;
-
-    NT_SKIP_WHILE(at, remains->range_count, remains->ranges[at].end <= address);
-    return at < remains->range_count && remains->ranges[at].start <= address ? remains->ranges[at]
-                                                                             : (nt_code_range){0};
 }

@@ -196,11 +196,14 @@ static void on_file_sequence_point(void *context, uint64_t timestamp)
 
 static nt_decoder *new_file_decoder(nt_trace_stream *stream)
 {
+    bool is_watched = stream->options.event || (stream->options.admit && !stream->options.rewrites);
+
     nt_seal_tail_free(stream->notes);
     stream->notes = nt_seal_tail_new();
     return nt_decoder_new(
         &(nt_consumer){.event = on_file_event,
                        .frame = on_file_frame,
+                       .skips_routine = !is_watched,
                        .sequence_point = on_file_sequence_point,
                        .context = stream,
                        .secrets = stream->options.rewrites ? NULL : stream->options.secrets});

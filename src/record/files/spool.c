@@ -6,9 +6,10 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/work_queue.h"
 
-#define BATCH (512 * NT_KB)
+#define BATCH (1024 * NT_KB)
+#define PIECE ((size_t)128 << 10) /* Linux is slow to find room in its cache for larger writes */
 #define GATHER_TIME (20 * NT_MILLISECOND)
-#define MOST_BACKLOG (768 * NT_KB)
+#define MOST_BACKLOG (1152 * NT_KB)
 
 /* A runtime cannot exit while its stream is unread, so even a hung disk gets only so long. */
 #define WRITE_TIMEOUT (30 * NT_SECOND)
@@ -84,7 +85,9 @@ static void write_batch(void *context)
     look_at_file(spool);
     if (outcome->is_altered)
         return;
-    outcome->error = nt_file_write(spool->fd, spool->writing.data, spool->writing.length, NT_HERE);
+    for (size_t at = 0; at < spool->writing.length && !outcome->error; at += PIECE)
+        outcome->error = nt_file_write(spool->fd, spool->writing.data + at,
+                                       NT_MIN(spool->writing.length - at, PIECE), NT_HERE);
     if (!outcome->error)
         outcome->written += spool->writing.length;
     if (!outcome->is_special)
