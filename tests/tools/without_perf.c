@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -26,6 +27,8 @@ int main(int argc, char **argv)
     };
     struct sock_fprog program = {sizeof(filter) / sizeof(*filter), filter};
 
+    if (*option) /* LeakSanitizer needs ptrace() */
+        setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
     if (argc > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0 &&
         prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &program) == 0)
         execvp(argv[1], argv + 1);

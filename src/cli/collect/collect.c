@@ -14,7 +14,7 @@
 
 /* docs/flight-recorder.md gives the reasons for these flags. */
 #define SERVICE_PRESET                                                               \
-    "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 10ms " \
+    "--profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 25ms " \
     "--with exceptions,slow-counters --no-suspend --rotate-size 32MB "               \
     "--rotate-time 1h --keep 24 --keep-size 1GB"
 
