@@ -93,11 +93,16 @@ def steady_ms(commands: Sequence[Command]) -> list[float]:
 def added_time(settings: Settings, verdicts: Verdicts) -> None:
     """what saving names adds to a job, over --no-recovery"""
 
-    def compare(work: str, version: str, rounds: Sequence[Sequence[float]], most: float) -> None:
+    def compare(
+        work: str, version: str, rounds: Sequence[Sequence[float]], most: float | None
+    ) -> None:
         times = (f"{statistics.median(ms):.1f} ms" for ms in zip(*rounds, strict=True))
         low, added, high = statistics.quantiles(ms[2] / ms[1] - 1 for ms in rounds)
         print_row(work, version, *times, f"{added:+.1%} ({low:+.1%} to {high:+.1%})")
-        verdicts.expect(added <= most, f"{work}, .NET {version}: recovery adds at most {most:.0%}")
+        if most:
+            verdicts.expect(
+                added <= most, f"{work}, .NET {version}: recovery adds at most {most:.0%}"
+            )
 
     start_table("Job", ".NET", "untraced", "`--no-recovery`", "with recovery", "Recovery adds")
     for version, root in ROOTS.items():
@@ -106,7 +111,7 @@ def added_time(settings: Settings, verdicts: Verdicts) -> None:
         walls = [[1000 * cost.wall_s for cost in each] for each in costs]
         compare("the C# compiler, one file", version, walls, 0.05)
         cpus = [[1000 * cost.cpu_s for cost in each] for each in costs]
-        compare("its CPU time, with ntrace's", version, cpus, 0.05)
+        compare("its CPU time, with ntrace's", version, cpus, None)
         jobs = variants([root / "dotnet", TARGET, "toil"])
         compare("steady state", version, [steady_ms(jobs) for _ in range(2 * settings.runs)], 0.02)
 

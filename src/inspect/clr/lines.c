@@ -89,8 +89,9 @@ static bool skip_header(bit_reader *from, const nt_clr_code *code)
 /* Entries for calls are left out, as in a trace: they lie within the runs of their statements. */
 size_t nt_il_map_of(nt_clr *clr, const nt_clr_code *code, nt_il_entry **map)
 {
-    bit_reader from = {clr, code->debug_info};
-    uint32_t left = code->debug_info && skip_header(&from, code) ? take_nibbles(&from) : 0;
+    bit_reader from = {clr, code->is_precompiled ? nt_precompiled_debug_info(clr, code)
+                                                 : code->debug_info};
+    uint32_t left = from.address && skip_header(&from, code) ? take_nibbles(&from) : 0;
     unsigned flag_bits = clr->at.bounds_flag_bits, step_bits = 0, il_bits = 0;
     nt_il_entry *entries, entry = {0};
     size_t count = 0;

@@ -43,6 +43,7 @@ struct nt_namer {
     nt_clr *clr; /* NULL until the runtime has started */
     unsigned early_tries;
     bool falls_short;
+    bool has_new_mappings; /* by the signs, since it prepared for the process's death */
     body *bodies;
     size_t count, capacity;
     nt_map by_start; /* to an index of `bodies` + 1 */
@@ -127,6 +128,7 @@ static void tell_modules(nt_namer *self)
         if (module && module->image.size) /* else it is emitted, or is still being loaded */
             tell_module(self, modules[i]);
     }
+    self->has_new_mappings |= self->assemblies && self->assemblies != self->clr->assemblies;
     self->assemblies = self->clr->assemblies;
     free(modules);
 }
@@ -157,13 +159,28 @@ static void tell_method(nt_namer *self, const nt_method *method)
     tell_rundown(self, METHOD_EVENT);
 }
 
+/* Most precompiled code is the framework's or a tool's, whose PDBs are nowhere near. */
+static bool may_have_lines(nt_clr_module *module, const body *known)
+{
+    if (!module || !*module->file.pdb_path || !known->method.token)
+        return false;
+    if (known->code.is_precompiled && !module->has_sought_pdb) {
+        char *beside = nt_file_beside(&module->file, ".pdb");
+
+        module->has_sought_pdb = true;
+        module->has_pdb_beside = beside != NULL;
+        free(beside);
+    }
+    return !known->code.is_precompiled || module->has_pdb_beside;
+}
+
 static void tell_body(nt_namer *self, body *known)
 {
-    const nt_clr_module *module = nt_module_at(self->clr, known->method.module_id);
+    nt_clr_module *module = nt_module_at(self->clr, known->method.module_id);
 
     known->file = self->file;
     tell_module(self, known->method.module_id);
-    if (module && *module->file.pdb_path && known->method.token)
+    if (may_have_lines(module, known))
         tell_map(self, known);
     tell_method(self, &known->method);
 }
@@ -209,7 +226,7 @@ static bool read_body(nt_clr *clr, const nt_clr_code *code, body *found)
         method->flags |= METHOD_IS_JITTED;
     if (!method->token)
         method->flags |= METHOD_IS_DYNAMIC;
-    else if (module && !nt_is_optimized(clr, module, code))
+    else if (module && !code->is_precompiled && !nt_is_optimized(clr, module, code))
         method->flags |= METHOD_IS_TIER_0;
     found->may_be_freed = (!method->token && !nt_skip_prefix(method->name, "IL_STUB_")) ||
                           nt_may_unload(clr, code->method);
@@ -256,6 +273,9 @@ static body *find_in_life(nt_namer *self, uint64_t address)
         return NULL;
     }
     self->falls_short |= clr->may_unload;
+    if (nt_will_remain(clr, clr->string_table)) /* which shows that the runtime has its file */
+        self->has_new_mappings |=
+            !nt_will_remain(clr, code.start) || !nt_will_remain(clr, code.method);
     return self->falls_short && found.may_be_freed ? NULL : remember(self, &found);
 }
 
@@ -350,7 +370,6 @@ static void answer(nt_namer *self, const nt_name_request *request)
 {
     nt_clr *clr = self->clr;
     bool fell_short = self->falls_short;
-    size_t known = self->count;
 
     self->request = request;
     nt_clr_refresh(clr);
@@ -365,8 +384,9 @@ static void answer(nt_namer *self, const nt_name_request *request)
     name_addresses(self, request->addresses, request->count);
     if (!fell_short && (request->rechecks || self->falls_short))
         recheck(self);
-    if (self->count > known && !clr->is_dead) /* new code is a sign of new mappings */
+    if (self->has_new_mappings && !clr->is_dead)
         nt_prepare_for_death(clr, self->pid);
+    self->has_new_mappings = false;
 }
 
 nt_name_outcome nt_namer_name(nt_namer *namer, const nt_name_request *request)

@@ -129,9 +129,10 @@ static uint64_t element_of(nt_clr *clr, uint64_t array, uint32_t index)
 }
 
 /* An element has its data, or tells how far back the same is found. */
-static uint64_t debug_info_of(nt_clr *clr, section infos, uint32_t index)
+uint64_t nt_precompiled_debug_info(nt_clr *clr, const nt_clr_code *code)
 {
-    uint64_t element = infos.size ? element_of(clr, infos.start, index) : 0, data = element;
+    uint64_t element = code->debug_info ? element_of(clr, code->debug_info, code->part) : 0;
+    uint64_t data = element;
     uint32_t back = take_number(clr, &data);
 
     return !element ? 0 : back ? element - back : data;
@@ -221,6 +222,7 @@ bool nt_find_precompiled(nt_clr *clr, const nt_code_range *image, uint64_t addre
     code->size = whole ? whole : nt_part_end(clr, base, part) - begin;
     code->is_precompiled = true;
     code->module = image->module;
-    code->debug_info = debug_info_of(clr, section_of(clr, image, DEBUG_INFO), (uint32_t)index);
+    code->debug_info = section_of(clr, image, DEBUG_INFO).start;
+    code->part = (uint32_t)index;
     return code->method || code->row;
 }

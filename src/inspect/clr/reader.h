@@ -30,7 +30,8 @@ typedef struct {
     nt_origin owner;
 
     /* Each is read when it is first needed. */
-    bool has_metadata, has_owner, has_pdb, has_tests;
+    bool has_metadata, has_owner, has_pdb, has_tests, has_sought_pdb;
+    bool has_pdb_beside;
     nt_metadata metadata;
     nt_pdb *pdb;
     nt_test_set tests;
@@ -186,7 +187,8 @@ typedef struct {
     uint64_t start;
     uint32_t size;
     bool is_precompiled;
-    uint64_t debug_info; /* 0 if it has none */
+    uint64_t debug_info; /* 0 if it has none; for precompiled code, that of its whole image */
+    uint32_t part;       /* the number of its first, in that image */
 } nt_clr_code;
 
 bool nt_find_code(nt_clr *clr, uint64_t address, nt_clr_code *code);
@@ -210,6 +212,8 @@ uint32_t nt_part_end(nt_clr *clr, uint64_t base, uint64_t part);
 bool nt_find_precompiled(nt_clr *clr, const nt_code_range *image, uint64_t address,
                          nt_clr_code *code);
 
+uint64_t nt_precompiled_debug_info(nt_clr *clr, const nt_clr_code *code);
+
 /* methods.c */
 
 /* As a rundown would describe it, but for its flags. False if its name cannot be read. */
@@ -222,7 +226,8 @@ bool nt_may_unload(nt_clr *clr, uint64_t method); /* with its assembly */
 const nt_mapping *nt_note_remains(nt_clr *clr, uv_pid_t pid, size_t *count);
 void nt_forget_remains(nt_clr *clr);
 
-bool nt_is_runtimes_own(const nt_mapping *mapping); /* its file in memory */
+bool nt_is_runtimes_own(const nt_mapping *mapping);       /* its file in memory */
+bool nt_will_remain(const nt_clr *clr, uint64_t address); /* as far as was noted */
 size_t nt_read_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size);
 
 /* lines.c */

@@ -90,14 +90,29 @@ void nt_forget_remains(nt_clr *clr)
     free(clr->remains);
 }
 
+static size_t first_mapping_from(const struct nt_remains *remains, uint64_t address)
+{
+    size_t at = 0;
+
+    NT_SKIP_WHILE(at, remains->count, remains->mappings[at].end <= address);
+    return at;
+}
+
+bool nt_will_remain(const nt_clr *clr, uint64_t address)
+{
+    const struct nt_remains *remains = clr->remains;
+    size_t at = first_mapping_from(remains, address);
+
+    return at < remains->count && remains->mappings[at].start <= address;
+}
+
 /* A file may end within its last page, whose rest reads as zeros. */
 size_t nt_read_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size)
 {
     const struct nt_remains *remains = clr->remains;
-    size_t at = 0, done = 0;
+    size_t at = first_mapping_from(remains, address), done = 0;
 
     memset(bytes, 0, size);
-    NT_SKIP_WHILE(at, remains->count, remains->mappings[at].end <= address);
     for (; done < size && at < remains->count && remains->mappings[at].start <= address + done;
          at++) {
         const nt_mapping *mapping = &remains->mappings[at];
