@@ -58,9 +58,7 @@ bool nt_stack_sampler_suits(uv_pid_t pid)
     nt_error ignored;
     nt_process_memory *memory = nt_process_memory_open(pid, &ignored);
     nt_exports *exports = memory ? nt_exports_of_runtime(pid) : NULL;
-    /* .NET 6 lacks the first. A single-file host has only the second, whatever its version. */
-    bool suits = exports && (nt_export_address(exports, "coreclr_set_error_writer") ||
-                             nt_export_address(exports, "DotNetRuntimeInfo"));
+    bool suits = exports && nt_exports_major(exports) >= NT_OLDEST_CLR;
 
     nt_exports_free(exports);
     nt_process_memory_close(memory);

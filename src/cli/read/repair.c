@@ -174,9 +174,8 @@ const nt_command nt_repair_command = {
     .summary = "Make a cut or damaged trace open, with the names that were saved",
     .usage = "FILE [-o OUT]\nFILE_OR_DIR...",
     .description = "Keeps every whole event, adds the method names that a killed recorder saved in "
-                   "it, or in FILE.names and "
-                   "FILE.checkpoint, and closes the file so that "
-                   "any reader opens it. It works on traces from other tools too.\n"
+                   "it, or in FILE.names and FILE.checkpoint, and closes the file so that any "
+                   "reader opens it. It works on traces from other tools too.\n"
                    "A folder means every .nettrace file in and below it. A good file is left "
                    "alone, and one that is still being written is refused. It is safe to interrupt "
                    "and to repeat.",

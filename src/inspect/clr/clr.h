@@ -11,6 +11,11 @@
 #include "ntrace/base/error.h"
 #include "ntrace/profile/frames.h"
 
+enum {
+    NT_OLDEST_CLR = 8,
+    NT_NEWEST_CLR = 11
+};
+
 typedef struct nt_clr nt_clr;
 
 /* Finds the runtime and checks its layouts against it. On any doubt it fails, and says why. */

@@ -16,8 +16,6 @@
 #include "ntrace/os/process_root.h"
 
 enum {
-    NT_OLDEST_CLR = 8,
-    NT_NEWEST_CLR = 11,
     NT_MOST_DESCRIPTORS = 4
 };
 
