@@ -57,7 +57,7 @@ struct nt_namer {
 
 /* The events. */
 
-static void tell(nt_namer *self, const nt_known_event *type)
+static void tell_event(nt_namer *self, const nt_known_event *type)
 {
     self->request->tell(self->request->context, type, &self->payload);
     nt_buf_resize(&self->payload, 0);
@@ -65,7 +65,7 @@ static void tell(nt_namer *self, const nt_known_event *type)
 
 static void tell_rundown(nt_namer *self, uint32_t id)
 {
-    tell(self, nt_known_event_by_id(NT_RUNDOWN_PROVIDER, id));
+    tell_event(self, nt_known_event_by_id(NT_RUNDOWN_PROVIDER, id));
 }
 
 static void add_zeros(nt_buf *payload, size_t count)
@@ -79,7 +79,7 @@ static void tell_process(nt_namer *self)
     nt_buf_add_as_utf16(&self->payload, self->command);
     nt_buf_add_as_utf16(&self->payload, "Linux");
     nt_buf_add_as_utf16(&self->payload, self->clr->is_arm ? "arm64" : "x64");
-    tell(self, nt_known_event_by_id(NT_EVENTPIPE_PROVIDER, PROCESS_EVENT));
+    tell_event(self, nt_known_event_by_id(NT_EVENTPIPE_PROVIDER, PROCESS_EVENT));
 }
 
 static void tell_runtime(nt_namer *self)
@@ -193,7 +193,7 @@ static void tell_end(nt_namer *self, const nt_method *method, uint64_t time)
 
     tell_method(self, method);
     nt_buf_add_own_event(&self->payload, &lifetime);
-    tell(self, nt_own_event_type(lifetime.kind));
+    tell_event(self, nt_own_event_type(lifetime.kind));
 }
 
 /* Without this, the samples there would take the name of whatever comes to that address next. */

@@ -61,7 +61,7 @@ static void let_go(nt_names *names)
 }
 
 /* A name is good for its whole file, so it takes the earliest time that is still possible. */
-static void tell(void *context, const nt_known_event *type, const nt_buf *payload)
+static void queue_event(void *context, const nt_known_event *type, const nt_buf *payload)
 {
     nt_event_queue_add(&((task *)context)->told, type, 0,
                        &(nt_event){.thread = NT_NAMES_THREAD,
@@ -132,7 +132,7 @@ static void ask(nt_names *names)
         names->stream ? nt_trace_stream_ticks(names->stream, now) : 0,
         names->is_new_file,
         names->rechecks_wanted && now + NT_MILLISECOND >= names->recheck_at,
-        tell,
+        queue_event,
         t,
     };
     names->wanted = (address_list){0};
