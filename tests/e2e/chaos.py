@@ -17,7 +17,7 @@ from pathlib import Path
 
 from harness import SHUT, stat_fields, target, until
 from oracle import judge
-from recording import assert_true_of_file
+from recording import assert_true_of_file, compile_everything
 
 JOB_CODE = 5
 FOREIGN = b"another program's file\n"
@@ -94,6 +94,8 @@ def untruth(trace, path):
 class Round:
     def __init__(self, box, plan):
         self.box, self.plan = box, plan
+        if plan.runtime == SHUT and any("rotate" in flag for flag in plan.flags):
+            compile_everything(box)  # since a rotation renews the names session
         self.output, self.log = box / "out", box / "job.log"
         self.done = []  # the steps that found something to act on
         self.stopped_at = None  # the length of `done` when a stop may first have begun
@@ -320,7 +322,8 @@ class Round:
                 and not untruth(trace, Path(trace["path"]))
             ):
                 verdict = judge(trace["path"])
-                assert verdict["samples"] < 50 or verdict["named_frames"] >= 0.9, trace
+                named = verdict["named_frames"]
+                assert verdict["samples"] < 50 or named >= 0.9, f"{named:.0%} named: {trace}"
 
     def check_nothing_is_lost_needlessly(self, traces):
         """A file that ntrace holds open survives all but being emptied, or having no folder."""
