@@ -285,10 +285,13 @@ static body *find_in_remains(nt_namer *self, uint64_t address)
     nt_clr_code code;
     body found;
 
-    for (body *known = self->bodies; known < self->bodies + self->count; known++)
+    for (size_t i = 0; i < self->count; i++) {
+        body *known = &self->bodies[i];
+
         if (address - known->code.start < known->code.size &&
             !(known->may_be_freed && self->falls_short))
             return known;
+    }
     if (!nt_find_code(self->clr, address, &code) || !read_body(self->clr, &code, &found) ||
         !found.method.token)
         return NULL;
@@ -334,7 +337,9 @@ static bool is_still_there(nt_clr *clr, const body *known)
 /* Code that was gone by its second look may have come only after the samples that led to it. */
 static void recheck(nt_namer *self)
 {
-    for (body *known = self->bodies; known < self->bodies + self->count; known++) {
+    for (size_t i = 0; i < self->count; i++) {
+        body *known = &self->bodies[i];
+
         if (!known->may_be_freed || known->file != self->file)
             continue;
         if (is_still_there(self->clr, known)) {
