@@ -70,6 +70,7 @@ nt_stack_sampler *nt_stack_sampler_new(uv_pid_t pid)
     nt_stack_sampler *sampler = nt_alloc(1, sizeof(*sampler));
 
     sampler->pid = pid;
+    sampler->threads = nt_alloc(0, sizeof(*sampler->threads));
     return sampler;
 }
 

@@ -230,7 +230,9 @@ class TracePage {
     const { profile } = this;
     // The runtime's samples stop at safe points, so of theirs only a call or a wait has a sure line.
     const isExact =
-      choice === "cpu" ? (this.data.report.cpu?.source ?? "estimate") !== "estimate" : choice in SOURCES;
+      choice === "cpu"
+        ? (this.data.report.cpu?.source ?? "estimate") !== "estimate"
+        : choice in SOURCES;
     const places = profile.places(
       sums.self.entries(),
       (node) => isExact || profile.callee[node] > 0 || !sums.selves[1][node],
