@@ -41,7 +41,8 @@ char *nt_describe_ending(const nt_reading *reading, const char *seal_reason)
     nt_status status = nt_tally_status(tally, false);
 
     if (status == NT_COMPLETE)
-        return nt_strdup("The runtime closed the trace in good order.");
+        return nt_format("%s closed the trace in good order.",
+                         tally->has_read_names && !tally->rundown_begun ? "ntrace" : "The runtime");
     if (status == NT_RECOVERED)
         return nt_format("Closed by ntrace, since %s. The last 100 ms may be missing.",
                          seal_reason ? seal_reason : "the runtime did not");
@@ -175,7 +176,7 @@ static const char *why_names_are_missing(const nt_analysis *analysis, bool has_n
         return analysis->reading.tally.has_read_names ? ", because " NT_UNREAD_NAMES
                                                       : ", because the trace has no full rundown";
     if (nt_file_has_writer(analysis->path))
-        return ", because it is still being recorded. `ntrace snapshot` takes a copy with names";
+        return ", because those come at its end";
     return ". The names are saved beside the trace: run `ntrace repair` on it to add them";
 }
 
@@ -183,6 +184,9 @@ static void describe_missing_names(const nt_analysis *analysis, nt_strings *doub
 {
     uint64_t unnamed = analysis->frame_count - analysis->named_count;
 
+    if (!analysis->reading.tally.ended && nt_file_has_writer(analysis->path))
+        nt_strings_add(doubts,
+                       "It is still being recorded. `ntrace snapshot` takes a closed copy.");
     if (unnamed <= analysis->frame_count / 20)
         return;
     nt_strings_format(doubts, "%.0f%% of the frames have no name and show as %s%s.",

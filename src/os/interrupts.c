@@ -28,7 +28,7 @@ enum {
 
 static void average(double *mean, uint64_t latest)
 {
-    *mean += ((double)latest - *mean) / MEMORY;
+    *mean += ((double)latest - *mean) / (double)MEMORY;
 }
 
 uint64_t nt_pace_next(nt_pace *pace, uint64_t elapsed, uint64_t ran, uint64_t cost)

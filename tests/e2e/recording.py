@@ -83,8 +83,8 @@ def compile_once(box):
 
 
 def compile_everything(box):
-    """For a process that uses sockets before its trace begins. Up to .NET 10, a rundown omits the
-    precompiled stub in which the socket thread waits, as test_readings.py shows."""
+    """For names that come from a rundown. Up to .NET 10 that omits precompiled stubs, such as the
+    one in which the socket thread waits, as test_readings.py shows."""
     box.env["DOTNET_ReadyToRun"] = "0"
 
 

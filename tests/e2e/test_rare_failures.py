@@ -13,6 +13,7 @@ from recording import (
     Recording,
     assert_nothing_left,
     assert_true_of_file,
+    compile_everything,
     compile_once,
     freeze,
     numbers_in,
@@ -237,6 +238,8 @@ def assert_has_each_round(path, thread):
 @pytest.mark.parametrize("runtime", ["10", "8"])
 @pytest.mark.parametrize("flags", ["--rotate-size 200KB", "--rotate-time 400ms --no-recovery"])
 def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
+    if "--no-recovery" in flags:
+        compile_everything(box)  # a rundown alone lacks the precompiled stubs
     flags = "--providers", f"{NUMBERS},{CLR}:1:4", *WITH_NUMBERS[2:], *flags.split()
     run = Recording(box, "launch", *flags, scenario=("count", "end"), runtime=runtime)
     await_rotation(box)

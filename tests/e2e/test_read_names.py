@@ -22,6 +22,7 @@ def sidecars(box):
 def test_a_trace_has_its_names_while_it_is_written(box, runtime, mode):
     run = Recording(box, mode, runtime=runtime).flowing()
     until(lambda: "Program.WorkUntil" in box.ntrace("report", run.trace, code=None).out, "names")
+    assert "still being recorded" in box.ntrace("report", run.trace).out
     shutil.copy(run.trace, box / "copy.nettrace")
     assert sidecars(box) == []
     os.kill(run.pid, signal.SIGKILL)

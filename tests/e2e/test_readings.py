@@ -80,10 +80,17 @@ def test_made_up_and_generic_names_are_readable(box, kind, method, brief, top):
 def test_the_stubs_of_a_warm_service_are_told_apart_by_their_callers(box, runtime):
     service, port = start_service(box, runtime=runtime)
     ask_for(port, [1])
-    front = box.start_ntrace("collect", "-p", service.pid, "--session=s", "-o", "t.nettrace")
-    record_more(box)
-    box.ntrace("stop")
-    front.finish()
-    methods = box.ntrace("report", "t.nettrace", "--json").json["methods"]
-    names = {method["name"] for method in methods if method["self"]}
-    assert "?!? called by SocketAsyncEngine.EventLoop" in names and "?!?" not in names
+
+    def innermost(*flags):
+        flags = "--session=s", "-o", "t.nettrace", *flags
+        front = box.start_ntrace("collect", "-p", service.pid, *flags)
+        front.expect("tracing")
+        record_more(box)
+        box.ntrace("stop")
+        front.finish()
+        methods = box.ntrace("report", "t.nettrace", "--json").json["methods"]
+        return {method["name"] for method in methods if method["self"]}
+
+    by_rundown = innermost("--no-recovery")
+    assert "?!? called by SocketAsyncEngine.EventLoop" in by_rundown and "?!?" not in by_rundown
+    assert any("WaitForSocketEvents" in name for name in innermost()), "reading names it"

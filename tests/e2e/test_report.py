@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 import oracle
 import pytest
-from harness import DOTNET_TRACE, NTRACE, ROOT, target, until
+from harness import DOTNET_TRACE, NTRACE, ROOT, SHUT, target, until
 from story import MAIN, Story, frame, phases
 
 from nettrace import RUNTIME, SAMPLER, Trace, pack
@@ -378,7 +378,7 @@ def test_a_handful_of_samples_gives_no_percentages(box):
 
 
 def test_a_killed_recorders_file_points_to_repair_and_says_it_once(box):
-    start_hang(box, "deadlock", stuck=4)
+    start_hang(box, "deadlock", stuck=4, runtime=SHUT)
     assert "ntrace snapshot" in box.ntrace("report", "a.nettrace").out
     [recorder] = [pid for pid, words in box.processes().items() if words[1:2] == ["recorder"]]
     os.kill(recorder, signal.SIGKILL)

@@ -181,7 +181,7 @@ static void on_file_frame(void *context, uint64_t address)
 {
     nt_trace_stream *stream = context;
 
-    if (nt_seal_tail_add_frame(stream->notes, address))
+    if (nt_seal_tail_add_frame(stream->notes, address) && stream->options.address)
         stream->options.address(stream->options.owner, address);
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     /* Sees each of the runtime's events, and may be NULL. Only if it rewrites can one be refused.
      */
     bool (*admit)(void *owner, const nt_event *event);
-    void (*address)(void *owner, uint64_t address); /* of a frame, once for each file */
+    void (*address)(void *owner, uint64_t address); /* of a frame, once a file; may be NULL */
     void *owner;
     /*
      * The runtime's blocks are usually copied, which costs least. They must be encoded anew if the
