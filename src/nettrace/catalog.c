@@ -206,13 +206,15 @@ const nt_known_event nt_known_events[] = {
     {RD, 149, "Method/ILToNativeMapDCStart", IL_MAP, 5, NT_EVENT_IL_MAP, METHOD_MAP},
     {RD, 150, "Method/ILToNativeMapDCStop", IL_MAP, 5, NT_EVENT_IL_MAP, METHOD_MAP},
     {RD, 152, "Loader/DomainModuleDCStop", LOADER, 4, OTHER, DOMAIN_MODULE},
-    {RD, 153, "Loader/ModuleDCStart", LOADER, 4, NT_EVENT_MODULE, MODULE, 2},
+    {RD, 153, "Loader/ModuleDCStart", LOADER, 4, NT_EVENT_MODULE, MODULE},
     {RD, 154, "Loader/ModuleDCStop", LOADER, 4, NT_EVENT_MODULE, MODULE},
     {RD, 156, "Loader/AssemblyDCStop", LOADER, 4, OTHER, ASSEMBLY},
     {RD, 158, "Loader/AppDomainDCStop", LOADER, 4, OTHER, DOMAIN_FIELDS},
     {RD, 159, "Loader/ThreadDCStop", THREADING | 0x800, 4, OTHER, THREAD},
     {RD, 187, "Runtime/Start", 0, 4, NT_EVENT_RUNTIME_INFO, RUNTIME},
 
+    /* Were this a rundown's event, TraceEvent would put the module's name in lower case. */
+    {NT_OWN_PROVIDER, NT_MODULE_EVENT_ID, "Module", 0, 4, NT_EVENT_MODULE, MODULE, 2},
     {NT_SAMPLE_PROVIDER, 0, "Thread/Sample", 0, 4, NT_EVENT_SAMPLE, "u32 Type"},
     {NT_EVENTPIPE_PROVIDER, 1, "ProcessInfo", 0, 0, NT_EVENT_PROCESS_INFO,
      "str CommandLine,str OSInformation,str ArchInformation", 1},

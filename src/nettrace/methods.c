@@ -199,7 +199,7 @@ static void add_module(nt_methods *methods, const nt_event *event, nt_cursor pay
         *nt_map_at(&methods->builders, number) =
             flags & MODULE_IS_DYNAMIC ? AT_RUN_TIME : take_builder(methods, payload);
     if (known < NT_COUNT(methods->module_loads) && methods->modules.count > known &&
-        !event->type->is_rundown) {
+        !event->type->is_rundown && event->capture_thread != NT_NAMES_THREAD) {
         methods->module_loads[known] = event->timestamp;
         if (!known && strcmp(name, "System.Private.CoreLib") == 0)
             methods->first_module = id;

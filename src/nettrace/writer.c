@@ -330,7 +330,8 @@ static void add_fields(nt_buf *out, const char *list, uint32_t version)
 void nt_write_type(nt_writer *writer, uint32_t id, const nt_known_event *known, uint32_t version)
 {
     /* Readers know a runtime's events by number, and a description would displace theirs. */
-    bool described = nt_is_own_event(known->kind) || known->kind == NT_EVENT_PROCESS_INFO;
+    bool described =
+        strcmp(known->provider, NT_OWN_PROVIDER) == 0 || known->kind == NT_EVENT_PROCESS_INFO;
     uint32_t event_id = known->kind == NT_EVENT_CPU_SAMPLE ? NT_MANIFEST_ID : known->id;
     const char *name = described ? known->name : "", *fields = described ? known->fields : "";
     nt_buf out = {0}, options = {0};

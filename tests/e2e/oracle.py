@@ -11,7 +11,6 @@ from pathlib import Path
 from harness import DOTNET, ROOT
 
 ORACLE = ROOT / "out/dotnet/bin/Oracle/release/Oracle.dll"
-RUNDOWN = "Microsoft-Windows-DotNETRuntimeRundown"
 
 
 @functools.cache
@@ -114,7 +113,7 @@ def assert_whole(path):
 
 
 def has_read_names(path):
-    return any(e["name"] == "Loader/ModuleDCStart" for e in events_of(path, RUNDOWN))
+    return any(event["name"] == "Module" for event in events_of(path, "ntrace"))
 
 
 def assert_stand_in(path):

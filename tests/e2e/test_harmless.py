@@ -64,7 +64,7 @@ JOBS = {
     "failing-test": Job(f"{TEST} Fails", HAZARDS, code=1, says="Failed!"),
     "crashing-child": Job(f"{TEST} Crashes_a_child", HAZARDS, says="Passed!"),
     "many-children": Job(f"{TEST} Starts_many_children", HAZARDS, says="Passed!"),
-    "testing-platform": Job("dotnet Orders.NUnit.dll", "nunit", says="Passed!"),
+    "testing-platform": Job("dotnet Orders.NUnit.dll --no-progress", "nunit", says="Passed!"),
     "own-dump-settings": Job(
         f"touch now; exec env {OWN_DUMP} {app('crash', 'failfast', 'now')}",
         code=134,

@@ -1,6 +1,6 @@
 /*
  * Names the code at another process's addresses by reading its memory, and after its end by reading
- * what is left of that. The names are the events with which a rundown would begin a session. Calls
+ * what is left of that. The names are events, which docs/file-format.md lists. Calls
  * block, and may come from any thread, one at a time.
  */
 #ifndef NT_INSPECT_NAMER_H

@@ -13,6 +13,8 @@
 #ifndef NT_NETTRACE_OWN_EVENT_LIST_H
 #define NT_NETTRACE_OWN_EVENT_LIST_H
 
+#define NT_MODULE_EVENT_ID 21 /* which has the runtime's layout, and so is not in the list */
+
 /* clang-format off */
 #define NT_OWN_EVENTS(EVENT, FIELD, FLAGS, BIT)                                                    \
     EVENT(1, Mark, MARK, mark,                                                                     \

@@ -11,7 +11,6 @@ enum {
     PROCESS_EVENT = 1,
     METHOD_EVENT = 143,
     MAP_EVENT = 149,
-    MODULE_EVENT = 153,
     RUNTIME_EVENT = 187,
 
     METHOD_IS_DYNAMIC = 1,
@@ -113,7 +112,7 @@ static void tell_module(nt_namer *self, uint64_t address)
     nt_buf_u32(payload, 1); /* the age of any portable PDB */
     nt_buf_add_as_utf16(payload, module->file.pdb_path);
     add_zeros(payload, 16 + 4 + 2); /* the native PDB */
-    tell_rundown(self, MODULE_EVENT);
+    tell_event(self, nt_known_event_by_id(NT_OWN_PROVIDER, NT_MODULE_EVENT_ID));
 }
 
 /* Whose a module is depends on the others. Reading them all also keeps them for after a death. */

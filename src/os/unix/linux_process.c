@@ -95,7 +95,9 @@ char nt_proc_stat(uv_pid_t pid, uint64_t fields[NT_STAT_FIELDS])
     nt_page page;
     char state = nt_parse_stat(load_page(pid, "stat", &page), fields);
 
-    return state == 't' && !nt_has_other_tracer(pid) ? 'R' : state;
+    if (state == 't' && !nt_has_other_tracer(pid))
+        return 'R';
+    return state;
 }
 
 nt_strings nt_cgroup_folders(const char *groups, const char *label, const char *mount)

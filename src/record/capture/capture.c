@@ -262,12 +262,9 @@ static bool owes_names(void *owner)
     return nt_names_are_owed(((nt_capture *)owner)->code_names);
 }
 
-/* A test host's names session starts at once, so as to see its first test compiled. */
 static bool has_all_names(void *owner)
 {
-    const nt_capture *capture = owner;
-
-    return nt_names_suffice(capture->code_names) && !capture->identity.is_test_host;
+    return nt_names_suffice(((nt_capture *)owner)->code_names);
 }
 
 static nt_seal_notes on_cut(void *owner)

@@ -2,7 +2,10 @@
 
 #include "event_queue.h"
 #include "ntrace/base/units.h"
+#include "ntrace/dotnet/tables.h"
 #include "ntrace/inspect/namer.h"
+#include "ntrace/nettrace/own_events.h"
+#include "ntrace/os/file.h"
 
 /* A read can hang on a process whose memory is locked, or on its files. */
 #define DEADLINE (10 * NT_SECOND)
@@ -20,6 +23,8 @@ typedef struct {
 typedef struct {
     nt_names *source; /* NULL then */
     nt_namer *namer;
+    uv_pid_t pid;
+    bool has_begun;
     nt_name_request request;
     address_list addresses;
     nt_event_queue told;
@@ -64,9 +69,31 @@ static void let_go(nt_names *names)
 static void queue_event(void *context, const nt_known_event *type, const nt_buf *payload)
 {
     nt_event_queue_add(&((task *)context)->told, type, 0,
-                       &(nt_event){.thread = NT_NAMES_THREAD,
+                       &(nt_event){.thread = NT_THREADLESS,
                                    .payload = (const uint8_t *)payload->data,
                                    .payload_size = (uint32_t)payload->length});
+}
+
+/* The namer sees a test framework only once that is loaded, which is too late for a first test. */
+static bool comes_with_tests(uv_pid_t pid)
+{
+    nt_strings arguments = {0}, files = {0};
+    char *folder =
+        nt_process_arguments(pid, &arguments) ? NULL : nt_project_folder(pid, &arguments);
+    bool found = false;
+
+    if (folder)
+        nt_folder_list(folder, &files);
+    for (size_t i = 0; i < files.count && !found; i++) {
+        char *stem = nt_program_stem(files.items[i]);
+
+        found = nt_is_test_framework(stem);
+        free(stem);
+    }
+    nt_strings_free(&files);
+    nt_strings_free(&arguments);
+    free(folder);
+    return found;
 }
 
 static void read_names(void *context)
@@ -74,6 +101,9 @@ static void read_names(void *context)
     task *t = context;
 
     t->outcome = nt_namer_name(t->namer, &t->request);
+    if (!t->has_begun && !t->outcome.falls_short)
+        t->outcome.falls_short = comes_with_tests(t->pid);
+    t->has_begun = true;
 }
 
 static void plan_next_step(nt_names *names, const nt_name_outcome *outcome)
@@ -176,9 +206,11 @@ nt_names *nt_names_new(nt_work_queue *work, const nt_identity *identity, nt_call
 
     *names = (nt_names){{.inject = inject, .begin_file = begin_file}, NULL, work, changed, owner};
     names->queue.capture_thread = NT_NAMES_THREAD;
+    names->falls_short = identity->is_test_host;
     names->next_step = nt_timer_new(work->loop, take_next_step, names);
     names->task = nt_alloc(1, sizeof(*names->task));
-    *names->task = (task){names, nt_namer_new((uv_pid_t)identity->pid, identity->command)};
+    *names->task = (task){names, nt_namer_new((uv_pid_t)identity->pid, identity->command),
+                          (uv_pid_t)identity->pid};
     ask(names);
     return names;
 }
