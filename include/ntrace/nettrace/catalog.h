@@ -8,6 +8,7 @@
 #include "ntrace/base/buf.h"
 #include "ntrace/nettrace/event.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the table */
 typedef struct {
     const char *provider;
     uint32_t id;

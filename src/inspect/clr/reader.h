@@ -231,7 +231,7 @@ size_t nt_read_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size);
 /* lines.c */
 
 /* The caller frees the entries. */
-size_t nt_il_map_of(nt_clr *clr, const nt_clr_code *code, nt_il_entry **entries);
+size_t nt_il_map_of(nt_clr *clr, const nt_clr_code *code, nt_il_entry **map);
 bool nt_is_optimized(nt_clr *clr, const nt_clr_module *module, const nt_clr_code *code);
 
 nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t token,
