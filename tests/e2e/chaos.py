@@ -85,7 +85,7 @@ def untruth(trace, path):
             return "it is no trace"
         return "it is whole" if is_ours and verdict["dc_end_complete"] else None
     try:
-        assert_true_of_file({**trace, "path": path})
+        assert_true_of_file(trace, path)
     except AssertionError as error:
         return str(error) or f"TraceEvent finds {verdict['events']} events"
     return None

@@ -112,22 +112,23 @@ def assert_has_work(verdict):
     assert any("Program.WorkUntil" in name for name in verdict["methods"])
 
 
-def assert_true_of_file(trace):
-    """A summary's entry against the file, as TraceEvent reads it."""
-    verdict = judge(trace["path"])
-    assert trace["bytes"] == Path(trace["path"]).stat().st_size
+def assert_true_of_file(trace, copy=None):
+    """A summary's entry against the file, or a copy of it, as TraceEvent reads that."""
+    path = copy or trace["path"]
+    verdict = judge(path)
+    assert trace["bytes"] == Path(path).stat().st_size
     if trace["status"] == "truncated":
         is_whole = verdict["opens"] and (verdict["sealed"] or verdict["dc_end_complete"])
-        assert not is_whole, f"{trace['path']} is not truncated"
+        assert not is_whole, f"{path} is not truncated"
         return
     assert verdict["opens"], verdict["error"]
     assert verdict["sealed"] == (trace["status"] == "recovered")
-    was_cut_while_starting = ".0001." in str(trace["path"]) and not verdict["samples"]
+    was_cut_while_starting = ".0001." in trace.get("path", "") and not verdict["samples"]
     if trace["status"] != "recovered" and not (
         verdict["dc_end_complete"] or was_cut_while_starting
     ):
-        kinds = [e["payload"].get("Kinds") for e in events_of(trace["path"], "ntrace")]
-        assert "on-demand" in kinds or has_read_names(trace["path"]), f"{trace['path']}: no names"
+        kinds = [e["payload"].get("Kinds") for e in events_of(path, "ntrace")]
+        assert "on-demand" in kinds or has_read_names(path), f"{path}: no names"
     assert trace["events"] == verdict["events"]
 
 

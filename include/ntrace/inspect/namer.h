@@ -35,7 +35,10 @@ typedef struct {
      * their compilation.
      */
     bool falls_short;
-    size_t rechecks_wanted; /* bodies of code in this file */
+
+    /* These are reasons to ask again later, even without addresses. */
+    bool has_changed;    /* it has met new assemblies, or new code that may be freed */
+    bool wants_rechecks; /* for as long as this file has such code */
 } nt_name_outcome;
 
 nt_name_outcome nt_namer_name(nt_namer *namer, const nt_name_request *request);

@@ -41,7 +41,7 @@ struct nt_namer {
     char *command;
     nt_clr *clr; /* NULL until the runtime has started */
     unsigned early_tries;
-    bool falls_short;
+    bool falls_short, has_changed;
     bool has_new_mappings; /* by the signs, since it prepared for the process's death */
     body *bodies;
     size_t count, capacity;
@@ -128,6 +128,7 @@ static void tell_modules(nt_namer *self)
             tell_module(self, modules[i]);
     }
     self->has_new_mappings |= self->assemblies && self->assemblies != self->clr->assemblies;
+    self->has_changed |= self->assemblies != self->clr->assemblies;
     self->assemblies = self->clr->assemblies;
     free(modules);
 }
@@ -178,6 +179,7 @@ static void tell_body(nt_namer *self, body *known)
     nt_clr_module *module = nt_module_at(self->clr, known->method.module_id);
 
     known->file = self->file;
+    self->has_changed |= known->may_be_freed;
     tell_module(self, known->method.module_id);
     if (may_have_lines(module, known))
         tell_map(self, known);
@@ -351,13 +353,12 @@ static void recheck(nt_namer *self)
     }
 }
 
-static size_t count_rechecks(const nt_namer *self)
+static bool wants_rechecks(const nt_namer *self)
 {
-    size_t count = 0;
-
     for (size_t i = 0; i < self->count && !self->falls_short && !self->clr->is_dead; i++)
-        count += self->bodies[i].may_be_freed && self->bodies[i].file == self->file;
-    return count;
+        if (self->bodies[i].may_be_freed && self->bodies[i].file == self->file)
+            return true;
+    return false;
 }
 
 static void begin_file(nt_namer *self)
@@ -376,6 +377,7 @@ static void answer(nt_namer *self, const nt_name_request *request)
     bool fell_short = self->falls_short;
 
     self->request = request;
+    self->has_changed = false;
     nt_clr_refresh(clr);
     if (!clr->remains) /* first of all, since the process may be about to end */
         nt_prepare_for_death(clr, self->pid);
@@ -410,7 +412,8 @@ nt_name_outcome nt_namer_name(nt_namer *namer, const nt_name_request *request)
     }
     answer(namer, request);
     return (nt_name_outcome){.falls_short = namer->falls_short,
-                             .rechecks_wanted = count_rechecks(namer)};
+                             .has_changed = namer->has_changed,
+                             .wants_rechecks = wants_rechecks(namer)};
 }
 
 nt_namer *nt_namer_new(uv_pid_t pid, const char *command)

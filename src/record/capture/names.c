@@ -10,8 +10,11 @@
 /* A read can hang on a process whose memory is locked, or on its files. */
 #define DEADLINE (10 * NT_SECOND)
 
-/* New code that may be freed is checked again soon, and then less and less often. */
-#define SHORTEST_PAUSE (50 * NT_MILLISECOND)
+/*
+ * After a change it looks again soon, and then less and less often. That checks on code that may be
+ * freed, and meets a starting process's assemblies while they can still be read.
+ */
+#define SHORTEST_PAUSE (25 * NT_MILLISECOND)
 #define LONGEST_PAUSE NT_SECOND
 
 typedef struct {
@@ -41,8 +44,7 @@ struct nt_names {
     address_list wanted;
     nt_event_queue queue;
     nt_timer *next_step; /* or the deadline, while it `is_working` */
-    uint64_t pause, recheck_at;
-    size_t rechecks_wanted;
+    uint64_t pause, next_look;
     bool is_working, is_new_file, falls_short;
 };
 
@@ -110,17 +112,15 @@ static void plan_next_step(nt_names *names, const nt_name_outcome *outcome)
 {
     uint64_t now = uv_hrtime();
 
-    if (outcome->rechecks_wanted > names->rechecks_wanted)
-        names->pause = SHORTEST_PAUSE;
-    else if (names->task->request.rechecks)
-        names->pause = NT_MIN(2 * names->pause, LONGEST_PAUSE);
-    if (outcome->rechecks_wanted > names->rechecks_wanted || names->task->request.rechecks)
-        names->recheck_at = now + names->pause;
-    names->rechecks_wanted = outcome->rechecks_wanted;
+    if (outcome->has_changed || names->task->request.rechecks) {
+        names->pause =
+            outcome->has_changed ? SHORTEST_PAUSE : NT_MIN(2 * names->pause, LONGEST_PAUSE);
+        names->next_look = now + names->pause;
+    }
     if (nt_names_are_owed(names))
-        nt_timer_start(names->next_step, outcome->is_waiting ? SHORTEST_PAUSE : 0);
-    else if (names->rechecks_wanted)
-        nt_timer_start(names->next_step, names->recheck_at - NT_MIN(names->recheck_at, now));
+        nt_timer_start(names->next_step, outcome->is_waiting ? 2 * SHORTEST_PAUSE : 0);
+    else if (outcome->wants_rechecks || names->pause < LONGEST_PAUSE)
+        nt_timer_start(names->next_step, names->next_look - NT_MIN(names->next_look, now));
     else
         nt_timer_stop(names->next_step);
 }
@@ -161,7 +161,7 @@ static void ask(nt_names *names)
         t->addresses.count,
         names->stream ? nt_trace_stream_ticks(names->stream, now) : 0,
         names->is_new_file,
-        names->rechecks_wanted && now + NT_MILLISECOND >= names->recheck_at,
+        now + NT_MILLISECOND >= names->next_look,
         queue_event,
         t,
     };
@@ -206,6 +206,7 @@ nt_names *nt_names_new(nt_work_queue *work, const nt_identity *identity, nt_call
 
     *names = (nt_names){{.inject = inject, .begin_file = begin_file}, NULL, work, changed, owner};
     names->queue.capture_thread = NT_NAMES_THREAD;
+    names->pause = SHORTEST_PAUSE / 2;
     names->falls_short = identity->is_test_host;
     names->next_step = nt_timer_new(work->loop, take_next_step, names);
     names->task = nt_alloc(1, sizeof(*names->task));
