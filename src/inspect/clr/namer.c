@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "ntrace/base/text.h"
+#include "ntrace/base/units.h"
 #include "ntrace/nettrace/own_events.h"
 #include "reader.h"
+
+/* Code that is freed sooner than this may also have come only after the samples that led to it. */
+#define OLD (1500 * NT_MILLISECOND)
 
 /* The runtime's numbers. */
 enum {
@@ -33,7 +37,8 @@ typedef struct {
     nt_method method;
     uint32_t file;       /* the last that was told of it */
     bool may_be_freed;   /* and is still believed to be there */
-    uint64_t seen_again; /* the latest time at which a recheck found it; 0 if none has */
+    uint64_t read_at;    /* from uv_hrtime() */
+    uint64_t trusted_to; /* the ticks of the last recheck that found it, once it is old; or 0 */
 } body;
 
 struct nt_namer {
@@ -42,6 +47,7 @@ struct nt_namer {
     nt_clr *clr; /* NULL until the runtime has started */
     unsigned early_tries;
     bool falls_short, has_changed;
+    uint64_t freed_at; /* the ticks when it found code freed, and left such code to the runtime */
     bool has_new_mappings; /* by the signs, since it prepared for the process's death */
     body *bodies;
     size_t count, capacity;
@@ -208,7 +214,9 @@ static void tell_freed(nt_namer *self, uint64_t start, uint32_t size)
                          .name = "[freed]",
                          .signature = "()"};
 
-    tell_end(self, &unknown, self->request->now);
+    if (!self->freed_at)
+        self->freed_at = self->request->now;
+    tell_end(self, &unknown, self->freed_at);
     self->falls_short = true;
 }
 
@@ -219,7 +227,7 @@ static bool read_body(nt_clr *clr, const nt_clr_code *code, body *found)
     nt_method *method = &found->method;
     const nt_clr_module *module;
 
-    *found = (body){*code};
+    *found = (body){*code, .read_at = uv_hrtime()};
     if (!nt_name_code(clr, code, method))
         return false;
     module = nt_module_at(clr, method->module_id);
@@ -262,7 +270,8 @@ static body *find_in_life(nt_namer *self, uint64_t address)
     body found, *known;
 
     if (!nt_find_code(clr, address, &code)) {
-        if (!self->falls_short && nt_is_freed_code(clr, address) && !clr->is_dead)
+        if ((!self->falls_short || self->freed_at) && nt_is_freed_code(clr, address) &&
+            !clr->is_dead)
             tell_freed(self, address, 1);
         return NULL;
     }
@@ -277,6 +286,8 @@ static body *find_in_life(nt_namer *self, uint64_t address)
     if (nt_will_remain(clr, clr->string_table)) /* which shows that the runtime has its file */
         self->has_new_mappings |=
             !nt_will_remain(clr, code.start) || !nt_will_remain(clr, code.method);
+    if (self->freed_at && found.may_be_freed)
+        tell_freed(self, code.start, code.size);
     return self->falls_short && found.may_be_freed ? NULL : remember(self, &found);
 }
 
@@ -335,7 +346,6 @@ static bool is_still_there(nt_clr *clr, const body *known)
            now.size == known->method.size && now.name == known->method.name;
 }
 
-/* Code that was gone by its second look may have come only after the samples that led to it. */
 static void recheck(nt_namer *self)
 {
     for (size_t i = 0; i < self->count; i++) {
@@ -344,9 +354,10 @@ static void recheck(nt_namer *self)
         if (!known->may_be_freed || known->file != self->file)
             continue;
         if (is_still_there(self->clr, known)) {
-            known->seen_again = self->request->now;
+            if (uv_hrtime() - known->read_at > OLD)
+                known->trusted_to = self->request->now;
         } else if (!self->clr->is_dead) {
-            tell_end(self, &known->method, NT_MAX(known->seen_again, 1));
+            tell_end(self, &known->method, NT_MAX(known->trusted_to, 1));
             tell_freed(self, known->code.start, known->code.size);
             known->file = 0;
         }
