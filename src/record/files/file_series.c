@@ -248,6 +248,15 @@ static void add_request(nt_file_series *series, news input, nt_snapshot *snapsho
     wake(series);
 }
 
+/* The first file waits for its first sample, so that it has more than ntrace's own events. */
+static bool is_old_enough(const nt_file_series *series, const nt_tally *tally)
+{
+    const nt_record_config *config = config_of(series);
+
+    return config->rotate_time && !nt_timer_is_running(series->file_time) &&
+           (series->number > 1 || tally->samples || !config->samples_threads);
+}
+
 /* Beginning another file also saves the rest of a recording whose file has been emptied. */
 static void rotate_if_due(nt_file_series *series)
 {
@@ -260,9 +269,9 @@ static void rotate_if_due(nt_file_series *series)
     tally = series->callbacks.tally(series->callbacks.owner);
     series->is_rotation_queued =
         (series->rotation_helps && !series->cut) ||
-        (tally->events && ((config->rotate_size && tally->bytes >= config->rotate_size) ||
-                           (config->rotate_time && !nt_timer_is_running(series->file_time)) ||
-                           nt_spool_status_of(series->live->spool)->is_altered));
+        (tally->events &&
+         ((config->rotate_size && tally->bytes >= config->rotate_size) ||
+          is_old_enough(series, tally) || nt_spool_status_of(series->live->spool)->is_altered));
     if (series->is_rotation_queued)
         add_request(series, ROTATE, NULL);
 }
