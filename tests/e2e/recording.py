@@ -123,7 +123,7 @@ def assert_true_of_file(trace, copy=None):
         return
     assert verdict["opens"], verdict["error"]
     assert verdict["sealed"] == (trace["status"] == "recovered")
-    was_cut_while_starting = ".0001." in trace.get("path", "") and not verdict["samples"]
+    was_cut_while_starting = ".0001." in str(trace.get("path")) and not verdict["samples"]
     if trace["status"] != "recovered" and not (
         verdict["dc_end_complete"] or was_cut_while_starting
     ):

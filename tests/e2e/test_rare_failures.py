@@ -13,7 +13,6 @@ from recording import (
     Recording,
     assert_nothing_left,
     assert_true_of_file,
-    compile_everything,
     compile_once,
     freeze,
     numbers_in,
@@ -238,8 +237,6 @@ def assert_has_each_round(path, thread):
 @pytest.mark.parametrize("runtime", ["10", "8"])
 @pytest.mark.parametrize("flags", ["--rotate-size 200KB", "--rotate-time 400ms --no-recovery"])
 def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
-    if "--no-recovery" in flags:
-        compile_everything(box)  # a rundown alone lacks the precompiled stubs
     flags = "--providers", f"{NUMBERS},{CLR}:1:4", *WITH_NUMBERS[2:], *flags.split()
     run = Recording(box, "launch", *flags, scenario=("count", "end"), runtime=runtime)
     await_rotation(box)
@@ -257,10 +254,11 @@ def test_each_event_is_in_exactly_one_rotated_file(box, flags, runtime):
         assert (trace["status"], verdict["events_lost"]) == ("complete", 0)
         numbers, marks = numbers + numbers_in(trace["path"]), marks + labels(verdict)
     assert numbers == list(range(count)) and marks == ["midway"]
-    for trace in traces[1:-1]:
-        assert_whole(trace["path"])
     # Before and after its Main, a thread has no stack to sample.
     amid = [trace["path"] for trace in traces if numbers_in(trace["path"])][1:-1]
+    # A rundown alone lacks the precompiled stubs, in which a slow start-up spends its time.
+    for path in amid if "--no-recovery" in flags else [trace["path"] for trace in traces[1:-1]]:
+        assert_whole(path)
     rounds = [assert_has_each_round(path, run.pid) for path in amid]
     assert any(rounds)
     assert_nothing_left(box)

@@ -33,7 +33,8 @@ static uv_file file_of(nt_clr *clr, const nt_mapping *mapping)
         return (uv_file)nt_map_get(&remains->files, mapping->inode) - 1;
     path = nt_local_file(clr->root.path, mapping->path);
     local.path = path ? path : mapping->path;
-    file = NT_MAX(nt_open_mapped_file(remains->pid, &local), -1);
+    file = nt_open_mapped_file(remains->pid, &local);
+    file = NT_MAX(file, -1);
     *nt_map_at(&remains->files, mapping->inode) = (uint64_t)file + 1;
     free(path);
     return file;

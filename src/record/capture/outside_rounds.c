@@ -108,10 +108,14 @@ static void begin_round(void *owner)
     nt_work_queue_add(&rounds->work, take_round, end_round, rounds);
 }
 
+/* A round that comes after the rundown is left out, since other tools could not name it. */
 static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
 {
-    return nt_event_queue_inject(&NT_OWNER(source, nt_outside_rounds, source)->queue, stream,
-                                 until);
+    nt_event_queue *queue = &NT_OWNER(source, nt_outside_rounds, source)->queue;
+
+    if (nt_trace_stream_session_tally(stream)->rundown_begun)
+        nt_event_queue_free(queue);
+    return nt_event_queue_inject(queue, stream, until);
 }
 
 static uint64_t complete_until(const nt_event_source *source)
