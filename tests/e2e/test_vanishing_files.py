@@ -16,6 +16,7 @@ from recording import (
     assert_has_work,
     assert_nothing_left,
     assert_true_of_file,
+    compile_everything,
     compile_once,
     on_small_disk,
     read_summary,
@@ -262,6 +263,7 @@ def test_seals_that_fail_after_a_rotation_keep_the_sidecars_for_repair(box):
         "FAIL_WRITE_ONLY_SEALS": "1",
     }
     compile_once(box)
+    compile_everything(box)
     run = Recording(box, "attach", "--rotate-time=300ms", env=environment, runtime=SHUT).flowing()
     delete_socket(box)
     run.front.expect("something has deleted its diagnostic socket")
