@@ -39,6 +39,8 @@ class Job:
     is_traced: bool = True  # or has no .NET process that is sure to last long enough
 
 
+# The presets suspend no process, so one that crashed at once could be gone before it is traced.
+SOON = "(sleep 1; touch now) &"
 JOBS = {
     "build": Job(f"dotnet build {ALONE}", SAMPLE, says="Build succeeded", leaves="Sample.dll"),
     "publish": Job(
@@ -66,13 +68,13 @@ JOBS = {
     "many-children": Job(f"{TEST} Starts_many_children", HAZARDS, says="Passed!"),
     "testing-platform": Job("dotnet Orders.NUnit.dll --no-progress", "nunit", says="Passed!"),
     "own-dump-settings": Job(
-        f"touch now; exec env {OWN_DUMP} {app('crash', 'failfast', 'now')}",
+        f"{SOON} exec env {OWN_DUMP} {app('crash', 'failfast', 'now')}",
         code=134,
         says="Dump successfully written",
         leaves="own.dmp",
     ),
     "stack-overflow": Job(
-        f"touch now; exec {app('crash', 'overflow', 'now')}", code=134, says="Stack overflow"
+        f"{SOON} exec {app('crash', 'overflow', 'now')}", code=134, says="Stack overflow"
     ),
     "native-aot": Job(f"touch stop; {AOT}", says="ready", is_traced=False),
     "pipeline": Job(f"{app('family', 2)} | sort | gzip -n > out.gz; exit 7", None, 7, "", "out.gz"),
