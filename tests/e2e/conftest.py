@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from harness import QUICK_SDK, ROOT, SHARED, Sandbox
 from optional_tools import NOT_INSTALLED
+from shop import postgresql
 
 NO_SHARED = "the public traces in ../shared/traces are absent"
 NOT_ROOT = "needs root, to switch users or to mount"
@@ -39,6 +40,13 @@ def packages(tmp_path_factory):
     command = "flock", ROOT / "out", "sh", "-c", once, ROOT / "scripts/package", folder
     subprocess.run(command, check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def database():
+    """The connection string of a PostgreSQL that has the tables of tests/apps/Shop."""
+    with postgresql() as connection_string:
+        yield connection_string
 
 
 @pytest.fixture

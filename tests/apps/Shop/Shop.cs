@@ -1,0 +1,58 @@
+using Microsoft.EntityFrameworkCore;
+using Npgsql;
+
+/// <summary>Sets the shop up. Its minimal endpoints are here, and its actions in Orders.cs.</summary>
+static class Shop
+{
+    public static WebApplication Build(WebApplicationBuilder builder)
+    {
+        var database = NpgsqlDataSource.Create(Environment.GetEnvironmentVariable("SHOP_DATABASE"));
+        var supplier = new HttpClient(new SocketsHttpHandler { UseProxy = false })
+        {
+            BaseAddress = new(Environment.GetEnvironmentVariable("SHOP_SUPPLIER")),
+        };
+        builder.Services.AddControllers();
+        builder.Services.AddSingleton(database).AddSingleton(supplier);
+        builder.Services.AddDbContextPool<Store>(options => options.UseNpgsql(database));
+        var app = builder.Build();
+        app.MapControllers();
+        app.MapGet("/health", () => "ok");
+        app.MapGet("/headers", () => supplier.GetStringAsync("/headers"));
+        app.MapGet("/products/{slug}", Product);
+        app.MapGet("/basket", Basket);
+        app.MapGet("/mistake", Mistake);
+        return app;
+    }
+
+    /// <summary>Goes to the driver itself, and has values in its SQL.</summary>
+    static async Task<string> Product(string slug, NpgsqlDataSource database)
+    {
+        await using var command = database.CreateCommand(
+            $"SELECT 'literal-hunter2' || $1 /* comment-hunter2 */ WHERE {slug.Length} IN (1, 2, {slug.Length}, 987654321)");
+        command.Parameters.AddWithValue("parameter-hunter2");
+        return await command.ExecuteScalarAsync() is string ? "ok" : "none"; // without EF Core
+    }
+
+    static async Task<string> Mistake(Store store)
+    {
+        try
+        {
+            await store.Database.ExecuteSqlRawAsync("DELETE FROM nowhere WHERE password = 'a'' failed-hunter2'"); // fails
+            return "deleted";
+        }
+        catch (PostgresException)
+        {
+            return "refused";
+        }
+    }
+
+    /// <summary>Five calls, for the benchmark.</summary>
+    static async Task<string> Basket(Store store, HttpClient supplier)
+    {
+        for (int id = 1; id <= 3; id++)
+        {
+            await store.Lines.AsNoTracking().FirstAsync(l => l.Id == id);
+        }
+        return await supplier.GetStringAsync("/stock/1") + await supplier.GetStringAsync("/tax");
+    }
+}
