@@ -1,8 +1,10 @@
 if(WIN32)
   ntrace_unit_test(test_windows_command.c)
   ntrace_unit_test(test_windows_objects.c)
-  add_executable(winctl winctl.c)
-  target_link_libraries(winctl PRIVATE ntrace_core)
+  foreach(program winctl winhost)
+    add_executable(${program} ${program}.c)
+    target_link_libraries(${program} PRIVATE ntrace_core)
+  endforeach()
 endif()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "^qemu")

@@ -7,7 +7,7 @@ import pytest
 from harness import until
 from oracle import assert_complete, assert_recovered, judge
 from scenes import assert_shows_work, await_samples
-from windows import CLOSE, CTRL_BREAK, CTRL_C, RUNTIMES, WINCTL, dos, target
+from windows import CLOSE, CTRL_BREAK, CTRL_C, ENDED_BY_CTRL_C, RUNTIMES, WINCTL, dos, target
 
 every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 
@@ -118,7 +118,7 @@ def test_console_event_while_attached(win, event):
 def test_ctrl_c_ends_the_command_after_the_rundown(win):
     front = launch(win)
     win.winctl("event", front.windows_pid, CTRL_C)
-    assert f"exit code {0xC000013A}" in front.finish(None).err
+    assert f"exit code {ENDED_BY_CTRL_C}" in front.finish(None).err and "done" not in front.out
     check(win, "signal")
 
 

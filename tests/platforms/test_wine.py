@@ -9,10 +9,10 @@ import pytest
 from harness import until
 from oracle import assert_complete
 from scenes import assert_reads_as_on_linux, assert_shows_work, await_samples
-from windows import EXE, WINCTL, dos, target
+from windows import EXE, WINHOST, dos, target
 
 
-@pytest.mark.parametrize("key, reason", [(b"\x03", "signal"), (b"\r", "newline")])
+@pytest.mark.parametrize("key, reason", [(3, "signal"), (13, "newline")])
 def test_a_key_stops_a_launch_and_the_console_is_as_it_was(win, key, reason):
     keyboard, terminal = pty.openpty()
     screen = bytearray()
@@ -23,11 +23,11 @@ def test_a_key_stops_a_launch_and_the_console_is_as_it_was(win, key, reason):
         return re.search(text, bytes(screen))
 
     flags = ["-o", "t.nettrace", "--summary", "summary.json"]
-    command = [WINCTL, "console", dos(EXE), "collect", *flags, "--", *target("work")]
+    command = [WINHOST, "type", key, dos(EXE), "collect", *flags, "--", *target("work")]
     front = win.start(*command, start_new_session=False, preexec_fn=lambda: os.login_tty(terminal))
     until(lambda: shows(b"ready"), "the command")
     await_samples(win / "t.nettrace")
-    os.write(keyboard, key)
+    (win / "cancel").touch()
     assert until(lambda: shows(b"unchanged|differs"), "the end")[0] == b"unchanged"
     front.finish(None)
     assert win.summary()["stop_reason"] == reason

@@ -5,7 +5,6 @@
  *   winctl event PID NUMBER    delivers a console event: 0 Ctrl-C, 1 Ctrl-Break, 2 close
  *   winctl kill PID            as `taskkill /F /T`, which Wine lacks
  *   winctl kill-one PID        as `taskkill /F`
- *   winctl console COMMAND...  runs it, and says whether that changed the console's settings
  *   winctl inherited           prints its error mode, and whether it may write its output at will
  */
 #include <stdio.h>
@@ -40,29 +39,6 @@ static int run(const nt_strings *command, DWORD flags)
     /* Only eight bits of our own code reach a Unix parent. */
     fprintf(stderr, "exit code %lu\n", code);
     return (int)code;
-}
-
-static void read_settings(DWORD settings[4])
-{
-    GetConsoleMode(nt_standard_handle(0), &settings[0]);
-    GetConsoleMode(nt_standard_handle(2), &settings[1]);
-    settings[2] = GetConsoleCP();
-    settings[3] = GetConsoleOutputCP();
-}
-
-static int run_on_console(const nt_strings *command)
-{
-    DWORD before[4] = {0}, after[4] = {0};
-    const char *verdict;
-    int code;
-
-    read_settings(before);
-    nt_catch_console_events();
-    code = run(command, 0);
-    read_settings(after);
-    verdict = before[0] && !memcmp(before, after, sizeof(before)) ? "unchanged\n" : "differs\n";
-    nt_terminal_write(2, verdict, strlen(verdict));
-    return code;
 }
 
 /* Windows delivers an event by starting this thread. Wine has no other way for the last two. */
@@ -115,8 +91,6 @@ int main(int argc, char **argv)
     rest = (nt_strings){words.items + 1, words.count - 1};
     if (strcmp(words.items[0], "parent") == 0)
         return run(&rest, CREATE_NEW_PROCESS_GROUP);
-    if (strcmp(words.items[0], "console") == 0)
-        return run_on_console(&rest);
     if (strcmp(words.items[0], "event") == 0 && rest.count == 2)
         return deliver(strtoul(rest.items[0], NULL, 10), strtol(rest.items[1], NULL, 10));
     if (strcmp(words.items[0], "kill-one") == 0)

@@ -21,7 +21,9 @@ else:
         "8": TOOLS / "dotnet-windows-8.0.31/dotnet.exe",
         "10": TOOLS / "dotnet-windows-10.0.0/dotnet.exe",
     }
+WINHOST = WINCTL.with_name("winhost.exe")
 CTRL_C, CTRL_BREAK, CLOSE = 0, 1, 2
+ENDED_BY_CTRL_C = 0xC000013A if NATIVE else 0
 
 
 def dos(path):

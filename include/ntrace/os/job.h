@@ -21,8 +21,8 @@ typedef struct {
 
 /*
  * Starts the command with this process's environment, with what ntrace itself inherited, and with
- * the terminal that nt_relay_start_helper() passed on, if any. It gets a process group of its own,
- * unless that would shut it out of this process's terminal. Returns 0 or a libuv error.
+ * the terminal that nt_relay_start_helper() passed on, if any. On Unix it gets a process group
+ * of its own, unless that would shut it out of this process's terminal. Returns 0 or a libuv error.
  */
 int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job);
 
@@ -48,6 +48,12 @@ void nt_job_kill(nt_job *job);
 bool nt_job_group_lives(const nt_job *job);
 
 void nt_job_free(nt_job *job); /* leaves the processes alone; takes NULL */
+
+/*
+ * Processes that are known to be of this process's job, whoever their parents now are. Linux lists
+ * none, since its orphans become our children. The caller frees the array.
+ */
+size_t nt_job_list(uv_pid_t **pids);
 
 /* For a process that did not start the job: whether any member that has `port` is left. */
 bool nt_job_has_members(const char *port);

@@ -8,7 +8,7 @@
  * session and is the command's parent. It also keeps the pseudo-terminal open, so the front, the
  * recorder and the guard can all die without hanging up the command.
  *
- * Windows needs none of this, since a process group shares the console but not its Ctrl-C.
+ * Windows relays nothing, and holds Ctrl-C back in other ways, which win/terminal.c lists.
  */
 #ifndef NT_OS_TERMINAL_H
 #define NT_OS_TERMINAL_H

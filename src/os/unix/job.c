@@ -33,6 +33,8 @@ struct nt_job {
     bool looked_empty;
 };
 
+static const nt_job *current;
+
 static void redirect(const nt_job_options *options)
 {
     if (!options->gets_stdin) {
@@ -248,7 +250,7 @@ int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
     result = NT_MIN(fresh->pid, 0);
     if (result)
         nt_job_free(fresh);
-    *job = result ? NULL : fresh;
+    current = *job = result ? NULL : fresh;
     return result;
 }
 
@@ -267,6 +269,20 @@ uint64_t nt_job_cpu_time(const nt_job *job)
 uv_pid_t nt_job_pid(const nt_job *job)
 {
     return job->pid;
+}
+
+size_t nt_job_list(uv_pid_t **pids)
+{
+    size_t all, count = 0;
+
+    *pids = NULL;
+    if (!current || current->adopts || current->group_ended)
+        return 0;
+    all = nt_process_list(pids);
+    for (size_t i = 0; i < all; i++)
+        if (getpgid((*pids)[i]) == current->pid)
+            (*pids)[count++] = (*pids)[i];
+    return count;
 }
 
 void nt_job_signal(nt_job *job, int number)
@@ -313,5 +329,6 @@ void nt_job_free(nt_job *job)
         close(job->host_socket);
     if (job->master >= 0)
         close(job->master);
+    current = NULL;
     nt_handle_free(job);
 }

@@ -1,22 +1,27 @@
 /*
  * `taskkill /T` and Stop-Job follow parents' ids, so a helper is started through a copy of itself
- * that exits at once. A token is the value of an inherited pipe handle; RELAY marks that copy's.
+ * that exits at once. A token is the value of an inherited pipe handle. RELAY marks that copy's,
+ * and OWN_CONSOLE with two code pages says that the console is the helper's own.
  */
 #include "ntrace/os/helper.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <io.h>
+#include <string.h>
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/process.h"
 #include "win.h"
 
 #define RELAY "relay:"
+#define OWN_CONSOLE "console:"
 
 struct nt_helper {
     bool had_console;
 };
+
+static bool has_own_console;
 
 /* Runs `ntrace COMMAND TOKEN WORD...`. The caller closes `process`. */
 static int run_self(const char *command, const char *role, HANDLE connection, char *const *words,
@@ -26,7 +31,8 @@ static int run_self(const char *command, const char *role, HANDLE connection, ch
     nt_spawn_options options = {
         .program = program,
         /* Where we have no console, a child would open a window for its own. */
-        .flags = CREATE_NEW_PROCESS_GROUP | (nt_has_console() ? 0 : DETACHED_PROCESS),
+        .flags = CREATE_NEW_PROCESS_GROUP | (nt_has_console() ? 0 : DETACHED_PROCESS) |
+                 (nt_skip_prefix(role, RELAY OWN_CONSOLE) ? CREATE_NO_WINDOW : 0),
         .standard = {nt_standard_handle(0), nt_standard_handle(1), nt_standard_handle(2)},
         .extra = connection};
     PROCESS_INFORMATION child;
@@ -61,7 +67,7 @@ static int await_relay(HANDLE relay)
     return (int)code <= 0 && (int)code > UV_EOF ? (int)code : UV_EIO;
 }
 
-uv_file nt_helper_start(const char *command, const nt_strings *arguments)
+static uv_file start(const char *command, const char *role, const nt_strings *arguments)
 {
     HANDLE ours, theirs, relay;
     int result = nt_pipe_pair(&ours, &theirs);
@@ -69,7 +75,7 @@ uv_file nt_helper_start(const char *command, const nt_strings *arguments)
     if (result)
         return result;
     SetHandleInformation(theirs, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
-    result = run_self(command, RELAY, theirs, arguments->items, arguments->count, &relay);
+    result = run_self(command, role, theirs, arguments->items, arguments->count, &relay);
     if (!result)
         result = await_relay(relay);
     CloseHandle(theirs);
@@ -78,32 +84,64 @@ uv_file nt_helper_start(const char *command, const nt_strings *arguments)
     return result ? result : nt_own_handle(ours);
 }
 
-static void relay_and_exit(HANDLE connection)
+uv_file nt_helper_start(const char *command, const nt_strings *arguments)
+{
+    return start(command, RELAY, arguments);
+}
+
+/* A program encodes its output by the console's code page, even into a pipe. */
+uv_file nt_helper_start_on_own_console(const char *command, const nt_strings *arguments)
+{
+    char *role = nt_format(RELAY OWN_CONSOLE "%u:%u:", GetConsoleCP(), GetConsoleOutputCP());
+    uv_file connection = start(command, role, arguments);
+
+    free(role);
+    return connection;
+}
+
+bool nt_helper_has_own_console(void)
+{
+    return has_own_console;
+}
+
+static void take_console(const char *code_pages)
+{
+    char *rest;
+
+    has_own_console = true;
+    SetConsoleCP(strtoul(code_pages, &rest, 10));
+    SetConsoleOutputCP(strtoul(rest + (*rest == ':'), NULL, 10));
+}
+
+static void relay_and_exit(const char *role, HANDLE connection)
 {
     nt_strings words = {0};
     HANDLE helper;
 
     nt_split_command_line(GetCommandLineW(), &words);
-    exit(words.count < 3
-             ? UV_EINVAL
-             : run_self(words.items[1], "", connection, words.items + 3, words.count - 3, &helper));
+    exit(words.count < 3 ? UV_EINVAL
+                         : run_self(words.items[1], role, connection, words.items + 3,
+                                    words.count - 3, &helper));
 }
 
 nt_helper *nt_helper_begin(const char *token, uv_file *connection)
 {
-    const char *relayed = nt_skip_prefix(token, RELAY);
+    const char *relayed = nt_skip_prefix(token, RELAY), *colon = strrchr(token, ':');
+    const char *value = colon ? colon + 1 : token, *code_pages = nt_skip_prefix(token, OWN_CONSOLE);
     nt_helper *helper;
     nt_error ignored;
     uint64_t number;
     HANDLE pipe;
 
-    if (nt_parse_number(relayed ? relayed : token, INT32_MAX, &number, &ignored))
+    if (nt_parse_number(value, INT32_MAX, &number, &ignored))
         return NULL;
     pipe = LongToHandle((long)number);
     if (GetFileType(pipe) != FILE_TYPE_PIPE)
         return NULL;
     if (relayed)
-        relay_and_exit(pipe);
+        relay_and_exit(nt_strndup(relayed, (size_t)(value - relayed)), pipe);
+    if (code_pages)
+        take_console(code_pages);
     SetHandleInformation(pipe, HANDLE_FLAG_INHERIT, 0);
     *connection = nt_own_handle(pipe);
     helper = nt_alloc(1, sizeof(*helper));

@@ -3,6 +3,7 @@
 #include "win.h"
 
 #define PIPE_PERIOD_MS 50
+#define CTRL_C 3
 
 nt_stdin_kind nt_kind_of_stdin(void)
 {
@@ -12,6 +13,30 @@ nt_stdin_kind nt_kind_of_stdin(void)
     if (GetConsoleMode(input, &mode))
         return NT_STDIN_TERMINAL;
     return GetFileType(input) == FILE_TYPE_PIPE ? NT_STDIN_PIPE : NT_STDIN_OTHER;
+}
+
+static SRWLOCK lock = SRWLOCK_INIT;
+static bool wants_ctrl_c, is_reading, has_changed_mode;
+
+/* The mode is changed only during a read, since the key would otherwise be lost. */
+static void set(bool *flag, bool value)
+{
+    HANDLE console = nt_standard_handle(0);
+    DWORD mode;
+
+    AcquireSRWLockExclusive(&lock);
+    *flag = value;
+    if (has_changed_mode != (wants_ctrl_c && is_reading) && GetConsoleMode(console, &mode)) {
+        SetConsoleMode(console, has_changed_mode ? mode | ENABLE_PROCESSED_INPUT
+                                                 : mode & ~(DWORD)ENABLE_PROCESSED_INPUT);
+        has_changed_mode = !has_changed_mode && (mode & ENABLE_PROCESSED_INPUT);
+    }
+    ReleaseSRWLockExclusive(&lock);
+}
+
+void nt_hold_ctrl_c(bool holds)
+{
+    set(&wants_ctrl_c, holds);
 }
 
 /* Key presses come in any console mode, and leave no half-read line behind for the shell. */
@@ -25,6 +50,10 @@ static int read_key(HANDLE console)
 
         if (!count || record.EventType != KEY_EVENT || !key->bKeyDown)
             continue;
+        if (key->uChar.UnicodeChar == CTRL_C && has_changed_mode) {
+            nt_hold_ctrl_c(false);
+            nt_report_ctrl_c();
+        }
         if (key->uChar.UnicodeChar == '\r' || key->uChar.UnicodeChar == '\n')
             return '\n';
         if (key->uChar.UnicodeChar >= ' ')
@@ -39,8 +68,14 @@ int nt_input_read_byte(void)
     unsigned char byte;
     DWORD count;
 
-    if (nt_kind_of_stdin() == NT_STDIN_TERMINAL)
-        return read_key(input);
+    if (nt_kind_of_stdin() == NT_STDIN_TERMINAL) {
+        int key;
+
+        set(&is_reading, true);
+        key = read_key(input);
+        set(&is_reading, false);
+        return key;
+    }
     /* A blocked read would hold up every process that so much as asks what this pipe is. */
     while (PeekNamedPipe(input, NULL, 0, NULL, &count, NULL) && !count)
         Sleep(PIPE_PERIOD_MS);

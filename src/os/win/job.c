@@ -1,58 +1,52 @@
 /*
- * The command runs in a new process group, which turns Ctrl-C off for it, and in a job object that
- * only counts: closing it kills nothing, and a descendant that asks to leave it may.
+ * The command shares our process group, since one of its own would turn Ctrl-C off for it and for
+ * all that it starts. terminal.c says what holds that key back until the traces are final.
  */
 #include "ntrace/os/job.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "ntrace/base/random.h"
 #include "ntrace/base/units.h"
 #include "win.h"
 
-#define MEMBERS_PERIOD (100 * NT_MILLISECOND)
-#define LEAVERS_PERIOD NT_SECOND
+#define MEMBERS_PERIOD (250 * NT_MILLISECOND)
 #define KILLED_CODE 1 /* as after `taskkill /F` */
 
 struct nt_job {
     nt_job_options options;
-    HANDLE object;
-    HANDLE process; /* while it is open, no other process or group gets its id */
+    nt_members *members;
+    HANDLE process; /* while it is open, no other process gets its id */
     DWORD pid;
+    bool owns_console; /* none but the job is on it, so its events miss the job's caller */
     nt_wait *exit;
-    nt_timer *members;
+    nt_timer *look;
 };
 
-typedef union {
-    JOBOBJECT_BASIC_PROCESS_ID_LIST head;
-    ULONG_PTR room[512];
-} member_list;
+static nt_job *current;
 
-/* The first few hundred members. */
-static size_t list_members(const nt_job *job, member_list *list, const ULONG_PTR **pids)
+size_t nt_job_list(uv_pid_t **pids)
 {
-    list->head.NumberOfProcessIdsInList = 0;
-    QueryInformationJobObject(job->object, JobObjectBasicProcessIdList, list, sizeof(*list), NULL);
-    *pids = list->room + offsetof(JOBOBJECT_BASIC_PROCESS_ID_LIST, ProcessIdList) / sizeof(**pids);
-    return list->head.NumberOfProcessIdsInList;
+    *pids = NULL;
+    return current ? nt_members_list(current->members, pids) : 0;
 }
 
-/* Windows may count a process that has exited for as long as it is open, as the command is. */
 bool nt_job_group_lives(const nt_job *job)
 {
-    member_list list;
-    const ULONG_PTR *pids;
-    size_t count = list_members(job, &list, &pids);
+    uv_pid_t *pids = NULL;
+    bool lives = job->exit || nt_members_list(job->members, &pids);
 
-    return job->exit || count > 1 || (count == 1 && pids[0] != job->pid);
+    free(pids);
+    return lives;
 }
 
-/* Polled, because Windows does not promise to deliver a job's notifications. */
 static void look_for_members(void *owner)
 {
     nt_job *job = owner;
 
-    if (nt_job_group_lives(job))
-        nt_timer_start(job->members, MEMBERS_PERIOD);
-    else if (job->options.port && nt_job_has_members(job->options.port))
-        nt_timer_start(job->members, LEAVERS_PERIOD);
+    if (nt_job_group_lives(job) || (job->options.port && nt_job_has_members(job->options.port)))
+        nt_timer_start(job->look, MEMBERS_PERIOD);
     else
         job->options.emptied(job->options.owner);
 }
@@ -65,7 +59,7 @@ static void on_exit_of_command(void *owner)
     nt_wait_free(job->exit);
     job->exit = NULL;
     GetExitCodeProcess(job->process, &code);
-    nt_timer_start(job->members, 0);
+    nt_timer_start(job->look, 0);
     job->options.exited(job->options.owner, code);
 }
 
@@ -85,17 +79,22 @@ static HANDLE reopen_at_end(HANDLE file)
     return plain;
 }
 
+/* A hidden console still carries events, and keeps the command's children from opening windows. */
+static bool needs_console(const nt_job_options *options)
+{
+    return options->detached || !nt_has_console();
+}
+
 static int spawn_suspended(const nt_job_options *options, PROCESS_INFORMATION *child)
 {
-    nt_spawn_options spawn = {.flags = CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP};
+    nt_spawn_options spawn = {.flags = CREATE_SUSPENDED};
     HANDLE output = options->output >= 0 ? uv_get_osfhandle(options->output) : NULL;
     HANDLE reopened = output ? reopen_at_end(output) : NULL;
     nt_buf line = {0};
     char *program;
     int result = nt_make_command(options->command, &program, &line);
 
-    /* A hidden console of its own still carries Ctrl-Break, and keeps its children windowless. */
-    if (options->detached || !nt_has_console())
+    if (needs_console(options))
         spawn.flags |= CREATE_NO_WINDOW;
     spawn.program = program;
     spawn.line = line.data;
@@ -113,35 +112,29 @@ static int spawn_suspended(const nt_job_options *options, PROCESS_INFORMATION *c
 
 int nt_job_start(uv_loop_t *loop, const nt_job_options *options, nt_job **job)
 {
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {0};
-    HANDLE object = CreateJobObjectW(NULL, NULL);
     PROCESS_INFORMATION child;
     nt_job *fresh;
+    char mark[17];
     int result;
 
-    *job = NULL;
-    if (!object)
-        return nt_last_error();
+    snprintf(mark, sizeof(mark), "%016" PRIx64, nt_random());
+    uv_os_setenv(NT_JOB_VARIABLE, mark);
     result = spawn_suspended(options, &child);
-    if (result) {
-        CloseHandle(object);
+    uv_os_unsetenv(NT_JOB_VARIABLE);
+    *job = NULL;
+    if (result)
         return result;
-    }
     fresh = nt_alloc(1, sizeof(*fresh));
     fresh->options = *options;
     fresh->process = child.hProcess;
     fresh->pid = child.dwProcessId;
-    fresh->object = object;
-    limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
-    SetInformationJobObject(fresh->object, JobObjectExtendedLimitInformation, &limits,
-                            sizeof(limits));
-    /* If an outer job forbids this one, the command runs anyway and is followed by its port. */
-    AssignProcessToJobObject(fresh->object, child.hProcess);
+    fresh->owns_console = needs_console(options) || nt_helper_has_own_console();
+    fresh->members = nt_members_new(child.hProcess, mark);
     ResumeThread(child.hThread);
     CloseHandle(child.hThread);
-    fresh->members = nt_timer_new(loop, look_for_members, fresh);
+    fresh->look = nt_timer_new(loop, look_for_members, fresh);
     fresh->exit = nt_wait_start(loop, child.hProcess, on_exit_of_command, fresh);
-    *job = fresh;
+    *job = current = fresh;
     return 0;
 }
 
@@ -156,45 +149,35 @@ uv_pid_t nt_job_pid(const nt_job *job)
     return (uv_pid_t)job->pid;
 }
 
+/* The job object counts nothing if the command could not be put into it. */
 uint64_t nt_job_cpu_time(const nt_job *job)
 {
-    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION all = {0};
-    FILETIME created, exited, kernel, user;
-    uint64_t ticks, own = 0; /* of 100 ns */
+    uint64_t all = nt_members_cpu_time(job->members), own = nt_cpu_time_of(job->process);
 
-    QueryInformationJobObject(job->object, JobObjectBasicAccountingInformation, &all, sizeof(all),
-                              NULL);
-    ticks = (uint64_t)(all.TotalUserTime.QuadPart + all.TotalKernelTime.QuadPart);
-    /* The job object counts nothing if the command could not be put into it. */
-    if (GetProcessTimes(job->process, &created, &exited, &kernel, &user))
-        own = (((uint64_t)kernel.dwHighDateTime + user.dwHighDateTime) << 32) +
-              kernel.dwLowDateTime + user.dwLowDateTime;
-    return NT_MAX(ticks, own) * 100;
+    return NT_MAX(all, own);
 }
 
-/* A console event can be sent only from the console that it is for. */
-static bool send_break_through(const nt_job *job, DWORD member)
+/* An event can be sent only from the console that it is for. Group 0 is all that are on that. */
+static bool send_through(uv_pid_t member, DWORD event, DWORD group)
 {
     bool sent;
 
-    if (!AttachConsole(member))
-        return GetLastError() == ERROR_ACCESS_DENIED && nt_has_console() &&
-               GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, job->pid);
-    nt_catch_console_events(); /* attaching drops our handlers */
-    sent = GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, job->pid);
+    if (!AttachConsole((DWORD)member))
+        return false;
+    sent = nt_raise_console_event(event, group);
     FreeConsole();
     return sent;
 }
 
-static bool send_break_to_members(const nt_job *job)
+static bool send_to_members(const nt_job *job, DWORD event, DWORD group)
 {
-    member_list list;
-    const ULONG_PTR *pids;
-    size_t count = list_members(job, &list, &pids);
+    uv_pid_t *pids;
+    size_t count = nt_members_list(job->members, &pids);
     bool sent = false;
 
     for (size_t i = 0; i < count && !sent; i++)
-        sent = send_break_through(job, (DWORD)pids[i]);
+        sent = send_through(pids[i], event, group);
+    free(pids);
     return sent;
 }
 
@@ -213,30 +196,35 @@ static bool close_windows(const nt_job *job)
     return asked;
 }
 
-static void terminate(const nt_job *job, UINT code)
-{
-    TerminateJobObject(job->object, code);
-    TerminateProcess(job->process, code);
-}
-
 /* What cannot be asked ends as it would after a Ctrl-C that it did not handle. */
-void nt_job_ask_to_end(nt_job *job)
+static void ask(nt_job *job, DWORD event, DWORD group)
 {
     bool closed;
 
-    if (job->exit && send_break_through(job, job->pid))
+    if (job->exit && send_through((uv_pid_t)job->pid, event, group))
         return;
     /* An event on a descendant's console succeeds, though it misses the command. */
     closed = close_windows(job);
-    if (!send_break_to_members(job) && !closed)
-        terminate(job, STATUS_CONTROL_C_EXIT);
+    if (!send_to_members(job, event, group) && !closed)
+        nt_members_terminate(job->members, STATUS_CONTROL_C_EXIT);
 }
 
-/* Ctrl-C cannot be aimed at a group. A closing console tells its processes by itself. */
+/*
+ * Not with Ctrl-Break, on which PowerShell enters its debugger. Only a helper leads a group, and
+ * only one that has left its console can attach to the job's.
+ */
+void nt_job_ask_to_end(nt_job *job)
+{
+    ask(job, CTRL_C_EVENT, job->owns_console ? 0 : GetCurrentProcessId());
+}
+
+/* On a shared console the job has had each event too. A closing one ends us, and so the job. */
 void nt_job_signal(nt_job *job, int number)
 {
-    if (number != NT_SIGNAL_OF(CTRL_CLOSE_EVENT))
-        nt_job_ask_to_end(job);
+    if (number == NT_SIGNAL_OF_KEY)
+        ask(job, CTRL_C_EVENT, 0);
+    else if (job->owns_console && number != NT_SIGNAL_OF(CTRL_CLOSE_EVENT))
+        ask(job, (DWORD)(number - NT_SIGNAL_OF(0)), 0);
 }
 
 void nt_job_continue(nt_job *job)
@@ -246,7 +234,7 @@ void nt_job_continue(nt_job *job)
 
 void nt_job_kill(nt_job *job)
 {
-    terminate(job, KILLED_CODE);
+    nt_members_terminate(job->members, KILLED_CODE);
 }
 
 void nt_job_free(nt_job *job)
@@ -254,8 +242,9 @@ void nt_job_free(nt_job *job)
     if (!job)
         return;
     nt_wait_free(job->exit);
-    nt_timer_free(job->members);
+    nt_timer_free(job->look);
+    nt_members_free(job->members);
     CloseHandle(job->process);
-    CloseHandle(job->object);
+    current = NULL;
     free(job);
 }

@@ -180,18 +180,37 @@ uint64_t nt_process_inner_pid(uv_pid_t pid)
     return (DWORD)pid;
 }
 
+uint64_t nt_steps(FILETIME time)
+{
+    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+}
+
+uint64_t nt_birth_of(HANDLE process)
+{
+    FILETIME born = {0}, unused[3];
+
+    GetProcessTimes(process, &born, &unused[0], &unused[1], &unused[2]);
+    return nt_steps(born);
+}
+
+uint64_t nt_cpu_time_of(HANDLE process)
+{
+    FILETIME unused[2], kernel = {0}, user = {0};
+
+    GetProcessTimes(process, &unused[0], &unused[1], &kernel, &user);
+    return (nt_steps(kernel) + nt_steps(user)) * 100;
+}
+
 /* 0 if unknown. */
 static uint64_t start_time(uv_pid_t pid)
 {
     int ignored;
     HANDLE process = open_process(pid, 0, &ignored);
-    FILETIME started = {0}, unused[3];
+    uint64_t born = process ? nt_birth_of(process) : 0;
 
-    if (process) {
-        GetProcessTimes(process, &started, &unused[0], &unused[1], &unused[2]);
+    if (process)
         CloseHandle(process);
-    }
-    return (uint64_t)started.dwHighDateTime << 32 | started.dwLowDateTime;
+    return born;
 }
 
 /* A process keeps its parent's id after that has gone, and the id may be a newer one's by now. */

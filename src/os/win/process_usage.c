@@ -6,7 +6,6 @@
 #include <psapi.h>
 #include <winternl.h>
 
-/* A FILETIME counts in steps of 100 ns, from 1601. */
 #define STEPS_BEFORE_1970 UINT64_C(116444736000000000)
 #define STEPS_IN_A_MILLISECOND 10000
 
@@ -34,16 +33,10 @@ void nt_process_meter_close(nt_process_meter *meter)
     free(meter);
 }
 
-static uint64_t steps(FILETIME time)
-{
-    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
-}
-
 void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
 {
     PROCESS_BASIC_INFORMATION basics;
     PROCESS_MEMORY_COUNTERS memory;
-    FILETIME started, ended, kernel, user;
     DWORD code = 0;
 
     usage->has_ended = WaitForSingleObject(meter->process, 0) == WAIT_OBJECT_0;
@@ -53,10 +46,8 @@ void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
     if (NtQueryInformationProcess(meter->process, ProcessBasicInformation, &basics, sizeof(basics),
                                   NULL) >= 0)
         usage->parent = (uv_pid_t)((const ULONG_PTR *)(&basics + 1))[-1];
-    if (GetProcessTimes(meter->process, &started, &ended, &kernel, &user)) {
-        usage->start_time = (steps(started) - STEPS_BEFORE_1970) / STEPS_IN_A_MILLISECOND;
-        usage->cpu = (steps(kernel) + steps(user)) * 100;
-    }
+    usage->start_time = (nt_birth_of(meter->process) - STEPS_BEFORE_1970) / STEPS_IN_A_MILLISECOND;
+    usage->cpu = nt_cpu_time_of(meter->process);
     if (!usage->has_ended && GetProcessMemoryInfo(meter->process, &memory, sizeof(memory))) {
         usage->memory = memory.WorkingSetSize;
         usage->peak_memory = memory.PeakWorkingSetSize;

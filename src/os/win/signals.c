@@ -8,29 +8,41 @@
 
 struct nt_signals {
     uv_async_t wake;
-    volatile LONG pending; /* a bit for each event */
+    volatile LONG pending; /* a bit for each number */
     nt_signal_cb *callback;
     void *owner;
 };
 
-static const char *const names[] = {[CTRL_C_EVENT] = "Ctrl-C",
-                                    [CTRL_BREAK_EVENT] = "Ctrl-Break",
-                                    [CTRL_CLOSE_EVENT] = "console close"};
+#define ECHO_TIMEOUT_MS 1000
+
+static const char *const names[] = {[NT_SIGNAL_OF(CTRL_C_EVENT)] = "Ctrl-C",
+                                    [NT_SIGNAL_OF(CTRL_BREAK_EVENT)] = "Ctrl-Break",
+                                    [NT_SIGNAL_OF(CTRL_CLOSE_EVENT)] = "console close",
+                                    [NT_SIGNAL_OF_KEY] = "Ctrl-C"};
 
 static SRWLOCK lock = SRWLOCK_INIT;
 static nt_signals *watching;
+static volatile LONG echo; /* the number of an event that ntrace itself has raised, or will */
+
+static void report(int number)
+{
+    AcquireSRWLockExclusive(&lock);
+    if (watching) {
+        InterlockedOr(&watching->pending, 1L << number);
+        uv_async_send(&watching->wake);
+    }
+    ReleaseSRWLockExclusive(&lock);
+}
 
 /* On a thread that the system starts. */
 static BOOL WINAPI on_console_event(DWORD event)
 {
-    if (event >= NT_COUNT(names))
+    LONG number = (LONG)NT_SIGNAL_OF(event);
+
+    if (event > CTRL_CLOSE_EVENT)
         return FALSE;
-    AcquireSRWLockExclusive(&lock);
-    if (watching) {
-        InterlockedOr(&watching->pending, 1L << event);
-        uv_async_send(&watching->wake);
-    }
-    ReleaseSRWLockExclusive(&lock);
+    if (InterlockedCompareExchange(&echo, 0, number) != number)
+        report(number);
     if (event == CTRL_CLOSE_EVENT)
         Sleep(INFINITE); /* to return is to be killed at once, rather than in five seconds */
     return TRUE;
@@ -39,6 +51,28 @@ static BOOL WINAPI on_console_event(DWORD event)
 void nt_catch_console_events(void)
 {
     SetConsoleCtrlHandler(on_console_event, TRUE);
+}
+
+/* Attaching to a console and leaving it both drop our handler, so the echo must come in between. */
+bool nt_raise_console_event(DWORD event, DWORD group)
+{
+    bool is_raised;
+
+    nt_catch_console_events();
+    InterlockedExchange(&echo, (LONG)NT_SIGNAL_OF(event));
+    is_raised = GenerateConsoleCtrlEvent(event, group);
+    for (ULONGLONG end = GetTickCount64() + ECHO_TIMEOUT_MS;
+         is_raised && echo && GetTickCount64() < end;)
+        Sleep(1);
+    InterlockedExchange(&echo, 0);
+    return is_raised;
+}
+
+/* The recorder raises the event once the traces are final. */
+void nt_report_ctrl_c(void)
+{
+    InterlockedExchange(&echo, NT_SIGNAL_OF(CTRL_C_EVENT));
+    report(NT_SIGNAL_OF_KEY);
 }
 
 static void set_watching(nt_signals *signals)
@@ -51,11 +85,11 @@ static void set_watching(nt_signals *signals)
 static void on_wake(uv_async_t *handle)
 {
     nt_signals *signals = NT_OWNER(handle, nt_signals, wake);
-    LONG events = InterlockedExchange(&signals->pending, 0);
+    LONG numbers = InterlockedExchange(&signals->pending, 0);
 
-    for (int event = 0; event < (int)NT_COUNT(names) && watching; event++)
-        if (events & (1L << event))
-            signals->callback(signals->owner, NT_SIGNAL_STOP, NT_SIGNAL_OF(event));
+    for (int number = 1; number < (int)NT_COUNT(names) && watching; number++)
+        if (numbers & (1L << number))
+            signals->callback(signals->owner, NT_SIGNAL_STOP, number);
 }
 
 nt_signals *nt_signals_watch(uv_loop_t *loop, int mark, nt_signal_cb *callback, void *owner)
@@ -68,13 +102,16 @@ nt_signals *nt_signals_watch(uv_loop_t *loop, int mark, nt_signal_cb *callback, 
     uv_async_init(loop, &signals->wake, on_wake);
     set_watching(signals);
     nt_catch_console_events();
-    SetConsoleCtrlHandler(NULL, FALSE); /* `start /b` turns Ctrl-C off unasked */
+    /* `start /b`, Git Bash and a new process group turn Ctrl-C off unasked, for the job too. */
+    SetConsoleCtrlHandler(NULL, FALSE);
     return signals;
 }
 
 void nt_signals_free(nt_signals *signals)
 {
     set_watching(NULL);
+    if (echo) /* the command ended first, but the script that called us is still owed the key */
+        nt_raise_console_event(CTRL_C_EVENT, 0);
     nt_handle_free(signals);
 }
 
@@ -106,8 +143,6 @@ int nt_signal_for_marks(const char *text)
 
 char *nt_signal_name(int number)
 {
-    for (int event = 0; event < (int)NT_COUNT(names); event++)
-        if (NT_SIGNAL_OF(event) == number)
-            return nt_strdup(names[event]);
-    return nt_format("signal %d", number);
+    return number > 0 && number < (int)NT_COUNT(names) ? nt_strdup(names[number])
+                                                       : nt_format("signal %d", number);
 }

@@ -10,21 +10,14 @@ NTSTATUS NTAPI NtGetNextThread(HANDLE process, HANDLE thread, ACCESS_MASK access
 
 typedef HRESULT WINAPI describe_fn(HANDLE thread, wchar_t **description);
 
-static uint64_t nanoseconds(FILETIME time)
-{
-    return ((uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime) * 100;
-}
-
 uint64_t nt_read_process_clock(uv_pid_t pid)
 {
     HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, (DWORD)pid);
-    FILETIME unused[2], kernel = {0}, user = {0};
+    uint64_t time = process ? nt_cpu_time_of(process) : 0;
 
-    if (process) {
-        GetProcessTimes(process, &unused[0], &unused[1], &kernel, &user);
+    if (process)
         CloseHandle(process);
-    }
-    return nanoseconds(kernel) + nanoseconds(user);
+    return time;
 }
 
 size_t nt_list_threads(uv_pid_t pid, uint64_t **ids)
@@ -76,8 +69,8 @@ bool nt_read_thread(uv_pid_t pid, uint64_t id, const uint64_t *last_total,
     is_news = GetProcessIdOfThread(thread) == (DWORD)pid &&
               GetThreadTimes(thread, &unused[0], &unused[1], &kernel, &user);
     if (is_news) {
-        reading->kernel = nanoseconds(kernel);
-        reading->total = reading->kernel + nanoseconds(user);
+        reading->kernel = nt_steps(kernel) * 100;
+        reading->total = reading->kernel + nt_steps(user) * 100;
         is_news = !last_total || reading->total != *last_total;
     }
     if (is_news)

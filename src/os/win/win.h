@@ -16,6 +16,26 @@ int nt_last_error(void); /* never 0 */
 /* Appends the words of a command line, the program first. */
 void nt_split_command_line(const wchar_t *line, nt_strings *words);
 
+/* process.c. A FILETIME counts in steps of 100 ns, from 1601. Each gives 0 if it cannot tell. */
+uint64_t nt_steps(FILETIME time);
+uint64_t nt_birth_of(HANDLE process);    /* in steps */
+uint64_t nt_cpu_time_of(HANDLE process); /* in nanoseconds */
+
+/* members.c: a suspended command, and all that will descend from it. */
+#define NT_JOB_VARIABLE "NTRACE_JOB" /* the command has `mark` in it, and no other process */
+typedef struct nt_members nt_members;
+nt_members *nt_members_new(HANDLE command, const char *mark);
+size_t nt_members_list(nt_members *members, uv_pid_t **pids); /* as nt_job_list() */
+uint64_t nt_members_cpu_time(const nt_members *members);      /* in nanoseconds */
+void nt_members_terminate(nt_members *members, UINT code);
+void nt_members_free(nt_members *members); /* leaves the processes alone */
+
+/* helper.c */
+
+/* Is nt_helper_start(), but onto a hidden console that has the code pages of ours. */
+uv_file nt_helper_start_on_own_console(const char *command, const nt_strings *arguments);
+bool nt_helper_has_own_console(void); /* whether this process was started in that way */
+
 /* path.c: nt_native_path(), widened. The caller frees it. */
 wchar_t *nt_widen_path(const char *path);
 
@@ -64,6 +84,12 @@ uv_file nt_own_handle(HANDLE handle);             /* a descriptor that owns it, 
 
 /* signals.c */
 #define NT_SIGNAL_OF(event) ((event) + 1) /* the number that os/signals.h gives it */
+#define NT_SIGNAL_OF_KEY 4                /* a Ctrl-C that the console has not sent to anyone */
 void nt_catch_console_events(void);       /* from now on none of them ends this process */
+bool nt_raise_console_event(DWORD event, DWORD group); /* which this process takes no notice of */
+void nt_report_ctrl_c(void);                           /* that was read as a key */
+
+/* input.c: while this is on, and until it is pressed, Ctrl-C is a key to nt_input_read_byte(). */
+void nt_hold_ctrl_c(bool holds);
 
 #endif

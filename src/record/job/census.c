@@ -6,6 +6,7 @@
 #include "ntrace/base/map.h"
 #include "ntrace/base/units.h"
 #include "ntrace/ipc/discover.h"
+#include "ntrace/os/job.h"
 #include "ntrace/os/limits.h"
 #include "ntrace/os/process_usage.h"
 #include "ntrace/os/secrets.h"
@@ -254,10 +255,33 @@ static void find_children(nt_census *census)
     free(pids);
 }
 
+/* Those whose parents came and went between two looks, where that does not make them ours. */
+static void find_orphans(nt_census *census)
+{
+    uv_pid_t *pids;
+    size_t count = nt_job_list(&pids);
+
+    for (size_t i = 0; i < count; i++) {
+        nt_process_usage usage = {0};
+        nt_process_meter *meter =
+            is_running_member(census, pids[i]) ? NULL : open_meter(census, pids[i]);
+
+        if (meter)
+            nt_process_meter_read(meter, &usage);
+        if (meter && !usage.has_ended)
+            enrol(census, pids[i], meter);
+        else
+            nt_process_meter_close(meter);
+    }
+    free(pids);
+}
+
 static void look(nt_census *census)
 {
-    if (census->follows_children)
+    if (census->follows_children) {
         find_children(census);
+        find_orphans(census);
+    }
     NT_LIST_EACH (link, &census->members) {
         nt_member *member = member_at(link);
 
