@@ -11,6 +11,13 @@ inputs:
     required: true
   options:
     description: More options of `ntrace collect`, such as `--stop-on hang=2m`, written the same way.
+  timeout-minutes:
+    description: >-
+      Ends the command after this long, with a verdict. Use it in place of the step's own
+      timeout-minutes, which also cancels the upload.
+  upload:
+    description: Set it to false if a later step uploads the output `traces`.
+    default: "true"
   working-directory:
     description: Where the command runs.
     default: .
@@ -42,6 +49,7 @@ runs:
       env:
         NTRACE_PROGRAM: ${{ steps.prepare.outputs.program }}
         NTRACE_TRACES: ${{ steps.prepare.outputs.traces }}
+        NTRACE_MINUTES: ${{ inputs.timeout-minutes }}
         NTRACE_OPTIONS: ${{ inputs.options }}
         NTRACE_COMMAND: ${{ inputs.command }}
       run: exec "$GITHUB_ACTION_PATH/scripts/action" collect
@@ -52,10 +60,11 @@ runs:
       env:
         NTRACE_PROGRAM: ${{ steps.prepare.outputs.program }}
         NTRACE_TRACES: ${{ steps.prepare.outputs.traces }}
+        NTRACE_UPLOAD: ${{ inputs.upload }}
       run: exec "$GITHUB_ACTION_PATH/scripts/action" finish
 
     - if: always() && steps.finish.outputs.upload == 'true'
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact-name || steps.prepare.outputs.name }}
         path: ${{ steps.prepare.outputs.traces }}

@@ -4,6 +4,7 @@ A job is cancelled in the step during which the file "hanging" appears.
 """
 
 import contextlib
+import json
 import os
 import re
 import shlex
@@ -132,13 +133,17 @@ def run_on_gitlab(box, job, cancel=signal_the_group):
     return state, contents(box / job["artifacts"]["paths"][0])
 
 
+def as_input(value):
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 class Action:
     """A composite action, as GitHub runs it. It knows only the expressions of action.yml."""
 
     def __init__(self, box, path, **inputs):
         self.box, self.spec = box, yaml.safe_load(path.read_text())
         self.values = {
-            f"inputs.{name}": inputs.pop(name, about.get("default", ""))
+            f"inputs.{name}": as_input(inputs.pop(name, about.get("default", "")))
             for name, about in self.spec["inputs"].items()
         }
         assert not inputs
@@ -175,10 +180,16 @@ class Action:
             self.values[f"steps.{step['id']}.outputs.{name}"] = value
         return outcome
 
-    def run(self):
-        """Returns how it ended, and {artifact: {file: content}}."""
+    def output(self, name):
+        return self.fill(self.spec["outputs"][name]["value"])
+
+    def run(self, times_out=False):
+        """Returns how it ended, and {artifact: {file: content}}. A step's timeout cancels even the
+        parts that say always(), but leaves the outputs (CompositeActionHandler.cs)."""
         state, uploaded, self.log = "success", {}, ""
         for step in self.spec["runs"]["steps"]:
+            if times_out and state == "cancelled":
+                return "failure", uploaded
             if self.is_due(step, state) and "run" in step:
                 outcome = self.run_script(step)
                 state = outcome if state == "success" else state

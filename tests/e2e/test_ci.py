@@ -23,6 +23,7 @@ from phones import STANDINS
 from runners import (
     Action,
     contents,
+    is_due,
     run_on_azure,
     run_on_github,
     run_on_gitlab,
@@ -148,7 +149,40 @@ def test_the_action_uploads_the_traces_and_the_page(job, test, ending):
     until(lambda: not job.processes(), "the command to end")
 
 
-def test_the_actions_inputs_are_never_shell_text(box, home, packages):
+def test_the_actions_timeout_leaves_a_verdict_and_an_upload(box):
+    box.env["PATH"] = f"{NTRACE.parent}:{box.env['PATH']}"
+    inputs = {"timeout-minutes": 0.1, "artifact-name": "traces"}
+    step = action(box, command=f"dotnet {TARGET} work never", **inputs)
+    state, uploaded = step.run()
+    assert state == "failure" and "the duration is over" in step.log
+    assert b"Target" in uploaded["traces"]["report.html"]
+
+
+def test_traces_are_uploaded_from_outside_an_action_that_timed_out(job):
+    job.env["VSTestTestCaseFilter"] = "Hangs"
+    used, upload = github_steps("Under a step's timeout")
+    step = Action(job, ROOT / "action.yml", **used["with"])
+    assert step.run(times_out=True) == ("failure", {})
+    assert is_due(upload["if"], "failure")
+    assert upload["with"]["path"] == f"${{{{ steps.{used['id']}.outputs.traces }}}}"
+    assert_shows_the_hang(stand_in(job, contents(job / step.output("traces")), "cancelled"))
+
+
+def test_the_action_finds_the_program_behind_a_batch_file(box):
+    """As `dotnet tool install --global` lays it out on Windows."""
+    store = box / "my tools/.store/ntrace/1.0.0/ntrace.win-x64/1.0.0/tools/any/win-x64"
+    store.mkdir(parents=True)
+    shutil.copy(NTRACE, store / "ntrace.exe")
+    (box / "my tools/ntrace.cmd").touch()
+    box.env["PATH"] += f":{box / 'my tools'}"
+    step = action(box, command=f"dotnet {TARGET} exit 1", options="--keep-on always", upload=False)
+    box.env["RUNNER_OS"] = "Windows"
+    assert step.run() == ("failure", {})
+    assert "report.html" in contents(box / step.output("traces"))
+
+
+def test_the_action_installs_under_a_pinned_sdk_and_reads_no_input_as_shell(box, home, packages):
+    (box / "global.json").write_text('{"sdk": {"version": "8.0.100", "rollForward": "disable"}}')
     (box / "a $(touch no)").mkdir()
     (box / "pack ages`touch no`").symlink_to(packages)
     words = "$(touch no); `touch no` '$HOME' * @file #1 >no"
@@ -156,7 +190,7 @@ def test_the_actions_inputs_are_never_shell_text(box, home, packages):
     step = action(box, command=f'printf [%s] {words} "a  b"', options="--only=$(touch", **inputs)
     assert step.run() == ("success", {})
     assert "".join(f"[{word}]" for word in [*words.split(), "a  b"]) in step.log
-    assert not list(box.dir.rglob("no"))
+    assert not list(box.dir.rglob("no")) and not list(box.dir.glob(".ntrace*"))
 
 
 def test_the_action_passes_on_a_failure_that_left_no_trace(box):
