@@ -139,7 +139,7 @@ nt_thread_clocks *nt_thread_clocks_new(uv_pid_t pid, bool reads_io)
     return clocks;
 }
 
-void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_thread_usage_cb *report,
+bool nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_thread_usage_cb *report,
                            void *context)
 {
     /* This comes first, so that what a thread runs meanwhile is not taken for another's. */
@@ -151,10 +151,10 @@ void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_threa
             if (clocks->threads[i].idle_readings < IDLE_AFTER)
                 read_thread(clocks, &clocks->threads[i], to);
         if (process <= clocks->explained + clocks->count * WORTH_A_SCAN)
-            return;
+            return true;
     }
     if (!list_threads(clocks))
-        return;
+        return false;
     for (size_t i = 0; i < clocks->count; i++)
         read_thread(clocks, &clocks->threads[i], to);
     if (process > clocks->explained) {
@@ -164,6 +164,7 @@ void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_threa
         clocks->has_ended_threads = true;
         clocks->explained = process;
     }
+    return true;
 }
 
 void nt_thread_clocks_repeat_names(const nt_thread_clocks *clocks, nt_thread_usage_cb *report,

@@ -151,7 +151,7 @@ static void a_batch_file_gets_no_variables_or_line_breaks(void **unused)
     (void)unused;
     write_file(FOLDER "\\x.BAT", "");
     nt_strings_split(&words, FOLDER "/x|%OS%|a\"\"b\\", '|');
-    assert_int_equal(nt_make_command(&words, &program, &line), 0);
+    assert_int_equal(nt_make_command(&words, NULL, &program, &line), 0);
     assert_true(nt_has_suffix(program, "\\system32\\cmd.exe"));
     assert_contains(line.data, "x.bat\" \"%%cd:~,%OS%%cd:~,%\" \"a\"\"\"\"b\\\\\"\"");
     assert_int_equal(start(&state, WORDS(FOLDER "\\x.bat", "a\nb")), UV_ECHARSET);

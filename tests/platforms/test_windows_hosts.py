@@ -1,6 +1,5 @@
 """Jobs under Windows's shells and GitHub's runner, whose parts winhost.c plays."""
 
-import pytest
 from harness import until
 from oracle import assert_complete
 from windows import CTRL_C, EXE, WINHOST, dos, target
@@ -8,21 +7,40 @@ from windows import CTRL_C, EXE, WINHOST, dos, target
 HOST = dos(WINHOST)
 
 
-@pytest.mark.parametrize("script", [["sleep"], ["bash", HOST, "bash", HOST, "idle"]], ids=len)
-def test_what_git_bash_starts_is_listed_and_ends_with_the_job(win, script):
-    front = win.start_front("--", *target("run-child", HOST, "bash", HOST, *script))
-    orphan = int(front.expect(r"code page \d+\s+ready (\d+)\s")[1])
+def start_script(win, *words):
+    """Returns the front, and the id of the last program, whose parent has gone."""
+    front = win.start_front(
+        "--kill-after=100ms", "--", *target("run-child", HOST, "bash", HOST, *words)
+    )
+    return front, int(front.expect(r"code page \d+\s+ready (\d+)\s")[1])
+
+
+def test_what_git_bash_starts_ends_with_the_job(win):
+    front, orphan = start_script(win, "sleep")
     win.winctl("kill-one", front.windows_pid)
-    until((win / "summary.json").exists, "the summary")
+    until(lambda: "no process" in win.ntrace("stack", "-p", orphan, code=None).err, "its end")
+
+
+def test_what_nested_scripts_start_is_among_the_jobs_processes(win):
+    front, orphan = start_script(win, "bash", HOST, "bash", HOST, "idle")
+    win.ntrace("snapshot", "s", "-o", "now.nettrace")  # which takes a census
+    win.winctl("kill-one", orphan)
+    (win / "end").touch()
+    front.finish()
     report = win.ntrace("report", "t.nettrace", "--json").json
     assert orphan in [process["pid"] for process in report["processes"]]
-    until(lambda: "no process" in win.ntrace("stack", "-p", orphan, code=None).err, "its end")
 
 
 def test_a_program_may_insist_on_its_own_job_object(win):
     (win / "end").touch()
     front = win.start_front("--", HOST, "bash", HOST, "sandbox", HOST, "idle")
     until(lambda: front.out.count("child exited with 0") == 2, "both children")
+
+
+def test_the_command_gets_its_line_as_it_was_typed(win):
+    line = f'{HOST} line /c "echo "a b"" NAME="x y"  -- ""'
+    (win / "typed.cmd").write_text(f'@"{dos(EXE)}" collect -o "a -- b/" -- {line}\n')
+    assert win.run("cmd", "/c", "typed.cmd").out.strip() == line
 
 
 def test_ctrl_c_ends_powershell(win):

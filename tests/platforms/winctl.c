@@ -26,7 +26,7 @@ static int run(const nt_strings *command, DWORD flags)
     char *program;
     DWORD code;
 
-    if (nt_make_command(command, &program, &line))
+    if (nt_make_command(command, NULL, &program, &line))
         return 127;
     options.program = program;
     options.line = line.data;

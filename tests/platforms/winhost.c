@@ -3,8 +3,8 @@
  * Each waits for a file in the current folder, where the real one waits for its user.
  *
  *   winhost bash COMMAND...       Git Bash: forks, and stays until the file `end`
- *   winhost exec COMMAND...       its fork: starts it outside the job object if it may, and exits
- *   winhost sandbox COMMAND...    insists on that, and puts it into a job object of its own
+ *   winhost exec COMMAND...       its fork: starts it outside the job object, and exits
+ *   winhost sandbox COMMAND...    does likewise, but puts it into a job object of its own
  *   winhost pwsh                  PowerShell: Ctrl-C ends it, and Ctrl-Break starts its debugger
  *   winhost interrupt COMMAND...  a test or GitHub's runner: starts it on a hidden console, and
  *                                 sends Ctrl-C to all on that console upon the file `cancel`
@@ -12,7 +12,9 @@
  *   winhost type KEY COMMAND...   a user: runs it, presses a key upon the file `cancel`, and says
  *                                 whether the console's settings have changed at the end
  *   winhost idle                  prints its id and code page, and stays until the file `end`
- *   winhost sleep                 the same as one of Git Bash's own, which get no environment
+ *   winhost sleep                 the same as one of Git Bash's own, which get no environment,
+ *                                 and ignore Ctrl-C unless they have a terminal
+ *   winhost line ...              prints its command line, which cmd.exe reads by rules of its own
  */
 #include <stdio.h>
 #include <string.h>
@@ -49,7 +51,7 @@ static PROCESS_INFORMATION start(const nt_strings *command, DWORD flags)
     nt_buf line = {0};
     char *program;
 
-    if (nt_make_command(command, &program, &line))
+    if (nt_make_command(command, NULL, &program, &line))
         exit(FAILED_TO_START);
     options.program = program;
     options.line = line.data;
@@ -88,15 +90,12 @@ static int play_bash(const nt_strings *command)
     return await_file("end");
 }
 
+/* Git Bash first asks whether it may leave, which Wine does not tell. Our job object lets it. */
 static int play_exec(const nt_strings *command)
 {
-    JOBOBJECT_BASIC_LIMIT_INFORMATION limits = {0};
-
     if (strcmp(command->items[1], "sleep") == 0)
         uv_os_unsetenv(NT_JOB_VARIABLE);
-    QueryInformationJobObject(NULL, JobObjectBasicLimitInformation, &limits, sizeof(limits), NULL);
-    start(command,
-          limits.LimitFlags & JOB_OBJECT_LIMIT_BREAKAWAY_OK ? CREATE_BREAKAWAY_FROM_JOB : 0);
+    start(command, CREATE_BREAKAWAY_FROM_JOB);
     return 0;
 }
 
@@ -129,6 +128,18 @@ static int play_idle(const nt_strings *unused)
     say("code page", GetConsoleOutputCP());
     say("ready", GetCurrentProcessId());
     return await_file("end");
+}
+
+static int play_sleep(const nt_strings *unused)
+{
+    SetConsoleCtrlHandler(NULL, TRUE);
+    return play_idle(unused);
+}
+
+static int play_line(const nt_strings *unused)
+{
+    (void)unused;
+    return puts(GetCommandLineA()) < 0;
 }
 
 static int play_pwsh(const nt_strings *unused)
@@ -194,7 +205,8 @@ int main(int argc, char **argv)
         int (*play)(const nt_strings *command);
     } roles[] = {{"bash", play_bash}, {"exec", play_exec},           {"sandbox", play_sandbox},
                  {"pwsh", play_pwsh}, {"interrupt", play_interrupt}, {"utf8", play_utf8},
-                 {"type", play_type}, {"idle", play_idle},           {"sleep", play_idle}};
+                 {"type", play_type}, {"idle", play_idle},           {"sleep", play_sleep},
+                 {"line", play_line}};
     nt_strings words = {0};
 
     nt_self_init(argc, argv, &words);

@@ -20,7 +20,7 @@ typedef struct nt_process_meter nt_process_meter;
 
 /*
  * NULL if there is no such process. The exit status of another's child is known on Windows, and on
- * Linux 6.15 or later if `may_take_descriptor`. Elsewhere it is only caught by luck.
+ * macOS and Linux 6.15 or later if `may_take_descriptor`. Elsewhere it is only caught by luck.
  */
 nt_process_meter *nt_process_meter_open(uv_pid_t pid, bool may_take_descriptor);
 void nt_process_meter_close(nt_process_meter *meter); /* NULL is allowed */

@@ -30,9 +30,9 @@ void nt_thread_clocks_free(nt_thread_clocks *clocks); /* takes NULL */
 /*
  * Reports each thread that has run or has a new name. To stay cheap it leaves out the threads that
  * were idle lately, until the process's own clock shows that they have run for a few milliseconds
- * together. With `every_thread` it reads them all.
+ * together. With `every_thread` it reads them all. False if the process cannot be read.
  */
-void nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_thread_usage_cb *report,
+bool nt_thread_clocks_read(nt_thread_clocks *clocks, bool every_thread, nt_thread_usage_cb *report,
                            void *context);
 
 /* Reports the names that it knows once more, with no time. */

@@ -8,12 +8,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "darwin_process.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/self.h"
 #include "unix.h"
 
-/* Works for any user's process. For one that does not exist, sysctl succeeds and writes nothing. */
-static bool summarise(uv_pid_t pid, struct kinfo_proc *process)
+/* For a process that does not exist, sysctl succeeds and writes nothing. */
+bool nt_summarise_process(uv_pid_t pid, struct kinfo_proc *process)
 {
     int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, pid};
     size_t size = sizeof(*process);
@@ -25,7 +26,7 @@ nt_process_state nt_process_state_of(uv_pid_t pid)
 {
     struct kinfo_proc process;
 
-    if (!summarise(pid, &process) || process.kp_proc.p_stat == SZOMB)
+    if (!nt_summarise_process(pid, &process) || process.kp_proc.p_stat == SZOMB)
         return NT_PROCESS_GONE;
     return process.kp_proc.p_stat == SSTOP ? NT_PROCESS_FROZEN : NT_PROCESS_RUNNING;
 }
@@ -34,7 +35,7 @@ uv_pid_t nt_process_parent(uv_pid_t pid)
 {
     struct kinfo_proc process;
 
-    return summarise(pid, &process) ? process.kp_eproc.e_ppid : 0;
+    return nt_summarise_process(pid, &process) ? process.kp_eproc.e_ppid : 0;
 }
 
 size_t nt_list_all_processes(uv_pid_t **pids)
@@ -103,7 +104,8 @@ nt_strings nt_process_environment(uv_pid_t pid)
     nt_buf block = {0};
     size_t at = take_strings(&block, load_start_block(pid, &block), NULL);
 
-    for (; at < block.length; at += strlen(block.data + at) + 1)
+    /* Padding may follow, and then the kernel's notes for the loader. */
+    for (; at < block.length && block.data[at]; at += strlen(block.data + at) + 1)
         nt_strings_add(&variables, block.data + at);
     nt_buf_free(&block);
     return variables;
@@ -155,7 +157,7 @@ int nt_process_find_runtime(uv_pid_t pid, char **address)
     char *folders[4];
     int result = UV_ENOENT;
 
-    if (!summarise(pid, &process) || process.kp_proc.p_stat == SZOMB)
+    if (!nt_summarise_process(pid, &process) || process.kp_proc.p_stat == SZOMB)
         return UV_ESRCH;
     if (geteuid() != 0 && process.kp_eproc.e_ucred.cr_uid != geteuid())
         return UV_EACCES;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "../native_threads.h"
+#include "darwin_process.h"
 #include "ntrace/base/alloc.h"
 
 /* The SDK leaves this one out. It gives the ids of pthread_threadid_np(), as runtimes do. */
@@ -11,16 +12,22 @@
 #define PROC_PIDLISTTHREADIDS 28
 #endif
 
+/* Unlike a thread's times, these are in the machine's own ticks. */
+uint64_t nt_cpu_time_of_task(const struct proc_taskinfo *task)
+{
+    mach_timebase_info_data_t unit = {1, 1};
+
+    mach_timebase_info(&unit);
+    return (task->pti_total_user + task->pti_total_system) * unit.numer / unit.denom;
+}
+
 uint64_t nt_read_process_clock(uv_pid_t pid)
 {
     struct proc_taskinfo task;
-    mach_timebase_info_data_t unit;
 
-    if (proc_pidinfo(pid, PROC_PIDTASKINFO, 0, &task, sizeof(task)) != sizeof(task) ||
-        mach_timebase_info(&unit) != KERN_SUCCESS)
+    if (proc_pidinfo(pid, PROC_PIDTASKINFO, 0, &task, sizeof(task)) != sizeof(task))
         return 0;
-    /* Unlike a thread's times, these are in the machine's own ticks. */
-    return (task.pti_total_user + task.pti_total_system) * unit.numer / unit.denom;
+    return nt_cpu_time_of_task(&task);
 }
 
 size_t nt_list_threads(uv_pid_t pid, uint64_t **ids)

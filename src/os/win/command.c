@@ -136,7 +136,34 @@ static int make_batch_line(const char *script, const nt_strings *words, nt_buf *
     return 0;
 }
 
-int nt_make_command(const nt_strings *words, char **program, nt_buf *line)
+static bool has_words(const char *line, const nt_strings *words)
+{
+    wchar_t *wide = nt_widen(line);
+    nt_strings found = {0};
+    bool is_same;
+
+    nt_split_command_line(wide, &found);
+    is_same = found.count == words->count;
+    for (size_t i = 0; is_same && i < found.count; i++)
+        is_same = strcmp(found.items[i], words->items[i]) == 0;
+    nt_strings_free(&found);
+    free(wide);
+    return is_same;
+}
+
+/* Each program splits its line in its own way, so the user's quotes must not be written anew. */
+static const char *find_typed(const char *typed, const nt_strings *words)
+{
+    for (const char *at = typed; at && (at = strstr(at, " -- ")) != NULL; at++) {
+        const char *rest = at + 4 + strspn(at + 4, " \t");
+
+        if (has_words(rest, words))
+            return rest;
+    }
+    return NULL;
+}
+
+int nt_make_command(const nt_strings *words, const char *typed, char **program, nt_buf *line)
 {
     char *found = find_program(words->items[0]);
     int result;
@@ -145,7 +172,9 @@ int nt_make_command(const nt_strings *words, char **program, nt_buf *line)
     if (!found)
         return UV_ENOENT;
     if (!is_batch(found)) {
-        for (size_t i = 0; i < words->count; i++)
+        if ((typed = find_typed(typed, words)) != NULL)
+            nt_buf_puts(line, typed);
+        for (size_t i = 0; !typed && i < words->count; i++)
             nt_add_argument(line, words->items[i]);
         return 0;
     }

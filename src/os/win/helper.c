@@ -12,10 +12,12 @@
 
 #include "ntrace/base/units.h"
 #include "ntrace/os/process.h"
+#include "ntrace/os/self.h"
 #include "win.h"
 
 #define RELAY "relay:"
 #define OWN_CONSOLE "console:"
+#define LINE_VARIABLE "NTRACE_TYPED_LINE"
 
 struct nt_helper {
     bool had_console;
@@ -90,13 +92,26 @@ uv_file nt_helper_start(const char *command, const nt_strings *arguments)
 }
 
 /* A program encodes its output by the console's code page, even into a pipe. */
-uv_file nt_helper_start_on_own_console(const char *command, const nt_strings *arguments)
+uv_file nt_helper_start_for_job(const char *command, const nt_strings *arguments, bool is_apart)
 {
-    char *role = nt_format(RELAY OWN_CONSOLE "%u:%u:", GetConsoleCP(), GetConsoleOutputCP());
-    uv_file connection = start(command, role, arguments);
+    char *apart = nt_format(RELAY OWN_CONSOLE "%u:%u:", GetConsoleCP(), GetConsoleOutputCP());
+    uv_file connection;
 
-    free(role);
+    SetEnvironmentVariableW(L"" LINE_VARIABLE, GetCommandLineW());
+    connection = start(command, is_apart ? apart : RELAY, arguments);
+    uv_os_unsetenv(LINE_VARIABLE);
+    free(apart);
     return connection;
+}
+
+const char *nt_typed_line(void)
+{
+    static char *line;
+
+    if (!line && (line = nt_getenv(LINE_VARIABLE)) == NULL)
+        line = nt_narrow(GetCommandLineW());
+    uv_os_unsetenv(LINE_VARIABLE);
+    return line;
 }
 
 bool nt_helper_has_own_console(void)
@@ -140,6 +155,7 @@ nt_helper *nt_helper_begin(const char *token, uv_file *connection)
         return NULL;
     if (relayed)
         relay_and_exit(nt_strndup(relayed, (size_t)(value - relayed)), pipe);
+    nt_typed_line(); /* takes it out of the environment, before any child inherits that */
     if (code_pages)
         take_console(code_pages);
     SetHandleInformation(pipe, HANDLE_FLAG_INHERIT, 0);

@@ -92,7 +92,7 @@ static int spawn_suspended(const nt_job_options *options, PROCESS_INFORMATION *c
     HANDLE reopened = output ? reopen_at_end(output) : NULL;
     nt_buf line = {0};
     char *program;
-    int result = nt_make_command(options->command, &program, &line);
+    int result = nt_make_command(options->command, nt_typed_line(), &program, &line);
 
     if (needs_console(options))
         spawn.flags |= CREATE_NO_WINDOW;

@@ -33,8 +33,7 @@ int nt_relay_open(uv_loop_t *loop, const nt_relay_options *options, nt_relay **r
 uv_file nt_relay_start_helper(nt_relay *relay, const char *command, const nt_strings *arguments)
 {
     (void)relay;
-    return is_wanted_apart ? nt_helper_start_on_own_console(command, arguments)
-                           : nt_helper_start(command, arguments);
+    return nt_helper_start_for_job(command, arguments, is_wanted_apart);
 }
 
 bool nt_relay_has_stream(const nt_relay *relay, uv_file standard)

@@ -32,9 +32,10 @@ void nt_members_free(nt_members *members); /* leaves the processes alone */
 
 /* helper.c */
 
-/* Is nt_helper_start(), but onto a hidden console that has the code pages of ours. */
-uv_file nt_helper_start_on_own_console(const char *command, const nt_strings *arguments);
-bool nt_helper_has_own_console(void); /* whether this process was started in that way */
+/* Is nt_helper_start(). If `is_apart`, the helper gets a hidden console with our code pages. */
+uv_file nt_helper_start_for_job(const char *command, const nt_strings *arguments, bool is_apart);
+bool nt_helper_has_own_console(void); /* whether this process was started apart */
+const char *nt_typed_line(void);      /* the command line of whoever started it, or else its own */
 
 /* path.c: nt_native_path(), widened. The caller frees it. */
 wchar_t *nt_widen_path(const char *path);
@@ -58,9 +59,10 @@ void nt_add_argument(nt_buf *line, const char *word);
 
 /*
  * Finds the program as cmd.exe would, and gives what CreateProcess needs to run `words`, a batch
- * file too. The caller frees `program`. Errors are those of nt_job_start().
+ * file too. If the line `typed`, which may be NULL, has just those words after a `--`, they stay as
+ * they are there. The caller frees `program`. Errors are those of nt_job_start().
  */
-int nt_make_command(const nt_strings *words, char **program, nt_buf *line);
+int nt_make_command(const nt_strings *words, const char *typed, char **program, nt_buf *line);
 
 /* spawn.c */
 typedef struct {

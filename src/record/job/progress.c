@@ -149,7 +149,8 @@ static void read_process(process *p, nt_host_kind kind, nt_job_reading *job, boo
 
     p->cpu = p->queued = p->read = 0;
     p->has_used_socket = p->has_used_pool = false;
-    nt_thread_clocks_read(p->clocks, true, add_thread, p);
+    /* Windows and macOS hide the threads of another user's process, which may be busy. */
+    job->may_have_progressed |= !nt_thread_clocks_read(p->clocks, true, add_thread, p);
     io.written -= NT_MIN(p->helpers_writes, io.written);
     has_written = io.written > p->io.written;
     has_read = p->is_dotnet ? p->read > 0 : io.read > p->io.read;
