@@ -141,13 +141,18 @@ static void add_stack(nt_buf *out, const nt_event *event, nt_address_names *name
     nt_buf_putc(out, ']');
 }
 
+static bool is_interrupted(const nt_event *event)
+{
+    nt_event_kind kind = event->type->kind;
+
+    return kind == NT_EVENT_CPU_SAMPLE || (kind == NT_EVENT_SAMPLE && nt_sample_is_managed(event));
+}
+
 /* One for each frame of the stack, unless none is known. */
 static void add_lines(nt_buf *out, const nt_event *event, nt_address_names *names)
 {
     size_t before = out->length;
-    nt_event_kind kind = event->type->kind;
-    bool was_interrupted =
-        kind == NT_EVENT_CPU_SAMPLE || (kind == NT_EVENT_SAMPLE && nt_sample_is_managed(event));
+    bool was_interrupted = is_interrupted(event);
     bool has_any = false;
 
     nt_buf_puts(out, ",\"lines\":[");
@@ -170,6 +175,49 @@ static void add_lines(nt_buf *out, const nt_event *event, nt_address_names *name
         nt_buf_resize(out, before);
 }
 
+/* Leaves out the last of the frames, which the stack has itself. */
+static void add_inlined_calls(nt_buf *out, const nt_frames *frames, size_t index, nt_calls calls)
+{
+    for (size_t i = 0; i + 1 < calls.depth; i++) {
+        char *place = nt_frame_place(&frames->items[calls.frames[i]]);
+
+        separate(out);
+        nt_buf_printf(out, "{\"frame\":%zu,\"name\":", index);
+        nt_json_string(out, nt_function_of(frames, calls.frames[i])->name);
+        nt_buf_puts(out, place ? ",\"line\":" : ",\"line\":null");
+        if (place)
+            nt_json_string(out, place);
+        nt_buf_putc(out, '}');
+        free(place);
+    }
+}
+
+/* The calls that were inlined into the frames of the stack, unless none is known. */
+static void add_inlined(nt_buf *out, const nt_event *event, nt_address_names *names)
+{
+    size_t before = out->length;
+    bool was_interrupted = is_interrupted(event);
+
+    nt_buf_puts(out, ",\"inlined\":[");
+    for (size_t i = 0; i < event->stack->depth; i++) {
+        uint64_t address = event->stack->frames[i];
+        nt_inlined_frames room;
+        size_t depth =
+            nt_inlined_frames_at(names, address, event->timestamp, was_interrupted, true, room);
+
+        add_inlined_calls(out, names->frames, i, (nt_calls){room, depth});
+        if (was_interrupted) {
+            uint32_t frame = nt_frame_at(names, address, event->timestamp);
+
+            was_interrupted = nt_function_of(names->frames, frame)->code == NT_CODE_KERNEL;
+        }
+    }
+    if (out->data[out->length - 1] == '[')
+        nt_buf_resize(out, before);
+    else
+        nt_buf_putc(out, ']');
+}
+
 /* With `names`, it has the event's stack too. */
 static void event_json(nt_buf *out, const nt_event *event, uint64_t time, const char *head,
                        nt_address_names *names)
@@ -187,6 +235,8 @@ static void event_json(nt_buf *out, const nt_event *event, uint64_t time, const 
         add_stack(out, event, names);
     if (names && event->stack && nt_address_names_have_lines(names))
         add_lines(out, event, names);
+    if (names && event->stack)
+        add_inlined(out, event, names);
     nt_buf_puts(out, "}\n");
 }
 

@@ -41,6 +41,7 @@ struct nt_methods {
     uint64_t module_loads[2]; /* when the first two were loaded */
     uint64_t first_module;    /* its id, if it is the core library */
     nt_annotations annotations;
+    nt_inlining inlining;
     nt_buf text;
 };
 
@@ -223,6 +224,8 @@ void nt_methods_add_from(nt_methods *methods, const nt_event *event, unsigned so
         add_symbol(methods, event, source);
     else if (nt_is_annotation(event->type->kind))
         nt_annotations_add(&methods->annotations, event);
+    else if (nt_tells_of_inlining(event->type->kind))
+        nt_inlining_add(&methods->inlining, event);
     else if (nt_methods_want(event))
         add_method(methods, event, payload, source);
 }
@@ -413,6 +416,12 @@ void nt_methods_index(nt_methods *methods)
     }
     build_places(methods);
     nt_annotations_index(&methods->annotations);
+    nt_inlining_index(&methods->inlining);
+}
+
+const nt_inlining *nt_methods_inlining(const nt_methods *methods)
+{
+    return &methods->inlining;
 }
 
 const nt_annotations *nt_methods_annotations(const nt_methods *methods)
@@ -608,6 +617,7 @@ void nt_methods_free(nt_methods *methods)
     nt_map_free(&methods->mappings);
     nt_map_free(&methods->builders);
     nt_annotations_free(&methods->annotations);
+    nt_inlining_free(&methods->inlining);
     nt_buf_free(&methods->text);
     free(methods);
 }

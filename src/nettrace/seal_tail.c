@@ -111,8 +111,8 @@ NT_OUT_OF_LINE static void note_event(nt_seal_tail *tail, const nt_event *event)
     nt_event_kind kind = event->type->kind;
     unsigned source = event->capture_thread == NT_NAMES_THREAD ? IN_SIDECAR : tail->source;
 
-    /* Native names precede their samples in the trace itself, so none is ever lacking. */
-    if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL)
+    /* Native names and inlined calls are in the trace itself, so none is ever lacking. */
+    if (nt_methods_want(event) && kind != NT_EVENT_NATIVE_SYMBOL && !nt_tells_of_inlining(kind))
         nt_methods_add_from(tail->methods, event, source);
     /* Another trace's annotations would pass for ones that this trace has already. */
     if (tail->source == IN_TRACE || !nt_is_annotation(kind))

@@ -9,8 +9,10 @@ static uint32_t add_function(nt_frames *frames, nt_function function)
 {
     uint32_t number = nt_intern_text(&frames->names, function.name);
 
-    if (number < frames->function_count)
+    if (number < frames->function_count) {
+        frames->functions[number].is_inlined |= function.is_inlined;
         return number;
+    }
     function.name = nt_pool_text(&frames->names, number);
     function.brief = nt_pool_keep(&frames->texts, function.brief);
     function.module = nt_pool_keep(&frames->texts, function.module);
@@ -21,37 +23,48 @@ static uint32_t add_function(nt_frames *frames, nt_function function)
 
 /* What tells frames apart. Its file is the pool's copy. */
 typedef struct {
-    uint64_t function, line, last_line, is_approximate, file;
+    uint64_t function, line, last_line, is_approximate, file, is_inlined;
 } location;
 
-static uint32_t add_frame(nt_frames *frames, uint32_t function, nt_source_lines lines)
+static uint32_t add_frame(nt_frames *frames, uint32_t function, nt_source_lines lines,
+                          bool is_inlined)
 {
     const char *file = lines.file ? nt_pool_keep(&frames->texts, lines.file) : NULL;
-    location key = {function, lines.line, lines.last_line, lines.is_approximate, (uintptr_t)file};
+    location key = {function,        lines.line, lines.last_line, lines.is_approximate,
+                    (uintptr_t)file, is_inlined};
     uint32_t number = nt_intern(&frames->locations, &key, sizeof(key));
 
     if (number == frames->count) {
         lines.file = file;
-        NT_APPEND(frames->items, frames->count, frames->capacity, (nt_frame){function, lines});
+        NT_APPEND(frames->items, frames->count, frames->capacity,
+                  (nt_frame){function, lines, is_inlined});
     }
     return number;
 }
 
 uint32_t nt_frame_add(nt_frames *frames, const nt_function *function)
 {
-    return add_frame(frames, add_function(frames, *function), (nt_source_lines){0});
+    return add_frame(frames, add_function(frames, *function), (nt_source_lines){0}, false);
 }
 
 uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame)
 {
     uint32_t function = add_function(frames, *nt_function_of(other, frame));
 
-    return add_frame(frames, function, other->items[frame].source);
+    return add_frame(frames, function, other->items[frame].source, other->items[frame].is_inlined);
 }
 
 uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines)
 {
-    return add_frame(frames, frames->items[frame].function, lines);
+    return add_frame(frames, frames->items[frame].function, lines, frames->items[frame].is_inlined);
+}
+
+uint32_t nt_frame_as_inlined(nt_frames *frames, uint32_t frame)
+{
+    nt_frame plain = frames->items[frame];
+
+    frames->functions[plain.function].is_inlined = true;
+    return add_frame(frames, plain.function, plain.source, frames->tells_inlined_apart);
 }
 
 uint32_t nt_frame_of_whole_line(const nt_frames *frames, uint32_t frame)

@@ -64,6 +64,20 @@ static char *sampling_rate_line(uint64_t interval)
                      milliseconds / 16 * 10 + NT_MIN(milliseconds % 16, 9));
 }
 
+/*
+ * These make the JIT note what it inlines. A job that is traced only on demand is to notice
+ * nothing. The notes on a dynamic method outlive it, so they would grow in a run without end.
+ */
+static void add_inlining_variables(const nt_record_config *config, nt_strings *lines)
+{
+    if (config->spares_all || config->no_recovery || !nt_config_wants_names(config) ||
+        getenv("DOTNET_RichDebugInfo"))
+        return;
+    nt_strings_add(lines, "DOTNET_RichDebugInfo=1");
+    if (!nt_config_rotates(config) && !getenv("DOTNET_TrackDynamicMethodDebugInfo"))
+        nt_strings_add(lines, "DOTNET_TrackDynamicMethodDebugInfo=1");
+}
+
 static void set_environment(const nt_launch_options *options)
 {
     const nt_record_config *config = options->config;
@@ -85,6 +99,7 @@ static void set_environment(const nt_launch_options *options)
         nt_strings_add(&lines, "DOTNET_PerfMapEnabled=3");
     if (nt_config_thins_samples(config) && !getenv(NT_SAMPLING_RATE_VARIABLE))
         nt_strings_adopt(&lines, sampling_rate_line(config->sample_interval));
+    add_inlining_variables(config, &lines);
     if (config->mark_signal) /* a runtime reads this as hexadecimal */
         nt_strings_adopt(&lines,
                          nt_format("DOTNET_PerfMapIgnoreSignal=%X", (unsigned)config->mark_signal));

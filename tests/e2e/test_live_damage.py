@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from harness import NTRACE
+from harness import DOTNET, NTRACE, ROOT
 from stuck import Setup, cases, hang
 
 FUZZ_CLR = NTRACE.parent / "tests/fuzz_clr"
@@ -36,3 +36,12 @@ def test_damaged_memory_gives_an_answer_or_a_refusal(box, name, setup):
     said = fuzz(box, process, range(FIRST_SEED, FIRST_SEED + CASES))
     assert re.search(r"\d+ pending awaits", said)
     assert len(set(said.splitlines())) > 1, "the damage changed nothing"
+
+
+@pytest.mark.parametrize("runtime", ["8", "11"])
+def test_a_damaged_inline_tree_gives_an_answer(box, runtime):
+    env = {"DOTNET_RichDebugInfo": "1", "DOTNET_TieredCompilation": "0"}
+    lines = ROOT / "out/dotnet/bin/Lines/release/Lines.dll"
+    process = box.start(DOTNET[runtime], lines, "inlined", "waits", 130, env=env)
+    process.ready()
+    assert "threads" in fuzz(box, process, range(FIRST_SEED, FIRST_SEED + CASES))

@@ -6,6 +6,7 @@
 #define NT_NETTRACE_METHODS_H
 
 #include "ntrace/nettrace/annotations.h"
+#include "ntrace/nettrace/inlining.h"
 
 #define NT_NEVER UINT64_MAX
 #define NT_NAMED_BY_TRACE 1U
@@ -50,7 +51,7 @@ static inline bool nt_methods_want(const nt_event *event)
     nt_event_kind kind = event->type->kind;
 
     return kind >= NT_EVENT_METHOD_LOAD || kind == NT_EVENT_METHOD_LIFETIME ||
-           kind == NT_EVENT_NATIVE_SYMBOL || nt_is_annotation(kind);
+           kind == NT_EVENT_NATIVE_SYMBOL || nt_is_annotation(kind) || nt_tells_of_inlining(kind);
 }
 
 /* Takes events in any order, and ignores those that it does not want. */
@@ -88,5 +89,6 @@ nt_origin nt_methods_owner(const nt_methods *methods, const char *module, const 
 
 /* The source lines and tests that the trace tells of. */
 const nt_annotations *nt_methods_annotations(const nt_methods *methods);
+const nt_inlining *nt_methods_inlining(const nt_methods *methods);
 
 #endif

@@ -119,7 +119,27 @@
     EVENT(20, Inspection, INSPECTION, inspection_part,                                             \
           FIELD(u32, Part, number) /* from 0 */                                                    \
           FLAGS(BIT(1, is_last))                                                                   \
-          FIELD(str, Json, json))
+          FIELD(str, Json, json))                                                                  \
+    EVENT(22, Inlinee, INLINEE, inlinee,                                                           \
+          FIELD(hex, InlineeID, id)                                                                \
+          FIELD(str, Module, module)                                                               \
+          FIELD(str, Type, type)                                                                   \
+          FIELD(str, Name, name)                                                                   \
+          FIELD(str, Signature, signature))                                                        \
+    EVENT(23, InlinedCode, INLINED_CODE, inlined_code, /* one for each call that leads to it */    \
+          FIELD(hex, MethodID, method_id)                                                          \
+          FIELD(hex, StartAddress, start)                                                          \
+          FIELD(u32, Size, size)                                                                   \
+          FIELD(u32, Depth, depth) /* 0 is the compiled method itself */                           \
+          FIELD(hex, InlineeID, inlinee)                                                           \
+          FIELD(u32, Line, line)                                                                   \
+          FIELD(u32, LastLine, last_line)                                                          \
+          FLAGS(BIT(1, is_approximate))                                                            \
+          FIELD(str, File, file))                                                                  \
+    EVENT(24, Invoker, INVOKER, invoker, /* generated code, and the one method that it is for */   \
+          FIELD(hex, MethodID, method_id)                                                          \
+          FIELD(hex, MethodStartAddress, start)                                                    \
+          FIELD(hex, InlineeID, target))
 /* clang-format on */
 
 #define NT_SKIP(...) /* for a part of the list that is not wanted */

@@ -164,6 +164,7 @@ typedef struct {
     bool (*batch)(void *context, nt_profile *profile, const nt_batch *batch); /* NULL keeps them */
     void *context;
     nt_line_use lines;
+    bool tells_inlined_apart; /* as in nt_frames */
 } nt_batch_consumer;
 
 /* Call nt_analysis_free() afterwards, whatever the result. */

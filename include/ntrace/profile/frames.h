@@ -19,11 +19,13 @@ typedef struct {
     nt_code_kind code;
     unsigned roles;   /* NT_ROLE_* */
     const char *test; /* "CartTests.Pays" for a test or its state machine, else NULL */
+    bool is_inlined;  /* in some or all of the stacks that have it */
 } nt_function;
 
 typedef struct {
     uint32_t function;
     nt_source_lines source; /* the table owns the name of the file */
+    bool is_inlined;        /* only if the table `tells_inlined_apart` */
 } nt_frame;
 
 /* {0} is empty. The arrays move as they grow, and the texts do not. */
@@ -33,13 +35,16 @@ typedef struct {
     nt_function *functions;
     size_t function_count, function_capacity;
     nt_pool locations, names, texts;
-    bool is_service; /* they are of a generic host, which waits until it is told to stop */
+    bool is_service;          /* they are of a generic host, which waits until it is told to stop */
+    bool tells_inlined_apart; /* otherwise a line is one frame, however it was compiled */
 } nt_frames;
 
 #define NT_NO_FRAME UINT32_MAX
 #define NT_UNNAMED "?!?"
 #define NT_CUT_STACK "[stack cut at 100 frames]"
 #define NT_RESUMED "[resumed after an await]"
+#define NT_INLINED " [inlined]"
+#define NT_INVOKER_OF " for " /* between a generated method and the one that it calls */
 #define NT_EMPTY_STACK "[no managed frames]"
 
 /* The runtime keeps this many of a stack's innermost frames. */
@@ -54,6 +59,7 @@ uint32_t nt_frame_of_method(nt_frames *frames, const nt_method *method,
 uint32_t nt_frame_placeholder(nt_frames *frames, const char *name);
 uint32_t nt_frame_copy(nt_frames *frames, const nt_frames *other, uint32_t frame);
 uint32_t nt_frame_with_lines(nt_frames *frames, uint32_t frame, nt_source_lines lines);
+uint32_t nt_frame_as_inlined(nt_frames *frames, uint32_t frame); /* it marks the function too */
 
 /* A line can have a sure frame and an approximate one. A sum over both is the latter's. */
 uint32_t nt_frame_of_whole_line(const nt_frames *frames, uint32_t frame);
@@ -72,6 +78,12 @@ char *nt_frame_place(const nt_frame *frame);
 static inline const nt_function *nt_function_of(const nt_frames *frames, uint32_t frame)
 {
     return &frames->functions[frames->items[frame].function];
+}
+
+/* What follows a function's name in a report. */
+static inline const char *nt_inlined_mark(const nt_function *function)
+{
+    return function->is_inlined ? NT_INLINED : "";
 }
 
 static inline bool nt_is_managed(const nt_function *function)

@@ -30,11 +30,14 @@ static void add_heads(chromium *c, const nt_frames *frames)
 {
     while (c->heads.count < frames->count) {
         const nt_function *function = nt_function_of(frames, (uint32_t)c->heads.count);
+        char *name = nt_format(
+            "%s%s", function->name + (*function->module ? strlen(function->module) + 1 : 0),
+            frames->items[c->heads.count].is_inlined ? NT_INLINED : "");
         nt_buf head = {0};
 
         nt_buf_puts(&head, ",\n{\"name\":");
-        nt_json_string(&head,
-                       function->name + (*function->module ? strlen(function->module) + 1 : 0));
+        nt_json_string(&head, name);
+        free(name);
         nt_buf_puts(&head, ",\"cat\":");
         nt_json_string(&head, function->module);
         nt_buf_puts(&head, ",\"ph\":\"");

@@ -93,9 +93,13 @@ int nt_export(const nt_exporter *exporter, const nt_query *query, size_t count, 
     exporting e = {exporter,
                    nt_alloc(1, exporter->state_size),
                    {&analysis->profile, query->metric, nt_query_budget(query), sink}};
-    nt_batch_consumer consumer = {nt_metric_bit(query->metric), exporter->detail, on_batch, &e,
+    nt_batch_consumer consumer = {nt_metric_bit(query->metric),
+                                  exporter->detail,
+                                  on_batch,
+                                  &e,
                                   exporter->has_lines_and_labels ? NT_LINES_EVERYWHERE
-                                                                 : NT_LINES_NOWHERE};
+                                                                 : NT_LINES_NOWHERE,
+                                  true};
     int result = analyse_all(&e, query, count, consumer, analysis, error);
 
     if (!result)

@@ -15,6 +15,8 @@ static void add_names(nt_strings *names, const nt_frames *frames)
         nt_buf_add_printable(&name, nt_function_of(frames, (uint32_t)names->count)->name);
         for (char *at = name.data; (at = strchr(at, ';'));)
             *at = ':';
+        if (frames->items[names->count].is_inlined)
+            nt_buf_puts(&name, "_[i]"); /* as flamegraph.pl has it */
         nt_strings_adopt(names, nt_buf_detach(&name));
     }
 }

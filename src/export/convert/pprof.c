@@ -1,7 +1,8 @@
 /*
  * Go's pprof: a gzipped perftools.profiles.Profile. Protocol buffers take fields in any order, so
  * the samples are streamed and the tables that they refer to come last. Its ids start at 1, so
- * frame N is location N + 1, and likewise for functions.
+ * frame N is location N + 1, and likewise for functions. A method with the calls that were inlined
+ * into it is one location, from FIRST_GROUP on.
  */
 #include "ntrace/export/convert.h"
 
@@ -21,8 +22,10 @@ enum {
     LONGEST_ID = 5 /* bytes of LEB128 */
 };
 
+#define FIRST_GROUP (UINT32_C(1) << 31)
+
 typedef struct {
-    nt_pool strings;
+    nt_pool strings, groups;
     nt_buf message, part;
 } pprof;
 
@@ -88,13 +91,20 @@ static void add_labels(pprof *p, const nt_conversion *c, const nt_row *row)
 }
 
 /* Most of a profile is these, so room is made for a whole stack at once. */
-static void add_locations(nt_buf *out, nt_calls calls)
+static void add_locations(pprof *p, const nt_frames *frames, nt_calls calls)
 {
+    nt_buf *out = &p->part;
     uint8_t *start = (uint8_t *)nt_buf_reserve(out, calls.depth * LONGEST_ID), *end = start;
 
     for (size_t call = 0; call < calls.depth; call++) {
         uint32_t id = calls.frames[call] + 1;
+        size_t first = call;
 
+        while (call + 1 < calls.depth && frames->items[calls.frames[call]].is_inlined)
+            call++;
+        if (call > first)
+            id = FIRST_GROUP +
+                 nt_calls_intern(&p->groups, (nt_calls){calls.frames + first, call - first + 1});
         for (; id >= 0x80; id >>= 7)
             *end++ = (uint8_t)(id | 0x80);
         *end++ = (uint8_t)id;
@@ -112,7 +122,7 @@ static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch
 
         if (!nt_row_weight(row, c->metric))
             continue;
-        add_locations(&p->part, calls);
+        add_locations(p, &c->profile->frames, calls);
         add_message(&p->message, SAMPLE_LOCATIONS, &p->part);
         add_number(&p->message, SAMPLE_VALUE, nt_row_weight(row, c->metric));
         add_labels(p, c, row);
@@ -131,18 +141,21 @@ static void add_function(pprof *p, const nt_frames *frames, size_t number, const
 }
 
 /* The format has no way to say "about here", so it gets only the lines that are certain. */
-static void add_location(pprof *p, size_t number, const nt_frame *frame, const char *file,
-                         nt_buf *out)
+static void add_location(pprof *p, uint32_t id, const nt_frames *frames, nt_calls calls,
+                         const char **files, nt_buf *out)
 {
-    const nt_source_lines *source = &frame->source;
-
-    add_number(&p->message, LOCATION_ID, number + 1);
+    add_number(&p->message, LOCATION_ID, id);
     add_number(&p->message, LOCATION_MAPPING, 1);
-    add_number(&p->part, LINE_FUNCTION, frame->function + 1);
-    if (file && source->file == file && source->line == source->last_line &&
-        !source->is_approximate)
-        add_number(&p->part, LINE_NUMBER, source->line);
-    add_message(&p->message, LOCATION_LINE, &p->part);
+    for (size_t i = 0; i < calls.depth; i++) {
+        const nt_frame *frame = &frames->items[calls.frames[i]];
+        const nt_source_lines *source = &frame->source;
+
+        add_number(&p->part, LINE_FUNCTION, frame->function + 1);
+        if (source->file && source->file == files[frame->function] &&
+            source->line == source->last_line && !source->is_approximate)
+            add_number(&p->part, LINE_NUMBER, source->line);
+        add_message(&p->message, LOCATION_LINE, &p->part);
+    }
     add_message(out, PROFILE_LOCATION, &p->message);
 }
 
@@ -154,13 +167,15 @@ static void end(void *state, const nt_conversion *c)
     const char **files = nt_alloc(frames->function_count, sizeof(*files));
     nt_buf *out = &c->sink->buf;
 
-    for (size_t i = 0; i < frames->count && nt_sink_drain(c->sink); i++) {
+    for (uint32_t i = 0; i < frames->count && nt_sink_drain(c->sink); i++) {
         const nt_frame *frame = &frames->items[i];
 
         if (!files[frame->function])
             files[frame->function] = frame->source.file;
-        add_location(p, i, frame, files[frame->function], out);
+        add_location(p, i + 1, frames, (nt_calls){&i, 1}, files, out);
     }
+    for (uint32_t i = 0; i < p->groups.count && nt_sink_drain(c->sink); i++)
+        add_location(p, FIRST_GROUP + i, frames, nt_calls_in(&p->groups, i), files, out);
     for (size_t i = 0; i < frames->function_count && nt_sink_drain(c->sink); i++)
         add_function(p, frames, i, files[i], out);
     free(files);
@@ -173,6 +188,7 @@ static void release(void *state)
     pprof *p = state;
 
     nt_pool_free(&p->strings);
+    nt_pool_free(&p->groups);
     nt_buf_free(&p->message);
     nt_buf_free(&p->part);
 }

@@ -156,9 +156,13 @@ static void add_batch(void *state, const nt_conversion *c, const nt_batch *batch
 
 static void add_frame(nt_buf *out, const nt_frames *frames, uint32_t number)
 {
+    char *name = nt_format("%s%s", nt_function_of(frames, number)->name,
+                           frames->items[number].is_inlined ? NT_INLINED : "");
+
     nt_buf_puts(out, number ? ",\n{\"name\":" : "\n{\"name\":");
-    nt_json_string(out, nt_function_of(frames, number)->name);
+    nt_json_string(out, name);
     nt_buf_putc(out, '}');
+    free(name);
 }
 
 static void end(void *state, const nt_conversion *c)

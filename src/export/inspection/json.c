@@ -104,7 +104,9 @@ static void put_frame(nt_buf *out, const nt_frames *frames, uint32_t frame)
     } else {
         nt_buf_puts(out, ",\"line\":null,\"lastLine\":null");
     }
-    nt_buf_printf(out, ",\"approximate\":%s}", source->is_approximate ? "true" : "false");
+    nt_buf_printf(out, ",\"approximate\":%s,\"inlined\":%s}",
+                  source->is_approximate ? "true" : "false",
+                  function->is_inlined ? "true" : "false");
 }
 
 static void put_node(nt_buf *out, const nt_node *node)
@@ -224,6 +226,7 @@ static uint32_t take_frame(nt_frames *frames, const cJSON *json)
         .origin = (nt_origin)index_of(nt_json_member(json, "origin"), origin_names, 0),
         .code = (nt_code_kind)index_of(nt_json_member(json, "code"), code_names, 0),
         .test = *test ? test : NULL,
+        .is_inlined = nt_json_is_true(json, "inlined"),
     };
     uint32_t frame;
 

@@ -80,6 +80,7 @@ static void add_line(nt_buf *out, const nt_frames *frames, uint32_t frame)
 
     if (place)
         nt_buf_printf(out, " (%s)", place);
+    nt_buf_puts(out, nt_inlined_mark(nt_function_of(frames, frame)));
     free(place);
 }
 

@@ -111,6 +111,7 @@ static void add_waiter(const account *a, const nt_node *node, nt_strings *lines)
     if (outline.count && node->kind == NT_NODE_THREAD) {
         nt_buf_puts(&line, " in ");
         nt_add_method(&line, frames, outline.calls[0]);
+        nt_buf_puts(&line, nt_inlined_mark(nt_function_of(frames, outline.calls[0])));
     }
     if (waits) {
         add_wait(a, &line, node);

@@ -1,8 +1,8 @@
 /** The weighted stacks that html.c writes into every page. */
 interface Stacks {
   version: string;
-  /** Each frame's full name, its short name, and its kind. */
-  frames: [string, string, Kind][];
+  /** Each frame's full name, its short name, its kind, and whether it was ever inlined. */
+  frames: [string, string, Kind, true?][];
   /** "Cart.cs:11" and the like, or "" as the first is. */
   lines: string[];
   /**

@@ -24,7 +24,8 @@ class Profile {
   /** @param {Stacks} data @param {number[]} parents */
   constructor(data, parents = data.nodes.filter((_, i) => i % 3 === 0)) {
     this.data = data;
-    this.frames = data.frames.map(([name, short, kind]) => {
+    this.frames = data.frames.map(([name, brief, kind, isInlined]) => {
+      const short = isInlined ? `${brief} [inlined]` : brief;
       const module = kind === "placeholder" ? "" : name.slice(0, Math.max(0, name.indexOf("!")));
       return { name, short, kind, module, hasTwin: false };
     });

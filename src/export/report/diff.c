@@ -329,6 +329,7 @@ static cJSON *list_json(const nt_changes *list, const nt_frames *frames)
         if (frames) {
             nt_json_set_text(json, "name", frames->functions[change->function].name);
             cJSON_AddBoolToObject(json, "application", change->is_application);
+            cJSON_AddBoolToObject(json, "inlined", frames->functions[change->function].is_inlined);
         }
         cJSON_AddItemToArray(array, json);
     }

@@ -51,7 +51,8 @@ static void add_frames(nt_buf *out, const nt_frames *frames)
         nt_buf_putc(out, ',');
         nt_json_string(out, function->origin == NT_ORIGIN_PACKAGE ? strchr(function->brief, '!') + 1
                                                                   : function->brief);
-        nt_buf_printf(out, ",\"%s\"],", is_native ? "native" : kinds[function->origin]);
+        nt_buf_printf(out, ",\"%s\"%s],", is_native ? "native" : kinds[function->origin],
+                      function->is_inlined ? ",true" : "");
     }
     end_array(out);
 }

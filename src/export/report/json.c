@@ -74,7 +74,8 @@ static void add_times(cJSON *row, const nt_summary *summary, uint32_t function)
     nt_json_set_seconds(row, "total_s", sums.total);
 }
 
-static void add_methods(cJSON *array, const nt_summary *samples, const nt_summary *wall)
+static void add_methods(cJSON *array, const nt_frames *frames, const nt_summary *samples,
+                        const nt_summary *wall)
 {
     for (size_t i = 0; i < samples->ranked_count; i++) {
         const nt_function_sums *method = samples->ranked[i];
@@ -86,16 +87,19 @@ static void add_methods(cJSON *array, const nt_summary *samples, const nt_summar
         nt_json_set_count(row, "running_self", method->running_self);
         nt_json_set_count(row, "running_total", method->running_total);
         add_times(row, wall, method->function);
+        cJSON_AddBoolToObject(row, "inlined", frames->functions[method->function].is_inlined);
     }
 }
 
-static void add_cpu_methods(cJSON *array, const nt_summary *cpu)
+static void add_cpu_methods(cJSON *array, const nt_frames *frames, const nt_summary *cpu)
 {
     for (size_t i = 0; i < cpu->ranked_count; i++) {
         cJSON *row = nt_json_add_object(array);
 
         nt_json_set_text(row, "name", cpu->ranked[i]->name);
         add_times(row, cpu, cpu->ranked[i]->function);
+        cJSON_AddBoolToObject(row, "inlined",
+                              frames->functions[cpu->ranked[i]->function].is_inlined);
     }
 }
 
@@ -424,14 +428,14 @@ cJSON *nt_report_json(const nt_report *report, const nt_job_report *job)
     cJSON_AddItemToObject(json, "diagnoses", nt_diagnoses_json(&job->diagnoses));
     add_groups(cJSON_AddArrayToObject(json, "thread_groups"), &report->groups,
                &report->analysis.profile);
-    add_methods(cJSON_AddArrayToObject(json, "methods"), &report->summaries[NT_METRIC_SAMPLES],
-                &report->summaries[NT_METRIC_WALL]);
+    add_methods(cJSON_AddArrayToObject(json, "methods"), &report->analysis.profile.frames,
+                &report->summaries[NT_METRIC_SAMPLES], &report->summaries[NT_METRIC_WALL]);
     add_heap(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "gc"), "heap"),
              &report->analysis.stats.moments);
     cJSON_AddItemToObject(json, "metrics", nt_metrics_json(report));
     if (report->analysis.cpu.source)
         add_cpu_methods(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "cpu"), "methods"),
-                        &report->summaries[NT_METRIC_CPU]);
+                        &report->analysis.profile.frames, &report->summaries[NT_METRIC_CPU]);
     nt_add_job_json(json, job);
     return json;
 }

@@ -72,7 +72,7 @@ static void add_running_table(nt_text_report *r, const nt_summary *summary, size
         nt_text_add_row(
             r, (nt_table_row){
                    {show_part(method->running_self, of), show_part(method->running_total, of)},
-                   nt_text_name(r, method->function),
+                   nt_text_method(r, method->function),
                    origin_of(r, nt_place_at(&summary->callers, method->function)),
                    function_at(r, method->function)->origin == NT_ORIGIN_APPLICATION,
                    of.is_few ? NULL : RUNNING_BAR,
@@ -92,7 +92,7 @@ static void add_unranked_table(nt_text_report *r, const nt_summary *summary, siz
         uint32_t method = summary->ranked[i]->function;
 
         nt_text_add_row(r, (nt_table_row){{{""}},
-                                          nt_text_name(r, method),
+                                          nt_text_method(r, method),
                                           origin_of(r, nt_place_at(&summary->callers, method)),
                                           function_at(r, method)->origin == NT_ORIGIN_APPLICATION});
     }
@@ -148,7 +148,7 @@ static nt_table_row line_row(nt_text_report *r, const nt_place *place, uint64_t 
     const nt_frame *frame = &r->profile->frames.items[place->frame];
     const nt_function *function = function_at(r, frame->function);
     nt_table_row row = {{{""}, show_part(method, of)},
-                        nt_text_name(r, frame->function),
+                        nt_text_method(r, frame->function),
                         nt_text_callee(r, place),
                         function->origin == NT_ORIGIN_APPLICATION};
 
@@ -176,14 +176,29 @@ static size_t count_vouched(const nt_event_sums *methods, whole of)
     return methods->count && methods->items[0].amount - next > of.weight / 2;
 }
 
+/* Whether the user's methods may be hidden in the frame, for want of the JIT's notes. */
+static bool may_hide_inlined(const nt_frames *frames, uint32_t frame)
+{
+    const nt_function *function = frame == NT_NO_FRAME ? NULL : nt_function_of(frames, frame);
+
+    if (!function || function->origin != NT_ORIGIN_GENERATED)
+        return false;
+    for (size_t i = 0; i < frames->function_count; i++)
+        if (frames->functions[i].is_inlined)
+            return strstr(function->brief, NT_INVOKER_OF);
+    return true;
+}
+
 /* The methods that cost most, each by its hottest line and by any other that matters. */
 static void add_hottest_lines(nt_text_report *r, const nt_summary *summary, whole of)
 {
+    const nt_frames *frames = &r->profile->frames;
     const nt_place_list *places = &summary->running.by_frame;
     uint64_t least = of.weight / (r->layout.style->rows ? 100 : 20);
     nt_event_sums methods = {0};
     bool is_estimate = of.metric == NT_METRIC_CPU && r->analysis->cpu.source == NT_CPU_ESTIMATE;
     bool is_news = is_estimate; /* it says more than the table of methods does */
+    bool may_hide = false;
     size_t shown;
 
     for (size_t i = 0; i < places->count && !of.is_few; i++)
@@ -209,6 +224,8 @@ static void add_hottest_lines(nt_text_report *r, const nt_summary *summary, whol
             if (r->count == first || *row.figures[0].text)
                 nt_text_add_row(r, row);
             is_news |= row.aside || *row.figures[0].text;
+            may_hide |= may_hide_inlined(frames, places->items[i].frame) ||
+                        may_hide_inlined(frames, places->items[i].label);
         }
     }
     r->count = is_news ? r->count : 0;
@@ -216,6 +233,11 @@ static void add_hottest_lines(nt_text_report *r, const nt_summary *summary, whol
         nt_layout_heading(&r->layout, "Hottest lines",
                           "with the packages and the framework that they call");
     nt_text_end_table(r, 2, (const char *[]){"Line", "Method", "Place", "Callee"});
+    if (may_hide)
+        nt_layout_remark(
+            &r->layout,
+            "To see inlined methods, start the process through `ntrace collect --`, or with "
+            "DOTNET_RichDebugInfo=1 and DOTNET_TrackDynamicMethodDebugInfo=1.");
     nt_event_sums_free(&methods);
 }
 

@@ -14,14 +14,21 @@ const char *nt_text_name(const nt_text_report *r, uint32_t function)
     return r->layout.style->verbose ? named->name : named->brief;
 }
 
+const char *nt_text_method(nt_text_report *r, uint32_t function)
+{
+    return nt_strings_format(&r->texts, "%s%s", nt_text_name(r, function),
+                             nt_inlined_mark(&r->profile->frames.functions[function]));
+}
+
 const char *nt_text_place(nt_text_report *r, uint32_t frame)
 {
     const nt_frame *where = &r->profile->frames.items[frame];
     const char *name = nt_text_name(r, where->function);
     char *line = nt_frame_place(where);
 
-    return line ? nt_strings_format(&r->texts, "%s at %s", name, nt_strings_adopt(&r->texts, line))
-                : name;
+    return nt_strings_format(&r->texts, "%s%s%s%s", name, line ? " at " : "",
+                             line ? nt_strings_adopt(&r->texts, line) : "",
+                             nt_inlined_mark(nt_function_of(&r->profile->frames, frame)));
 }
 
 const char *nt_text_callee(nt_text_report *r, const nt_place *place)

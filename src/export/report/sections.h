@@ -19,6 +19,7 @@ typedef struct {
 size_t nt_text_limit(const nt_text_report *r, size_t available, size_t usual);
 
 const char *nt_text_name(const nt_text_report *r, uint32_t function); /* brief, or full with -v */
+const char *nt_text_method(nt_text_report *r, uint32_t function);     /* with any NT_INLINED */
 
 const char *nt_text_place(nt_text_report *r, uint32_t frame); /* "Cart.Add at Cart.cs:11" */
 

@@ -86,8 +86,8 @@ static void add_call(section *s, uint32_t frame, size_t left_out)
     const nt_frames *frames = &s->analysis->profile.frames;
     const nt_function *call = nt_function_of(frames, frame);
     char *place = nt_frame_place(&frames->items[frame]);
-    char *text = nt_format("%s%s%s", s->style->verbose ? call->name : call->brief,
-                           place ? " at " : "", place ? place : "");
+    char *text = nt_format("%s%s%s%s", s->style->verbose ? call->name : call->brief,
+                           place ? " at " : "", place ? place : "", nt_inlined_mark(call));
     char *aside = left_out ? nt_format("+%zu caller%s", left_out, nt_plural(left_out)) : NULL;
 
     nt_layout_block_line(s->layout, 6, call->origin == NT_ORIGIN_APPLICATION ? NT_BOLD : NT_PLAIN,

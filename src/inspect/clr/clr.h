@@ -97,6 +97,10 @@ const nt_clr_field *nt_type_field(nt_clr *clr, const nt_type *type, const char *
 /* A return address counts as part of the call before it. */
 uint32_t nt_frame_of_code(nt_clr *clr, nt_frames *frames, uint64_t address, bool is_return);
 
+/* The methods that were inlined there, the innermost first. Returns how many. */
+size_t nt_frames_inlined_in(nt_clr *clr, nt_frames *frames, uint64_t address, bool is_return,
+                            uint32_t room[NT_DEEPEST_INLINING]);
+
 /* With all the lines of its method, for code that has no line of its own. */
 uint32_t nt_frame_around_code(nt_clr *clr, nt_frames *frames, uint64_t address);
 

@@ -1,16 +1,10 @@
 /* Source lines: from native code to IL by the compiler's debug info, and on by the PDB. */
 #include <string.h>
 
+#include "ntrace/base/text.h"
 #include "reader.h"
 
 enum {
-    HAS_PATCHPOINTS = 1,
-    HAS_INLINE_TREE = 2,
-    IL_BIAS = 3,
-    IS_CALL = 0x10, /* of an entry of nibbles; in one of bits it is the lowest */
-    IS_AWAIT = 4,   /* of an entry of bits, in a runtime-async method */
-    MOST_ENTRIES = 1 << 16,
-
     NO_OPTIMIZING = 0x100, /* in a DebuggableAttribute */
     LARGEST_METHOD_DESC = 72
 };
@@ -27,94 +21,6 @@ static nt_pdb *pdb_of(nt_clr_module *module)
                           : nt_pdb_find_for(&module->file, &module->image, &error);
     }
     return module->pdb;
-}
-
-/* Reads from the lowest bit of each byte up. */
-typedef struct {
-    nt_clr *clr;
-    uint64_t address, bit;
-} bit_reader;
-
-static uint32_t take_bits(bit_reader *from, unsigned count)
-{
-    uint64_t bytes =
-        nt_peek(from->clr, from->address + from->bit / 8, (size_t)(from->bit % 8 + count + 7) / 8);
-
-    bytes >>= from->bit % 8;
-    from->bit += count;
-    return (uint32_t)(bytes & ((UINT64_C(1) << count) - 1));
-}
-
-/* Three bits in each nibble, the highest first. The fourth says that more follow. */
-static uint32_t take_nibbles(bit_reader *from)
-{
-    uint32_t value = 0, nibble = 8;
-
-    for (int i = 0; i < 11 && nibble & 8; i++) {
-        nibble = take_bits(from, 4);
-        value = value << 3 | (nibble & 7);
-    }
-    return value;
-}
-
-static void align(bit_reader *from)
-{
-    from->bit = (from->bit + 7) / 8 * 8;
-}
-
-/* Steps up to the map, and tells whether there is one. */
-static bool skip_header(bit_reader *from, const nt_clr_code *code)
-{
-    nt_clr *clr = from->clr;
-    uint32_t flags = clr->major < 11 && !code->is_precompiled ? take_bits(from, 8) : 0, size;
-    unsigned other_sizes = 1;
-
-    if (flags & HAS_PATCHPOINTS)
-        from->address +=
-            clr->at.patchpoints_end +
-            4 * (uint64_t)nt_peek_u32(clr, from->address + 1 + clr->at.patchpoints_count);
-    if (flags & HAS_INLINE_TREE)
-        from->address += take_bits(from, 32);
-    size = take_nibbles(from);
-    if (!size && clr->major >= 11) {
-        size = take_nibbles(from);
-        other_sizes = 5;
-    }
-    while (other_sizes--)
-        take_nibbles(from);
-    align(from);
-    return size;
-}
-
-/* Entries for calls are left out, as in a trace: they lie within the runs of their statements. */
-size_t nt_il_map_of(nt_clr *clr, const nt_clr_code *code, nt_il_entry **map)
-{
-    bit_reader from = {clr, code->is_precompiled ? nt_precompiled_debug_info(clr, code)
-                                                 : code->debug_info};
-    uint32_t left = from.address && skip_header(&from, code) ? take_nibbles(&from) : 0;
-    unsigned flag_bits = clr->at.bounds_flag_bits, step_bits = 0, il_bits = 0;
-    nt_il_entry *entries, entry = {0};
-    size_t count = 0;
-
-    left = left > MOST_ENTRIES ? 0 : left;
-    *map = entries = nt_alloc(2 * (size_t)left, sizeof(*entries));
-    if (flag_bits) {
-        step_bits = take_nibbles(&from) % 32 + 1;
-        il_bits = take_nibbles(&from) % 32 + 1;
-        align(&from);
-    }
-    while (left--) {
-        uint32_t flags = take_bits(&from, flag_bits);
-
-        entry.native += flag_bits ? take_bits(&from, step_bits) : take_nibbles(&from);
-        entry.il = (flag_bits ? take_bits(&from, il_bits) : take_nibbles(&from)) - IL_BIAS;
-        if (!(flag_bits ? flags & 1 : take_nibbles(&from) & IS_CALL))
-            entries[count++] = entry;
-        /* Such code stands for one instruction. An entry without code ends its run of IL. */
-        if (flags & IS_AWAIT)
-            entries[count++] = (nt_il_entry){code->size, entry.il + 1};
-    }
-    return count;
 }
 
 static size_t read_runs(nt_clr *clr, const nt_clr_code *code, nt_il_run **runs)
@@ -164,11 +70,29 @@ nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t to
     return lines;
 }
 
-nt_source_lines nt_lines_of_method(nt_clr_module *module, uint32_t token)
+/* The JIT moves a statement's value into the next, so that has the code of those without an entry.
+ */
+nt_source_lines nt_lines_of_entry(nt_clr_module *module, uint32_t token, nt_il_neighbours il)
+{
+    nt_pdb *pdb = pdb_of(module);
+    uint32_t first = pdb && il.before < il.own ? nt_pdb_next_statement(pdb, token, il.before) : 0;
+    nt_source_lines lines =
+        pdb ? nt_pdb_lines(pdb, token, NT_MIN(first, il.own), il.own) : (nt_source_lines){0};
+
+    lines.is_approximate = lines.line && nt_pdb_next_statement(pdb, token, il.own) < il.after;
+    return lines;
+}
+
+nt_source_lines nt_lines_of_il(nt_clr_module *module, uint32_t token, nt_il_span il)
 {
     nt_pdb *pdb = pdb_of(module);
 
-    return pdb ? nt_pdb_lines(pdb, token, 0, UINT32_MAX) : (nt_source_lines){0};
+    return pdb ? nt_pdb_lines(pdb, token, il.first, il.last) : (nt_source_lines){0};
+}
+
+nt_source_lines nt_lines_of_method(nt_clr_module *module, uint32_t token)
+{
+    return nt_lines_of_il(module, token, (nt_il_span){0, UINT32_MAX});
 }
 
 /* IL. */
@@ -180,10 +104,12 @@ enum {
     DUP = 0x25,
     CALL = 0x28,
     CALLVIRT = 0x6F,
+    NEWOBJ = 0x73,
     LDFLD = 0x7B,
     LDFLDA = 0x7C,
     STFLD = 0x7D,
-    STFLD_SIZE = 5
+    STFLD_SIZE = 5,
+    METHOD_INSTANCES = 0x2B /* the table of generic methods with their arguments */
 };
 
 /* What an await begins with: `this.state = local = STATE`, up to where it stores the local. */
@@ -252,4 +178,59 @@ void nt_visit_il(const nt_clr_module *module, uint32_t method,
                                                                            : NT_FIELD_NAME));
     }
     nt_buf_free(&bytes);
+}
+
+static nt_cursor il_of(nt_clr *clr, const nt_method *method, nt_buf *bytes)
+{
+    const nt_clr_module *module = nt_module_at(clr, method->module_id);
+    uint32_t body =
+        nt_metadata_cell(nt_metadata_at(clr, method->module_id), method->token, NT_METHOD_BODY);
+
+    return module && body ? nt_image_il(&module->image, body, bytes) : nt_cursor_over("", 0);
+}
+
+size_t nt_il_size(nt_clr *clr, const nt_method *method)
+{
+    nt_buf bytes = {0};
+    nt_cursor il = il_of(clr, method, &bytes);
+    size_t size = nt_cursor_left(&il);
+
+    nt_buf_free(&bytes);
+    return size;
+}
+
+/* An explicit implementation's name ends with the interface's. The others' names are not at hand.
+ */
+static bool may_lead_to(const nt_metadata *metadata, uint32_t token, const char *name)
+{
+    unsigned table = nt_token_table(token);
+    const char *called;
+
+    if (table != NT_TABLE_METHOD_DEF && table != NT_TABLE_MEMBER_REF)
+        return table == METHOD_INSTANCES;
+    called = nt_metadata_string(metadata, token,
+                                table == NT_TABLE_METHOD_DEF ? NT_METHOD_NAME : NT_FIELD_NAME);
+    return (*called && nt_has_suffix(name, called)) || strcmp(called, "Invoke") == 0;
+}
+
+bool nt_narrow_to_calls(nt_clr *clr, const nt_method *caller, const char *name, nt_il_span *span)
+{
+    const nt_metadata *metadata = nt_metadata_at(clr, caller->module_id);
+    nt_il_span found = {UINT32_MAX, 0};
+    nt_buf bytes = {0};
+    nt_cursor il = il_of(clr, caller, &bytes);
+
+    nt_take(&il, span->first);
+    for (uint32_t at = span->first; at <= span->last && nt_cursor_left(&il) >= STFLD_SIZE; at++) {
+        uint8_t opcode = nt_take_u8(&il);
+        nt_cursor operand = il;
+
+        if ((opcode == CALL || opcode == CALLVIRT || opcode == NEWOBJ) &&
+            may_lead_to(metadata, nt_take_u32(&operand), name))
+            found = (nt_il_span){NT_MIN(found.first, at), at};
+    }
+    nt_buf_free(&bytes);
+    if (found.first <= found.last)
+        *span = found;
+    return found.first <= found.last;
 }

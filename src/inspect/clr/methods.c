@@ -245,6 +245,19 @@ uint32_t nt_frame_of_handle(nt_clr *clr, nt_frames *frames, uint64_t method)
     return frame_of(frames, read_method_place(clr, method, NULL, 0));
 }
 
+uint32_t nt_frame_of_named(nt_clr *clr, nt_frames *frames, const nt_method *method,
+                           nt_source_lines lines)
+{
+    nt_clr_module *module = nt_module_at(clr, method->module_id);
+    place found = {*method, lines};
+
+    if (!module)
+        return NT_NO_FRAME;
+    found.method.module = module->name;
+    find_origin(clr, module, &found);
+    return frame_of(frames, &found);
+}
+
 uint32_t nt_frame_of_await(nt_clr *clr, nt_frames *frames, const nt_type *machine, int32_t state)
 {
     const void *found;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "inlined.h"
 #include "ntrace/base/text.h"
 #include "ntrace/base/units.h"
 #include "ntrace/nettrace/own_events.h"
@@ -56,6 +57,8 @@ struct nt_namer {
     uint32_t file;       /* from 1 */
     uint32_t assemblies; /* how many were loaded when this file was last told of them */
     nt_map modules;      /* those that it has been told of, by address */
+    nt_map inlinees;     /* likewise, by their ids */
+    nt_map inlined_runs; /* likewise: the start of each to the id of the method that it is in */
     const nt_name_request *request;
     nt_buf payload;
 };
@@ -71,6 +74,12 @@ static void tell_event(nt_namer *self, const nt_known_event *type)
 static void tell_rundown(nt_namer *self, uint32_t id)
 {
     tell_event(self, nt_known_event_by_id(NT_RUNDOWN_PROVIDER, id));
+}
+
+static void tell_own(nt_namer *self, nt_own_event own)
+{
+    nt_buf_add_own_event(&self->payload, &own);
+    tell_event(self, nt_own_event_type(own.kind));
 }
 
 static void add_zeros(nt_buf *payload, size_t count)
@@ -199,8 +208,60 @@ static void tell_end(nt_namer *self, const nt_method *method, uint64_t time)
                              .method_lifetime = {method->id, method->start, 0, time}};
 
     tell_method(self, method);
-    nt_buf_add_own_event(&self->payload, &lifetime);
-    tell_event(self, nt_own_event_type(lifetime.kind));
+    tell_own(self, lifetime);
+}
+
+/* Returns its id, which is a hash of its names, since a MethodDesc can be used again. */
+static uint64_t tell_inlinee(nt_namer *self, const nt_method *method)
+{
+    const char *names[] = {method->module, method->type, method->name, method->signature};
+    uint64_t id = UINT64_C(0xCBF29CE484222325);
+
+    for (size_t i = 0; i < NT_COUNT(names); i++)
+        for (size_t at = 0, length = strlen(names[i]); at <= length; at++)
+            id = (id ^ (uint8_t)names[i][at]) * UINT64_C(0x100000001B3);
+    if (!(*nt_map_at(&self->inlinees, id))++)
+        tell_own(self, (nt_own_event){NT_EVENT_INLINEE,
+                                      .inlinee = {id, names[0], names[1], names[2], names[3]}});
+    return id;
+}
+
+static void tell_inlined(nt_namer *self, nt_inline_tree *tree, uint64_t address)
+{
+    nt_inlined_run run;
+
+    if (!nt_find_inlined(self->clr, tree, address, &run) ||
+        nt_map_get(&self->inlined_runs, run.start) == tree->code.method)
+        return;
+    *nt_map_at(&self->inlined_runs, run.start) = tree->code.method;
+    for (uint32_t depth = 0; depth < run.depth; depth++) {
+        nt_source_lines lines = run.calls[depth].lines;
+        nt_inlined_code code = {tree->code.method,
+                                run.start,
+                                run.size,
+                                depth,
+                                depth ? tell_inlinee(self, &run.calls[depth].method) : 0,
+                                lines.line,
+                                lines.last_line,
+                                lines.is_approximate,
+                                lines.line ? lines.file : ""};
+
+        tell_own(self, (nt_own_event){NT_EVENT_INLINED_CODE, .inlined_code = code});
+    }
+}
+
+static void tell_invoker(nt_namer *self, const nt_clr_code *code)
+{
+    nt_invoker invoker = {code->method, code->start};
+    nt_method target;
+
+    if (code->debug_info || nt_map_get(&self->inlined_runs, code->start) == code->method)
+        return;
+    *nt_map_at(&self->inlined_runs, code->start) = code->method;
+    if (!nt_find_invoked(self->clr, code, &target))
+        return;
+    invoker.target = tell_inlinee(self, &target);
+    tell_own(self, (nt_own_event){NT_EVENT_INVOKER, .invoker = invoker});
 }
 
 /* Without this, the samples there would take the name of whatever comes to that address next. */
@@ -336,6 +397,22 @@ static void name_addresses(nt_namer *self, uint64_t *addresses, size_t count)
     }
 }
 
+/* A return address stands for the call before it, and there is no telling which those are. */
+static void find_inlined(nt_namer *self, const uint64_t *addresses, size_t count)
+{
+    nt_inline_tree tree = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        if (nt_pages_cached(self->clr) > MOST_PAGES)
+            nt_forget_memory(self->clr);
+        tell_inlined(self, &tree, addresses[i]);
+        if (tree.entry_count && addresses[i] > tree.code.start)
+            tell_inlined(self, &tree, addresses[i] - 1);
+        tell_invoker(self, &tree.code);
+    }
+    nt_inline_tree_free(&tree);
+}
+
 static bool is_still_there(nt_clr *clr, const body *known)
 {
     nt_clr_code code;
@@ -376,6 +453,8 @@ static void begin_file(nt_namer *self)
 {
     self->file++;
     nt_map_free(&self->modules);
+    nt_map_free(&self->inlinees);
+    nt_map_free(&self->inlined_runs);
     if (self->count > MOST_BODIES) {
         self->count = 0;
         nt_map_free(&self->by_start);
@@ -399,6 +478,7 @@ static void answer(nt_namer *self, const nt_name_request *request)
     if (!self->modules.count || self->assemblies != clr->assemblies)
         tell_modules(self);
     name_addresses(self, request->addresses, request->count);
+    find_inlined(self, request->addresses, request->count);
     if (!fell_short && (request->rechecks || self->falls_short))
         recheck(self);
     if (self->has_new_mappings && !clr->is_dead)
@@ -444,6 +524,8 @@ void nt_namer_free(nt_namer *namer)
     nt_clr_close(namer->clr);
     nt_map_free(&namer->by_start);
     nt_map_free(&namer->modules);
+    nt_map_free(&namer->inlinees);
+    nt_map_free(&namer->inlined_runs);
     nt_buf_free(&namer->payload);
     free(namer->bodies);
     free(namer->command);

@@ -218,6 +218,10 @@ uint64_t nt_precompiled_debug_info(nt_clr *clr, const nt_clr_code *code);
 bool nt_name_code(nt_clr *clr, const nt_clr_code *code, nt_method *method);
 bool nt_may_unload(nt_clr *clr, uint64_t method); /* with its assembly */
 
+/* The frame of a method, as nt_name_code() has described it, at those lines. */
+uint32_t nt_frame_of_named(nt_clr *clr, nt_frames *frames, const nt_method *method,
+                           nt_source_lines lines);
+
 /* remains.c */
 
 /* Notes the process's mappings of files. They last until the next call. */
@@ -228,17 +232,62 @@ bool nt_is_runtimes_own(const nt_mapping *mapping);       /* its file in memory 
 bool nt_will_remain(const nt_clr *clr, uint64_t address); /* as far as was noted */
 size_t nt_read_remains(nt_clr *clr, uint64_t address, void *bytes, size_t size);
 
-/* lines.c */
+/* debug_info.c */
 
 /* The caller frees the entries. */
 size_t nt_il_map_of(nt_clr *clr, const nt_clr_code *code, nt_il_entry **map);
+
+/* A call that was inlined. Node 0 is the compiled method itself, so a link of 0 is none. */
+typedef struct {
+    uint64_t method;
+    uint32_t il; /* of the call, in its parent; from .NET 10 on, this is often garbage */
+    uint32_t child, sibling;
+    uint32_t parent;   /* 1 + its number, once inlined.c has worked it out */
+    uint32_t first_il; /* likewise, 1 + the lowest that it has an entry for; or 0 */
+    bool has_code;     /* it or a descendant has an entry */
+} nt_inline_node;
+
+/* Where the code of a statement begins. */
+typedef struct {
+    uint32_t native, node, il;
+} nt_inline_entry;
+
+typedef struct {
+    nt_clr_code code;
+    nt_inline_node *nodes;    /* each after its parent */
+    nt_inline_entry *entries; /* by their native offsets */
+    uint32_t node_count, entry_count;
+} nt_inline_tree;
+
+/* False if nothing is known to be inlined there. The caller frees both arrays in any case. */
+bool nt_read_inline_tree(nt_clr *clr, const nt_clr_code *code, nt_inline_tree *tree);
+
+/* lines.c */
+
 bool nt_is_optimized(nt_clr *clr, const nt_clr_module *module, const nt_clr_code *code);
 
 nt_source_lines nt_lines_of_code(nt_clr *clr, nt_clr_module *module, uint32_t token,
                                  const nt_clr_code *code, uint64_t address);
+
+/* The IL offset of an entry of a map, and the nearest that others have. Each is `own` if none. */
+typedef struct {
+    uint32_t before, own, after;
+} nt_il_neighbours;
+
+typedef struct {
+    uint32_t first, last;
+} nt_il_span;
+
+nt_source_lines nt_lines_of_entry(nt_clr_module *module, uint32_t token, nt_il_neighbours il);
+nt_source_lines nt_lines_of_il(nt_clr_module *module, uint32_t token, nt_il_span il);
 nt_source_lines nt_lines_of_method(nt_clr_module *module, uint32_t token);
 nt_source_lines nt_lines_of_await(nt_clr_module *module, uint32_t token, int32_t state);
 void nt_visit_il(const nt_clr_module *module, uint32_t method,
                  void (*visit)(void *context, const char *name), void *context);
+
+size_t nt_il_size(nt_clr *clr, const nt_method *method);
+
+/* Narrows the span to the calls in it that may lead to a method of that name, if it has any. */
+bool nt_narrow_to_calls(nt_clr *clr, const nt_method *caller, const char *name, nt_il_span *span);
 
 #endif

@@ -149,17 +149,26 @@ static void place_innermost(nt_look *look, nt_seen_thread *thread)
 static void add_thread_node(nt_look *look, nt_seen_thread *thread, nt_map *known)
 {
     const nt_thread_view *view = thread->view;
-    uint32_t *named = nt_alloc(view->depth, sizeof(*named));
-    nt_calls stack = {named};
+    uint32_t *named = NULL;
+    size_t capacity = 0;
+    nt_calls stack = {0};
     nt_buf name = {0};
 
     thread->frames = nt_alloc(view->depth, sizeof(*thread->frames));
     for (size_t i = 0; i < view->depth; i++)
         thread->frames[i] = frame_of(look, &view->frames[i].code, i > 0, known);
     place_innermost(look, thread);
-    for (size_t i = 0; i < view->depth; i++)
+    for (size_t i = 0; i < view->depth; i++) {
+        const nt_code_frame *code = &view->frames[i].code;
+
+        NT_GROW(named, stack.depth + NT_DEEPEST_INLINING + 1, capacity);
+        if (thread->frames[i] != NT_NO_FRAME && !code->function)
+            stack.depth += nt_frames_inlined_in(look->clr, &look->inspection->frames, code->address,
+                                                i > 0, named + stack.depth);
         if (thread->frames[i] != NT_NO_FRAME)
             named[stack.depth++] = thread->frames[i];
+    }
+    stack.frames = named;
     /* The system keeps only 15 bytes of it, and gives a thread without one that of its maker. */
     nt_buf_add_managed_name(&name, look->clr, nt_read_field(look->clr, thread->object, "_name"));
     thread->node =

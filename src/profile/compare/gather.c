@@ -224,8 +224,10 @@ static void add_sums(const gatherer *g, const nt_analysis *analysis)
     for (uint32_t i = 0; i < g->methods.count; i++) {
         const nt_function *function = &c->profile.frames.functions[i];
         nt_change *method = change_at(&c->methods, i);
+        char *name = nt_format("%s%s", function->brief, nt_inlined_mark(function));
 
-        method->name = function->brief;
+        method->name = nt_pool_keep(&c->profile.frames.texts, name);
+        free(name);
         method->function = i;
         method->is_application |=
             g->methods.items[i].weight && function->origin == NT_ORIGIN_APPLICATION && !is_sdk;

@@ -374,6 +374,7 @@ int nt_analyse(nt_analysis *analysis, const nt_query *query, const nt_batch_cons
     int result;
 
     *analysis = (nt_analysis){nt_query_name(query), query->series, query->pid};
+    profile->frames.tells_inlined_apart = consumer->tells_inlined_apart;
     nt_profile_process(profile, &(nt_process){0});
     start_collectors(&r);
     result = analyse(&r, error);

@@ -1,9 +1,15 @@
 // Lines [wait]: goes through Shapes until they have been compiled again, and prints "ready PID".
 // With `wait` it then stays in Shapes.Wait.
+// Lines inlined SHAPE SECONDS: runs one of the shapes in Inlining.cs for that long.
 using System.Diagnostics.Tracing;
 using System.Runtime;
 using System.Runtime.CompilerServices;
 
+if (args is ["inlined", var shape, var seconds])
+{
+    Inlining.Run(shape, double.Parse(seconds));
+    return;
+}
 long compiled;
 do
 {

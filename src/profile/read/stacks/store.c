@@ -1,5 +1,7 @@
 #include "store.h"
 
+#include <string.h>
+
 #include "ntrace/base/cursor.h"
 #include "ntrace/base/units.h"
 
@@ -17,6 +19,7 @@ typedef struct nt_stored_address {
     uint32_t with_line[2]; /* 1 + its frame as a return address and as an interrupted one, or 0 */
     bool is_known;         /* false until it is needed, and for good if its name varies */
     bool has_name;
+    bool is_plain[2]; /* nothing is inlined there, as a return address and as an interrupted one */
 } stored_address;
 
 struct nt_kept_stack {
@@ -201,12 +204,12 @@ static uint64_t timestamp_at(const nt_trace_header *header, uint64_t time)
     return header->start_ticks + (uint64_t)NT_MIN(ticks + 0.5, 9e18);
 }
 
-/* Leaves the frames in store->calls, with room for one more. */
+/* Leaves the frames in store->calls, with room for the inlined ones and one more. */
 static nt_named_sample name_addresses(nt_stack_store *store, nt_cursor indexes, uint64_t timestamp)
 {
     nt_named_sample sample = {0};
 
-    NT_GROW(store->calls, nt_cursor_left(&indexes) + 1, store->call_capacity);
+    NT_GROW(store->calls, nt_cursor_left(&indexes) + NT_MOST_ADDED + 1, store->call_capacity);
     while (nt_cursor_left(&indexes)) {
         stored_address *at = &store->addresses[nt_take_var(&indexes)];
 
@@ -245,6 +248,34 @@ static size_t name_lines(nt_stack_store *store, nt_cursor indexes, uint64_t time
     return depth;
 }
 
+/* Puts up to NT_MOST_ADDED inlined methods among the named `calls`, and returns how many. */
+static size_t add_inlined(nt_stack_store *store, nt_cursor indexes, uint64_t timestamp,
+                          unsigned how, size_t depth, uint32_t *calls)
+{
+    bool was_interrupted = how & NT_NAME_RUNNING;
+    size_t added = 0;
+
+    for (size_t i = 0; i < depth && nt_methods_inlining(store->names->methods)->count; i++) {
+        stored_address *at = &store->addresses[nt_take_var(&indexes)];
+        uint32_t *call = calls + i + added;
+        bool *is_plain = &at->is_plain[was_interrupted];
+        nt_inlined_frames inlined;
+        size_t count = *is_plain
+                           ? 0
+                           : nt_inlined_frames_at(store->names, at->address, timestamp,
+                                                  was_interrupted, how & NT_NAME_LINES, inlined);
+
+        *is_plain = !count && !varies(store, at->address);
+        was_interrupted &= nt_function_of(store->names->frames, *call)->code == NT_CODE_KERNEL;
+        if (count && added + count - 1 <= NT_MOST_ADDED) {
+            memmove(call + count, call + 1, (depth - i - 1) * sizeof(*call));
+            memcpy(call, inlined, count * sizeof(*call));
+            added += count - 1;
+        }
+    }
+    return added;
+}
+
 /*
  * A rundown leaves out the precompiled stubs of P/Invokes, in which a service does much of its
  * waiting. As one function, they would add up to a top row that means nothing.
@@ -262,7 +293,7 @@ static void tell_apart_by_caller(nt_frames *frames, uint32_t *calls)
 }
 
 /* Folds the runtime's poll into its caller, and gives an empty or cut stack a root that says so. */
-static nt_calls tidy_runtime_stack(const nt_stack_store *store, size_t depth)
+static nt_calls tidy_runtime_stack(const nt_stack_store *store, size_t depth, bool is_full)
 {
     nt_frames *frames = store->names->frames;
     uint32_t *calls = store->calls;
@@ -272,7 +303,7 @@ static nt_calls tidy_runtime_stack(const nt_stack_store *store, size_t depth)
         first++;
     if (depth > 1)
         tell_apart_by_caller(frames, calls);
-    if (!depth || (depth == NT_RUNTIME_DEPTH && !store->has_whole_samples)) {
+    if (!depth || (is_full && !store->has_whole_samples)) {
         calls[depth] = nt_frame_placeholder(frames, depth ? NT_CUT_STACK : NT_EMPTY_STACK);
         depth++;
     }
@@ -284,20 +315,30 @@ nt_named_sample nt_name_sample(nt_stack_store *store, uint32_t number, uint64_t 
     nt_cursor indexes = indexes_of(&store->stacks, number);
     uint64_t timestamp = timestamp_at(store->header, time);
     nt_named_sample sample = name_addresses(store, indexes, timestamp);
+    size_t depth = sample.depth;
 
     if (how & NT_NAME_LINES && nt_address_names_have_lines(store->names))
         name_lines(store, indexes, timestamp, how & NT_NAME_RUNNING, store->calls);
-    sample.calls = how & NT_NAME_KERNEL && sample.depth ? (nt_calls){store->calls, sample.depth}
-                                                        : tidy_runtime_stack(store, sample.depth);
+    depth += add_inlined(store, indexes, timestamp, how, depth, store->calls);
+    if (how & NT_NAME_KERNEL && how & NT_NAME_LINES && depth)
+        store->calls[0] =
+            nt_allow_for_skid(store->names, store->calls[0],
+                              store->addresses[nt_take_var(&indexes)].address, timestamp);
+    sample.calls = how & NT_NAME_KERNEL && depth
+                       ? (nt_calls){store->calls, depth}
+                       : tidy_runtime_stack(store, depth, sample.depth == NT_RUNTIME_DEPTH);
     return sample;
 }
 
 nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp,
                        nt_event_frames room)
 {
-    size_t depth = name_lines(store, indexes_of(&store->stacks, number), timestamp, false, room);
+    nt_cursor indexes = indexes_of(&store->stacks, number);
+    size_t depth = name_lines(store, indexes, timestamp, false, room);
+    bool needs_root = !depth || depth == NT_RUNTIME_DEPTH;
 
-    if (!depth || depth == NT_RUNTIME_DEPTH) {
+    depth += add_inlined(store, indexes, timestamp, NT_NAME_LINES, depth, room);
+    if (needs_root) {
         room[depth] = nt_frame_placeholder(store->names->frames, depth ? NT_CUT_STACK : NT_UNNAMED);
         depth++;
     }

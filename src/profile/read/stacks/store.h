@@ -55,6 +55,10 @@ uint32_t nt_stack_keep(nt_stack_store *store, const nt_event *event, size_t dept
 
 /* The rest needs the names. */
 
+enum {
+    NT_MOST_ADDED = 100 /* inlined methods in one stack; the innermost come first */
+};
+
 /* Whether the method at one of its addresses changed with time, which a merged row may hide. */
 bool nt_stack_store_is_ambiguous(const nt_stack_store *store);
 
@@ -74,7 +78,7 @@ typedef struct {
 nt_named_sample nt_name_sample(nt_stack_store *store, uint32_t number, uint64_t time, unsigned how);
 
 /* Each names a stack of at most NT_RUNTIME_DEPTH, with its lines, into `room`. */
-typedef uint32_t nt_event_frames[NT_RUNTIME_DEPTH + 1];
+typedef uint32_t nt_event_frames[NT_RUNTIME_DEPTH + NT_MOST_ADDED + 1];
 nt_calls nt_name_event(nt_stack_store *store, uint32_t number, uint64_t timestamp,
                        nt_event_frames room);
 nt_calls nt_name_kept(nt_stack_store *store, uint32_t index, nt_event_frames room);

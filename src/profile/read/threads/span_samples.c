@@ -62,12 +62,19 @@ bool nt_span_samples_open(nt_span_samples *s)
 
 static nt_call_site site_in(nt_address_names *names, const nt_event *event, bool was_interrupted)
 {
-    uint32_t numbers[NT_RUNTIME_DEPTH];
-    nt_calls calls = {numbers, NT_MIN(event->stack->depth, NT_COUNT(numbers))};
+    uint32_t numbers[NT_RUNTIME_DEPTH + NT_DEEPEST_INLINING];
+    nt_calls calls = {numbers};
 
-    for (size_t i = 0; i < calls.depth; i++)
-        numbers[i] = nt_line_frame_at(names, event->stack->frames[i], event->timestamp,
-                                      was_interrupted && !i);
+    for (size_t i = 0; i < event->stack->depth && calls.depth < NT_RUNTIME_DEPTH; i++) {
+        uint64_t address = event->stack->frames[i];
+        uint32_t *next = numbers + calls.depth;
+        size_t count = nt_inlined_frames_at(names, address, event->timestamp, was_interrupted && !i,
+                                            true, next);
+
+        if (!count)
+            *next = nt_line_frame_at(names, address, event->timestamp, was_interrupted && !i);
+        calls.depth += NT_MAX(count, 1);
+    }
     return nt_call_site_of(names->frames, calls);
 }
 
