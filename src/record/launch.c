@@ -65,12 +65,12 @@ static char *sampling_rate_line(uint64_t interval)
 }
 
 /*
- * These make the JIT note what it inlines. A job that is traced only on demand is to notice
- * nothing. The notes on a dynamic method outlive it, so they would grow in a run without end.
+ * These make the JIT note what it inlines. The notes on a dynamic method outlive it, so they would
+ * grow in a run without end.
  */
 static void add_inlining_variables(const nt_record_config *config, nt_strings *lines)
 {
-    if (config->spares_all || config->no_recovery || !nt_config_wants_names(config) ||
+    if (config->is_unobtrusive || config->no_recovery || !nt_config_wants_names(config) ||
         getenv("DOTNET_RichDebugInfo"))
         return;
     nt_strings_add(lines, "DOTNET_RichDebugInfo=1");

@@ -13,6 +13,7 @@ const nt_stop_reason_info nt_stop_reasons[NT_STOP_REASON_COUNT] = {
     [NT_STOP_EXCEPTION] = {"trace-event", "an exception"},
     [NT_STOP_GC_PAUSE] = {"trace-event", "a long GC pause"},
     [NT_STOP_REQUEST] = {"trace-event", "a slow request"},
+    [NT_STOP_READY] = {"trace-event", "the end of start-up", .terminates = true},
     [NT_STOP_CPU] = {"cpu", "high use of the CPU"},
     [NT_STOP_MEMORY] = {"memory", "high use of memory"},
     [NT_STOP_FILE] = {"stop-file", "the stop file", .is_by_hand = true},

@@ -16,6 +16,7 @@ typedef enum {
     NT_STOP_EXCEPTION,
     NT_STOP_GC_PAUSE,
     NT_STOP_REQUEST,
+    NT_STOP_READY,
     NT_STOP_CPU,
     NT_STOP_MEMORY,
     NT_STOP_FILE,

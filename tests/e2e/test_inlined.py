@@ -5,10 +5,13 @@ import re
 
 import orders
 import pytest
+from cpu_story import CpuStory
 from harness import ROOT, until
 from oracle import assert_complete
 from recording import await_report
 from stuck import RUNTIMES
+
+from nettrace import pack, utf16
 
 LINES = ROOT / "out/dotnet/bin/Lines/release/Lines.dll"
 NAPS = "Lines!Inlining.Naps(int32)"
@@ -88,10 +91,22 @@ def test_without_the_notes_an_invoker_is_named_by_its_action(box, runtime):
     ("flags", "names"),
     [
         ([], {"RichDebugInfo", "TrackDynamicMethodDebugInfo"}),
-        (["--preset", "service"], {"RichDebugInfo"}),
-        (["--preset", "ci"], set()),
+        (["--rotate-time", "1h"], {"RichDebugInfo"}),
+        (["--preset", "ci", "--with", "awaits"], set()),
     ],
 )
-def test_a_preset_sets_only_what_its_promise_allows(box, flags, names):
+def test_the_notes_are_asked_for_only_where_they_do_no_harm(box, flags, names):
     said = box.ntrace("collect", "-o", "out/", *flags, "--", "env", code=None).out
     assert set(re.findall(r"^DOTNET_(\w+DebugInfo)=1$", said, re.M)) == names
+
+
+def test_a_sample_at_the_start_of_a_line_may_be_of_the_line_before(box):
+    story = CpuStory(cpu_ms=1)
+    start = story.address("Hot") - 8
+    for time in range(200):
+        story.at(time).own(4, pack("QI", 10**6, 0), [start + (16 if time % 4 else 20)])
+    for offset, line in (0, 11), (16, 12):
+        place = pack("QIIII", start + offset, 16, line, line, 0)
+        story.own(10, b"Hot".ljust(8, b"\0") + place + utf16("A.cs", ""))
+    report = box.ntrace("report", story.finish(box / "t.nettrace")).out
+    assert re.findall(r"([\d.]+)% .* at A.cs:(\S+)", report) == [("75.0", "11-12"), ("25.0", "12")]

@@ -40,7 +40,7 @@ def test_damaged_memory_gives_an_answer_or_a_refusal(box, name, setup):
 
 @pytest.mark.parametrize("runtime", ["8", "11"])
 def test_a_damaged_inline_tree_gives_an_answer(box, runtime):
-    env = {"DOTNET_RichDebugInfo": "1", "DOTNET_TieredCompilation": "0"}
+    env = {"DOTNET_RichDebugInfo": "1", "DOTNET_TieredCompilation": "0", "DOTNET_ReadyToRun": "0"}
     lines = ROOT / "out/dotnet/bin/Lines/release/Lines.dll"
     process = box.start(DOTNET[runtime], lines, "inlined", "waits", 130, env=env)
     process.ready()

@@ -17,28 +17,30 @@ typedef enum {
 
 /* What one of the framework's methods does. A method may have several of these. */
 enum {
-    NT_ROLE_SLEEPS = 1 << 0,      /* a thread that is in native code here only waits */
-    NT_ROLE_SPINS = 1 << 1,       /* it waits by spinning and yielding the CPU */
-    NT_ROLE_LOCK = 1 << 2,        /* it waits for a lock, */
-    NT_ROLE_TASK = 1 << 3,        /* for a task, */
-    NT_ROLE_EVENT = 1 << 4,       /* for the event on which a task's waiter blocks, */
-    NT_ROLE_HANDLE = 1 << 5,      /* for a mutex, a semaphore or an event, */
-    NT_ROLE_JOIN = 1 << 6,        /* for other threads, */
-    NT_ROLE_CHILD = 1 << 7,       /* for a process to exit, */
-    NT_ROLE_PIPE = 1 << 8,        /* or for a pipe */
-    NT_ROLE_POLL = 1 << 9,        /* a running thread is parked here so that it can be sampled */
-    NT_ROLE_SAFE_POINT = 1 << 10, /* it draws the samples of the code around it */
-    NT_ROLE_RESUMES = 1 << 11,    /* it runs those that waited for a task */
-    NT_ROLE_STEPS = 1 << 12,      /* it runs the next step of an async method */
-    NT_ROLE_UNWINDS = 1 << 13,    /* it unwinds the stack for an exception */
-    NT_ROLE_RETHROWS = 1 << 14,   /* it throws an exception again, away from where that arose */
-    NT_ROLE_UNHANDLED = 1 << 15,  /* it calls the handlers of an unhandled exception */
-    NT_ROLE_THREAD = 1 << 16,     /* it is at the root of any thread */
-    NT_ROLE_POOL = 1 << 17,       /* it is the loop of one of the pool's threads */
-    NT_ROLE_POOL_WORK = 1 << 18,  /* it runs one piece of the pool's work */
-    NT_ROLE_WEB = 1 << 19,        /* it is in one of ASP.NET Core's layers around a request */
-    NT_ROLE_RUNS_TASK = 1 << 20,  /* it runs a task's delegate, or its calls of runtime-async */
-    NT_ROLE_WATCHER = 1 << 27,    /* it starts a file watcher, which on Linux walks its tree */
+    NT_ROLE_SLEEPS = 1 << 0,         /* a thread that is in native code here only waits */
+    NT_ROLE_SPINS = 1 << 1,          /* it waits by spinning and yielding the CPU */
+    NT_ROLE_LOCK = 1 << 2,           /* it waits for a lock, */
+    NT_ROLE_TASK = 1 << 3,           /* for a task, */
+    NT_ROLE_EVENT = 1 << 4,          /* for the event on which a task's waiter blocks, */
+    NT_ROLE_HANDLE = 1 << 5,         /* for a mutex, a semaphore or an event, */
+    NT_ROLE_JOIN = 1 << 6,           /* for other threads, */
+    NT_ROLE_CHILD = 1 << 7,          /* for a process to exit, */
+    NT_ROLE_PIPE = 1 << 8,           /* or for a pipe */
+    NT_ROLE_POLL = 1 << 9,           /* a running thread is parked here so that it can be sampled */
+    NT_ROLE_SAFE_POINT = 1 << 10,    /* it draws the samples of the code around it */
+    NT_ROLE_RESUMES = 1 << 11,       /* it runs those that waited for a task */
+    NT_ROLE_STEPS = 1 << 12,         /* it runs the next step of an async method */
+    NT_ROLE_UNWINDS = 1 << 13,       /* it unwinds the stack for an exception */
+    NT_ROLE_RETHROWS = 1 << 14,      /* it throws an exception again, away from where that arose */
+    NT_ROLE_UNHANDLED = 1 << 15,     /* it calls the handlers of an unhandled exception */
+    NT_ROLE_THREAD = 1 << 16,        /* it is at the root of any thread */
+    NT_ROLE_POOL = 1 << 17,          /* it is the loop of one of the pool's threads */
+    NT_ROLE_POOL_WORK = 1 << 18,     /* it runs one piece of the pool's work */
+    NT_ROLE_WEB = 1 << 19,           /* it is in one of ASP.NET Core's layers around a request */
+    NT_ROLE_RUNS_TASK = 1 << 20,     /* it runs a task's delegate, or its calls of runtime-async */
+    NT_ROLE_WATCHER = 1 << 27,       /* it starts a file watcher, which on Linux walks its tree */
+    NT_ROLE_RUNS_HOST = 1 << 28,     /* it waits for a generic host to start, or to end */
+    NT_ROLE_STARTS_SERVER = 1 << 29, /* the last step of an ASP.NET Core host's start */
 
     /* Of the application's: */
     NT_ROLE_MAIN = 1 << 21,       /* Main, or what the compiler makes of it */

@@ -7,6 +7,7 @@
 #include "ntrace/export/diagnosis.h"
 #include "ntrace/export/sink.h"
 #include "ntrace/export/thread_groups.h"
+#include "ntrace/profile/startup.h"
 #include "ntrace/profile/summary.h"
 
 /* The report of a job has its processes, and then one of them in detail. */
@@ -35,6 +36,7 @@ typedef struct {
     nt_metric metric;                      /* the query's, after nt_fair_metric() */
     nt_summary summaries[NT_METRIC_COUNT]; /* empty unless that form of report shows the metric */
     nt_thread_groups groups;
+    nt_startup startup;  /* empty too unless it is shown */
     nt_job_report alone; /* the trace as a job by itself */
 } nt_report;
 

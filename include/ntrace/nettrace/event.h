@@ -51,6 +51,7 @@ typedef enum {
     NT_EVENT_TASK_WAIT_END,
     NT_EVENT_REQUEST_START, /* of ASP.NET Core */
     NT_EVENT_REQUEST_STOP,
+    NT_EVENT_SERVER_READY,
     NT_EVENT_DIAGNOSTIC,  /* any of NT_DIAGNOSTIC_PROVIDER, whose ids differ between runtimes */
     NT_EVENT_COUNTERS,    /* `EventCounters` of any provider */
     NT_EVENT_INSTRUMENTS, /* any event of NT_METRICS_PROVIDER */

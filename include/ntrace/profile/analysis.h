@@ -113,6 +113,7 @@ typedef struct {
     char *aot_program; /* its path, if NativeAOT compiled it; else NULL */
     nt_reading reading;
     uint64_t duration;        /* nanoseconds, of the whole trace */
+    uint64_t server_ready;    /* when ASP.NET Core first said so, or 0 */
     char *seal_reason;        /* NULL unless ntrace closed the trace */
     nt_process_log processes; /* of its job, as far as this trace tells of them */
     nt_strings line_problems; /* why some modules have no source lines */

@@ -9,6 +9,7 @@ typedef enum {
     NT_CONDITION_EXCEPTION,
     NT_CONDITION_GC_PAUSE,
     NT_CONDITION_REQUEST,
+    NT_CONDITION_READY,
     NT_CONDITION_CPU,
     NT_CONDITION_MEMORY,
     NT_CONDITION_HANG,
@@ -55,7 +56,7 @@ typedef struct {
 /* The conditions that can be written out, as the help shows them. */
 #define NT_CONDITION_FORMS                                                                 \
     "exception[=TYPE], gc-pause=TIME, request=TIME, cpu=PERCENT, memory=SIZE, hang=TIME, " \
-    "parent-exit or crash"
+    "ready, parent-exit or crash"
 
 /*
  * Adds one of those. `value` is what follows the `=`, or NULL if there is none. The error does not

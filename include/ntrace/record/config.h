@@ -55,6 +55,7 @@ typedef struct {
     int cpu_samples;          /* "auto" is left only if there are thread samples */
     uint64_t cpu_interval;
     bool no_recovery;
+    bool is_unobtrusive; /* as under a preset: nothing in the job is changed for a better trace */
     bool perf_map;
     bool crash_reports;
     int mark_signal;

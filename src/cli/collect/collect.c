@@ -147,8 +147,8 @@ const nt_option nt_collect_options[] = {
      "When an exception is thrown (exception, or exception=TYPE), a collection pauses the program "
      "that long (gc-pause=TIME), an ASP.NET Core request takes that long (request=TIME), a process "
      "stays above that for 5s (cpu=PERCENT of a core, memory=SIZE), a test runs or the job makes "
-     "no "
-     "progress for that long (hang=TIME), or whatever started ntrace has gone (parent-exit); "
+     "no progress for that long (hang=TIME), ASP.NET Core has started or the mark `ready` is set "
+     "(ready), or whatever started ntrace has gone (parent-exit); "
      "repeatable"},
     {NT_OPT_OPTIONAL, "--stop-on-file", NULL, "FILE", AT(stop_file),
      "When this file is created or touched (default ntrace.stop)"},
@@ -170,8 +170,8 @@ const nt_option nt_collect_options[] = {
 
     HEADING("How to stop"),
     {NT_OPT_CHOICE, "--on-stop", NULL, "keep|terminate", AT(config.on_stop),
-     "What becomes of a launched command (default: Enter, --duration, --stopping-event-*, hang "
-     "and parent-exit terminate it)"},
+     "What becomes of a launched command (default: Enter, --duration, --stopping-event-*, hang, "
+     "ready and parent-exit terminate it)"},
     {NT_OPT_DURATION, "--kill-after", NULL, "TIME", AT(config.kill_after),
      "Kill a command that outlives its termination this long (default 5s)"},
     {NT_OPT_DURATION, "--stop-timeout", NULL, "TIME", AT(config.stop_timeout),

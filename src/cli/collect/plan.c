@@ -100,9 +100,10 @@ static int plan_conditions(nt_collect_settings *s, nt_error *error)
         add_written(list, &s->dump_on, NT_ACTION_DUMP, error))
         return -1;
     if (s->config.stop_delay && !nt_conditions_watch_processes(list) && !s->snapshot_on.count)
-        return nt_fail(error, NT_E_USAGE,
-                       "--stop-delay needs --stop-on exception, gc-pause, request, cpu or memory, "
-                       "--snapshot-on, or --stopping-event-provider-name");
+        return nt_fail(
+            error, NT_E_USAGE,
+            "--stop-delay needs --stop-on exception, gc-pause, request, ready, cpu or memory, "
+            "--snapshot-on, or --stopping-event-provider-name");
     s->config.gives_verdict |= nt_conditions_include(list, NT_CONDITION_HANG);
     if (s->config.duration)
         nt_conditions_add(list, (nt_condition){NT_CONDITION_DURATION, .time = s->config.duration},
@@ -449,6 +450,7 @@ int nt_collect_plan(nt_collect_settings *settings, const nt_strings *command, nt
     if ((s->port && plan_port(s, error)) || check_combinations(s, error) ||
         (s->mark_signal && plan_mark_signal(s, error)) || check_tildes(s, error))
         return -1;
+    s->config.is_unobtrusive = s->preset || s->on_demand;
     if (s->on_demand)
         plan_on_demand(s);
     if (plan_session(s, error) || plan_ignored_requests(s, error))

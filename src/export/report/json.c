@@ -432,6 +432,8 @@ cJSON *nt_report_json(const nt_report *report, const nt_job_report *job)
                 &report->summaries[NT_METRIC_SAMPLES], &report->summaries[NT_METRIC_WALL]);
     add_heap(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "gc"), "heap"),
              &report->analysis.stats.moments);
+    cJSON_AddItemToObject(json, "startup",
+                          nt_startup_json(&report->startup, &report->analysis.profile.frames));
     cJSON_AddItemToObject(json, "metrics", nt_metrics_json(report));
     if (report->analysis.cpu.source)
         add_cpu_methods(cJSON_AddArrayToObject(cJSON_GetObjectItem(json, "cpu"), "methods"),

@@ -50,6 +50,10 @@ cJSON *nt_metrics_json(const nt_report *report);
 void nt_report_requests(nt_text_report *r);
 cJSON *nt_requests_json(const nt_analysis *analysis); /* null if there are none */
 
+void nt_report_startup(nt_text_report *r,
+                       const nt_startup *startup); /* adds nothing if it is empty */
+cJSON *nt_startup_json(const nt_startup *startup, const nt_frames *frames); /* null then */
+
 void nt_report_tests(nt_text_report *r);           /* adds nothing if no test was seen */
 cJSON *nt_tests_json(const nt_analysis *analysis); /* null if none was; the caller deletes it */
 

@@ -215,6 +215,7 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
         nt_report_diagnoses(&r.layout, &source->alone.diagnoses);
     nt_report_tests(&r);
     nt_report_requests(&r);
+    nt_report_startup(&r, &source->startup);
     nt_report_methods(&r, source);
     if (source->metric > NT_METRIC_CPU)
         nt_report_cost(&r, source, source->metric);

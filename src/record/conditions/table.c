@@ -14,6 +14,7 @@ static const nt_condition_type *const types[NT_CONDITION_KIND_COUNT] = {
     [NT_CONDITION_EXCEPTION] = &nt_exception_condition,
     [NT_CONDITION_GC_PAUSE] = &nt_gc_pause_condition,
     [NT_CONDITION_REQUEST] = &nt_request_condition,
+    [NT_CONDITION_READY] = &nt_ready_condition,
     [NT_CONDITION_CPU] = &nt_cpu_condition,
     [NT_CONDITION_MEMORY] = &nt_memory_condition,
     [NT_CONDITION_HANG] = &nt_hang_condition,

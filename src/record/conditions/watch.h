@@ -83,6 +83,6 @@ typedef struct {
 extern const nt_condition_type nt_stopping_event_condition, nt_exception_condition,
     nt_gc_pause_condition, nt_request_condition, nt_cpu_condition, nt_memory_condition,
     nt_hang_condition, nt_parent_exit_condition, nt_duration_condition, nt_stop_file_condition,
-    nt_named_event_condition;
+    nt_named_event_condition, nt_ready_condition;
 
 #endif

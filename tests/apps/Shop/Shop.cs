@@ -21,6 +21,10 @@ static class Shop
         app.MapGet("/products/{slug}", Product);
         app.MapGet("/basket", Basket);
         app.MapGet("/mistake", Mistake);
+        if (Environment.GetEnvironmentVariable("SHOP_WARMS_UP") != null)
+        {
+            Prices.WarmUp(app.Services);
+        }
         return app;
     }
 

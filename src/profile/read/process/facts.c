@@ -125,6 +125,8 @@ static void add(void *self, const nt_event *event, uint64_t time)
         add_to_log(&analysis->processes, event);
     } else if (kind == NT_EVENT_MARK) {
         nt_window_add_mark(&pass->profile->window, event, time, pass->latest);
+    } else if (kind == NT_EVENT_SERVER_READY) {
+        analysis->server_ready = analysis->server_ready ? analysis->server_ready : time;
     } else {
         add_note(pass, event);
     }
@@ -179,7 +181,7 @@ const nt_collector nt_facts_collector = {
     .scope = NT_WHOLE_TRACE,
     .events = NT_KIND(PROCESS_INFO) | NT_KIND(RUNTIME_INFO) | NT_KIND(PROCESS) | NT_KIND(MARK) |
               NT_KIND(SAMPLING) | NT_KIND(TRIGGER) | NT_KIND(SEAL) | NT_KIND(RECORDING) |
-              NT_KIND(AOT_PROGRAM),
+              NT_KIND(AOT_PROGRAM) | NT_KIND(SERVER_READY),
     .add = add,
     .end = end,
 };
