@@ -142,8 +142,9 @@ static void judge_each(nt_changes *list, allowance allowed)
 /* Returns each method's main caller + 1, or 0, in an array that the caller frees. */
 static uint32_t *find_callers(const nt_comparison *c)
 {
-    uint32_t *callers = nt_alloc(c->methods.count + 1, sizeof(*callers));
-    uint64_t *most = nt_alloc(c->methods.count + 1, sizeof(*most));
+    size_t count = c->profile.frames.function_count; /* a mere caller may be beyond the methods */
+    uint32_t *callers = nt_alloc(count + 1, sizeof(*callers));
+    uint64_t *most = nt_alloc(count + 1, sizeof(*most));
     const nt_map_entry *call;
 
     for (size_t at = 0; (call = nt_map_next(&c->calls, &at));) {
