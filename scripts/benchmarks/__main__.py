@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from . import (
     backlog,
+    calls,
     ci,
     collecting,
     figures,
@@ -29,6 +30,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "ci": ci.preset_cost,
     "pauses": flight.pauses,
     "requests": flight.requests,
+    "requests/calls": calls.cost,
     "requests/inlining": inlining.shares_and_cost,
     "growth": flight.growth,
     "diff": likeness.like_runs,

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from . import calls
 from .measure import (
     DOTNET_TRACE,
     MB,
@@ -122,8 +123,8 @@ def pauses(settings: Settings, verdicts: Verdicts) -> None:
         print_row(label, *cells)
 
 
-def requests(settings: Settings, _: Verdicts) -> None:
-    """what `--preset service --with requests` costs"""
+def requests(settings: Settings, verdicts: Verdicts) -> None:
+    """what `--with requests` and `--with calls` cost"""
     start_table(".NET", "Throughput lost at full load", "Requests a second", "Bytes a request")
     for version in DOTNET:
         with busy_program("service", version) as one, busy_program("service", version) as other:
@@ -134,6 +135,7 @@ def requests(settings: Settings, _: Verdicts) -> None:
                 rate = one.driver.take_turn(5000)
                 size = (recording.size() - before) / (5 * rate)
         print_row(version, loss, f"{rate:,.0f}", f"{size:.0f}")
+    calls.cost(settings, verdicts)
 
 
 def own_memory(pid: int) -> int:

@@ -25,6 +25,7 @@ _ntrace_describe() {
             --preset
             --on-demand
             --with
+            --calls-from
             --sample-interval
             --cpu-samples
             --cpu-interval
@@ -83,6 +84,7 @@ _ntrace_describe() {
         --only) hint='' ;;
         --preset) hint='words ci service' ;;
         --with) hint='ask additions' ;;
+        --calls-from) hint='' ;;
         --sample-interval) hint='' ;;
         --cpu-samples) hint='words auto on off' ;;
         --cpu-interval) hint='' ;;

@@ -1,7 +1,9 @@
 /* Profiles and --clrevents, which combine with --providers as in dotnet-trace; and --with. */
 #include "ntrace/ipc/providers.h"
 
-#include "ntrace/nettrace/payload.h"
+#include <string.h>
+
+#include "ntrace/nettrace/notes.h"
 
 #define DEFAULT_PROFILES "dotnet-common,dotnet-sampled-thread-time"
 
@@ -82,6 +84,14 @@ const nt_provider_profile nt_provider_additions[] = {
       {NT_TASK_PROVIDER, 0x82, 5},
       {NT_RUNTIME_PROVIDER, NT_KEYWORD_GC | NT_KEYWORD_CONTENTION, 4},
       {NT_DIAGNOSTIC_PROVIDER, 0x2, 4, NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES)}},
+     NT_USUAL_RUNDOWN},
+    {"calls",
+     "Each HTTP call and database command, under its request, without its values; costly",
+     {{NT_HOSTING_PROVIDER, ALL_KEYWORDS, 4},
+      {NT_TASK_PROVIDER, NT_KEYWORD_ACTIVITY_IDS, 4},
+      {NT_NPGSQL_PROVIDER, ALL_KEYWORDS, 4},
+      {NT_DIAGNOSTIC_PROVIDER, 0x2, 4,
+       NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES "\r\n" NT_CALL_NOTES)}},
      NT_USUAL_RUNDOWN},
     {NULL},
 };
@@ -181,6 +191,19 @@ int nt_providers_add_named(nt_providers *list, const char *name, nt_error *error
     return 0;
 }
 
+static int add_activity_source(nt_providers *list, const char *name, nt_error *error)
+{
+    if (!*name || strpbrk(name, "/:+\"\r\n*"))
+        return nt_fail(error, NT_E_USAGE,
+                       "--calls-from: '%s' is not the name of one ActivitySource", name);
+    nt_providers_add_named(list, "calls", error);
+    nt_providers_require(
+        list, &(nt_provider){
+                  NT_DIAGNOSTIC_PROVIDER, 0x2, 4,
+                  nt_strings_format(&list->texts, NT_DIAGNOSTIC_FILTER(NT_ACTIVITY_NOTES), name)});
+    return 0;
+}
+
 static int add_keyword(const char *name, uint64_t *keywords, nt_error *error)
 {
     nt_guess guess = {.typed = name};
@@ -242,6 +265,8 @@ int nt_providers_choose(nt_providers *list, const nt_provider_choice *choice, nt
         result = add_clr_events(list, &events, choice->clr_level, error);
     for (size_t i = 0; i < additions.count && !result; i++)
         result = nt_providers_add_named(list, additions.items[i], error);
+    for (size_t i = 0; i < choice->activity_sources.count && !result; i++)
+        result = add_activity_source(list, choice->activity_sources.items[i], error);
     nt_strings_free(&additions);
     nt_strings_free(&profiles);
     nt_strings_free(&sums);

@@ -27,25 +27,33 @@ static const char *find_filter(const char *arguments, int *length)
     return key ? value + is_quoted : NULL;
 }
 
-/* A filter is a list of lines, so two can be joined. */
-static void join_filters(nt_providers *list, nt_provider *present, const nt_provider *provider)
+static void add_filter_line(nt_providers *list, nt_provider *present, const char *line)
 {
-    int length, added_length;
-    const char *lines = find_filter(present->arguments, &length);
-    const char *added = find_filter(provider->arguments, &added_length);
-    const char *quote;
-    char *more;
+    int length;
+    const char *lines = find_filter(present->arguments, &length), *quote;
 
-    if (!lines || !added)
+    if (!lines || strstr(lines, line))
         return;
     quote = lines[-1] == '"' ? "" : "\"";
-    more = nt_strndup(added, (size_t)added_length);
-    if (!strstr(lines, more)) {
-        present->arguments = nt_strings_format(
-            &list->texts, "%.*s%s%.*s\r\n%s%s%s", (int)(lines - present->arguments),
-            present->arguments, quote, length, lines, more, quote, lines + length);
-    }
-    free(more);
+    present->arguments =
+        nt_strings_format(&list->texts, "%.*s%s%.*s\r\n%s%s%s", (int)(lines - present->arguments),
+                          present->arguments, quote, length, lines, line, quote, lines + length);
+}
+
+/* A filter is a list of lines, so two can be joined. A line that came twice would be obeyed twice.
+ */
+static void join_filters(nt_providers *list, nt_provider *present, const nt_provider *provider)
+{
+    int length;
+    const char *added = find_filter(provider->arguments, &length);
+    char *text = nt_strndup(added ? added : "", (size_t)length);
+    nt_strings lines = {0};
+
+    nt_strings_split(&lines, text, '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        add_filter_line(list, present, lines.items[i]);
+    nt_strings_free(&lines);
+    free(text);
 }
 
 void nt_providers_require(nt_providers *list, const nt_provider *provider)

@@ -110,7 +110,7 @@ const nt_known_event nt_known_events[] = {
     {RT, 50, "ThreadPoolWorkerThread/Start", THREADING, 4, OTHER, WORKERS},
     {RT, 51, "ThreadPoolWorkerThread/Stop", THREADING, 4, OTHER, WORKERS},
     {RT, 54, "ThreadPoolWorkerThreadAdjustment/Sample", THREADING, 4, OTHER, "f64 Throughput," CLR},
-    {RT, 55, "ThreadPoolWorkerThreadAdjustment/Adjustment", THREADING, 4, OTHER,
+    {RT, 55, "ThreadPoolWorkerThreadAdjustment/Adjustment", THREADING, 4, NT_EVENT_POOL_ADJUSTMENT,
      "f64 AverageThroughput,u32 NewWorkerThreadCount,u32 Reason," CLR},
     {RT, 57, "ThreadPoolWorkerThread/Wait", THREADING, 4, OTHER, WORKERS},
     {RT, 58, "YieldProcessorMeasurement", THREADING, 4, OTHER,

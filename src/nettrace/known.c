@@ -141,50 +141,6 @@ char *nt_request_name(const nt_event *event)
     return nt_buf_detach(&name);
 }
 
-/* The start of a text that is expected to be ASCII, in lower case. */
-static void take_ascii(nt_cursor *payload, char *out, size_t size)
-{
-    nt_utf16 text = nt_take_utf16(payload);
-    size_t count = NT_MIN(text.count, size - 1);
-
-    for (size_t i = 0; i < count; i++)
-        out[i] = nt_lower((char)text.units[2 * i]);
-    out[count] = '\0';
-}
-
-nt_request_note nt_read_request_note(const nt_event *event)
-{
-    nt_cursor payload = nt_payload_of(event);
-    nt_request_note note = {0};
-    char key[16], value[sizeof(note.local_address)] = "";
-
-    nt_take_utf16(&payload); /* the source, and then the name of its event */
-    nt_take_utf16(&payload);
-    for (unsigned count = nt_take_u16(&payload); count; count--) {
-        take_ascii(&payload, key, sizeof(key));
-        take_ascii(&payload, value, sizeof(value));
-        if (!nt_skip_prefix(key, "nt."))
-            break;
-        note.is_ours = true;
-        note.is_at_start |= !strcmp(key, "nt.protocol");
-        note.owns_connection |= !strcmp(key, "nt.protocol") && nt_skip_prefix(value, "http/1");
-        note.is_secure |= !strcmp(key, "nt.secure") && !strcmp(value, "true");
-        note.asks_for_upgrade |= !strcmp(key, "nt.upgrade") && !strcmp(value, "true");
-        note.is_ok |= !strcmp(key, "nt.status") && !strcmp(value, "200");
-        note.is_stream |= (!strcmp(key, "nt.status") && !strcmp(value, "101")) ||
-                          (!strcmp(key, "nt.type") && nt_skip_prefix(value, "text/event-stream"));
-        if (!strcmp(key, "nt.local"))
-            memcpy(note.local_address, value, sizeof(value));
-        else if (!strcmp(key, "nt.remote"))
-            memcpy(note.remote_address, value, sizeof(value));
-        else if (!strcmp(key, "nt.localport"))
-            note.local_port = (uint16_t)strtoul(value, NULL, 10);
-        else if (!strcmp(key, "nt.remoteport"))
-            note.remote_port = (uint16_t)strtoul(value, NULL, 10);
-    }
-    return note;
-}
-
 nt_process_event nt_read_process_event(const nt_event *event)
 {
     nt_cursor payload = nt_payload_of(event);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ntrace/nettrace/notes.h"
 #include "ntrace/nettrace/own_events.h"
 
 enum {
@@ -119,6 +120,9 @@ void nt_mask_event(const nt_event *event, const nt_secrets *secrets, nt_masker *
     uint8_t *text;
     size_t count;
 
+    /* The recorder scrubs these, and a mask over one of two quotes would mislead it. */
+    if (event->type->kind == NT_EVENT_DIAGNOSTIC && nt_is_note(event))
+        return;
     nt_take(&payload, exposure->offset);
     for (unsigned i = 0; i < exposure->skipped; i++)
         nt_take_utf16(&payload);

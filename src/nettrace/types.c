@@ -252,6 +252,8 @@ static nt_event_kind kind_of_described(const nt_event_type *type)
         return NT_EVENT_INSTRUMENTS;
     if (strcmp(type->provider, NT_DIAGNOSTIC_PROVIDER) == 0)
         return NT_EVENT_DIAGNOSTIC;
+    if (strcmp(type->provider, NT_NPGSQL_PROVIDER) == 0 && nt_skip_prefix(type->name, "Command"))
+        return NT_EVENT_COMMAND;
     for (size_t i = 0; i < NT_COUNT(kinds); i++)
         if (type->id == kinds[i].id && strcmp(type->provider, kinds[i].provider) == 0)
             return kinds[i].kind;

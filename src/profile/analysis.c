@@ -27,14 +27,12 @@ size_t nt_query_budget(const nt_query *query)
 
 bool nt_was_not_recording(const nt_analysis *analysis, const char *name)
 {
-    nt_strings names = {0};
-    bool is_absent = analysis->recorded != NULL;
+    size_t length = strlen(name);
 
-    nt_strings_split(&names, is_absent ? analysis->recorded : "", ',');
-    for (size_t i = 0; i < names.count; i++)
-        is_absent &= strcmp(names.items[i], name) != 0;
-    nt_strings_free(&names);
-    return is_absent;
+    for (const char *at = analysis->recorded; at && (at = strstr(at, name)) != NULL; at++)
+        if ((at == analysis->recorded || at[-1] == ',') && (at[length] == ',' || !at[length]))
+            return false;
+    return analysis->recorded != NULL;
 }
 
 bool nt_was_recording(const nt_analysis *analysis, const char *name)
@@ -111,9 +109,14 @@ void nt_analysis_free(nt_analysis *analysis)
     free(analysis->inspections);
     nt_tests_free(&analysis->tests);
 
-    for (size_t i = 0; i < analysis->requests.slowest_count; i++)
+    for (size_t i = 0; i < analysis->requests.slowest_count; i++) {
         free(analysis->requests.slowest[i].name);
+        free(analysis->requests.slowest[i].calls.items);
+    }
     free(analysis->requests.slowest);
     free(analysis->requests.routes);
     nt_pool_free(&analysis->requests.route_names);
+    free(analysis->calls.groups.items);
+    nt_pool_free(&analysis->calls.shapes);
+    nt_pool_free(&analysis->calls.tests);
 }

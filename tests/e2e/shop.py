@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -81,3 +82,9 @@ def line_of(comment):
         if line.endswith("// " + comment)
     )
     return place
+
+
+if __name__ == "__main__":  # for scripts/bench
+    with postgresql() as connection_string:
+        print(f"ready {os.getpid()}\n{connection_string}", flush=True)
+        sys.stdin.read()

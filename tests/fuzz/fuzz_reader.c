@@ -4,6 +4,7 @@
 #include "fuzz.h"
 #include "ntrace/nettrace/methods.h"
 #include "ntrace/nettrace/name_coverage.h"
+#include "ntrace/nettrace/notes.h"
 #include "ntrace/nettrace/payload.h"
 #include "ntrace/nettrace/splitter.h"
 
@@ -36,7 +37,7 @@ static void on_event(void *context, const nt_event *event)
     nt_utf16_text(nt_read_runtime_event(event).path, &self->text);
     nt_contention_ns(event);
     free(nt_request_name(event));
-    REQUIRE(strlen(nt_read_request_note(event).remote_address) <
+    REQUIRE(strlen(nt_read_request_note(event, NULL).remote_address) <
             sizeof((nt_request_note){0}.remote_address));
 }
 

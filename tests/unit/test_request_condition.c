@@ -1,6 +1,7 @@
 /* The condition `request`, in the cases that a real runtime does not produce on demand. */
 #include "../../src/record/capture/streams.h"
 #include "../../src/record/conditions/watch.h"
+#include "ntrace/nettrace/notes.h"
 #include "ntrace/nettrace/payload.h"
 #include "unit.h"
 

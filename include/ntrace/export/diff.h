@@ -9,7 +9,8 @@
 typedef struct {
     const char *paths[NT_SIDE_COUNT]; /* borrowed; each is a file or a folder */
     nt_comparison comparison;
-    nt_strings notes; /* reasons to doubt the figures */
+    nt_strings notes;              /* reasons to doubt the figures */
+    bool has_calls[NT_SIDE_COUNT]; /* they were recorded */
 } nt_diff;
 
 /* The traces of each side. It borrows them. */

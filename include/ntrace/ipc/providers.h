@@ -48,10 +48,11 @@ typedef struct {
     nt_strings texts; /* what the items point into */
 } nt_providers;
 
-/* The values of --providers, --profile, --clrevents, --with and --clreventlevel. */
+/* The values of --providers, --profile, --clrevents, --with, --clreventlevel and --calls-from. */
 typedef struct {
     nt_strings providers, profiles, clr_events, additions;
     const char *clr_level;
+    nt_strings activity_sources;
 } nt_provider_choice;
 
 /* Free `list` whatever the result. */

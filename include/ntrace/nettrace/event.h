@@ -9,6 +9,7 @@
 #define NT_RUNDOWN_PROVIDER "Microsoft-Windows-DotNETRuntimeRundown"
 #define NT_DIAGNOSTIC_PROVIDER "Microsoft-Diagnostics-DiagnosticSource"
 #define NT_HOSTING_PROVIDER "Microsoft.AspNetCore.Hosting"
+#define NT_NPGSQL_PROVIDER "Npgsql.Sql"
 #define NT_TASK_PROVIDER "System.Threading.Tasks.TplEventSource"
 #define NT_METRICS_PROVIDER "System.Diagnostics.Metrics"
 #define NT_SAMPLE_PROVIDER "Microsoft-DotNETCore-SampleProfiler"
@@ -47,13 +48,15 @@ typedef enum {
     NT_EVENT_EXCEPTION,
     NT_EVENT_CONTENTION_START,
     NT_EVENT_CONTENTION_STOP,
+    NT_EVENT_POOL_ADJUSTMENT,
     NT_EVENT_TASK_WAIT_BEGIN, /* an await, or a blocking wait for a task */
     NT_EVENT_TASK_WAIT_END,
     NT_EVENT_REQUEST_START, /* of ASP.NET Core */
     NT_EVENT_REQUEST_STOP,
     NT_EVENT_SERVER_READY,
-    NT_EVENT_DIAGNOSTIC,  /* any of NT_DIAGNOSTIC_PROVIDER, whose ids differ between runtimes */
-    NT_EVENT_COUNTERS,    /* `EventCounters` of any provider */
+    NT_EVENT_DIAGNOSTIC, /* any of NT_DIAGNOSTIC_PROVIDER, whose ids differ between runtimes */
+    NT_EVENT_COMMAND,  /* of NT_NPGSQL_PROVIDER: a start, with its SQL, or an end, which is empty */
+    NT_EVENT_COUNTERS, /* `EventCounters` of any provider */
     NT_EVENT_INSTRUMENTS, /* any event of NT_METRICS_PROVIDER */
     NT_EVENT_PROCESS_INFO,
     NT_EVENT_RUNTIME_INFO,

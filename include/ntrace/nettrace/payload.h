@@ -134,39 +134,6 @@ uint64_t nt_activity_digest(const uint8_t id[16]);
 /* "GET /orders/17", of NT_EVENT_REQUEST_START. The caller frees it. */
 char *nt_request_name(const nt_event *event);
 
-/*
- * The notes that ASP.NET Core is asked for, at each request's start and at its end, as the lines of
- * a filter for NT_DIAGNOSTIC_PROVIDER. The minus leaves out all properties but those named.
- */
-/* clang-format off */
-#define NT_NOTE_AT(event) "Microsoft.AspNetCore/Microsoft.AspNetCore.Hosting." event ":-"
-#define NT_NOTE_OF_END "nt.Status=httpContext.Response.StatusCode;"           \
-                       "nt.Type=httpContext.Response.ContentType"
-#define NT_REQUEST_NOTES                                                      \
-    NT_NOTE_AT("BeginRequest")                                                \
-        "nt.Protocol=httpContext.Request.Protocol;"                           \
-        "nt.Secure=httpContext.Request.IsHttps;"                              \
-        "nt.Upgrade=httpContext.Features.IsUpgradableRequest;"                \
-        "nt.Local=httpContext.Connection.LocalIpAddress;"                     \
-        "nt.LocalPort=httpContext.Connection.LocalPort;"                      \
-        "nt.Remote=httpContext.Connection.RemoteIpAddress;"                   \
-        "nt.RemotePort=httpContext.Connection.RemotePort\r\n"                 \
-    NT_NOTE_AT("EndRequest") NT_NOTE_OF_END "\r\n"                            \
-    NT_NOTE_AT("UnhandledException") NT_NOTE_OF_END
-/* clang-format on */
-
-typedef struct {
-    bool is_ours, is_at_start;
-    bool is_stream;       /* at its end: it was a WebSocket or an event stream */
-    bool is_ok;           /* at its end: its status was 200 */
-    bool owns_connection; /* by HTTP/1, so no other request shares it meanwhile */
-    bool is_secure, asks_for_upgrade;
-    char local_address[48], remote_address[48];
-    uint16_t local_port, remote_port;
-} nt_request_note;
-
-nt_request_note nt_read_request_note(const nt_event *event); /* NT_EVENT_DIAGNOSTIC */
-
 typedef struct {
     nt_utf16 command_line, os, architecture;
 } nt_process_event;

@@ -127,6 +127,8 @@ typedef struct {
     size_t inspection_count, inspection_capacity;
     nt_tests tests;
     nt_requests requests;
+    nt_outgoing_calls calls;
+    nt_starvation starvation;
     nt_cpu_facts cpu; /* its source is NT_CPU_NONE unless the consumer wanted CPU time */
     uint64_t frame_count, named_count; /* over all thread samples */
 } nt_analysis;

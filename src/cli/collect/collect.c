@@ -74,7 +74,9 @@ const nt_option nt_collect_options[] = {
      "and --spare-sdk"},
     {NT_OPT_LIST, "--with", NULL, "NAME,...", AT(choice.additions),
      "Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, "
-     "requests"},
+     "requests, calls"},
+    {NT_OPT_LIST, "--calls-from", NULL, "SOURCE", AT(choice.activity_sources),
+     "As --with calls, and count the activities of this ActivitySource as calls too; repeatable"},
     {NT_OPT_TEXT, "--sample-interval", NULL, "TIME", AT(sample_interval),
      "How often every managed thread's stack is taken. Above 1ms it is read from outside where "
      "that is possible; 100ms or more is cheap anywhere (default 1ms)"},

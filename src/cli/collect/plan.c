@@ -132,9 +132,9 @@ static bool asks_for_history(const nt_collect_settings *s)
     const nt_record_config *c = &s->config;
     const nt_provider_choice *choice = &s->choice;
 
-    return choice->additions.count || choice->profiles.count || choice->providers.count ||
-           choice->clr_events.count || s->sample_interval || s->cpu_interval ||
-           c->cpu_samples == NT_CPU_SAMPLES_ON || c->keep_on == NT_KEEP_ALWAYS ||
+    return choice->additions.count || choice->activity_sources.count || choice->profiles.count ||
+           choice->providers.count || choice->clr_events.count || s->sample_interval ||
+           s->cpu_interval || c->cpu_samples == NT_CPU_SAMPLES_ON || c->keep_on == NT_KEEP_ALWAYS ||
            nt_conditions_watch_processes(&c->conditions) || s->snapshot_on.count ||
            nt_config_rotates(c) || nt_config_attaches(c) || c->once || c->awaits_device ||
            writes_to_device(c);

@@ -38,6 +38,8 @@ interface DiffData extends Stacks {
     methods: Change[];
     tests: Change[];
     test_durations: Change[];
+    call_counts: Change[];
+    call_durations: Change[];
   };
 }
 
@@ -179,6 +181,8 @@ interface TraceReport {
     routes: { route: string; count: number; median_s: number; p99_s: number; longest_s: number }[];
     slowest: { request: string; start_s: number; duration_s: number; text: string }[];
   } | null;
+  calls: { shape: string; count: number; total_s: number; text: string }[];
+  starvation: { from_s: number; to_s: number; text: string } | null;
   trigger: { what: string; from_s: number; time_s: number } | null;
   inspection: { time_s: number; text: string[] } | null;
   gaps: { from_s: number; to_s: number }[];

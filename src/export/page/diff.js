@@ -36,7 +36,7 @@ class DiffPage {
   }
 
   drawTables() {
-    const { methods, tests, test_durations, unit } = this.diff;
+    const { methods, tests, test_durations, call_counts, call_durations, unit } = this.diff;
     const frames = new Map(this.profile.frames.map(({ name }, frame) => [name, frame]));
     /** @param {number} nanoseconds */
     const time = (nanoseconds) => show.time(nanoseconds / 1e9);
@@ -61,6 +61,8 @@ class DiffPage {
       changed("Methods", methods, amount, "Each with the framework's code that it calls"),
       changed("Under each test", tests, amount),
       changed("Durations of tests", test_durations, time),
+      changed("Numbers of calls", call_counts, show.count),
+      changed("Time in calls", call_durations, time),
     );
   }
 

@@ -127,8 +127,18 @@ class Findings {
       };
       return [show.time(length), button(`at ${start}`, pick, text)];
     };
-    const slowest = this.data.report.requests?.slowest ?? [];
+    const { requests, starvation } = this.data.report;
+    const slowest = requests?.slowest ?? [];
     return [
+      table(
+        "Starved thread pool",
+        ["Time", "The worst spell"],
+        (starvation ? [starvation] : []).filter((s) =>
+          overlaps(s.from_s, s.to_s - s.from_s, from, to),
+        ),
+        ({ from_s, to_s, text }) => span(from_s, to_s - from_s, text),
+        { remark },
+      ),
       table(
         "Slowest requests",
         ["Time", "Request, and where its time went"],
@@ -189,7 +199,7 @@ class Findings {
 
   /** @param {string} remark */
   ofWholeTrace(remark) {
-    const { gc, contention, awaits, counters, tests, requests } = this.data.report;
+    const { gc, contention, awaits, counters, tests, requests, calls } = this.data.report;
     /** @param {string} title @param {string[]} headings @param {string[][]} rows */
     const plain = (title, headings, rows = []) =>
       table(title, headings, rows, (row) => row, { remark });
@@ -205,13 +215,24 @@ class Findings {
       plain("Slowest tests", ["Time", "Test"], tests?.slowest.map(testRow)),
       plain(
         "Requests by route",
-        ["Count", "Median", "99%", "Route"],
+        ["Count", "Median", "99%", "Route; times leave out any wait for a first thread"],
         requests?.routes.map((r) => [
           show.count(r.count),
           show.time(r.median_s),
           show.time(r.p99_s),
           r.route,
         ]),
+      ),
+      table(
+        "Calls",
+        ["Time", "Count", "Shape, and where they came from"],
+        calls,
+        ({ total_s, count, shape, text }) => [
+          show.time(total_s),
+          show.count(count),
+          element("div", "", show.clipped(shape), element("div", "faint", text)),
+        ],
+        { remark },
       ),
       plain(
         "Awaits pending at the end",

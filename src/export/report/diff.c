@@ -35,6 +35,7 @@ static int read_side(nt_diff *diff, nt_side side, nt_diff_input input, nt_error 
             nt_comparison_read(&diff->comparison, side, &input.queries[side][i], &analysis, error);
         if (!result) {
             add_doubts(diff, &analysis);
+            diff->has_calls[side] |= nt_was_recording(&analysis, "calls");
             has_metric |= !nt_require_metric(&analysis, diff->comparison.metric, error);
         }
         nt_analysis_free(&analysis);
@@ -51,6 +52,9 @@ static void add_notes(nt_diff *diff)
         nt_strings_add(&diff->notes,
                        "One side's CPU time is from CPU samples and the other's is an "
                        "estimate, and they place time differently. Record both alike.");
+    if (diff->has_calls[NT_BEFORE] != diff->has_calls[NT_AFTER])
+        nt_strings_add(&diff->notes,
+                       "Only one side was recorded with --with calls, so calls are not compared.");
     if (before != after)
         nt_strings_format(&diff->notes,
                           "The sides have %zu and %zu traces, and each side is their sum.", before,
@@ -61,6 +65,8 @@ int nt_diff_read(nt_diff *diff, nt_diff_input input, nt_error *error)
 {
     if (read_side(diff, NT_BEFORE, input, error) || read_side(diff, NT_AFTER, input, error))
         return -1;
+    if (diff->has_calls[NT_BEFORE] != diff->has_calls[NT_AFTER])
+        diff->comparison.call_counts.count = diff->comparison.call_times.count = 0;
     nt_comparison_close(&diff->comparison);
     add_notes(diff);
     return 0;
@@ -175,6 +181,21 @@ static void add_culprits(nt_strings *lines, const nt_comparison *c)
                           c->test_times.count ? ", and no test," : "");
 }
 
+static void add_calls(nt_strings *lines, const nt_comparison *c)
+{
+    bool are_more = c->call_counts.count && c->call_counts.items->trend == NT_TREND_GREW;
+    const nt_changes *list = are_more ? &c->call_counts : &c->call_times;
+    char *name;
+
+    if (!list->count || list->items->trend != NT_TREND_GREW)
+        return;
+    name = nt_brief_shape(list->items->name);
+    nt_strings_adopt(lines,
+                     describe(are_more ? "The calls of " : "The time in ", name, "grew",
+                              are_more ? NT_UNIT_COUNT : NT_UNIT_NANOSECONDS, list->items, ""));
+    free(name);
+}
+
 static void add_sources(nt_strings *lines, const nt_comparison *c)
 {
     const nt_run *before = &c->runs[NT_BEFORE], *after = &c->runs[NT_AFTER];
@@ -194,6 +215,7 @@ static nt_strings diff_conclusions(const nt_diff *diff)
     nt_strings lines = {0};
 
     add_culprits(&lines, c);
+    add_calls(&lines, c);
     nt_strings_adopt(&lines,
                      describe("", "The total", "went", nt_metrics[c->metric].unit, &c->total,
                               c->total.trend || c->method ? "" : ", which is within the noise"));
@@ -209,6 +231,7 @@ typedef struct {
     const nt_changes *list;
     nt_unit unit;
     const nt_frames *frames; /* NULL unless they are methods */
+    bool has_shapes;
 } section;
 
 static bool has_changed(const nt_change *change)
@@ -242,6 +265,7 @@ static nt_table_row make_row(const nt_layout *l, const section *s, const nt_chan
 static void add_section(nt_layout *l, section s)
 {
     size_t count = s.list->count, changed = 0, shown;
+    nt_strings names = {0};
     nt_table_row *rows;
 
     if (!count)
@@ -250,14 +274,18 @@ static void add_section(nt_layout *l, section s)
         changed++;
     shown = l->style->rows ? NT_MIN(l->style->rows, count) : NT_MIN(changed, CHANGED_ROWS);
     rows = nt_alloc(shown + 1, sizeof(*rows));
-    for (size_t i = 0; i < shown; i++)
+    for (size_t i = 0; i < shown; i++) {
         rows[i] = make_row(l, &s, &s.list->items[i]);
+        if (s.has_shapes && !l->style->verbose)
+            rows[i].name = nt_strings_adopt(&names, nt_brief_shape(rows[i].name));
+    }
     nt_layout_heading(l, s.title, "%zu of %zu changed%s", changed, count,
                       nt_show_cut(shown, count).text);
     nt_layout_table(l, (const char *[]){"Before", "After", "Change", "Ratio", s.noun, "Verdict"}, 4,
                     rows, shown);
     if (shown && s.remark)
         nt_layout_remark(l, s.remark);
+    nt_strings_free(&names);
     free(rows);
 }
 
@@ -298,6 +326,10 @@ void nt_diff_text(nt_buf *out, const nt_diff *diff, const nt_report_style *style
     add_section(&l, (section){"Durations of tests", "Test",
                               are_bounds ? "They are lower bounds, from samples and awaits." : NULL,
                               &c->test_times, NT_UNIT_NANOSECONDS});
+    add_section(&l, (section){"Numbers of calls", "Call", NULL, &c->call_counts, NT_UNIT_COUNT,
+                              NULL, true});
+    add_section(&l, (section){"Time in calls", "Call", NULL, &c->call_times, NT_UNIT_NANOSECONDS,
+                              NULL, true});
     free(sides);
 }
 
@@ -382,6 +414,8 @@ cJSON *nt_diff_json(const nt_diff *diff)
     nt_json_set(json, "methods", list_json(&c->methods, &c->profile.frames));
     nt_json_set(json, "tests", list_json(&c->tests, NULL));
     nt_json_set(json, "test_durations", list_json(&c->test_times, NULL));
+    nt_json_set(json, "call_counts", list_json(&c->call_counts, NULL));
+    nt_json_set(json, "call_durations", list_json(&c->call_times, NULL));
     nt_strings_free(&conclusions);
     return json;
 }

@@ -17,11 +17,27 @@ typedef struct {
     uint64_t time;
 } stored;
 
+bool nt_is_of_slow_request(const nt_analysis *analysis)
+{
+    return analysis->trigger.condition && !strcmp(analysis->trigger.condition, "request");
+}
+
+/* The last; but a slow request may have ended by then, so for that the last before it fired. */
+static const nt_stored_inspection *choose(const nt_analysis *analysis)
+{
+    const nt_stored_inspection *all = analysis->inspections;
+    size_t count = analysis->inspection_count;
+
+    for (size_t i = count; nt_is_of_slow_request(analysis) && i--;)
+        if (all[i].time > analysis->trigger.from && all[i].time <= analysis->trigger.fired)
+            return &all[i];
+    return count ? &all[count - 1] : NULL;
+}
+
 /* False, with nothing to free, if the trace has none that can be read. */
 static bool load(stored *s, const nt_analysis *analysis)
 {
-    const nt_stored_inspection *last =
-        analysis->inspection_count ? &analysis->inspections[analysis->inspection_count - 1] : NULL;
+    const nt_stored_inspection *last = choose(analysis);
 
     *s = (stored){.view = {&s->inspection, &s->findings}};
     if (!last || !nt_inspection_parse(last->json, strlen(last->json), &s->inspection))

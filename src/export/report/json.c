@@ -352,6 +352,7 @@ static void add_recorded(cJSON *object, const nt_analysis *analysis)
         {"counters", stats->counters.count},
         {"tests", analysis->tests.source == NT_TESTS_BY_EVENTS},
         {"requests", nt_has_requests(&analysis->requests)},
+        {"calls", analysis->calls.groups.count},
     };
 
     for (size_t i = 0; i < NT_COUNT(kinds); i++) {
@@ -407,6 +408,8 @@ static cJSON *new_overview(const nt_analysis *analysis, const nt_thread_groups *
     add_awaits(json, &stats->awaits, frames);
     cJSON_AddItemToObject(json, "tests", nt_tests_json(analysis));
     cJSON_AddItemToObject(json, "requests", nt_requests_json(analysis));
+    cJSON_AddItemToObject(json, "calls", nt_calls_json(frames, &analysis->calls.groups));
+    cJSON_AddItemToObject(json, "starvation", nt_starvation_json(analysis));
     add_recorded(cJSON_AddObjectToObject(json, "recorded"), analysis);
     add_trigger(json, analysis);
     cJSON_AddItemToObject(json, "inspection", nt_stored_inspection_json(analysis, with_stacks));

@@ -50,6 +50,16 @@ cJSON *nt_metrics_json(const nt_report *report);
 void nt_report_requests(nt_text_report *r);
 cJSON *nt_requests_json(const nt_analysis *analysis); /* null if there are none */
 
+void nt_report_starvation(nt_text_report *r);           /* adds nothing if there was none */
+cJSON *nt_starvation_json(const nt_analysis *analysis); /* and this is null */
+
+void nt_report_calls(nt_text_report *r); /* adds nothing if there are none */
+cJSON *nt_calls_json(const nt_frames *frames, const nt_call_groups *groups);
+
+/* The caller frees each text. */
+char *nt_brief_shape(const char *shape); /* "SELECT ... FROM lines" */
+char *nt_describe_calls(const nt_frames *frames, const nt_call_group *group);
+
 void nt_report_startup(nt_text_report *r,
                        const nt_startup *startup); /* adds nothing if it is empty */
 cJSON *nt_startup_json(const nt_startup *startup, const nt_frames *frames); /* null then */
@@ -59,7 +69,8 @@ cJSON *nt_tests_json(const nt_analysis *analysis); /* null if none was; the call
 
 void nt_report_threads(nt_layout *l, const nt_analysis *analysis, const nt_thread_groups *groups);
 
-void nt_report_inspection(nt_text_report *r); /* adds nothing if the trace has none */
+bool nt_is_of_slow_request(const nt_analysis *analysis); /* it is a snapshot that one caused */
+void nt_report_inspection(nt_text_report *r);            /* adds nothing if the trace has none */
 cJSON *nt_stored_inspection_json(const nt_analysis *analysis, bool with_graph); /* or null */
 
 /* "Shop.Tests (pid 7) hung for 2m in CartTests.Pays". The caller frees it. */

@@ -214,7 +214,11 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
     if (!job) /* whose diagnoses have been shown, and one trace alone knows less */
         nt_report_diagnoses(&r.layout, &source->alone.diagnoses);
     nt_report_tests(&r);
+    nt_report_starvation(&r);
     nt_report_requests(&r);
+    nt_report_calls(&r);
+    if (nt_is_of_slow_request(analysis))
+        nt_report_inspection(&r);
     nt_report_startup(&r, &source->startup);
     nt_report_methods(&r, source);
     if (source->metric > NT_METRIC_CPU)
@@ -225,7 +229,8 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
             nt_report_cost(&r, source, costs[i]);
     add_counters(&r);
     add_marks(&r);
-    nt_report_inspection(&r);
+    if (!nt_is_of_slow_request(analysis))
+        nt_report_inspection(&r);
     add_awaits(&r);
     nt_report_threads(&r.layout, analysis, &source->groups);
     add_hints(&r, &source->groups);

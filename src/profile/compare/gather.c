@@ -267,6 +267,36 @@ static void add_test_times(nt_comparison *c, nt_side side, const nt_analysis *an
         add_test_time(c, side, &tests->running.items[i], interval * interval / 6);
 }
 
+/* Without a port, which in tests is often another in each run. The caller frees it. */
+static char *name_of_calls(const nt_call_group *group)
+{
+    const char *shape = group->shape, *owner = group->route ? group->route : group->test;
+    size_t path = group->kind == NT_CALL_HTTP ? strcspn(shape, "/") : 0, port = path;
+
+    while (port && shape[port - 1] >= '0' && shape[port - 1] <= '9')
+        port--;
+    port = port && shape[port - 1] == ':' ? port - 1 : path;
+    return nt_format("%.*s%s%s%s", (int)port, shape, shape + path, owner ? ", under " : "",
+                     owner ? owner : "");
+}
+
+static void add_calls(nt_comparison *c, nt_side side, const nt_call_groups *groups)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        const nt_call_sums *calls = &groups->items[i].sums;
+        char *name = name_of_calls(&groups->items[i]);
+        uint32_t number = nt_intern_text(&c->call_names, name);
+        nt_change *counts = change_at(&c->call_counts, number),
+                  *times = change_at(&c->call_times, number);
+
+        counts->name = times->name = nt_pool_text(&c->call_names, number);
+        counts->is_application = times->is_application = true;
+        add_sum(counts, side, (sum){calls->count, 0, (double)calls->count}, 0);
+        add_sum(times, side, (sum){calls->total}, 0);
+        free(name);
+    }
+}
+
 int nt_comparison_read(nt_comparison *comparison, nt_side side, const nt_query *query,
                        nt_analysis *analysis, nt_error *error)
 {
@@ -281,6 +311,7 @@ int nt_comparison_read(nt_comparison *comparison, nt_side side, const nt_query *
             comparison->runs[side].cpu_sources |= 1U << analysis->cpu.source;
         add_sums(&g, analysis);
         add_test_times(comparison, side, analysis);
+        add_calls(comparison, side, &analysis->calls.groups);
     }
     nt_map_free(&g.frames);
     free(g.methods.items);
@@ -295,6 +326,9 @@ void nt_comparison_free(nt_comparison *comparison)
     free(comparison->methods.items);
     free(comparison->tests.items);
     free(comparison->test_times.items);
+    free(comparison->call_counts.items);
+    free(comparison->call_times.items);
+    nt_pool_free(&comparison->call_names);
     nt_pool_free(&comparison->test_names);
     nt_pool_free(&comparison->timed_names);
     nt_map_free(&comparison->calls);

@@ -309,6 +309,12 @@ static void judge_metric(nt_comparison *c)
         find_moves(c, allowed);
 }
 
+static void judge_calls(nt_changes *list, nt_metric like)
+{
+    judge_each(list, for_list(allowance_for(like), list));
+    sort(list);
+}
+
 void nt_comparison_close(nt_comparison *comparison)
 {
     nt_changes *times = &comparison->test_times;
@@ -320,5 +326,7 @@ void nt_comparison_close(nt_comparison *comparison)
     sort(&comparison->methods);
     sort(&comparison->tests);
     sort(times);
+    judge_calls(&comparison->call_counts, NT_METRIC_EXCEPTION);
+    judge_calls(&comparison->call_times, NT_METRIC_WALL);
     choose_culprits(comparison);
 }

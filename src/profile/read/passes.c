@@ -7,14 +7,18 @@
 
 /* Each is below those that it asks. */
 static const nt_collector *const collectors[] = {
-    &nt_shared_file_collector,  &nt_clocks_collector,   &nt_facts_collector, /* asks the clocks */
-    &nt_samples_collector,      &nt_cpu_collector,                           /* the clocks */
-    &nt_gc_collector,           &nt_counters_collector, &nt_locks_collector, /* the samples */
-    &nt_exceptions_collector,   &nt_awaits_collector,   &nt_requests_collector, /* the awaits */
+    &nt_shared_file_collector,  &nt_clocks_collector,
+    &nt_facts_collector,                           /* asks the clocks */
+    &nt_samples_collector,      &nt_cpu_collector, /* the clocks */
+    &nt_gc_collector,           &nt_counters_collector,
+    &nt_locks_collector, /* the samples */
+    &nt_exceptions_collector,   &nt_awaits_collector,
+    &nt_calls_collector,        /* the awaits */
+    &nt_requests_collector,     /* the awaits and the calls */
     &nt_last_seen_collector,    /* the clocks, samples, locks and awaits */
     &nt_last_moments_collector, /* reads the threads as last seen */
     &nt_tests_collector,        /* reads those, the awaits and the last moments */
-    &nt_inspections_collector,
+    &nt_pool_collector,         &nt_inspections_collector,
 };
 
 _Static_assert(NT_EVENT_MODULE < 62, "every kind of event needs a bit in a set");

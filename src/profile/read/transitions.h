@@ -19,8 +19,18 @@ typedef enum {
     NT_TRANSITION_RESPONSE, /* it has been answered */
     NT_TRANSITION_SEEMS_STREAM, /* its response has begun */
     NT_TRANSITION_IS_STREAM,    /* it is about to end as one */
-    NT_TRANSITION_HOLE,         /* events were dropped */
-    NT_TRANSITION_GAP,          /* files are missing */
+    NT_TRANSITION_ROUTE,        /* it has matched the route `text` */
+    NT_TRANSITION_QUEUED,       /* before its arrival it had waited for `amount` nanoseconds */
+
+    /* `amount` is a call's id. At its start `place` is its shape, and `task` its nt_call_kind. */
+    NT_TRANSITION_CALL,
+    NT_TRANSITION_OUTER_CALL, /* its driver may tell of it too */
+    NT_TRANSITION_CALL_END,
+    NT_TRANSITION_CALL_FAILURE,
+    NT_TRANSITION_TEST, /* the test `place` begins, for the calls in its activity */
+
+    NT_TRANSITION_HOLE, /* events were dropped */
+    NT_TRANSITION_GAP,  /* files are missing */
 } nt_transition_kind;
 
 typedef struct {
@@ -28,6 +38,7 @@ typedef struct {
     uint64_t time, thread;
     uint64_t activity; /* a digest of the event's activity id; 0 if it had none */
     uint64_t amount;
+    uint64_t own_activity; /* one that a call begins within `activity` */
     uint32_t task, waiter; /* the waiter is the task of the method that awaits; 0 if unknown */
     uint32_t place, stack; /* an await's place, and a kept stack */
     char *text;            /* owned until the transition has been taken */

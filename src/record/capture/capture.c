@@ -99,7 +99,7 @@ static void on_event(void *owner, const nt_event *event)
                              &nt_trace_stream_session_tally(capture->stream)->header, event);
 }
 
-static bool admit(void *owner, const nt_event *event)
+static bool admit(void *owner, nt_event *event)
 {
     nt_capture *capture = owner;
 
@@ -381,6 +381,15 @@ static void review(void *owner)
     capture->callbacks.changed(capture->callbacks.owner);
 }
 
+static void inspect(void *owner)
+{
+    nt_capture *capture = owner;
+
+    if (is_open(capture) && capture->is_announced && !nt_capture_is_paused(capture) &&
+        capture->callbacks.may_inspect(capture->callbacks.owner))
+        nt_inspections_take(capture->inspections);
+}
+
 nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, nt_identity identity,
                              nt_process_names names, const nt_capture_callbacks *callbacks)
 {
@@ -405,8 +414,9 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
         (nt_capture){context->series.config, context->series.messages, *callbacks, identity, names};
     capture->cpu_sampler = &context->cpu_sampler;
     capture->inspecting = &context->inspecting;
-    capture->watched = (nt_watched_process){
-        names.process, identity.is_local ? (uv_pid_t)identity.pid : 0, seems_stream, capture};
+    capture->watched =
+        (nt_watched_process){names.process, identity.is_local ? (uv_pid_t)identity.pid : 0,
+                             seems_stream, inspect, capture};
     if (identity.is_local)
         capture->job_facts = nt_job_facts_new(&context->job, nt_runtime_loop(runtime),
                                               (uv_pid_t)identity.pid, wake, capture);
@@ -492,13 +502,6 @@ bool nt_capture_has_unwritten_marks(const nt_capture *capture)
     return (is_open(capture) && nt_marks_are_pending(capture->marks)) ||
            (!nt_spool_is_idle(file->spool) &&
             nt_spool_status_of(file->spool)->written < capture->marked_up_to);
-}
-
-static void inspect(nt_capture *capture)
-{
-    if (is_open(capture) && capture->is_announced && !nt_capture_is_paused(capture) &&
-        capture->callbacks.may_inspect(capture->callbacks.owner))
-        nt_inspections_take(capture->inspections);
 }
 
 bool nt_capture_is_inspecting(const nt_capture *capture)

@@ -4,11 +4,13 @@
 
 #include "event_queue.h"
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/notes.h"
 #include "ntrace/nettrace/payload.h"
 #include "ntrace/nettrace/trackers.h"
 
 #define CHECK_PERIOD (250 * NT_MILLISECOND)
 #define RAREST_CHECK (2 * NT_SECOND)
+#define LOOK_GAP (5 * NT_MILLISECOND) /* on average, between looks for a request's wait */
 #define TICK (15 * NT_MILLISECOND) /* closer than this, the kernel's times say nothing of order */
 
 enum {
@@ -30,7 +32,9 @@ struct nt_streams {
     nt_request_tracker open;
     nt_map last_ends;                  /* by the client's port */
     nt_pool stream_names, plain_names; /* of the requests that have ended so */
-    bool is_local;
+    uint64_t looked_until;             /* what such looks have used up of their allowance */
+    nt_buf payload;                    /* of the latest note, scrubbed */
+    bool is_local, has_calls;
     bool passes_others; /* the user has asked the notes' provider for events too */
 };
 
@@ -63,12 +67,37 @@ static bool has_name(const nt_pool *names, const char *name)
     return nt_pool_find(names, name, strlen(name)) != NT_NOT_INTERNED;
 }
 
+static bool find_traffic(const nt_streams *streams, const nt_request_note *note,
+                         nt_tcp_traffic *traffic)
+{
+    nt_tcp_end local = tcp_end(note->local_address, note->local_port),
+               remote = tcp_end(note->remote_address, note->remote_port);
+
+    return streams->is_local && note->owns_connection &&
+           nt_tcp_traffic_of(&local, &remote, traffic);
+}
+
+/*
+ * How long before its start a request's last byte had come, or 0. The kernel no longer knows once
+ * the client has sent more, or has left.
+ */
+static uint64_t time_in_queue(nt_streams *streams, const open_request *open)
+{
+    uint64_t now = uv_hrtime(), start = open->request.start;
+    nt_tcp_traffic traffic;
+
+    if (streams->looked_until > now + NT_SECOND || open->previous_end + 2 * TICK > start)
+        return 0;
+    streams->looked_until = NT_MAX(streams->looked_until, now) + LOOK_GAP;
+    if (!find_traffic(streams, &open->note, &traffic) || traffic.received_at + 2 * TICK > start)
+        return 0;
+    return start - traffic.received_at;
+}
+
 static bool check(nt_streams *streams, open_request *open)
 {
     nt_web_request *request = &open->request;
     const nt_request_note *note = &open->note;
-    nt_tcp_end local = tcp_end(note->local_address, note->local_port),
-               remote = tcp_end(note->remote_address, note->remote_port);
     bool was_stream = has_name(&streams->stream_names, request->name);
     nt_stream_signs signs = {
         .start = request->start,
@@ -84,8 +113,7 @@ static bool check(nt_streams *streams, open_request *open)
     if (request->seems_stream)
         return true;
     signs.was_stream_before = signs.is_get && was_stream;
-    is_known =
-        streams->is_local && note->owns_connection && nt_tcp_traffic_of(&local, &remote, &traffic);
+    is_known = find_traffic(streams, note, &traffic);
     request->seems_stream = nt_seems_stream(&signs, is_known ? &traffic : NULL);
     if (request->seems_stream) {
         nt_event_queue_add_own(&streams->queue, uv_hrtime(),
@@ -131,24 +159,37 @@ static void begin(nt_streams *streams, const nt_event *event, uint64_t activity,
         nt_timer_start(streams->next_check, CHECK_PERIOD);
 }
 
-static bool take_note(nt_streams *streams, const nt_event *event, open_request *open)
+/* Returns the time in the queue, if it is the note of a start. */
+static uint64_t take_note(nt_streams *streams, const nt_event *event, open_request *open)
 {
-    nt_request_note note = nt_read_request_note(event);
+    nt_request_note note = nt_read_request_note(event, NULL);
 
     if (open && note.is_at_start) {
         open->note = note;
         open->previous_end = nt_map_get(&streams->last_ends, note.remote_port);
-    } else if (open && (note.is_stream || note.is_ok)) {
+        return time_in_queue(streams, open);
+    }
+    if (open && (note.is_stream || note.is_ok)) {
         nt_pool *names = note.is_stream ? &streams->stream_names : &streams->plain_names;
 
         if (names->count == MOST_NAMES)
             nt_pool_free(names);
         nt_intern_text(names, open->request.name);
     }
-    return note.is_ours ? note.is_stream : streams->passes_others;
+    return 0;
 }
 
-bool nt_streams_admit(nt_streams *streams, const nt_event *event)
+static void replace_payload(nt_streams *streams, nt_event *event, uint64_t queued)
+{
+    if (queued)
+        nt_write_queue_note(queued, &streams->payload);
+    else
+        nt_scrub_note(event, &streams->payload);
+    event->payload = (const uint8_t *)nt_buf_text(&streams->payload);
+    event->payload_size = (uint32_t)streams->payload.length;
+}
+
+bool nt_streams_admit(nt_streams *streams, nt_event *event)
 {
     nt_event_kind kind = event->type->kind;
     uint64_t activity, time;
@@ -156,14 +197,20 @@ bool nt_streams_admit(nt_streams *streams, const nt_event *event)
 
     if (event->lost_before)
         nt_requests_forget(&streams->open);
+    if (kind == NT_EVENT_COMMAND && streams->has_calls)
+        replace_payload(streams, event, 0);
+    if (kind == NT_EVENT_DIAGNOSTIC && !nt_is_note(event))
+        return streams->passes_others;
     if (kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_REQUEST_STOP &&
         kind != NT_EVENT_DIAGNOSTIC)
         return true;
     activity = nt_activity_digest(event->activity);
     time = nt_trace_stream_time(streams->stream, event->timestamp);
     open = nt_request_find(&streams->open, activity);
-    if (kind == NT_EVENT_DIAGNOSTIC)
-        return take_note(streams, event, open);
+    if (kind == NT_EVENT_DIAGNOSTIC) {
+        replace_payload(streams, event, take_note(streams, event, open));
+        return event->payload_size > 0;
+    }
     if (kind == NT_EVENT_REQUEST_START) {
         begin(streams, event, activity, time);
     } else if (open) {
@@ -197,6 +244,7 @@ static void free_streams(nt_event_source *source)
     nt_map_free(&streams->last_ends);
     nt_pool_free(&streams->stream_names);
     nt_pool_free(&streams->plain_names);
+    nt_buf_free(&streams->payload);
     free(streams);
 }
 
@@ -216,6 +264,9 @@ nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, const nt_re
                            bool is_local)
 {
     nt_streams *streams = nt_alloc(1, sizeof(*streams));
+    bool has_calls = strstr(filter_of(config), NT_CALL_NOTES) != NULL;
+    size_t ours = strlen(NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES)) +
+                  (has_calls ? strlen("\r\n" NT_CALL_NOTES) : 0);
 
     *streams = (nt_streams){
         .source = {.inject = inject, .stop = stop, .free = free_streams},
@@ -224,7 +275,8 @@ nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, const nt_re
         .next_check = nt_timer_new(loop, check_due, streams),
         .open = {sizeof(open_request)},
         .is_local = is_local,
-        .passes_others = strcmp(filter_of(config), NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES)) != 0,
+        .has_calls = has_calls,
+        .passes_others = strlen(filter_of(config)) > ours,
     };
     nt_trace_stream_add_source(stream, &streams->source);
     return streams;

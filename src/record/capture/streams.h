@@ -2,7 +2,8 @@
  * Tells WebSockets and event streams from slow requests. ASP.NET Core sends no event when a
  * response begins, but its notes say which connection a request has, and the kernel knows when that
  * last sent. A request whose response has begun seems a stream, and gets a Stream event. What it
- * really was shows in the note at its end. That of a stream is the only note that reaches the file.
+ * really was shows in the note at its end. A note reaches the file only as nt_scrub_note() leaves
+ * it. The kernel also knows when a request had come, and so how long it waited before its start.
  */
 #ifndef NT_RECORD_STREAMS_H
 #define NT_RECORD_STREAMS_H
@@ -19,8 +20,8 @@ bool nt_streams_are_told(const nt_record_config *config); /* then the trace stre
 nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, const nt_record_config *config,
                            bool is_local);
 
-/* Takes each of the runtime's events, and says whether the file may have it. */
-bool nt_streams_admit(nt_streams *streams, const nt_event *event);
+/* Takes each of the runtime's events, and says whether the file may have it, as it then is. */
+bool nt_streams_admit(nt_streams *streams, nt_event *event);
 
 /* Whether that open request seems a stream by now. */
 bool nt_streams_include(nt_streams *streams, uint64_t activity);

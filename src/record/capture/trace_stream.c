@@ -171,8 +171,11 @@ static void on_file_event(void *context, const nt_event *event)
     nt_trace_stream *stream = context;
 
     nt_seal_tail_add(stream->notes, event);
-    if (!stream->splitter && stream->options.admit)
-        stream->options.admit(stream->options.owner, event);
+    if (!stream->splitter && stream->options.admit) {
+        nt_event copy = *event;
+
+        stream->options.admit(stream->options.owner, &copy);
+    }
     if (stream->options.event)
         stream->options.event(stream->options.owner, event);
 }
@@ -214,9 +217,10 @@ static nt_decoder *new_file_decoder(nt_trace_stream *stream)
 static void rewrite_event(void *context, const nt_event *event)
 {
     nt_trace_stream *stream = context;
+    nt_event kept = *event;
 
-    if (!stream->options.admit || stream->options.admit(stream->options.owner, event))
-        nt_splitter_event(stream->splitter, event);
+    if (!stream->options.admit || stream->options.admit(stream->options.owner, &kept))
+        nt_splitter_event(stream->splitter, &kept);
     else if (event->lost_before)
         nt_splitter_lost(stream->splitter, event->capture_thread, event->lost_before);
 }
@@ -360,7 +364,10 @@ static void pass_undecoded(nt_trace_stream *stream)
     nt_buf *unread = &stream->session->unread;
     size_t length = unread->length;
 
-    if (stream->fault.kind)
+    /* They would make no sense after rewritten blocks, and may have what `admit` takes out. */
+    if (stream->splitter && stream->tally->header.version == 4)
+        length = 0;
+    else if (stream->fault.kind)
         nt_mask_bytes(stream->options.secrets, unread->data, length);
     else if (length)
         length = nt_decode_rest(stream->decoder, unread->data, length);

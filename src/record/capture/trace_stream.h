@@ -12,9 +12,11 @@
 typedef struct {
     void (*write)(void *owner, const void *bytes, size_t length);
     void (*event)(void *owner, const nt_event *event); /* each that a file gets; may be NULL */
-    /* Sees each of the runtime's events, and may be NULL. Only if it rewrites can one be refused.
+    /*
+     * Sees each of the runtime's events, and may be NULL. Only if it rewrites can one be refused,
+     * or given another payload, which must last until the next call.
      */
-    bool (*admit)(void *owner, const nt_event *event);
+    bool (*admit)(void *owner, nt_event *event);
     void (*address)(void *owner, uint64_t address); /* of a frame, once a file; may be NULL */
     void *owner;
     /*

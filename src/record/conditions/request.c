@@ -1,5 +1,6 @@
 /* request=TIME: an ASP.NET Core request has taken that long, finished or not, and is no stream. */
 #include "ntrace/base/units.h"
+#include "ntrace/nettrace/notes.h"
 #include "ntrace/nettrace/payload.h"
 #include "watch.h"
 
@@ -68,7 +69,7 @@ static void follow(nt_watched_process *process, const nt_trace_header *header,
     } else if (found && kind == NT_EVENT_REQUEST_STOP) {
         end_request(open, found, process->event_time);
     } else if (found) {
-        found->request.is_stream |= nt_read_request_note(event).is_stream;
+        found->request.is_stream |= nt_read_request_note(event, NULL).is_stream;
     }
     if (uv_hrtime() > process->event_time + LONGEST_DELAY)
         open->doubted_until = uv_hrtime() + TIME_TO_SHOW_LOSS;
@@ -139,11 +140,27 @@ static void see(nt_watch *watch, nt_watched_process *process, const nt_event *ev
         fire(watch, &ended->request);
 }
 
+/* It takes a second or two to be sure of a request and save it, and by then it may have ended. */
+static void inspect_for(nt_watch *watch, nt_watched_process *process, nt_open_request *open)
+{
+    nt_open_requests *all = &process->requests;
+    uint64_t now = uv_hrtime();
+
+    if (!(watch->condition->actions & NT_ACTION_BIT(NT_ACTION_SNAPSHOT)) ||
+        now < all->inspected_at + NT_SECOND ||
+        !watch->job->wants_snapshot(watch->job->owner, process->number) ||
+        is_ignored(watch, open) || seems_stream(process, open))
+        return;
+    all->inspected_at = now;
+    process->inspect(process->owner);
+}
+
 /* Sparse thread samples would miss where a request blocks, so one is taken while there is time. */
 static void look(nt_watch *watch, nt_watched_process *process)
 {
     const nt_request_tracker *tracker = &process->requests.tracker;
     uint64_t now = uv_hrtime(), suspect_age = NT_MAX(watch->condition->time / 2, USUAL_DELAY);
+    uint64_t slow_age = NT_MAX(watch->condition->time, USUAL_DELAY);
 
     for (size_t i = 0; i < tracker->count; i++) {
         nt_open_request *open = nt_request_at(tracker, i);
@@ -152,6 +169,11 @@ static void look(nt_watch *watch, nt_watched_process *process)
             open->was_sampled = true;
             if (!is_ignored(watch, open) && !seems_stream(process, open))
                 watch->job->sample_now(watch->job->owner, process->number);
+        }
+        if (!open->was_inspected &&
+            now >= NT_MAX(open->request.start + slow_age, process->requests.doubted_until)) {
+            open->was_inspected = true;
+            inspect_for(watch, process, open);
         }
         if (has_become_slow(watch, open) && !seems_stream(process, open))
             fire(watch, &open->request);

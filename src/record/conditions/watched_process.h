@@ -9,7 +9,7 @@
 typedef struct {
     nt_web_request request;
     uint64_t age, age_before; /* for how long it is known to have run: now, and a look ago */
-    bool was_sampled;
+    bool was_sampled, was_inspected;
 } nt_open_request;
 
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     nt_open_request ended;      /* by the latest event; else it has no name */
     uint64_t heard_until;       /* every event before this has come */
     uint64_t doubted_until;     /* until then, none is judged before it has ended */
+    uint64_t inspected_at;      /* for the sake of a slow one */
     uint64_t silent_looks;      /* since the latest event */
     uint64_t lost;              /* the process's count at the last look */
     bool has_had_any;
@@ -37,11 +38,12 @@ typedef struct {
     bool is_fresh;                                  /* this look has taken the newest */
 } nt_usage_history;
 
-/* Set the first four, and zero the rest. */
+/* Set the first five, and zero the rest. */
 typedef struct {
     unsigned number;                                      /* as in nt_trace_result */
     uv_pid_t pid;                                         /* 0 if it is out of our sight */
     bool (*seems_stream)(void *owner, uint64_t activity); /* asks about an open request */
+    void (*inspect)(void *owner);                         /* asks for an inspection in its trace */
     void *owner;
 
     uint64_t event_time;     /* of the latest event */

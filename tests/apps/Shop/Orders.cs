@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Mvc;
 using Microsoft.EntityFrameworkCore;
 
@@ -25,8 +26,9 @@ public class Orders(Store store, HttpClient supplier) : ControllerBase
     }
 
     [HttpGet("/block")]
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public string Block()
     {
-        return supplier.GetStringAsync("/shipping/300").Result; // starves the pool
+        return supplier.GetStringAsync("/crowd").Result; // starves the pool
     }
 }

@@ -1,9 +1,12 @@
+using System.Diagnostics;
 using Microsoft.EntityFrameworkCore;
 using Npgsql;
 
 /// <summary>Sets the shop up. Its minimal endpoints are here, and its actions in Orders.cs.</summary>
 static class Shop
 {
+    static readonly ActivitySource Cache = new("Shop.Cache");
+
     public static WebApplication Build(WebApplicationBuilder builder)
     {
         var database = NpgsqlDataSource.Create(Environment.GetEnvironmentVariable("SHOP_DATABASE"));
@@ -20,6 +23,8 @@ static class Shop
         app.MapGet("/headers", () => supplier.GetStringAsync("/headers"));
         app.MapGet("/products/{slug}", Product);
         app.MapGet("/basket", Basket);
+        app.MapGet("/together", Together);
+        app.MapGet("/cached", Cached);
         app.MapGet("/mistake", Mistake);
         if (Environment.GetEnvironmentVariable("SHOP_WARMS_UP") != null)
         {
@@ -35,6 +40,22 @@ static class Shop
             $"SELECT 'literal-hunter2' || $1 /* comment-hunter2 */ WHERE {slug.Length} IN (1, 2, {slug.Length}, 987654321)");
         command.Parameters.AddWithValue("parameter-hunter2");
         return await command.ExecuteScalarAsync() is string ? "ok" : "none"; // without EF Core
+    }
+
+    /// <summary>The driver does not say which of the two has ended.</summary>
+    static async Task<string> Together(NpgsqlDataSource database)
+    {
+        await using var lower = database.CreateCommand("SELECT pg_sleep(0.3) AS lower");
+        await using var upper = database.CreateCommand("SELECT pg_sleep(0.3) AS upper");
+        await Task.WhenAll(lower.ExecuteNonQueryAsync(), upper.ExecuteNonQueryAsync());
+        return "ok";
+    }
+
+    static async Task<string> Cached()
+    {
+        using var activity = Cache.StartActivity("Get")?.SetTag("key", "tag-hunter2"); // an activity
+        await Task.Yield();
+        return activity is null ? "unheard" : "heard";
     }
 
     static async Task<string> Mistake(Store store)

@@ -11,6 +11,15 @@ static class Supplier
             await Task.Delay(ms);
             return "5";
         });
+        var (crowd, arrived) = (new TaskCompletionSource<string>(), 0);
+        app.MapGet("/crowd", () =>
+        {
+            if (Interlocked.Increment(ref arrived) == 16)
+            {
+                crowd.SetResult("all here");
+            }
+            return crowd.Task;
+        });
         app.MapGet("/headers", (HttpRequest request) => string.Join(' ', request.Headers.Keys.Order()));
         return app;
     }

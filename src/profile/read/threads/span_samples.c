@@ -12,6 +12,7 @@ typedef struct nt_span_sample {
     nt_thread_span when; /* a moment */
     nt_call_site site;
     uint64_t cpu; /* once it is closed, the sum up to here */
+    bool blocks_pool;
 } span_sample;
 
 /* Orders spans, and samples too, since those start with one. */
@@ -60,9 +61,18 @@ bool nt_span_samples_open(nt_span_samples *s)
     return true;
 }
 
-static nt_call_site site_in(nt_address_names *names, const nt_event *event, bool was_interrupted)
+/* A stack that the runtime has cut is so deep that it is hardly any other thread's. */
+static bool is_pool_work(const nt_frames *frames, nt_calls calls)
 {
-    uint32_t numbers[NT_RUNTIME_DEPTH + NT_DEEPEST_INLINING];
+    for (size_t at = 0; at < calls.depth; at++)
+        if (nt_has_role(frames, calls.frames[at], NT_ROLE_POOL_WORK))
+            return true;
+    return calls.depth >= NT_RUNTIME_DEPTH;
+}
+
+static nt_calls name_calls(nt_address_names *names, const nt_event *event, bool was_interrupted,
+                           uint32_t *numbers)
+{
     nt_calls calls = {numbers};
 
     for (size_t i = 0; i < event->stack->depth && calls.depth < NT_RUNTIME_DEPTH; i++) {
@@ -75,21 +85,26 @@ static nt_call_site site_in(nt_address_names *names, const nt_event *event, bool
             *next = nt_line_frame_at(names, address, event->timestamp, was_interrupted && !i);
         calls.depth += NT_MAX(count, 1);
     }
-    return nt_call_site_of(names->frames, calls);
+    return calls;
 }
 
 void nt_span_samples_add(nt_span_samples *s, const nt_event *event, uint64_t time)
 {
-    bool is_cpu = event->type->kind == NT_EVENT_CPU_SAMPLE;
+    bool is_cpu = event->type->kind == NT_EVENT_CPU_SAMPLE, is_running;
+    uint32_t numbers[NT_RUNTIME_DEPTH + NT_DEEPEST_INLINING];
+    nt_calls calls;
 
     if ((!is_cpu && event->type->kind != NT_EVENT_SAMPLE) || !event->stack ||
         s->count == MOST_SAMPLES || !covers(s, (nt_thread_span){event->thread, time, time}))
         return;
+    is_running = is_cpu || nt_sample_is_managed(event);
+    calls = name_calls(s->names, event, is_running, numbers);
     NT_APPEND(s->samples, s->count, s->capacity,
               (span_sample){
                   {event->thread, time, time},
-                  site_in(s->names, event, is_cpu || nt_sample_is_managed(event)),
+                  nt_call_site_of(s->names->frames, calls),
                   is_cpu ? nt_read_cpu_sample(event).weight : 0,
+                  !is_running && is_pool_work(s->names->frames, calls),
               });
 }
 
@@ -160,6 +175,24 @@ nt_call_site nt_span_samples_site(const nt_span_samples *s, nt_thread_span span)
             votes[count++] = witness->site;
     }
     return nt_most_common_site(s->names->frames, votes, count > MOST_VOTES / 2 ? count : 0);
+}
+
+nt_call_site nt_span_samples_pool_site(const nt_span_samples *s, uint64_t from, uint64_t to)
+{
+    nt_call_site *all = nt_alloc(s->count + 1, sizeof(*all)), votes[MOST_VOTES], site;
+    size_t count = 0, agreeing = 0;
+
+    for (const span_sample *sample = s->samples; s->count && sample < s->samples + s->count;
+         sample++)
+        if (sample->blocks_pool && sample->when.from >= from && sample->when.from <= to)
+            all[count++] = sample->site;
+    for (size_t i = 0; i < MOST_VOTES; i++)
+        votes[i] = count ? all[i * count / MOST_VOTES] : NT_UNKNOWN_SITE;
+    free(all);
+    site = nt_most_common_site(s->names->frames, votes, MOST_VOTES);
+    for (size_t i = 0; i < MOST_VOTES; i++)
+        agreeing += votes[i].place == site.place;
+    return agreeing > MOST_VOTES / 2 ? site : NT_UNKNOWN_SITE;
 }
 
 void nt_span_samples_free(nt_span_samples *s)

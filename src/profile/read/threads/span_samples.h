@@ -35,6 +35,9 @@ nt_call_site nt_span_samples_site(const nt_span_samples *spans, nt_thread_span s
 uint64_t nt_span_samples_cpu(const nt_span_samples *spans,
                              nt_thread_span span); /* by the kernel's */
 
+/* Where the thread pool's threads mostly waited in that time, if more than half did at one line. */
+nt_call_site nt_span_samples_pool_site(const nt_span_samples *spans, uint64_t from, uint64_t to);
+
 void nt_span_samples_free(nt_span_samples *spans);
 
 #endif

@@ -49,6 +49,7 @@ typedef struct {
     nt_map blocked;   /* by thread: the task + 1 that it waits for without an await */
     nt_map blocked_since;
     nt_ended_await ended;
+    nt_map deepest; /* after a pass, by activity: the depth and the index of an open await */
 } collector;
 
 static void add(void *self, const nt_event *event, uint64_t time)
@@ -122,6 +123,24 @@ uint32_t nt_chain_awaiting(const nt_pass *pass, uint32_t task)
     uint64_t index = nt_map_get(&awaits->by_task, task);
 
     return index ? chain_of(awaits, &awaits->open[index]) : NT_NO_CHAIN;
+}
+
+uint32_t nt_chain_pending_in(const nt_pass *pass, uint64_t activity)
+{
+    collector *awaits = nt_state_of(pass, &nt_awaits_collector);
+    uint32_t index = (uint32_t)nt_map_get(&awaits->deepest, activity);
+
+    return index ? chain_of(awaits, &awaits->open[index]) : NT_NO_CHAIN;
+}
+
+static void note_depth(collector *awaits, size_t index)
+{
+    const open_await *await = &awaits->open[index];
+    uint64_t *deepest = nt_map_at(&awaits->deepest, await->activity), depth = 0;
+
+    for (; await && depth < NT_RUNTIME_DEPTH; await = outer_of(awaits, await))
+        depth++;
+    *deepest = NT_MAX(*deepest, depth << 32 | index);
 }
 
 /* Returns the await's chain. */
@@ -363,9 +382,12 @@ static void end_pending(void *self)
 
     if (awaits->stats.too_many)
         awaits->stats.pending = awaits->open_count = 0;
-    for (size_t i = 1; i < awaits->open_count; i++)
-        if (awaits->open[i].is_open)
+    for (size_t i = 1; i < awaits->open_count; i++) {
+        if (awaits->open[i].is_open) {
             count_time(awaits, &awaits->open[i], NT_NEVER);
+            note_depth(awaits, i);
+        }
+    }
     for (uint32_t chain = 0; chain < awaits->chains.count && awaits->pass->number == 1; chain++)
         nt_callers_learn(&awaits->pass->callers, name_chain(awaits, chain));
 }
@@ -443,7 +465,8 @@ static void free_awaits(void *self)
 {
     collector *awaits = self;
     nt_map *maps[] = {&awaits->by_task,   &awaits->by_waiter, &awaits->births[0],
-                      &awaits->births[1], &awaits->blocked,   &awaits->blocked_since};
+                      &awaits->births[1], &awaits->blocked,   &awaits->blocked_since,
+                      &awaits->deepest};
 
     for (size_t i = 0; i < NT_COUNT(maps); i++)
         nt_map_free(maps[i]);

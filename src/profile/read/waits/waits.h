@@ -35,6 +35,9 @@ nt_ended_await nt_await_just_ended(const nt_pass *pass);
 /* The chain of an open await of `task`, or NT_NO_CHAIN. */
 uint32_t nt_chain_awaiting(const nt_pass *pass, uint32_t task);
 
+/* After a pass: the longest chain of an await that is pending in that activity, or NT_NO_CHAIN. */
+uint32_t nt_chain_pending_in(const nt_pass *pass, uint64_t activity);
+
 /* Names a chain as a stack. The result lasts until the next call. */
 nt_calls nt_name_chain(const nt_pass *pass, uint32_t chain);
 

@@ -6,14 +6,17 @@
 #include <string.h>
 
 #include "../waits/waits.h"
+#include "calls.h"
+#include "ntrace/nettrace/notes.h"
 #include "ntrace/nettrace/own_events.h"
 #include "ntrace/nettrace/payload.h"
+#include "ntrace/nettrace/shapes.h"
 #include "ntrace/nettrace/trackers.h"
 #include "ntrace/profile/requests.h"
 
 /*
- * Latency by route. The events have only a request's path, so its route is a guess: a part that
- * looks like an id is {id}, and past a number of different parts in one place the rest are *.
+ * Latency by route. Where a request's end does not tell its route, that is a guess: a part that
+ * looks like an id is {id}. Past a number of different parts in one place, the rest are *.
  */
 
 enum {
@@ -39,16 +42,6 @@ typedef struct {
     nt_buf text;
 } route_table;
 
-/* A number, a GUID or a hash; but not "v2" or "utf8". */
-static bool is_id(const char *part, size_t length)
-{
-    size_t digits = 0;
-
-    for (size_t i = 0; i < length; i++)
-        digits += part[i] >= '0' && part[i] <= '9';
-    return digits && (digits == length || digits > 3);
-}
-
 static uint32_t extend(route_table *routes, uint32_t parent, const char *part, size_t length)
 {
     nt_buf *text = &routes->text;
@@ -73,8 +66,8 @@ static uint32_t route_of(route_table *routes, const char *request)
     for (const char *part = request;; part++) {
         size_t length = strcspn(part, "/");
 
-        route = is_id(part, length) ? extend(routes, route, "{id}", strlen("{id}"))
-                                    : extend(routes, route, part, length);
+        route = nt_looks_like_id(part, length) ? extend(routes, route, "{id}", strlen("{id}"))
+                                               : extend(routes, route, part, length);
         part += length;
         if (!*part || routes->text.data[0] == '*')
             return route;
@@ -98,8 +91,9 @@ static uint64_t middle_of(size_t bucket)
     return ((uint64_t)(bucket - (shift << STEP_BITS)) << shift) + (UINT64_C(1) << shift) / 2;
 }
 
-static void routes_add(route_table *routes, uint32_t route, uint64_t duration)
+static void routes_add(route_table *routes, uint32_t route, const nt_slow_request *request)
 {
+    uint64_t duration = request->duration;
     uint64_t *index = nt_map_at(&routes->indexes, route);
     route_times *times;
 
@@ -111,6 +105,7 @@ static void routes_add(route_table *routes, uint32_t route, uint64_t duration)
     times->sums.count++;
     times->sums.total += duration;
     times->sums.longest = NT_MAX(times->sums.longest, duration);
+    times->sums.longest_queued = NT_MAX(times->sums.longest_queued, request->queued);
     times->buckets[bucket_of(duration)]++;
 }
 
@@ -129,7 +124,8 @@ static uint64_t percentile(const route_times *times, uint64_t percent)
 static int by_longest(const void *a, const void *b)
 {
     const nt_route *first = a, *second = b;
-    int order = NT_COMPARE(second->longest, first->longest);
+    int order = NT_COMPARE(NT_MAX(second->longest, second->longest_queued),
+                           NT_MAX(first->longest, first->longest_queued));
 
     return order ? order : strcmp(first->name, second->name);
 }
@@ -177,9 +173,10 @@ typedef struct {
 typedef struct {
     nt_web_request open; /* which has the name until the request ends */
     nt_slow_request request;
+    nt_call_tallies calls; /* once it has ended */
     uint32_t route;
+    bool has_route;
     nt_transition last; /* its latest transition, without the text */
-    uint32_t awaited;   /* the task of the innermost await, since it last ran */
     uint64_t paused;    /* the sum of all pauses at that transition */
     part parts[PARTS];  /* the largest */
 } request_log;
@@ -209,9 +206,16 @@ static void add(void *self, const nt_event *event, uint64_t time)
         transition.kind = NT_TRANSITION_SEEMS_STREAM;
         transition.activity = nt_read_own_event(event, NULL).stream_note.activity;
     } else if (kind == NT_EVENT_DIAGNOSTIC) {
-        if (!nt_read_request_note(event).is_stream)
+        nt_buf route = {0};
+        nt_request_note note = nt_read_request_note(event, &route);
+
+        if (!note.is_stream && !note.queued && !route.data)
             return;
-        transition.kind = NT_TRANSITION_IS_STREAM;
+        transition.kind = note.is_stream ? NT_TRANSITION_IS_STREAM
+                          : note.queued  ? NT_TRANSITION_QUEUED
+                                         : NT_TRANSITION_ROUTE;
+        transition.amount = note.queued;
+        transition.text = route.data;
     }
     nt_transitions_add(&logs->pass->transitions, transition);
 }
@@ -263,7 +267,10 @@ static part part_until(const collector *logs, const request_log *log,
 static void advance(collector *logs, request_log *log, const nt_transition *transition,
                     nt_ended_await ended)
 {
-    part next = part_until(logs, log, transition, ended);
+    /* Without its awaits, nothing tells when a request was on a thread. */
+    part next = nt_was_not_recording(logs->pass->analysis, "awaits")
+                    ? (part){NT_SPENT_UNSEEN}
+                    : part_until(logs, log, transition, ended);
     uint64_t length = transition->time - log->last.time;
     uint64_t paused = NT_MIN(logs->paused - log->paused, length);
 
@@ -273,13 +280,23 @@ static void advance(collector *logs, request_log *log, const nt_transition *tran
     log->request.spent[NT_SPENT_GC] += paused;
     log->request.spent[NT_SPENT_UNSEEN] += length - paused - next.amount;
     add_part(log, next);
-    if (transition->kind == NT_TRANSITION_AWAIT && log->last.kind != NT_TRANSITION_AWAIT)
-        log->awaited = transition->task;
     log->last = *transition;
     log->paused = logs->paused;
 }
 
-/* Takes ownership of the log's name. */
+/* What its client saw, as far as that is known. */
+static uint64_t latency(const nt_slow_request *request)
+{
+    return request->queued + request->duration;
+}
+
+static void free_log(const request_log *log)
+{
+    free(log->request.name);
+    free(log->calls.items);
+}
+
+/* Takes ownership of the log's name and calls. */
 static void keep_if_slow(collector *logs, const request_log *log)
 {
     request_log *heap = logs->slowest;
@@ -287,17 +304,18 @@ static void keep_if_slow(collector *logs, const request_log *log)
 
     if (logs->slowest_count < NT_SLOWEST_REQUESTS) {
         at = logs->slowest_count++;
-        for (; at && heap[(at - 1) / 2].request.duration > log->request.duration; at = (at - 1) / 2)
+        for (; at && latency(&heap[(at - 1) / 2].request) > latency(&log->request);
+             at = (at - 1) / 2)
             heap[at] = heap[(at - 1) / 2];
-    } else if (heap->request.duration >= log->request.duration) {
-        free(log->request.name);
+    } else if (latency(&heap->request) >= latency(&log->request)) {
+        free_log(log);
         return;
     } else {
-        free(heap->request.name);
+        free_log(heap);
         for (size_t child = 1; child < NT_SLOWEST_REQUESTS; at = child, child = 2 * at + 1) {
             child += child + 1 < NT_SLOWEST_REQUESTS &&
-                     heap[child + 1].request.duration < heap[child].request.duration;
-            if (heap[child].request.duration >= log->request.duration)
+                     latency(&heap[child + 1].request) < latency(&heap[child].request);
+            if (latency(&heap[child].request) >= latency(&log->request))
                 break;
             heap[at] = heap[child];
         }
@@ -307,12 +325,13 @@ static void keep_if_slow(collector *logs, const request_log *log)
 
 static void count_request(collector *logs, request_log *log)
 {
-    log->route = route_of(&logs->routes, log->open.name);
     if (!log->request.is_unfinished)
-        routes_add(&logs->routes, log->route, log->request.duration);
+        routes_add(&logs->routes, log->route, &log->request);
     ++*(log->request.is_unfinished ? &logs->unfinished : &logs->finished);
-    if (nt_request_is_ignored(logs->pass->analysis->ignored_requests, log->open.name))
+    if (nt_request_is_ignored(logs->pass->analysis->ignored_requests, log->open.name)) {
+        free_log(log);
         return;
+    }
     log->request.name = log->open.name;
     log->open.name = NULL;
     keep_if_slow(logs, log);
@@ -325,10 +344,16 @@ static void finish(collector *logs, request_log *log, uint64_t time)
 
     log->request.start = log->open.start;
     log->request.duration = time - log->open.start;
-    if (is_in_window && is_stream)
-        logs->streams++;
-    else if (is_in_window)
+    if (is_in_window && !log->has_route)
+        log->route = route_of(&logs->routes, log->open.name);
+    log->calls = nt_calls_of_request(
+        logs->pass, log->open.activity,
+        is_in_window ? nt_pool_text(&logs->routes.prefixes, log->route) : NULL, time);
+    logs->streams += is_in_window && is_stream;
+    if (is_in_window && !is_stream)
         count_request(logs, log);
+    else
+        free_log(log);
     nt_request_end(&logs->open, &log->open);
 }
 
@@ -345,6 +370,20 @@ static void begin(collector *logs, const nt_transition *transition)
     log->paused = logs->paused;
 }
 
+static void set_route(collector *logs, request_log *log, const char *path)
+{
+    char *route = nt_format("%.*s %s", (int)strcspn(log->open.name, " "), log->open.name, path);
+
+    log->route = route_of(&logs->routes, route);
+    log->has_route = true;
+    free(route);
+}
+
+static bool is_of_call(nt_transition_kind kind)
+{
+    return kind >= NT_TRANSITION_CALL && kind <= NT_TRANSITION_TEST;
+}
+
 static void take(void *self, const nt_transition *transition)
 {
     collector *logs = self;
@@ -352,6 +391,16 @@ static void take(void *self, const nt_transition *transition)
     uint64_t activity = ended.chain == NT_NO_CHAIN ? transition->activity : ended.activity;
     request_log *log = nt_request_find(&logs->open, activity);
 
+    if (is_of_call(transition->kind))
+        return;
+    if (!log && logs->open.count)
+        log = nt_request_find(&logs->open, nt_activity_around(logs->pass, activity));
+    if (log && transition->kind != NT_TRANSITION_REQUEST && transition->text)
+        set_route(logs, log, transition->text);
+    if (log && transition->kind == NT_TRANSITION_QUEUED)
+        log->request.queued = transition->amount;
+    if (transition->kind == NT_TRANSITION_ROUTE || transition->kind == NT_TRANSITION_QUEUED)
+        return;
     if (transition->kind == NT_TRANSITION_PAUSE) {
         logs->paused += transition->amount;
     } else if (transition->kind == NT_TRANSITION_HOLE || transition->kind == NT_TRANSITION_GAP) {
@@ -378,9 +427,7 @@ static void end_unfinished(collector *logs, request_log *log)
     nt_ended_await pending = {NT_NO_CHAIN};
 
     if (log->last.kind == NT_TRANSITION_AWAIT)
-        pending.chain = nt_chain_awaiting(logs->pass, log->awaited);
-    if (log->last.kind == NT_TRANSITION_AWAIT && pending.chain == NT_NO_CHAIN)
-        pending.chain = nt_chain_awaiting(logs->pass, log->last.task);
+        pending.chain = nt_chain_pending_in(logs->pass, log->open.activity);
     advance(logs, log, &end, pending);
     log->request.is_unfinished = true;
     finish(logs, log, end.time);
@@ -441,7 +488,7 @@ static nt_slow_request explain(nt_pass *pass, const request_log *log)
 static int by_duration(const void *a, const void *b)
 {
     const nt_slow_request *first = a, *second = b;
-    int order = NT_COMPARE(second->duration, first->duration);
+    int order = NT_COMPARE(latency(second), latency(first));
 
     return order ? order : NT_COMPARE(first->start, second->start);
 }
@@ -460,6 +507,9 @@ static void close_requests(void *self, nt_batch *rows)
         nt_slow_request *request = &result->slowest[result->slowest_count++];
 
         *request = explain(logs->pass, log);
+        request->calls = nt_name_calls(logs->pass, &log->calls);
+        request->in_calls = log->calls.busy;
+        free(log->calls.items);
         request->route = nt_pool_text(&result->route_names, log->route);
     }
     NT_SORT(result->slowest, result->slowest_count, by_duration);
@@ -471,7 +521,7 @@ static void free_requests(void *self)
 
     nt_requests_forget(&logs->open);
     for (size_t i = 0; i < logs->slowest_count; i++)
-        free(logs->slowest[i].request.name);
+        free_log(&logs->slowest[i]);
     nt_map_free(&logs->last_transitions);
     routes_free(&logs->routes);
 }

@@ -1,0 +1,96 @@
+#include "unit.h"
+
+#include "ntrace/nettrace/shapes.h"
+
+typedef struct {
+    const char *text, *shape;
+} example;
+
+static void check(void (*add_shape)(nt_buf *, const char *), const example *examples, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        nt_buf out = {0};
+
+        add_shape(&out, examples[i].text);
+        assert_string_equal(nt_buf_text(&out), examples[i].shape);
+        nt_buf_free(&out);
+    }
+}
+
+static void values_leave_a_statement(void **state)
+{
+    static const example examples[] = {
+        {" SELECT l.\"Id\"\r\nFROM \"Lines\" AS l\n", "SELECT l.\"Id\" FROM \"Lines\" AS l"},
+        {"a = 'it''s' OR b = N'x' OR c = E'\\\\' OR d = ''", "a = ? OR b = ? OR c = ? OR d = ?"},
+        {"1, -2.5e-3, 0xFF, .5 AS t2", "?, -? AS t2"},
+        {"@__id_0 + $1 + :name + ?3 + @@ROWCOUNT + a::text",
+         "? + ? + ? + ? + @@ROWCOUNT + a::text"},
+        {"$$it's$$ || $x$ $$ $x$ || v$session", "? || ? || v$session"},
+        {"a -- it's\n/* 'b */ c/**/d", "a c d"},
+        {"a IN (1, 2,3) AND b IN (@p0, @p1)", "a IN (?) AND b IN (?)"},
+        {"INSERT INTO t (\"A\") VALUES (1, \"x\"), (2, \"y\")", "INSERT INTO t (\"A\") VALUES (?)"},
+        {"SET \"A\" = \"x\", \"B\" = \"T\".\"C\", \"a b\"",
+         "SET \"A\" = ?, \"B\" = \"T\".\"C\", ?"},
+        {"[Order Lines].[Id] = ARRAY['x']", "[Order Lines].[Id] = ARRAY[?]"},
+    };
+
+    (void)state;
+    check(nt_add_sql_shape, examples, NT_COUNT(examples));
+}
+
+static void a_statement_ends_where_dialects_disagree(void **state)
+{
+    static const example examples[] = {
+        {"a = 'x\\' secret '", "a = ..."}, {"a = q'[it's secret]'", "a = ..."},
+        {"a /* /* */ secret */", "a ..."}, {"a # it is secret", "a ..."},
+        {"[it's] = 'secret'", "[..."},     {"a = 'secret", "a = ..."},
+        {"a = $x$secret$y$", "a = ..."},   {"USER a IDENTIFIED BY secret", "USER a ..."},
+    };
+
+    (void)state;
+    check(nt_add_sql_shape, examples, NT_COUNT(examples));
+}
+
+static void ids_and_parameters_leave_a_path(void **state)
+{
+    static const example examples[] = {
+        {"/v2/stock/17/", "/v2/stock/{id}/"},
+        {"/a;session=secret/0f8fad5b-d9cb?key=a/b", "/a/{id}"},
+    };
+
+    (void)state;
+    check(nt_add_path_shape, examples, NT_COUNT(examples));
+}
+
+static void a_route_has_the_names_of_its_values(void **state)
+{
+    static const char *const examples[][3] = {
+        {"/products/products", "[slug, products]", "/products/{slug}"},
+        {"/a/1/b/1", "[x, 1],[y, 1]", "/a/{x}/b/{y}"},
+        {"/Home/Index/7", "[controller, Home],[action, Index],[id, 7]", "/Home/Index/{id}"},
+        {"/files/a/b.txt", "[path, a/b],[ext, txt]", "/files/{path}.{ext}"},
+        {"/v1/list", "[number, 1],[token, secret],[empty, ]", "/v1/list"},
+        {"/Privacy", "[page, /Privacy]", "/Privacy"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < NT_COUNT(examples); i++) {
+        nt_buf out = {0};
+
+        nt_add_route_shape(&out, examples[i][0], examples[i][1]);
+        assert_string_equal(out.data, examples[i][2]);
+        nt_buf_free(&out);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(values_leave_a_statement),
+        cmocka_unit_test(a_statement_ends_where_dialects_disagree),
+        cmocka_unit_test(ids_and_parameters_leave_a_path),
+        cmocka_unit_test(a_route_has_the_names_of_its_values),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
