@@ -15,6 +15,10 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+if(CMAKE_CONFIGURATION_TYPES) # keeps Visual Studio from adding Release/ to the programs' paths
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY $<1:.>)
+endif()
+
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
 

@@ -159,7 +159,7 @@ need_runtime() {
     say "Installing .NET $version from NuGet into $folder"
     rm -rf "$folder"
     for name in Microsoft.NETCore.App "${@:2}"; do
-        add_framework "$folder" "$name" "$version" linux-x64
+        add_framework "$folder" "$name" "$version" "linux-$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')"
     done
     mkdir -p "$folder/host/fxr/$version"
     mv "$folder"/shared/*/*/libhostfxr.so "$folder/host/fxr/$version"

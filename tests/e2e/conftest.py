@@ -62,6 +62,8 @@ def pytest_itemcollected(item):
     # Tests that ask which build this is have something to check in each.
     if hasattr(item.module, "SANITIZED"):
         item.add_marker("both_builds")
+    if "packages" in item.fixturenames:
+        item.add_marker("x64")
     # Under `--dist loadgroup`, only one worker then makes what several tests share.
     for name, definitions in item._fixtureinfo.name2fixturedefs.items():
         if definitions[-1].scope in ("module", "session") and definitions[-1].baseid:

@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import platform
 import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -31,11 +33,13 @@ SHUT = "6"  # a runtime whose memory ntrace does not read, so that its names go 
 # For tests in which the SDK is only a tool. It ends too soon to gain by compiling its code again,
 # which takes a quarter of its CPU time. The delay is a minute, in hexadecimal.
 QUICK_SDK = {"DOTNET_TC_CallCountingDelayMs": "ea60"}
+CPU = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())  # as .NET calls it, on Linux
+TEMPORARY = "/tmp" if os.name == "posix" else os.environ.get("RUNNER_TEMP")
 PATIENCE = 120  # seconds; only a hang ever takes this long
 
 # `nohup` and `&` make us ignore signals, which every program under test would inherit. A handler
 # that does nothing is just as deaf, but exec turns it into the default action.
-for _number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+for _number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT) if os.name == "posix" else ():
     if signal.getsignal(_number) == signal.SIG_IGN:
         signal.signal(_number, lambda *_: None)
 
@@ -124,7 +128,7 @@ class Sandbox:
 
     def __init__(self):
         # Short, because socket paths end at 107 bytes.
-        self.home = Path(tempfile.mkdtemp(prefix="nt", dir="/tmp"))
+        self.home = Path(tempfile.mkdtemp(prefix="nt", dir=TEMPORARY)).resolve()
         self.home.chmod(0o711)  # a job's port is not put where other users cannot reach it
         self.dir, self.tmp, self.state = (self.home / name for name in ("work", "tmp", "state"))
         for folder in self.dir, self.tmp, self.home / "logs":
@@ -170,6 +174,8 @@ class Sandbox:
     def processes(self):
         """{pid: arguments} of all that descends from this sandbox, known by its environment."""
         mark = f"NTRACE_TEST_SANDBOX={self.home}".encode()
+        if sys.platform != "linux":
+            return self._processes_without_proc()
         found = {}
         for entry in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
@@ -177,6 +183,15 @@ class Sandbox:
                     words = os.fsdecode((entry / "cmdline").read_bytes())
                     found[int(entry.name)] = words.split("\0")[:-1]
         return found
+
+    def _processes_without_proc(self):
+        import psutil
+
+        return {
+            each.pid: each.info["cmdline"]
+            for each in psutil.process_iter(["environ", "cmdline"])
+            if (each.info["environ"] or {}).get("NTRACE_TEST_SANDBOX") == str(self.home)
+        }
 
     def ahead_of_timer(self, prepare, seconds=2):
         """For a timer that is to fire once something else has happened. `prepare(seconds)` starts
@@ -202,8 +217,8 @@ class Sandbox:
         def all_ended():
             left = self.processes()
             for pid in left:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+                with contextlib.suppress(OSError):  # on Windows, of any kind if it has just gone
+                    os.kill(pid, 9)
             return not left
 
         until(all_ended, "the test's processes to end")

@@ -6,7 +6,6 @@ host = job.reach_failure()
 orders.FAILURES["lock-ring"].test, .method, .file, .line
 """
 
-import fcntl
 import functools
 import json
 import os
@@ -95,7 +94,10 @@ def assembly(framework, configuration="debug"):
     newest = max(path.stat().st_mtime for folder in folders for path in folder.iterdir())
     OUTPUT.mkdir(parents=True, exist_ok=True)
     with open(OUTPUT / "Orders.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        if os.name == "posix":  # on Windows the tests run one at a time
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX)
         if not built.exists() or built.stat().st_mtime < newest:
             build = "build", SOURCE / name, "-c", configuration.title(), "--disable-build-servers"
             env = os.environ | QUICK_SDK

@@ -120,6 +120,7 @@ def test_without_privileges_or_ptrace(box, permitted):
 
 
 @pytest.mark.parametrize("runtime", ["8", "10"])
+@pytest.mark.x64
 def test_without_the_kernels_sampler_threads_are_interrupted(box, runtime):
     command = target("cpu-parts", "end", runtime=runtime)
     flags = "--cpu-samples", "on", "-o", "t.nettrace", *SPARSE
@@ -180,7 +181,11 @@ def test_sparse_samples_name_the_kernels_frames_only_after_a_while(box, permitte
     assert min(until(times_of_names)) > 2
 
 
-@pytest.mark.parametrize("prefix", [[], [WITHOUT_PERF]], ids=["kernel", "interrupts"])
+@pytest.mark.parametrize(
+    "prefix",
+    [[], pytest.param([WITHOUT_PERF], marks=pytest.mark.x64)],
+    ids=["kernel", "interrupts"],
+)
 def test_a_stack_deeper_than_its_copy_is_whole(box, permitted, prefix):
     box.run(*prefix, NTRACE, "collect", "-o", "t.nettrace", *SPARSE, "--", *target("cpu-deep"))
     whole = r"Program\.CpuDeep\(([^;]*;[^;]*StirBelow){60}[^;]*;[^;]*StirFor"
@@ -234,6 +239,7 @@ def test_threads_in_a_container_have_their_own_ids(box, permitted):
     assert seconds_in(stacks_of(box), r"libcoreclr\.so!coreclr_execute_assembly") > 0
 
 
+@pytest.mark.x64
 def test_too_few_descriptors_leave_interrupts(box, permitted):
     cpu = attach_to_threads(box, User(box), ("prlimit", "--nofile=512"))
     assert cpu["source"] == "interrupts" and "ulimit -Hn" in cpu["advice"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import orders
 import pytest
-from harness import NTRACE, QUICK_SDK, ROOT, TARGET, WITHOUT_PERF, target
+from harness import CPU, NTRACE, QUICK_SDK, ROOT, TARGET, WITHOUT_PERF, target
 from recording import read_summary
 
 pytestmark = pytest.mark.heavy
@@ -45,7 +45,7 @@ JOBS = {
     "build": Job(f"dotnet build {ALONE}", SAMPLE, says="Build succeeded", leaves="Sample.dll"),
     "publish": Job(
         "sed -i s/net10.0/net8.0/ Sample.csproj;"  # whose compiler is a NativeAOT program
-        f"dotnet publish {ALONE} -r linux-x64 -p:PublishReadyToRun=true",
+        f"dotnet publish {ALONE} -r linux-{CPU} -p:PublishReadyToRun=true",
         SAMPLE,
         leaves="R2R/Sample.dll",
     ),

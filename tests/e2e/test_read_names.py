@@ -7,7 +7,7 @@ import shutil
 import signal
 
 import pytest
-from harness import target, until
+from harness import CPU, target, until
 from oracle import assert_complete, assert_recovered, assert_whole
 from recording import Recording, assert_has_work, read_summary, status
 
@@ -31,7 +31,7 @@ def test_a_trace_has_its_names_while_it_is_written(box, runtime, mode):
     for path in run.trace, box / "copy.nettrace":
         assert_has_work(assert_recovered(path))
     process = box.ntrace("report", "--json", run.trace).json
-    assert (process["platform"], process["runtime"].split(".")[0]) == ("Linux x64", runtime)
+    assert (process["platform"], process["runtime"].split(".")[0]) == (f"Linux {CPU}", runtime)
 
 
 def test_rotations_and_snapshots_ask_nothing_of_the_runtime(box):

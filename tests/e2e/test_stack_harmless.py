@@ -213,6 +213,7 @@ def cpu_samples(box):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("luck", [{}, {"alone": 1}], ids=["by a process", "by a thread"])
+@pytest.mark.x64
 def test_sampled_threads_that_run_and_wait_in_turn_notice_nothing(box, semaphore, luck):
     calls = *BROKEN_BY_A_STOP, "write", "sendmsg", "getrandom", "sigqueue"
     process = start(box, " ".join(calls), "OFTEN")
@@ -224,6 +225,7 @@ def test_sampled_threads_that_run_and_wait_in_turn_notice_nothing(box, semaphore
 
 
 @pytest.mark.parametrize("call", ["write", "sendmsg"])
+@pytest.mark.x64
 def test_a_transfer_that_a_sample_cuts_short_is_finished(box, call):
     process = start(box, call)
     start_sampling(box, process, late=1)
@@ -232,6 +234,7 @@ def test_a_transfer_that_a_sample_cuts_short_is_finished(box, call):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.x64
 def test_a_signal_to_the_recorder_in_mid_sample_leaves_the_thread_in_its_call(box, number):
     process = start(box, "epoll_wait")
     front = start_sampling(box, process, late=1, signal=int(number))
@@ -243,6 +246,7 @@ def test_a_signal_to_the_recorder_in_mid_sample_leaves_the_thread_in_its_call(bo
     assert process.poll() is None and "returned" not in process.out
 
 
+@pytest.mark.x64
 def test_a_crash_in_mid_sample_gets_its_dump(box):
     process = start(box, "abort", env={**DUMP_ON_CRASH, "DOTNET_DbgMiniDumpName": "dump"})
     start_sampling(box, process, late=1)

@@ -1,11 +1,12 @@
 """A short set that needs no /proc, for macOS and ARM machines. NTRACE names the binary."""
 
 import json
+import os
 import signal
 
 from harness import target, until
 from oracle import assert_complete, assert_recovered
-from recording import await_report
+from recording import await_report, read_summary
 from scenes import assert_shows_work, await_samples
 
 
@@ -40,3 +41,19 @@ def test_a_runtime_that_starts_after_the_command_has_gone_runs(box):
     box.ntrace("collect", "--", "/bin/sh", "-c", script, "sh", *target("exit"))
     (box / "go").touch()
     until((box / "ran").exists, "the late runtime")
+
+
+def test_an_orphan_is_among_the_jobs_processes(box):
+    script = '(sleep 1000 & echo "ready $!"); exec "$@"'
+    flags = "-o", "t.nettrace", "--session", "s", "--summary", "summary.json"
+    front = box.start_ntrace(
+        "collect", *flags, "--", "/bin/sh", "-c", script, "sh", *target("work", "end")
+    )
+    orphan = front.ready()
+    await_samples(box / "t.nettrace")
+    box.ntrace("snapshot", "s", "-o", "now.nettrace")  # which takes a census
+    os.kill(orphan, signal.SIGKILL)
+    (box / "end").touch()
+    assert read_summary(box)["command_exit_code"] == 0
+    report = box.ntrace("report", "t.nettrace", "--json").json
+    assert orphan in [process["pid"] for process in report["processes"]]

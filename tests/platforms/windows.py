@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 from harness import DOTNET, NTRACE, ROOT, TARGET, TOOLS, Sandbox
@@ -10,9 +11,8 @@ NATIVE = os.name == "nt"
 if NATIVE:
     WINE = []
     EXE = NTRACE
-    WINCTL = NTRACE.parents[1] / "tests/platforms" / NTRACE.parent.name / "winctl.exe"
-    RUNTIMES = {"10": DOTNET["10"]}
-    Path("/tmp").mkdir(exist_ok=True)
+    WINCTL = NTRACE.parent / "tests/platforms/winctl.exe"
+    RUNTIMES = {"8": DOTNET["8"].with_suffix(".exe"), "10": DOTNET["10"]}
 else:
     WINE = ["wine"]
     EXE = ROOT / "out/windows-x64/ntrace.exe"
@@ -43,6 +43,8 @@ class WindowsSandbox(Sandbox):
         self.env.pop("DOTNET_ROOT", None)
 
     def start(self, *command, **options):
+        if NATIVE:  # as under Wine, and so that no event reaches the console of the tests
+            options["creationflags"] = subprocess.CREATE_NO_WINDOW
         return super().start(*WINE, *command, **options)
 
     def start_ntrace(self, *args, **options):

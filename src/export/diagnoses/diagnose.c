@@ -113,7 +113,9 @@ static char *whereabouts_in(const nt_inspection *inspection, const nt_job_proces
     size_t cases = nt_count_cases(inspection, &oldest);
     char *place, *text;
 
-    if (cases)
+    /* One round of samples shows where a test is, but not since when. */
+    if (cases && (inspection->nodes[oldest].steady >= NT_SECOND || !thread ||
+                  !(inspection->gaps & NT_LACKS_OWNERS)))
         return nt_format("%s (pid %" PRIu32
                          ") had %zu test%s running when the recording ended, the oldest for %s",
                          facts->name, facts->pid, cases, cases == 1 ? "" : "s",

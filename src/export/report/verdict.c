@@ -81,6 +81,11 @@ static char *describe_abrupt_end(const nt_job_member *member)
     const nt_analysis *trace = nt_last_trace(member);
     const nt_job_process *facts = &member->facts;
 
+    if (trace && !trace->last_seen.seen_count && (facts->flags & NT_PROCESS_IS_TEST_HOST) &&
+        facts->ending == NT_ENDING_SIGNAL)
+        return nt_format("%s (pid %" PRIu32 ") was ended by signal %" PRIu32
+                         ", and ntrace had not seen whether a test was running",
+                         facts->name, facts->pid, facts->code);
     if (!trace || !trace->reading.tally.sealed || trace->reading.tally.rundown_begun ||
         trace->last_moments.tests_ended || facts->ending == NT_ENDING_EXITED)
         return NULL;
