@@ -221,10 +221,14 @@ void nt_job_ask_to_end(nt_job *job)
 /* On a shared console the job has had each event too. A closing one ends us, and so the job. */
 void nt_job_signal(nt_job *job, int number)
 {
+    if (number == NT_SIGNAL_OF(CTRL_CLOSE_EVENT))
+        return;
     if (number == NT_SIGNAL_OF_KEY)
         ask(job, CTRL_C_EVENT, 0);
-    else if (job->owns_console && number != NT_SIGNAL_OF(CTRL_CLOSE_EVENT))
+    else if (job->owns_console)
         ask(job, (DWORD)(number - NT_SIGNAL_OF(0)), 0);
+    else
+        close_windows(job);
 }
 
 void nt_job_continue(nt_job *job)
