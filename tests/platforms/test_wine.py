@@ -12,7 +12,8 @@ from scenes import assert_reads_as_on_linux, assert_shows_work, await_samples
 from windows import EXE, WINHOST, dos, target
 
 
-@pytest.mark.parametrize("key, reason", [(3, "signal"), (13, "newline")])
+# Wine's own terminal sends Ctrl-C to ntrace alone, as Git Bash's `kill` does. That is key 0.
+@pytest.mark.parametrize("key, reason", [(3, "signal"), (0, "signal"), (13, "newline")])
 def test_a_key_stops_a_launch_and_the_console_is_as_it_was(win, key, reason):
     keyboard, terminal = pty.openpty()
     screen = bytearray()
@@ -27,6 +28,7 @@ def test_a_key_stops_a_launch_and_the_console_is_as_it_was(win, key, reason):
     front = win.start(*command, start_new_session=False, preexec_fn=lambda: os.login_tty(terminal))
     until(lambda: shows(b"ready"), "the command")
     await_samples(win / "t.nettrace")
+    os.write(keyboard, b"" if key else b"\x03")
     (win / "cancel").touch()
     assert until(lambda: shows(b"unchanged|differs"), "the end")[0] == b"unchanged"
     front.finish(None)

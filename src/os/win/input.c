@@ -30,6 +30,7 @@ static void set(bool *flag, bool value)
         SetConsoleMode(console, has_changed_mode ? mode | ENABLE_PROCESSED_INPUT
                                                  : mode & ~(DWORD)ENABLE_PROCESSED_INPUT);
         has_changed_mode = !has_changed_mode && (mode & ENABLE_PROCESSED_INPUT);
+        nt_note_ctrl_c_is_key(has_changed_mode);
     }
     ReleaseSRWLockExclusive(&lock);
 }

@@ -225,6 +225,8 @@ void nt_job_signal(nt_job *job, int number)
         return;
     if (number == NT_SIGNAL_OF_KEY)
         ask(job, CTRL_C_EVENT, 0);
+    else if (number == NT_SIGNAL_OF_KILL)
+        nt_job_ask_to_end(job);
     else if (job->owns_console)
         ask(job, (DWORD)(number - NT_SIGNAL_OF(0)), 0);
     else

@@ -18,11 +18,13 @@ struct nt_signals {
 static const char *const names[] = {[NT_SIGNAL_OF(CTRL_C_EVENT)] = "Ctrl-C",
                                     [NT_SIGNAL_OF(CTRL_BREAK_EVENT)] = "Ctrl-Break",
                                     [NT_SIGNAL_OF(CTRL_CLOSE_EVENT)] = "console close",
-                                    [NT_SIGNAL_OF_KEY] = "Ctrl-C"};
+                                    [NT_SIGNAL_OF_KEY] = "Ctrl-C",
+                                    [NT_SIGNAL_OF_KILL] = "Ctrl-C"};
 
 static SRWLOCK lock = SRWLOCK_INIT;
 static nt_signals *watching;
 static volatile LONG echo; /* the number of an event that ntrace itself has raised, or will */
+static volatile bool is_ctrl_c_key;
 
 static void report(int number)
 {
@@ -42,7 +44,7 @@ static BOOL WINAPI on_console_event(DWORD event)
     if (event > CTRL_CLOSE_EVENT)
         return FALSE;
     if (InterlockedCompareExchange(&echo, 0, number) != number)
-        report(number);
+        report(event == CTRL_C_EVENT && is_ctrl_c_key ? NT_SIGNAL_OF_KILL : number);
     if (event == CTRL_CLOSE_EVENT)
         Sleep(INFINITE); /* to return is to be killed at once, rather than in five seconds */
     return TRUE;
@@ -66,6 +68,11 @@ bool nt_raise_console_event(DWORD event, DWORD group)
         Sleep(1);
     InterlockedExchange(&echo, 0);
     return is_raised;
+}
+
+void nt_note_ctrl_c_is_key(bool is_key)
+{
+    is_ctrl_c_key = is_key;
 }
 
 /* The recorder raises the event once the traces are final. */

@@ -84,12 +84,16 @@ int nt_pipe_pair(HANDLE *server, HANDLE *client); /* connected, for overlapped u
 bool nt_pipe_exists(const char *address);         /* found without connecting */
 uv_file nt_own_handle(HANDLE handle);             /* a descriptor that owns it, or a libuv error */
 
-/* signals.c */
+/* signals.c. Two kinds of Ctrl-C have missed the job, even if that shares our console. */
 #define NT_SIGNAL_OF(event) ((event) + 1) /* the number that os/signals.h gives it */
-#define NT_SIGNAL_OF_KEY 4                /* a Ctrl-C that the console has not sent to anyone */
-void nt_catch_console_events(void);       /* from now on none of them ends this process */
+enum {
+    NT_SIGNAL_OF_KEY = NT_SIGNAL_OF(CTRL_CLOSE_EVENT) + 1,
+    NT_SIGNAL_OF_KILL /* an event while the key makes none, as from Git Bash's `kill -INT` */
+};
+void nt_catch_console_events(void); /* from now on none of them ends this process */
 bool nt_raise_console_event(DWORD event, DWORD group); /* which this process takes no notice of */
-void nt_report_ctrl_c(void);                           /* that was read as a key */
+void nt_note_ctrl_c_is_key(bool is_key);
+void nt_report_ctrl_c(void); /* that was read as a key */
 
 /* input.c: while this is on, and until it is pressed, Ctrl-C is a key to nt_input_read_byte(). */
 void nt_hold_ctrl_c(bool holds);
