@@ -75,7 +75,7 @@ static const char *skip_number(const char *at)
 typedef enum {
     SPACE,
     VALUE,
-    WORD,
+    NAME,
     QUOTED, /* in double quotes: a name in most dialects, and a string in MySQL */
     SIGN
 } token_kind;
@@ -87,7 +87,7 @@ static const char *skip_word_or_string(const char *at, token_kind *kind)
 
     while (*end == '$')
         end = skip_word(end + 1);
-    *kind = *end == '\'' ? VALUE : WORD;
+    *kind = *end == '\'' ? VALUE : NAME;
     if (*end == '\'')
         return end == at + 1 && nt_lower(*at) != 'q' ? skip_quoted(end) : NULL;
     return is_word(at, end, "IDENTIFIED") ? NULL : end; /* a bare password may follow */
@@ -169,7 +169,7 @@ void nt_add_sql_shape(nt_buf *out, const char *sql)
         nt_buf_add(out, kind == VALUE ? "?" : at, kind == VALUE ? 1 : (size_t)(end - at));
         if (kind == VALUE || *at == ')')
             shorten_list(out, start);
-        if (kind == WORD)
+        if (kind == NAME)
             is_in_list = is_word(at, end, "VALUES") || is_word(at, end, "IN");
         is_after_operator = strchr("=<>", *at) || is_word(at, end, "LIKE");
     }
