@@ -2,6 +2,10 @@
 
 #include "ntrace/base/text.h"
 
+enum {
+    LONGEST_SKID = 8 /* bytes: the few short instructions that end along with a slow one */
+};
+
 static nt_origin owner_of(const nt_address_names *names, const char *module, const char *file)
 {
     nt_origin told = nt_methods_owner(names->methods, module, names->entry);
@@ -135,27 +139,33 @@ size_t nt_inlined_frames_at(nt_address_names *names, uint64_t address, uint64_t 
     return depth;
 }
 
+/* The innermost frame of the instruction that ends at the address. */
+static nt_frame frame_before(nt_address_names *names, uint64_t address, uint64_t timestamp)
+{
+    nt_inlined_frames room;
+
+    if (!nt_inlined_frames_at(names, address, timestamp, false, true, room))
+        room[0] = nt_line_frame_at(names, address, timestamp, false);
+    return names->frames->items[room[0]];
+}
+
 uint32_t nt_allow_for_skid(nt_address_names *names, uint32_t frame, uint64_t address,
                            uint64_t timestamp)
 {
-    nt_source_lines lines = names->frames->items[frame].source, before;
-    nt_inlined_frames earlier;
+    nt_frame own = names->frames->items[frame];
+    nt_source_lines lines = own.source;
 
-    if (!lines.line)
-        return frame;
-    if (!nt_inlined_frames_at(names, address, timestamp, false, true, earlier))
-        earlier[0] = nt_line_frame_at(names, address, timestamp, false);
-    before = names->frames->items[earlier[0]].source;
-    if (earlier[0] == frame || !before.line)
-        return frame;
-    if (names->frames->items[earlier[0]].function == names->frames->items[frame].function &&
-        before.file == lines.file) {
-        lines.line = NT_MIN(lines.line, before.line);
-        lines.last_line = NT_MAX(lines.last_line, before.last_line);
-    } else {
-        lines.is_approximate = true;
+    for (uint64_t back = 0; lines.line && back < LONGEST_SKID; back += LONGEST_SKID - 1) {
+        nt_frame before = frame_before(names, address - back, timestamp);
+
+        if (before.function == own.function && before.source.file == lines.file) {
+            lines.line = NT_MIN(lines.line, before.source.line);
+            lines.last_line = NT_MAX(lines.last_line, before.source.last_line);
+        } else {
+            lines.is_approximate |= !back && before.source.line;
+        }
     }
-    return nt_frame_with_lines(names->frames, frame, lines);
+    return lines.line ? nt_frame_with_lines(names->frames, frame, lines) : frame;
 }
 
 bool nt_address_names_have_lines(const nt_address_names *names)

@@ -10,6 +10,8 @@
 #include "ntrace/os/file.h"
 
 #define LONGEST_INTERVAL (100 * NT_MILLISECOND) /* of thread samples that are of any use */
+#define SLOW (3 * NT_SECOND)
+#define SLOW_OWN_PART (500 * NT_MILLISECOND)
 #define AT_THE_END (3 * NT_MILLISECOND)
 #define CLOCK_SLACK 2000 /* milliseconds by which a process's start may be off */
 
@@ -378,6 +380,27 @@ void nt_startup_read(nt_startup *startup, nt_analysis *analysis, const nt_query 
     free(s.places);
     free(s.parts);
     free(to);
+}
+
+bool nt_may_be_news(nt_ready ready)
+{
+    return ready.is_asked_for || ready.time >= SLOW_OWN_PART;
+}
+
+bool nt_startup_is_news(const nt_startup *startup, const nt_frames *frames)
+{
+    uint64_t own = 0;
+
+    for (size_t i = 0; i < startup->count; i++) {
+        const nt_startup_place *place = &startup->places[i];
+        bool is_usual =
+            place->site.callee == NT_NO_FRAME
+                ? place->site.place == NT_NO_FRAME
+                : nt_function_of(frames, place->site.callee)->origin == NT_ORIGIN_FRAMEWORK;
+
+        own += is_usual ? place->kinds[NT_STARTUP_WAITING] : place->time;
+    }
+    return startup->ready.is_asked_for || startup->ready.time >= SLOW || own >= SLOW_OWN_PART;
 }
 
 void nt_startup_free(nt_startup *startup)

@@ -104,7 +104,7 @@ def test_a_sample_at_the_start_of_a_line_may_be_of_the_line_before(box):
     story = CpuStory(cpu_ms=1)
     start = story.address("Hot") - 8
     for time in range(200):
-        story.at(time).own(4, pack("QI", 10**6, 0), [start + (16 if time % 4 else 20)])
+        story.at(time).own(4, pack("QI", 10**6, 0), [start + (16, 16, 21, 28)[time % 4]])
     for offset, line in (0, 11), (16, 12):
         place = pack("QIIII", start + offset, 16, line, line, 0)
         story.own(10, b"Hot".ljust(8, b"\0") + place + utf16("A.cs", ""))

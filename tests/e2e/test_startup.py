@@ -8,7 +8,7 @@ from harness import NTRACE, target
 from shop import line_of, start_shop
 
 
-def start(path, ready):
+def start(path, ready, is_marked=True):
     """A start of 20 ms of the JIT, 30 of a static constructor's sleep, and then Load. Thread 7 is
     at work all the while."""
     story = CpuStory(cpu_ms=1)
@@ -21,8 +21,10 @@ def start(path, ready):
         if not sleeps:
             story.at(time + 0.01).on_cpu(stack + " libclrjit.so!compile" * (time <= 20))
         story.at(time + 0.02, 7).seen("Worker Poll")
-        if time == ready:
+        if time == ready and is_marked:
             story.at(time + 0.9).mark("ready")
+        elif time == ready:
+            story.at(time + 0.9).event("Microsoft.AspNetCore.Hosting", 6, b"", "ServerReady")
     return story.finish(path)
 
 
@@ -36,6 +38,12 @@ def test_each_moment_counts_once_for_the_main_threads_line(box):
     assert parts == pytest.approx([0.02, 0.03, 0.1, 0.03], abs=0.002)
     assert "Start-up  151ms until the mark `ready`" in box.ntrace("report", "t.nettrace").out
     assert "Start-up" not in box.ntrace("report", "t.nettrace", "--from", "10ms").out
+
+
+@pytest.mark.parametrize(("ready", "is_shown"), [(400, False), (600, True)])
+def test_unasked_only_a_slow_start_is_shown(box, ready, is_shown):
+    trace = start(box / "t.nettrace", ready, is_marked=False)
+    assert ("until the server was ready" in box.ntrace("report", trace).out) == is_shown
 
 
 def test_the_condition_stops_at_the_server_and_the_report_leads_with_the_users_line(box, database):

@@ -37,8 +37,8 @@ size_t nt_inlined_frames_at(nt_address_names *names, uint64_t address, uint64_t 
                             bool was_interrupted, bool with_lines, nt_inlined_frames room);
 
 /*
- * A CPU takes an interrupt once a slow instruction has ended. So a sample at the first instruction
- * of a line may be due to the line before. Returns the sample's innermost frame, with that doubt.
+ * A CPU takes an interrupt once a slow instruction has ended. So a sample near the start of a
+ * line may be due to the line before. Returns the sample's innermost frame, with that doubt.
  */
 uint32_t nt_allow_for_skid(nt_address_names *names, uint32_t frame, uint64_t address,
                            uint64_t timestamp);

@@ -47,6 +47,14 @@ typedef struct {
 /* Reads the trace again, up to then. It stays empty if that cannot be done, or has no samples. */
 void nt_startup_read(nt_startup *startup, nt_analysis *analysis, const nt_query *query,
                      nt_ready ready);
+
+/*
+ * Whether it is worth a place in a report: it was asked for, it was slow, or much of it was more
+ * than the framework's usual set-up. The first tells what can be told before reading it.
+ */
+bool nt_may_be_news(nt_ready ready);
+bool nt_startup_is_news(const nt_startup *startup, const nt_frames *frames);
+
 void nt_startup_free(nt_startup *startup);
 
 #endif

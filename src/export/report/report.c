@@ -1,9 +1,5 @@
 #include "ntrace/export/report.h"
 
-#include "ntrace/base/units.h"
-
-#define SLOW_START NT_SECOND
-
 typedef struct {
     nt_report *report;
     nt_metric asked;
@@ -54,8 +50,7 @@ int nt_report_read(nt_report *report, const nt_query *query, nt_report_form form
     report->groups = nt_group_threads(&report->analysis);
     report->alone = nt_job_report_of_trace(&report->analysis);
     ready = nt_find_ready(&report->analysis, r.server_started);
-    if (form == NT_REPORT_JSON ||
-        (form == NT_REPORT_TEXT && (ready.is_asked_for || ready.time >= SLOW_START)))
+    if (form == NT_REPORT_JSON || (form == NT_REPORT_TEXT && nt_may_be_news(ready)))
         nt_startup_read(&report->startup, &report->analysis, query, ready);
     return 0;
 }

@@ -61,7 +61,7 @@ char *nt_brief_shape(const char *shape); /* "SELECT ... FROM lines" */
 char *nt_describe_calls(const nt_frames *frames, const nt_call_group *group);
 
 void nt_report_startup(nt_text_report *r,
-                       const nt_startup *startup); /* adds nothing if it is empty */
+                       const nt_startup *startup); /* adds nothing if it is no news */
 cJSON *nt_startup_json(const nt_startup *startup, const nt_frames *frames); /* null then */
 
 void nt_report_tests(nt_text_report *r);           /* adds nothing if no test was seen */

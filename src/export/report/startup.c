@@ -68,7 +68,7 @@ void nt_report_startup(nt_text_report *r, const nt_startup *startup)
 {
     size_t worthy = 0, shown;
 
-    if (!startup->count)
+    if (!nt_startup_is_news(startup, &r->profile->frames))
         return;
     while (worthy < startup->count &&
            (r->layout.style->rows ||
