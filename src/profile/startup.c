@@ -368,7 +368,7 @@ void nt_startup_read(nt_startup *startup, nt_analysis *analysis, const nt_query 
         return;
     again.to = to = nt_format("%.6fs", (double)ready.time / 1e9);
     again.managed_only = false;
-    if (!nt_analyse(&part_read, &again, &consumer, &ignored) && s.first_seen) {
+    if (!nt_analyse(&part_read, &again, &consumer, &ignored) && s.first_seen && s.count) {
         startup->ready = ready;
         startup->began_earlier =
             own && (int64_t)own->start_time < analysis->profile.start_time - CLOCK_SLACK;
