@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import calls
+from . import calls, inlining
 from .measure import (
     DOTNET_TRACE,
     MB,
@@ -124,7 +124,7 @@ def pauses(settings: Settings, verdicts: Verdicts) -> None:
 
 
 def requests(settings: Settings, verdicts: Verdicts) -> None:
-    """what `--with requests` and `--with calls` cost"""
+    """what `--with requests`, `--with calls` and inlined frames cost"""
     start_table(".NET", "Throughput lost at full load", "Requests a second", "Bytes a request")
     for version in DOTNET:
         with busy_program("service", version) as one, busy_program("service", version) as other:
@@ -136,6 +136,7 @@ def requests(settings: Settings, verdicts: Verdicts) -> None:
                 size = (recording.size() - before) / (5 * rate)
         print_row(version, loss, f"{rate:,.0f}", f"{size:.0f}")
     calls.cost(settings, verdicts)
+    inlining.shares_and_cost(settings, verdicts)
 
 
 def own_memory(pid: int) -> int:

@@ -47,10 +47,11 @@ def starve(port):
 @pytest.mark.parametrize("runtime", ["8", "10"])
 def test_one_report_has_the_line_of_each_trouble(box, database, runtime):
     collect = NTRACE, "collect", "--with=calls", "--calls-from=Shop.Cache", "-o", "t.nettrace", "--"
-    env = {"DOTNET_PROCESSOR_COUNT": "2"}
+    env = {"DOTNET_PROCESSOR_COUNT": "2", "SHOP_WARMS_UP": "1"}
     shop, port = start_shop(box, database, *collect, runtime=runtime, env=env)
     get(port, "/customers/bob/total")  # it waits for a connection, and then has no line
     assert get(port, "/customers/ann/total") == str(ORDERS)
+    get(port, "/price")
     for path in "/products/tea", "/products/coffee", "/mistake", "/orders/7/quote?ms=1":
         get(port, path)
     get(port, "/orders/8/quote?ms=1000")
@@ -102,6 +103,9 @@ def test_one_report_has_the_line_of_each_trouble(box, database, runtime):
     for trouble in "N+1", "the slow call":
         assert f"at {line_of(trouble)}, under GET" in text
     assert f"blocked in Orders.Block at {line_of('starves the pool')}" in text
+    assert f"Prices.Interest at {line_of('the inlined hot method')} [inlined]" in text
+    startup = text.partition("until the server was ready")[2].partition("By kind")[0]
+    assert f"at {line_of('the slow start')} in Microsoft.EntityFrameworkCore" in startup
     box.ntrace("report", "t.nettrace", "--html", "page.html")
     assert "SELECT ? || ? WHERE ? IN (?)" in (box / "page.html").read_text()
     assert_no_secret(box.home)

@@ -1,10 +1,12 @@
 #include "inlined.h"
 
 #include "../waits/objects.h"
+#include "ntrace/native/jumps.h"
 
 enum {
-    RESOLVER_WORDS = 4, /* among which it has the handle of its managed half */
-    TRIVIAL_IL = 16,    /* bytes, as of a property */
+    RESOLVER_WORDS = 4,  /* among which it has the handle of its managed half */
+    TRIVIAL_IL = 16,     /* bytes, as of a property */
+    LONGEST_DETOUR = 64, /* bytes */
     MOST_TOKENS = 256
 };
 
@@ -220,21 +222,49 @@ static bool follows_call(const nt_inline_tree *tree, const nt_inline_entry *entr
     return entry > tree->entries && entry[-1].node && entry->il < EPILOG;
 }
 
+static const nt_inline_entry *entry_at(const nt_inline_tree *tree, uint64_t address)
+{
+    uint64_t offset = address - tree->code.start;
+    size_t next = 0;
+
+    NT_SKIP_WHILE(next, tree->entry_count, tree->entries[next].native <= offset);
+    return next && offset < tree->code.size ? &tree->entries[next - 1] : NULL;
+}
+
+/*
+ * The JIT may put a loop's moves of registers behind an epilog, without an entry. They can have
+ * half of its time, and belong to the code that they jump back to.
+ */
+static const nt_inline_entry *entry_after_jump(nt_clr *clr, const nt_inline_tree *tree,
+                                               uint64_t address)
+{
+    uint8_t bytes[LONGEST_DETOUR];
+    int64_t distance;
+
+    nt_peek_into(clr, address, bytes, sizeof(bytes));
+    return nt_runs_into_jump(nt_cursor_over(bytes, sizeof(bytes)), clr->is_arm, &distance)
+               ? entry_at(tree, address + (uint64_t)distance)
+               : NULL;
+}
+
 bool nt_find_inlined(nt_clr *clr, nt_inline_tree *tree, uint64_t address, nt_inlined_run *run)
 {
     const nt_inline_entry *entry;
-    size_t next = 0;
 
     if (address - tree->code.start >= tree->code.size)
         load_tree(clr, tree, address);
-    NT_SKIP_WHILE(next, tree->entry_count,
-                  tree->entries[next].native <= address - tree->code.start);
-    entry = next ? &tree->entries[next - 1] : NULL;
-    if (!entry || (!entry->node && !follows_call(tree, entry)))
-        return false;
-    run->start = tree->code.start + entry->native;
-    run->size = (next < tree->entry_count ? entry[1].native : tree->code.size) - entry->native;
-    return name_calls(clr, tree, entry, run);
+    entry = entry_at(tree, address);
+    if (entry && entry->il == EPILOG) {
+        entry = entry_after_jump(clr, tree, address);
+        run->start = address;
+        run->size = 1;
+    } else if (entry) {
+        bool is_last = entry + 1 == tree->entries + tree->entry_count;
+
+        run->start = tree->code.start + entry->native;
+        run->size = (is_last ? tree->code.size : entry[1].native) - entry->native;
+    }
+    return entry && (entry->node || follows_call(tree, entry)) && name_calls(clr, tree, entry, run);
 }
 
 size_t nt_frames_inlined_in(nt_clr *clr, nt_frames *frames, uint64_t address, bool is_return,

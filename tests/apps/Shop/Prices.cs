@@ -6,7 +6,7 @@ using Microsoft.AspNetCore.Mvc;
 public class Prices : ControllerBase
 {
     [HttpGet("/price")]
-    public double Price() => Interest(20_000_000);
+    public double Price() => Interest(120_000_000);
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     static double Interest(int days)
@@ -28,5 +28,5 @@ static class Rates
 {
     public static readonly string Today = "1.08";
 
-    static Rates() => Thread.Sleep(100); // a static constructor
+    static Rates() => Thread.Sleep(300); // a static constructor
 }
