@@ -62,7 +62,7 @@ jobs:
         name: Build
         run: |
           cmake --build build --config Release --parallel 4
-          for project in apps/Target apps/Stuck oracle; do
+          for project in apps/Target apps/Stuck apps/Workloads oracle; do
             dotnet build "tests/$project" -c Release --disable-build-servers
           done
           python -m pip install pytest psutil
@@ -73,7 +73,7 @@ jobs:
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
         env:
           TESTS: ${{ matrix.tests }}
-        run: $PYTEST tests/platforms/"$TESTS"*.py
+        run: $PYTEST --maxfail 15 tests/platforms/"$TESTS"*.py
 
       # The real shell, and the real runner's way to start a step.
       - name: Put ntrace on PATH
