@@ -1,5 +1,6 @@
 /* The hidden commands, by which ntrace starts further copies of itself. */
 #include "ntrace/cli/collect.h"
+#include "ntrace/os/resumer.h"
 #include "ntrace/os/terminal.h"
 #include "ntrace/record/guard.h"
 #include "ntrace/record/hook.h"
@@ -32,16 +33,27 @@ static int run_recorder(void *settings, const nt_words *words)
     return exit_code;
 }
 
-static int run_guard(void *settings, const nt_words *words)
+static int run_with_operand(const nt_words *words, void (*run)(const char *, nt_helper *, uv_file))
 {
     uv_file starter;
     nt_helper *helper = nt_helper_begin(words->operands.items[0], &starter);
 
-    (void)settings;
     if (!helper)
         return refuse();
-    nt_guard(words->operands.items[1], helper, starter);
+    run(words->operands.items[1], helper, starter);
     return NT_EXIT_OK;
+}
+
+static int run_guard(void *settings, const nt_words *words)
+{
+    (void)settings;
+    return run_with_operand(words, nt_guard);
+}
+
+static int run_resumer(void *settings, const nt_words *words)
+{
+    (void)settings;
+    return run_with_operand(words, nt_resumer);
 }
 
 static int run_hook(void *settings, const nt_words *words)
@@ -99,6 +111,14 @@ const nt_command nt_guard_command = {
     .least_operands = 2,
     .most_operands = 2,
     .run = run_guard,
+};
+
+const nt_command nt_resumer_command = {
+    .name = "resumer",
+    .usage = "TOKEN LIST",
+    .least_operands = 2,
+    .most_operands = 2,
+    .run = run_resumer,
 };
 
 const nt_command nt_hook_command = {

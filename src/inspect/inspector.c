@@ -3,6 +3,7 @@
 #include "ntrace/base/units.h"
 #include "waits/blocked.h"
 #include "waits/cases.h"
+#include "waits/handles.h"
 #include "waits/tasks.h"
 
 /* For a look during which no collection moves objects. */
@@ -11,14 +12,19 @@
 enum {
     USUAL_LOOKS = 4,
     MOST_LOOKS = 8,
-    MOST_OLD_ANCHORS = 1024
+    MOST_OLD_ANCHORS = 1024,
+    LAUNCH_DEPTH = 4,     /* calls, from the one that waits for a child to the one that made it */
+    OVERFLOW_DEPTH = 500, /* calls; recursion that ends is seldom deeper */
+    MOST_THREADS = 1 << 17
 };
 
 struct nt_inspector {
     uv_pid_t pid;
     nt_clr *clr;
     nt_thread_reader *threads;
-    nt_anchors anchors; /* of the last look */
+    const nt_thread_view *views; /* of the last look, like the anchors */
+    size_t count;
+    nt_anchors anchors;
     uint64_t gc, epoch;
 };
 
@@ -28,7 +34,7 @@ nt_inspector *nt_inspector_open(uv_pid_t pid, nt_error *error)
     nt_inspector *inspector = clr ? nt_alloc(1, sizeof(*inspector)) : NULL;
 
     if (inspector)
-        *inspector = (nt_inspector){pid, clr, nt_thread_reader_new(pid)};
+        *inspector = (nt_inspector){pid, clr, nt_thread_reader_new(pid, clr)};
     return inspector;
 }
 
@@ -49,18 +55,18 @@ static bool look_once(nt_inspector *inspector, nt_inspection *inspection, bool i
     nt_clr *clr = inspector->clr;
     nt_look look = {clr, inspection, nt_outside_new(inspector->pid, inspection)};
     uint64_t gc = inspector->gc = nt_find_gc(clr), epoch;
-    const nt_thread_view *views;
-    size_t count;
 
     while ((epoch = nt_heap_epoch(clr, gc)) == 0 && uv_hrtime() < deadline)
         uv_sleep(1);
     inspector->epoch = epoch;
     inspection->time = uv_hrtime();
-    views = nt_read_threads(inspector->threads, !is_gentle, &count);
+    inspector->views = nt_read_threads(inspector->threads, !is_gentle, &inspector->count);
     nt_clr_refresh(clr);
-    nt_look_at_threads(&look, views, count);
+    nt_look_at_threads(&look, inspector->views, inspector->count);
     if (gc)
         look.heap = nt_heap_walk(clr, gc);
+    if (nt_clr_is_on_windows(clr))
+        nt_read_childrens_pipes(&look);
     nt_read_tasks(&look);
     nt_read_blocked_threads(&look, is_gentle);
     /* A case whose thread could not be read may still be asked about. */
@@ -95,6 +101,60 @@ int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspectio
     inspection->pid = (uint32_t)inspector->pid;
     inspection->runtime = nt_strdup(nt_clr_version(inspector->clr));
     return 0;
+}
+
+/* CreateProcess() has given the caller two handles, and then the ids of a process and a thread. */
+static bool has_launched(const nt_thread_view *view, uv_pid_t child)
+{
+    nt_cursor stack = nt_cursor_over(view->stack.data, view->stack.length);
+    uint64_t words[3] = {0};
+
+    if (view->depth <= LAUNCH_DEPTH || view->wait.kind != NT_WAIT_FUTEX)
+        return false;
+    for (uint64_t at = view->frames[0].sp; at < view->frames[LAUNCH_DEPTH].sp; at += 8) {
+        words[0] = words[1];
+        words[1] = words[2];
+        words[2] = nt_take_u64(&stack);
+        if (words[0] - 1 < INT32_MAX && words[1] - 1 < INT32_MAX && words[2] >> 32 &&
+            (uint32_t)words[2] == (uint32_t)child)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t record_of(nt_clr *clr, uint64_t id)
+{
+    uint64_t record = 0, found = 0;
+
+    for (size_t i = 0; i < MOST_THREADS && (record = nt_next_thread(clr, record)); i++)
+        if (nt_peek_word(clr, record + nt_layout_of(clr)->thread_system_id) == id)
+            found = record;
+    return found;
+}
+
+/* A thread that has no stack left has another one launch the reporter. */
+nt_crash_site nt_find_crash(nt_inspector *inspector, uv_pid_t reporter)
+{
+    nt_clr *clr = inspector->clr;
+    const nt_thread_view *launcher = NULL, *deepest = inspector->views;
+    const nt_type *thrown;
+    uint64_t record;
+
+    for (const nt_thread_view *v = inspector->views; v < inspector->views + inspector->count; v++) {
+        launcher = has_launched(v, reporter) ? v : launcher;
+        deepest = v->depth > deepest->depth ? v : deepest;
+    }
+    if (!launcher)
+        return (nt_crash_site){0, ""};
+    record = record_of(clr, launcher->id);
+    if (!record)
+        return (nt_crash_site){deepest->depth >= OVERFLOW_DEPTH ? deepest->id : launcher->id, ""};
+    thrown = nt_type_of(
+        clr, nt_peek_word(clr, nt_peek_word(clr, record + nt_layout_of(clr)->thread_last_thrown)));
+    /* This one was never thrown. The runtime puts it there for debuggers, on any fatal error. */
+    if (!thrown || nt_type_is(clr, thrown, "System.ExecutionEngineException"))
+        return (nt_crash_site){launcher->id, ""};
+    return (nt_crash_site){launcher->id, nt_type_definition(clr, thrown)};
 }
 
 bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id)

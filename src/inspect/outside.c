@@ -43,6 +43,9 @@ struct nt_outside {
     size_t count, searched, shown;
     nt_map places; /* an id to its index + 1 */
     nt_sockets *sockets;
+    nt_map told; /* a process's id and a descriptor's number, to an index + 1 among these: */
+    nt_descriptor *ends;
+    size_t end_count, end_capacity;
 };
 
 static uint32_t process_node(nt_outside *outside, uv_pid_t pid);
@@ -68,6 +71,8 @@ void nt_outside_free(nt_outside *outside)
     nt_map_free(&outside->nodes);
     nt_pool_free(&outside->identities);
     nt_sockets_free(outside->sockets);
+    nt_map_free(&outside->told);
+    free(outside->ends);
     free(outside);
 }
 
@@ -98,6 +103,42 @@ static void add_edge(nt_outside *outside, uint32_t from, uint32_t to)
     if (to == NT_NO_NODE)
         add_flags(outside, from, NT_IS_TIMED);
     nt_edge_add(outside->inspection, from, to);
+}
+
+/* Pipes that the system does not tell of. */
+
+#define BY_PIPE (UINT32_C(1) << 31) /* in a key, in place of a descriptor's number */
+
+static void add_end(nt_outside *outside, uv_pid_t pid, int number, uint64_t pipe, bool is_write)
+{
+    if (number < 0)
+        return;
+    NT_APPEND(outside->ends, outside->end_count, outside->end_capacity,
+              (nt_descriptor){number, NT_OPEN_PIPE, 0, pipe, !is_write, is_write});
+    *nt_map_at(&outside->told, (uint64_t)pid << 32 | (uint32_t)number) = outside->end_count;
+    *nt_map_at(&outside->told, (uint64_t)pid << 32 | BY_PIPE | pipe) = outside->end_count;
+}
+
+void nt_outside_add_pipe(nt_outside *outside, int descriptor, uv_pid_t child, int stream)
+{
+    uint64_t pipe = (uint64_t)child + (uint64_t)stream; /* ids go in steps of 4 */
+
+    add_end(outside, outside->pid, descriptor, pipe, stream == 0);
+    add_end(outside, child, nt_standard_descriptor(child, stream), pipe, stream != 0);
+}
+
+static const nt_descriptor *told_end(const nt_outside *outside, uv_pid_t pid, uint32_t key)
+{
+    uint64_t number = nt_map_get(&outside->told, (uint64_t)pid << 32 | key);
+
+    return number ? &outside->ends[number - 1] : NULL;
+}
+
+static nt_descriptor describe(const nt_outside *outside, uv_pid_t pid, int number, nt_buf *path)
+{
+    const nt_descriptor *end = told_end(outside, pid, (uint32_t)number);
+
+    return end ? *end : nt_descriptor_of(pid, number, path);
 }
 
 /* Other processes. */
@@ -172,6 +213,10 @@ static bool is_held_next_door(const search *s)
 
 static bool is_holder(nt_outside *outside, process *candidate, const search *s)
 {
+    const nt_descriptor *end = told_end(outside, candidate->pid, BY_PIPE | (uint32_t)s->on.inode);
+
+    if (end)
+        return is_held_through(candidate->pid, end, s);
     if (!candidate->is_listed && candidate->pid == s->waiter && is_held_next_door(s))
         return true;
     if (!candidate->is_listed && outside->searched < MOST_SEARCHED) {
@@ -253,7 +298,7 @@ static uint32_t descriptor_node(nt_outside *outside, uv_pid_t pid, int number, b
                                 const nt_lock_request *lock)
 {
     nt_buf path = {0};
-    search s = {pid, nt_descriptor_of(pid, number, &path), is_write, lock};
+    search s = {pid, describe(outside, pid, number, &path), is_write, lock};
     uint32_t node = open_node(outside, &s, &path);
 
     nt_buf_free(&path);
@@ -379,7 +424,7 @@ static bool depends_on_others(nt_outside *outside, uv_pid_t pid, const nt_wait *
 
     if (wait->kind != NT_WAIT_TRANSFER)
         return wait->kind == NT_WAIT_CHILD || wait->kind == NT_WAIT_FILE_LOCK;
-    s.on = nt_descriptor_of(pid, wait->descriptors[0].number, NULL);
+    s.on = describe(outside, pid, wait->descriptors[0].number, NULL);
     if (s.on.kind != NT_OPEN_PIPE || !self || !inspected || is_holder(outside, self, &s))
         return false;
     return descends_from(outside, pid, outside->pid) || is_holder(outside, inspected, &s);
@@ -447,6 +492,41 @@ uint32_t nt_outside_of_thread(nt_outside *outside, const nt_thread_view *thread)
 uint32_t nt_outside_of_descriptor(nt_outside *outside, int descriptor, bool is_write)
 {
     return descriptor_node(outside, outside->pid, descriptor, is_write, NULL);
+}
+
+/* The port of an accepted connection is known only as its listener's. */
+uint32_t nt_outside_of_socket(nt_outside *outside, int descriptor, nt_node_kind kind)
+{
+    nt_node node = {kind, .id = (uint64_t)descriptor};
+    nt_socket found;
+    char *client = NULL;
+    uint32_t number;
+
+    if (descriptor <= 0)
+        return NT_NO_NODE;
+    found = nt_socket_of(outside->sockets, outside->pid, node.id);
+    if (found.state == NT_SOCKET_LISTENING && kind != NT_NODE_SOCKET_ACCEPT)
+        client = nt_format(NT_CLIENT_OF_PORT "%s", strrchr(found.address, ':') + 1);
+    node.label = client ? client : found.address;
+    find_or_add(outside, node, (identity){0}, &number);
+    free(client);
+    return number;
+}
+
+uint32_t nt_outside_of_named_pipe(nt_outside *outside, int descriptor, nt_node_kind kind)
+{
+    char *name = nt_name_of_pipe(outside->pid, descriptor);
+    uint32_t number;
+
+    find_or_add(outside, (nt_node){kind, .id = (uint64_t)descriptor, .label = name}, (identity){0},
+                &number);
+    free(name);
+    return number;
+}
+
+nt_waitable nt_outside_waitable(const nt_outside *outside, int descriptor)
+{
+    return nt_waitable_of(outside->pid, descriptor);
 }
 
 uint32_t nt_outside_of_child(nt_outside *outside, uint64_t child)

@@ -57,7 +57,7 @@ bool nt_stack_sampler_suits(uv_pid_t pid)
 {
     nt_error ignored;
     nt_process_memory *memory = nt_process_memory_open(pid, &ignored);
-    nt_exports *exports = memory ? nt_exports_of_runtime(pid) : NULL;
+    nt_exports *exports = memory ? nt_exports_of_runtime(pid, memory) : NULL;
     bool suits = exports && nt_exports_major(exports) >= NT_OLDEST_CLR;
 
     nt_exports_free(exports);
@@ -312,7 +312,7 @@ static bool open_process(nt_stack_sampler *sampler)
     sampler->clr = nt_clr_open(sampler->pid, &ignored);
     if (!sampler->clr)
         return false;
-    sampler->reader = nt_thread_reader_new(sampler->pid);
+    sampler->reader = nt_thread_reader_new(sampler->pid, sampler->clr);
     sampler->probe = nt_thread_reader_probe(sampler->reader);
     return true;
 }

@@ -26,7 +26,7 @@ struct nt_thread_reader {
     nt_full_stack unwound;
 };
 
-nt_thread_reader *nt_thread_reader_new(uv_pid_t pid)
+nt_thread_reader *nt_thread_reader_new(uv_pid_t pid, nt_clr *clr)
 {
     nt_thread_reader *reader = nt_alloc(1, sizeof(*reader));
     nt_error ignored;
@@ -35,6 +35,7 @@ nt_thread_reader *nt_thread_reader_new(uv_pid_t pid)
     reader->memory = nt_process_memory_open(pid, &ignored);
     nt_list_init(&reader->libraries);
     reader->space = nt_address_space_new(pid, &reader->libraries, NULL, NULL);
+    nt_address_space_find_parts(reader->space, nt_find_jitted_part, clr);
     return reader;
 }
 
@@ -118,6 +119,7 @@ static void unwind(nt_thread_reader *reader, nt_live_thread *state, nt_thread_vi
     nt_full_stack *found = &reader->unwound;
 
     view->stack = state->stack;
+    view->home_size = state->machine == NT_MACHINE_X64_WINDOWS ? 32 : 0;
     memcpy(context.registers, state->registers, sizeof(context.registers));
     do {
         context.stack = nt_cursor_over(view->stack.data, view->stack.length);
@@ -274,7 +276,7 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_runni
             (nt_thread_view){.id = state->inner_id,
                              .is_running = state->is_running,
                              .is_stopped = state->is_stopped,
-                             .is_main = state->id == (uint64_t)reader->pid,
+                             .is_main = state->is_main,
                              .turns = state->turns,
                              .wait = state->wait,
                              .is_timed = state->wait.is_timed,

@@ -2,6 +2,7 @@
 #ifndef NT_INSPECT_THREADS_H
 #define NT_INSPECT_THREADS_H
 
+#include "clr/clr.h"
 #include "ntrace/native/address_space.h"
 #include "ntrace/os/thread_states.h"
 
@@ -20,13 +21,14 @@ typedef struct {
     nt_stack_frame *frames; /* the innermost first */
     size_t depth;           /* 0 if it runs and could not be stopped, as under a debugger */
     bool is_cut;
-    nt_buf stack; /* a copy, from the first frame's `sp` up */
+    nt_buf stack;     /* a copy, from the first frame's `sp` up */
+    size_t home_size; /* bytes of its caller's frame, in which a call may keep its arguments */
 } nt_thread_view;
 
 typedef struct nt_thread_reader nt_thread_reader;
 
-nt_thread_reader *nt_thread_reader_new(uv_pid_t pid);
-void nt_thread_reader_free(nt_thread_reader *reader); /* NULL is fine */
+nt_thread_reader *nt_thread_reader_new(uv_pid_t pid, nt_clr *clr); /* borrows it */
+void nt_thread_reader_free(nt_thread_reader *reader);              /* NULL is fine */
 
 /*
  * A sleeping thread is not stopped, and a running one only with `stops_running`, while its

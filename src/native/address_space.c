@@ -11,7 +11,8 @@
 #include "ntrace/base/units.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/process_memory.h"
-#include "rule.h"
+#include "pe.h"
+#include "unwind_codes.h"
 
 /* Reads the machine code of another process. */
 
@@ -38,11 +39,9 @@ static void code_window_close(code_window *window)
     nt_file_close(window->file);
 }
 
-static size_t read_memory(code_window *window)
+static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
 {
-    return window->memory ? nt_process_memory_read(window->memory, window->start, window->bytes,
-                                                   sizeof(window->bytes))
-                          : 0;
+    return memory ? nt_process_memory_read(memory, address, bytes, size) : 0;
 }
 
 /*
@@ -75,7 +74,9 @@ static nt_cursor code_window_read(void *context, uint64_t address)
 
         offset = 0;
         window->start = address;
-        window->length = mapping ? read_memory(window) : 0;
+        window->length =
+            mapping ? read_memory(window->memory, address, window->bytes, sizeof(window->bytes))
+                    : 0;
         if (mapping && !window->length)
             window->length = read_mapped_file(window, mapping);
     }
@@ -104,6 +105,7 @@ typedef struct {
     const char *path; /* of the mappings, where equal paths are equal pointers */
     char *name;
     nt_library *library; /* NULL if it is not ELF, or cannot be read */
+    nt_pe *pe;           /* likewise */
 } module;
 
 typedef struct {
@@ -118,6 +120,8 @@ struct nt_address_space {
     nt_list modules, *libraries;
     nt_unload_visitor *unloaded;
     void *context;
+    nt_part_finder *find_part;
+    void *finder;
     known_function *functions;
     size_t function_count, function_capacity;
     nt_map function_numbers; /* the start of a loaded function to its index + 1 */
@@ -141,6 +145,12 @@ nt_address_space *nt_address_space_new(uv_pid_t pid, nt_list *libraries,
     return space;
 }
 
+void nt_address_space_find_parts(nt_address_space *space, nt_part_finder *find, void *context)
+{
+    space->find_part = find;
+    space->finder = context;
+}
+
 static void forget_sites(nt_address_space *space)
 {
     nt_map_free(&space->sites);
@@ -155,6 +165,7 @@ void nt_address_space_free(nt_address_space *space)
         module *file = NT_OWNER(link, module, link);
 
         nt_library_drop(file->library);
+        nt_pe_free(file->pe);
         free(file->name);
         free(file);
     }
@@ -214,7 +225,13 @@ static char *module_name(const char *path)
     return nt_buf_detach(&text);
 }
 
-static const module *module_of(nt_address_space *space, const nt_mapping *mapping)
+static nt_far_bytes memory_at(const nt_address_space *space, uint64_t address)
+{
+    return (nt_far_bytes){read_memory, space->code.memory, address};
+}
+
+static const module *module_of(nt_address_space *space, const nt_mapping *mapping,
+                               nt_machine machine)
 {
     module *file;
 
@@ -224,10 +241,11 @@ static const module *module_of(nt_address_space *space, const nt_mapping *mappin
             return file;
     }
     file = nt_alloc(1, sizeof(*file));
-    *file = (module){.inode = mapping->inode,
-                     .path = mapping->path,
-                     module_name(mapping->path),
-                     nt_library_hold(space->libraries, space->mappings.pid, mapping)};
+    *file = (module){.inode = mapping->inode, .path = mapping->path, module_name(mapping->path)};
+    if (machine != NT_MACHINE_X64_WINDOWS)
+        file->library = nt_library_hold(space->libraries, space->mappings.pid, mapping);
+    else if (mapping->inode)
+        file->pe = nt_pe_open(memory_at(space, mapping->start - mapping->offset));
     nt_list_add(&space->modules, &file->link);
     return file;
 }
@@ -241,7 +259,9 @@ static uint64_t function_at(nt_address_space *space, const nt_mapping *mapping, 
 {
     uint64_t shift = address - inner, *number;
     nt_range range = {mapping->start - shift, NT_MIN(mapping->end - mapping->start, UINT32_MAX)};
-    char *name = file->library ? nt_library_function(file->library, inner, &range) : NULL;
+    char *name = file->library ? nt_library_function(file->library, inner, &range)
+                 : file->pe    ? nt_pe_function(file->pe, (uint32_t)inner, &range)
+                               : NULL;
     nt_native_function *function;
 
     number = nt_map_at(&space->function_numbers, range.start + shift);
@@ -263,27 +283,81 @@ static bool is_shared_object(const char *name)
     return nt_has_suffix(name, ".so") || strstr(name, ".so.");
 }
 
+/* An address that is being studied. */
+typedef struct {
+    const nt_mapping *mapping;
+    const module *file;
+    uint64_t address;
+    uint64_t within, inner; /* of the instruction that it belongs to, and that in the file */
+    uint64_t function;      /* the number of the one that it is in; 0 for managed code */
+} subject;
+
+static bool study_on_unix(nt_address_space *space, subject *at, nt_machine machine, unsigned wishes,
+                          nt_rule *rule)
+{
+    const nt_library *library = at->file->library;
+    /* The assemblies of a single-file application lie in its ELF file, but in no segment. */
+    bool is_elf = library && nt_elf_address_of(library->elf, at->inner, &at->inner);
+    uint64_t start = 0;
+
+    if (is_elf || (!library && is_shared_object(at->file->name)))
+        at->function = function_at(space, at->mapping, at->file, at->within, at->inner);
+    if (is_elf && wishes & NT_WITHOUT_FP) /* its call frame information has been of no use */
+        start = space->functions[at->function - 1].function->start;
+    return (is_elf && !start && nt_eh_frame_rule(library->frames, machine, at->inner, rule)) ||
+           nt_rule_from_code(machine, start, at->address, wishes, code_window_read, &space->code,
+                             rule);
+}
+
+/* An epilogue has only pops, and then a return or a jump. */
+static bool may_be_in_epilogue(nt_address_space *space, uint64_t address)
+{
+    nt_instruction next = nt_decode_x64(code_window_read(&space->code, address));
+    const nt_effect *last = &next.effects[NT_MAX(next.effect_count, 1) - 1];
+    bool is_pop = next.length <= 2 && last->subject == NT_SP && last->offset > 0;
+
+    return is_pop || next.course == NT_LEAVES || next.course == NT_JUMPS;
+}
+
+static bool study_on_windows(nt_address_space *space, subject *at, unsigned wishes, nt_rule *rule)
+{
+    nt_pe *pe = at->file->pe;
+    uint64_t base = at->within - at->inner;
+    nt_function_part part;
+    bool has_part =
+        pe ? nt_pe_part(pe, (uint32_t)at->inner, &part)
+           : space->find_part && space->find_part(space->finder, at->within, &base, &part);
+    bool follows_code =
+        !has_part || (at->address == at->within && may_be_in_epilogue(space, at->address));
+
+    if (pe && !nt_pe_is_managed(pe))
+        at->function = function_at(space, at->mapping, at->file, at->within, at->inner);
+    if (at->function &&
+        strcmp(space->functions[at->function - 1].function->name, "RtlUserThreadStart") == 0) {
+        *rule = (nt_rule){.is_root = true};
+        return true;
+    }
+    return (follows_code &&
+            nt_rule_from_code(NT_MACHINE_X64_WINDOWS, has_part ? base + part.begin : 0, at->address,
+                              wishes, code_window_read, &space->code, rule)) ||
+           (has_part &&
+            nt_rule_from_codes(memory_at(space, base), part, (uint32_t)(at->address - base), rule));
+}
+
 /* Returns what `sites` keeps for it. */
 static uint64_t study(nt_address_space *space, const nt_mapping *mapping, nt_machine machine,
                       uint64_t address, bool is_return, unsigned wishes)
 {
-    const module *file = module_of(space, mapping);
-    uint64_t within = address - (is_return && address > mapping->start), function = 0;
-    uint64_t inner = mapping->offset + (within - mapping->start);
-    /* The assemblies of a single-file application lie in its ELF file, but in no segment. */
-    bool is_elf = file->library && nt_elf_address_of(file->library->elf, inner, &inner);
-    uint64_t start = 0;
+    uint64_t within = address - (is_return && address > mapping->start);
+    subject at = {mapping, module_of(space, mapping, machine), address, within,
+                  mapping->offset + (within - mapping->start)};
     nt_rule rule;
 
-    if (is_elf || (!file->library && is_shared_object(file->name)))
-        function = function_at(space, mapping, file, within, inner);
-    if (is_elf && wishes & NT_WITHOUT_FP) /* its call frame information has been of no use */
-        start = space->functions[function - 1].function->start;
     space->code.length = 0;
-    if (!(is_elf && !start && nt_eh_frame_rule(file->library->frames, machine, inner, &rule)) &&
-        !nt_rule_from_code(machine, start, address, wishes, code_window_read, &space->code, &rule))
-        return function << 32;
-    return function << 32 |
+    if (machine == NT_MACHINE_X64_WINDOWS ? !study_on_windows(space, &at, wishes, &rule)
+                                          : !study_on_unix(space, &at, machine, wishes, &rule))
+        return at.function << 32;
+    return at.function << 32 |
            (nt_intern(&space->rules, &rule,
                       offsetof(nt_rule, steps) + rule.count * sizeof(nt_rule_step)) +
             1);
@@ -455,6 +529,8 @@ static bool leave(walker *self, frame *callee, frame *caller)
     if (rule &&
         (leave_by(self, rule, callee, caller) || leave_by_original(self, rule, callee, caller)))
         return true;
+    if (self->state->machine == NT_MACHINE_X64_WINDOWS)
+        return false;
     self->took_frame_pointer = true;
     caller->sp_is_vague = self->state->machine == NT_MACHINE_ARM64;
     return leave_by(self, &by_frame_pointer, callee, caller);
@@ -613,6 +689,7 @@ void nt_unwind_fully(nt_address_space *space, const nt_thread_context *state, nt
     look_up(&self, &at);
     add_full_frame(&self, &at, stack);
     add_callers(&self, &at, stack);
-    if (stack->is_cut && !at.registers[self.fp] && stack->depth < NT_DEEPEST_FULL_STACK)
+    if (stack->is_cut && !at.registers[self.fp] && stack->depth < NT_DEEPEST_FULL_STACK &&
+        state->machine != NT_MACHINE_X64_WINDOWS)
         guess_frame_pointer(&self, &at, stack);
 }

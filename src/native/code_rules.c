@@ -128,7 +128,7 @@ static bool make_rule_from_start(const search *self, const path *way, nt_rule *r
 static void make_signal_rule(const search *self, nt_rule *rule)
 {
     nt_machine machine = self->machine;
-    bool is_x64 = machine == NT_MACHINE_X64;
+    bool is_x64 = machine != NT_MACHINE_ARM64;
     uint8_t sp = nt_stack_pointer(machine), number;
 
     *rule = (nt_rule){.is_signal = true};
@@ -154,7 +154,7 @@ static nt_instruction decode(const search *self, uint64_t address)
 {
     nt_cursor code = self->read(self->context, address);
 
-    return self->machine == NT_MACHINE_X64 ? nt_decode_x64(code) : nt_decode_arm64(code);
+    return self->machine == NT_MACHINE_ARM64 ? nt_decode_arm64(code) : nt_decode_x64(code);
 }
 
 /* Whether the way leaves its function at this instruction. */
@@ -252,5 +252,5 @@ bool nt_rule_from_code(nt_machine machine, uint64_t start, uint64_t address, uns
         return true;
     }
     return (explore(&self, address, rule) && suits(&self, rule)) ||
-           (machine == NT_MACHINE_X64 && explore_from_start(&self, start, address, rule));
+           (machine != NT_MACHINE_ARM64 && explore_from_start(&self, start, address, rule));
 }

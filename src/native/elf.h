@@ -15,6 +15,18 @@ typedef struct {
     uint64_t start, size;
 } nt_range;
 
+/* A damaged file may give a range that does not hold the address. */
+static inline void nt_range_narrow(nt_range *range, nt_range other, uint64_t address)
+{
+    uint64_t before, after;
+
+    if (address - other.start >= other.size)
+        return;
+    before = NT_MIN(address - range->start, address - other.start);
+    after = NT_MIN(range->start + range->size - address, other.start + other.size - address);
+    *range = (nt_range){address - before, before + after};
+}
+
 typedef struct nt_elf nt_elf;
 
 /* NULL unless it is such a file. The first takes `file` either way, and the second borrows. */

@@ -6,40 +6,55 @@
 #include "ntrace/base/text.h"
 #include "ntrace/os/file.h"
 #include "ntrace/os/process.h"
+#include "pe.h"
 
 struct nt_exports {
-    nt_elf *elf;
+    nt_elf *elf; /* or else */
+    nt_pe *pe;
     uint64_t shift; /* from the file's addresses to the process's */
     char *path;
 };
 
 typedef struct {
     uv_pid_t pid;
+    nt_process_memory *memory;
     char *executable;
     nt_exports *found;
 } runtime_search;
 
+static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
+{
+    return nt_process_memory_read(memory, address, bytes, size);
+}
+
 static void try_mapping(void *context, const nt_mapping *mapping)
 {
     runtime_search *search = context;
-    nt_exports one = {.path = nt_strndup(mapping->path, nt_mapped_path_length(mapping->path))};
-    bool is_library = strcmp(nt_path_name(one.path), "libcoreclr.so") == 0;
-    bool is_program = search->executable && strcmp(mapping->path, search->executable) == 0;
+    char *path = nt_strndup(mapping->path, nt_mapped_path_length(mapping->path));
+    const char *name = nt_path_name(path);
+    bool is_library = strcmp(name, "libcoreclr.so") == 0 || nt_same_word(name, "coreclr.dll");
+    bool is_program = search->executable &&
+                      strcmp(nt_path_name(mapping->path), nt_path_name(search->executable)) == 0;
+    nt_exports *one;
 
-    if (!search->found && (is_library || is_program))
-        one.elf = nt_open_mapped_code(search->pid, mapping, &one.shift);
-    if (one.elf && (is_library || nt_elf_export(one.elf, "DotNetRuntimeInfo"))) {
-        search->found = nt_alloc(1, sizeof(one));
-        *search->found = one;
-    } else {
-        nt_elf_free(one.elf);
-        free(one.path);
+    if (search->found || !(is_library || is_program)) {
+        free(path);
+        return;
     }
+    one = nt_alloc(1, sizeof(*one));
+    *one = (nt_exports){.shift = mapping->start - mapping->offset, path};
+    one->elf = nt_open_mapped_code(search->pid, mapping, &one->shift);
+    if (!one->elf)
+        one->pe = nt_pe_open((nt_far_bytes){read_memory, search->memory, one->shift});
+    if ((one->elf || one->pe) && (is_library || nt_export_address(one, "DotNetRuntimeInfo")))
+        search->found = one;
+    else
+        nt_exports_free(one);
 }
 
-nt_exports *nt_exports_of_runtime(uv_pid_t pid)
+nt_exports *nt_exports_of_runtime(uv_pid_t pid, nt_process_memory *memory)
 {
-    runtime_search search = {pid, nt_process_executable(pid)};
+    runtime_search search = {pid, memory, nt_process_executable(pid)};
 
     nt_each_mapping(pid, NT_MAY_RUN, try_mapping, &search);
     free(search.executable);
@@ -51,22 +66,29 @@ void nt_exports_free(nt_exports *exports)
     if (!exports)
         return;
     nt_elf_free(exports->elf);
+    nt_pe_free(exports->pe);
     free(exports->path);
     free(exports);
 }
 
+bool nt_exports_are_for_windows(const nt_exports *exports)
+{
+    return exports->pe;
+}
+
 uint64_t nt_export_address(nt_exports *exports, const char *symbol)
 {
-    uint64_t address = nt_elf_export(exports->elf, symbol);
+    uint64_t address =
+        exports->pe ? nt_pe_export(exports->pe, symbol) : nt_elf_export(exports->elf, symbol);
 
     return address ? address + exports->shift : 0;
 }
 
-unsigned nt_exports_major(nt_exports *exports)
+static unsigned stamped_major(const nt_elf *elf)
 {
-    nt_range data = nt_elf_section(exports->elf, ".data");
+    nt_range data = nt_elf_section(elf, ".data");
     nt_buf bytes = {0};
-    nt_cursor rest = nt_elf_read(exports->elf, data.start, NT_MIN(data.size, 1 << 20), &bytes);
+    nt_cursor rest = nt_elf_read(elf, data.start, NT_MIN(data.size, 1 << 20), &bytes);
     const char *version = NULL;
     unsigned major;
 
@@ -75,6 +97,11 @@ unsigned nt_exports_major(nt_exports *exports)
     major = version ? (unsigned)strtoul(version, NULL, 10) : 0;
     nt_buf_free(&bytes);
     return major;
+}
+
+unsigned nt_exports_major(nt_exports *exports)
+{
+    return exports->pe ? nt_pe_major(exports->pe) : stamped_major(exports->elf);
 }
 
 const char *nt_exports_path(const nt_exports *exports)

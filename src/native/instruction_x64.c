@@ -52,6 +52,8 @@ enum {
     RBX = 3,
     RSP = 4,
     RBP = 5,
+    RSI = 6,
+    RDI = 7,
     R12 = 12,
     NO_REGISTER = 16
 };
@@ -145,6 +147,8 @@ static nt_role saved_role_of(unsigned number)
 {
     if (number == RBX || number >= R12)
         return (nt_role)(NT_PRESERVED + (number == RBX ? 0 : 1 + number - R12));
+    if (number == RSI || number == RDI)
+        return (nt_role)(NT_PRESERVED + 5 + number - RSI);
     return role_of(number);
 }
 

@@ -101,18 +101,6 @@ void nt_library_drop(nt_library *library)
     free(library);
 }
 
-/* A damaged file may give a range that does not hold the address. */
-static void narrow(nt_range *range, nt_range other, uint64_t address)
-{
-    uint64_t before, after;
-
-    if (address - other.start >= other.size)
-        return;
-    before = NT_MIN(address - range->start, address - other.start);
-    after = NT_MIN(range->start + range->size - address, other.start + other.size - address);
-    *range = (nt_range){address - before, before + after};
-}
-
 char *nt_library_function(const nt_library *library, uint64_t address, nt_range *range)
 {
     nt_buf symbol = {0};
@@ -122,8 +110,8 @@ char *nt_library_function(const nt_library *library, uint64_t address, nt_range 
     if (nt_elf_symbol(library->debug ? library->debug : library->elf, address, &found, &symbol))
         name = nt_demangle(nt_buf_text(&symbol));
     else
-        narrow(range, nt_eh_frame_function(library->frames, address), address);
-    narrow(range, found, address);
+        nt_range_narrow(range, nt_eh_frame_function(library->frames, address), address);
+    nt_range_narrow(range, found, address);
     nt_buf_free(&symbol);
     return name;
 }

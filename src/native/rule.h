@@ -40,11 +40,12 @@ static inline void nt_rule_add(nt_rule *rule, unsigned target, unsigned base, in
 /* The registers that calls preserve, other than the stack and frame pointers: 0 after the last. */
 static inline uint8_t nt_preserved_register(nt_machine machine, size_t index)
 {
-    static const uint8_t x64[NT_MOST_PRESERVED] = {3, 12, 13, 14, 15};
+    static const uint8_t numbers[][NT_MOST_PRESERVED] = {
+        [NT_MACHINE_X64] = {3, 12, 13, 14, 15},
+        [NT_MACHINE_ARM64] = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28},
+        [NT_MACHINE_X64_WINDOWS] = {3, 12, 13, 14, 15, 4, 5}};
 
-    if (index >= NT_MOST_PRESERVED)
-        return 0;
-    return machine == NT_MACHINE_X64 ? x64[index] : (uint8_t)(19 + index);
+    return index < NT_MOST_PRESERVED ? numbers[machine][index] : 0;
 }
 
 #endif

@@ -52,6 +52,7 @@ struct nt_sampled {
     const engine *engine; /* NULL if there is none */
     nt_interrupter *interrupter;
     nt_address_space *space;
+    void *guide; /* of that space */
     bool has_namespace;
     nt_map inner_ids;
     uint64_t time;          /* of its latest record */
@@ -61,6 +62,7 @@ struct nt_sampled {
 };
 
 struct nt_sampler {
+    const nt_code_guide *guide;
     uint64_t interval;
     uint64_t names_kernel_from; /* the time of the first sample whose kernel frames are named */
     uv_mutex_t lock;
@@ -357,6 +359,8 @@ static void detach(nt_sampled *process)
 {
     if (process->engine)
         process->engine->detach(process);
+    if (process->space)
+        process->sampler->guide->close(process->guide);
     nt_address_space_free(process->space);
     nt_map_free(&process->inner_ids);
     process->engine = NULL;
@@ -372,6 +376,8 @@ static void welcome(nt_sampled *process)
 
     process->has_namespace = nt_process_inner_pid(process->pid) != (uint64_t)process->pid;
     process->space = nt_address_space_new(process->pid, &sampler->libraries, on_unload, process);
+    process->guide = sampler->guide->open(process->pid);
+    nt_address_space_find_parts(process->space, sampler->guide->find_part, process->guide);
     survey(process);
     for (size_t i = 0; i < NT_COUNT(engines) && !process->engine; i++) {
         if (engines[i].attach(process, &refusal) == 0)
@@ -494,11 +500,12 @@ static void run(void *context)
     free(sampler);
 }
 
-nt_sampler *nt_sampler_new(uint64_t interval)
+nt_sampler *nt_sampler_new(uint64_t interval, const nt_code_guide *guide)
 {
     nt_sampler *sampler = nt_alloc(1, sizeof(*sampler));
     uv_thread_t thread;
 
+    sampler->guide = guide;
     sampler->interval = interval;
     sampler->names_kernel_from = interval < NT_SPARSE_INTERVAL ? 0 : uv_hrtime() + NAMELESS_START;
     nt_list_init(&sampler->arrivals);

@@ -1,5 +1,4 @@
-/* Systems other than Linux have no CPU sampler, so only the calls that refuse are reached. */
-#include "ntrace/os/interrupter.h"
+/* Other kernels than Linux lend us no sampler, so only the calls that refuse are reached. */
 #include "ntrace/os/perf.h"
 
 #ifndef __linux__
@@ -56,28 +55,6 @@ void nt_perf_drain(nt_perf *perf, nt_perf_visitor *visit, void *context)
 nt_cursor nt_perf_vdso(void)
 {
     return nt_cursor_over(NULL, 0);
-}
-
-int nt_interrupter_check(nt_error *error)
-{
-    return nt_fail(error, NT_E_USAGE, "that needs Linux too");
-}
-
-nt_interrupter *nt_interrupter_start(uv_pid_t pid, uint64_t interval, nt_error *error)
-{
-    (void)pid, (void)interval;
-    nt_interrupter_check(error);
-    return NULL;
-}
-
-void nt_interrupter_stop(nt_interrupter *interrupter)
-{
-    (void)interrupter;
-}
-
-void nt_interrupter_drain(nt_interrupter *interrupter, nt_perf_visitor *visit, void *context)
-{
-    (void)interrupter, (void)visit, (void)context;
 }
 
 #endif

@@ -30,26 +30,10 @@ uint64_t nt_tcp_connections_ever(void)
     return 0;
 }
 
-nt_sockets *nt_sockets_new(void)
-{
-    return NULL;
-}
-
-void nt_sockets_free(nt_sockets *sockets)
-{
-    (void)sockets;
-}
-
-nt_socket nt_socket_of(nt_sockets *sockets, uv_pid_t pid, uint64_t inode)
-{
-    (void)sockets, (void)pid, (void)inode;
-    return (nt_socket){NT_SOCKET_OPEN, ""};
-}
-
 bool nt_socket_may_time_out(uv_pid_t pid, int descriptor, bool is_write)
 {
     (void)pid, (void)descriptor, (void)is_write;
-    return true;
+    return false;
 }
 
 #endif

@@ -736,6 +736,8 @@ static void create_parts(recorder *r, uv_file front)
     r->census = nt_census_new(&r->loop, config->command != NULL, nt_dumps_limit_reporter, r->dumps);
     r->patrol = nt_patrol_new(&r->loop, config->gives_verdict || hang_time, hang_time,
                               &(nt_patrol_callbacks){on_inspected, may_inspect, wake, r});
+    if (nt_dumps_trap(r->dumps))
+        nt_patrol_catch_crashes(r->patrol, nt_dumps_trap(r->dumps), nt_dumps_crash_stem(r->dumps));
     job.census = r->census;
     job.patrol = r->patrol;
     r->watches =

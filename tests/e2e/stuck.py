@@ -51,11 +51,17 @@ class Setup:
         return ROOT / f"out/dotnet/bin/Stuck/{self.build}_{framework}/Stuck.dll"
 
     def start(self, box, *args, program=None):
-        command = RUNTIMES[self.runtime], program or self.program, *args
-        env = {"DOTNET_gcServer": str(int(self.server_gc))}
+        return self.launch(box, (RUNTIMES[self.runtime], program or self.program, *args))
+
+    def launch(self, box, command, **env):
+        """`own_pid` is the id that the process knows itself by, which differs under Wine."""
+        env["DOTNET_gcServer"] = str(int(self.server_gc))
         process = box.start(*command, env=env, stdin=subprocess.PIPE)
-        process.ready()
+        process.own_pid = process.ready()
         return process
+
+    def until_stuck(self, box, process, case):
+        (until_spinning if case.restless else until_still)(process)
 
 
 @dataclass
@@ -97,16 +103,20 @@ def threads(pid):
     return found
 
 
-def until_still(process):
-    """Waits for a moment in which no thread runs or wakes. Bystanders wake only now and then."""
+def until_still(process, strays=list):
+    """Waits for a moment in which no thread runs or wakes. Bystanders wake only now and then.
+    `strays` gives the ids of its children that the kernel does not know as such."""
+
+    def everyone():
+        return [threads(pid) for pid in (process.pid, *strays())]
 
     def still():
         assert process.poll() is None, f"it ended:\n{process.out}{process.err}"
-        before = threads(process.pid)
-        if any(state != "S" for state, _ in before.values()):
+        before = everyone()
+        if any(state != "S" for each in before for state, _ in each.values()):
             return False
         time.sleep(0.04)  # longer than any sleep on a case's way to its hang
-        return threads(process.pid) == before
+        return everyone() == before
 
     until(still, "the process to come to rest")
 
@@ -126,12 +136,12 @@ def until_spinning(process):
 def hang(box, case, setup, program=None):
     """Returns the case's process, once it is stuck."""
     process = setup.start(box, case.name, program=program)
-    (until_spinning if case.restless else until_still)(process)
+    setup.until_stuck(box, process, case)
     if case.compact:
         process.stdin.write(b"\n")
         process.stdin.flush()
         process.expect("compacted")
-        until_still(process)
+        setup.until_stuck(box, process, case)
     return process
 
 
@@ -221,10 +231,10 @@ def faults(case, words, text, graph):
 def judge(box, case, setup, program=None):
     """Returns what is wrong with the first answer, and its text."""
     process = hang(box, case, setup, program)
-    announced = re.findall(r"^word (.*)", process.out, re.M)
+    announced = re.findall(r"^word ([^\r\n]*)", process.out, re.M)
     words = case.words + [rf"{re.escape(word)}\b" for word in announced]
-    text = box.ntrace("stack", "-p", process.pid).out
-    graph = look(box, process.pid)
+    text = box.ntrace("stack", "-p", process.own_pid).out
+    graph = look(box, process.own_pid)
     assert process.poll() is None, "the process ended when it was looked at"
     return list(faults(case, words, text, graph)), text
 
@@ -232,9 +242,9 @@ def judge(box, case, setup, program=None):
 @contextlib.contextmanager
 def healthy_mode(mode, box, setup):
     process = setup.start(box, mode)
-    yield process.pid
+    yield process.own_pid
     process.stdin.close()
-    assert process.finish().out.endswith(" errors 0\n")
+    assert process.finish().out.rstrip().endswith(" errors 0")
 
 
 @contextlib.contextmanager

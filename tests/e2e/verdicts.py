@@ -74,7 +74,7 @@ def unmet(checks):
     return [what for what, holds in checks.items() if not holds]
 
 
-def faults_in(log, name, is_test=True, build="debug"):
+def faults_in(log, name, is_test=True, build="debug", causes=CAUSES):
     """What is wrong with the verdict on one of orders.FAILURES."""
     failure, verdicts = orders.FAILURES[name], verdict_in(log.replace("\r", ""))
     if len(verdicts) != 1:
@@ -82,7 +82,7 @@ def faults_in(log, name, is_test=True, build="debug"):
     headline, cause, *_ = lines = [*verdicts[0].splitlines(), ""]
     # A busy program is not known to have hung, so only its place is told.
     is_diagnosed = is_test or name != "busy-loop"
-    expected = CAUSES[name]
+    expected = causes[name]
     # Where memory is read, the cause behind the wait is known, and the wait is on the next line.
     if name == "child-wait" and cause.startswith("  open pipe: "):
         expected, cause = "open pipe", cause + lines[2]

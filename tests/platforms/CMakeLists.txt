@@ -5,6 +5,7 @@ if(WIN32)
     add_executable(${program} ${program}.c)
     target_link_libraries(${program} PRIVATE ntrace_core)
   endforeach()
+  add_executable(wintool wintool.c)
 endif()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "^qemu")

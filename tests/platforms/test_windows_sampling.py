@@ -1,11 +1,14 @@
 """Sparse samples and thread times, with ntrace.exe and .NET for Windows."""
 
+import re
+
 import pytest
 from harness import until
 from oracle import assert_complete, events_of
 from sampling import SAMPLER, assert_in_order, assert_sparse, live_samples, thread_seconds
 from scenes import assert_shows_work
-from windows import target
+from windows import RUNTIMES, dos, target
+from workloads import WORKLOADS, truth
 
 
 @pytest.mark.parametrize(
@@ -42,7 +45,21 @@ def test_further_events_are_recorded_and_reported(win):
     assert report["recorded"]["locks"] and report["recorded"]["alloc"]
 
 
-def test_the_kernels_sampler_cannot_be_demanded(win):
-    assert (
-        "Linux" in win.ntrace("collect", "--cpu-samples=on", "--", *target("exit"), code=None).err
-    )
+def sample(win, runtime, program):
+    """Returns the program's own account, and [(frames from the root down, seconds)]."""
+    command = dos(RUNTIMES[runtime]), dos(WORKLOADS), program, 1
+    front = win.start_front("--cpu-samples", "on", "--sample-interval", "200ms", "--", *command)
+    front.finish()
+    assert_complete(win / "t.nettrace")
+    assert win.ntrace("report", "--json", "t.nettrace").json["cpu"]["source"] == "interrupts"
+    flags = "--metric", "cpu", "--format", "folded", "-o", "-"
+    rows = (row.rsplit(" ", 1) for row in win.ntrace("convert", "t.nettrace", *flags).out.splitlines())
+    return truth(front), [(stack, int(nanoseconds) / 1e9) for stack, nanoseconds in rows]
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_cpu_samples_have_managed_and_native_frames_down_to_the_root(win, runtime):
+    parts, stacks = sample(win, runtime, "mixed")
+    for part in parts:
+        assert any(re.search(rf"RtlUserThreadStart.*Program\.Main.*{part}\(", s) for s, _ in stacks)
+    assert any(re.search(r"Parts\.Hash\(.*;bcrypt\.dll!BCrypt\w+", s) for s, _ in stacks)

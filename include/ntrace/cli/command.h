@@ -108,6 +108,7 @@ extern const nt_command *const nt_commands[];
     X(candidates) \
     X(recorder) \
     X(guard) \
+    X(resumer) \
     X(hook) \
     X(terminal) \
     X(tunnel)

@@ -23,6 +23,14 @@ void nt_inspector_close(nt_inspector *inspector); /* NULL is fine */
  */
 int nt_inspect(nt_inspector *inspector, bool is_gentle, nt_inspection *inspection, nt_error *error);
 
+typedef struct {
+    uint64_t thread;       /* 0 if it is not known */
+    const char *exception; /* its type's full name, or ""; it lasts as long as the inspector */
+} nt_crash_site;
+
+/* On Windows, after a look at a process whose runtime waits for the `reporter` of its crash. */
+nt_crash_site nt_find_crash(nt_inspector *inspector, uv_pid_t reporter);
+
 /* Each of these takes a few small reads, so they can be asked often between two looks. */
 
 /* For a case of the last look. A collection can make either answer wrong. */

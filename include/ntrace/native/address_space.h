@@ -19,6 +19,9 @@ nt_address_space *nt_address_space_new(uv_pid_t pid, nt_list *libraries,
                                        nt_unload_visitor *unloaded, void *context);
 void nt_address_space_free(nt_address_space *space); /* and all its functions; NULL is fine */
 
+/* On Windows. Without one, the JIT's code is unwound by following its instructions. */
+void nt_address_space_find_parts(nt_address_space *space, nt_part_finder *find, void *context);
+
 /* Takes in one new mapping, or all that the process has now. */
 void nt_address_space_map(nt_address_space *space, const nt_mapping *mapping);
 void nt_address_space_survey(nt_address_space *space);

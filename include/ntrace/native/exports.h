@@ -2,14 +2,18 @@
 #ifndef NT_NATIVE_EXPORTS_H
 #define NT_NATIVE_EXPORTS_H
 
-#include <uv.h>
+#include "ntrace/os/process_memory.h"
 
 typedef struct nt_exports nt_exports;
 
-/* Those of libcoreclr.so, or of a single-file host. NULL if it has neither, or they cannot be read.
+/*
+ * Those of CoreCLR's library, or of a single-file host. NULL if it has neither, or they cannot be
+ * read. It borrows `memory`.
  */
-nt_exports *nt_exports_of_runtime(uv_pid_t pid);
+nt_exports *nt_exports_of_runtime(uv_pid_t pid, nt_process_memory *memory);
 void nt_exports_free(nt_exports *exports); /* NULL is fine */
+
+bool nt_exports_are_for_windows(const nt_exports *exports);
 
 /* Where a variable or a function lies in the process; 0 if there is none of that name. */
 uint64_t nt_export_address(nt_exports *exports, const char *symbol);

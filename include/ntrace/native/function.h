@@ -12,6 +12,15 @@ typedef struct {
     const char *module; /* "libc.so.6" */
 } nt_native_function;
 
+/* A function or a part of one, as Windows lists them. These are offsets from some base. */
+typedef struct {
+    uint32_t begin, end, unwind;
+} nt_function_part;
+
+/* Finds that for the JIT's code, which is in no image. */
+typedef bool nt_part_finder(void *context, uint64_t address, uint64_t *base,
+                            nt_function_part *part);
+
 typedef struct {
     uint64_t address;
     const nt_native_function *function; /* NULL for managed code and the runtime's stubs */

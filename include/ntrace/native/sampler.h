@@ -18,8 +18,15 @@ typedef struct nt_sampled nt_sampled; /* one of its processes */
 /* Whether this system has any way to sample. It may block. */
 int nt_sampler_check(nt_error *error);
 
+/* Knows a process's runtime. Only the sampler's thread calls it, with what `open` has returned. */
+typedef struct {
+    void *(*open)(uv_pid_t pid);
+    nt_part_finder *find_part;
+    void (*close)(void *context);
+} nt_code_guide;
+
 /* Samples each thread once for every `interval` nanoseconds that it runs. NULL without a thread. */
-nt_sampler *nt_sampler_new(uint64_t interval);
+nt_sampler *nt_sampler_new(uint64_t interval, const nt_code_guide *guide);
 
 /* After its processes. It does not wait: the thread tidies up by itself. NULL is fine. */
 void nt_sampler_free(nt_sampler *sampler);

@@ -1,4 +1,7 @@
-/* The files, pipes and sockets that another process has open. Only Linux tells. Calls block. */
+/*
+ * The files, pipes and sockets that another process has open. Linux tells of all, and Windows of
+ * a few; there a descriptor is the number of a handle. Calls block.
+ */
 #ifndef NT_OS_DESCRIPTORS_H
 #define NT_OS_DESCRIPTORS_H
 
@@ -23,6 +26,9 @@ typedef struct {
 /* Of those `kinds`. The caller frees the array, even if the process cannot be read: then false. */
 bool nt_list_descriptors(uv_pid_t pid, unsigned kinds, nt_descriptor **list, size_t *count);
 
+/* That of standard input, output or error, for a `stream` of 0, 1 or 2. Below 0 if not known. */
+int nt_standard_descriptor(uv_pid_t pid, int stream);
+
 /* Appends its path, if it has one, as the process sees it. `path` may be NULL. */
 nt_descriptor nt_descriptor_of(uv_pid_t pid, int number, nt_buf *path);
 
@@ -44,5 +50,18 @@ typedef struct {
 /* Whether a lock that is held through the descriptor is in the way of a process's request. */
 bool nt_descriptor_blocks(uv_pid_t pid, int number, const nt_lock_request *request,
                           uv_pid_t requester);
+
+/* Only Windows has these. */
+
+/* Of one for overlapped use, since any other may block the call. NULL if it is not known. */
+char *nt_name_of_pipe(uv_pid_t pid, int number);
+
+/* Each is 0 unless the handle is of that kind. */
+typedef struct {
+    uv_pid_t process;
+    uint64_t holder; /* the thread that has a mutex; Wine does not tell */
+} nt_waitable;
+
+nt_waitable nt_waitable_of(uv_pid_t pid, int number);
 
 #endif

@@ -15,7 +15,8 @@
 
 typedef enum {
     NT_MACHINE_X64,
-    NT_MACHINE_ARM64
+    NT_MACHINE_ARM64,
+    NT_MACHINE_X64_WINDOWS /* where calls preserve more registers, and frames form no chain */
 } nt_machine;
 
 /* Registers go by their DWARF numbers, and the program counter comes after them all. */
@@ -26,12 +27,12 @@ enum {
 
 static inline uint8_t nt_stack_pointer(nt_machine machine)
 {
-    return machine == NT_MACHINE_X64 ? 7 : 31;
+    return machine == NT_MACHINE_ARM64 ? 31 : 7;
 }
 
 static inline uint8_t nt_frame_pointer(nt_machine machine)
 {
-    return machine == NT_MACHINE_X64 ? 6 : 29;
+    return machine == NT_MACHINE_ARM64 ? 29 : 6;
 }
 
 /* A thread at the moment of a sample. */

@@ -1,6 +1,6 @@
 /*
- * The memory of another process, read while it runs. Only 64-bit Linux can; elsewhere nothing
- * opens. Calls may block, and any thread may make them.
+ * The memory of another process, read while it runs. Only 64-bit Linux and Windows on x64
+ * can; elsewhere nothing opens. Calls may block, and any thread may make them.
  */
 #ifndef NT_OS_PROCESS_MEMORY_H
 #define NT_OS_PROCESS_MEMORY_H
@@ -24,5 +24,8 @@ size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void 
 
 /* False once that has happened. */
 bool nt_process_memory_is_current(nt_process_memory *memory);
+
+/* Whether the JIT's code can still be read once its process has gone, as it can on Linux. */
+bool nt_code_outlives_process(void);
 
 #endif

@@ -40,6 +40,8 @@ typedef enum {
     NT_SOCKET_LISTENING
 } nt_socket_state;
 
+#define NT_CLIENT_OF_PORT "a client of port "
+
 typedef struct {
     nt_socket_state state;
     /*
@@ -55,7 +57,10 @@ typedef struct nt_sockets nt_sockets;
 nt_sockets *nt_sockets_new(void);
 void nt_sockets_free(nt_sockets *sockets); /* and their addresses */
 
-/* In another network namespace, the peer of a Unix socket is not known. Only Linux tells. */
+/*
+ * In another network namespace, the peer of a Unix socket is not known. On Windows `inode` is the
+ * number of a handle, and a connection that was accepted passes for its listener.
+ */
 nt_socket nt_socket_of(nt_sockets *sockets, uv_pid_t pid, uint64_t inode);
 
 /* For a descriptor that a thread sleeps on: whether it is a socket with a time limit, or may be. */

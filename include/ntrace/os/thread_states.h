@@ -43,7 +43,7 @@ typedef struct {
 typedef struct {
     uint64_t id, inner_id; /* as we know it, and as the process does */
     char name[64];
-    bool is_running, is_stopped;
+    bool is_running, is_stopped, is_main;
     uint64_t turns; /* how often it has been given a CPU */
     nt_wait wait;
     nt_machine machine;

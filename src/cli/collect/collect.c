@@ -103,7 +103,7 @@ const nt_option nt_collect_options[] = {
      "Do not record the names that a trace needs if its process is killed"},
     {NT_OPT_FLAG, "--crash-reports", NULL, NULL, AT(config.crash_reports),
      "Have a launched process that crashes report its faulting stack, in place of any dump that "
-     "the job asks for; not on Windows"},
+     "the job asks for"},
     {NT_OPT_LIST, "--snapshot-on", NULL, "CONDITION", AT(snapshot_on),
      "On a condition of --stop-on, save that moment and the 10s before it beside the trace, and "
      "record on; repeatable. The newest 50 are kept"},

@@ -272,9 +272,11 @@ static const struct {
     {NT_ENDING_SIGNAL, 6, "SIGABRT"},
     {NT_ENDING_SIGNAL, 8, "SIGFPE"},
     {NT_ENDING_SIGNAL, 11, "SIGSEGV"},
+    {NT_ENDING_EXITED, 0x80131506, "a fatal error in the runtime"},
     {NT_ENDING_EXITED, 0x80131623, "Environment.FailFast"},
     {NT_ENDING_EXITED, 0xC0000005, "an access violation"},
     {NT_ENDING_EXITED, 0xC0000409, "a failed check in native code"},
+    {NT_ENDING_EXITED, 0xC0000602, "a fatal error"},
     {NT_ENDING_EXITED, 0xE0434352, "an unhandled exception"},
 };
 

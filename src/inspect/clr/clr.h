@@ -9,6 +9,7 @@
 
 #include "layout.h"
 #include "ntrace/base/error.h"
+#include "ntrace/native/function.h"
 #include "ntrace/profile/frames.h"
 
 enum {
@@ -31,6 +32,8 @@ bool nt_clr_is_alive(nt_clr *clr);
 
 unsigned nt_clr_major(const nt_clr *clr);      /* 8 to 11 */
 const char *nt_clr_version(const nt_clr *clr); /* "10.0.12" */
+
+bool nt_clr_is_on_windows(const nt_clr *clr);
 
 const nt_clr_layout *nt_layout_of(const nt_clr *clr);
 uint64_t nt_variable(nt_clr *clr, nt_clr_variable variable); /* its value */
@@ -119,6 +122,9 @@ void nt_visit_members_used(nt_clr *clr, const nt_type *machine, uint64_t address
 
 /* Whether a method's code is there. The stubs that the runtime makes, some from IL, are none. */
 bool nt_is_method_code(nt_clr *clr, uint64_t address);
+
+/* Its context is the nt_clr. */
+nt_part_finder nt_find_jitted_part;
 
 /* The type that the method at `address` belongs to; the shared form, if it is generic. */
 const nt_type *nt_type_of_code(nt_clr *clr, uint64_t address);

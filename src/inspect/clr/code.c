@@ -4,6 +4,7 @@
 enum {
     PAGE = 4096,
     MOST_FRAGMENTS = 256,
+    MOST_PARTS = 4096,
     LARGEST_CODE = 16 << 20,
     LAST_STUB_KIND = 15 /* which a stub has in place of a header */
 };
@@ -132,6 +133,31 @@ bool nt_find_code(nt_clr *clr, uint64_t address, nt_clr_code *code)
     return (range.image ? nt_find_precompiled(clr, &range, address, code)
                         : range.heap_map && find_jitted(clr, &range, address, code)) &&
            address - code->start < code->size;
+}
+
+static bool find_part(nt_clr *clr, uint64_t address, uint64_t *base, nt_function_part *part)
+{
+    nt_code_range heap = range_at(clr, address);
+    uint64_t start = heap.heap_map ? start_in_heap(clr, &heap, address) : 0;
+    uint64_t header = nt_peek_word(clr, start - 8);
+    uint32_t count = NT_MIN(nt_peek_u32(clr, header + clr->at.code_part_count), MOST_PARTS);
+
+    *base = start - nt_peek_u32(clr, header + clr->at.code_parts);
+    for (uint64_t i = 0; i < count; i++)
+        if (nt_peek_into(clr, header + clr->at.code_parts + i * sizeof(*part), part,
+                         sizeof(*part)) &&
+            address - *base >= part->begin && address - *base < part->end)
+            return true;
+    return false;
+}
+
+/* The code may be newer than the memory that has been read. */
+bool nt_find_jitted_part(void *clr, uint64_t address, uint64_t *base, nt_function_part *part)
+{
+    if (find_part(clr, address, base, part))
+        return true;
+    nt_forget_memory(clr);
+    return find_part(clr, address, base, part);
 }
 
 bool nt_is_freed_code(nt_clr *clr, uint64_t address)

@@ -5,9 +5,9 @@
 #include <stdint.h>
 
 /*
- * Where the runtime keeps things, on x64. Each row has the name that a descriptor gives the field,
- * and what holds without one on .NET 8, 9, 10 and 11. A 0 among other numbers is a field that this
- * version describes, or does not have.
+ * Where the runtime keeps things, on Linux for x64. Each row has the name that a descriptor gives
+ * the field, and what holds without one on .NET 8, 9, 10 and 11. A 0 among other numbers is a field
+ * that this version describes, or does not have.
  */
 /* clang-format off */
 #define NT_CLR_LAYOUT(X) \
@@ -82,11 +82,28 @@
     X(native_call_return,   "InlinedCallFrame.CallerReturnAddress",  32,   32,   32,   32) \
     X(native_call_fp,       "InlinedCallFrame.CalleeSavedFP",        40,   40,   40,   40) \
     X(thread_object,        "Thread.ExposedObject",                 432,  304,  304,    0) \
+    X(thread_last_thrown,   "Thread.LastThrownObject",                0,    0,    0,    0) \
     X(thread_statics,       "Thread.ThreadLocalDataPtr",           1080,  928,    0,    0) \
     X(wait_thread,          "",                                      24,   24,   16,    0) \
     X(wait_object,          "",                                      48,   48,   40,    0) \
     X(waited_holder,        "",                                      56,   56,   40,    0) \
     X(sync_block_count,     "SyncBlockCache.FreeSyncTableIndex",      0,    0,    0,    0)
+
+/* Where Windows differs: its locks are smaller, and it has fields for COM. */
+#define NT_CLR_WINDOWS_LAYOUT(X) \
+    X(class_field_count,     72,   66,    0,    0) \
+    X(domain_assemblies,   1208,  776,    0,  408) \
+    X(module_name,          168,  168,  168,    0) \
+    X(module_file,          176,  184,    0,    0) \
+    X(module_types,         368,    0,    0,    0) \
+    X(module_precompiled,   672,  600,    0,    0) \
+    X(precompiled_methods,  336,  336,    0,    0) \
+    X(store_first_thread,    64,    0,    0,    0) \
+    X(thread_next,          248,    0,    0,    0) \
+    X(thread_system_id,     440,    0,    0,    0) \
+    X(thread_object,        448,  312,  312,    0) \
+    X(thread_last_thrown,   480,    0,    0,    0) \
+    X(thread_statics,      1120,  928,    0,    0)
 /* clang-format on */
 
 typedef struct {

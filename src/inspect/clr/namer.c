@@ -493,7 +493,7 @@ nt_name_outcome nt_namer_name(nt_namer *namer, const nt_name_request *request)
 
     if (request->is_new_file)
         begin_file(namer);
-    if (!namer->clr)
+    if (!namer->clr && nt_code_outlives_process())
         namer->clr = nt_clr_try(namer->pid, &may_be_early, &ignored);
     if (!namer->clr) {
         namer->early_tries += request->count > 0;

@@ -16,7 +16,7 @@ enum {
     MOST_SHIFT = 96,
     EARLY_THREADS = 64, /* the finalizer is among them */
     FIRST_SYNC_SLOT = 76,
-    LAST_SYNC_SLOT = 84,
+    LAST_SYNC_SLOT = 88,
     FIRST_SYNC_ENTRIES = 250,
     HAS_SYNC_INDEX = 0x08000000,
     SYNC_HEADER_BITS = 0x0FFFFFFF,
@@ -27,11 +27,14 @@ enum {
 
 static void choose_layout(nt_clr *clr)
 {
-#define CHOOSE(member, name, ...) \
-    clr->at.member =              \
-        nt_described_offset(clr, name, (uint32_t[]){__VA_ARGS__}[clr->major - NT_OLDEST_CLR]);
-    NT_CLR_LAYOUT(CHOOSE)
-#undef CHOOSE
+#define ASSUME(member, ...) clr->at.member = (uint32_t[]){__VA_ARGS__}[clr->major - NT_OLDEST_CLR];
+#define ASSUME_NAMED(member, name, ...) ASSUME(member, __VA_ARGS__)
+#define LOOK_UP(member, name, ...) clr->at.member = nt_described_offset(clr, name, clr->at.member);
+    NT_CLR_LAYOUT(ASSUME_NAMED)
+    if (nt_clr_is_on_windows(clr)) {
+        NT_CLR_WINDOWS_LAYOUT(ASSUME)
+    }
+    NT_CLR_LAYOUT(LOOK_UP)
 }
 
 uint64_t nt_listed_global(nt_clr *clr, unsigned slot)
@@ -282,7 +285,7 @@ static int find_runtime(nt_clr *clr, uv_pid_t pid, bool *may_be_early, nt_error 
 {
     const char *doubt;
 
-    clr->exports = nt_exports_of_runtime(pid);
+    clr->exports = nt_exports_of_runtime(pid, clr->memory);
     if (!clr->exports)
         return refuse(error, pid, "it has no 64-bit CoreCLR; NativeAOT and Mono cannot be read");
     if (!nt_read_descriptors(clr))
@@ -390,6 +393,11 @@ unsigned nt_clr_major(const nt_clr *clr)
 const char *nt_clr_version(const nt_clr *clr)
 {
     return clr->version;
+}
+
+bool nt_clr_is_on_windows(const nt_clr *clr)
+{
+    return nt_exports_are_for_windows(clr->exports);
 }
 
 const nt_clr_layout *nt_layout_of(const nt_clr *clr)

@@ -13,6 +13,7 @@ enum {
     STATE_RUNNING = -1, /* lower states are those of an iterator between two items */
 
     /* SocketAsyncOperation */
+    SOCKET_ACCEPT = 1,
     SOCKET_CONNECT = 2,
     SOCKET_FIRST_SEND = 7,
 
@@ -92,11 +93,26 @@ static uint32_t read_socket(nt_awaitables *self, uint64_t object, const awaitabl
 {
     uint64_t handle = field(self, object, row->detail);
     uint64_t operation = field(self, object, "_completedOperation");
+    int descriptor = (int)field(self, handle, "handle");
+    nt_node_kind kind = operation == SOCKET_ACCEPT       ? NT_NODE_SOCKET_ACCEPT
+                        : operation == SOCKET_CONNECT    ? NT_NODE_SOCKET_CONNECT
+                        : operation >= SOCKET_FIRST_SEND ? NT_NODE_SOCKET_WRITE
+                                                         : NT_NODE_SOCKET_READ;
 
-    return handle ? nt_outside_of_descriptor(
-                        self->look->outside, (int)field(self, handle, "handle"),
-                        operation == SOCKET_CONNECT || operation >= SOCKET_FIRST_SEND)
-                  : NT_NO_NODE;
+    if (!handle)
+        return NT_NO_NODE;
+    if (nt_clr_is_on_windows(self->look->clr))
+        return nt_outside_of_socket(self->look->outside, descriptor, kind);
+    return nt_outside_of_descriptor(self->look->outside, descriptor,
+                                    kind == NT_NODE_SOCKET_CONNECT || kind == NT_NODE_SOCKET_WRITE);
+}
+
+/* Only Windows has these, and only for pipes that are overlapped. */
+static uint32_t read_named_pipe(nt_awaitables *self, uint64_t object, const awaitable_row *row)
+{
+    return nt_outside_of_named_pipe(self->look->outside, (int)field(self, object, row->detail),
+                                    field(self, object, "_isWrite") ? NT_NODE_PIPE_WRITE
+                                                                    : row->kind);
 }
 
 static uint32_t read_file(nt_awaitables *self, uint64_t object, const awaitable_row *row)
@@ -297,6 +313,9 @@ static const awaitable_row rows[] = {
     {"System.IO.Pipelines.Pipe+DefaultPipeWriter", read_plain, NT_NODE_CHANNEL_WRITE, "Pipe"},
     {"System.Net.Sockets.SocketAsyncEventArgs", read_socket, NT_NODE_SOCKET_READ, "_currentSocket._handle"},
     {"Microsoft.Win32.SafeHandles.SafeFileHandle+ThreadPoolValueTaskSource", read_file, NT_NODE_FILE, "_fileHandle.handle"},
+    {"Microsoft.Win32.SafeHandles.SafeFileHandle+OverlappedValueTaskSource", read_file, NT_NODE_FILE, "_fileHandle.handle"},
+    {"System.IO.Pipes.PipeStream+ConnectionValueTaskSource", read_named_pipe, NT_NODE_SOCKET_ACCEPT, "_pipeStream._handle.handle"},
+    {"System.IO.Pipes.PipeStream+ReadWriteValueTaskSource", read_named_pipe, NT_NODE_PIPE_READ, "_pipeStream._handle.handle"},
     {NULL, read_other, NT_NODE_PROMISE},
 };
 /* clang-format on */

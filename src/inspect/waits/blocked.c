@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "locks.h"
+#include "handles.h"
 #include "ntrace/base/text.h"
 
 /* The innermost call of a thread whose brief name ends so. */
@@ -41,9 +41,12 @@ static uint32_t read_sleep(nt_blocked *self)
         self->last++;
         return nt_read_sqlite(self);
     }
+    /* One that has woken during a suspension waits for that, without a limit. */
     return own_node(self,
-                    thread->view->is_timed ? (nt_node){NT_NODE_TIMER, NT_IS_TIMED}
-                                           : (nt_node){NT_NODE_FOREVER},
+                    thread->view->is_timed ||
+                            nt_known_node(self->look, NT_NODE_SUSPENSION) != NT_NO_NODE
+                        ? (nt_node){NT_NODE_TIMER, NT_IS_TIMED}
+                        : (nt_node){NT_NODE_FOREVER},
                     NT_NO_NODE);
 }
 
@@ -175,6 +178,8 @@ static uint32_t read_type_start(nt_blocked *self)
 
     if (!table)
         return NT_NO_NODE;
+    /* It never gives up, though on Windows it may wake now and then. */
+    look->inspection->nodes[self->thread->node].flags &= ~(unsigned)NT_IS_TIMED;
     return nt_node_at(look, table,
                       (nt_node){NT_NODE_TYPE_START,
                                 .label = nt_type_label(look->clr, nt_type_at(look->clr, table))},
@@ -273,15 +278,31 @@ static uint32_t read_within_runtime(nt_blocked *self)
     return node != NT_NO_NODE ? node : read_type_start(self);
 }
 
+/* The runtime's own waits and sleeps are of these kinds. */
+static bool is_parked(const nt_look *look, const nt_thread_view *view)
+{
+    return view->wait.kind == NT_WAIT_FUTEX ||
+           (view->wait.kind == NT_WAIT_SLEEP && nt_clr_is_on_windows(look->clr));
+}
+
+static uint32_t read_call_on_windows(nt_blocked *self)
+{
+    size_t depth = waiting_depth(self->look, self->thread);
+
+    self->last = depth - 1;
+    return depth && nt_clr_is_on_windows(self->look->clr) ? nt_read_transfer(self) : NT_NO_NODE;
+}
+
 static uint32_t read_wait(nt_blocked *self)
 {
     const nt_thread_view *view = self->thread->view;
     nt_look *look = self->look;
-    nt_wait_reader *read = view->futex || view->is_stopped ? find_wait(self) : NULL;
-    uint32_t node = read          ? read(self)
-                    : view->futex ? read_within_runtime(self)
-                                  : nt_outside_of_thread(look->outside, view);
+    nt_wait_reader *read = is_parked(look, view) || view->is_stopped ? find_wait(self) : NULL;
+    uint32_t node = read ? read(self) : read_call_on_windows(self);
 
+    if (!read && node == NT_NO_NODE)
+        node = view->wait.kind == NT_WAIT_FUTEX ? read_within_runtime(self)
+                                                : nt_outside_of_thread(look->outside, view);
     if (node == NT_NO_NODE && view->mutex_holder)
         node = nt_node_at(look, view->futex, (nt_node){NT_NODE_NATIVE_LOCK},
                           nt_node_of_holder(look, NT_BY_SYSTEM_ID, view->mutex_holder));
@@ -361,7 +382,8 @@ void nt_read_blocked_threads(nt_look *look, bool is_brief)
         else if (self.thread == suspender)
             nt_edge_add(look->inspection, suspender->node, read_collection(&self));
         else if (!self.thread->view->is_running &&
-                 (!is_brief || self.thread->view->futex || has_own_code(look, self.thread)))
+                 (!is_brief || is_parked(look, self.thread->view) ||
+                  has_own_code(look, self.thread)))
             nt_edge_add(look->inspection, self.thread->node, read_wait(&self));
     }
     nt_map_free(&self.lock_users);

@@ -311,7 +311,12 @@ static uint64_t judge_condition(void *context, uint64_t word)
     return 0;
 }
 
-/* Up to .NET 10 the runtime's native code keeps a mutex. Later, it is a managed object. */
+static nt_waitable waitable_of(const nt_blocked *self, uint64_t handle)
+{
+    return nt_outside_waitable(self->look->outside, (int)field(self, handle, "handle"));
+}
+
+/* On Unix, up to .NET 10 the runtime's native code keeps a mutex. Later, it is a managed object. */
 static uint32_t holder_of_mutex(nt_blocked *self, uint64_t handle)
 {
     const nt_thread_view *view = self->thread->view;
@@ -319,6 +324,8 @@ static uint32_t holder_of_mutex(nt_blocked *self, uint64_t handle)
     nt_clr *clr = look->clr;
     uint64_t holder;
 
+    if (nt_clr_is_on_windows(clr))
+        return nt_node_of_holder(look, NT_BY_SYSTEM_ID, waitable_of(self, handle).holder);
     if (view->mutex_holder) /* one that has a name */
         return nt_node_of_holder(look, NT_BY_SYSTEM_ID, view->mutex_holder);
     if (nt_clr_major(clr) > 10) {
@@ -341,6 +348,10 @@ uint32_t nt_read_wait_handle(nt_blocked *self)
     uint64_t handle = find_object(self, THREADING "WaitHandle", WITNESSES("_waitHandle"));
     bool is_semaphore = nt_object_is(clr, handle, THREADING "Semaphore");
 
+    if (nt_object_is(clr, handle, "Interop+Kernel32+ProcessWaitHandle"))
+        return nt_outside_of_child(
+            self->look->outside,
+            (uint64_t)waitable_of(self, field(self, handle, "_waitHandle")).process);
     if (nt_object_is(clr, handle, THREADING "Mutex"))
         return node_of(self, handle, (nt_node){NT_NODE_LOCK},
                        holder_of_mutex(self, field(self, handle, "_waitHandle")));

@@ -293,8 +293,9 @@ uint64_t nt_find_in_calls(const nt_seen_thread *thread, size_t first, size_t las
 {
     const nt_thread_view *view = thread->view;
     nt_cursor stack = nt_cursor_over(view->stack.data, view->stack.length);
-    uint64_t start = view->frames[first].sp;
-    uint64_t size = last + 1 < view->depth ? view->frames[last + 1].sp - start : 0;
+    uint64_t start = view->frames[first].sp + (first ? view->home_size : 0);
+    uint64_t end = last + 1 < view->depth ? view->frames[last + 1].sp + view->home_size : start;
+    uint64_t size = end - start;
     word_vote vote = {judge, context};
 
     count_registers(&vote, view, first, last, true);

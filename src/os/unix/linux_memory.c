@@ -131,3 +131,8 @@ size_t nt_process_memory_read(nt_process_memory *memory, uint64_t address, void 
         got = 0;
     return (size_t)NT_MAX(got, 0);
 }
+
+bool nt_code_outlives_process(void)
+{
+    return true;
+}

@@ -255,7 +255,7 @@ nt_socket nt_socket_of(nt_sockets *sockets, uv_pid_t pid, uint64_t inode)
     if (found.port && nt_map_get(&sockets->served, found.port)) {
         char client[32];
 
-        snprintf(client, sizeof(client), "a client of port %u", (uint16_t)found.port);
+        snprintf(client, sizeof(client), NT_CLIENT_OF_PORT "%u", (uint16_t)found.port);
         found.socket.address = nt_pool_keep(&sockets->addresses, client);
     }
     return found.socket;

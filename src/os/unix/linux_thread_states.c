@@ -461,7 +461,8 @@ size_t nt_thread_states(uv_pid_t pid, nt_process_memory *memory, nt_stack_sizer 
     *states = nt_alloc(self->count, sizeof(**states));
     self->threads = nt_alloc(self->count, sizeof(*self->threads));
     for (size_t i = 0; i < self->count; i++) {
-        (*states)[i] = (nt_live_thread){self->ids[i], .machine = NT_PERF_MACHINE};
+        (*states)[i] = (nt_live_thread){self->ids[i], .is_main = self->ids[i] == (uint64_t)pid,
+                                        .machine = NT_PERF_MACHINE};
         self->threads[i].state = &(*states)[i];
     }
     nt_in_parallel((self->count + SHARE - 1) / SHARE, read_share, self);

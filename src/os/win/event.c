@@ -4,7 +4,7 @@
 
 struct nt_event_watch {
     HANDLE event;
-    nt_wait *wait;
+    nt_object_wait *wait;
 };
 
 /* Windows knows the two prefixes in one spelling only. */

@@ -20,7 +20,7 @@ struct nt_job {
     HANDLE process; /* while it is open, no other process gets its id */
     DWORD pid;
     bool owns_console; /* none but the job is on it, so its events miss the job's caller */
-    nt_wait *exit;
+    nt_object_wait *exit;
     nt_timer *look;
 };
 

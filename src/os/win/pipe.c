@@ -21,7 +21,7 @@ typedef struct {
     nt_pipe_server *server;
     HANDLE pipe; /* NULL while none could be made */
     OVERLAPPED connecting;
-    nt_wait *wait;
+    nt_object_wait *wait;
 } instance;
 
 struct nt_pipe_server {

@@ -1,7 +1,7 @@
 /* libuv cannot wait for a kernel object, so the system's thread pool does, and wakes the loop. */
 #include "win.h"
 
-struct nt_wait {
+struct nt_object_wait {
     uv_async_t wake;
     HANDLE registration;
     nt_callback *signalled;
@@ -10,7 +10,7 @@ struct nt_wait {
 
 static void CALLBACK on_pool_thread(void *context, BOOLEAN timed_out)
 {
-    nt_wait *wait = context;
+    nt_object_wait *wait = context;
 
     (void)timed_out;
     uv_async_send(&wait->wake);
@@ -18,14 +18,14 @@ static void CALLBACK on_pool_thread(void *context, BOOLEAN timed_out)
 
 static void on_wake(uv_async_t *handle)
 {
-    nt_wait *wait = NT_OWNER(handle, nt_wait, wake);
+    nt_object_wait *wait = NT_OWNER(handle, nt_object_wait, wake);
 
     wait->signalled(wait->owner);
 }
 
-nt_wait *nt_wait_start(uv_loop_t *loop, HANDLE object, nt_callback *signalled, void *owner)
+nt_object_wait *nt_wait_start(uv_loop_t *loop, HANDLE object, nt_callback *signalled, void *owner)
 {
-    nt_wait *wait = nt_alloc(1, sizeof(*wait));
+    nt_object_wait *wait = nt_alloc(1, sizeof(*wait));
 
     wait->signalled = signalled;
     wait->owner = owner;
@@ -36,7 +36,7 @@ nt_wait *nt_wait_start(uv_loop_t *loop, HANDLE object, nt_callback *signalled, v
     return wait;
 }
 
-void nt_wait_free(nt_wait *wait)
+void nt_wait_free(nt_object_wait *wait)
 {
     if (!wait)
         return;

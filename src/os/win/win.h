@@ -40,6 +40,25 @@ const char *nt_typed_line(void);      /* the command line of whoever started it,
 /* path.c: nt_native_path(), widened. The caller frees it. */
 wchar_t *nt_widen_path(const char *path);
 
+/* memory.c */
+HANDLE nt_open_to_read(uv_pid_t pid); /* a process; NULL on failure */
+
+static inline void *nt_far_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* One that not every Windows has, from a library that is loaded; or NULL. */
+typedef void nt_any_function(void);
+
+static inline nt_any_function *nt_system_function(const wchar_t *library, const char *name)
+{
+    return (nt_any_function *)GetProcAddress(GetModuleHandleW(library), name);
+}
+
+/* descriptors.c: of another process's; NULL on failure. The caller closes it. */
+HANDLE nt_copy_handle(uv_pid_t pid, uint64_t number);
+
 /* owner.c */
 
 /* Makes an object this user's alone. LocalFree() releases the descriptor in `attributes`. */
@@ -48,9 +67,9 @@ bool nt_is_own_object(HANDLE object); /* which was opened with READ_CONTROL */
 bool nt_is_own_process(DWORD pid);
 
 /* wait.c: calls back once, on the loop, when `object` is signalled. It stays the caller's. */
-typedef struct nt_wait nt_wait;
-nt_wait *nt_wait_start(uv_loop_t *loop, HANDLE object, nt_callback *signalled, void *owner);
-void nt_wait_free(nt_wait *wait); /* takes NULL */
+typedef struct nt_object_wait nt_object_wait;
+nt_object_wait *nt_wait_start(uv_loop_t *loop, HANDLE object, nt_callback *signalled, void *owner);
+void nt_wait_free(nt_object_wait *wait); /* takes NULL */
 
 /* command.c */
 

@@ -2,6 +2,7 @@
 
 #include "ntrace/base/map.h"
 #include "ntrace/base/units.h"
+#include "ntrace/inspect/guide.h"
 #include "ntrace/nettrace/own_events.h"
 
 /* The sampler is left to sleep, unless it lags by this much while the runtime's blocks come. */
@@ -159,10 +160,10 @@ nt_cpu_samples *nt_cpu_samples_start(nt_trace_stream *stream, nt_sampler **sampl
         .stopped_at = UINT64_MAX,
     };
     if (identity->is_local && !*sampler)
-        *sampler = nt_sampler_new(interval);
+        *sampler = nt_sampler_new(interval, &nt_runtime_guide);
     if (!identity->is_local)
         samples->obstacle = "a CPU sampler needs a process that ntrace can see: one on the "
-                            "same Linux machine, in the same PID namespace or one within it";
+                            "same machine, in the same PID namespace or one within it";
     else if (!*sampler)
         samples->obstacle = "a CPU sampler needs a thread; raise `ulimit -u`";
     else

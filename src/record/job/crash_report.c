@@ -164,7 +164,12 @@ static void add_frame(nt_crash_report *report, raw_frame raw, const char *folder
         .method = nt_strdup(nt_json_text(raw.json, is_managed ? "method_name" : "unmanaged_name")),
     };
 
-    if (is_managed && folder) {
+    if (nt_json_member(raw.json, "source_file")) {
+        frame.file = nt_strdup(nt_json_text(raw.json, "source_file"));
+        frame.line = (uint32_t)number(raw.json, "source_line");
+        frame.is_approximate = is_true(raw.json, "is_approximate");
+        frame.is_test = is_true(raw.json, "is_test");
+    } else if (is_managed && folder) {
         char *path = nt_path_join(folder, nt_path_name(frame.module));
 
         find_source(report, raw.json, path, &frame);
@@ -174,6 +179,11 @@ static void add_frame(nt_crash_report *report, raw_frame raw, const char *folder
         frame.file = nt_strdup("");
     NT_GROW(report->frames, report->count + 1, report->capacity);
     report->frames[report->count++] = frame;
+}
+
+static bool is_kept(size_t frame, size_t depth)
+{
+    return frame < NT_MOST_CRASH_FRAMES / 2 || depth - frame <= NT_MOST_CRASH_FRAMES / 2;
 }
 
 static const cJSON *crashed_thread(const cJSON *report)
@@ -210,7 +220,7 @@ bool nt_crash_report_load(const char *path, const char *folder, nt_crash_report 
     report->crash.exception_type = nt_strdup(nt_json_text(thread, "managed_exception_type"));
     flatten(nt_json_member(thread, "stack_frames"), 0, &frames);
     for (size_t i = 0; i < frames.count; i++)
-        if (i < NT_MOST_CRASH_FRAMES / 2 || frames.count - i <= NT_MOST_CRASH_FRAMES / 2)
+        if (is_kept(i, frames.count))
             add_frame(report, frames.items[i], folder);
     if (!thread)
         report->crash.note = nt_format("the runtime's crash report cannot be used: %s",
@@ -220,6 +230,56 @@ bool nt_crash_report_load(const char *path, const char *folder, nt_crash_report 
     free(frames.items);
     cJSON_Delete(json);
     return true;
+}
+
+static void set_flag(cJSON *object, const char *key, bool value)
+{
+    nt_json_set_text(object, key, value ? "true" : "false");
+}
+
+static void save_frame(cJSON *json, const nt_frames *frames, uint32_t frame)
+{
+    const nt_function *function = nt_function_of(frames, frame);
+    const char *name = strchr(function->name, '!');
+    nt_source_lines source = frames->items[frame].source;
+    bool is_managed = nt_is_managed(function);
+
+    set_flag(json, "is_managed", is_managed);
+    nt_json_adopt_text(json, is_managed ? "filename" : "native_module",
+                       nt_format("%s%s", function->module, is_managed ? ".dll" : ""));
+    nt_json_set_text(json, is_managed ? "method_name" : "unmanaged_name",
+                     name ? name + 1 : function->name);
+    nt_json_set_text(json, "source_file", source.line ? source.file : "");
+    nt_json_adopt_text(json, "source_line", nt_format("0x%" PRIx32, source.line));
+    set_flag(json, "is_approximate", source.is_approximate || source.last_line > source.line);
+    set_flag(json, "is_test", function->test);
+}
+
+void nt_crash_report_save(const char *path, const nt_inspection *inspection, nt_crash_site site)
+{
+    cJSON *report = cJSON_CreateObject();
+    cJSON *threads = cJSON_AddArrayToObject(cJSON_AddObjectToObject(report, "payload"), "threads");
+    char *text;
+
+    for (const nt_node *node = inspection->nodes; node < inspection->nodes + inspection->count;
+         node++) {
+        cJSON *thread = node->kind == NT_NODE_THREAD ? nt_json_add_object(threads) : NULL, *frames;
+
+        if (!thread)
+            continue;
+        set_flag(thread, "crashed", node->id == site.thread);
+        nt_json_adopt_text(thread, "native_thread_id", nt_format("0x%" PRIx64, node->id));
+        if (node->id == site.thread)
+            nt_json_set_text(thread, "managed_exception_type", site.exception);
+        frames = cJSON_AddArrayToObject(thread, "stack_frames");
+        for (size_t i = 0; i < node->stack.depth; i++)
+            if (is_kept(i, node->stack.depth))
+                save_frame(nt_json_add_object(frames), &inspection->frames, node->stack.frames[i]);
+    }
+    text = cJSON_PrintUnformatted(report);
+    nt_file_replace(path, text, strlen(text));
+    cJSON_free(text);
+    cJSON_Delete(report);
 }
 
 void nt_crash_report_free(nt_crash_report *report)

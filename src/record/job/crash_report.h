@@ -1,9 +1,13 @@
-/* The report that a crashing runtime writes on Unix, if its environment asks for one. */
+/*
+ * The report that a crashing runtime writes on Unix, if its environment asks for one. On Windows,
+ * ntrace writes it.
+ */
 #ifndef NT_RECORD_CRASH_REPORT_H
 #define NT_RECORD_CRASH_REPORT_H
 
 #include <uv.h>
 
+#include "ntrace/inspect/inspector.h"
 #include "ntrace/nettrace/job_events.h"
 
 /* A runtime names its report after the dump, even one that it does not write. */
@@ -31,6 +35,10 @@ char *nt_crash_report_path(const char *stem, uv_pid_t pid);
  * tests come from the assemblies in `folder`, which may be NULL.
  */
 bool nt_crash_report_load(const char *path, const char *folder, nt_crash_report *report);
+
+/* Blocks. It has the runtime's form, but lines and tests in place of tokens. */
+void nt_crash_report_save(const char *path, const nt_inspection *inspection, nt_crash_site site);
+
 void nt_crash_report_free(nt_crash_report *report);
 
 #endif

@@ -6,7 +6,9 @@
 #include "crash_report.h"
 #include "ntrace/base/random.h"
 #include "ntrace/os/file.h"
+#include "ntrace/os/pipe.h"
 #include "ntrace/os/self.h"
+#include "ntrace/os/thread_states.h"
 
 /* A crashed process cannot end until its report has. A stack overflow's takes minutes on .NET 8. */
 #define REPORT_TIMEOUT_SECONDS 20
@@ -24,6 +26,7 @@ struct nt_dumps {
     void *owner;
     nt_list pending;
     char *crash_stem; /* a path; NULL unless crashes are to leave something */
+    char *trap;       /* a pipe; NULL unless dumps go there */
     bool wants_reports, dumps_crashes;
     nt_saved_files crashes; /* the worker's, while it looks for them */
 };
@@ -79,7 +82,8 @@ nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
     *dumps = (nt_dumps){loop, outcome, folder, may_begin, changed, owner};
     nt_list_init(&dumps->pending);
     dumps->dumps_crashes = nt_conditions_include(&config->conditions, NT_CONDITION_CRASH);
-    dumps->wants_reports = config->crash_reports && nt_runtimes_write_crash_reports();
+    dumps->wants_reports =
+        config->crash_reports && (nt_runtimes_write_crash_reports() || !dumps->dumps_crashes);
     if (!folder || (!dumps->wants_reports && !dumps->dumps_crashes))
         return dumps;
     if (user_has_crash_settings()) {
@@ -89,6 +93,8 @@ nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
         char *name = nt_format("crash-%04x.", (unsigned)(nt_random() & 0xFFFF));
 
         dumps->crash_stem = nt_path_join(folder, name);
+        if (!dumps->dumps_crashes && !nt_runtimes_write_crash_reports())
+            dumps->trap = nt_pipe_make_address(NULL);
         free(name);
     }
     return dumps;
@@ -97,6 +103,7 @@ nt_dumps *nt_dumps_new(uv_loop_t *loop, nt_outcome *outcome, const char *folder,
 void nt_dumps_free(nt_dumps *dumps)
 {
     free(dumps->crash_stem);
+    free(dumps->trap);
     free(dumps);
 }
 
@@ -110,8 +117,13 @@ void nt_dumps_crash_environment(const nt_dumps *dumps, nt_strings *lines)
 
     if (!dumps->crash_stem)
         return;
-    pattern = pattern_for(dumps->crash_stem);
     nt_strings_add(lines, "COMPlus_DbgEnableMiniDump=1");
+    if (dumps->trap) { /* the smallest kind is over soonest */
+        nt_strings_format(lines, "COMPlus_DbgMiniDumpName=\\\\.\\pipe\\%s", dumps->trap);
+        nt_strings_add(lines, "COMPlus_DbgMiniDumpType=1");
+        return;
+    }
+    pattern = pattern_for(dumps->crash_stem);
     nt_strings_adopt(lines, nt_format("COMPlus_DbgMiniDumpName=%s%%p" NT_DUMP_EXTENSION, pattern));
     if (nt_runtimes_write_crash_reports()) /* its errors still go to stderr */
         nt_strings_add(lines, "COMPlus_CreateDumpLogToFile=/dev/null");
@@ -133,7 +145,7 @@ void nt_dumps_meet(const nt_dumps *dumps, const nt_identity *identity)
     for (size_t i = 0; i < NT_COUNT(names); i++) {
         char *name = nt_process_getenv((uv_pid_t)identity->pid, names[i]);
 
-        if (name && !strstr(name, nt_path_name(dumps->crash_stem)) &&
+        if (name && !strstr(name, dumps->trap ? dumps->trap : nt_path_name(dumps->crash_stem)) &&
             nt_is_first_on(dumps->outcome->messages, NT_TOPIC_OWN_DUMPS))
             nt_warning(dumps->outcome->messages,
                        "the job asks for crash dumps of %s, but --crash-reports has it write only "
@@ -148,6 +160,38 @@ static bool is_slow_reporter(const nt_dumps *dumps, const nt_job_process *proces
     return !dumps->dumps_crashes && strcmp(process->name, "createdump") == 0 &&
            strstr(process->command, nt_path_name(dumps->crash_stem)) &&
            process->end_time >= process->start_time + REPORT_TIMEOUT_SECONDS * 1000;
+}
+
+static bool has_stopped_thread(uv_pid_t pid)
+{
+    nt_live_thread *threads;
+    size_t count = nt_thread_states(pid, NULL, NULL, NULL, false, &threads);
+    bool found = false;
+
+    for (size_t i = 0; i < count; i++)
+        found |= threads[i].is_stopped;
+    free(threads);
+    return found;
+}
+
+/*
+ * A dump into the trap fails once the report is there, but Wine's writer takes minutes to notice.
+ * One that has stopped the process must live to let it go on.
+ */
+static bool is_spent_reporter(const nt_dumps *dumps, const nt_job_process *process)
+{
+    char *path;
+    bool is_spent;
+
+    if (!dumps->trap || strcmp(process->name, "createdump") != 0 ||
+        !strstr(process->command, dumps->trap) || process->end_time < process->start_time + 1000)
+        return false;
+    path = nt_crash_report_path(dumps->crash_stem, (uv_pid_t)process->parent);
+    is_spent = (nt_file_exists(path) ||
+                process->end_time >= process->start_time + REPORT_TIMEOUT_SECONDS * 1000) &&
+               !has_stopped_thread((uv_pid_t)process->parent);
+    free(path);
+    return is_spent;
 }
 
 static char *command_of(uint32_t pid)
@@ -187,6 +231,8 @@ void nt_dumps_limit_reporter(void *context, const nt_job_process *process)
 {
     const nt_dumps *dumps = context;
 
+    if (is_spent_reporter(dumps, process))
+        uv_kill((int)process->pid, SIGNAL_KILL);
     if (!dumps->crash_stem || !(is_slow_reporter(dumps, process) || is_stuck_copy(dumps, process)))
         return;
     nt_warning(dumps->outcome->messages,
@@ -198,6 +244,11 @@ void nt_dumps_limit_reporter(void *context, const nt_job_process *process)
 const char *nt_dumps_crash_stem(const nt_dumps *dumps)
 {
     return dumps->wants_reports ? dumps->crash_stem : NULL;
+}
+
+const char *nt_dumps_trap(const nt_dumps *dumps)
+{
+    return dumps->trap;
 }
 
 /* A dump that is asked for. Its file is made first, so that only its owner can ever read it. */

@@ -28,6 +28,9 @@ void nt_dumps_limit_reporter(void *context, const nt_job_process *process);
 /* For nt_job_facts_context; NULL if no report is asked for. */
 const char *nt_dumps_crash_stem(const nt_dumps *dumps);
 
+/* Where runtimes write no reports, their dumps go to this pipe, for the patrol. Else it is NULL. */
+const char *nt_dumps_trap(const nt_dumps *dumps);
+
 /* Asks a runtime for a dump, named after `stem`. `condition` names what fired, and must last. */
 void nt_dumps_take(nt_dumps *dumps, nt_runtime *runtime, uint64_t pid, const char *stem,
                    const char *condition);

@@ -4,6 +4,7 @@
  */
 #include "lookout.h"
 
+#include "crash_report.h"
 #include "ntrace/base/text.h"
 #include "ntrace/base/units.h"
 #include "ntrace/diagnose/examine.h"
@@ -287,7 +288,7 @@ static bool is_due(const nt_lookout *self, poll_result poll, int64_t credit, uin
     bool is_needed = self->limit && (is_suspect || (self->is_host && since >= self->limit / 4));
 
     /* Only a test host is looked at early, since most other processes soon end. */
-    if (credit == NT_NO_CREDIT ||
+    if (credit == NT_NO_CREDIT || self->has_crashed ||
         now - self->met_at < (self->is_host ? FIRST_LOOK : FIRST_PLAIN_LOOK))
         return false;
     if (poll.has_just_ended && credit > -OVERDRAFT)
@@ -345,6 +346,25 @@ void nt_lookout_see_off(nt_lookout *self)
         node->flags &= ~(unsigned)NT_IS_STOPPED;
         node->edge_count = node->kind == NT_NODE_EXIT_HANDLERS ? 0 : node->edge_count;
     }
+}
+
+/* Its reporter may have stopped its threads, and no later look could tell more. */
+void nt_lookout_see_crash(nt_lookout *self, uv_pid_t reporter, const char *stem)
+{
+    char *path = nt_crash_report_path(stem, self->pid);
+    nt_crash_site site;
+
+    self->cost = 0;
+    if (open_inspector(self) && look(self, uv_hrtime(), WHOLE)) {
+        for (size_t n = 0; n < self->last.count; n++)
+            self->last.nodes[n].flags &= ~(unsigned)NT_IS_STOPPED;
+        self->polled_at = self->last.time;
+        self->was_held = self->has_crashed = true;
+        site = nt_find_crash(self->inspector, reporter);
+        if (site.thread)
+            nt_crash_report_save(path, &self->last, site);
+    }
+    free(path);
 }
 
 void nt_lookout_inspect(nt_lookout *self)

@@ -33,8 +33,8 @@ typedef struct {
     uint64_t looked_at, whole_look_at, polled_at, mapped_at;
     uint64_t watched, crowded, collecting; /* since its oldest case was first seen */
     unsigned failures, refusals;
-    bool has_moved;              /* since the last look */
-    bool lacks_stacks, was_held; /* at the last look */
+    bool has_moved;                           /* since the last look */
+    bool lacks_stacks, was_held, has_crashed; /* at the last look */
 } nt_lookout;
 
 #define NT_NO_CREDIT INT64_MIN /* not even for what cannot wait */
@@ -44,6 +44,10 @@ void nt_lookout_round(nt_lookout *self, int64_t credit);
 
 void nt_lookout_see_off(nt_lookout *self); /* as its runtime begins to shut down */
 void nt_lookout_inspect(nt_lookout *self); /* thoroughly, for keeping */
+
+/* As it waits for the `reporter` of its crash. Saves a crash report under that `stem`. */
+void nt_lookout_see_crash(nt_lookout *self, uv_pid_t reporter, const char *stem);
+
 void nt_lookout_free(nt_lookout *self);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "lookout.h"
 #include "ntrace/base/units.h"
+#include "ntrace/os/conn.h"
 #include "ntrace/os/exit_hold.h"
 #include "ntrace/os/work_queue.h"
 
@@ -21,7 +22,8 @@ enum {
 typedef enum {
     ROUND,
     SEEING_OFF,
-    INSPECTION
+    INSPECTION,
+    CRASH
 } errand;
 
 typedef struct {
@@ -30,6 +32,8 @@ typedef struct {
     nt_timer *timer;    /* NULL if it gets no more rounds */
     nt_lookout lookout; /* the worker's, while it is out */
     nt_exit_hold *hold; /* a test host's */
+    nt_conn *dump;      /* of its crash, which cannot go on while nothing reads it */
+    uv_pid_t reporter;  /* which writes that */
     int64_t credit;
     errand errand, wanted;
     bool is_out, was_watched;
@@ -44,6 +48,8 @@ struct nt_patrol {
     nt_patrol_callbacks callbacks;
     nt_work_queue work;
     nt_list subjects;
+    nt_listener *dumps;
+    const char *crash_stem;
     nt_timer *deadline; /* runs while anything waits for it; NULL once it is closed */
     uint64_t limit, credited_at;
     int64_t credit;
@@ -54,6 +60,12 @@ static void let_go(subject *s)
 {
     nt_exit_hold_free(s->hold);
     s->hold = NULL;
+}
+
+static void drop_dump(subject *s)
+{
+    nt_conn_close(s->dump);
+    s->dump = NULL;
 }
 
 static void end_rounds(subject *s)
@@ -76,7 +88,9 @@ static void work(void *context)
 {
     subject *s = context;
 
-    if (s->errand == INSPECTION)
+    if (s->errand == CRASH)
+        nt_lookout_see_crash(&s->lookout, s->reporter, s->patrol->crash_stem);
+    else if (s->errand == INSPECTION)
         nt_lookout_inspect(&s->lookout);
     else if (s->errand == SEEING_OFF && s->credit != NT_NO_CREDIT)
         nt_lookout_see_off(&s->lookout);
@@ -146,6 +160,8 @@ static void on_back(void *context)
     take_results(s);
     if (done == SEEING_OFF)
         let_go(s);
+    if (done == CRASH)
+        drop_dump(s);
     if (done == ROUND && !s->lookout.rest)
         end_rounds(s);
     if (s->timer && !s->wanted && s->lookout.is_host && !s->was_watched) {
@@ -211,8 +227,11 @@ void nt_patrol_close(nt_patrol *patrol)
     nt_timer_free(patrol->deadline);
     patrol->deadline = NULL;
     patrol->makes_rounds = false;
-    NT_LIST_EACH (link, &patrol->subjects)
+    nt_listener_close(patrol->dumps);
+    NT_LIST_EACH (link, &patrol->subjects) {
         end_rounds(NT_OWNER(link, subject, link));
+        drop_dump(NT_OWNER(link, subject, link));
+    }
 }
 
 void nt_patrol_free(nt_patrol *patrol)
@@ -251,6 +270,34 @@ void nt_patrol_meet(nt_patrol *patrol, const nt_identity *identity)
         s->timer = nt_timer_new(patrol->work.loop, send_out, s);
         nt_timer_start(s->timer, FIRST_REST);
     }
+}
+
+static subject *find(const nt_patrol *patrol, uv_pid_t pid)
+{
+    NT_LIST_EACH (link, &patrol->subjects)
+        if (NT_OWNER(link, subject, link)->lookout.pid == pid)
+            return NT_OWNER(link, subject, link);
+    return NULL;
+}
+
+static void on_dump(void *owner, nt_conn *dump)
+{
+    uv_pid_t reporter = dump ? nt_conn_peer(dump).pid : 0;
+    subject *s = reporter ? find(owner, nt_process_parent(reporter)) : NULL;
+
+    if (!s || s->reporter) {
+        nt_conn_close(dump);
+        return;
+    }
+    s->dump = dump;
+    s->reporter = reporter;
+    ask_for(s, CRASH);
+}
+
+void nt_patrol_catch_crashes(nt_patrol *patrol, const char *address, const char *stem)
+{
+    patrol->crash_stem = stem;
+    nt_listen(patrol->work.loop, address, NT_ACCESS_OWNER, on_dump, patrol, &patrol->dumps);
 }
 
 void nt_patrol_inspect_all(nt_patrol *patrol)
@@ -300,14 +347,6 @@ void nt_patrol_give_up(nt_patrol *patrol)
 bool nt_patrol_is_busy(const nt_patrol *patrol)
 {
     return patrol->deadline && nt_timer_is_running(patrol->deadline) && has_any_out(patrol);
-}
-
-static const subject *find(const nt_patrol *patrol, uv_pid_t pid)
-{
-    NT_LIST_EACH (link, &patrol->subjects)
-        if (NT_OWNER(link, subject, link)->lookout.pid == pid)
-            return NT_OWNER(link, subject, link);
-    return NULL;
 }
 
 bool nt_patrol_owes_last_look(const nt_patrol *patrol, uv_pid_t pid)

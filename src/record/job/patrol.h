@@ -30,6 +30,12 @@ void nt_patrol_free(nt_patrol *patrol);  /* after that */
 /* Takes any process. The SDK's are left out of its rounds. */
 void nt_patrol_meet(nt_patrol *patrol, const nt_identity *identity);
 
+/*
+ * Listens at `address` for the dumps of crashes, and holds each up while it looks at the process
+ * and saves a crash report under `stem`, which it borrows. The dump itself goes nowhere.
+ */
+void nt_patrol_catch_crashes(nt_patrol *patrol, const char *address, const char *stem);
+
 /* Inspects each that is alive, and whose memory can be read. */
 void nt_patrol_inspect_all(nt_patrol *patrol);
 

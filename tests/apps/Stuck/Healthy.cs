@@ -120,6 +120,8 @@ static class Healthy
     /// <summary>With every signal blocked, this wait ends only if the thread is stopped.</summary>
     static void FeelForStops()
     {
+        if (OperatingSystem.IsWindows()) // where a stop breaks off no call
+            return;
         long[] everySignal = [.. Enumerable.Repeat(-1L, 16)];
         int epoll = epoll_create1(0);
         while (true)
@@ -222,7 +224,7 @@ static class Healthy
     /// <summary>The child writes more than a pipe holds.</summary>
     static void CountLines()
     {
-        using var child = Process.Start(new ProcessStartInfo("seq", "30000") { RedirectStandardOutput = true });
+        using var child = Process.Start(new ProcessStartInfo(Tool("seq"), "30000") { RedirectStandardOutput = true });
         var output = child.StandardOutput.ReadToEndAsync();
         child.WaitForExit();
         Check(output.Result.AsSpan().Count('\n') == 30000 && child.ExitCode == 0, "a child's output");

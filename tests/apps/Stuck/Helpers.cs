@@ -38,12 +38,15 @@ static class Helpers
 
     /// <summary>A child whose input and output are pipes, so that it ends when we do.</summary>
     public static Process Child(string program, params string[] arguments) =>
-        Keep(Process.Start(new ProcessStartInfo(program, arguments)
+        Keep(Process.Start(new ProcessStartInfo(Tool(program), arguments)
         {
             RedirectStandardInput = true,
             RedirectStandardOutput = true,
             RedirectStandardError = true,
         }));
+
+    /// <summary>Windows lacks Unix's tools, so the tests put stand-ins in a folder.</summary>
+    public static string Tool(string program) => Path.Combine(Environment.GetEnvironmentVariable("STUCK_TOOLS") ?? "", program);
 
     public static TcpListener Listen()
     {

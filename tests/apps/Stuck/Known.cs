@@ -139,6 +139,9 @@ static class NoSuspend
     [DllImport("libc"), SuppressGCTransition]
     static extern int pthread_mutex_lock(nint mutex);
 
+    [DllImport("ntdll"), SuppressGCTransition]
+    static extern int RtlAcquireSRWLockExclusive(nint mutex);
+
     static nint NewMutex()
     {
         var mutex = Marshal.AllocHGlobal(64);
@@ -146,14 +149,20 @@ static class NoSuspend
         return mutex;
     }
 
-    static void Enter(nint mutex) => pthread_mutex_lock(mutex); // CAUSE
+    // The JIT binds such a call as it compiles its method.
+    static int OnUnix(nint mutex) => pthread_mutex_lock(mutex);
+
+    static int OnWindows(nint mutex) => RtlAcquireSRWLockExclusive(mutex);
+
+    static void Enter(nint mutex) => _ = OperatingSystem.IsWindows() ? OnWindows(mutex) : OnUnix(mutex); // CAUSE
 
     public static void Run()
     {
         var mutex = NewMutex();
         Enter(mutex);
+        var held = Marshal.ReadInt32(mutex);
         Spawn(() => Enter(mutex));
-        while (Marshal.ReadInt32(mutex) == 1) // it changes when the mutex has a waiter
+        while (Marshal.ReadInt32(mutex) == held) // it changes when the mutex has a waiter
             Thread.Yield();
         GC.Collect(); // STUCK
     }

@@ -105,7 +105,7 @@ static class NamedPipe
 {
     public static async Task Run()
     {
-        using var server = new NamedPipeServerStream(Word(TempPath("control")));
+        using var server = new NamedPipeServerStream(Word(OperatingSystem.IsWindows() ? $"control-{Environment.ProcessId}" : TempPath("control")), PipeDirection.InOut, 1, PipeTransmissionMode.Byte, PipeOptions.Asynchronous);
         await server.WaitForConnectionAsync(); // CAUSE
     }
 }

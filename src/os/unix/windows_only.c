@@ -1,0 +1,27 @@
+/* What only Windows needs. */
+#include "ntrace/os/descriptors.h"
+#include "ntrace/os/resumer.h"
+
+int nt_standard_descriptor(uv_pid_t pid, int stream)
+{
+    (void)pid;
+    return stream;
+}
+
+char *nt_name_of_pipe(uv_pid_t pid, int number)
+{
+    (void)pid, (void)number;
+    return NULL;
+}
+
+nt_waitable nt_waitable_of(uv_pid_t pid, int number)
+{
+    (void)pid, (void)number;
+    return (nt_waitable){0};
+}
+
+void nt_resumer(const char *list, nt_helper *helper, uv_file starter)
+{
+    (void)list, (void)starter;
+    nt_helper_release(helper);
+}
