@@ -63,15 +63,15 @@ need_libraries() {
 # need_windows_runtime VERSION: $tools/dotnet-windows-VERSION/dotnet.exe, for Wine.
 need_windows_runtime() {
     local version=$1 folder=$tools/dotnet-windows-$1
-    [ -e "$folder/.complete" ] && return
+    [ -e "$folder/dotnet.exe" ] && [ -e "$folder/shared/Microsoft.AspNetCore.App" ] && return
     need_debian gcc-mingw-w64-x86-64-win32
     say "Installing .NET $version for Windows from NuGet into $folder"
     rm -rf "$folder"
     add_framework "$folder" Microsoft.NETCore.App "$version" win-x64
+    add_framework "$folder" Microsoft.AspNetCore.App "$version" win-x64
     mv "$folder"/shared/*/*/hostfxr.dll "$folder"
     quietly x86_64-w64-mingw32-gcc -municode -O2 -s -o "$folder/dotnet.exe" \
         "$root/tests/platforms/windows_dotnet.c"
-    touch "$folder/.complete"
 }
 
 # try_zig CHECK: the compiler for macOS.

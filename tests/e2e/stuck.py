@@ -105,15 +105,17 @@ def threads(pid):
 
 def until_still(process, strays=list):
     """Waits for a moment in which no thread runs or wakes. Bystanders wake only now and then.
-    `strays` gives the ids of its children that the kernel does not know as such."""
+    `strays` gives the ids of its children that the kernel does not know as such. Of
+    those only the main thread counts."""
 
     def everyone():
-        return [threads(pid) for pid in (process.pid, *strays())]
+        mains = {str(pid): threads(pid).get(str(pid), ("S", 0)) for pid in strays()}
+        return mains | threads(process.pid)
 
     def still():
         assert process.poll() is None, f"it ended:\n{process.out}{process.err}"
         before = everyone()
-        if any(state != "S" for each in before for state, _ in each.values()):
+        if any(state != "S" for state, _ in before.values()):
             return False
         time.sleep(0.04)  # longer than any sleep on a case's way to its hang
         return everyone() == before

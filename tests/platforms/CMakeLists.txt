@@ -1,6 +1,7 @@
 if(WIN32)
   ntrace_unit_test(test_windows_command.c)
   ntrace_unit_test(test_windows_objects.c)
+  ntrace_unit_test(test_windows_stops.c)
   foreach(program winctl winhost)
     add_executable(${program} ${program}.c)
     target_link_libraries(${program} PRIVATE ntrace_core)

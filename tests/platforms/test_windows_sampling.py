@@ -50,6 +50,7 @@ def sample(win, runtime, program):
     command = dos(RUNTIMES[runtime]), dos(WORKLOADS), program, 1
     front = win.start_front("--cpu-samples", "on", "--sample-interval", "200ms", "--", *command)
     front.finish()
+    until(lambda: "ntrace.exe" not in str(win.processes()), "the recorder and its helpers to end")
     assert_complete(win / "t.nettrace")
     assert win.ntrace("report", "--json", "t.nettrace").json["cpu"]["source"] == "interrupts"
     flags = "--metric", "cpu", "--format", "folded", "-o", "-"
@@ -62,4 +63,4 @@ def test_cpu_samples_have_managed_and_native_frames_down_to_the_root(win, runtim
     parts, stacks = sample(win, runtime, "mixed")
     for part in parts:
         assert any(re.search(rf"RtlUserThreadStart.*Program\.Main.*{part}\(", s) for s, _ in stacks)
-    assert any(re.search(r"Parts\.Hash\(.*;bcrypt\.dll!BCrypt\w+", s) for s, _ in stacks)
+    assert any(re.search(r"Parts\.Hash\(.*;(?i:bcrypt)\.dll!BCrypt\w+", s) for s, _ in stacks)

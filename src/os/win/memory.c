@@ -130,6 +130,7 @@ void nt_each_mapping(uv_pid_t pid, unsigned access, nt_mapping_visitor *visit, v
     HANDLE process = nt_open_to_read(pid);
     allocation *current = nt_alloc(1, sizeof(*current));
     MEMORY_BASIC_INFORMATION region;
+    uint64_t code_heap = 0;
 
     for (uint64_t at = 0;
          process && VirtualQueryEx(process, nt_far_pointer(at), &region, sizeof(region));
@@ -137,7 +138,14 @@ void nt_each_mapping(uv_pid_t pid, unsigned access, nt_mapping_visitor *visit, v
         uint64_t base = (uintptr_t)region.AllocationBase;
         nt_mapping mapping = {at, at + region.RegionSize, at - base, .access = access_of(&region)};
 
-        if (region.State != MEM_COMMIT || (mapping.access & access) != access)
+        /* A heap of code grows into the rest of its allocation, which saves another survey. */
+        if (region.State == MEM_RESERVE && base == code_heap)
+            mapping.access = NT_MAY_RUN;
+        else if (region.State != MEM_COMMIT)
+            continue;
+        if (mapping.access & NT_MAY_RUN && region.Type != MEM_IMAGE)
+            code_heap = base;
+        if ((mapping.access & access) != access)
             continue;
         enter(current, process, &region);
         mapping.path = current->path;

@@ -5,6 +5,7 @@
 #include <wchar.h>
 
 #include "ntrace/base/units.h"
+#include "ntrace/os/process_usage.h"
 #include "win.h"
 
 #include <psapi.h>
@@ -216,18 +217,14 @@ static uint64_t start_time(uv_pid_t pid)
 /* A process keeps its parent's id after that has gone, and the id may be a newer one's by now. */
 uv_pid_t nt_process_parent(uv_pid_t pid)
 {
-    HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0);
-    PROCESSENTRY32W entry = {.dwSize = sizeof(entry)};
+    nt_process_meter *meter = nt_process_meter_open(pid, false);
+    nt_process_usage usage = {0};
     uv_pid_t parent;
-    BOOL more;
 
-    if (snapshot == INVALID_HANDLE_VALUE)
-        return 0;
-    more = Process32FirstW(snapshot, &entry);
-    while (more && entry.th32ProcessID != (DWORD)pid)
-        more = Process32NextW(snapshot, &entry);
-    CloseHandle(snapshot);
-    parent = more ? (uv_pid_t)entry.th32ParentProcessID : 0;
+    if (meter)
+        nt_process_meter_read(meter, &usage);
+    nt_process_meter_close(meter);
+    parent = usage.parent;
     return start_time(parent) <= start_time(pid) ? parent : 0;
 }
 

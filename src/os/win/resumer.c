@@ -1,6 +1,7 @@
 #include "ntrace/os/resumer.h"
 
 #include "ntrace/os/pipe.h"
+#include "ntrace/os/process.h"
 #include "stops.h"
 
 enum {
@@ -34,6 +35,7 @@ void nt_resumer(const char *list, nt_helper *helper, uv_file starter)
 
     nt_helper_release(helper);
     nt_helper_leave_folder();
+    uv_os_unsetenv(NT_PORTS_VARIABLE); /* or a recorder would wait for it, as part of its job */
     if (!stopped || !transfer(starter, true))
         return;
     transfer(starter, false);

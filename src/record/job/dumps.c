@@ -8,7 +8,6 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/pipe.h"
 #include "ntrace/os/self.h"
-#include "ntrace/os/thread_states.h"
 
 /* A crashed process cannot end until its report has. A stack overflow's takes minutes on .NET 8. */
 #define REPORT_TIMEOUT_SECONDS 20
@@ -162,38 +161,6 @@ static bool is_slow_reporter(const nt_dumps *dumps, const nt_job_process *proces
            process->end_time >= process->start_time + REPORT_TIMEOUT_SECONDS * 1000;
 }
 
-static bool has_stopped_thread(uv_pid_t pid)
-{
-    nt_live_thread *threads;
-    size_t count = nt_thread_states(pid, NULL, NULL, NULL, false, &threads);
-    bool found = false;
-
-    for (size_t i = 0; i < count; i++)
-        found |= threads[i].is_stopped;
-    free(threads);
-    return found;
-}
-
-/*
- * A dump into the trap fails once the report is there, but Wine's writer takes minutes to notice.
- * One that has stopped the process must live to let it go on.
- */
-static bool is_spent_reporter(const nt_dumps *dumps, const nt_job_process *process)
-{
-    char *path;
-    bool is_spent;
-
-    if (!dumps->trap || strcmp(process->name, "createdump") != 0 ||
-        !strstr(process->command, dumps->trap) || process->end_time < process->start_time + 1000)
-        return false;
-    path = nt_crash_report_path(dumps->crash_stem, (uv_pid_t)process->parent);
-    is_spent = (nt_file_exists(path) ||
-                process->end_time >= process->start_time + REPORT_TIMEOUT_SECONDS * 1000) &&
-               !has_stopped_thread((uv_pid_t)process->parent);
-    free(path);
-    return is_spent;
-}
-
 static char *command_of(uint32_t pid)
 {
     nt_strings arguments = {0};
@@ -231,8 +198,6 @@ void nt_dumps_limit_reporter(void *context, const nt_job_process *process)
 {
     const nt_dumps *dumps = context;
 
-    if (is_spent_reporter(dumps, process))
-        uv_kill((int)process->pid, SIGNAL_KILL);
     if (!dumps->crash_stem || !(is_slow_reporter(dumps, process) || is_stuck_copy(dumps, process)))
         return;
     nt_warning(dumps->outcome->messages,

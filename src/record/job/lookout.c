@@ -348,6 +348,31 @@ void nt_lookout_see_off(nt_lookout *self)
     }
 }
 
+static bool has_stopped_thread(uv_pid_t pid)
+{
+    nt_live_thread *threads;
+    size_t count = nt_thread_states(pid, NULL, NULL, NULL, false, &threads);
+    bool found = false;
+
+    for (size_t i = 0; i < count; i++)
+        found |= threads[i].is_stopped;
+    free(threads);
+    return found;
+}
+
+/*
+ * Its dump will fail, but Wine's writer takes minutes to notice. One that has stopped the process
+ * must live to let it go on, and if it did so just now, the process could never end by itself.
+ */
+static void dismiss(uv_pid_t reporter, uv_pid_t pid)
+{
+    if (nt_process_parent(reporter) != pid || has_stopped_thread(pid))
+        return;
+    uv_kill(reporter, SIGKILL);
+    if (has_stopped_thread(pid))
+        uv_kill(pid, SIGKILL);
+}
+
 /* Its reporter may have stopped its threads, and no later look could tell more. */
 void nt_lookout_see_crash(nt_lookout *self, uv_pid_t reporter, const char *stem)
 {
@@ -364,6 +389,7 @@ void nt_lookout_see_crash(nt_lookout *self, uv_pid_t reporter, const char *stem)
         if (site.thread)
             nt_crash_report_save(path, &self->last, site);
     }
+    dismiss(reporter, self->pid);
     free(path);
 }
 
