@@ -52,7 +52,7 @@ endforeach()
 
 # The end-to-end tests preload the libraries, and run ntrace under the program.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
-  foreach(name failing_write fragile_threads unlucky_ptrace)
+  foreach(name failing_write fragile_threads unlucky_ptrace whole_writes)
     add_library(${name} MODULE tools/${name}.c)
     set_target_properties(${name} PROPERTIES LINK_OPTIONS "")
     target_compile_options(${name} PRIVATE -fno-sanitize=all)

@@ -1,5 +1,6 @@
 """Sparse samples and thread times, with ntrace.exe and .NET for Windows."""
 
+import json
 import re
 
 import pytest
@@ -47,7 +48,13 @@ def test_further_events_are_recorded_and_reported(win):
 
 def sample(win, runtime, program):
     """Returns the program's own account, and [(frames from the root down, seconds)]."""
-    command = dos(RUNTIMES[runtime]), dos(WORKLOADS), program, 1
+    # Under Wine, .NET 10 crashes as it frees a dynamic method, which reflection would make.
+    settings = json.loads(WORKLOADS.with_suffix(".runtimeconfig.json").read_text())
+    switch = "Switch.System.Reflection.ForceInterpretedInvoke"
+    settings["runtimeOptions"]["configProperties"][switch] = True
+    (win / "settings.json").write_text(json.dumps(settings))
+    host = dos(RUNTIMES[runtime]), "exec", "--runtimeconfig", "settings.json"
+    command = *host, dos(WORKLOADS), program, 2
     front = win.start_front("--cpu-samples", "on", "--sample-interval", "200ms", "--", *command)
     front.finish()
     until(lambda: "ntrace.exe" not in str(win.processes()), "the recorder and its helpers to end")

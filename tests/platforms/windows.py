@@ -14,7 +14,7 @@ if NATIVE:
     WINCTL = NTRACE.parent / "tests/platforms/winctl.exe"
     RUNTIMES = {"8": DOTNET["8"].with_suffix(".exe"), "10": DOTNET["10"]}
 else:
-    WINE = ["wine"]
+    WINE = ["env", f"LD_PRELOAD={ROOT}/out/release/tests/libwhole_writes.so", "wine"]
     EXE = ROOT / "out/windows-x64/ntrace.exe"
     WINCTL = ROOT / "out/windows-x64/tests/platforms/winctl.exe"
     RUNTIMES = {

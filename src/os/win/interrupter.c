@@ -6,9 +6,11 @@
 #include "ntrace/base/map.h"
 #include "stops.h"
 
-#define LISTING_PERIOD (20 * NT_MILLISECOND) /* of the threads, while some CPU time is not theirs \
-                                              */
-#define WARM_FOR (100 * NT_MILLISECOND)      /* after it has run, a thread is read at each look */
+/* Between two readings of all the threads, if the process's clock has moved, and if it has not. */
+#define BUSY_PERIOD (20 * NT_MILLISECOND)
+#define IDLE_PERIOD (200 * NT_MILLISECOND)
+
+#define WARM_FOR (500 * NT_MILLISECOND) /* after it has run, a thread is read at each look */
 
 enum {
     HIGH_RESOLUTION = 2, /* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, from Windows 10 1803 on */
@@ -30,7 +32,7 @@ struct nt_interrupter {
     nt_pace pace;
     thread *threads;
     size_t count, capacity;
-    uint64_t listed_at;
+    uint64_t listed_at, clock; /* the process's, at that time */
 };
 
 /* What the first threads ran before they were met is not for samples to account for. */
@@ -58,8 +60,17 @@ static void list_threads(nt_interrupter *self, uint64_t now)
                       (thread){(uv_pid_t)ids[i], handle, before, before});
     }
     self->listed_at = now;
+    self->clock = nt_read_process_clock(self->pid);
     nt_map_free(&known);
     free(ids);
+}
+
+static bool is_time_to_list(const nt_interrupter *self, uint64_t now)
+{
+    uint64_t since = now - self->listed_at;
+
+    return since >= IDLE_PERIOD ||
+           (since >= BUSY_PERIOD && nt_read_process_clock(self->pid) != self->clock);
 }
 
 static nt_raw_sample *reserve(nt_interrupter *self, const thread *t, uint64_t weight)
@@ -144,18 +155,14 @@ static DWORD WINAPI run(void *context)
 {
     nt_interrupter *self = context;
     uint64_t looked_at = uv_hrtime(), spent = nt_own_thread_time(), pause = 0;
-    uint64_t explained = 0;
 
     SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_HIGHEST);
     while (rest(self, pause) && nt_process_memory_is_current(self->memory)) {
-        uint64_t now = uv_hrtime(), ran = 0, spent_before = spent, clock = 0;
-        bool reads_all = now - self->listed_at >= LISTING_PERIOD &&
-                         (clock = nt_read_process_clock(self->pid)) != explained;
+        uint64_t now = uv_hrtime(), ran = 0, spent_before = spent;
+        bool reads_all = is_time_to_list(self, now);
 
-        if (reads_all) {
+        if (reads_all)
             list_threads(self, now);
-            explained = clock;
-        }
         for (thread *t = self->threads; t < self->threads + self->count; t++)
             if (reads_all || t->warm_until > now)
                 ran += look_at(self, t, now);
