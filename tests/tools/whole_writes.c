@@ -18,7 +18,8 @@ ssize_t writev(int file, const struct iovec *parts, int count)
         ssize_t end = before + (ssize_t)parts[i].iov_len;
 
         while (done < end && !(fcntl(file, F_GETFL) & O_NONBLOCK)) {
-            ssize_t more = write(file, (char *)parts[i].iov_base + (done - before), (size_t)(end - done));
+            ssize_t more =
+                write(file, (char *)parts[i].iov_base + (done - before), (size_t)(end - done));
 
             if (more < 0 && errno != EINTR)
                 return done;

@@ -38,7 +38,8 @@ static nt_rule rule_at(uint32_t info, uint32_t offset)
 {
     nt_rule rule;
 
-    assert_true(nt_rule_from_codes(memory, (nt_function_part){100, 200, info}, 100 + offset, &rule));
+    assert_true(
+        nt_rule_from_codes(memory, (nt_function_part){100, 200, info}, 100 + offset, &rule));
     return rule;
 }
 

@@ -10,29 +10,9 @@
 #include <winternl.h>
 
 enum {
-    STANDARD_HANDLES = 32, /* in a process's parameters, since Windows NT */
-    MUTEX_OWNER = 1,       /* MutantOwnerInformation */
+    MUTEX_OWNER = 1, /* MutantOwnerInformation */
     LONGEST_PIPE_NAME = 512
 };
-
-int nt_standard_descriptor(uv_pid_t pid, int stream)
-{
-    HANDLE process = nt_open_to_read(pid);
-    PROCESS_BASIC_INFORMATION basics;
-    const char *parameters;
-    intptr_t handle = -1;
-
-    if (!process)
-        return -1;
-    if (NtQueryInformationProcess(process, ProcessBasicInformation, &basics, sizeof(basics),
-                                  NULL) >= 0 &&
-        ReadProcessMemory(process, &basics.PebBaseAddress->ProcessParameters, (void *)&parameters,
-                          sizeof(parameters), NULL))
-        ReadProcessMemory(process, parameters + STANDARD_HANDLES + (size_t)stream * sizeof(handle),
-                          &handle, sizeof(handle), NULL);
-    CloseHandle(process);
-    return handle > 0 && handle < INT32_MAX ? (int)handle : -1;
-}
 
 nt_descriptor nt_descriptor_of(uv_pid_t pid, int number, nt_buf *path)
 {

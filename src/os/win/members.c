@@ -12,11 +12,8 @@
 #include "win.h"
 
 #include <tlhelp32.h>
-#include <winternl.h>
 
 #include "../native_threads.h"
-
-#define THREAD_SUSPEND_COUNT ((THREADINFOCLASS)35) /* since Windows 8.1; no header has it */
 
 /* A leaver sends no notification, so looks go on for a while after one, at doubling intervals. */
 enum {
@@ -169,15 +166,12 @@ static bool is_suspended(DWORD pid)
     uint64_t *ids;
     size_t count = nt_list_threads((uv_pid_t)pid, &ids);
     HANDLE thread = count == 1 ? OpenThread(THREAD_QUERY_INFORMATION, FALSE, (DWORD)ids[0]) : NULL;
-    ULONG suspensions = 0;
+    bool is_so = thread && nt_is_suspended(thread);
 
-    if (thread) {
-        NtQueryInformationThread(thread, THREAD_SUSPEND_COUNT, &suspensions, sizeof(suspensions),
-                                 NULL);
+    if (thread)
         CloseHandle(thread);
-    }
     free(ids);
-    return suspensions > 0;
+    return is_so;
 }
 
 /* What leaves our job object leaves such a one too, and must not be taken back into it. */

@@ -5,7 +5,7 @@
 #include <wchar.h>
 
 #include "ntrace/base/units.h"
-#include "ntrace/os/process_usage.h"
+#include "ntrace/os/descriptors.h"
 #include "win.h"
 
 #include <psapi.h>
@@ -107,6 +107,22 @@ int nt_process_arguments(uv_pid_t pid, nt_strings *arguments)
     return result;
 }
 
+/* The three follow a console's handle and its flags, as they have since Windows NT. */
+int nt_standard_descriptor(uv_pid_t pid, int stream)
+{
+    int ignored;
+    HANDLE process = open_process(pid, PROCESS_VM_READ, &ignored);
+    intptr_t handle = 0;
+    parameters start;
+
+    if (!process)
+        return -1;
+    if (read_parameters(process, &start))
+        handle = (intptr_t)start.documented.Reserved2[2 + stream];
+    CloseHandle(process);
+    return handle > 0 && handle < INT32_MAX ? (int)handle : -1;
+}
+
 /* A page at a time, since the next one may not be there, up to the empty string at its end. */
 static void read_environment(HANDLE process, const char *there, nt_buf *block)
 {
@@ -186,6 +202,14 @@ uint64_t nt_steps(FILETIME time)
     return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
 }
 
+/* It is the last field, which SDKs call by different names. */
+uv_pid_t nt_parent_of(HANDLE process)
+{
+    PROCESS_BASIC_INFORMATION basics;
+
+    return describe(process, &basics) ? (uv_pid_t)((const ULONG_PTR *)(&basics + 1))[-1] : 0;
+}
+
 uint64_t nt_birth_of(HANDLE process)
 {
     FILETIME born = {0}, unused[3];
@@ -217,14 +241,12 @@ static uint64_t start_time(uv_pid_t pid)
 /* A process keeps its parent's id after that has gone, and the id may be a newer one's by now. */
 uv_pid_t nt_process_parent(uv_pid_t pid)
 {
-    nt_process_meter *meter = nt_process_meter_open(pid, false);
-    nt_process_usage usage = {0};
-    uv_pid_t parent;
+    int ignored;
+    HANDLE process = open_process(pid, 0, &ignored);
+    uv_pid_t parent = process ? nt_parent_of(process) : 0;
 
-    if (meter)
-        nt_process_meter_read(meter, &usage);
-    nt_process_meter_close(meter);
-    parent = usage.parent;
+    if (process)
+        CloseHandle(process);
     return start_time(parent) <= start_time(pid) ? parent : 0;
 }
 

@@ -4,7 +4,6 @@
 #include "win.h"
 
 #include <psapi.h>
-#include <winternl.h>
 
 #define STEPS_BEFORE_1970 UINT64_C(116444736000000000)
 #define STEPS_IN_A_MILLISECOND 10000
@@ -35,17 +34,13 @@ void nt_process_meter_close(nt_process_meter *meter)
 
 void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
 {
-    PROCESS_BASIC_INFORMATION basics;
     PROCESS_MEMORY_COUNTERS memory;
     DWORD code = 0;
 
     usage->has_ended = WaitForSingleObject(meter->process, 0) == WAIT_OBJECT_0;
     usage->has_status = usage->has_ended && GetExitCodeProcess(meter->process, &code);
     usage->code = code;
-    /* The parent's id is the last field, which SDKs call by different names. */
-    if (NtQueryInformationProcess(meter->process, ProcessBasicInformation, &basics, sizeof(basics),
-                                  NULL) >= 0)
-        usage->parent = (uv_pid_t)((const ULONG_PTR *)(&basics + 1))[-1];
+    usage->parent = nt_parent_of(meter->process);
     usage->start_time = (nt_birth_of(meter->process) - STEPS_BEFORE_1970) / STEPS_IN_A_MILLISECOND;
     usage->cpu = nt_cpu_time_of(meter->process);
     if (!usage->has_ended && GetProcessMemoryInfo(meter->process, &memory, sizeof(memory))) {

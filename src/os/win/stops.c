@@ -126,8 +126,7 @@ uint64_t nt_thread_clock(HANDLE thread)
         return (uint64_t)((double)cycles * cycle_length);
     }
     GetThreadTimes(thread, &unused[0], &unused[1], &kernel, &user);
-    return (((uint64_t)kernel.dwHighDateTime + user.dwHighDateTime) << 32) * 100 +
-           ((uint64_t)kernel.dwLowDateTime + user.dwLowDateTime) * 100;
+    return (nt_steps(kernel) + nt_steps(user)) * 100;
 }
 
 /* Waits. */

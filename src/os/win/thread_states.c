@@ -5,10 +5,7 @@
 #include "ntrace/base/units.h"
 #include "stops.h"
 
-#include <winternl.h>
-
 enum {
-    SUSPEND_COUNT_CLASS = 35, /* ThreadSuspendCount, from Windows 8.1 on */
     SP = 7
 };
 
@@ -77,15 +74,6 @@ static void copy_stack(const nt_thread_probe *probe, nt_live_thread *state)
                                                         nt_buf_reserve(&state->stack, size), size));
 }
 
-static bool is_suspended(HANDLE thread)
-{
-    ULONG count = 0;
-
-    NtQueryInformationThread(thread, (THREADINFOCLASS)SUSPEND_COUNT_CLASS, &count, sizeof(count),
-                             NULL);
-    return count > 0;
-}
-
 /* ReadFile() and WriteFile() keep their handle in a register, since they may have to wait on it. */
 static void find_standard_stream(const nt_thread_probe *probe, nt_live_thread *state)
 {
@@ -108,7 +96,7 @@ static bool read_sleeper(const nt_thread_probe *probe, HANDLE thread, nt_live_th
     state->machine = NT_MACHINE_X64_WINDOWS;
     state->inner_id = state->id;
     state->turns = schedule.turns;
-    state->is_stopped = is_suspended(thread);
+    state->is_stopped = nt_is_suspended(thread);
     state->is_running = schedule.is_known && !schedule.is_waiting;
     if (state->is_running || !probe->memory)
         return !state->is_running;

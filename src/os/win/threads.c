@@ -8,6 +8,8 @@
 NTSTATUS NTAPI NtGetNextThread(HANDLE process, HANDLE thread, ACCESS_MASK access, ULONG attributes,
                                ULONG flags, HANDLE *next);
 
+#define THREAD_SUSPEND_COUNT ((THREADINFOCLASS)35) /* since Windows 8.1; no header has it */
+
 typedef HRESULT WINAPI describe_fn(HANDLE thread, wchar_t **description);
 
 uint64_t nt_read_process_clock(uv_pid_t pid)
@@ -44,8 +46,8 @@ size_t nt_list_threads(uv_pid_t pid, uint64_t **ids)
 /* Windows Server 2016 has the function only in KernelBase, and earlier versions not at all. */
 static char *name_of(HANDLE thread)
 {
-    FARPROC found = GetProcAddress(GetModuleHandleW(L"KernelBase.dll"), "GetThreadDescription");
-    describe_fn *describe = (describe_fn *)(void (*)(void))found;
+    describe_fn *describe =
+        (describe_fn *)nt_system_function(L"KernelBase.dll", "GetThreadDescription");
     wchar_t *wide;
     char *name;
 
@@ -77,6 +79,14 @@ bool nt_read_thread(uv_pid_t pid, uint64_t id, const uint64_t *last_total,
         reading->name = name_of(thread);
     CloseHandle(thread);
     return is_news;
+}
+
+bool nt_is_suspended(HANDLE thread)
+{
+    ULONG count = 0;
+
+    NtQueryInformationThread(thread, THREAD_SUSPEND_COUNT, &count, sizeof(count), NULL);
+    return count > 0;
 }
 
 void nt_read_thread_io(uv_pid_t pid, uint64_t id, nt_io *io)

@@ -18,6 +18,7 @@ void nt_split_command_line(const wchar_t *line, nt_strings *words);
 
 /* process.c. A FILETIME counts in steps of 100 ns, from 1601. Each gives 0 if it cannot tell. */
 uint64_t nt_steps(FILETIME time);
+uv_pid_t nt_parent_of(HANDLE process);   /* whose id may be another's by now */
 uint64_t nt_birth_of(HANDLE process);    /* in steps */
 uint64_t nt_cpu_time_of(HANDLE process); /* in nanoseconds */
 
@@ -39,6 +40,9 @@ const char *nt_typed_line(void);      /* the command line of whoever started it,
 
 /* path.c: nt_native_path(), widened. The caller frees it. */
 wchar_t *nt_widen_path(const char *path);
+
+/* threads.c */
+bool nt_is_suspended(HANDLE thread);
 
 /* memory.c */
 HANDLE nt_open_to_read(uv_pid_t pid); /* a process; NULL on failure */
