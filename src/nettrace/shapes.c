@@ -158,8 +158,9 @@ void nt_add_sql_shape(nt_buf *out, const char *sql)
         if (wants_space)
             nt_buf_putc(out, ' ');
         wants_space = false;
-        if (end && kind == QUOTED && *end != '.' && !ends_with(out, start, ".") &&
-            (is_after_operator || is_in_list || !is_plain_name(at, end)))
+        if (end && kind == QUOTED &&
+            (!is_plain_name(at, end) ||
+             ((is_after_operator || is_in_list) && *end != '.' && !ends_with(out, start, "."))))
             kind = VALUE;
         if (!end ||
             out->length - start + (kind == VALUE ? 1 : (size_t)(end - at)) > NT_LONGEST_SQL) {

@@ -77,6 +77,8 @@ void nt_report_calls(nt_text_report *r)
     uint64_t counts[NT_CALL_KIND_COUNT] = {0};
     nt_buf all = {0};
 
+    if (!groups->count && nt_was_recording(r->analysis, "calls"))
+        nt_layout_heading(&r->layout, "Calls", "%s", "none recorded");
     if (!groups->count)
         return;
     for (size_t i = 0; i < groups->count; i++)

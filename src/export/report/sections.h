@@ -53,7 +53,7 @@ cJSON *nt_requests_json(const nt_analysis *analysis); /* null if there are none 
 void nt_report_starvation(nt_text_report *r);           /* adds nothing if there was none */
 cJSON *nt_starvation_json(const nt_analysis *analysis); /* and this is null */
 
-void nt_report_calls(nt_text_report *r); /* adds nothing if there are none */
+void nt_report_calls(nt_text_report *r); /* adds nothing unless they were recorded */
 cJSON *nt_calls_json(const nt_frames *frames, const nt_call_groups *groups);
 
 /* The caller frees each text. */

@@ -1,4 +1,3 @@
-using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Mvc;
 using Microsoft.EntityFrameworkCore;
 
@@ -26,7 +25,6 @@ public class Orders(Store store, HttpClient supplier) : ControllerBase
     }
 
     [HttpGet("/block")]
-    [MethodImpl(MethodImplOptions.NoInlining)]
     public string Block()
     {
         return supplier.GetStringAsync("/crowd").Result; // starves the pool

@@ -115,7 +115,6 @@ static void add(void *self, const nt_event *event, uint64_t time)
 {
     collector *calls = self;
 
-    /* Without `--with calls`, the SQL of such a provider is as the user asked for it. */
     if (nt_was_not_recording(calls->pass->analysis, "calls"))
         return;
     if (event->type->kind == NT_EVENT_OTHER)
@@ -455,9 +454,13 @@ static int by_time(const void *a, const void *b)
 
 static nt_call_groups name_all(collector *calls, const nt_call_tallies *tallies)
 {
-    nt_call_group *groups = nt_alloc(tallies->count + 1, sizeof(*groups));
+    nt_call_group *groups;
     size_t count = 0;
 
+    /* Another tool's trace may have Npgsql's events too, but with values in their SQL. */
+    if (!nt_was_recording(calls->pass->analysis, "calls"))
+        return (nt_call_groups){0};
+    groups = nt_alloc(tallies->count + 1, sizeof(*groups));
     for (size_t i = 0; i < tallies->count; i++)
         groups[i] = name_tally(calls, &tallies->items[i]);
     NT_SORT(groups, tallies->count, by_place);
