@@ -28,10 +28,10 @@ class Findings {
       return element("div", "", element("dt", "faint", name), ...values);
     });
     const allThreads = filter.thread < 0 ? "" : "of all threads";
-    const [requests, pauses] = this.byTime(seconds, allThreads);
+    const [pool, requests, pauses] = this.byTime(seconds, allThreads);
     const whole = this.ofWholeTrace(filter.range || allThreads ? "of the whole trace" : "");
     byId("tiles").replaceChildren(...tiles);
-    byId("findings").replaceChildren(requests, ...this.byLabel(filter), pauses, ...whole);
+    byId("findings").replaceChildren(pool, requests, ...this.byLabel(filter), pauses, ...whole);
     byId("at-end").textContent = filter.range ? "Of the trace, not of the range. " : "";
     drawThreads(this.data, this.explorer, filter.thread);
   }
