@@ -177,8 +177,8 @@ static nt_source_lines lines_of_call(nt_clr *clr, const nt_method *caller, const
 static bool name_calls(nt_clr *clr, const nt_inline_tree *tree, const nt_inline_entry *entry,
                        nt_inlined_run *run)
 {
-    uint32_t path[NT_DEEPEST_INLINING + 1], sure = sure_node(clr, tree, entry);
-    nt_origin origins[NT_DEEPEST_INLINING + 1], best = NT_ORIGIN_NONE;
+    uint32_t path[NT_DEEPEST_INLINING + 1] = {0}, sure = sure_node(clr, tree, entry);
+    nt_origin origins[NT_DEEPEST_INLINING + 1] = {0}, best = NT_ORIGIN_NONE;
 
     run->depth = 1;
     for (uint32_t at = sure; at; at = tree->nodes[at].parent - 1)
