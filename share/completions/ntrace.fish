@@ -45,7 +45,7 @@ complete -c ntrace -n '__ntrace_in collect' -l buffersize -r -f -d 'The runtime\
 complete -c ntrace -n '__ntrace_in collect' -l buffering-mode -r -a 'drop block' -f -d 'What a full buffer does; block needs .NET 11 (default drop)'
 complete -c ntrace -n '__ntrace_in collect' -l rundown -d 'Whether the trace ends with the names of all methods (default: by profile)'
 complete -c ntrace -n '__ntrace_in collect' -l no-recovery -d 'Do not record the names that a trace needs if its process is killed'
-complete -c ntrace -n '__ntrace_in collect' -l crash-reports -d 'Have a launched process that crashes report its faulting stack, in place of any dump that the job asks for; not on Windows'
+complete -c ntrace -n '__ntrace_in collect' -l crash-reports -d 'Have a launched process that crashes report its faulting stack, in place of any dump that the job asks for'
 complete -c ntrace -n '__ntrace_in collect' -l snapshot-on -r -f -d 'On a condition of --stop-on, save that moment and the 10s before it beside the trace, and record on; repeatable. The newest 50 are kept'
 complete -c ntrace -n '__ntrace_in collect' -l snapshot-cooldown -r -f -d 'The least time between two of those; a moment within it is saved at its end (default 30s)'
 complete -c ntrace -n '__ntrace_in collect' -l ignore-request -r -f -d 'A path, such as /health or \'POST /uploads/*\', that fires no `request` condition and is not among the slowest; repeatable. WebSockets and event streams need none'

@@ -38,7 +38,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--buffering-mode' = 'What a full buffer does; block needs .NET 11 (default drop)'
                 '--rundown' = 'Whether the trace ends with the names of all methods (default: by profile)'
                 '--no-recovery' = 'Do not record the names that a trace needs if its process is killed'
-                '--crash-reports' = 'Have a launched process that crashes report its faulting stack, in place of any dump that the job asks for; not on Windows'
+                '--crash-reports' = 'Have a launched process that crashes report its faulting stack, in place of any dump that the job asks for'
                 '--snapshot-on' = 'On a condition of --stop-on, save that moment and the 10s before it beside the trace, and record on; repeatable. The newest 50 are kept'
                 '--snapshot-cooldown' = 'The least time between two of those; a moment within it is saved at its end (default 30s)'
                 '--ignore-request' = 'A path, such as /health or ''POST /uploads/*'', that fires no `request` condition and is not among the slowest; repeatable. WebSockets and event streams need none'

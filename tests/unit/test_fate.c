@@ -27,6 +27,7 @@ static const struct {
     {NT_STOP_NAMED_EVENT, "..F", "..F"}, {NT_STOP_COMMAND, "..F", "..F"},
     {NT_STOP_MAX_SIZE, "..F", "D.F"},    {NT_STOP_HANG, "F.F", "F.F"},
     {NT_STOP_DISK, "..F", "D.F"},        {NT_STOP_EXIT, "..F", "D.F"},
+    {NT_STOP_READY, "F.F", "F.F"},
 };
 
 static nt_stop_reason expected_terminator(size_t row, unsigned pending, int on_stop)
@@ -76,6 +77,7 @@ static void exit_codes(void **state)
         {{143, NT_STOP_DURATION, 2, UNSET, true}, 124},
         {{143, NT_STOP_DURATION, 0, TERMINATE}, 0},
         {{0, NT_STOP_STOPPING_EVENT, 0}, 124},
+        {{143, NT_STOP_READY, 0}, 124},
         {{0, NT_STOP_PARENT_EXIT, 0}, 124},
         {{0, NT_STOP_HANG, 0, TERMINATE}, 124},
         {{143, NT_STOP_FILE, 2, TERMINATE}, 2},
