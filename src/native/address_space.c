@@ -128,7 +128,7 @@ struct nt_address_space {
     nt_map sites; /* to a function's index + 1 in the high half, and a rule's number + 1 */
     nt_pool rules;
     uint64_t sites_since;
-    uint64_t misses;
+    uint64_t misses, missed; /* their count, and the last one's address */
 };
 
 nt_address_space *nt_address_space_new(uv_pid_t pid, nt_list *libraries,
@@ -388,6 +388,7 @@ static bool site_at(nt_address_space *space, nt_machine machine, uint64_t addres
         const nt_mapping *mapping = nt_mappings_find(&space->mappings, address);
 
         space->misses += !mapping;
+        space->missed = mapping ? space->missed : address;
         if (!mapping || address >> WISHES_AT)
             return false;
         value = study(space, mapping, machine, address, is_return, wishes);
@@ -573,7 +574,8 @@ bool nt_is_in_c_library(const nt_native_function *function)
 }
 
 /* Threads begin in the C library. Frame pointers lead no further, and musl marks no root. */
-void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_stack *stack)
+static void unwind_in_known_code(nt_address_space *space, const nt_thread_context *state,
+                                 nt_code_stack *stack)
 {
     walker self = {space, state, nt_stack_pointer(state->machine),
                    nt_frame_pointer(state->machine)};
@@ -596,6 +598,28 @@ void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_
     }
     if ((self.ran_out && follow_chain(&self, at, stack)) || (at->is_return && !at->site.rule))
         stack->is_cut = !nt_is_in_c_library(stack->frames[stack->depth - 1].function);
+}
+
+/* It cannot be done in mid-walk, since a new mapping may void the rules that are in use. */
+static bool learn_missed(nt_address_space *space)
+{
+    uint64_t address = space->missed;
+
+    space->missed = 0;
+    if (!address || nt_mappings_find(&space->mappings, address))
+        return false;
+    nt_each_mapping_near(space->mappings.pid, address, take_mapping, space);
+    if (!nt_mappings_find(&space->mappings, address))
+        return false;
+    space->misses--;
+    return true;
+}
+
+void nt_unwind(nt_address_space *space, const nt_thread_context *state, nt_code_stack *stack)
+{
+    do
+        unwind_in_known_code(space, state, stack);
+    while (stack->is_cut && learn_missed(space));
 }
 
 /* The same walk with each frame's registers, for a thread whose frame pointer may not be known. */

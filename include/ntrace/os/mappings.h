@@ -1,4 +1,4 @@
-/* What another process has mapped, and from which files. Only Linux tells. Calls block. */
+/* What another process has mapped, and from which files. macOS does not tell. Calls block. */
 #ifndef NT_OS_MAPPINGS_H
 #define NT_OS_MAPPINGS_H
 
@@ -24,6 +24,9 @@ typedef void nt_mapping_visitor(void *context, const nt_mapping *mapping);
 
 /* Visits those that allow all of `access`, by rising address. With 0 that is every one. */
 void nt_each_mapping(uv_pid_t pid, unsigned access, nt_mapping_visitor *visit, void *context);
+
+/* Visits those of the code around an address. Only Windows can be asked for less than all. */
+void nt_each_mapping_near(uv_pid_t pid, uint64_t address, nt_mapping_visitor *visit, void *context);
 
 /* The length of a mapping's path, without what Linux adds once the file has been deleted. */
 size_t nt_mapped_path_length(const char *path);

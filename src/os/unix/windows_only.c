@@ -1,5 +1,6 @@
 /* What only Windows needs. */
 #include "ntrace/os/descriptors.h"
+#include "ntrace/os/mappings.h"
 #include "ntrace/os/resumer.h"
 
 int nt_standard_descriptor(uv_pid_t pid, int stream)
@@ -18,6 +19,11 @@ nt_waitable nt_waitable_of(uv_pid_t pid, int number)
 {
     (void)pid, (void)number;
     return (nt_waitable){0};
+}
+
+void nt_each_mapping_near(uv_pid_t pid, uint64_t address, nt_mapping_visitor *visit, void *context)
+{
+    (void)pid, (void)address, (void)visit, (void)context;
 }
 
 void nt_resumer(const char *list, nt_helper *helper, uv_file starter)

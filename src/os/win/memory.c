@@ -125,35 +125,50 @@ static void enter(allocation *self, HANDLE process, const MEMORY_BASIC_INFORMATI
         self->number = self->number * 31 + (uint8_t)*c;
 }
 
-void nt_each_mapping(uv_pid_t pid, unsigned access, nt_mapping_visitor *visit, void *context)
+/* Those of the allocation that begins at `only`, or with 0 all. */
+static void visit_regions(HANDLE process, uint64_t only, unsigned access, nt_mapping_visitor *visit,
+                          void *context)
 {
-    HANDLE process = nt_open_to_read(pid);
     allocation *current = nt_alloc(1, sizeof(*current));
     MEMORY_BASIC_INFORMATION region;
-    uint64_t code_heap = 0;
 
-    for (uint64_t at = 0;
-         process && VirtualQueryEx(process, nt_far_pointer(at), &region, sizeof(region));
+    for (uint64_t at = only; VirtualQueryEx(process, nt_far_pointer(at), &region, sizeof(region));
          at += region.RegionSize) {
         uint64_t base = (uintptr_t)region.AllocationBase;
         nt_mapping mapping = {at, at + region.RegionSize, at - base, .access = access_of(&region)};
 
-        /* A heap of code grows into the rest of its allocation, which saves another survey. */
-        if (region.State == MEM_RESERVE && base == code_heap)
-            mapping.access = NT_MAY_RUN;
-        else if (region.State != MEM_COMMIT)
-            continue;
-        if (mapping.access & NT_MAY_RUN && region.Type != MEM_IMAGE)
-            code_heap = base;
-        if ((mapping.access & access) != access)
+        if (only && base != only)
+            break;
+        if (region.State != MEM_COMMIT || (mapping.access & access) != access)
             continue;
         enter(current, process, &region);
         mapping.path = current->path;
         mapping.inode = current->number;
         visit(context, &mapping);
     }
-    if (process)
-        CloseHandle(process);
     free(current->path);
     free(current);
+}
+
+void nt_each_mapping(uv_pid_t pid, unsigned access, nt_mapping_visitor *visit, void *context)
+{
+    HANDLE process = nt_open_to_read(pid);
+
+    if (!process)
+        return;
+    visit_regions(process, 0, access, visit, context);
+    CloseHandle(process);
+}
+
+void nt_each_mapping_near(uv_pid_t pid, uint64_t address, nt_mapping_visitor *visit, void *context)
+{
+    HANDLE process = nt_open_to_read(pid);
+    MEMORY_BASIC_INFORMATION region;
+
+    if (!process)
+        return;
+    if (VirtualQueryEx(process, nt_far_pointer(address), &region, sizeof(region)) &&
+        region.State == MEM_COMMIT && access_of(&region) & NT_MAY_RUN)
+        visit_regions(process, (uintptr_t)region.AllocationBase, NT_MAY_RUN, visit, context);
+    CloseHandle(process);
 }
