@@ -36,7 +36,8 @@ static const char *const exit_codes[][2] = {
           "`--fail-above`"},
     {"3", "Bad arguments, or an input that is not a trace"},
     {"124",
-     "`--duration`, a stopping event, `hang` or `parent-exit` cut the launched command short"},
+     "`--duration`, a stopping event, `hang`, `ready` or `parent-exit` cut the launched command "
+     "short"},
     {"126, 127", "The command could not be run, or was not found"},
 };
 
