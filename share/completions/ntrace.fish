@@ -35,7 +35,7 @@ complete -c ntrace -n '__ntrace_in collect' -l on-demand -d 'Record nothing whil
 complete -c ntrace -n '__ntrace_in collect' -l with -r -a '(command ntrace candidates additions 2>/dev/null)' -f -d 'Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, requests, calls'
 complete -c ntrace -n '__ntrace_in collect' -l calls-from -r -f -d 'As --with calls, and count the activities of this ActivitySource as calls too; repeatable'
 complete -c ntrace -n '__ntrace_in collect' -l sample-interval -r -f -d 'How often every managed thread\'s stack is taken. Above 1ms it is read from outside where that is possible; 100ms or more is cheap anywhere (default 1ms)'
-complete -c ntrace -n '__ntrace_in collect' -l cpu-samples -r -a 'auto on off' -f -d 'CPU samples on Linux, by the kernel or else by interrupting threads; auto takes them where it can if thread samples are on (default auto)'
+complete -c ntrace -n '__ntrace_in collect' -l cpu-samples -r -a 'auto on off' -f -d 'CPU samples, by the Linux kernel or else by interrupting threads; auto takes them where it can if thread samples are on (default auto)'
 complete -c ntrace -n '__ntrace_in collect' -l cpu-interval -r -f -d 'The CPU time from one of those samples to the next (default 2ms)'
 complete -c ntrace -n '__ntrace_in collect' -l profile -r -a '(command ntrace candidates profiles 2>/dev/null)' -f -d 'Sets of providers; see list-profiles (default dotnet-common,dotnet-sampled-thread-time)'
 complete -c ntrace -n '__ntrace_in collect' -l providers -r -f -d 'Name[:keywords[:level[:key=value;...]]], separated by commas'

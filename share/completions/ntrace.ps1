@@ -28,7 +28,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--with' = 'Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, requests, calls'
                 '--calls-from' = 'As --with calls, and count the activities of this ActivitySource as calls too; repeatable'
                 '--sample-interval' = 'How often every managed thread''s stack is taken. Above 1ms it is read from outside where that is possible; 100ms or more is cheap anywhere (default 1ms)'
-                '--cpu-samples' = 'CPU samples on Linux, by the kernel or else by interrupting threads; auto takes them where it can if thread samples are on (default auto)'
+                '--cpu-samples' = 'CPU samples, by the Linux kernel or else by interrupting threads; auto takes them where it can if thread samples are on (default auto)'
                 '--cpu-interval' = 'The CPU time from one of those samples to the next (default 2ms)'
                 '--profile' = 'Sets of providers; see list-profiles (default dotnet-common,dotnet-sampled-thread-time)'
                 '--providers' = 'Name[:keywords[:level[:key=value;...]]], separated by commas'

@@ -81,7 +81,7 @@ const nt_option nt_collect_options[] = {
      "How often every managed thread's stack is taken. Above 1ms it is read from outside where "
      "that is possible; 100ms or more is cheap anywhere (default 1ms)"},
     {NT_OPT_CHOICE, "--cpu-samples", NULL, "auto|on|off", AT(config.cpu_samples),
-     "CPU samples on Linux, by the kernel or else by interrupting threads; auto takes them where "
+     "CPU samples, by the Linux kernel or else by interrupting threads; auto takes them where "
      "it can if thread samples are on (default auto)"},
     {NT_OPT_TEXT, "--cpu-interval", NULL, "TIME", AT(cpu_interval),
      "The CPU time from one of those samples to the next (default 2ms)"},
