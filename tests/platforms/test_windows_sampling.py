@@ -61,7 +61,9 @@ def sample(win, runtime, program):
     assert_complete(win / "t.nettrace")
     assert win.ntrace("report", "--json", "t.nettrace").json["cpu"]["source"] == "interrupts"
     flags = "--metric", "cpu", "--format", "folded", "-o", "-"
-    rows = (row.rsplit(" ", 1) for row in win.ntrace("convert", "t.nettrace", *flags).out.splitlines())
+    rows = (
+        row.rsplit(" ", 1) for row in win.ntrace("convert", "t.nettrace", *flags).out.splitlines()
+    )
     return truth(front), [(stack, int(nanoseconds) / 1e9) for stack, nanoseconds in rows]
 
 

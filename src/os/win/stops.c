@@ -131,7 +131,7 @@ uint64_t nt_thread_clock(HANDLE thread)
 
 /* Waits. */
 
-/* ntdll.dll lies at one address in all processes. */
+/* The system's libraries lie at one address in all processes. */
 static struct {
     const char *name;
     nt_wait_kind kind;
@@ -146,6 +146,9 @@ static struct {
     {"NtWaitForWorkViaWorkerFactory", NT_WAIT_FUTEX},
     {"NtRemoveIoCompletion", NT_WAIT_FUTEX, true},
     {"NtRemoveIoCompletionEx", NT_WAIT_FUTEX, true},
+    {"NtUserMsgWaitForMultipleObjectsEx", NT_WAIT_FUTEX},
+    {"NtUserGetMessage", NT_WAIT_FUTEX},
+    {"NtUserWaitMessage", NT_WAIT_FUTEX},
     {"NtDelayExecution", NT_WAIT_SLEEP},
     {"NtReadFile", NT_WAIT_TRANSFER},
     {"NtWriteFile", NT_WAIT_TRANSFER},
@@ -156,8 +159,12 @@ static struct {
 
 static void find_calls(void)
 {
-    for (size_t i = 0; i < NT_COUNT(calls); i++)
-        calls[i].address = (uintptr_t)nt_system_function(L"ntdll.dll", calls[i].name);
+    for (size_t i = 0; i < NT_COUNT(calls); i++) {
+        const wchar_t *library =
+            nt_skip_prefix(calls[i].name, "NtUser") ? L"win32u.dll" : L"ntdll.dll";
+
+        calls[i].address = (uintptr_t)nt_system_function(library, calls[i].name);
+    }
 }
 
 /* A caller that may have to wait again keeps its time limit in a register. */
