@@ -27,12 +27,17 @@ static const char *find_filter(const char *arguments, int *length)
     return key ? value + is_quoted : NULL;
 }
 
+static bool has_filter(const nt_provider *provider)
+{
+    return provider->arguments && strstr(provider->arguments, NT_DIAGNOSTIC_KEY);
+}
+
 static void add_filter_line(nt_providers *list, nt_provider *present, const char *line)
 {
     int length;
     const char *lines = find_filter(present->arguments, &length), *quote;
 
-    if (!lines || strstr(lines, line))
+    if (strstr(lines, line))
         return;
     quote = lines[-1] == '"' ? "" : "\"";
     present->arguments =
@@ -46,7 +51,7 @@ static void join_filters(nt_providers *list, nt_provider *present, const nt_prov
 {
     int length;
     const char *added = find_filter(provider->arguments, &length);
-    char *text = nt_strndup(added ? added : "", (size_t)length);
+    char *text = nt_strndup(added, (size_t)length);
     nt_strings lines = {0};
 
     nt_strings_split(&lines, text, '\n');
@@ -69,7 +74,10 @@ void nt_providers_require(nt_providers *list, const nt_provider *provider)
         present->level = provider->level ? NT_MAX(present->level, provider->level) : 0;
     if (!present->arguments)
         present->arguments = provider->arguments;
-    else
+    else if (has_filter(provider) && !has_filter(present))
+        present->arguments =
+            nt_strings_format(&list->texts, "%s;%s", present->arguments, provider->arguments);
+    else if (has_filter(provider))
         join_filters(list, present, provider);
 }
 

@@ -59,7 +59,7 @@ bool nt_is_note(const nt_event *event)
 {
     pairs all = pairs_of(event);
 
-    return event->type->kind == NT_EVENT_COMMAND || next_pair(&all);
+    return next_pair(&all);
 }
 
 nt_request_note nt_read_request_note(const nt_event *event, nt_buf *route)
@@ -226,11 +226,50 @@ static bool scrub_pairs(const nt_event *event, nt_buf *payload)
 
 void nt_scrub_note(const nt_event *event, nt_buf *payload)
 {
-    nt_cursor command = nt_payload_of(event);
-
-    nt_buf_resize(payload, 0);
-    if (event->type->kind == NT_EVENT_COMMAND && event->payload_size)
-        add_shape(payload, nt_take_utf16(&command), nt_add_sql_shape);
-    else if (event->type->kind == NT_EVENT_DIAGNOSTIC && !scrub_pairs(event, payload))
+    if (!scrub_pairs(event, payload))
         nt_buf_resize(payload, 0);
+}
+
+static bool is_from_database(nt_utf16 type)
+{
+    static const char *const endings[] = {"PostgresException", "SqlException", "OracleException",
+                                          "OdbcException",     "DB2Exception", "FbException"};
+    nt_buf name = {0};
+    bool is_found = false;
+
+    nt_utf16_text(type, &name);
+    for (size_t i = 0; i < NT_COUNT(endings); i++)
+        is_found |= nt_has_suffix(nt_buf_text(&name), endings[i]);
+    nt_buf_free(&name);
+    return is_found;
+}
+
+bool nt_scrub_values(const nt_event *event, nt_buf *payload)
+{
+    nt_event_kind kind = event->type->kind;
+    nt_cursor rest = nt_payload_of(event);
+    nt_utf16 first, second;
+    size_t tail;
+
+    if (!event->payload_size ||
+        (kind != NT_EVENT_COMMAND && kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_EXCEPTION))
+        return false;
+    nt_buf_resize(payload, 0);
+    first = nt_take_utf16(&rest);
+    if (kind == NT_EVENT_COMMAND) {
+        add_shape(payload, first, nt_add_sql_shape);
+        return true;
+    }
+    second = nt_take_utf16(&rest);
+    nt_buf_add(payload, first.units, 2 * first.count);
+    nt_buf_u16(payload, 0);
+    if (kind == NT_EVENT_REQUEST_START) {
+        add_shape(payload, second, nt_add_bare_path);
+        return true;
+    }
+    add_shape(payload, second, is_from_database(first) ? nt_add_error_code : nt_add_message_shape);
+    /* The address, HRESULT, flags and runtime. Before them may be more of a message with a NUL. */
+    tail = NT_MIN(nt_cursor_left(&rest), event->type->pointer_size + 8U);
+    nt_buf_add(payload, event->payload + event->payload_size - tail, tail);
+    return true;
 }

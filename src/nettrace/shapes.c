@@ -4,6 +4,11 @@
 
 #include "ntrace/base/text.h"
 
+enum {
+    SHORTEST_TOKEN = 20, /* a random one may have few digits */
+    LONGEST_CODE = 9     /* ORA-00001 */
+};
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';
@@ -102,8 +107,6 @@ static const char *skip_token(const char *at, token_kind *kind)
         return at + strcspn(at, "\n");
     if (at[0] == '/' && at[1] == '*')
         return skip_block_comment(at);
-    if (at[0] == '#' && at[1] == ' ') /* a comment in MySQL */
-        return NULL;
     *kind = *at == '"' ? QUOTED : VALUE;
     if (*at == '\'' || *at == '"')
         return skip_quoted(at);
@@ -143,14 +146,49 @@ static bool is_plain_name(const char *start, const char *end)
     return skip_word(start + 1) == end - 1;
 }
 
+static bool announces_table(const char *start, const char *end)
+{
+    static const char *const words[] = {"FROM", "JOIN", "INTO", "UPDATE", "TABLE"};
+
+    for (size_t i = 0; i < NT_COUNT(words); i++)
+        if (is_word(start, end, words[i]))
+            return true;
+    return false;
+}
+
+/* Whether it has double quotes where no dialect allows a string. TRIM(... FROM "x") does. */
+static bool quotes_names(const char *sql)
+{
+    bool wants_name = false;
+    int depth = 0;
+    token_kind kind;
+
+    for (const char *at = sql, *end; *at && (end = skip_token(at, &kind)) != NULL; at = end) {
+        if (*at == '#' || (kind == QUOTED && (wants_name || *end == '.')))
+            return *at != '#';
+        depth += (*at == '(') - (*at == ')');
+        if (kind != SPACE)
+            wants_name = (kind == SIGN && *at == '.') || (!depth && announces_table(at, end));
+    }
+    return false;
+}
+
+/* In MySQL, # begins a comment. Elsewhere it begins a temporary table, or an operator such as #>.
+ */
+static bool may_be_comment(const char *at, bool is_table_due)
+{
+    return *at == '#' && at[1] != '>' && !(is_table_due && (at[1] == '#' || is_in_word(at[1])));
+}
+
 void nt_add_sql_shape(nt_buf *out, const char *sql)
 {
     size_t start = out->length;
-    bool wants_space = false, is_after_operator = false, is_in_list = false;
+    bool has_quoted_names = strchr(sql, '"') && quotes_names(sql);
+    bool wants_space = false, is_after_operator = false, is_in_list = false, is_table_due = false;
     token_kind kind;
 
     for (const char *at = sql, *end; *at; at = end) {
-        end = skip_token(at, &kind);
+        end = may_be_comment(at, is_table_due) ? NULL : skip_token(at, &kind);
         if (end && kind == SPACE) {
             wants_space = out->length > start;
             continue;
@@ -158,8 +196,9 @@ void nt_add_sql_shape(nt_buf *out, const char *sql)
         if (wants_space)
             nt_buf_putc(out, ' ');
         wants_space = false;
+        /* SQLite takes a quoted word for a string if no column has that name. */
         if (end && kind == QUOTED &&
-            (!is_plain_name(at, end) ||
+            (!has_quoted_names || !is_plain_name(at, end) ||
              ((is_after_operator || is_in_list) && *end != '.' && !ends_with(out, start, "."))))
             kind = VALUE;
         if (!end ||
@@ -173,6 +212,7 @@ void nt_add_sql_shape(nt_buf *out, const char *sql)
         if (kind == NAME)
             is_in_list = is_word(at, end, "VALUES") || is_word(at, end, "IN");
         is_after_operator = strchr("=<>", *at) || is_word(at, end, "LIKE");
+        is_table_due = announces_table(at, end) || (is_table_due && *at == '#');
     }
 }
 
@@ -180,25 +220,49 @@ bool nt_looks_like_id(const char *part, size_t length)
 {
     size_t digits = 0;
 
-    for (size_t i = 0; i < length; i++)
+    for (size_t i = 0; i < length; i++) {
+        if (strchr("@='%", part[i]))
+            return true;
         digits += is_digit(part[i]);
-    return digits && (digits == length || digits > 3);
+    }
+    return digits && (digits == length || digits > 3 || length >= SHORTEST_TOKEN);
 }
 
-void nt_add_path_shape(nt_buf *out, const char *path)
+/* Up to any parameters, as in cart;session=7, or the query of a URL that is escaped within it. */
+static size_t length_of_part(const char *part)
+{
+    size_t length = 0;
+
+    while (!strchr("/;?", part[length]) && !nt_skip_prefix(part + length, "%3F"))
+        length++;
+    return length;
+}
+
+static void add_path(nt_buf *out, const char *path, bool hides_ids)
 {
     for (;; path++) {
-        size_t length = strcspn(path, "/;?");
+        size_t length = length_of_part(path);
 
-        if (nt_looks_like_id(path, length))
+        if (hides_ids && nt_looks_like_id(path, length))
             nt_buf_puts(out, "{id}");
         else
             nt_buf_add(out, path, length);
-        path += strcspn(path, "/?"); /* over any parameters, as in /cart;session=7 */
+        path += length;
+        path += *path == ';' ? strcspn(path, "/?") : 0;
         if (*path != '/')
             return;
         nt_buf_putc(out, '/');
     }
+}
+
+void nt_add_path_shape(nt_buf *out, const char *path)
+{
+    add_path(out, path, true);
+}
+
+void nt_add_bare_path(nt_buf *out, const char *path)
+{
+    add_path(out, path, false);
 }
 
 /* The last place where the value has the ends of a whole part, or else those of a word. */
@@ -224,12 +288,22 @@ static bool names_handler(const char *key)
            !strcmp(key, "handler");
 }
 
+/* Of "[a, 1],[b, x[2].txt]". */
+static char *last_pair(char *pairs)
+{
+    char *last = *pairs == '[' ? pairs : NULL;
+
+    for (char *at = pairs; (at = strstr(at, "],[")) != NULL; at = last)
+        last = at + 2;
+    return last;
+}
+
 void nt_add_route_shape(nt_buf *out, const char *path, const char *values)
 {
     char *route = nt_strdup(path), *pairs = nt_strdup(values);
 
     /* From the last one back, since equal values are in the order of the path. */
-    for (char *key; *route && (key = strrchr(pairs, '[')) != NULL; *key = '\0') {
+    for (char *key; *route && (key = last_pair(pairs)) != NULL; *key = '\0') {
         char *value = strstr(key, ", "), *end = strrchr(key, ']'), *before = route;
         const char *at;
 
@@ -243,7 +317,38 @@ void nt_add_route_shape(nt_buf *out, const char *path, const char *values)
             free(before);
         }
     }
-    nt_buf_puts(out, route);
+    nt_add_bare_path(out, route);
     free(route);
     free(pairs);
+}
+
+static bool may_begin_value(const char *message, const char *at)
+{
+    static const char *const quotes[] = {"\"", "`", "(", "«", "»", "„", "“", "”", "‘", "「"};
+
+    for (size_t i = 0; i < NT_COUNT(quotes); i++)
+        if (nt_skip_prefix(at, quotes[i]))
+            return true;
+    if (*at == '\'') /* but not in "can't" */
+        return at == message || at[-1] != 'n' || !is_word(at + 1, skip_word(at + 1), "t");
+    return *at == '?' && is_in_word(at[1]);
+}
+
+void nt_add_message_shape(nt_buf *out, const char *message)
+{
+    const char *end = message;
+
+    while (*end && !may_begin_value(message, end))
+        end++;
+    nt_buf_add(out, message, (size_t)(end - message));
+    nt_buf_puts(out, *end ? "..." : "");
+}
+
+void nt_add_error_code(nt_buf *out, const char *message)
+{
+    size_t length = strcspn(message, ": ");
+
+    if (message[length] == ':' && length <= LONGEST_CODE && strcspn(message, "0123456789") < length)
+        nt_buf_printf(out, "%.*s: ", (int)length, message);
+    nt_buf_puts(out, "...");
 }

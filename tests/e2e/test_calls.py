@@ -52,8 +52,9 @@ def test_one_report_has_the_line_of_each_trouble(box, database, runtime):
     get(port, "/customers/bob/total")  # it waits for a connection, and then has no line
     assert get(port, "/customers/ann/total") == str(ORDERS)
     get(port, "/price")
-    for path in "/products/tea", "/products/coffee", "/mistake", "/orders/7/quote?ms=1":
+    for path in "/products/tea", "/products/coffee;session=hunter2", "/mistake", "/handled":
         get(port, path)
+    get(port, "/orders/7/quote?ms=1")
     get(port, "/orders/8/quote?ms=1000")
     crowd = starve(port)
     assert get(port, "/cached") == "heard"
@@ -83,6 +84,8 @@ def test_one_report_has_the_line_of_each_trouble(box, database, runtime):
     assert (place(product), product["untimed"]) == (line_of("without EF Core"), 0)
     [mistake] = calls_under(report, "GET /mistake")
     assert (place(mistake), mistake["count"], mistake["failed"]) == (line_of("fails"), 1, 1)
+    [handled] = (call for call in calls_under(report, "GET /handled") if "/tax" in call["shape"])
+    assert place(handled) == line_of("through a handler")
     assert [call["count"] for call in calls_under(report, "GET /block")] == [CROWD]
     assert place(report["starvation"]) == line_of("starves the pool")
     [block] = (route for route in report["requests"]["routes"] if route["route"] == "GET /block")
@@ -107,6 +110,7 @@ def test_one_report_has_the_line_of_each_trouble(box, database, runtime):
     startup = text.partition("until the server was ready")[2].partition("By kind")[0]
     assert f"at {line_of('the slow start')} in Microsoft.EntityFrameworkCore" in startup
     box.ntrace("report", "t.nettrace", "--html", "page.html")
+    assert has_text(box / "t.nettrace", "Npgsql.PostgresException\x0022P02: ...\0")
     assert "SELECT ? || ? WHERE ? IN (?)" in (box / "page.html").read_text()
     assert_no_secret(box.home)
 

@@ -47,7 +47,8 @@ static void scrub(nt_event_kind kind, const uint8_t *data, size_t size)
 
     nt_read_call_note(&event, &shape);
     nt_read_request_note(&event, &shape);
-    nt_scrub_note(&event, &payload);
+    if (!nt_scrub_values(&event, &payload))
+        nt_scrub_note(&event, &payload);
     nt_buf_free(&payload);
     nt_buf_free(&shape);
 }
@@ -67,6 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     hide(text);
     scrub(NT_EVENT_DIAGNOSTIC, data, size);
     scrub(NT_EVENT_COMMAND, data, size);
+    scrub(NT_EVENT_EXCEPTION, data, size);
+    scrub(NT_EVENT_REQUEST_START, data, size);
     nt_buf_free(&out);
     free(text);
     return 0;

@@ -238,6 +238,20 @@ static void the_notes_join_a_filter_of_the_users(void **state)
     nt_providers_free(&config.providers);
 }
 
+/* Otherwise nothing would scrub the SQL that Npgsql sends. */
+static void the_notes_join_other_arguments_of_the_users(void **state)
+{
+    nt_providers providers = {0};
+    nt_error error;
+
+    (void)state;
+    assert_false(nt_providers_parse(&providers, NT_DIAGNOSTIC_PROVIDER ":2:4:a=b", &error));
+    assert_false(nt_providers_add_named(&providers, "calls", &error));
+    assert_string_equal(providers.items->arguments,
+                        "a=b;" NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES "\r\n" NT_CALL_NOTES));
+    nt_providers_free(&providers);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +263,7 @@ int main(void)
         cmocka_unit_test(streams_leave_room_for_requests),
         cmocka_unit_test(patterns_are_taken_as_people_type_them),
         cmocka_unit_test(the_notes_join_a_filter_of_the_users),
+        cmocka_unit_test(the_notes_join_other_arguments_of_the_users),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -28,7 +28,11 @@ static void values_leave_a_statement(void **state)
         {"$$it's$$ || $x$ $$ $x$ || v$session", "? || ? || v$session"},
         {"a -- it's\n/* 'b */ c/**/d", "a c d"},
         {"a IN (1, 2,3) AND b IN (@p0, @p1)", "a IN (?) AND b IN (?)"},
-        {"INSERT INTO t (\"A\") VALUES (1, \"x\"), (2, \"y\")", "INSERT INTO t (\"A\") VALUES (?)"},
+        {"INTO \"T\" (\"A\") VALUES (1, \"x\"), (2, \"y\")", "INTO \"T\" (\"A\") VALUES (?)"},
+        {"SELECT CONCAT(\"x\"), \"y\" FROM t", "SELECT CONCAT(?), ? FROM t"},
+        {"TRIM(\"x\" FROM \"y\") BETWEEN \"a\" AND \"b\"", "TRIM(? FROM ?) BETWEEN ? AND ?"},
+        {"SELECT \"A\" FROM \"T\" WHERE \"B\" = \"x\"", "SELECT \"A\" FROM \"T\" WHERE \"B\" = ?"},
+        {"FROM #a JOIN ##b ON c #>> '{d}'", "FROM #a JOIN ##b ON c #>> ?"},
         {"SET \"A\" = \"x\", \"B\" = \"T\".\"C\", \"a b\"",
          "SET \"A\" = ?, \"B\" = \"T\".\"C\", ?"},
         {"[Order Lines].[Id] = ARRAY['x']", "[Order Lines].[Id] = ARRAY[?]"},
@@ -41,10 +45,15 @@ static void values_leave_a_statement(void **state)
 static void a_statement_ends_where_dialects_disagree(void **state)
 {
     static const example examples[] = {
-        {"a = 'x\\' secret '", "a = ..."}, {"a = q'[it's secret]'", "a = ..."},
-        {"a /* /* */ secret */", "a ..."}, {"a # it is secret", "a ..."},
-        {"[it's] = 'secret'", "[..."},     {"a = 'secret", "a = ..."},
-        {"a = $x$secret$y$", "a = ..."},   {"USER a IDENTIFIED BY secret", "USER a ..."},
+        {"a = 'x\\' secret '", "a = ..."},
+        {"a = q'[it's secret]'", "a = ..."},
+        {"a /* /* */ secret */", "a ..."},
+        {"a # it is secret", "a ..."},
+        {"a #secret", "a ..."},
+        {"[it's] = 'secret'", "[..."},
+        {"a = 'secret", "a = ..."},
+        {"a = $x$secret$y$", "a = ..."},
+        {"USER a IDENTIFIED BY secret", "USER a ..."},
     };
 
     (void)state;
@@ -56,6 +65,8 @@ static void ids_and_parameters_leave_a_path(void **state)
     static const example examples[] = {
         {"/v2/stock/17/", "/v2/stock/{id}/"},
         {"/a;session=secret/0f8fad5b-d9cb?key=a/b", "/a/{id}"},
+        {"/mail/ann@example.com/Users('ann')/key=x", "/mail/{id}/{id}/{id}"},
+        {"/hooks/xyzABCdefGHI7jklMNOpqr/go%3fkey/secret", "/hooks/{id}/go"},
     };
 
     (void)state;
@@ -70,6 +81,8 @@ static void a_route_has_the_names_of_its_values(void **state)
         {"/Home/Index/7", "[controller, Home],[action, Index],[id, 7]", "/Home/Index/{id}"},
         {"/files/a/b.txt", "[path, a/b],[ext, txt]", "/files/{path}.{ext}"},
         {"/v1/list", "[number, 1],[token, secret],[empty, ]", "/v1/list"},
+        {"/a/x/b;session=secret", "[name, x]", "/a/{name}/b"},
+        {"/a/b/c[1].txt", "[x, a],[rest, b/c[1].txt]", "/{x}/{rest}"},
         {"/Privacy", "[page, /Privacy]", "/Privacy"},
     };
 
@@ -83,6 +96,25 @@ static void a_route_has_the_names_of_its_values(void **state)
     }
 }
 
+static void a_message_ends_before_any_value(void **state)
+{
+    static const example messages[] = {
+        {"Duplicate entry 'secret' for key", "Duplicate entry ..."},
+        {"One or more errors occurred. (no user secret)", "One or more errors occurred. ..."},
+        {"Typ integer: »secret«", "Typ integer: ..."},
+        {"GET http://a/b?key=secret failed", "GET http://a/b..."},
+        {"It can't be. Is it open?", "It can't be. Is it open?"},
+    };
+    static const example errors[] = {
+        {"P0001: no user secret", "P0001: ..."},
+        {"secret: no such user", "..."},
+    };
+
+    (void)state;
+    check(nt_add_message_shape, messages, NT_COUNT(messages));
+    check(nt_add_error_code, errors, NT_COUNT(errors));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -90,6 +122,7 @@ int main(void)
         cmocka_unit_test(a_statement_ends_where_dialects_disagree),
         cmocka_unit_test(ids_and_parameters_leave_a_path),
         cmocka_unit_test(a_route_has_the_names_of_its_values),
+        cmocka_unit_test(a_message_ends_before_any_value),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -57,7 +57,13 @@
     "[AS]%s/-Record:-nt.Call=SpanId;nt.Source=Source.Name;nt.Name=OperationName"
 /* clang-format on */
 
-/* An event is an NT_EVENT_DIAGNOSTIC; for all but the last function, or an NT_EVENT_COMMAND. */
+/*
+ * Values also come in other events than notes: in Npgsql's commands, the paths of requests and the
+ * messages of exceptions. For those, it replaces the content of `payload` and returns true.
+ */
+bool nt_scrub_values(const nt_event *event, nt_buf *payload);
+
+/* From here on an event is an NT_EVENT_DIAGNOSTIC, or for a call an NT_EVENT_COMMAND. */
 
 bool nt_is_note(const nt_event *event);
 

@@ -1,5 +1,4 @@
-/* The shape of a statement or of a path is what is left without its values. Each appends to `out`.
- */
+/* The shape of a text is what is left without its values. Each function appends to `out`. */
 #ifndef NT_NETTRACE_SHAPES_H
 #define NT_NETTRACE_SHAPES_H
 
@@ -15,12 +14,19 @@ enum {
  */
 void nt_add_sql_shape(nt_buf *out, const char *sql);
 
-/* Whether a part of a path is a number, a GUID or a hash; but not "v2" or "utf8". */
+/* Whether a part of a path is a number, a token or an address; but not "v2" or "utf8". */
 bool nt_looks_like_id(const char *part, size_t length);
 
-void nt_add_path_shape(nt_buf *out, const char *path); /* such parts become {id} */
+void nt_add_bare_path(nt_buf *out, const char *path);  /* without parameters and query */
+void nt_add_path_shape(nt_buf *out, const char *path); /* and with {id} for such parts */
 
 /* "/products/{slug}", from "/products/tea" and the values that routing took: "[slug, tea],...". */
 void nt_add_route_shape(nt_buf *out, const char *path, const char *values);
+
+/* An exception's message, up to where it may quote a value or a query string. */
+void nt_add_message_shape(nt_buf *out, const char *message);
+
+/* "22P02: ...", for a database's message, in which a procedure can put a value anywhere. */
+void nt_add_error_code(nt_buf *out, const char *message);
 
 #endif

@@ -33,7 +33,7 @@ struct nt_streams {
     nt_map last_ends;                  /* by the client's port */
     nt_pool stream_names, plain_names; /* of the requests that have ended so */
     uint64_t looked_until;             /* what such looks have used up of their allowance */
-    nt_buf payload;                    /* of the latest note, scrubbed */
+    nt_buf payload;                    /* of the latest event that was scrubbed */
     bool is_local, has_calls;
     bool passes_others; /* the user has asked the notes' provider for events too */
 };
@@ -179,12 +179,8 @@ static uint64_t take_note(nt_streams *streams, const nt_event *event, open_reque
     return 0;
 }
 
-static void replace_payload(nt_streams *streams, nt_event *event, uint64_t queued)
+static void replace_payload(nt_streams *streams, nt_event *event)
 {
-    if (queued)
-        nt_write_queue_note(queued, &streams->payload);
-    else
-        nt_scrub_note(event, &streams->payload);
     event->payload = (const uint8_t *)nt_buf_text(&streams->payload);
     event->payload_size = (uint32_t)streams->payload.length;
 }
@@ -197,8 +193,8 @@ bool nt_streams_admit(nt_streams *streams, nt_event *event)
 
     if (event->lost_before)
         nt_requests_forget(&streams->open);
-    if (kind == NT_EVENT_COMMAND && streams->has_calls)
-        replace_payload(streams, event, 0);
+    if (streams->has_calls && nt_scrub_values(event, &streams->payload))
+        replace_payload(streams, event);
     if (kind == NT_EVENT_DIAGNOSTIC && !nt_is_note(event))
         return streams->passes_others;
     if (kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_REQUEST_STOP &&
@@ -208,7 +204,13 @@ bool nt_streams_admit(nt_streams *streams, nt_event *event)
     time = nt_trace_stream_time(streams->stream, event->timestamp);
     open = nt_request_find(&streams->open, activity);
     if (kind == NT_EVENT_DIAGNOSTIC) {
-        replace_payload(streams, event, take_note(streams, event, open));
+        uint64_t queued = take_note(streams, event, open);
+
+        if (queued)
+            nt_write_queue_note(queued, &streams->payload);
+        else
+            nt_scrub_note(event, &streams->payload);
+        replace_payload(streams, event);
         return event->payload_size > 0;
     }
     if (kind == NT_EVENT_REQUEST_START) {

@@ -25,6 +25,7 @@ static class Shop
         app.MapGet("/basket", Basket);
         app.MapGet("/together", Together);
         app.MapGet("/cached", Cached);
+        app.MapGet("/handled", Handled);
         app.MapGet("/mistake", Mistake);
         if (Environment.GetEnvironmentVariable("SHOP_WARMS_UP") != null)
         {
@@ -58,12 +59,28 @@ static class Shop
         return activity is null ? "unheard" : "heard";
     }
 
+    sealed class Handler() : DelegatingHandler(new SocketsHttpHandler { UseProxy = false })
+    {
+        protected override async Task<HttpResponseMessage> SendAsync(HttpRequestMessage request, CancellationToken token)
+        {
+            return await base.SendAsync(request, token);
+        }
+    }
+
+    static async Task<string> Handled(HttpClient supplier)
+    {
+        using var client = new HttpClient(new Handler()) { BaseAddress = supplier.BaseAddress };
+        await client.GetStringAsync("/stock/1"); // .NET 10 begins a client's first call on another thread
+        return await client.GetStringAsync("/tax"); // through a handler
+    }
+
+    /// <summary>The database quotes the value in its error.</summary>
     static async Task<string> Mistake(Store store)
     {
         try
         {
-            await store.Database.ExecuteSqlRawAsync("DELETE FROM nowhere WHERE password = 'a'' failed-hunter2'"); // fails
-            return "deleted";
+            await store.Database.ExecuteSqlRawAsync("SELECT 'a'' failed-hunter2'::int"); // fails
+            return "accepted";
         }
         catch (PostgresException)
         {

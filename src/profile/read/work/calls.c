@@ -391,11 +391,33 @@ nt_call_tallies nt_calls_of_request(const nt_pass *pass, uint64_t activity, cons
     return end_request(calls, activity, route, time);
 }
 
+/*
+ * The calls from HttpClient outwards, or none if it is not among them. Those within it may be of
+ * the service's own message handlers, through which calls from all its lines pass.
+ */
+static nt_calls outside_handlers(const nt_frames *frames, nt_calls calls)
+{
+    for (; calls.depth; calls.frames++, calls.depth--) {
+        const char *rest = nt_skip_prefix(nt_function_of(frames, *calls.frames)->name,
+                                          "System.Net.Http!System.Net.Http.HttpClient");
+
+        if (rest && (*rest == '.' || *rest == '+'))
+            break;
+    }
+    return calls;
+}
+
+/* The compiler makes such a method for a call of `base` in an async one. It has no lines. */
+static bool is_thunk(const nt_frames *frames, uint32_t frame)
+{
+    return strstr(nt_function_of(frames, frame)->name, "<>n__") != NULL;
+}
+
 /* Fills in whichever of its line and its test the group still lacks. */
 static void locate(const nt_frames *frames, nt_calls calls, nt_call_group *group)
 {
     for (size_t at = 0; at < calls.depth && group->place == NT_NO_FRAME; at++)
-        if (nt_is_application(frames, calls.frames[at]))
+        if (nt_is_application(frames, calls.frames[at]) && !is_thunk(frames, calls.frames[at]))
             group->place = calls.frames[at];
     for (size_t at = calls.depth; at-- && !group->test && !group->route;)
         group->test = nt_function_of(frames, calls.frames[at])->test;
@@ -413,12 +435,17 @@ static nt_call_group name_tally(collector *calls, const tally *one)
                            .place = NT_NO_FRAME,
                            .sums = one->sums};
     nt_event_frames room;
+    nt_calls stack = nt_own_calls(frames, nt_name_kept(&pass->stacks, key->stack, room));
+    nt_calls chain = key->chain == NT_NO_CHAIN ? (nt_calls){0} : nt_name_chain(pass, key->chain);
 
     if (key->route)
         group.requests = nt_map_get(&calls->route_counts, (uintptr_t)key->route);
-    locate(frames, nt_own_calls(frames, nt_name_kept(&pass->stacks, key->stack, room)), &group);
-    if (key->chain != NT_NO_CHAIN)
-        locate(frames, nt_name_chain(pass, key->chain), &group);
+    if (group.kind == NT_CALL_HTTP) {
+        locate(frames, outside_handlers(frames, stack), &group);
+        locate(frames, outside_handlers(frames, chain), &group);
+    }
+    locate(frames, stack, &group);
+    locate(frames, chain, &group);
     return group;
 }
 
