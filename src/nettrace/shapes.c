@@ -324,7 +324,7 @@ void nt_add_route_shape(nt_buf *out, const char *path, const char *values)
 
 static bool may_begin_value(const char *message, const char *at)
 {
-    static const char *const quotes[] = {"\"", "`", "(", "«", "»", "„", "“", "”", "‘", "「"};
+    static const char *const quotes[] = {"\"", "`", " (", "«", "»", "„", "“", "”", "‘", "「"};
 
     for (size_t i = 0; i < NT_COUNT(quotes); i++)
         if (nt_skip_prefix(at, quotes[i]))

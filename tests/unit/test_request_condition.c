@@ -1,4 +1,5 @@
 /* The condition `request`, in the cases that a real runtime does not produce on demand. */
+#include "../../src/record/capture/scrubber.h"
 #include "../../src/record/capture/streams.h"
 #include "../../src/record/conditions/watch.h"
 #include "ntrace/nettrace/notes.h"
@@ -229,12 +230,12 @@ static void the_notes_join_a_filter_of_the_users(void **state)
     (void)state;
     assert_false(nt_providers_parse(
         &config.providers, NT_DIAGNOSTIC_PROVIDER ":2:4:" NT_DIAGNOSTIC_KEY "Mine;a=b", &error));
-    assert_false(nt_streams_are_told(&config));
+    assert_false(nt_scrubber_for(&config.providers).has_notes);
     for (int i = 0; i < 2; i++)
         assert_false(nt_providers_add_named(&config.providers, "requests", &error));
     assert_string_equal(config.providers.items->arguments,
                         NT_DIAGNOSTIC_FILTER("Mine\r\n" NT_REQUEST_NOTES) ";a=b");
-    assert_true(nt_streams_are_told(&config));
+    assert_true(nt_scrubber_for(&config.providers).has_notes);
     nt_providers_free(&config.providers);
 }
 

@@ -100,10 +100,10 @@ static void a_message_ends_before_any_value(void **state)
 {
     static const example messages[] = {
         {"Duplicate entry 'secret' for key", "Duplicate entry ..."},
-        {"One or more errors occurred. (no user secret)", "One or more errors occurred. ..."},
+        {"One or more errors occurred. (no user secret)", "One or more errors occurred...."},
         {"Typ integer: »secret«", "Typ integer: ..."},
         {"GET http://a/b?key=secret failed", "GET http://a/b..."},
-        {"It can't be. Is it open?", "It can't be. Is it open?"},
+        {"Open() can't run. Is it shut?", "Open() can't run. Is it shut?"},
     };
     static const example errors[] = {
         {"P0001: no user secret", "P0001: ..."},

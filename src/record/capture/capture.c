@@ -8,6 +8,7 @@
 #include "names.h"
 #include "ntrace/base/units.h"
 #include "samplers.h"
+#include "scrubber.h"
 #include "streams.h"
 
 /* See may_rest(). */
@@ -36,6 +37,7 @@ struct nt_capture {
     nt_samplers *samplers;       /* NULL too if nothing is sampled */
     nt_streams *streams;         /* and unless requests are recorded */
     nt_inspections *inspections; /* and unless the process is local */
+    nt_scrubber scrubber;
 
     nt_watched_process watched;
     char *ending_reason;   /* NULL until the session has closed */
@@ -104,7 +106,8 @@ static bool admit(void *owner, nt_event *event)
     nt_capture *capture = owner;
 
     return (!capture->config->samples_threads || nt_samplers_admit(capture->samplers, event)) &&
-           (!capture->streams || nt_streams_admit(capture->streams, event));
+           (!capture->streams ||
+            nt_scrubber_admit(&capture->scrubber, event, nt_streams_see(capture->streams, event)));
 }
 
 static void on_address(void *owner, uint64_t address)
@@ -180,17 +183,17 @@ static void on_opened(void *owner)
     const nt_record_config *config = capture->config;
     bool has_been_running = capture->is_resumed || !nt_config_suspends(config) ||
                             nt_config_spares(config, capture->identity.is_sdk);
-    bool tells_streams = nt_streams_are_told(config);
+    nt_scrubber scrubber = nt_scrubber_for(&config->providers);
     nt_eventpipe_session_options session = {
         config->spec, config->connect_timeout, config->stop_timeout, on_bytes, wake, capture};
     nt_trace_stream_options stream = {
         .write = on_output,
         .event = capture->callbacks.event ? on_event : NULL,
-        .admit = config->samples_threads || tells_streams ? admit : NULL,
+        .admit = config->samples_threads || scrubber.has_notes ? admit : NULL,
         .address = on_address,
         .owner = capture,
         .rewrites =
-            nt_config_rotates(config) || nt_samplers_need_rewriting(config) || tells_streams,
+            nt_config_rotates(config) || nt_samplers_need_rewriting(config) || scrubber.has_notes,
         .sample_interval = config->sample_interval,
         .secrets = &capture->identity.secrets,
     };
@@ -207,9 +210,10 @@ static void on_opened(void *owner)
     if (capture->identity.is_local)
         capture->inspections = nt_inspections_new(capture->stream, capture->inspecting,
                                                   &capture->identity, wake, capture);
-    if (tells_streams)
+    capture->scrubber = scrubber;
+    if (scrubber.has_notes)
         capture->streams = nt_streams_new(capture->stream, nt_runtime_loop(capture->runtime),
-                                          config, capture->identity.is_local);
+                                          capture->identity.is_local);
     capture->samplers = nt_samplers_start(capture->stream, &samplers);
     if (capture->job_facts)
         nt_job_facts_join(capture->job_facts, capture->stream, capture->samplers ? NULL : config);
@@ -447,6 +451,7 @@ void nt_capture_free(nt_capture *capture)
     nt_process_names_free(&capture->names);
     nt_identity_free(&capture->identity);
     free(capture->ending_reason);
+    nt_scrubber_free(&capture->scrubber);
     free(capture);
 }
 

@@ -33,9 +33,7 @@ struct nt_streams {
     nt_map last_ends;                  /* by the client's port */
     nt_pool stream_names, plain_names; /* of the requests that have ended so */
     uint64_t looked_until;             /* what such looks have used up of their allowance */
-    nt_buf payload;                    /* of the latest event that was scrubbed */
-    bool is_local, has_calls;
-    bool passes_others; /* the user has asked the notes' provider for events too */
+    bool is_local;
 };
 
 bool nt_seems_stream(const nt_stream_signs *signs, const nt_tcp_traffic *traffic)
@@ -164,12 +162,12 @@ static uint64_t take_note(nt_streams *streams, const nt_event *event, open_reque
 {
     nt_request_note note = nt_read_request_note(event, NULL);
 
-    if (open && note.is_at_start) {
+    if (note.is_at_start) {
         open->note = note;
         open->previous_end = nt_map_get(&streams->last_ends, note.remote_port);
         return time_in_queue(streams, open);
     }
-    if (open && (note.is_stream || note.is_ok)) {
+    if (note.is_stream || note.is_ok) {
         nt_pool *names = note.is_stream ? &streams->stream_names : &streams->plain_names;
 
         if (names->count == MOST_NAMES)
@@ -179,13 +177,7 @@ static uint64_t take_note(nt_streams *streams, const nt_event *event, open_reque
     return 0;
 }
 
-static void replace_payload(nt_streams *streams, nt_event *event)
-{
-    event->payload = (const uint8_t *)nt_buf_text(&streams->payload);
-    event->payload_size = (uint32_t)streams->payload.length;
-}
-
-bool nt_streams_admit(nt_streams *streams, nt_event *event)
+uint64_t nt_streams_see(nt_streams *streams, const nt_event *event)
 {
     nt_event_kind kind = event->type->kind;
     uint64_t activity, time;
@@ -193,33 +185,21 @@ bool nt_streams_admit(nt_streams *streams, nt_event *event)
 
     if (event->lost_before)
         nt_requests_forget(&streams->open);
-    if (streams->has_calls && nt_scrub_values(event, &streams->payload))
-        replace_payload(streams, event);
-    if (kind == NT_EVENT_DIAGNOSTIC && !nt_is_note(event))
-        return streams->passes_others;
     if (kind != NT_EVENT_REQUEST_START && kind != NT_EVENT_REQUEST_STOP &&
         kind != NT_EVENT_DIAGNOSTIC)
-        return true;
+        return 0;
     activity = nt_activity_digest(event->activity);
     time = nt_trace_stream_time(streams->stream, event->timestamp);
     open = nt_request_find(&streams->open, activity);
-    if (kind == NT_EVENT_DIAGNOSTIC) {
-        uint64_t queued = take_note(streams, event, open);
-
-        if (queued)
-            nt_write_queue_note(queued, &streams->payload);
-        else
-            nt_scrub_note(event, &streams->payload);
-        replace_payload(streams, event);
-        return event->payload_size > 0;
-    }
     if (kind == NT_EVENT_REQUEST_START) {
         begin(streams, event, activity, time);
+    } else if (open && kind == NT_EVENT_DIAGNOSTIC) {
+        return take_note(streams, event, open);
     } else if (open) {
         *nt_map_at(&streams->last_ends, open->note.remote_port) = time;
         nt_request_end(&streams->open, &open->request);
     }
-    return true;
+    return 0;
 }
 
 static bool inject(nt_event_source *source, nt_trace_stream *stream, uint64_t until)
@@ -246,29 +226,12 @@ static void free_streams(nt_event_source *source)
     nt_map_free(&streams->last_ends);
     nt_pool_free(&streams->stream_names);
     nt_pool_free(&streams->plain_names);
-    nt_buf_free(&streams->payload);
     free(streams);
 }
 
-static const char *filter_of(const nt_record_config *config)
-{
-    const nt_provider *provider = nt_providers_find(&config->providers, NT_DIAGNOSTIC_PROVIDER);
-
-    return provider && provider->arguments ? provider->arguments : "";
-}
-
-bool nt_streams_are_told(const nt_record_config *config)
-{
-    return strstr(filter_of(config), NT_REQUEST_NOTES) != NULL;
-}
-
-nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, const nt_record_config *config,
-                           bool is_local)
+nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, bool is_local)
 {
     nt_streams *streams = nt_alloc(1, sizeof(*streams));
-    bool has_calls = strstr(filter_of(config), NT_CALL_NOTES) != NULL;
-    size_t ours = strlen(NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES)) +
-                  (has_calls ? strlen("\r\n" NT_CALL_NOTES) : 0);
 
     *streams = (nt_streams){
         .source = {.inject = inject, .stop = stop, .free = free_streams},
@@ -277,8 +240,6 @@ nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, const nt_re
         .next_check = nt_timer_new(loop, check_due, streams),
         .open = {sizeof(open_request)},
         .is_local = is_local,
-        .has_calls = has_calls,
-        .passes_others = strlen(filter_of(config)) > ours,
     };
     nt_trace_stream_add_source(stream, &streams->source);
     return streams;

@@ -2,26 +2,22 @@
  * Tells WebSockets and event streams from slow requests. ASP.NET Core sends no event when a
  * response begins, but its notes say which connection a request has, and the kernel knows when that
  * last sent. A request whose response has begun seems a stream, and gets a Stream event. What it
- * really was shows in the note at its end. A note reaches the file only as nt_scrub_note() leaves
- * it. The kernel also knows when a request had come, and so how long it waited before its start.
+ * really was shows in the note at its end. The kernel also knows when a request had come, and so
+ * how long it waited before its start.
  */
 #ifndef NT_RECORD_STREAMS_H
 #define NT_RECORD_STREAMS_H
 
 #include "ntrace/os/sockets.h"
-#include "ntrace/record/config.h"
 #include "trace_stream.h"
 
 typedef struct nt_streams nt_streams;
 
-bool nt_streams_are_told(const nt_record_config *config); /* then the trace stream must rewrite */
-
 /* The trace stream owns it. `is_local` says that the process shares our kernel. */
-nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, const nt_record_config *config,
-                           bool is_local);
+nt_streams *nt_streams_new(nt_trace_stream *stream, uv_loop_t *loop, bool is_local);
 
-/* Takes each of the runtime's events, and says whether the file may have it, as it then is. */
-bool nt_streams_admit(nt_streams *streams, nt_event *event);
+/* Takes each of the runtime's events, unscrubbed. Returns the time in the queue, or 0. */
+uint64_t nt_streams_see(nt_streams *streams, const nt_event *event);
 
 /* Whether that open request seems a stream by now. */
 bool nt_streams_include(nt_streams *streams, uint64_t activity);
