@@ -264,7 +264,7 @@ bool nt_scrub_values(const nt_event *event, nt_buf *payload)
     nt_buf_add(payload, first.units, 2 * first.count);
     nt_buf_u16(payload, 0);
     if (kind == NT_EVENT_REQUEST_START) {
-        add_shape(payload, second, nt_add_bare_path);
+        add_shape(payload, second, nt_add_request_shape);
         return true;
     }
     add_shape(payload, second, is_from_database(first) ? nt_add_error_code : nt_add_message_shape);

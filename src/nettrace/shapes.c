@@ -6,6 +6,7 @@
 
 enum {
     SHORTEST_TOKEN = 20, /* a random one may have few digits */
+    LONGEST_NUMBER = 8,  /* an order's, but not a card's or a telephone's */
     LONGEST_CODE = 9     /* ORA-00001 */
 };
 
@@ -220,6 +221,8 @@ bool nt_looks_like_id(const char *part, size_t length)
 {
     size_t digits = 0;
 
+    if (memchr(part, '{', length)) /* of a template */
+        return false;
     for (size_t i = 0; i < length; i++) {
         if (strchr("@='%", part[i]))
             return true;
@@ -238,12 +241,14 @@ static size_t length_of_part(const char *part)
     return length;
 }
 
-static void add_path(nt_buf *out, const char *path, bool hides_ids)
+/* A number stays if it has at most so many digits. */
+static void add_path(nt_buf *out, const char *path, size_t most_digits)
 {
     for (;; path++) {
         size_t length = length_of_part(path);
+        bool is_kept = length <= most_digits && strspn(path, "0123456789") == length;
 
-        if (hides_ids && nt_looks_like_id(path, length))
+        if (!is_kept && nt_looks_like_id(path, length))
             nt_buf_puts(out, "{id}");
         else
             nt_buf_add(out, path, length);
@@ -257,12 +262,12 @@ static void add_path(nt_buf *out, const char *path, bool hides_ids)
 
 void nt_add_path_shape(nt_buf *out, const char *path)
 {
-    add_path(out, path, true);
+    add_path(out, path, 0);
 }
 
-void nt_add_bare_path(nt_buf *out, const char *path)
+void nt_add_request_shape(nt_buf *out, const char *path)
 {
-    add_path(out, path, false);
+    add_path(out, path, LONGEST_NUMBER);
 }
 
 /* The last place where the value has the ends of a whole part, or else those of a word. */
@@ -317,7 +322,7 @@ void nt_add_route_shape(nt_buf *out, const char *path, const char *values)
             free(before);
         }
     }
-    nt_add_bare_path(out, route);
+    nt_add_request_shape(out, route);
     free(route);
     free(pairs);
 }

@@ -68,9 +68,14 @@ static void ids_and_parameters_leave_a_path(void **state)
         {"/mail/ann@example.com/Users('ann')/key=x", "/mail/{id}/{id}/{id}"},
         {"/hooks/xyzABCdefGHI7jklMNOpqr/go%3fkey/secret", "/hooks/{id}/go"},
     };
+    static const example requests[] = {
+        {"/orders/17/card/4111111111111111;a=b", "/orders/17/card/{id}"},
+        {"/reset/ann@example.com/0f8fad5b-d9cb", "/reset/{id}/{id}"},
+    };
 
     (void)state;
     check(nt_add_path_shape, examples, NT_COUNT(examples));
+    check(nt_add_request_shape, requests, NT_COUNT(requests));
 }
 
 static void a_route_has_the_names_of_its_values(void **state)
@@ -83,6 +88,7 @@ static void a_route_has_the_names_of_its_values(void **state)
         {"/v1/list", "[number, 1],[token, secret],[empty, ]", "/v1/list"},
         {"/a/x/b;session=secret", "[name, x]", "/a/{name}/b"},
         {"/a/b/c[1].txt", "[x, a],[rest, b/c[1].txt]", "/{x}/{rest}"},
+        {"/@ann", "[user, ann]", "/@{user}"},
         {"/Privacy", "[page, /Privacy]", "/Privacy"},
     };
 

@@ -17,8 +17,11 @@ void nt_add_sql_shape(nt_buf *out, const char *sql);
 /* Whether a part of a path is a number, a token or an address; but not "v2" or "utf8". */
 bool nt_looks_like_id(const char *part, size_t length);
 
-void nt_add_bare_path(nt_buf *out, const char *path);  /* without parameters and query */
-void nt_add_path_shape(nt_buf *out, const char *path); /* and with {id} for such parts */
+/* Parameters and any query go, and such parts become {id}. */
+void nt_add_path_shape(nt_buf *out, const char *path);
+
+/* Likewise, but short numbers stay, to tell which request was slow. */
+void nt_add_request_shape(nt_buf *out, const char *path);
 
 /* "/products/{slug}", from "/products/tea" and the values that routing took: "[slug, tea],...". */
 void nt_add_route_shape(nt_buf *out, const char *path, const char *values);
