@@ -259,6 +259,19 @@ static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_vie
     return view->wait.is_shared ? 0 : owner; /* a shared one's may be in another process */
 }
 
+/*
+ * A function that may have to wait again keeps its limit in a register. One that it has not set
+ * itself may hold anything.
+ */
+static bool has_endless_limit(const nt_thread_view *view)
+{
+    for (size_t r = 0; view->wait.limit_is_lost && view->depth > 2 && r < NT_REGISTER_PC; r++)
+        if (view->frames[1].registers[r] == UINT32_MAX &&
+            view->frames[2].registers[r] != UINT32_MAX)
+            return true;
+    return false;
+}
+
 const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_running, size_t *count)
 {
     nt_live_thread *states;
@@ -283,6 +296,7 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_runni
                              .futex = state->wait.kind == NT_WAIT_FUTEX ? state->wait.address : 0};
         memcpy(view->name, state->name, sizeof(view->name));
         nt_unwind_thread(reader, state, view);
+        view->is_timed &= !has_endless_limit(view);
     }
     for (size_t i = 0; i < reader->count; i++)
         if (reader->views[i].futex)

@@ -190,13 +190,6 @@ static bool gather_from(nt_seal_tail *tail, const char *path, unsigned source)
     return tail->belongs;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-    return NT_COMPARE(a, b);
-}
-
 /* The caller frees them. */
 static uint64_t *sorted_frames(const nt_seal_tail *tail)
 {
@@ -205,7 +198,7 @@ static uint64_t *sorted_frames(const nt_seal_tail *tail)
 
     for (nt_map_entry *entry; (entry = nt_map_next(&tail->frames, &position)) != NULL;)
         frames[count++] = entry->key;
-    NT_SORT(frames, count, by_value);
+    NT_SORT(frames, count, nt_compare_u64);
     return frames;
 }
 

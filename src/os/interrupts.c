@@ -68,20 +68,26 @@ void nt_sample_queue_free(nt_sample_queue *queue)
     free(queue->slots);
 }
 
-nt_raw_sample *nt_sample_queue_reserve(nt_sample_queue *queue)
+nt_raw_sample *nt_sample_queue_reserve(nt_sample_queue *queue, uv_pid_t thread, uint64_t weight)
 {
     nt_raw_sample *sample = &queue->slots[queue->added % queue->capacity];
 
-    if (queue->added - LOAD(queue->taken) == queue->capacity)
+    if (!weight || queue->added - LOAD(queue->taken) == queue->capacity)
         return NULL;
     memset(sample, 0, offsetof(nt_raw_sample, chain));
+    sample->thread = thread;
+    sample->weight = weight;
     return sample;
 }
 
-void nt_sample_queue_commit(nt_sample_queue *queue)
+uint64_t nt_sample_queue_commit(nt_sample_queue *queue)
 {
-    queue->slots[queue->added % queue->capacity].time = uv_hrtime();
+    nt_raw_sample *sample = &queue->slots[queue->added % queue->capacity];
+    uint64_t weight = sample->weight;
+
+    sample->time = uv_hrtime();
     STORE(queue->added, queue->added + 1);
+    return weight;
 }
 
 void nt_sample_queue_drain(nt_sample_queue *queue, uv_pid_t pid, nt_machine machine,

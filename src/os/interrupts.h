@@ -44,9 +44,9 @@ typedef struct {
 void nt_sample_queue_init(nt_sample_queue *queue);
 void nt_sample_queue_free(nt_sample_queue *queue);
 
-/* An empty sample to fill in, or NULL if there is no room. It counts once it is committed. */
-nt_raw_sample *nt_sample_queue_reserve(nt_sample_queue *queue);
-void nt_sample_queue_commit(nt_sample_queue *queue);
+/* A sample to fill in, or NULL without room or weight. It counts once it is committed. */
+nt_raw_sample *nt_sample_queue_reserve(nt_sample_queue *queue, uv_pid_t thread, uint64_t weight);
+uint64_t nt_sample_queue_commit(nt_sample_queue *queue); /* returns its weight */
 
 void nt_sample_queue_drain(nt_sample_queue *queue, uv_pid_t pid, nt_machine machine,
                            nt_perf_visitor *visit, void *context);

@@ -44,14 +44,13 @@ static void add_weight(void *context, nt_perf_record *record)
 static void test_a_full_queue_overwrites_nothing(void **state)
 {
     nt_sample_queue queue;
-    nt_raw_sample *sample;
     uint64_t weight = 0;
 
     (void)state;
     nt_sample_queue_init(&queue);
     for (uint64_t round = 1; round <= 2; round++) {
-        for (; (sample = nt_sample_queue_reserve(&queue)) != NULL; nt_sample_queue_commit(&queue))
-            sample->weight += round;
+        while (nt_sample_queue_reserve(&queue, 1, round))
+            assert_int_equal(nt_sample_queue_commit(&queue), round);
         nt_sample_queue_drain(&queue, 1, NT_MACHINE_X64, add_weight, &weight);
     }
     assert_int_equal(weight, 3 * queue.capacity);

@@ -15,6 +15,11 @@
 #define NT_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define NT_COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* for qsort() */
 
+static inline int nt_compare_u64(const void *a, const void *b)
+{
+    return NT_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 /* The struct of `type` whose `member` lies at `pointer`. */
 #define NT_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

@@ -23,8 +23,9 @@ typedef enum {
 /* The system call that a thread sleeps in. */
 typedef struct {
     nt_wait_kind kind;
-    bool is_timed;    /* by the call itself; a socket may have a limit of its own */
-    uint64_t address; /* of the futex, or of the path to open */
+    bool is_timed;      /* by the call itself; a socket may have a limit of its own */
+    bool limit_is_lost; /* on Windows, so it only may be timed */
+    uint64_t address;   /* of the futex, or of the path to open */
     /*
      * What the futex held; the milliseconds of a sleep, 0 if not known; or the child's id as the
      * process knows it, 0 for any child.

@@ -371,17 +371,12 @@ static body *find_in_remains(nt_namer *self, uint64_t address)
     return remember(self, &found);
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return NT_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void name_addresses(nt_namer *self, uint64_t *addresses, size_t count)
 {
     nt_clr *clr = self->clr;
     body *last = NULL;
 
-    NT_SORT(addresses, count, by_value);
+    NT_SORT(addresses, count, nt_compare_u64);
     for (size_t i = 0; i < count; i++) {
         if (last && addresses[i] - last->code.start < last->code.size)
             continue;

@@ -185,29 +185,13 @@ static void scan(nt_interrupter *self, uint64_t now)
 
 /* Samples. */
 
-static nt_raw_sample *reserve(nt_interrupter *self, const thread *t, uint64_t weight)
-{
-    nt_raw_sample *sample = weight ? nt_sample_queue_reserve(&self->queue) : NULL;
-
-    if (sample) {
-        sample->thread = t->id;
-        sample->weight = weight;
-    }
-    return sample;
-}
-
-static void commit(nt_interrupter *self, thread *t, const nt_raw_sample *sample)
-{
-    t->sampled += sample->weight;
-    nt_sample_queue_commit(&self->queue);
-}
-
 static void write_off_overdue(nt_interrupter *self, thread *t)
 {
-    nt_raw_sample *sample = reserve(self, t, nt_pace_overdue(&self->pace, t->ran - t->sampled));
+    nt_raw_sample *sample = nt_sample_queue_reserve(
+        &self->queue, t->id, nt_pace_overdue(&self->pace, t->ran - t->sampled));
 
     if (sample)
-        commit(self, t, sample);
+        t->sampled += nt_sample_queue_commit(&self->queue);
 }
 
 /* Beyond the copy, frame pointers are followed as the kernel's sampler does. */
@@ -259,11 +243,11 @@ static void take_sample(nt_interrupter *self, thread *t, const uint64_t *registe
     write_off_overdue(self, t);
     if (t->turns != turns && is_usual_wait(call))
         return;
-    if ((sample = reserve(self, t, t->ran - t->sampled)) == NULL)
+    if ((sample = nt_sample_queue_reserve(&self->queue, t->id, t->ran - t->sampled)) == NULL)
         return;
     memcpy(sample->registers, registers, sizeof(sample->registers));
     copy_stack(sample);
-    commit(self, t, sample);
+    t->sampled += nt_sample_queue_commit(&self->queue);
 }
 
 /* Stops. */
@@ -334,7 +318,7 @@ static void look(nt_interrupter *self, uint64_t now)
         if (t->is_ready && t->spared_until <= now && self->stop_count + count < MOST_STOPS)
             chosen[count++] = t;
     }
-    if (!count || !nt_sample_queue_reserve(&self->queue) || nt_has_dumper(self->dumpers))
+    if (!count || !nt_sample_queue_reserve(&self->queue, 0, 1) || nt_has_dumper(self->dumpers))
         return;
     for (size_t i = 0; i < count; i++)
         if ((chosen[i]->is_held = nt_stop_request(chosen[i]->id)))

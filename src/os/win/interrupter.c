@@ -73,23 +73,6 @@ static bool is_time_to_list(const nt_interrupter *self, uint64_t now)
            (since >= BUSY_PERIOD && nt_read_process_clock(self->pid) != self->clock);
 }
 
-static nt_raw_sample *reserve(nt_interrupter *self, const thread *t, uint64_t weight)
-{
-    nt_raw_sample *sample = weight ? nt_sample_queue_reserve(&self->queue) : NULL;
-
-    if (sample) {
-        sample->thread = t->id;
-        sample->weight = weight;
-    }
-    return sample;
-}
-
-static void commit(nt_interrupter *self, thread *t, const nt_raw_sample *sample)
-{
-    t->sampled += sample->weight;
-    nt_sample_queue_commit(&self->queue);
-}
-
 typedef struct {
     nt_interrupter *interrupter;
     HANDLE thread;
@@ -119,13 +102,14 @@ static uint64_t look_at(nt_interrupter *self, thread *t, uint64_t now)
     t->ran = NT_MAX(clock, before);
     if (t->ran > before)
         t->warm_until = now + WARM_FOR;
-    if ((sample = reserve(self, t, nt_pace_overdue(&self->pace, t->ran - t->sampled))) != NULL)
-        commit(self, t, sample);
+    if ((sample = nt_sample_queue_reserve(
+             &self->queue, t->id, nt_pace_overdue(&self->pace, t->ran - t->sampled))) != NULL)
+        t->sampled += nt_sample_queue_commit(&self->queue);
     if (t->warm_until > now && t->ran > t->sampled && !nt_schedule_of(t->handle).is_waiting &&
-        (sample = reserve(self, t, t->ran - t->sampled)) != NULL &&
+        (sample = nt_sample_queue_reserve(&self->queue, t->id, t->ran - t->sampled)) != NULL &&
         nt_while_stopped(t->handle, copy_stopped, &(capture){self, t->handle, sample}) &&
         sample->stack_size)
-        commit(self, t, sample);
+        t->sampled += nt_sample_queue_commit(&self->queue);
     return t->ran - before;
 }
 

@@ -167,15 +167,6 @@ static void find_calls(void)
     }
 }
 
-/* A caller that may have to wait again keeps its time limit in a register. */
-static bool is_endless(const uint64_t *registers)
-{
-    for (size_t i = 0; i < NT_REGISTER_PC; i++)
-        if (registers[i] == INFINITE)
-            return true;
-    return false;
-}
-
 bool nt_read_wait(const uint64_t *registers, nt_cursor stack, nt_wait *wait)
 {
     static uv_once_t once = UV_ONCE_INIT;
@@ -191,7 +182,7 @@ bool nt_read_wait(const uint64_t *registers, nt_cursor stack, nt_wait *wait)
     if (calls[i].has_fifth_limit)
         wait->is_timed = nt_take_u64(&stack) || stack.failed;
     else
-        wait->is_timed = wait->kind != NT_WAIT_TRANSFER && !is_endless(registers);
+        wait->is_timed = wait->limit_is_lost = wait->kind != NT_WAIT_TRANSFER;
     wait->descriptors[0].number = -1;
     wait->descriptors[0].is_write = strcmp(calls[i].name, "NtWriteFile") == 0;
     return true;

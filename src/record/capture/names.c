@@ -138,8 +138,7 @@ static void on_read(void *context)
     names->falls_short |= t->outcome.falls_short;
     for (size_t i = 0; t->outcome.is_waiting && i < t->addresses.count; i++)
         nt_names_want(names, t->addresses.items[i]);
-    nt_buf_add(&names->queue.entries, t->told.entries.data, t->told.entries.length);
-    nt_event_queue_free(&t->told);
+    nt_event_queue_move(&names->queue, &t->told);
     if (t->outcome.is_shut)
         let_go(names);
     else
