@@ -136,11 +136,9 @@ static class Sqlite
 [Known(Cycle.Ownerless, @"\bGC\b|suspen", Restless = true)]
 static class NoSuspend
 {
-    [DllImport("libc"), SuppressGCTransition]
-    static extern int pthread_mutex_lock(nint mutex);
-
-    [DllImport("ntdll"), SuppressGCTransition]
-    static extern int RtlAcquireSRWLockExclusive(nint mutex);
+    static readonly nint acquire = OperatingSystem.IsWindows()
+        ? NativeLibrary.GetExport(NativeLibrary.Load("ntdll"), "RtlAcquireSRWLockExclusive")
+        : NativeLibrary.GetExport(NativeLibrary.GetMainProgramHandle(), "pthread_mutex_lock");
 
     static nint NewMutex()
     {
@@ -149,12 +147,7 @@ static class NoSuspend
         return mutex;
     }
 
-    // The JIT binds such a call as it compiles its method.
-    static int OnUnix(nint mutex) => pthread_mutex_lock(mutex);
-
-    static int OnWindows(nint mutex) => RtlAcquireSRWLockExclusive(mutex);
-
-    static void Enter(nint mutex) => _ = OperatingSystem.IsWindows() ? OnWindows(mutex) : OnUnix(mutex); // CAUSE
+    static unsafe void Enter(nint mutex) => ((delegate* unmanaged[SuppressGCTransition]<nint, void>)acquire)(mutex); // CAUSE
 
     public static void Run()
     {
