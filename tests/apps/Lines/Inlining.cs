@@ -22,7 +22,7 @@ public static class Inlining
         };
         sink += work(0);
         Console.WriteLine($"ready {Environment.ProcessId}");
-        for (var clock = Stopwatch.StartNew(); clock.Elapsed.TotalSeconds < seconds; )
+        for (var clock = Stopwatch.StartNew(); clock.Elapsed.TotalSeconds < seconds;)
             sink += work(20_000);
     }
 
