@@ -125,11 +125,12 @@ static void read_exports(nt_pe *pe)
 
     pe->exports = nt_alloc(count, sizeof(*pe->exports));
     for (uint32_t i = 0; i < count; i++) {
-        nt_cursor name = from(all, nt_take_u32(&names) - range.start);
+        nt_cursor rest = from(all, nt_take_u32(&names) - range.start);
+        const char *name = (const char *)nt_take(&rest, 1); /* the buffer ends with a NUL */
         uint32_t address = u32_at(addresses, UINT64_C(4) * nt_take_u16(&ordinals));
 
-        if (nt_cursor_left(&name) && *name.at && address && address - range.start >= range.size)
-            pe->exports[pe->export_count++] = (exported){address, i, (const char *)name.at};
+        if (name && *name && address && address - range.start >= range.size)
+            pe->exports[pe->export_count++] = (exported){address, i, name};
     }
     NT_SORT(pe->exports, pe->export_count, by_address);
     pe->has_exports = true;

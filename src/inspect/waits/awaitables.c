@@ -18,6 +18,7 @@ enum {
     SOCKET_FIRST_SEND = 7,
 
     FILE_WRITE = 2, /* and 4, for several buffers */
+    SOON_MS = 1000, /* a pool counts as starved only after that long */
     RESUME_ADDRESS = 8
 };
 
@@ -66,6 +67,20 @@ static uint32_t read_wrapper(nt_awaitables *self, uint64_t object, const awaitab
                    field(self, object, row->detail));
 }
 
+/*
+ * Timers fire in a work item of their queue's, which a starved pool does not run. The queue has
+ * then left the timer thread's list, and still counts as scheduled.
+ */
+static bool is_overdue(const nt_awaitables *self, uint64_t timer, uint64_t delay)
+{
+    uint64_t queue = field(self, timer, "_associatedTimerQueue");
+    uint64_t fired_at = field(self, queue, "_scheduledDueTimeMs");
+
+    return fired_at && field(self, queue, "_isTimerScheduled") &&
+           !field(self, queue, "_isScheduled") &&
+           field(self, timer, "_startTicks") + delay <= fired_at + SOON_MS;
+}
+
 static uint32_t read_timer(nt_awaitables *self, uint64_t object, const awaitable_row *row)
 {
     uint64_t delay = field(self, object, row->detail);
@@ -74,7 +89,8 @@ static uint32_t read_timer(nt_awaitables *self, uint64_t object, const awaitable
         nt_object_is(self->look->clr, object, TASKS "Task+DelayPromiseWithCancellation");
 
     /* A timer that has fired has no time any more, and its callback is in the pool's queue. */
-    if (delay == UINT32_MAX && !is_periodic) {
+    if (!is_periodic &&
+        (delay == UINT32_MAX || is_overdue(self, field(self, object, "_timer"), delay))) {
         uint32_t node = add(self, object, (nt_node){NT_NODE_TASK});
 
         nt_edge_add(self->look->inspection, node, nt_node_of_pool(self->look));

@@ -405,3 +405,26 @@ static class Starved
         Thread.Sleep(Hour); // BYSTANDER
     }
 }
+
+/// <summary>The delay is long over, but its timer needs a thread of the pool.</summary>
+[Known(Cycle.Ownerless, "thread pool")]
+static class OverdueDelay
+{
+    static async Task Pause() => await Task.Delay(10); // CAUSE
+
+    public static void Run()
+    {
+        var never = Keep(new ManualResetEventSlim());
+        var blocked = new CountdownEvent(8);
+        ThreadPool.SetMaxThreads(Math.Max(8, Environment.ProcessorCount), 8);
+        ThreadPool.GetMaxThreads(out int threads, out _);
+        ThreadPool.SetMinThreads(threads, 8);
+        blocked.Reset(threads);
+        for (int i = 0; i < threads; i++)
+            Task.Run(() => { blocked.Signal(); never.Wait(); });
+        blocked.Wait();
+        var pause = Pause();
+        Thread.Sleep(50);
+        pause.Wait(); // STUCK
+    }
+}
