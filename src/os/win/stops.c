@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ntrace/base/map.h"
+#include "ntrace/base/units.h"
 
 #include <intrin.h>
 #include <winternl.h>
@@ -102,17 +103,18 @@ static double cycle_length;
 /* Losing the CPU between two readings would spoil it, so it takes the middle one of three. */
 static void measure_cycle(void)
 {
-    double tries[3];
+    uint64_t rates[3]; /* cycles in a millisecond */
 
-    for (size_t i = 0; i < NT_COUNT(tries); i++) {
+    for (size_t i = 0; i < NT_COUNT(rates); i++) {
         uint64_t time = uv_hrtime(), cycle = __rdtsc(), elapsed;
 
         do
             elapsed = uv_hrtime() - time;
         while (elapsed < MEASURING_TIME);
-        tries[i] = (double)elapsed / (double)(__rdtsc() - cycle);
+        rates[i] = (__rdtsc() - cycle) * NT_MILLISECOND / elapsed;
     }
-    cycle_length = NT_MAX(NT_MIN(tries[0], tries[1]), NT_MIN(NT_MAX(tries[0], tries[1]), tries[2]));
+    qsort(rates, NT_COUNT(rates), sizeof(*rates), nt_compare_u64);
+    cycle_length = (double)NT_MILLISECOND / (double)rates[1];
 }
 
 uint64_t nt_thread_clock(HANDLE thread)
