@@ -93,23 +93,39 @@ static void copy_stopped(void *context)
                                                 sample->stack, sizeof(sample->stack));
 }
 
+/*
+ * Where the scheduler tells nothing, clocks are coarse too, and move when their thread calls the
+ * system. A tick is then spread over several samples, or the code after such calls would get it.
+ */
+static uint64_t weight_due(const nt_interrupter *self, const thread *t, nt_schedule schedule)
+{
+    uint64_t owed = t->ran - t->sampled;
+
+    return schedule.is_known ? owed : NT_MIN(owed, NT_MAX(owed / 4, self->pace.interval / 2));
+}
+
 /* Returns how long it has run since the last time. */
 static uint64_t look_at(nt_interrupter *self, thread *t, uint64_t now)
 {
     uint64_t before = t->ran, clock = nt_thread_clock(t->handle);
+    nt_sample_queue *queue = &self->queue;
     nt_raw_sample *sample;
+    nt_schedule schedule;
 
     t->ran = NT_MAX(clock, before);
     if (t->ran > before)
         t->warm_until = now + WARM_FOR;
-    if ((sample = nt_sample_queue_reserve(
-             &self->queue, t->id, nt_pace_overdue(&self->pace, t->ran - t->sampled))) != NULL)
-        t->sampled += nt_sample_queue_commit(&self->queue);
-    if (t->warm_until > now && t->ran > t->sampled && !nt_schedule_of(t->handle).is_waiting &&
-        (sample = nt_sample_queue_reserve(&self->queue, t->id, t->ran - t->sampled)) != NULL &&
+    if (t->ran == t->sampled || t->warm_until <= now)
+        return 0;
+    schedule = nt_schedule_of(t->handle);
+    if (nt_sample_queue_reserve(queue, t->id,
+                                nt_pace_overdue(&self->pace, weight_due(self, t, schedule))))
+        t->sampled += nt_sample_queue_commit(queue);
+    sample = nt_sample_queue_reserve(queue, t->id, weight_due(self, t, schedule));
+    if (sample && !schedule.is_waiting &&
         nt_while_stopped(t->handle, copy_stopped, &(capture){self, t->handle, sample}) &&
         sample->stack_size)
-        t->sampled += nt_sample_queue_commit(&self->queue);
+        t->sampled += nt_sample_queue_commit(queue);
     return t->ran - before;
 }
 
