@@ -80,6 +80,7 @@ static void own_up(HANDLE thread, const system_thread *before)
 
 bool nt_read_registers(HANDLE thread, uint64_t registers[NT_REGISTER_COUNT])
 {
+    /* NOLINTNEXTLINE(misc-redundant-expression): each has the bit of the machine */
     CONTEXT c = {.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER};
     system_thread before;
     bool was_waiting = describe(thread, &before) && before.state == WAITING;
