@@ -36,7 +36,8 @@ static class Stages
     {
         for (int i = 0; i < 60_000; i++)
         {
-            sink = $"row {i} of {i * 3.5}";
+            // Interpolating the numbers would box them, but only in some tiers of the JIT's code.
+            sink = "row " + i.ToString() + " of " + (i * 3.5).ToString();
         }
     }
 
