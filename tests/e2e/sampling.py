@@ -34,12 +34,12 @@ def assert_in_order(verdict):
     return verdict
 
 
-def live_samples(box, path):
+def live_samples(box, path, kind="samples"):
     """The samples so far in a file that is still being written."""
     if not path.exists():
         return 0
     verdicts = box.ntrace("verify", "--json", path.relative_to(box.dir), code=None).out
-    return json.loads(verdicts)[0].get("samples", 0) if verdicts.strip() else 0
+    return json.loads(verdicts)[0].get(kind, 0) if verdicts.strip() else 0
 
 
 def thread_seconds(path):

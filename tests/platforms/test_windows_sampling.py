@@ -1,5 +1,6 @@
 """Sparse samples and thread times, with ntrace.exe and .NET for Windows."""
 
+import functools
 import json
 import re
 
@@ -9,7 +10,7 @@ from oracle import assert_complete, events_of
 from sampling import SAMPLER, assert_in_order, assert_sparse, live_samples, thread_seconds
 from scenes import assert_shows_work
 from windows import RUNTIMES, dos, target
-from workloads import WORKLOADS, truth
+from workloads import WORKLOADS
 
 
 @pytest.mark.parametrize(
@@ -47,29 +48,32 @@ def test_further_events_are_recorded_and_reported(win):
 
 
 def sample(win, runtime, program):
-    """Returns the program's own account, and [(frames from the root down, seconds)]."""
+    """Returns the stacks, each with its frames from the root down."""
     # Under Wine, .NET 10 crashes as it frees a dynamic method, which reflection would make.
     settings = json.loads(WORKLOADS.with_suffix(".runtimeconfig.json").read_text())
     switch = "Switch.System.Reflection.ForceInterpretedInvoke"
     settings["runtimeOptions"]["configProperties"][switch] = True
     (win / "settings.json").write_text(json.dumps(settings))
     host = dos(RUNTIMES[runtime]), "exec", "--runtimeconfig", "settings.json"
-    command = *host, dos(WORKLOADS), program, 2
-    front = win.start_front("--cpu-samples", "on", "--sample-interval", "200ms", "--", *command)
-    front.finish()
+    command = *host, dos(WORKLOADS), program, 3600
+    flags = "--cpu-samples=on", "--sample-interval=200ms", "--on-stop=terminate"
+    front = win.start_front(*flags, "--", *command)
+    front.ready()
+    counted = functools.partial(live_samples, win, win / "t.nettrace", "cpu_samples")
+    enough = counted() + 300
+    until(lambda: counted() > enough, "CPU samples")
+    win.ntrace("stop")
+    front.finish(None)
     until(lambda: "ntrace.exe" not in str(win.processes()), "the recorder and its helpers to end")
     assert_complete(win / "t.nettrace")
     assert win.ntrace("report", "--json", "t.nettrace").json["cpu"]["source"] == "interrupts"
     flags = "--metric", "cpu", "--format", "folded", "-o", "-"
-    rows = (
-        row.rsplit(" ", 1) for row in win.ntrace("convert", "t.nettrace", *flags).out.splitlines()
-    )
-    return truth(front), [(stack, int(nanoseconds) / 1e9) for stack, nanoseconds in rows]
+    return win.ntrace("convert", "t.nettrace", *flags).out.splitlines()
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_cpu_samples_have_managed_and_native_frames_down_to_the_root(win, runtime):
-    parts, stacks = sample(win, runtime, "mixed")
-    for part in parts:
-        assert any(re.search(rf"RtlUserThreadStart.*Program\.Main.*{part}\(", s) for s, _ in stacks)
-    assert any(re.search(r"Parts\.Hash\(.*;(?i:bcrypt)\.dll!BCrypt\w+", s) for s, _ in stacks)
+    stacks = sample(win, runtime, "mixed")
+    for part in "CallLeaf", "AllocateObjects", "Hash", "Compress":
+        assert any(re.search(rf"RtlUserThreadStart.*Program\.Main.*{part}\(", s) for s in stacks)
+    assert any(re.search(r"Parts\.Hash\(.*;(?i:bcrypt)\.dll!BCrypt\w+", s) for s in stacks)

@@ -35,6 +35,13 @@ def target(*args, runtime="10"):
     return [dos(RUNTIMES[runtime]), dos(TARGET), *args]
 
 
+def sparing_wine(args):
+    """Each interrupt is heavy work for Wine's server, so there a test must ask for CPU samples."""
+    if NATIVE or args[:1] != ("collect",) or any("--cpu-" in str(arg) for arg in args):
+        return args
+    return "collect", "--cpu-samples=off", *args[1:]
+
+
 class WindowsSandbox(Sandbox):
     def __init__(self):
         super().__init__()
@@ -48,12 +55,13 @@ class WindowsSandbox(Sandbox):
         return super().start(*WINE, *command, **options)
 
     def start_ntrace(self, *args, **options):
-        return self.start(EXE, *args, **options)
+        return self.start(EXE, *sparing_wine(args), **options)
 
     def start_front(self, *args, **options):
         """Starts `ntrace collect` into t.nettrace; `windows_pid` is its id on Windows."""
         flags = ["-o", "t.nettrace", "--summary", "summary.json", "--session", "s"]
-        front = self.start(WINCTL, "parent", dos(EXE), "collect", *flags, *args, **options)
+        words = sparing_wine(("collect", *flags, *args))
+        front = self.start(WINCTL, "parent", dos(EXE), *words, **options)
         front.windows_pid = int(front.expect(r"pid (\d+)\r?\n")[1])
         return front
 
