@@ -45,7 +45,8 @@ def await_report(box, text, trace="t.nettrace"):
     def would_report():
         copies = Path(tempfile.mkdtemp(dir=box.home))
         for path in trace.parent.glob(f"{trace.name}*"):
-            shutil.copy(path, copies)
+            with contextlib.suppress(FileNotFoundError):  # a sidecar that has been renewed
+                shutil.copy(path, copies)
         box.ntrace("repair", copies, code=None)
         return text in box.ntrace("report", copies / trace.name, code=None).out
 

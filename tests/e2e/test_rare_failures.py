@@ -310,6 +310,8 @@ def test_rotation_without_a_rundown(box):
 @pytest.mark.parametrize("flags", [[], ["--no-recovery"], ["--rotate-time=1h"]], ids=str)
 def test_a_snapshot_while_recording_goes_on(box, flags):
     run = Recording(box, "launch", *flags).flowing()
+    if "--no-recovery" in flags:  # so that work outweighs the stubs of start-up, as above
+        record_more(box, 2 * status(box)["events"])
     assert (
         box.ntrace("snapshot", "s", "-o", "now/copy.nettrace").out
         == f"{box / 'now/copy.nettrace'}\n"
