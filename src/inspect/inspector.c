@@ -163,7 +163,7 @@ bool nt_case_seems_to_go_on(nt_inspector *inspector, uint64_t id)
 
     for (size_t i = 0; i < anchors->count; i++)
         if (anchors->items[i].id == id)
-            return nt_anchor_hash(inspector->clr, anchors->items[i].anchor) == id;
+            return nt_read_case_id(inspector->clr, anchors->items[i].anchor) == id;
     return false;
 }
 

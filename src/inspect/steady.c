@@ -6,6 +6,16 @@ static uint64_t mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
+/* The address is mixed first: like cases have their links at the same distance from it. */
+uint64_t nt_case_id(nt_anchor anchor, nt_cursor bytes)
+{
+    uint64_t hash = mix(mix(1, anchor.era), anchor.address);
+
+    while (nt_cursor_left(&bytes) >= sizeof(uint64_t))
+        hash = mix(hash, nt_take_u64(&bytes));
+    return hash >> 11; /* JSON's numbers hold no more */
+}
+
 static bool takes_turns(const nt_node *node)
 {
     return node->kind == NT_NODE_THREAD || node->kind == NT_NODE_PROCESS;
@@ -116,6 +126,13 @@ void nt_carry_steady(const nt_inspection *earlier, nt_inspection *later)
     }
     carry_blocked_cases(earlier, later);
     free(likes);
+}
+
+void nt_renew_cases(nt_inspection *later, const nt_map *ended)
+{
+    for (nt_node *node = later->nodes; node < later->nodes + later->count; node++)
+        if (nt_is_case(node) && nt_map_find(ended, node->id))
+            node->steady = 0;
 }
 
 void nt_mark_lingering(nt_inspection *earlier, const nt_inspection *later)

@@ -66,6 +66,43 @@ static void test_a_case_is_as_old_as_its_id_or_its_threads_sleep(void **state)
     }
 }
 
+static uint64_t id_of_task(uint64_t address, uint64_t link, uint64_t era)
+{
+    return nt_case_id((nt_anchor){address, sizeof(link), era}, nt_cursor_over(&link, sizeof(link)));
+}
+
+/* The rows of a theory allocate alike, and after a collection at the very same addresses. */
+static void test_like_cases_have_ids_of_their_own(void **state)
+{
+    const uint64_t first = UINT64_C(0x7F172C0EC5A0), distance = 0x110;
+    nt_map ids = {0};
+
+    (void)state;
+    for (uint64_t era = 1; era <= 4; era++)
+        for (uint64_t task = first; task < first + 8000; task += 8)
+            *nt_map_at(&ids, id_of_task(task, task + distance, era)) = 1;
+    assert_int_equal(ids.count, 4000);
+    assert_true(nt_map_get(&ids, id_of_task(first, first + distance, 1)));
+    nt_map_free(&ids);
+}
+
+static void test_a_case_that_was_seen_to_end_passes_on_no_age(void **state)
+{
+    nt_map ended = {0};
+
+    (void)state;
+    for (uint64_t id = 1; id <= 2; id++) {
+        add_case(&earlier, id, 0, await);
+        add_case(&later, id, 0, await);
+    }
+    *nt_map_at(&ended, 1) = 2 * NT_SECOND;
+    nt_carry_steady(&earlier, &later);
+    nt_renew_cases(&later, &ended);
+    assert_int_equal(later.nodes[1].steady, 0);
+    assert_int_equal(later.nodes[3].steady, 2 * NT_SECOND);
+    nt_map_free(&ended);
+}
+
 static void test_only_a_new_exception_of_its_own_fails_a_case(void **state)
 {
     nt_node thrown = {NT_NODE_FAILURE, .id = 8, .label = "TimeoutException"};
@@ -141,6 +178,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(test_a_case_is_as_old_as_its_id_or_its_threads_sleep),
+        TEST(test_like_cases_have_ids_of_their_own),
+        TEST(test_a_case_that_was_seen_to_end_passes_on_no_age),
         TEST(test_only_a_new_exception_of_its_own_fails_a_case),
         TEST(test_a_test_that_is_tried_again_has_not_failed_yet),
         TEST(test_a_case_that_goes_on_has_not_failed),

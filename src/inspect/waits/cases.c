@@ -35,21 +35,12 @@ typedef struct {
     uint32_t test;    /* the frame that a search for one has found */
 } search;
 
-static uint64_t hash_of(nt_anchor anchor, nt_cursor bytes)
-{
-    uint64_t hash = anchor.address;
-
-    while (nt_cursor_left(&bytes) >= WORD_SIZE)
-        hash = (hash ^ nt_take_u64(&bytes)) * UINT64_C(0x9E3779B97F4A7C15) + (hash >> 32);
-    return hash >> 11; /* JSON's numbers hold no more */
-}
-
-uint64_t nt_anchor_hash(nt_clr *clr, nt_anchor anchor)
+uint64_t nt_read_case_id(nt_clr *clr, nt_anchor anchor)
 {
     uint8_t bytes[LARGEST_ANCHOR];
 
-    return hash_of(anchor, nt_cursor_over(bytes, nt_peek_bytes(clr, anchor.address, bytes,
-                                                               (size_t)anchor.size)));
+    return nt_case_id(anchor, nt_cursor_over(bytes, nt_peek_bytes(clr, anchor.address, bytes,
+                                                                  (size_t)anchor.size)));
 }
 
 static nt_runner_role role_of(const search *s, uint32_t frame)
@@ -141,7 +132,7 @@ static void add_thread_case(search *s, step at, nt_node_kind kind, const nt_thre
     nt_take(&stack, anchor.address - view->frames[0].sp);
     anchor.size = NT_MIN(view->frames[view->depth - 1].sp - anchor.address, LARGEST_ANCHOR);
     add_case(s, at,
-             (nt_node){kind, .id = hash_of(anchor, nt_take_cursor(&stack, (size_t)anchor.size))},
+             (nt_node){kind, .id = nt_case_id(anchor, nt_take_cursor(&stack, (size_t)anchor.size))},
              frame, anchor);
 }
 
@@ -158,9 +149,10 @@ static void add_task_case(search *s, step at, nt_node_kind kind, uint32_t frame)
     link = link ? link : nt_type_field(clr, task.type, "Next");
     if (!link)
         return;
-    anchor = (nt_anchor){task.fields + link->offset, WORD_SIZE};
+    anchor = (nt_anchor){task.fields + link->offset, WORD_SIZE,
+                         nt_heap_era_of(&s->look->heap, task.fields)};
     word = nt_peek_word(clr, anchor.address);
-    add_case(s, at, (nt_node){kind, .id = hash_of(anchor, nt_cursor_over(&word, sizeof(word)))},
+    add_case(s, at, (nt_node){kind, .id = nt_case_id(anchor, nt_cursor_over(&word, sizeof(word)))},
              frame, anchor);
 }
 

@@ -3,14 +3,7 @@
 #define NT_INSPECT_CASES_H
 
 #include "look.h"
-
-/*
- * Memory that stays as it is for as long as one case runs, unless a collection moves something.
- * Its hash is the case's id.
- */
-typedef struct {
-    uint64_t address, size;
-} nt_anchor;
+#include "ntrace/inspect/steady.h"
 
 typedef struct {
     struct nt_anchored_case {
@@ -20,7 +13,7 @@ typedef struct {
     size_t count, capacity;
 } nt_anchors;
 
-uint64_t nt_anchor_hash(nt_clr *clr, nt_anchor anchor); /* of what is there now */
+uint64_t nt_read_case_id(nt_clr *clr, nt_anchor anchor); /* by what is there now */
 
 /* Once the rest of the graph is read: adds cases and their failures, and appends their anchors. */
 void nt_read_cases(nt_look *look, nt_anchors *anchors);

@@ -239,6 +239,7 @@ static void walk_region(heap_walker *self, uint64_t at, uint64_t end)
 static void walk_generation(heap_walker *self, const gc_heap *heap, uint64_t generation)
 {
     nt_clr *clr = self->clr;
+    nt_addresses *nursery = generation == heap->generations ? &self->heap.nursery : NULL;
     uint64_t region = nt_peek_word(clr, generation + GENERATION_FIRST_REGION);
 
     for (; region && self->regions.count < MOST_REGIONS && !(*nt_map_at(&self->regions, region))++;
@@ -247,6 +248,10 @@ static void walk_generation(heap_walker *self, const gc_heap *heap, uint64_t gen
         uint64_t start = nt_peek_word(clr, region + REGION_START);
         uint64_t end = nt_peek_word(clr, is_youngest ? heap->allocated : region + REGION_END);
 
+        if (nursery) {
+            NT_APPEND(nursery->items, nursery->count, nursery->capacity, start);
+            NT_APPEND(nursery->items, nursery->count, nursery->capacity, end);
+        }
         if (end - start < LARGEST_REGION)
             walk_region(self, start, end);
         else
@@ -264,6 +269,7 @@ nt_heap nt_heap_walk(nt_clr *clr, uint64_t gc)
     gc_heap heap;
 
     self->clr = clr;
+    self->heap.epoch = nt_heap_epoch(clr, gc);
     if (flags && flags->offset < LOOKAHEAD - 2 * WORD_SIZE) {
         self->task = task;
         self->task_flags = WORD_SIZE + flags->offset;
@@ -285,7 +291,16 @@ void nt_heap_free(nt_heap *heap)
         free(heap->types[i].instances.items);
     free(heap->types);
     free(heap->tasks.items);
+    free(heap->nursery.items);
     *heap = (nt_heap){0};
+}
+
+uint64_t nt_heap_era_of(const nt_heap *heap, uint64_t object)
+{
+    for (size_t i = 0; i < heap->nursery.count; i += 2)
+        if (object >= heap->nursery.items[i] && object < heap->nursery.items[i + 1])
+            return heap->epoch;
+    return 0;
 }
 
 void nt_heap_instances(const nt_heap *heap, nt_clr *clr, const char *name, nt_addresses *found)

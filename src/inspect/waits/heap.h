@@ -12,6 +12,8 @@
 typedef struct {
     nt_addresses tasks; /* those that are pending, or have failed */
     bool is_partial;
+    uint64_t epoch;
+    nt_addresses nursery; /* the start and the end of each region of generation 0 */
     struct nt_heap_type *types;
     size_t type_count, type_capacity;
 } nt_heap;
@@ -35,6 +37,12 @@ nt_gc_state nt_heap_state(nt_clr *clr, uint64_t gc);
 
 nt_heap nt_heap_walk(nt_clr *clr, uint64_t gc);
 void nt_heap_free(nt_heap *heap);
+
+/*
+ * Each collection empties generation 0, and a program that repeats itself then gets the same
+ * addresses again. So this is the epoch for an object there, and 0 for one that has survived.
+ */
+uint64_t nt_heap_era_of(const nt_heap *heap, uint64_t object);
 
 /* Appends objects that nt_type_is() `name`: only the first thousands, of a common type. */
 void nt_heap_instances(const nt_heap *heap, nt_clr *clr, const char *name, nt_addresses *found);

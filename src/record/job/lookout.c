@@ -261,6 +261,7 @@ static bool look(nt_lookout *self, uint64_t now, manner how)
         return true;
     }
     nt_carry_steady(&self->last, &later);
+    nt_renew_cases(&later, &self->ended);
     if (self->oldest || self->clocks)
         read_crowding(self, now - self->looked_at);
     self->has_news |= has_news(self, &later);
