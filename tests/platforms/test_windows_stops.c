@@ -41,9 +41,23 @@ static void a_thread_goes_on_if_its_stopper_is_killed(void **unused)
     free(line);
 }
 
+static void a_thread_that_was_left_suspended_can_be_resumed(void **unused)
+{
+    HANDLE event = CreateEventW(NULL, TRUE, TRUE, NULL);
+    HANDLE thread = CreateThread(NULL, 0, await, event, CREATE_SUSPENDED, NULL);
+
+    (void)unused;
+    assert_true(nt_is_suspended(thread));
+    nt_resume_threads(uv_os_getpid());
+    assert_int_equal(WaitForSingleObject(thread, PATIENCE_MS), WAIT_OBJECT_0);
+}
+
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_thread_goes_on_if_its_stopper_is_killed)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_thread_goes_on_if_its_stopper_is_killed),
+        cmocka_unit_test(a_thread_that_was_left_suspended_can_be_resumed),
+    };
 
     if (argc == 4 && strcmp(argv[1], "stop") == 0) {
         HANDLE thread = nt_open_thread(strtol(argv[2], NULL, 10), strtoul(argv[3], NULL, 10));

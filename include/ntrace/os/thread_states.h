@@ -111,6 +111,9 @@ bool nt_probe_runners(nt_thread_probe *probe, nt_live_thread *states, size_t cou
 
 bool nt_process_is_debugged(uv_pid_t pid); /* or is being dumped */
 
+/* On Windows, undoes one suspension of each thread, for a process that died before it could. */
+void nt_resume_threads(uv_pid_t pid);
+
 /* The CPU time of the calling thread, in nanoseconds, by which looks are rationed. */
 uint64_t nt_own_thread_time(void);
 

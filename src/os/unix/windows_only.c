@@ -2,6 +2,7 @@
 #include "ntrace/os/descriptors.h"
 #include "ntrace/os/mappings.h"
 #include "ntrace/os/resumer.h"
+#include "ntrace/os/thread_states.h"
 
 int nt_standard_descriptor(uv_pid_t pid, int stream)
 {
@@ -24,6 +25,11 @@ nt_waitable nt_waitable_of(uv_pid_t pid, int number)
 void nt_each_mapping_near(uv_pid_t pid, uint64_t address, nt_mapping_visitor *visit, void *context)
 {
     (void)pid, (void)address, (void)visit, (void)context;
+}
+
+void nt_resume_threads(uv_pid_t pid)
+{
+    (void)pid;
 }
 
 void nt_resumer(const char *list, nt_helper *helper, uv_file starter)

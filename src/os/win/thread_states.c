@@ -243,6 +243,22 @@ bool nt_process_is_debugged(uv_pid_t pid)
     return is_debugged;
 }
 
+void nt_resume_threads(uv_pid_t pid)
+{
+    uint64_t *ids;
+    size_t count = nt_list_threads(pid, &ids);
+
+    for (size_t i = 0; i < count; i++) {
+        HANDLE thread = nt_open_thread(pid, ids[i]);
+
+        if (!thread)
+            continue;
+        ResumeThread(thread);
+        CloseHandle(thread);
+    }
+    free(ids);
+}
+
 uint64_t nt_own_thread_time(void)
 {
     return nt_thread_clock(GetCurrentThread());

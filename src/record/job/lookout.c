@@ -28,6 +28,7 @@
 
 enum {
     MOST_FAILURES = 5,
+    LOOKS_AT_STOP = 40,
     MOST_REFUSALS = 3 /* a runtime that is just starting cannot be read yet */
 };
 
@@ -363,15 +364,19 @@ static bool has_stopped_thread(uv_pid_t pid)
 
 /*
  * Its dump will fail, but Wine's writer takes minutes to notice. One that has stopped the process
- * must live to let it go on, and if it did so just now, the process could never end by itself.
+ * must live to let it go on. If it did so just now, that stop lasts, unlike a GC's or a sampler's.
  */
 static void dismiss(uv_pid_t reporter, uv_pid_t pid)
 {
     if (nt_process_parent(reporter) != pid || has_stopped_thread(pid))
         return;
     uv_kill(reporter, SIGKILL);
-    if (has_stopped_thread(pid))
-        uv_kill(pid, SIGKILL);
+    for (int looks = 0; looks < LOOKS_AT_STOP; looks++) {
+        if (nt_process_state_of(reporter) == NT_PROCESS_GONE && !has_stopped_thread(pid))
+            return;
+        uv_sleep(POLL_PERIOD / NT_MILLISECOND);
+    }
+    nt_resume_threads(pid);
 }
 
 /* Its reporter may have stopped its threads, and no later look could tell more. */
