@@ -248,18 +248,19 @@ void nt_control_server_say(nt_control_server *server, bool is_warning, const cha
     tell_front_text(server, is_warning ? "warning" : "note", "text", text);
 }
 
-void nt_control_server_say_launching(nt_control_server *server)
+void nt_control_server_say_launching(nt_control_server *server, uv_pid_t command)
 {
-    tell_front(server, nt_message_new("launching"));
+    cJSON *message = nt_message_new("launching");
+
+    nt_json_set_count(message, "command_pid", (uint64_t)command);
+    tell_front(server, message);
 }
 
-void nt_control_server_say_started(nt_control_server *server, const cJSON *entry, uv_pid_t job)
+void nt_control_server_say_started(nt_control_server *server, const cJSON *entry)
 {
     cJSON *message = nt_message_new("started");
 
     nt_json_set_copy(message, "entry", entry);
-    if (job)
-        nt_json_set_count(message, "command_pid", (uint64_t)job);
     tell_front(server, message);
 }
 

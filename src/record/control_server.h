@@ -48,8 +48,7 @@ int nt_control_server_listen(void *owner, const char *address, nt_error *error);
 
 /* What the front is told unasked. */
 void nt_control_server_say(nt_control_server *server, bool is_warning, const char *text);
-void nt_control_server_say_launching(nt_control_server *server); /* just before the command */
-void nt_control_server_say_started(nt_control_server *server, const cJSON *entry, uv_pid_t job);
+void nt_control_server_say_started(nt_control_server *server, const cJSON *entry);
 void nt_control_server_say_stopping(nt_control_server *server, nt_stop_reason reason);
 
 /* What clients wait for. */
@@ -62,5 +61,8 @@ typedef struct {
 
 /* Answers the clients whose wait is over. Once the session has ended, sends them all away. */
 void nt_control_server_review(nt_control_server *server, const nt_session_news *news);
+
+/* With 0 just before the command is started, and with its id just after. */
+void nt_control_server_say_launching(nt_control_server *server, uv_pid_t command);
 
 #endif

@@ -155,8 +155,10 @@ static int start_job(nt_launch *launch, uv_loop_t *loop, const nt_launch_options
     if (options->port)
         post_guard(launch, loop, options);
     set_environment(options);
-    launch->callbacks.launching(launch->callbacks.owner);
+    launch->callbacks.launching(launch->callbacks.owner, 0);
     result = nt_job_start(loop, &job, &launch->job);
+    if (!result)
+        launch->callbacks.launching(launch->callbacks.owner, nt_job_pid(launch->job));
     if (result == UV_EAGAIN || result == UV_EMFILE || result == UV_ENOMEM)
         return nt_fail(error, NT_E_NO_ROOM, "the recorder cannot start a process: %s",
                        uv_strerror(result));

@@ -10,7 +10,8 @@
 typedef struct nt_launch nt_launch;
 
 typedef struct {
-    nt_callback *launching; /* the very last thing before the command is started */
+    /* The very last thing before the command is started, with 0, and the very first after. */
+    void (*launching)(void *owner, uv_pid_t command);
     void (*exited)(void *owner, int64_t exit_code);
     nt_callback *changed;
     void *owner;

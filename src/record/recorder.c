@@ -179,8 +179,7 @@ static void say_started_if_due(recorder *r)
     if (!r->owes_start || !nt_work_queue_is_idle(&r->chores))
         return;
     r->owes_start = false;
-    nt_control_server_say_started(r->server, r->registration.entry,
-                                  nt_launch_state_of(r->launch).pid);
+    nt_control_server_say_started(r->server, r->registration.entry);
 }
 
 static void note_started(recorder *r)
@@ -345,9 +344,9 @@ static void on_inspected(void *owner, uv_pid_t pid, uint64_t time, const nt_buf 
     nt_captures_keep_inspection(((recorder *)owner)->captures, pid, time, json);
 }
 
-static void on_launching(void *owner)
+static void on_launching(void *owner, uv_pid_t command)
 {
-    nt_control_server_say_launching(((recorder *)owner)->server);
+    nt_control_server_say_launching(((recorder *)owner)->server, command);
 }
 
 static void on_command_exited(void *owner, int64_t exit_code)

@@ -60,7 +60,6 @@ def test_exit_codes_signals_and_the_guard(user, way):
     script = 'echo waiting; until [ -e go ]; do sleep 0.02; done; exec "$@"'
     front = start(box, ntrace, "sh", "-c", script, "-", *target("spin", 1))
     front.expect("waiting")
-    front.expect("has started")  # from then on it knows the command, and waits for that
     os.kill(status(box)["recorder_pid"], signal.SIGKILL)
     (box / "go").touch()
     front.expect("ready")

@@ -117,6 +117,11 @@ static bool clear_dead_port(front *f)
     return true;
 }
 
+static bool awaits_command(const front *f)
+{
+    return f->command && !f->config->detach && nt_process_state_of(f->command) != NT_PROCESS_GONE;
+}
+
 static void on_tick(void *owner)
 {
     front *f = owner;
@@ -128,8 +133,7 @@ static void on_tick(void *owner)
 
         cJSON_AddTrueToObject(request, "brief");
         nt_channel_send(f->recorder, request);
-    } else if ((f->command && nt_process_state_of(f->command) != NT_PROCESS_GONE) ||
-               !clear_dead_port(f)) {
+    } else if (awaits_command(f) || !clear_dead_port(f)) {
         nt_timer_start(f->tick, ORPHAN_PERIOD);
     } else {
         finish(f, NT_EXIT_TRACE);
@@ -208,7 +212,6 @@ static void on_started(front *f, const cJSON *message)
     const cJSON *entry = nt_json_member(message, "entry");
     const char *session = nt_json_text(entry, "session"), *port = nt_json_text(entry, "port");
 
-    f->command = (uv_pid_t)nt_json_count(message, "command_pid");
     if (*port && !nt_address_is_tcp(port) && !f->command)
         f->own_port = nt_strdup(port);
     if (*port && (!f->command || f->config->awaits_device))
@@ -270,7 +273,7 @@ static void on_outcome(front *f, const cJSON *message)
 
 static void on_launching(front *f, const cJSON *message)
 {
-    (void)message;
+    f->command = (uv_pid_t)nt_json_count(message, "command_pid");
     f->is_launching = true;
 }
 
