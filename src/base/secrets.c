@@ -106,11 +106,6 @@ static inline bool is_letter(unsigned c)
     return (c | 0x20) - 'a' < 26;
 }
 
-static inline bool is_digit(unsigned c)
-{
-    return c - '0' < 10;
-}
-
 static inline bool is_joiner(unsigned c)
 {
     return c == '-' || c == '_' || c == '.';
@@ -118,7 +113,7 @@ static inline bool is_joiner(unsigned c)
 
 static inline bool is_name_part(unsigned c)
 {
-    return is_letter(c) || is_digit(c) || is_joiner(c);
+    return is_letter(c) || nt_is_digit(c) || is_joiner(c);
 }
 
 static bool is_quote(unsigned c)
@@ -182,7 +177,7 @@ static size_t find_ending(const scan *s, size_t from, size_t to, const char *end
 
 static meaning meaning_of(const scan *s, size_t from, size_t to)
 {
-    while (to > from && (is_digit(at(s, to - 1)) || is_joiner(at(s, to - 1))))
+    while (to > from && (nt_is_digit(at(s, to - 1)) || is_joiner(at(s, to - 1))))
         to--;
     for (size_t i = 0; i < NT_COUNT(names); i++) {
         size_t start = find_ending(s, from, to, names[i].ending);
@@ -446,7 +441,7 @@ static bool is_mask(const scan *s, span found)
         i++;
     if (i == found.from || found.to - i > LONGEST_NUMBER)
         return false;
-    while (i < found.to && is_digit(at(s, i)))
+    while (i < found.to && nt_is_digit(at(s, i)))
         i++;
     return i == found.to;
 }
@@ -532,7 +527,7 @@ static bool is_qualified_secret(const scan *s, size_t sign, size_t from, size_t 
         if (at(s, i) == ':' && is_in(at(s, i + 1), "/\\"))
             return false;
         has_letter |= is_letter(at(s, i));
-        has_digit |= is_digit(at(s, i));
+        has_digit |= nt_is_digit(at(s, i));
     }
     return is_named && has_letter && has_digit && !is_in(at(s, from), "/.~");
 }

@@ -13,9 +13,7 @@ enum {
     USUAL_LOOKS = 4,
     MOST_LOOKS = 8,
     MOST_OLD_ANCHORS = 1024,
-    LAUNCH_DEPTH = 4,     /* calls, from the one that waits for a child to the one that made it */
-    OVERFLOW_DEPTH = 500, /* calls; recursion that ends is seldom deeper */
-    MOST_THREADS = 1 << 17
+    LAUNCH_DEPTH = 4 /* calls, from the one that waits for a child to the one that made it */
 };
 
 struct nt_inspector {
@@ -122,22 +120,13 @@ static bool has_launched(const nt_thread_view *view, uv_pid_t child)
     return false;
 }
 
-static uint64_t record_of(nt_clr *clr, uint64_t id)
-{
-    uint64_t record = 0, found = 0;
-
-    for (size_t i = 0; i < MOST_THREADS && (record = nt_next_thread(clr, record)); i++)
-        if (nt_peek_word(clr, record + nt_layout_of(clr)->thread_system_id) == id)
-            found = record;
-    return found;
-}
-
 /* A thread that has no stack left has another one launch the reporter. */
 nt_crash_site nt_find_crash(nt_inspector *inspector, uv_pid_t reporter)
 {
     nt_clr *clr = inspector->clr;
     const nt_thread_view *launcher = NULL, *deepest = inspector->views;
     const nt_type *thrown;
+    nt_map records;
     uint64_t record;
 
     for (const nt_thread_view *v = inspector->views; v < inspector->views + inspector->count; v++) {
@@ -146,9 +135,11 @@ nt_crash_site nt_find_crash(nt_inspector *inspector, uv_pid_t reporter)
     }
     if (!launcher)
         return (nt_crash_site){0, ""};
-    record = record_of(clr, launcher->id);
+    records = nt_thread_records(clr);
+    record = nt_map_get(&records, launcher->id);
+    nt_map_free(&records);
     if (!record)
-        return (nt_crash_site){deepest->depth >= OVERFLOW_DEPTH ? deepest->id : launcher->id, ""};
+        return (nt_crash_site){deepest->depth >= NT_RUNAWAY_DEPTH ? deepest->id : launcher->id, ""};
     thrown = nt_type_of(
         clr, nt_peek_word(clr, nt_peek_word(clr, record + nt_layout_of(clr)->thread_last_thrown)));
     /* This one was never thrown. The runtime puts it there for debuggers, on any fatal error. */

@@ -124,7 +124,7 @@ void nt_outside_add_pipe(nt_outside *outside, int descriptor, uv_pid_t child, in
     uint64_t pipe = (uint64_t)child + (uint64_t)stream; /* ids go in steps of 4 */
 
     add_end(outside, outside->pid, descriptor, pipe, stream == 0);
-    add_end(outside, child, nt_standard_descriptor(child, stream), pipe, stream != 0);
+    add_end(outside, child, nt_standard_descriptors_of(child).of[stream], pipe, stream != 0);
 }
 
 static const nt_descriptor *told_end(const nt_outside *outside, uv_pid_t pid, uint32_t key)

@@ -19,7 +19,6 @@
 #define LATELY (100 * NT_MILLISECOND)
 
 enum {
-    MOST_RECORDS = 1 << 17,
     MOST_ADDRESSES = 1 << 14,
     RECORD_SIZE = 1024, /* as far as it is needed */
     NOTE_SIZE = 64,
@@ -141,16 +140,10 @@ static nt_clr *fresh_clr(nt_stack_sampler *sampler)
 
 /* The runtime's records of its threads. */
 
-/* An ended thread's id may have gone to a new one, whose record comes later. */
 static void list_records(nt_stack_sampler *sampler)
 {
-    nt_clr *clr = fresh_clr(sampler);
-    nt_map records = {0};
-    uint64_t record = 0;
+    nt_map records = nt_thread_records(fresh_clr(sampler));
 
-    for (size_t i = 0; i < MOST_RECORDS && (record = nt_next_thread(clr, record)); i++)
-        *nt_map_at(&records, nt_peek_word(clr, record + nt_layout_of(clr)->thread_system_id)) =
-            record;
     for (thread *t = sampler->threads; t < sampler->threads + sampler->count; t++)
         t->record = nt_map_get(&records, t->inner_id);
     nt_map_free(&records);

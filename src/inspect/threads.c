@@ -240,7 +240,7 @@ static bool may_wait_for_mutex(const nt_thread_view *view)
 
 static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_view *view)
 {
-    uint64_t start = view->futex - offsetof(mutex_words, lock);
+    uint64_t start = view->wait.address - offsetof(mutex_words, lock);
     mutex_words words = {0};
     uint32_t owner;
 
@@ -248,7 +248,7 @@ static uint64_t mutex_holder(const nt_thread_reader *reader, const nt_thread_vie
         return 0;
     /* The two libraries' mutexes overlap in part, so memory may begin or end within these words. */
     if (nt_process_memory_read(reader->memory, start, &words, sizeof(words)) == 0)
-        nt_process_memory_read(reader->memory, view->futex, &words.lock,
+        nt_process_memory_read(reader->memory, view->wait.address, &words.lock,
                                sizeof(words) - sizeof(words.musl_type));
     owner = owner_in(&words, view);
     if (!owner || owner > HIGHEST_ID)
@@ -285,21 +285,18 @@ const nt_thread_view *nt_read_threads(nt_thread_reader *reader, bool stops_runni
         nt_live_thread *state = &states[i];
         nt_thread_view *view = &reader->views[i];
 
-        *view =
-            (nt_thread_view){.id = state->inner_id,
-                             .is_running = state->is_running,
-                             .is_stopped = state->is_stopped,
-                             .is_main = state->is_main,
-                             .turns = state->turns,
-                             .wait = state->wait,
-                             .is_timed = state->wait.is_timed,
-                             .futex = state->wait.kind == NT_WAIT_FUTEX ? state->wait.address : 0};
+        *view = (nt_thread_view){.id = state->inner_id,
+                                 .is_running = state->is_running,
+                                 .is_stopped = state->is_stopped,
+                                 .is_main = state->is_main,
+                                 .turns = state->turns,
+                                 .wait = state->wait};
         memcpy(view->name, state->name, sizeof(view->name));
         nt_unwind_thread(reader, state, view);
-        view->is_timed &= !has_endless_limit(view);
+        view->wait.is_timed &= !has_endless_limit(view);
     }
     for (size_t i = 0; i < reader->count; i++)
-        if (reader->views[i].futex)
+        if (reader->views[i].wait.kind == NT_WAIT_FUTEX && reader->views[i].wait.address)
             reader->views[i].mutex_holder = mutex_holder(reader, &reader->views[i]);
     free(states);
     *count = reader->count;

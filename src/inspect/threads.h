@@ -14,9 +14,7 @@ typedef struct {
 
     /* The system call that it sleeps in, if any. */
     nt_wait wait;
-    bool is_timed;         /* the call has a time limit */
-    uint64_t futex;        /* the address that it waits on; 0 for any other call */
-    uint64_t mutex_holder; /* the thread that holds the C library's mutex there; 0 if it is none */
+    uint64_t mutex_holder; /* the thread that holds the C library's mutex that it waits for, or 0 */
 
     nt_stack_frame *frames; /* the innermost first */
     size_t depth;           /* 0 if it runs and could not be stopped, as under a debugger */

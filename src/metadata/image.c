@@ -65,21 +65,15 @@ nt_cursor nt_image_load(const nt_image *image, uint64_t offset, uint64_t size, n
     return nt_cursor_over(buf->data, buf->length);
 }
 
-static uint32_t u32_at(nt_cursor bytes, size_t offset)
-{
-    nt_take(&bytes, offset);
-    return nt_take_u32(&bytes);
-}
-
 /* Where the bytes for an address lie; 0 if no section has them. */
 static uint64_t offset_of(const nt_image *image, uint32_t address)
 {
     for (nt_cursor rest = image->sections; nt_cursor_left(&rest);) {
         nt_cursor section = nt_take_cursor(&rest, SECTION_SIZE);
-        uint32_t within = address - u32_at(section, 12);
+        uint32_t within = address - nt_u32_at(section, 12);
 
-        if (within < u32_at(section, 16))
-            return image->is_mapped ? address : (uint64_t)u32_at(section, 20) + within;
+        if (within < nt_u32_at(section, 16))
+            return image->is_mapped ? address : (uint64_t)nt_u32_at(section, 20) + within;
     }
     return 0;
 }
@@ -105,19 +99,19 @@ nt_cursor nt_image_il(const nt_image *image, uint32_t body, nt_buf *buf)
 /* Loads what an address in the mapped image and a size, both at `place`, stand for. */
 static nt_cursor load_mapped(const nt_image *image, nt_cursor bytes, size_t place, nt_buf *buf)
 {
-    return nt_image_load_at(image, u32_at(bytes, place), u32_at(bytes, place + 4), buf);
+    return nt_image_load_at(image, nt_u32_at(bytes, place), nt_u32_at(bytes, place + 4), buf);
 }
 
 static void read_headers(nt_image *image)
 {
     nt_cursor head = nt_image_load(image, 0, HEAD, &image->head), header;
 
-    nt_take(&head, u32_at(head, 0x3C));
+    nt_take(&head, nt_u32_at(head, 0x3C));
     header = nt_take_cursor(&head, 24);
-    image->machine = (uint16_t)u32_at(header, 4);
-    image->directories = nt_take_cursor(&head, u32_at(header, 20) & 0xFFFF);
-    image->sections = nt_take_cursor(&head, (uint64_t)(u32_at(header, 4) >> 16) * SECTION_SIZE);
-    nt_take(&image->directories, (u32_at(image->directories, 0) & 0xFFFF) == 0x20B ? 112 : 96);
+    image->machine = (uint16_t)nt_u32_at(header, 4);
+    image->directories = nt_take_cursor(&head, nt_u32_at(header, 20) & 0xFFFF);
+    image->sections = nt_take_cursor(&head, (uint64_t)(nt_u32_at(header, 4) >> 16) * SECTION_SIZE);
+    nt_take(&image->directories, (nt_u32_at(image->directories, 0) & 0xFFFF) == 0x20B ? 112 : 96);
 }
 
 bool nt_image_open(nt_image *image, const char *root, const char *path)
@@ -151,7 +145,7 @@ bool nt_image_metadata(const nt_image *image, nt_metadata *metadata)
 {
     nt_buf *bytes = &metadata->bytes;
     nt_cursor header = load_mapped(image, image->directories, (size_t)CLI_DIRECTORY * 8, bytes);
-    uint32_t address = u32_at(header, 8), size = u32_at(header, 12);
+    uint32_t address = nt_u32_at(header, 8), size = nt_u32_at(header, 12);
     nt_far_bytes source = image->memory;
 
     if (!source.read) {
@@ -194,8 +188,8 @@ nt_pdb_reference nt_image_pdb_reference(const nt_image *image)
 
     for (int i = 0; i < MOST_ENTRIES && nt_cursor_left(&entries); i++) {
         nt_cursor entry = nt_take_cursor(&entries, ENTRY_SIZE);
-        uint32_t kind = u32_at(entry, 12), size = u32_at(entry, 16);
-        uint32_t offset = u32_at(entry, image->is_mapped ? 20 : 24);
+        uint32_t kind = nt_u32_at(entry, 12), size = nt_u32_at(entry, 16);
+        uint32_t offset = nt_u32_at(entry, image->is_mapped ? 20 : 24);
 
         if (kind == EMBEDDED_PDB) {
             reference.embedded_at = offset;

@@ -40,11 +40,6 @@ static void code_window_close(code_window *window)
     nt_file_close(window->file);
 }
 
-static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
-{
-    return memory ? nt_process_memory_read(memory, address, bytes, size) : 0;
-}
-
 /*
  * Yama may deny the memory of a process that is no descendant. But precompiled code is in its
  * assembly, and since .NET 7 the JIT's is in a file too, which the runtime maps twice.
@@ -76,7 +71,7 @@ static nt_cursor code_window_read(void *context, uint64_t address)
         offset = 0;
         window->start = address;
         window->length =
-            mapping ? read_memory(window->memory, address, window->bytes, sizeof(window->bytes))
+            mapping ? nt_read_far(window->memory, address, window->bytes, sizeof(window->bytes))
                     : 0;
         if (mapping && !window->length)
             window->length = read_mapped_file(window, mapping);
@@ -221,7 +216,7 @@ static char *module_name(const char *path)
 
 static nt_far_bytes memory_at(const nt_address_space *space, uint64_t address)
 {
-    return (nt_far_bytes){read_memory, space->code.memory, address};
+    return (nt_far_bytes){nt_read_far, space->code.memory, address};
 }
 
 static const module *module_of(nt_address_space *space, const nt_mapping *mapping,

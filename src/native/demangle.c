@@ -19,17 +19,12 @@ static bool accept(nt_cursor *input, const char *text)
            nt_take(input, length);
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 /* Its length comes first. */
 static nt_cursor take_identifier(nt_cursor *input)
 {
     uint64_t length = 0;
 
-    while (is_digit(peek(input)) && length < 100000)
+    while (nt_is_digit(peek(input)) && length < 100000)
         length = length * 10 + (uint64_t)(nt_take_u8(input) - '0');
     return nt_take_cursor(input, length);
 }
@@ -46,7 +41,7 @@ static void skip_arguments(nt_cursor *input)
     for (size_t depth = 1; depth && !input->failed;) {
         char letter = peek(input);
 
-        if (is_digit(letter)) {
+        if (nt_is_digit(letter)) {
             take_identifier(input);
             continue;
         }
@@ -100,13 +95,13 @@ static void take_part(nt_cursor *input, nt_cursor *last, nt_buf *name)
 {
     nt_buf_puts(name, name->length ? "::" : "");
     accept(input, "L"); /* it is static */
-    if (is_digit(peek(input))) {
+    if (nt_is_digit(peek(input))) {
         *last = take_identifier(input);
         nt_buf_add(name, last->at, nt_cursor_left(last));
     } else if ((peek(input) == 'C' || peek(input) == 'D') && nt_cursor_left(last)) {
         nt_buf_puts(name, nt_take_u8(input) == 'D' ? "~" : "");
         nt_buf_add(name, last->at, nt_cursor_left(last));
-        if (!is_digit((char)nt_take_u8(input)))
+        if (!nt_is_digit((char)nt_take_u8(input)))
             nt_cursor_fail(input);
     } else {
         nt_buf_puts(name, take_abbreviation(input));

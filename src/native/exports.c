@@ -22,11 +22,6 @@ typedef struct {
     nt_exports *found;
 } runtime_search;
 
-static size_t read_memory(void *memory, uint64_t address, void *bytes, size_t size)
-{
-    return nt_process_memory_read(memory, address, bytes, size);
-}
-
 static void try_mapping(void *context, const nt_mapping *mapping)
 {
     runtime_search *search = context;
@@ -45,7 +40,7 @@ static void try_mapping(void *context, const nt_mapping *mapping)
     *one = (nt_exports){.shift = mapping->start - mapping->offset, path};
     one->elf = nt_open_mapped_code(search->pid, mapping, &one->shift);
     if (!one->elf)
-        one->pe = nt_pe_open((nt_far_bytes){read_memory, search->memory, one->shift});
+        one->pe = nt_pe_open((nt_far_bytes){nt_read_far, search->memory, one->shift});
     if ((one->elf || one->pe) && (is_library || nt_export_address(one, "DotNetRuntimeInfo")))
         search->found = one;
     else

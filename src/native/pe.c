@@ -99,12 +99,6 @@ static nt_cursor from(nt_cursor bytes, uint64_t offset)
     return bytes;
 }
 
-static uint32_t u32_at(nt_cursor bytes, uint64_t offset)
-{
-    nt_take(&bytes, offset);
-    return nt_take_u32(&bytes);
-}
-
 static int by_address(const void *a, const void *b)
 {
     const exported *x = a, *y = b;
@@ -118,16 +112,16 @@ static void read_exports(nt_pe *pe)
 {
     nt_range range = directory_of(pe, EXPORT_DIRECTORY);
     nt_cursor all = load_directory(pe, EXPORT_DIRECTORY, &pe->directory);
-    nt_cursor addresses = from(all, u32_at(all, 28) - range.start);
-    nt_cursor names = from(all, u32_at(all, 32) - range.start);
-    nt_cursor ordinals = from(all, u32_at(all, 36) - range.start);
-    size_t count = NT_MIN(u32_at(all, 24), nt_cursor_left(&names) / 4);
+    nt_cursor addresses = from(all, nt_u32_at(all, 28) - range.start);
+    nt_cursor names = from(all, nt_u32_at(all, 32) - range.start);
+    nt_cursor ordinals = from(all, nt_u32_at(all, 36) - range.start);
+    size_t count = NT_MIN(nt_u32_at(all, 24), nt_cursor_left(&names) / 4);
 
     pe->exports = nt_alloc(count, sizeof(*pe->exports));
     for (uint32_t i = 0; i < count; i++) {
         nt_cursor rest = from(all, nt_take_u32(&names) - range.start);
         const char *name = (const char *)nt_take(&rest, 1); /* the buffer ends with a NUL */
-        uint32_t address = u32_at(addresses, UINT64_C(4) * nt_take_u16(&ordinals));
+        uint32_t address = nt_u32_at(addresses, UINT64_C(4) * nt_take_u16(&ordinals));
 
         if (name && *name && address && address - range.start >= range.size)
             pe->exports[pe->export_count++] = (exported){address, i, name};

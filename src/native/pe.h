@@ -8,8 +8,15 @@
 #include "elf.h"
 #include "ntrace/metadata/tables.h"
 #include "ntrace/native/function.h"
+#include "ntrace/os/process_memory.h"
 
 typedef struct nt_pe nt_pe;
+
+/* The `read` of nt_far_bytes whose context is an nt_process_memory, or NULL if that is shut. */
+static inline size_t nt_read_far(void *memory, uint64_t address, void *bytes, size_t size)
+{
+    return memory ? nt_process_memory_read(memory, address, bytes, size) : 0;
+}
 
 /* NULL unless an image for x64 begins at `memory.address`. It borrows the context. */
 nt_pe *nt_pe_open(nt_far_bytes memory);

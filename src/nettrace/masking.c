@@ -82,15 +82,15 @@ static void mask_test(uint8_t *name, size_t count, const nt_secrets *secrets, nt
         name[2 * --end] = (uint8_t)('0' + number % 10);
 }
 
-static bool is_digit(const uint8_t *unit)
+static bool is_digit_unit(const uint8_t *unit)
 {
-    return unit[0] >= '0' && unit[0] <= '9' && !unit[1];
+    return nt_is_digit(unit[0]) && !unit[1];
 }
 
 static bool is_same_but_for_digits(const uint8_t *a, const uint8_t *b, size_t count)
 {
     for (; count; count--, a += 2, b += 2)
-        if (memcmp(a, b, 2) != 0 && !(is_digit(a) && is_digit(b)))
+        if (memcmp(a, b, 2) != 0 && !(is_digit_unit(a) && is_digit_unit(b)))
             return false;
     return true;
 }

@@ -10,14 +10,9 @@ enum {
     LONGEST_CODE = 9     /* ORA-00001 */
 };
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static bool is_in_word(char c)
 {
-    return is_digit(c) || (nt_lower(c) >= 'a' && nt_lower(c) <= 'z') || c == '_' || c & 0x80;
+    return nt_is_digit(c) || (nt_lower(c) >= 'a' && nt_lower(c) <= 'z') || c == '_' || c & 0x80;
 }
 
 static const char *skip_word(const char *at)
@@ -74,7 +69,7 @@ static const char *skip_number(const char *at)
     do
         at = skip_word(at + 1);
     while (*at == '.' ||
-           ((*at == '-' || *at == '+') && nt_lower(at[-1]) == 'e' && is_digit(at[1])));
+           ((*at == '-' || *at == '+') && nt_lower(at[-1]) == 'e' && nt_is_digit(at[1])));
     return at;
 }
 
@@ -111,9 +106,9 @@ static const char *skip_token(const char *at, token_kind *kind)
     *kind = *at == '"' ? QUOTED : VALUE;
     if (*at == '\'' || *at == '"')
         return skip_quoted(at);
-    if (*at == '$' && !is_digit(at[1]) && *skip_word(at + 1) == '$')
+    if (*at == '$' && !nt_is_digit(at[1]) && *skip_word(at + 1) == '$')
         return skip_dollar_quoted(at);
-    if (is_digit(*at) || (*at == '.' && is_digit(at[1])))
+    if (nt_is_digit(*at) || (*at == '.' && nt_is_digit(at[1])))
         return skip_number(at);
     if (*at == '?' || (strchr("@$:", *at) && is_in_word(at[1])))
         return skip_word(at + 1);
@@ -226,7 +221,7 @@ bool nt_looks_like_id(const char *part, size_t length)
     for (size_t i = 0; i < length; i++) {
         if (strchr("@='%", part[i]))
             return true;
-        digits += is_digit(part[i]);
+        digits += nt_is_digit(part[i]);
     }
     return digits && (digits == length || digits > 3 || length >= SHORTEST_TOKEN);
 }

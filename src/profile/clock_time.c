@@ -23,17 +23,12 @@ static bool take_char(const char **text, char wanted)
     return is_there;
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static bool take_number(const char **text, unsigned most, uint16_t *number)
 {
     const char *start = *text;
     unsigned value = 0;
 
-    for (; is_digit(**text) && value <= most; ++*text)
+    for (; nt_is_digit(**text) && value <= most; ++*text)
         value = 10 * value + (unsigned)(**text - '0');
     *number = (uint16_t)value;
     return *text > start && value <= most;
@@ -77,7 +72,7 @@ static bool parse(const char *text, typed_time *time)
         (take_char(&text, ':') && !take_number(&text, 59, &date->second)))
         return false;
     if (take_char(&text, '.'))
-        for (int scale = 100; is_digit(*text); scale /= 10)
+        for (int scale = 100; nt_is_digit(*text); scale /= 10)
             date->millisecond = (uint16_t)(date->millisecond + scale * (*text++ - '0'));
     return take_zone(&text, time) && !*text;
 }

@@ -13,25 +13,15 @@
 #include "../../src/os/win/win.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/self.h"
+#include "winstart.h"
 
 #include <winternl.h>
 
 static int run(const nt_strings *command, DWORD flags)
 {
-    nt_spawn_options options = {
-        .flags = flags,
-        .standard = {nt_standard_handle(0), nt_standard_handle(1), nt_standard_handle(2)}};
-    PROCESS_INFORMATION child;
-    nt_buf line = {0};
-    char *program;
+    PROCESS_INFORMATION child = start(command, flags);
     DWORD code;
 
-    if (nt_make_command(command, NULL, &program, &line))
-        return 127;
-    options.program = program;
-    options.line = line.data;
-    if (nt_spawn(&options, &child))
-        return 126;
     fprintf(stderr, "pid %lu\n", child.dwProcessId);
     fflush(stderr);
     WaitForSingleObject(child.hProcess, INFINITE);

@@ -23,9 +23,9 @@
 #include "ntrace/os/file.h"
 #include "ntrace/os/process.h"
 #include "ntrace/os/self.h"
+#include "winstart.h"
 
 enum {
-    FAILED_TO_START = 126,
     LEFT_BY_CTRL_C = 42
 };
 
@@ -40,24 +40,6 @@ static int await_file(const char *name)
     while (!nt_file_exists(name))
         Sleep(10);
     return 0;
-}
-
-static PROCESS_INFORMATION start(const nt_strings *command, DWORD flags)
-{
-    nt_spawn_options options = {
-        .flags = flags,
-        .standard = {nt_standard_handle(0), nt_standard_handle(1), nt_standard_handle(2)}};
-    PROCESS_INFORMATION child;
-    nt_buf line = {0};
-    char *program;
-
-    if (nt_make_command(command, NULL, &program, &line))
-        exit(FAILED_TO_START);
-    options.program = program;
-    options.line = line.data;
-    if (nt_spawn(&options, &child))
-        exit(FAILED_TO_START);
-    return child;
 }
 
 static PROCESS_INFORMATION start_self(const char *role, const nt_strings *command, DWORD flags)

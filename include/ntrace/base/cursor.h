@@ -78,6 +78,13 @@ static inline uint64_t nt_take_u64(nt_cursor *cursor)
     return cursor->failed ? 0 : low | high << 32;
 }
 
+/* It leaves the caller's cursor where it is. */
+static inline uint32_t nt_u32_at(nt_cursor bytes, uint64_t offset)
+{
+    nt_take(&bytes, offset);
+    return nt_take_u32(&bytes);
+}
+
 /* Unsigned LEB128, of ten bytes at most. */
 static inline uint64_t nt_take_var(nt_cursor *cursor)
 {

@@ -46,6 +46,11 @@ void nt_buf_add_printable(nt_buf *buf, const char *text);
 /* Likewise for printed JSON, in which it escapes them, so that values stay the same. */
 void nt_buf_add_printable_json(nt_buf *buf, const char *json);
 
+static inline bool nt_is_digit(int64_t c)
+{
+    return c >= '0' && c <= '9';
+}
+
 /* Comparisons that ignore the case of ASCII letters. */
 static inline char nt_lower(char c)
 {

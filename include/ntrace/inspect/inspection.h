@@ -144,7 +144,8 @@ enum {
 };
 
 enum {
-    NT_MOST_NODES = 250000
+    NT_MOST_NODES = 250000,
+    NT_RUNAWAY_DEPTH = 500 /* calls; recursion that ends is seldom deeper */
 };
 
 /* {0} is empty. It owns all that it points to. */

@@ -26,8 +26,11 @@ typedef struct {
 /* Of those `kinds`. The caller frees the array, even if the process cannot be read: then false. */
 bool nt_list_descriptors(uv_pid_t pid, unsigned kinds, nt_descriptor **list, size_t *count);
 
-/* That of standard input, output or error, for a `stream` of 0, 1 or 2. Below 0 if not known. */
-int nt_standard_descriptor(uv_pid_t pid, int stream);
+typedef struct {
+    int of[3]; /* standard input, output and error; below 0 if not known */
+} nt_standard_descriptors;
+
+nt_standard_descriptors nt_standard_descriptors_of(uv_pid_t pid);
 
 /* Appends its path, if it has one, as the process sees it. `path` may be NULL. */
 nt_descriptor nt_descriptor_of(uv_pid_t pid, int number, nt_buf *path);

@@ -217,10 +217,6 @@ static void add_crash(nt_inquiry *inquiry, const char *kind, const char *title, 
 
 #define WINDOWS_STACK_OVERFLOW 0xC00000FD
 
-enum {
-    LEAST_REPEATS = 500 /* Recursion that ends is seldom deeper. */
-};
-
 /* Returns the application's innermost call that repeats, or else any that does, or NULL. */
 static const nt_crash_call *find_recursion(const nt_inquiry *inquiry)
 {
@@ -248,7 +244,7 @@ static bool add_overflow(nt_inquiry *inquiry)
                     (facts->ending == NT_ENDING_EXITED && facts->code == WINDOWS_STACK_OVERFLOW);
     nt_buf text = {0};
 
-    if (!is_named && (*type || !call || call->repeats < LEAST_REPEATS))
+    if (!is_named && (*type || !call || call->repeats < NT_RUNAWAY_DEPTH))
         return false;
     if (call) {
         nt_buf_puts(&text, "the call ");

@@ -44,6 +44,9 @@ uint64_t nt_listed_global(nt_clr *clr, unsigned slot);
 /* The runtime's record of the thread after `record`, or of the first for 0. 0 after the last. */
 uint64_t nt_next_thread(nt_clr *clr, uint64_t record);
 
+/* From the system's id of each thread to its record. The caller frees it. */
+nt_map nt_thread_records(nt_clr *clr);
+
 /* Memory. Small reads come from a cache of bounded size. */
 
 uint64_t nt_peek(nt_clr *clr, uint64_t address, size_t size); /* of 1, 2, 4 or 8 bytes */

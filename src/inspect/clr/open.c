@@ -14,6 +14,7 @@
 enum {
     MOST_GLOBALS = 128,
     MOST_SHIFT = 96,
+    MOST_THREADS = 1 << 17,
     EARLY_THREADS = 64, /* the finalizer is among them */
     FIRST_SYNC_SLOT = 76,
     LAST_SYNC_SLOT = 88,
@@ -418,4 +419,15 @@ uint64_t nt_next_thread(nt_clr *clr, uint64_t record)
                                  : nt_variable(clr, NT_THREAD_STORE) + clr->at.store_first_thread);
 
     return link && clr->major < 11 ? link - clr->at.thread_next : link;
+}
+
+/* An ended thread's id may have gone to a new one, whose record comes later. */
+nt_map nt_thread_records(nt_clr *clr)
+{
+    nt_map records = {0};
+    uint64_t record = 0;
+
+    for (size_t i = 0; i < MOST_THREADS && (record = nt_next_thread(clr, record)); i++)
+        *nt_map_at(&records, nt_peek_word(clr, record + clr->at.thread_system_id)) = record;
+    return records;
 }

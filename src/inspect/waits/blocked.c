@@ -43,7 +43,7 @@ static uint32_t read_sleep(nt_blocked *self)
     }
     /* One that has woken during a suspension waits for that, without a limit. */
     return own_node(self,
-                    thread->view->is_timed ||
+                    thread->view->wait.is_timed ||
                             nt_known_node(self->look, NT_NODE_SUSPENSION) != NT_NO_NODE
                         ? (nt_node){NT_NODE_TIMER, NT_IS_TIMED}
                         : (nt_node){NT_NODE_FOREVER},
@@ -287,10 +287,13 @@ static bool is_parked(const nt_look *look, const nt_thread_view *view)
 
 static uint32_t read_call_on_windows(nt_blocked *self)
 {
-    size_t depth = waiting_depth(self->look, self->thread);
+    size_t depth =
+        nt_clr_is_on_windows(self->look->clr) ? waiting_depth(self->look, self->thread) : 0;
 
+    if (!depth)
+        return NT_NO_NODE;
     self->last = depth - 1;
-    return depth && nt_clr_is_on_windows(self->look->clr) ? nt_read_transfer(self) : NT_NO_NODE;
+    return nt_read_transfer(self);
 }
 
 static uint32_t read_wait(nt_blocked *self)
@@ -304,7 +307,7 @@ static uint32_t read_wait(nt_blocked *self)
         node = view->wait.kind == NT_WAIT_FUTEX ? read_within_runtime(self)
                                                 : nt_outside_of_thread(look->outside, view);
     if (node == NT_NO_NODE && view->mutex_holder)
-        node = nt_node_at(look, view->futex, (nt_node){NT_NODE_NATIVE_LOCK},
+        node = nt_node_at(look, view->wait.address, (nt_node){NT_NODE_NATIVE_LOCK},
                           nt_node_of_holder(look, NT_BY_SYSTEM_ID, view->mutex_holder));
     return node;
 }

@@ -230,7 +230,7 @@ static bool search_thread(search *s, step *at, const nt_seen_thread *thread)
             return true;
         }
     }
-    at->is_timed |= thread->view->is_timed;
+    at->is_timed |= thread->view->wait.is_timed;
     at->caller = runner < depth ? at->node : at->caller;
     return false;
 }

@@ -336,7 +336,7 @@ static uint32_t holder_of_mutex(nt_blocked *self, uint64_t handle)
         return thread ? thread->node : NT_NO_NODE;
     }
     /* With musl the futex is on the stack, and only the calls know of the condition. */
-    holder = judge_condition(self, view->futex / WORD_SIZE * WORD_SIZE);
+    holder = judge_condition(self, view->wait.address / WORD_SIZE * WORD_SIZE);
     if (!holder)
         holder = nt_find_in_calls(self->thread, 0, self->first, judge_condition, self);
     return nt_node_of_holder(look, NT_BY_SYSTEM_ID, holder);

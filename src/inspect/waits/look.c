@@ -6,7 +6,6 @@
 
 enum {
     WORD_SIZE = 8,
-    MOST_THREADS = 1 << 17,
     MOST_STATICS = 4096,  /* of one thread */
     MOST_SCANNED = 65536, /* bytes of a stack */
     STATE_BACKGROUND = 0x200,
@@ -62,15 +61,10 @@ static void know_by(nt_look *look, const nt_seen_thread *thread, nt_thread_key k
     *nt_map_at(&look->thread_numbers[key], value) = (uint64_t)(thread - look->threads) + 1;
 }
 
-/* The system may have given a dead thread's id to a new one, whose record then comes later. */
-static void read_record(nt_look *look, uint64_t record)
+static void read_record(nt_look *look, nt_seen_thread *thread, uint64_t record)
 {
     nt_clr *clr = look->clr;
-    uint64_t id = nt_peek_word(clr, record + nt_layout_of(clr)->thread_system_id);
-    nt_seen_thread *thread = (nt_seen_thread *)nt_find_thread(look, NT_BY_SYSTEM_ID, id);
 
-    if (!thread)
-        return;
     thread->record = record;
     thread->object =
         nt_peek_word(clr, nt_peek_word(clr, record + nt_layout_of(clr)->thread_object));
@@ -81,15 +75,6 @@ static void read_record(nt_look *look, uint64_t record)
     know_by(look, thread, NT_BY_ADDRESS, thread->object);
     know_by(look, thread, NT_BY_ADDRESS,
             nt_read_field(clr, thread->object, "_joinEvent._waitHandle"));
-}
-
-static void read_records(nt_look *look)
-{
-    uint64_t record = 0;
-
-    for (size_t count = 0; count < MOST_THREADS && (record = nt_next_thread(look->clr, record));
-         count++)
-        read_record(look, record);
 }
 
 /* Threads have most of their calls in common, so `known` keeps the frame + 1 of each address. */
@@ -116,7 +101,8 @@ static unsigned flags_of(const nt_look *look, const nt_seen_thread *thread)
 {
     const nt_thread_view *view = thread->view;
     nt_clr *clr = look->clr;
-    unsigned flags = (view->is_running ? NT_IS_RUNNING : 0) | (view->is_timed ? NT_IS_TIMED : 0) |
+    unsigned flags = (view->is_running ? NT_IS_RUNNING : 0) |
+                     (view->wait.is_timed ? NT_IS_TIMED : 0) |
                      (view->is_stopped ? NT_IS_STOPPED : 0) | (view->is_cut ? NT_IS_CUT : 0) |
                      (view->is_main ? NT_IS_MAIN : 0);
 
@@ -186,18 +172,20 @@ static void add_thread_node(nt_look *look, nt_seen_thread *thread, nt_map *known
 
 void nt_look_at_threads(nt_look *look, const nt_thread_view *views, size_t count)
 {
-    nt_map known = {0};
+    nt_map known = {0}, records = nt_thread_records(look->clr);
 
     look->threads = nt_alloc(count, sizeof(*look->threads));
     look->thread_count = count;
     for (size_t i = 0; i < count; i++) {
         look->threads[i].view = &views[i];
         know_by(look, &look->threads[i], NT_BY_SYSTEM_ID, views[i].id);
+        if (nt_map_get(&records, views[i].id))
+            read_record(look, &look->threads[i], nt_map_get(&records, views[i].id));
     }
-    read_records(look);
     for (size_t i = 0; i < count; i++)
         add_thread_node(look, &look->threads[i], &known);
     nt_map_free(&known);
+    nt_map_free(&records);
 }
 
 void nt_look_free(nt_look *look)

@@ -4,10 +4,10 @@
 #include "ntrace/os/resumer.h"
 #include "ntrace/os/thread_states.h"
 
-int nt_standard_descriptor(uv_pid_t pid, int stream)
+nt_standard_descriptors nt_standard_descriptors_of(uv_pid_t pid)
 {
     (void)pid;
-    return stream;
+    return (nt_standard_descriptors){{0, 1, 2}};
 }
 
 char *nt_name_of_pipe(uv_pid_t pid, int number)

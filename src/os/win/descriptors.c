@@ -17,9 +17,13 @@ enum {
 nt_descriptor nt_descriptor_of(uv_pid_t pid, int number, nt_buf *path)
 {
     static const char *const names[] = {"standard input", "standard output", "standard error"};
+    nt_standard_descriptors standard;
 
-    for (int stream = 0; number > 0 && stream < (int)NT_COUNT(names); stream++) {
-        if (nt_standard_descriptor(pid, stream) != number)
+    if (number <= 0)
+        return (nt_descriptor){number};
+    standard = nt_standard_descriptors_of(pid);
+    for (int stream = 0; stream < (int)NT_COUNT(names); stream++) {
+        if (standard.of[stream] != number)
             continue;
         if (path)
             nt_buf_puts(path, names[stream]);

@@ -13,8 +13,7 @@
 #define WARM_FOR (500 * NT_MILLISECOND) /* after it has run, a thread is read at each look */
 
 enum {
-    HIGH_RESOLUTION = 2, /* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, from Windows 10 1803 on */
-    SP = 7
+    HIGH_RESOLUTION = 2 /* CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, from Windows 10 1803 on */
 };
 
 typedef struct {
@@ -89,8 +88,9 @@ static void copy_stopped(void *context)
     if (!nt_read_registers(self->thread, sample->registers) ||
         (nt_read_wait(sample->registers, (nt_cursor){0}, &wait) && wait.kind != NT_WAIT_TRANSFER))
         return;
-    sample->stack_size = nt_process_memory_read(self->interrupter->memory, sample->registers[SP],
-                                                sample->stack, sizeof(sample->stack));
+    sample->stack_size = nt_process_memory_read(
+        self->interrupter->memory, sample->registers[nt_stack_pointer(NT_MACHINE_X64_WINDOWS)],
+        sample->stack, sizeof(sample->stack));
 }
 
 /*

@@ -108,19 +108,22 @@ int nt_process_arguments(uv_pid_t pid, nt_strings *arguments)
 }
 
 /* The three follow a console's handle and its flags, as they have since Windows NT. */
-int nt_standard_descriptor(uv_pid_t pid, int stream)
+nt_standard_descriptors nt_standard_descriptors_of(uv_pid_t pid)
 {
+    nt_standard_descriptors found = {{-1, -1, -1}};
     int ignored;
     HANDLE process = open_process(pid, PROCESS_VM_READ, &ignored);
-    intptr_t handle = 0;
     parameters start;
+    bool is_read = process && read_parameters(process, &start);
 
-    if (!process)
-        return -1;
-    if (read_parameters(process, &start))
-        handle = (intptr_t)start.documented.Reserved2[2 + stream];
-    CloseHandle(process);
-    return handle > 0 && handle < INT32_MAX ? (int)handle : -1;
+    for (size_t i = 0; is_read && i < NT_COUNT(found.of); i++) {
+        intptr_t handle = (intptr_t)start.documented.Reserved2[2 + i];
+
+        found.of[i] = handle > 0 && handle < INT32_MAX ? (int)handle : -1;
+    }
+    if (process)
+        CloseHandle(process);
+    return found;
 }
 
 /* A page at a time, since the next one may not be there, up to the empty string at its end. */

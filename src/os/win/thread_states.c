@@ -5,10 +5,6 @@
 #include "ntrace/base/units.h"
 #include "stops.h"
 
-enum {
-    SP = 7
-};
-
 struct nt_thread_probe {
     uv_pid_t pid;
     nt_process_memory *memory;
@@ -65,7 +61,7 @@ uint64_t nt_probe_turns(const nt_thread_probe *probe, uint64_t id)
 /* Without a sizer, it is only as much as holds a call's arguments. */
 static void copy_stack(const nt_thread_probe *probe, nt_live_thread *state)
 {
-    uint64_t sp = state->registers[SP];
+    uint64_t sp = state->registers[nt_stack_pointer(NT_MACHINE_X64_WINDOWS)];
     size_t size = probe->size_of ? probe->size_of(probe->context, sp) : 64;
 
     size = NT_MIN(size, NT_LARGEST_STACK_COPY);
@@ -78,9 +74,10 @@ static void copy_stack(const nt_thread_probe *probe, nt_live_thread *state)
 static void find_standard_stream(const nt_thread_probe *probe, nt_live_thread *state)
 {
     bool is_write = state->wait.descriptors[0].is_write;
+    nt_standard_descriptors standard = nt_standard_descriptors_of(probe->pid);
 
     for (int stream = is_write; stream <= (is_write ? 2 : 0); stream++) {
-        int number = nt_standard_descriptor(probe->pid, stream);
+        int number = standard.of[stream];
 
         for (size_t i = 0; number > 0 && i < NT_REGISTER_PC; i++)
             if (state->registers[i] == (uint64_t)number)
