@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from harness import NTRACE, SHUT, target, until
-from oracle import assert_named
+from oracle import assert_named, judge
 from recording import (
     NUMBERS,
     Recording,
@@ -60,6 +60,8 @@ def test_the_recording_resumes_and_the_gap_shows(box):
     assert [(t["status"], t["events_lost"]) for t in summary["traces"]] == [("complete", 0)] * 2
     for trace in (box / "copy").iterdir():
         assert_named(trace)
+    # The names of its last samples may have found the disk full.
+    assert judge(box / "copy/t.0001.nettrace")["dc_end_complete"]
     [gap] = box.ntrace("report", "copy", "--json").json["gaps"]
     assert gap["to_s"] - gap["from_s"] > 0.9
 

@@ -9,7 +9,8 @@
  *
  * A series that rotates outlasts a full disk. It pauses: the stream is still read, so that the
  * process neither waits nor grows, but is dropped. Once there is room it rotates, and skips a
- * number, which is how readers know of a gap.
+ * number, which is how readers know of a gap. Names come a little after their addresses, so the
+ * file before a gap may have lost some, and always gets a rundown.
  */
 #include "file_series.h"
 
@@ -92,6 +93,7 @@ struct nt_file_series {
     nt_trace_file *cut;
     nt_sidecar_pair new_sidecars;
     bool awaits_exit, renews_names;
+    bool checkpoint_is_spare; /* it serves only the file that was cut */
     bool cut_rundown_is_live; /* the process ended, and the live file's rundown serves both */
 
     nt_snapshot *snapshot; /* the one under way */
@@ -341,6 +343,8 @@ static void seal_cut_file(void *context)
     nt_trace_file_finalize(series->cut, &series->held, series->root.path, config_of(series),
                            &series->result);
     nt_remove_sidecar_pair(series->renews_names ? live->sidecar_stem : live->path);
+    if (series->checkpoint_is_spare)
+        nt_remove_sidecar_pair(live->path);
 }
 
 static void seal_last_file(void *context)
@@ -554,7 +558,8 @@ static void do_cut(nt_file_series *series)
         .reason = "the process gave no rundown when the file was rotated",
         .was_cut = true,
         .precedes_gap = series->paused_at != 0,
-        .has_its_names = series->callbacks.has_all_names(series->callbacks.owner),
+        .has_its_names =
+            !series->paused_at && series->callbacks.has_all_names(series->callbacks.owner),
     };
     nt_spool_drain(series->cut->spool, config_of(series)->stop_timeout);
     make_live(series);
@@ -566,8 +571,9 @@ static void do_cut(nt_file_series *series)
     series->rotation_helps = false;
     if (recovers(series))
         series->new_sidecars.names = open_sidecar(series, NT_SIDECAR_NAMES);
-    if (needs_runtimes_names(series))
+    if (nt_config_wants_names(config_of(series)) && !series->cut->ending.has_its_names)
         series->new_sidecars.checkpoint = open_sidecar(series, NT_SIDECAR_CHECKPOINT);
+    series->checkpoint_is_spare = series->new_sidecars.checkpoint && !needs_runtimes_names(series);
     series->awaits_exit = false;
     series->cut->ending.notes = series->callbacks.cut(series->callbacks.owner);
 }
@@ -640,6 +646,8 @@ static void do_report_cut(nt_file_series *series)
     report_file(series, series->cut);
     series->cut = NULL;
     nt_sidecar_pair_free(spare_sidecars(series));
+    if (series->checkpoint_is_spare)
+        nt_sidecar_pair_free(&series->new_sidecars);
     if (!series->renews_names)
         return;
     series->sidecars = series->new_sidecars;
