@@ -22,9 +22,20 @@ OTHER_GROUP = ["setpriv", "--regid=1", "--clear-groups"] * IS_LINUX
 pytestmark = pytest.mark.skipif(IS_LINUX and os.geteuid() != 0, reason="needs root")
 
 
-def start(box, framework, runner, failure, *flags):
+# It leaves its child a zombie for longer than ntrace takes from one look to the next.
+SLOW_PARENT = """
+import os, subprocess, sys, time
+child = subprocess.Popen(sys.argv[1:])
+os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+time.sleep(0.5)
+sys.exit(child.wait() != 0)
+"""
+
+
+def start(box, framework, runner, failure, *flags, parent=()):
     job = orders.job(box, framework, runner, failure=failure)
-    words = "collect", "--preset", "ci", "-o", "traces/", *flags, "--", *OTHER_GROUP, *job.command
+    command = *OTHER_GROUP, *parent, *job.command
+    words = "collect", "--preset", "ci", "-o", "traces/", *flags, "--", *command
     return job, box.start(*WEAK_NTRACE, *words, env=job.env | {"GITHUB_ACTIONS": ""})
 
 
@@ -77,3 +88,10 @@ def test_a_crash_gets_its_test_and_line(box):
 def test_a_killed_host_is_told_of(box):
     _, front = start(box, "nunit", "vstest", "killed")
     assert "was ended by signal 9" in said_in(front.finish(1).err), front.err
+
+
+@pytest.mark.skipif(not IS_LINUX, reason="only there does a zombie pass for one that exited with 0")
+def test_a_crash_is_told_of_although_its_parent_is_slow_to_notice(box):
+    parent = sys.executable, "-c", SLOW_PARENT
+    _, front = start(box, "nunit", "direct", "native-crash", "--crash-reports", parent=parent)
+    assert not faults_in(front.finish(1).err, "native-crash"), front.err

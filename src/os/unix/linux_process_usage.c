@@ -27,11 +27,14 @@ enum {
 
 #define GET_PIDFD_FACTS _IOWR(0xFF, 11, pidfd_facts)
 
+#define REAPING_TIMEOUT (700 * NT_MILLISECOND) /* less than a trace waits for its process's end */
+
 struct nt_process_meter {
     uv_pid_t pid;
-    uint64_t start_ticks; /* tells it from a later process with its id */
-    int pidfd;            /* negative without one */
-    char *groups;         /* /proc/PID/cgroup, which must outlast the process */
+    uint64_t start_ticks;  /* tells it from a later process with its id */
+    int pidfd;             /* negative without one */
+    uint64_t hidden_since; /* the uv_hrtime() when it was first a zombie that hid its status */
+    char *groups;          /* /proc/PID/cgroup, which must outlast the process */
 };
 
 static uint64_t ticks_to_ns(uint64_t ticks)
@@ -57,7 +60,8 @@ nt_process_meter *nt_process_meter_open(uv_pid_t pid, bool may_take_descriptor)
         return NULL;
     nt_proc_load(pid, "cgroup", &groups);
     meter = nt_alloc(1, sizeof(*meter));
-    *meter = (nt_process_meter){pid, fields[NT_STAT_START_TICKS], -1, nt_buf_detach(&groups)};
+    *meter =
+        (nt_process_meter){pid, fields[NT_STAT_START_TICKS], -1, .groups = nt_buf_detach(&groups)};
     if (may_take_descriptor)
         meter->pidfd = (int)syscall(PIDFD_OPEN_CALL, pid, 0);
     return meter;
@@ -92,6 +96,24 @@ static void read_memory(uv_pid_t pid, nt_process_usage *usage)
     nt_buf_free(&status);
 }
 
+/* The status of a process whose memory is shut to us reads as 0. Its links are refused too. */
+static bool shows_status(uv_pid_t pid)
+{
+    char *link = nt_format("/proc/%d/cwd", (int)pid), target;
+    bool is_refused = readlink(link, &target, 1) < 0 && errno != ENOENT;
+
+    free(link);
+    return !is_refused && kill(pid, 0) == 0;
+}
+
+/* The descriptor will tell a hidden status, but only once the parent has taken it. */
+static bool awaits_reaping(nt_process_meter *meter)
+{
+    if (!meter->hidden_since)
+        meter->hidden_since = uv_hrtime();
+    return meter->pidfd >= 0 && uv_hrtime() - meter->hidden_since < REAPING_TIMEOUT;
+}
+
 void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
 {
     uint64_t fields[NT_STAT_FIELDS];
@@ -118,9 +140,10 @@ void nt_process_meter_read(nt_process_meter *meter, nt_process_usage *usage)
     usage->has_ended = state == 'Z' && fields[NT_STAT_THREADS] <= 1;
     if (!usage->has_ended)
         read_memory(meter->pid, usage);
-    else if (fields[NT_STAT_EXIT_STATUS] ||
-             kill(meter->pid, 0) == 0) /* another user's reads as 0 */
+    else if (fields[NT_STAT_EXIT_STATUS] || shows_status(meter->pid))
         set_status(usage, (int)fields[NT_STAT_EXIT_STATUS]);
+    else
+        usage->has_ended = !awaits_reaping(meter);
 }
 
 static bool load_in(const char *folder, const char *name, nt_buf *text)
