@@ -105,11 +105,18 @@ def test_last_names_methods_that_were_unloaded_several_files_ago(box):
 def test_last_reaches_back_only_to_a_file_that_is_missing(box):
     Recording(box, "attach", *WITH_NUMBERS, "--rotate-time=200ms", scenario=("count", "end", 2))
     await_file(box, 5)
+
+    def files():
+        return sorted(box.dir.glob("t.*.nettrace"))
+
+    # A starved process leaves some files without any.
+    until(lambda: '"Number"' in box.ntrace("events", files()[-2], code=None).out, "later numbers")
     (box / "t.0002.nettrace").unlink()
     box.ntrace("snapshot", "--last", "1h", "-o", "rest.nettrace")
     box.ntrace("stop")
     numbers = numbers_in(box / "rest.nettrace")
-    assert numbers == list(range(numbers_in(box / "t.0003.nettrace")[0], numbers[-1] + 1))
+    first = next(number for file in files()[1:] for number in numbers_in(file))
+    assert numbers == list(range(first, numbers[-1] + 1))
 
 
 @pytest.mark.heavy

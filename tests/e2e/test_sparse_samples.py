@@ -9,7 +9,7 @@ import pytest
 from fake_runtime import FakeRuntime
 from harness import DOTNET_TRACE, target, until
 from oracle import assert_complete, assert_recovered, assert_whole, events_of, judge
-from recording import Recording, assert_has_work, freeze, read_summary
+from recording import Recording, assert_has_work, await_report, freeze, read_summary
 from sampling import (
     SAMPLER,
     assert_in_order,
@@ -107,8 +107,14 @@ def test_a_frozen_process_has_whole_stacks_and_a_running_thread_is_told(box, run
 
 
 def test_a_process_that_ends_within_an_interval_has_samples(box):
-    box.ntrace("collect", "--sample-interval", "5s", "-o", "t", "--", *target("spin", 700))
-    assert "Program.Burn" in box.ntrace("report", "t", "--metric", "wall").out
+    """The first gaps grow with its age, so after a slow start it has to work for longer."""
+    flags = "--sample-interval", "1h", "-o", "t"
+    front = box.start_ntrace("collect", *flags, "--", *target("work", "end"))
+    front.ready()
+    await_report(box, "Program.WorkUntil", "t")
+    (box / "end").touch()
+    front.finish()
+    assert "Program.WorkUntil" in box.ntrace("report", "t", "--metric", "wall").out
     assert round_times(box / "t")
 
 
