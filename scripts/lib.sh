@@ -22,6 +22,31 @@ quietly() {
     die "failed: $*"
 }
 
+# attempt COMMAND...: goes on after a failure, so that one run shows them all. `conclude` then fails.
+attempt() {
+    local status
+    trap 'exit 130' INT
+    set +e # and no `||`, which would turn -e off within the command too
+    (
+        set -e
+        concluding "$@"
+    )
+    status=$?
+    set -e
+    [ $status = 0 ] || failed+="${failed:+, }$*"
+}
+
+conclude() { [ -z "$failed" ] || die "failed: $failed"; }
+
+# concluding COMMAND...: in a subshell, answers for the command's own attempts only.
+concluding() {
+    failed=
+    "$@"
+    conclude
+}
+
+failed=
+
 # locked FILE COMMAND...: for what two stages of scripts/test may both do, but not at once.
 locked() {
     mkdir -p "${1%/*}"

@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 TOOLS = Path(os.environ.get("NTRACE_TOOLS", Path.home() / ".cache/ntrace"))
 NTRACE = Path(os.environ.get("NTRACE", ROOT / "out/release/ntrace")).resolve()
+# A sanitized program takes seven times as long to start, so another may ask how far a test has got.
+NTRACE_FOR_POLLS = Path(os.environ.get("NTRACE_FOR_POLLS", NTRACE)).resolve()
 WITHOUT_PERF = NTRACE.parent / "tests/without_perf"
 SANITIZED = NTRACE.parent.name == "sanitize"
 TARGET = ROOT / "out/dotnet/bin/Target/release/Target.dll"
@@ -32,7 +34,7 @@ DOTNET = {
 SHUT = "6"  # a runtime whose memory ntrace does not read, so that its names go to sidecars
 # For tests in which the SDK is only a tool. It ends too soon to gain by compiling its code again,
 # which takes a quarter of its CPU time. The delay is a minute, in hexadecimal.
-QUICK_SDK = {"DOTNET_TC_CallCountingDelayMs": "ea60"}
+QUICK_SDK = {"DOTNET_TC_CallCountingDelayMs": "ea60", "RunAnalyzers": "false"}
 CPU = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())  # as .NET calls it, on Linux
 TEMPORARY = "/tmp" if os.name == "posix" else os.environ.get("RUNNER_TEMP")
 PATIENCE = 120  # seconds; only a hang ever takes this long

@@ -14,7 +14,7 @@ import termios
 import threading
 from pathlib import Path
 
-from harness import NTRACE, alive, stat_fields, target, until
+from harness import NTRACE, NTRACE_FOR_POLLS, alive, stat_fields, target, until
 from oracle import assert_complete, events_of, has_read_names, judge
 
 MODES = ["attach", "launch", "port"]
@@ -26,7 +26,11 @@ def sessions(box):
 
 
 def status(box, name="s"):
-    return until(lambda: [s for s in sessions(box) if s["session"] == name], "the session")[0]
+    def found():
+        listed = box.run(NTRACE_FOR_POLLS, "sessions", "--json").json
+        return [session for session in listed if session["session"] == name]
+
+    return until(found, "the session")[0]
 
 
 def record_more(box, events=1500, name="s"):
