@@ -49,6 +49,9 @@ elseif(MINGW)
   target_precompile_headers(ntrace_core PRIVATE <uv.h>)
   set_source_files_properties(src/metadata/tables.c src/native/demangle.c # their names clash
                               PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(src/os/win/stops.c # it needs an intrinsic; see cmake/flags.cmake
+                              PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                                         COMPILE_OPTIONS -U_X86INTRIN_H_INCLUDED)
 endif()
 
 # These folders have no loop over events, so they are kept small, or else quick to compile.
@@ -66,6 +69,9 @@ endif()
 
 add_executable(ntrace src/main.c)
 target_link_libraries(ntrace PRIVATE ntrace_core)
+if(NTRACE_SANITIZE) # or each start would relocate the sanitizers' tables
+  target_link_options(ntrace PRIVATE -no-pie)
+endif()
 include(cmake/install.cmake)
 
 if(NTRACE_TESTS)

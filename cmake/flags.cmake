@@ -11,6 +11,9 @@ endif()
 
 if(MINGW)
   add_compile_options(-Wno-float-conversion) # its isnan() and isfinite() set that off
+  if(CMAKE_CROSSCOMPILING) # <windows.h> would bring every intrinsic, which doubles its cost
+    add_compile_definitions(_X86INTRIN_H_INCLUDED)
+  endif()
 endif()
 
 if(WIN32)
