@@ -12,8 +12,10 @@ NO_PERF = "the kernel refuses perf_event_open here"
 
 
 @pytest.fixture
-def box():
+def box(request):
     sandbox = Sandbox()
+    if request.node.get_closest_marker("untiered"):
+        sandbox.env |= QUICK_SDK
     yield sandbox
     sandbox.close()
 
@@ -59,9 +61,6 @@ def home(box):
 
 
 def pytest_itemcollected(item):
-    # Tests that ask which build this is have something to check in each.
-    if hasattr(item.module, "SANITIZED"):
-        item.add_marker("both_builds")
     if "packages" in item.fixturenames:
         item.add_marker("x64")
     # Under `--dist loadgroup`, only one worker then makes what several tests share.

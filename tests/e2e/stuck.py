@@ -297,7 +297,7 @@ def running_test_host(box, setup):
     """It runs on the SDK's own runtime, whatever the setup."""
     shutil.copy(ROOT / "tests/apps/Xunit/Xunit.Sample.csproj", box.dir)
     (box / "Patient.cs").write_text(PATIENT_TESTS)
-    command = DOTNET["10"], "test", "--disable-build-servers", "-p:RunAnalyzers=false"
+    command = DOTNET["10"], "test", "--disable-build-servers"
     job = box.start(*command, env={"FOLDER": str(box.dir), **QUICK_SDK})
 
     def host():

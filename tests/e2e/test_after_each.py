@@ -8,6 +8,8 @@ from harness import alive, target, until
 from oracle import assert_complete, assert_whole
 from recording import Recording, assert_nothing_left, read_summary, status
 
+pytestmark = pytest.mark.untiered
+
 
 def test_it_gets_each_final_file_once_and_its_path_stays_text(box):
     folder = box / "ä b'\"; touch spliced; $(touch spliced)"

@@ -24,8 +24,6 @@ from recording import (
     status,
 )
 
-pytestmark = pytest.mark.both_builds
-
 both_modes = pytest.mark.parametrize("mode", ["launch", "attach"])
 both_runtimes = pytest.mark.parametrize("runtime", ["10", "8"])
 CODES = {"SIGKILL": 137, "SIGTERM": 143, "throw": 134, "failfast": 134, "overflow": 134}
@@ -33,7 +31,9 @@ CODES = {"SIGKILL": 137, "SIGTERM": 143, "throw": 134, "failfast": 134, "overflo
 
 @both_modes
 @both_runtimes
-@pytest.mark.parametrize("death", CODES)
+@pytest.mark.parametrize(
+    "death", [pytest.param(d, marks=[pytest.mark.both_builds] * (d == "SIGKILL")) for d in CODES]
+)
 def test_the_target_dies(box, mode, runtime, death):
     run = Recording(box, mode, scenario=("crash", death, "now"), runtime=runtime)
     record_more(box, 5000)  # dying runs much new code
@@ -51,6 +51,7 @@ def test_the_target_dies(box, mode, runtime, death):
     assert_nothing_left(box)
 
 
+@pytest.mark.both_builds
 @both_modes
 @both_runtimes
 def test_recorder_and_target_are_killed_together(box, mode, runtime):

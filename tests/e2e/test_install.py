@@ -85,10 +85,24 @@ def test_a_deb_of_an_ordinary_build_depends_on_the_systems_libraries(box):
     assert "libuv1" in box.run("dpkg-deb", "--field", deb, "Depends").out
 
 
+# Make runs this in place of `cc ... -o OBJECT -c SOURCE`. The release build has made objects of the
+# same sources already, so only main.c, the page and src/base are compiled.
+BORROW = """
+object=${*: -3:1}
+[[ $object = */src/*/* && $object != */src/base/* && -e $BUILT/$object ]] || exec "$@"
+: >"$object.d"
+exec cp "$BUILT/$object" "$object"
+"""
+
+
 def test_from_a_git_url(box, home):
     """This builds the last commit, not the working tree; and unoptimised, in half the time."""
     [script] = blocks("install.md", "From source")
-    box.start("sh", "-ec", script, env={"URL": ROOT.as_uri(), "CMAKE_BUILD_TYPE": "None"}).wait(600)
+    env = {"URL": ROOT.as_uri(), "CMAKE_BUILD_TYPE": "None", "BUILT": str(ROOT / "out/release")}
+    if not box.run("git", "-C", ROOT, "status", "--porcelain", "src", "include").out:
+        (box / "borrow").write_text(BORROW)
+        env["CMAKE_C_COMPILER_LAUNCHER"] = f"bash;{box / 'borrow'}"
+    box.start("sh", "-ec", script, env=env).wait(600)
     box.started[-1].finish()
     box.run("rm", "-rf", "ntrace")
     assert_works(box, home / ".local")

@@ -15,6 +15,8 @@ from harness import NTRACE, TARGET, alive, target, until
 from oracle import assert_complete
 from recording import Recording, assert_nothing_left, read_summary, record_more, sessions, status
 
+pytestmark = pytest.mark.untiered
+
 APP = shlex.join(map(str, target()))
 AWAIT = "await() { until [ -e $1 ]; do sleep 0.02; done; }; "
 FLAGS = "--session", "s", "-o", "traces/", "--summary", "summary.json"

@@ -28,7 +28,9 @@ def rows_of(tool):
     return [row.split("\t") for row in tool.finish().out.splitlines() if row != "ready"]
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize(
+    "runtime", [pytest.param(r, marks=[pytest.mark.heavy] * (r != "10")) for r in RUNTIMES]
+)
 def test_names_agree_with_a_rundown_in_life_and_after_a_kill(box, runtime):
     process = record(box, RUNTIMES[runtime], LARGE, FSHARP)
     rows = rows_of(box.start(LIVE_NAMES, process.pid, "large.nettrace"))

@@ -11,6 +11,8 @@ from oracle import assert_complete, assert_recovered, events_of
 from phones import STANDINS, Network, await_work, printed_properties
 from recording import assert_has_work
 
+pytestmark = pytest.mark.untiered
+
 APP = target("work", "end")
 SETTINGS = {
     "android": ("127.0.0.1", "connect"),

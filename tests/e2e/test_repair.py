@@ -12,8 +12,6 @@ from self_traced import NAMES, SAMPLES, recording, saved, verified
 
 from nettrace import RUNTIME, Trace, before_rundown, blocks_of, without_rundown
 
-pytestmark = pytest.mark.both_builds
-
 
 def cut_trace(version=4, **options):
     return Trace(version, **options).sample(0x1010, 0x5020).sample(0x1010)
@@ -37,6 +35,7 @@ def size_limit(size):
     return dict(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))
 
 
+@pytest.mark.both_builds
 def test_a_real_trace_cut_anywhere_repairs_and_keeps_all_that_it_can(box):
     data = recording("spin", "500", providers=f"{SAMPLES},{NAMES}")
     blocks = list(blocks_of(data))

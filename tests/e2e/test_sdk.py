@@ -48,6 +48,7 @@ def test_dotnet_build_leaves_its_compiler_server_running(box):
     [compiler] = [trace for trace in traces if "VBCSCompiler" in trace["command"]]
     assert alive(compiler["pid"]) and "Build succeeded" in out
     shutil.rmtree(box / "obj")
+    box.env |= QUICK_SDK  # one traced SDK that compiles its code again is enough
     assert without_times(box.run("dotnet", "build", *server).out) == without_times(out)
     Path(f"{box.home}-csc").unlink()
     out, traces = wrapped(box, "run", "--no-build")
@@ -56,9 +57,10 @@ def test_dotnet_build_leaves_its_compiler_server_running(box):
     assert any("CountPrimes" in name for name in assert_complete(app["path"])["methods"])
 
 
+@pytest.mark.untiered
 def test_dotnet_test_passing_and_failing(box):
     copy("tests/apps/Xunit", box)
-    box.run("dotnet", "build", "--disable-build-servers", env=QUICK_SDK)
+    box.run("dotnet", "build", "--disable-build-servers")
     for name, code, verdict in ("Passes", 0, "Passed!"), ("Fails", 1, "Failed!"):
         out, traces = wrapped(box, "test", "--no-build", "--filter", name, code=code)
         assert verdict in out and any("testhost" in trace["command"] for trace in traces)

@@ -22,6 +22,8 @@ from recording import (
 
 from nettrace import pack
 
+pytestmark = pytest.mark.untiered
+
 
 def test_start_in_one_step_and_stop_in_another(box):
     app = box.start(*target("work"))

@@ -14,6 +14,8 @@ from harness import NTRACE, alive, stat_fields, target, until
 from oracle import assert_complete
 from recording import Recording, Terminal, assert_nothing_left, read_summary, record_more
 
+pytestmark = pytest.mark.untiered
+
 APP = shlex.join(map(str, target()))
 AWAIT = "await() { until [ -e $1 ]; do sleep 0.02; done; }; "
 COLLECT = f"{NTRACE} collect --session s -o t.nettrace --summary summary.json"

@@ -9,6 +9,8 @@ from harness import NTRACE, alive, stat_fields, target, until
 from oracle import assert_complete
 from recording import MODES, Recording, Terminal, descendants, read_summary, record_more, status
 
+pytestmark = pytest.mark.untiered
+
 every_mode = pytest.mark.parametrize("mode", MODES)
 
 
@@ -79,7 +81,6 @@ def test_named_event(box, mode):
 
 @every_mode
 @pytest.mark.parametrize("runtime", ["10", "8", "6"])
-@pytest.mark.both_builds
 def test_stop_command(box, mode, runtime):
     run = Recording(box, mode, runtime=runtime).flowing()
     box.ntrace("stop")

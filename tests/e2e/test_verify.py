@@ -276,6 +276,7 @@ PAST_A_LIMIT = {
 }
 
 
+@pytest.mark.both_builds
 @pytest.mark.parametrize("what", PAST_A_LIMIT)
 def test_a_file_past_a_limit_is_refused_under_a_memory_cap(box, what):
     def cap():
