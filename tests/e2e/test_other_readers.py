@@ -87,11 +87,21 @@ def test_dotnet_trace_finds_the_same_top_rows_as_in_its_own_trace(box):
         box.ntrace("stop", "s")
         front.finish()
 
+    # As a session starts, the runtime calls its EventSources on a thread that is otherwise unseen.
+    # If that is sampled, dotnet-trace charges those calls with all the time until its next sample.
+    folded = "--format=folded", "--metric=wall", "-o", "-"
+    callbacks = "".join(
+        stack
+        for name in ("its", "auto", "off")
+        for stack in box.ntrace("convert", f"{name}.nettrace", *folded).out.splitlines()
+        if "EventPipeEventProvider.Callback(" in stack
+    )
+
     def rows(name):
         table = box.run(DOTNET_TRACE, "report", f"{name}.nettrace", "topN", "-n", "100", "-v").out
         assert "EventName" not in table and "EventData" not in table
         shares = re.findall(r"^\d+\. +(.*?) +([\d.]+)% +[\d.]+%", table, re.M)
-        return {row for row, inclusive in shares if float(inclusive) > 20}
+        return {row for row, inclusive in shares if float(inclusive) > 20 and row not in callbacks}
 
     its = rows("its")
     assert any("Sleep" in row for row in its)
