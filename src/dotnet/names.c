@@ -27,6 +27,33 @@ void nt_buf_add_brief_type(nt_buf *out, const char *type)
     }
 }
 
+void nt_buf_add_type_label(nt_buf *out, const char *type)
+{
+    size_t start = out->length; /* of the name that may yet turn out to be a namespace */
+    bool is_past_namespace = false;
+
+    for (const char *at = type; *at; at++) {
+        size_t ranks = *at == '[' ? strspn(at + 1, ",*") : 0;
+
+        if (*at == '[' && at[ranks + 1] == ']') {
+            nt_buf_add(out, at, ranks + 2);
+            at += ranks + 1;
+        } else if (*at == '[' || *at == ',') {
+            nt_buf_puts(out, *at == '[' ? "<" : ", ");
+            start = out->length;
+            is_past_namespace = false;
+        } else if (*at == '`') {
+            at += strspn(at + 1, "0123456789");
+        } else if (*at == '.' && !is_past_namespace) {
+            nt_buf_resize(out, start);
+        } else {
+            is_past_namespace |= *at == '+' || *at == '<';
+            at += *at == '\\' && at[1];
+            nt_buf_add(out, *at == '+' ? "." : *at == ']' ? ">" : at, 1);
+        }
+    }
+}
+
 /* Appends the "Outer" of a compiler's name, such as "<Outer>b__0_1" or "<<Outer>g__Local|0>d". */
 static void add_written_name(nt_buf *out, const char *made)
 {

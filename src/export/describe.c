@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ntrace/base/units.h"
+#include "ntrace/export/heap.h"
 #include "ntrace/nettrace/seal.h"
 #include "ntrace/os/file.h"
 #include "ntrace/profile/clock_time.h"
@@ -23,6 +24,8 @@ char *nt_describe_track(const nt_thread *thread, nt_metric metric)
 {
     bool named = thread->name && metric == NT_METRIC_CPU;
 
+    if (metric == NT_METRIC_HEAP)
+        return nt_strdup(nt_metrics[metric].title);
     if (metric > NT_METRIC_CPU)
         return nt_format("%s, all threads", nt_metrics[metric].title);
     return nt_format("Thread (%" PRIu64 ")%s%s", thread->id, named ? " " : "",
@@ -98,6 +101,8 @@ char *nt_describe_no_samples(const nt_analysis *analysis)
 {
     const nt_tally *tally = &analysis->reading.tally;
 
+    if (nt_has_only_a_heap(analysis))
+        return nt_strdup("There are no samples: it is a heap snapshot. Add --metric heap.");
     if (tally->header.is_shared && !tally->samples)
         return nt_strdup("There are no samples of where threads waited: of a collect-linux file, "
                          "ntrace shows the CPU time.");
@@ -237,7 +242,7 @@ static void describe_edge(const nt_edge *edge, nt_strings *doubts)
 char *nt_describe_trigger(const nt_analysis *analysis)
 {
     const nt_trigger *trigger = &analysis->trigger;
-    bool is_cut = trigger->from && analysis->profile.window.from == trigger->from;
+    bool is_its_moment = trigger->from && analysis->profile.window.from == trigger->from;
 
     if (!trigger->what)
         return NULL;
@@ -245,7 +250,7 @@ char *nt_describe_trigger(const nt_analysis *analysis)
         "Saved at %s because of %s.%s",
         nt_show_clock_time(nt_moment_after(analysis->profile.start_time, trigger->fired)).text,
         trigger->what,
-        is_cut ? " This is that moment; --from 0 shows the time before it too." : "");
+        is_its_moment ? " This is that moment; --from 0 shows the time before it too." : "");
 }
 
 void nt_describe_profile_doubts(const nt_analysis *analysis, nt_strings *doubts)
@@ -259,6 +264,7 @@ void nt_describe_profile_doubts(const nt_analysis *analysis, nt_strings *doubts)
     describe_missing_names(analysis, doubts);
     describe_missing_cpu(analysis, doubts);
     describe_missing_lines(analysis, doubts);
+    nt_describe_heap_doubts(&analysis->heap, doubts);
 }
 
 char *nt_describe_cpu_source(const nt_cpu_facts *cpu)
@@ -291,13 +297,16 @@ static char *describe_no_cpu(const nt_analysis *analysis)
                      analysis->reading.tally.samples ? " Try --metric wall." : "");
 }
 
+static bool is_cut(const nt_analysis *analysis)
+{
+    return analysis->profile.window.from || analysis->profile.window.to < analysis->duration;
+}
+
 static int fail_for_events(const nt_analysis *analysis, const nt_metric_info *metric,
                            nt_error *error)
 {
-    const nt_window *window = &analysis->profile.window;
-
     nt_fail(error, NT_E_DAMAGED, "%s has nothing for --metric %s%s", analysis->path, metric->name,
-            window->from || window->to < analysis->duration ? " in that time" : "");
+            is_cut(analysis) ? " in that time" : "");
     if (!analysis->recorded)
         return nt_fail(error, NT_E_DAMAGED,
                        "%s: either none happened, or it was recorded without `--with %s`",
@@ -314,9 +323,14 @@ int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *e
 
     if (analysis->profile.totals.all[metric])
         return 0;
-    if (nt_metrics[metric].with)
+    if (metric == NT_METRIC_HEAP)
+        return nt_fail(error, NT_E_DAMAGED,
+                       "%s has no heap snapshot%s: `ntrace heap -o` saves one, as does `--with heap` "
+                       "when a `memory` condition fires",
+                       analysis->path, is_cut(analysis) ? " in that time" : "");
+    if (nt_metrics[metric].with && !nt_has_only_a_heap(analysis))
         return fail_for_events(analysis, &nt_metrics[metric], error);
-    why = metric == NT_METRIC_CPU ? describe_no_cpu(analysis) : nt_describe_no_samples(analysis);
+    why = metric == NT_METRIC_CPU && !nt_has_only_a_heap(analysis) ? describe_no_cpu(analysis) : nt_describe_no_samples(analysis);
     why[0] = nt_lower(why[0]);
     why[strlen(why) - 1] = '\0';
     nt_fail(error, NT_E_DAMAGED, "%s: %s", analysis->path, why);

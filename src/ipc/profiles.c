@@ -93,6 +93,8 @@ const nt_provider_profile nt_provider_additions[] = {
       {NT_DIAGNOSTIC_PROVIDER, 0x2, 4,
        NT_DIAGNOSTIC_FILTER(NT_REQUEST_NOTES "\r\n" NT_CALL_NOTES)}},
      NT_USUAL_RUNDOWN},
+    {"heap", "The live objects and their holders, when a `memory` condition fires; a pause",
+     .takes_heaps = true},
     {NULL},
 };
 
@@ -186,6 +188,7 @@ int nt_providers_add_named(nt_providers *list, const char *name, nt_error *error
     if (!addition)
         return -1;
     list->rundown_keywords |= addition->rundown_keywords;
+    list->takes_heaps |= addition->takes_heaps;
     for (size_t i = 0; i < NT_COUNT(addition->providers) && addition->providers[i].name; i++)
         nt_providers_require(list, &addition->providers[i]);
     return 0;

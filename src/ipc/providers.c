@@ -92,7 +92,7 @@ bool nt_providers_cover(const nt_providers *list, const nt_provider_profile *pro
             (wanted->arguments && !present->arguments))
             return false;
     }
-    return true;
+    return list->takes_heaps || !profile->takes_heaps;
 }
 
 void nt_providers_free(nt_providers *list)

@@ -25,6 +25,14 @@ size_t nt_process_list(uv_pid_t **pids)
     return count;
 }
 
+bool nt_process_stays_frozen(uv_pid_t pid)
+{
+    if (nt_process_state_of(pid) != NT_PROCESS_FROZEN)
+        return false;
+    uv_sleep(NT_LASTING_FREEZE_MS);
+    return nt_process_state_of(pid) == NT_PROCESS_FROZEN;
+}
+
 int nt_job_explain(const nt_strings *command, int result, nt_error *error)
 {
     char *program = nt_masked(nt_own_secrets(), command->items[0]); /* it may be a whole line */

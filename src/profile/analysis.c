@@ -40,6 +40,11 @@ bool nt_was_recording(const nt_analysis *analysis, const char *name)
     return analysis->recorded && !nt_was_not_recording(analysis, name);
 }
 
+bool nt_has_only_a_heap(const nt_analysis *analysis)
+{
+    return analysis->recorded && strcmp(analysis->recorded, "heap-alone") == 0;
+}
+
 void nt_analysis_forget_window(nt_analysis *analysis)
 {
     nt_profile_forget_threads(&analysis->profile);
@@ -107,6 +112,7 @@ void nt_analysis_free(nt_analysis *analysis)
     for (size_t i = 0; i < analysis->inspection_count; i++)
         free(analysis->inspections[i].json);
     free(analysis->inspections);
+    nt_heap_summary_free(&analysis->heap);
     nt_tests_free(&analysis->tests);
 
     for (size_t i = 0; i < analysis->requests.slowest_count; i++) {

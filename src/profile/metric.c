@@ -12,6 +12,7 @@ const nt_metric_info nt_metrics[NT_METRIC_COUNT] = {
                              false, "exceptions", "throw"},
     [NT_METRIC_AWAIT] = {"await", NT_UNIT_NANOSECONDS, NT_METRIC_AWAIT, "state", "Awaits", false,
                          "awaits"},
+    [NT_METRIC_HEAP] = {"heap", NT_UNIT_BYTES, NT_METRIC_HEAP, "type", "Heap", false, "heap"},
 };
 
 const char *nt_unit_name(nt_unit unit)

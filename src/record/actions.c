@@ -95,6 +95,8 @@ void nt_actions_perform(void *context, const nt_firing *firing)
         nt_captures_mark(actions->captures, firing->label);
     if (firing->is_in_process)
         nt_captures_sample_now(actions->captures, firing->process);
+    if (firing->stop_reason == NT_STOP_MEMORY)
+        nt_captures_take_heap(actions->captures, firing->process);
     for (int action = 0; action < NT_ACTION_COUNT; action++)
         if (firing->actions & NT_ACTION_BIT(action))
             table[action](actions, firing);

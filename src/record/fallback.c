@@ -25,9 +25,6 @@
 #define SHORTEST_SAMPLING (20 * NT_MILLISECOND)
 #define LONGEST_SAMPLING NT_SECOND
 
-/* A debugger or a dump's writer may stop a process only for a moment. */
-#define LASTING_STOP (100 * NT_MILLISECOND)
-
 static const nt_provider sampler = {.name = NT_SAMPLE_PROVIDER, .level = NT_LEVEL_INFORMATIONAL};
 
 typedef struct {
@@ -287,27 +284,14 @@ static void ask(asking *a, const char *address, nt_inspection *inspection)
     nt_signals_give_back(signals);
 }
 
-static bool is_stopped(const nt_identity *identity)
-{
-    return identity->is_local && nt_process_state_of((uv_pid_t)identity->pid) == NT_PROCESS_FROZEN;
-}
-
-static bool stays_stopped(const nt_identity *identity)
-{
-    if (!is_stopped(identity))
-        return false;
-    uv_sleep((unsigned)(LASTING_STOP / NT_MILLISECOND));
-    return is_stopped(identity);
-}
-
 int nt_inspect_by_eventpipe(const char *address, nt_identity *identity, nt_inspection *inspection,
                             nt_error *error)
 {
     asking a = {.identity = identity};
 
-    if (stays_stopped(identity)) {
+    if (identity->is_local && nt_process_stays_frozen((uv_pid_t)identity->pid)) {
         nt_node_add(inspection, (nt_node){NT_NODE_PROCESS, NT_IS_STOPPED, identity->pid,
-                                          .label = identity->name, .steady = LASTING_STOP});
+                                          .label = identity->name, .steady = NT_LASTING_FREEZE_MS * NT_MILLISECOND});
         inspection->gaps = NT_LACKS_STACKS;
     } else {
         uv_loop_init(&a.loop);

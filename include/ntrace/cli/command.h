@@ -96,6 +96,7 @@ extern const nt_command *const nt_commands[];
     X(snapshot) \
     X(ps) \
     X(stack) \
+    X(heap) \
     X(list_profiles) \
     X(verify) \
     X(repair) \

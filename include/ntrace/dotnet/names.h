@@ -9,6 +9,9 @@
 /* Without its namespace and arguments: "A.B.List`1[C.D]+Node" gives "List+Node". */
 void nt_buf_add_brief_type(nt_buf *out, const char *type);
 
+/* Likewise with its arguments: "A.B.List`1+Node[C.D][]" gives "List.Node<D>[]". */
+void nt_buf_add_type_label(nt_buf *out, const char *type);
+
 /* As its author wrote it: "Shop.Cart+<Pay>d__4" and "MoveNext" give "Cart.Pay (MoveNext)". */
 void nt_buf_add_brief_name(nt_buf *out, const char *full_type, const char *name);
 

@@ -44,6 +44,7 @@ typedef struct {
     size_t count;
     size_t capacity;
     uint64_t rundown_keywords; /* 0 for no rundown */
+    bool takes_heaps;          /* as a `memory` condition fires */
     nt_strings warnings;
     nt_strings texts; /* what the items point into */
 } nt_providers;
@@ -72,8 +73,9 @@ int nt_parse_level(const char *text, uint32_t *level, nt_error *error);
 typedef struct {
     const char *name;
     const char *description;
-    nt_provider providers[4]; /* all but the first may have no name */
+    nt_provider providers[4]; /* those that it lacks have no name */
     uint64_t rundown_keywords;
+    bool takes_heaps;
 } nt_provider_profile;
 
 /* What --profile takes, and what --with takes. Each table is closed by a NULL name. */

@@ -34,6 +34,7 @@
 #define NT_INSPECTIONS_THREAD UINT64_C(0x7FFFFFFB)
 #define NT_NAMES_THREAD UINT64_C(0x7FFFFFFC)
 #define NT_OUTSIDE_ROUNDS_THREAD UINT64_C(0x7FFFFFFD)
+#define NT_HEAPS_THREAD UINT64_C(0x7FFFFFFE)
 
 /* The events that ntrace acts on. */
 typedef enum {

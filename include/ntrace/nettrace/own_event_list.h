@@ -139,7 +139,29 @@
     EVENT(24, Invoker, INVOKER, invoker, /* generated code, and the one method that it is for */   \
           FIELD(hex, MethodID, method_id)                                                          \
           FIELD(hex, MethodStartAddress, start)                                                    \
-          FIELD(hex, InlineeID, target))
+          FIELD(hex, InlineeID, target))                                                           \
+    EVENT(25, Heap, HEAP, heap_facts, /* its types follow, and then its steps */                   \
+          FIELD(u64, PauseNs, pause)                                                               \
+          FIELD(u64, ResidentBytes, resident)   /* just before; 0 if it is not known */            \
+          FIELD(u64, CommittedBytes, committed) /* by the GC; likewise */                          \
+          FIELD(u32, TypeCount, type_count)                                                        \
+          FIELD(u32, StepCount, step_count)                                                        \
+          FLAGS(BIT(1, is_partial) BIT(2, is_unread))) /* the latter: the process's memory */      \
+    EVENT(26, LiveType, LIVE_TYPE, live_type,                                                      \
+          FIELD(u64, Count, count)                                                                 \
+          FIELD(u64, Bytes, bytes)                                                                 \
+          FIELD(u64, RetainedBytes, retained)                                                      \
+          FLAGS(BIT(1, is_own) BIT(2, is_packages) BIT(4, is_generated))                           \
+          FIELD(heap, Name, name)                                                                  \
+          FIELD(heap, Label, label))                                                               \
+    EVENT(27, HeapStep, HEAP_STEP, heap_step,                                                      \
+          FIELD(u32, Parent, parent)                                                               \
+          FIELD(u32, Type, type)                                                                   \
+          FIELD(u64, Count, count)                                                                 \
+          FIELD(u64, Bytes, bytes) /* with what they hold that has no step of its own */           \
+          FIELD(u64, RetainedBytes, retained)                                                      \
+          FIELD(u32, Also, also) /* another step that holds most of them, or 0 */                  \
+          FIELD(heap, Field, field)) /* of the parent's type, or empty */
 /* clang-format on */
 
 #define NT_SKIP(...) /* for a part of the list that is not wanted */

@@ -12,6 +12,9 @@
  */
 size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit);
 
+/* How many more bytes `pid` can have, and what `limit`s that. UINT64_MAX if it cannot be told. */
+uint64_t nt_spare_memory(uv_pid_t pid, const char **limit);
+
 /* How many more descriptors this process may open, up to `enough`. */
 size_t nt_spare_descriptors(size_t enough);
 

@@ -16,6 +16,10 @@ typedef enum {
 
 nt_process_state nt_process_state_of(uv_pid_t pid);
 
+/* A debugger or a dump's writer may freeze a process only for a moment, so this waits that long. */
+#define NT_LASTING_FREEZE_MS 100
+bool nt_process_stays_frozen(uv_pid_t pid);
+
 /* The processes that could hold a runtime, in rising order. The caller frees the array. */
 size_t nt_process_list(uv_pid_t **pids);
 

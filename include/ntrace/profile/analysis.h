@@ -7,6 +7,7 @@
 #include "ntrace/nettrace/reader.h"
 #include "ntrace/profile/event_stats.h"
 #include "ntrace/profile/frames.h"
+#include "ntrace/profile/heap.h"
 #include "ntrace/profile/last_seen.h"
 #include "ntrace/profile/process_log.h"
 #include "ntrace/profile/profile.h"
@@ -125,6 +126,7 @@ typedef struct {
     nt_last_moments last_moments;
     nt_stored_inspection *inspections; /* of very many, the first ones and the last */
     size_t inspection_count, inspection_capacity;
+    nt_heap_summary heap; /* the last */
     nt_tests tests;
     nt_requests requests;
     nt_outgoing_calls calls;
@@ -149,6 +151,7 @@ static inline uint64_t nt_thread_id(const nt_analysis *analysis, const nt_thread
  */
 bool nt_was_recording(const nt_analysis *analysis, const char *name);
 bool nt_was_not_recording(const nt_analysis *analysis, const char *name);
+bool nt_has_only_a_heap(const nt_analysis *analysis); /* `ntrace heap` has saved it */
 
 /* Which frames have their source lines. Where they do, a function has a frame for each line. */
 typedef enum {

@@ -58,6 +58,7 @@ typedef struct {
     size_t trace_count;
     uint64_t idle;        /* the wall time of idle framework threads, which is left out */
     unsigned cpu_sources; /* a bit for each nt_cpu_source */
+    bool has_only_heaps;  /* `ntrace heap` has saved them */
     bool has_test_bounds; /* some tests' times are only lower bounds */
 } nt_run;
 
@@ -84,11 +85,14 @@ struct nt_comparison {
     nt_pool test_names, timed_names, call_names;
     nt_map calls; /* weights by a method and the application's method that called it */
     nt_map sites; /* growths, with a sign, by the two frames of an nt_call_site */
+    nt_pool paths;       /* of a heap: the stacks, and their growths likewise */
+    nt_map path_growths;
 
     /* Once it is closed: */
     double drift; /* after over before, for the typical method; 1 if that is not known */
     const nt_change *method, *test; /* those that best explain a growth, or NULL */
     nt_call_site site;              /* within `method`, if one has most of its growth */
+    nt_calls path;                  /* of a heap: the one that has most of that growth */
     bool is_test_timed;             /* `test` is one of `test_times` */
 };
 

@@ -11,11 +11,12 @@ typedef enum {
     NT_METRIC_ALLOC,
     NT_METRIC_LOCK,
     NT_METRIC_EXCEPTION,
-    NT_METRIC_AWAIT /* the time that an async method spent suspended */
+    NT_METRIC_AWAIT, /* the time that an async method spent suspended */
+    NT_METRIC_HEAP /* live bytes; a stack is the path that holds them */
 } nt_metric;
 
 enum {
-    NT_METRIC_COUNT = NT_METRIC_AWAIT + 1
+    NT_METRIC_COUNT = NT_METRIC_HEAP + 1
 };
 
 typedef enum {

@@ -74,7 +74,7 @@ const nt_option nt_collect_options[] = {
      "and --spare-sdk"},
     {NT_OPT_LIST, "--with", NULL, "NAME,...", AT(choice.additions),
      "Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, "
-     "requests, calls"},
+     "requests, calls, heap"},
     {NT_OPT_LIST, "--calls-from", NULL, "SOURCE", AT(choice.activity_sources),
      "As --with calls, and count the activities of this ActivitySource as calls too; repeatable"},
     {NT_OPT_TEXT, "--sample-interval", NULL, "TIME", AT(sample_interval),

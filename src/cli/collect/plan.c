@@ -340,6 +340,10 @@ static int plan_session(nt_collect_settings *s, nt_error *error)
 
     if (nt_providers_choose(&c->providers, &s->choice, error) || plan_sampling(s, error))
         return -1;
+    if (c->providers.takes_heaps && !nt_conditions_include(&c->conditions, NT_CONDITION_MEMORY))
+        return nt_fail(error, NT_E_USAGE,
+                       "--with heap needs a moment, such as --snapshot-on memory=2GB; for the heap "
+                       "as it is now, run `ntrace heap`");
     nt_conditions_require_events(&c->conditions, &c->providers);
     if (nt_config_thins_samples(c))
         nt_providers_require(&c->providers,

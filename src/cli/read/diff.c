@@ -107,6 +107,7 @@ static int run(void *settings, const nt_words *words)
     nt_diff_input input = {0};
     nt_error error;
     int result = check(s, &words->operands, &error);
+    bool has_no_metric = !s->input.metric;
 
     s->input.metric = (int)diff.comparison.metric;
     for (int side = 0; side < NT_SIDE_COUNT && !result; side++) {
@@ -117,7 +118,14 @@ static int run(void *settings, const nt_words *words)
         input.queries[side] = sets[side].queries;
         input.counts[side] = sets[side].count;
     }
-    result = result || compare(s, &diff, input, &error) || apply_gate(s, &diff.comparison, &error);
+    result = result || compare(s, &diff, input, &error);
+    if (result && has_no_metric && diff.comparison.runs[NT_BEFORE].has_only_heaps &&
+        strcmp(diff.paths[NT_BEFORE], "-") != 0) {
+        nt_diff_free(&diff);
+        diff = (nt_diff){{diff.paths[NT_BEFORE], diff.paths[NT_AFTER]}, {NT_METRIC_HEAP}};
+        result = compare(s, &diff, input, &error);
+    }
+    result = result || apply_gate(s, &diff.comparison, &error);
     nt_diff_free(&diff);
     for (int side = 0; side < NT_SIDE_COUNT; side++)
         nt_trace_set_free(&sets[side]);
@@ -130,7 +138,7 @@ const nt_command nt_diff_command = {
     .usage = "BEFORE AFTER [--json | --markdown | --html OUT] [options]",
     .description =
         "Compares two traces, or the folders of two jobs, by method and by test. The metric is CPU "
-        "time unless --metric names another. It starts with the application's method that explains "
+        "time unless --metric names another, or `ntrace heap` has saved them. It starts with the application's method that explains "
         "the change, and names none if the runs differ no more than like runs do.",
     .examples = "# What made this build slower?\nntrace diff main.nettrace branch.nettrace\n"
                 "# Fail a CI job that allocates a tenth more\n"

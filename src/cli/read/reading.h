@@ -32,9 +32,9 @@ typedef struct {
      "Leave out the samples of threads that were waiting or in native code"}
 /* The choices are in the order of nt_metric, which has the default first. */
 #define NT_METRIC_OPTION \
-    {NT_OPT_CHOICE, "--metric", NULL, "wall|cpu|alloc|lock|exception|await", offsetof(nt_trace_input, metric), \
+    {NT_OPT_CHOICE, "--metric", NULL, "wall|cpu|alloc|lock|exception|await|heap", offsetof(nt_trace_input, metric), \
      "Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for " \
-     "locks, exceptions thrown, or time suspended at an await"}
+     "locks, exceptions thrown, time suspended at an await, or live bytes in a heap snapshot"}
 /* clang-format on */
 
 /* Whether it is a file of `dotnet-trace collect-linux`. It leaves a pipe unread. */

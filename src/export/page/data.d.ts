@@ -105,7 +105,7 @@ interface JobProcess {
   trouble: string | null;
 }
 
-type Metric = "samples" | "wall" | "cpu" | "alloc" | "lock" | "exception" | "await";
+type Metric = "samples" | "wall" | "cpu" | "alloc" | "lock" | "exception" | "await" | "heap";
 
 /** What the weights of some rows belong to. */
 interface Series {
@@ -182,6 +182,14 @@ interface TraceReport {
     slowest: { request: string; start_s: number; duration_s: number; text: string }[];
   } | null;
   calls: { shape: string; count: number; total_s: number; text: string }[];
+  heap: {
+    objects: number;
+    bytes: number;
+    pause_s: number;
+    memory: string | null;
+    holdings: { type: string; text: string; held_by: string; also_held_by: string | null }[];
+    types: { name: string; short: string; count: number; bytes: number; retained_bytes: number | null }[];
+  } | null;
   starvation: { from_s: number; to_s: number; text: string } | null;
   trigger: { what: string; from_s: number; time_s: number } | null;
   inspection: { time_s: number; text: string[] } | null;

@@ -83,6 +83,7 @@ const METRICS = {
   lock: ["the waiting", (weight) => `${show.time(weight / 1e6)} waited`],
   exception: ["the exceptions", (weight) => show.many(weight, "exception")],
   await: ["the awaiting", (weight) => `${show.time(weight / 1e6)} awaited`],
+  heap: ["the heap", (weight) => show.size(weight)],
 };
 
 const show = {

@@ -68,7 +68,13 @@ class Findings {
     const waits = isFiltered
       ? "waited"
       : show.many(report.contention.count, "wait") + stillWaiting(report.contention);
+    const { heap } = report;
+    const heapTile = heap
+      ? ["Live heap", show.size(heap.bytes), `${show.many(heap.objects, "object")}; paused ${show.time(heap.pause_s)}`]
+      : [];
+    if (heap && this.data.series.every(({ metric }) => metric === "heap")) return [heapTile];
     return [
+      heapTile,
       [
         "Duration",
         show.time(span),

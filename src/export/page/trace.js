@@ -22,6 +22,7 @@ const SOURCES = {
   lock: "The time that threads waited for locks, from an event for each wait.",
   exception: "Each exception, where it was first thrown.",
   await: "The time that async methods were suspended, under those that awaited them.",
+  heap: "The live objects of a heap snapshot, under the roots and objects that hold them.",
 };
 
 class TracePage {
@@ -71,7 +72,8 @@ class TracePage {
 
   /** Where nothing ran towards the end, as in a hang, the waiting is the story. */
   firstChoice() {
-    const { asked } = this.data;
+    const { asked, report } = this.data;
+    if (asked === "samples" && report.heap) return "heap";
     const work = this.timeline.work();
     const end = work.slice(Math.floor((2 * work.length) / 3));
     const isStalled = sum(end) < STALLED_BELOW * end.length;
@@ -184,8 +186,12 @@ class TracePage {
     });
     this.drawFilters(view, filter);
     this.timeline.draw(filter);
-    this.drawPlaces(view, filter, sums);
-    this.drawMethods(view, filter, sums, matches);
+    if (metric === "heap") {
+      drawHeap(this.data.report.heap, this.explorer);
+    } else {
+      this.drawPlaces(view, filter, sums);
+      this.drawMethods(view, filter, sums, matches);
+    }
     this.findings.draw(filter, this.timeline.secondsOf(filter.range));
   }
 

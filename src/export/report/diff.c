@@ -7,6 +7,7 @@
 #include "layout.h"
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
+#include "ntrace/export/heap.h"
 #include "sections.h"
 
 static void add_doubts(nt_diff *diff, const nt_analysis *analysis)
@@ -37,6 +38,10 @@ static int read_side(nt_diff *diff, nt_side side, nt_diff_input input, nt_error 
             add_doubts(diff, &analysis);
             diff->has_calls[side] |= nt_was_recording(&analysis, "calls");
             has_metric |= !nt_require_metric(&analysis, diff->comparison.metric, error);
+        }
+        /* What a partial graph lacks would pass for a change. */
+        if (!result && diff->comparison.metric == NT_METRIC_HEAP && analysis.heap.facts.is_partial) {
+            result = nt_fail(error, NT_E_DAMAGED, "%s: the heap's graph is partial, so it cannot be compared", analysis.path);
         }
         nt_analysis_free(&analysis);
     }
@@ -170,6 +175,12 @@ static void add_culprits(nt_strings *lines, const nt_comparison *c)
         nt_buf_free(&site);
         free(line);
     }
+    if (c->path.depth) {
+        char *path = nt_describe_path(&c->profile.frames, c->path, false);
+
+        nt_strings_format(lines, "It is held by %s.", path);
+        free(path);
+    }
     if (c->test)
         nt_strings_adopt(lines,
                          describe("The test ", c->test->name, c->is_test_timed ? "slowed" : "grew",
@@ -177,7 +188,7 @@ static void add_culprits(nt_strings *lines, const nt_comparison *c)
     if (saving && (!lines->count || nt_growth(&c->total) < 0))
         nt_strings_adopt(lines, describe("", saving->name, "shrank", unit, saving, ""));
     if (!lines->count)
-        nt_strings_format(lines, "No method of the application%s changed by more than noise.",
+        nt_strings_format(lines, "No %s%s changed by more than noise.", c->metric == NT_METRIC_HEAP ? "type or holder" : "method of the application",
                           c->test_times.count ? ", and no test," : "");
 }
 
@@ -316,12 +327,15 @@ void nt_diff_text(nt_buf *out, const nt_diff *diff, const nt_report_style *style
     bool are_bounds = c->runs[NT_BEFORE].has_test_bounds || c->runs[NT_AFTER].has_test_bounds;
     char *sides = nt_format("from %s to %s", diff->paths[NT_BEFORE], diff->paths[NT_AFTER]);
     nt_layout l = {out, style};
+    section own = {"Methods", "Method",
+                              "Each includes the code that it calls, but not the application's.",
+                              &c->methods, metric->unit, &c->profile.frames};
 
     nt_layout_title(&l, "Difference", metric->title, NT_BOLD, sides);
     add_conclusions(&l, diff);
-    add_section(&l, (section){"Methods", "Method",
-                              "Each includes the code that it calls, but not the application's.",
-                              &c->methods, metric->unit, &c->profile.frames});
+    if (c->metric == NT_METRIC_HEAP)
+        own = (section){"Types and roots", "Name", "Each includes what it holds, but not the application's types.", &c->methods, metric->unit, &c->profile.frames};
+    add_section(&l, own);
     add_section(&l, (section){"Under each test", "Test", NULL, &c->tests, metric->unit});
     add_section(&l, (section){"Durations of tests", "Test",
                               are_bounds ? "They are lower bounds, from samples and awaits." : NULL,
@@ -392,6 +406,8 @@ static cJSON *culprit_json(const nt_comparison *c)
                          ? NULL
                          : nt_function_of(&c->profile.frames, c->site.callee)->name);
     nt_json_set_text(json, "test", c->test ? c->test->name : NULL);
+    if (c->path.depth)
+        nt_json_adopt_text(json, "held_by", nt_describe_path(&c->profile.frames, c->path, false));
     return json;
 }
 

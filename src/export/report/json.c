@@ -4,6 +4,7 @@
 
 #include "ntrace/base/json.h"
 #include "ntrace/export/describe.h"
+#include "ntrace/export/heap.h"
 
 #include "sections.h"
 
@@ -409,6 +410,7 @@ static cJSON *new_overview(const nt_analysis *analysis, const nt_thread_groups *
     cJSON_AddItemToObject(json, "tests", nt_tests_json(analysis));
     cJSON_AddItemToObject(json, "requests", nt_requests_json(analysis));
     cJSON_AddItemToObject(json, "calls", nt_calls_json(frames, &analysis->calls.groups));
+    cJSON_AddItemToObject(json, "heap", nt_heap_json(&analysis->heap));
     cJSON_AddItemToObject(json, "starvation", nt_starvation_json(analysis));
     add_recorded(cJSON_AddObjectToObject(json, "recorded"), analysis);
     add_trigger(json, analysis);

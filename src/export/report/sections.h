@@ -47,6 +47,7 @@ void nt_report_methods(nt_text_report *r, nt_report *source);
  */
 void nt_report_cost(nt_text_report *r, nt_report *source, nt_metric metric);
 cJSON *nt_metrics_json(const nt_report *report);
+void nt_report_heap(nt_text_report *r, const nt_heap_summary *heap); /* adds nothing for none */
 void nt_report_requests(nt_text_report *r);
 cJSON *nt_requests_json(const nt_analysis *analysis); /* null if there are none */
 

@@ -70,7 +70,7 @@ static void add_notes(nt_text_report *r)
         nt_strings_adopt(&notes, trigger);
     if (nt_tally_status(&a->reading.tally, false) != NT_COMPLETE)
         nt_strings_adopt(&notes, nt_describe_ending(&a->reading, a->seal_reason));
-    if (!r->profile->totals.all[NT_METRIC_SAMPLES])
+    if (!r->profile->totals.all[NT_METRIC_SAMPLES] && !nt_has_only_a_heap(a))
         nt_strings_adopt(&notes, nt_describe_no_samples(a));
     nt_describe_doubts(&a->reading, &notes);
     nt_describe_profile_doubts(a, &notes);
@@ -213,6 +213,11 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
     add_notes(&r);
     if (!job) /* whose diagnoses have been shown, and one trace alone knows less */
         nt_report_diagnoses(&r.layout, &source->alone.diagnoses);
+    nt_report_heap(&r, &analysis->heap);
+    if (nt_has_only_a_heap(analysis)) {
+        nt_text_report_free(&r);
+        return;
+    }
     nt_report_tests(&r);
     nt_report_starvation(&r);
     nt_report_requests(&r);
@@ -221,7 +226,7 @@ void nt_report_text(nt_buf *out, nt_report *source, const nt_job_report *job,
         nt_report_inspection(&r);
     nt_report_startup(&r, &source->startup);
     nt_report_methods(&r, source);
-    if (source->metric > NT_METRIC_CPU)
+    if (source->metric > NT_METRIC_CPU && source->metric != NT_METRIC_HEAP)
         nt_report_cost(&r, source, source->metric);
     add_gc(&r);
     for (size_t i = 0; i < NT_COUNT(costs); i++)

@@ -81,6 +81,11 @@ const char *nt_type_definition(nt_clr *clr, const nt_type *type);
 /* As C# has it, without namespaces: "Dictionary<String, Cart.Line[]>" */
 const char *nt_type_label(nt_clr *clr, const nt_type *type);
 
+/* Appends "System.Collections.Generic.List`1[System.__Canon]". */
+void nt_buf_add_runtime_type(nt_buf *out, nt_clr *clr, const nt_type *type);
+
+nt_origin nt_origin_of_type(nt_clr *clr, const nt_type *type);
+
 /* Of a generic type, counted from 0. */
 const nt_type *nt_type_argument(nt_clr *clr, const nt_type *type, size_t index);
 
@@ -97,6 +102,14 @@ typedef struct {
 /* The instance fields of a type, with those that it inherits. Its own come first. */
 const nt_clr_field *nt_type_fields(nt_clr *clr, const nt_type *type, size_t *count);
 const nt_clr_field *nt_type_field(nt_clr *clr, const nt_type *type, const char *name);
+
+typedef struct {
+    const char *name;
+    const nt_type *owner;
+} nt_static_field;
+
+/* Sets the owner of those that a heap snapshot lists, in its order, unless that is in doubt. */
+void nt_find_static_owners(nt_clr *clr, nt_static_field *fields, size_t count);
 
 /* Code. Each of these adds to `frames`, with the source line if there is one, or is NT_NO_FRAME. */
 

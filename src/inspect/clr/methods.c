@@ -64,13 +64,30 @@ static void find_owners(nt_clr *clr)
     free(addresses);
 }
 
-static void find_origin(nt_clr *clr, nt_clr_module *module, place *found)
+/* False if its name alone says whose it is. */
+static bool learn_owner(nt_clr *clr, nt_clr_module *module)
 {
     if (nt_origin_of(module->name, "", "", NT_ORIGIN_APPLICATION) != NT_ORIGIN_APPLICATION)
-        return;
+        return false;
     if (!module->has_owner)
         find_owners(clr);
     module->has_owner = true;
+    return true;
+}
+
+nt_origin nt_origin_of_type(nt_clr *clr, const nt_type *type)
+{
+    nt_clr_module *module = nt_module_at(clr, nt_whole_type(type)->module);
+
+    return module ? nt_origin_of(module->name, nt_type_definition(clr, type), "",
+                                 learn_owner(clr, module) ? module->owner : NT_ORIGIN_NONE)
+                  : NT_ORIGIN_RUNTIME;
+}
+
+static void find_origin(nt_clr *clr, nt_clr_module *module, place *found)
+{
+    if (!learn_owner(clr, module))
+        return;
     found->told = module->owner;
     if (clr->has_test_framework && !module->has_tests &&
         nt_origin_of(module->name, "", "", module->owner) > NT_ORIGIN_FRAMEWORK) {

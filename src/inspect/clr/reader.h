@@ -169,9 +169,6 @@ uint64_t nt_argument_handle(nt_clr *clr, const nt_type *type, size_t index);
 
 /* type_names.c */
 
-/* Appends "System.Collections.Generic.List`1[System.__Canon]". */
-void nt_buf_add_runtime_type(nt_buf *out, nt_clr *clr, const nt_type *type);
-
 /* A loaded type that the module defines. If it is generic, this is the form without arguments. */
 const nt_type *nt_type_named(nt_clr *clr, uint64_t module, const char *definition);
 

@@ -137,7 +137,7 @@ typedef struct {
     nt_map numbers;      /* a method table to its index in the heap's `types` + 1 */
     nt_map regions;      /* that have been walked */
     cached_type cache[CACHED_TYPES];
-    uint64_t chunk_start, chunk_size;
+    uint64_t objects, chunk_start, chunk_size;
     uint8_t chunk[CHUNK + LOOKAHEAD];
 } heap_walker;
 
@@ -228,6 +228,7 @@ static void walk_region(heap_walker *self, uint64_t at, uint64_t end)
             at += WORD_SIZE;
             continue;
         }
+        self->objects++;
         if (type->is_wanted)
             keep(self, type, at, bytes);
         size = type->base_size + (uint64_t)type->element_size * u32_at(bytes + WORD_SIZE);
@@ -275,9 +276,11 @@ nt_heap nt_heap_walk(nt_clr *clr, uint64_t gc)
         self->task_flags = WORD_SIZE + flags->offset;
     }
     /* The oldest go first, since what is stuck is old, and a flood of new tasks fills the lists. */
-    for (uint64_t generation = GENERATIONS; generation--;)
+    for (uint64_t generation = GENERATIONS; generation--;) {
+        self->heap.survivors = self->objects;
         for (uint64_t index = 0; heap_at(clr, gc, index, &heap); index++)
             walk_generation(self, &heap, heap.generations + generation * size);
+    }
     result = self->heap;
     nt_map_free(&self->numbers);
     nt_map_free(&self->regions);

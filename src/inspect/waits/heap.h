@@ -11,6 +11,7 @@
 /* {0} is empty. */
 typedef struct {
     nt_addresses tasks; /* those that are pending, or have failed */
+    uint64_t survivors; /* objects that are not in generation 0 */
     bool is_partial;
     uint64_t epoch;
     nt_addresses nursery; /* the start and the end of each region of generation 0 */

@@ -197,7 +197,7 @@ static bool is_reader(nt_blocked *self, const nt_seen_thread *thread, uint64_t l
     nt_addresses statics = {0};
     bool reads = false;
 
-    nt_thread_statics(self->look, thread, &statics);
+    nt_thread_statics(self->look->clr, thread->record, &statics);
     for (size_t i = 0; i < statics.count; i++) {
         uint64_t entry = statics.items[i];
 

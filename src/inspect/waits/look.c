@@ -6,7 +6,6 @@
 
 enum {
     WORD_SIZE = 8,
-    MOST_STATICS = 4096,  /* of one thread */
     MOST_SCANNED = 65536, /* bytes of a stack */
     STATE_BACKGROUND = 0x200,
 
@@ -214,36 +213,6 @@ size_t nt_stack_of_exception(nt_look *look, uint64_t exception, uint32_t calls[N
         depth += calls[depth] != NT_NO_FRAME;
     }
     return depth;
-}
-
-static void add_items(nt_clr *clr, uint64_t array, nt_addresses *found)
-{
-    uint32_t length = nt_array_length(clr, array);
-
-    for (uint32_t i = 0; i < length && found->count < MOST_STATICS; i++)
-        NT_APPEND(found->items, found->count, found->capacity, nt_array_item(clr, array, i));
-}
-
-/* A thread has an array of them for each type, and on .NET 8 for each module. */
-void nt_thread_statics(const nt_look *look, const nt_seen_thread *thread, nt_addresses *found)
-{
-    nt_clr *clr = look->clr;
-    uint64_t place = thread->record + nt_layout_of(clr)->thread_statics;
-    uint64_t table = thread->record ? nt_peek_word(clr, place) : 0;
-    uint64_t types = nt_peek_word(clr, table + WORD_SIZE);
-    bool is_by_module = nt_clr_major(clr) == 8;
-    uint64_t count =
-        is_by_module ? nt_peek_word(clr, place + WORD_SIZE) : nt_array_length(clr, types);
-
-    for (uint32_t i = 0; table && i < NT_MIN(count, MOST_STATICS); i++) {
-        uint64_t module = nt_peek_word(clr, table + (uint64_t)i * WORD_SIZE);
-
-        add_items(clr,
-                  is_by_module
-                      ? nt_peek_word(clr, nt_peek_word(clr, module + UINT64_C(2) * WORD_SIZE))
-                      : nt_array_item(clr, types, i),
-                  found);
-    }
 }
 
 typedef struct {

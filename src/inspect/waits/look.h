@@ -60,9 +60,6 @@ static inline uint32_t nt_node_of_pool(nt_look *look)
     return nt_node_at(look, NT_NODE_POOL, (nt_node){NT_NODE_POOL}, NT_NO_NODE);
 }
 
-/* Appends the objects in a thread's [ThreadStatic] fields. */
-void nt_thread_statics(const nt_look *look, const nt_seen_thread *thread, nt_addresses *found);
-
 enum {
     NT_DEEPEST_TRACE = 64
 };

@@ -11,6 +11,7 @@ enum {
     LONGEST_NAME = 256,
     MOST_STEPS = 16,
     MOST_NEARBY = 4096,
+    MOST_STATICS = 4096, /* of one thread */
     MOST_SERIES = 256 /* runs of references in one type */
 };
 
@@ -185,4 +186,33 @@ void nt_visit_nearby(nt_clr *clr, uint64_t root, nt_object_visitor *visit, void 
     }
     nt_map_free(&self.seen);
     free(self.queue);
+}
+
+static void add_items(nt_clr *clr, uint64_t array, nt_addresses *found)
+{
+    uint32_t length = nt_array_length(clr, array);
+
+    for (uint32_t i = 0; i < length && found->count < MOST_STATICS; i++)
+        NT_APPEND(found->items, found->count, found->capacity, nt_array_item(clr, array, i));
+}
+
+/* A thread has an array of them for each type, and on .NET 8 for each module. */
+void nt_thread_statics(nt_clr *clr, uint64_t record, nt_addresses *found)
+{
+    uint64_t place = record + nt_layout_of(clr)->thread_statics;
+    uint64_t table = record ? nt_peek_word(clr, place) : 0;
+    uint64_t types = nt_peek_word(clr, table + WORD_SIZE);
+    bool is_by_module = nt_clr_major(clr) == 8;
+    uint64_t count =
+        is_by_module ? nt_peek_word(clr, place + WORD_SIZE) : nt_array_length(clr, types);
+
+    for (uint32_t i = 0; table && i < NT_MIN(count, MOST_STATICS); i++) {
+        uint64_t module = nt_peek_word(clr, table + (uint64_t)i * WORD_SIZE);
+
+        add_items(clr,
+                  is_by_module
+                      ? nt_peek_word(clr, nt_peek_word(clr, module + UINT64_C(2) * WORD_SIZE))
+                      : nt_array_item(clr, types, i),
+                  found);
+    }
 }

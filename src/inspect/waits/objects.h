@@ -43,6 +43,9 @@ const char *nt_object_label(nt_clr *clr, uint64_t object);
 uint32_t nt_array_length(nt_clr *clr, uint64_t array);
 uint64_t nt_array_item(nt_clr *clr, uint64_t array, uint32_t index);
 
+/* Fills an empty list with the objects in a thread's [ThreadStatic] fields. `record` may be 0. */
+void nt_thread_statics(nt_clr *clr, uint64_t record, nt_addresses *found);
+
 /* Appends a string's text, up to a length that suits a name. */
 void nt_buf_add_managed_name(nt_buf *out, nt_clr *clr, uint64_t string);
 

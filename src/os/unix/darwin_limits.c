@@ -24,6 +24,14 @@ size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit)
     return NT_MIN((size_t)most.rlim_cur - used, enough);
 }
 
+/* It has no containers, and compresses and swaps memory until the disk is full. */
+uint64_t nt_spare_memory(uv_pid_t pid, const char **limit)
+{
+    (void)pid;
+    *limit = "";
+    return UINT64_MAX;
+}
+
 /* Another process's limit cannot be read, so it is taken to be ours. */
 uint64_t nt_most_descriptors(uv_pid_t pid)
 {

@@ -1,6 +1,6 @@
 /*
  * Linux counts threads against `ulimit -u`, for each user, and against the pids.max of each control
- * group. What is left is worked out, since trying would starve the user's other processes.
+ * group, which may limit memory too. What is left is worked out, since trying would starve the user's other processes.
  */
 #include "ntrace/os/limits.h"
 
@@ -75,40 +75,69 @@ static uint64_t left_for_user(const char *process, size_t enough)
     return left(most, count_threads_of(user));
 }
 
-/* The least that is left in a process's group and those above it, in one hierarchy. */
-static uint64_t left_in_groups(const char *groups, const char *label, const char *mount)
+/* Where one hierarchy of control groups keeps a limit. */
+typedef struct {
+    const char *label, *mount, *most, *used;
+    const char *freeable; /* the line of memory.stat with what the kernel would take back, or NULL */
+} rationing;
+
+static uint64_t left_in_group(const char *folder, const rationing *r)
 {
-    nt_strings folders = nt_cgroup_folders(groups, label, mount);
+    uint64_t most = number_in_file(folder, r->most, ""), used, freeable;
+
+    if (most == UNKNOWN)
+        return UNKNOWN;
+    used = number_in_file(folder, r->used, "");
+    freeable = r->freeable ? number_in_file(folder, "memory.stat", r->freeable) : UNKNOWN;
+    return left(most, freeable < used && used != UNKNOWN ? used - freeable : used);
+}
+
+/* The least that is left in a process's groups and those above them, in versions 1 and 2. */
+static uint64_t left_in_groups(uv_pid_t pid, const rationing versions[2])
+{
     uint64_t least = UNKNOWN;
+    nt_buf groups = {0};
 
-    for (size_t i = 0; i < folders.count; i++) {
-        const char *folder = folders.items[i];
-        uint64_t most = number_in_file(folder, "pids.max", "");
+    nt_proc_load(pid, "cgroup", &groups);
+    for (const rationing *r = versions; r < versions + 2; r++) {
+        nt_strings folders = nt_cgroup_folders(nt_buf_text(&groups), r->label, r->mount);
 
-        if (most != UNKNOWN) {
-            uint64_t here = left(most, number_in_file(folder, "pids.current", ""));
+        for (size_t i = 0; i < folders.count; i++) {
+            uint64_t here = left_in_group(folders.items[i], r);
 
             least = NT_MIN(least, here);
         }
+        nt_strings_free(&folders);
     }
-    nt_strings_free(&folders);
+    nt_buf_free(&groups);
     return least;
 }
 
 size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit)
 {
+    static const rationing versions[] = {
+        {":pids:", "/sys/fs/cgroup/pids", "pids.max", "pids.current"},
+        {"0::", "/sys/fs/cgroup", "pids.max", "pids.current"}};
     char *process = nt_format("/proc/%d", pid);
-    uint64_t for_user = left_for_user(process, enough), in_v1, in_v2, in_groups;
-    nt_buf groups = {0};
+    uint64_t for_user = left_for_user(process, enough), in_groups = left_in_groups(pid, versions);
 
-    nt_proc_load(pid, "cgroup", &groups);
     free(process);
-    in_v1 = left_in_groups(nt_buf_text(&groups), ":pids:", "/sys/fs/cgroup/pids");
-    in_v2 = left_in_groups(nt_buf_text(&groups), "0::", "/sys/fs/cgroup");
-    nt_buf_free(&groups);
-    in_groups = NT_MIN(in_v1, in_v2);
     *limit = for_user <= in_groups ? "`ulimit -u`" : "the control group's pids.max";
     return (size_t)NT_MIN(NT_MIN(for_user, in_groups), enough);
+}
+
+uint64_t nt_spare_memory(uv_pid_t pid, const char **limit)
+{
+    static const rationing versions[] = {
+        {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+         "\ntotal_inactive_file "},
+        {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "\ninactive_file "}};
+    uint64_t in_groups = left_in_groups(pid, versions);
+    uint64_t on_machine = number_in_file("/proc", "meminfo", "MemAvailable:");
+
+    on_machine *= on_machine == UNKNOWN ? 1 : NT_KB;
+    *limit = in_groups < on_machine ? "its container's limit" : "the machine's memory";
+    return NT_MIN(in_groups, on_machine);
 }
 
 uint64_t nt_most_descriptors(uv_pid_t pid)

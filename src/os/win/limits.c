@@ -8,6 +8,14 @@ size_t nt_spare_threads(uv_pid_t pid, size_t enough, const char **limit)
     return enough;
 }
 
+/* Another process's job object cannot be asked for its limit. */
+uint64_t nt_spare_memory(uv_pid_t pid, const char **limit)
+{
+    (void)pid;
+    *limit = "the machine's memory";
+    return uv_get_free_memory();
+}
+
 size_t nt_spare_descriptors(size_t enough)
 {
     return enough;

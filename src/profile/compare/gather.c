@@ -171,8 +171,12 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
         }
         if (!stacks[i].weight)
             continue;
-        add_site(g, &profile->frames, nt_call_site_of(&profile->frames, calls), stacks[i].weight);
+        if (c->metric != NT_METRIC_HEAP)
+            add_site(g, &profile->frames, nt_call_site_of(&profile->frames, calls), stacks[i].weight);
         calls = shared_calls(g, &profile->frames, calls);
+        if (c->metric == NT_METRIC_HEAP)
+            *nt_map_at(&c->path_growths, nt_calls_intern(&c->paths, calls)) +=
+                g->side == NT_AFTER ? stacks[i].weight : 0 - stacks[i].weight;
         row.label = NT_FIRST_OWN_LABEL + add_stack(g, calls, stacks[i]);
         if (c->on_batch) {
             row.weight = stacks[i].weight;
@@ -307,6 +311,7 @@ int nt_comparison_read(nt_comparison *comparison, nt_side side, const nt_query *
 
     if (!result) {
         comparison->runs[side].trace_count++;
+        comparison->runs[side].has_only_heaps = nt_has_only_a_heap(analysis);
         if (comparison->metric == NT_METRIC_CPU && analysis->cpu.source)
             comparison->runs[side].cpu_sources |= 1U << analysis->cpu.source;
         add_sums(&g, analysis);
@@ -333,4 +338,6 @@ void nt_comparison_free(nt_comparison *comparison)
     nt_pool_free(&comparison->timed_names);
     nt_map_free(&comparison->calls);
     nt_map_free(&comparison->sites);
+    nt_pool_free(&comparison->paths);
+    nt_map_free(&comparison->path_growths);
 }

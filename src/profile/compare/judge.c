@@ -49,6 +49,8 @@ static allowance allowance_for(nt_metric metric)
 {
     if (metric == NT_METRIC_CPU)
         return (allowance){1.3, 20.0 * NT_MILLISECOND, 1};
+    if (metric == NT_METRIC_HEAP) /* has what is in flight, and what pools keep */
+        return (allowance){1.1, NT_MB, 1};
     if (nt_metrics[metric].unit == NT_UNIT_NANOSECONDS)
         return (allowance){1.5, 100.0 * NT_MILLISECOND, 1};
     return (allowance){1.05, 0, 1};
@@ -275,6 +277,33 @@ static nt_call_site find_site(const nt_comparison *c, const nt_change *method)
     return best;
 }
 
+/*
+ * A leak need not have any of the application's types. But if the whole heap has not grown, objects
+ * have only come to be counted under another of their holders.
+ */
+static void choose_leak(nt_comparison *c)
+{
+    const nt_frames *frames = &c->profile.frames;
+    int64_t most = 0;
+
+    for (size_t i = 0; i < c->methods.count && c->methods.items[i].trend == NT_TREND_GREW; i++)
+        if (!c->method || nt_growth(&c->methods.items[i]) > 4 * nt_growth(c->method))
+            c->method = &c->methods.items[i];
+    if (c->method && nt_growth(&c->total) < nt_growth(c->method) / 2)
+        c->method = NULL;
+    for (uint32_t i = 0; c->method && i < c->paths.count; i++) {
+        nt_calls calls = nt_calls_in(&c->paths, i);
+        int64_t growth = (int64_t)nt_map_get(&c->path_growths, i);
+        uint32_t telling = calls.frames[nt_telling_call(frames, calls)];
+
+        if (growth > most && frames->items[telling].function == c->method->function) {
+            most = growth;
+            c->path = calls;
+        }
+    }
+    c->site = NT_UNKNOWN_SITE;
+}
+
 static void choose_culprits(nt_comparison *c)
 {
     put_work_first(&c->methods);
@@ -328,5 +357,8 @@ void nt_comparison_close(nt_comparison *comparison)
     sort(times);
     judge_calls(&comparison->call_counts, NT_METRIC_EXCEPTION);
     judge_calls(&comparison->call_times, NT_METRIC_WALL);
-    choose_culprits(comparison);
+    if (comparison->metric == NT_METRIC_HEAP)
+        choose_leak(comparison);
+    else
+        choose_culprits(comparison);
 }

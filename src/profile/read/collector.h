@@ -76,7 +76,7 @@ extern const nt_collector nt_clocks_collector, nt_shared_file_collector, nt_fact
     nt_samples_collector, nt_cpu_collector, nt_gc_collector, nt_counters_collector,
     nt_exceptions_collector, nt_locks_collector, nt_awaits_collector, nt_pool_collector,
     nt_calls_collector, nt_requests_collector, nt_last_seen_collector, nt_last_moments_collector,
-    nt_tests_collector, nt_inspections_collector;
+    nt_tests_collector, nt_inspections_collector, nt_heap_collector;
 
 /* The profile's index of the process of a thread, which is added if it is new. */
 uint32_t nt_process_of_thread(const nt_pass *pass, uint64_t thread);

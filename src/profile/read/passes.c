@@ -19,6 +19,7 @@ static const nt_collector *const collectors[] = {
     &nt_last_moments_collector, /* reads the threads as last seen */
     &nt_tests_collector,        /* reads those, the awaits and the last moments */
     &nt_pool_collector,         &nt_inspections_collector,
+    &nt_heap_collector,
 };
 
 _Static_assert(NT_EVENT_MODULE < 62, "every kind of event needs a bit in a set");

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ending.h"
+#include "heaps.h"
 #include "inspections.h"
 #include "marks.h"
 #include "names.h"
@@ -28,7 +29,7 @@ struct nt_capture {
     nt_job_facts *job_facts; /* NULL for a process that is out of our sight */
     nt_names *code_names;    /* NULL too if none are to be saved */
     nt_sampler **cpu_sampler;
-    nt_work_queue *inspecting;
+    nt_work_queue *inspecting, *listing_heaps;
 
     /* These are NULL until the first file is open. */
     nt_eventpipe_session *session;
@@ -37,6 +38,7 @@ struct nt_capture {
     nt_samplers *samplers;       /* NULL too if nothing is sampled */
     nt_streams *streams;         /* and unless requests are recorded */
     nt_inspections *inspections; /* and unless the process is local */
+    nt_heaps *heaps;             /* and until the first is wanted */
     nt_scrubber scrubber;
 
     nt_watched_process watched;
@@ -258,7 +260,7 @@ static bool owes_events(void *owner)
 {
     const nt_capture *capture = owner;
 
-    return !capture->ending_reason && nt_inspections_are_pending(capture->inspections);
+    return !capture->ending_reason && (nt_inspections_are_pending(capture->inspections) || nt_heaps_are_pending(capture->heaps));
 }
 
 static bool owes_names(void *owner)
@@ -352,7 +354,7 @@ static bool has_all_facts(nt_capture *capture)
         nt_timer_start(capture->review, REST);
         return false;
     }
-    if (nt_capture_is_inspecting(capture))
+    if (nt_capture_is_inspecting(capture) || nt_heaps_are_listing(capture->heaps))
         return false;
     nt_trace_stream_flush(capture->stream);
     return !owes_names(capture);
@@ -418,6 +420,7 @@ nt_capture *nt_capture_start(nt_capture_context *context, nt_runtime *runtime, n
         (nt_capture){context->series.config, context->series.messages, *callbacks, identity, names};
     capture->cpu_sampler = &context->cpu_sampler;
     capture->inspecting = &context->inspecting;
+    capture->listing_heaps = &context->listing_heaps;
     capture->watched =
         (nt_watched_process){names.process, identity.is_local ? (uv_pid_t)identity.pid : 0,
                              seems_stream, inspect, capture};
@@ -460,7 +463,8 @@ void nt_capture_stop(nt_capture *capture)
     bool stays_suspended;
 
     capture->wants_stop = true;
-    if (!capture->session)
+    /* A session that ends while a heap is being listed has that listed again. */
+    if (!capture->session || nt_heaps_are_listing(capture->heaps))
         return;
     /* If we were told not to resume it, there is no first byte to wait for. */
     stays_suspended = capture->config->no_resume && capture->session->state < NT_STATE_STREAMING;
@@ -475,6 +479,7 @@ void nt_capture_give_up(nt_capture *capture)
     if (!capture->session)
         return;
     nt_inspections_give_up(capture->inspections);
+    nt_heaps_give_up(capture->heaps);
     nt_eventpipe_session_input(capture->session, NT_INPUT_GIVE_UP);
     nt_file_series_give_up(capture->files, true);
 }
@@ -547,6 +552,25 @@ void nt_capture_sample_now(nt_capture *capture)
 {
     if (capture->samplers)
         nt_samplers_sample_now(capture->samplers);
+}
+
+static void on_heap(void *owner)
+{
+    nt_capture *capture = owner;
+
+    if (capture->wants_stop)
+        nt_capture_stop(capture);
+    wake(capture);
+}
+
+void nt_capture_take_heap(nt_capture *capture)
+{
+    if (!capture->config->providers.takes_heaps || !is_open(capture) || capture->wants_stop ||
+        nt_capture_is_paused(capture))
+        return;
+    if (!capture->heaps)
+        capture->heaps = nt_heaps_new(capture->stream, capture->listing_heaps, capture->messages, on_heap, capture);
+    nt_heaps_take(capture->heaps, capture->watched.pid);
 }
 
 nt_watched_process *nt_capture_watched(nt_capture *capture)

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     nt_series_context series;
     nt_job_facts_context job;
-    nt_work_queue inspecting, naming;
+    nt_work_queue inspecting, listing_heaps, naming;
     nt_sampler *cpu_sampler; /* made by the first capture that needs it */
 } nt_capture_context;
 
@@ -67,6 +67,7 @@ void nt_capture_snapshot(nt_capture *capture, nt_snapshot *snapshot,
 
 /* Asks for a round of thread samples now, if they are sparse. */
 void nt_capture_sample_now(nt_capture *capture);
+void nt_capture_take_heap(nt_capture *capture); /* under --with heap */
 
 /* NULL unless its events are flowing. */
 nt_watched_process *nt_capture_watched(nt_capture *capture);

@@ -45,6 +45,7 @@ nt_captures *nt_captures_new(uv_loop_t *loop, const nt_outcome *outcome, nt_outp
     nt_work_queue_init(&captures->context.series.chores, loop, 1);
     nt_work_queue_init(&captures->context.series.sealing, loop, MOST_SEALING);
     nt_work_queue_init(&captures->context.inspecting, loop, MOST_INSPECTING);
+    nt_work_queue_init(&captures->context.listing_heaps, loop, 1);
     nt_work_queue_init(&captures->context.naming, loop, MOST_INSPECTING);
     captures->heard = nt_alloc(config->providers.count, sizeof(bool));
     return captures;
@@ -265,6 +266,13 @@ void nt_captures_sample_now(nt_captures *captures, unsigned process)
     for (size_t i = 0; i < captures->count; i++)
         if (nt_capture_names(captures->items[i])->process == process)
             nt_capture_sample_now(captures->items[i]);
+}
+
+void nt_captures_take_heap(nt_captures *captures, unsigned process)
+{
+    for (size_t i = 0; i < captures->count; i++)
+        if (nt_capture_names(captures->items[i])->process == process)
+            nt_capture_take_heap(captures->items[i]);
 }
 
 void nt_captures_want_stacks(nt_captures *captures, const char *label)

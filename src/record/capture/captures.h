@@ -30,6 +30,7 @@ const nt_capture *nt_captures_at(const nt_captures *captures, size_t index);
 /* As in nt_job_view. */
 void nt_captures_visit(nt_captures *captures, nt_watched_visitor *visit, void *context);
 void nt_captures_sample_now(nt_captures *captures, unsigned process);
+void nt_captures_take_heap(nt_captures *captures, unsigned process); /* under --with heap */
 
 /*
  * Has the stop first trace those that nt_roster_visit() shows, unless they have an inspection, for

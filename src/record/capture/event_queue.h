@@ -3,6 +3,7 @@
 #define NT_RECORD_EVENT_QUEUE_H
 
 #include "ntrace/nettrace/own_events.h"
+#include "ntrace/profile/heap.h"
 #include "ntrace/record/config.h"
 #include "trace_stream.h"
 
@@ -27,6 +28,8 @@ void nt_event_queue_move(nt_event_queue *queue, nt_event_queue *later);
 
 /* Adds the parts of an inspection. */
 void nt_event_queue_add_inspection(nt_event_queue *queue, uint64_t time, const nt_buf *json);
+
+void nt_event_queue_add_heap(nt_event_queue *queue, uint64_t time, const nt_heap_summary *heap);
 
 /* Says which kinds of events were asked for. */
 void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config);

@@ -282,7 +282,7 @@ static void write_stand_in(const nt_record_config *config, entry *e)
     nt_buf bytes = {0};
 
     nt_stand_in_encode(&(nt_stand_in){&e->identity, e->began, e->ended, e->inspections,
-                                      e->inspection_count, &e->marks, &e->facts},
+                                      e->inspection_count, &e->marks, &e->facts, "on-demand"},
                        &bytes);
     e->result = nt_trace_result_of(&e->identity);
     e->result.process = e->names.process;

@@ -190,7 +190,7 @@ static void write_method(encoder *e, uint32_t frame)
 static void write_events(encoder *e, const nt_stand_in *stand_in)
 {
     write_process_info(e, stand_in->identity);
-    write_own(e, (nt_own_event){NT_EVENT_RECORDING, .recording_note = {"on-demand", ""}});
+    write_own(e, (nt_own_event){NT_EVENT_RECORDING, .recording_note = {stand_in->kinds, ""}});
     for (size_t i = 0; i < stand_in->inspection_count; i++) {
         write_queue(e, stand_in->marks, stand_in->inspections[i].time);
         write_inspection(e, &stand_in->inspections[i]);
