@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#include "ntrace/os/memory.h"
+
 typedef struct {
     uint32_t from, next; /* 1 + the next one to the same vertex, or 0 */
 } late_reference;
@@ -149,7 +151,7 @@ nt_dominators nt_dominators_of(const nt_graph *graph)
     uint32_t **arrays[] = {&t.vertex, &t.parent, &t.semi, &t.label, &t.dom};
 
     for (size_t i = 0; i < NT_COUNT(arrays); i++)
-        *arrays[i] = nt_alloc(graph->count + (size_t)1, sizeof(uint32_t));
+        *arrays[i] = nt_alloc_large(graph->count + (size_t)1, sizeof(uint32_t));
     memset(t.vertex, 0xFF, graph->count * sizeof(*t.vertex));
     search(&t, enter(&t, graph->count, 0));
     for (uint32_t object = 0; object < graph->count; object++)

@@ -21,6 +21,7 @@ enum {
 
 enum {
     BLOCK_BITS = 16,
+    NEARBY = 8, /* objects */
     SIZE_BITS = 40,
     MOST_BLOCKS_AT_AN_ADDRESS = 8
 };
@@ -223,18 +224,32 @@ void nt_graph_add(nt_graph *graph, const nt_event *event)
     graph->is_partial |= b.payload.failed;
 }
 
+/* Objects mostly lie evenly in a block, so a guess saves the search most of its cache misses. */
+static uint32_t find_in(const nt_graph *g, const block *run, uint16_t offset)
+{
+    size_t guess = run->first + ((size_t)(run->end - run->first) * offset >> BLOCK_BITS);
+    size_t at = guess - NT_MIN(guess - run->first, NEARBY), end = NT_MIN(guess + NEARBY, run->end);
+
+    if (g->offset[at] > offset) {
+        end = at;
+        at = run->first;
+    } else if (g->offset[end - 1] < offset) {
+        at = end;
+        end = run->end;
+    }
+    for (size_t count = end - at; count > 1; count -= count / 2) /* without a branch to mispredict */
+        at += g->offset[at + count / 2] <= offset ? count / 2 : 0;
+    return at < end && g->offset[at] == offset ? (uint32_t)at : NT_NO_OBJECT;
+}
+
 uint32_t nt_object_at(const nt_graph *graph, uint64_t address)
 {
-    for (uint64_t number = nt_map_get(&graph->block_numbers, address >> BLOCK_BITS); number;) {
-        const block *run = &graph->blocks[number - 1];
-        size_t at = run->first;
+    uint64_t number = nt_map_get(&graph->block_numbers, address >> BLOCK_BITS);
+    uint32_t object = NT_NO_OBJECT;
 
-        NT_SKIP_WHILE(at, run->end, graph->offset[at] < (uint16_t)address);
-        if (at < run->end && graph->offset[at] == (uint16_t)address)
-            return (uint32_t)at;
-        number = run->twin;
-    }
-    return NT_NO_OBJECT;
+    for (; number && object == NT_NO_OBJECT; number = graph->blocks[number - 1].twin)
+        object = find_in(graph, &graph->blocks[number - 1], (uint16_t)address);
+    return object;
 }
 
 uint64_t nt_address_of_object(const nt_graph *graph, uint32_t object)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "dominators.h"
+#include "ntrace/os/memory.h"
 
 enum {
     MOST_GROUPS = 1 << 17, /* later ones lose the middle of their path */
@@ -22,6 +23,7 @@ typedef struct {
 /* The objects of one type that one group holds. It is a step of the summary if it is kept. */
 typedef struct {
     uint32_t parent, type, root, depth, step, count;
+    uint32_t last_type, last_child; /* of the latest object that it held; the latter may be 0 */
     uint64_t bytes, total; /* the latter with all the groups below it */
     example examples[2];   /* the first and the last */
 } group;
@@ -101,9 +103,15 @@ static uint32_t child_of(finder *f, uint32_t parent, uint32_t type)
 static void reach(finder *f, uint32_t parent, example reference)
 {
     const nt_shape *shape = nt_shape_of(f->graph, reference.object);
-    uint32_t number = child_of(f, parent, shape->type);
-    group *g = &f->groups[number];
+    uint32_t number = f->groups[parent].last_child;
+    group *g;
 
+    if (!number || f->groups[parent].last_type != shape->type) {
+        number = child_of(f, parent, shape->type);
+        f->groups[parent].last_type = shape->type;
+        f->groups[parent].last_child = number;
+    }
+    g = &f->groups[number];
     if (g->parent == parent)
         g->examples[g->count > 0] = reference;
     g->count++;
@@ -256,8 +264,8 @@ static void find_in_whole_graph(finder *f)
     nt_dominators dominators = nt_dominators_of(f->graph);
     uint64_t *retained;
 
-    f->queue = nt_alloc(f->graph->count, sizeof(*f->queue));
-    f->group_of = nt_alloc(f->graph->count, sizeof(*f->group_of));
+    f->queue = nt_alloc_large(f->graph->count, sizeof(*f->queue));
+    f->group_of = nt_alloc_large(f->graph->count, sizeof(*f->group_of));
     memset(f->group_of, 0xFF, f->graph->count * sizeof(*f->group_of));
     reach_all(f);
     retained = nt_retained_by(f->graph, &dominators, f->group_of, f->count);
