@@ -203,6 +203,7 @@ need_peer() {
 
 need_dotnet_trace() { need_peer dotnet-trace; }
 need_dotnet_dump() { need_peer dotnet-dump; }
+need_dotnet_gcdump() { need_peer dotnet-gcdump; }
 need_dotnet_stack() { need_peer dotnet-stack; }
 
 # The package is a .NET tool, whose command would start the real pwsh as a second process.

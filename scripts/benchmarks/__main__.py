@@ -10,6 +10,7 @@ from . import (
     collecting,
     figures,
     flight,
+    heap,
     inlining,
     inspecting,
     likeness,
@@ -35,6 +36,7 @@ SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "growth": flight.growth,
     "diff": likeness.like_runs,
     "inspecting": inspecting.beside_peers,
+    "heap": heap.snapshots,
     "sampling": sampling.all_rows,
     **{f"sampling/{name}": row for name, row in sampling.ROWS.items()},
 }

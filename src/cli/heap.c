@@ -56,8 +56,9 @@ static void show(heap_settings *s, const nt_heap_summary *heap, const nt_identit
 static int open_output(const heap_settings *s, uint64_t pid, nt_sink *sink, nt_error *error)
 {
     size_t stem = strlen(s->output) - (nt_has_suffix(s->output, EXTENSION) ? strlen(EXTENSION) : 0);
-    char *path = s->shown ? nt_format("%.*s.%" PRIu64 "%s", (int)stem, s->output, pid, s->output + stem)
-                          : nt_strdup(s->output);
+    char *path = s->shown
+                     ? nt_format("%.*s.%" PRIu64 "%s", (int)stem, s->output, pid, s->output + stem)
+                     : nt_strdup(s->output);
     int result = nt_sink_open(sink, path, error);
 
     free(path);

@@ -112,7 +112,8 @@ static int look_at(void *settings, uv_pid_t pid, nt_error *error)
 static int run(void *settings, const nt_words *words)
 {
     stack_settings *s = settings;
-    int exit_code = nt_visit_targets(&s->targets, nt_first_operand(words), &(nt_target_visitor){look_at, ask_port});
+    int exit_code = nt_visit_targets(&s->targets, nt_first_operand(words),
+                                     &(nt_target_visitor){look_at, ask_port});
 
     if (s->json && s->shown)
         nt_print("]}\n");

@@ -74,8 +74,8 @@ static int visit_all(visit *v, const char *whose)
     free(v->pids);
     if (has_any || exit_code)
         return has_any ? NT_EXIT_OK : exit_code;
-    return nt_complain_with(NT_EXIT_NO_SESSION, "%s has no .NET process on this machine now%s", whose,
-                            v->visitor->spares_sdk ? ", but for any of the SDK's" : "");
+    return nt_complain_with(NT_EXIT_NO_SESSION, "%s has no .NET process on this machine now%s",
+                            whose, v->visitor->spares_sdk ? ", but for any of the SDK's" : "");
 }
 
 static int visit_session(visit *v, const char *session)
@@ -137,5 +137,7 @@ int nt_visit_targets(nt_targets *targets, const char *session, const nt_target_v
     if (!!targets->pid + !!targets->name + !!targets->port + !!session != 1)
         return nt_complain_with(NT_EXIT_USAGE,
                                 "give one target: -p, -n, --diagnostic-port, or a session's name");
-    return session ? visit_session(&v, session) : targets->port ? visit_port(&v) : visit_process(&v);
+    return session         ? visit_session(&v, session)
+           : targets->port ? visit_port(&v)
+                           : visit_process(&v);
 }

@@ -1,4 +1,5 @@
-/* The live processes that a command looks at: one by -p, -n or a port, or all of a session's job. */
+/* The live processes that a command looks at: one by -p, -n or a port, or all of a session's job.
+ */
 #ifndef NT_CLI_TARGETS_H
 #define NT_CLI_TARGETS_H
 

@@ -324,13 +324,16 @@ int nt_require_metric(const nt_analysis *analysis, nt_metric metric, nt_error *e
     if (analysis->profile.totals.all[metric])
         return 0;
     if (metric == NT_METRIC_HEAP)
-        return nt_fail(error, NT_E_DAMAGED,
-                       "%s has no heap snapshot%s: `ntrace heap -o` saves one, as does `--with heap` "
-                       "when a `memory` condition fires",
-                       analysis->path, is_cut(analysis) ? " in that time" : "");
+        return nt_fail(
+            error, NT_E_DAMAGED,
+            "%s has no heap snapshot%s: `ntrace heap -o` saves one, as does `--with heap` "
+            "when a `memory` condition fires",
+            analysis->path, is_cut(analysis) ? " in that time" : "");
     if (nt_metrics[metric].with && !nt_has_only_a_heap(analysis))
         return fail_for_events(analysis, &nt_metrics[metric], error);
-    why = metric == NT_METRIC_CPU && !nt_has_only_a_heap(analysis) ? describe_no_cpu(analysis) : nt_describe_no_samples(analysis);
+    why = metric == NT_METRIC_CPU && !nt_has_only_a_heap(analysis)
+              ? describe_no_cpu(analysis)
+              : nt_describe_no_samples(analysis);
     why[0] = nt_lower(why[0]);
     why[strlen(why) - 1] = '\0';
     nt_fail(error, NT_E_DAMAGED, "%s: %s", analysis->path, why);

@@ -291,7 +291,8 @@ int nt_inspect_by_eventpipe(const char *address, nt_identity *identity, nt_inspe
 
     if (identity->is_local && nt_process_stays_frozen((uv_pid_t)identity->pid)) {
         nt_node_add(inspection, (nt_node){NT_NODE_PROCESS, NT_IS_STOPPED, identity->pid,
-                                          .label = identity->name, .steady = NT_LASTING_FREEZE_MS * NT_MILLISECOND});
+                                          .label = identity->name,
+                                          .steady = NT_LASTING_FREEZE_MS * NT_MILLISECOND});
         inspection->gaps = NT_LACKS_STACKS;
     } else {
         uv_loop_init(&a.loop);

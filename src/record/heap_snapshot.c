@@ -97,9 +97,9 @@ static void on_closed(void *owner)
     uv_stop(nt_runtime_loop(((taking *)owner)->session->runtime));
 }
 
-static int ask(taking *t, const char *address, nt_error *error)
+static int ask(taking *t, const char *address, uint64_t keywords, nt_error *error)
 {
-    nt_provider provider = {NT_RUNTIME_PROVIDER, KEYWORDS, NT_LEVEL_INFORMATIONAL};
+    nt_provider provider = {NT_RUNTIME_PROVIDER, keywords, NT_LEVEL_INFORMATIONAL};
     nt_eventpipe_session_options options = {
         {&provider, 1, (uint32_t)(t->buffer / NT_MB), .no_stacks = true},
         t->patience,
@@ -111,8 +111,7 @@ static int ask(taking *t, const char *address, nt_error *error)
     uv_loop_t loop;
     int result = 0;
 
-    if (!nt_heap_survey_reads_memory(t->survey))
-        provider.keywords |= TYPE_NAMES;
+    nt_decoder_restart(t->decoder);
     uv_loop_init(&loop);
     runtime = nt_runtime_new(&loop, address);
     t->session = nt_eventpipe_session_open(runtime, &options);
@@ -134,12 +133,22 @@ static int ask(taking *t, const char *address, nt_error *error)
     return result;
 }
 
-static int take(taking *t, const char *address, uv_pid_t pid, nt_heap_summary *heap, nt_error *error)
+static int take(taking *t, const char *address, uv_pid_t pid, nt_heap_summary *heap,
+                nt_error *error)
 {
-    if (plan(t, pid, error) || ask(t, address, error))
+    const nt_tally *tally = nt_decoder_tally(t->decoder);
+
+    if (plan(t, pid, error))
         return -1;
-    if (!nt_heap_survey_close(t->survey, nt_decoder_tally(t->decoder)->lost > 0, heap))
-        return nt_fail(error, NT_E_NO_SESSION, "has listed no objects; its runtime cannot do that");
+    /* A runtime names each type only once, until it has had a session that asks for none. */
+    if (nt_heap_survey_reads_memory(t->survey) ? ask(t, address, KEYWORDS, error)
+                                               : ask(t, address, NT_KEYWORD_LOADER, error) ||
+                                                     ask(t, address, KEYWORDS | TYPE_NAMES, error))
+        return -1;
+    if (!nt_heap_survey_close(t->survey, tally->lost > 0, heap))
+        return nt_fail(error, NT_E_NO_SESSION, "has listed no objects: %s",
+                       tally->lost ? "it had too little memory to spare"
+                                   : "its runtime cannot do that");
     heap->facts.resident = t->resident;
     return 0;
 }
@@ -168,8 +177,8 @@ void nt_heap_encode(const nt_heap_summary *heap, const nt_identity *identity, nt
     nt_event_queue marks = {0}, facts = {NT_HEAPS_THREAD};
 
     nt_event_queue_add_heap(&facts, now, heap);
-    nt_stand_in_encode(
-        &(nt_stand_in){identity, now - heap->facts.pause, now, .marks = &marks, .facts = &facts, .kinds = "heap-alone"},
-        out);
+    nt_stand_in_encode(&(nt_stand_in){identity, now - heap->facts.pause, now, .marks = &marks,
+                                      .facts = &facts, .kinds = "heap-alone"},
+                       out);
     nt_event_queue_free(&facts);
 }

@@ -234,6 +234,15 @@ const scenarios = {
     assert.match(await text(page, "#lane-names"), /Heap after GC/);
   },
 
+  /** The page of a heap, most of which is of the class Subscriber. */
+  async heap(page) {
+    assert.match(await text(page, "#tiles"), /^Live heap\s+[\d.]+ MB\s+[\d,]+ objects; paused[^\n]*$/);
+    assert.match(await text(page, "#places"), /2,000 Subscriber.*held by static Prices.Changed →/s);
+    assert.ok((await width(page, "Subscriber")) > 0.7 * (await width(page, await root(page))));
+    await pick(page, "#methods", "Subscriber");
+    assert.deepEqual(await lit(page), ["Subscriber"]);
+  },
+
   /** Step takes three times as long, and Load a little longer by chance. */
   async diff(page) {
     assert.match(await text(page, "#notes"), /^App.Step grew/);

@@ -219,6 +219,13 @@ def test_every_metric_of_a_real_trace(box, browsers):
     browsers.drive("metrics narrow phone", box / "t.html")
 
 
+def test_a_heap(box, browsers):
+    pid = box.start(*target("keep", "event")).ready()
+    box.ntrace("heap", "-p", pid, "-o", "t.nettrace")
+    box.ntrace("report", "t.nettrace", "--html", "t.html")
+    browsers.drive("heap narrow", box / "t.html")
+
+
 def test_a_real_trace_with_odd_names(box, browsers):
     box.ntrace("collect", "-o", "a.nettrace", "--", *target("awkward"))
     box.ntrace("report", "a.nettrace", "--html", "a.html")

@@ -83,9 +83,9 @@ struct nt_comparison {
     nt_changes test_times;              /* nanoseconds from each test's start to its end */
     nt_changes call_counts, call_times; /* of outgoing calls, by their shape and their owner */
     nt_pool test_names, timed_names, call_names;
-    nt_map calls; /* weights by a method and the application's method that called it */
-    nt_map sites; /* growths, with a sign, by the two frames of an nt_call_site */
-    nt_pool paths;       /* of a heap: the stacks, and their growths likewise */
+    nt_map calls;  /* weights by a method and the application's method that called it */
+    nt_map sites;  /* growths, with a sign, by the two frames of an nt_call_site */
+    nt_pool paths; /* of a heap: the stacks, and their growths likewise */
     nt_map path_growths;
 
     /* Once it is closed: */

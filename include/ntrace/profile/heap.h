@@ -25,8 +25,8 @@ typedef struct {
 void nt_heap_summary_free(nt_heap_summary *heap); /* leaves {0} */
 
 /*
- * Takes the next of the events that store one, and its texts. True when that has made the summary whole. One
- * that is out of place or makes no sense empties it.
+ * Takes the next of the events that store one, and its texts. True when that has made the summary
+ * whole. One that is out of place or makes no sense empties it.
  */
 bool nt_heap_summary_load(nt_heap_summary *heap, nt_own_event own);
 
@@ -38,9 +38,9 @@ nt_calls nt_calls_of_step(const nt_heap_summary *heap, uint32_t step, nt_frames 
 
 /* One place where much of the heap is. */
 typedef struct {
-    uint32_t step;      /* the objects to name: the application's, if it has any there */
-    uint32_t their[2];  /* steps below it that have much of what those retain, or 0 */
-    uint32_t also;      /* a step that holds most of them too, or 0 */
+    uint32_t step;     /* the objects to name: the application's, if it has any there */
+    uint32_t their[2]; /* steps below it that have much of what those retain, or 0 */
+    uint32_t also;     /* a step that holds most of them too, or 0 */
     uint64_t rank;
 } nt_holding;
 

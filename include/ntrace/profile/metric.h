@@ -12,7 +12,7 @@ typedef enum {
     NT_METRIC_LOCK,
     NT_METRIC_EXCEPTION,
     NT_METRIC_AWAIT, /* the time that an async method spent suspended */
-    NT_METRIC_HEAP /* live bytes; a stack is the path that holds them */
+    NT_METRIC_HEAP   /* live bytes; a stack is the path that holds them */
 } nt_metric;
 
 enum {

@@ -138,7 +138,8 @@ const nt_command nt_diff_command = {
     .usage = "BEFORE AFTER [--json | --markdown | --html OUT] [options]",
     .description =
         "Compares two traces, or the folders of two jobs, by method and by test. The metric is CPU "
-        "time unless --metric names another, or `ntrace heap` has saved them. It starts with the application's method that explains "
+        "time unless --metric names another, or `ntrace heap` has saved them. It starts with the "
+        "application's method that explains "
         "the change, and names none if the runs differ no more than like runs do.",
     .examples = "# What made this build slower?\nntrace diff main.nettrace branch.nettrace\n"
                 "# Fail a CI job that allocates a tenth more\n"

@@ -72,7 +72,8 @@ static int write_page(const report_settings *s, nt_error *error)
     nt_live_clear();
     if (!result)
         result = nt_sink_commit(&sink, error);
-    if (!result && !analysis.profile.totals.all[NT_METRIC_SAMPLES] && !nt_has_only_a_heap(&analysis)) {
+    if (!result && !analysis.profile.totals.all[NT_METRIC_SAMPLES] &&
+        !nt_has_only_a_heap(&analysis)) {
         char *why = nt_describe_no_samples(&analysis);
 
         nt_warn("%s", why);

@@ -40,8 +40,11 @@ static int read_side(nt_diff *diff, nt_side side, nt_diff_input input, nt_error 
             has_metric |= !nt_require_metric(&analysis, diff->comparison.metric, error);
         }
         /* What a partial graph lacks would pass for a change. */
-        if (!result && diff->comparison.metric == NT_METRIC_HEAP && analysis.heap.facts.is_partial) {
-            result = nt_fail(error, NT_E_DAMAGED, "%s: the heap's graph is partial, so it cannot be compared", analysis.path);
+        if (!result && diff->comparison.metric == NT_METRIC_HEAP &&
+            analysis.heap.facts.is_partial) {
+            result =
+                nt_fail(error, NT_E_DAMAGED,
+                        "%s: the heap's graph is partial, so it cannot be compared", analysis.path);
         }
         nt_analysis_free(&analysis);
     }
@@ -188,7 +191,9 @@ static void add_culprits(nt_strings *lines, const nt_comparison *c)
     if (saving && (!lines->count || nt_growth(&c->total) < 0))
         nt_strings_adopt(lines, describe("", saving->name, "shrank", unit, saving, ""));
     if (!lines->count)
-        nt_strings_format(lines, "No %s%s changed by more than noise.", c->metric == NT_METRIC_HEAP ? "type or holder" : "method of the application",
+        nt_strings_format(lines, "No %s%s changed by more than noise.",
+                          c->metric == NT_METRIC_HEAP ? "type or holder"
+                                                      : "method of the application",
                           c->test_times.count ? ", and no test," : "");
 }
 
@@ -327,14 +332,22 @@ void nt_diff_text(nt_buf *out, const nt_diff *diff, const nt_report_style *style
     bool are_bounds = c->runs[NT_BEFORE].has_test_bounds || c->runs[NT_AFTER].has_test_bounds;
     char *sides = nt_format("from %s to %s", diff->paths[NT_BEFORE], diff->paths[NT_AFTER]);
     nt_layout l = {out, style};
-    section own = {"Methods", "Method",
-                              "Each includes the code that it calls, but not the application's.",
-                              &c->methods, metric->unit, &c->profile.frames};
+    section own = {"Methods",
+                   "Method",
+                   "Each includes the code that it calls, but not the application's.",
+                   &c->methods,
+                   metric->unit,
+                   &c->profile.frames};
 
     nt_layout_title(&l, "Difference", metric->title, NT_BOLD, sides);
     add_conclusions(&l, diff);
     if (c->metric == NT_METRIC_HEAP)
-        own = (section){"Types and roots", "Name", "Each includes what it holds, but not the application's types.", &c->methods, metric->unit, &c->profile.frames};
+        own = (section){"Types and roots",
+                        "Name",
+                        "Each includes what it holds, but not the application's types.",
+                        &c->methods,
+                        metric->unit,
+                        &c->profile.frames};
     add_section(&l, own);
     add_section(&l, (section){"Under each test", "Test", NULL, &c->tests, metric->unit});
     add_section(&l, (section){"Durations of tests", "Test",

@@ -195,18 +195,19 @@ static void add_types(nt_text_report *r, heap_view *v, bool are_own)
         const nt_live_type *type = v->types[i];
 
         if ((!are_own || type->is_own) && all++ < nt_text_limit(r, SIZE_MAX, TYPE_ROWS))
-            nt_text_add_row(r, (nt_table_row){{nt_show_count(type->count), nt_show_size(type->bytes),
-                                               nt_show_size(type->retained)},
-                                              name_of(v, type),
-                                              .stands_out = type->is_own});
+            nt_text_add_row(r,
+                            (nt_table_row){{nt_show_count(type->count), nt_show_size(type->bytes),
+                                            nt_show_size(type->retained)},
+                                           name_of(v, type),
+                                           .stands_out = type->is_own});
     }
     if (all)
-        nt_layout_heading(&r->layout, are_own ? "Your types" : "All types", "by %s%s",
-                          are_own && !v->heap->facts.is_partial ? "what they keep alive"
-                                                                : "their own size",
-                          r->count < all ? nt_strings_format(&v->texts, " (%zu of %zu; --number shows more)",
-                                                             r->count, all)
-                                         : "");
+        nt_layout_heading(
+            &r->layout, are_own ? "Your types" : "All types", "by %s%s",
+            are_own && !v->heap->facts.is_partial ? "what they keep alive" : "their own size",
+            r->count < all
+                ? nt_strings_format(&v->texts, " (%zu of %zu; --number shows more)", r->count, all)
+                : "");
     if (v->heap->facts.is_partial)
         nt_text_end_table(r, 2, (const char *[]){"Objects", "Size", "Type", NULL});
     else

@@ -21,7 +21,7 @@ typedef struct {
     uint32_t *parent; /* in the search; later any ancestor */
     uint32_t *semi;   /* its next reference while it is searched, and then its semidominator */
     uint32_t *label;  /* its list in `late`, and then the least semidominated below `parent` */
-    uint32_t *dom;    /* its object while it is searched; then a link in a bucket; then the result */
+    uint32_t *dom; /* its object while it is searched; then a link in a bucket; then the result */
     late_reference *late;
     size_t late_count, late_capacity;
 } tarjan;

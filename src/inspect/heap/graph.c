@@ -237,7 +237,8 @@ static uint32_t find_in(const nt_graph *g, const block *run, uint16_t offset)
         at = end;
         end = run->end;
     }
-    for (size_t count = end - at; count > 1; count -= count / 2) /* without a branch to mispredict */
+    for (size_t count = end - at; count > 1;
+         count -= count / 2) /* without a branch to mispredict */
         at += g->offset[at + count / 2] <= offset ? count / 2 : 0;
     return at < end && g->offset[at] == offset ? (uint32_t)at : NT_NO_OBJECT;
 }
@@ -331,8 +332,9 @@ void nt_graph_add_holder(nt_graph *graph, nt_root_kind kind, uint32_t object)
 
 void nt_graph_free(nt_graph *graph)
 {
-    void *arrays[] = {graph->shape, graph->first,  graph->target, graph->shapes,    graph->types,
-                      graph->roots, graph->offset, graph->blocks, graph->addresses, graph->dependents};
+    void *arrays[] = {graph->shape,     graph->first,     graph->target, graph->shapes,
+                      graph->types,     graph->roots,     graph->offset, graph->blocks,
+                      graph->addresses, graph->dependents};
 
     for (size_t i = 0; i < NT_COUNT(arrays); i++)
         free(arrays[i]);

@@ -45,9 +45,9 @@ typedef struct {
 
 /* {0} is empty. */
 typedef struct {
-    uint32_t count;   /* of objects; once closed, the next one is made up, and refers to the roots */
-    uint32_t *shape;  /* by object */
-    uint32_t *first;  /* by object: where its references begin, and those of the one before end */
+    uint32_t count;  /* of objects; once closed, the next one is made up, and refers to the roots */
+    uint32_t *shape; /* by object */
+    uint32_t *first; /* by object: where its references begin, and those of the one before end */
     uint32_t *target; /* by reference, once closed */
     nt_shape *shapes;
     nt_graph_type *types;
@@ -62,8 +62,8 @@ typedef struct {
     uint64_t *addresses;  /* by reference, until closed */
     uint64_t *dependents; /* pairs of a key and the value that lives as long */
     size_t block_count, address_count, dependent_count;
-    size_t capacity, shape_capacity, type_capacity, root_capacity, block_capacity,
-        address_capacity, dependent_capacity;
+    size_t capacity, shape_capacity, type_capacity, root_capacity, block_capacity, address_capacity,
+        dependent_capacity;
     nt_map type_numbers, shape_numbers, block_numbers;
     uint32_t next_batch[4];
 } nt_graph;

@@ -11,8 +11,7 @@
 #define AWAIT_BOX "StateMachineBox`1["
 
 enum {
-    LONGEST_NAME = 4000, /* bytes; two must fit in an event */
-    MOST_THREADS = 1 << 17
+    LONGEST_NAME = 4000 /* bytes; two must fit in an event */
 };
 
 static char *clipped(const char *text)
@@ -106,7 +105,8 @@ static void name_type(nt_heap_names *names, const nt_graph_type *seen, nt_origin
         origin = of_module;
     if (nt_has_suffix(nt_buf_text(&label), "]") || strcmp(name, UNNAMED) == 0)
         origin = NT_ORIGIN_RUNTIME;
-    else if (origin == NT_ORIGIN_APPLICATION && (machine || strcspn(name, "<") < strcspn(name, "[")))
+    else if (origin == NT_ORIGIN_APPLICATION &&
+             (machine || strcspn(name, "<") < strcspn(name, "[")))
         origin = NT_ORIGIN_GENERATED;
     add_type(names->heap, name, nt_buf_text(&label), origin);
     nt_buf_free(&spelling);
@@ -259,11 +259,12 @@ static void add_timers(nt_heap_names *names)
 static void add_thread_statics(nt_heap_names *names)
 {
     nt_addresses found = {0};
-    uint64_t thread = 0;
+    nt_map records = nt_thread_records(names->clr);
+    const nt_map_entry *thread;
 
-    for (int i = 0; i < MOST_THREADS && (thread = nt_next_thread(names->clr, thread)); i++) {
+    for (size_t at = 0; (thread = nt_map_next(&records, &at));) {
         found.count = 0;
-        nt_thread_statics(names->clr, thread, &found);
+        nt_thread_statics(names->clr, thread->value, &found);
         for (size_t k = 0; k < found.count; k++) {
             uint32_t object = nt_object_at(names->graph, found.items[k]);
 
@@ -271,6 +272,7 @@ static void add_thread_statics(nt_heap_names *names)
                 nt_graph_add_holder(names->graph, NT_ROOT_THREAD_STATIC, object);
         }
     }
+    nt_map_free(&records);
     free(found.items);
 }
 
@@ -309,7 +311,8 @@ static void name_roots(nt_heap_names *names)
         if (root->kind == NT_ROOT_LOCAL && names->clr) {
             uint64_t *known = nt_map_at(&locals, root->id);
 
-            root->name = (uint32_t)(*known = *known ? *known : name_local(names, root->id, root->name));
+            root->name =
+                (uint32_t)(*known = *known ? *known : name_local(names, root->id, root->name));
         }
     }
     nt_map_free(&locals);

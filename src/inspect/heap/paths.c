@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
     uint32_t parent, type, root, depth, step, count;
     uint32_t last_type, last_child; /* of the latest object that it held; the latter may be 0 */
-    uint64_t bytes, total; /* the latter with all the groups below it */
-    example examples[2];   /* the first and the last */
+    uint64_t bytes, total;          /* the latter with all the groups below it */
+    example examples[2];            /* the first and the last */
 } group;
 
 typedef struct {
@@ -190,9 +190,9 @@ static void make_steps(finder *f, const uint64_t *retained)
             continue;
         }
         g->step = (uint32_t)heap->step_count;
-        NT_APPEND(heap->steps, heap->step_count, heap->step_capacity,
-                  (nt_heap_step){parent, g->type, g->count, g->bytes, retained[i], 0,
-                                 field_of(f, g)});
+        NT_APPEND(
+            heap->steps, heap->step_count, heap->step_capacity,
+            (nt_heap_step){parent, g->type, g->count, g->bytes, retained[i], 0, field_of(f, g)});
     }
 }
 

@@ -12,7 +12,7 @@ enum {
     MOST_STEPS = 16,
     MOST_NEARBY = 4096,
     MOST_STATICS = 4096, /* of one thread */
-    MOST_SERIES = 256 /* runs of references in one type */
+    MOST_SERIES = 256    /* runs of references in one type */
 };
 
 nt_instance nt_instance_at(nt_clr *clr, uint64_t object)

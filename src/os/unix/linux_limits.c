@@ -1,6 +1,7 @@
 /*
  * Linux counts threads against `ulimit -u`, for each user, and against the pids.max of each control
- * group, which may limit memory too. What is left is worked out, since trying would starve the user's other processes.
+ * group, which may limit memory too. What is left is worked out, since trying would starve the
+ * user's other processes.
  */
 #include "ntrace/os/limits.h"
 
@@ -78,7 +79,8 @@ static uint64_t left_for_user(const char *process, size_t enough)
 /* Where one hierarchy of control groups keeps a limit. */
 typedef struct {
     const char *label, *mount, *most, *used;
-    const char *freeable; /* the line of memory.stat with what the kernel would take back, or NULL */
+    const char
+        *freeable; /* the line of memory.stat with what the kernel would take back, or NULL */
 } rationing;
 
 static uint64_t left_in_group(const char *folder, const rationing *r)

@@ -172,7 +172,8 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
         if (!stacks[i].weight)
             continue;
         if (c->metric != NT_METRIC_HEAP)
-            add_site(g, &profile->frames, nt_call_site_of(&profile->frames, calls), stacks[i].weight);
+            add_site(g, &profile->frames, nt_call_site_of(&profile->frames, calls),
+                     stacks[i].weight);
         calls = shared_calls(g, &profile->frames, calls);
         if (c->metric == NT_METRIC_HEAP)
             *nt_map_at(&c->path_growths, nt_calls_intern(&c->paths, calls)) +=

@@ -260,7 +260,8 @@ static bool owes_events(void *owner)
 {
     const nt_capture *capture = owner;
 
-    return !capture->ending_reason && (nt_inspections_are_pending(capture->inspections) || nt_heaps_are_pending(capture->heaps));
+    return !capture->ending_reason && (nt_inspections_are_pending(capture->inspections) ||
+                                       nt_heaps_are_pending(capture->heaps));
 }
 
 static bool owes_names(void *owner)
@@ -569,7 +570,8 @@ void nt_capture_take_heap(nt_capture *capture)
         nt_capture_is_paused(capture))
         return;
     if (!capture->heaps)
-        capture->heaps = nt_heaps_new(capture->stream, capture->listing_heaps, capture->messages, on_heap, capture);
+        capture->heaps = nt_heaps_new(capture->stream, capture->listing_heaps, capture->messages,
+                                      on_heap, capture);
     nt_heaps_take(capture->heaps, capture->watched.pid);
 }
 

@@ -70,9 +70,11 @@ void nt_event_queue_add_heap(nt_event_queue *queue, uint64_t time, const nt_heap
 {
     nt_event_queue_add_own(queue, time, (nt_own_event){NT_EVENT_HEAP, .heap_facts = heap->facts});
     for (size_t i = 0; i < heap->type_count; i++)
-        nt_event_queue_add_own(queue, time, (nt_own_event){NT_EVENT_LIVE_TYPE, .live_type = heap->types[i]});
+        nt_event_queue_add_own(queue, time,
+                               (nt_own_event){NT_EVENT_LIVE_TYPE, .live_type = heap->types[i]});
     for (size_t i = 0; i < heap->step_count; i++)
-        nt_event_queue_add_own(queue, time, (nt_own_event){NT_EVENT_HEAP_STEP, .heap_step = heap->steps[i]});
+        nt_event_queue_add_own(queue, time,
+                               (nt_own_event){NT_EVENT_HEAP_STEP, .heap_step = heap->steps[i]});
 }
 
 void nt_event_queue_add_recording(nt_event_queue *queue, const nt_record_config *config)

@@ -80,7 +80,13 @@ nt_heaps *nt_heaps_new(nt_trace_stream *stream, nt_work_queue *work, nt_messages
 {
     nt_heaps *heaps = nt_alloc(1, sizeof(*heaps));
 
-    *heaps = (nt_heaps){{.inject = inject, .free = free_source}, stream, work, messages, changed, owner, {NT_HEAPS_THREAD}};
+    *heaps = (nt_heaps){{.inject = inject, .free = free_source},
+                        stream,
+                        work,
+                        messages,
+                        changed,
+                        owner,
+                        {NT_HEAPS_THREAD}};
     nt_trace_stream_add_source(stream, &heaps->source);
     return heaps;
 }

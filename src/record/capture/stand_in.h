@@ -21,7 +21,7 @@ typedef struct {
     size_t inspection_count;
     nt_event_queue *marks;
     nt_event_queue *facts; /* they go at the end */
-    const char *kinds; /* as in nt_recording_note */
+    const char *kinds;     /* as in nt_recording_note */
 } nt_stand_in;
 
 /* Fills an empty buffer with the whole file, and empties the queues. */

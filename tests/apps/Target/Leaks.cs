@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Diagnostics;
 using System.Linq;
 using System.Reflection;
 using System.Runtime.CompilerServices;
@@ -15,20 +16,47 @@ public static partial class Program
     /// </summary>
     public static int Keep(string[] args)
     {
-        const BindingFlags Public = BindingFlags.Public | BindingFlags.Static | BindingFlags.IgnoreCase;
         do
         {
-            foreach (var way in args[0].Split(','))
-            {
-                var method = typeof(Leaks.Ways).GetMethod(way, Public);
-                ((Action<int>)method.CreateDelegate(typeof(Action<int>)))(Number(args, 1, 2000));
-            }
-            GC.Collect();
-            Ready();
+            KeepMore(args);
         }
         while (Console.ReadLine() != null);
         Thread.Sleep(Timeout.Infinite);
         return 0;
+    }
+
+    /// <summary>keep-and-watch WAY,... [COUNT]: answers each line with the seconds of its longest pause since the last.</summary>
+    public static int KeepAndWatch(string[] args)
+    {
+        long longest = 0;
+        KeepMore(args);
+        new Thread(() =>
+        {
+            for (long last = Stopwatch.GetTimestamp(), now; ; last = now)
+            {
+                Thread.Sleep(1);
+                now = Stopwatch.GetTimestamp();
+                longest = Math.Max(longest, now - last);
+            }
+        })
+        { IsBackground = true }.Start();
+        while (Console.ReadLine() != null)
+        {
+            Console.WriteLine((double)Interlocked.Exchange(ref longest, 0) / Stopwatch.Frequency);
+        }
+        return 0;
+    }
+
+    static void KeepMore(string[] args)
+    {
+        const BindingFlags Public = BindingFlags.Public | BindingFlags.Static | BindingFlags.IgnoreCase;
+        foreach (var way in args[0].Split(','))
+        {
+            var method = typeof(Leaks.Ways).GetMethod(way, Public);
+            ((Action<int>)method.CreateDelegate(typeof(Action<int>)))(Number(args, 1, 2000));
+        }
+        GC.Collect();
+        Ready();
     }
 }
 
@@ -193,6 +221,9 @@ namespace Leaks
         public static void Weakly(int count) => Repeat(count, () => Watched.Add(new WeakReference(new Weak())));
 
         public static void Texts(int count) => Repeat(count, () => Notes.Add("content-" + new string('x', 500)));
+
+        public static void References(int count) =>
+            Repeat(count / 200, () => Index.Add(Enumerable.Repeat<object>(Keys, 200).ToArray()));
 
         /// <summary>Megabytes.</summary>
         public static void Native(int count) =>

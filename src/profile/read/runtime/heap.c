@@ -39,7 +39,8 @@ static void close_heaps(void *state, nt_batch *rows)
     self->whole = (nt_heap_summary){0};
     for (uint32_t i = 0; i < heap->step_count && nt_wants_rows(&pass->rows, NT_METRIC_HEAP); i++) {
         const nt_heap_step *step = &heap->steps[i];
-        nt_row row = {self->time, self->time, step->bytes, step->count, i, .metric = NT_METRIC_HEAP};
+        nt_row row = {self->time,  self->time, step->bytes,
+                      step->count, i,          .metric = NT_METRIC_HEAP};
 
         row.label = nt_profile_label(pass->profile, heap->types[step->type].name);
         if (row.weight)
