@@ -5,7 +5,7 @@ _ntrace_describe() {
     case $1 in
     '')
         options='--help --version'
-        hint='words collect stop wait env sessions mark snapshot ps stack list-profiles verify repair convert report diff events completion help'
+        hint='words collect stop wait env sessions mark snapshot ps stack heap list-profiles verify repair convert report diff events completion help'
         ;;
     collect)
         tail=yes
@@ -211,6 +211,26 @@ _ntrace_describe() {
         *) hint='ask sessions' ;;
         esac
         ;;
+    heap)
+        options='
+            --process-id
+            --name
+            --diagnostic-port
+            --output
+            --number
+            --verbose
+            --json
+            --quiet
+            --help'
+        case $2 in
+        --process-id | -p) hint='ask pids' ;;
+        --name | -n) hint='ask names' ;;
+        --diagnostic-port | --dport) hint='files' ;;
+        --output | -o) hint='files' ;;
+        --number) hint='' ;;
+        *) hint='ask sessions' ;;
+        esac
+        ;;
     list-profiles)
         options='
             --quiet
@@ -256,7 +276,7 @@ _ntrace_describe() {
         --format) hint='words nettrace speedscope chromium folded pprof' ;;
         --output | -o) hint='files' ;;
         --process) hint='' ;;
-        --metric) hint='words wall cpu alloc lock exception await' ;;
+        --metric) hint='words wall cpu alloc lock exception await heap' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='files' ;;
@@ -283,7 +303,7 @@ _ntrace_describe() {
         --number | -n) hint='' ;;
         --test) hint='' ;;
         --process) hint='' ;;
-        --metric) hint='words wall cpu alloc lock exception await' ;;
+        --metric) hint='words wall cpu alloc lock exception await heap' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='files' ;;
@@ -308,7 +328,7 @@ _ntrace_describe() {
         --html) hint='files' ;;
         --number | -n) hint='' ;;
         --process) hint='' ;;
-        --metric) hint='words wall cpu alloc lock exception await' ;;
+        --metric) hint='words wall cpu alloc lock exception await heap' ;;
         --from) hint='' ;;
         --to) hint='' ;;
         *) hint='' ;;

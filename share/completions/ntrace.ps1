@@ -25,7 +25,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--resume-runtime' = 'With false, leave a runtime that waits at start-up waiting'
                 '--preset' = 'A set of flags, over which those that you give win. For every run of a job, ci is --on-demand --buffersize 64 --no-suspend --keep-on failure --stop-on parent-exit --verdict. For weeks in production, service is --profile dotnet-sampled-thread-time --sample-interval 5s --cpu-interval 25ms --with exceptions,slow-counters --no-suspend --rotate-size 32MB --rotate-time 1h --keep 24 --keep-size 1GB'
                 '--on-demand' = 'Record nothing while all is well, and write traces from inspections if the job fails; it implies --verdict. With --keep-on always or an option that needs events, record from the start, with cheap samples and --spare-sdk'
-                '--with' = 'Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, requests, calls'
+                '--with' = 'Also record these: alloc, gc, exceptions, locks, awaits, counters, slow-counters, tests, requests, calls, heap'
                 '--calls-from' = 'As --with calls, and count the activities of this ActivitySource as calls too; repeatable'
                 '--sample-interval' = 'How often every managed thread''s stack is taken. Above 1ms it is read from outside where that is possible; 100ms or more is cheap anywhere (default 1ms)'
                 '--cpu-samples' = 'CPU samples, by the Linux kernel or else by interrupting threads; auto takes them where it can if thread samples are on (default auto)'
@@ -229,6 +229,31 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--dport' = ''
             }
         }
+        'heap' = @{
+            Help = @{
+                '--process-id' = 'Look at this process'
+                '--name' = 'Look at the one process with this program or entry assembly'
+                '--diagnostic-port' = 'Ask the runtime that listens on a socket path, pipe name or tcp://HOST:PORT'
+                '--output' = 'Also save the summary as a trace, for `report` and `diff`; a job''s further processes get their ids in the name'
+                '--number' = 'Show this many rows of each list'
+                '--verbose' = 'Show full names and whole paths'
+                '--json' = 'Print everything as JSON'
+                '--quiet' = 'Print only results, warnings and errors'
+                '--help' = 'Show this help'
+            }
+            Hints = @{
+                '' = 'ask sessions'
+                '--process-id' = 'ask pids'
+                '-p' = 'ask pids'
+                '--name' = 'ask names'
+                '-n' = 'ask names'
+                '--diagnostic-port' = ''
+                '--dport' = ''
+                '--output' = ''
+                '-o' = ''
+                '--number' = ''
+            }
+        }
         'list-profiles' = @{
             Help = @{
                 '--quiet' = 'Print only results, warnings and errors'
@@ -268,7 +293,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--format' = 'What to convert to; nettrace is a copy, unpacked'
                 '--output' = 'Write this file, or into this folder; - is stdout. As in dotnet-trace, speedscope, chromium and nettrace replace its extension: big.json becomes big.speedscope.json'
                 '--process' = 'Of a job, take the processes with this id, or with this in their name or command line'
-                '--metric' = 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, or time suspended at an await'
+                '--metric' = 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, time suspended at an await, or live bytes in a heap snapshot'
                 '--from' = 'Leave out what came before this time (1.5s), time before the end (-30s), time of day (14:03:20), or the first mark of this label'
                 '--to' = 'Leave out what came after this time, or the first such mark after --from'
                 '--managed-only' = 'Leave out the samples of threads that were waiting or in native code'
@@ -281,7 +306,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--output' = ''
                 '-o' = ''
                 '--process' = ''
-                '--metric' = 'words wall cpu alloc lock exception await'
+                '--metric' = 'words wall cpu alloc lock exception await heap'
                 '--from' = ''
                 '--to' = ''
             }
@@ -296,7 +321,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--inclusive' = 'With topN, rank methods by their time with all that they call'
                 '--test' = 'Tell only of the tests with this in their name: what they waited for, and why they failed'
                 '--process' = 'Of a job, take the processes with this id, or with this in their name or command line'
-                '--metric' = 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, or time suspended at an await'
+                '--metric' = 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, time suspended at an await, or live bytes in a heap snapshot'
                 '--from' = 'Leave out what came before this time (1.5s), time before the end (-30s), time of day (14:03:20), or the first mark of this label'
                 '--to' = 'Leave out what came after this time, or the first such mark after --from'
                 '--managed-only' = 'Leave out the samples of threads that were waiting or in native code'
@@ -310,7 +335,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '-n' = ''
                 '--test' = ''
                 '--process' = ''
-                '--metric' = 'words wall cpu alloc lock exception await'
+                '--metric' = 'words wall cpu alloc lock exception await heap'
                 '--from' = ''
                 '--to' = ''
             }
@@ -324,7 +349,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--number' = 'Show this many rows of each list, also those within the noise'
                 '--verbose' = 'Show full names'
                 '--process' = 'Of a job, take the processes with this id, or with this in their name or command line'
-                '--metric' = 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, or time suspended at an await'
+                '--metric' = 'Weigh stacks by time spent running or not, CPU time, bytes allocated, time waiting for locks, exceptions thrown, time suspended at an await, or live bytes in a heap snapshot'
                 '--from' = 'Leave out what came before this time (1.5s), time before the end (-30s), time of day (14:03:20), or the first mark of this label'
                 '--to' = 'Leave out what came after this time, or the first such mark after --from'
                 '--quiet' = 'Print only results, warnings and errors'
@@ -337,7 +362,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--number' = ''
                 '-n' = ''
                 '--process' = ''
-                '--metric' = 'words wall cpu alloc lock exception await'
+                '--metric' = 'words wall cpu alloc lock exception await heap'
                 '--from' = ''
                 '--to' = ''
             }
