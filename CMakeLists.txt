@@ -56,8 +56,9 @@ endif()
 
 # These folders have no loop over events, so they are kept small, or else quick to compile.
 if(NOT WIN32)
-  list(FILTER sources INCLUDE REGEX "/src/(cli|control|ipc|diagnose|export/(diagnoses|inspection|report)|record)/")
-  list(FILTER sources EXCLUDE REGEX "/src/(cli/read|record/capture)/")
+  list(FILTER sources INCLUDE REGEX
+       "/src/(cli|control|ipc|diagnose|export/(diagnoses|inspection|report)|inspect/waits|os|record)/")
+  list(FILTER sources EXCLUDE REGEX "/src/(cli/read/|record/capture/|inspect/waits/heap)")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
                               $<IF:$<CONFIG:Release>,-Os,$<$<BOOL:${NTRACE_SANITIZE}>:-O0>>)
 endif()

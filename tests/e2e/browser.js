@@ -236,7 +236,10 @@ const scenarios = {
 
   /** The page of a heap, most of which is of the class Subscriber. */
   async heap(page) {
-    assert.match(await text(page, "#tiles"), /^Live heap\s+[\d.]+ MB\s+[\d,]+ objects; paused[^\n]*$/);
+    assert.match(
+      await text(page, "#tiles"),
+      /^Live heap\s+[\d.]+ MB\s+[\d,]+ objects; paused[^\n]*$/,
+    );
     assert.match(await text(page, "#places"), /2,000 Subscriber.*held by static Prices.Changed →/s);
     assert.ok((await width(page, "Subscriber")) > 0.7 * (await width(page, await root(page))));
     await pick(page, "#methods", "Subscriber");

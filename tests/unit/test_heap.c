@@ -12,7 +12,7 @@ enum {
     REFERENCES = 19,
     STATICS = 38,
     BATCH = 1000,
-    SIZE = 40 /* of each object */
+    BYTES = 40 /* of each object */
 };
 
 typedef struct {
@@ -51,7 +51,7 @@ static void flush(snapshot *s, uint32_t id)
 /* Begins an item with the address of an object. */
 static nt_buf *add(snapshot *s, uint32_t id, uint32_t object)
 {
-    uint64_t address = 0x100000 + (uint64_t)object * SIZE;
+    uint64_t address = 0x100000 + (uint64_t)object * BYTES;
 
     if (s->batches[id].count == BATCH)
         flush(s, id);
@@ -87,7 +87,7 @@ static void add_object(snapshot *s, uint32_t type, const uint32_t *targets, size
 {
     nt_buf *out = add(s, OBJECTS, s->objects++);
 
-    nt_buf_u64(out, SIZE);
+    nt_buf_u64(out, BYTES);
     nt_buf_u64(out, type);
     nt_buf_u64(out, count);
     for (size_t i = 0; i < count; i++)
@@ -227,12 +227,12 @@ static void a_type_retains_what_would_go_with_any_one_of_its_objects(void **stat
             uint64_t expected = 0;
 
             for (uint32_t i = 0; t->count && i < g.count; i++)
-                expected += gone[*t->name - '0'] & bit(i) ? SIZE : 0;
+                expected += gone[*t->name - '0'] & bit(i) ? BYTES : 0;
             assert_int_equal(t->retained, expected);
         }
         for (size_t i = 0; i < heap.step_count; i++)
             in_steps += heap.steps[i].bytes;
-        assert_int_equal(in_steps, g.count * SIZE);
+        assert_int_equal(in_steps, g.count * BYTES);
         nt_heap_summary_free(&heap);
     }
 }

@@ -188,7 +188,13 @@ interface TraceReport {
     pause_s: number;
     memory: string | null;
     holdings: { type: string; text: string; held_by: string; also_held_by: string | null }[];
-    types: { name: string; short: string; count: number; bytes: number; retained_bytes: number | null }[];
+    types: {
+      name: string;
+      short: string;
+      count: number;
+      bytes: number;
+      retained_bytes: number | null;
+    }[];
   } | null;
   starvation: { from_s: number; to_s: number; text: string } | null;
   trigger: { what: string; from_s: number; time_s: number } | null;

@@ -70,7 +70,11 @@ class Findings {
       : show.many(report.contention.count, "wait") + stillWaiting(report.contention);
     const { heap } = report;
     const heapTile = heap
-      ? ["Live heap", show.size(heap.bytes), `${show.many(heap.objects, "object")}; paused ${show.time(heap.pause_s)}`]
+      ? [
+          "Live heap",
+          show.size(heap.bytes),
+          `${show.many(heap.objects, "object")}; paused ${show.time(heap.pause_s)}`,
+        ]
       : [];
     if (heap && this.data.series.every(({ metric }) => metric === "heap")) return [heapTile];
     return [
