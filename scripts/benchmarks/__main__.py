@@ -18,7 +18,7 @@ from . import (
     recovery,
     sampling,
 )
-from .measure import Settings, Verdicts, describe_machine
+from .measure import WORK, Settings, Verdicts, describe_machine
 
 SECTIONS: dict[str, Callable[[Settings, Verdicts], None]] = {
     "reading": reading.beside_peer,
@@ -63,6 +63,7 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     settings = Settings(runs=max(arguments.runs, 1), with_peer=not arguments.no_peer)
     verdicts = Verdicts()
+    WORK.mkdir(parents=True, exist_ok=True)
     print(describe_machine())
     for name in arguments.sections or [n for n in SECTIONS if n not in ONLY_WHEN_NAMED]:
         print(f"\n## {name}")

@@ -217,6 +217,7 @@ _ntrace_describe() {
             --name
             --diagnostic-port
             --output
+            --buffersize
             --number
             --verbose
             --json
@@ -227,6 +228,7 @@ _ntrace_describe() {
         --name | -n) hint='ask names' ;;
         --diagnostic-port | --dport) hint='files' ;;
         --output | -o) hint='files' ;;
+        --buffersize) hint='' ;;
         --number) hint='' ;;
         *) hint='ask sessions' ;;
         esac

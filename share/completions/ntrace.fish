@@ -146,6 +146,7 @@ complete -c ntrace -n '__ntrace_in heap' -l process-id -s p -r -a '(command ntra
 complete -c ntrace -n '__ntrace_in heap' -l name -s n -r -a '(command ntrace candidates names 2>/dev/null)' -f -d 'Look at the one process with this program or entry assembly'
 complete -c ntrace -n '__ntrace_in heap' -l diagnostic-port -l dport -r -F -d 'Ask the runtime that listens on a socket path, pipe name or tcp://HOST:PORT'
 complete -c ntrace -n '__ntrace_in heap' -l output -s o -r -F -d 'Also save the summary as a trace, for `report` and `diff`; a job\'s further processes get their ids in the name'
+complete -c ntrace -n '__ntrace_in heap' -l buffersize -r -f -d 'The most memory that the list may take in the process (default: what it has room for, or 256 through a port, where that is not known)'
 complete -c ntrace -n '__ntrace_in heap' -l number -r -f -d 'Show this many rows of each list'
 complete -c ntrace -n '__ntrace_in heap' -l verbose -s v -d 'Show full names and whole paths'
 complete -c ntrace -n '__ntrace_in heap' -l json -d 'Print everything as JSON'

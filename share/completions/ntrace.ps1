@@ -235,6 +235,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--name' = 'Look at the one process with this program or entry assembly'
                 '--diagnostic-port' = 'Ask the runtime that listens on a socket path, pipe name or tcp://HOST:PORT'
                 '--output' = 'Also save the summary as a trace, for `report` and `diff`; a job''s further processes get their ids in the name'
+                '--buffersize' = 'The most memory that the list may take in the process (default: what it has room for, or 256 through a port, where that is not known)'
                 '--number' = 'Show this many rows of each list'
                 '--verbose' = 'Show full names and whole paths'
                 '--json' = 'Print everything as JSON'
@@ -251,6 +252,7 @@ Register-ArgumentCompleter -Native -CommandName ntrace, ntrace.exe -ScriptBlock 
                 '--dport' = ''
                 '--output' = ''
                 '-o' = ''
+                '--buffersize' = ''
                 '--number' = ''
             }
         }

@@ -15,8 +15,9 @@ typedef struct {
     nt_targets targets;
     nt_output_form form;
     const char *output;
+    uint64_t buffer_mb;
     cJSON *processes; /* so far, with --json */
-    size_t shown;
+    size_t tried, shown;
 } heap_settings;
 
 static const nt_option options[] = {
@@ -24,6 +25,9 @@ static const nt_option options[] = {
     {NT_OPT_TEXT, "--output", "-o", "FILE", offsetof(heap_settings, output),
      "Also save the summary as a trace, for `report` and `diff`; a job's further processes get "
      "their ids in the name"},
+    {NT_OPT_MEGABYTES, "--buffersize", NULL, "MB", offsetof(heap_settings, buffer_mb),
+     "The most memory that the list may take in the process (default: what it has room for, or 256 "
+     "through a port, where that is not known)"},
     {NT_OPT_NUMBER, "--number", NULL, "N", offsetof(heap_settings, form.rows),
      "Show this many rows of each list"},
     {NT_OPT_FLAG, "--verbose", "-v", NULL, offsetof(heap_settings, form.verbose),
@@ -56,7 +60,7 @@ static void show(heap_settings *s, const nt_heap_summary *heap, const nt_identit
 static int open_output(const heap_settings *s, uint64_t pid, nt_sink *sink, nt_error *error)
 {
     size_t stem = strlen(s->output) - (nt_has_suffix(s->output, EXTENSION) ? strlen(EXTENSION) : 0);
-    char *path = s->shown
+    char *path = s->tried > 1
                      ? nt_format("%.*s.%" PRIu64 "%s", (int)stem, s->output, pid, s->output + stem)
                      : nt_strdup(s->output);
     int result = nt_sink_open(sink, path, error);
@@ -78,13 +82,14 @@ static int save(nt_sink *sink, const nt_heap_summary *heap, const nt_identity *i
 /* The file is checked first, so that a mistyped path costs the process no pause. */
 static int take(heap_settings *s, const char *address, nt_identity identity, nt_error *error)
 {
+    nt_heap_request request = {address, (uv_pid_t)identity.pid, s->buffer_mb * NT_MB};
     nt_heap_summary heap = {0};
     nt_sink sink = {0};
     int result = s->output ? open_output(s, identity.pid, &sink, error) : 0;
 
     if (!result) {
         nt_live("%s is paused while it lists its heap", identity.name);
-        result = nt_take_heap(address, (uv_pid_t)identity.pid, &heap, error);
+        result = nt_take_heap(&request, &heap, error);
         nt_live_clear();
     }
     if (!result)
@@ -99,11 +104,13 @@ static int take(heap_settings *s, const char *address, nt_identity identity, nt_
 
 static int take_of_process(void *settings, uv_pid_t pid, nt_error *error)
 {
+    heap_settings *s = settings;
     char *address = NULL;
-    int result = nt_find_by_pid(pid, &address, error) == NT_FOUND
-                     ? take(settings, address, nt_identity_of(pid), error)
-                     : -1;
+    int result = -1;
 
+    s->tried++;
+    if (nt_find_by_pid(pid, &address, error) == NT_FOUND)
+        result = take(s, address, nt_identity_of(pid), error);
     free(address);
     return result;
 }
@@ -134,7 +141,7 @@ static int run(void *settings, const nt_words *words)
     if (s->form.json && s->shown)
         nt_print_json(json);
     cJSON_Delete(json);
-    return exit_code;
+    return !exit_code && s->shown < s->tried ? NT_EXIT_NO_SESSION : exit_code;
 }
 
 const nt_command nt_heap_command = {
@@ -145,8 +152,8 @@ const nt_command nt_heap_command = {
         "The live objects that retain most come first, each with the path from the static field, "
         "timer or thread that holds them. Then come your own types, and all types. A SESSION "
         "stands for every .NET process of its job but the SDK's.\n"
-        "The process is paused for a full collection, about a second for ten million objects, and "
-        "needs 50 bytes for each. If its container has no room for that, it is left alone. Nothing "
+        "The process is paused for a full collection, and needs 50 bytes for each object. If its "
+        "container is seen to have no room for that, it is left alone. Nothing "
         "that an object contains is shown or saved.",
     .examples = "# See what leaks\nntrace heap -n MyService\n"
                 "# See what has grown since\nntrace heap -n MyService -o before.nettrace\n"

@@ -1,5 +1,9 @@
-/* A heap's summary from its events, and its paths as stacks. */
+/* A heap's summary from its events, and what has grown from one to another. */
 #include "ntrace/profile/heap.h"
+
+#include <string.h>
+
+#define COLLECTIONS "System.Collections."
 
 void nt_heap_summary_free(nt_heap_summary *heap)
 {
@@ -14,12 +18,17 @@ void nt_heap_summary_free(nt_heap_summary *heap)
     *heap = (nt_heap_summary){0};
 }
 
+static bool is_short(const char *name)
+{
+    return strlen(name) <= NT_LONGEST_HEAP_NAME;
+}
+
 static bool is_sound(const nt_heap_summary *heap, const nt_heap_step *step)
 {
     size_t depth = 1;
 
     if (step->parent >= NT_MAX(heap->step_count - 1, 1) || step->type >= heap->type_count ||
-        step->also >= heap->facts.step_count)
+        step->also >= heap->facts.step_count || !is_short(step->field))
         return false;
     for (uint32_t at = step->parent; at; at = heap->steps[at].parent)
         depth++;
@@ -36,6 +45,7 @@ bool nt_heap_summary_load(nt_heap_summary *heap, nt_own_event own)
         heap->facts = own.heap_facts;
     } else if (own.kind == NT_EVENT_LIVE_TYPE) {
         NT_APPEND(heap->types, heap->type_count, heap->type_capacity, own.live_type);
+        is_right = is_short(own.live_type.name) && is_short(own.live_type.label);
     } else {
         NT_APPEND(heap->steps, heap->step_count, heap->step_capacity, own.heap_step);
         is_right = is_sound(heap, &own.heap_step);
@@ -53,28 +63,54 @@ nt_origin nt_origin_of_live_type(const nt_live_type *type)
     return type->is_packages ? NT_ORIGIN_PACKAGE : NT_ORIGIN_FRAMEWORK;
 }
 
-static uint32_t frame_of_type(const nt_live_type *type, nt_frames *frames)
+bool nt_is_collection(const nt_live_type *type)
 {
-    return nt_frame_add(frames,
-                        &(nt_function){type->name, type->label, "", nt_origin_of_live_type(type)});
+    return strncmp(type->name, COLLECTIONS, strlen(COLLECTIONS)) == 0;
 }
 
-nt_calls nt_calls_of_step(const nt_heap_summary *heap, uint32_t step, nt_frames *frames,
-                          uint32_t room[2 * NT_LONGEST_HEAP_PATH])
+/* Gives each step a number, which is the same for like paths. The caller frees the array. */
+static uint32_t *number_paths(const nt_heap_summary *heap, nt_pool *names, nt_pool *paths)
 {
-    size_t depth = 0;
+    uint32_t *of_type = nt_alloc(heap->type_count, sizeof(*of_type));
+    uint32_t *of_step = nt_alloc(heap->step_count, sizeof(*of_step));
 
-    do {
-        const nt_heap_step *at = &heap->steps[step];
+    for (size_t i = 0; i < heap->type_count; i++)
+        of_type[i] = nt_intern_text(names, heap->types[i].name);
+    for (size_t i = 1; i < heap->step_count; i++) {
+        uint32_t path[] = {of_step[heap->steps[i].parent], of_type[heap->steps[i].type]};
 
-        room[depth++] = frame_of_type(&heap->types[at->type], frames);
-        if (*at->field) {
-            char *name = nt_format(".%s", at->field);
+        of_step[i] = nt_intern(paths, path, sizeof(path)) + 1;
+    }
+    free(of_type);
+    return of_step;
+}
 
-            room[depth++] = nt_frame_placeholder(frames, name);
-            free(name);
+uint32_t nt_find_grown_step(const nt_heap_summary *before, const nt_heap_summary *after,
+                            const char *name)
+{
+    nt_pool names = {0}, paths = {0};
+    uint32_t *old_path = number_paths(before, &names, &paths);
+    uint32_t *new_path = number_paths(after, &names, &paths), found = 0;
+    uint64_t *old_bytes = nt_alloc(paths.count + (size_t)1, sizeof(*old_bytes)), most = 0;
+    bool *is_below = nt_alloc(after->step_count, sizeof(*is_below));
+
+    for (size_t i = 1; i < before->step_count; i++)
+        old_bytes[old_path[i]] += before->steps[i].bytes;
+    for (uint32_t i = 1; i < after->step_count; i++) {
+        const nt_heap_step *step = &after->steps[i];
+        uint64_t growth = step->bytes - NT_MIN(old_bytes[new_path[i]], step->bytes);
+
+        is_below[i] = is_below[step->parent] || strcmp(after->types[step->type].name, name) == 0;
+        if (is_below[i] && growth > most) {
+            most = growth;
+            found = i;
         }
-        step = at->parent;
-    } while (step);
-    return (nt_calls){room, depth};
+    }
+    nt_pool_free(&names);
+    nt_pool_free(&paths);
+    free(old_path);
+    free(new_path);
+    free(old_bytes);
+    free(is_below);
+    return found;
 }

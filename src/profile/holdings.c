@@ -62,19 +62,58 @@ static uint32_t find_pile(const search *s, uint32_t at)
     }
 }
 
-static uint32_t choose_step(const search *s, uint32_t pile)
+static bool is_applications(const nt_live_type *type)
+{
+    return nt_origin_of_live_type(type) == NT_ORIGIN_APPLICATION;
+}
+
+static bool is_an_item(const nt_live_type *type)
+{
+    return !nt_is_collection(type);
+}
+
+/* The heaviest such step, if it has a tenth of the pile. */
+static uint32_t find_in_pile(const search *s, uint32_t pile, bool (*fits)(const nt_live_type *))
 {
     uint64_t most = s->facts[pile].total / 10;
-    uint32_t chosen = pile;
+    uint32_t found = 0;
 
     for (uint32_t i = pile; i < s->heap->step_count; i++) {
-        if (s->facts[i].pile == pile && s->facts[i].total > most &&
-            nt_origin_of_live_type(type_of(s, i)) == NT_ORIGIN_APPLICATION) {
+        if (s->facts[i].pile == pile && s->facts[i].total > most && fits(type_of(s, i))) {
             most = s->facts[i].total;
-            chosen = i;
+            found = i;
         }
     }
-    return chosen;
+    return found;
+}
+
+static uint32_t choose_step(const search *s, uint32_t pile)
+{
+    uint32_t chosen = find_in_pile(s, pile, is_applications);
+
+    if (!chosen)
+        chosen = find_in_pile(s, pile, is_an_item);
+    return chosen ? chosen : pile;
+}
+
+/* A list that is linked both ways may be reached from both ends, and then has a step for each. */
+static void add_up_likes(const search *s, uint32_t pile, nt_holding *holding)
+{
+    bool *is_counted = nt_alloc(s->heap->step_count, sizeof(*is_counted));
+
+    for (uint32_t i = pile; i < s->heap->step_count; i++) {
+        const nt_heap_step *step = &s->steps[i], *named = &s->steps[holding->step];
+
+        is_counted[i] = is_counted[step->parent];
+        if (is_counted[i] || s->facts[i].pile != pile || step->type != named->type ||
+            s->steps[step->parent].type != s->steps[named->parent].type)
+            continue;
+        is_counted[i] = true;
+        holding->count += step->count;
+        holding->retained += step->retained;
+        holding->reached += s->facts[i].total;
+    }
+    free(is_counted);
 }
 
 /* Whether `top` is above it, with nothing else known to hold the steps between. */
@@ -110,6 +149,7 @@ static void describe(const search *s, nt_holding *holding)
     bool is_own = false;
 
     holding->step = choose_step(s, pile);
+    add_up_likes(s, pile, holding);
     for (size_t i = 0; i < NT_COUNT(holding->their); i++)
         holding->their[i] = find_theirs(s, holding);
     for (uint32_t at = holding->step; at; at = s->steps[at].parent) {

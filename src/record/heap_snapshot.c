@@ -6,7 +6,9 @@
 
 #include "capture/stand_in.h"
 #include "ntrace/base/units.h"
+#include "ntrace/control/registry.h"
 #include "ntrace/inspect/heap_survey.h"
+#include "ntrace/os/file.h"
 #include "ntrace/os/limits.h"
 #include "ntrace/os/process_usage.h"
 
@@ -15,12 +17,14 @@
 
 #define LARGEST_BUFFER (4095 * NT_MB) /* that a runtime takes */
 #define LEAST_BUFFER (16 * NT_MB)
-#define BYTES_OF_AN_OBJECT 50 /* in events, with a reference and a half */
+#define BLIND_BUFFER (256 * NT_MB) /* where its room is not known: what any trace may take */
+#define BYTES_OF_AN_OBJECT 50      /* in events, with a reference and a half */
 #define MOST_OBJECTS UINT64_C(80000000)
 
 /* How long the runtime may be silent. Far more than a pause takes, since a stall is no harm. */
 #define LEAST_PATIENCE (60 * NT_SECOND)
 #define PATIENCE_FOR_A_BYTE 100 /* nanoseconds */
+#define TURN_STEP_MS 20
 
 typedef struct {
     nt_heap_survey *survey;
@@ -30,7 +34,7 @@ typedef struct {
     nt_timer *silence;
 } taking;
 
-static uint64_t resident_memory(uv_pid_t pid)
+uint64_t nt_resident_memory(uv_pid_t pid)
 {
     nt_process_meter *meter = pid ? nt_process_meter_open(pid, false) : NULL;
     nt_process_usage usage = {0};
@@ -45,21 +49,26 @@ static uint64_t resident_memory(uv_pid_t pid)
  * A third of the room is left to the process. We need less than the buffer, and only as that is
  * freed, so this also holds if we are in the same container.
  */
-static int plan(taking *t, uv_pid_t pid, nt_error *error)
+static int plan(taking *t, const nt_heap_request *request, nt_error *error)
 {
+    uv_pid_t pid = request->pid;
     bool counts = nt_heap_survey_reads_memory(t->survey);
     uint64_t objects = counts ? nt_heap_survey_count(t->survey) : t->resident / BYTES_OF_AN_OBJECT;
     uint64_t needed = LEAST_BUFFER + objects * BYTES_OF_AN_OBJECT;
     const char *limit = "";
     uint64_t room = pid ? nt_spare_memory(pid, &limit) : UINT64_MAX;
+    uint64_t most = request->buffer ? request->buffer : pid ? LARGEST_BUFFER : BLIND_BUFFER;
+    uint64_t spare = NT_MIN(room / 3 * 2, LARGEST_BUFFER);
 
-    t->buffer = NT_MIN(room / 3 * 2, LARGEST_BUFFER);
-    t->patience = LEAST_PATIENCE + needed * PATIENCE_FOR_A_BYTE;
+    t->buffer = NT_MIN(spare, most);
+    t->patience = LEAST_PATIENCE + (pid ? needed : t->buffer) * PATIENCE_FOR_A_BYTE;
+    if (request->patience)
+        t->patience = request->patience;
     if (counts && objects > MOST_OBJECTS)
         return nt_fail(error, NT_E_NO_SESSION,
                        "was left alone: it has %s objects, and a snapshot can list %s",
                        nt_show_count(objects).text, nt_show_count(MOST_OBJECTS).text);
-    if (NT_MIN(needed, LARGEST_BUFFER) > t->buffer)
+    if (NT_MIN(needed, LARGEST_BUFFER) > spare)
         return nt_fail(error, NT_E_NO_ROOM,
                        "was left alone: a snapshot %s about %s in it and half as much to spare, "
                        "and %s leaves only %s",
@@ -133,12 +142,12 @@ static int ask(taking *t, const char *address, uint64_t keywords, nt_error *erro
     return result;
 }
 
-static int take(taking *t, const char *address, uv_pid_t pid, nt_heap_summary *heap,
-                nt_error *error)
+static int take(taking *t, const nt_heap_request *request, nt_heap_summary *heap, nt_error *error)
 {
+    const char *address = request->address;
     const nt_tally *tally = nt_decoder_tally(t->decoder);
 
-    if (plan(t, pid, error))
+    if (plan(t, request, error))
         return -1;
     /* A runtime names each type only once, until it has had a session that asks for none. */
     if (nt_heap_survey_reads_memory(t->survey) ? ask(t, address, KEYWORDS, error)
@@ -153,22 +162,46 @@ static int take(taking *t, const char *address, uv_pid_t pid, nt_heap_summary *h
     return 0;
 }
 
-int nt_take_heap(const char *address, uv_pid_t pid, nt_heap_summary *heap, nt_error *error)
+/* Two lists at once would both count on the same room. The turn lasts until `lock` is closed. */
+static bool await_turn(uv_file *lock, uint64_t patience)
 {
+    char *folder = nt_registry_open(&(nt_error){0});
+    char *path = folder ? nt_path_join(folder, "heap.lock") : NULL;
+    uint64_t deadline = uv_hrtime() + (patience ? patience : LEAST_PATIENCE);
+
+    *lock = path ? nt_file_open(path, UV_FS_O_RDWR | UV_FS_O_CREAT) : UV_ENOENT;
+    free(folder);
+    free(path);
+    for (; *lock >= 0 && nt_file_lock(*lock, false) == UV_EBUSY; uv_sleep(TURN_STEP_MS))
+        if (uv_hrtime() > deadline)
+            return false;
+    return true;
+}
+
+int nt_take_heap(const nt_heap_request *request, nt_heap_summary *heap, nt_error *error)
+{
+    uv_pid_t pid = request->pid;
     taking t = {0};
+    uv_file lock;
     int result;
 
     if (pid && nt_process_stays_frozen(pid))
         return nt_fail(error, NT_E_NO_SESSION, "process %d is stopped, so it cannot list its heap",
                        (int)pid);
-    t = (taking){nt_heap_survey_new(pid), resident_memory(pid)};
+    t = (taking){nt_heap_survey_new(pid), nt_resident_memory(pid)};
     t.decoder = nt_decoder_new(&(nt_consumer){.event = on_event, .context = &t});
-    result = take(&t, address, pid, heap, error);
+    result = await_turn(&lock, request->patience)
+                 ? take(&t, request, heap, error)
+                 : nt_fail(error, NT_E_NO_SESSION,
+                           "was left alone: another ntrace is still listing a heap");
+    nt_file_close(lock);
     nt_decoder_free(t.decoder);
     nt_heap_survey_free(t.survey);
     if (result && pid)
         return nt_fail(error, error->kind, "process %d %s", (int)pid, error->text);
-    return result ? nt_fail(error, error->kind, "the runtime at %s %s", address, error->text) : 0;
+    return result
+               ? nt_fail(error, error->kind, "the runtime at %s %s", request->address, error->text)
+               : 0;
 }
 
 void nt_heap_encode(const nt_heap_summary *heap, const nt_identity *identity, nt_buf *out)

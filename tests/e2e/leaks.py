@@ -7,16 +7,16 @@ RETAINED = 1048  # by each object
 
 # Each way to leak, its type, and the path that holds it.
 LEAKS = {
-    "cached": ("Cached", r"static Cache\.Items → Dictionary<Int32, Visit> → [^→]* → Cached"),
+    "cached": ("Cached", r"static Cache\.Items → Dictionary<Int32, Visit> → Cached"),
     "event": ("Subscriber", r"static Prices\.Changed → Action → \S+\[\] → Action → Subscriber"),
     "timers": ("Ticker", r"a timer → .* → Ways \(closure\)\.ticker → Ticker"),
     "awaits": ("Waiter", r"static Ways\.Never → .* → await in Ways\.Serve → Waiter"),
-    "locals": ("Local", r"a local of Ways\.Hoard → List<Visit> → Visit\[\] → Local"),
-    "threadstatic": ("PerThread", r"a thread-static field → List<Visit> → Visit\[\] → PerThread"),
+    "locals": ("Local", r"a local of Ways\.Hoard → List<Visit> → Local"),
+    "threadstatic": ("PerThread", r"a thread-static field → List<Visit> → PerThread"),
     "finalizers": ("Finalizable", r"the finalizer queue → Finalizable"),
-    "twice": ("Shared", r"static Ways\.ByAge → List<Visit> → Visit\[\] → Shared"),
+    "twice": ("Shared", r"static Ways\.ByAge → List<Visit> → Shared"),
     "dependents": ("Attached", r"static Ways\.Keys → .* → Object → Attached"),
-    "fields": ("Tenants", r"static Ways\.Tenants → Tenant\[\] → Tenant\.Visits → .* → Tenants"),
+    "fields": ("Tenants", r"static Ways\.Tenants → Tenant\[\] → Tenant\.Visits → List<Visit> → Tenants"),
     "handles": ("Rooted", r"a GC handle → Rooted"),
 }
 ALL = "keep", ",".join([*LEAKS, "weakly"]), str(COUNT)

@@ -1,11 +1,14 @@
 """`ntrace heap`, `--metric heap` and `--with heap`."""
 
+import fcntl
 import gzip
 import os
 import re
+import shlex
 import signal
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import leaks
 import pytest
@@ -105,7 +108,7 @@ def test_a_file_has_the_whole_summary_and_no_contents(box):
     assert path.stat().st_size < 100_000
     assert judge(path)["opens"] and "complete" in box.ntrace("verify", path).out
     report = box.ntrace("report", path)
-    assert "held by static Ways.Notes → List<String> → String[] → String" in report.out
+    assert "held by static Ways.Notes → List<String> → String" in report.out
     assert "samples" not in report.out + report.err
 
     folded = box.ntrace("convert", path, "--format=folded", "--metric=heap", "-o", "-").out
@@ -123,7 +126,7 @@ def test_a_file_has_the_whole_summary_and_no_contents(box):
     "way, name, path",
     [
         ("event", "Subscriber", "static Prices.Changed → Action → Object[] → Action → Subscriber"),
-        ("texts", "static Ways.Notes", "static Ways.Notes → List<String> → String[] → String"),
+        ("texts", "static Ways.Notes", "static Ways.Notes → List<String> → String"),
     ],
 )
 def test_diff_leads_with_what_grew_and_who_holds_it(box, way, name, path):
@@ -148,7 +151,7 @@ def test_a_steady_service_has_no_culprit(box):
     assert diff["culprit"] is None and diff["conclusions"][0].startswith("No type or holder")
 
 
-def in_container(box, room_mb, *args, code=0):
+def container(box, room_mb):
     """The group is made up, in a mount namespace, where either version of them would be."""
     most, cache = (1000 + room_mb - 10) << 20, 10 << 20
     script = (
@@ -158,8 +161,11 @@ def in_container(box, room_mb, *args, code=0):
         f"printf 'anon 1\\ninactive_file {cache}\\ntotal_inactive_file {cache}\\n' |"
         f'tee memory.stat >memory/memory.stat; cd {box.dir}; exec "$@"'
     )
-    command = "unshare", "--mount", "sh", "-ec", script, "sh", NTRACE, "heap", *args
-    return box.run(*command, code=code)
+    return "unshare", "--mount", "sh", "-ec", script, "sh"
+
+
+def in_container(box, room_mb, *args, code=0):
+    return box.run(*container(box, room_mb), NTRACE, "heap", *args, code=code)
 
 
 def test_a_process_is_not_taken_over_its_containers_limit(box, root):
@@ -170,6 +176,37 @@ def test_a_process_is_not_taken_over_its_containers_limit(box, root):
     )
     assert not (box / "t.nettrace").exists()
     assert "250,000 Link" in in_container(box, 70, "-p", pid).out
+
+
+def test_a_limit_is_seen_from_another_container_and_a_refusal_keeps_its_file_name(box, root):
+    small = shlex.join(map(str, target("keep", "event")))
+    large = shlex.join(map(str, (*container(box, 30), *target("keep", "chain", "500000"))))
+    script = f"mkfifo up; {large} >up & head -n1 up; exec {small}"
+    front = box.start_ntrace("collect", "--session=s", "--preset=ci", "--", "sh", "-c", script)
+    front.expect(r"ready \d+\s+ready")
+    result = box.ntrace("heap", "s", "-o", "h.nettrace", code=1)
+    assert "container's limit leaves only 30.0 MB" in result.err and "Subscriber" in result.out
+    [saved] = box.dir.glob("h*.nettrace")
+    assert (saved.name == "h.nettrace") == (result.err.index("wrote") < result.err.index("left"))
+
+
+def test_two_snapshots_take_turns(box):
+    pid = Leaker(box, "event").pid
+    heap_of(box, pid)
+    [path] = Path(box.env["NTRACE_STATE_DIR"]).rglob("heap.lock")
+    with open(path) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        flags = "--with=heap", "--stop-on=memory=20MB", "--stop-timeout=2s"
+        front = box.start_ntrace("collect", "-p", pid, *flags, "-o", "t.nettrace")
+        front.expect("another ntrace is still listing a heap")
+
+
+def test_a_port_hides_the_room_so_the_buffer_can_be_set(box):
+    pid = Leaker(box, "references", "3000000").pid
+    [port] = box.tmp.glob(f"dotnet-diagnostic-{pid}-*")
+    for flags, is_partial in ((), False), (("--buffersize", "16"), True):
+        [process] = box.ntrace("heap", "--diagnostic-port", port, "--json", *flags).json["processes"]
+        assert process["heap"]["partial"] == is_partial
 
 
 def test_a_partial_graph_names_no_holder(box, root):

@@ -5,6 +5,7 @@
 #include "unit.h"
 
 enum {
+    COLLECTION = 1,
     TYPES = 15,
     ROOTS = 16,
     DEPENDENTS = 17,
@@ -138,6 +139,7 @@ static void assert_holding(nt_heap_summary heap, const char *text, const char *p
     assert_int_equal(nt_json_is_true(json, "partial"), !path);
     assert_string_equal(nt_json_text(first, "text"), text);
     assert_string_equal(nt_json_text(first, "held_by"), path ? path : "");
+    assert_string_equal(nt_json_text(first, "also_held_by"), "");
     cJSON_Delete(json);
     nt_heap_summary_free(&heap);
 }
@@ -302,9 +304,98 @@ static void a_heap_that_is_listed_again_counts_once(void **state)
     (void)state;
     add_chain(&s, 1024, 1);
     flush_all(&s);
+    s.dropped = OBJECTS;
     add_chain(&s, 2048, 1);
+    assert_holding(finish(&s, true), "40.0 KB retained by 1,024 Link, 100% of the heap",
+                   "static Root → Link");
+}
+
+/* The garbage refers to what is live, which must not look like a second holder. */
+static void a_young_collection_lists_old_garbage_too(void **state)
+{
+    snapshot s = begin(8, links);
+    nt_event_type type = {.provider = NT_RUNTIME_PROVIDER, .id = COLLECTION};
+
+    (void)state;
+    add_chain(&s, 1024, 1);
+    for (uint32_t i = 0; i < 2048; i++)
+        add_object(&s, 1 + i % 2, &(uint32_t){i % 1024}, 1);
+    nt_heap_survey_add(
+        s.survey, &(nt_event){&type, .payload = (uint8_t[8]){7, [4] = 1}, .payload_size = 8}, 0);
     assert_holding(finish(&s, false), "40.0 KB retained by 1,024 Link, 100% of the heap",
                    "static Root → Link");
+}
+
+enum {
+    MANY = 100
+};
+
+/* An object that holds the next MANY, each of which holds `target`, unless that is NULL. */
+static void add_many(snapshot *s, uint32_t holder_type, uint32_t type, const uint32_t *target)
+{
+    uint32_t items[MANY];
+
+    for (uint32_t i = 0; i < MANY; i++)
+        items[i] = s->objects + 1 + i;
+    add_object(s, holder_type, items, MANY);
+    for (uint32_t i = 0; i < MANY; i++)
+        add_object(s, type, target, target != NULL);
+}
+
+static void many_references_to_one_object_make_no_second_holder(void **state)
+{
+    snapshot s = begin(8, (const char *[]){"System.Object[]", "App.Product", "App.Order", NULL});
+
+    (void)state;
+    add_many(&s, 1, 2, NULL);
+    add_handle(&s, s.objects, false);
+    add_many(&s, 1, 3, &(uint32_t){1});
+    assert_holding(finish(&s, false), "3.9 KB retained by 100 Product, 50% of the heap",
+                   "static Root → Object[] → Product");
+}
+
+static void an_item_that_knows_its_owner_does_not_hide_that(void **state)
+{
+    snapshot s = begin(8, (const char *[]){"App.Session", "App.Server", "System.Object[]", NULL});
+
+    (void)state;
+    add_object(&s, 1, &(uint32_t){1}, 1);
+    add_object(&s, 2, &(uint32_t){2}, 1);
+    add_many(&s, 3, 1, &(uint32_t){1});
+    assert_holding(finish(&s, false), "3.9 KB retained by 100 Session, 97% of the heap",
+                   "static Root → Session → Server → Object[] → Session");
+}
+
+/* As the callbacks of a CancellationTokenSource are, when the oldest registration is kept. */
+static void a_list_that_is_reached_from_both_ends_counts_whole(void **state)
+{
+    snapshot s = begin(8, (const char *[]){"System.Node", "System.List", "App.Visit", NULL});
+
+    (void)state;
+    for (uint32_t i = 0; i < MANY; i++)
+        add_object(&s, 1, (uint32_t[]){MANY, MANY + 1 + i, i + 1, i ? i - 1 : 0}, 4);
+    add_object(&s, 2, &(uint32_t){MANY - 1}, 1);
+    for (uint32_t i = 0; i < MANY; i++)
+        add_object(&s, 3, NULL, 0);
+    assert_holding(finish(&s, false), "3.9 KB retained by 100 Visit, 50% of the heap",
+                   "static Root → Node → Visit");
+}
+
+/* A handle leads to the cache too, so nothing before that retains it. */
+static void a_long_path_begins_near_what_retains_the_objects(void **state)
+{
+    snapshot s =
+        begin(8, (const char *[]){"System.A", "System.B", "System.C", "System.D", "System.Cache",
+                                  "System.Collections.Map", "System.Collections.Map+Tables",
+                                  "System.Object[]", "App.Visit", NULL});
+
+    (void)state;
+    for (uint32_t i = 0; i < 7; i++)
+        add_object(&s, 1 + i, &(uint32_t){i + 1}, 1);
+    add_many(&s, 8, 9, NULL);
+    add_handle(&s, 4, false);
+    assert_holding(finish(&s, false), "3.9 KB retained by 100 Visit, 93% of the heap",
+                   "… → C → D → Cache → Map → Visit");
 }
 
 /* The same pair of the framework's types comes twice, with one of the application's between. */
@@ -312,16 +403,11 @@ static void a_path_keeps_each_of_the_applications_types(void **state)
 {
     snapshot s = begin(
         8, (const char *[]){"System.Action", "System.Object[]", "App.Page", "App.Visit", NULL});
-    uint32_t visits[100];
 
     (void)state;
-    for (uint32_t i = 0; i < NT_COUNT(visits); i++)
-        visits[i] = 5 + i;
     for (uint32_t i = 0; i < 4; i++)
         add_object(&s, 1 + i % 3, &(uint32_t){i + 1}, 1);
-    add_object(&s, 2, visits, NT_COUNT(visits));
-    for (uint32_t i = 0; i < NT_COUNT(visits); i++)
-        add_object(&s, 4, NULL, 0);
+    add_many(&s, 2, 4, NULL);
     assert_holding(finish(&s, false), "3.9 KB retained by 100 Visit, 95% of the heap",
                    "static Root → Action → Object[] → Page → Action → Object[] → Visit");
 }
@@ -353,6 +439,11 @@ int main(void)
         cmocka_unit_test(a_path_of_ever_new_types_is_cut),
         cmocka_unit_test(a_lost_event_leaves_no_holder),
         cmocka_unit_test(a_heap_that_is_listed_again_counts_once),
+        cmocka_unit_test(a_young_collection_lists_old_garbage_too),
+        cmocka_unit_test(many_references_to_one_object_make_no_second_holder),
+        cmocka_unit_test(an_item_that_knows_its_owner_does_not_hide_that),
+        cmocka_unit_test(a_list_that_is_reached_from_both_ends_counts_whole),
+        cmocka_unit_test(a_long_path_begins_near_what_retains_the_objects),
         cmocka_unit_test(a_path_keeps_each_of_the_applications_types),
         cmocka_unit_test(types_are_labelled_as_in_source),
     };

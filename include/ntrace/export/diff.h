@@ -9,8 +9,10 @@
 typedef struct {
     const char *paths[NT_SIDE_COUNT]; /* borrowed; each is a file or a folder */
     nt_comparison comparison;
-    nt_strings notes;              /* reasons to doubt the figures */
-    bool has_calls[NT_SIDE_COUNT]; /* they were recorded */
+    nt_strings notes;                     /* reasons to doubt the figures */
+    bool has_calls[NT_SIDE_COUNT];        /* they were recorded */
+    nt_heap_summary heaps[NT_SIDE_COUNT]; /* that are compared: the last of each side */
+    char *held_by; /* their path with most of the culprit's growth, or NULL */
 } nt_diff;
 
 /* The traces of each side. It borrows them. */

@@ -9,10 +9,10 @@ void nt_heap_text(nt_buf *out, const nt_heap_summary *heap, const char *name, ui
 cJSON *nt_heap_json(const nt_heap_summary *heap); /* null for none; the caller deletes it */
 
 /*
- * "static Prices.Changed → Action → Visit", of a stack of the metric `heap`. Unless it is to be
- * whole, it has brief names and leaves out long runs of the framework's. The caller frees it.
+ * "static Prices.Changed → Action → Visit". Unless it is to be whole, it has brief names, and
+ * leaves out the insides of collections and the framework's detours. The caller frees it.
  */
-char *nt_describe_path(const nt_frames *frames, nt_calls calls, bool is_whole);
+char *nt_describe_path(const nt_heap_summary *heap, uint32_t last, bool is_whole);
 
 /* Adds reasons to doubt its figures or its holders. */
 void nt_describe_heap_doubts(const nt_heap_summary *heap, nt_strings *doubts);

@@ -83,16 +83,13 @@ struct nt_comparison {
     nt_changes test_times;              /* nanoseconds from each test's start to its end */
     nt_changes call_counts, call_times; /* of outgoing calls, by their shape and their owner */
     nt_pool test_names, timed_names, call_names;
-    nt_map calls;  /* weights by a method and the application's method that called it */
-    nt_map sites;  /* growths, with a sign, by the two frames of an nt_call_site */
-    nt_pool paths; /* of a heap: the stacks, and their growths likewise */
-    nt_map path_growths;
+    nt_map calls; /* weights by a method and the application's method that called it */
+    nt_map sites; /* growths, with a sign, by the two frames of an nt_call_site */
 
     /* Once it is closed: */
     double drift; /* after over before, for the typical method; 1 if that is not known */
     const nt_change *method, *test; /* those that best explain a growth, or NULL */
     nt_call_site site;              /* within `method`, if one has most of its growth */
-    nt_calls path;                  /* of a heap: the one that has most of that growth */
     bool is_test_timed;             /* `test` is one of `test_times` */
 };
 

@@ -9,8 +9,9 @@
 #include "ntrace/profile/frames.h"
 
 enum {
-    NT_LONGEST_HEAP_PATH = 100, /* steps */
-    NT_MOST_HEAP_ROWS = 1 << 20 /* types, or steps */
+    NT_LONGEST_HEAP_PATH = 100,  /* steps */
+    NT_LONGEST_HEAP_NAME = 3000, /* bytes */
+    NT_MOST_HEAP_ROWS = 1 << 20  /* types, or steps */
 };
 
 /* {0} is none. It owns the texts. */
@@ -31,16 +32,19 @@ void nt_heap_summary_free(nt_heap_summary *heap); /* leaves {0} */
 bool nt_heap_summary_load(nt_heap_summary *heap, nt_own_event own);
 
 nt_origin nt_origin_of_live_type(const nt_live_type *type);
+bool nt_is_collection(const nt_live_type *type); /* one of the framework's, or a part of one */
 
-/* The path to a step as a stack, in `room`. A field is a frame of its own, such as ".Changed". */
-nt_calls nt_calls_of_step(const nt_heap_summary *heap, uint32_t step, nt_frames *frames,
-                          uint32_t room[2 * NT_LONGEST_HEAP_PATH]);
+/* The step that has grown most among those at or below a type or root of that name, or 0. */
+uint32_t nt_find_grown_step(const nt_heap_summary *before, const nt_heap_summary *after,
+                            const char *name);
 
 /* One place where much of the heap is. */
 typedef struct {
-    uint32_t step;     /* the objects to name: the application's, if it has any there */
-    uint32_t their[2]; /* steps below it that have much of what those retain, or 0 */
-    uint32_t also;     /* a step that holds most of them too, or 0 */
+    uint32_t step;            /* the objects to name: the application's, if it has any there */
+    uint32_t their[2];        /* steps below it that have much of what those retain, or 0 */
+    uint32_t also;            /* a step that holds most of them too, or 0 */
+    uint64_t count, retained; /* also of like objects that are reached from the pile's other end */
+    uint64_t reached;         /* bytes, with what they share with other holders */
     uint64_t rank;
 } nt_holding;
 

@@ -23,6 +23,28 @@ static void add_doubts(nt_diff *diff, const nt_analysis *analysis)
     nt_strings_free(&doubts);
 }
 
+/* What a partial graph lacks would pass for a change. */
+static int keep_heap(nt_heap_summary *kept, nt_analysis *analysis, nt_error *error)
+{
+    if (analysis->heap.facts.is_partial)
+        return nt_fail(error, NT_E_DAMAGED,
+                       "%s: the heap's graph is partial, so it cannot be compared", analysis->path);
+    nt_heap_summary_free(kept);
+    *kept = analysis->heap;
+    analysis->heap = (nt_heap_summary){0};
+    return 0;
+}
+
+static void find_holder(nt_diff *diff)
+{
+    const nt_comparison *c = &diff->comparison;
+    const nt_heap_summary *after = &diff->heaps[NT_AFTER];
+    uint32_t step = nt_find_grown_step(&diff->heaps[NT_BEFORE], after,
+                                       c->profile.frames.functions[c->method->function].name);
+
+    diff->held_by = step ? nt_describe_path(after, step, false) : NULL;
+}
+
 /* A short process of a job may have none of the metric, but one of the traces must have it. */
 static int read_side(nt_diff *diff, nt_side side, nt_diff_input input, nt_error *error)
 {
@@ -39,13 +61,8 @@ static int read_side(nt_diff *diff, nt_side side, nt_diff_input input, nt_error 
             diff->has_calls[side] |= nt_was_recording(&analysis, "calls");
             has_metric |= !nt_require_metric(&analysis, diff->comparison.metric, error);
         }
-        /* What a partial graph lacks would pass for a change. */
-        if (!result && diff->comparison.metric == NT_METRIC_HEAP &&
-            analysis.heap.facts.is_partial) {
-            result =
-                nt_fail(error, NT_E_DAMAGED,
-                        "%s: the heap's graph is partial, so it cannot be compared", analysis.path);
-        }
+        if (!result && diff->comparison.metric == NT_METRIC_HEAP && analysis.heap.step_count)
+            result = keep_heap(&diff->heaps[side], &analysis, error);
         nt_analysis_free(&analysis);
     }
     return has_metric ? result : -1;
@@ -76,6 +93,9 @@ int nt_diff_read(nt_diff *diff, nt_diff_input input, nt_error *error)
     if (diff->has_calls[NT_BEFORE] != diff->has_calls[NT_AFTER])
         diff->comparison.call_counts.count = diff->comparison.call_times.count = 0;
     nt_comparison_close(&diff->comparison);
+    if (diff->comparison.method && diff->comparison.metric == NT_METRIC_HEAP &&
+        diff->comparison.runs[NT_AFTER].trace_count == 1)
+        find_holder(diff);
     add_notes(diff);
     return 0;
 }
@@ -84,6 +104,9 @@ void nt_diff_free(nt_diff *diff)
 {
     nt_comparison_free(&diff->comparison);
     nt_strings_free(&diff->notes);
+    nt_heap_summary_free(&diff->heaps[NT_BEFORE]);
+    nt_heap_summary_free(&diff->heaps[NT_AFTER]);
+    free(diff->held_by);
 }
 
 /* A comparison in words and tables, as plain text or Markdown. */
@@ -157,8 +180,9 @@ static const nt_change *find_saving(const nt_changes *methods)
     return NULL;
 }
 
-static void add_culprits(nt_strings *lines, const nt_comparison *c)
+static void add_culprits(nt_strings *lines, const nt_diff *diff)
 {
+    const nt_comparison *c = &diff->comparison;
     nt_unit unit = nt_metrics[c->metric].unit;
     const nt_change *saving = find_saving(&c->methods);
 
@@ -178,12 +202,8 @@ static void add_culprits(nt_strings *lines, const nt_comparison *c)
         nt_buf_free(&site);
         free(line);
     }
-    if (c->path.depth) {
-        char *path = nt_describe_path(&c->profile.frames, c->path, false);
-
-        nt_strings_format(lines, "It is held by %s.", path);
-        free(path);
-    }
+    if (diff->held_by)
+        nt_strings_format(lines, "It is held by %s.", diff->held_by);
     if (c->test)
         nt_strings_adopt(lines,
                          describe("The test ", c->test->name, c->is_test_timed ? "slowed" : "grew",
@@ -230,7 +250,7 @@ static nt_strings diff_conclusions(const nt_diff *diff)
     const nt_comparison *c = &diff->comparison;
     nt_strings lines = {0};
 
-    add_culprits(&lines, c);
+    add_culprits(&lines, diff);
     add_calls(&lines, c);
     nt_strings_adopt(&lines,
                      describe("", "The total", "went", nt_metrics[c->metric].unit, &c->total,
@@ -404,8 +424,9 @@ static cJSON *side_json(const nt_diff *diff, nt_side side)
     return json;
 }
 
-static cJSON *culprit_json(const nt_comparison *c)
+static cJSON *culprit_json(const nt_diff *diff)
 {
+    const nt_comparison *c = &diff->comparison;
     cJSON *json;
 
     if (!c->method && !c->test)
@@ -419,8 +440,8 @@ static cJSON *culprit_json(const nt_comparison *c)
                          ? NULL
                          : nt_function_of(&c->profile.frames, c->site.callee)->name);
     nt_json_set_text(json, "test", c->test ? c->test->name : NULL);
-    if (c->path.depth)
-        nt_json_adopt_text(json, "held_by", nt_describe_path(&c->profile.frames, c->path, false));
+    if (diff->held_by)
+        nt_json_set_text(json, "held_by", diff->held_by);
     return json;
 }
 
@@ -435,7 +456,7 @@ cJSON *nt_diff_json(const nt_diff *diff)
     nt_json_set_text(json, "unit", nt_unit_name(nt_metrics[c->metric].unit));
     nt_json_set(json, "before", side_json(diff, NT_BEFORE));
     nt_json_set(json, "after", side_json(diff, NT_AFTER));
-    nt_json_set(json, "culprit", culprit_json(c));
+    nt_json_set(json, "culprit", culprit_json(diff));
     nt_json_set_strings(json, "conclusions", &conclusions);
     nt_json_set_strings(json, "notes", &diff->notes);
     nt_json_set(json, "total", change_json(&c->total));

@@ -7,53 +7,20 @@
 #include "ntrace/base/json.h"
 #include "sections.h"
 
-#define ARROW " → "
 #define NOTABLE_MEMORY (150 * NT_MB) /* more than a runtime needs for itself */
 
 enum {
     HOLDING_ROWS = 4,
-    TYPE_ROWS = 6,
-    LONGEST_RUN = 6 /* of the framework's types, on the way to the application's */
+    TYPE_ROWS = 6
 };
-
-static bool is_field(const nt_frames *frames, uint32_t frame)
-{
-    return *nt_function_of(frames, frame)->name == '.';
-}
-
-/* Of the steps from `at` inwards: how many come before the application's next, or 0 without one. */
-static size_t count_foreign(const nt_frames *frames, nt_calls calls, size_t at)
-{
-    for (size_t count = 0; count <= at; count++)
-        if (nt_function_of(frames, calls.frames[at - count])->origin >= NT_ORIGIN_GENERATED)
-            return count;
-    return 0;
-}
-
-char *nt_describe_path(const nt_frames *frames, nt_calls calls, bool is_whole)
-{
-    nt_buf out = {0};
-
-    for (size_t at = calls.depth; at--;) {
-        const nt_function *step = nt_function_of(frames, calls.frames[at]);
-        size_t run = is_whole || !out.length ? 0 : count_foreign(frames, calls, at);
-
-        if (out.length && !is_field(frames, calls.frames[at]))
-            nt_buf_puts(&out, ARROW);
-        nt_buf_puts(&out, is_whole ? step->name : step->brief);
-        if (run > LONGEST_RUN && !is_field(frames, calls.frames[at])) {
-            nt_buf_puts(&out, ARROW "…");
-            at -= run - 2;
-        }
-    }
-    return nt_buf_detach(&out);
-}
 
 void nt_describe_heap_doubts(const nt_heap_summary *heap, nt_strings *doubts)
 {
     if (heap->facts.is_partial)
-        nt_strings_add(doubts, "The heap's graph is partial: it outgrew the room that the process "
-                               "had for it. Counts are too low, and no holder is named.");
+        nt_strings_add(
+            doubts,
+            "The heap's graph is partial: events are missing, as when they outgrow "
+            "the room that the process has for them. Counts are too low, and no holder is named.");
 }
 
 typedef struct {
@@ -64,7 +31,6 @@ typedef struct {
     size_t holding_count;
     const nt_live_type **types; /* without the roots */
     size_t type_count;
-    nt_frames frames;
     nt_strings texts;
 } heap_view;
 
@@ -86,7 +52,6 @@ static void free_view(heap_view *v)
 {
     free(v->holdings);
     free((void *)v->types);
-    nt_frames_free(&v->frames);
     nt_strings_free(&v->texts);
 }
 
@@ -102,26 +67,24 @@ static const nt_live_type *type_at(const heap_view *v, uint32_t step)
 
 static const char *path_to(heap_view *v, uint32_t step)
 {
-    uint32_t room[2 * NT_LONGEST_HEAP_PATH];
-    nt_calls calls = nt_calls_of_step(v->heap, step, &v->frames, room);
-
-    return nt_strings_adopt(&v->texts, nt_describe_path(&v->frames, calls, v->is_verbose));
+    return nt_strings_adopt(&v->texts, nt_describe_path(v->heap, step, v->is_verbose));
 }
 
 /* "1.2 GB retained by 400,000 Visit (and their Byte[]), 94% of the heap" */
 static const char *headline_of(heap_view *v, const nt_holding *holding)
 {
-    const nt_heap_step *step = &v->heap->steps[holding->step];
-    double share = 100.0 * (double)step->retained / (double)NT_MAX(v->bytes, 1);
+    double share = 100.0 * (double)holding->retained / (double)NT_MAX(v->bytes, 1);
     nt_buf text = {0};
 
-    nt_buf_printf(&text, "%s retained by %s %s", nt_show_size(step->retained).text,
-                  nt_show_count(step->count).text, name_of(v, type_at(v, holding->step)));
+    nt_buf_printf(&text, "%s retained by %s %s", nt_show_size(holding->retained).text,
+                  nt_show_count(holding->count).text, name_of(v, type_at(v, holding->step)));
     if (holding->their[0])
-        nt_buf_printf(&text, " (and %s %s%s%s)", step->count == 1 ? "its" : "their",
+        nt_buf_printf(&text, " (and %s %s%s%s)", holding->count == 1 ? "its" : "their",
                       name_of(v, type_at(v, holding->their[0])), holding->their[1] ? " and " : "",
                       holding->their[1] ? name_of(v, type_at(v, holding->their[1])) : "");
     nt_buf_printf(&text, ", %.*f%% of the heap", share < 1 || (share > 99 && share < 100), share);
+    if (holding->reached / 2 > holding->retained)
+        nt_buf_printf(&text, "; %s with what others hold too", nt_show_size(holding->reached).text);
     return nt_strings_adopt(&v->texts, nt_buf_detach(&text));
 }
 
@@ -280,11 +243,9 @@ static cJSON *path_json(const heap_view *v, uint32_t step)
 
 static void add_holding_json(cJSON *row, heap_view *v, const nt_holding *holding)
 {
-    const nt_heap_step *step = &v->heap->steps[holding->step];
-
     nt_json_set_text(row, "type", type_at(v, holding->step)->name);
-    nt_json_set_count(row, "count", step->count);
-    nt_json_set_count(row, "retained_bytes", step->retained);
+    nt_json_set_count(row, "count", holding->count);
+    nt_json_set_count(row, "retained_bytes", holding->retained);
     nt_json_set(row, "path", path_json(v, holding->step));
     nt_json_set(row, "other_path", path_json(v, holding->also));
     nt_json_set_text(row, "text", headline_of(v, holding));

@@ -7,6 +7,7 @@
 
 /* The runtime's numbers. */
 enum {
+    COLLECTION = 1,
     TYPES = 15,
     ROOTS = 16, /* these four come in numbered batches */
     DEPENDENTS = 17,
@@ -14,6 +15,7 @@ enum {
     REFERENCES = 19,
     STATICS = 38,
 
+    OLDEST_GENERATION = 2,
     KIND_STACK = 0,
     KIND_FINALIZER = 1,
     IS_WEAK = 2
@@ -190,7 +192,10 @@ static void take_type(batch *b)
     nt_take(&b->payload, UINT64_C(8) * nt_take_u32(&b->payload)); /* its arguments */
 }
 
-/* Another session that begins or ends meanwhile makes the runtime send all again, from batch 0. */
+/*
+ * The collection that we ask for waits for any background one. Each that runs meanwhile sends all,
+ * from batch 0, and so does another session's start or end. We keep the first.
+ */
 static bool is_next_batch(nt_graph *g, uint32_t id, uint32_t number)
 {
     uint32_t *next = &g->next_batch[id - ROOTS];
@@ -212,8 +217,11 @@ void nt_graph_add(nt_graph *graph, const nt_event *event)
     batch b = {graph, nt_payload_of(event), event->type->pointer_size};
     uint32_t id = event->type->id, count;
 
-    if (id >= NT_COUNT(takers) || !takers[id] || (id == STATICS && graph->count) ||
-        strcmp(event->type->provider, NT_RUNTIME_PROVIDER) != 0)
+    if (id >= NT_COUNT(takers) || strcmp(event->type->provider, NT_RUNTIME_PROVIDER) != 0)
+        return;
+    if (id == COLLECTION && nt_take(&b.payload, 4)) /* its number */
+        graph->has_garbage |= nt_take_u32(&b.payload) < OLDEST_GENERATION;
+    if (!takers[id] || (id == STATICS && graph->count))
         return;
     if (id >= ROOTS && id <= REFERENCES && !is_next_batch(graph, id, nt_take_u32(&b.payload)))
         return;
@@ -304,11 +312,44 @@ static void add_dependents(nt_graph *g)
     }
 }
 
-void nt_graph_close(nt_graph *graph)
+/* What no root leads to keeps its number, but no size, no references and no part in any count. */
+static void drop_garbage(nt_graph *g)
+{
+    uint32_t *stack = nt_alloc(g->count + (size_t)1, sizeof(*stack)), depth = 1, kept = 0;
+    bool *is_live = nt_alloc(g->count + (size_t)1, sizeof(*is_live));
+
+    stack[0] = g->count;
+    is_live[g->count] = true;
+    while (depth) {
+        uint32_t holder = stack[--depth];
+
+        for (uint32_t at = g->first[holder]; at < g->first[holder + 1]; at++) {
+            if (!is_live[g->target[at]])
+                stack[depth++] = g->target[at];
+            is_live[g->target[at]] = true;
+        }
+    }
+    for (uint32_t object = 0, at = 0; object <= g->count; object++) {
+        for (; at < g->first[object + 1]; at++)
+            if (is_live[object])
+                g->target[kept++] = g->target[at];
+        g->first[object + 1] = kept;
+        if (!is_live[object]) {
+            g->shapes[g->shape[object]].count--;
+            g->shape[object] = shape_number(g, nt_shape_of(g, object)->type, 0);
+        }
+    }
+    free(stack);
+    free(is_live);
+}
+
+void nt_graph_close(nt_graph *graph, bool has_lost_events)
 {
     uint32_t end;
 
     make_room(graph);
+    /* A buffer that had room to begin another list was not full before that. */
+    graph->is_partial |= has_lost_events && graph->next_batch[OBJECTS - ROOTS] != ENDED;
     graph->is_partial |= graph->first[graph->count] != graph->address_count;
     if (graph->is_partial)
         return;
@@ -322,6 +363,8 @@ void nt_graph_close(nt_graph *graph)
             graph->target[end++] = root->object;
     }
     graph->first[graph->count + 1] = end;
+    if (graph->has_garbage)
+        drop_garbage(graph);
 }
 
 void nt_graph_add_holder(nt_graph *graph, nt_root_kind kind, uint32_t object)

@@ -54,7 +54,8 @@ typedef struct {
     nt_root *roots;
     size_t shape_count, type_count, root_count;
     nt_pool texts;
-    bool is_partial; /* events are missing, so only `shapes` and `types` mean anything */
+    bool is_partial;  /* events are missing, so only `shapes` and `types` mean anything */
+    bool has_garbage; /* perhaps: a collection that is not a full one may have listed them */
 
     /* The rest is private. */
     uint16_t *offset; /* by object, within its block */
@@ -69,7 +70,7 @@ typedef struct {
 } nt_graph;
 
 void nt_graph_add(nt_graph *graph, const nt_event *event); /* it passes over other events */
-void nt_graph_close(nt_graph *graph);
+void nt_graph_close(nt_graph *graph, bool has_lost_events);
 void nt_graph_free(nt_graph *graph);
 
 /* Adds a root that is not one to the GC, but a better name for what holds the object. */

@@ -10,15 +10,12 @@
 #define CLOSURE "<>c"
 #define AWAIT_BOX "StateMachineBox`1["
 
-enum {
-    LONGEST_NAME = 4000 /* bytes; two must fit in an event */
-};
-
 static char *clipped(const char *text)
 {
     nt_buf out = {0};
 
-    nt_buf_add_valid_utf8(&out, text, NT_MIN(strlen(text), LONGEST_NAME));
+    nt_buf_add_valid_utf8(&out, text,
+                          NT_MIN(strlen(text), NT_LONGEST_HEAP_NAME / 3)); /* a bad byte takes 3 */
     return nt_buf_detach(&out);
 }
 

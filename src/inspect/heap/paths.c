@@ -11,7 +11,8 @@
 
 enum {
     MOST_GROUPS = 1 << 17, /* later ones lose the middle of their path */
-    LEAST_PART = 10000     /* of the heap: what a step leads to is at least one such part */
+    EXAMPLES = 8,
+    LEAST_PART = 10000 /* of the heap: what a step leads to is at least one such part */
 };
 
 #define NO_GROUP UINT32_MAX
@@ -25,7 +26,8 @@ typedef struct {
     uint32_t parent, type, root, depth, step, count;
     uint32_t last_type, last_child; /* of the latest object that it held; the latter may be 0 */
     uint64_t bytes, total;          /* the latter with all the groups below it */
-    example examples[2];            /* the first and the last */
+    example examples[EXAMPLES];     /* the first, and the last of the others */
+    uint32_t direct; /* how many there have been: the objects that its parent holds itself */
 } group;
 
 typedef struct {
@@ -55,21 +57,23 @@ static bool is_frameworks(const finder *f, uint32_t type)
 }
 
 /*
- * A list or a tree comes back to the same types, and is to be one group for each. The framework's
- * types serve for everything, so they go back only to the same pair, and past no other code's.
+ * A list or a tree comes back to the same types, and is to be one group for each. But a way back
+ * through another type of the application's may be a holder of its own, until that repeats too. The
+ * framework's types serve for everything, so they go back only to the same pair, past no others.
  */
 static uint32_t find_repeat(const finder *f, uint32_t parent, uint32_t type)
 {
-    bool is_common = is_frameworks(f, type);
+    bool is_common = is_frameworks(f, type), needs_pair = false;
 
     for (uint32_t at = parent; at; at = f->groups[at].parent) {
         const group *g = &f->groups[at];
+        bool is_passing_others = !is_frameworks(f, g->type);
 
-        if (g->type == type &&
-            (!is_common || at == parent || f->groups[g->parent].type == f->groups[parent].type))
+        if (g->type == type && (!needs_pair || f->groups[g->parent].type == f->groups[parent].type))
             return at;
-        if (is_common && !is_frameworks(f, g->type))
+        if (is_common && is_passing_others)
             break;
+        needs_pair |= is_common || is_passing_others;
     }
     return 0;
 }
@@ -112,8 +116,10 @@ static void reach(finder *f, uint32_t parent, example reference)
         f->groups[parent].last_child = number;
     }
     g = &f->groups[number];
-    if (g->parent == parent)
-        g->examples[g->count > 0] = reference;
+    if (g->parent == parent) {
+        g->examples[g->direct ? 1 + (g->direct - 1) % (EXAMPLES - 1) : 0] = reference;
+        g->direct++;
+    }
     g->count++;
     g->bytes += shape->size;
     f->group_of[reference.object] = number;
@@ -160,14 +166,18 @@ static void reach_all(finder *f)
 /* Several fields of a type may lead to one group, which then has no field. */
 static char *field_of(finder *f, const group *g)
 {
-    const example *first = g->examples, *last = &g->examples[g->count > 1];
+    const group *parent = &f->groups[g->parent];
     const char *field = "";
 
-    if (g->count && g->count <= f->groups[g->parent].count &&
-        f->heap->types[f->groups[g->parent].type].is_own)
-        field = nt_field_between(f->names, first->holder, first->object);
-    if (*field && field != nt_field_between(f->names, last->holder, last->object))
-        field = "";
+    if (g->direct > parent->count || !f->heap->types[parent->type].is_own)
+        return nt_strdup("");
+    for (uint32_t i = 0; i < NT_MIN(g->direct, (uint32_t)EXAMPLES); i++) {
+        const char *seen = nt_field_between(f->names, g->examples[i].holder, g->examples[i].object);
+
+        if (i && seen != field)
+            return nt_strdup("");
+        field = seen;
+    }
     return nt_strdup(field);
 }
 
@@ -184,7 +194,8 @@ static void make_steps(finder *f, const uint64_t *retained)
         group *g = &f->groups[i];
         uint32_t parent = f->groups[g->parent].step;
 
-        if (g->total < f->groups->total / LEAST_PART || heap->step_count == NT_MOST_HEAP_ROWS) {
+        if ((i && g->total <= f->groups->total / LEAST_PART) ||
+            heap->step_count == NT_MOST_HEAP_ROWS) {
             heap->steps[g->step = parent].bytes += g->bytes;
             g->total = 0;
             continue;
@@ -203,23 +214,31 @@ static bool is_within(const nt_heap_summary *heap, uint32_t step, uint32_t top)
     return step == top;
 }
 
-/* Counts the references between steps that are in no path. */
+/*
+ * Counts the objects of one step that another holds, outside any path. Each object has a bit for
+ * the steps that it was counted for, so where steps share a bit the count can only be too low.
+ */
 static nt_map count_others(const finder *f, const nt_dominators *dominators)
 {
     const nt_graph *g = f->graph;
+    uint32_t *counted = memset(f->queue, 0, g->count * sizeof(*f->queue));
     nt_map counts = {0};
 
     for (uint32_t holder = 0; holder < g->count; holder++) {
         const group *from = &f->groups[f->group_of[holder]];
+        uint32_t bit = UINT32_C(1) << from->step % 32;
 
         if (!from->total || f->groups[from->parent].type == f->names->statics)
             continue;
         for (uint32_t at = g->first[holder]; at < g->first[holder + 1]; at++) {
-            const group *to = &f->groups[f->group_of[g->target[at]]];
+            uint32_t object = g->target[at];
+            const group *to = &f->groups[f->group_of[object]];
 
             if (to->total && to->parent != f->group_of[holder] && to != from &&
-                !nt_dominates(dominators, g->target[at], holder))
+                !(counted[object] & bit) && !nt_dominates(dominators, object, holder)) {
+                counted[object] |= bit;
                 ++*nt_map_at(&counts, (uint64_t)to->step << 32 | from->step);
+            }
         }
     }
     return counts;

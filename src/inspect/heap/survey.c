@@ -70,7 +70,7 @@ void nt_heap_survey_add(nt_heap_survey *survey, const nt_event *event, uint64_t 
 
     facts->committed = NT_MAX(facts->committed, committed);
     if (nt_track_pause(&survey->pauses, event, time, &start))
-        facts->pause = NT_MAX(facts->pause, time - start);
+        facts->pause += time - start;
     nt_graph_add(&survey->graph, event);
 }
 
@@ -103,8 +103,7 @@ bool nt_heap_survey_close(nt_heap_survey *survey, bool has_lost_events, nt_heap_
 
     if (!graph->count)
         return false;
-    graph->is_partial |= has_lost_events;
-    nt_graph_close(graph);
+    nt_graph_close(graph, has_lost_events);
     if (survey->clr)
         nt_clr_refresh(survey->clr);
     nt_name_heap(&names);

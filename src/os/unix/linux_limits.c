@@ -94,7 +94,10 @@ static uint64_t left_in_group(const char *folder, const rationing *r)
     return left(most, freeable < used && used != UNKNOWN ? used - freeable : used);
 }
 
-/* The least that is left in a process's groups and those above them, in versions 1 and 2. */
+/*
+ * The least that is left in a process's groups and those above them, in versions 1 and 2. From
+ * another container they are out of sight, except that its own is the top of what it has mounted.
+ */
 static uint64_t left_in_groups(uv_pid_t pid, const rationing versions[2])
 {
     uint64_t least = UNKNOWN;
@@ -104,6 +107,7 @@ static uint64_t left_in_groups(uv_pid_t pid, const rationing versions[2])
     for (const rationing *r = versions; r < versions + 2; r++) {
         nt_strings folders = nt_cgroup_folders(nt_buf_text(&groups), r->label, r->mount);
 
+        nt_strings_format(&folders, "/proc/%d/root%s", pid, r->mount);
         for (size_t i = 0; i < folders.count; i++) {
             uint64_t here = left_in_group(folders.items[i], r);
 

@@ -175,9 +175,6 @@ static bool on_batch(void *context, nt_profile *profile, const nt_batch *batch)
             add_site(g, &profile->frames, nt_call_site_of(&profile->frames, calls),
                      stacks[i].weight);
         calls = shared_calls(g, &profile->frames, calls);
-        if (c->metric == NT_METRIC_HEAP)
-            *nt_map_at(&c->path_growths, nt_calls_intern(&c->paths, calls)) +=
-                g->side == NT_AFTER ? stacks[i].weight : 0 - stacks[i].weight;
         row.label = NT_FIRST_OWN_LABEL + add_stack(g, calls, stacks[i]);
         if (c->on_batch) {
             row.weight = stacks[i].weight;
@@ -339,6 +336,4 @@ void nt_comparison_free(nt_comparison *comparison)
     nt_pool_free(&comparison->timed_names);
     nt_map_free(&comparison->calls);
     nt_map_free(&comparison->sites);
-    nt_pool_free(&comparison->paths);
-    nt_map_free(&comparison->path_growths);
 }

@@ -283,24 +283,11 @@ static nt_call_site find_site(const nt_comparison *c, const nt_change *method)
  */
 static void choose_leak(nt_comparison *c)
 {
-    const nt_frames *frames = &c->profile.frames;
-    int64_t most = 0;
-
     for (size_t i = 0; i < c->methods.count && c->methods.items[i].trend == NT_TREND_GREW; i++)
         if (!c->method || nt_growth(&c->methods.items[i]) > 4 * nt_growth(c->method))
             c->method = &c->methods.items[i];
     if (c->method && nt_growth(&c->total) < nt_growth(c->method) / 2)
         c->method = NULL;
-    for (uint32_t i = 0; c->method && i < c->paths.count; i++) {
-        nt_calls calls = nt_calls_in(&c->paths, i);
-        int64_t growth = (int64_t)nt_map_get(&c->path_growths, i);
-        uint32_t telling = calls.frames[nt_telling_call(frames, calls)];
-
-        if (growth > most && frames->items[telling].function == c->method->function) {
-            most = growth;
-            c->path = calls;
-        }
-    }
     c->site = NT_UNKNOWN_SITE;
 }
 

@@ -572,7 +572,7 @@ void nt_capture_take_heap(nt_capture *capture)
     if (!capture->heaps)
         capture->heaps = nt_heaps_new(capture->stream, capture->listing_heaps, capture->messages,
                                       on_heap, capture);
-    nt_heaps_take(capture->heaps, capture->watched.pid);
+    nt_heaps_take(capture->heaps, capture->watched.pid, capture->config->stop_timeout);
 }
 
 nt_watched_process *nt_capture_watched(nt_capture *capture)

@@ -6,8 +6,8 @@
 
 /* The worker's. It outlives its source if that has given up on it. */
 typedef struct {
-    nt_heaps *source; /* NULL then */
-    uv_pid_t pid;
+    nt_heaps *volatile source; /* NULL then; the worker only looks whether it is */
+    nt_heap_request request;
     nt_heap_summary heap;
     nt_error error;
 } task;
@@ -21,6 +21,7 @@ struct nt_heaps {
     void *owner;
     nt_event_queue queue;
     task *task;
+    uint64_t resident; /* before the last snapshot */
 };
 
 static void take(void *context)
@@ -28,8 +29,10 @@ static void take(void *context)
     task *t = context;
     char *address = NULL;
 
-    if (nt_find_by_pid(t->pid, &address, &t->error) == NT_FOUND)
-        nt_take_heap(address, t->pid, &t->heap, &t->error);
+    if (t->source && nt_find_by_pid(t->request.pid, &address, &t->error) == NT_FOUND) {
+        t->request.address = address;
+        nt_take_heap(&t->request, &t->heap, &t->error);
+    }
     free(address);
     nt_memory_give_back();
 }
@@ -40,8 +43,9 @@ static void on_taken(void *context)
     nt_heaps *heaps = t->source;
 
     if (heaps && t->heap.step_count) {
-        nt_note(heaps->messages, "process %d was paused for %s to list its heap", (int)t->pid,
-                nt_show_duration(t->heap.facts.pause).text);
+        nt_note(heaps->messages, "process %d was paused for %s to list its heap",
+                (int)t->request.pid, nt_show_duration(t->heap.facts.pause).text);
+        heaps->resident = t->heap.facts.resident;
         nt_event_queue_add_heap(&heaps->queue, uv_hrtime(), &t->heap);
         nt_trace_stream_expect_events(heaps->stream);
     } else if (heaps) {
@@ -91,12 +95,20 @@ nt_heaps *nt_heaps_new(nt_trace_stream *stream, nt_work_queue *work, nt_messages
     return heaps;
 }
 
-void nt_heaps_take(nt_heaps *heaps, uv_pid_t pid)
+/* Memory that goes up and down around the threshold must not pause the process again and again. */
+void nt_heaps_take(nt_heaps *heaps, uv_pid_t pid, uint64_t patience)
 {
     if (heaps->task)
         return;
+    if (nt_resident_memory(pid) < heaps->resident + heaps->resident / 4) {
+        nt_note(
+            heaps->messages,
+            "the heap of process %d is not listed again until its memory has grown by a quarter",
+            (int)pid);
+        return;
+    }
     heaps->task = nt_alloc(1, sizeof(task));
-    *heaps->task = (task){heaps, pid};
+    *heaps->task = (task){heaps, {.pid = pid, .patience = patience}};
     nt_work_queue_add(heaps->work, take, on_taken, heaps->task);
 }
 

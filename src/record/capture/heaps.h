@@ -11,7 +11,8 @@ typedef struct nt_heaps nt_heaps;
 nt_heaps *nt_heaps_new(nt_trace_stream *stream, nt_work_queue *work, nt_messages *messages,
                        nt_callback *changed, void *owner);
 
-void nt_heaps_take(nt_heaps *heaps, uv_pid_t pid); /* unless one is being taken */
+/* Unless one is being taken. A stop waits for it, so the process may be silent only for so long. */
+void nt_heaps_take(nt_heaps *heaps, uv_pid_t pid, uint64_t patience);
 
 /* These take NULL. */
 void nt_heaps_give_up(nt_heaps *heaps);

@@ -6,6 +6,9 @@ typedef struct {
     nt_heap_summary growing, whole;
     uint64_t time;
     nt_own_rows rows;
+    struct {
+        uint32_t type, field;
+    } * frames; /* by step */
     uint32_t room[2 * NT_LONGEST_HEAP_PATH];
 } heaps;
 
@@ -21,12 +24,38 @@ static void add(void *state, const nt_event *event, uint64_t time)
     self->time = time;
 }
 
+static void add_frames(heaps *self, const nt_heap_summary *heap)
+{
+    nt_frames *frames = &self->pass->profile->frames;
+
+    self->frames = nt_alloc(heap->step_count, sizeof(*self->frames));
+    for (size_t i = 0; i < heap->step_count; i++) {
+        const nt_live_type *type = &heap->types[heap->steps[i].type];
+        char *field = nt_format(".%s", heap->steps[i].field);
+
+        self->frames[i].type = nt_frame_add(
+            frames, &(nt_function){type->name, type->label, "", nt_origin_of_live_type(type)});
+        self->frames[i].field = field[1] ? nt_frame_placeholder(frames, field) : NT_NO_FRAME;
+        free(field);
+    }
+}
+
+/* A path is a stack, in which a field is a frame of its own, such as ".Changed". */
 static nt_calls name_step(void *state, uint32_t step)
 {
     heaps *self = state;
+    const nt_heap_summary *heap = &self->pass->analysis->heap;
+    size_t depth = 0;
 
-    return nt_calls_of_step(&self->pass->analysis->heap, step, &self->pass->profile->frames,
-                            self->room);
+    if (!self->frames)
+        add_frames(self, heap);
+    do {
+        self->room[depth++] = self->frames[step].type;
+        if (self->frames[step].field != NT_NO_FRAME)
+            self->room[depth++] = self->frames[step].field;
+        step = heap->steps[step].parent;
+    } while (step);
+    return (nt_calls){self->room, depth};
 }
 
 static void close_heaps(void *state, nt_batch *rows)
@@ -56,6 +85,7 @@ static void free_heaps(void *state)
     nt_heap_summary_free(&self->growing);
     nt_heap_summary_free(&self->whole);
     nt_own_rows_free(&self->rows);
+    free(self->frames);
 }
 
 const nt_collector nt_heap_collector = {
