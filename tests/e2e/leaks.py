@@ -16,7 +16,10 @@ LEAKS = {
     "finalizers": ("Finalizable", r"the finalizer queue → Finalizable"),
     "twice": ("Shared", r"static Ways\.ByAge → List<Visit> → Shared"),
     "dependents": ("Attached", r"static Ways\.Keys → .* → Object → Attached"),
-    "fields": ("Tenants", r"static Ways\.Tenants → Tenant\[\] → Tenant\.Visits → List<Visit> → Tenants"),
+    "fields": (
+        "Tenants",
+        r"static Ways\.Tenants → Tenant\[\] → Tenant\.Visits → List<Visit> → Tenants",
+    ),
     "handles": ("Rooted", r"a GC handle → Rooted"),
 }
 ALL = "keep", ",".join([*LEAKS, "weakly"]), str(COUNT)

@@ -205,7 +205,9 @@ def test_a_port_hides_the_room_so_the_buffer_can_be_set(box):
     pid = Leaker(box, "references", "3000000").pid
     [port] = box.tmp.glob(f"dotnet-diagnostic-{pid}-*")
     for flags, is_partial in ((), False), (("--buffersize", "16"), True):
-        [process] = box.ntrace("heap", "--diagnostic-port", port, "--json", *flags).json["processes"]
+        [process] = box.ntrace("heap", "--diagnostic-port", port, "--json", *flags).json[
+            "processes"
+        ]
         assert process["heap"]["partial"] == is_partial
 
 
