@@ -91,7 +91,7 @@ static uint32_t choose_step(const search *s, uint32_t pile)
 {
     uint32_t chosen = find_in_pile(s, pile, is_applications);
 
-    if (!chosen)
+    if (!chosen && s->steps[pile].count >= LEAST_LEAP) /* such as a dictionary's nodes */
         chosen = find_in_pile(s, pile, is_an_item);
     return chosen ? chosen : pile;
 }

@@ -107,6 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     REQUIRE(once && twice ? strcmp(once, twice) == 0 : once == twice);
     export_each(size % 2 ? &roomy : &tight, output);
+    cJSON_free(summarise(&(nt_query){trace, .metric = NT_METRIC_HEAP}));
     report_as_job(trace);
     give_verdict(trace);
     cJSON_free(once);
