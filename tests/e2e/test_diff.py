@@ -41,6 +41,22 @@ def test_a_method_that_computes_three_times_as_much_comes_first(box):
     assert_comes_first(box, "cpu", "App.Price")
 
 
+@pytest.mark.parametrize("parse, culprit", [(2400, "App.Price"), (1800, None)])
+def test_a_shared_helper_does_not_hide_the_caller_that_grew(box, parse, culprit):
+    """In the second case, the helper's time is only seen under another caller."""
+    for name, (first, second) in dict(a=(2400, 300), b=(parse, 900)).items():
+        story = CpuStory(cpu_ms=1)
+        for time, call in enumerate(["Parse"] * first + ["Price"] * second):
+            story.at(time).on_cpu(f"Main {call} Churn")
+        story.finish(box / name)
+    diff = box.ntrace("diff", "a", "b", "--json").json
+    assert {method["verdict"] for method in diff["methods"]} == {"noise"}
+    if culprit:
+        assert culprit in diff["culprit"]["method"] and "Churn" in diff["culprit"]["callee"]
+    else:
+        assert diff["culprit"] is None
+
+
 def test_like_runs_allocate_alike(runs):
     assert runs.ntrace("diff", "a", "b", "--metric", "alloc", "--json").json["culprit"] is None
 

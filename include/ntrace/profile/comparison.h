@@ -32,6 +32,7 @@ const char *nt_trend_name(nt_trend trend); /* "noise", "grew", "shrank" or "move
 typedef struct {
     const char *name;  /* borrowed from the comparison; a method's is its brief one */
     uint32_t function; /* of a method */
+    uint32_t callee;   /* a frame, in `helpers` */
     bool is_application;
     uint64_t weights[NT_SIDE_COUNT];
     uint64_t waiting[NT_SIDE_COUNT]; /* the part of a wall time in which it did not run */
@@ -79,12 +80,14 @@ struct nt_comparison {
     nt_run runs[NT_SIDE_COUNT];
     nt_change total;
     nt_changes methods;
-    nt_changes tests;                   /* the metric, under each test's method */
+    nt_changes helpers; /* for a method, what counts for one of the application's that it calls */
+    nt_changes tests;   /* the metric, under each test's method */
     nt_changes test_times;              /* nanoseconds from each test's start to its end */
     nt_changes call_counts, call_times; /* of outgoing calls, by their shape and their owner */
     nt_pool test_names, timed_names, call_names;
-    nt_map calls; /* weights by a method and the application's method that called it */
-    nt_map sites; /* growths, with a sign, by the two frames of an nt_call_site */
+    nt_pool helper_frames; /* those of the callee and its caller */
+    nt_map calls;          /* weights by a method and the application's method that called it */
+    nt_map sites;          /* growths, with a sign, by the two frames of an nt_call_site */
 
     /* Once it is closed: */
     double drift; /* after over before, for the typical method; 1 if that is not known */

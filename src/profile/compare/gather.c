@@ -25,7 +25,7 @@ typedef struct {
     nt_comparison *comparison;
     nt_side side;
     nt_map frames; /* for each of the trace's functions, the shared frame + 1 */
-    sums methods, tests;
+    sums methods, helpers, tests;
     uint32_t *calls;
     size_t call_capacity;
 } gatherer;
@@ -114,6 +114,18 @@ static const char *test_in(const nt_frames *frames, nt_calls calls)
     return NULL;
 }
 
+static void add_helper(gatherer *g, nt_calls calls, size_t place, sum added)
+{
+    nt_comparison *c = g->comparison;
+    uint32_t pair[] = {calls.frames[place], calls.frames[place]};
+
+    while (++place < calls.depth && pair[1] == pair[0])
+        if (nt_is_application(&c->profile.frames, calls.frames[place]))
+            pair[1] = calls.frames[place];
+    if (pair[1] != pair[0])
+        add_to(&g->helpers, nt_calls_intern(&c->helper_frames, (nt_calls){pair, 2}), added);
+}
+
 /* Returns the function that the stack counts for. */
 static uint32_t add_stack(gatherer *g, nt_calls calls, sum added)
 {
@@ -125,6 +137,7 @@ static uint32_t add_stack(gatherer *g, nt_calls calls, sum added)
 
     add_to(&g->methods, function, added);
     add_caller(c, calls, place, added.weight);
+    add_helper(g, calls, place, added);
     if (test)
         add_to(&g->tests, nt_intern_text(&c->test_names, test), added);
     return function;
@@ -236,6 +249,16 @@ static void add_sums(const gatherer *g, const nt_analysis *analysis)
         add_sum(method, g->side, g->methods.items[i], quantum);
         add_sum(&c->total, g->side, g->methods.items[i], quantum);
     }
+    for (uint32_t i = 0; i < g->helpers.count && !is_sdk; i++) {
+        const uint32_t *pair = nt_calls_in(&c->helper_frames, i).frames;
+        nt_change *helper = change_at(&c->helpers, i);
+
+        helper->callee = pair[0];
+        helper->function = c->profile.frames.items[pair[1]].function;
+        helper->name = nt_function_of(&c->profile.frames, pair[1])->brief;
+        helper->is_application = true;
+        add_sum(helper, g->side, g->helpers.items[i], quantum);
+    }
     for (uint32_t i = 0; i < g->tests.count; i++) {
         nt_change *test = change_at(&c->tests, i);
 
@@ -318,6 +341,7 @@ int nt_comparison_read(nt_comparison *comparison, nt_side side, const nt_query *
     }
     nt_map_free(&g.frames);
     free(g.methods.items);
+    free(g.helpers.items);
     free(g.tests.items);
     free(g.calls);
     return result;
@@ -327,6 +351,8 @@ void nt_comparison_free(nt_comparison *comparison)
 {
     nt_profile_free(&comparison->profile);
     free(comparison->methods.items);
+    free(comparison->helpers.items);
+    nt_pool_free(&comparison->helper_frames);
     free(comparison->tests.items);
     free(comparison->test_times.items);
     free(comparison->call_counts.items);

@@ -291,12 +291,34 @@ static void choose_leak(nt_comparison *c)
     c->site = NT_UNKNOWN_SITE;
 }
 
+/*
+ * A helper with several callers may hide that one of them has much more done. But if the helper has
+ * not grown, its time has only come to be seen under another caller.
+ */
+static void choose_caller(nt_comparison *c)
+{
+    const nt_change *caller = c->helpers.items;
+    uint32_t helper = c->profile.frames.items[caller->callee].function;
+
+    for (size_t i = 0; i < c->methods.count; i++) {
+        const nt_change *method = &c->methods.items[i];
+
+        if (method->function == helper && method->trend != NT_TREND_MOVED &&
+            nt_growth(method) > nt_growth(caller) / 2) {
+            c->method = caller;
+            c->site.callee = caller->callee;
+        }
+    }
+}
+
 static void choose_culprits(nt_comparison *c)
 {
     put_work_first(&c->methods);
     if (is_suspect(&c->methods, 0))
         c->method = c->methods.items;
     c->site = c->method ? find_site(c, c->method) : NT_UNKNOWN_SITE;
+    if (!c->method && is_suspect(&c->helpers, 0))
+        choose_caller(c);
     c->is_test_timed = !is_suspect(&c->tests, 0) && is_suspect(&c->test_times, 0);
     if (c->is_test_timed)
         c->test = c->test_times.items;
@@ -319,6 +341,7 @@ static void judge_metric(nt_comparison *c)
     allowed.drift = within_reason(c->drift);
     allowed.least = NT_MAX(allowed.least, LEAST_SHARE * (double)total);
     judge_each(&c->tests, for_list(allowed, &c->tests));
+    judge_each(&c->helpers, for_list(allowed, &c->helpers));
     allowed = for_list(allowed, &c->methods);
     judge_each(&c->methods, allowed);
     if (c->metric == NT_METRIC_CPU || c->metric == NT_METRIC_WALL || c->metric == NT_METRIC_ALLOC)
@@ -340,6 +363,7 @@ void nt_comparison_close(nt_comparison *comparison)
     allowed.drift = within_reason(find_drift(times, NT_MILLISECOND));
     judge_each(times, allowed);
     sort(&comparison->methods);
+    sort(&comparison->helpers);
     sort(&comparison->tests);
     sort(times);
     judge_calls(&comparison->call_counts, NT_METRIC_EXCEPTION);
