@@ -102,7 +102,8 @@ def test_a_native_leak_is_not_taken_for_a_managed_one(box):
 def test_a_file_has_the_whole_summary_and_no_contents(box):
     heap = heap_of(box, Leaker(box, "texts,fields").pid, "-o", "sub dir/é.nettrace")
     path = box / "sub dir/é.nettrace"
-    assert box.ntrace("report", path, "--json").json["heap"] == heap
+    stored = box.ntrace("report", path, "--json")
+    assert stored.json["heap"] == heap and "no samples" not in stored.out
     for encoding in "utf-8", "utf-16-le":
         assert "content-".encode(encoding) not in path.read_bytes()
     assert path.stat().st_size < 100_000

@@ -17,7 +17,7 @@ static void add_notes(cJSON *json, const nt_analysis *analysis)
 {
     nt_strings notes = {0};
 
-    if (!analysis->profile.totals.all[NT_METRIC_SAMPLES])
+    if (!analysis->profile.totals.all[NT_METRIC_SAMPLES] && !nt_has_only_a_heap(analysis))
         nt_strings_adopt(&notes, nt_describe_no_samples(analysis));
     nt_describe_doubts(&analysis->reading, &notes);
     nt_describe_profile_doubts(analysis, &notes);
