@@ -8,7 +8,7 @@
 
 enum {
     SHORT_PATH = 6, /* steps */
-    CONTEXT = 2     /* steps before one that matters */
+    LEAD_IN = 2     /* steps before one that matters */
 };
 
 typedef struct {
@@ -31,7 +31,7 @@ static void leave_out_detours(hop *hops, size_t count)
     for (size_t i = 0, distance = 0; i < count; i++, distance++) {
         if (hops[i].type->is_own || hops[i].step->retained >= hops[0].step->retained / 2)
             distance = 0;
-        hops[i].is_left_out = distance > CONTEXT;
+        hops[i].is_left_out = distance > LEAD_IN;
     }
     for (size_t i = 1; i < count; i++) /* one alone is as short as the sign for it */
         hops[i].is_left_out &=
